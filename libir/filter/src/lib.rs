@@ -1,0 +1,1 @@
+//! What makes a Kiln stage a Unix filter.

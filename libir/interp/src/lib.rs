@@ -1,0 +1,1 @@
+//! The interpreter of Kiln's IR, with its race checker.

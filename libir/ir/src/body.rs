@@ -1,0 +1,333 @@
+//! A function's code: values, instructions and regions.
+
+use std::ops::{Index, IndexMut};
+
+use smallvec::SmallVec;
+
+use crate::{Arena, ConstId, GlobalId, Name, Op, OverrideId, SideTable, Span, Type};
+
+crate::id!(
+    /// An SSA value of one function: a region's parameter or an instruction's result.
+    Local
+);
+crate::id!(
+    /// An [`Inst`] in a [`Body`].
+    InstId
+);
+crate::id!(
+    /// A [`Region`] in a [`Body`].
+    RegionId
+);
+
+/// An operand. A local is visible from its definition to the end of its region; the rest, everywhere.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub enum Value {
+    Local(Local),
+    Const(ConstId),
+    /// A pointer to the global.
+    Global(GlobalId),
+    Override(OverrideId),
+}
+
+pub type Values = SmallVec<[Value; 3]>;
+pub type Locals = SmallVec<[Local; 4]>;
+
+impl Value {
+    pub fn as_local(self) -> Option<Local> {
+        if let Value::Local(local) = self { Some(local) } else { None }
+    }
+
+    pub fn as_const(self) -> Option<ConstId> {
+        if let Value::Const(id) = self { Some(id) } else { None }
+    }
+}
+
+impl From<Local> for Value {
+    fn from(local: Local) -> Value {
+        Value::Local(local)
+    }
+}
+
+impl From<ConstId> for Value {
+    fn from(id: ConstId) -> Value {
+        Value::Const(id)
+    }
+}
+
+impl From<GlobalId> for Value {
+    fn from(id: GlobalId) -> Value {
+        Value::Global(id)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct LocalData {
+    /// A plain type, or a pointer to a stored one.
+    pub ty: Type,
+    /// Need not be unique.
+    pub name: Option<Name>,
+    /// `None` for a region's parameter.
+    pub def: Option<InstId>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Inst {
+    pub kind: InstKind,
+    pub args: Values,
+    pub results: Locals,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum InstKind {
+    Op(Op),
+    /// `(bool)`. The results are what the region that runs yields.
+    If {
+        then: RegionId,
+        otherwise: RegionId,
+    },
+    /// `(i32 or u32)`. No case falls through, and `Break` and `Continue` mean the enclosing loop.
+    Switch {
+        cases: Box<[Case]>,
+        default: RegionId,
+    },
+    /// `(initial values of the loop's variables..)`. Both regions take those variables as parameters.
+    ///
+    /// `body` runs first. `Continue` passes the variables to `continuing`, which yields them to the next trip;
+    /// `Break` gives the loop's results. `continuing` sees nothing of `body`, and nothing in it may leave the
+    /// loop, start its next trip or leave the function.
+    Loop {
+        body: RegionId,
+        continuing: RegionId,
+        unroll: Unroll,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Case {
+    /// The selector's bits: at least one value, and none that another case has.
+    pub values: Vec<u32>,
+    pub region: RegionId,
+}
+
+/// The author's advice on a loop.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, serde::Serialize, serde::Deserialize)]
+pub enum Unroll {
+    #[default]
+    Auto,
+    Hint,
+    Never,
+}
+
+/// Instructions, in the order in which they run, and then exactly one exit.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Region {
+    pub params: Locals,
+    pub insts: Vec<InstId>,
+    pub exit: Exit,
+}
+
+#[derive(Clone, Debug, Default, PartialEq)]
+pub enum Exit {
+    /// Ends an arm of an `If` or a `Switch` with its results, or a loop's `continuing` with its variables.
+    Yield(Values),
+    /// Leaves the innermost loop, with its results.
+    Break(Values),
+    /// Goes to the innermost loop's `continuing`, with its variables.
+    Continue(Values),
+    Return(Option<Value>),
+    /// Fragment only: ends the invocation and drops its outputs.
+    Discard,
+    /// Control never gets here, as after an `If` whose arms both return.
+    #[default]
+    Unreachable,
+}
+
+impl Exit {
+    /// Yields nothing.
+    pub const DONE: Exit = Exit::Yield(Values::new_const());
+
+    pub fn yielding(values: &[Value]) -> Exit {
+        Exit::Yield(values.into())
+    }
+
+    pub fn args(&self) -> &[Value] {
+        match self {
+            Exit::Yield(values) | Exit::Break(values) | Exit::Continue(values) => values,
+            Exit::Return(value) => value.as_slice(),
+            Exit::Discard | Exit::Unreachable => &[],
+        }
+    }
+
+    pub fn args_mut(&mut self) -> &mut [Value] {
+        match self {
+            Exit::Yield(values) | Exit::Break(values) | Exit::Continue(values) => values,
+            Exit::Return(value) => value.as_mut_slice(),
+            Exit::Discard | Exit::Unreachable => &mut [],
+        }
+    }
+}
+
+impl Inst {
+    pub fn op(&self) -> Option<Op> {
+        if let InstKind::Op(op) = self.kind { Some(op) } else { None }
+    }
+
+    /// The first result; an op has no other.
+    pub fn result(&self) -> Option<Local> {
+        self.results.first().copied()
+    }
+
+    /// The regions that this instruction owns, in the order of the text.
+    pub fn regions(&self) -> SmallVec<[RegionId; 4]> {
+        match &self.kind {
+            InstKind::Op(_) => SmallVec::new(),
+            InstKind::If { then: first, otherwise: second }
+            | InstKind::Loop { body: first, continuing: second, .. } => {
+                smallvec::smallvec![*first, *second]
+            }
+            InstKind::Switch { cases, default } => {
+                cases.iter().map(|case| case.region).chain([*default]).collect()
+            }
+        }
+    }
+}
+
+impl InstKind {
+    /// The same kind, owning other regions. Visits them in the order of [`Inst::regions`].
+    pub fn map_regions(&self, mut map: impl FnMut(RegionId) -> RegionId) -> InstKind {
+        match *self {
+            InstKind::Op(op) => InstKind::Op(op),
+            InstKind::If { then, otherwise } => InstKind::If { then: map(then), otherwise: map(otherwise) },
+            InstKind::Switch { ref cases, default } => InstKind::Switch {
+                cases: cases
+                    .iter()
+                    .map(|case| Case { values: case.values.clone(), region: map(case.region) })
+                    .collect(),
+                default: map(default),
+            },
+            InstKind::Loop { body, continuing, unroll } => {
+                InstKind::Loop { body: map(body), continuing: map(continuing), unroll }
+            }
+        }
+    }
+}
+
+/// The code of one function: a tree of regions under [`Body::ROOT`], whose parameters are the function's.
+///
+/// What a pass unlinks stays in the arenas until [`Module::compact`](crate::Module::compact), so walk from
+/// the root, not over an arena.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Body {
+    pub locals: Arena<Local, LocalData>,
+    pub insts: Arena<InstId, Inst>,
+    pub regions: Arena<RegionId, Region>,
+}
+
+impl Default for Body {
+    fn default() -> Body {
+        Body {
+            locals: Arena::default(),
+            insts: Arena::default(),
+            regions: [Region::default()].into_iter().collect(),
+        }
+    }
+}
+
+impl Body {
+    pub const ROOT: RegionId = RegionId(0);
+
+    pub fn params(&self) -> &[Local] {
+        &self[Body::ROOT].params
+    }
+
+    /// The instruction that gives `value`.
+    pub fn def(&self, value: Value) -> Option<&Inst> {
+        Some(&self[self[value.as_local()?].def?])
+    }
+
+    /// The op that gives `value`, and its operands.
+    pub fn def_op(&self, value: Value) -> Option<(Op, &[Value])> {
+        let inst = self.def(value)?;
+        Some((inst.op()?, &inst.args))
+    }
+
+    /// The global, variable or parameter that a pointer points into, or that a handle was loaded from.
+    pub fn root(&self, mut pointer: Value) -> Value {
+        while let Some((Op::Member(_) | Op::Index | Op::Load, &[base, ..])) = self.def_op(pointer) {
+            pointer = base;
+        }
+        pointer
+    }
+
+    /// Visits every instruction under `region` in the order of the text, each before those that it owns.
+    pub fn walk<'b>(&'b self, region: RegionId, visit: &mut impl FnMut(InstId, &'b Inst)) {
+        for &id in &self[region].insts {
+            visit(id, &self[id]);
+            for inner in self[id].regions() {
+                self.walk(inner, visit);
+            }
+        }
+    }
+
+    /// Visits `region` and every region under it, each before those that it holds.
+    pub fn walk_regions<'b>(&'b self, region: RegionId, visit: &mut impl FnMut(RegionId, &'b Region)) {
+        visit(region, &self[region]);
+        for &id in &self[region].insts {
+            for inner in self[id].regions() {
+                self.walk_regions(inner, visit);
+            }
+        }
+    }
+
+    /// Visits every operand of the instructions and exits under `region`.
+    pub fn walk_uses(&self, region: RegionId, visit: &mut impl FnMut(Value)) {
+        self.walk_regions(region, &mut |_, region| {
+            region
+                .insts
+                .iter()
+                .flat_map(|&id| &self[id].args)
+                .chain(region.exit.args())
+                .for_each(|&arg| visit(arg));
+        });
+    }
+
+    pub fn use_counts(&self) -> SideTable<Local, u32> {
+        let mut counts = SideTable::default();
+        self.walk_uses(Body::ROOT, &mut |value| {
+            if let Value::Local(local) = value {
+                counts[local] += 1;
+            }
+        });
+        counts
+    }
+
+    /// How many instructions are under `region`.
+    pub fn count_insts(&self, region: RegionId) -> usize {
+        let mut count = 0;
+        self.walk(region, &mut |_, _| count += 1);
+        count
+    }
+}
+
+macro_rules! index_body {
+    ($($id:ty => $field:ident: $item:ty),*) => {$(
+        impl Index<$id> for Body {
+            type Output = $item;
+
+            #[inline]
+            fn index(&self, id: $id) -> &$item {
+                &self.$field[id]
+            }
+        }
+
+        impl IndexMut<$id> for Body {
+            #[inline]
+            fn index_mut(&mut self, id: $id) -> &mut $item {
+                &mut self.$field[id]
+            }
+        }
+    )*};
+}
+
+index_body!(Local => locals: LocalData, InstId => insts: Inst, RegionId => regions: Region);

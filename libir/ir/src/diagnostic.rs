@@ -1,0 +1,138 @@
+//! What a stage tells the user. Rendering belongs to `kiln-filter`.
+//!
+//! Codes are stable: E00xx files and flags, E01xx NZSL syntax, E02xx and E03xx NZSL meaning, E04xx the other
+//! input languages, E05xx the IR, E06xx linking, splitting and shared lowerings, E07xx what a target lacks
+//! (E070x-E072x SPIR-V, E073x-E076x WGSL, E077x-E079x PTX), E08xx running, E09xx limits. Warnings use W.
+
+use std::ops::{Deref, DerefMut};
+
+use crate::{Sources, Span};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Severity {
+    Warning,
+    /// The input is wrong, or the target cannot express it.
+    Error,
+    /// A fault of Kiln's own.
+    Bug,
+}
+
+/// One error or warning. A single pointer, so that a `Result` that may hold one stays small.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Diagnostic(Box<Details>);
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Details {
+    pub severity: Severity,
+    pub code: &'static str,
+    /// One lower-case clause.
+    pub message: String,
+    pub span: Span,
+    pub notes: Vec<Note>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Note {
+    /// Advice, as opposed to a further fact.
+    pub is_help: bool,
+    pub message: String,
+    pub span: Span,
+}
+
+impl Diagnostic {
+    pub fn error(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Error, code, message.into())
+    }
+
+    pub fn warning(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Warning, code, message.into())
+    }
+
+    pub fn bug(message: impl Into<String>) -> Self {
+        Self::new(Severity::Bug, "E0000", message.into())
+    }
+
+    fn new(severity: Severity, code: &'static str, message: String) -> Self {
+        Self(Box::new(Details { severity, code, message, span: Span::NONE, notes: Vec::new() }))
+    }
+
+    pub fn at(mut self, span: Span) -> Self {
+        self.span = span;
+        self
+    }
+
+    pub fn note(self, message: impl Into<String>) -> Self {
+        self.note_at(Span::NONE, message)
+    }
+
+    pub fn note_at(mut self, span: Span, message: impl Into<String>) -> Self {
+        self.notes.push(Note { is_help: false, message: message.into(), span });
+        self
+    }
+
+    pub fn help(mut self, message: impl Into<String>) -> Self {
+        self.notes.push(Note { is_help: true, message: message.into(), span: Span::NONE });
+        self
+    }
+}
+
+impl Deref for Diagnostic {
+    type Target = Details;
+
+    fn deref(&self) -> &Details {
+        &self.0
+    }
+}
+
+impl DerefMut for Diagnostic {
+    fn deref_mut(&mut self) -> &mut Details {
+        &mut self.0
+    }
+}
+
+/// A stage has stopped, and its [`Report`] says why.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Failed;
+
+/// The diagnostics of one run, each with the sources that its spans point into.
+#[derive(Clone, Debug, Default)]
+pub struct Report {
+    entries: Vec<(Diagnostic, Sources)>,
+    errors: usize,
+}
+
+impl Report {
+    pub fn add(&mut self, sources: &Sources, diagnostic: Diagnostic) {
+        self.errors += usize::from(diagnostic.severity != Severity::Warning);
+        self.entries.push((diagnostic, sources.clone()));
+    }
+
+    /// Adds an error that ends the stage: `step().map_err(|error| report.fail(&sources, error))?`.
+    pub fn fail(&mut self, sources: &Sources, diagnostic: Diagnostic) -> Failed {
+        self.add(sources, diagnostic);
+        Failed
+    }
+
+    /// Adds an error that ends the stage and has no place in a source.
+    pub fn fail_with(&mut self, diagnostic: Diagnostic) -> Failed {
+        self.fail(&Sources::default(), diagnostic)
+    }
+
+    pub fn append(&mut self, other: Report) {
+        self.errors += other.errors;
+        self.entries.extend(other.entries);
+    }
+
+    pub fn error_count(&self) -> usize {
+        self.errors
+    }
+
+    /// Fails if any error has been added.
+    pub fn check(&self) -> Result<(), Failed> {
+        if self.errors == 0 { Ok(()) } else { Err(Failed) }
+    }
+
+    pub fn iter(&self) -> std::slice::Iter<'_, (Diagnostic, Sources)> {
+        self.entries.iter()
+    }
+}

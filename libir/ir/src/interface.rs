@@ -1,0 +1,164 @@
+//! What an entry point takes from its stage, and gives back.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Extent, Scalar, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Stage {
+    Vertex,
+    Fragment,
+    Compute,
+}
+
+impl Stage {
+    pub fn name(self) -> &'static str {
+        ["vertex", "fragment", "compute"][self as usize]
+    }
+}
+
+/// Makes a function an entry point, under the function's name. It cannot be called. Two may share a name
+/// if their stages differ.
+#[derive(Clone, Debug, PartialEq)]
+pub struct EntryPoint {
+    pub stage: Stage,
+    /// One for each parameter. Built-in inputs are ops ([`Op::Builtin`](crate::Op::Builtin)).
+    pub inputs: Vec<Location>,
+    /// One for each member of the result, which is a struct; empty if there is no result.
+    pub outputs: Vec<Output>,
+    /// All 1 outside compute.
+    pub workgroup_size: [Extent; 3],
+    pub depth_write: DepthWrite,
+    pub early_fragment_tests: bool,
+}
+
+impl EntryPoint {
+    pub fn new(stage: Stage) -> EntryPoint {
+        EntryPoint {
+            stage,
+            inputs: Vec::new(),
+            outputs: Vec::new(),
+            workgroup_size: [Extent::Fixed(1); 3],
+            depth_write: DepthWrite::Replace,
+            early_fragment_tests: false,
+        }
+    }
+
+    /// `None` while an override decides it.
+    pub fn fixed_workgroup_size(&self) -> Option<[u32; 3]> {
+        let [Extent::Fixed(x), Extent::Fixed(y), Extent::Fixed(z)] = self.workgroup_size else { return None };
+        Some([x, y, z])
+    }
+}
+
+/// A varying: a numeric scalar or vector, or a matrix, array or struct of them, whose parts take the
+/// locations that follow.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Location {
+    pub location: u32,
+    #[serde(default)]
+    pub interpolation: Interpolation,
+    #[serde(default)]
+    pub sampling: Sampling,
+    /// Which input of dual-source blending a fragment output is.
+    #[serde(default)]
+    pub blend_source: Option<u8>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Interpolation {
+    #[default]
+    Perspective,
+    Linear,
+    Flat,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Sampling {
+    /// For a flat varying, the first vertex's value.
+    #[default]
+    Center,
+    Centroid,
+    Sample,
+    /// Flat only: the first or the last vertex's value.
+    Either,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Output {
+    Location(Location),
+    /// Vertex, `vec4[f32]`.
+    Position {
+        invariant: bool,
+    },
+    /// Vertex, `f32`.
+    PointSize,
+    /// Vertex, an array of `f32`.
+    ClipDistances,
+    /// Vertex, an array of `f32`.
+    CullDistances,
+    /// Fragment, `f32`.
+    FragDepth,
+    /// Fragment, `u32`.
+    SampleMask,
+}
+
+/// What a fragment stage promises about the depth that it writes.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum DepthWrite {
+    #[default]
+    Replace,
+    Greater,
+    Less,
+    Unchanged,
+}
+
+macro_rules! builtins {
+    ($($(#[$doc:meta])* $name:ident: $scalar:ident x $lanes:literal in $($stage:ident)|+;)*) => {
+        /// An input that the stage provides.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+        pub enum Builtin {
+            $($(#[$doc])* $name,)*
+        }
+
+        impl Builtin {
+            pub fn ty(self) -> Type {
+                match self {
+                    $(Builtin::$name => Type::vector(Scalar::$scalar, $lanes),)*
+                }
+            }
+
+            pub fn exists_in(self, stage: Stage) -> bool {
+                match self {
+                    $(Builtin::$name => matches!(stage, $(Stage::$stage)|+),)*
+                }
+            }
+        }
+    };
+}
+
+builtins! {
+    /// Includes the base.
+    VertexIndex: U32 x 1 in Vertex;
+    /// Includes the base.
+    InstanceIndex: U32 x 1 in Vertex;
+    BaseVertex: U32 x 1 in Vertex;
+    BaseInstance: U32 x 1 in Vertex;
+    DrawIndex: U32 x 1 in Vertex;
+    ViewIndex: U32 x 1 in Vertex | Fragment;
+    FragCoord: F32 x 4 in Fragment;
+    FrontFacing: Bool x 1 in Fragment;
+    SampleIndex: U32 x 1 in Fragment;
+    SampleMask: U32 x 1 in Fragment;
+    PrimitiveIndex: U32 x 1 in Fragment;
+    PointCoord: F32 x 2 in Fragment;
+    GlobalInvocationId: U32 x 3 in Compute;
+    LocalInvocationId: U32 x 3 in Compute;
+    LocalInvocationIndex: U32 x 1 in Compute;
+    WorkgroupId: U32 x 3 in Compute;
+    WorkgroupCount: U32 x 3 in Compute;
+    SubgroupSize: U32 x 1 in Compute | Fragment;
+    SubgroupInvocationIndex: U32 x 1 in Compute | Fragment;
+    SubgroupIndex: U32 x 1 in Compute;
+    SubgroupCount: U32 x 1 in Compute;
+}

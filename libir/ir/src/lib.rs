@@ -1,0 +1,47 @@
+//! Kiln's intermediate representation: typed SSA in structured regions.
+//!
+//! The doc comments here are the IR's specification. Start at [`Module`], then [`Body`] and [`Op`].
+//!
+//! A stage of your own needs [`Module`], [`Module::rewrite_ops`], [`Builder`], [`Op`], [`Value`] and
+//! [`Type`]; those are kept stable. Everything else is internal to Kiln and may change.
+
+mod arena;
+mod body;
+mod builder;
+mod constant;
+mod diagnostic;
+mod effects;
+pub mod format;
+mod interface;
+mod layout;
+pub mod limits;
+mod module;
+mod op;
+mod pipe;
+pub mod reflect;
+mod rewrite;
+mod source;
+mod texture;
+mod types;
+mod typing;
+
+pub use arena::{Arena, Id, SideTable};
+pub use body::*;
+pub use builder::{Builder, OpenRegion};
+pub use constant::*;
+pub use diagnostic::*;
+pub use effects::*;
+pub use format::{Format, FormatId};
+pub use interface::*;
+pub use layout::*;
+pub use module::*;
+pub use op::*;
+pub use pipe::*;
+pub use rewrite::Rewrite;
+pub use source::*;
+pub use texture::*;
+pub use types::*;
+pub use typing::TypeError;
+
+/// A name from the source. Any text: a back end makes it legal, and unique, for its target.
+pub type Name = smol_str::SmolStr;

@@ -1,0 +1,16 @@
+//! The sizes past which a tool refuses its input, so that no input exhausts time, memory or stack.
+
+/// Bytes in one source file.
+pub const SOURCE_BYTES: usize = 16 << 20;
+/// Bytes in one encoded IR file.
+pub const IR_BYTES: usize = 256 << 20;
+/// Depth of expressions, statements, regions and types.
+pub const NESTING: usize = 1000;
+/// Instructions in a module, after unrolling and inlining.
+pub const INSTS: usize = 4_000_000;
+/// Scalars in one constant.
+pub const CONSTANT_ELEMENTS: u64 = 1_000_000;
+/// Bytes in one type, so that every offset fits an `i32`.
+pub const TYPE_BYTES: u64 = i32::MAX as u64;
+/// The stack that a thread needs to recurse to these limits. Only the pages that it touches are used.
+pub const STACK_BYTES: usize = 1 << 30;

@@ -1,0 +1,266 @@
+//! A module: a table of symbols. It is no block, so it has no order of execution and no terminator.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Arena, Body, Constants, Effects, EntryPoint, Format, FormatId, Id, Name, Op, Pipe, PipeId, SideTable,
+    Sources, Space, Span, Type, Types, Value, Values,
+};
+
+crate::id!(
+    /// A [`Function`] in a module.
+    FuncId
+);
+crate::id!(
+    /// A [`Global`] in a module.
+    GlobalId
+);
+crate::id!(
+    /// An [`Override`] in a module.
+    OverrideId
+);
+
+/// Ops hold these ids, and the binary form holds ops.
+macro_rules! encode_as_index {
+    ($($id:ty),*) => {$(
+        impl Serialize for $id {
+            fn serialize<S: serde::Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+                serializer.serialize_u32(self.index() as u32)
+            }
+        }
+
+        impl<'de> Deserialize<'de> for $id {
+            fn deserialize<D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+                u32::deserialize(deserializer).map(|index| Self::from_index(index as usize))
+            }
+        }
+    )*};
+}
+
+encode_as_index!(FuncId, FormatId, PipeId);
+
+/// The order of overrides, globals, pipes and functions is kept from stage to stage. That of types,
+/// constants, formats and locals is not, so no output may depend on it.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub struct Module {
+    pub sources: Sources,
+    pub types: Types,
+    pub constants: Constants,
+    pub formats: Arena<FormatId, Format>,
+    pub overrides: Arena<OverrideId, Override>,
+    pub globals: Arena<GlobalId, Global>,
+    pub pipes: Arena<PipeId, Pipe>,
+    pub functions: Arena<FuncId, Function>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub struct Function {
+    /// Need not be unique.
+    pub name: Name,
+    /// Plain types, pointers or handles. Two pointer parameters may point to one place.
+    pub params: Vec<Type>,
+    pub result: Option<Type>,
+    /// `None` for an import, and while a [`Builder`](crate::Builder) holds it.
+    pub body: Option<Body>,
+    pub entry: Option<EntryPoint>,
+    /// The symbol under which a function with a body is exported, or one without is imported.
+    pub link_name: Option<Name>,
+    pub convention: Convention,
+    /// What the author promises. An import without it may do anything; a body must keep it.
+    pub effects: Option<Effects>,
+    pub inline: Inline,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Convention {
+    /// Whatever the back end likes.
+    #[default]
+    Kiln,
+    /// The target's device ABI.
+    C,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Inline {
+    #[default]
+    Auto,
+    Always,
+    Never,
+}
+
+impl Function {
+    /// A private function that has no body yet.
+    pub fn new(name: impl Into<Name>, params: &[Type], result: Option<Type>) -> Function {
+        Function {
+            name: name.into(),
+            params: params.to_vec(),
+            result,
+            body: None,
+            entry: None,
+            link_name: None,
+            convention: Convention::Kiln,
+            effects: None,
+            inline: Inline::Auto,
+            span: Span::NONE,
+        }
+    }
+
+    /// Whether something outside the module may run this function.
+    pub fn is_root(&self) -> bool {
+        self.body.is_some() && (self.entry.is_some() || self.link_name.is_some())
+    }
+
+    /// The functions that this one calls, once for each call.
+    pub fn callees(&self) -> Vec<FuncId> {
+        let mut callees = Vec::new();
+        if let Some(body) = &self.body {
+            body.walk(Body::ROOT, &mut |_, inst| {
+                if let Some(Op::Call(callee)) = inst.op() {
+                    callees.push(callee);
+                }
+            });
+        }
+        callees
+    }
+}
+
+/// A resource, or a variable outside any function.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Global {
+    /// The host's name for a resource: `Block.name` in a named block.
+    pub name: Name,
+    pub space: Space,
+    /// A stored type; a buffer need not be a struct.
+    pub ty: Type,
+    /// Every uniform, storage and handle global has one. Two may share it if no entry point uses both.
+    pub binding: Option<Binding>,
+    /// A constant or an override. A private global without it starts at zero. Workgroup memory starts
+    /// unwritten without it, and can have no other value than zero.
+    pub init: Option<Value>,
+    /// Whether plain accesses must see other workgroups' writes: GLSL's `coherent`.
+    pub coherent: bool,
+    pub role: Role,
+    /// Text for the host's use.
+    pub tag: Option<Name>,
+    pub span: Span,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Binding {
+    pub set: u32,
+    pub binding: u32,
+}
+
+/// Why a resource exists, which tells the host what to put there.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Role {
+    /// The source declares it.
+    #[default]
+    Declared,
+    /// A struct whose members the host names directly: a kernel's parameters, or a block without a name.
+    Parameters,
+    /// The sampler half of the combined sampler of this name; the texture half keeps the name.
+    SamplerOf(Name),
+    /// One element of the array of handles of this name.
+    ElementOf(Name, u32),
+    PrintBuffer,
+    /// The ring of the pipe of this name.
+    PipeRing(Name),
+    /// Base vertex, base instance and draw index.
+    DrawParameters,
+}
+
+impl Global {
+    pub fn new(name: impl Into<Name>, space: Space, ty: Type) -> Global {
+        Global {
+            name: name.into(),
+            space,
+            ty,
+            binding: None,
+            init: None,
+            coherent: false,
+            role: Role::Declared,
+            tag: None,
+            span: Span::NONE,
+        }
+    }
+
+    /// Whether the host provides it.
+    pub fn is_resource(&self) -> bool {
+        self.space.is_buffer() || self.space == Space::Handle
+    }
+}
+
+/// A value that is fixed when a pipeline is made: a WGSL override or a SPIR-V specialisation constant.
+/// Its operands are constants and earlier overrides.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Override {
+    pub name: Name,
+    pub ty: Type,
+    pub kind: OverrideKind,
+    pub span: Span,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub enum OverrideKind {
+    /// A scalar that the host, or `-D`, may set.
+    Settable { id: Option<u32>, default: Option<Value> },
+    /// A pure op, for where no instruction can stand: a default, an initial value or a size.
+    Derived(Op, Values),
+}
+
+impl Module {
+    /// The type of an operand of `body`.
+    #[inline]
+    pub fn type_of(&self, body: &Body, value: Value) -> Type {
+        match value {
+            Value::Local(local) => body[local].ty,
+            Value::Const(id) => self.constants[id].ty,
+            Value::Global(id) => self.globals[id].ty.pointer(self.globals[id].space),
+            Value::Override(id) => self.overrides[id].ty,
+        }
+    }
+
+    pub fn entry_points(&self) -> impl Iterator<Item = (FuncId, &Function, &EntryPoint)> {
+        self.functions.iter().filter_map(|(id, function)| Some((id, function, function.entry.as_ref()?)))
+    }
+
+    /// The functions that have a body.
+    pub fn bodies(&self) -> impl Iterator<Item = (FuncId, &Body)> {
+        self.functions.iter().filter_map(|(id, function)| Some((id, function.body.as_ref()?)))
+    }
+
+    /// `roots` and all that they call, each once, callees before their callers.
+    pub fn callees_first(&self, roots: impl IntoIterator<Item = FuncId>) -> Vec<FuncId> {
+        let mut order = Vec::new();
+        let mut entered = SideTable::<FuncId, bool>::default();
+        let mut stack = Vec::new();
+        for root in roots {
+            stack.push((root, false));
+            while let Some((id, finished)) = stack.pop() {
+                if finished {
+                    order.push(id);
+                } else if !std::mem::replace(&mut entered[id], true) {
+                    stack.push((id, true));
+                    stack
+                        .extend(self.functions[id].callees().into_iter().rev().map(|callee| (callee, false)));
+                }
+            }
+        }
+        order
+    }
+
+    /// The globals that `root` or its callees name, in the module's order.
+    pub fn globals_used_by(&self, root: FuncId) -> Vec<GlobalId> {
+        let mut used = std::collections::BTreeSet::new();
+        for body in self.callees_first([root]).into_iter().filter_map(|id| self.functions[id].body.as_ref()) {
+            body.walk_uses(Body::ROOT, &mut |value| {
+                if let Value::Global(id) = value {
+                    used.insert(id);
+                }
+            });
+        }
+        used.into_iter().collect()
+    }
+}

@@ -1,0 +1,312 @@
+//! A module's interface as a host sees it. As JSON, this is what `--reflect` and `kreflect` write.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{
+    Binding, Extent, Format, GlobalId, Length, Location, Module, Name, Output, OverrideKind, PipeProperties,
+    Position, Role, Scalar, Space, Stage, Texture, Type, TypeKind,
+};
+
+/// Rises only when a program that reads an older reflection would misread this one.
+pub const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Reflection {
+    pub version: u32,
+    pub entry_points: Vec<Entry>,
+    pub resources: Vec<Resource>,
+    pub overrides: Vec<Override>,
+    /// What the records in the print buffer refer to.
+    pub print_sites: Vec<PrintSite>,
+    pub pipes: Vec<Pipe>,
+    /// What the code needs of a device beyond the target's core, in the target's own words.
+    pub features: Vec<String>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Entry {
+    /// In the source.
+    pub name: Name,
+    /// In the generated code.
+    pub symbol: Name,
+    pub stage: Stage,
+    /// With overrides at their defaults.
+    pub workgroup_size: [u32; 3],
+    /// Indices into [`Reflection::resources`], in binding order with push constants last.
+    pub resources: Vec<usize>,
+    pub inputs: Vec<Varying<Location>>,
+    pub outputs: Vec<Varying<Output>>,
+    /// On PTX and OpenCL.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub kernel: Option<Kernel>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Varying<Slot> {
+    pub name: Name,
+    pub slot: Slot,
+    #[serde(rename = "type")]
+    pub ty: DataType,
+}
+
+/// How to launch an entry point whose resources are parameters.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Kernel {
+    pub parameters: Vec<Parameter>,
+    /// Threads in a block.
+    pub block: [u32; 3],
+    /// The grid is the workgroup count divided by this, rounded up.
+    pub workgroups_per_block: [u32; 3],
+    pub dynamic_shared_bytes: u32,
+}
+
+/// One kernel parameter. `resource` is an index into [`Reflection::resources`].
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum Parameter {
+    /// A buffer's address.
+    Pointer { resource: usize },
+    /// A buffer's size, as a `u64`.
+    ByteLength { resource: usize },
+    /// Push constants, by value.
+    Value { resource: usize, size: u32 },
+    /// A texture object, which includes its sampler, or a surface object; on OpenCL, an image. `sampler` is
+    /// the separate sampler that goes with it.
+    Texture { resource: usize, element: u32, sampler: Option<usize> },
+    /// An OpenCL sampler: a separate one, or that of a combined sampler.
+    Sampler { resource: usize, element: u32 },
+    /// The number of workgroups along one axis, as a `u32`.
+    WorkgroupCount { axis: u8 },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Resource {
+    pub name: Name,
+    pub space: Space,
+    pub role: Role,
+    /// `None` for real push constants. Those that a target keeps in a uniform buffer have one.
+    pub binding: Option<Binding>,
+    #[serde(rename = "type")]
+    pub ty: DataType,
+    pub tag: Option<Name>,
+}
+
+/// A stored type, spelled out.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub enum DataType {
+    Scalar {
+        scalar: Scalar,
+    },
+    Vector {
+        scalar: Scalar,
+        lanes: u8,
+    },
+    Matrix {
+        scalar: Scalar,
+        columns: u8,
+        rows: u8,
+        stride: u32,
+    },
+    /// Without a length, as long as the buffer allows.
+    Array {
+        element: Box<DataType>,
+        length: Option<u32>,
+        stride: u32,
+    },
+    Struct {
+        name: Name,
+        size: u32,
+        members: Vec<Member>,
+        tag: Option<Name>,
+    },
+    Texture {
+        texture: Texture,
+    },
+    Sampler {
+        comparison: bool,
+    },
+    CombinedSampler {
+        texture: Texture,
+    },
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Member {
+    pub name: Name,
+    pub offset: u32,
+    #[serde(rename = "type")]
+    pub ty: DataType,
+    pub tag: Option<Name>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Override {
+    pub name: Name,
+    pub id: Option<u32>,
+    pub scalar: Scalar,
+    pub required: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct PrintSite {
+    pub is_assert: bool,
+    pub format: Format,
+    pub arguments: Vec<DataType>,
+    pub position: Option<Position>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Pipe {
+    pub name: Name,
+    pub element: DataType,
+    pub properties: PipeProperties,
+    /// The entry point that holds each end; `None` is the host.
+    pub writer: Option<Name>,
+    pub reader: Option<Name>,
+}
+
+impl Reflection {
+    /// The interface of `module` as it stands. The lowerings and the back end add the print sites, the pipes,
+    /// and what they change.
+    pub fn new(module: &Module) -> Reflection {
+        let resources: Vec<GlobalId> =
+            module.globals.ids().filter(|&id| module.globals[id].is_resource()).collect();
+        let entry_points = module.entry_points().map(|(id, function, entry)| {
+            let mut used: Vec<usize> = module
+                .globals_used_by(id)
+                .iter()
+                .filter_map(|global| resources.binary_search(global).ok())
+                .collect();
+            used.sort_by_key(|&index| module.globals[resources[index]].binding.ok_or(()));
+            let params =
+                function.body.iter().flat_map(|body| body.params().iter().map(|&param| &body[param]));
+            let members =
+                function.result.and_then(|ty| module.types.as_struct(ty)).map_or(&[][..], |s| &s.members);
+            Entry {
+                name: function.name.clone(),
+                symbol: function.name.clone(),
+                stage: entry.stage,
+                workgroup_size: entry.workgroup_size.map(|extent| default_extent(module, extent)),
+                resources: used,
+                inputs: params
+                    .zip(&entry.inputs)
+                    .map(|(param, &slot)| Varying {
+                        name: param.name.clone().unwrap_or_default(),
+                        slot,
+                        ty: DataType::new(module, param.ty),
+                    })
+                    .collect(),
+                outputs: members
+                    .iter()
+                    .zip(&entry.outputs)
+                    .map(|(member, &slot)| Varying {
+                        name: member.name.clone(),
+                        slot,
+                        ty: DataType::new(module, member.ty),
+                    })
+                    .collect(),
+                kernel: None,
+            }
+        });
+        let overrides = module.overrides.values().filter_map(|value| {
+            let OverrideKind::Settable { id, default } = value.kind else { return None };
+            Some(Override {
+                name: value.name.clone(),
+                id,
+                scalar: value.ty.as_scalar()?,
+                required: default.is_none(),
+            })
+        });
+        Reflection {
+            version: VERSION,
+            entry_points: entry_points.collect(),
+            resources: resources.iter().map(|&id| Resource::new(module, id)).collect(),
+            overrides: overrides.collect(),
+            print_sites: Vec::new(),
+            pipes: Vec::new(),
+            features: Vec::new(),
+        }
+    }
+}
+
+impl Resource {
+    pub fn new(module: &Module, id: GlobalId) -> Resource {
+        let global = &module.globals[id];
+        Resource {
+            name: global.name.clone(),
+            space: global.space,
+            role: global.role.clone(),
+            binding: global.binding,
+            ty: DataType::new(module, global.ty),
+            tag: global.tag.clone(),
+        }
+    }
+}
+
+impl DataType {
+    /// `ty` must be one that a host can see: no pointer and no cooperative matrix.
+    pub fn new(module: &Module, ty: Type) -> DataType {
+        match module.types.kind(ty) {
+            TypeKind::Scalar(scalar) => DataType::Scalar { scalar },
+            TypeKind::Vector(scalar, lanes) => DataType::Vector { scalar, lanes },
+            TypeKind::Matrix(m) => {
+                DataType::Matrix { scalar: m.scalar, columns: m.columns, rows: m.rows, stride: m.stride }
+            }
+            TypeKind::Array { element, length, stride } => {
+                let length = match length {
+                    Length::Fixed(count) => Some(count),
+                    Length::Override(id) => Some(default_extent(module, Extent::Override(id))),
+                    Length::Runtime => None,
+                };
+                DataType::Array { element: Box::new(DataType::new(module, element)), length, stride }
+            }
+            TypeKind::Struct(id) => {
+                let definition = &module.types[id];
+                let members = definition.members.iter().map(|member| Member {
+                    name: member.name.clone(),
+                    offset: member.offset,
+                    ty: DataType::new(module, member.ty),
+                    tag: member.tag.clone(),
+                });
+                DataType::Struct {
+                    name: definition.name.clone(),
+                    size: definition.size,
+                    members: members.collect(),
+                    tag: definition.tag.clone(),
+                }
+            }
+            TypeKind::Texture(texture) => DataType::Texture { texture },
+            TypeKind::Sampler { comparison } => DataType::Sampler { comparison },
+            TypeKind::CombinedSampler(texture) => DataType::CombinedSampler { texture },
+            TypeKind::Pointer(..) | TypeKind::CoopMatrix(_) => {
+                unreachable!("the verifier keeps these from the host")
+            }
+        }
+    }
+
+    /// Bytes in memory. A run-time array counts as empty.
+    pub fn size(&self) -> u64 {
+        match *self {
+            DataType::Scalar { scalar } => scalar.bytes().into(),
+            DataType::Vector { scalar, lanes } => u64::from(scalar.bytes()) * u64::from(lanes),
+            DataType::Matrix { columns, stride, .. } => u64::from(stride) * u64::from(columns),
+            DataType::Array { length, stride, .. } => u64::from(stride) * u64::from(length.unwrap_or(0)),
+            DataType::Struct { size, .. } => size.into(),
+            DataType::Texture { .. } | DataType::Sampler { .. } | DataType::CombinedSampler { .. } => 0,
+        }
+    }
+}
+
+/// 0 if the host has to say.
+fn default_extent(module: &Module, extent: Extent) -> u32 {
+    match extent {
+        Extent::Fixed(size) => size,
+        Extent::Override(id) => match module.overrides[id].kind {
+            OverrideKind::Settable { default, .. } => {
+                default.and_then(|value| module.as_bits(value)).unwrap_or(0) as u32
+            }
+            OverrideKind::Derived(..) => 0,
+        },
+    }
+}

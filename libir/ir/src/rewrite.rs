@@ -1,0 +1,141 @@
+//! The shape of most passes: a forward walk that rebuilds each region through a substitution map.
+
+use crate::{
+    Body, Builder, Exit, FuncId, InstId, Local, Module, Op, RegionId, SideTable, Span, Type, Value, Values,
+};
+
+/// What becomes of an instruction. What the visitor has built comes before it, or stands in its place.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Rewrite {
+    Keep,
+    /// Drops an instruction whose results are not used.
+    Remove,
+    /// Drops an op; this stands for its result.
+    Replace(Value),
+    /// Drops an instruction; these stand for its results.
+    ReplaceAll(Values),
+}
+
+impl From<Option<Value>> for Rewrite {
+    /// Drops an op in favour of the result, if any, of another.
+    fn from(result: Option<Value>) -> Rewrite {
+        result.map_or(Rewrite::Remove, Rewrite::Replace)
+    }
+}
+
+impl Module {
+    /// Offers every op of every function to `visit`, with its operands and its result type.
+    pub fn rewrite_ops(
+        &mut self,
+        mut visit: impl FnMut(&mut Builder, Op, &[Value], Option<Type>) -> Rewrite,
+    ) {
+        for func in self.functions.ids() {
+            self.rewrite(func, |b, id| {
+                let inst = &b.body[id];
+                let Some(op) = inst.op() else { return Rewrite::Keep };
+                let (args, ty) = (inst.args.clone(), inst.result().map(|result| b.body[result].ty));
+                visit(b, op, &args, ty)
+            });
+        }
+    }
+
+    /// Offers every instruction of `func` to `visit` in the order of the text, after those that it owns, and
+    /// with earlier replacements applied to its operands. What `visit` builds is not offered again.
+    pub fn rewrite(&mut self, func: FuncId, mut visit: impl FnMut(&mut Builder, InstId) -> Rewrite) {
+        self.edit(func, |b| b.rewrite_region(Body::ROOT, &mut SideTable::default(), &mut visit));
+    }
+
+    /// Lends the body of `func`, if it has one, to a builder with no open region. For a pass with a walk of
+    /// its own, which calls [`Builder::refill`].
+    pub fn edit<T>(&mut self, func: FuncId, edit: impl FnOnce(&mut Builder) -> T) -> Option<T> {
+        let body = self.functions[func].body.take()?;
+        let mut builder = Builder { module: self, body, func, span: Span::NONE, open: Vec::new() };
+        let result = edit(&mut builder);
+        self.functions[func].body = Some(builder.body);
+        Some(result)
+    }
+}
+
+impl Builder<'_> {
+    /// Empties `region` and opens it again. `fill` gets its old instructions and exit, appends those that stay
+    /// and whatever is new, and gives the exit.
+    pub fn refill(&mut self, region: RegionId, fill: impl FnOnce(&mut Self, Vec<InstId>, Exit) -> Exit) {
+        let old = &mut self.body[region];
+        let (insts, exit) = (std::mem::take(&mut old.insts), std::mem::take(&mut old.exit));
+        self.open.push(Vec::with_capacity(insts.len()));
+        self.body[region].exit = fill(self, insts, exit);
+        self.body[region].insts = self.open.pop().unwrap_or_default();
+    }
+
+    /// Puts what `fill` builds at the start of `region`.
+    pub fn prepend(&mut self, region: RegionId, fill: impl FnOnce(&mut Self)) {
+        self.refill(region, |b, insts, exit| {
+            fill(b);
+            insts.into_iter().for_each(|id| b.append(id));
+            exit
+        });
+    }
+
+    /// Offers every exit of the function to `visit`, which may build instructions before it.
+    pub fn rewrite_exits(&mut self, mut visit: impl FnMut(&mut Self, Exit) -> Exit) {
+        let mut regions = Vec::new();
+        self.body.walk_regions(Body::ROOT, &mut |id, _| regions.push(id));
+        for region in regions {
+            self.refill(region, |b, insts, exit| {
+                insts.into_iter().for_each(|id| b.append(id));
+                visit(b, exit)
+            });
+        }
+    }
+
+    fn rewrite_region(
+        &mut self,
+        region: RegionId,
+        replaced: &mut SideTable<Local, Option<Value>>,
+        visit: &mut impl FnMut(&mut Builder, InstId) -> Rewrite,
+    ) {
+        self.refill(region, |b, insts, mut exit| {
+            for id in insts {
+                replaced.apply(&mut b.body[id].args);
+                for inner in b.body[id].regions() {
+                    b.rewrite_region(inner, replaced, visit);
+                }
+                b.span = b.body[id].span;
+                match visit(b, id) {
+                    Rewrite::Keep => b.append(id),
+                    Rewrite::Remove => {}
+                    Rewrite::Replace(value) => b.replace_results(id, &[value], replaced),
+                    Rewrite::ReplaceAll(values) => b.replace_results(id, &values, replaced),
+                }
+            }
+            replaced.apply(exit.args_mut());
+            exit
+        });
+    }
+
+    /// Records that `values` stand for the results of `inst`, and hands the results' names on to them.
+    pub fn replace_results(
+        &mut self,
+        inst: InstId,
+        values: &[Value],
+        replaced: &mut SideTable<Local, Option<Value>>,
+    ) {
+        for (index, &value) in values.iter().enumerate() {
+            let result = self.body[inst].results[index];
+            replaced[result] = Some(value);
+            if let Some(name) = self.body[result].name.take() {
+                self.name(value, name);
+            }
+        }
+    }
+}
+
+impl SideTable<Local, Option<Value>> {
+    /// Replaces each local that the table maps.
+    #[inline]
+    pub fn apply(&self, values: &mut [Value]) {
+        for value in values {
+            *value = value.as_local().and_then(|local| self[local]).unwrap_or(*value);
+        }
+    }
+}

@@ -1,0 +1,270 @@
+//! Texture types, and the ops on them.
+
+use serde::{Deserialize, Serialize};
+
+use crate::{Access, Scalar, Type, TypeKind, Value, Values};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Texture {
+    pub dimension: Dimension,
+    pub class: TextureClass,
+    #[serde(default)]
+    pub arrayed: bool,
+    #[serde(default)]
+    pub multisampled: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum Dimension {
+    D1,
+    D2,
+    D3,
+    Cube,
+}
+
+/// What a texture holds. Every `Scalar` here is `F32`, `I32` or `U32`.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum TextureClass {
+    Sampled(Scalar),
+    Depth,
+    /// Without a format, the host chooses one.
+    Storage(Scalar, Access, Option<TexelFormat>),
+    /// WebGPU's video frame. Other targets take it as a sampled `F32` texture.
+    External,
+}
+
+/// How a [`TexelFormat`] encodes each channel.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Channel {
+    Unorm,
+    Snorm,
+    Uint,
+    Sint,
+    Float,
+}
+
+macro_rules! texel_formats {
+    ($($format:ident $channel:ident $bits:tt,)*) => {
+        /// A storage texture's format. Lower-cased, these are WebGPU's names.
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+        pub enum TexelFormat {
+            $($format,)*
+        }
+
+        impl TexelFormat {
+            pub const ALL: &[TexelFormat] = &[$(Self::$format,)*];
+
+            pub fn channel(self) -> Channel {
+                match self {
+                    $(Self::$format => Channel::$channel,)*
+                }
+            }
+
+            /// The width of each channel, from the lowest bit up.
+            pub fn channel_bits(self) -> &'static [u32] {
+                match self {
+                    $(Self::$format => &$bits,)*
+                }
+            }
+        }
+    };
+}
+
+texel_formats! {
+    R8Unorm Unorm [8], Rg8Unorm Unorm [8, 8], Rgba8Unorm Unorm [8, 8, 8, 8], Bgra8Unorm Unorm [8, 8, 8, 8],
+    R8Snorm Snorm [8], Rg8Snorm Snorm [8, 8], Rgba8Snorm Snorm [8, 8, 8, 8],
+    R8Uint Uint [8], Rg8Uint Uint [8, 8], Rgba8Uint Uint [8, 8, 8, 8],
+    R8Sint Sint [8], Rg8Sint Sint [8, 8], Rgba8Sint Sint [8, 8, 8, 8],
+    R16Unorm Unorm [16], Rg16Unorm Unorm [16, 16], Rgba16Unorm Unorm [16, 16, 16, 16],
+    R16Snorm Snorm [16], Rg16Snorm Snorm [16, 16], Rgba16Snorm Snorm [16, 16, 16, 16],
+    R16Uint Uint [16], Rg16Uint Uint [16, 16], Rgba16Uint Uint [16, 16, 16, 16],
+    R16Sint Sint [16], Rg16Sint Sint [16, 16], Rgba16Sint Sint [16, 16, 16, 16],
+    R16Float Float [16], Rg16Float Float [16, 16], Rgba16Float Float [16, 16, 16, 16],
+    R32Uint Uint [32], Rg32Uint Uint [32, 32], Rgba32Uint Uint [32, 32, 32, 32],
+    R32Sint Sint [32], Rg32Sint Sint [32, 32], Rgba32Sint Sint [32, 32, 32, 32],
+    R32Float Float [32], Rg32Float Float [32, 32], Rgba32Float Float [32, 32, 32, 32],
+    Rgb10a2Unorm Unorm [10, 10, 10, 2], Rgb10a2Uint Uint [10, 10, 10, 2], Rg11b10Ufloat Float [11, 11, 10],
+}
+
+impl TexelFormat {
+    pub fn bytes(self) -> u32 {
+        self.channel_bits().iter().sum::<u32>() / 8
+    }
+
+    /// What a shader reads from and writes to this format.
+    pub fn scalar(self) -> Scalar {
+        match self.channel() {
+            Channel::Uint => Scalar::U32,
+            Channel::Sint => Scalar::I32,
+            Channel::Unorm | Channel::Snorm | Channel::Float => Scalar::F32,
+        }
+    }
+
+    pub fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
+}
+
+impl Texture {
+    pub const fn new(dimension: Dimension, class: TextureClass) -> Texture {
+        Texture { dimension, class, arrayed: false, multisampled: false }
+    }
+
+    /// Lanes in a coordinate, which never includes the layer. A cube's texel coordinate ends with its face.
+    pub const fn coordinate_lanes(self) -> u8 {
+        match self.dimension {
+            Dimension::D1 => 1,
+            Dimension::D2 => 2,
+            Dimension::D3 | Dimension::Cube => 3,
+        }
+    }
+
+    /// Lanes in the result of [`TextureOp::Size`].
+    pub const fn size_lanes(self) -> u8 {
+        if matches!(self.dimension, Dimension::Cube) { 2 } else { self.coordinate_lanes() }
+    }
+
+    pub const fn is_storage(self) -> bool {
+        matches!(self.class, TextureClass::Storage(..))
+    }
+
+    pub const fn has_levels(self) -> bool {
+        !self.multisampled && matches!(self.class, TextureClass::Sampled(_) | TextureClass::Depth)
+    }
+
+    pub const fn scalar(self) -> Scalar {
+        match self.class {
+            TextureClass::Sampled(scalar) | TextureClass::Storage(scalar, ..) => scalar,
+            TextureClass::Depth | TextureClass::External => Scalar::F32,
+        }
+    }
+
+    /// `f32` for depth, and otherwise four lanes.
+    pub const fn texel(self) -> Type {
+        Type::vector(self.scalar(), if matches!(self.class, TextureClass::Depth) { 1 } else { 4 })
+    }
+
+    pub(crate) fn display(self, noun: &str) -> String {
+        let depth = if self.class == TextureClass::Depth { "depth_" } else { "" };
+        let dimension = ["1D", "2D", "3D", "_cube"][self.dimension as usize];
+        let multisampled = if self.multisampled { "_ms" } else { "" };
+        let arrayed = if self.arrayed { "_array" } else { "" };
+        let mut parameters = self.scalar().name().to_string();
+        if let TextureClass::Storage(_, access, format) = self.class {
+            parameters += [", readonly", ", writeonly", ", readwrite"][access as usize];
+            parameters.extend(format.map(|format| format!(", {}", format.name())));
+        }
+        format!("{depth}{noun}{dimension}{multisampled}{arrayed}[{parameters}]")
+    }
+}
+
+/// How a sample picks its mipmap level. `Auto` and `Bias` take derivatives: fragment only, and convergent.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum SampleLevel {
+    Auto,
+    Bias,
+    Exact,
+    Gradient,
+}
+
+/// An op on a texture or a combined sampler. [`TextureArgs`] names the operands.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum TextureOp {
+    /// A filtered texel, or with `compare` the `f32` fraction of a depth texture's texels that pass.
+    Sample {
+        level: SampleLevel,
+        compare: bool,
+        offset: bool,
+    },
+    /// One `component` of each of the four texels that a bilinear filter would use, or their comparisons.
+    Gather {
+        component: u8,
+        compare: bool,
+        offset: bool,
+    },
+    /// One texel of any texture. Out of range, it gives zero or some texel of the texture.
+    Fetch,
+    /// Stores a texel in a storage texture. Out of range, it is dropped.
+    Write,
+    /// The size of one level, as `u32` lanes, without the layers.
+    Size,
+    Layers,
+    Levels,
+    Samples,
+}
+
+/// The operands of a [`TextureOp`], in order. "Index" below is `i32` or `u32`.
+#[derive(Clone, Copy, Debug)]
+pub struct TextureArgs {
+    pub texture: Value,
+    /// `Sample` and `Gather`, unless `texture` is a combined sampler.
+    pub sampler: Option<Value>,
+    /// `f32` lanes for `Sample` and `Gather`; index lanes for `Fetch` and `Write`.
+    pub coordinate: Option<Value>,
+    /// An index; goes with every coordinate of an arrayed texture.
+    pub layer: Option<Value>,
+    /// The `f32` to compare with.
+    pub reference: Option<Value>,
+    /// `Sample`: the `f32` bias or level. `Fetch`: the index of the level, or of the sample, if the texture
+    /// has either. `Size`: the index of the level, if the texture has levels.
+    pub level: Option<Value>,
+    /// The coordinate's derivatives in x and y.
+    pub gradients: Option<[Value; 2]>,
+    /// Constant `i32` lanes, in texels.
+    pub offset: Option<Value>,
+    pub texel: Option<Value>,
+}
+
+impl TextureArgs {
+    pub fn new(texture: Value) -> TextureArgs {
+        TextureArgs {
+            texture,
+            sampler: None,
+            coordinate: None,
+            layer: None,
+            reference: None,
+            level: None,
+            gradients: None,
+            offset: None,
+            texel: None,
+        }
+    }
+
+    /// Names `args`, given the kind of the first. `None` if they do not fit `op`.
+    pub fn decode(op: TextureOp, first: TypeKind, args: &[Value]) -> Option<TextureArgs> {
+        use TextureOp::*;
+        let (TypeKind::Texture(texture) | TypeKind::CombinedSampler(texture)) = first else { return None };
+        let filters = matches!(op, Sample { .. } | Gather { .. });
+        let located = filters || matches!(op, Fetch | Write);
+        let leveled = match op {
+            Sample { level, .. } => matches!(level, SampleLevel::Bias | SampleLevel::Exact),
+            Fetch => texture.has_levels() || texture.multisampled,
+            Size => texture.has_levels(),
+            _ => false,
+        };
+        let graded = matches!(op, Sample { level: SampleLevel::Gradient, .. });
+        let mut rest = args.iter().copied();
+        let mut take = |present: bool| if present { rest.next().map(Some) } else { Some(None) };
+        let named = TextureArgs {
+            texture: take(true)??,
+            sampler: take(filters && matches!(first, TypeKind::Texture(_)))?,
+            coordinate: take(located)?,
+            layer: take(located && texture.arrayed)?,
+            reference: take(matches!(op, Sample { compare: true, .. } | Gather { compare: true, .. }))?,
+            level: take(leveled)?,
+            gradients: take(graded)?.zip(take(graded)?).map(Into::into),
+            offset: take(matches!(op, Sample { offset: true, .. } | Gather { offset: true, .. }))?,
+            texel: take(op == Write)?,
+        };
+        rest.next().is_none().then_some(named)
+    }
+
+    pub fn encode(&self) -> Values {
+        let [dx, dy] = self.gradients.map_or([None; 2], |both| both.map(Some));
+        let Self { texture, sampler, coordinate, layer, reference, level, offset, texel, .. } = *self;
+        [Some(texture), sampler, coordinate, layer, reference, level, dx, dy, offset, texel]
+            .into_iter()
+            .flatten()
+            .collect()
+    }
+}

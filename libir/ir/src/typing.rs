@@ -1,0 +1,372 @@
+//! The type of each op's result. The builder and the verifier share these rules.
+
+use smallvec::SmallVec;
+
+use crate::{
+    Access, AtomicOp, Body, Class, Combiner, CoopMatrix, CoopRole, Dimension, FormatId, Module, Op,
+    SampleLevel, Scalar, Scan, Scope, Signature, Space, Texture, TextureArgs, TextureClass, TextureOp, Type,
+    TypeKind, Value,
+};
+
+/// An op does not take its operands. Says what it was given.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct TypeError(pub String);
+
+/// `None` if the operands do not fit; otherwise the result's type, if there is a result.
+type Typing = Option<Option<Type>>;
+
+impl Module {
+    /// The result type of `op` on `args`. `given` is the instruction's own, which only the ops with a
+    /// [`Signature::Typed`] consult.
+    pub fn result_type(
+        &self,
+        body: &Body,
+        op: Op,
+        args: &[Value],
+        given: Option<Type>,
+    ) -> Result<Option<Type>, TypeError> {
+        let operands: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.type_of(body, arg)).collect();
+        let rules = Rules { module: self, body, op, args, operands: &operands };
+        rules.apply(given).ok_or_else(|| rules.mismatch(given))
+    }
+}
+
+struct Rules<'a> {
+    module: &'a Module,
+    body: &'a Body,
+    op: Op,
+    args: &'a [Value],
+    operands: &'a [Type],
+}
+
+fn gives(fits: bool, ty: Type) -> Typing {
+    fits.then_some(Some(ty))
+}
+
+fn gives_nothing(fits: bool) -> Typing {
+    fits.then_some(None)
+}
+
+fn is_of(ty: Type, class: Class) -> bool {
+    ty.as_lanes().is_some_and(|(scalar, _)| class.admits(scalar))
+}
+
+fn is_index(ty: Type) -> bool {
+    ty == Type::I32 || ty == Type::U32
+}
+
+impl Rules<'_> {
+    fn apply(&self, given: Option<Type>) -> Typing {
+        match self.op.signature() {
+            Signature::Lanes(count, class) => self.lanewise(count, class),
+            Signature::Test(count, class) => gives(true, self.alike(count, class)?.with_scalar(Scalar::Bool)),
+            Signature::Vector(count, class) => {
+                let ty = self.alike(count, class)?;
+                gives(ty.is_vector() && (self.op != Op::Cross || ty.lanes() == 3), ty)
+            }
+            Signature::Reduce(count, class) => {
+                let ty = self.alike(count, class)?;
+                gives(ty.is_vector(), ty.scalar()?.ty())
+            }
+            Signature::Exchange => match *self.operands {
+                [ty, Type::U32] => gives(is_of(ty, Class::Number), ty),
+                _ => None,
+            },
+            Signature::Fixed(operands, result) => {
+                let waits_for_device =
+                    matches!(self.op, Op::Barrier(b) if b.waits && b.scope == Scope::Device);
+                (self.operands == operands && !waits_for_device).then_some(result)
+            }
+            Signature::Typed => given.and_then(|ty| gives(self.can_give(ty)?, ty)),
+            Signature::Special => self.on_values().or_else(|| self.on_memory()).or_else(|| self.on_symbols()),
+        }
+    }
+
+    /// The one scalar or vector type that all operands have.
+    fn alike(&self, count: usize, class: Class) -> Option<Type> {
+        let &ty = self.operands.first()?;
+        (self.operands.len() == count && self.operands.iter().all(|&other| other == ty) && is_of(ty, class))
+            .then_some(ty)
+    }
+
+    fn lanewise(&self, count: usize, class: Class) -> Typing {
+        let Some(ty) = self.alike(count, class) else {
+            let [left, right] = *self.operands else { return None };
+            let matrices = left.as_matrix().is_some() && matches!(self.op, Op::Add | Op::Sub);
+            let cooperative = self.coop(left).is_some() && matches!(self.op, Op::Add | Op::Sub | Op::Mul);
+            return gives(left == right && (matrices || cooperative), left);
+        };
+        let scalar = ty.scalar()?;
+        let fits = match self.op {
+            Op::QuantizeToF16 => scalar == Scalar::F32,
+            Op::SubgroupCombine(Combiner::Add | Combiner::Mul, _) => true,
+            Op::SubgroupCombine(Combiner::Min | Combiner::Max, scan) => scan == Scan::All,
+            Op::SubgroupCombine(_, scan) => scan == Scan::All && scalar.is_integer(),
+            op => !(op.is_transcendental() && scalar == Scalar::F64),
+        };
+        gives(fits, ty)
+    }
+
+    fn can_give(&self, ty: Type) -> Option<bool> {
+        let types = &self.module.types;
+        Some(match (self.op, self.operands) {
+            (Op::Convert, &[from]) => match (self.coop(from), self.coop(ty)) {
+                (Some(from), Some(to)) => CoopMatrix { scalar: to.scalar, ..from } == to,
+                _ => from.as_lanes()?.1 == ty.as_lanes()?.1,
+            },
+            (Op::Bitcast, &[from]) => {
+                is_of(from, Class::Number) && is_of(ty, Class::Number) && types.size(from) == types.size(ty)
+            }
+            (Op::Construct, parts) => {
+                types.is_data(ty)
+                    && types.plain(ty) == ty
+                    && types.part_count(ty)? as usize == parts.len()
+                    && parts.iter().zip(0..).all(|(&part, index)| self.part(ty, index) == Some(part))
+            }
+            (Op::Splat, &[lane]) => match types.kind(ty) {
+                TypeKind::Vector(scalar, _) | TypeKind::CoopMatrix(CoopMatrix { scalar, .. }) => {
+                    lane == scalar.ty()
+                }
+                _ => false,
+            },
+            (Op::Var, initial) => {
+                let (Space::Function, stored) = ty.as_pointer()? else { return None };
+                let contents = types.contents(stored);
+                !contents.handles
+                    && !contents.runtime_array
+                    && (initial.is_empty() || initial == [types.plain(stored)])
+            }
+            (Op::CoopLoad(_), &[_, Type::U32]) => self.array_element(0)?.1 == self.coop(ty)?.scalar.ty(),
+            _ => false,
+        })
+    }
+
+    fn on_values(&self) -> Typing {
+        let types = &self.module.types;
+        match (self.op, self.operands) {
+            (Op::Shl | Op::Shr, &[ty, count]) => {
+                gives(is_of(ty, Class::Integer) && count == ty.with_scalar(Scalar::U32), ty)
+            }
+            (Op::ExtractBits, &[ty, Type::U32, Type::U32]) => gives(is_of(ty, Class::Integer), ty),
+            (Op::InsertBits, &[ty, field, Type::U32, Type::U32]) => {
+                gives(is_of(ty, Class::Integer) && field == ty, ty)
+            }
+            (Op::Select, &[condition, ty, other]) => {
+                let condition_fits = condition == Type::BOOL || condition == ty.with_scalar(Scalar::Bool);
+                gives(condition_fits && ty == other && types.is_data(ty), ty)
+            }
+            (Op::Ldexp, &[ty, power]) => {
+                gives(is_of(ty, Class::Float) && power == ty.with_scalar(Scalar::I32), ty)
+            }
+            (Op::FrexpExponent, &[ty]) => gives(is_of(ty, Class::Float), ty.with_scalar(Scalar::I32)),
+            (Op::Refract, &[ty, normal, ratio]) => gives(
+                ty.is_vector() && is_of(ty, Class::Float) && normal == ty && ratio == ty.scalar()?.ty(),
+                ty,
+            ),
+            (Op::MatMul, &[left, right]) => match (left.as_matrix(), right.as_matrix()) {
+                (Some(a), Some(b)) => gives(
+                    b.column() == Type::vector(a.scalar, a.columns),
+                    Type::matrix(a.scalar, b.columns, a.rows),
+                ),
+                (Some(a), None) => gives(right == Type::vector(a.scalar, a.columns), a.column()),
+                (None, Some(b)) => gives(left == b.column(), Type::vector(b.scalar, b.columns)),
+                (None, None) => None,
+            },
+            (Op::MatScale, &[ty, factor]) => gives(
+                factor == ty.as_matrix().map(|m| m.scalar).or(self.coop(ty).map(|m| m.scalar))?.ty(),
+                ty,
+            ),
+            (Op::Transpose, &[ty]) => ty.as_matrix().map(|m| Some(Type::matrix(m.scalar, m.rows, m.columns))),
+            (Op::Determinant, &[ty]) => {
+                ty.as_matrix().and_then(|m| gives(m.rows == m.columns, m.scalar.ty()))
+            }
+            (Op::Inverse, &[ty]) => ty.as_matrix().and_then(|m| gives(m.rows == m.columns, ty)),
+            (Op::Extract(index), &[ty]) => gives(true, self.part(ty, index)?),
+            (Op::Insert(index), &[ty, part]) => gives(self.part(ty, index)? == part, ty),
+            (Op::ExtractDynamic, &[ty, index]) => gives(is_index(index), types.element(ty)?.0),
+            (Op::Swizzle(swizzle), &[ty]) => {
+                let lanes = swizzle.lanes();
+                let fits = ty.is_vector() && lanes.len() > 1 && lanes.iter().all(|&lane| lane < ty.lanes());
+                fits.then(|| ty.scalar().map(|scalar| Type::vector(scalar, lanes.len() as u8)))
+            }
+            (Op::CoopMultiplyAdd, &[a, b, ty]) => {
+                let (a, b, sum) = (self.coop(a)?, self.coop(b)?, self.coop(ty)?);
+                let roles = (a.role, b.role, sum.role) == (CoopRole::A, CoopRole::B, CoopRole::Accumulator);
+                let shapes = (a.rows, a.columns, b.columns) == (sum.rows, b.rows, sum.columns);
+                let widens = (a.scalar, sum.scalar) == (Scalar::F16, Scalar::F32);
+                gives(roles && shapes && a.scalar == b.scalar && (a.scalar == sum.scalar || widens), ty)
+            }
+            _ => None,
+        }
+    }
+
+    fn on_memory(&self) -> Typing {
+        let types = &self.module.types;
+        if let (Op::CoopStore(_), &[matrix, _, Type::U32]) = (self.op, self.operands) {
+            let (space, element) = self.array_element(1)?;
+            return gives_nothing(space.is_writable() && element == self.coop(matrix)?.scalar.ty());
+        }
+        let (&pointer, rest) = self.operands.split_first()?;
+        let (space, stored) = pointer.as_pointer()?;
+        let plain = types.plain(stored);
+        match (self.op, rest) {
+            (Op::Member(index), []) => {
+                gives(true, types.as_struct(stored)?.members.get(index as usize)?.ty.pointer(space))
+            }
+            (Op::Index, &[index]) => gives(is_index(index), types.element(stored)?.0.pointer(space)),
+            (Op::ArrayLength, []) => gives(matches!(types.kind(stored), TypeKind::Array { .. }), Type::U32),
+            (Op::Load, []) => {
+                gives(types.is_data(plain) || space == Space::Handle && types.element(plain).is_none(), plain)
+            }
+            (Op::Store, &[value]) => gives_nothing(space.is_writable() && value == plain),
+            (Op::WorkgroupUniformLoad, []) => gives(space == Space::Workgroup && types.is_data(plain), plain),
+            (Op::CopyAsync(count), [_]) => {
+                let (from, element) = self.array_element(1)?;
+                let spaces_fit = self.array_element(0)?.0 == Space::Workgroup && from != Space::Workgroup;
+                gives_nothing(
+                    spaces_fit && count > 0 && types.plain(element) == plain && types.is_data(plain),
+                )
+            }
+            (Op::Atomic(op, _), values) => {
+                use AtomicOp::*;
+                let count = if op == Load { 0 } else { 1 + usize::from(op == CompareExchange) };
+                let scalar_fits = plain.as_scalar()?.is_integer()
+                    || plain == Type::F32 && matches!(op, Load | Store | Exchange | Add);
+                let space_fits = space.is_shared() || op == Load && space == Space::Storage(Access::Read);
+                let values_fit = values.len() == count && values.iter().all(|&value| value == plain);
+                (scalar_fits && space_fits && values_fit).then_some((op != Store).then_some(plain))
+            }
+            _ => None,
+        }
+    }
+
+    fn on_symbols(&self) -> Typing {
+        let element = |pipe| self.module.pipes.get(pipe).map(|pipe| pipe.element);
+        match (self.op, self.operands) {
+            (Op::Builtin(builtin), []) => gives(true, builtin.ty()),
+            (Op::Call(callee), arguments) => {
+                let callee = self.module.functions.get(callee)?;
+                (callee.entry.is_none() && callee.params == arguments).then_some(callee.result)
+            }
+            (Op::Texture(op), &[first, ..]) => {
+                let args = TextureArgs::decode(op, self.module.types.kind(first), self.args)?;
+                self.on_texture(op, self.module.types.as_texture(first)?, &args)
+            }
+            (Op::Print(format), arguments) => gives_nothing(self.can_print(format, arguments)?),
+            (Op::Assert(format), [Type::BOOL, arguments @ ..]) => {
+                gives_nothing(self.can_print(format, arguments)?)
+            }
+            (Op::PipeWrite(pipe), &[ty]) => gives_nothing(ty == element(pipe)?),
+            (Op::PipeRead(pipe), []) => gives(true, element(pipe)?),
+            (Op::PipeTryWrite(pipe), &[ty]) => gives(ty == element(pipe)?, Type::BOOL),
+            (Op::PipeTryRead(pipe), &[ty]) => {
+                gives(ty.as_pointer()? == (Space::Function, element(pipe)?), Type::BOOL)
+            }
+            _ => None,
+        }
+    }
+
+    fn on_texture(&self, op: TextureOp, texture: Texture, args: &TextureArgs) -> Typing {
+        let type_of = |value: Value| self.module.type_of(self.body, value);
+        let is = |value: Option<Value>, ty: Type| value.is_none_or(|value| type_of(value) == ty);
+        let lanes = texture.coordinate_lanes();
+        let is_indices = |value, lanes| {
+            is(value, Type::vector(Scalar::I32, lanes)) || is(value, Type::vector(Scalar::U32, lanes))
+        };
+        let position = Type::vector(Scalar::F32, lanes);
+        let can_filter = |compare: bool| {
+            let sampler = TypeKind::Sampler { comparison: compare };
+            !(texture.is_storage() || texture.multisampled)
+                && (!compare || texture.class == TextureClass::Depth)
+                && args.sampler.is_none_or(|value| self.module.types.kind(type_of(value)) == sampler)
+                && is(args.coordinate, position)
+                && is_indices(args.layer, 1)
+                && is(args.reference, Type::F32)
+                && is(args.offset, Type::vector(Scalar::I32, lanes))
+                && args
+                    .offset
+                    .is_none_or(|offset| offset.as_const().is_some() && texture.dimension != Dimension::Cube)
+        };
+        let is_located = is_indices(args.coordinate, lanes) && is_indices(args.layer, 1);
+        match op {
+            TextureOp::Sample { level, compare, .. } => {
+                let gradients_fit =
+                    args.gradients.is_none_or(|both| both.iter().all(|&value| type_of(value) == position));
+                let level_fits =
+                    is(args.level, Type::F32) && (texture.has_levels() || level == SampleLevel::Exact);
+                gives(can_filter(compare) && gradients_fit && level_fits, texture.texel())
+            }
+            TextureOp::Gather { component, compare, .. } => {
+                let is_flat = matches!(texture.dimension, Dimension::D2 | Dimension::Cube);
+                gives(
+                    can_filter(compare) && is_flat && component < texture.texel().lanes(),
+                    Type::vector(texture.scalar(), 4),
+                )
+            }
+            TextureOp::Fetch => {
+                let is_addressable = texture.is_storage() || texture.dimension != Dimension::Cube;
+                gives(is_addressable && is_located && is_indices(args.level, 1), texture.texel())
+            }
+            TextureOp::Write => {
+                let is_writable =
+                    matches!(texture.class, TextureClass::Storage(_, Access::Write | Access::ReadWrite, _));
+                gives_nothing(is_writable && is_located && is(args.texel, texture.texel()))
+            }
+            TextureOp::Size => {
+                gives(is_indices(args.level, 1), Type::vector(Scalar::U32, texture.size_lanes()))
+            }
+            TextureOp::Layers => gives(texture.arrayed, Type::U32),
+            TextureOp::Levels => gives(texture.has_levels(), Type::U32),
+            TextureOp::Samples => gives(texture.multisampled, Type::U32),
+        }
+    }
+
+    fn can_print(&self, format: FormatId, arguments: &[Type]) -> Option<bool> {
+        let types = &self.module.types;
+        let has_all = self
+            .module
+            .formats
+            .get(format)?
+            .placeholders()
+            .all(|(position, _)| (position as usize) < arguments.len());
+        Some(has_all && arguments.iter().all(|&ty| types.is_data(ty) && !types.contents(ty).coop_matrices))
+    }
+
+    fn part(&self, ty: Type, index: u32) -> Option<Type> {
+        self.module.types.part(ty, index).map(|(stored, _)| self.module.types.plain(stored))
+    }
+
+    fn coop(&self, ty: Type) -> Option<CoopMatrix> {
+        if let TypeKind::CoopMatrix(matrix) = self.module.types.kind(ty) { Some(matrix) } else { None }
+    }
+
+    /// The space and type of an operand that points at an element of a storage or workgroup array.
+    fn array_element(&self, operand: usize) -> Option<(Space, Type)> {
+        let (Op::Index, &[array, _]) = self.body.def_op(self.args[operand])? else { return None };
+        let (space, array) = self.module.type_of(self.body, array).as_pointer()?;
+        match (space, self.module.types.kind(array)) {
+            (Space::Workgroup | Space::Storage(_), TypeKind::Array { element, .. }) => Some((space, element)),
+            _ => None,
+        }
+    }
+
+    fn mismatch(&self, given: Option<Type>) -> TypeError {
+        let list = |types: &[Type]| {
+            types.iter().map(|&ty| self.module.types.display(ty)).collect::<Vec<_>>().join(", ")
+        };
+        let (name, operands) = (self.op.name(), list(self.operands));
+        let callee = if let Op::Call(id) = self.op { self.module.functions.get(id) } else { None };
+        TypeError(match (callee, self.op.signature(), given) {
+            (Some(callee), ..) if callee.entry.is_some() => {
+                format!("entry point `{}` cannot be called", callee.name)
+            }
+            (Some(callee), ..) => {
+                format!("`{}` takes ({}), not ({operands})", callee.name, list(&callee.params))
+            }
+            (_, Signature::Typed, Some(ty)) => {
+                format!("`{name}` cannot make {} from ({operands})", list(&[ty]))
+            }
+            _ => format!("`{name}` cannot take ({operands})"),
+        })
+    }
+}

@@ -1,0 +1,9 @@
+//! Analyses, optimisations and lowerings, a file each. Internal to Kiln.
+
+pub mod analysis;
+pub mod lower;
+pub mod optimize;
+pub mod runtime;
+mod target;
+
+pub use target::*;

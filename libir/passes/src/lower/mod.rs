@@ -1,0 +1,1 @@
+//! Lowerings that several back ends need.

@@ -1,0 +1,1 @@
+//! Print, pipes and cooperative matrices, in terms of what every target has.

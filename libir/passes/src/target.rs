@@ -1,0 +1,91 @@
+//! What all back ends take and give.
+
+use kiln_ir::reflect::Reflection;
+
+/// The flags that every back end has.
+#[derive(Clone, Debug, PartialEq, clap::Args)]
+pub struct TargetOptions {
+    /// What an index out of range does
+    #[arg(long, value_enum, default_value_t)]
+    pub bounds: Bounds,
+    /// What becomes of print and assert
+    #[arg(long, value_enum, default_value_t)]
+    pub print: PrintMode,
+    /// The first binding, in set 0, of the buffers that Kiln adds
+    #[arg(long, value_name = "N", default_value_t = DEFAULT_AUX_BINDING)]
+    pub aux_binding: u32,
+    /// Negate the y of each vertex's position
+    #[arg(long)]
+    pub flip_y: bool,
+    /// `-g`, which only some tools have.
+    #[arg(skip)]
+    pub debug_info: bool,
+    /// `--validate`, which only some tools have.
+    #[arg(skip)]
+    pub validate: bool,
+}
+
+const DEFAULT_AUX_BINDING: u32 = 200;
+
+impl Default for TargetOptions {
+    fn default() -> Self {
+        TargetOptions {
+            bounds: Bounds::default(),
+            print: PrintMode::default(),
+            aux_binding: DEFAULT_AUX_BINDING,
+            flip_y: false,
+            debug_info: false,
+            validate: false,
+        }
+    }
+}
+
+/// A buffer that Kiln adds. Each has a fixed binding, so that stages compiled apart agree.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum AuxBuffer {
+    Print,
+    PushConstants,
+    DrawParameters,
+    /// The ring of the module's pipe of this index.
+    Pipe(u32),
+}
+
+impl TargetOptions {
+    pub fn binding_of(&self, buffer: AuxBuffer) -> kiln_ir::Binding {
+        let offset = match buffer {
+            AuxBuffer::Print => 0,
+            AuxBuffer::PushConstants => 1,
+            AuxBuffer::DrawParameters => 2,
+            AuxBuffer::Pipe(index) => index.saturating_add(3),
+        };
+        kiln_ir::Binding { set: 0, binding: self.aux_binding.saturating_add(offset) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Bounds {
+    /// A read gives zero or some value of that array; a write is dropped or stays in it
+    #[default]
+    Safe,
+    /// Anything may happen
+    Unchecked,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum PrintMode {
+    /// Records in a storage buffer, which the host decodes with the reflection
+    #[default]
+    Buffer,
+    /// The target's own printf
+    Native,
+    /// Nothing
+    Off,
+}
+
+/// A back end's product.
+#[derive(Clone, Debug, PartialEq)]
+pub struct Generated {
+    /// SPIR-V words, little-endian, or UTF-8 text.
+    pub code: Vec<u8>,
+    pub reflection: Reflection,
+}

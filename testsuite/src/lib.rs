@@ -1,0 +1,1 @@
+//! Kiln's tests and benchmarks.

@@ -1,0 +1,1 @@
+//! Writes SPIR-V for Vulkan or OpenCL.

@@ -1,0 +1,1 @@
+//! Compiles a shader or kernel for any target, in one process.

@@ -1,0 +1,1 @@
+//! Optimises a module.

@@ -1,0 +1,1 @@
+//! Reads NZSL, WGSL, GLSL or SPIR-V.

@@ -1,0 +1,1 @@
+//! Describes a module's interface as JSON, Rust or C.

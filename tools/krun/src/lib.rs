@@ -1,0 +1,1 @@
+//! Runs a module on the interpreter or a device.

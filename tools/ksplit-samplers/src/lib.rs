@@ -1,0 +1,1 @@
+//! Splits combined samplers into a texture and a sampler.
