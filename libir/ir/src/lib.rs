@@ -11,6 +11,7 @@ mod builder;
 mod constant;
 mod diagnostic;
 mod effects;
+pub mod eval;
 pub mod format;
 mod interface;
 mod layout;
