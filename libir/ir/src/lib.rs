@@ -23,8 +23,10 @@ pub mod reflect;
 mod rewrite;
 mod source;
 mod texture;
+mod transfer;
 mod types;
 mod typing;
+mod verify;
 
 pub use arena::{Arena, Id, SideTable};
 pub use body::*;
@@ -41,6 +43,7 @@ pub use pipe::*;
 pub use rewrite::Rewrite;
 pub use source::*;
 pub use texture::*;
+pub use transfer::{Symbol, Transfer};
 pub use types::*;
 pub use typing::TypeError;
 

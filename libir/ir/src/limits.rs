@@ -4,8 +4,10 @@
 pub const SOURCE_BYTES: usize = 16 << 20;
 /// Bytes in one encoded IR file.
 pub const IR_BYTES: usize = 256 << 20;
-/// Depth of expressions, statements, regions and types.
+/// Depth of expressions, statements and types.
 pub const NESTING: usize = 1000;
+/// Depth of regions, which leaves room for those that a reader or a pass adds to the source's.
+pub const REGION_NESTING: usize = 4 * NESTING;
 /// Instructions in a module, after unrolling and inlining.
 pub const INSTS: usize = 4_000_000;
 /// Scalars in one constant.

@@ -1,0 +1,295 @@
+//! Copies code from one module into another, which also renumbers it.
+
+use rustc_hash::FxHashMap;
+
+use crate::{
+    Body, ConstId, ConstantKind, Exit, Extent, Format, FormatId, FuncId, Function, Global, GlobalId, Id,
+    Inst, InstId, InstKind, Length, Local, LocalData, Locals, Module, Op, Override, OverrideId, OverrideKind,
+    Pipe, PipeId, Region, RegionId, SideTable, Span, Type, TypeKind, Value,
+};
+
+/// Anything that a module declares.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Symbol {
+    Override(OverrideId),
+    Global(GlobalId),
+    Pipe(PipeId),
+    Function(FuncId),
+}
+
+impl Module {
+    /// Drops what is unlinked or unused, and numbers the rest in the order of the text. Two modules that
+    /// read the same are then equal.
+    pub fn compact(&mut self) {
+        self.retain(|_| true);
+    }
+
+    /// Keeps the symbols that `keep` picks, which must use no other, and compacts. All ids change.
+    pub fn retain(&mut self, mut keep: impl FnMut(Symbol) -> bool) {
+        let source = std::mem::take(self);
+        let mut transfer = Transfer::new(&source, self);
+        for (id, index) in source.functions.ids().filter(|&id| keep(Symbol::Function(id))).zip(0..) {
+            transfer.functions[id] = Some(FuncId::from_index(index));
+        }
+        for id in source.overrides.ids().filter(|&id| keep(Symbol::Override(id))) {
+            let copy = transfer.copy_override(id);
+            transfer.overrides[id] = Some(Value::Override(transfer.target.overrides.push(copy)));
+        }
+        for id in source.globals.ids().filter(|&id| keep(Symbol::Global(id))) {
+            let copy = transfer.copy_global(id);
+            transfer.globals[id] = Some(transfer.target.globals.push(copy));
+        }
+        for id in source.pipes.ids().filter(|&id| keep(Symbol::Pipe(id))) {
+            let copy = transfer.copy_pipe(id);
+            transfer.pipes[id] = Some(transfer.target.pipes.push(copy));
+        }
+        for id in source.functions.ids() {
+            if transfer.functions[id].is_some() {
+                let copy = transfer.copy_function(id);
+                transfer.target.functions.push(copy);
+            }
+        }
+    }
+}
+
+/// Types, constants and formats follow on demand. The caller places each symbol, and says in the public
+/// tables what stands for it before anything that uses it is copied.
+pub struct Transfer<'a> {
+    pub source: &'a Module,
+    pub target: &'a mut Module,
+    /// An override or a constant. A constant also fixes the array lengths and workgroup sizes that use it.
+    pub overrides: SideTable<OverrideId, Option<Value>>,
+    pub globals: SideTable<GlobalId, Option<GlobalId>>,
+    pub pipes: SideTable<PipeId, Option<PipeId>>,
+    pub functions: SideTable<FuncId, Option<FuncId>>,
+    sources_before: u32,
+    types: FxHashMap<Type, Type>,
+    constants: SideTable<ConstId, Option<ConstId>>,
+    formats: FxHashMap<&'a Format, FormatId>,
+}
+
+const PLACED: &str = "a symbol is placed before its uses are copied";
+
+impl<'a> Transfer<'a> {
+    /// Appends the source files of `source` to those of `target`.
+    pub fn new(source: &'a Module, target: &'a mut Module) -> Transfer<'a> {
+        let sources_before = target.sources.len() as u32;
+        for file in source.sources.iter() {
+            target.sources.push(file.clone());
+        }
+        Transfer {
+            source,
+            target,
+            overrides: SideTable::default(),
+            globals: SideTable::default(),
+            pipes: SideTable::default(),
+            functions: SideTable::default(),
+            sources_before,
+            types: FxHashMap::default(),
+            constants: SideTable::default(),
+            formats: FxHashMap::default(),
+        }
+    }
+
+    pub fn span(&self, span: Span) -> Span {
+        if span.is_none() {
+            return Span::NONE;
+        }
+        Span { source: span.source.saturating_add(self.sources_before), ..span }
+    }
+
+    pub fn ty(&mut self, ty: Type) -> Type {
+        if ty.is_builtin() {
+            return ty;
+        }
+        if let Some((space, pointee)) = ty.as_pointer() {
+            return self.ty(pointee).pointer(space);
+        }
+        if let Some(&copy) = self.types.get(&ty) {
+            return copy;
+        }
+        let copy = match self.source.types.kind(ty) {
+            TypeKind::Array { element, length, stride } => {
+                let (element, length) = (self.ty(element), self.length(length));
+                self.target.types.intern(TypeKind::Array { element, length, stride })
+            }
+            TypeKind::Struct(id) => {
+                let mut definition = self.source.types[id].clone();
+                definition.members.iter_mut().for_each(|member| member.ty = self.ty(member.ty));
+                self.target.types.intern_struct(definition)
+            }
+            kind => self.target.types.intern(kind),
+        };
+        self.types.insert(ty, copy);
+        copy
+    }
+
+    pub fn constant(&mut self, id: ConstId) -> ConstId {
+        if let Some(copy) = self.constants[id] {
+            return copy;
+        }
+        let constant = &self.source.constants[id];
+        let ty = self.ty(constant.ty);
+        let copy = match &constant.kind {
+            ConstantKind::Scalar(bits) => self.target.const_bits(ty, *bits),
+            ConstantKind::Zero => self.target.const_zero(ty),
+            ConstantKind::Parts(parts) => {
+                let parts: Vec<ConstId> = parts.iter().map(|&part| self.constant(part)).collect();
+                self.target.const_parts(ty, &parts)
+            }
+        };
+        self.constants[id] = Some(copy);
+        copy
+    }
+
+    /// A local stays as it is.
+    pub fn value(&mut self, value: Value) -> Value {
+        match value {
+            Value::Local(_) => value,
+            Value::Const(id) => self.constant(id).into(),
+            Value::Global(id) => self.globals[id].expect(PLACED).into(),
+            Value::Override(id) => self.overrides[id].expect(PLACED),
+        }
+    }
+
+    pub fn copy_override(&mut self, id: OverrideId) -> Override {
+        let original = &self.source.overrides[id];
+        let kind = match &original.kind {
+            &OverrideKind::Settable { id, default } => {
+                OverrideKind::Settable { id, default: default.map(|value| self.value(value)) }
+            }
+            OverrideKind::Derived(op, args) => {
+                OverrideKind::Derived(*op, args.iter().map(|&arg| self.value(arg)).collect())
+            }
+        };
+        Override {
+            name: original.name.clone(),
+            ty: self.ty(original.ty),
+            kind,
+            span: self.span(original.span),
+        }
+    }
+
+    pub fn copy_global(&mut self, id: GlobalId) -> Global {
+        let original = &self.source.globals[id];
+        Global {
+            ty: self.ty(original.ty),
+            init: original.init.map(|value| self.value(value)),
+            span: self.span(original.span),
+            ..original.clone()
+        }
+    }
+
+    pub fn copy_pipe(&mut self, id: PipeId) -> Pipe {
+        let original = &self.source.pipes[id];
+        Pipe { element: self.ty(original.element), span: self.span(original.span), ..original.clone() }
+    }
+
+    pub fn copy_function(&mut self, id: FuncId) -> Function {
+        let original = &self.source.functions[id];
+        let mut entry = original.entry.clone();
+        for extent in entry.iter_mut().flat_map(|entry| &mut entry.workgroup_size) {
+            *extent = self.extent(*extent);
+        }
+        Function {
+            name: original.name.clone(),
+            params: original.params.iter().map(|&ty| self.ty(ty)).collect(),
+            result: original.result.map(|ty| self.ty(ty)),
+            body: original.body.as_ref().map(|from| {
+                let mut copy =
+                    BodyCopy { transfer: self, from, to: Body::default(), locals: SideTable::default() };
+                copy.fill(Body::ROOT, Body::ROOT);
+                copy.to
+            }),
+            entry,
+            link_name: original.link_name.clone(),
+            span: self.span(original.span),
+            ..*original
+        }
+    }
+
+    fn extent(&self, extent: Extent) -> Extent {
+        let Extent::Override(id) = extent else { return extent };
+        match self.overrides[id].expect(PLACED) {
+            Value::Override(copy) => Extent::Override(copy),
+            value => Extent::Fixed(self.target.as_bits(value).expect("a size is a scalar") as u32),
+        }
+    }
+
+    fn length(&self, length: Length) -> Length {
+        let Length::Override(id) = length else { return length };
+        match self.extent(Extent::Override(id)) {
+            Extent::Fixed(count) => Length::Fixed(count),
+            Extent::Override(copy) => Length::Override(copy),
+        }
+    }
+
+    fn op(&mut self, mut op: Op) -> Op {
+        match &mut op {
+            Op::Call(id) => *id = self.functions[*id].expect(PLACED),
+            Op::Print(id) | Op::Assert(id) => {
+                let format = &self.source.formats[*id];
+                *id = *self.formats.entry(format).or_insert_with(|| self.target.formats.push(format.clone()));
+            }
+            Op::PipeWrite(id) | Op::PipeRead(id) | Op::PipeTryWrite(id) | Op::PipeTryRead(id) => {
+                *id = self.pipes[*id].expect(PLACED);
+            }
+            _ => {}
+        }
+        op
+    }
+}
+
+struct BodyCopy<'t, 'a> {
+    transfer: &'t mut Transfer<'a>,
+    from: &'a Body,
+    to: Body,
+    locals: SideTable<Local, Option<Value>>,
+}
+
+impl BodyCopy<'_, '_> {
+    fn fill(&mut self, copy: RegionId, original: RegionId) {
+        let original = &self.from[original];
+        let params = self.define(&original.params, None);
+        let insts = original.insts.iter().map(|&id| self.inst(id)).collect();
+        let mut exit: Exit = original.exit.clone();
+        self.map_args(exit.args_mut());
+        self.to[copy] = Region { params, insts, exit };
+    }
+
+    fn inst(&mut self, id: InstId) -> InstId {
+        let original = &self.from[id];
+        let mut args = original.args.clone();
+        self.map_args(&mut args);
+        let kind = match original.kind {
+            InstKind::Op(op) => InstKind::Op(self.transfer.op(op)),
+            ref kind => kind.map_regions(|inner| {
+                let copy = self.to.regions.push(Region::default());
+                self.fill(copy, inner);
+                copy
+            }),
+        };
+        let results = self.define(&original.results, Some(InstId::from_index(self.to.insts.len())));
+        self.to.insts.push(Inst { kind, args, results, span: self.transfer.span(original.span) })
+    }
+
+    fn define(&mut self, originals: &[Local], def: Option<InstId>) -> Locals {
+        let copy = |&original: &Local| {
+            let LocalData { ty, name, .. } = &self.from[original];
+            let name = name.clone().filter(|name| !name.is_empty());
+            let copy = self.to.locals.push(LocalData { ty: self.transfer.ty(*ty), name, def });
+            self.locals[original] = Some(copy.into());
+            copy
+        };
+        originals.iter().map(copy).collect()
+    }
+
+    fn map_args(&mut self, args: &mut [Value]) {
+        for arg in args {
+            *arg = match *arg {
+                Value::Local(local) => self.locals[local].expect("a local is defined before its uses"),
+                other => self.transfer.value(other),
+            };
+        }
+    }
+}

@@ -1,0 +1,229 @@
+//! The rules of entry points, and of all that they reach.
+
+use std::collections::BTreeMap;
+
+use rustc_hash::FxHashMap;
+
+use super::{Verdict, Verifier, require, within};
+use crate::{
+    Body, Diagnostic, EntryPoint, Exit, Extent, FuncId, Function, Inst, Length, Location, Op, Output, Scalar,
+    Scope, SideTable, Space, Span, Stage, Type, TypeKind, Value,
+};
+
+const STAGES: [Stage; 3] = [Stage::Vertex, Stage::Fragment, Stage::Compute];
+
+/// For each stage, the first thing that a function reaches and that stage lacks.
+type Misfits = [Option<(String, Span)>; 3];
+
+impl Verifier<'_> {
+    pub(super) fn check_entry_points(&self, callees_first: &[FuncId]) -> Verdict {
+        let mut misfits = SideTable::<FuncId, Misfits>::default();
+        for &id in callees_first {
+            misfits[id] = self.find_misfits(&self.module.functions[id], &misfits);
+        }
+        for (id, function, entry) in self.module.entry_points() {
+            let context = || within("entry point", &function.name, function.span);
+            if let Some((what, span)) = &misfits[id][entry.stage as usize] {
+                let message = format!("a {} stage has no {what}", entry.stage.name());
+                return Err(context()(Diagnostic::error("E0530", message).at(*span)));
+            }
+            self.check_interface(function, entry).map_err(context())?;
+        }
+        self.check_bindings()?;
+        self.check_pipe_ends()
+    }
+
+    fn find_misfits(&self, function: &Function, known: &SideTable<FuncId, Misfits>) -> Misfits {
+        let mut misfits = Misfits::default();
+        let Some(body) = &function.body else { return misfits };
+        body.walk_regions(Body::ROOT, &mut |_, region| {
+            for (stage, misfit) in STAGES.into_iter().zip(&mut misfits) {
+                for inst in region.insts.iter().map(|&id| &body[id]) {
+                    if misfit.is_none() {
+                        *misfit = self.lacked_by(stage, inst).map(|what| (what, inst.span)).or_else(|| {
+                            let Op::Call(callee) = inst.op()? else { return None };
+                            known[callee][stage as usize].clone()
+                        });
+                    }
+                }
+                if region.exit == Exit::Discard && stage != Stage::Fragment {
+                    misfit.get_or_insert(("discard".into(), function.span));
+                }
+            }
+        });
+        misfits
+    }
+
+    fn lacked_by(&self, stage: Stage, inst: &Inst) -> Option<String> {
+        let is_workgroup_memory = |arg: &Value| matches!(*arg, Value::Global(id) if self.module.globals[id].space == Space::Workgroup);
+        match inst.op()? {
+            Op::Builtin(builtin) if !builtin.exists_in(stage) => Some(format!("builtin `{builtin:?}`")),
+            Op::Demote if stage != Stage::Fragment => Some("discard".into()),
+            op if op.needs_fragment_stage() && stage != Stage::Fragment => {
+                Some("implicit derivatives".into())
+            }
+            _ if stage == Stage::Compute => None,
+            Op::Barrier(barrier) if barrier.waits && barrier.scope == Scope::Workgroup => {
+                Some("workgroup barrier".into())
+            }
+            _ => inst.args.iter().any(is_workgroup_memory).then(|| "workgroup memory".into()),
+        }
+    }
+
+    fn check_interface(&self, function: &Function, entry: &EntryPoint) -> Verdict {
+        let flaw = |holds, message: &str| require(holds, "E0531", || message.into());
+        let members = match function.result {
+            Some(ty) => self.module.types.as_struct(ty).map(|definition| &definition.members[..]),
+            None => Some(&[][..]),
+        };
+        let members = members.ok_or_else(|| Diagnostic::error("E0531", "an entry point returns a struct"))?;
+        flaw(entry.inputs.len() == function.params.len(), "each parameter needs one location")?;
+        flaw(entry.outputs.len() == members.len(), "each member of the result needs one output")?;
+        let is_compute = entry.stage == Stage::Compute;
+        flaw(
+            !is_compute || entry.inputs.is_empty() && members.is_empty(),
+            "a compute stage has no varyings",
+        )?;
+        let is_valid = |extent| match extent {
+            Extent::Fixed(size) => size == 1 || is_compute && size > 1,
+            Extent::Override(id) => is_compute && self.is_size(id),
+        };
+        flaw(
+            entry.workgroup_size.into_iter().all(is_valid),
+            "a workgroup size is at least 1, and only for compute",
+        )?;
+        let invocations =
+            entry.fixed_workgroup_size().unwrap_or([1; 3]).into_iter().try_fold(1, u32::checked_mul);
+        flaw(invocations.is_some(), "a workgroup has fewer than 2^32 invocations")?;
+
+        let mut located = Vec::new();
+        for (index, (&output, member)) in entry.outputs.iter().zip(members).enumerate() {
+            if let Output::Location(location) = output {
+                located.push((location, member.ty));
+                continue;
+            }
+            let is_same = |other: &Output| std::mem::discriminant(other) == std::mem::discriminant(&output);
+            let fits = self.fits_builtin_output(entry.stage, output, member.ty);
+            require(fits && !entry.outputs[..index].iter().any(is_same), "E0531", || {
+                format!("`{}` cannot be the output `{output:?}`, or is its second", member.name)
+            })?;
+        }
+        self.check_locations(entry.inputs.iter().copied().zip(function.params.iter().copied()))?;
+        self.check_locations(located)
+    }
+
+    fn fits_builtin_output(&self, stage: Stage, output: Output, ty: Type) -> bool {
+        match (stage, output) {
+            (Stage::Vertex, Output::Position { .. }) => ty == Type::vector(Scalar::F32, 4),
+            (Stage::Vertex, Output::PointSize) | (Stage::Fragment, Output::FragDepth) => ty == Type::F32,
+            (Stage::Vertex, Output::ClipDistances | Output::CullDistances) => {
+                matches!(self.module.types.kind(ty), TypeKind::Array { element: Type::F32, .. })
+            }
+            (Stage::Fragment, Output::SampleMask) => ty == Type::U32,
+            _ => false,
+        }
+    }
+
+    fn check_locations(&self, varyings: impl IntoIterator<Item = (Location, Type)>) -> Verdict {
+        let types = &self.module.types;
+        let mut counts = BTreeMap::new();
+        for (slot, ty) in varyings {
+            let contents = types.contents(ty);
+            let is_numeric = types.is_data(ty) && !contents.has(Scalar::Bool) && !contents.coop_matrices;
+            require(is_numeric, "E0532", || format!("{} cannot be a varying", types.display(ty)))?;
+            let count = self.location_count(ty);
+            require(slot.location.checked_add(count).is_some(), "E0532", || {
+                "a location is too large".into()
+            })?;
+            if counts.insert((slot.blend_source, slot.location), count).is_some() {
+                return Err(location_taken(slot.location));
+            }
+        }
+        for ((&(source, start), &count), &(next_source, next)) in counts.iter().zip(counts.keys().skip(1)) {
+            if source == next_source && start + count > next {
+                return Err(location_taken(next));
+            }
+        }
+        Ok(())
+    }
+
+    fn location_count(&self, ty: Type) -> u32 {
+        let types = &self.module.types;
+        match types.kind(ty) {
+            TypeKind::Matrix(matrix) => u32::from(matrix.columns) * self.location_count(matrix.column()),
+            TypeKind::Array { element, length: Length::Fixed(count), .. } => {
+                count * self.location_count(element)
+            }
+            TypeKind::Struct(id) => {
+                types[id].members.iter().map(|member| self.location_count(member.ty)).sum()
+            }
+            _ => types.size(ty).div_ceil(16) as u32,
+        }
+    }
+
+    /// Push constants count as one more binding.
+    fn check_bindings(&self) -> Verdict {
+        let first_clash = |globals: &mut dyn Iterator<Item = crate::GlobalId>| {
+            let mut holders = FxHashMap::default();
+            let mut resources =
+                globals.map(|id| &self.module.globals[id]).filter(|global| global.is_resource());
+            resources.find_map(|global| Some((holders.insert(global.binding, global)?, global)))
+        };
+        if first_clash(&mut self.module.globals.ids()).is_none() {
+            return Ok(());
+        }
+        for (id, function, _) in self.module.entry_points() {
+            if let Some((first, second)) = first_clash(&mut self.module.globals_used_by(id).into_iter()) {
+                let place = match first.binding {
+                    Some(at) => format!("share set {}, binding {}", at.set, at.binding),
+                    None => "are both push constants".into(),
+                };
+                return Err(Diagnostic::error(
+                    "E0533",
+                    format!("`{}` and `{}` {place}", first.name, second.name),
+                )
+                .at(second.span)
+                .note_at(first.span, format!("this is `{}`", first.name))
+                .note(format!("entry point `{}` uses both", function.name)));
+            }
+        }
+        Ok(())
+    }
+
+    fn check_pipe_ends(&self) -> Verdict {
+        if self.module.pipes.is_empty() {
+            return Ok(());
+        }
+        let mut holders = FxHashMap::default();
+        for (entry, function, _) in self.module.entry_points() {
+            let mut accesses = Vec::new();
+            for id in self.module.callees_first([entry]) {
+                let Some(body) = &self.module.functions[id].body else { continue };
+                body.walk(Body::ROOT, &mut |_, inst| match inst.op() {
+                    Some(Op::PipeWrite(pipe) | Op::PipeTryWrite(pipe)) => {
+                        accesses.push((pipe, "write", inst.span))
+                    }
+                    Some(Op::PipeRead(pipe) | Op::PipeTryRead(pipe)) => {
+                        accesses.push((pipe, "read", inst.span))
+                    }
+                    _ => {}
+                });
+            }
+            for (pipe, verb, span) in accesses {
+                let (holder, first) = *holders.entry((pipe, verb)).or_insert((entry, span));
+                if holder != entry {
+                    let (pipe, other) = (&self.module.pipes[pipe].name, &self.module.functions[holder].name);
+                    let message = format!("`{}` is a second kernel to {verb} pipe `{pipe}`", function.name);
+                    return Err(Diagnostic::error("E0534", message)
+                        .at(span)
+                        .note_at(first, format!("`{other}` {verb}s it here")));
+                }
+            }
+        }
+        Ok(())
+    }
+}
+
+fn location_taken(location: u32) -> Diagnostic {
+    Diagnostic::error("E0532", format!("two varyings use location {location}"))
+}

@@ -1,0 +1,150 @@
+//! What makes a type sound, and where each may stand.
+
+use super::{Verdict, Verifier, require};
+use crate::{
+    Diagnostic, Dimension, Length, Scalar, Space, Struct, Texture, TextureClass, Type, TypeKind, limits,
+};
+
+impl Verifier<'_> {
+    /// A type that can be built, yielded and returned.
+    pub(super) fn check_value_type(&mut self, ty: Type) -> Verdict {
+        if ty.is_builtin() {
+            return Ok(());
+        }
+        let types = &self.module.types;
+        require(types.is_data(ty) && types.plain(ty) == ty, "E0517", || {
+            format!("{} cannot be a value here; it is no plain data", types.display(ty))
+        })?;
+        self.check_type(ty)?;
+        require(types.leaves(ty) <= limits::CONSTANT_ELEMENTS, "E0902", || {
+            format!(
+                "a value of {} is past the limit of {} elements",
+                types.display(ty),
+                limits::CONSTANT_ELEMENTS
+            )
+        })
+    }
+
+    /// A value, a pointer or a handle.
+    pub(super) fn check_operand_type(&mut self, ty: Type) -> Verdict {
+        if ty.is_builtin() {
+            return Ok(());
+        }
+        match self.module.types.kind(ty) {
+            TypeKind::Pointer(space, pointee) => self.check_pointee(space, pointee),
+            TypeKind::Texture(_) | TypeKind::CombinedSampler(_) | TypeKind::Sampler { .. } => {
+                self.check_type(ty)
+            }
+            _ => self.check_value_type(ty),
+        }
+    }
+
+    pub(super) fn check_pointee(&mut self, space: Space, ty: Type) -> Verdict {
+        self.check_type(ty)?;
+        let contents = self.module.types.contents(ty);
+        let is_own = matches!(space, Space::Function | Space::Private);
+        let fits = contents.handles == (space == Space::Handle)
+            && (!contents.runtime_array || matches!(space, Space::Storage(_) | Space::Handle))
+            && (!contents.coop_matrices || is_own);
+        require(fits, "E0517", || format!("{space:?} memory cannot hold {}", self.module.types.display(ty)))
+    }
+
+    fn check_type(&mut self, ty: Type) -> Verdict {
+        if ty.is_builtin() || !self.sound_types.insert(ty) {
+            return Ok(());
+        }
+        let types = &self.module.types;
+        require(types.depth(ty) as usize <= limits::NESTING, "E0901", || {
+            format!("a type is nested past the limit of {} levels", limits::NESTING)
+        })?;
+        let flaw = match types.kind(ty) {
+            TypeKind::Scalar(_) | TypeKind::Vector(..) | TypeKind::Sampler { .. } => None,
+            TypeKind::Pointer(..) => Some("a pointer cannot be stored"),
+            TypeKind::Matrix(matrix) => self.flaw_in_stride(matrix.column(), matrix.stride),
+            TypeKind::Array { element, length, stride } => {
+                self.check_type(element)?;
+                self.flaw_in_array(element, length, stride)
+            }
+            TypeKind::Struct(id) => {
+                types[id].members.iter().try_for_each(|member| self.check_type(member.ty))?;
+                self.flaw_in_struct(&types[id])
+            }
+            TypeKind::Texture(texture) => flaw_in_texture(texture),
+            TypeKind::CombinedSampler(texture) if texture.is_storage() => {
+                Some("a storage texture has no sampler")
+            }
+            TypeKind::CombinedSampler(texture) => flaw_in_texture(texture),
+            TypeKind::CoopMatrix(matrix) => (matrix.scalar == Scalar::Bool
+                || matrix.rows.min(matrix.columns) == 0)
+                .then_some("it needs numbers, in at least one row and column"),
+        };
+        require(types.size(ty).max(types.leaves(ty)) <= limits::TYPE_BYTES, "E0903", || {
+            format!("{} is past the limit of {} bytes in a type", types.display(ty), limits::TYPE_BYTES)
+        })?;
+        flaw.map_or(Ok(()), |flaw| {
+            Err(Diagnostic::error("E0518", format!("{} is no valid type: {flaw}", types.display(ty))))
+        })
+    }
+
+    fn flaw_in_array(&self, element: Type, length: Length, stride: u32) -> Option<&'static str> {
+        let contents = self.module.types.contents(element);
+        match length {
+            _ if contents.runtime_array => Some("its elements have no fixed size"),
+            Length::Fixed(0) => Some("it is empty"),
+            Length::Runtime if stride == 0 && !contents.handles => Some("its elements are empty"),
+            Length::Override(id) if !self.is_size(id) => Some("its length is no i32 or u32"),
+            _ => self.flaw_in_stride(element, stride),
+        }
+    }
+
+    fn flaw_in_stride(&self, element: Type, stride: u32) -> Option<&'static str> {
+        if u64::from(stride) < self.module.types.size(element) {
+            return Some("its stride is less than the size of an element");
+        }
+        (!stride.is_multiple_of(self.widest_scalar(element))).then_some("its stride misaligns the scalars")
+    }
+
+    fn flaw_in_struct(&self, definition: &Struct) -> Option<&'static str> {
+        let types = &self.module.types;
+        let mut end = 0;
+        for (index, member) in definition.members.iter().enumerate() {
+            let contents = types.contents(member.ty);
+            let may_be_open = index + 1 == definition.members.len() && types.as_struct(member.ty).is_none();
+            if contents.handles {
+                return Some("it holds a texture or a sampler");
+            } else if contents.runtime_array && !may_be_open {
+                return Some("only its last member can be a run-time array");
+            } else if u64::from(member.offset) < end {
+                return Some("its members overlap");
+            } else if !member.offset.is_multiple_of(self.widest_scalar(member.ty)) {
+                return Some("a member's offset misaligns the scalars");
+            }
+            end = u64::from(member.offset) + types.size(member.ty);
+        }
+        if end > definition.size.into() {
+            return Some("its members end past its size");
+        }
+        (!definition.align.is_power_of_two()).then_some("its alignment is no power of two")
+    }
+
+    fn widest_scalar(&self, ty: Type) -> u32 {
+        let contents = self.module.types.contents(ty);
+        Scalar::ALL.into_iter().filter(|&scalar| contents.has(scalar)).map(Scalar::bytes).max().unwrap_or(1)
+    }
+}
+
+fn flaw_in_texture(texture: Texture) -> Option<&'static str> {
+    match texture.class {
+        _ if !matches!(texture.scalar(), Scalar::F32 | Scalar::I32 | Scalar::U32) => {
+            Some("texels are f32, i32 or u32")
+        }
+        _ if texture.multisampled && (texture.dimension != Dimension::D2 || texture.is_storage()) => {
+            Some("only a sampled 2D texture can be multisampled")
+        }
+        _ if texture.arrayed && texture.dimension == Dimension::D3 => Some("a 3D texture has no layers"),
+        TextureClass::Storage(scalar, _, Some(format)) if format.scalar() != scalar => {
+            Some("its format holds another scalar")
+        }
+        _ => None,
+    }
+}
