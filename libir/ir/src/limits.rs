@@ -15,4 +15,4 @@ pub const CONSTANT_ELEMENTS: u64 = 1_000_000;
 /// Bytes in one type, so that every offset fits an `i32`.
 pub const TYPE_BYTES: u64 = i32::MAX as u64;
 /// The stack that a thread needs to recurse to these limits. Only the pages that it touches are used.
-pub const STACK_BYTES: usize = 1 << 30;
+pub const STACK_BYTES: usize = 256 << 20;

@@ -17,6 +17,9 @@ pub struct TargetOptions {
     /// Negate the y of each vertex's position
     #[arg(long)]
     pub flip_y: bool,
+    /// Let the two ends of a pipe run at the same time
+    #[arg(long)]
+    pub concurrent_pipes: bool,
     /// `-g`, which only some tools have.
     #[arg(skip)]
     pub debug_info: bool,
@@ -34,6 +37,7 @@ impl Default for TargetOptions {
             print: PrintMode::default(),
             aux_binding: DEFAULT_AUX_BINDING,
             flip_y: false,
+            concurrent_pipes: false,
             debug_info: false,
             validate: false,
         }

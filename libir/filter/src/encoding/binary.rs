@@ -1,0 +1,212 @@
+//! The binary form: a magic number, then MessagePack. Fields and variants go by name, so adding one leaves
+//! old files readable; code is flat, so its depth costs no stack.
+
+use std::borrow::Cow;
+use std::hash::Hash;
+
+use kiln_ir::{
+    Body, Case, Diagnostic, Exit, Failed, Id, Inst, InstKind, LocalData, Locals, Name, Op, Region, Report,
+    Span, Type, Unroll, Value, Values,
+};
+use rustc_hash::FxHashMap;
+use serde::{Deserialize, Serialize};
+use smallvec::SmallVec;
+
+use super::Document;
+use super::reader::{Places, Reader, Reading};
+use super::wire::{self, Word};
+use super::writer::Writer;
+
+/// The first byte is no UTF-8, so no text starts like this.
+pub const MAGIC: &[u8] = b"\x89KIR";
+
+/// Indices into a function's tables. An operand counts through the locals, and on through `operands`.
+type Indices = SmallVec<[u32; 4]>;
+
+#[derive(Serialize, Deserialize)]
+struct Code<'a> {
+    #[serde(borrow)]
+    types: Vec<wire::Type<'a>>,
+    operands: Vec<Word<'a>>,
+    locals: Vec<(u32, Option<Name>)>,
+    /// Each has its kind, operands, results and span.
+    insts: Vec<(Kind, Indices, Indices, Span)>,
+    /// Each has its parameters, instructions, exit and the exit's operands. The first is the root.
+    regions: Vec<(Indices, Vec<u32>, ExitKind, Indices)>,
+}
+
+#[derive(Serialize, Deserialize)]
+enum Kind {
+    Op(Op),
+    If(u32, u32),
+    Switch(Vec<(Vec<u32>, u32)>, u32),
+    Loop(u32, u32, Unroll),
+}
+
+#[derive(Clone, Copy, Serialize, Deserialize)]
+enum ExitKind {
+    Yield,
+    Break,
+    Continue,
+    Return,
+    Discard,
+    Unreachable,
+}
+
+pub fn write(document: &Document) -> Vec<u8> {
+    let (tree, module) = match document {
+        Document::Tree(tree) => (Some(Cow::Borrowed(tree)), None),
+        Document::Module(module) => {
+            let writer = Writer::new(module);
+            (None, Some(writer.module(|body| flatten(&writer, body))))
+        }
+    };
+    let mut bytes = MAGIC.to_vec();
+    rmp_serde::encode::write_named(&mut bytes, &wire::File { version: wire::Version, tree, module })
+        .expect("every wire type has an encoding");
+    bytes
+}
+
+pub fn read(name: &str, bytes: &[u8], report: &mut Report) -> Result<Document, Failed> {
+    let unreadable =
+        |cause: &str| Diagnostic::error("E0501", format!("cannot read the binary IR in `{name}`: {cause}"));
+    let mut rest = rmp_serde::Deserializer::from_read_ref(&bytes[MAGIC.len()..]);
+    rest.set_max_depth(super::DECODER_DEPTH);
+    let file = wire::File::<Code>::deserialize(&mut rest)
+        .map_err(|cause| report.fail_with(unreadable(&cause.to_string())))?;
+    match (file.tree, file.module) {
+        (Some(tree), None) => Ok(Document::Tree(tree.into_owned())),
+        (None, Some(module)) => {
+            let module =
+                Reader::build(&module, Places::default(), false, |reader, _, code| unflatten(reader, code))
+                    .map_err(|error| report.fail_with(unreadable(&error.message)))?;
+            module.verify().map_err(|error| report.fail(&module.sources, error))?;
+            Ok(Document::Module(module))
+        }
+        _ => Err(report.fail_with(unreadable(super::ONE_DOCUMENT))),
+    }
+}
+
+/// Numbers items in the order in which they first come.
+struct Table<Key, Item>(FxHashMap<Key, u32>, Vec<Item>);
+
+impl<Key: Eq + Hash, Item> Table<Key, Item> {
+    fn index(&mut self, key: Key, item: impl FnOnce() -> Item) -> u32 {
+        *self.0.entry(key).or_insert_with(|| {
+            self.1.push(item());
+            self.1.len() as u32 - 1
+        })
+    }
+}
+
+fn number(id: impl Id) -> u32 {
+    id.index() as u32
+}
+
+fn id<I: Id>(number: u32) -> I {
+    I::from_index(number as usize)
+}
+
+fn flatten(writer: &Writer, body: &Body) -> Code<'static> {
+    let mut types = Table::<Type, _>(FxHashMap::default(), Vec::new());
+    let mut operands = Table::<Value, _>(FxHashMap::default(), Vec::new());
+    let mut args = |values: &[Value]| -> Indices {
+        let index = |&value: &Value| match value {
+            Value::Local(local) => number(local),
+            _ => body.locals.len() as u32 + operands.index(value, || writer.operand(value, &[])),
+        };
+        values.iter().map(index).collect()
+    };
+    let numbers = |locals: &Locals| locals.iter().copied().map(number).collect();
+    let locals =
+        body.locals.values().map(|local| (types.index(local.ty, || writer.ty(local.ty)), local.name.clone()));
+    let locals = locals.collect();
+    let insts = body.insts.values().map(|inst| {
+        let kind = match inst.kind {
+            InstKind::Op(op) => Kind::Op(op),
+            InstKind::If { then, otherwise } => Kind::If(number(then), number(otherwise)),
+            InstKind::Switch { ref cases, default } => Kind::Switch(
+                cases.iter().map(|case| (case.values.clone(), number(case.region))).collect(),
+                number(default),
+            ),
+            InstKind::Loop { body, continuing, unroll } => {
+                Kind::Loop(number(body), number(continuing), unroll)
+            }
+        };
+        (kind, args(&inst.args), numbers(&inst.results), inst.span)
+    });
+    let insts = insts.collect();
+    let regions = body.regions.values().map(|region| {
+        let exit = match region.exit {
+            Exit::Yield(_) => ExitKind::Yield,
+            Exit::Break(_) => ExitKind::Break,
+            Exit::Continue(_) => ExitKind::Continue,
+            Exit::Return(_) => ExitKind::Return,
+            Exit::Discard => ExitKind::Discard,
+            Exit::Unreachable => ExitKind::Unreachable,
+        };
+        (
+            numbers(&region.params),
+            region.insts.iter().copied().map(number).collect(),
+            exit,
+            args(region.exit.args()),
+        )
+    });
+    Code { regions: regions.collect(), insts, locals, types: types.1, operands: operands.1 }
+}
+
+fn unflatten(reader: &mut Reader, code: &Code) -> Reading<Body> {
+    let damaged = || Diagnostic::error("E0501", "an index is out of range");
+    let types: Vec<Type> = code.types.iter().map(|ty| reader.ty(ty, "")).collect::<Reading<_>>()?;
+    let operands: Vec<Value> =
+        code.operands.iter().map(|word| reader.operand(&word.0)).collect::<Reading<_>>()?;
+    let value = |&index: &u32| match (index as usize).checked_sub(code.locals.len()) {
+        None => Ok(Value::Local(id(index))),
+        Some(index) => operands.get(index).copied().ok_or_else(damaged),
+    };
+    let values = |indices: &Indices| indices.iter().map(value).collect::<Reading<Values>>();
+    let ids = |indices: &Indices| indices.iter().copied().map(id).collect::<Locals>();
+
+    let mut body = Body { regions: Default::default(), ..Body::default() };
+    for (ty, name) in &code.locals {
+        let ty = *types.get(*ty as usize).ok_or_else(damaged)?;
+        body.locals.push(LocalData { ty, name: name.clone(), def: None });
+    }
+    for (kind, args, results, span) in &code.insts {
+        let kind = match *kind {
+            Kind::Op(op) => InstKind::Op(op),
+            Kind::If(then, otherwise) => InstKind::If { then: id(then), otherwise: id(otherwise) },
+            Kind::Switch(ref cases, default) => InstKind::Switch {
+                cases: cases
+                    .iter()
+                    .map(|(values, region)| Case { values: values.clone(), region: id(*region) })
+                    .collect(),
+                default: id(default),
+            },
+            Kind::Loop(body, continuing, unroll) => {
+                InstKind::Loop { body: id(body), continuing: id(continuing), unroll }
+            }
+        };
+        let inst = body.insts.push(Inst { kind, args: values(args)?, results: ids(results), span: *span });
+        for result in ids(results) {
+            body.locals.get(result).ok_or_else(damaged)?;
+            body[result].def = Some(inst);
+        }
+    }
+    for (params, insts, exit, args) in &code.regions {
+        let exit = match (exit, values(args)?) {
+            (ExitKind::Yield, args) => Exit::Yield(args),
+            (ExitKind::Break, args) => Exit::Break(args),
+            (ExitKind::Continue, args) => Exit::Continue(args),
+            (ExitKind::Return, args) => Exit::Return(args.first().copied()),
+            (ExitKind::Discard, _) => Exit::Discard,
+            (ExitKind::Unreachable, _) => Exit::Unreachable,
+        };
+        body.regions.push(Region {
+            params: ids(params),
+            insts: insts.iter().copied().map(id).collect(),
+            exit,
+        });
+    }
+    Ok(body)
+}

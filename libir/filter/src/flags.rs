@@ -1,0 +1,119 @@
+//! The flags that tools share.
+
+use std::io::IsTerminal;
+use std::path::PathBuf;
+
+use kiln_ir::reflect::Reflection;
+use kiln_ir::{Diagnostic, Failed, Module, Report};
+
+use crate::{Document, Encoding, InputFile, Product, encode, write_products};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Input {
+    /// The file to read; stdin for none or `-`
+    pub file: Option<PathBuf>,
+}
+
+impl Input {
+    pub fn read(&self, report: &mut Report) -> Result<InputFile, Failed> {
+        InputFile::read(self.file.as_deref().unwrap_or("-".as_ref()), report)
+    }
+
+    /// Reads IR of either kind, and verifies it.
+    pub fn read_document(&self, report: &mut Report) -> Result<(Document, Encoding), Failed> {
+        self.read(report)?.document(report)
+    }
+
+    /// Reads a module, and verifies it.
+    pub fn read_module(&self, report: &mut Report) -> Result<(Module, Encoding), Failed> {
+        self.read(report)?.module(report)
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct Output {
+    /// The file to write, in place of stdout
+    #[arg(id = "output", short, long, value_name = "FILE")]
+    pub path: Option<PathBuf>,
+}
+
+impl Output {
+    /// Writes `bytes` and the side products `others`: all of them or, on a failure, none.
+    pub fn write(&self, bytes: &[u8], others: &[Product], report: &mut Report) -> Result<(), Failed> {
+        report.check()?;
+        let main = Product::new(self.path.as_deref(), bytes);
+        if main.path.is_none() && std::io::stdout().is_terminal() && str::from_utf8(bytes).is_err() {
+            let error = Diagnostic::error("E0005", "binary output would garble the terminal");
+            return Err(report.fail_with(error.help("name a file with `-o`, or pipe it")));
+        }
+        write_products(&[others, &[main]].concat(), report)
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct IrOutput {
+    #[command(flatten)]
+    pub output: Output,
+    /// Write binary IR; the default for binary input
+    #[arg(short, long, overrides_with = "text")]
+    pub binary: bool,
+    /// Write RON, even for binary input
+    #[arg(short, long)]
+    pub text: bool,
+}
+
+impl IrOutput {
+    /// `input` is the encoding of the IR that was read, or `Text` for source.
+    pub fn write(&self, document: Document, input: Encoding, report: &mut Report) -> Result<(), Failed> {
+        let bytes = self.encode(document, input, report)?;
+        self.output.write(&bytes, &[], report)
+    }
+
+    /// Verifies and encodes `document`. A rule that it breaks is reported as a fault of the input, since
+    /// some (two resources on one binding, a barrier in a fragment stage) are left to the verifier.
+    pub fn encode(
+        &self,
+        document: Document,
+        input: Encoding,
+        report: &mut Report,
+    ) -> Result<Vec<u8>, Failed> {
+        report.check()?;
+        if let Document::Module(module) = &document {
+            module.verify().map_err(|error| report.fail(&module.sources, error))?;
+        }
+        let encoding = match (self.binary, self.text) {
+            (true, _) => Encoding::Binary,
+            (_, true) => Encoding::Text,
+            _ => input,
+        };
+        Ok(encode(document, encoding))
+    }
+}
+
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct CodeOutput {
+    #[command(flatten)]
+    pub output: Output,
+    /// Also write the interface of the generated code, as JSON
+    #[arg(long, value_name = "FILE")]
+    pub reflect: Option<PathBuf>,
+}
+
+impl CodeOutput {
+    pub fn write(&self, code: &[u8], reflection: &Reflection, report: &mut Report) -> Result<(), Failed> {
+        self.write_with(code, reflection, &[], report)
+    }
+
+    /// Also writes the side products `others`.
+    pub fn write_with(
+        &self,
+        code: &[u8],
+        reflection: &Reflection,
+        others: &[Product],
+        report: &mut Report,
+    ) -> Result<(), Failed> {
+        let Some(path) = &self.reflect else { return self.output.write(code, others, report) };
+        let json = serde_json::to_string_pretty(reflection).expect("a reflection is JSON") + "\n";
+        self.output.write(code, &[others, &[Product::new(Some(path), json.as_bytes())]].concat(), report)
+    }
+}

@@ -1,0 +1,128 @@
+//! Diagnostics as text, for people and for editors.
+
+use std::io::{self, IsTerminal, Write};
+use std::sync::OnceLock;
+
+use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use kiln_ir::{Diagnostic, Note, Report, Severity, Sources, Span};
+use serde_json::json;
+
+/// Each diagnostic costs a pass over its file, and nobody reads more.
+const MOST_SHOWN: usize = 100;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum MessageFormat {
+    /// With source lines
+    #[default]
+    Human,
+    /// `file:line:column: error[code]: message`
+    Short,
+    /// One JSON object a line
+    Json,
+}
+
+static CHOSEN_FORMAT: OnceLock<MessageFormat> = OnceLock::new();
+
+pub(crate) fn choose_format(format: MessageFormat) {
+    CHOSEN_FORMAT.get_or_init(|| format);
+}
+
+/// Writes `report` to stderr, as `--message-format` asks.
+pub fn show(report: &Report) {
+    let colored = io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none();
+    let text = render(report, CHOSEN_FORMAT.get().copied().unwrap_or_default(), colored);
+    // With stderr gone there is nobody left to tell.
+    let _ = io::stderr().write_all(text.as_bytes());
+}
+
+pub fn render(report: &Report, format: MessageFormat, colored: bool) -> String {
+    let mut entries: Vec<_> = report.iter().collect();
+    let left_out = entries.len().saturating_sub(MOST_SHOWN);
+    if left_out > 0 {
+        entries.sort_by_key(|(diagnostic, _)| diagnostic.severity == Severity::Warning);
+    }
+    let summary =
+        (Diagnostic::warning("W0001", format!("{left_out} more are not shown")), Sources::default());
+    let shown = entries.into_iter().take(MOST_SHOWN).chain((left_out > 0).then_some(&summary));
+    shown
+        .map(|(diagnostic, sources)| match format {
+            MessageFormat::Human => human(diagnostic, sources, colored),
+            MessageFormat::Short => short(diagnostic, sources),
+            MessageFormat::Json => json_line(diagnostic, sources),
+        })
+        .collect()
+}
+
+fn severity_name(severity: Severity) -> &'static str {
+    match severity {
+        Severity::Warning => "warning",
+        Severity::Error => "error",
+        Severity::Bug => "internal error",
+    }
+}
+
+fn note_name(note: &Note) -> &'static str {
+    if note.is_help { "help" } else { "note" }
+}
+
+fn human(diagnostic: &Diagnostic, sources: &Sources, colored: bool) -> String {
+    let snippet = |span: Span| -> Option<Snippet<Annotation>> {
+        let (source, range) = sources.find(span)?;
+        Some(
+            Snippet::source(&*source.text)
+                .path(&*source.path)
+                .annotation(AnnotationKind::Primary.span(range)),
+        )
+    };
+    let level_of = |note: &Note| if note.is_help { Level::HELP } else { Level::NOTE };
+    let level = if diagnostic.severity == Severity::Warning { Level::WARNING } else { Level::ERROR };
+    let title = level.with_name(severity_name(diagnostic.severity)).primary_title(&diagnostic.message);
+    let (placed, unplaced): (Vec<_>, Vec<_>) =
+        diagnostic.notes.iter().partition(|note| sources.find(note.span).is_some());
+    let mut groups = vec![
+        Group::with_title(title.id(diagnostic.code))
+            .elements(snippet(diagnostic.span))
+            .elements(unplaced.into_iter().map(|note| level_of(note).message(&note.message)))
+            .elements(
+                (diagnostic.severity == Severity::Bug).then(|| Level::NOTE.message("this is a bug in Kiln")),
+            ),
+    ];
+    groups.extend(
+        placed
+            .into_iter()
+            .map(|note| level_of(note).secondary_title(&note.message).elements(snippet(note.span))),
+    );
+    if colored { Renderer::styled() } else { Renderer::plain() }.render(&groups) + "\n"
+}
+
+fn short(diagnostic: &Diagnostic, sources: &Sources) -> String {
+    let line = |span: Span, label: &str, message: &str| {
+        let place = sources.position(span).map(|position| format!("{position}: ")).unwrap_or_default();
+        format!("{place}{label}: {message}").replace('\n', " ") + "\n"
+    };
+    let label = format!("{}[{}]", severity_name(diagnostic.severity), diagnostic.code);
+    let notes = diagnostic
+        .notes
+        .iter()
+        .map(|note| line(note.span.or(diagnostic.span), note_name(note), &note.message));
+    line(diagnostic.span, &label, &diagnostic.message) + &notes.collect::<String>()
+}
+
+fn json_line(diagnostic: &Diagnostic, sources: &Sources) -> String {
+    let place = |span: Span| {
+        let (start, end) = (sources.position(span)?, sources.position(Span { start: span.end, ..span })?);
+        Some(json!({
+            "file": start.file, "line": start.line, "column": start.column,
+            "end_line": end.line, "end_column": end.column,
+        }))
+    };
+    let note = |note: &Note| json!({ "severity": note_name(note), "message": note.message, "place": place(note.span) });
+    let object = json!({
+        "severity": severity_name(diagnostic.severity),
+        "code": diagnostic.code,
+        "message": diagnostic.message,
+        "place": place(diagnostic.span),
+        "notes": diagnostic.notes.iter().map(note).collect::<Vec<_>>(),
+    });
+    format!("{object}\n")
+}

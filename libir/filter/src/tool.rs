@@ -1,0 +1,111 @@
+//! The `main` of every tool.
+
+use std::panic::{self, AssertUnwindSafe};
+use std::process::ExitCode;
+
+use clap::{Args, Command, FromArgMatches, Parser, ValueEnum};
+use clap_complete::Shell;
+use kiln_ir::{Diagnostic, Failed, Module, Report, Severity, limits};
+
+use crate::{Document, Input, IrOutput, MessageFormat, Product, render, write_products};
+
+const EXIT_STATUS: &str =
+    "Exit status: 0 done; 1 the input is wrong, or the target cannot express it; 2 usage; 3 a bug in Kiln.";
+
+#[derive(Args)]
+#[group(skip)]
+struct Common {
+    /// How to write diagnostics
+    #[arg(long, value_enum, value_name = "FORMAT", default_value_t, display_order = 900)]
+    message_format: MessageFormat,
+    /// Write the manual page, or a shell's completions, and stop
+    #[arg(long, value_name = "WHAT", exclusive = true, display_order = 901)]
+    generate: Option<Manual>,
+}
+
+#[derive(Clone, Copy, ValueEnum)]
+enum Manual {
+    Man,
+    Bash,
+    Zsh,
+    Fish,
+}
+
+/// Parses the flags, runs `stage`, shows its report and gives the exit status. The `after_help` of `Cli`
+/// should be an example.
+pub fn run<Cli: Parser>(stage: impl FnOnce(Cli, &mut Report) -> Result<(), Failed>) -> ExitCode {
+    let mut command = command::<Cli>();
+    let matches = command.get_matches_mut();
+    let common = Common::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    render::choose_format(common.message_format);
+    panic::set_hook(Box::new(|info| {
+        let mut report = Report::default();
+        let bug = Diagnostic::bug(info.payload_as_str().unwrap_or("a panic"));
+        report.fail_with(info.location().into_iter().fold(bug, |bug, at| bug.note(format!("at {at}"))));
+        render::show(&report);
+    }));
+
+    let mut report = Report::default();
+    let outcome = with_deep_stack(|| {
+        panic::catch_unwind(AssertUnwindSafe(|| match common.generate {
+            Some(manual) => write_products(&[Product::new(None, &manual.write(command))], &mut report),
+            None => stage(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), &mut report),
+        }))
+    });
+    render::show(&report);
+    let has_bug = report.iter().any(|(diagnostic, _)| diagnostic.severity == Severity::Bug);
+    match outcome.map(|result| result.and(report.check())) {
+        Ok(Ok(())) => ExitCode::SUCCESS,
+        Ok(Err(Failed)) if !has_bug => ExitCode::from(1),
+        _ => ExitCode::from(3),
+    }
+}
+
+/// The `main` of a stage that changes a module, with the flags, encodings and checks of Kiln's own.
+pub fn module_filter(change: impl FnOnce(&mut Module)) -> ExitCode {
+    /// A stage for Kiln's pipelines
+    #[derive(Parser)]
+    #[command(name = "stage")]
+    struct Cli {
+        #[command(flatten)]
+        input: Input,
+        #[command(flatten)]
+        output: IrOutput,
+    }
+
+    run(|cli: Cli, report| {
+        let (mut module, encoding) = cli.input.read_module(report)?;
+        change(&mut module);
+        cli.output.write(Document::Module(module), encoding, report)
+    })
+}
+
+/// Runs `work` with the stack that input up to Kiln's limits needs.
+pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work)
+}
+
+fn command<Cli: Parser>() -> Command {
+    let own = Cli::command();
+    let example = own.get_after_help().map(|example| format!("\n\n{example}")).unwrap_or_default();
+    Common::augment_args(own)
+        .version(env!("CARGO_PKG_VERSION"))
+        .args_override_self(true)
+        .after_help(format!("{EXIT_STATUS}{example}"))
+}
+
+impl Manual {
+    fn write(self, mut command: Command) -> Vec<u8> {
+        let (name, mut page) = (command.get_name().to_owned(), Vec::new());
+        let mut complete = |shell: Shell| clap_complete::generate(shell, &mut command, &name, &mut page);
+        match self {
+            Manual::Bash => complete(Shell::Bash),
+            Manual::Zsh => complete(Shell::Zsh),
+            Manual::Fish => complete(Shell::Fish),
+            Manual::Man => {
+                clap_mangen::Man::new(command).render(&mut page).expect("a vector takes any bytes")
+            }
+        }
+        page
+    }
+}
