@@ -1,10 +1,16 @@
 //! A module's interface as a host sees it. As JSON, this is what `--reflect` and `kreflect` write.
 
+mod pipe;
+mod print;
+
 use serde::{Deserialize, Serialize};
 
+pub use pipe::*;
+pub use print::*;
+
 use crate::{
-    Binding, Extent, Format, GlobalId, Length, Location, Module, Name, Output, OverrideKind, PipeProperties,
-    Position, Role, Scalar, Space, Stage, Texture, Type, TypeKind,
+    Binding, Extent, GlobalId, Length, Location, Module, Name, Output, OverrideKind, Role, Scalar, Space,
+    Stage, Texture, Type, TypeKind,
 };
 
 /// Rises only when a program that reads an older reflection would misread this one.
@@ -146,24 +152,6 @@ pub struct Override {
     pub id: Option<u32>,
     pub scalar: Scalar,
     pub required: bool,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct PrintSite {
-    pub is_assert: bool,
-    pub format: Format,
-    pub arguments: Vec<DataType>,
-    pub position: Option<Position>,
-}
-
-#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Pipe {
-    pub name: Name,
-    pub element: DataType,
-    pub properties: PipeProperties,
-    /// The entry point that holds each end; `None` is the host.
-    pub writer: Option<Name>,
-    pub reader: Option<Name>,
 }
 
 impl Reflection {
