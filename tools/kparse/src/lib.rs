@@ -1,1 +1,74 @@
-//! Reads NZSL, WGSL, GLSL or SPIR-V.
+//! The first stage: reads NZSL to a syntax tree, and WGSL, SPIR-V or GLSL to a module. Internal to Kiln.
+//!
+//! It knows no target.
+
+mod build;
+mod language;
+mod tokens;
+mod wgsl;
+
+use std::path::PathBuf;
+
+use kiln_filter::Document;
+use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
+
+pub use language::{GlslStage, Language};
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(id = "kparse")]
+pub struct Options {
+    /// The input's language [default: by magic number or extension, else NZSL]
+    #[arg(long, value_enum)]
+    pub lang: Option<Language>,
+    /// A GLSL shader's stage [default: by extension]
+    #[arg(long, value_enum)]
+    pub stage: Option<GlslStage>,
+    /// A folder to search for GLSL's `#include` files
+    #[arg(short = 'I', long = "include", value_name = "DIR")]
+    pub includes: Vec<PathBuf>,
+    /// GLSL's macros, each as `NAME` or `NAME=VALUE`.
+    #[arg(skip)]
+    pub defines: Vec<String>,
+}
+
+pub struct Parsed {
+    /// A module here has been verified.
+    pub document: Document,
+    /// The other files that were read.
+    pub dependencies: Vec<PathBuf>,
+}
+
+/// Reads `bytes`, which came from `path`.
+pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -> Result<Parsed, Failed> {
+    let language = Language::of(path, bytes, options);
+    check_input(path, bytes, language).map_err(|error| report.fail_with(error))?;
+    let text = || String::from_utf8_lossy(bytes);
+    let (mut module, dependencies) = (Module::default(), Vec::new());
+    let outcome = match language {
+        Language::Nzsl => {
+            let tree = kiln_syntax::parse(path, &text(), report)?;
+            return Ok(Parsed { document: Document::Tree(tree), dependencies });
+        }
+        Language::Wgsl => {
+            let source = module.sources.add(path, &text());
+            wgsl::read(&mut module, source)
+        }
+        Language::Spirv | Language::Glsl => {
+            Err(Diagnostic::error("E0400", "this build reads only NZSL and WGSL"))
+        }
+    };
+    outcome.and_then(|()| module.verify()).map_err(|error| report.fail(&module.sources, error))?;
+    Ok(Parsed { document: Document::Module(module), dependencies })
+}
+
+fn check_input(path: &str, bytes: &[u8], language: Language) -> Result<(), Diagnostic> {
+    if kiln_filter::is_ir(bytes) {
+        return Err(Diagnostic::error("E0400", format!("`{path}` is Kiln's IR, which is parsed already"))
+            .help("give it to `kresolve`, which takes both syntax trees and modules"));
+    }
+    if language != Language::Spirv && bytes.len() > limits::SOURCE_BYTES {
+        let message = format!("`{path}` is past the source size limit of {} MiB", limits::SOURCE_BYTES >> 20);
+        return Err(Diagnostic::error("E0910", message));
+    }
+    Ok(())
+}

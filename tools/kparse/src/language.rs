@@ -1,0 +1,64 @@
+//! Tells an input's language, and a GLSL shader's stage.
+
+use std::path::Path;
+
+use crate::Options;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    Nzsl,
+    Wgsl,
+    #[value(alias = "spv")]
+    Spirv,
+    Glsl,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum GlslStage {
+    #[value(alias = "vertex")]
+    Vert,
+    #[value(alias = "fragment")]
+    Frag,
+    #[value(alias = "compute")]
+    Comp,
+}
+
+/// The extensions that glslang gives to the stages that Kiln lacks.
+pub(crate) const OTHER_STAGES: [(&str, &str); 11] = [
+    ("geom", "geometry"),
+    ("tesc", "tessellation control"),
+    ("tese", "tessellation evaluation"),
+    ("task", "task"),
+    ("mesh", "mesh"),
+    ("rgen", "ray generation"),
+    ("rint", "intersection"),
+    ("rahit", "any-hit"),
+    ("rchit", "closest-hit"),
+    ("rmiss", "miss"),
+    ("rcall", "callable"),
+];
+
+impl Language {
+    /// The language in which [`parse`](crate::parse) reads this input.
+    pub fn of(path: &str, bytes: &[u8], options: &Options) -> Language {
+        let magic = rspirv::spirv::MAGIC_NUMBER;
+        let has_magic = bytes.starts_with(&magic.to_le_bytes()) || bytes.starts_with(&magic.to_be_bytes());
+        let fallback = if options.stage.is_some() { Language::Glsl } else { Language::Nzsl };
+        options
+            .lang
+            .or(has_magic.then_some(Language::Spirv))
+            .or(Language::by_extension(path))
+            .unwrap_or(fallback)
+    }
+
+    pub fn by_extension(path: &str) -> Option<Language> {
+        let extension = Path::new(path).extension()?.to_str()?.to_ascii_lowercase();
+        Some(match extension.as_str() {
+            "nzsl" => Language::Nzsl,
+            "wgsl" => Language::Wgsl,
+            "spv" | "spirv" => Language::Spirv,
+            "glsl" | "vert" | "frag" | "comp" => Language::Glsl,
+            other => OTHER_STAGES.iter().find(|(known, _)| *known == other).map(|_| Language::Glsl)?,
+        })
+    }
+}
