@@ -210,6 +210,18 @@ fn shortest_f16(bits: u64) -> f32 {
     roundings.find(|&rounded| Scalar::F16.encode(rounded.into()) == bits).unwrap_or(exact)
 }
 
+impl Line {
+    /// What is known of a failed assert whose record found no room.
+    pub fn of_dropped_assert(site: &PrintSite) -> Line {
+        Line {
+            text: site.format.to_string(),
+            is_assert: true,
+            position: site.position.clone(),
+            invocation: None,
+        }
+    }
+}
+
 impl fmt::Display for Line {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         if !self.is_assert {

@@ -1,0 +1,395 @@
+//! Makes cooperative matrices plain arrays, for targets that lack the hardware or the shape.
+//!
+//! The first lanes of a subgroup form a grid. Each holds some rows of an `A`, some columns of a `B`, and where
+//! those cross in an accumulator; so a product needs no word from another lane, and no barrier. Further lanes
+//! repeat the work, and store nothing.
+//!
+//! Needs: subgroups of at least four lanes. Leaves: no cooperative matrix, or the module as it was.
+
+use kiln_ir::{
+    Barrier, Body, Builder, Builtin, ConstId, Constant, ConstantKind, CoopMatrix, CoopRole, Exit, FuncId,
+    InstId, Layout, Length, MatrixOrder, Member, Module, Op, Rewrite, SideTable, Stage, Type, TypeKind,
+    Value,
+};
+use rustc_hash::FxHashMap;
+
+use super::add_function;
+use super::words::{arithmetic, array_and_index, each_index, element, when, with_constant};
+
+/// The smallest subgroup that Vulkan, WebGPU and OpenCL devices have.
+const FEWEST_LANES: u32 = 4;
+/// The most steps that are written out in a row, which keeps the arrays in registers.
+const UNROLLED_STEPS: u64 = 4096;
+
+/// Does nothing if `keep` accepts every cooperative matrix in use. `subgroup_size` is the target's, if fixed.
+pub fn lower_coop_matrices(
+    module: &mut Module,
+    keep: impl Fn(CoopMatrix) -> bool,
+    subgroup_size: Option<u32>,
+) {
+    let is_lacking = |ty| matches!(module.types.kind(ty), TypeKind::CoopMatrix(matrix) if !keep(matrix));
+    if !module.types.interned().any(is_lacking) || !uses_lacking_shape(module, &keep) {
+        return;
+    }
+    let sizes = module.entry_points().filter(|(.., entry)| entry.stage == Stage::Compute);
+    let sizes = sizes.filter_map(|(.., entry)| entry.fixed_workgroup_size());
+    let lanes = sizes.fold(subgroup_size.unwrap_or(FEWEST_LANES), |lanes, [x, y, z]| {
+        common_power_of_two(lanes, x.wrapping_mul(y).wrapping_mul(z))
+    });
+    let across = 1 << (lanes.ilog2() / 2);
+    let mut lowering = Lowering {
+        grid: [lanes / across, across],
+        has_subgroup_barrier: subgroup_size.is_some(),
+        types: FxHashMap::default(),
+        products: FxHashMap::default(),
+    };
+    lowering.run(module);
+}
+
+fn uses_lacking_shape(module: &Module, keep: &impl Fn(CoopMatrix) -> bool) -> bool {
+    let mut lacking = rustc_hash::FxHashSet::default();
+    for ty in module.types.interned() {
+        let lacks = match module.types.kind(ty) {
+            TypeKind::CoopMatrix(matrix) => !keep(matrix),
+            TypeKind::Array { element, .. } => lacking.contains(&element),
+            TypeKind::Struct(id) => {
+                module.types[id].members.iter().any(|member| lacking.contains(&member.ty))
+            }
+            _ => false,
+        };
+        lacking.extend(lacks.then_some(ty));
+    }
+    let lacks = |ty: Type| lacking.contains(&ty.as_pointer().map_or(ty, |(_, pointee)| pointee));
+    let mut found = module.globals.values().any(|global| lacks(global.ty))
+        || module
+            .functions
+            .values()
+            .any(|function| function.params.iter().chain(&function.result).any(|&ty| lacks(ty)));
+    for (_, body) in module.bodies() {
+        body.walk_uses(Body::ROOT, &mut |value| found |= lacks(module.type_of(body, value)));
+        body.walk(Body::ROOT, &mut |_, inst| {
+            found |= inst.results.iter().any(|&result| lacks(body[result].ty))
+        });
+    }
+    found
+}
+
+fn common_power_of_two(a: u32, b: u32) -> u32 {
+    1 << (a | b).trailing_zeros()
+}
+
+struct Lowering {
+    /// Lanes down and across.
+    grid: [u32; 2],
+    has_subgroup_barrier: bool,
+    types: FxHashMap<Type, Type>,
+    products: FxHashMap<(CoopMatrix, CoopMatrix), FuncId>,
+}
+
+/// The part of a matrix that one lane holds, by rows: every `step`th row and column.
+#[derive(Clone, Copy)]
+struct Share {
+    rows: u32,
+    columns: u32,
+    step: [u32; 2],
+}
+
+impl Lowering {
+    fn run(&mut self, module: &mut Module) {
+        let mut shapes = SideTable::<FuncId, FxHashMap<InstId, [CoopMatrix; 2]>>::default();
+        for (func, body) in module.bodies() {
+            body.walk(Body::ROOT, &mut |id, inst| {
+                let values = inst.args.iter().copied().chain(inst.result().map(Value::Local));
+                let mut matrices =
+                    values.filter_map(|value| match module.types.kind(module.type_of(body, value)) {
+                        TypeKind::CoopMatrix(matrix) => Some(matrix),
+                        _ => None,
+                    });
+                if let Some(first) = matrices.next() {
+                    shapes[func].insert(id, [first, matrices.next_back().unwrap_or(first)]);
+                }
+            });
+        }
+        self.retype_module(module);
+        for func in module.functions.ids() {
+            module.rewrite(func, |b, id| match (b.body[id].op(), shapes[func].get(&id)) {
+                (Some(op), Some(&[first, last])) => self.lower(b, op, &b.body[id].args.clone(), first, last),
+                _ => Rewrite::Keep,
+            });
+        }
+    }
+
+    fn retype_module(&mut self, module: &mut Module) {
+        for id in module.globals.ids() {
+            module.globals[id].ty = self.retype(module, module.globals[id].ty);
+            let mut init = module.globals[id].init;
+            self.retype_constants(module, init.as_mut_slice());
+            module.globals[id].init = init;
+        }
+        for func in module.functions.ids() {
+            let (params, result) = (module.functions[func].params.clone(), module.functions[func].result);
+            module.functions[func].params = params.into_iter().map(|ty| self.retype(module, ty)).collect();
+            module.functions[func].result = result.map(|ty| self.retype(module, ty));
+            module.edit(func, |Builder { module, body, .. }| {
+                body.locals.values_mut().for_each(|local| local.ty = self.retype(module, local.ty));
+                body.insts.values_mut().for_each(|inst| self.retype_constants(module, &mut inst.args));
+                body.regions
+                    .values_mut()
+                    .for_each(|region| self.retype_constants(module, region.exit.args_mut()));
+            });
+        }
+    }
+
+    fn retype(&mut self, module: &mut Module, ty: Type) -> Type {
+        if !module.types.contents(ty).coop_matrices {
+            return ty;
+        }
+        if let Some(&known) = self.types.get(&ty) {
+            return known;
+        }
+        let plain = match module.types.kind(ty) {
+            TypeKind::CoopMatrix(matrix) => self.array_for(module, matrix),
+            TypeKind::Pointer(space, pointee) => self.retype(module, pointee).pointer(space),
+            TypeKind::Array { element, length, .. } => {
+                let element = self.retype(module, element);
+                module.types.array(element, length)
+            }
+            TypeKind::Struct(id) => {
+                let kiln_ir::Struct { name, members, tag, .. } = module.types[id].clone();
+                let members =
+                    members.into_iter().map(|member| Member { ty: self.retype(module, member.ty), ..member });
+                let members = members.collect();
+                module.types.lay_out_struct(name, members, Layout::Std430, tag)
+            }
+            _ => ty,
+        };
+        self.types.insert(ty, plain);
+        plain
+    }
+
+    fn retype_constants(&mut self, module: &mut Module, values: &mut [Value]) {
+        for value in values {
+            if let Value::Const(id) = value {
+                *id = self.retype_constant(module, *id);
+            }
+        }
+    }
+
+    fn retype_constant(&mut self, module: &mut Module, id: ConstId) -> ConstId {
+        if !module.types.contents(module.constants[id].ty).coop_matrices {
+            return id;
+        }
+        let Constant { ty, kind } = module.constants[id].clone();
+        let ty = self.retype(module, ty);
+        let ConstantKind::Parts(parts) = kind else { return module.const_zero(ty) };
+        let parts: Vec<ConstId> = parts.iter().map(|&part| self.retype_constant(module, part)).collect();
+        module.const_parts(ty, &parts)
+    }
+
+    fn share(&self, matrix: CoopMatrix) -> Share {
+        let (rows, columns) = (u32::from(matrix.rows), u32::from(matrix.columns));
+        let down = if matrix.role == CoopRole::B { 1 } else { common_power_of_two(self.grid[0], rows) };
+        let across = if matrix.role == CoopRole::A { 1 } else { common_power_of_two(self.grid[1], columns) };
+        Share { rows: rows / down, columns: columns / across, step: [down, across] }
+    }
+
+    fn array_for(&self, module: &mut Module, matrix: CoopMatrix) -> Type {
+        let share = self.share(matrix);
+        module.types.array(matrix.scalar.ty(), Length::Fixed(share.rows * share.columns))
+    }
+
+    /// `first` and `last` are the first and the last matrix among the op's operands and result.
+    fn lower(
+        &mut self,
+        b: &mut Builder,
+        op: Op,
+        args: &[Value],
+        first: CoopMatrix,
+        last: CoopMatrix,
+    ) -> Rewrite {
+        let ty = self.array_for(b.module, last);
+        let is_small = b.module.types.leaves(ty) <= UNROLLED_STEPS;
+        Rewrite::Replace(match op {
+            Op::Splat => tabulate(b, ty, is_small, |_, _| args[0]),
+            Op::Convert => tabulate(b, ty, is_small, |b, at| {
+                let value = element(b, args[0], at);
+                b.convert(value, last.scalar.ty())
+            }),
+            Op::MatScale => tabulate(b, ty, is_small, |b, at| {
+                let value = element(b, args[0], at);
+                b.op(Op::Mul, &[value, args[1]])
+            }),
+            Op::Add | Op::Sub | Op::Mul => tabulate(b, ty, is_small, |b, at| {
+                let values = [element(b, args[0], at), element(b, args[1], at)];
+                b.op(op, &values)
+            }),
+            Op::CoopLoad(order) => {
+                let places = self.places(b, last, order, args[0], args[1]);
+                tabulate(b, ty, is_small, |b, at| {
+                    let place = places.of(b, at);
+                    b.load(place)
+                })
+            }
+            Op::CoopStore(order) => {
+                self.store(b, last, order, args, is_small);
+                return Rewrite::Remove;
+            }
+            Op::CoopMultiplyAdd => {
+                let product = self.product(b, first, last, args);
+                b.op(Op::Call(product), args)
+            }
+            _ => return Rewrite::Keep,
+        })
+    }
+
+    fn store(&self, b: &mut Builder, matrix: CoopMatrix, order: MatrixOrder, args: &[Value], is_small: bool) {
+        let places = self.places(b, matrix, order, args[1], args[2]);
+        let Share { rows, columns, step } = places.share;
+        let [row, column] = self.position(b);
+        let (down, across) = (b.u32(step[0]), b.u32(step[1]));
+        let is_first = [b.op(Op::Lt, &[row, down]), b.op(Op::Lt, &[column, across])];
+        let is_first = b.op(Op::And, &is_first);
+        // Where lanes may drift apart, none must still be loading what another stores, nor load it too soon.
+        let barrier = self.has_subgroup_barrier.then_some(Op::Barrier(Barrier::SUBGROUP));
+        barrier.into_iter().for_each(|op| b.effect(op, &[]));
+        when(b, is_first, |b| {
+            each_index(b, rows * columns, is_small, |b, at| {
+                let (place, value) = (places.of(b, at), element(b, args[0], at));
+                b.store(place, value);
+            });
+        });
+        barrier.into_iter().for_each(|op| b.effect(op, &[]));
+    }
+
+    /// This lane's row and column in the grid, which goes on downwards.
+    fn position(&self, b: &mut Builder) -> [Value; 2] {
+        let lane = b.builtin(Builtin::SubgroupInvocationIndex);
+        [with_constant(b, Op::Div, lane, self.grid[1]), with_constant(b, Op::And, lane, self.grid[1] - 1)]
+    }
+
+    fn places(
+        &self,
+        b: &mut Builder,
+        matrix: CoopMatrix,
+        order: MatrixOrder,
+        pointer: Value,
+        stride: Value,
+    ) -> Places {
+        let (array, mut first) = array_and_index(b, pointer);
+        let (share, one) = (self.share(matrix), b.u32(1));
+        let mut strides = if order == MatrixOrder::RowMajor { [stride, one] } else { [one, stride] };
+        for ((stride, step), position) in strides.iter_mut().zip(share.step).zip(self.position(b)) {
+            if step > 1 {
+                let own = with_constant(b, Op::And, position, step - 1);
+                let skipped = arithmetic(b, Op::Mul, own, *stride);
+                first = arithmetic(b, Op::Add, first, skipped);
+                *stride = with_constant(b, Op::Mul, *stride, step);
+            }
+        }
+        Places { array, first, strides, share }
+    }
+
+    /// The function that works out this lane's share of `a * b + sum`.
+    fn product(&mut self, b: &mut Builder, a: CoopMatrix, sum: CoopMatrix, args: &[Value]) -> FuncId {
+        let (columns, inner) = (self.share(sum).columns, u32::from(a.columns));
+        let params = [("a", b.type_of(args[0])), ("b", b.type_of(args[1])), ("sum", b.type_of(args[2]))];
+        let ty = params[2].1;
+        let is_small = b.module.types.leaves(ty) * u64::from(inner) <= UNROLLED_STEPS;
+        *self.products.entry((a, sum)).or_insert_with(|| {
+            add_function(b.module, "coop_multiply_add", &params, ty, |b| {
+                let [left, right] = [0, 1].map(|index| widen(b, b.param(index), sum.scalar.ty(), is_small));
+                tabulate(b, ty, is_small, |b, at| {
+                    let (row, column) =
+                        (with_constant(b, Op::Div, at, columns), with_constant(b, Op::Rem, at, columns));
+                    let row = with_constant(b, Op::Mul, row, inner);
+                    let start = element(b, b.param(2), at);
+                    accumulate(b, inner, is_small, start, |b, k, total| {
+                        let down = with_constant(b, Op::Mul, k, columns);
+                        let at = [arithmetic(b, Op::Add, row, k), arithmetic(b, Op::Add, down, column)];
+                        let factors = [element(b, left, at[0]), element(b, right, at[1])];
+                        if sum.scalar.is_float() {
+                            return b.op(Op::Fma, &[factors[0], factors[1], total]);
+                        }
+                        let term = b.op(Op::Mul, &factors);
+                        b.op(Op::Add, &[term, total])
+                    })
+                })
+            })
+        })
+    }
+}
+
+/// Where in memory one lane's share lies.
+struct Places {
+    array: Value,
+    first: Value,
+    /// Elements from one of its rows to the next, and from one of its columns.
+    strides: [Value; 2],
+    share: Share,
+}
+
+impl Places {
+    fn of(&self, b: &mut Builder, at: Value) -> Value {
+        let index =
+            [Op::Div, Op::Rem].into_iter().zip(self.strides).fold(self.first, |index, (op, stride)| {
+                let count = with_constant(b, op, at, self.share.columns);
+                let skipped = arithmetic(b, Op::Mul, count, stride);
+                arithmetic(b, Op::Add, index, skipped)
+            });
+        b.index(self.array, index)
+    }
+}
+
+/// The array of type `ty` whose elements `make` gives.
+fn tabulate(
+    b: &mut Builder,
+    ty: Type,
+    unrolled: bool,
+    mut make: impl FnMut(&mut Builder, Value) -> Value,
+) -> Value {
+    let count = b.module.types.part_count(ty).expect("an array");
+    if unrolled {
+        let mut parts = Vec::new();
+        each_index(b, count, true, |b, at| parts.push(make(b, at)));
+        return b.construct(ty, &parts);
+    }
+    let array = b.var(ty, None);
+    each_index(b, count, false, |b, at| {
+        let (value, place) = (make(b, at), b.index(array, at));
+        b.store(place, value);
+    });
+    b.load(array)
+}
+
+fn widen(b: &mut Builder, array: Value, scalar: Type, unrolled: bool) -> Value {
+    let count = b.module.types.part_count(b.type_of(array)).expect("an array");
+    let ty = b.module.types.array(scalar, Length::Fixed(count));
+    if ty == b.type_of(array) && !unrolled {
+        return array;
+    }
+    tabulate(b, ty, unrolled, |b, at| {
+        let value = element(b, array, at);
+        b.convert(value, scalar)
+    })
+}
+
+/// Folds `step` over the indices below `count`.
+fn accumulate(
+    b: &mut Builder,
+    count: u32,
+    unrolled: bool,
+    mut total: Value,
+    step: impl Fn(&mut Builder, Value, Value) -> Value,
+) -> Value {
+    if unrolled {
+        each_index(b, count, true, |b, at| total = step(b, at, total));
+        return total;
+    }
+    let (zero, count) = (b.u32(0), b.u32(count));
+    b.repeat(&[zero, total], &[b.type_of(total)], |b, variables| {
+        let is_done = b.op(Op::Eq, &[variables[0], count]);
+        b.if_then(is_done, |_| Exit::Break(variables[1..].into()));
+        let total = step(b, variables[0], variables[1]);
+        Exit::Continue(smallvec::smallvec![with_constant(b, Op::Add, variables[0], 1), total])
+    })[0]
+}
