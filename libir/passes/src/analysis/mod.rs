@@ -1,1 +1,12 @@
 //! Facts about a module, computed where they are used.
+
+mod loops;
+mod memory;
+mod range;
+mod ranges;
+
+pub(crate) use loops::negated;
+pub use loops::{Counter, LoopExits, LoopShape, Update};
+pub use memory::{Memory, Places, is_coherent, may_overlap};
+pub use range::Range;
+pub use ranges::Ranges;

@@ -1,1 +1,245 @@
-//! Passes that keep the meaning of a module and make it cheaper.
+//! Passes that keep the meaning of a module and make it cheaper, and the pipelines that list them.
+//!
+//! Every pass takes any verified module, keeps source names, keeps the invocations that run each convergent
+//! op together, and adds no fault. Each is linear, and its result does not depend on how ids are numbered.
+
+mod fold_ranges;
+mod forward_loads;
+mod hoist_invariants;
+mod inline_calls;
+mod join_exits;
+mod localize_globals;
+mod merge_returns;
+mod promote_variables;
+mod remove_dead_code;
+mod remove_unused_symbols;
+mod resolve_overrides;
+mod simplify;
+mod speculation;
+mod split_aggregates;
+mod unroll_loops;
+
+use kiln_ir::{Body, Builder, Diagnostic, FuncId, FunctionEffects, Module, limits};
+
+pub use inline_calls::inline_calls;
+pub use remove_unused_symbols::{keep_reachable, remove_unused_symbols};
+pub use resolve_overrides::{Setting, resolve_overrides};
+
+/// How many instructions unrolling may add to a module, besides as many as it has.
+const UNROLL_GROWTH: usize = 200_000;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
+pub enum Level {
+    /// Change nothing
+    #[value(name = "0")]
+    O0,
+    /// Simplify each function, and keep every call and loop
+    #[value(name = "1")]
+    O1,
+    /// Also inline, unroll and move code
+    #[default]
+    #[value(name = "2")]
+    O2,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[value(rename_all = "snake_case")]
+pub enum Pass {
+    /// Copy functions that are small or called once into their callers
+    InlineCalls,
+    /// Make function variables of private globals that only entry points use
+    LocalizeGlobals,
+    /// Give each part of a struct, array or matrix variable a variable of its own
+    SplitAggregates,
+    /// Turn variables into SSA values
+    PromoteVariables,
+    /// Fold constants, apply algebra, merge common subexpressions, straighten control flow
+    Simplify,
+    /// Fold what the ranges of integers decide
+    FoldRanges,
+    /// Reuse stored and loaded values, and drop overwritten stores
+    ForwardLoads,
+    /// Move loop invariants out of their loops
+    HoistInvariants,
+    /// Replace short loops, and those that index local arrays, by copies of their bodies
+    UnrollLoops,
+    /// Drop instructions, variables and results that nothing observes
+    RemoveDeadCode,
+    /// Drop functions, globals and resources that no entry point or export reaches
+    RemoveUnusedSymbols,
+}
+
+/// One step of a pipeline.
+#[derive(Clone, Copy, Debug)]
+pub enum Step {
+    Run(Pass),
+    /// Runs the first pass, and then the others on only the functions that it changed.
+    Then(Pass, &'static [Pass]),
+}
+
+const CLEAN_UP: &[Pass] =
+    &[Pass::SplitAggregates, Pass::PromoteVariables, Pass::Simplify, Pass::RemoveDeadCode];
+
+impl Level {
+    pub fn pipeline(self) -> &'static [Step] {
+        use {Pass::*, Step::*};
+        const AFTER_UNROLLING: &[Pass] =
+            &[Simplify, SplitAggregates, PromoteVariables, Simplify, RemoveDeadCode];
+        match self {
+            Level::O0 => &[],
+            Level::O1 => &[
+                Run(LocalizeGlobals),
+                Run(SplitAggregates),
+                Run(PromoteVariables),
+                Run(Simplify),
+                Run(ForwardLoads),
+                Run(RemoveDeadCode),
+                Run(RemoveUnusedSymbols),
+            ],
+            Level::O2 => &[
+                Run(RemoveUnusedSymbols),
+                Run(SplitAggregates),
+                Run(PromoteVariables),
+                Run(InlineCalls),
+                Run(RemoveUnusedSymbols),
+                Run(LocalizeGlobals),
+                Run(SplitAggregates),
+                Run(PromoteVariables),
+                Run(Simplify),
+                Run(RemoveDeadCode),
+                Then(UnrollLoops, AFTER_UNROLLING),
+                Then(UnrollLoops, AFTER_UNROLLING),
+                Then(ForwardLoads, &[Simplify]),
+                Then(FoldRanges, &[Simplify]),
+                Run(HoistInvariants),
+                Run(RemoveDeadCode),
+                Run(RemoveUnusedSymbols),
+            ],
+        }
+    }
+}
+
+/// Runs the pipeline of `level`. All ids may change.
+pub fn optimize(module: &mut Module, level: Level) {
+    let Ok(()) = run_pipeline(module, level.pipeline(), |_, _| Ok::<_, std::convert::Infallible>(()));
+}
+
+/// Promotes variables, simplifies and drops dead code, as a back end does after lowering. It inlines
+/// nothing, keeps the ids of all symbols, and keeps guards.
+pub fn clean_up(module: &mut Module) {
+    run_passes(module, CLEAN_UP);
+}
+
+pub fn run_passes(module: &mut Module, passes: &[Pass]) {
+    let mut runner = Runner::default();
+    for &pass in passes {
+        runner.run(module, pass, &mut module.functions.ids().collect());
+    }
+}
+
+/// Runs `steps`, and shows `inspect` the module after each pass that had a function to work on.
+pub fn run_pipeline<E>(
+    module: &mut Module,
+    steps: &[Step],
+    mut inspect: impl FnMut(Pass, &Module) -> Result<(), E>,
+) -> Result<(), E> {
+    let mut runner = Runner::default();
+    for &step in steps {
+        let (first, rest) = match step {
+            Step::Run(pass) => (pass, &[][..]),
+            Step::Then(pass, rest) => (pass, rest),
+        };
+        let mut functions: Vec<FuncId> = module.functions.ids().collect();
+        for &pass in [first].iter().chain(rest) {
+            if !functions.is_empty() {
+                runner.run(module, pass, &mut functions);
+                inspect(pass, module)?;
+            }
+        }
+    }
+    Ok(())
+}
+
+/// For [`run_pipeline`]: a bug that names `pass`, if it has broken the module.
+pub fn verify_after(pass: Pass, module: &Module) -> Result<(), Diagnostic> {
+    module.verify().map_err(|error| {
+        let mut bug =
+            Diagnostic::bug(format!("the pass `{pass}` broke the IR: {}", error.message)).at(error.span);
+        bug.notes.clone_from(&error.notes);
+        bug
+    })
+}
+
+impl std::fmt::Display for Pass {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        clap::ValueEnum::to_possible_value(self).map_or(Ok(()), |value| f.write_str(value.get_name()))
+    }
+}
+
+#[derive(Default)]
+struct Runner {
+    /// Kept while the functions keep their ids: a pass never adds an effect.
+    effects: Option<FunctionEffects>,
+    unroll_budget: Option<usize>,
+}
+
+impl Runner {
+    /// Runs `pass` on `functions`. One that can tell leaves in the list only those that it changed.
+    fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
+        match pass {
+            Pass::InlineCalls => inline_calls::inline_within_budget(module),
+            Pass::LocalizeGlobals => localize_globals::localize_globals(module),
+            Pass::RemoveUnusedSymbols => {
+                remove_unused_symbols(module);
+                self.effects = None;
+            }
+            Pass::SplitAggregates => {
+                functions.iter().for_each(|&func| split_aggregates::split_aggregates(module, func))
+            }
+            Pass::PromoteVariables => edit_each(module, functions, promote_variables::promote_variables),
+            Pass::Simplify => self.edit_with_effects(module, functions, simplify::simplify),
+            Pass::FoldRanges => functions.retain(|&func| fold_ranges::fold_ranges(module, func)),
+            Pass::ForwardLoads => {
+                let effects = self.effects(module);
+                functions.retain(|&func| {
+                    module.edit(func, |b| forward_loads::forward_loads(b, effects)) == Some(true)
+                });
+            }
+            Pass::HoistInvariants => {
+                self.edit_with_effects(module, functions, hoist_invariants::hoist_invariants)
+            }
+            Pass::UnrollLoops => {
+                let budget = self.unroll_budget.get_or_insert_with(|| {
+                    let size: usize = module.bodies().map(|(_, body)| body.count_insts(Body::ROOT)).sum();
+                    (UNROLL_GROWTH + size).min(limits::INSTS.saturating_sub(size) / 2)
+                });
+                functions.retain(|&func| {
+                    module.edit(func, |b| unroll_loops::unroll_loops(b, budget)) == Some(true)
+                });
+            }
+            Pass::RemoveDeadCode => {
+                self.edit_with_effects(module, functions, remove_dead_code::remove_dead_code)
+            }
+        }
+    }
+
+    fn edit_with_effects(
+        &mut self,
+        module: &mut Module,
+        functions: &[FuncId],
+        pass: fn(&mut Builder, &FunctionEffects),
+    ) {
+        let effects = self.effects(module);
+        edit_each(module, functions, |b| pass(b, effects));
+    }
+
+    fn effects(&mut self, module: &Module) -> &FunctionEffects {
+        self.effects.get_or_insert_with(|| FunctionEffects::new(module))
+    }
+}
+
+fn edit_each(module: &mut Module, functions: &[FuncId], mut pass: impl FnMut(&mut Builder)) {
+    for &func in functions {
+        module.edit(func, &mut pass);
+    }
+}

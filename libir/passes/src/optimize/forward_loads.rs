@@ -1,0 +1,162 @@
+//! Replaces a load by the value last stored to or loaded from its place, and drops a store that another
+//! overwrites before anything can read it.
+//!
+//! Needs `simplify` first, which gives equal pointers one name. Barriers, ordered atomics and calls that
+//! write end what is known of all memory but the function's own variables.
+
+use kiln_ir::{
+    Body, Builder, Exit, FunctionEffects, InstId, InstKind, Local, Op, RegionId, SideTable, Value,
+};
+use smallvec::SmallVec;
+
+use super::speculation::constant_part;
+use crate::analysis::{Memory, Places, is_coherent, may_overlap};
+
+/// How many places are remembered, which keeps the pass linear. The oldest goes first.
+const REMEMBERED: usize = 24;
+
+/// True if a load was replaced.
+pub(super) fn forward_loads(b: &mut Builder, effects: &FunctionEffects) -> bool {
+    let memory = Memory::new(b.module, &b.body, effects);
+    let mut forwarder = Forwarder {
+        effects,
+        memory,
+        replaced: SideTable::default(),
+        overwritten: SideTable::default(),
+        changed: false,
+    };
+    forwarder.region(b, Body::ROOT, &mut Known::new());
+    forwarder.changed
+}
+
+#[derive(Clone, Copy)]
+struct Content {
+    pointer: Value,
+    place: Places,
+    value: Value,
+    /// The store that put it there, while nothing can have read it.
+    unread_store: Option<InstId>,
+}
+
+type Known = SmallVec<[Content; 8]>;
+
+struct Forwarder<'a> {
+    effects: &'a FunctionEffects,
+    memory: Memory,
+    replaced: SideTable<Local, Option<Value>>,
+    overwritten: SideTable<InstId, bool>,
+    changed: bool,
+}
+
+impl Forwarder<'_> {
+    fn region(&mut self, b: &mut Builder, region: RegionId, known: &mut Known) {
+        b.refill(region, |b, insts, mut exit| {
+            for id in insts {
+                self.replaced.apply(&mut b.body[id].args);
+                match b.body[id].kind {
+                    InstKind::Op(Op::Load) => {
+                        if let Some(value) = self.load(b, id, known) {
+                            b.replace_results(id, &[value], &mut self.replaced);
+                            self.changed = true;
+                            continue;
+                        }
+                    }
+                    InstKind::Op(Op::Store) => self.store(b, id, known),
+                    InstKind::Op(op) => self.other_op(b, id, op, known),
+                    _ => self.control(b, id, known),
+                }
+                b.append(id);
+            }
+            self.replaced.apply(exit.args_mut());
+            exit
+        });
+        b.body[region].insts.retain(|&id| !self.overwritten[id]);
+    }
+
+    fn load(&mut self, b: &mut Builder, id: InstId, known: &mut Known) -> Option<Value> {
+        let pointer = b.body[id].args[0];
+        if !b.type_of(pointer).as_pointer()?.0.is_writable() {
+            return None;
+        }
+        b.span = b.body[id].span;
+        if let Some(value) = recall(b, pointer, known) {
+            return Some(value);
+        }
+        let place = self.memory.place(&b.body, pointer);
+        for content in known.iter_mut().filter(|content| content.place.meets(place)) {
+            content.unread_store.take_if(|_| may_overlap(b.module, &b.body, content.pointer, pointer));
+        }
+        remember(
+            b,
+            known,
+            Content { pointer, place, value: b.body[id].results[0].into(), unread_store: None },
+        );
+        None
+    }
+
+    fn store(&mut self, b: &Builder, id: InstId, known: &mut Known) {
+        let (pointer, value) = (b.body[id].args[0], b.body[id].args[1]);
+        let place = self.memory.place(&b.body, pointer);
+        known.retain(|content| {
+            if let Some(earlier) = content.unread_store.filter(|_| content.pointer == pointer) {
+                self.overwritten[earlier] = true;
+            }
+            !(content.place.meets(place) && may_overlap(b.module, &b.body, content.pointer, pointer))
+        });
+        remember(b, known, Content { pointer, place, value, unread_store: Some(id) });
+    }
+
+    fn other_op(&mut self, b: &Builder, id: InstId, op: Op, known: &mut Known) {
+        let inst = &b.body[id];
+        if known.is_empty() || op == Op::Var || !self.effects.of_op(b.module, &b.body, op, &inst.args).reads {
+            return;
+        }
+        let changed = self.memory.changed_by_op(b.module, &b.body, self.effects, inst);
+        let read = self.memory.reached_by(b.module, &b.body, inst);
+        known.retain(|content| {
+            content.unread_store.take_if(|_| content.place.meets(read));
+            !content.place.meets(changed)
+        });
+    }
+
+    fn control(&mut self, b: &mut Builder, id: InstId, known: &mut Known) {
+        let changed = self.memory.changed_by_loop(id);
+        known.retain(|content| {
+            content.unread_store = None;
+            !content.place.meets(changed)
+        });
+        let before = known.clone();
+        for inner in b.body[id].regions() {
+            let mut after = before.clone();
+            self.region(b, inner, &mut after);
+            if matches!(b.body[inner].exit, Exit::Yield(_)) {
+                known.retain(|content| {
+                    after.iter().any(|other| (other.pointer, other.value) == (content.pointer, content.value))
+                });
+            }
+        }
+    }
+}
+
+fn remember(b: &Builder, known: &mut Known, content: Content) {
+    if is_coherent(b.module, &b.body, content.pointer) {
+        return;
+    }
+    if known.len() == REMEMBERED {
+        known.remove(0);
+    }
+    known.push(content);
+}
+
+/// What is at `pointer`, if it or a whole that holds it is known.
+fn recall(b: &mut Builder, pointer: Value, known: &Known) -> Option<Value> {
+    if let Some(content) = known.iter().find(|content| content.pointer == pointer) {
+        return Some(content.value);
+    }
+    let (whole, part) = match b.body.def_op(pointer)? {
+        (Op::Member(part), &[whole]) => (whole, part),
+        (Op::Index, &[whole, index]) => (whole, constant_part(b.module, &b.body, whole, index)?),
+        _ => return None,
+    };
+    recall(b, whole, known).map(|whole| b.extract(whole, part))
+}

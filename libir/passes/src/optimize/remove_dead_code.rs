@@ -1,0 +1,233 @@
+//! Drops what nothing can observe: unused pure ops and calls, variables that are only written, unused
+//! results and loop variables, empty branches, and idle loops that are known to end.
+//!
+//! Marks from the effects backwards, so a cycle of values that only feed each other dies too.
+
+use kiln_ir::{
+    Body, Builder, Exit, FunctionEffects, InstId, InstKind, Local, Module, Op, RegionId, SideTable, Value,
+};
+use rustc_hash::FxHashMap;
+use smallvec::{Array, SmallVec};
+
+use crate::analysis::{LoopExits, LoopShape};
+
+/// Up to this many trips are counted out to see that a loop ends.
+const TRIPS: u32 = 4096;
+
+pub(super) fn remove_dead_code(b: &mut Builder, effects: &FunctionEffects) {
+    let mut marker = Marker {
+        module: b.module,
+        body: &b.body,
+        effects,
+        insts: SideTable::default(),
+        locals: SideTable::default(),
+        owners: SideTable::default(),
+        loops: FxHashMap::default(),
+        pending: Vec::new(),
+    };
+    marker.scan(Body::ROOT, None);
+    while let Some(item) = marker.pending.pop() {
+        match item {
+            Item::Inst(id) => marker.visit_inst(id),
+            Item::Slot(local) => marker.visit_slot(local),
+        }
+    }
+    let Marker { insts, locals, .. } = marker;
+    Sweeper { insts, locals }.region(&mut b.body, Body::ROOT, &[], &Kept::default());
+}
+
+#[derive(Clone, Copy, Default)]
+struct InstFacts {
+    is_live: bool,
+    parent: Option<InstId>,
+    /// Chains a `Var` to the stores into it.
+    next_store: Option<InstId>,
+}
+
+#[derive(Clone, Copy, Default)]
+struct LocalFacts {
+    is_live: bool,
+    /// For a result of an `If`, a `Switch` or a `Loop`, or a loop's variable: the instruction and the position.
+    slot: Option<(InstId, u32)>,
+}
+
+enum Item {
+    Inst(InstId),
+    Slot(Local),
+}
+
+struct Marker<'a> {
+    module: &'a Module,
+    body: &'a Body,
+    effects: &'a FunctionEffects,
+    insts: SideTable<InstId, InstFacts>,
+    locals: SideTable<Local, LocalFacts>,
+    owners: SideTable<RegionId, Option<InstId>>,
+    loops: FxHashMap<InstId, LoopExits>,
+    pending: Vec<Item>,
+}
+
+impl Marker<'_> {
+    /// Notes the structure, and marks what has an effect.
+    fn scan(&mut self, region: RegionId, parent: Option<InstId>) {
+        let body = self.body;
+        self.owners[region] = parent;
+        for &id in &body[region].insts {
+            self.insts[id].parent = parent;
+            match body[id].op() {
+                Some(op) => self.scan_op(id, op),
+                None => self.scan_control(id),
+            }
+        }
+        if let Exit::Return(_) | Exit::Discard = body[region].exit {
+            self.mark_values(body[region].exit.args());
+            parent.into_iter().for_each(|parent| self.mark_inst(parent));
+        }
+    }
+
+    fn scan_op(&mut self, id: InstId, op: Op) {
+        let (body, args) = (self.body, &self.body[id].args);
+        if op == Op::Store
+            && let Some(var) = body.root(args[0]).as_local().and_then(|root| body[root].def)
+        {
+            self.insts[id].next_store = self.insts[var].next_store.replace(id);
+            return;
+        }
+        let effects = self.effects.of_op(self.module, body, op, args);
+        if effects.writes && op != Op::Var || effects.convergent && matches!(op, Op::Call(_)) {
+            self.mark_inst(id);
+        }
+    }
+
+    fn scan_control(&mut self, id: InstId) {
+        let body = self.body;
+        self.note_slots(id, &body[id].results);
+        for inner in body[id].regions() {
+            self.note_slots(id, &body[inner].params);
+            self.scan(inner, Some(id));
+        }
+        let Some(shape) = LoopShape::new(body, id) else { return };
+        let ends = shape.exits.continues.is_empty()
+            || shape.counter().is_some_and(|counter| {
+                counter.always_ends(self.module) || counter.trip_count(self.module, TRIPS).is_some()
+            });
+        if !ends {
+            self.mark_inst(id);
+        }
+        self.loops.insert(id, shape.exits);
+    }
+
+    fn note_slots(&mut self, id: InstId, locals: &[Local]) {
+        locals.iter().zip(0..).for_each(|(&local, position)| self.locals[local].slot = Some((id, position)));
+    }
+
+    fn mark_inst(&mut self, id: InstId) {
+        if !std::mem::replace(&mut self.insts[id].is_live, true) {
+            self.pending.push(Item::Inst(id));
+        }
+    }
+
+    fn mark_values(&mut self, values: &[Value]) {
+        for local in values.iter().filter_map(|value| value.as_local()) {
+            let facts = &mut self.locals[local];
+            match (std::mem::replace(&mut facts.is_live, true), facts.slot, self.body[local].def) {
+                (false, Some(_), _) => self.pending.push(Item::Slot(local)),
+                (false, None, Some(def)) => self.mark_inst(def),
+                _ => {}
+            }
+        }
+    }
+
+    fn visit_inst(&mut self, id: InstId) {
+        let (inst, facts) = (&self.body[id], self.insts[id]);
+        facts.parent.into_iter().chain(facts.next_store).for_each(|other| self.mark_inst(other));
+        if !matches!(inst.kind, InstKind::Loop { .. }) {
+            return self.mark_values(&inst.args);
+        }
+        let exits = self.loops[&id].clone();
+        for region in exits.breaks.into_iter().chain(exits.continues) {
+            self.owners[region].into_iter().for_each(|owner| self.mark_inst(owner));
+        }
+    }
+
+    fn visit_slot(&mut self, local: Local) {
+        let Some((id, position)) = self.locals[local].slot else { return };
+        let (body, position) = (self.body, position as usize);
+        self.mark_inst(id);
+        let sources: SmallVec<[RegionId; 4]> = match body[id].kind {
+            InstKind::Loop { .. } if body[local].def.is_some() => self.loops[&id].breaks.clone(),
+            InstKind::Loop { body: first, continuing, .. } if body[first].params[position] == local => {
+                self.mark_values(&[body[id].args[position], body[continuing].params[position].into()]);
+                smallvec::smallvec![continuing]
+            }
+            InstKind::Loop { body: first, .. } => {
+                self.mark_values(&[body[first].params[position].into()]);
+                self.loops[&id].continues.clone()
+            }
+            _ => body[id]
+                .regions()
+                .into_iter()
+                .filter(|&arm| matches!(body[arm].exit, Exit::Yield(_)))
+                .collect(),
+        };
+        for region in sources {
+            self.mark_values(body[region].exit.args().get(position).copied().as_slice());
+        }
+    }
+}
+
+type Mask = SmallVec<[bool; 16]>;
+
+/// Which results and variables of the innermost loop stay.
+#[derive(Default)]
+struct Kept {
+    results: Mask,
+    variables: Mask,
+}
+
+struct Sweeper {
+    insts: SideTable<InstId, InstFacts>,
+    locals: SideTable<Local, LocalFacts>,
+}
+
+impl Sweeper {
+    fn region(&self, body: &mut Body, region: RegionId, yielded: &[bool], in_loop: &Kept) {
+        let mut insts = std::mem::take(&mut body[region].insts);
+        insts.retain(|&id| self.insts[id].is_live);
+        for &id in &insts {
+            if body[id].op().is_none() {
+                self.control(body, id, in_loop);
+            }
+        }
+        body[region].insts = insts;
+        match &mut body[region].exit {
+            Exit::Yield(values) => keep(values, yielded),
+            Exit::Break(values) => keep(values, &in_loop.results),
+            Exit::Continue(values) => keep(values, &in_loop.variables),
+            _ => {}
+        }
+    }
+
+    fn control(&self, body: &mut Body, id: InstId, in_loop: &Kept) {
+        let results = self.mask(&body[id].results);
+        keep(&mut body[id].results, &results);
+        let InstKind::Loop { body: first, continuing, .. } = body[id].kind else {
+            return body[id].regions().into_iter().for_each(|arm| self.region(body, arm, &results, in_loop));
+        };
+        let kept = Kept { results, variables: self.mask(&body[first].params) };
+        keep(&mut body[id].args, &kept.variables);
+        for region in [first, continuing] {
+            keep(&mut body[region].params, &kept.variables);
+            self.region(body, region, &kept.variables, &kept);
+        }
+    }
+
+    fn mask(&self, locals: &[Local]) -> Mask {
+        locals.iter().map(|&local| self.locals[local].is_live).collect()
+    }
+}
+
+fn keep<A: Array>(items: &mut SmallVec<A>, mask: &[bool]) {
+    let mut kept = mask.iter();
+    items.retain(|_| kept.next() == Some(&true));
+}

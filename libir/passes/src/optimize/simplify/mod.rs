@@ -1,0 +1,173 @@
+//! Folds constants, applies exact algebra, merges common subexpressions and straightens control flow, all
+//! in one forward walk, so that each feeds the others.
+//!
+//! Floats are never reassociated. A convergent op merges only with a twin that the same invocations run.
+//! What falls out of use is left for `remove_dead_code`.
+
+mod algebra;
+mod composites;
+mod control;
+
+use kiln_ir::{
+    Body, Builder, ConstId, Effects, Exit, FunctionEffects, InstId, InstKind, Local, Op, RegionId, SideTable,
+    Type, Value, Values,
+};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::speculation::touches_coop_matrix;
+
+pub(super) fn simplify(b: &mut Builder, effects: &FunctionEffects) {
+    let mut simplifier = Simplifier {
+        effects,
+        replaced: SideTable::default(),
+        computed: FxHashMap::with_capacity_and_hasher(b.body.insts.len().min(2048) / 2, Default::default()),
+        truths: SideTable::default(),
+        is_open: Vec::new(),
+        scope: 0,
+        stretch: 1,
+    };
+    simplifier.region(b, Body::ROOT, None);
+}
+
+/// One visit to a region. What is learnt there holds while it is open.
+type Scope = u32;
+
+#[derive(PartialEq, Eq, Hash)]
+struct Expression {
+    op: Op,
+    ty: Type,
+    args: Values,
+    /// For a convergent op, the stretch of code that it is in.
+    stretch: u32,
+}
+
+struct Simplifier<'a> {
+    effects: &'a FunctionEffects,
+    replaced: SideTable<Local, Option<Value>>,
+    computed: FxHashMap<Expression, (Local, Scope)>,
+    /// What the branches that lead here say of each condition.
+    truths: SideTable<Local, Option<(bool, Scope)>>,
+    is_open: Vec<bool>,
+    scope: Scope,
+    /// Changes wherever the set of running invocations may.
+    stretch: u32,
+}
+
+impl Simplifier<'_> {
+    fn region(&mut self, b: &mut Builder, region: RegionId, assumption: Option<(Value, bool)>) {
+        let outer = std::mem::replace(&mut self.scope, self.is_open.len() as Scope);
+        self.is_open.push(true);
+        self.stretch += 1;
+        if let Some((condition, holds)) = assumption {
+            self.assume(condition, holds);
+        }
+        b.refill(region, |b, insts, exit| self.fill(b, insts, exit));
+        self.is_open[self.scope as usize] = false;
+        self.scope = outer;
+        self.stretch += 1;
+    }
+
+    /// Appends what becomes of `insts` to the open region, and gives the exit that they reach.
+    fn fill(&mut self, b: &mut Builder, insts: Vec<InstId>, mut exit: Exit) -> Exit {
+        for id in insts {
+            self.replaced.apply(&mut b.body[id].args);
+            b.span = b.body[id].span;
+            let ending = match b.body[id].kind {
+                InstKind::Op(op) => {
+                    self.op(b, id, op);
+                    None
+                }
+                InstKind::If { then, otherwise } => self.branch(b, id, then, otherwise),
+                InstKind::Switch { .. } => self.switch(b, id),
+                InstKind::Loop { body, continuing, .. } => self.repeat(b, id, body, continuing),
+            };
+            if let Some(ending) = ending {
+                return ending;
+            }
+        }
+        self.replaced.apply(exit.args_mut());
+        exit
+    }
+
+    fn op(&mut self, b: &mut Builder, id: InstId, op: Op) {
+        let inst = &b.body[id];
+        let effects = self.effects.of_op(b.module, &b.body, op, &inst.args);
+        let stretch = match (effects, op) {
+            (Effects::PURE, _) if !touches_coop_matrix(b.module, &b.body, inst) => 0,
+            (Effects::PURE | Effects::CONVERGENT, _) if !matches!(op, Op::Call(_)) => self.stretch,
+            (_, Op::Assert(_)) if self.truth(b, inst.args[0]) == Some(true) => return,
+            _ => {
+                self.stretch += u32::from(matches!(op, Op::Demote | Op::Call(_)));
+                return b.append(id);
+            }
+        };
+        let Some(result) = inst.result() else { return b.append(id) };
+        let mut expression = Expression { op, ty: b.body[result].ty, args: inst.args.clone(), stretch };
+        let value = self.reduce(b, &mut expression).unwrap_or_else(|| {
+            b.body[id].args.copy_from_slice(&expression.args);
+            self.share(expression, result).into()
+        });
+        if value == result.into() {
+            b.append(id)
+        } else {
+            b.replace_results(id, &[value], &mut self.replaced)
+        }
+    }
+
+    /// The value of a new pure op, which is simplified like any other.
+    fn emit(&mut self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
+        let mut expression = Expression { op, ty, args: args.into(), stretch: 0 };
+        self.reduce(b, &mut expression).unwrap_or_else(|| {
+            let (args, fresh) = (expression.args.clone(), kiln_ir::Id::from_index(b.body.locals.len()));
+            let shared = self.share(expression, fresh);
+            if shared == fresh {
+                b.push(InstKind::Op(op), args, &[ty]);
+            }
+            shared.into()
+        })
+    }
+
+    /// Something simpler for `expression`; failing that, puts its constant integer last.
+    fn reduce(&mut self, b: &mut Builder, expression: &mut Expression) -> Option<Value> {
+        let Expression { op, ty, ref mut args, .. } = *expression;
+        if args.iter().all(|arg| arg.as_const().is_some()) && op.effects() == Effects::PURE {
+            let constants: SmallVec<[ConstId; 4]> = args.iter().filter_map(|arg| arg.as_const()).collect();
+            if let Some(folded) = b.module.fold(op, &constants, ty) {
+                return Some(folded.into());
+            }
+        }
+        if op.is_commutative() && args[0].as_const().is_some() && !ty.scalar().is_some_and(|s| s.is_float()) {
+            args.swap(0, 1);
+        }
+        self.composites(b, op, ty, args).or_else(|| self.algebra(b, op, ty, args))
+    }
+
+    /// The local that holds `expression` here: an earlier one, or from now on `result`.
+    fn share(&mut self, mut expression: Expression, result: Local) -> Local {
+        if expression.op.is_commutative() {
+            expression.args.sort_unstable();
+        }
+        let entry = self.computed.entry(expression).or_insert((result, self.scope));
+        if !self.is_open[entry.1 as usize] {
+            *entry = (result, self.scope);
+        }
+        entry.0
+    }
+
+    fn assume(&mut self, condition: Value, holds: bool) {
+        if let Value::Local(local) = condition {
+            self.truths[local] = Some((holds, self.scope));
+        }
+    }
+
+    /// The value of a bool, if it is a constant or a branch has decided it.
+    fn truth(&self, b: &Builder, condition: Value) -> Option<bool> {
+        match condition {
+            Value::Local(local) => {
+                self.truths[local].filter(|&(_, scope)| self.is_open[scope as usize]).map(|(holds, _)| holds)
+            }
+            _ => b.module.as_splat_bits(condition).map(|bits| bits != 0),
+        }
+    }
+}
