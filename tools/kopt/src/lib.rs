@@ -1,1 +1,51 @@
-//! Optimises a module.
+//! Optimises a module, with the passes of `kiln_passes::optimize`. Internal to Kiln.
+
+use kiln_ir::{Diagnostic, Failed, FuncId, Module, Report};
+pub use kiln_passes::optimize::{Level, Pass};
+use kiln_passes::optimize::{Step, keep_reachable, run_pipeline, verify_after};
+
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[group(id = "kopt")]
+pub struct Options {
+    /// How much to optimise
+    #[arg(short = 'O', value_enum, default_value_t)]
+    pub level: Level,
+    /// Run these passes, in this order, in place of a level's (`kopt --list-passes`)
+    #[arg(long, value_enum, value_name = "A,B", value_delimiter = ',', hide_possible_values = true)]
+    pub passes: Vec<Pass>,
+    /// Keep only this entry point, and what it uses
+    #[arg(long, value_name = "NAME")]
+    pub entry: Option<String>,
+    /// Verify the IR after every pass, as a debug build always does
+    #[arg(long)]
+    pub verify_each: bool,
+}
+
+pub fn optimize(module: &mut Module, options: &Options, report: &mut Report) -> Result<(), Failed> {
+    if let Some(name) = &options.entry {
+        keep_entry(module, name).map_err(|error| report.fail(&module.sources, error))?;
+    }
+    let listed: Vec<Step> = options.passes.iter().map(|&pass| Step::Run(pass)).collect();
+    let steps = if listed.is_empty() { options.level.pipeline() } else { &listed };
+    let verifies = options.verify_each || cfg!(debug_assertions);
+    run_pipeline(module, steps, |pass, module| if verifies { verify_after(pass, module) } else { Ok(()) })
+        .map_err(|bug| report.fail(&module.sources, bug))
+}
+
+/// Entry points of several stages may share the name; all of them stay.
+fn keep_entry(module: &mut Module, name: &str) -> Result<(), Diagnostic> {
+    let named = module.entry_points().filter(|(_, function, _)| function.name == name);
+    let named: Vec<FuncId> = named.map(|(id, ..)| id).collect();
+    if named.is_empty() {
+        let names: Vec<String> =
+            module.entry_points().map(|(_, function, _)| format!("`{}`", function.name)).collect();
+        let note = if names.is_empty() {
+            "the module has none".into()
+        } else {
+            format!("the module has {}", names.join(", "))
+        };
+        return Err(Diagnostic::error("E0611", format!("there is no entry point `{name}`")).note(note));
+    }
+    keep_reachable(module, named);
+    Ok(())
+}

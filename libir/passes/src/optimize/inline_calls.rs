@@ -151,16 +151,16 @@ fn measure(body: &Body, region: RegionId, facts: &SideTable<FuncId, Facts>) -> (
 }
 
 fn check_limits(module: &Module, id: FuncId, size: usize, depth: usize) -> Result<(), Diagnostic> {
-    let limit = if size > limits::INSTS {
-        format!("{} instructions", limits::INSTS)
+    let (code, limit) = if size > limits::INSTS {
+        ("E0904", format!("{} instructions", limits::INSTS))
     } else if depth > limits::REGION_NESTING {
-        format!("{} levels of nesting", limits::REGION_NESTING)
+        ("E0901", format!("{} levels of nesting", limits::REGION_NESTING))
     } else {
         return Ok(());
     };
     let function = &module.functions[id];
     let message = format!("inlining the calls in `{}` passes the limit of {limit}", function.name);
-    Err(Diagnostic::error("E0920", message).at(function.span).note("this target cannot keep them as calls"))
+    Err(Diagnostic::error(code, message).at(function.span).note("this target cannot keep them as calls"))
 }
 
 type Substitution = SideTable<Local, Option<Value>>;
