@@ -1,0 +1,4 @@
+#!/usr/bin/env bash
+# Compiles one source file to SPIR-V for Vulkan, on stdout. The arguments after it go to kresolve (-M, -D).
+set -euo pipefail
+kparse --binary "${1:?usage: to-spirv.sh FILE [-M DIR] [-D NAME=VALUE]}" | kresolve "${@:2}" | kopt | kgen-spirv
