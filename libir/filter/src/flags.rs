@@ -113,7 +113,12 @@ impl CodeOutput {
         report: &mut Report,
     ) -> Result<(), Failed> {
         let Some(path) = &self.reflect else { return self.output.write(code, others, report) };
-        let json = serde_json::to_string_pretty(reflection).expect("a reflection is JSON") + "\n";
+        let json = reflection_json(reflection);
         self.output.write(code, &[others, &[Product::new(Some(path), json.as_bytes())]].concat(), report)
     }
+}
+
+/// What `--reflect` writes.
+pub fn reflection_json(reflection: &Reflection) -> String {
+    serde_json::to_string_pretty(reflection).expect("a reflection is JSON") + "\n"
 }

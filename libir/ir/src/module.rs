@@ -79,6 +79,8 @@ pub enum Convention {
     Kiln,
     /// The target's device ABI.
     C,
+    /// The source language cannot name one. Linking gives it its importers'; otherwise it is as `Kiln`.
+    Open,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
