@@ -1,1 +1,43 @@
-//! Lowerings that several back ends need.
+//! Lowerings that targets share. A back end runs those that it needs, in the order of this list:
+//!
+//! 1. [`specialize_pointer_parameters`]
+//! 2. [`guard_bounds`]
+//! 3. [`zero_workgroup_memory`] and [`flip_y`]
+//! 4. [`expand_ops`]
+//! 5. [`guard_arithmetic`]
+//!
+//! Each may make ops that a later one lowers.
+
+mod expand_ops;
+mod flip_y;
+mod guard_arithmetic;
+mod guard_bounds;
+mod specialize_pointer_parameters;
+mod zero_workgroup_memory;
+
+pub use expand_ops::expand_ops;
+pub use flip_y::flip_y;
+pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
+pub use guard_bounds::{BoundsGuards, guard_bounds};
+pub use specialize_pointer_parameters::specialize_pointer_parameters;
+pub use zero_workgroup_memory::zero_workgroup_memory;
+
+use kiln_ir::{Builder, Extent, Scalar, Type, Value};
+
+/// A size as a `u32` value.
+fn extent_value(b: &mut Builder, extent: Extent) -> Value {
+    match extent {
+        Extent::Fixed(size) => b.u32(size),
+        Extent::Override(id) => b.convert(Value::Override(id), Type::U32),
+    }
+}
+
+/// The scalar of a scalar, vector or matrix type.
+fn scalar_of(ty: Type) -> Scalar {
+    ty.scalar().expect("a scalar, vector or matrix")
+}
+
+/// As many lanes of the unsigned integer of the same width.
+fn unsigned(ty: Type) -> Type {
+    ty.with_scalar(if scalar_of(ty).bits() == 64 { Scalar::U64 } else { Scalar::U32 })
+}

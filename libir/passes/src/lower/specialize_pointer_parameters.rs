@@ -1,0 +1,210 @@
+//! Removes the pointer and handle arguments that a target cannot pass, by copying the callee once for each
+//! shape of access path that it is called with.
+//!
+//! ```text
+//! Scan(&tiles[i].rows)   becomes   Scan'(i)        which starts with   p = &tiles[i].rows
+//! Swap(&v.x, &v.y)       becomes   Swap'(&v, 0, 1)
+//! ```
+//!
+//! Leaves: each pointer or handle argument of a function with a body is one that the target can pass, or a
+//! whole variable or parameter; no two pointer arguments of a call lead to one root. That holds in
+//! the functions that an entry point or an export runs; the others may be dropped, and all ids may change.
+
+use kiln_ir::{
+    Body, Builder, Diagnostic, FuncId, Function, GlobalId, Module, Op, Rewrite, SideTable, Space, Symbol,
+    Type, Value, Values, limits,
+};
+use rustc_hash::FxHashMap;
+
+/// `can_pass(space, is_whole)` says whether the target passes such a pointer (or, for [`Space::Handle`], such
+/// a handle) as it is. A pointer is whole if it points at a variable and not into one. A target with rules
+/// against aliasing passes nothing that leads to a global.
+pub fn specialize_pointer_parameters(
+    module: &mut Module,
+    can_pass: impl Fn(Space, bool) -> bool,
+) -> Result<(), Diagnostic> {
+    let takes_reference = |function: &Function| function.params.iter().any(|&ty| space(module, ty).is_some());
+    if !module.functions.values().any(takes_reference) {
+        return Ok(());
+    }
+    let mut pending: Vec<FuncId> =
+        module.functions.ids().filter(|&id| module.functions[id].is_root()).collect();
+    let mut reached = SideTable::<FuncId, bool>::default();
+    let mut copies = FxHashMap::<(FuncId, Vec<Passing>), FuncId>::default();
+    let mut copied_insts = 0;
+    while let Some(func) = pending.pop() {
+        if std::mem::replace(&mut reached[func], true) {
+            continue;
+        }
+        module.rewrite(func, |b, id| {
+            let Some(Op::Call(callee)) = b.body[id].op() else { return Rewrite::Keep };
+            let (passings, args) = describe_arguments(b, &b.body[id].args, &can_pass);
+            if b.module.functions[callee].body.is_none() || passings.iter().all(|way| *way == Passing::AsIs) {
+                pending.push(callee);
+                return Rewrite::Keep;
+            }
+            if copied_insts > limits::INSTS {
+                return Rewrite::Keep;
+            }
+            let types: Vec<Type> = args.iter().map(|&arg| b.type_of(arg)).collect();
+            let copy = *copies.entry((callee, passings)).or_insert_with_key(|(_, passings)| {
+                let copy = specialize(b.module, callee, passings, &types);
+                copied_insts += b.module.functions[copy].body.as_ref().map_or(0, |body| body.insts.len());
+                copy
+            });
+            pending.push(copy);
+            b.call(copy, &args).into()
+        });
+        if copied_insts > limits::INSTS {
+            let message = format!("the program has more than {} instructions", limits::INSTS);
+            return Err(Diagnostic::error("E0960", message)
+                .at(module.functions[func].span)
+                .note("this target needs a copy of a function for each place that a reference to it names"));
+        }
+    }
+    if !copies.is_empty() {
+        module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !reached[id]));
+    }
+    Ok(())
+}
+
+/// How one parameter of the original reaches the copy.
+#[derive(Clone, PartialEq, Eq, Hash)]
+enum Passing {
+    AsIs,
+    Path(Root, Vec<Step>),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Root {
+    Global(GlobalId),
+    /// The copy's parameter at this position, which has this type.
+    Parameter(usize, Type),
+}
+
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Step {
+    Member(u32),
+    /// The index is the copy's parameter at this position, which has this type.
+    Index(usize, Type),
+    /// An element of an array of handles: a device may be unable to choose one at run time.
+    ConstantIndex(Value),
+    LoadHandle,
+}
+
+fn space(module: &Module, ty: Type) -> Option<Space> {
+    let pointer = ty.as_pointer().map(|(space, _)| space);
+    pointer.or_else(|| module.types.contents(ty).handles.then_some(Space::Handle))
+}
+
+/// How each argument is passed, and the arguments of the copy.
+fn describe_arguments(
+    b: &Builder,
+    args: &[Value],
+    can_pass: impl Fn(Space, bool) -> bool,
+) -> (Vec<Passing>, Values) {
+    let roots: Vec<_> = args
+        .iter()
+        .map(|&arg| space(b.module, b.type_of(arg)).map(|space| (space, b.body.root(arg))))
+        .collect();
+    let mut passed = Values::new();
+    let passings = args.iter().zip(&roots).map(|(&arg, &rooted)| {
+        let needs_path = rooted.filter(|&(space, root)| {
+            let is_whole = arg == root || b.body.def_op(arg) == Some((Op::Load, &[root]));
+            let is_aliased =
+                space.is_writable() && roots.iter().filter(|&&other| other == rooted).count() > 1;
+            // No path can stand for a whole variable or parameter.
+            is_aliased || !(can_pass(space, is_whole) || arg == root && root.as_local().is_some())
+        });
+        let Some((space, root)) = needs_path else {
+            passed.push(arg);
+            return Passing::AsIs;
+        };
+        let root = match root {
+            Value::Global(global) => Root::Global(global),
+            _ => Root::Parameter(pass_once(&mut passed, root), b.type_of(root)),
+        };
+        Passing::Path(root, steps_to(b, arg, space, &mut passed))
+    });
+    (passings.collect(), passed)
+}
+
+fn pass_once(passed: &mut Values, value: Value) -> usize {
+    passed.iter().position(|&other| other == value).unwrap_or_else(|| {
+        passed.push(value);
+        passed.len() - 1
+    })
+}
+
+fn steps_to(b: &Builder, mut pointer: Value, space: Space, passed: &mut Values) -> Vec<Step> {
+    let mut steps = Vec::new();
+    loop {
+        let (step, base) = match b.body.def_op(pointer) {
+            Some((Op::Member(member), &[base])) => (Step::Member(member), base),
+            Some((Op::Load, &[base])) => (Step::LoadHandle, base),
+            Some((Op::Index, &[base, index @ Value::Const(_)])) if space == Space::Handle => {
+                (Step::ConstantIndex(index), base)
+            }
+            Some((Op::Index, &[base, index])) => {
+                passed.push(index);
+                (Step::Index(passed.len() - 1, b.type_of(index)), base)
+            }
+            _ => break,
+        };
+        steps.push(step);
+        pointer = base;
+    }
+    steps.reverse();
+    steps
+}
+
+fn specialize(module: &mut Module, original: FuncId, passings: &[Passing], params: &[Type]) -> FuncId {
+    let Some(source) = module.functions[original].body.take() else { return original };
+    let function = Function {
+        params: params.to_vec(),
+        link_name: None,
+        convention: kiln_ir::Convention::Kiln,
+        // A promise about what the parameters point at says nothing about the globals that replace them.
+        effects: None,
+        ..module.functions[original].clone()
+    };
+    let copy = module.functions.push(function);
+    let mut b = Builder::new(module, copy);
+    let mut map = SideTable::default();
+    let mut next = 0;
+    for (&param, passing) in source.params().iter().zip(passings) {
+        let value = match passing {
+            Passing::AsIs => {
+                next += 1;
+                b.param(next - 1)
+            }
+            Passing::Path(root, steps) => follow(&mut b, *root, steps, &mut next),
+        };
+        if let Some(name) = &source[param].name {
+            b.name(value, name.clone());
+        }
+        map[param] = Some(value);
+    }
+    let exit = b.append_copy(Some(&source), Body::ROOT, &mut map);
+    b.finish(exit);
+    module.functions[original].body = Some(source);
+    copy
+}
+
+/// Rebuilds an argument inside the copy, and moves `next` past the parameters that it takes.
+fn follow(b: &mut Builder, root: Root, steps: &[Step], next: &mut usize) -> Value {
+    let mut param = |b: &Builder, position: usize| {
+        *next = (*next).max(position + 1);
+        b.param(position)
+    };
+    let root = match root {
+        Root::Global(global) => global.into(),
+        Root::Parameter(position, _) => param(b, position),
+    };
+    steps.iter().fold(root, |pointer, &step| match step {
+        Step::Member(member) => b.op(Op::Member(member), &[pointer]),
+        Step::Index(position, _) => b.index(pointer, param(b, position)),
+        Step::ConstantIndex(index) => b.index(pointer, index),
+        Step::LoadHandle => b.load(pointer),
+    })
+}
