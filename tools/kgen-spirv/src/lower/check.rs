@@ -1,0 +1,82 @@
+//! Refuses what the environment cannot express, at its first use.
+
+use kiln_ir::{
+    Body, Diagnostic, Dimension, Failed, Inst, Module, Op, Report, SampleLevel, Space, TextureOp, TypeKind,
+    Value,
+};
+
+use crate::Env;
+
+pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Failed> {
+    let mut refused = Vec::<Diagnostic>::new();
+    for (_, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            let refusal =
+                if env.is_opencl() { on_opencl(module, body, inst) } else { on_vulkan(module, inst) };
+            if let Some(error) = refusal.or_else(|| on_both(module, body, inst, env))
+                && refused.iter().all(|earlier| earlier.message != error.message)
+            {
+                refused.push(error.at(inst.span));
+            }
+        });
+    }
+    finish(module, refused, report)
+}
+
+/// On OpenCL a kernel hands its resources and private globals down to its callees; a foreign caller cannot.
+pub fn check_exports(module: &Module, report: &mut Report) -> Result<(), Failed> {
+    let exports =
+        module.functions.iter().filter(|(_, function)| function.is_root() && function.entry.is_none());
+    let refused = exports.filter_map(|(id, function)| {
+        let mut globals = module.globals_used_by(id).into_iter().map(|id| &module.globals[id]);
+        let global = globals.find(|global| global.space != Space::Workgroup)?;
+        let message = format!("OpenCL cannot export `{}`, which uses `{}`", function.name, global.name);
+        let error = Diagnostic::error("E0712", message).at(function.span);
+        Some(error.note_at(global.span, "only a kernel is given this").help("pass its value as a parameter"))
+    });
+    finish(module, refused.collect(), report)
+}
+
+fn finish(module: &Module, refused: Vec<Diagnostic>, report: &mut Report) -> Result<(), Failed> {
+    refused.into_iter().map(|error| report.fail(&module.sources, error)).last().map_or(Ok(()), Err)
+}
+
+fn on_vulkan(module: &Module, inst: &Inst) -> Option<Diagnostic> {
+    let Op::Call(callee) = inst.op()? else { return None };
+    let import = Some(&module.functions[callee]).filter(|callee| callee.body.is_none())?;
+    let error = Diagnostic::error("E0702", format!("`{}` has no body, and Vulkan cannot link", import.name));
+    Some(
+        error.note_at(import.span, "it is declared here").help("join the module that exports it, with klink"),
+    )
+}
+
+fn on_opencl(module: &Module, body: &Body, inst: &Inst) -> Option<Diagnostic> {
+    let first = module.type_of(body, *inst.args.first()?);
+    let lacking = match (inst.op()?, module.types.as_texture(first)) {
+        (Op::Texture(_), Some(texture)) if texture.dimension == Dimension::Cube => "cube textures",
+        (Op::Texture(_), Some(texture)) if texture.multisampled => "multisampled textures",
+        (Op::Texture(TextureOp::Gather { .. }), _) => "texture gathers",
+        (Op::Texture(TextureOp::Sample { compare: true, .. }), _) => "depth comparison",
+        (Op::Texture(TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. }), _) => {
+            "derivatives"
+        }
+        (op, _) if op.needs_fragment_stage() => "fragment stage",
+        _ => return None,
+    };
+    Some(Diagnostic::error("E0710", format!("OpenCL has no {lacking}")))
+}
+
+fn on_both(module: &Module, body: &Body, inst: &Inst, env: Env) -> Option<Diagnostic> {
+    let (op, &array) = (inst.op()?, inst.args.first()?);
+    let (Space::Handle, pointee) = module.type_of(body, array).as_pointer()? else { return None };
+    let is_open = matches!(module.types.kind(pointee), TypeKind::Array { .. })
+        && module.types.part_count(pointee).is_none();
+    let name = if let Value::Global(id) = body.root(array) { &module.globals[id].name } else { "this array" };
+    (is_open && module.types.contents(pointee).runtime_array && (env.is_opencl() || op == Op::ArrayLength))
+        .then(|| {
+            Diagnostic::error(
+                "E0703",
+                format!("the number of textures or samplers in `{name}` must be fixed"),
+            )
+        })
+}

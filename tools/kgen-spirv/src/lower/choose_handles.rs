@@ -1,0 +1,50 @@
+//! Turns a run-time index into an array of textures or samplers into a switch over its elements, since on
+//! OpenCL each is a parameter of its own.
+
+use kiln_ir::{Builder, Case, Exit, Module, Op, Rewrite, Value, Values};
+
+use crate::access_path::{AccessPath, Step};
+
+pub fn choose_handles(module: &mut Module) {
+    module.rewrite_ops(|b, op, args, _| match op {
+        Op::Texture(_) if find_choice(b, args).is_some() => Rewrite::ReplaceAll(choose(b, op, args)),
+        _ => Rewrite::Keep,
+    });
+}
+
+/// The first operand with an index that is no constant, its path, that step's position, and the index.
+fn find_choice(b: &Builder, args: &[Value]) -> Option<(usize, AccessPath, usize, Value)> {
+    let mut handles =
+        args.iter().enumerate().filter(|&(_, &arg)| b.module.types.contents(b.type_of(arg)).handles);
+    handles.find_map(|(operand, &handle)| {
+        let path = AccessPath::new(b.module, &b.body, handle);
+        let (position, index) =
+            path.steps.iter().enumerate().find_map(|(position, &(step, _))| match step {
+                Step::Index(index) if index.as_const().is_none() => Some((position, index)),
+                _ => None,
+            })?;
+        Some((operand, path, position, index))
+    })
+}
+
+fn choose(b: &mut Builder, op: Op, args: &[Value]) -> Values {
+    let Some((operand, mut path, position, index)) = find_choice(b, args) else {
+        return b.emit(op, args, None).into_iter().collect();
+    };
+    let count = b.module.types.part_count(path.steps[position].1).unwrap_or(1);
+    let mut arm = |element: u32| {
+        b.region(|b| {
+            path.steps[position].0 = Step::Index(b.u32(element));
+            let pointer = path.steps.iter().fold(path.root, |pointer, &(step, _)| match step {
+                Step::Member(member) => b.op(Op::Member(member), &[pointer]),
+                Step::Index(index) => b.index(pointer, index),
+            });
+            let mut args = Values::from(args);
+            args[operand] = b.load(pointer);
+            Exit::Yield(choose(b, op, &args))
+        })
+    };
+    let cases = (0..count - 1).map(|element| Case { values: vec![element], region: arm(element) }).collect();
+    let last = arm(count - 1);
+    b.push_switch(index, cases, last)
+}

@@ -1,0 +1,92 @@
+//! Declares a uniform buffer that obeys std430 but not std140 as plain words, and reads it by byte offset.
+//!
+//! WGSL allows such a buffer, as with a `mat2x2f` member, and Vulkan only with a device feature.
+//! Needs: buffers are loaded by scalars, vectors and matrices, and not through parameters.
+
+use kiln_ir::{
+    Builder, Global, GlobalId, Layout, Length, Module, Op, Rewrite, Scalar, SideTable, Space, Symbol, Type,
+    Value,
+};
+
+use super::layout::obeys;
+use crate::access_path::AccessPath;
+
+const ROW: Type = Type::vector(Scalar::U32, 4);
+
+pub fn flatten_uniforms(module: &mut Module) {
+    let mut words = SideTable::<GlobalId, Option<GlobalId>>::default();
+    let declared = module.globals.len();
+    for id in module.globals.ids() {
+        let (Global { space, ty, .. }, types) = (&module.globals[id], &module.types);
+        if *space == Space::Uniform && !obeys(types, *ty, Layout::Std140) && obeys(types, *ty, Layout::Std430)
+        {
+            let rows = types.size(*ty).div_ceil(16).max(1) as u32;
+            let ty = module.types.array(ROW, Length::Fixed(rows));
+            words[id] = Some(module.globals.push(Global { ty, ..module.globals[id].clone() }));
+        }
+    }
+    if module.globals.len() == declared {
+        return;
+    }
+    module.rewrite_ops(|b, op, args, _| {
+        let (Op::Load | Op::Member(_) | Op::Index, &[pointer, ..]) = (op, args) else { return Rewrite::Keep };
+        let Value::Global(root) = b.body.root(pointer) else { return Rewrite::Keep };
+        match words[root] {
+            Some(words) if op == Op::Load => Rewrite::Replace(load(b, words, pointer)),
+            Some(_) => Rewrite::Remove,
+            None => Rewrite::Keep,
+        }
+    });
+    module.retain(|symbol| !matches!(symbol, Symbol::Global(id) if words[id].is_some()));
+}
+
+fn load(b: &mut Builder, words: GlobalId, pointer: Value) -> Value {
+    let (bytes, scaled) = AccessPath::new(b.module, &b.body, pointer).byte_offset(b.module);
+    let mut offset = b.bits(Type::U32, bytes);
+    for (index, stride) in scaled {
+        let index = b.bitcast(index, Type::U32);
+        let bytes = with(b, Op::Mul, index, stride);
+        offset = b.op(Op::Add, &[offset, bytes]);
+    }
+    read(b, words, offset, b.pointee(pointer))
+}
+
+fn read(b: &mut Builder, words: GlobalId, offset: Value, ty: Type) -> Value {
+    if let (Some((part, stride)), Some(count)) = (b.module.types.element(ty), b.module.types.part_count(ty)) {
+        let read_part = |index| {
+            let offset = with(b, Op::Add, offset, index * stride);
+            read(b, words, offset, part)
+        };
+        let parts: Vec<Value> = (0..count).map(read_part).collect();
+        return b.construct(b.module.types.plain(ty), &parts);
+    }
+    let bits = match ty {
+        Type::I64 | Type::U64 | Type::F64 => read(b, words, offset, Type::vector(Scalar::U32, 2)),
+        _ => {
+            let (row, lane) = (with(b, Op::Shr, offset, 4), field(b, offset, 2, 3));
+            let row = b.index(words.into(), row);
+            let word = b.index(row, lane);
+            b.load(word)
+        }
+    };
+    match ty {
+        Type::BOOL => b.convert(bits, ty),
+        Type::F16 => {
+            let operands = [b.bitcast(bits, Type::vector(Scalar::F16, 2)), field(b, offset, 1, 1)];
+            b.op(Op::ExtractDynamic, &operands)
+        }
+        _ => b.bitcast(bits, ty),
+    }
+}
+
+fn field(b: &mut Builder, value: Value, shift: u32, mask: u32) -> Value {
+    let shifted = with(b, Op::Shr, value, shift);
+    with(b, Op::And, shifted, mask)
+}
+
+/// `op(value, constant)`, folded if it can be.
+fn with(b: &mut Builder, op: Op, value: Value, constant: u32) -> Value {
+    let constant = b.module.const_bits(Type::U32, constant.into());
+    let folded = value.as_const().and_then(|value| b.module.fold(op, &[value, constant], Type::U32));
+    folded.map_or_else(|| b.op(op, &[value, constant.into()]), Value::Const)
+}

@@ -1,0 +1,182 @@
+//! Takes any module to one whose every op the writer can spell.
+
+mod check;
+mod choose_handles;
+mod flatten_uniforms;
+pub mod layout;
+mod overrides;
+mod split_accesses;
+
+use kiln_ir::reflect::Reflection;
+use kiln_ir::{
+    Body, Builder, CoopMatrix, CoopRole, Diagnostic, EntryPoint, Exit, Failed, FuncId, Function, Module, Op,
+    Report, Scalar, SideTable, Space, Stage, Symbol, Type, TypeKind,
+};
+use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
+use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
+use kiln_passes::{Bounds, TargetOptions, optimize};
+
+use crate::{CoopShape, Env, Options};
+
+/// The most invocations in a subgroup of any Vulkan device.
+const VULKAN_SUBGROUP_LANES: u32 = 128;
+
+/// Gives the interface that the host will see.
+pub fn lower(
+    module: &mut Module,
+    options: &Options,
+    target: &TargetOptions,
+    report: &mut Report,
+) -> Result<Reflection, Failed> {
+    let (env, sources) = (options.env, module.sources.clone());
+    keep_what_runs(module, env).map_err(|error| report.fail(&sources, error))?;
+    check::check(module, env, report)?;
+    overrides::settle_overrides(module, env).map_err(|error| report.fail(&sources, error))?;
+
+    let subgroup_lanes = (!env.is_opencl()).then_some(VULKAN_SUBGROUP_LANES);
+    let pipes =
+        runtime::lower_pipes(module, target, PipeTarget { subgroup_lanes, ordered_atomics: true }, report)?;
+    let print_sites = runtime::lower_print(module, target, VertexPrints::Keep, report)?;
+    let is_native = !env.is_opencl() && has_every_product(module, &options.coop_shapes);
+    runtime::lower_coop_matrices(
+        module,
+        |matrix| is_native && has_matrix(&options.coop_shapes, matrix),
+        None,
+    );
+    runtime::lower_async_copies(module);
+    lower_ops(module, options, target).map_err(|error| report.fail(&sources, error))?;
+
+    let reflection = Reflection { pipes, print_sites, ..Reflection::new(module) };
+    if env.is_opencl() {
+        check::check_exports(module, report)?;
+    } else {
+        flatten_uniforms::flatten_uniforms(module);
+        if reflection.entry_points.is_empty() {
+            report.add(&sources, add_empty_entry(module));
+        }
+    }
+    Ok(reflection)
+}
+
+fn lower_ops(module: &mut Module, options: &Options, target: &TargetOptions) -> Result<(), Diagnostic> {
+    let env = options.env;
+    overrides::compute_in_functions(module, env);
+    // Logical addressing passes whole variables only. On OpenCL a buffer's length does not travel with a pointer.
+    lower::specialize_pointer_parameters(module, |space, is_whole| match space {
+        Space::Function => is_whole || env.is_opencl(),
+        Space::Private | Space::Workgroup => env.is_opencl(),
+        _ => false,
+    })?;
+    // With variables promoted, ranges are known and most guards are needless.
+    optimize::clean_up(module);
+    if target.bounds == Bounds::Safe {
+        // Vulkan drops a write outside an image.
+        let guards = BoundsGuards {
+            runtime_arrays: env.is_opencl() || !options.robust_buffers,
+            texture_writes: env.is_opencl(),
+            ..BoundsGuards::ALL
+        };
+        lower::guard_bounds(module, guards);
+    }
+    lower::zero_workgroup_memory(module);
+    if target.flip_y {
+        lower::flip_y(module);
+    }
+    lower::expand_ops(module, |op, ty| lacks(env, op, ty));
+    lower::guard_arithmetic(module, ArithmeticGuards::ALL);
+    if env.is_opencl() {
+        choose_handles::choose_handles(module);
+    }
+    split_accesses::split_accesses(module, env)
+}
+
+/// Whether `env` has no instruction for `op` on `ty`, or one that differs from it at an edge.
+fn lacks(env: Env, op: Op, ty: Type) -> bool {
+    use Op::*;
+    let scalar = ty.scalar().unwrap_or(Scalar::Bool);
+    let is_opencl = env.is_opencl();
+    match op {
+        Mod | Clamp | SmoothStep | IsNan | IsInf | FrexpFraction | FrexpExponent | WorkgroupUniformLoad => {
+            true
+        }
+        Pack4xI8 | Pack4xU8 | Unpack4xI8 | Unpack4xU8 => true,
+        Add | Sub => ty.as_matrix().is_some(),
+        Rem => scalar.is_float(),
+        Abs => scalar.is_unsigned(),
+        Sign => is_opencl || scalar.is_unsigned(),
+        Dot => scalar.is_integer(),
+        Select => ty.as_lanes().is_none() || env.minor_version() < 4,
+        Derivative(..) => scalar != Scalar::F32,
+        Dot4I8Packed | Dot4U8Packed => env != Env::Vulkan13,
+        Ldexp | CountLeadingZeros | CountTrailingZeros => !is_opencl,
+        MulHigh | CountOnes => !is_opencl && scalar.bits() == 64,
+        FirstLeadingBit | FirstTrailingBit | ReverseBits | ExtractBits | InsertBits => {
+            is_opencl || scalar.bits() == 64
+        }
+        Fract | Saturate | Mix | Step | QuantizeToF16 | Length | Distance | Normalize | Cross | Reflect
+        | Refract | FaceForward | MatMul | MatScale | Transpose | Determinant | Inverse | Pack4x8Snorm
+        | Pack4x8Unorm | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float | Unpack4x8Snorm | Unpack4x8Unorm
+        | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float | QuadBroadcast | QuadSwapX | QuadSwapY
+        | QuadSwapDiagonal => is_opencl,
+        _ => false,
+    }
+}
+
+/// Drops the functions that nothing runs in `env`, where they must cause no error.
+fn keep_what_runs(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
+    let is_root = |function: &Function| match &function.entry {
+        Some(entry) => !env.is_opencl() || entry.stage == Stage::Compute,
+        None => env.is_opencl() && function.is_root(),
+    };
+    let running = module.callees_first(module.functions.ids().filter(|&id| is_root(&module.functions[id])));
+    if let (true, Some((_, function, entry))) = (running.is_empty(), module.entry_points().next()) {
+        return Err(Diagnostic::error(
+            "E0700",
+            "there is nothing to emit: OpenCL runs only compute entry points",
+        )
+        .note_at(function.span, format!("`{}` is a {} entry point", function.name, entry.stage.name())));
+    }
+    if running.len() < module.functions.len() {
+        let mut runs = SideTable::<FuncId, bool>::default();
+        running.into_iter().for_each(|id| runs[id] = true);
+        module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !runs[id]));
+    }
+    for function in
+        module.functions.values_mut().filter(|function| !env.is_opencl() && function.body.is_some())
+    {
+        function.link_name = None;
+    }
+    Ok(())
+}
+
+/// Vulkan takes no module without an entry point. Gives the warning.
+fn add_empty_entry(module: &mut Module) -> Diagnostic {
+    let entry = Some(EntryPoint::new(Stage::Compute));
+    let func = module.functions.push(Function { entry, ..Function::new("nothing", &[], None) });
+    Builder::new(module, func).finish(Exit::Return(None));
+    Diagnostic::warning("W0700", "there is nothing to emit: the module has no entry point")
+        .note("Vulkan needs one, so the output has an empty compute entry point called `nothing`")
+}
+
+fn has_matrix(shapes: &[CoopShape], matrix: CoopMatrix) -> bool {
+    shapes.iter().any(|shape| operands(shape).contains(&matrix))
+}
+
+/// Whether each product has a shape of its own: to have its three matrices in different shapes is not enough.
+fn has_every_product(module: &Module, shapes: &[CoopShape]) -> bool {
+    let mut has_all = !shapes.is_empty();
+    for (_, body) in module.bodies().filter(|_| !shapes.is_empty()) {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            if inst.op() == Some(Op::CoopMultiplyAdd) {
+                let kinds = || inst.args.iter().map(|&arg| module.types.kind(module.type_of(body, arg)));
+                has_all &= shapes.iter().any(|shape| kinds().eq(operands(shape).map(TypeKind::CoopMatrix)));
+            }
+        });
+    }
+    has_all
+}
+
+fn operands(&CoopShape { m, n, k, input, accumulator }: &CoopShape) -> [CoopMatrix; 3] {
+    [(input, m, k, CoopRole::A), (input, k, n, CoopRole::B), (accumulator, m, n, CoopRole::Accumulator)]
+        .map(|(scalar, rows, columns, role)| CoopMatrix { scalar, rows, columns, role })
+}

@@ -1,0 +1,81 @@
+//! The flags of `kgen-spirv` alone.
+
+use std::str::FromStr;
+
+use kiln_ir::Scalar;
+
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[group(id = "kgen-spirv")]
+pub struct Options {
+    /// The API that will load the SPIR-V
+    #[arg(long, value_enum, default_value_t)]
+    pub env: Env,
+    /// Write SPIR-V as text, through spirv-dis
+    #[arg(long)]
+    pub asm: bool,
+    /// A matrix product that the Vulkan device has, as in 16x16x16:f16:f32; other shapes become plain arithmetic
+    #[arg(long = "coop-shape", value_name = "MxNxK:INPUT:SUM", value_delimiter = ',')]
+    pub coop_shapes: Vec<CoopShape>,
+    /// Leave the bounds of run-time arrays to the Vulkan device's robustBufferAccess2
+    #[arg(long)]
+    pub robust_buffers: bool,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum Env {
+    #[value(name = "vulkan1.1")]
+    Vulkan11,
+    #[default]
+    #[value(name = "vulkan1.2")]
+    Vulkan12,
+    #[value(name = "vulkan1.3")]
+    Vulkan13,
+    #[value(name = "opencl")]
+    OpenCl,
+}
+
+impl Env {
+    /// The `x` of SPIR-V 1.x. On OpenCL, subgroup ops raise it to 3.
+    pub(crate) fn minor_version(self) -> u8 {
+        match self {
+            Env::OpenCl => 2,
+            Env::Vulkan11 => 3,
+            Env::Vulkan12 => 5,
+            Env::Vulkan13 => 6,
+        }
+    }
+
+    pub(crate) fn is_opencl(self) -> bool {
+        self == Env::OpenCl
+    }
+}
+
+/// The product of an `m` by `k` and a `k` by `n` matrix, added to an `m` by `n` one.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct CoopShape {
+    pub m: u16,
+    pub n: u16,
+    pub k: u16,
+    pub input: Scalar,
+    pub accumulator: Scalar,
+}
+
+impl FromStr for CoopShape {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<CoopShape, Self::Err> {
+        let size = |digits: &str| digits.parse().ok().filter(|&size| size > 0);
+        let scalar = |name| Scalar::ALL.into_iter().find(|scalar| scalar.name() == name);
+        let parse = || {
+            let [m, n, k, input, sum] = text.split(['x', ':']).collect::<Vec<_>>()[..] else { return None };
+            Some(CoopShape {
+                m: size(m)?,
+                n: size(n)?,
+                k: size(k)?,
+                input: scalar(input)?,
+                accumulator: scalar(sum)?,
+            })
+        };
+        parse().ok_or("a shape is three sizes and two types, as in 16x8x16:f16:f32")
+    }
+}

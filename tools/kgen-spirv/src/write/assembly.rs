@@ -1,0 +1,172 @@
+//! The sections of a SPIR-V module while they grow. Knows nothing of the IR but its spans.
+
+use std::collections::BTreeSet;
+
+use kiln_ir::{Diagnostic, Span};
+use rspirv::binary::Assemble;
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{Capability, Decoration, Op};
+use rustc_hash::FxHashMap;
+
+/// An instruction counts its words in 16 bits, and three of them may be no operands.
+const MAX_OPERANDS: usize = 0xffff - 3;
+const MAX_IDS: u32 = 0x3f_ffff;
+/// What fits in an instruction with room to spare.
+pub const MAX_STRING_BYTES: usize = 0xff00;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct Id(u32);
+
+impl From<Id> for Operand {
+    fn from(id: Id) -> Operand {
+        Operand::IdRef(id.0)
+    }
+}
+
+/// A list of operands from ids, `u32` literals and SPIR-V's enumerants.
+macro_rules! operands {
+    ($($operand:expr),* $(,)?) => { vec![$(rspirv::dr::Operand::from($operand)),*] };
+}
+pub(super) use operands;
+
+pub fn id_operands(ids: &[Id]) -> Vec<Operand> {
+    ids.iter().map(|&id| id.into()).collect()
+}
+
+/// A string operand. It ends at a NUL, so those in `text` are replaced.
+pub fn string(text: &str) -> Operand {
+    Operand::LiteralString(text[..text.floor_char_boundary(MAX_STRING_BYTES)].replace('\0', " "))
+}
+
+pub fn instruction(op: Op, ty: Option<Id>, result: Option<Id>, operands: Vec<Operand>) -> Instruction {
+    Instruction::new(op, ty.map(|id| id.0), result.map(|id| id.0), operands)
+}
+
+#[derive(Default)]
+pub struct Assembly {
+    pub module: dr::Module,
+    /// The place in the source that is being written.
+    pub span: Span,
+    /// What the device needs that no capability or extension says, by Vulkan's names.
+    pub device_features: BTreeSet<&'static str>,
+    capabilities: BTreeSet<Capability>,
+    extensions: BTreeSet<&'static str>,
+    instruction_sets: Vec<(&'static str, Id)>,
+    declared: FxHashMap<(Op, Option<Id>, Vec<Operand>), Id>,
+    last_id: u32,
+    error: Option<Diagnostic>,
+}
+
+impl Assembly {
+    pub fn new_id(&mut self) -> Id {
+        self.last_id += 1;
+        self.limit(self.last_id as usize, MAX_IDS as usize - 1, "values in a module");
+        Id(self.last_id)
+    }
+
+    /// Makes the output an error if `count` is past one of SPIR-V's limits.
+    pub fn limit(&mut self, count: usize, most: usize, what: &str) {
+        if count > most {
+            self.refuse("E0705", || format!("SPIR-V allows at most {most} {what}"));
+        }
+    }
+
+    /// Makes the output an error, unless it is one already.
+    pub fn refuse(&mut self, code: &'static str, message: impl FnOnce() -> String) {
+        self.error.get_or_insert_with(|| Diagnostic::error(code, message()).at(self.span));
+    }
+
+    pub fn limit_operands(&mut self, operands: &[Operand]) {
+        self.limit(operands.len(), MAX_OPERANDS, "parts in one value or instruction");
+    }
+
+    pub fn require(&mut self, capability: Capability) {
+        self.capabilities.insert(capability);
+    }
+
+    pub fn has(&self, capability: Capability) -> bool {
+        self.capabilities.contains(&capability)
+    }
+
+    pub fn require_extension(&mut self, name: &'static str) {
+        self.extensions.insert(name);
+    }
+
+    pub fn instruction_set(&mut self, name: &'static str) -> Id {
+        if let Some(&(_, id)) = self.instruction_sets.iter().find(|(known, _)| *known == name) {
+            return id;
+        }
+        let id = self.new_id();
+        self.module.ext_inst_imports.push(instruction(Op::ExtInstImport, None, Some(id), vec![string(name)]));
+        self.instruction_sets.push((name, id));
+        id
+    }
+
+    /// A type, constant or variable that is distinct from all others.
+    pub fn declare(&mut self, op: Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
+        let id = self.new_id();
+        self.limit_operands(&operands);
+        self.module.types_global_values.push(instruction(op, ty, Some(id), operands));
+        id
+    }
+
+    /// A type or constant that is declared once, however often it is asked for.
+    pub fn intern(&mut self, op: Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
+        let key = (op, ty, operands);
+        if let Some(&id) = self.declared.get(&key) {
+            return id;
+        }
+        let id = self.declare(op, ty, key.2.clone());
+        self.declared.insert(key, id);
+        id
+    }
+
+    pub fn declare_string(&mut self, text: &str) -> Id {
+        let id = self.new_id();
+        self.module.debug_string_source.push(instruction(Op::String, None, Some(id), vec![string(text)]));
+        id
+    }
+
+    pub fn decorate(&mut self, target: Id, decoration: Decoration, values: &[Operand]) {
+        let operands = [&operands![target, decoration], values].concat();
+        self.module.annotations.push(instruction(Op::Decorate, None, None, operands));
+    }
+
+    pub fn decorate_member(&mut self, target: Id, member: u32, decoration: Decoration, values: &[Operand]) {
+        let operands = [&operands![target, member, decoration], values].concat();
+        self.module.annotations.push(instruction(Op::MemberDecorate, None, None, operands));
+    }
+
+    pub fn name(&mut self, target: Id, name: &str) {
+        self.module.debug_names.push(instruction(Op::Name, None, None, operands![target, string(name)]));
+    }
+
+    pub fn name_member(&mut self, target: Id, member: u32, name: &str) {
+        self.module.debug_names.push(instruction(
+            Op::MemberName,
+            None,
+            None,
+            operands![target, member, string(name)],
+        ));
+    }
+
+    /// All that the module asks of a device.
+    pub fn features(&self) -> Vec<String> {
+        let capabilities = self.capabilities.iter().filter(|&&capability| capability != Capability::Shader);
+        let names = self.extensions.iter().chain(&self.device_features).map(|&name| name.into());
+        capabilities.map(|capability| format!("{capability:?}")).chain(names).collect()
+    }
+
+    pub fn finish(mut self, minor_version: u8) -> Result<Vec<u32>, Diagnostic> {
+        if let Some(error) = self.error {
+            return Err(error);
+        }
+        let declare = |op, operand| instruction(op, None, None, vec![operand]);
+        self.module.capabilities =
+            self.capabilities.iter().map(|&each| declare(Op::Capability, each.into())).collect();
+        self.module.extensions =
+            self.extensions.iter().map(|name| declare(Op::Extension, string(name))).collect();
+        self.module.header.insert(dr::ModuleHeader::new(self.last_id + 1)).set_version(1, minor_version);
+        Ok(self.module.assemble())
+    }
+}

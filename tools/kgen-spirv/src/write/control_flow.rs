@@ -1,0 +1,232 @@
+//! Regions as blocks, and their results as phis.
+
+use kiln_ir::{Body, Case, Exit, Inst, InstKind, Local, RegionId, Type, Unroll, Value};
+use rspirv::dr::Operand;
+use rspirv::spirv::{LoopControl, Op, SelectionControl};
+use smallvec::SmallVec;
+
+use super::Writer;
+use super::assembly::{Id, operands};
+use super::function::Ids;
+
+const MAX_SWITCH_VALUES: usize = 16383;
+
+/// A block whose predecessors are being collected.
+pub struct Target {
+    label: Id,
+    types: SmallVec<[Type; 4]>,
+    /// Each predecessor, and the values that it brings.
+    edges: Vec<(Id, Ids)>,
+}
+
+/// Where each kind of exit goes, as positions in the stack of targets.
+#[derive(Clone, Copy, Default)]
+struct Exits {
+    on_yield: usize,
+    on_break: usize,
+    on_continue: usize,
+    /// Every path through a continue construct must lead to its back edge, even one that never runs.
+    is_continuing: bool,
+}
+
+impl Writer<'_> {
+    pub(super) fn write_body(&mut self) {
+        self.write_region(Body::ROOT, Exits::default());
+    }
+
+    fn write_region(&mut self, region: RegionId, exits: Exits) {
+        let body = self.body;
+        self.spill(&body[region].params);
+        let reaches_exit = body[region].insts.iter().all(|&id| self.write_inst(&body[id], exits));
+        match if reaches_exit { &body[region].exit } else { &Exit::Unreachable } {
+            Exit::Yield(values) => self.jump(exits.on_yield, values),
+            Exit::Break(values) => self.jump(exits.on_break, values),
+            Exit::Continue(values) => self.jump(exits.on_continue, values),
+            Exit::Return(result) => self.write_return(*result),
+            Exit::Discard if self.env.minor_version() < 6 => self.effect(Op::Kill, Vec::new()),
+            Exit::Discard => self.effect(Op::TerminateInvocation, Vec::new()),
+            Exit::Unreachable if exits.is_continuing => self.jump_with_nothing(exits.on_yield),
+            Exit::Unreachable => self.effect(Op::Unreachable, Vec::new()),
+        }
+    }
+
+    /// Whether control can go on after it.
+    fn write_inst(&mut self, inst: &Inst, exits: Exits) -> bool {
+        self.mark_line(inst.span);
+        if let InstKind::Op(op) = inst.kind {
+            self.write_op(op, inst);
+            self.spill(&inst.results);
+            return true;
+        }
+        let merge = self.push_target(&inst.results);
+        let exits = Exits { on_yield: merge, ..exits };
+        match &inst.kind {
+            InstKind::Op(_) => {}
+            InstKind::If { then, otherwise } => self.write_if(inst.args[0], [*then, *otherwise], exits),
+            InstKind::Switch { cases, default } => self.write_switch(inst.args[0], cases, *default, exits),
+            InstKind::Loop { body, continuing, unroll } => {
+                self.write_loop(&inst.args, *body, *continuing, *unroll, exits)
+            }
+        }
+        let is_reached = self.join(&inst.results);
+        if is_reached {
+            self.spill(&inst.results);
+        }
+        is_reached
+    }
+
+    fn write_if(&mut self, condition: Value, arms: [RegionId; 2], exits: Exits) {
+        let body = self.body;
+        // An arm that only yields needs no block, but a phi tells edges apart by the block that they leave.
+        let empty = arms
+            .iter()
+            .position(|&arm| body[arm].insts.is_empty() && matches!(body[arm].exit, Exit::Yield(_)));
+        let labels = [0, 1].map(|index| {
+            if Some(index) != empty {
+                return self.out.new_id();
+            }
+            let values = self.values(body[arms[index]].exit.args());
+            self.add_edge(exits.on_yield, values)
+        });
+        let condition = self.value(condition);
+        self.declare_selection(exits.on_yield);
+        self.effect(Op::BranchConditional, operands![condition, labels[0], labels[1]]);
+        for index in (0..2).filter(|&index| Some(index) != empty) {
+            self.begin_block(labels[index]);
+            self.write_region(arms[index], exits);
+        }
+    }
+
+    fn write_switch(&mut self, selector: Value, cases: &[Case], default: RegionId, exits: Exits) {
+        let regions = cases.iter().map(|case| case.region).chain([default]);
+        let arms: Vec<(Id, RegionId)> = regions.map(|region| (self.out.new_id(), region)).collect();
+        let mut operands = operands![self.value(selector), arms[cases.len()].0];
+        for (case, &(label, _)) in cases.iter().zip(&arms) {
+            operands.extend(case.values.iter().flat_map(|&value| [Operand::from(value), label.into()]));
+        }
+        self.out.limit(operands.len() / 2 - 1, MAX_SWITCH_VALUES, "values in a switch");
+        self.declare_selection(exits.on_yield);
+        self.effect(Op::Switch, operands);
+        for (label, region) in arms {
+            self.begin_block(label);
+            self.write_region(region, exits);
+        }
+    }
+
+    /// OpenCL needs no structure.
+    fn declare_selection(&mut self, merge: usize) {
+        if !self.env.is_opencl() {
+            self.effect(
+                Op::SelectionMerge,
+                operands![self.current.targets[merge].label, SelectionControl::NONE],
+            );
+        }
+    }
+
+    fn write_loop(
+        &mut self,
+        initial: &[Value],
+        body: RegionId,
+        continuing: RegionId,
+        unroll: Unroll,
+        outer: Exits,
+    ) {
+        let (variables, next_variables) = (&self.body[body].params, &self.body[continuing].params);
+        let (merge, header, latch) =
+            (outer.on_yield, self.push_target(variables), self.push_target(next_variables));
+        self.jump(header, initial);
+
+        self.begin_block(self.current.targets[header].label);
+        let header_position = self.current.code.blocks.len() - 1;
+        for &variable in variables {
+            let phi = self.op(Op::Phi, self.body[variable].ty, &[]);
+            self.define(variable, phi);
+        }
+        if !self.env.is_opencl() {
+            let control = match unroll {
+                Unroll::Auto => LoopControl::NONE,
+                Unroll::Hint => LoopControl::UNROLL,
+                Unroll::Never => LoopControl::DONT_UNROLL,
+            };
+            let [merge, latch] = [merge, latch].map(|target| self.current.targets[target].label);
+            self.effect(Op::LoopMerge, operands![merge, latch, control]);
+        }
+        let first = self.out.new_id();
+        self.effect(Op::Branch, operands![first]);
+        self.begin_block(first);
+        self.write_region(body, Exits { on_break: merge, on_continue: latch, ..outer });
+
+        if self.join(next_variables) {
+            self.write_region(continuing, Exits { on_yield: header, is_continuing: true, ..outer });
+        } else {
+            self.jump_with_nothing(header);
+        }
+        let header = self.current.targets.pop().expect("the loop's header");
+        let phis = &mut self.current.code.blocks[header_position].instructions[..variables.len()];
+        for (index, phi) in phis.iter_mut().enumerate() {
+            phi.operands = header.phi_operands(index);
+        }
+    }
+
+    fn push_target(&mut self, locals: &[Local]) -> usize {
+        let types = locals.iter().map(|&local| self.body[local].ty).collect();
+        self.current.targets.push(Target { label: self.out.new_id(), types, edges: Vec::new() });
+        self.current.targets.len() - 1
+    }
+
+    /// Records that the current block branches to `target`, and gives its label.
+    fn add_edge(&mut self, target: usize, values: Ids) -> Id {
+        let target = &mut self.current.targets[target];
+        target.edges.push((self.current.block, values));
+        target.label
+    }
+
+    fn jump(&mut self, target: usize, values: &[Value]) {
+        let values = self.values(values);
+        let label = self.add_edge(target, values);
+        self.effect(Op::Branch, operands![label]);
+    }
+
+    /// A branch that never runs.
+    fn jump_with_nothing(&mut self, target: usize) {
+        let types = self.current.targets[target].types.clone();
+        let undefined = |ty| {
+            let ty = self.ty(ty);
+            self.out.intern(Op::Undef, Some(ty), Vec::new())
+        };
+        let values = types.into_iter().map(undefined).collect();
+        let label = self.add_edge(target, values);
+        self.effect(Op::Branch, operands![label]);
+    }
+
+    /// Begins the innermost target's block, defines `locals` from its edges, and says whether it has any.
+    fn join(&mut self, locals: &[Local]) -> bool {
+        let target = self.current.targets.pop().expect("a target");
+        self.begin_block(target.label);
+        let Some((_, first)) = target.edges.first() else { return false };
+        for (index, &local) in locals.iter().enumerate() {
+            if target.edges.iter().all(|(_, values)| values[index] == first[index]) {
+                self.current.values[local] = first[index];
+            } else {
+                let phi = self.op_with(Op::Phi, target.types[index], target.phi_operands(index));
+                self.define(local, phi);
+            }
+        }
+        true
+    }
+
+    /// Copies those of `locals` that are indexed at run time to their variables.
+    fn spill(&mut self, locals: &[Local]) {
+        for &local in locals {
+            if let Some(variable) = self.current.spilled[local] {
+                self.effect(Op::Store, operands![variable, self.current.values[local]]);
+            }
+        }
+    }
+}
+
+impl Target {
+    fn phi_operands(&self, index: usize) -> Vec<Operand> {
+        self.edges.iter().flat_map(|(block, values)| [values[index].into(), (*block).into()]).collect()
+    }
+}

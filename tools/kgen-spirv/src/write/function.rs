@@ -1,0 +1,330 @@
+//! Functions, calls, and the choice of writer for each op.
+
+use std::collections::BTreeSet;
+
+use kiln_ir::{Body, ConstId, FuncId, GlobalId, Inline, Inst, Local, Op as IrOp, SideTable, Type, Value};
+use rspirv::dr::{self, Instruction, Operand};
+use rspirv::spirv::{Capability, Decoration, FunctionControl, FunctionParameterAttribute, Op, StorageClass};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::Writer;
+use super::assembly::{Id, id_operands, instruction, operands};
+use super::control_flow::Target;
+
+const MAX_PARAMETERS: usize = 255;
+
+pub type Ids = SmallVec<[Id; 4]>;
+
+/// What callers and entry points need to know of a function.
+#[derive(Clone, Default)]
+pub struct Written {
+    pub id: Id,
+    pub is_in_fragment_stage: bool,
+    /// The module's variables that it or its callees use, and whether each is an input or an output.
+    pub variables: BTreeSet<(Id, bool)>,
+    /// On OpenCL, the globals that it takes as parameters after its own.
+    pub carried: Vec<GlobalId>,
+}
+
+#[derive(Default)]
+pub struct Current {
+    pub func: Option<FuncId>,
+    pub code: dr::Function,
+    /// The label of the last block.
+    pub block: Id,
+    pub variables: Vec<Instruction>,
+    pub values: SideTable<Local, Id>,
+    /// The blocks that the constructs around the current one may branch to.
+    pub targets: Vec<Target>,
+    /// A variable that holds each array or matrix value that is indexed at run time.
+    pub spilled: SideTable<Local, Option<Id>>,
+    pub tables: FxHashMap<ConstId, Id>,
+    /// On OpenCL, what stands for each carried global.
+    pub carried: FxHashMap<GlobalId, Ids>,
+    /// Where the result goes, if it is not returned: an entry point's outputs, or a C caller's memory.
+    pub outputs: Ids,
+}
+
+impl Writer<'_> {
+    pub(super) fn write_function(&mut self, func: FuncId) {
+        let function = &self.module.functions[func];
+        let id = self.out.new_id();
+        self.functions[func].id = id;
+        self.current = Current { func: Some(func), ..Current::default() };
+        self.out.span = function.span;
+        self.name_function(id, func);
+
+        let mut types = Vec::new();
+        let own =
+            if function.entry.is_some() { Ids::new() } else { self.declare_parameters(func, &mut types) };
+        self.declare_carried(func, &mut types);
+        self.out.limit(types.len(), MAX_PARAMETERS, "parameters of a function");
+        let result = self.returned_type(func);
+        types.insert(0, result);
+        let signature = self.out.intern(Op::TypeFunction, None, id_operands(&types));
+        let control = match function.inline {
+            Inline::Auto => FunctionControl::NONE,
+            Inline::Always => FunctionControl::INLINE,
+            Inline::Never => FunctionControl::DONT_INLINE,
+        };
+        self.current.code.def =
+            Some(instruction(Op::Function, Some(result), Some(id), operands![control, signature]));
+        self.current.code.end = Some(instruction(Op::FunctionEnd, None, None, Vec::new()));
+
+        if let Some(body) = &function.body {
+            self.body = body;
+            let first = self.out.new_id();
+            self.begin_block(first);
+            self.write_prologue(func, &own);
+            self.write_body();
+            self.current.code.blocks[0].instructions.splice(0..0, self.current.variables.drain(..));
+        }
+        self.out.module.functions.push(std::mem::take(&mut self.current.code));
+    }
+
+    fn declare_parameters(&mut self, func: FuncId, types: &mut Vec<Id>) -> Ids {
+        let function = &self.module.functions[func];
+        if let Some(result) = function.result.filter(|&ty| self.goes_by_pointer(func, ty)) {
+            let pointer = self.copy_pointer_type(result);
+            let id = self.parameter(pointer, Some(FunctionParameterAttribute::Sret), types);
+            self.current.outputs.push(id);
+        }
+        let declare = |&ty: &Type| {
+            let (type_id, attribute) = if self.goes_by_pointer(func, ty) {
+                (self.copy_pointer_type(ty), Some(FunctionParameterAttribute::ByVal))
+            } else {
+                (
+                    self.ty(ty),
+                    (ty == Type::BOOL && self.is_c(func)).then_some(FunctionParameterAttribute::Zext),
+                )
+            };
+            self.parameter(type_id, attribute, types)
+        };
+        function.params.iter().map(declare).collect()
+    }
+
+    pub(super) fn parameter(
+        &mut self,
+        ty: Id,
+        attribute: Option<FunctionParameterAttribute>,
+        types: &mut Vec<Id>,
+    ) -> Id {
+        let id = self.out.new_id();
+        self.current.code.parameters.push(instruction(Op::FunctionParameter, Some(ty), Some(id), Vec::new()));
+        if let Some(attribute) = attribute {
+            self.out.decorate(id, Decoration::FuncParamAttr, &operands![attribute]);
+        }
+        types.push(ty);
+        id
+    }
+
+    fn is_c(&self, func: FuncId) -> bool {
+        self.env.is_opencl() && self.module.functions[func].convention == kiln_ir::Convention::C
+    }
+
+    /// SPIR's ABI passes and returns an aggregate through a pointer to a copy.
+    fn goes_by_pointer(&self, func: FuncId, ty: Type) -> bool {
+        self.is_c(func) && ty.as_lanes().is_none() && self.module.types.is_data(ty)
+    }
+
+    fn copy_pointer_type(&mut self, ty: Type) -> Id {
+        let ty = self.ty(ty);
+        self.pointer_type(StorageClass::Function, ty)
+    }
+
+    fn returned_type(&mut self, func: FuncId) -> Id {
+        let function = &self.module.functions[func];
+        match function.result {
+            Some(ty) if function.entry.is_none() && !self.goes_by_pointer(func, ty) => self.ty(ty),
+            _ => self.void_type(),
+        }
+    }
+
+    fn write_prologue(&mut self, func: FuncId, parameters: &[Id]) {
+        let body = self.body;
+        body.walk(Body::ROOT, &mut |_, inst| {
+            if let (Some(IrOp::ExtractDynamic), &[Value::Local(whole), _]) = (inst.op(), &inst.args[..])
+                && !body[whole].ty.is_vector()
+                && self.current.spilled[whole].is_none()
+            {
+                let ty = self.ty(body[whole].ty);
+                self.current.spilled[whole] = Some(self.variable(ty, None));
+            }
+        });
+        match &self.module.functions[func].entry {
+            Some(_) if self.env.is_opencl() => self.begin_kernel(func),
+            Some(entry) => self.begin_entry_point(func, entry),
+            None => {}
+        }
+        for (&param, &id) in body.params().iter().zip(parameters) {
+            let ty = body[param].ty;
+            let id = if self.goes_by_pointer(func, ty) { self.op(Op::Load, ty, &[id]) } else { id };
+            self.define(param, id);
+        }
+    }
+
+    pub(super) fn write_return(&mut self, result: Option<Value>) {
+        let function = &self.module.functions[self.func()];
+        match (result, &function.entry) {
+            (Some(outputs), Some(entry)) => self.store_outputs(entry, outputs),
+            (Some(result), None) => {
+                let result = self.value(result);
+                match self.current.outputs.first() {
+                    Some(&memory) => self.effect(Op::Store, operands![memory, result]),
+                    None => return self.effect(Op::ReturnValue, operands![result]),
+                }
+            }
+            (None, _) => {}
+        }
+        self.effect(Op::Return, Vec::new());
+    }
+
+    fn write_call(&mut self, callee: FuncId, args: &[Value]) -> Id {
+        let mut ids = vec![self.functions[callee].id];
+        let result = self.module.functions[callee].result.filter(|&ty| self.goes_by_pointer(callee, ty));
+        let result = result.map(|ty| (ty, self.copy_variable(ty)));
+        ids.extend(result.map(|(_, memory)| memory));
+        for &arg in args {
+            let ty = self.type_of(arg);
+            if self.goes_by_pointer(callee, ty) {
+                let (copy, value) = (self.copy_variable(ty), self.value(arg));
+                self.effect(Op::Store, operands![copy, value]);
+                ids.push(copy);
+            } else {
+                ids.push(self.argument(arg));
+            }
+        }
+        let Written { variables, carried, .. } = self.functions[callee].clone();
+        ids.extend(carried.iter().flat_map(|global| &self.current.carried[global]));
+        let caller = self.func();
+        self.functions[caller].variables.extend(variables);
+        let returned = self.returned_type(callee);
+        let id = self.emit(Op::FunctionCall, returned, id_operands(&ids));
+        result.map_or(id, |(ty, memory)| self.op(Op::Load, ty, &[memory]))
+    }
+
+    fn copy_variable(&mut self, ty: Type) -> Id {
+        let ty = self.ty(ty);
+        self.variable(ty, None)
+    }
+
+    pub(super) fn write_op(&mut self, op: IrOp, inst: &Inst) {
+        use IrOp::*;
+        let args = &inst.args[..];
+        let ty = inst.result().map_or(Type::BOOL, |result| self.body[result].ty);
+        let id = match op {
+            Member(_) | Index => return,
+            Load if self.module.types.contents(ty).handles => return,
+            Store => return self.write_store(args[0], args[1]),
+            Barrier(barrier) => return self.write_barrier(barrier),
+            CoopStore(order) => return self.write_coop_store(order, args),
+            Print(format) => return self.write_print(format, args),
+            Demote => {
+                self.out.require(Capability::DemoteToHelperInvocation);
+                self.require_extension_before(6, "SPV_EXT_demote_to_helper_invocation");
+                return self.effect(Op::DemoteToHelperInvocation, Vec::new());
+            }
+            Var => self.write_var(ty, args.first().copied()),
+            Load => self.write_load(args[0], ty),
+            ArrayLength => self.write_array_length(args[0]),
+            ExtractDynamic => self.write_extract_dynamic(args[0], args[1], ty),
+            Atomic(op, ordering) => self.write_atomic(op, ordering, args),
+            CoopLoad(order) => self.write_coop_load(order, args, ty),
+            Builtin(builtin) => self.write_builtin(builtin),
+            Call(callee) => self.write_call(callee, args),
+            Texture(op) => self.write_texture(op, args, ty),
+            _ => self.write_subgroup_op(op, args, ty).unwrap_or_else(|| self.write_arithmetic(op, args, ty)),
+        };
+        if let Some(result) = inst.result() {
+            self.define(result, id);
+        }
+    }
+}
+
+/// Values, and the making of instructions.
+impl Writer<'_> {
+    pub(super) fn func(&self) -> FuncId {
+        self.current.func.expect("a function is being written")
+    }
+
+    pub(super) fn define(&mut self, local: Local, id: Id) {
+        self.current.values[local] = id;
+        if let (Some(_), Some(name)) = (&self.lines, &self.body[local].name) {
+            self.out.name(id, name);
+        }
+    }
+
+    pub(super) fn type_of(&self, value: Value) -> Type {
+        self.module.type_of(self.body, value)
+    }
+
+    /// The id of data, or of a whole variable.
+    pub(super) fn value(&mut self, value: Value) -> Id {
+        match value {
+            Value::Local(local) => self.current.values[local],
+            Value::Const(id) => self.constant(id),
+            Value::Override(id) => self.override_constant(id),
+            Value::Global(id) => self.use_global(id),
+        }
+    }
+
+    pub(super) fn values(&mut self, values: &[Value]) -> Ids {
+        values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    /// The id of data, a pointer or a handle.
+    fn argument(&mut self, value: Value) -> Id {
+        match self.type_of(value) {
+            ty if self.module.types.contents(ty).handles => self.handle(value).id,
+            ty if ty.is_pointer() => self.address(value),
+            _ => self.value(value),
+        }
+    }
+
+    pub(super) fn variable(&mut self, ty: Id, initial: Option<Id>) -> Id {
+        let (pointer, id) = (self.pointer_type(StorageClass::Function, ty), self.out.new_id());
+        let operands = [StorageClass::Function.into()].into_iter().chain(initial.map(Into::into)).collect();
+        self.current.variables.push(instruction(Op::Variable, Some(pointer), Some(id), operands));
+        id
+    }
+
+    pub(super) fn begin_block(&mut self, label: Id) {
+        let instructions = Vec::new();
+        self.current.code.blocks.push(dr::Block {
+            label: Some(instruction(Op::Label, None, Some(label), Vec::new())),
+            instructions,
+        });
+        self.current.block = label;
+    }
+
+    fn push(&mut self, instruction: Instruction) {
+        self.out.limit_operands(&instruction.operands);
+        self.current.code.blocks.last_mut().expect("an open block").instructions.push(instruction);
+    }
+
+    /// An instruction without a result.
+    pub(super) fn effect(&mut self, op: Op, operands: Vec<Operand>) {
+        self.push(instruction(op, None, None, operands));
+    }
+
+    pub(super) fn emit(&mut self, op: Op, ty: Id, operands: Vec<Operand>) -> Id {
+        let id = self.out.new_id();
+        self.push(instruction(op, Some(ty), Some(id), operands));
+        id
+    }
+
+    pub(super) fn op_with(&mut self, op: Op, ty: Type, operands: Vec<Operand>) -> Id {
+        let ty = self.ty(ty);
+        self.emit(op, ty, operands)
+    }
+
+    pub(super) fn op(&mut self, op: Op, ty: Type, ids: &[Id]) -> Id {
+        self.op_with(op, ty, id_operands(ids))
+    }
+
+    pub(super) fn extended(&mut self, set: &'static str, number: u32, ty: Id, ids: &[Id]) -> Id {
+        let head = operands![self.out.instruction_set(set), Operand::LiteralExtInstInteger(number)];
+        self.emit(Op::ExtInst, ty, [head, id_operands(ids)].concat())
+    }
+}

@@ -1,0 +1,111 @@
+//! The module's variables.
+
+use kiln_ir::{Access, Global, GlobalId, Length, OverrideKind, Scalar, Space, TextureClass, TypeKind};
+use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
+
+use super::Writer;
+use super::assembly::{Id, operands};
+use super::types::Form;
+use crate::lower::layout;
+
+impl Writer<'_> {
+    /// Declares all that a Vulkan host may set or bind, used or not, in the order of the source.
+    pub(super) fn declare_interface(&mut self) {
+        if self.env.is_opencl() {
+            return;
+        }
+        for (id, value) in self.module.overrides.iter() {
+            if matches!(value.kind, OverrideKind::Settable { .. }) {
+                self.override_constant(id);
+            }
+        }
+        for (id, _) in self.module.globals.iter().filter(|(_, global)| global.is_resource()) {
+            self.global(id);
+        }
+    }
+
+    /// A pointer to the global, for the current function.
+    pub(super) fn use_global(&mut self, global: GlobalId) -> Id {
+        if let Some(carried) = self.current.carried.get(&global) {
+            return carried[0];
+        }
+        let (id, func) = (self.global(global), self.func());
+        self.functions[func].variables.insert((id, false));
+        id
+    }
+
+    pub(super) fn declare_variable(&mut self, class: StorageClass, ty: Id, initial: Option<Id>) -> Id {
+        let pointer = self.pointer_type(class, ty);
+        let operands = [class.into()].into_iter().chain(initial.map(Into::into)).collect();
+        self.out.declare(Op::Variable, Some(pointer), operands)
+    }
+
+    fn global(&mut self, which: GlobalId) -> Id {
+        if let Some(id) = self.globals[which] {
+            return id;
+        }
+        let global = &self.module.globals[which];
+        self.out.span = global.span.or(self.out.span);
+        let ty = match global.space {
+            space if space.is_buffer() => self.type_in(global.ty, Form::Block),
+            space => self.memory_type(space, global.ty),
+        };
+        let initial = match global.init {
+            _ if global.space != Space::Private => None,
+            Some(initial) => Some(self.value(initial)),
+            None => Some(self.null(ty)),
+        };
+        let id = self.declare_variable(self.storage_class(global.space), ty, initial);
+        self.out.name(id, &global.name);
+        if let Some(binding) = global.binding {
+            self.out.decorate(id, Decoration::DescriptorSet, &operands![binding.set]);
+            self.out.decorate(id, Decoration::Binding, &operands![binding.binding]);
+        }
+        self.decorate_access(id, global);
+        self.require_storage(global);
+        *self.globals[which].insert(id)
+    }
+
+    /// What the code may do to a storage buffer or a storage texture.
+    pub(super) fn access_of(&self, global: &Global) -> Option<Access> {
+        let texture = self.module.types.as_texture(self.innermost_element(global.ty));
+        match (global.space, texture.map(|texture| texture.class)) {
+            // The IR lets a buffer that is declared write-only be read.
+            (Space::Storage(Access::Write), _) => Some(Access::ReadWrite),
+            (Space::Storage(access), _) | (_, Some(TextureClass::Storage(_, access, _))) => Some(access),
+            _ => None,
+        }
+    }
+
+    fn decorate_access(&mut self, id: Id, global: &Global) {
+        let Some(access) = self.access_of(global) else { return };
+        match access {
+            Access::Read => self.out.decorate(id, Decoration::NonWritable, &[]),
+            Access::Write => self.out.decorate(id, Decoration::NonReadable, &[]),
+            Access::ReadWrite => {}
+        }
+        // In GLSL's memory model, fences and ordered atomics order only coherent memory.
+        let is_ordered = self.orders_across_workgroups && access == Access::ReadWrite;
+        if (global.coherent || is_ordered) && !self.vulkan_memory_model {
+            self.out.decorate(id, Decoration::Coherent, &[]);
+        }
+    }
+
+    fn require_storage(&mut self, global: &Global) {
+        let types = &self.module.types;
+        if global.space.is_buffer() && !layout::is_standard(types, global.space, global.ty) {
+            self.require_device_feature("scalarBlockLayout");
+        }
+        match (global.space, types.kind(global.ty)) {
+            (Space::Handle, TypeKind::Array { length: Length::Runtime, .. }) => {
+                self.out.require(Capability::RuntimeDescriptorArray);
+                self.require_extension_before(5, "SPV_EXT_descriptor_indexing");
+            }
+            _ if !types.contents(global.ty).has(Scalar::F16) => {}
+            (Space::Storage(_), _) => self.out.require(Capability::StorageBuffer16BitAccess),
+            (Space::Uniform, _) => self.out.require(Capability::UniformAndStorageBuffer16BitAccess),
+            (Space::PushConstant, _) => self.out.require(Capability::StoragePushConstant16),
+            _ => {}
+        }
+    }
+}

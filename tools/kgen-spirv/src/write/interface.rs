@@ -1,0 +1,267 @@
+//! Entry points: their inputs, outputs and modes.
+
+use kiln_ir::{
+    Access, Builtin, DepthWrite, EntryPoint, FuncId, Interpolation, Location, Output, Sampling, Scalar,
+    Stage, Type, Value,
+};
+use rspirv::dr::Operand;
+use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+
+use super::Writer;
+use super::assembly::{Id, id_operands, instruction, operands, string};
+use crate::Env;
+
+impl Writer<'_> {
+    /// Declares a Vulkan entry point's outputs, and loads its inputs.
+    pub(super) fn begin_entry_point(&mut self, func: FuncId, entry: &EntryPoint) {
+        let (module, body) = (self.module, self.body);
+        for (&param, location) in body.params().iter().zip(&entry.inputs) {
+            let ty = body[param].ty;
+            let variable = self.stage_variable(StorageClass::Input, ty, body[param].name.as_deref());
+            self.decorate_location(variable, ty, location, entry.stage == Stage::Fragment);
+            let value = self.op(Op::Load, ty, &[variable]);
+            self.define(param, value);
+        }
+        let outputs = module.functions[func].result.and_then(|ty| module.types.as_struct(ty));
+        for (member, output) in outputs.iter().flat_map(|outputs| &outputs.members).zip(&entry.outputs) {
+            let variable = self.declare_output(output, member.ty, &member.name, entry.stage);
+            self.current.outputs.push(variable);
+        }
+    }
+
+    fn declare_output(&mut self, output: &Output, ty: Type, name: &str, stage: Stage) -> Id {
+        let (builtin, capability) = match output {
+            Output::Location(location) => {
+                let variable = self.stage_variable(StorageClass::Output, ty, Some(name));
+                self.decorate_location(variable, ty, location, stage == Stage::Vertex);
+                return variable;
+            }
+            Output::Position { .. } => (BuiltIn::Position, None),
+            Output::PointSize => (BuiltIn::PointSize, None),
+            Output::ClipDistances => (BuiltIn::ClipDistance, Some(Capability::ClipDistance)),
+            Output::CullDistances => (BuiltIn::CullDistance, Some(Capability::CullDistance)),
+            Output::FragDepth => (BuiltIn::FragDepth, None),
+            Output::SampleMask => (BuiltIn::SampleMask, None),
+        };
+        let variable = self.builtin_variable(StorageClass::Output, builtin, ty, capability);
+        self.note_stage_variable(variable);
+        if *output == (Output::Position { invariant: true }) {
+            self.out.decorate(variable, Decoration::Invariant, &[]);
+        }
+        variable
+    }
+
+    pub(super) fn store_outputs(&mut self, entry: &EntryPoint, outputs: Value) {
+        let (ty, whole) = (self.type_of(outputs), self.value(outputs));
+        for (output, index) in entry.outputs.iter().zip(0..) {
+            let (member, _) = self.module.types.part(ty, index).expect("a member for each output");
+            let mut value = self.extract(whole, index, member);
+            if *output == Output::SampleMask {
+                let words = self.sample_mask_type();
+                value = self.emit(Op::CompositeConstruct, words, operands![value]);
+            }
+            self.effect(Op::Store, operands![self.current.outputs[index as usize], value]);
+        }
+    }
+
+    fn stage_variable(&mut self, class: StorageClass, ty: Type, name: Option<&str>) -> Id {
+        if self.module.types.contents(ty).has(Scalar::F16) {
+            self.out.require(Capability::StorageInputOutput16);
+        }
+        let ty = self.ty(ty);
+        let variable = self.declare_variable(class, ty, None);
+        if let Some(name) = name {
+            self.out.name(variable, name);
+        }
+        self.note_stage_variable(variable);
+        variable
+    }
+
+    fn note_stage_variable(&mut self, variable: Id) {
+        let func = self.func();
+        self.functions[func].variables.insert((variable, true));
+    }
+
+    fn decorate_location(&mut self, variable: Id, ty: Type, location: &Location, is_interpolated: bool) {
+        self.out.decorate(variable, Decoration::Location, &operands![location.location]);
+        if let Some(source) = location.blend_source {
+            self.out.decorate(variable, Decoration::Index, &operands![u32::from(source)]);
+            self.require_device_feature("dualSrcBlend");
+        }
+        if !is_interpolated {
+            return;
+        }
+        let contents = self.module.types.contents(ty);
+        let must_be_flat = Scalar::ALL
+            .into_iter()
+            .any(|scalar| contents.has(scalar) && !matches!(scalar, Scalar::F16 | Scalar::F32));
+        if must_be_flat || location.interpolation == Interpolation::Flat {
+            return self.out.decorate(variable, Decoration::Flat, &[]);
+        }
+        if location.interpolation == Interpolation::Linear {
+            self.out.decorate(variable, Decoration::NoPerspective, &[]);
+        }
+        match location.sampling {
+            Sampling::Center | Sampling::Either => {}
+            Sampling::Centroid => self.out.decorate(variable, Decoration::Centroid, &[]),
+            Sampling::Sample => {
+                self.out.require(Capability::SampleRateShading);
+                self.out.decorate(variable, Decoration::Sample, &[]);
+            }
+        }
+    }
+
+    fn sample_mask_type(&mut self) -> Id {
+        let word = self.ty(Type::U32);
+        self.array_type(word, 1)
+    }
+
+    fn builtin_variable(
+        &mut self,
+        class: StorageClass,
+        builtin: BuiltIn,
+        ty: Type,
+        needs: Option<Capability>,
+    ) -> Id {
+        let ty = if builtin == BuiltIn::SampleMask { self.sample_mask_type() } else { self.ty(ty) };
+        let variable = self.declare_variable(class, ty, None);
+        self.out.decorate(variable, Decoration::BuiltIn, &operands![builtin]);
+        if let Some(capability) = needs {
+            self.out.require(capability);
+        }
+        variable
+    }
+
+    pub(super) fn write_builtin(&mut self, builtin: Builtin) -> Id {
+        let (spelling, capability) = self.spell_builtin(builtin);
+        // OpenCL counts invocations in `size_t`, but for those of a subgroup.
+        let is_wide = self.env.is_opencl() && capability.is_none();
+        let ty = if is_wide { builtin.ty().with_scalar(Scalar::U64) } else { builtin.ty() };
+        let is_flat = self.functions[self.func()].is_in_fragment_stage && ty == Type::U32;
+        let variable = self.builtins.get(&(builtin, is_flat)).copied().unwrap_or_else(|| {
+            let variable = self.builtin_variable(StorageClass::Input, spelling, ty, capability);
+            if is_flat {
+                self.out.decorate(variable, Decoration::Flat, &[]);
+            }
+            *self.builtins.entry((builtin, is_flat)).or_insert(variable)
+        });
+        self.note_stage_variable(variable);
+        if builtin == Builtin::SampleMask {
+            let words = self.sample_mask_type();
+            let words = self.emit(Op::Load, words, operands![variable]);
+            return self.extract(words, 0, ty);
+        }
+        let value = self.op(Op::Load, ty, &[variable]);
+        self.convert(value, ty, builtin.ty())
+    }
+
+    fn spell_builtin(&self, builtin: Builtin) -> (BuiltIn, Option<Capability>) {
+        let (draw, subgroup) = (Some(Capability::DrawParameters), Some(Capability::GroupNonUniform));
+        match builtin {
+            Builtin::VertexIndex => (BuiltIn::VertexIndex, None),
+            Builtin::InstanceIndex => (BuiltIn::InstanceIndex, None),
+            Builtin::BaseVertex => (BuiltIn::BaseVertex, draw),
+            Builtin::BaseInstance => (BuiltIn::BaseInstance, draw),
+            Builtin::DrawIndex => (BuiltIn::DrawIndex, draw),
+            Builtin::ViewIndex => (BuiltIn::ViewIndex, Some(Capability::MultiView)),
+            Builtin::FragCoord => (BuiltIn::FragCoord, None),
+            Builtin::FrontFacing => (BuiltIn::FrontFacing, None),
+            Builtin::SampleIndex => (BuiltIn::SampleId, Some(Capability::SampleRateShading)),
+            Builtin::SampleMask => (BuiltIn::SampleMask, None),
+            Builtin::PrimitiveIndex => (BuiltIn::PrimitiveId, Some(Capability::Geometry)),
+            Builtin::PointCoord => (BuiltIn::PointCoord, None),
+            Builtin::GlobalInvocationId => (BuiltIn::GlobalInvocationId, None),
+            Builtin::LocalInvocationId => (BuiltIn::LocalInvocationId, None),
+            Builtin::LocalInvocationIndex => (BuiltIn::LocalInvocationIndex, None),
+            Builtin::WorkgroupId => (BuiltIn::WorkgroupId, None),
+            Builtin::WorkgroupCount => (BuiltIn::NumWorkgroups, None),
+            // OpenCL's `SubgroupSize` is smaller in a workgroup's last subgroup.
+            Builtin::SubgroupSize if self.env.is_opencl() => (BuiltIn::SubgroupMaxSize, subgroup),
+            Builtin::SubgroupSize => (BuiltIn::SubgroupSize, subgroup),
+            Builtin::SubgroupInvocationIndex => (BuiltIn::SubgroupLocalInvocationId, subgroup),
+            Builtin::SubgroupIndex => (BuiltIn::SubgroupId, subgroup),
+            Builtin::SubgroupCount => (BuiltIn::NumSubgroups, subgroup),
+        }
+    }
+
+    pub(super) fn declare_entry_points(&mut self) {
+        let mut has_module_size = false;
+        for (func, function, entry) in self.module.entry_points() {
+            let model = match entry.stage {
+                _ if self.env.is_opencl() => ExecutionModel::Kernel,
+                Stage::Vertex => ExecutionModel::Vertex,
+                Stage::Fragment => ExecutionModel::Fragment,
+                Stage::Compute => ExecutionModel::GLCompute,
+            };
+            let written = &self.functions[func];
+            let id = written.id;
+            // From SPIR-V 1.4 on, the interface is every variable in use.
+            let listed =
+                written.variables.iter().filter(|&&(_, is_stage)| is_stage || self.env.minor_version() >= 4);
+            let mut operands = operands![model, id, string(&function.name)];
+            operands.extend(listed.map(|&(variable, _)| Operand::from(variable)));
+            self.out.limit_operands(&operands);
+            self.out.module.entry_points.push(instruction(Op::EntryPoint, None, None, operands));
+            match entry.stage {
+                Stage::Vertex => self.require_stores(func, "vertexPipelineStoresAndAtomics"),
+                Stage::Fragment => {
+                    self.require_stores(func, "fragmentStoresAndAtomics");
+                    self.declare_fragment_modes(id, entry);
+                }
+                Stage::Compute => self.declare_workgroup_size(id, entry, &mut has_module_size),
+            }
+        }
+    }
+
+    fn require_stores(&mut self, func: FuncId, feature: &'static str) {
+        let is_writable =
+            |id| self.access_of(&self.module.globals[id]).is_some_and(|access| access != Access::Read);
+        if self.module.globals.ids().any(is_writable)
+            && self.module.globals_used_by(func).into_iter().any(is_writable)
+        {
+            self.require_device_feature(feature);
+        }
+    }
+
+    fn declare_mode(&mut self, op: Op, entry: Id, mode: ExecutionMode, values: Vec<Operand>) {
+        self.out.module.execution_modes.push(instruction(
+            op,
+            None,
+            None,
+            [operands![entry, mode], values].concat(),
+        ));
+    }
+
+    fn declare_fragment_modes(&mut self, id: Id, entry: &EntryPoint) {
+        let writes_depth = entry.outputs.contains(&Output::FragDepth);
+        let modes = [
+            (ExecutionMode::OriginUpperLeft, true),
+            (ExecutionMode::EarlyFragmentTests, entry.early_fragment_tests),
+            (ExecutionMode::DepthReplacing, writes_depth),
+            (ExecutionMode::DepthGreater, entry.depth_write == DepthWrite::Greater),
+            (ExecutionMode::DepthLess, entry.depth_write == DepthWrite::Less),
+            (ExecutionMode::DepthUnchanged, entry.depth_write == DepthWrite::Unchanged),
+        ];
+        for (mode, _) in modes.into_iter().filter(|&(_, holds)| holds) {
+            self.declare_mode(Op::ExecutionMode, id, mode, Vec::new());
+        }
+    }
+
+    fn declare_workgroup_size(&mut self, id: Id, entry: &EntryPoint, has_module_size: &mut bool) {
+        if let Some([x, y, z]) = entry.fixed_workgroup_size() {
+            return self.declare_mode(Op::ExecutionMode, id, ExecutionMode::LocalSize, operands![x, y, z]);
+        }
+        let size = id_operands(&entry.workgroup_size.map(|extent| self.extent(extent)));
+        if self.env == Env::Vulkan13 {
+            self.require_device_feature("maintenance4");
+            return self.declare_mode(Op::ExecutionModeId, id, ExecutionMode::LocalSizeId, size);
+        }
+        // The constant below takes the place of this, in every entry point.
+        self.declare_mode(Op::ExecutionMode, id, ExecutionMode::LocalSize, operands![1u32, 1u32, 1u32]);
+        if !std::mem::replace(has_module_size, true) {
+            let ty = self.ty(Type::vector(Scalar::U32, 3));
+            let size = self.out.declare(Op::SpecConstantComposite, Some(ty), size);
+            self.out.decorate(size, Decoration::BuiltIn, &operands![BuiltIn::WorkgroupSize]);
+        }
+    }
+}

@@ -1,0 +1,185 @@
+//! OpenCL's kernels and linkage.
+//!
+//! OpenCL has no variables for resources, and none that belong to one invocation. So a kernel takes its
+//! resources as parameters and declares its private globals, and each function is handed those that it uses.
+
+use std::collections::BTreeSet;
+
+use kiln_ir::reflect::{Kernel, Parameter, Reflection};
+use kiln_ir::{Body, FuncId, GlobalId, Op as IrOp, Space, Type, TypeKind, Value};
+use rspirv::spirv::{
+    Capability, Decoration, FunctionParameterAttribute, LinkageType, Op, OpenclStd100Op, StorageClass,
+};
+
+use super::Writer;
+use super::arithmetic::OPENCL_STD;
+use super::assembly::{Id, operands, string};
+use super::function::Ids;
+use crate::access_path::{AccessPath, Step};
+
+impl Writer<'_> {
+    /// Works out which globals each function is handed, and describes each kernel's parameters.
+    pub(super) fn plan_kernels(&mut self, reflection: &mut Reflection) {
+        let module = self.module;
+        for func in module.callees_first(module.functions.ids()) {
+            let Some(body) = &module.functions[func].body else { continue };
+            let mut used = BTreeSet::new();
+            body.walk_uses(Body::ROOT, &mut |value| {
+                if let Value::Global(id) = value {
+                    used.extend((module.globals[id].space != Space::Workgroup).then_some(id));
+                }
+            });
+            body.walk(Body::ROOT, &mut |_, inst| {
+                if let Some(IrOp::Call(callee)) = inst.op() {
+                    used.extend(&self.functions[callee].carried);
+                }
+            });
+            self.functions[func].carried = used.into_iter().collect();
+        }
+        let resources: Vec<GlobalId> =
+            module.globals.ids().filter(|&id| module.globals[id].is_resource()).collect();
+        for ((func, ..), entry) in module.entry_points().zip(&mut reflection.entry_points) {
+            let parameters =
+                entry.resources.iter().flat_map(|&index| self.parameters_of(resources[index], index));
+            entry.kernel = Some(Kernel {
+                parameters: parameters.collect(),
+                block: entry.workgroup_size,
+                workgroups_per_block: [1; 3],
+                dynamic_shared_bytes: 0,
+            });
+            let carried = &mut self.functions[func].carried;
+            carried.retain(|&id| !module.globals[id].is_resource());
+            carried.extend(entry.resources.iter().map(|&index| resources[index]));
+        }
+    }
+
+    /// The parameters that stand for a resource, which the reflection lists at the index `resource`.
+    fn parameters_of(&self, id: GlobalId, resource: usize) -> Vec<Parameter> {
+        let (global, types) = (&self.module.globals[id], &self.module.types);
+        match global.space {
+            Space::PushConstant => {
+                vec![Parameter::Value {
+                    resource,
+                    size: (types.size(global.ty) as u32).max(1).next_multiple_of(8),
+                }]
+            }
+            Space::Handle => {
+                let kind = types.kind(self.innermost_element(global.ty));
+                let parts = |element| {
+                    let texture = Parameter::Texture { resource, element, sampler: None };
+                    let texture = (!matches!(kind, TypeKind::Sampler { .. })).then_some(texture);
+                    let sampler = (!matches!(kind, TypeKind::Texture(_)))
+                        .then_some(Parameter::Sampler { resource, element });
+                    texture.into_iter().chain(sampler)
+                };
+                // More would be refused in any case, as too many parameters.
+                (0..types.leaves(global.ty).min(256) as u32).flat_map(parts).collect()
+            }
+            _ if types.runtime_array(global.ty).is_some() => {
+                vec![Parameter::Pointer { resource }, Parameter::ByteLength { resource }]
+            }
+            _ => vec![Parameter::Pointer { resource }],
+        }
+    }
+
+    pub(super) fn declare_carried(&mut self, func: FuncId, types: &mut Vec<Id>) {
+        use FunctionParameterAttribute::{ByVal, NoAlias, NoWrite};
+        let is_kernel = self.module.functions[func].entry.is_some();
+        for id in self.functions[func].carried.clone() {
+            let global = &self.module.globals[id];
+            if is_kernel && global.space == Space::Private {
+                continue;
+            }
+            let mut ids = Ids::new();
+            for parameter in self.parameters_of(id, 0) {
+                let (ty, attribute) = match parameter {
+                    Parameter::ByteLength { .. } => (self.ty(Type::U64), None),
+                    Parameter::Sampler { .. } => (self.sampler_type(), None),
+                    Parameter::Texture { .. } => {
+                        let texture = self.module.types.as_texture(self.innermost_element(global.ty));
+                        (self.image_type(texture.expect("a texture")), None)
+                    }
+                    Parameter::Value { size, .. } if is_kernel => {
+                        let word = self.ty(Type::U64);
+                        let words = self.array_type(word, size / 8);
+                        let block = self.out.intern(Op::TypeStruct, None, operands![words]);
+                        (self.pointer_type(StorageClass::Function, block), Some(ByVal))
+                    }
+                    _ => {
+                        let promise = if global.space.is_writable() { NoAlias } else { NoWrite };
+                        (
+                            self.ty(global.ty.pointer(global.space)),
+                            (is_kernel && !global.coherent).then_some(promise),
+                        )
+                    }
+                };
+                ids.push(self.parameter(ty, attribute, types));
+            }
+            self.out.name(ids[0], &global.name);
+            self.current.carried.insert(id, ids);
+        }
+    }
+
+    /// Declares the kernel's private globals, and makes its push constants bytes like any buffer's.
+    pub(super) fn begin_kernel(&mut self, func: FuncId) {
+        for id in self.functions[func].carried.clone() {
+            let global = &self.module.globals[id];
+            let pointer = match global.space {
+                Space::Private => self.write_var(global.ty.pointer(Space::Function), None),
+                Space::PushConstant => {
+                    let block = self.use_global(id);
+                    self.op(Op::Bitcast, global.ty.pointer(global.space), &[block])
+                }
+                _ => continue,
+            };
+            self.current.carried.insert(id, [pointer][..].into());
+        }
+    }
+
+    /// How many whole elements the buffer holds from the end of `path` on.
+    pub(super) fn buffer_elements(&mut self, path: &AccessPath, stride: u32) -> Id {
+        let Value::Global(buffer) = path.root else {
+            self.out.refuse("E0711", || "on OpenCL, a pointer from a foreign caller has no length".into());
+            return Id::default();
+        };
+        let operands =
+            [self.current.carried[&buffer][1], self.bits(Type::U64, path.byte_offset(self.module).0)];
+        let ty = self.ty(Type::U64);
+        let bytes = self.extended(OPENCL_STD, OpenclStd100Op::u_sub_sat as u32, ty, &operands);
+        let stride = self.bits(Type::U64, stride.max(1).into());
+        let count = self.op(Op::UDiv, Type::U64, &[bytes, stride]);
+        self.convert(count, Type::U64, Type::U32)
+    }
+
+    /// The parameters that stand for one element of a global of handles. Its indices are constants.
+    pub(super) fn carried_handle(&self, global: GlobalId, path: &AccessPath) -> Ids {
+        let types = &self.module.types;
+        let element = path.steps.iter().fold(0, |element, &(step, array)| {
+            let count = u64::from(types.part_count(array).unwrap_or(1));
+            let index = if let Step::Index(index) = step { self.module.as_bits(index) } else { None };
+            element * count + index.unwrap_or(0).min(count - 1)
+        });
+        let ty = self.innermost_element(self.module.globals[global].ty);
+        let each = 1 + usize::from(matches!(types.kind(ty), TypeKind::CombinedSampler(_)));
+        let ids = &self.current.carried[&global];
+        ids.chunks(each).nth(element as usize).unwrap_or(&ids[..each]).into()
+    }
+
+    /// Names a function, and gives it its linkage.
+    pub(super) fn name_function(&mut self, id: Id, func: FuncId) {
+        let function = &self.module.functions[func];
+        match &function.link_name {
+            Some(symbol) if function.entry.is_none() => {
+                let linkage = if function.body.is_some() { LinkageType::Export } else { LinkageType::Import };
+                self.out.require(Capability::Linkage);
+                self.out.decorate(id, Decoration::LinkageAttributes, &operands![string(symbol), linkage]);
+                self.out.name(id, symbol);
+            }
+            // A runtime takes the name for a symbol, which must be no other function's and no builtin's.
+            _ if self.env.is_opencl() && function.entry.is_none() => {
+                self.out.name(id, &format!("{}.{}", function.name, self.out.module.functions.len()));
+            }
+            _ => self.out.name(id, &function.name),
+        }
+    }
+}

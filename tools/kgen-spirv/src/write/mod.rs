@@ -1,0 +1,149 @@
+//! Spells a lowered module as SPIR-V.
+//!
+//! Types, constants and variables are declared at their first use, so the output does not depend on how the
+//! IR numbers them. Pointers and handles make no code until they are used.
+
+mod arithmetic;
+mod assembly;
+mod constants;
+mod control_flow;
+mod debug;
+mod function;
+mod globals;
+mod interface;
+mod kernel;
+mod memory;
+mod subgroups;
+mod textures;
+mod types;
+
+use kiln_ir::reflect::Reflection;
+use kiln_ir::{
+    Body, Builtin, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, SideTable, Stage, Type,
+    TypeKind,
+};
+use rspirv::spirv::{AddressingModel, Capability, MemoryModel, Op};
+use rustc_hash::FxHashMap;
+
+use crate::Env;
+use assembly::{Assembly, Id, instruction, operands};
+pub use types::is_laid_out;
+
+/// Adds the features, and each kernel's parameters, to `reflection`.
+pub fn write(
+    module: &Module,
+    env: Env,
+    debug_info: bool,
+    reflection: &mut Reflection,
+) -> Result<Vec<u32>, Diagnostic> {
+    let no_body = Body::default();
+    let mut writer = Writer::new(module, env, &no_body);
+    writer.lines = debug_info.then(|| writer.declare_sources());
+    writer.declare_interface();
+    if env.is_opencl() {
+        writer.plan_kernels(reflection);
+    }
+    // Imports come first, and a caller learns from its callees which variables it uses.
+    let mut order = module.callees_first(module.functions.ids().filter(|&id| module.functions[id].is_root()));
+    order.sort_by_key(|&id| module.functions[id].body.is_some());
+    for func in order {
+        writer.write_function(func);
+    }
+    writer.declare_entry_points();
+    writer.declare_memory_model();
+    reflection.features = writer.out.features();
+    let has_subgroups = writer.out.has(Capability::GroupNonUniform);
+    writer.out.finish(env.minor_version().max(if has_subgroups { 3 } else { 0 }))
+}
+
+struct Writer<'m> {
+    module: &'m Module,
+    env: Env,
+    out: Assembly,
+    /// Cooperative matrices need Vulkan's own memory model, in which an access says who must see it.
+    vulkan_memory_model: bool,
+    /// Whether any atomic or fence orders plain accesses across workgroups.
+    orders_across_workgroups: bool,
+    lines: Option<debug::Lines>,
+    types: FxHashMap<(Type, types::Form), Id>,
+    constants: SideTable<ConstId, Option<Id>>,
+    overrides: SideTable<OverrideId, Option<Id>>,
+    globals: SideTable<GlobalId, Option<Id>>,
+    /// A fragment stage's are decorated otherwise.
+    builtins: FxHashMap<(Builtin, bool), Id>,
+    functions: SideTable<FuncId, function::Written>,
+    /// The body that is being written, and how far that has come.
+    body: &'m Body,
+    current: function::Current,
+}
+
+impl<'m> Writer<'m> {
+    fn new(module: &'m Module, env: Env, no_body: &'m Body) -> Writer<'m> {
+        let is_coop = |ty: Type| matches!(module.types.kind(ty), TypeKind::CoopMatrix(_));
+        let mut writer = Writer {
+            module,
+            env,
+            out: Assembly::default(),
+            vulkan_memory_model: false,
+            orders_across_workgroups: false,
+            lines: None,
+            types: FxHashMap::default(),
+            constants: SideTable::default(),
+            overrides: SideTable::default(),
+            globals: SideTable::default(),
+            builtins: FxHashMap::default(),
+            functions: SideTable::default(),
+            body: no_body,
+            current: function::Current::default(),
+        };
+        let may_have_coop = module.types.interned().any(is_coop);
+        for (_, body) in module.bodies() {
+            body.walk(Body::ROOT, &mut |_, inst| {
+                writer.orders_across_workgroups |= inst.op().is_some_and(memory::orders_across_workgroups);
+                let mut values = inst.args.iter().copied().chain(inst.result().map(Into::into));
+                writer.vulkan_memory_model |= may_have_coop
+                    && values.any(|value| module.types.contents(module.type_of(body, value)).coop_matrices);
+            });
+        }
+        let fragment_stages = module.entry_points().filter(|(.., entry)| entry.stage == Stage::Fragment);
+        for func in module.callees_first(fragment_stages.map(|(func, ..)| func)) {
+            writer.functions[func].is_in_fragment_stage = true;
+        }
+        writer
+    }
+
+    fn declare_memory_model(&mut self) {
+        let (addressing, model, capabilities): (_, _, &[_]) = if self.env.is_opencl() {
+            (AddressingModel::Physical64, MemoryModel::OpenCL, &[Capability::Kernel, Capability::Addresses])
+        } else if self.vulkan_memory_model {
+            self.require_extension_before(5, "SPV_KHR_vulkan_memory_model");
+            (
+                AddressingModel::Logical,
+                MemoryModel::Vulkan,
+                &[Capability::Shader, Capability::VulkanMemoryModel],
+            )
+        } else {
+            (AddressingModel::Logical, MemoryModel::GLSL450, &[Capability::Shader])
+        };
+        capabilities.iter().for_each(|&capability| self.out.require(capability));
+        if self.out.module.entry_points.is_empty() {
+            self.out.require(Capability::Linkage);
+        }
+        self.out.module.memory_model =
+            Some(instruction(Op::MemoryModel, None, None, operands![addressing, model]));
+    }
+
+    /// Asks for an extension that SPIR-V 1.`minor_version` took in.
+    fn require_extension_before(&mut self, minor_version: u8, name: &'static str) {
+        if self.env.minor_version() < minor_version {
+            self.out.require_extension(name);
+        }
+    }
+
+    /// Asks for a Vulkan feature that no capability implies.
+    fn require_device_feature(&mut self, name: &'static str) {
+        if !self.env.is_opencl() {
+            self.out.device_features.insert(name);
+        }
+    }
+}
