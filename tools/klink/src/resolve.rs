@@ -24,7 +24,10 @@ pub(crate) fn resolve(module: &mut Module) -> Vec<Diagnostic> {
             errors.push(error.at(import.span).note_at(module.functions[entry].span, "it is defined here"));
             continue;
         }
-        let target = *symbols.entry(name.clone()).or_insert(id);
+        let (target, convention) = (*symbols.entry(name.clone()).or_insert(id), import.convention);
+        if module.functions[target].convention == Convention::Open {
+            module.functions[target].convention = convention;
+        }
         match check_signature(module, &name, &module.functions[id], &module.functions[target]) {
             Ok(()) if target == id => {}
             Ok(()) => bound.push((id, target, name)),
