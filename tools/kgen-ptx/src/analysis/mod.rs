@@ -1,0 +1,11 @@
+//! What the passes and the emitter need to know of a function, beyond the shared analyses.
+
+mod addresses;
+mod dependence;
+mod divergence;
+mod linear;
+
+pub use addresses::{Addresses, Path, Place, WIDEST_ACCESS};
+pub use dependence::{Dependence, Spread};
+pub use divergence::{Divergence, needs_lane_mask};
+pub use linear::{Alignment, LinearForms};

@@ -1,0 +1,262 @@
+//! The text of one PTX function, with its registers and labels.
+//!
+//! The emitter computes freely; [`Code::write_to`] leaves out the pure lines whose results nothing uses.
+
+use std::fmt::{self, Write};
+
+use kiln_ir::Scalar;
+
+/// A kind of register.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Class {
+    Pred,
+    B16,
+    B32,
+    B64,
+}
+
+impl Class {
+    const ALL: [Class; 4] = [Class::Pred, Class::B16, Class::B32, Class::B64];
+
+    pub fn of(scalar: Scalar) -> Class {
+        if scalar == Scalar::Bool { Class::Pred } else { Class::with_bytes(scalar.bytes()) }
+    }
+
+    pub fn with_bytes(bytes: u32) -> Class {
+        match bytes {
+            2 => Class::B16,
+            4 => Class::B32,
+            _ => Class::B64,
+        }
+    }
+
+    fn prefix(self) -> &'static str {
+        ["%p", "%h", "%r", "%d"][self as usize]
+    }
+}
+
+impl fmt::Display for Class {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(["pred", "b16", "b32", "b64"][*self as usize])
+    }
+}
+
+/// Few instructions take a literal for a predicate or an `f16`, so those are always in registers.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub enum Operand {
+    Register(Class, u32),
+    I32(i32),
+    I64(i64),
+    F32(u32),
+    F64(u64),
+    /// The name of the function's parameter at this position.
+    Parameter(u32),
+}
+
+impl Operand {
+    pub fn f32(number: f32) -> Operand {
+        Operand::F32(number.to_bits())
+    }
+
+    pub fn class(self) -> Class {
+        match self {
+            Operand::Register(class, _) => class,
+            Operand::I32(_) | Operand::F32(_) => Class::B32,
+            Operand::I64(_) | Operand::F64(_) | Operand::Parameter(_) => Class::B64,
+        }
+    }
+}
+
+impl fmt::Display for Operand {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        match *self {
+            Operand::Register(class, number) => f.write_str(class.prefix()).and_then(|()| number.fmt(f)),
+            Operand::I32(number) => number.fmt(f),
+            // PTX reads a minus sign as an operator on a literal that must itself fit.
+            Operand::I64(i64::MIN) => f.write_str("0x8000000000000000"),
+            Operand::I64(number) => number.fmt(f),
+            Operand::F32(bits) => write!(f, "0f{bits:08X}"),
+            Operand::F64(bits) => write!(f, "0d{bits:016X}"),
+            Operand::Parameter(position) => write!(f, "param_{position}"),
+        }
+    }
+}
+
+/// A vector operand: `{%r1, %r2}`.
+#[derive(Clone, Copy)]
+pub struct List<'a>(pub &'a [Operand]);
+
+impl fmt::Display for List<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        for (position, operand) in self.0.iter().enumerate() {
+            f.write_str(if position == 0 { "{" } else { ", " })?;
+            operand.fmt(f)?;
+        }
+        f.write_char('}')
+    }
+}
+
+/// What comes before an instruction that runs under a condition.
+#[derive(Clone, Copy)]
+pub struct Guard(pub Option<Operand>);
+
+impl fmt::Display for Guard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        self.0.map_or(Ok(()), |condition| write!(f, "@{condition} "))
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub struct Label(u32);
+
+impl fmt::Display for Label {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "$L{}", self.0)
+    }
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    /// Only sets the first register that it names.
+    Pure,
+    Effect,
+    Jump(Label),
+    /// A label, a brace or a directive that takes no semicolon.
+    Verbatim,
+    Dropped,
+}
+
+#[derive(Default)]
+pub struct Code {
+    text: String,
+    /// Each line's start in `text`.
+    lines: Vec<(usize, Kind)>,
+    registers: [u32; 4],
+    labels: u32,
+}
+
+/// Appends an instruction that has an effect.
+macro_rules! emit {
+    ($emitter:expr, $($text:tt)*) => { $emitter.code.effect(format_args!($($text)*)) };
+}
+
+/// Appends a pure instruction, written without its destination, and gives that new register.
+macro_rules! compute {
+    ($emitter:expr, $class:expr, $($text:tt)*) => { $emitter.code.compute($class, format_args!($($text)*)) };
+}
+
+pub(crate) use {compute, emit};
+
+impl Code {
+    pub fn register(&mut self, class: Class) -> Operand {
+        self.registers[class as usize] += 1;
+        Operand::Register(class, self.registers[class as usize] - 1)
+    }
+
+    pub fn label(&mut self) -> Label {
+        self.labels += 1;
+        Label(self.labels - 1)
+    }
+
+    pub fn compute(&mut self, class: Class, instruction: fmt::Arguments) -> Operand {
+        let (start, result) = (self.text.len(), self.register(class));
+        self.line(Kind::Pure, instruction);
+        let end = self.text.len();
+        let operands = start + self.text[start..].find(' ').expect("an opcode and operands");
+        let _ = write!(self.text, " {result},");
+        self.text.extend_from_within(operands..end);
+        self.text.drain(operands..end);
+        result
+    }
+
+    pub fn effect(&mut self, instruction: fmt::Arguments) {
+        self.line(Kind::Effect, instruction);
+    }
+
+    pub fn verbatim(&mut self, text: fmt::Arguments) {
+        self.line(Kind::Verbatim, text);
+    }
+
+    pub fn assign(&mut self, to: Operand, from: Operand) {
+        self.line(Kind::Pure, format_args!("mov.{} {to}, {from}", to.class()));
+    }
+
+    /// A new register that holds `operand`.
+    pub fn copy(&mut self, operand: Operand) -> Operand {
+        let copy = self.register(operand.class());
+        self.assign(copy, operand);
+        copy
+    }
+
+    pub fn in_register(&mut self, operand: Operand) -> Operand {
+        if matches!(operand, Operand::Register(..)) { operand } else { self.copy(operand) }
+    }
+
+    pub fn jump(&mut self, label: Label) {
+        self.line(Kind::Jump(label), format_args!("bra {label}"));
+    }
+
+    /// Jumps if `condition` is `expected`.
+    pub fn jump_if(&mut self, condition: Operand, expected: bool, label: Label) {
+        self.effect(format_args!("@{}{condition} bra {label}", if expected { "" } else { "!" }));
+    }
+
+    pub fn place(&mut self, label: Label) {
+        if let Some((_, kind)) = self.lines.last_mut().filter(|(_, kind)| *kind == Kind::Jump(label)) {
+            *kind = Kind::Dropped;
+        }
+        self.verbatim(format_args!("{label}:"));
+    }
+
+    /// Writes the register declarations and the instructions.
+    pub fn write_to(mut self, out: &mut String) {
+        self.drop_unused();
+        for (class, count) in Class::ALL.into_iter().zip(self.registers).filter(|&(_, count)| count > 0) {
+            let _ = writeln!(out, "\t.reg .{class} {}<{count}>;", class.prefix());
+        }
+        for (position, &(_, kind)) in self.lines.iter().enumerate() {
+            match kind {
+                Kind::Dropped => {}
+                Kind::Verbatim => out.extend([self.text_of(position), "\n"]),
+                _ => out.extend(["\t", self.text_of(position), ";\n"]),
+            }
+        }
+    }
+
+    fn line(&mut self, kind: Kind, text: fmt::Arguments) {
+        self.lines.push((self.text.len(), kind));
+        let _ = self.text.write_fmt(text);
+    }
+
+    fn text_of(&self, line: usize) -> &str {
+        let end = self.lines.get(line + 1).map_or(self.text.len(), |&(start, _)| start);
+        &self.text[self.lines[line].0..end]
+    }
+
+    fn drop_unused(&mut self) {
+        let mut uses = self.registers.map(|count| vec![0u32; count as usize]);
+        for (line, &(_, kind)) in self.lines.iter().enumerate() {
+            for (class, number) in registers_in(self.text_of(line)).skip(usize::from(kind == Kind::Pure)) {
+                uses[class][number] += 1;
+            }
+        }
+        for line in (0..self.lines.len()).rev() {
+            let mut named = registers_in(self.text_of(line));
+            if self.lines[line].1 == Kind::Pure
+                && named.next().is_some_and(|(class, number)| uses[class][number] == 0)
+            {
+                named.for_each(|(class, number)| uses[class][number] -= 1);
+                self.lines[line].1 = Kind::Dropped;
+            }
+        }
+    }
+}
+
+/// The class and number of each register that a line names. No name from the source holds a `%`.
+fn registers_in(line: &str) -> impl Iterator<Item = (usize, usize)> {
+    line.as_bytes().split(|&byte| byte == b'%').skip(1).filter_map(|name| {
+        let class = Class::ALL.iter().position(|class| class.prefix().as_bytes()[1] == name[0])?;
+        let digits = name[1..].iter().take_while(|byte| byte.is_ascii_digit());
+        Some((class, digits.map(|digit| usize::from(digit - b'0')).reduce(|all, digit| all * 10 + digit)?))
+    })
+}

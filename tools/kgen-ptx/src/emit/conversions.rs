@@ -1,0 +1,58 @@
+//! `Convert` and `Bitcast`.
+
+use kiln_ir::eval::Kernel;
+use kiln_ir::{Op, Scalar, Type, Value};
+
+use super::ops::type_name;
+use super::{Emitter, Operands};
+use crate::code::Class::Pred;
+use crate::code::{Class, Operand, compute};
+
+impl Emitter<'_, '_> {
+    pub(super) fn convert(&mut self, x: Operand, from: Scalar, to: Scalar) -> Operand {
+        let (class, source, target) = (Class::of(to), type_name(from), type_name(to));
+        match (from, to) {
+            _ if from == to => x,
+            (Scalar::Bool, _) => {
+                let [one, zero] = [1.0, 0.0].map(|number| self.literal(to, to.encode(number)));
+                self.select(x, one, zero)
+            }
+            (_, Scalar::Bool) => {
+                let zero = self.literal(from, 0);
+                self.scalar_op(Op::Ne, from, &[x, zero])
+            }
+            _ if from.is_float() && to.is_integer() => self.float_to_integer(x, from, to),
+            _ if to.is_float() && (from.is_integer() || from.bytes() > to.bytes()) => {
+                compute!(self, class, "cvt.rn.{target}.{source} {x}")
+            }
+            _ if from.bytes() == to.bytes() => x,
+            _ => compute!(self, class, "cvt.{target}.{source} {x}"),
+        }
+    }
+
+    /// `cvt` stops at the ends of the integer type, where the IR stops at integers that the float can hold.
+    fn float_to_integer(&mut self, x: Operand, from: Scalar, to: Scalar) -> Operand {
+        let mut integer = compute!(self, Class::of(to), "cvt.rzi.{}.{} {x}", type_name(to), type_name(from));
+        for (op, infinity) in [(Op::Min, f64::INFINITY), (Op::Max, f64::NEG_INFINITY)] {
+            let end = Kernel::convert(from, to).call(&[from.encode(infinity)]);
+            if end != to.encode(infinity) {
+                let end = self.literal(to, end);
+                integer = self.integer_op(op, to, &[integer, end]);
+            }
+        }
+        if from.bytes() < 8 && to.bytes() < 8 {
+            return integer;
+        }
+        // With 64 bits on either side, NaN gives the top bit and not zero.
+        let is_nan = compute!(self, Pred, "setp.nan.{} {x}, {x}", from.name());
+        let zero = self.literal(to, 0);
+        self.select(is_nan, zero, integer)
+    }
+
+    pub(super) fn bitcast(&mut self, value: Value, ty: Type) -> Operands {
+        // A literal has a type, which a register has not.
+        let lanes: Operands =
+            self.operands(value).into_iter().map(|lane| self.code.in_register(lane)).collect();
+        self.regroup(&lanes, Class::of(ty.scalar().expect("a scalar or a vector")))
+    }
+}

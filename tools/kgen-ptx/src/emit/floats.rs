@@ -1,0 +1,157 @@
+//! Float arithmetic, and the maths that the special function unit does within WGSL's bounds.
+//!
+//! Only the approximate instructions flush subnormals: without `.ftz` each would need code to scale them.
+
+use std::f32::consts::TAU;
+
+use kiln_ir::{Op, Scalar, Value};
+
+use super::{Emitter, Operands};
+use crate::code::Class::{B32, Pred};
+use crate::code::{Class, Operand, compute, emit};
+
+/// What `TAU` lacks of a true turn.
+const TAU_REST: f32 = -1.748_455_5e-7;
+/// Adding this, and taking it away again, rounds to an integer.
+const ROUNDER: f32 = 12_582_912.0;
+/// Below this, two `f32` terms of a turn leave an angle right to its last bit or two.
+const LARGE_ANGLE: f32 = 4_194_304.0;
+
+/// Takes the whole turns out of any `f32`. 1 / (2 pi) is cut into pieces of 29 bits, so that each product is
+/// exact in `f64` and its integer part can be dropped.
+const REDUCE_ANGLE: &str = "\
+.func (.param .b32 reduced) $reduce_angle(.param .b32 angle)
+{
+	.reg .b32 %narrow;
+	.reg .b64 %x, %part, %whole, %turns;
+	ld.param.f32 %narrow, [angle];
+	cvt.f64.f32 %x, %narrow;
+	mov.f64 %turns, 0d0000000000000000;
+PIECES	cvt.rni.f64.f64 %whole, %turns;
+	sub.rn.f64 %turns, %turns, %whole;
+	mul.rn.f64 %turns, %turns, 0d401921FB54442D18;
+	cvt.rn.f32.f64 %narrow, %turns;
+	st.param.f32 [reduced], %narrow;
+	ret;
+}";
+const TURNS_PER_RADIAN: [u64; 6] = [
+    0x3FC4_5F30_6D00_0000,
+    0x3DF9_3910_5400_0000,
+    0x3C24_FE13_AB00_0000,
+    0x3A5D_1F53_4D00_0000,
+    0x388B_81B6_C500_0000,
+    0x3695_993C_4000_0000,
+];
+
+impl Emitter<'_, '_> {
+    pub(super) fn float_op(&mut self, op: Op, scalar: Scalar, args: &[Operand]) -> Operand {
+        let (class, ty) = (Class::of(scalar), scalar.name());
+        let approximate = if scalar == Scalar::F32 { "approx.ftz" } else { "rn" };
+        match (op, args) {
+            // Without a rounding mode, `ptxas` may fuse these further.
+            (Op::Add, [x, y]) => compute!(self, class, "add.{ty} {x}, {y}"),
+            (Op::Sub, [x, y]) => compute!(self, class, "sub.{ty} {x}, {y}"),
+            (Op::Mul, [x, y]) => compute!(self, class, "mul.{ty} {x}, {y}"),
+            (Op::Fma, [x, y, addend]) => compute!(self, class, "fma.rn.{ty} {x}, {y}, {addend}"),
+            (Op::Div, &[x, y]) if scalar == Scalar::F32 => self.divide_f32(x, y),
+            (Op::Div, [x, y]) => compute!(self, class, "div.rn.{ty} {x}, {y}"),
+            (Op::Neg, [x]) => compute!(self, class, "neg.{ty} {x}"),
+            (Op::Abs, [x]) if scalar == Scalar::F16 => compute!(self, class, "and.b16 {x}, 0x7fff"),
+            (Op::Abs, [x]) => compute!(self, class, "abs.{ty} {x}"),
+            (Op::Min, [x, y]) => compute!(self, class, "min.{ty} {x}, {y}"),
+            (Op::Max, [x, y]) => compute!(self, class, "max.{ty} {x}, {y}"),
+            (Op::IsNan, [x]) => compute!(self, Pred, "setp.nan.{ty} {x}, {x}"),
+            (Op::IsInf, [x]) => compute!(self, Pred, "testp.infinite.{ty} {x}"),
+            (Op::Floor, [x]) => compute!(self, class, "cvt.rmi.{ty}.{ty} {x}"),
+            (Op::Ceil, [x]) => compute!(self, class, "cvt.rpi.{ty}.{ty} {x}"),
+            (Op::Trunc, [x]) => compute!(self, class, "cvt.rzi.{ty}.{ty} {x}"),
+            (Op::Round, [x]) => compute!(self, class, "cvt.rni.{ty}.{ty} {x}"),
+            (Op::Saturate, [x]) => compute!(self, class, "cvt.sat.{ty}.{ty} {x}"),
+            (Op::Sqrt, [x]) => compute!(self, class, "sqrt.{approximate}.{ty} {x}"),
+            (Op::Rsqrt, [x]) => compute!(self, B32, "rsqrt.approx.ftz.f32 {x}"),
+            (Op::Exp2, [x]) => compute!(self, B32, "ex2.approx.ftz.f32 {x}"),
+            (Op::Log2, [x]) => compute!(self, B32, "lg2.approx.ftz.f32 {x}"),
+            (Op::Sin | Op::Cos, &[x]) => {
+                let angle = self.within_half_a_turn(x);
+                compute!(self, B32, "{}.approx.ftz.f32 {angle}", if op == Op::Sin { "sin" } else { "cos" })
+            }
+            _ => unreachable!("`{}` of {ty} has been expanded", op.name()),
+        }
+    }
+
+    /// An addition or a subtraction, as an `fma`, if it is the only use of a product.
+    pub(super) fn fused_multiply_add(&mut self, op: Op, args: &[Value], scalar: Scalar) -> Option<Operands> {
+        let (Op::Add | Op::Sub, true) = (op, scalar.is_float()) else { return None };
+        let (side, factors) = [0, 1].into_iter().find_map(|side| match self.body.def_op(args[side])? {
+            (Op::Mul, factors) if self.use_counts[args[side].as_local()?] == 1 => Some((side, factors)),
+            _ => None,
+        })?;
+        let operands = [factors[0], factors[1], args[1 - side]].map(|value| self.operands(value));
+        let fuse = |lane: usize| {
+            let mut terms = [0, 1, 2].map(|position| operands[position][lane]);
+            if op == Op::Sub {
+                let taken = if side == 0 { 2 } else { 0 };
+                terms[taken] = self.float_op(Op::Neg, scalar, &[terms[taken]]);
+            }
+            self.float_op(Op::Fma, scalar, &terms)
+        };
+        Some((0..operands[0].len()).map(fuse).collect())
+    }
+
+    /// A product with the reciprocal, and one step of Newton's method. That makes exact quotients come out
+    /// exact, which `floor(x / y)` and the remainders depend on, at a fifth of the cost of `div.rn`.
+    pub(super) fn divide_f32(&mut self, x: Operand, y: Operand) -> Operand {
+        let reciprocal = match y {
+            Operand::F32(bits) if (1.0 / f32::from_bits(bits)).is_normal() => {
+                Operand::f32(1.0 / f32::from_bits(bits))
+            }
+            Operand::F32(_) => return compute!(self, B32, "div.rn.f32 {x}, {y}"),
+            _ => compute!(self, B32, "rcp.approx.ftz.f32 {y}"),
+        };
+        if x == Operand::f32(1.0) {
+            return reciprocal;
+        }
+        let estimate = compute!(self, B32, "mul.rn.f32 {x}, {reciprocal}");
+        if matches!(y, Operand::F32(bits) if bits << 9 == 0) {
+            return estimate;
+        }
+        let negated = compute!(self, B32, "neg.f32 {y}");
+        let residue = compute!(self, B32, "fma.rn.f32 {negated}, {estimate}, {x}");
+        let refined = compute!(self, B32, "fma.rn.f32 {residue}, {reciprocal}, {estimate}");
+        // The step would make NaN of an infinity, and lose the sign of a zero.
+        let is_better = compute!(self, Pred, "setp.ne.f32 {refined}, {estimate}");
+        self.select(is_better, refined, estimate)
+    }
+
+    /// `sin.approx` loses as many bits as its argument has before the point.
+    fn within_half_a_turn(&mut self, x: Operand) -> Operand {
+        let [per_turn, rounder, turn, rest, large] =
+            [1.0 / TAU, ROUNDER, -TAU, -TAU_REST, LARGE_ANGLE].map(Operand::f32);
+        let shifted = compute!(self, B32, "fma.rn.f32 {x}, {per_turn}, {rounder}");
+        let turns = compute!(self, B32, "sub.rn.f32 {shifted}, {rounder}");
+        let coarse = compute!(self, B32, "fma.rn.f32 {turns}, {turn}, {x}");
+        let angle = compute!(self, B32, "fma.rn.f32 {turns}, {rest}, {coarse}");
+        let size = compute!(self, B32, "abs.f32 {x}");
+        let is_large = compute!(self, Pred, "setp.gt.f32 {size}, {large}");
+        self.declare_angle_reduction();
+        self.when(Some(is_large), |this| {
+            this.code.verbatim(format_args!("\t{{ .param .b32 angle, reduced;"));
+            emit!(this, "st.param.f32 [angle], {x}");
+            emit!(this, "call (reduced), $reduce_angle, (angle)");
+            emit!(this, "ld.param.f32 {angle}, [reduced]");
+            this.code.verbatim(format_args!("\t}}"));
+        });
+        angle
+    }
+
+    fn declare_angle_reduction(&mut self) {
+        let pieces = TURNS_PER_RADIAN.map(|bits| {
+            format!(
+                "\tmul.rn.f64 %part, %x, {};\n\tcvt.rni.f64.f64 %whole, %part;\n\
+                 \tsub.rn.f64 %part, %part, %whole;\n\tadd.rn.f64 %turns, %turns, %part;\n",
+                Operand::F64(bits)
+            )
+        });
+        self.unit.declare(&REDUCE_ANGLE.replace("PIECES", &pieces.concat()));
+    }
+}

@@ -1,0 +1,164 @@
+//! What each function needs from outside. PTX has no bindings, so a kernel hands these down as arguments.
+
+use std::collections::BTreeSet;
+
+use kiln_ir::{
+    Body, Convention, Diagnostic, FuncId, GlobalId, Inst, Length, Module, Op, SideTable, Space, TextureArgs,
+    TypeKind, Value,
+};
+
+use super::unit::{MOST_LOCAL_BYTES, too_much_local_memory};
+use crate::analysis::needs_lane_mask;
+
+/// Past this, an array of textures would not fit a kernel's parameters.
+const MOST_TEXTURES: u32 = 4000;
+
+/// A CUDA texture or surface object.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct TextureInput {
+    pub texture: GlobalId,
+    pub element: u32,
+    pub sampler: Option<GlobalId>,
+}
+
+/// Of a function with its callees.
+#[derive(Clone, Default)]
+pub struct Inputs {
+    /// Every global but the handles.
+    pub memory: BTreeSet<GlobalId>,
+    pub textures: BTreeSet<TextureInput>,
+    /// Whether it has to know which lanes run together.
+    pub needs_lanes: bool,
+    /// Code that Kiln did not write may call it, so it takes none of these as arguments.
+    pub is_linked: bool,
+    /// The workgroup memory that linked functions name, which is thus at a fixed place.
+    pub pinned: BTreeSet<GlobalId>,
+}
+
+impl Inputs {
+    /// `functions` has callees before their callers.
+    pub fn of_all(module: &Module, functions: &[FuncId]) -> Result<SideTable<FuncId, Inputs>, Diagnostic> {
+        let mut all = SideTable::<FuncId, Inputs>::default();
+        for &func in functions {
+            let function = &module.functions[func];
+            let mut inputs = Inputs { is_linked: function.link_name.is_some(), ..Inputs::default() };
+            if let Some(body) = &function.body {
+                inputs.gather(module, body, &all)?;
+                let sizes = body.locals.values().map(|local| module.types.size(local.ty));
+                if let Some(bytes) = sizes.max().filter(|&bytes| bytes > MOST_LOCAL_BYTES) {
+                    return Err(too_much_local_memory(module, func, bytes));
+                }
+            }
+            if inputs.is_linked && function.entry.is_none() {
+                inputs.refuse_hidden_state(module, func)?;
+                inputs.pinned = inputs.memory.clone();
+            }
+            all[func] = inputs;
+        }
+        Ok(all)
+    }
+
+    /// Whether callers pass the mask of their lanes.
+    pub fn takes_lanes(&self) -> bool {
+        self.needs_lanes && !self.is_linked
+    }
+
+    fn gather(
+        &mut self,
+        module: &Module,
+        body: &Body,
+        all: &SideTable<FuncId, Inputs>,
+    ) -> Result<(), Diagnostic> {
+        body.walk_uses(Body::ROOT, &mut |value| match value {
+            Value::Global(id) if module.globals[id].space != Space::Handle => drop(self.memory.insert(id)),
+            _ => {}
+        });
+        let mut result = Ok(());
+        body.walk(Body::ROOT, &mut |_, inst| {
+            let Some(op) = inst.op() else { return };
+            self.needs_lanes |= needs_lane_mask(op, |callee| all[callee].takes_lanes());
+            match op {
+                Op::Call(callee) => {
+                    self.memory.extend(&all[callee].memory);
+                    self.pinned.extend(&all[callee].pinned);
+                    self.textures.extend(&all[callee].textures);
+                }
+                Op::Texture(_) if result.is_ok() => result = self.add_textures(module, body, inst),
+                _ => {}
+            }
+        });
+        result
+    }
+
+    fn add_textures(&mut self, module: &Module, body: &Body, inst: &Inst) -> Result<(), Diagnostic> {
+        let (first, index) = texture_input(module, body, inst);
+        let refuse = |id: GlobalId, what: &str| {
+            Err(Diagnostic::error("E0775", format!("PTX cannot take `{}`, {what}", module.globals[id].name))
+                .at(inst.span)
+                .note("each pair of a texture and its sampler is one parameter of the kernel"))
+        };
+        let element_of = |ty| module.types.element(ty).map(|(element, _)| element);
+        if let Some(sampler) = first.sampler.filter(|&id| element_of(module.globals[id].ty).is_some()) {
+            return refuse(sampler, "an array of separate samplers");
+        }
+        let count = match module.types.kind(module.globals[first.texture].ty) {
+            TypeKind::Array { element, .. } if element_of(element).is_some() => {
+                return refuse(first.texture, "an array of arrays of textures");
+            }
+            TypeKind::Array { length: Length::Fixed(count @ ..=MOST_TEXTURES), .. } => count,
+            TypeKind::Array { .. } => {
+                return refuse(first.texture, "an array of textures that has no small, fixed length");
+            }
+            _ => 1,
+        };
+        let elements = if index.is_some() { 0..count } else { first.element..first.element + 1 };
+        self.textures.extend(elements.map(|element| TextureInput { element, ..first }));
+        Ok(())
+    }
+
+    fn refuse_hidden_state(&self, module: &Module, func: FuncId) -> Result<(), Diagnostic> {
+        let function = &module.functions[func];
+        let memory = self.memory.iter().copied().filter(|&id| module.globals[id].space != Space::Workgroup);
+        if let Some(id) = memory.chain(self.textures.iter().map(|input| input.texture)).next() {
+            let global = &module.globals[id];
+            let message = format!("exported function `{}` uses `{}`", function.name, global.name);
+            return Err(Diagnostic::error("E0774", message)
+                .at(function.span)
+                .note_at(global.span, "on PTX only a kernel has this, and a CUDA caller cannot pass it")
+                .help("pass what the function needs as an argument"));
+        }
+        let takes_handle = function.params.iter().any(|&ty| module.types.contents(ty).handles);
+        let takes_open_array = function.params.iter().any(|&ty| module.types.contents(ty).runtime_array);
+        if takes_handle || takes_open_array {
+            let what = if takes_handle { "a texture or a sampler" } else { "a run-time array" };
+            let abi = if function.convention == Convention::C { "`callconv(c)`" } else { "an import" };
+            let message = format!("`{}` takes {what}, which {abi} cannot pass on PTX", function.name);
+            return Err(Diagnostic::error("E0778", message).at(function.span));
+        }
+        Ok(())
+    }
+}
+
+/// The object that a texture op uses, and the index that picks its element at run time, if one does.
+pub fn texture_input(module: &Module, body: &Body, inst: &Inst) -> (TextureInput, Option<Value>) {
+    let args = texture_args(module, body, inst);
+    let global = |handle| match body.root(handle) {
+        Value::Global(id) => id,
+        _ => unreachable!("handle parameters have been specialised or refused"),
+    };
+    let index = match body.def_op(args.texture).and_then(|(_, pointer)| body.def_op(pointer[0])) {
+        Some((Op::Index, &[_, index])) => Some(index),
+        _ => None,
+    };
+    let texture = global(args.texture);
+    let count = module.types.part_count(module.globals[texture].ty).unwrap_or(1);
+    let constant = index.and_then(|index| module.as_bits(index)).map(|bits| (bits as u32).min(count - 1));
+    let input = TextureInput { texture, element: constant.unwrap_or(0), sampler: args.sampler.map(global) };
+    (input, index.filter(|_| constant.is_none()))
+}
+
+pub fn texture_args(module: &Module, body: &Body, inst: &Inst) -> TextureArgs {
+    let Some(Op::Texture(op)) = inst.op() else { unreachable!("only called for texture ops") };
+    let kind = module.types.kind(module.type_of(body, inst.args[0]));
+    TextureArgs::decode(op, kind, &inst.args).expect("the verifier checks the operands")
+}

@@ -1,0 +1,113 @@
+//! Integer arithmetic. Divisors, shift counts and bit fields have been guarded.
+
+use kiln_ir::{Op, Scalar};
+
+use super::Emitter;
+use super::ops::type_name;
+use crate::code::Class::{B32, B64, Pred};
+use crate::code::{Class, Operand, compute};
+
+impl Emitter<'_, '_> {
+    pub(super) fn integer_op(&mut self, op: Op, scalar: Scalar, args: &[Operand]) -> Operand {
+        let (class, ty, bits) = (Class::of(scalar), type_name(scalar), scalar.bits());
+        match (op, args) {
+            (Op::Add, [x, y]) => compute!(self, class, "add.{ty} {x}, {y}"),
+            (Op::Sub, [x, y]) => compute!(self, class, "sub.{ty} {x}, {y}"),
+            (Op::Mul, [x, y]) => compute!(self, class, "mul.lo.{ty} {x}, {y}"),
+            (Op::MulHigh, [x, y]) => compute!(self, class, "mul.hi.{ty} {x}, {y}"),
+            (Op::Div | Op::Rem, &[x, y]) => self.divide(op, scalar, x, y),
+            (Op::Neg, [x]) => compute!(self, class, "neg.s{bits} {x}"),
+            (Op::Abs, &[x]) if scalar.is_unsigned() => x,
+            (Op::Abs, [x]) => compute!(self, class, "abs.{ty} {x}"),
+            (Op::Min, [x, y]) => compute!(self, class, "min.{ty} {x}, {y}"),
+            (Op::Max, [x, y]) => compute!(self, class, "max.{ty} {x}, {y}"),
+            (Op::And, [x, y]) => compute!(self, class, "and.{class} {x}, {y}"),
+            (Op::Or, [x, y]) => compute!(self, class, "or.{class} {x}, {y}"),
+            (Op::Xor, [x, y]) => compute!(self, class, "xor.{class} {x}, {y}"),
+            (Op::Not, [x]) => compute!(self, class, "not.{class} {x}"),
+            (Op::Shl, [x, count]) => compute!(self, class, "shl.{class} {x}, {count}"),
+            (Op::Shr, [x, count]) => compute!(self, class, "shr.{ty} {x}, {count}"),
+            (Op::ReverseBits, [x]) => compute!(self, class, "brev.{class} {x}"),
+            (Op::ExtractBits, [x, offset, count]) => compute!(self, class, "bfe.{ty} {x}, {offset}, {count}"),
+            (Op::InsertBits, [x, field, offset, count]) => {
+                compute!(self, class, "bfi.{class} {field}, {x}, {offset}, {count}")
+            }
+            (Op::Dot4I8Packed, [x, y]) => compute!(self, B32, "dp4a.s32.s32 {x}, {y}, 0"),
+            (Op::Dot4U8Packed, [x, y]) => compute!(self, B32, "dp4a.u32.u32 {x}, {y}, 0"),
+            (_, &[x]) => {
+                let count = self.count_bits(op, scalar, x);
+                if class == B64 { compute!(self, B64, "cvt.s64.s32 {count}") } else { count }
+            }
+            _ => unreachable!("`{}` of integers has been expanded", op.name()),
+        }
+    }
+
+    /// These give 32 bits for an operand of any width.
+    fn count_bits(&mut self, op: Op, scalar: Scalar, x: Operand) -> Operand {
+        let class = Class::of(scalar);
+        match op {
+            Op::CountOnes => compute!(self, B32, "popc.{class} {x}"),
+            Op::CountLeadingZeros => compute!(self, B32, "clz.{class} {x}"),
+            Op::FirstLeadingBit => compute!(self, B32, "bfind.{} {x}", type_name(scalar)),
+            Op::CountTrailingZeros | Op::FirstTrailingBit => {
+                let reversed = compute!(self, class, "brev.{class} {x}");
+                match op {
+                    Op::CountTrailingZeros => compute!(self, B32, "clz.{class} {reversed}"),
+                    _ => compute!(self, B32, "bfind.shiftamt.u{} {reversed}", scalar.bits()),
+                }
+            }
+            _ => unreachable!("`{}` of integers has been expanded", op.name()),
+        }
+    }
+
+    /// `ptxas` divides by a constant as slowly as by a variable, so that is done here by multiplying.
+    fn divide(&mut self, op: Op, scalar: Scalar, x: Operand, y: Operand) -> Operand {
+        let (class, ty) = (Class::of(scalar), type_name(scalar));
+        let divisor = match y {
+            Operand::I32(bits) if bits != 0 => scalar.integer(u64::from(bits as u32)),
+            Operand::I64(bits) if bits != 0 => scalar.integer(bits as u64),
+            _ => return compute!(self, class, "{}.{ty} {x}, {y}", if op == Op::Div { "div" } else { "rem" }),
+        };
+        let magnitude = divisor.unsigned_abs() as u64;
+        if op == Op::Rem && scalar.is_unsigned() && magnitude.is_power_of_two() {
+            return compute!(self, class, "and.{class} {x}, {:#x}", magnitude - 1);
+        }
+        let quotient = if scalar.is_unsigned() {
+            self.divide_by_constant(x, magnitude)
+        } else {
+            let size = compute!(self, class, "abs.{ty} {x}");
+            let size = self.divide_by_constant(size, magnitude);
+            let negated = compute!(self, class, "neg.{ty} {size}");
+            let signs_differ =
+                compute!(self, Pred, "setp.{}.{ty} {x}, 0", if divisor < 0 { "gt" } else { "lt" });
+            self.select(signs_differ, negated, size)
+        };
+        if op == Op::Div {
+            return quotient;
+        }
+        let whole = compute!(self, class, "mul.lo.{ty} {quotient}, {y}");
+        compute!(self, class, "sub.{ty} {x}, {whole}")
+    }
+
+    /// Unsigned, by Granlund and Montgomery's "Division by invariant integers using multiplication".
+    pub(super) fn divide_by_constant(&mut self, x: Operand, divisor: u64) -> Operand {
+        let (class, bits) = if x.class() == B64 { (B64, 64) } else { (B32, 32) };
+        let shift = divisor.ilog2();
+        if divisor.is_power_of_two() {
+            return compute!(self, class, "shr.u{bits} {x}, {shift}");
+        }
+        let (divisor, scale) = (u128::from(divisor), 1u128 << (bits + shift));
+        let reciprocal = scale.div_ceil(divisor);
+        let scaled = if reciprocal * divisor - scale <= 1 << shift {
+            compute!(self, class, "mul.hi.u{bits} {x}, {reciprocal:#x}")
+        } else {
+            // The reciprocal needs one more bit than a register has; adding `x` stands for that bit.
+            let low_bits = (((2 << shift) - divisor) << bits) / divisor + 1;
+            let product = compute!(self, class, "mul.hi.u{bits} {x}, {low_bits:#x}");
+            let rest = compute!(self, class, "sub.u{bits} {x}, {product}");
+            let half = compute!(self, class, "shr.u{bits} {rest}, 1");
+            compute!(self, class, "add.u{bits} {half}, {product}")
+        };
+        compute!(self, class, "shr.u{bits} {scaled}, {shift}")
+    }
+}

@@ -1,0 +1,316 @@
+//! A kernel's parameters, the memory that it owns, and its builtins.
+
+use std::fmt::Write;
+
+use kiln_ir::reflect::{Entry, Kernel, Parameter};
+use kiln_ir::{
+    AtomicOp, Body, Builtin, Diagnostic, GlobalId, Layout, Op, Ordering, Scope, SideTable, Space, Value,
+};
+use smallvec::smallvec;
+
+use super::access::Root;
+use super::inputs::TextureInput;
+use super::memory::{Address, StateSpace};
+use super::symbols::{private_name, spell};
+use super::{Emitter, Operands, WARP_SIZE};
+use crate::analysis::WIDEST_ACCESS;
+use crate::arch::{Arch, Version};
+use crate::code::Class::{B32, B64, Pred};
+use crate::code::{Operand, compute};
+
+/// Workgroup memory past this has to be asked for at the launch.
+const MOST_STATIC_SHARED_BYTES: u64 = 48 << 10;
+const MOST_PARAMETER_BYTES: u64 = 32764;
+const MOST_PARAMETER_BYTES_BEFORE_8_1: u64 = 4096;
+const AXES: [char; 3] = ['x', 'y', 'z'];
+
+#[derive(Default)]
+struct ParameterList {
+    described: Vec<Parameter>,
+    /// Each declaration, and the comment that follows it.
+    lines: Vec<(String, String)>,
+    bytes: u64,
+}
+
+impl ParameterList {
+    fn add(&mut self, parameter: Parameter, [size, align]: [u32; 2], comment: String) -> Operand {
+        let name = Operand::Parameter(self.described.len() as u32);
+        let declaration = match parameter {
+            Parameter::Value { .. } => format!(".param .align {align} .b8 {name}[{size}]"),
+            _ => format!(".param .u{} {name}", size * 8),
+        };
+        self.described.push(parameter);
+        self.lines.push((declaration, comment));
+        self.bytes = self.bytes.next_multiple_of(align.into()) + u64::from(size);
+        name
+    }
+}
+
+impl Emitter<'_, '_> {
+    /// Writes the kernel's header, reads its parameters and sets up its memory.
+    pub(super) fn begin_kernel(&mut self, entry: &mut Entry, out: &mut String) -> Result<(), Diagnostic> {
+        self.locate(self.function.span);
+        let mut parameters = ParameterList::default();
+        let written = self.written_buffers();
+        for &resource in &entry.resources {
+            self.take_resource(resource, written.as_ref(), &mut parameters);
+        }
+        let merged = self.unit.settings.merged[self.func];
+        if merged.is_some() {
+            let name =
+                parameters.add(Parameter::WorkgroupCount { axis: 0 }, [4, 4], "workgroups along x".into());
+            self.workgroup_count_x = Some(compute!(self, B32, "ld.param.u32 [{name}]"));
+        }
+        self.check_parameter_bytes(parameters.bytes)?;
+        let dynamic_shared_bytes = self.place_workgroup_memory()?;
+        self.place_private_memory();
+        self.find_existing_lanes(entry.workgroup_size);
+
+        entry.symbol = self.unit.symbols.of(self.func).into();
+        let _ = writeln!(out, ".visible .entry {}(", entry.symbol);
+        for (position, (declaration, comment)) in parameters.lines.iter().enumerate() {
+            let comma = if position + 1 < parameters.lines.len() { "," } else { "" };
+            let _ = writeln!(out, "\t{declaration}{comma} // {comment}");
+        }
+        let [x, y, z] = entry.workgroup_size;
+        let _ = writeln!(out, ")\n.reqntid {x}, {y}, {z}");
+        entry.kernel = Some(Kernel {
+            parameters: parameters.described,
+            block: entry.workgroup_size,
+            workgroups_per_block: [merged.unwrap_or(1), 1, 1],
+            dynamic_shared_bytes,
+        });
+        Ok(())
+    }
+
+    fn take_resource(
+        &mut self,
+        resource: usize,
+        written: Option<&SideTable<GlobalId, bool>>,
+        parameters: &mut ParameterList,
+    ) {
+        let id = self.unit.resources[resource];
+        let (global, types) = (&self.module.globals[id], &self.module.types);
+        let name = spell(&global.name);
+        match global.space {
+            Space::Handle => {
+                let used = self.unit.inputs[self.func].textures.iter().filter(|input| input.texture == id);
+                for input @ TextureInput { element, sampler, .. } in used.copied().collect::<Vec<_>>() {
+                    let sampler = sampler.and_then(|id| self.unit.resources.binary_search(&id).ok());
+                    let slot = parameters.add(
+                        Parameter::Texture { resource, element, sampler },
+                        [8, 8],
+                        name.clone(),
+                    );
+                    self.textures.insert(input, compute!(self, B64, "ld.param.u64 [{slot}]"));
+                }
+            }
+            Space::PushConstant => {
+                let size = types.size(global.ty).max(1) as u32;
+                let align = types.align(global.ty, Layout::Std430).min(WIDEST_ACCESS);
+                let slot = parameters.add(Parameter::Value { resource, size }, [size, align], name);
+                self.roots[id] =
+                    Some(Root { address: Address::new(StateSpace::Parameter, slot), length: None });
+            }
+            _ => {
+                let slot = parameters.add(Parameter::Pointer { resource }, [8, 8], name.clone());
+                let generic = compute!(self, B64, "ld.param.u64 [{slot}]");
+                let base = compute!(self, B64, "cvta.to.global.u64 {generic}");
+                let slot =
+                    parameters.add(Parameter::ByteLength { resource }, [8, 8], format!("bytes in {name}"));
+                let length = self.runtime_array_length(id, slot);
+                let space = self.buffer_space(id, written.is_some_and(|written| !written[id]));
+                self.roots[id] = Some(Root { address: Address::new(space, base), length });
+            }
+        }
+    }
+
+    /// The buffers that this kernel writes. `None` if it calls a function, or synchronises with code that may
+    /// write the others.
+    fn written_buffers(&self) -> Option<SideTable<GlobalId, bool>> {
+        let (mut written, mut is_alone) = (SideTable::default(), true);
+        self.body.walk(Body::ROOT, &mut |_, inst| {
+            let pointer = match inst.op() {
+                Some(Op::Store) => inst.args[0],
+                Some(Op::CoopStore(_)) => inst.args[1],
+                Some(Op::Atomic(op, ordering)) => {
+                    is_alone &= ordering == Ordering::Relaxed && op != AtomicOp::Load;
+                    inst.args[0]
+                }
+                Some(Op::Barrier(barrier)) => return is_alone &= barrier.scope != Scope::Device,
+                Some(Op::Call(_)) => return is_alone = false,
+                _ => return,
+            };
+            if let Value::Global(id) = self.body.root(pointer) {
+                written[id] = true;
+            }
+        });
+        is_alone.then_some(written)
+    }
+
+    fn runtime_array_length(&mut self, id: GlobalId, byte_length: Operand) -> Option<Operand> {
+        let (offset, array) = self.module.types.runtime_array(self.module.globals[id].ty)?;
+        let (_, stride) = self.module.types.element(array)?;
+        let mut bytes = compute!(self, B64, "ld.param.u64 [{byte_length}]");
+        if offset > 0 {
+            bytes = compute!(self, B64, "sub.s64 {bytes}, {offset}");
+            bytes = compute!(self, B64, "max.s64 {bytes}, 0");
+        }
+        let count = self.divide_by_constant(bytes, stride.max(1).into());
+        let count = compute!(self, B64, "min.u64 {count}, {}", u32::MAX);
+        Some(compute!(self, B32, "cvt.u32.u64 {count}"))
+    }
+
+    fn check_parameter_bytes(&mut self, bytes: u64) -> Result<(), Diagnostic> {
+        if bytes > MOST_PARAMETER_BYTES {
+            let message = format!("the parameters of `{}` take {bytes} bytes", self.function.name);
+            return Err(Diagnostic::error("E0772", message)
+                .at(self.function.span)
+                .note(format!("CUDA allows {MOST_PARAMETER_BYTES}"))
+                .help("keep large push constants in a uniform buffer"));
+        }
+        if bytes > MOST_PARAMETER_BYTES_BEFORE_8_1 {
+            self.unit.require(Version(8, 1));
+        }
+        Ok(())
+    }
+
+    fn globals_in(&self, space: Space) -> Vec<GlobalId> {
+        let used = self.unit.inputs[self.func].memory.iter().copied();
+        used.filter(|&id| self.module.globals[id].space == space).collect()
+    }
+
+    fn shared_bytes(&self, id: GlobalId) -> u64 {
+        self.module.types.size(self.module.globals[id].ty).max(1).next_multiple_of(WIDEST_ACCESS.into())
+    }
+
+    /// Gives the bytes that the launch has to ask for.
+    fn place_workgroup_memory(&mut self) -> Result<u32, Diagnostic> {
+        let globals = self.globals_in(Space::Workgroup);
+        let total: u64 = globals.iter().map(|&id| self.shared_bytes(id)).sum();
+        if total > Arch::MOST_SHARED_BYTES {
+            let largest = globals
+                .iter()
+                .max_by_key(|&&id| self.shared_bytes(id))
+                .map(|&id| self.module.globals[id].span);
+            let message = format!("`{}` uses {total} bytes of workgroup memory", self.function.name);
+            return Err(Diagnostic::error("E0771", message)
+                .at(self.function.span)
+                .note(format!("no NVIDIA GPU gives a workgroup more than {}", Arch::MOST_SHARED_BYTES))
+                .note_at(largest.unwrap_or_default(), "this is the largest part"));
+        }
+        let mut dynamic_bytes = 0;
+        for id in globals {
+            if total <= MOST_STATIC_SHARED_BYTES || self.unit.inputs[self.func].pinned.contains(&id) {
+                self.place_statically(id);
+                continue;
+            }
+            self.unit.declare(".extern .shared .align 16 .b8 $dynamic_shared[];");
+            let start = compute!(self, B32, "mov.u32 $dynamic_shared");
+            let address = Address::new(StateSpace::Shared, start).at(dynamic_bytes as i64);
+            self.roots[id] = Some(Root { address, length: None });
+            dynamic_bytes += self.shared_bytes(id);
+        }
+        Ok(dynamic_bytes as u32)
+    }
+
+    /// Makes a variable of the file for some workgroup memory. `ptxas` gives it room in the kernels that use it.
+    pub(super) fn place_statically(&mut self, id: GlobalId) {
+        let name = private_name(&format!("shared_{}", self.module.globals[id].name), kiln_ir::Id::index(id));
+        self.unit.declare(&format!(".shared .align 16 .b8 {name}[{}];", self.shared_bytes(id)));
+        let base = compute!(self, B32, "mov.u32 {name}");
+        self.roots[id] = Some(Root { address: Address::new(StateSpace::Shared, base), length: None });
+    }
+
+    fn place_private_memory(&mut self) {
+        for id in self.globals_in(Space::Private) {
+            let global = &self.module.globals[id];
+            let address = self.new_variable(global.ty, global.init);
+            self.roots[id] = Some(Root { address, length: None });
+        }
+    }
+
+    /// The last warp of a block may lack some lanes.
+    fn find_existing_lanes(&mut self, size: [u32; 3]) {
+        let threads: u32 = size.iter().product();
+        let last_mask = Operand::I32(((1u32 << (threads % WARP_SIZE)) - 1) as i32);
+        if threads < WARP_SIZE {
+            self.lanes = last_mask;
+        } else if !threads.is_multiple_of(WARP_SIZE) {
+            let index = self.thread_index();
+            let is_last = compute!(self, Pred, "setp.ge.u32 {index}, {}", threads / WARP_SIZE * WARP_SIZE);
+            self.lanes = compute!(self, B32, "selp.b32 {last_mask}, -1, {is_last}");
+        }
+    }
+
+    pub(super) fn builtin(&mut self, builtin: Builtin) -> Operands {
+        let lane = |axis: usize| match builtin {
+            Builtin::LocalInvocationId => self.thread_id(axis),
+            Builtin::WorkgroupId => compute!(self, B32, "mov.u32 %ctaid.{}", AXES[axis]),
+            Builtin::WorkgroupCount => match self.workgroup_count_x {
+                Some(count) if axis == 0 => count,
+                _ => compute!(self, B32, "mov.u32 %nctaid.{}", AXES[axis]),
+            },
+            _ => {
+                let block = compute!(self, B32, "mov.u32 %ctaid.{}", AXES[axis]);
+                let (size, thread) = (self.block_size(axis), self.thread_id(axis));
+                compute!(self, B32, "mad.lo.u32 {block}, {size}, {thread}")
+            }
+        };
+        if builtin.ty().is_vector() {
+            return (0..3).map(lane).collect();
+        }
+        smallvec![match builtin {
+            Builtin::LocalInvocationIndex => self.thread_index(),
+            Builtin::SubgroupSize => Operand::I32(WARP_SIZE as i32),
+            Builtin::SubgroupInvocationIndex => self.lane_index(),
+            Builtin::SubgroupIndex => {
+                let index = self.thread_index();
+                compute!(self, B32, "shr.u32 {index}, 5")
+            }
+            Builtin::SubgroupCount => {
+                let [x, y, z] = [0, 1, 2].map(|axis| self.block_size(axis));
+                let plane = compute!(self, B32, "mul.lo.u32 {x}, {y}");
+                let rounded_up = compute!(self, B32, "mad.lo.u32 {plane}, {z}, 31");
+                compute!(self, B32, "shr.u32 {rounded_up}, 5")
+            }
+            _ => unreachable!("the builtins of other stages have been refused"),
+        }]
+    }
+
+    /// From the thread's index where that is cheap: `ptxas` then knows how the two are related.
+    pub(super) fn lane_index(&mut self) -> Operand {
+        match self.block_size(0) {
+            Operand::I32(size) if size % WARP_SIZE as i32 == 0 => {
+                let thread = self.thread_id(0);
+                compute!(self, B32, "and.b32 {thread}, 31")
+            }
+            _ => compute!(self, B32, "mov.u32 %laneid"),
+        }
+    }
+
+    fn block_size(&mut self, axis: usize) -> Operand {
+        match self.function.entry.as_ref().and_then(|entry| entry.fixed_workgroup_size()) {
+            Some(size) => Operand::I32(size[axis] as i32),
+            None => compute!(self, B32, "mov.u32 %ntid.{}", AXES[axis]),
+        }
+    }
+
+    fn thread_id(&mut self, axis: usize) -> Operand {
+        match self.block_size(axis) {
+            Operand::I32(1) => Operand::I32(0),
+            _ => compute!(self, B32, "mov.u32 %tid.{}", AXES[axis]),
+        }
+    }
+
+    fn thread_index(&mut self) -> Operand {
+        (0..3).rev().fold(Operand::I32(0), |outer, axis| {
+            let (size, thread) = (self.block_size(axis), self.thread_id(axis));
+            if outer == Operand::I32(0) {
+                thread
+            } else {
+                compute!(self, B32, "mad.lo.u32 {outer}, {size}, {thread}")
+            }
+        })
+    }
+}

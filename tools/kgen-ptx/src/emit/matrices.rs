@@ -1,0 +1,350 @@
+//! Cooperative matrices on the tensor cores, and the asynchronous copies that feed them.
+//!
+//! A matrix is a grid of 8 x 8 tiles, taken column by column. Of each tile, lane `4g + t` holds two elements:
+//! those at `2t` and `2t + 1` in row `g`, or for a `B` matrix in column `g`. Two `f16` share one register.
+
+use kiln_ir::{CoopMatrix, CoopRole, MatrixOrder, Op, Scalar, Type, TypeKind, Value};
+use smallvec::smallvec;
+
+use super::memory::{Address, StateSpace};
+use super::values::Leaf;
+use super::{Emitter, Operands};
+use crate::analysis::{Alignment, WIDEST_ACCESS};
+use crate::arch::Version;
+use crate::code::Class::{B32, Pred};
+use crate::code::{List, Operand, compute, emit};
+
+const TILE: u32 = 8;
+/// Larger matrices would not stay in registers.
+const MOST_TILES: u32 = 64;
+
+/// Whether `mma.sync` can work on this type.
+pub fn is_native(matrix: CoopMatrix) -> bool {
+    let (rows, columns) = (u32::from(matrix.rows), u32::from(matrix.columns));
+    let scalar_fits =
+        matrix.scalar == Scalar::F16 || (matrix.scalar, matrix.role) == (Scalar::F32, CoopRole::Accumulator);
+    let width = if matrix.role == CoopRole::A { 2 * TILE } else { TILE };
+    scalar_fits
+        && rows % (2 * TILE) == 0
+        && columns % width == 0
+        && rows * columns <= MOST_TILES * TILE * TILE
+}
+
+/// The type and the number of the registers in which one lane holds its part.
+pub fn fragment(matrix: CoopMatrix) -> (Scalar, u32) {
+    let tiles = u32::from(matrix.rows) * u32::from(matrix.columns) / (TILE * TILE);
+    if matrix.scalar == Scalar::F16 { (Scalar::U32, tiles) } else { (matrix.scalar, 2 * tiles) }
+}
+
+/// A matrix in memory. A *line* is a row or a column, whichever has its elements side by side.
+#[derive(Clone, Copy)]
+struct Placement {
+    matrix: CoopMatrix,
+    order: MatrixOrder,
+    start: Address,
+    /// In elements.
+    stride: Operand,
+    /// In bytes, of the start of every line.
+    alignment: Alignment,
+}
+
+impl Placement {
+    /// Whether the two elements that a lane holds of a tile are in one line.
+    fn has_adjacent_pairs(self) -> bool {
+        (self.matrix.role == CoopRole::B) == (self.order == MatrixOrder::ColumnMajor)
+    }
+
+    /// A row and a column, as a line and a position in it.
+    fn along_lines<T>(self, row: T, column: T) -> (T, T) {
+        if self.order == MatrixOrder::RowMajor { (row, column) } else { (column, row) }
+    }
+
+    /// Where each tile starts.
+    fn tiles(self) -> impl Iterator<Item = (u32, u32)> {
+        let [rows, columns] =
+            [self.matrix.rows, self.matrix.columns].map(|count| (0..count.into()).step_by(TILE as usize));
+        columns.flat_map(move |column| rows.clone().map(move |row| self.along_lines(row, column)))
+    }
+}
+
+impl Emitter<'_, '_> {
+    /// An op that gives a `matrix`.
+    pub(super) fn matrix_op(&mut self, op: Op, args: &[Value], matrix: CoopMatrix) -> Operands {
+        let (scalar, count) = (matrix.scalar, fragment(matrix).1 as usize);
+        let ty = if scalar == Scalar::F16 { "f16x2" } else { "f32" };
+        let everywhere = |this: &mut Self, value| {
+            let element = this.operand(value);
+            Operands::from_elem(this.regroup(&[element, element], B32)[0], count)
+        };
+        let (name, left, right) = match op {
+            Op::CoopLoad(order) => return self.load_matrix(matrix, order, args),
+            Op::CoopMultiplyAdd => return self.multiply_add(args, matrix),
+            Op::Splat => return everywhere(self, args[0]),
+            Op::Convert => {
+                let from = self.matrix_type(args[0]).scalar;
+                let elements = self.elements(args[0]);
+                let converted: Operands =
+                    elements.iter().map(|&element| self.convert(element, from, scalar)).collect();
+                return self.regroup(&converted, B32);
+            }
+            Op::MatScale => ("mul".into(), self.registers_of(args[0]), everywhere(self, args[1])),
+            _ => (op.name().to_lowercase(), self.registers_of(args[0]), self.registers_of(args[1])),
+        };
+        left.iter().zip(right).map(|(x, y)| compute!(self, B32, "{name}.{ty} {x}, {y}")).collect()
+    }
+
+    fn matrix_type(&self, value: Value) -> CoopMatrix {
+        match self.module.types.kind(self.type_of(value)) {
+            TypeKind::CoopMatrix(matrix) => matrix,
+            _ => unreachable!("the verifier checks that this is a cooperative matrix"),
+        }
+    }
+
+    fn registers_of(&mut self, value: Value) -> Operands {
+        self.operands(value).into_iter().map(|operand| self.code.in_register(operand)).collect()
+    }
+
+    fn elements(&mut self, value: Value) -> Operands {
+        let registers = self.registers_of(value);
+        self.regroup(&registers, crate::code::Class::of(self.matrix_type(value).scalar))
+    }
+
+    fn multiply_add(&mut self, args: &[Value], matrix: CoopMatrix) -> Operands {
+        let [a, b, mut sum] = [0, 1, 2].map(|position| self.registers_of(args[position]));
+        let tiles = |count: u16| usize::from(count) / TILE as usize;
+        let (rows, depth) = (tiles(matrix.rows), tiles(self.matrix_type(args[0]).columns));
+        let step = if self.unit.settings.arch.has_ampere_instructions() { 2 } else { 1 };
+        let (ty, per_tile) = (matrix.scalar.name(), matrix.scalar.bytes() as usize / 2);
+        self.unit.require(Version(6, 5));
+        for k in (0..depth).step_by(step) {
+            for (pair, old) in sum.chunks_mut(2 * per_tile).enumerate() {
+                let (row, column) = (2 * pair % rows, 2 * pair / rows);
+                let left: Operands =
+                    (k..k + step).flat_map(|k| [a[k * rows + row], a[k * rows + row + 1]]).collect();
+                let right = &b[column * depth + k..][..step];
+                let new: Operands = old.iter().map(|_| self.code.register(B32)).collect();
+                let operands =
+                    format_args!("{}, {}, {}, {}", List(&new), List(&left), List(right), List(old));
+                emit!(self, "mma.sync.aligned.m16n8k{}.row.col.{ty}.f16.f16.{ty} {operands}", 8 * step);
+                old.copy_from_slice(&new);
+            }
+        }
+        sum
+    }
+
+    fn placement(
+        &mut self,
+        matrix: CoopMatrix,
+        order: MatrixOrder,
+        pointer: Value,
+        stride: Value,
+    ) -> Placement {
+        let pitch = self.addresses.forms.alignment(stride).times(Alignment::of(self.element_stride(pointer)));
+        let alignment = self.addresses.place(pointer).total_alignment().plus(pitch);
+        Placement { matrix, order, start: self.address(pointer), stride: self.operand(stride), alignment }
+    }
+
+    /// The type of the array that `element` was taken from.
+    fn array_around(&self, element: Value) -> Type {
+        self.pointee(self.body.def_op(element).expect("the verifier checks that this is an `Index`").1[0])
+    }
+
+    fn element_stride(&self, element: Value) -> u32 {
+        self.module.types.element(self.array_around(element)).expect("an array").1
+    }
+
+    /// Writes `access` for lines that start at multiples of `bytes`, for lines that do not, or for both.
+    fn by_alignment(
+        &mut self,
+        placement: Placement,
+        bytes: u32,
+        mut access: impl FnMut(&mut Self, bool) -> Operands,
+    ) -> Operands {
+        if 1 << placement.alignment.proven.min(4) >= bytes {
+            return access(self, true);
+        }
+        let start_fits = self.alignment_test(placement.start, bytes);
+        let odd = compute!(
+            self,
+            B32,
+            "and.b32 {}, {}",
+            placement.stride,
+            bytes / placement.matrix.scalar.bytes() - 1
+        );
+        let stride_fits = compute!(self, Pred, "setp.eq.b32 {odd}, 0");
+        let both_fit = compute!(self, Pred, "and.pred {start_fits}, {stride_fits}");
+        self.either(both_fit, access)
+    }
+
+    /// The address of the element `lines` further down and `positions` further along, `size` bytes apart.
+    fn element_address(
+        &mut self,
+        from: Address,
+        stride: Operand,
+        size: u32,
+        (lines, positions): (u32, u32),
+    ) -> Address {
+        match stride {
+            Operand::I32(stride) => from.at(i64::from(stride as u32) * i64::from(lines) * i64::from(size)),
+            _ if lines == 0 => from,
+            _ => self.advance(from, stride, lines * size),
+        }
+        .at((positions * size).into())
+    }
+
+    fn lane_address(
+        &mut self,
+        placement: Placement,
+        size: u32,
+        (line, position): (Operand, Operand),
+    ) -> Address {
+        let index = compute!(self, B32, "mad.lo.u32 {line}, {}, {position}", placement.stride);
+        self.advance(placement.start, index, size)
+    }
+
+    fn load_matrix(&mut self, matrix: CoopMatrix, order: MatrixOrder, args: &[Value]) -> Operands {
+        let (placement, size) =
+            (self.placement(matrix, order, args[0], args[1]), self.element_stride(args[0]));
+        let by_pairs = |this: &mut Self| {
+            this.for_each_pair(placement, size, |this, address, leaves, _| {
+                this.load_leaves(address, leaves, None)
+            })
+        };
+        if placement.start.space != StateSpace::Shared || (matrix.scalar, size) != (Scalar::F16, 2) {
+            return by_pairs(self);
+        }
+        self.by_alignment(placement, WIDEST_ACCESS, |this, is_aligned| {
+            if is_aligned { this.load_with_ldmatrix(placement) } else { by_pairs(this) }
+        })
+    }
+
+    /// Each eight lanes give the lines of one tile, in a block of two tiles by two.
+    fn load_with_ldmatrix(&mut self, placement: Placement) -> Operands {
+        let (rows, columns) = (u32::from(placement.matrix.rows), u32::from(placement.matrix.columns));
+        let width = if columns % (2 * TILE) == 0 { 2 } else { 1 };
+        let lane = self.lane_index();
+        let row = compute!(self, B32, "and.b32 {lane}, 8");
+        let half = compute!(self, B32, "shr.u32 {lane}, 1");
+        let column = compute!(self, B32, "and.b32 {half}, {}", TILE * (width - 1));
+        let (line, position) = placement.along_lines(row, column);
+        let within = compute!(self, B32, "and.b32 {lane}, 7");
+        let line = compute!(self, B32, "add.u32 {line}, {within}");
+        let own = self.lane_address(placement, 2, (line, position));
+        let tiles: Operands = placement.tiles().map(|_| self.code.register(B32)).collect();
+        let transposed = if placement.has_adjacent_pairs() { "" } else { ".trans" };
+        self.unit.require(Version(6, 5));
+        for column in (0..columns).step_by((width * TILE) as usize) {
+            for row in (0..rows).step_by(2 * TILE as usize) {
+                let tile = |part: u32| {
+                    tiles[((column / TILE + part / 2) * rows / TILE + row / TILE + part % 2) as usize]
+                };
+                let block: Operands = (0..2 * width).map(tile).collect();
+                let address =
+                    self.element_address(own, placement.stride, 2, placement.along_lines(row, column));
+                emit!(
+                    self,
+                    "ldmatrix.sync.aligned.m8n8.x{}{transposed}.shared.b16 {}, {address}",
+                    2 * width,
+                    List(&block)
+                );
+            }
+        }
+        tiles
+    }
+
+    pub(super) fn store_matrix(&mut self, args: &[Value], order: MatrixOrder) {
+        let placement = self.placement(self.matrix_type(args[0]), order, args[1], args[2]);
+        let elements = self.elements(args[0]);
+        self.for_each_pair(placement, self.element_stride(args[1]), |this, address, leaves, first| {
+            this.store_leaves(address, leaves, &elements[first..], None);
+            Operands::new()
+        });
+    }
+
+    /// Offers `access` this lane's elements, two at a time where they are neighbours, with the number of the
+    /// first. Gives what it gives, as the registers of a matrix.
+    fn for_each_pair(
+        &mut self,
+        placement: Placement,
+        size: u32,
+        mut access: impl FnMut(&mut Self, Address, &[Leaf], usize) -> Operands,
+    ) -> Operands {
+        let (scalar, lane) = (placement.matrix.scalar, self.lane_index());
+        let group = compute!(self, B32, "shr.u32 {lane}, 2");
+        let pair = compute!(self, B32, "and.b32 {lane}, 3");
+        let pair = compute!(self, B32, "shl.b32 {pair}, 1");
+        let is_adjacent = placement.has_adjacent_pairs();
+        let own = self.lane_address(placement, size, if is_adjacent { (group, pair) } else { (pair, group) });
+        let leaves = [0, size].map(|offset| Leaf { offset, scalar });
+        let mut all = |this: &mut Self, is_aligned: bool| {
+            let own = Address { align: if is_aligned { 2 * size } else { 1 }, phase: 0, ..own };
+            let mut elements = Operands::new();
+            for (tile, (line, position)) in placement.tiles().enumerate() {
+                let parts: smallvec::SmallVec<[(u32, &[Leaf]); 2]> = if is_adjacent {
+                    smallvec![(0, &leaves[..])]
+                } else {
+                    smallvec![(0, &leaves[..1]), (1, &leaves[..1])]
+                };
+                for (next, leaves) in parts {
+                    let address = this.element_address(own, placement.stride, size, (line + next, position));
+                    elements.extend(access(
+                        this,
+                        Address { align: own.align, phase: 0, ..address },
+                        leaves,
+                        2 * tile + next as usize,
+                    ));
+                }
+            }
+            this.regroup(&elements, B32)
+        };
+        if is_adjacent && size == scalar.bytes() {
+            self.by_alignment(placement, 2 * size, all)
+        } else {
+            all(self, false)
+        }
+    }
+
+    /// `CopyAsync`, `CopyCommit` or `CopyWait`.
+    pub(super) fn asynchronous_copy(&mut self, op: Op, args: &[Value]) {
+        match op {
+            Op::CopyAsync(count) => self.start_copy(args[0], args[1], count),
+            Op::CopyWait(groups) => emit!(self, "cp.async.wait_group {groups}"),
+            _ => emit!(self, "cp.async.commit_group"),
+        }
+    }
+
+    /// `cp.async` moves 4, 8 or 16 aligned bytes; anything else is copied at once.
+    fn start_copy(&mut self, to: Value, from: Value, count: u32) {
+        let (ends, arrays) =
+            ([to, from].map(|end| self.address(end)), [to, from].map(|end| self.array_around(end)));
+        let at_once =
+            |this: &mut Self| this.copy_elements(count, (ends[0], arrays[0]), Some((ends[1], arrays[1])));
+        let alignments = [to, from].map(|end| self.addresses.place(end).total_alignment());
+        let bytes = count.saturating_mul(self.element_stride(to));
+        let width = 1 << alignments[0].plus(alignments[1]).plus(Alignment::of(bytes)).hoped.min(4);
+        let is_same_layout = self.module.types.element(arrays[0]) == self.module.types.element(arrays[1]);
+        let spaces = ends.map(|end| end.space);
+        let spaces_fit =
+            matches!(spaces, [StateSpace::Shared, StateSpace::Global | StateSpace::ReadOnly { .. }]);
+        if width < 4 || !is_same_layout || !spaces_fit {
+            return at_once(self);
+        }
+        let in_background = |this: &mut Self| {
+            let cache = if width == WIDEST_ACCESS { "cg" } else { "ca" };
+            this.for_each_step(bytes / width, ends.map(|end| (end, width)), |this, [to, from]| {
+                emit!(this, "cp.async.{cache}.shared.global {to}, {from}, {width}");
+            });
+        };
+        let doubtful = ends.into_iter().filter(|end| !end.is_aligned(width));
+        let tests: Operands = doubtful.map(|end| self.alignment_test(end, width)).collect();
+        let Some(is_aligned) = self.all(tests) else { return in_background(self) };
+        self.either(is_aligned, |this, is_aligned| {
+            if is_aligned {
+                in_background(this)
+            } else {
+                at_once(this)
+            }
+            Operands::new()
+        });
+    }
+}

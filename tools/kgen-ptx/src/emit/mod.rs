@@ -1,0 +1,130 @@
+//! Turns a lowered module into PTX text.
+//!
+//! Values live in registers, a scalar each. Pointers have no registers: each access works out its address
+//! from the pointer's [`Path`](crate::analysis::Path). `ptxas` allocates registers and schedules.
+
+mod abi;
+mod access;
+mod atomics;
+mod batches;
+mod calls;
+mod control;
+mod conversions;
+mod debug_info;
+mod floats;
+mod inputs;
+mod integers;
+mod kernel;
+mod matrices;
+mod memory;
+mod ops;
+mod subgroups;
+mod surfaces;
+mod symbols;
+mod textures;
+mod unit;
+mod values;
+
+use kiln_ir::{Body, FuncId, Function, GlobalId, Local, Module, SideTable, Type, Value};
+pub use matrices::is_native as is_native_matrix;
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+pub use unit::{Settings, emit_module};
+
+use self::access::{Anchors, Root};
+use self::control::Frame;
+use self::inputs::TextureInput;
+use self::subgroups::FULL_WARP;
+use self::unit::Unit;
+use crate::analysis::{Addresses, Dependence, Divergence};
+use crate::code::{Code, Operand};
+
+pub const WARP_SIZE: u32 = 32;
+
+/// A value's scalars, in the order of its parts.
+type Operands = SmallVec<[Operand; 4]>;
+
+/// The state of one function's translation.
+struct Emitter<'a, 'u> {
+    unit: &'u mut Unit<'a>,
+    module: &'a Module,
+    func: FuncId,
+    function: &'a Function,
+    body: &'a Body,
+    code: Code,
+    /// The function's `.local` variables.
+    declarations: String,
+    local_bytes: u64,
+    values: SideTable<Local, Operands>,
+    use_counts: SideTable<Local, u32>,
+    addresses: Addresses<'a>,
+    anchors: Anchors,
+    roots: SideTable<GlobalId, Option<Root>>,
+    textures: FxHashMap<TextureInput, Operand>,
+    /// The number of workgroups along x, where the grid does not give it.
+    workgroup_count_x: Option<Operand>,
+    /// The control flow around the current instruction, innermost last.
+    frames: Vec<Frame>,
+    divergence: Divergence,
+    /// The values that differ between lanes, once an atomic has asked.
+    varying: Option<Dependence>,
+    /// The lanes that run the current instruction together, in a function that has ops which ask.
+    lanes: Operand,
+    /// Holds the kind of exit that a lane is on its way to, while it passes the ends of tracked control flow.
+    pending_exit: Option<Operand>,
+    /// For each local, the latest run of instructions in which it waited for memory.
+    waits_in_run: SideTable<Local, u32>,
+    runs: u32,
+    /// The source line of the last `.loc`.
+    line: Option<(u32, usize)>,
+}
+
+impl<'a, 'u> Emitter<'a, 'u> {
+    fn new(unit: &'u mut Unit<'a>, func: FuncId, body: &'a Body) -> Self {
+        let module = unit.module;
+        let divergence = match unit.inputs[func].needs_lanes {
+            true => Divergence::new(module, body, &|callee| unit.inputs[callee].takes_lanes()),
+            false => Divergence::default(),
+        };
+        Emitter {
+            module,
+            func,
+            function: &module.functions[func],
+            body,
+            code: Code::default(),
+            declarations: String::new(),
+            local_bytes: 0,
+            values: SideTable::default(),
+            use_counts: body.use_counts(),
+            addresses: Addresses::new(module, func, body),
+            anchors: Anchors::default(),
+            roots: SideTable::default(),
+            textures: FxHashMap::default(),
+            workgroup_count_x: None,
+            frames: Vec::new(),
+            divergence,
+            varying: None,
+            lanes: FULL_WARP,
+            pending_exit: None,
+            waits_in_run: SideTable::default(),
+            runs: 0,
+            line: None,
+            unit,
+        }
+    }
+
+    fn type_of(&self, value: Value) -> Type {
+        self.module.type_of(self.body, value)
+    }
+
+    /// Translates the body, after the inputs have been read, and writes it between braces. Gives the bytes of
+    /// local memory that it takes.
+    fn finish(mut self, out: &mut String) -> u64 {
+        self.root_region();
+        out.push_str("{\n");
+        out.push_str(&self.declarations);
+        self.code.write_to(out);
+        out.push_str("}\n");
+        self.local_bytes
+    }
+}

@@ -1,0 +1,178 @@
+//! Checks that a module can run on CUDA, and lowers it to the ops that the emitter spells.
+
+use kiln_ir::reflect::{Pipe, PrintSite};
+use kiln_ir::{
+    Body, Convention, Diagnostic, Exit, Failed, FuncId, Inline, Module, Op, Report, Scalar, SideTable,
+    Signature, Space, Span, Stage, Type, Value,
+};
+use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
+use kiln_passes::optimize::{self, Pass, Setting};
+use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
+use kiln_passes::{Bounds, TargetOptions};
+
+use crate::arch::Arch;
+use crate::emit::{WARP_SIZE, is_native_matrix};
+
+const MOST_THREADS: u32 = 1024;
+const MOST_THREADS_ALONG_Z: u32 = 64;
+
+/// Run-time arrays are tested by the emitter, which can share one test among neighbours, and the hardware keeps
+/// accesses inside a texture.
+const BOUNDS_GUARDS: BoundsGuards = BoundsGuards {
+    outside_buffers: true,
+    runtime_arrays: false,
+    texture_reads: false,
+    texture_writes: false,
+};
+const ARITHMETIC_GUARDS: ArithmeticGuards = ArithmeticGuards {
+    signed_remainder: false,
+    float_range: false,
+    float_nan: false,
+    ..ArithmeticGuards::ALL
+};
+
+pub fn lower(
+    module: &mut Module,
+    arch: Arch,
+    target: &TargetOptions,
+    report: &mut Report,
+) -> Result<(Vec<PrintSite>, Vec<Pipe>), Failed> {
+    choose_roots(module).map_err(|error| report.fail(&module.sources, error))?;
+    let pipe_target = PipeTarget { subgroup_lanes: Some(WARP_SIZE), ordered_atomics: true };
+    let pipes = runtime::lower_pipes(module, target, pipe_target, report)?;
+    let print_sites = runtime::lower_print(module, target, VertexPrints::Keep, report)?;
+    lower_ops(module, arch, target).map_err(|error| report.fail(&module.sources, error))?;
+    Ok((print_sites, pipes))
+}
+
+/// Keeps the compute entry points and the exports with `callconv(c)`. Other exports are for `klink`, but a
+/// module with no entry point is a library, and offers all that CUDA code can call.
+fn choose_roots(module: &mut Module) -> Result<(), Diagnostic> {
+    let other_stage = module.entry_points().find(|(_, _, entry)| entry.stage != Stage::Compute);
+    let other_stage = other_stage.map(|(_, function, entry)| (function.span, entry.stage));
+    let is_library = module.entry_points().next().is_none();
+    let mut needs = SideTable::<FuncId, Needs>::default();
+    let mut roots = Vec::new();
+    for func in module.callees_first(module.functions.ids()) {
+        needs[func] = Needs::of(module, func, &needs);
+        let function = &mut module.functions[func];
+        let is_offered = is_library && needs[func] == Needs::default();
+        if function.body.is_some() && function.convention != Convention::C && !is_offered {
+            function.link_name = None;
+        }
+        if function.entry.as_ref().map_or(function.is_root(), |entry| entry.stage == Stage::Compute) {
+            if let Some(span) = needs[func].graphics {
+                let message = format!("`{}` needs a graphics stage, and PTX has only compute", function.name);
+                return Err(Diagnostic::error("E0779", message)
+                    .at(function.span)
+                    .note_at(span, "because of this"));
+            }
+            roots.push(func);
+        }
+    }
+    if let (true, Some((span, stage))) = (roots.is_empty(), other_stage) {
+        return Err(Diagnostic::error("E0770", "nothing to emit: the module has no compute entry point")
+            .note_at(span, format!("PTX has no {} stage", stage.name())));
+    }
+    optimize::keep_reachable(module, roots);
+    if !module.overrides.is_empty() {
+        optimize::resolve_overrides(module, |_, _| Setting::Default)?;
+    }
+    check_workgroup_sizes(module)
+}
+
+/// What keeps CUDA code from calling a function.
+#[derive(Clone, Copy, Default, PartialEq)]
+struct Needs {
+    /// An op that only a vertex or a fragment stage has.
+    graphics: Option<Span>,
+    /// Something that only a kernel's parameters provide.
+    resources: bool,
+}
+
+impl Needs {
+    fn of(module: &Module, func: FuncId, of_callees: &SideTable<FuncId, Needs>) -> Needs {
+        let function = &module.functions[func];
+        let Some(body) = &function.body else { return Needs::default() };
+        let mut contents = function.params.iter().map(|&ty| module.types.contents(ty));
+        let mut needs =
+            Needs { graphics: None, resources: contents.any(|has| has.handles || has.runtime_array) };
+        body.walk_uses(Body::ROOT, &mut |value| needs.resources |= matches!(value, Value::Global(_)));
+        body.walk_regions(Body::ROOT, &mut |_, region| {
+            needs.graphics = needs.graphics.or((region.exit == Exit::Discard).then_some(function.span));
+        });
+        body.walk(Body::ROOT, &mut |_, inst| match inst.op() {
+            Some(Op::Call(callee)) => {
+                needs.graphics = needs.graphics.or(of_callees[callee].graphics);
+                needs.resources |= of_callees[callee].resources;
+            }
+            Some(Op::Print(_) | Op::Assert(_)) => needs.resources = true,
+            Some(Op::PipeRead(_) | Op::PipeWrite(_) | Op::PipeTryRead(_) | Op::PipeTryWrite(_)) => {
+                needs.resources = true
+            }
+            Some(Op::Builtin(builtin)) if !builtin.exists_in(Stage::Compute) => {
+                needs.graphics = Some(inst.span)
+            }
+            Some(op) if op.needs_fragment_stage() => needs.graphics = Some(inst.span),
+            _ => {}
+        });
+        needs
+    }
+}
+
+fn check_workgroup_sizes(module: &Module) -> Result<(), Diagnostic> {
+    for (_, function, entry) in module.entry_points() {
+        let [x, y, z] = entry.fixed_workgroup_size().unwrap_or([1; 3]);
+        if x.saturating_mul(y).saturating_mul(z) > MOST_THREADS || z > MOST_THREADS_ALONG_Z {
+            let message = format!("`{}` has a workgroup of {x} x {y} x {z} invocations", function.name);
+            return Err(Diagnostic::error("E0780", message)
+                .at(function.span)
+                .note(format!("CUDA allows {MOST_THREADS} in all, and {MOST_THREADS_ALONG_Z} along z")));
+        }
+    }
+    Ok(())
+}
+
+fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<(), Diagnostic> {
+    let is_native = |matrix| arch.has_matrix_instructions() && is_native_matrix(matrix);
+    runtime::lower_coop_matrices(module, is_native, Some(WARP_SIZE));
+    if !arch.has_ampere_instructions() {
+        runtime::lower_async_copies(module);
+    }
+    if module.functions.values().any(|function| function.inline == Inline::Always) {
+        optimize::inline_calls(module, |module, func| module.functions[func].inline == Inline::Always)?;
+        optimize::remove_unused_symbols(module);
+    }
+    lower::specialize_pointer_parameters(module, |space, _| space == Space::Function)?;
+    // The guards leave out what ranges make needless, and ranges do not see through variables.
+    optimize::run_passes(module, &[Pass::LocalizeGlobals, Pass::SplitAggregates, Pass::PromoteVariables]);
+    if target.bounds == Bounds::Safe {
+        lower::guard_bounds(module, BOUNDS_GUARDS);
+    }
+    lower::zero_workgroup_memory(module);
+    lower::expand_ops(module, lacks);
+    lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
+    optimize::clean_up(module);
+    Ok(())
+}
+
+/// Whether the emitter has no spelling of `op` on a `ty`.
+fn lacks(op: Op, ty: Type) -> bool {
+    use Op::*;
+    let scalar = ty.as_lanes().map(|(scalar, _)| scalar);
+    match op {
+        Add | Sub | MatScale => ty.as_matrix().is_some(),
+        Mul | Fma | Neg | Abs | Eq | Ne | Lt | Le | Gt | Ge | IsNan | Floor | Ceil | Trunc | Round => false,
+        Div | Min | Max | Sqrt | IsInf | Exp2 | Log2 | Sin | Cos => scalar == Some(Scalar::F16),
+        Rsqrt | Saturate => scalar != Some(Scalar::F32),
+        Rem => scalar.is_some_and(Scalar::is_float),
+        MulHigh | And | Or | Xor | Not | ReverseBits | Dot4I8Packed | Dot4U8Packed => false,
+        CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => false,
+        QuadBroadcast | QuadSwapX | QuadSwapY | QuadSwapDiagonal | WorkgroupUniformLoad => true,
+        Ldexp | FrexpExponent | Refract | MatMul | Transpose | Determinant | Inverse => true,
+        _ => {
+            op.effects() == kiln_ir::Effects::PURE
+                && !matches!(op.signature(), Signature::Special | Signature::Typed)
+        }
+    }
+}

@@ -1,0 +1,248 @@
+//! Runs several trips of a counted inner loop at a time, with their loads ahead of everything else.
+//!
+//! ```text
+//! for i in a -> n : s { sum += x[i] }    becomes    for i in a -> n - 3s : 4s { p = x[i]; .. r = x[i+3s]; sum += p; .. }
+//!                                                   for i in i -> n : s { sum += x[i] }
+//! ```
+//!
+//! Arithmetic keeps its order. Where a constant count of trips divides evenly there is no second loop, and the
+//! body may have further ways out.
+
+use kiln_ir::{
+    Body, Builder, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId, Rewrite, SideTable,
+    Space, Type, Unroll, Value, Values,
+};
+use kiln_passes::analysis::{Counter, LoopShape};
+
+/// The most instructions in all the copies of a body.
+const MOST_INSTS: usize = 320;
+const MOST_COPIES: u32 = 8;
+/// Past this a constant count of trips is treated as unknown.
+const MOST_COUNTED_TRIPS: u32 = 1 << 14;
+/// The most bytes that the copies may have on their way from memory, since each four take a register.
+const MOST_BYTES_AHEAD: u64 = 128;
+
+/// Gives whether anything has changed.
+pub fn unroll_ahead(module: &mut Module, func: FuncId) -> bool {
+    let mut has_changed = false;
+    module.rewrite(func, |b, id| {
+        let Some(plan) = Plan::new(b, id) else { return Rewrite::Keep };
+        has_changed = true;
+        plan.carry_out(b, id)
+    });
+    has_changed
+}
+
+struct Plan {
+    body: RegionId,
+    continuing: RegionId,
+    counter: Counter,
+    copies: u32,
+    divides_evenly: bool,
+}
+
+/// What a loop holds.
+#[derive(Default)]
+struct Contents {
+    insts: usize,
+    /// From buffers.
+    bytes_loaded: u64,
+    /// Something whose copies would cost much and gain nothing, or that lanes must reach together.
+    is_unsuitable: bool,
+    defined: Vec<Local>,
+}
+
+impl Plan {
+    fn new(b: &mut Builder, id: InstId) -> Option<Plan> {
+        let InstKind::Loop { body, continuing, unroll: Unroll::Auto | Unroll::Hint } = b.body[id].kind else {
+            return None;
+        };
+        let mut contents = Contents::default();
+        [body, continuing].into_iter().try_for_each(|region| contents.add(b, region))?;
+        split_joint_test(b, body);
+        let shape = LoopShape::new(&b.body, id)?;
+        let counter = shape.counter()?;
+        let is_invariant =
+            |value: Value| value.as_local().is_none_or(|local| !contents.defined.contains(&local));
+        let is_plain = (counter.update.op, counter.comparison) == (Op::Add, Op::Lt)
+            && matches!(b.type_of(counter.initial), Type::I32 | Type::U32)
+            && [counter.bound, counter.update.operand].into_iter().all(is_invariant)
+            && shape.exits.continues[..] == [body]
+            && matches!(b.body[continuing].exit, Exit::Yield(_))
+            && b.body[counter.test].results.is_empty();
+
+        let fits = |&copies: &u32| {
+            copies as usize * contents.insts <= MOST_INSTS
+                && u64::from(copies) * contents.bytes_loaded <= MOST_BYTES_AHEAD
+        };
+        let mut choices = (1..=MOST_COPIES.ilog2()).rev().map(|power| 1 << power).filter(fits).peekable();
+        let (&most, trips) =
+            (choices.peek().filter(|_| is_plain)?, counter.trip_count(b.module, MOST_COUNTED_TRIPS));
+        let even = trips
+            .and_then(|trips| choices.find(|&copies| trips % copies == 0 && trips > 0 && 2 * copies >= most));
+        // `ptxas` unrolls well enough where there is no wait to hide.
+        let pays_uneven = contents.bytes_loaded > 0
+            && shape.exits.breaks.len() == 1
+            && trips.is_none_or(|trips| trips > most);
+        let copies = even.or(pays_uneven.then_some(most))?;
+        Some(Plan { body, continuing, counter, copies, divides_evenly: even.is_some() })
+    }
+
+    fn carry_out(&self, b: &mut Builder, id: InstId) -> Rewrite {
+        let mut untested = b.body[self.body].clone();
+        untested.insts.retain(|&inst| inst != self.counter.test);
+        let (untested, initial) = (b.body.regions.push(untested), b.body[id].args.clone());
+        let types_of =
+            |b: &Builder, locals: &[Local]| locals.iter().map(|&local| b.body[local].ty).collect::<Vec<_>>();
+        if self.divides_evenly {
+            let results = types_of(b, &b.body[id].results);
+            let results =
+                b.repeat(&initial, &results, |b, variables| self.trips(b, self.body, untested, variables));
+            return Rewrite::ReplaceAll(results);
+        }
+        let (limit, variables) = (self.last_start(b), types_of(b, &b.body[self.body].params));
+        b.body[id].args = b.repeat(&initial, &variables, |b, variables| {
+            let has_room = b.op(Op::Lt, &[variables[self.counter.variable], limit]);
+            b.if_else(has_room, |_| Exit::DONE, |_| Exit::Break(variables.into()));
+            self.trips(b, untested, untested, variables)
+        });
+        b.body[id].kind =
+            InstKind::Loop { body: self.body, continuing: self.continuing, unroll: Unroll::Never };
+        Rewrite::Keep
+    }
+
+    /// Appends the copies: one of `first`, and the rest of `later`.
+    fn trips(&self, b: &mut Builder, first: RegionId, later: RegionId, variables: &[Value]) -> Exit {
+        let (mut map, mut variables) =
+            (SideTable::<Local, Option<Value>>::default(), Values::from(variables));
+        let copies = b.region(|b| {
+            for region in
+                (0..self.copies).flat_map(|copy| [if copy == 0 { first } else { later }, self.continuing])
+            {
+                b.body[region]
+                    .params
+                    .iter()
+                    .zip(&variables)
+                    .for_each(|(&param, &value)| map[param] = Some(value));
+                variables = b.append_copy(None, region, &mut map).args().into();
+            }
+            Exit::DONE
+        });
+        let insts = std::mem::take(&mut b.body[copies].insts);
+        // Nothing moves above a way out, or out of a branch.
+        for stretch in insts.split_inclusive(|&id| b.body[id].op().is_none()).collect::<Vec<_>>() {
+            loads_first(b, stretch).into_iter().for_each(|id| b.append(id));
+        }
+        Exit::Continue(variables)
+    }
+
+    /// The bound below which the counter has room for all the copies, worked out so that nothing wraps.
+    fn last_start(&self, b: &mut Builder) -> Value {
+        let Counter { bound, update, .. } = self.counter;
+        let ty = b.type_of(bound);
+        let lowest = b.number(ty, f64::NEG_INFINITY);
+        let room = b.op(Op::Sub, &[bound, lowest]);
+        let [room, step] = [room, update.operand].map(|value| b.bitcast(value, Type::U32));
+        let (later_copies, longest_step) = (b.u32(self.copies - 1), b.u32(i32::MAX as u32 / self.copies));
+        let span = b.op(Op::Mul, &[step, later_copies]);
+        let conditions = [b.op(Op::Le, &[step, longest_step]), b.op(Op::Lt, &[span, room])];
+        let (fits, span) = (b.op(Op::And, &conditions), b.bitcast(span, ty));
+        let limit = b.op(Op::Sub, &[bound, span]);
+        b.op(Op::Select, &[fits, limit, lowest])
+    }
+}
+
+impl Contents {
+    /// `None` as soon as the loop shows itself unsuitable, so that outer loops cost little.
+    fn add(&mut self, b: &Builder, region: RegionId) -> Option<()> {
+        self.defined.extend(&b.body[region].params);
+        for &id in &b.body[region].insts {
+            let inst = &b.body[id];
+            self.insts += 1;
+            self.defined.extend(&inst.results);
+            self.is_unsuitable |= match inst.op() {
+                Some(op) => op.effects().convergent || matches!(op, Op::Var | Op::Print(_)),
+                None => matches!(inst.kind, InstKind::Loop { .. }),
+            };
+            if self.is_unsuitable || self.insts > MOST_INSTS {
+                return None;
+            }
+            if let Some((Space::Storage(_) | Space::Uniform, stored)) = loaded_pointer(b, id) {
+                self.bytes_loaded += b.module.types.size(stored);
+            }
+            inst.regions().into_iter().try_for_each(|inner| self.add(b, inner))?;
+        }
+        Some(())
+    }
+}
+
+fn loaded_pointer(b: &Builder, id: InstId) -> Option<(Space, Type)> {
+    let inst = &b.body[id];
+    (inst.op() == Some(Op::Load)).then(|| b.type_of(inst.args[0]).as_pointer()).flatten()
+}
+
+/// Makes two tests of `while (i < n && more)`, so that the first is a counter's.
+fn split_joint_test(b: &mut Builder, body: RegionId) -> Option<()> {
+    let code = &mut b.body;
+    let position = code[body].insts.iter().position(|&id| code[id].op().is_none())?;
+    let test = code[code[body].insts[position]].clone();
+    let (InstKind::If { then, otherwise }, (Op::And, &[left, right])) =
+        (&test.kind, code.def_op(test.args[0])?)
+    else {
+        return None;
+    };
+    let arms = [*then, *otherwise].map(|arm| code[arm].clone());
+    let is_guard = arms.iter().all(|arm| arm.insts.is_empty()) && arms[0].exit == Exit::DONE;
+    let counts = |condition| matches!(code.def_op(condition), Some((Op::Lt, &[Value::Local(tested), _])) if code[body].params.contains(&tested));
+    let (count, other) =
+        [(left, right), (right, left)].into_iter().find(|&(count, _)| is_guard && counts(count))?;
+    let [then, otherwise] = arms.map(|arm: Region| code.regions.push(arm));
+    let first = kiln_ir::Inst { kind: InstKind::If { then, otherwise }, args: [count][..].into(), ..test };
+    let (first, second) = (code.insts.push(first), code[body].insts[position]);
+    code[second].args[0] = other;
+    code[body].insts.insert(position, first);
+    Some(())
+}
+
+/// Puts first the loads of memory that nothing in `insts` writes, with the ops that their addresses need.
+fn loads_first(b: &Builder, insts: &[InstId]) -> Vec<InstId> {
+    let body: &Body = &b.body;
+    let position_of = |value: Value| insts.binary_search(&body[value.as_local()?].def?).ok();
+    let mut written = Vec::new();
+    let mut can_move = vec![false; insts.len()];
+    for (position, &id) in insts.iter().enumerate() {
+        let (inst, Some(op)) = (&body[id], body[id].op()) else { continue };
+        let is_free = match loaded_pointer(b, id) {
+            Some((space, _)) => {
+                !space.is_writable()
+                    || space.is_buffer()
+                        && written.iter().all(|&root| is_other_global(root, body.root(inst.args[0])))
+            }
+            None => !op.effects().reads,
+        };
+        can_move[position] =
+            is_free && inst.args.iter().filter_map(|&arg| position_of(arg)).all(|def| can_move[def]);
+        match op {
+            Op::Store | Op::Atomic(_, kiln_ir::Ordering::Relaxed) => {
+                written.push(Some(body.root(inst.args[0])))
+            }
+            _ if op.effects().writes => written.push(None),
+            _ => {}
+        }
+    }
+    let mut moves = vec![false; insts.len()];
+    for (position, &id) in insts.iter().enumerate().rev() {
+        moves[position] |= can_move[position] && loaded_pointer(b, id).is_some();
+        if moves[position] {
+            body[id].args.iter().filter_map(|&arg| position_of(arg)).for_each(|def| moves[def] = true);
+        }
+    }
+    let pick =
+        |moved: bool| insts.iter().zip(&moves).filter(move |&(_, &moves)| moves == moved).map(|(&id, _)| id);
+    pick(true).chain(pick(false)).collect()
+}
+
+/// A writable buffer overlaps no other, nor any variable.
+fn is_other_global(written: Option<Value>, loaded: Value) -> bool {
+    matches!((written, loaded), (Some(Value::Global(one)), Value::Global(other)) if one != other)
+}
