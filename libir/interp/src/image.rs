@@ -71,6 +71,26 @@ impl Image {
             self.level_size(level).into_iter().chain([self.layers, self.samples, self.format.bytes()]);
         factors.fold(1, |bytes: usize, factor| bytes.saturating_mul(factor as usize))
     }
+
+    /// Where a texel is among those of its level; `None` if it is out of range.
+    pub(crate) fn texel_index(
+        &self,
+        level: usize,
+        [x, y, z]: [u32; 3],
+        layer: u32,
+        sample: u32,
+    ) -> Option<usize> {
+        let [width, height, depth] = self.level_size(level);
+        let digits = [(layer, self.layers), (z, depth), (y, height), (x, width), (sample, self.samples)];
+        self.levels.get(level)?;
+        digits.into_iter().try_fold(0, |index, (digit, base)| {
+            (digit < base).then(|| index * base as usize + digit as usize)
+        })
+    }
+
+    pub(crate) fn texel(&self, level: usize, index: usize) -> [u32; 4] {
+        decode_texel(self.format, &self.levels[level][index * self.format.bytes() as usize..])
+    }
 }
 
 /// The bits of the four lanes that a shader reads from a texel. Missing channels read as (0, 0, 0, 1).

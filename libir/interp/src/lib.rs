@@ -1,5 +1,20 @@
-//! The interpreter of Kiln's IR, with its race checker. Internal to Kiln.
+//! The interpreter of Kiln's IR: the oracle for every other device, and the debugger. Internal to Kiln.
+//!
+//! A [`Machine`] compiles a kernel to flat code on registers (`compile`), and runs each subgroup in lockstep under
+//! a mask of active lanes (`execute`). Subgroups take turns at barriers, at pipes and in long loops (`schedule`).
+//! Each access to shared memory is checked against the earlier ones (`races`), so whether a race is found does not
+//! depend on the turns.
 
+mod compile;
+mod execute;
+mod faults;
 mod image;
+mod machine;
+mod program;
+mod races;
+mod sampling;
+mod schedule;
+mod state;
 
 pub use image::*;
+pub use machine::*;

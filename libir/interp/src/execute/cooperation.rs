@@ -1,0 +1,133 @@
+//! What the lanes of a subgroup do together: subgroup ops and cooperative matrices.
+
+use kiln_ir::eval::Kernel;
+use kiln_ir::{Combiner, MatrixOrder, Op, Scalar, Scan};
+
+use super::{Executed, Executor};
+use crate::program::{CoopMove, CoopProduct, Reg};
+use crate::state::{Mask, Subgroup, lanes};
+
+impl Executor<'_, '_> {
+    pub(super) fn subgroup_op(&mut self, op: Op, scalar: Scalar, out: Reg, value: Reg, selector: Reg) {
+        let (first, active) = (self.subgroup.first_active(), self.subgroup.active);
+        let registers = &mut self.subgroup.registers;
+        match op {
+            Op::SubgroupElect => {
+                lanes(active).for_each(|lane| registers[(out, lane)] = (lane == first).into())
+            }
+            Op::SubgroupAll => self.combine(Combiner::And, Scan::All, scalar, out, value),
+            Op::SubgroupAny => self.combine(Combiner::Or, Scan::All, scalar, out, value),
+            Op::SubgroupCombine(combiner, scan) => self.combine(combiner, scan, scalar, out, value),
+            Op::SubgroupBallot => {
+                let ballot = lanes(active)
+                    .fold(0, |ballot, lane| ballot | Mask::from(registers[(value, lane)]) << lane);
+                (0..4).for_each(|word| self.broadcast(out + word, ((ballot >> (32 * word)) as u32).into()));
+            }
+            _ => {
+                for lane in lanes(active) {
+                    let source = source_lane(op, lane, first, registers[(selector, lane)] as usize);
+                    let is_active = source < Mask::BITS as usize && active >> source & 1 != 0;
+                    registers[(out, lane)] = if is_active { registers[(value, source)] } else { 0 };
+                }
+            }
+        }
+    }
+
+    /// Combines from the lowest lane up.
+    fn combine(&mut self, combiner: Combiner, scan: Scan, scalar: Scalar, out: Reg, value: Reg) {
+        let kernel = Kernel::of(combiner.op(), scalar).expect("a combiner that fits the type");
+        let identity = scalar.encode((combiner == Combiner::Mul).into());
+        let Subgroup { active, registers, .. } = self.subgroup;
+        let mut total = None;
+        for lane in lanes(*active) {
+            let own = registers[(value, lane)];
+            let with_own = total.map_or(own, |total| kernel.call(&[total, own]));
+            registers[(out, lane)] =
+                if scan == Scan::Exclusive { total.unwrap_or(identity) } else { with_own };
+            total = Some(with_own);
+        }
+        if scan == Scan::All {
+            self.broadcast(out, total.unwrap_or(identity));
+        }
+    }
+
+    /// The first lane does the work for all.
+    pub(super) fn move_coop_matrix(&mut self, transfer: &CoopMove) -> Executed {
+        let CoopMove { matrix, first, .. } = *transfer;
+        self.check_whole_subgroup(&[first.array.address, first.index, transfer.stride])?;
+        let (stride, columns) =
+            (self.subgroup.registers[(transfer.stride, 0)] as u32, u32::from(matrix.columns));
+        for (&reg, at) in transfer.regs.iter().zip(0..) {
+            let (row, column) = (at / columns, at % columns);
+            let (major, minor) =
+                if transfer.order == MatrixOrder::RowMajor { (row, column) } else { (column, row) };
+            let address =
+                self.usable(self.locate(&first, 0, major.wrapping_mul(stride).wrapping_add(minor)), 0)?;
+            if !transfer.is_store {
+                let bits = self.read(first.array.space, address, matrix.scalar, 0)?;
+                self.broadcast(reg, bits);
+            } else if let Some(address) = address {
+                self.write(first.array.space, address, matrix.scalar, self.subgroup.registers[(reg, 0)], 0)?;
+            }
+        }
+        self.steps += 8 * transfer.regs.len() as u64;
+        Ok(())
+    }
+
+    pub(super) fn multiply_coop_matrices(&mut self, product: &CoopProduct) -> Executed {
+        self.check_whole_subgroup(&[])?;
+        let (scalar, widen) = (product.sum.scalar, Kernel::convert(product.a.scalar, product.sum.scalar));
+        let [fma, mul, add] = [Op::Fma, Op::Mul, Op::Add].map(|op| Kernel::of(op, scalar));
+        let accumulate = |total: u64, (&a, &b): (&u64, &u64)| match (fma, mul, add) {
+            (Some(fma), ..) => fma.call(&[a, b, total]),
+            (_, Some(mul), Some(add)) => add.call(&[mul.call(&[a, b]), total]),
+            _ => unreachable!("a cooperative matrix holds numbers"),
+        };
+        let factors = |operand: usize| -> Vec<u64> {
+            product.args[operand]
+                .iter()
+                .map(|&reg| widen.call(&[self.subgroup.registers[(reg, 0)]]))
+                .collect()
+        };
+        let (a, b) = (factors(0), factors(1));
+        let (inner, columns) = (usize::from(product.a.columns), usize::from(product.sum.columns));
+        for (at, (&out, &start)) in product.out.iter().zip(&product.args[2]).enumerate() {
+            let terms =
+                a[at / columns * inner..][..inner].iter().zip(b[at % columns..].iter().step_by(columns));
+            self.broadcast(out, terms.fold(self.subgroup.registers[(start, 0)], accumulate));
+        }
+        self.steps += (product.out.len() * inner) as u64;
+        Ok(())
+    }
+
+    fn check_whole_subgroup(&self, operands: &[Reg]) -> Executed {
+        let Subgroup { active, registers, .. } = &*self.subgroup;
+        let first = self.subgroup.first_active();
+        let differs = |&lane: &usize| {
+            active >> lane & 1 == 0
+                || operands.iter().any(|&reg| registers[(reg, lane)] != registers[(reg, first)])
+        };
+        let other = lanes(self.subgroup.all()).find(differs);
+        other.map_or(Ok(()), |lane| Err(self.culprit(first).partial_subgroup(self.subgroup.who(lane))))
+    }
+
+    fn broadcast(&mut self, out: Reg, bits: u64) {
+        lanes(self.subgroup.active).for_each(|lane| self.subgroup.registers[(out, lane)] = bits);
+    }
+}
+
+/// The lane whose value `lane` takes.
+fn source_lane(op: Op, lane: usize, first: usize, selector: usize) -> usize {
+    match op {
+        Op::SubgroupBroadcastFirst => first,
+        Op::SubgroupBroadcast | Op::SubgroupShuffle => selector,
+        Op::SubgroupShuffleXor => lane ^ selector,
+        Op::SubgroupShuffleUp => lane.wrapping_sub(selector),
+        Op::SubgroupShuffleDown => lane.saturating_add(selector),
+        Op::QuadBroadcast => lane & !3 | selector & 3,
+        Op::QuadSwapX => lane ^ 1,
+        Op::QuadSwapY => lane ^ 2,
+        Op::QuadSwapDiagonal => lane ^ 3,
+        _ => unreachable!("`{}` has instructions of its own", op.name()),
+    }
+}

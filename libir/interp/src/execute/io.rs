@@ -1,0 +1,93 @@
+//! What leaves or enters a kernel other than through memory: printed lines, and pipes.
+
+use kiln_ir::Id;
+use kiln_ir::reflect::End;
+use smallvec::{SmallVec, smallvec};
+
+use super::Executor;
+use super::memory::{read_scalar, write_scalar};
+use crate::program::{PipeAccess, Print};
+use crate::state::lanes;
+
+/// The lines that one launch keeps. Like a device's buffer, it counts the rest.
+const MAX_LINES: usize = 1 << 20;
+
+impl Executor<'_, '_> {
+    pub(super) fn print(&mut self, print: &Print) {
+        let (printed, registers) = (&mut self.device.printed[self.kernel], &self.subgroup.registers);
+        let mut position = None;
+        for lane in lanes(self.subgroup.active) {
+            if print.condition.is_some_and(|condition| registers[(condition, lane)] != 0) {
+                continue;
+            }
+            if printed.lines.len() >= MAX_LINES {
+                printed.dropped += 1;
+                printed.dropped_asserts += u64::from(print.site.is_assert);
+                continue;
+            }
+            let bits: SmallVec<[u64; 8]> = print.scalars.iter().map(|&reg| registers[(reg, lane)]).collect();
+            let invocation = self.device.kernels[self.kernel].invocation(self.subgroup.who(lane));
+            let mut line = print.site.line(&print.fields, &bits, invocation);
+            if line.is_assert {
+                let find =
+                    || self.device.machine.module.sources.position(self.program.spans[self.subgroup.pc]);
+                line.position = position.get_or_insert_with(find).clone();
+            }
+            self.steps += line.text.len() as u64;
+            printed.lines.push(line);
+        }
+    }
+
+    /// Serves the lanes that it can, lowest first, and says whether none is left waiting.
+    pub(super) fn access_pipe(&mut self, access: &PipeAccess) -> bool {
+        let mut element: SmallVec<[u8; 64]> =
+            smallvec![0; self.device.machine.queues[access.pipe.index()].stride];
+        for lane in lanes(self.subgroup.active & !self.subgroup.served) {
+            let done = match access.end {
+                End::Write => self.write_pipe(access, &mut element, lane),
+                End::Read => self.read_pipe(access, &mut element, lane),
+            };
+            if done {
+                self.has_moved_pipe = true;
+                self.steps += 1 + access.leaves.len() as u64;
+            } else if access.waits {
+                return false;
+            } else {
+                self.failed_try = Some(self.subgroup.pc);
+                self.steps += 8;
+            }
+            self.subgroup.registers[(access.done, lane)] = done.into();
+            self.subgroup.served |= 1 << lane;
+        }
+        self.subgroup.served = 0;
+        true
+    }
+
+    fn write_pipe(&mut self, access: &PipeAccess, element: &mut [u8], lane: usize) -> bool {
+        let index = access.pipe.index();
+        let (pipe, queue) = (&self.device.machine.pipes[index], &self.device.machine.queues[index]);
+        if queue.len() >= queue.capacity as usize && !(self.device.together && pipe.reader.is_none()) {
+            return false;
+        }
+        let is_read_now = pipe.reader.is_some() && (self.device.together || pipe.reader == pipe.writer);
+        let released = if is_read_now { self.release(lane, false) } else { Default::default() };
+        for leaf in &access.leaves {
+            write_scalar(
+                &mut element[leaf.offset as usize..],
+                leaf.scalar,
+                self.subgroup.registers[(leaf.reg, lane)],
+            );
+        }
+        self.device.machine.queues[index].push(element, released);
+        true
+    }
+
+    fn read_pipe(&mut self, access: &PipeAccess, element: &mut [u8], lane: usize) -> bool {
+        let released = self.device.machine.queues[access.pipe.index()].pop(element);
+        for leaf in &access.leaves {
+            let bits = released.map_or(0, |_| read_scalar(&element[leaf.offset as usize..], leaf.scalar));
+            self.subgroup.registers[(leaf.reg, lane)] = bits;
+        }
+        released.inspect(|&released| self.acquire(lane, released)).is_some()
+    }
+}

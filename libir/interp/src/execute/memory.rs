@@ -1,0 +1,228 @@
+//! Pointers, loads, stores, atomics and asynchronous copies.
+
+use kiln_ir::{AtomicOp, GlobalId, Id, Scalar, Space};
+
+use super::{Executed, Executor};
+use crate::Resource;
+use crate::program::{Address, AsyncCopy, Atomic, Element, Leaf, Pointer, Reg};
+use crate::races::{IN_FLIGHT, Kind};
+use crate::state::lanes;
+
+/// An address, and what a stray one needs for its message.
+pub type Target = (Address, u64);
+
+#[inline]
+pub fn read_scalar(bytes: &[u8], scalar: Scalar) -> u64 {
+    const WHOLE: &str = "a scalar lies within its variable";
+    match scalar {
+        Scalar::F16 => u16::from_le_bytes(*bytes.first_chunk().expect(WHOLE)).into(),
+        Scalar::I64 | Scalar::U64 | Scalar::F64 => u64::from_le_bytes(*bytes.first_chunk().expect(WHOLE)),
+        Scalar::Bool => (bytes[..4] != [0; 4]).into(),
+        _ => u32::from_le_bytes(*bytes.first_chunk().expect(WHOLE)).into(),
+    }
+}
+
+#[inline]
+pub fn write_scalar(bytes: &mut [u8], scalar: Scalar, bits: u64) {
+    match scalar.bytes() {
+        2 => bytes[..2].copy_from_slice(&(bits as u16).to_le_bytes()),
+        4 => bytes[..4].copy_from_slice(&(bits as u32).to_le_bytes()),
+        _ => bytes[..8].copy_from_slice(&bits.to_le_bytes()),
+    }
+}
+
+impl Executor<'_, '_> {
+    pub(super) fn index(&mut self, out: Reg, element: &Element) {
+        for lane in lanes(self.subgroup.active) {
+            let (address, detail) = self.locate(element, lane, 0);
+            self.subgroup.registers[(out, lane)] = address.0;
+            self.subgroup.registers[(out + 1, lane)] = detail;
+        }
+    }
+
+    /// The element that lies `further` past `element`.
+    #[inline]
+    pub(super) fn locate(&self, element: &Element, lane: usize, further: u32) -> Target {
+        let (array, detail) = self.target(element.array, lane);
+        if array.is_stray() {
+            return (array, detail);
+        }
+        let index = (self.subgroup.registers[(element.index, lane)] as u32).wrapping_add(further);
+        let length = element.length.unwrap_or_else(|| self.elements_from(array, element.stride));
+        if index < length {
+            (array.plus(u64::from(index) * u64::from(element.stride)), 0)
+        } else {
+            (array.stray(element.is_signed), u64::from(length) << 32 | u64::from(index))
+        }
+    }
+
+    pub(super) fn runtime_length(&mut self, out: Reg, array: Reg, stride: u32) {
+        for lane in lanes(self.subgroup.active) {
+            let length = self.elements_from(Address(self.subgroup.registers[(array, lane)]), stride);
+            self.subgroup.registers[(out, lane)] = length.into();
+        }
+    }
+
+    /// How many elements fit between `array` and the end of its resource.
+    fn elements_from(&self, array: Address, stride: u32) -> u32 {
+        let size = match &self.device.machine.resources[GlobalId::from_index(array.variable())] {
+            Some(Resource::Buffer(bytes)) => bytes.len(),
+            Some(Resource::Handles(handles)) => handles.len(),
+            None => 0,
+        };
+        size.saturating_sub(array.offset()) as u32 / stride
+    }
+
+    pub(super) fn clear(&mut self, start: usize, bytes: usize) {
+        for lane in lanes(self.subgroup.active) {
+            self.bytes(Space::Function, Address::new(0, start as u64), lane)[..bytes].fill(0);
+        }
+        self.charge(bytes / 64);
+    }
+
+    pub(super) fn load(&mut self, pointer: Pointer, leaves: &[Leaf]) -> Executed {
+        for lane in lanes(self.subgroup.active) {
+            let address = self.usable(self.target(pointer, lane), lane)?;
+            for leaf in leaves {
+                let at = address.map(|address| address.plus(leaf.offset.into()));
+                self.subgroup.registers[(leaf.reg, lane)] =
+                    self.read(pointer.space, at, leaf.scalar, lane)?;
+            }
+        }
+        self.charge(leaves.len());
+        Ok(())
+    }
+
+    pub(super) fn store(&mut self, pointer: Pointer, leaves: &[Leaf]) -> Executed {
+        for lane in lanes(self.subgroup.active) {
+            let Some(address) = self.usable(self.target(pointer, lane), lane)? else { continue };
+            for leaf in leaves {
+                let bits = self.subgroup.registers[(leaf.reg, lane)];
+                self.write(pointer.space, address.plus(leaf.offset.into()), leaf.scalar, bits, lane)?;
+            }
+        }
+        self.charge(leaves.len());
+        Ok(())
+    }
+
+    pub(super) fn atomic(&mut self, atomic: &Atomic) -> Executed {
+        let Atomic { op, pointer, scalar, .. } = *atomic;
+        for lane in lanes(self.subgroup.active) {
+            let Some(address) = self.usable(self.target(pointer, lane), lane)? else {
+                self.subgroup.registers[(atomic.out, lane)] = 0;
+                continue;
+            };
+            let old = read_scalar(self.bytes(pointer.space, address, lane), scalar);
+            let [operand, replacement] = atomic.args.map(|arg| self.subgroup.registers[(arg, lane)]);
+            let new = match op {
+                AtomicOp::Load => None,
+                AtomicOp::CompareExchange => (old == operand).then_some(replacement),
+                _ => Some(atomic.combine.map_or(operand, |kernel| kernel.call(&[old, operand]))),
+            };
+            if let Some(new) = new {
+                write_scalar(self.bytes(pointer.space, address, lane), scalar, new);
+            }
+            self.subgroup.registers[(atomic.out, lane)] = old;
+            self.order_atomic(atomic, address, new.is_some(), lane)?;
+        }
+        Ok(())
+    }
+
+    /// Copies at once, but lets no access to the destination count as ordered until the copy is waited for.
+    pub(super) fn copy_async(&mut self, copy: &AsyncCopy) -> Executed {
+        for lane in lanes(self.subgroup.active) {
+            for further in 0..copy.count {
+                let from = self.usable(self.locate(&copy.from, lane, further), lane)?;
+                let Some(to) = self.usable(self.locate(&copy.to, lane, further), lane)? else { continue };
+                for &(to_offset, from_offset, scalar) in &copy.leaves {
+                    let (to, from) =
+                        (to.plus(to_offset.into()), from.map(|from| from.plus(from_offset.into())));
+                    let bits = self.read(copy.from.array.space, from, scalar, lane)?;
+                    self.write(Space::Workgroup, to, scalar, bits, lane)?;
+                    let (cell, state) = (self.cell(to), &mut self.subgroup.lanes[lane]);
+                    state.copies.push_back((state.committed_copies, cell));
+                    self.workgroup.shadow.set_write_time(cell, IN_FLIGHT);
+                }
+            }
+        }
+        self.charge(copy.count as usize * copy.leaves.len());
+        Ok(())
+    }
+
+    pub(super) fn commit_copies(&mut self) {
+        lanes(self.subgroup.active).for_each(|lane| self.subgroup.lanes[lane].committed_copies += 1);
+    }
+
+    pub(super) fn wait_for_copies(&mut self, unfinished: u32) {
+        for lane in lanes(self.subgroup.active) {
+            let state = &mut self.subgroup.lanes[lane];
+            let finished = state.committed_copies.saturating_sub(unfinished);
+            while let Some((_, cell)) = state.copies.pop_front_if(|(group, _)| *group < finished) {
+                self.workgroup.shadow.set_write_time(cell, self.device.history.clock);
+            }
+        }
+    }
+
+    #[inline]
+    fn target(&self, pointer: Pointer, lane: usize) -> Target {
+        let registers = &self.subgroup.registers;
+        (Address(registers[(pointer.address, lane)]), registers[(pointer.detail, lane)])
+    }
+
+    /// `None` for a stray pointer, where that is no fault.
+    #[inline]
+    pub(super) fn usable(&self, (address, detail): Target, lane: usize) -> Executed<Option<Address>> {
+        match address.is_stray() {
+            false => Ok(Some(address)),
+            true if self.device.machine.options.safe_bounds => Ok(None),
+            true => Err(self.culprit(lane).stray(address, detail)),
+        }
+    }
+
+    #[inline]
+    pub(super) fn read(
+        &mut self,
+        space: Space,
+        address: Option<Address>,
+        scalar: Scalar,
+        lane: usize,
+    ) -> Executed<u64> {
+        let Some(address) = address else { return Ok(0) };
+        if space.is_shared() {
+            self.check_access(space, address, Kind::Read, true, lane)?;
+        }
+        Ok(read_scalar(self.bytes(space, address, lane), scalar))
+    }
+
+    #[inline]
+    pub(super) fn write(
+        &mut self,
+        space: Space,
+        address: Address,
+        scalar: Scalar,
+        bits: u64,
+        lane: usize,
+    ) -> Executed {
+        if space.is_shared() {
+            self.check_access(space, address, Kind::Write, false, lane)?;
+        }
+        write_scalar(self.bytes(space, address, lane), scalar, bits);
+        Ok(())
+    }
+
+    /// The memory from `address` on.
+    #[inline]
+    fn bytes(&mut self, space: Space, address: Address, lane: usize) -> &mut [u8] {
+        let memory = match space {
+            Space::Function | Space::Private => {
+                &mut self.subgroup.memory[lane * self.program.frame.own_bytes as usize..]
+            }
+            Space::Workgroup => &mut self.workgroup.memory[..],
+            _ => match &mut self.device.machine.resources[GlobalId::from_index(address.variable())] {
+                Some(Resource::Buffer(bytes)) => &mut bytes[..],
+                _ => unreachable!("a launch checks its resources"),
+            },
+        };
+        &mut memory[address.offset()..]
+    }
+}

@@ -1,0 +1,232 @@
+//! Runs one subgroup until it has to pause. This file does arithmetic and control flow.
+
+mod cooperation;
+mod io;
+mod memory;
+mod ordering;
+mod textures;
+
+use kiln_ir::eval::Kernel;
+use kiln_ir::{Diagnostic, Scope};
+pub use ordering::classes;
+
+use crate::faults::{self, Culprit};
+use crate::program::{Address, Instr, Program, Reg};
+use crate::state::{Device, Mask, Subgroup, Workgroup, lanes};
+
+/// The steps after which a subgroup lets the others run, in case it is waiting for one.
+const SLICE_STEPS: u64 = 1 << 17;
+/// What an instruction costs besides a step for each lane, so that steps follow time however few lanes run.
+const INSTR_STEPS: u64 = 4;
+
+type Executed<T = ()> = Result<T, Diagnostic>;
+
+/// Why a subgroup has stopped running.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum Pause {
+    Slice,
+    /// Its slice has ended with no success at any pipe, and a failure at this instruction.
+    Polling(usize),
+    /// It waits at this instruction.
+    Pipe(usize),
+    Barrier,
+    End,
+}
+
+pub struct Executor<'a, 'm> {
+    device: &'a mut Device<'m>,
+    kernel: usize,
+    program: &'m Program,
+    workgroup: &'a mut Workgroup,
+    subgroup: &'a mut Subgroup,
+    pub steps: u64,
+    failed_try: Option<usize>,
+    has_moved_pipe: bool,
+}
+
+impl<'a, 'm> Executor<'a, 'm> {
+    pub fn new(
+        device: &'a mut Device<'m>,
+        kernel: usize,
+        workgroup: &'a mut Workgroup,
+        subgroup: &'a mut Subgroup,
+    ) -> Self {
+        let program = &device.kernels[kernel].program;
+        Executor {
+            device,
+            kernel,
+            program,
+            workgroup,
+            subgroup,
+            steps: 0,
+            failed_try: None,
+            has_moved_pipe: false,
+        }
+    }
+
+    pub fn run(&mut self) -> Executed<Pause> {
+        let slice = SLICE_STEPS.min(self.device.machine.options.step_budget);
+        let mut cost = INSTR_STEPS + u64::from(self.subgroup.active.count_ones());
+        loop {
+            let subgroup = &mut *self.subgroup;
+            let mut next = subgroup.pc + 1;
+            match self.program.code[subgroup.pc] {
+                Instr::Apply { kernel, out, args } => self.apply(kernel, out, args),
+                Instr::Branch { condition, otherwise, skip } => {
+                    let taken = lanes(subgroup.active).fold(0, |taken, lane| {
+                        taken | Mask::from(subgroup.registers[(condition, lane)] != 0) << lane
+                    });
+                    subgroup.lots[otherwise as usize] = subgroup.active & !taken;
+                    (subgroup.active, cost) = (taken, INSTR_STEPS + u64::from(taken.count_ones()));
+                    next = if taken == 0 { skip } else { next };
+                }
+                Instr::Switch { selector, ref cases, default } => {
+                    for lane in lanes(subgroup.active) {
+                        let case = cases
+                            .binary_search_by_key(&(subgroup.registers[(selector, lane)] as u32), |case| {
+                                case.0
+                            });
+                        subgroup.lots[case.map_or(default, |at| cases[at].1) as usize] |= 1 << lane;
+                    }
+                }
+                Instr::Park(lot) => {
+                    subgroup.lots[lot as usize] |= subgroup.active;
+                    cost = INSTR_STEPS;
+                }
+                Instr::Resume { lot, skip } => {
+                    subgroup.active = std::mem::take(&mut subgroup.lots[lot as usize]);
+                    next = if subgroup.active == 0 { skip } else { next };
+                    self.steps += INSTR_STEPS;
+                    (subgroup.pc, cost) = (next, INSTR_STEPS + u64::from(subgroup.active.count_ones()));
+                    continue;
+                }
+                Instr::Repeat(_) | Instr::Call(_) if self.steps > slice => {
+                    return Ok(self
+                        .failed_try
+                        .filter(|_| !self.has_moved_pipe)
+                        .map_or(Pause::Slice, Pause::Polling));
+                }
+                Instr::EnterLoop => subgroup.stack.push(0),
+                Instr::Repeat(top) => {
+                    *subgroup.stack.last_mut().expect("the loop's trip") += 1;
+                    next = top;
+                }
+                Instr::LeaveLoop => drop(subgroup.stack.pop()),
+                Instr::Call(start) => subgroup.stack.push(std::mem::replace(&mut next, start)),
+                Instr::Return => match subgroup.stack.pop() {
+                    Some(after_call) => next = after_call,
+                    None => return Ok(self.pause(Pause::End)),
+                },
+                Instr::Barrier(barrier) if barrier.waits && barrier.scope == Scope::Workgroup => {
+                    return match lanes(subgroup.all() & !subgroup.active).next() {
+                        Some(absent) => {
+                            Err(faults::divergent_barrier(self.device, subgroup, subgroup.who(absent), None))
+                        }
+                        None => Ok(self.pause(Pause::Barrier)),
+                    };
+                }
+                Instr::Pipe(ref access) => {
+                    if !self.access_pipe(access) {
+                        return Ok(Pause::Pipe(self.subgroup.pc));
+                    }
+                }
+                ref instr => self.straight(instr)?,
+            }
+            self.steps += cost;
+            self.subgroup.pc = next;
+        }
+    }
+
+    /// Counts a step, which tells the scheduler that something has happened.
+    fn pause(&mut self, pause: Pause) -> Pause {
+        self.steps += 1;
+        pause
+    }
+
+    /// Runs an instruction that always goes on to the next.
+    fn straight(&mut self, instr: &Instr) -> Executed {
+        let Subgroup { active, registers, .. } = self.subgroup;
+        match *instr {
+            Instr::Copy(ref pairs) => {
+                for &(to, from) in pairs {
+                    lanes(*active).for_each(|lane| registers[(to, lane)] = registers[(from, lane)]);
+                }
+                self.charge(pairs.len());
+            }
+            Instr::Offset { out, address, bytes } => {
+                lanes(*active).for_each(|lane| {
+                    registers[(out, lane)] = Address(registers[(address, lane)]).plus(bytes.into()).0
+                });
+            }
+            Instr::Pick { ref out, ref whole, index, is_signed, ref name } => {
+                self.pick(out, whole, index, is_signed, name.as_deref().unwrap_or("(value)"))?;
+            }
+            Instr::Index { out, ref element } => self.index(out, element),
+            Instr::RuntimeLength { out, array, stride } => self.runtime_length(out, array, stride),
+            Instr::Clear { start, bytes } => self.clear(start as usize, bytes as usize),
+            Instr::Load(pointer, ref leaves) => self.load(pointer, leaves)?,
+            Instr::Store(pointer, ref leaves) => self.store(pointer, leaves)?,
+            Instr::Atomic(ref atomic) => self.atomic(atomic)?,
+            Instr::Barrier(barrier) => self.fence(barrier),
+            Instr::CopyAsync(ref copy) => self.copy_async(copy)?,
+            Instr::CopyCommit => self.commit_copies(),
+            Instr::CopyWait(groups) => self.wait_for_copies(groups),
+            Instr::Texture(ref access) => self.texture(access)?,
+            Instr::Subgroup { op, scalar, out, value, selector } => {
+                self.subgroup_op(op, scalar, out, value, selector)
+            }
+            Instr::CoopMove(ref transfer) => self.move_coop_matrix(transfer)?,
+            Instr::CoopMultiplyAdd(ref product) => self.multiply_coop_matrices(product)?,
+            Instr::Print(ref print) => self.print(print),
+            _ => return Err(self.culprit(self.subgroup.first_active()).unreachable()),
+        }
+        Ok(())
+    }
+
+    #[inline]
+    fn apply(&mut self, kernel: Kernel, out: Reg, args: [Reg; 4]) {
+        let Subgroup { active, registers, .. } = self.subgroup;
+        let (out, [a, b, c, d]) = (registers.row(out), args.map(|arg| registers.row(arg)));
+        let (words, lanes) = (&mut registers.words[..], lanes(*active));
+        match kernel {
+            Kernel::Unary(kernel) => lanes.for_each(|at| words[out + at] = kernel(words[a + at])),
+            Kernel::Binary(kernel) => {
+                lanes.for_each(|at| words[out + at] = kernel(words[a + at], words[b + at]))
+            }
+            Kernel::Ternary(kernel) => {
+                lanes.for_each(|at| words[out + at] = kernel(words[a + at], words[b + at], words[c + at]));
+            }
+            Kernel::Quaternary(kernel) => lanes.for_each(|at| {
+                words[out + at] = kernel(words[a + at], words[b + at], words[c + at], words[d + at]);
+            }),
+        }
+    }
+
+    fn pick(&mut self, out: &[Reg], whole: &[Reg], index: Reg, is_signed: bool, name: &str) -> Executed {
+        for lane in lanes(self.subgroup.active) {
+            let index = self.subgroup.registers[(index, lane)];
+            let part = whole.chunks_exact(out.len()).nth(index as usize);
+            if part.is_none() && !self.device.machine.options.safe_bounds {
+                let length = (whole.len() / out.len()) as u32;
+                return Err(self.culprit(lane).out_of_range(name, index as u32, is_signed, length));
+            }
+            let registers = &mut self.subgroup.registers;
+            for (at, &to) in out.iter().enumerate() {
+                registers[(to, lane)] = part.map_or(0, |part| registers[(part[at], lane)]);
+            }
+        }
+        self.charge(out.len());
+        Ok(())
+    }
+
+    /// Counts the steps of an instruction that moves this many scalars in each lane.
+    fn charge(&mut self, scalars: usize) {
+        if scalars > 1 {
+            self.steps += (scalars as u64 - 1) * u64::from(self.subgroup.active.count_ones());
+        }
+    }
+
+    fn culprit(&self, lane: usize) -> Culprit<'_> {
+        Culprit { device: self.device, who: self.subgroup.who(lane), site: self.subgroup.pc }
+    }
+}

@@ -1,0 +1,123 @@
+//! The texture ops.
+
+use kiln_ir::{Dimension, GlobalId, Id, SampleLevel, TextureOp};
+
+use super::{Executed, Executor};
+use crate::program::{Address, Reg, TextureAccess};
+use crate::races::{Class, Kind};
+use crate::sampling::{Level, Lookup};
+use crate::state::lanes;
+use crate::{Handle, Image, Resource, encode_texel};
+
+impl Executor<'_, '_> {
+    pub(super) fn texture(&mut self, access: &TextureAccess) -> Executed {
+        for lane in lanes(self.subgroup.active) {
+            let result = match access.op {
+                TextureOp::Fetch | TextureOp::Write => self.move_texel(access, lane)?,
+                _ => self.query(access, lane),
+            };
+            if access.op != TextureOp::Write {
+                for (&reg, bits) in access.texel.iter().zip(result.unwrap_or_default()) {
+                    self.subgroup.registers[(reg, lane)] = bits.into();
+                }
+            }
+        }
+        self.charge(16);
+        Ok(())
+    }
+
+    /// `None` stands for zeros.
+    fn query(&self, access: &TextureAccess, lane: usize) -> Option<[u32; 4]> {
+        let image = self.handle(access.image, lane)?.image.as_ref()?;
+        let floats = |regs: &[Reg]| self.operand::<3>(regs, lane).map(f32::from_bits);
+        let lookup = |compare: bool| {
+            let [layer] = self.operand(&access.layer, lane);
+            Some(Lookup {
+                image,
+                sampler: self.handle(access.sampler, lane)?.sampler,
+                dimension: access.texture.dimension,
+                coordinate: floats(&access.coordinate),
+                layer: if access.layer_is_signed { (layer as i32).max(0) as u32 } else { layer },
+                offset: self.operand(&access.offset, lane).map(|bits| bits as i32),
+                reference: compare.then(|| floats(&access.reference)[0]),
+            })
+        };
+        Some(match access.op {
+            TextureOp::Sample { level: SampleLevel::Gradient, compare, .. } => lookup(compare)?
+                .sample(Level::Gradients(access.gradients.each_ref().map(|regs| floats(regs)))),
+            TextureOp::Sample { compare, .. } => {
+                lookup(compare)?.sample(Level::Exact(floats(&access.level)[0]))
+            }
+            TextureOp::Gather { component, compare, .. } => lookup(compare)?.gather(component.into()),
+            TextureOp::Size => {
+                let [x, y, z] = image.level_size(self.operand::<1>(&access.level, lane)[0] as usize);
+                [x, y, z, 0]
+            }
+            TextureOp::Layers if access.texture.dimension == Dimension::Cube => [image.layers / 6; 4],
+            TextureOp::Layers => [image.layers; 4],
+            TextureOp::Levels => [image.levels.len() as u32; 4],
+            TextureOp::Samples | TextureOp::Fetch | TextureOp::Write => [image.samples; 4],
+        })
+    }
+
+    /// Fetches or writes one texel, unless it is out of range.
+    fn move_texel(&mut self, access: &TextureAccess, lane: usize) -> Executed<Option<[u32; 4]>> {
+        let address = Address(self.subgroup.registers[(access.image, lane)]);
+        let (mut position, [mut layer], [level]) = (
+            self.operand(&access.coordinate, lane),
+            self.operand(&access.layer, lane),
+            self.operand(&access.level, lane),
+        );
+        if access.texture.dimension == Dimension::Cube && position[2] < 6 {
+            layer = layer.saturating_mul(6).saturating_add(std::mem::take(&mut position[2]));
+        }
+        let (level, sample) = if access.texture.multisampled { (0, level) } else { (level as usize, 0) };
+        let Some(image) = self.handle(access.image, lane).and_then(|handle| handle.image.as_ref()) else {
+            return Ok(None);
+        };
+        let Some(texel) = image.texel_index(level, position, layer, sample) else { return Ok(None) };
+        let found = image.texel(level, texel);
+        if access.texture.is_storage() {
+            let kind = if access.op == TextureOp::Write { Kind::Write } else { Kind::Read };
+            let earlier =
+                self.handles(address)[..address.offset()].iter().filter_map(|handle| handle.image.as_ref());
+            let cell = earlier.map(|image| image.levels[0].len()).sum::<usize>() + texel;
+            if let Err(race) = self.visit(Class::Textures, address.variable(), cell, kind, lane) {
+                let name = &self.program.variables[address.variable()].name;
+                return Err(self.race(
+                    &format!("{name}{:?}", &position[..access.coordinate.len()]),
+                    kind,
+                    race,
+                    lane,
+                ));
+            }
+        }
+        if access.op == TextureOp::Write {
+            let bits = self.operand(&access.texel, lane);
+            if let Some(Resource::Handles(handles)) =
+                &mut self.device.machine.resources[GlobalId::from_index(address.variable())]
+                && let Some(Image { format, levels, .. }) = &mut handles[address.offset()].image
+            {
+                encode_texel(*format, bits, &mut levels[0][texel * format.bytes() as usize..]);
+            }
+        }
+        Ok(Some(found))
+    }
+
+    /// An operand's lanes, with zeros for those that it lacks.
+    fn operand<const N: usize>(&self, regs: &[Reg], lane: usize) -> [u32; N] {
+        std::array::from_fn(|at| regs.get(at).map_or(0, |&reg| self.subgroup.registers[(reg, lane)] as u32))
+    }
+
+    fn handle(&self, reg: Reg, lane: usize) -> Option<&Handle> {
+        let address = Address(self.subgroup.registers[(reg, lane)]);
+        self.handles(address).get(address.offset())
+    }
+
+    fn handles(&self, address: Address) -> &[Handle] {
+        match &self.device.machine.resources[GlobalId::from_index(address.variable())] {
+            Some(Resource::Handles(handles)) => handles,
+            _ => &[],
+        }
+    }
+}

@@ -1,0 +1,168 @@
+//! What the user is told of each fault: its kind, the variable and index, the invocations and the lines.
+
+use std::fmt::Write;
+
+use kiln_ir::{Diagnostic, Span, Type, TypeKind, Types};
+
+use crate::program::{Address, Program};
+use crate::races::{Access, IN_FLIGHT, Kind, Race};
+use crate::state::{Device, Kernel, Subgroup, Workgroup};
+
+const RACE: &str = "E0854";
+
+/// An invocation at an instruction.
+#[derive(Clone, Copy)]
+pub struct Culprit<'a> {
+    pub device: &'a Device<'a>,
+    pub who: u32,
+    pub site: usize,
+}
+
+impl<'a> Culprit<'a> {
+    fn kernel(&self) -> &'a Kernel {
+        let mut kernels = self.device.kernels.iter();
+        kernels.find(|kernel| kernel.invocations.contains(&self.who)).expect("an invocation that has run")
+    }
+
+    fn span(&self) -> Span {
+        self.kernel().program.spans[self.site]
+    }
+
+    fn name(&self) -> String {
+        format!("{} of `{}`", self.kernel().invocation(self.who), self.kernel().program.name)
+    }
+
+    fn error(&self, code: &'static str, message: String) -> Diagnostic {
+        Diagnostic::error(code, message).at(self.span())
+    }
+
+    /// The scalar at `address` as the source would write it.
+    pub fn place(&self, address: Address) -> String {
+        path(&self.device.machine.module.types, &self.kernel().program, address, None)
+    }
+
+    /// For the use of a stray pointer.
+    pub fn stray(&self, address: Address, detail: u64) -> Diagnostic {
+        let length = (detail >> 32) as u32;
+        let array = path(&self.device.machine.module.types, &self.kernel().program, address, Some(length));
+        self.out_of_range(&array, detail as u32, address.has_signed_index(), length)
+    }
+
+    pub fn out_of_range(&self, array: &str, index: u32, is_signed: bool, length: u32) -> Diagnostic {
+        let index = if is_signed { i64::from(index as i32) } else { index.into() };
+        self.error("E0853", format!("index {index} is out of range for `{array}`, whose length is {length}"))
+            .note(format!("in {}", self.name()))
+            .help("`--bounds safe` gives such an index its meaning on a device instead")
+    }
+
+    pub fn race(
+        &self,
+        place: &str,
+        kind: Kind,
+        (earlier, earlier_kind): Race,
+        is_in_workgroup: bool,
+    ) -> Diagnostic {
+        let Access { who, site, time } = earlier;
+        let other = Culprit { who, site: site as usize, ..*self };
+        let verb =
+            |kind| ["reads it", "writes it", "reads it atomically", "updates it atomically"][kind as usize];
+        let error = self.error(RACE, format!("data race on `{place}`")).note(format!(
+            "{} {}",
+            self.name(),
+            verb(kind)
+        ));
+        if time == IN_FLIGHT {
+            let note =
+                format!("{} has started to copy to it here, and has not waited for that", other.name());
+            return error.note_at(other.span(), note);
+        }
+        let note = format!("{} {} here, and nothing orders the two", other.name(), verb(earlier_kind));
+        error.note_at(other.span(), note).help(if is_in_workgroup {
+            "put a barrier for this kind of memory between them, or make both atomic"
+        } else {
+            "no barrier orders two workgroups: use atomics, or separate launches"
+        })
+    }
+
+    pub fn unwritten_read(&self, address: Address) -> Diagnostic {
+        self.error("E0855", format!("read of unwritten workgroup memory: `{}`", self.place(address)))
+            .note(format!("in {}", self.name()))
+            .help("workgroup memory starts uninitialized; write it first, and put a barrier in between")
+    }
+
+    pub fn partial_subgroup(&self, other: u32) -> Diagnostic {
+        self.error("E0857", "a cooperative matrix op needs the whole subgroup, with the same operands".into())
+            .note(format!("{} differs from {}", Culprit { who: other, ..*self }.name(), self.name()))
+    }
+
+    pub fn unreachable(&self) -> Diagnostic {
+        self.error("E0858", format!("{} has reached code that is marked unreachable", self.name()))
+    }
+}
+
+/// `waiting` is at a barrier that invocation `absent` has passed by. `elsewhere` is where that waits, if it does.
+pub fn divergent_barrier(
+    device: &Device,
+    waiting: &Subgroup,
+    absent: u32,
+    elsewhere: Option<usize>,
+) -> Diagnostic {
+    let present = Culprit { device, who: waiting.who(waiting.first_active()), site: waiting.pc };
+    let absent = Culprit { device, who: absent, site: elsewhere.unwrap_or(waiting.pc) };
+    let error = present.error("E0856", "divergent barrier: not the whole workgroup reaches it".into());
+    let error = error.note(format!("{} waits here", present.name()));
+    match elsewhere {
+        None => error.note(format!("{} has returned, or has taken another path", absent.name())),
+        Some(site) if site == waiting.pc => {
+            error.note(format!("{} is here on another trip or call", absent.name()))
+        }
+        Some(_) => error.note_at(absent.span(), format!("{} waits at this barrier instead", absent.name())),
+    }
+}
+
+pub fn out_of_steps(device: &Device, subgroup: &Subgroup) -> Diagnostic {
+    let culprit = Culprit { device, who: subgroup.who(subgroup.first_active()), site: subgroup.pc };
+    let budget = device.machine.options.step_budget;
+    culprit
+        .error(
+            "E0859",
+            format!("a workgroup has used up its step budget of {budget}; this may be an endless loop"),
+        )
+        .note(format!("{} is still here", culprit.name()))
+        .help("if it only needs longer, raise `--step-budget`")
+}
+
+/// The fault to report. A read of unwritten memory came first and may have caused `fault`; but a race explains it.
+pub fn first(fault: Diagnostic, workgroup: &mut Workgroup) -> Diagnostic {
+    workgroup.unwritten_read.take().filter(|_| fault.code != RACE).unwrap_or(fault)
+}
+
+/// The way from a variable to the scalar at `address`, or to the array of this `length` that starts there.
+fn path(types: &Types, program: &Program, address: Address, length: Option<u32>) -> String {
+    let variable = &program.variables[address.variable()];
+    let (mut path, mut ty) = (variable.name.to_string(), variable.ty);
+    let mut offset = address.offset() as u64 - variable.start;
+    let is_wanted = |ty: Type| {
+        types.element(ty).is_some() && types.part_count(ty).is_none_or(|count| Some(count) == length)
+    };
+    while !(offset == 0 && length.is_some() && is_wanted(ty)) {
+        let _ = match (types.kind(ty), types.element(ty)) {
+            (TypeKind::Struct(id), _) => {
+                let mut members = types[id].members.iter();
+                let Some(member) = members.rfind(|member| u64::from(member.offset) <= offset) else { break };
+                (ty, offset) = (member.ty, offset - u64::from(member.offset));
+                write!(path, ".{}", member.name)
+            }
+            (kind, Some((element, stride @ 1..))) => {
+                let index = offset / u64::from(stride);
+                (ty, offset) = (element, offset % u64::from(stride));
+                match kind {
+                    TypeKind::Vector(..) => write!(path, ".{}", ['x', 'y', 'z', 'w'][index as usize % 4]),
+                    _ => write!(path, "[{index}]"),
+                }
+            }
+            _ => break,
+        };
+    }
+    path
+}

@@ -1,0 +1,296 @@
+//! A kernel as flat code on registers.
+//!
+//! A register holds one scalar for each lane of a subgroup, and a value is a list of registers, so that taking
+//! values apart and putting them together costs nothing at run time. Calls form no cycle, so every register and
+//! variable has a fixed place.
+//!
+//! Control flow moves lanes between the active mask and *lots*, where they are parked until the code that they
+//! wait for comes up. That is what makes them reconverge.
+
+use kiln_ir::eval::Kernel;
+use kiln_ir::reflect::{End, Field, PrintSite};
+use kiln_ir::{
+    AtomicOp, Barrier, Builtin, CoopMatrix, GlobalId, MatrixOrder, Name, Op, Ordering, PipeId, Scalar, Space,
+    Span, Texture, TextureOp, Type,
+};
+
+pub struct Program {
+    pub name: Name,
+    pub workgroup_size: [u32; 3],
+    pub code: Vec<Instr>,
+    /// One for each instruction.
+    pub spans: Vec<Span>,
+    pub start: usize,
+    /// What registers -1, -2 and so on hold.
+    pub pinned: Vec<Pinned>,
+    pub frame: Frame,
+    pub workgroup_bytes: u64,
+    /// The module's globals, and then each function variable.
+    pub variables: Vec<Variable>,
+    pub resources: Vec<GlobalId>,
+}
+
+/// What a subgroup needs room for.
+#[derive(Clone, Copy, Default)]
+pub struct Frame {
+    pub registers: u32,
+    pub lots: u32,
+    /// Of function and private variables, for each lane.
+    pub own_bytes: u64,
+}
+
+pub type Reg = i32;
+pub type Regs = Box<[Reg]>;
+pub type Lot = u32;
+
+/// A register that no instruction writes.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub enum Pinned {
+    Constant(u64),
+    Builtin(Builtin, u8),
+}
+
+pub struct Variable {
+    pub name: Name,
+    pub ty: Type,
+    /// Where it starts in the invocation's or the workgroup's memory; 0 for a resource.
+    pub start: u64,
+    /// Whether it must be written before it is read.
+    pub starts_unwritten: bool,
+    /// Its scalars lie `1 << grain` bytes apart, at the least.
+    pub grain: u32,
+}
+
+/// A pointer's first word: a variable and an offset, which for handles counts elements.
+///
+/// A *stray* address comes from an index out of range. It stays at the start of that array, and the pointer's
+/// second word holds the array's length above the index.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+pub struct Address(pub u64);
+
+impl Address {
+    const OFFSET_BITS: u32 = 36;
+    const STRAY: u64 = 1 << 63;
+    const SIGNED: u64 = 1 << 62;
+
+    pub fn new(variable: usize, offset: u64) -> Address {
+        Address((variable as u64) << Self::OFFSET_BITS | offset)
+    }
+
+    pub fn variable(self) -> usize {
+        ((self.0 & !(Self::STRAY | Self::SIGNED)) >> Self::OFFSET_BITS) as usize
+    }
+
+    pub fn offset(self) -> usize {
+        (self.0 & ((1 << Self::OFFSET_BITS) - 1)) as usize
+    }
+
+    pub fn plus(self, bytes: u64) -> Address {
+        if self.is_stray() { self } else { Address(self.0 + bytes) }
+    }
+
+    pub fn stray(self, by_signed_index: bool) -> Address {
+        Address(self.0 | Self::STRAY | if by_signed_index { Self::SIGNED } else { 0 })
+    }
+
+    pub fn is_stray(self) -> bool {
+        self.0 & Self::STRAY != 0
+    }
+
+    pub fn has_signed_index(self) -> bool {
+        self.0 & Self::SIGNED != 0
+    }
+}
+
+#[derive(Clone, Copy)]
+pub struct Pointer {
+    pub address: Reg,
+    pub detail: Reg,
+    pub space: Space,
+}
+
+/// One scalar of a value in memory, and the register that it moves to or from.
+#[derive(Clone, Copy)]
+pub struct Leaf {
+    pub offset: u32,
+    pub scalar: Scalar,
+    pub reg: Reg,
+}
+
+/// An element of an array, a matrix or a vector in memory.
+#[derive(Clone, Copy)]
+pub struct Element {
+    pub array: Pointer,
+    pub index: Reg,
+    pub is_signed: bool,
+    pub stride: u32,
+    /// `None` for as many as the resource holds.
+    pub length: Option<u32>,
+}
+
+pub enum Instr {
+    Apply {
+        kernel: Kernel,
+        out: Reg,
+        args: [Reg; 4],
+    },
+    /// From the second of each pair to the first.
+    Copy(Box<[(Reg, Reg)]>),
+    /// Copies the `index`th run of `whole` to `out`.
+    Pick {
+        out: Regs,
+        whole: Regs,
+        index: Reg,
+        is_signed: bool,
+        name: Option<Name>,
+    },
+
+    /// Parks the lanes whose condition is false, and goes to `skip` if that is all of them.
+    Branch {
+        condition: Reg,
+        otherwise: Lot,
+        skip: usize,
+    },
+    /// Parks every lane, by its selector. The cases are sorted.
+    Switch {
+        selector: Reg,
+        cases: Box<[(u32, Lot)]>,
+        default: Lot,
+    },
+    Park(Lot),
+    /// Makes a lot's lanes the active ones, and goes to `skip` if it has none.
+    Resume {
+        lot: Lot,
+        skip: usize,
+    },
+    EnterLoop,
+    Repeat(usize),
+    LeaveLoop,
+    Call(usize),
+    Return,
+    Unreachable,
+
+    /// Writes two registers from `out` on.
+    Index {
+        out: Reg,
+        element: Element,
+    },
+    Offset {
+        out: Reg,
+        address: Reg,
+        bytes: u32,
+    },
+    RuntimeLength {
+        out: Reg,
+        array: Reg,
+        stride: u32,
+    },
+    Clear {
+        start: u64,
+        bytes: u64,
+    },
+    Load(Pointer, Box<[Leaf]>),
+    Store(Pointer, Box<[Leaf]>),
+    Atomic(Box<Atomic>),
+    Barrier(Barrier),
+    CopyAsync(Box<AsyncCopy>),
+    CopyCommit,
+    CopyWait(u32),
+    Texture(Box<TextureAccess>),
+
+    /// A subgroup op on one scalar. The ballot writes four registers from `out` on.
+    Subgroup {
+        op: Op,
+        scalar: Scalar,
+        out: Reg,
+        value: Reg,
+        selector: Reg,
+    },
+    CoopMove(Box<CoopMove>),
+    CoopMultiplyAdd(Box<CoopProduct>),
+    Print(Box<Print>),
+    Pipe(Box<PipeAccess>),
+}
+
+pub struct Atomic {
+    pub op: AtomicOp,
+    pub ordering: Ordering,
+    pub pointer: Pointer,
+    pub scalar: Scalar,
+    /// Of the old value and the operand, for an op that combines them.
+    pub combine: Option<Kernel>,
+    pub args: [Reg; 2],
+    pub out: Reg,
+}
+
+pub struct AsyncCopy {
+    pub to: Element,
+    pub from: Element,
+    pub count: u32,
+    /// The scalars of one element: the offset to, the offset from, and the type.
+    pub leaves: Box<[(u32, u32, Scalar)]>,
+}
+
+/// An operand that the op lacks has no registers.
+pub struct TextureAccess {
+    pub op: TextureOp,
+    pub texture: Texture,
+    pub image: Reg,
+    pub sampler: Reg,
+    pub coordinate: Regs,
+    pub layer: Regs,
+    pub layer_is_signed: bool,
+    pub reference: Regs,
+    pub level: Regs,
+    pub gradients: [Regs; 2],
+    pub offset: Regs,
+    /// The result, or the texel to write.
+    pub texel: Regs,
+}
+
+/// A cooperative load or store. Every lane holds all of a cooperative matrix, by rows.
+pub struct CoopMove {
+    pub is_store: bool,
+    pub matrix: CoopMatrix,
+    pub order: MatrixOrder,
+    pub first: Element,
+    pub stride: Reg,
+    pub regs: Regs,
+}
+
+pub struct CoopProduct {
+    pub a: CoopMatrix,
+    pub sum: CoopMatrix,
+    pub args: [Regs; 3],
+    pub out: Regs,
+}
+
+pub struct Print {
+    pub site: PrintSite,
+    pub fields: Vec<Field>,
+    /// An assert's.
+    pub condition: Option<Reg>,
+    pub scalars: Regs,
+}
+
+pub struct PipeAccess {
+    pub pipe: PipeId,
+    pub end: End,
+    pub waits: bool,
+    pub leaves: Box<[Leaf]>,
+    pub done: Reg,
+}
+
+impl Program {
+    /// In one workgroup.
+    pub fn invocations(&self) -> u32 {
+        self.workgroup_size.iter().product()
+    }
+
+    /// The memory that one workgroup may take.
+    pub fn footprint(&self) -> u64 {
+        let registers = u64::from(self.frame.registers) + self.pinned.len() as u64;
+        let each = self.frame.own_bytes.saturating_add(8 * registers + 64);
+        each.saturating_mul(self.invocations().into()).saturating_add(self.workgroup_bytes)
+    }
+}
