@@ -8,7 +8,7 @@ use crate::program::{Address, Program};
 use crate::races::{Access, IN_FLIGHT, Kind, Race};
 use crate::state::{Device, Kernel, Subgroup, Workgroup};
 
-const RACE: &str = "E0854";
+const RACE: &str = "E0884";
 
 /// An invocation at an instruction.
 #[derive(Clone, Copy)]
@@ -50,7 +50,7 @@ impl<'a> Culprit<'a> {
 
     pub fn out_of_range(&self, array: &str, index: u32, is_signed: bool, length: u32) -> Diagnostic {
         let index = if is_signed { i64::from(index as i32) } else { index.into() };
-        self.error("E0853", format!("index {index} is out of range for `{array}`, whose length is {length}"))
+        self.error("E0883", format!("index {index} is out of range for `{array}`, whose length is {length}"))
             .note(format!("in {}", self.name()))
             .help("`--bounds safe` gives such an index its meaning on a device instead")
     }
@@ -85,18 +85,18 @@ impl<'a> Culprit<'a> {
     }
 
     pub fn unwritten_read(&self, address: Address) -> Diagnostic {
-        self.error("E0855", format!("read of unwritten workgroup memory: `{}`", self.place(address)))
+        self.error("E0885", format!("read of unwritten workgroup memory: `{}`", self.place(address)))
             .note(format!("in {}", self.name()))
             .help("workgroup memory starts uninitialized; write it first, and put a barrier in between")
     }
 
     pub fn partial_subgroup(&self, other: u32) -> Diagnostic {
-        self.error("E0857", "a cooperative matrix op needs the whole subgroup, with the same operands".into())
+        self.error("E0887", "a cooperative matrix op needs the whole subgroup, with the same operands".into())
             .note(format!("{} differs from {}", Culprit { who: other, ..*self }.name(), self.name()))
     }
 
     pub fn unreachable(&self) -> Diagnostic {
-        self.error("E0858", format!("{} has reached code that is marked unreachable", self.name()))
+        self.error("E0888", format!("{} has reached code that is marked unreachable", self.name()))
     }
 }
 
@@ -109,7 +109,7 @@ pub fn divergent_barrier(
 ) -> Diagnostic {
     let present = Culprit { device, who: waiting.who(waiting.first_active()), site: waiting.pc };
     let absent = Culprit { device, who: absent, site: elsewhere.unwrap_or(waiting.pc) };
-    let error = present.error("E0856", "divergent barrier: not the whole workgroup reaches it".into());
+    let error = present.error("E0886", "divergent barrier: not the whole workgroup reaches it".into());
     let error = error.note(format!("{} waits here", present.name()));
     match elsewhere {
         None => error.note(format!("{} has returned, or has taken another path", absent.name())),
@@ -125,7 +125,7 @@ pub fn out_of_steps(device: &Device, subgroup: &Subgroup) -> Diagnostic {
     let budget = device.machine.options.step_budget;
     culprit
         .error(
-            "E0859",
+            "E0889",
             format!("a workgroup has used up its step budget of {budget}; this may be an endless loop"),
         )
         .note(format!("{} is still here", culprit.name()))

@@ -80,7 +80,7 @@ impl Machine {
         if !options.subgroup_size.is_power_of_two() || options.subgroup_size > Mask::BITS {
             let message =
                 format!("a subgroup size is a power of two up to 128, not {}", options.subgroup_size);
-            return Err(Diagnostic::error("E0850", message));
+            return Err(Diagnostic::error("E0880", message));
         }
         let mut module = module.clone();
         let pipes = reflect::Pipe::list(&module);
@@ -101,6 +101,10 @@ impl Machine {
 
     pub fn resource(&self, global: GlobalId) -> Option<&Resource> {
         self.resources[global].as_ref()
+    }
+
+    pub fn resource_mut(&mut self, global: GlobalId) -> Option<&mut Resource> {
+        self.resources[global].as_mut()
     }
 
     /// Makes room for at least this many elements.
@@ -162,7 +166,7 @@ impl Machine {
             let [x, y, z] = launch.workgroups;
             let message =
                 format!("{x} x {y} x {z} workgroups of `{}` are too many for the interpreter", program.name);
-            Diagnostic::error("E0851", message).note("it runs fewer than 2^32 invocations at a time")
+            Diagnostic::error("E0881", message).note("it runs fewer than 2^32 invocations at a time")
         })?;
         Ok(Kernel { program, workgroups: launch.workgroups, invocations: first..*invocations })
     }
@@ -181,7 +185,7 @@ impl Machine {
             (None, _) => Some("is not bound".into()),
         };
         flaw.map_or(Ok(()), |flaw| {
-            Err(Diagnostic::error("E0852", format!("`{}` {flaw}", global.name)).at(global.span))
+            Err(Diagnostic::error("E0882", format!("`{}` {flaw}", global.name)).at(global.span))
         })
     }
 

@@ -26,7 +26,7 @@ pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Co
     let function = &module.functions[entry];
     let Some(kernel) = function.entry.as_ref().filter(|entry| entry.stage == Stage::Compute) else {
         let message = format!("`{}` is no compute entry, and the interpreter runs only those", function.name);
-        return Err(Diagnostic::error("E0850", message).at(function.span));
+        return Err(Diagnostic::error("E0880", message).at(function.span));
     };
     let [x, y, z] = kernel.workgroup_size.map(|size| match size {
         Extent::Fixed(size) => Ok(size),
@@ -145,7 +145,7 @@ impl Compiler<'_> {
         let function = &self.module.functions[func];
         let Some(body) = &function.body else {
             let error =
-                Diagnostic::error("E0850", format!("the interpreter has no body for `{}`", function.name));
+                Diagnostic::error("E0880", format!("the interpreter has no body for `{}`", function.name));
             return Err(error.at(function.span).help("link a module that exports it"));
         };
         self.used = self.program.frame;
@@ -283,7 +283,7 @@ impl Compiler<'_> {
     }
 
     fn too_large(&self) -> Diagnostic {
-        Diagnostic::error("E0851", format!("`{}` is too large for the interpreter", self.program.name))
+        Diagnostic::error("E0881", format!("`{}` is too large for the interpreter", self.program.name))
             .note("the limits are 4 GiB for one workgroup, and 2^26 scalars in all operands and results")
     }
 }
