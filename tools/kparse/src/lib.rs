@@ -3,7 +3,9 @@
 //! It knows no target.
 
 mod build;
+mod glsl;
 mod language;
+mod spirv;
 mod tokens;
 mod wgsl;
 
@@ -26,7 +28,7 @@ pub struct Options {
     /// A folder to search for GLSL's `#include` files
     #[arg(short = 'I', long = "include", value_name = "DIR")]
     pub includes: Vec<PathBuf>,
-    /// GLSL's macros, each as `NAME` or `NAME=VALUE`.
+    /// Each as `NAME` or `NAME=VALUE`: GLSL's macros, and new defaults for specialisation constants.
     #[arg(skip)]
     pub defines: Vec<String>,
 }
@@ -43,22 +45,36 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
     let language = Language::of(path, bytes, options);
     check_input(path, bytes, language).map_err(|error| report.fail_with(error))?;
     let text = || String::from_utf8_lossy(bytes);
-    let (mut module, dependencies) = (Module::default(), Vec::new());
-    let outcome = match language {
+    let (mut module, mut others) = (Module::default(), Vec::new());
+    let dependencies = match language {
         Language::Nzsl => {
             let tree = kiln_syntax::parse(path, &text(), report)?;
-            return Ok(Parsed { document: Document::Tree(tree), dependencies });
+            return Ok(Parsed { document: Document::Tree(tree), dependencies: Vec::new() });
         }
         Language::Wgsl => {
             let source = module.sources.add(path, &text());
-            wgsl::read(&mut module, source)
+            wgsl::read(&mut module, source).map(|()| Vec::new())
         }
-        Language::Spirv | Language::Glsl => {
-            Err(Diagnostic::error("E0400", "this build reads only NZSL and WGSL"))
+        Language::Spirv => {
+            let settings: Vec<_> = options.defines.iter().map(|define| setting(define)).collect();
+            let context = spirv::Context { settings: &settings, ..spirv::Context::default() };
+            spirv::read(&mut module, bytes, &context, &mut others).map(|()| Vec::new())
         }
+        Language::Glsl => glsl::read(&mut module, path, &text(), options, &mut others),
     };
-    outcome.and_then(|()| module.verify()).map_err(|error| report.fail(&module.sources, error))?;
-    Ok(Parsed { document: Document::Module(module), dependencies })
+    others.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
+    match dependencies.and_then(|dependencies| module.verify().map(|()| dependencies)) {
+        Ok(dependencies) => Ok(Parsed { document: Document::Module(module), dependencies }),
+        Err(error) if error.span.is_none() && !error.message.contains(path) => {
+            Err(report.fail(&module.sources, error.note(format!("in `{path}`"))))
+        }
+        Err(error) => Err(report.fail(&module.sources, error)),
+    }
+}
+
+/// The name and the value of a `-D`.
+fn setting(define: &str) -> (&str, &str) {
+    define.split_once('=').unwrap_or((define, "1"))
 }
 
 fn check_input(path: &str, bytes: &[u8], language: Language) -> Result<(), Diagnostic> {

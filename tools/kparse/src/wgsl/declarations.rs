@@ -1,7 +1,8 @@
 //! Constants, overrides, globals and plain functions.
 
 use kiln_ir::{
-    Binding, Builder, Extent, Function, Global, Module, Name, Override, OverrideKind, Scalar, Space, Value,
+    Binding, Builder, Convention, Extent, Function, Global, Module, Name, Override, OverrideKind, Scalar,
+    Space, Value,
 };
 use naga::{Expression, Handle, MemoryDecorations};
 
@@ -57,7 +58,9 @@ impl Reader<'_> {
             }
             function.result =
                 declared.result.as_ref().map(|result| self.ty(module, result.ty, span)).transpose()?;
-            function.link_name = naga.entry_points.is_empty().then(|| function.name.clone());
+            if naga.entry_points.is_empty() {
+                (function.link_name, function.convention) = (Some(function.name.clone()), Convention::Open);
+            }
             let func = module.functions.push(function);
             let mut code = Code::new(self, Builder::new(module, func), Some(declared));
             code.arguments = (0..declared.arguments.len()).map(|index| code.b.param(index)).collect();

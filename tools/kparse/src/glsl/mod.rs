@@ -1,0 +1,80 @@
+//! Reads GLSL: glslang turns it into SPIR-V with line information, which our SPIR-V reader takes.
+
+mod glslang;
+mod includes;
+mod library;
+
+use std::path::{Path, PathBuf};
+
+use kiln_ir::{Diagnostic, Module};
+
+use crate::build::Result;
+use crate::language::OTHER_STAGES;
+use crate::tokens::Tokens;
+use crate::{GlslStage, Options, spirv};
+
+/// Fills `module` and gives the included files. Warnings, and errors but the last, go to `others`.
+pub fn read(
+    module: &mut Module,
+    path: &str,
+    text: &str,
+    options: &Options,
+    others: &mut Vec<Diagnostic>,
+) -> Result<Vec<PathBuf>> {
+    let mut unit = includes::expand(&mut module.sources, path, text, &options.includes)?;
+    let words: Vec<_> = Tokens::flat_comments(&unit.text).map(|(_, word)| word).collect();
+    let is_library = !words.contains(&"main");
+    let stage = stage(path, &words, options, is_library)?;
+    // As a macro, a specialisation constant's name would break its own declaration.
+    let constants = specialization_constants(&words);
+    let (settings, macros): (Vec<_>, Vec<_>) = options
+        .defines
+        .iter()
+        .map(String::as_str)
+        .partition(|define| constants.contains(&crate::setting(define).0));
+    if is_library {
+        unit.text.push_str(library::ENTRY_POINT);
+    }
+    let compiled = glslang::compile(&unit, &module.sources, stage, &macros, is_library, others)?;
+    let exports = is_library.then(|| library::exports(&compiled.log));
+    let settings: Vec<_> = settings.into_iter().map(crate::setting).collect();
+    let context = spirv::Context { files: &unit.files, settings: &settings, exports: exports.as_ref() };
+    spirv::read(module, &compiled.spirv, &context, others)?;
+    Ok(unit.included)
+}
+
+/// By the flag, by glslc's `#pragma shader_stage`, or by an extension, as in `sky.frag` and `sky.frag.glsl`.
+fn stage(path: &str, words: &[&str], options: &Options, is_library: bool) -> Result<GlslStage> {
+    let pragma =
+        words.windows(4).find(|words| words[..3] == ["pragma", "shader_stage", "("]).map(|words| words[3]);
+    let file_name =
+        Path::new(path).file_name().map(|name| name.to_string_lossy().to_lowercase()).unwrap_or_default();
+    let hints: Vec<_> = pragma
+        .into_iter()
+        .chain(file_name.split('.').skip(1).collect::<Vec<_>>().into_iter().rev())
+        .collect();
+    if let Some(stage) =
+        options.stage.or_else(|| hints.iter().find_map(|hint| clap::ValueEnum::from_str(hint, false).ok()))
+    {
+        return Ok(stage);
+    }
+    match OTHER_STAGES.iter().find(|(extension, name)| hints.contains(extension) || hints.contains(name)) {
+        Some((_, name)) => {
+            Err(Diagnostic::error("E0421", format!("Kiln does not support {name} shaders, such as `{path}`"))
+                .note("it has vertex, fragment and compute stages"))
+        }
+        None if is_library => Ok(GlslStage::Comp),
+        None => Err(Diagnostic::error("E0430", format!("cannot tell which stage `{path}` is"))
+            .help("give `--stage vert`, `--stage frag` or `--stage comp`")),
+    }
+}
+
+/// The names that are declared as in `layout(constant_id = 0) const int NAME = 1;`.
+fn specialization_constants<'t>(words: &[&'t str]) -> Vec<&'t str> {
+    let statements = words.split(|&word| word == ";").filter(|statement| statement.contains(&"constant_id"));
+    let name = |statement: &[&'t str]| {
+        let declaration = &statement[statement.iter().rposition(|&word| word == "const")?..];
+        declaration.windows(2).find(|pair| pair[1] == "=").map(|pair| pair[0])
+    };
+    statements.filter_map(name).collect()
+}

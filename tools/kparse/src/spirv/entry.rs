@@ -1,0 +1,302 @@
+//! Entry points: their modes, their signature, and the code that takes varyings in and gives them out.
+
+use std::collections::BTreeMap;
+
+use kiln_ir::{
+    Builder, DepthWrite, EntryPoint, Extent, Function, Interpolation, Layout, Member, Module, Name, Op,
+    Output, OverrideKind, Scalar, Space, Stage, Type, Value, Values,
+};
+use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel};
+
+use super::binary::{self, Id, Inst};
+use super::memory::Item;
+use super::varyings::{Kind, Varying};
+use super::{Code, Reader, damaged, unsupported};
+use crate::build::{Checked, Result, extent};
+
+/// One parameter, or one member of the result. Varyings that are packed into one location share a slot.
+#[derive(Clone)]
+pub struct Slot {
+    name: Name,
+    ty: Type,
+    kind: Kind,
+    parts: Vec<Part>,
+}
+
+#[derive(Clone)]
+struct Part {
+    /// The variable, and which of its parts this is.
+    key: (Id, usize),
+    ty: Type,
+    first_lane: u8,
+    /// An output's variable.
+    pointer: Option<Value>,
+}
+
+impl Reader<'_> {
+    pub(super) fn entry_point(&mut self, module: &mut Module, inst: &Inst) -> Result<()> {
+        let declared = self.outline.function(inst.word(1)?)?;
+        let (name, interface) = binary::string(inst.rest(2));
+        let span = self.span_of(declared.header);
+        let (mut entry, inputs, outputs) = self
+            .modes(module, inst)
+            .and_then(|entry| {
+                let stage = entry.stage;
+                Ok((
+                    entry,
+                    self.slots(module, stage, interface, true)?,
+                    self.slots(module, stage, interface, false)?,
+                ))
+            })
+            .map_err(|error| if error.span.is_none() { error.at(span) } else { error })?;
+        if !declared.params.is_empty() || declared.blocks.is_empty() {
+            return Err(damaged("an entry point must have a body and no parameters"));
+        }
+        for (index, slot) in inputs.iter().chain(&outputs).enumerate() {
+            match (slot.kind, index < inputs.len()) {
+                (Kind::Located(location, _), true) => entry.inputs.push(location),
+                (Kind::Located(location, _), false) => entry.outputs.push(Output::Location(location)),
+                (Kind::Output(output), _) => entry.outputs.push(output),
+                (Kind::Input(_) | Kind::Unused, _) => {}
+            }
+        }
+        let members: Vec<_> = outputs.iter().map(|slot| Member::new(slot.name.clone(), slot.ty)).collect();
+        let result_name = format!("{:?}Output", entry.stage).into();
+        let result = (!members.is_empty())
+            .then(|| module.types.lay_out_struct(result_name, members, Layout::Std430, None));
+        let params: Vec<_> = inputs.iter().map(|slot| slot.ty).collect();
+        let func = module.functions.push(Function {
+            entry: Some(entry),
+            span,
+            ..Function::new(name, &params, result)
+        });
+        let mut code = Code::new(self, Builder::new(module, func));
+        code.outputs = outputs;
+        code.bind_varyings(interface, &inputs)?;
+        code.body(declared)
+    }
+
+    fn modes(&self, module: &mut Module, inst: &Inst) -> Result<EntryPoint> {
+        use ExecutionMode::*;
+        let mut entry = EntryPoint::new(match inst.known(0, ExecutionModel::from_u32)? {
+            ExecutionModel::Vertex => Stage::Vertex,
+            ExecutionModel::Fragment => Stage::Fragment,
+            ExecutionModel::GLCompute => Stage::Compute,
+            model => return Err(unsupported(format!("the `{model:?}` stage"))),
+        });
+        for mode in self.outline.modes.get(&inst.word(1)?).into_iter().flatten() {
+            match (mode.known(1, ExecutionMode::from_u32)?, mode.rest(2)) {
+                (LocalSize, &[x, y, z]) => entry.workgroup_size = [x, y, z].map(Extent::Fixed),
+                (LocalSizeId, &[x, y, z]) => {
+                    entry.workgroup_size =
+                        workgroup_size(module, &[self.constant(x)?, self.constant(y)?, self.constant(z)?])?;
+                }
+                (EarlyFragmentTests, _) => entry.early_fragment_tests = true,
+                (DepthGreater, _) => entry.depth_write = DepthWrite::Greater,
+                (DepthLess, _) => entry.depth_write = DepthWrite::Less,
+                (DepthUnchanged, _) => entry.depth_write = DepthWrite::Unchanged,
+                // The IR's own meaning, or a hint.
+                (
+                    OriginUpperLeft
+                    | DepthReplacing
+                    | LocalSizeHint
+                    | LocalSizeHintId
+                    | RoundingModeRTE
+                    | SignedZeroInfNanPreserve
+                    | FPFastMathDefault
+                    | MaximallyReconvergesKHR
+                    | SubgroupUniformControlFlowKHR,
+                    _,
+                ) => {}
+                (other, _) => return Err(unsupported(format!("the execution mode `{other:?}`"))),
+            }
+        }
+        let is_size = |inst: &&&Inst| {
+            self.outline.number(inst.id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32)
+        };
+        if let Some(size) =
+            self.outline.declarations.iter().find(is_size).filter(|_| entry.stage == Stage::Compute)
+        {
+            let lanes = match self.constant(size.id)? {
+                Value::Const(id) => {
+                    (0..3).filter_map(|lane| module.const_part(id, lane)).map(Value::Const).collect()
+                }
+                Value::Override(id) => match &module.overrides[id].kind {
+                    OverrideKind::Derived(Op::Construct, lanes) => lanes.clone(),
+                    _ => Values::new(),
+                },
+                _ => Values::new(),
+            };
+            entry.workgroup_size = workgroup_size(module, &lanes)?;
+        }
+        Ok(entry)
+    }
+
+    fn constant(&self, id: Id) -> Result<Value> {
+        match self.items.get(&id) {
+            Some(&Item::Value(value @ (Value::Const(_) | Value::Override(_)))) => Ok(value),
+            _ => Err(damaged(format!("%{id} is no constant"))),
+        }
+    }
+
+    /// Built-ins first, then by location.
+    fn slots(&self, module: &Module, stage: Stage, interface: &[Id], is_input: bool) -> Result<Vec<Slot>> {
+        let mut slots = BTreeMap::<_, Slot>::new();
+        for &id in interface {
+            let declaration = self.outline.definition(id)?;
+            let variable = match (self.varyings.get(&id), self.items.get(&id)) {
+                (Some(variable), _) if variable.is_input == is_input => variable,
+                (None, Some(Item::Refused(error))) if super::is_varying(declaration) => {
+                    return Err(error.clone().at(self.span_of(declaration)));
+                }
+                _ => continue,
+            };
+            for (index, varying) in variable.parts.iter().enumerate() {
+                let Ok(varying) = varying else { continue };
+                let (order, first_lane) = match varying.kind {
+                    Kind::Located(at, lane) => {
+                        ((true, at.location, at.blend_source.unwrap_or(0).into()), lane)
+                    }
+                    Kind::Output(_) => ((false, id, index), 0),
+                    Kind::Input(_) | Kind::Unused => continue,
+                };
+                let slot = slots.entry(order).or_insert_with(|| new_slot(module, varying, stage, is_input));
+                if slot.parts.iter().all(|part| part.key != (id, index)) {
+                    slot.parts.push(Part { key: (id, index), ty: varying.ty, first_lane, pointer: None });
+                }
+            }
+        }
+        let mut slots: Vec<_> = slots.into_values().collect();
+        slots.iter_mut().try_for_each(Slot::pack)?;
+        pair_blend_sources(&mut slots);
+        Ok(slots)
+    }
+}
+
+fn workgroup_size(module: &Module, lanes: &[Value]) -> Result<[Extent; 3]> {
+    let sizes: Option<Vec<_>> = lanes.iter().map(|&lane| extent(module, lane)).collect();
+    sizes
+        .and_then(|sizes| sizes.try_into().ok())
+        .ok_or_else(|| damaged("a workgroup's size must be three positive integers"))
+}
+
+fn new_slot(module: &Module, varying: &Varying, stage: Stage, is_input: bool) -> Slot {
+    let mut kind = varying.kind;
+    if let Kind::Located(location, _) = &mut kind {
+        let contents = module.types.contents(varying.ty);
+        let is_interpolated = is_input == (stage == Stage::Fragment);
+        // Vulkan asks only the fragment stage to say that integers are flat.
+        if is_interpolated
+            && Scalar::ALL.into_iter().any(|scalar| scalar.is_integer() && contents.has(scalar))
+        {
+            (location.interpolation, location.sampling) = (Interpolation::Flat, Default::default());
+        }
+    }
+    let ty = if kind == Kind::Output(Output::SampleMask) { Type::U32 } else { varying.ty };
+    Slot { name: varying.name.clone(), ty, kind, parts: Vec::new() }
+}
+
+/// SPIR-V may leave out `Index 0`, or give it where nothing is blended with a second source.
+fn pair_blend_sources(slots: &mut [Slot]) {
+    let is_dual =
+        slots.iter().any(|slot| matches!(slot.kind, Kind::Located(at, _) if at.blend_source == Some(1)));
+    for slot in slots {
+        if let Kind::Located(location, _) = &mut slot.kind {
+            location.blend_source = is_dual.then(|| location.blend_source.unwrap_or(0));
+        }
+    }
+}
+
+impl Slot {
+    fn is_packed(&self) -> bool {
+        self.parts.len() > 1 || self.parts[0].first_lane > 0
+    }
+
+    /// Widens a slot whose varyings take single components of it.
+    fn pack(&mut self) -> Result<()> {
+        if !self.is_packed() {
+            return Ok(());
+        }
+        let scalar = self.ty.as_lanes().map(|(scalar, _)| scalar).filter(|scalar| scalar.bytes() <= 4);
+        let fits = |part: &Part| {
+            part.ty.as_lanes().is_some_and(|(own, lanes)| Some(own) == scalar && part.first_lane + lanes <= 4)
+        };
+        match scalar.filter(|_| self.parts.iter().all(fits)) {
+            Some(scalar) => self.ty = Type::vector(scalar, 4),
+            None => {
+                return Err(unsupported(format!(
+                    "packing `{}` into a location with another kind of value",
+                    self.name
+                )));
+            }
+        }
+        Ok(())
+    }
+}
+
+impl Code<'_, '_, '_> {
+    fn bind_varyings(&mut self, interface: &[Id], inputs: &[Slot]) -> Result<()> {
+        let mut own = BTreeMap::new();
+        for (index, slot) in inputs.iter().enumerate() {
+            let param = self.b.name(self.b.param(index), slot.name.clone());
+            for part in &slot.parts {
+                let lanes: Vec<_> = (part.first_lane..part.first_lane + part.ty.lanes()).collect();
+                let value = if slot.is_packed() { self.b.pick(param, &lanes)? } else { param };
+                match self.part(part).global {
+                    Some(global) => self.b.store(global, value),
+                    None => drop(own.insert(part.key, Item::ReadOnly(value))),
+                }
+            }
+        }
+        let mut outputs = std::mem::take(&mut self.outputs);
+        for part in outputs.iter_mut().flat_map(|slot| &mut slot.parts) {
+            let Varying { name, ty, init, global, .. } = self.part(part);
+            let pointer = match global {
+                Some(global) => global,
+                None => self.b.make(Op::Var, ty.pointer(Space::Function), init.as_slice())?,
+            };
+            part.pointer = Some(self.b.name(pointer, name));
+            own.insert(part.key, Item::Value(pointer));
+        }
+        self.outputs = outputs;
+        for &id in interface {
+            let Some(variable) = self.reader.varyings.get(&id) else { continue };
+            let item =
+                variable.item(|index, part| own.get(&(id, index)).cloned().or_else(|| part.shared_item()));
+            self.items.extend(item.map(|item| (id, item)));
+        }
+        Ok(())
+    }
+
+    fn part(&self, part: &Part) -> Varying {
+        self.reader.varyings[&part.key.0].parts[part.key.1].clone().expect("a slot holds no refused varying")
+    }
+
+    /// What an entry point returns here; `None` in other functions.
+    pub(super) fn gather_outputs(&mut self) -> Result<Option<Value>> {
+        let function = &self.b.module.functions[self.b.func];
+        let Some(ty) = function.result.filter(|_| function.entry.is_some()) else { return Ok(None) };
+        let members =
+            self.outputs.clone().iter().map(|slot| self.gather(slot)).collect::<Result<Values>>()?;
+        self.b.compose(ty, &members).map(Some)
+    }
+
+    fn gather(&mut self, slot: &Slot) -> Result<Value> {
+        let values: Values =
+            slot.parts.iter().flat_map(|part| part.pointer).map(|pointer| self.b.load(pointer)).collect();
+        if slot.kind == Kind::Output(Output::SampleMask) {
+            let word = self.b.part(values[0], 0)?;
+            return self.b.reinterpret(word, Type::U32);
+        }
+        if !slot.is_packed() {
+            return Ok(values[0]);
+        }
+        let zero = self.b.zero(slot.ty);
+        let mut lanes = self.b.parts(zero);
+        for (part, value) in slot.parts.iter().zip(values) {
+            let first = usize::from(part.first_lane);
+            lanes.splice(first..first + usize::from(part.ty.lanes()), self.b.parts(value));
+        }
+        self.b.compose(slot.ty, &lanes)
+    }
+}

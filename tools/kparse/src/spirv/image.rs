@@ -1,0 +1,273 @@
+//! The image instructions. SPIR-V packs the layer and the projection into the coordinate; the IR does not.
+
+use kiln_ir::{
+    Dimension, Op, SampleLevel, Scalar, Texture, TextureArgs, TextureOp, Type, TypeKind, Value, Values,
+};
+use rspirv::spirv::{ImageOperands, Op as Opcode};
+
+use super::arithmetic::Sign;
+use super::binary::{Id, Inst};
+use super::memory::Item;
+use super::{Code, damaged, unsupported};
+use crate::build::{Checked, Result};
+
+/// The optional operands that follow an instruction's mask.
+#[derive(Default)]
+struct Extras {
+    bias: Option<Value>,
+    level: Option<Value>,
+    gradients: Option<[Value; 2]>,
+    offset: Option<Value>,
+    /// An array of four, one for each texel of a gather.
+    offsets: Option<Value>,
+    sample: Option<Value>,
+}
+
+impl Code<'_, '_, '_> {
+    /// Converts `inst` and gives true, if it is one of these instructions.
+    pub(super) fn image(&mut self, inst: &Inst) -> Result<bool> {
+        use Opcode::*;
+        let value = match inst.op {
+            SampledImage => {
+                let [texture, sampler] = self.values(inst)?;
+                if let TypeKind::CombinedSampler(_) = self.b.module.types.kind(self.b.type_of(texture)) {
+                    return Err(unsupported(
+                        "pairing the texture of a combined sampler with another sampler",
+                    ));
+                }
+                self.bind(inst.id, Item::Paired { texture, sampler });
+                return Ok(true);
+            }
+            Image => {
+                let (args, _) = self.texture_args(inst.word(0)?)?;
+                self.bind(inst.id, Item::Value(args.texture));
+                return Ok(true);
+            }
+            ImageWrite => return self.write_texel(inst).map(|()| true),
+            ImageSampleImplicitLod | ImageSampleExplicitLod => self.sample(inst, false, false)?,
+            ImageSampleDrefImplicitLod | ImageSampleDrefExplicitLod => self.sample(inst, true, false)?,
+            ImageSampleProjImplicitLod | ImageSampleProjExplicitLod => self.sample(inst, false, true)?,
+            ImageSampleProjDrefImplicitLod | ImageSampleProjDrefExplicitLod => {
+                self.sample(inst, true, true)?
+            }
+            ImageGather | ImageDrefGather => self.gather_texels(inst)?,
+            ImageFetch | ImageRead => self.fetch(inst)?,
+            ImageQuerySize | ImageQuerySizeLod => self.size(inst)?,
+            ImageQueryLevels | ImageQuerySamples => {
+                let (args, _) = self.texture_args(inst.word(0)?)?;
+                self.texture_op(
+                    if inst.op == ImageQueryLevels { TextureOp::Levels } else { TextureOp::Samples },
+                    &args,
+                )?
+            }
+            _ => return Ok(false),
+        };
+        self.define(inst, value).map(|()| true)
+    }
+
+    fn sample(&mut self, inst: &Inst, compare: bool, is_projective: bool) -> Result<Value> {
+        let (mut args, texture) = self.locate_sample(inst, compare)?;
+        let extras = self.extras(inst.rest(2 + usize::from(compare)))?;
+        if is_projective {
+            let coordinate = self.value(inst.word(1)?)?;
+            let divisor = self.b.pick(coordinate, &[texture.coordinate_lanes()])?;
+            for value in [&mut args.coordinate, &mut args.reference].into_iter().flatten() {
+                let divisor = self.b.spread(divisor, self.b.type_of(*value).lanes());
+                *value = self.b.apply(Op::Div, &[*value, divisor])?;
+            }
+        }
+        let level = match extras {
+            Extras { bias: Some(_), .. } => SampleLevel::Bias,
+            Extras { level: Some(_), .. } => SampleLevel::Exact,
+            Extras { gradients: Some(_), .. } => SampleLevel::Gradient,
+            _ => SampleLevel::Auto,
+        };
+        if extras.offset.is_some_and(|offset| offset.as_const().is_none()) {
+            return Err(unsupported("a sample whose offset is not constant"));
+        }
+        (args.level, args.gradients, args.offset) =
+            (extras.bias.or(extras.level), extras.gradients, extras.offset);
+        let texel =
+            self.texture_op(TextureOp::Sample { level, compare, offset: args.offset.is_some() }, &args)?;
+        self.fit_texel(texel, inst.ty)
+    }
+
+    fn gather_texels(&mut self, inst: &Inst) -> Result<Value> {
+        let compare = inst.op == Opcode::ImageDrefGather;
+        let (args, texture) = self.locate_sample(inst, compare)?;
+        let component = if compare { 0 } else { self.number(inst.word(2)?)?.try_into().unwrap_or(u8::MAX) };
+        let extras = self.extras(inst.rest(3))?;
+        if extras.bias.or(extras.level).is_some() {
+            return Err(unsupported("a gather from a level other than the first"));
+        }
+        let gather = |code: &mut Self, offset: Option<Value>| {
+            let mut args = TextureArgs { offset, ..args };
+            if let (Some(coordinate), Some(offset)) =
+                (args.coordinate, args.offset.take_if(|it| it.as_const().is_none()))
+            {
+                args.coordinate = Some(code.shift_coordinate(args.texture, texture, coordinate, offset)?);
+            }
+            code.texture_op(TextureOp::Gather { component, compare, offset: args.offset.is_some() }, &args)
+        };
+        let Some(offsets) = extras.offsets else { return gather(self, extras.offset) };
+        let mut lanes = Values::new();
+        for index in 0..4 {
+            let offset = self.b.part(offsets, index)?;
+            let texels = gather(self, Some(offset))?;
+            // The last lane of a gather is the texel that the offset names.
+            lanes.push(self.b.part(texels, 3)?);
+        }
+        self.b.compose(Type::vector(texture.scalar(), 4), &lanes)
+    }
+
+    /// Moves a coordinate by whole texels of the first level.
+    fn shift_coordinate(
+        &mut self,
+        handle: Value,
+        texture: Texture,
+        coordinate: Value,
+        offset: Value,
+    ) -> Result<Value> {
+        let level = texture.has_levels().then(|| self.b.u32(0));
+        let size = self.texture_op(TextureOp::Size, &TextureArgs { level, ..TextureArgs::new(handle) })?;
+        let texels = [self.b.cast(offset, Scalar::F32)?, self.b.cast(size, Scalar::F32)?];
+        let shift = self.b.apply(Op::Div, &texels)?;
+        self.b.apply(Op::Add, &[coordinate, shift])
+    }
+
+    fn fetch(&mut self, inst: &Inst) -> Result<Value> {
+        let (mut args, texture) = self.locate_texel(inst)?;
+        let extras = self.extras(inst.rest(2))?;
+        args.level = extras.level.or(extras.sample).or_else(|| texture.has_levels().then(|| self.b.i32(0)));
+        if let (Some(coordinate), Some(offset)) = (args.coordinate, extras.offset) {
+            let offset = self.b.reinterpret(offset, self.b.type_of(coordinate))?;
+            args.coordinate = Some(self.b.apply(Op::Add, &[coordinate, offset])?);
+        }
+        let texel = self.texture_op(TextureOp::Fetch, &args)?;
+        self.fit_texel(texel, inst.ty)
+    }
+
+    fn write_texel(&mut self, inst: &Inst) -> Result<()> {
+        let (args, texture) = self.locate_texel(inst)?;
+        if self.extras(inst.rest(3))?.level.is_some() {
+            return Err(unsupported("writing to a level other than the first"));
+        }
+        let texel = self.value(inst.word(2)?)?;
+        let texel = self.resize_texel(texel, 4)?;
+        let texel = Some(self.b.reinterpret(texel, texture.texel())?);
+        self.b.run(Op::Texture(TextureOp::Write), &TextureArgs { texel, ..args }.encode(), None).map(drop)
+    }
+
+    fn size(&mut self, inst: &Inst) -> Result<Value> {
+        let (args, texture) = self.texture_args(inst.word(0)?)?;
+        let level = inst.operands.get(1).map(|&level| self.index(level)).transpose()?;
+        let level = texture.has_levels().then(|| level.unwrap_or_else(|| self.b.u32(0)));
+        let size = self.texture_op(TextureOp::Size, &TextureArgs { level, ..args })?;
+        if !texture.arrayed {
+            return Ok(size);
+        }
+        let layers = self.texture_op(TextureOp::Layers, &args)?;
+        self.b.compose(Type::vector(Scalar::U32, texture.size_lanes() + 1), &[size, layers])
+    }
+
+    fn texture_args(&mut self, id: Id) -> Result<(TextureArgs, Texture)> {
+        let args = match self.item(id)? {
+            Item::Paired { texture, sampler } => {
+                TextureArgs { sampler: Some(sampler), ..TextureArgs::new(texture) }
+            }
+            _ => TextureArgs::new(self.value(id)?),
+        };
+        let texture = self.b.module.types.as_texture(self.b.type_of(args.texture));
+        Ok((args, texture.ok_or_else(|| damaged(format!("%{id} is no image")))?))
+    }
+
+    /// The texture, and the coordinate with its layer apart.
+    fn locate(&mut self, inst: &Inst) -> Result<(TextureArgs, Texture, Value)> {
+        let ((mut args, texture), packed) = (self.texture_args(inst.word(0)?)?, self.value(inst.word(1)?)?);
+        args.coordinate = Some(self.b.pick(packed, &[0, 1, 2][..texture.coordinate_lanes().into()])?);
+        Ok((args, texture, packed))
+    }
+
+    fn locate_sample(&mut self, inst: &Inst, compare: bool) -> Result<(TextureArgs, Texture)> {
+        let (mut args, texture, packed) = self.locate(inst)?;
+        if texture.arrayed {
+            let layer = self.b.pick(packed, &[texture.coordinate_lanes()])?;
+            let layer = self.b.apply(Op::Round, &[layer])?;
+            args.layer = Some(self.b.cast(layer, Scalar::I32)?);
+        }
+        args.reference = compare.then(|| self.value(inst.word(2)?)).transpose()?;
+        Ok((args, texture))
+    }
+
+    fn locate_texel(&mut self, inst: &Inst) -> Result<(TextureArgs, Texture)> {
+        let (mut args, texture, packed) = self.locate(inst)?;
+        if texture.arrayed && texture.dimension == Dimension::Cube {
+            // The third lane counts the faces of all layers.
+            let (plane, faces) = (self.b.pick(packed, &[0, 1])?, self.b.pick(packed, &[2])?);
+            let six = self.b.number(self.b.type_of(faces), 6.0);
+            let face = self.b.apply(Op::Rem, &[faces, six])?;
+            args.coordinate =
+                Some(self.b.compose(Type::vector(self.b.lanes_of(face)?.0, 3), &[plane, face])?);
+            args.layer = Some(self.b.apply(Op::Div, &[faces, six])?);
+        } else if texture.arrayed {
+            args.layer = Some(self.b.pick(packed, &[texture.coordinate_lanes()])?);
+        }
+        Ok((args, texture))
+    }
+
+    fn extras(&mut self, words: &[u32]) -> Result<Extras> {
+        let (mut extras, mut ids) = (Extras::default(), words.iter().copied());
+        let mask = ImageOperands::from_bits_retain(ids.next().unwrap_or(0));
+        let mut next = |code: &mut Self, sign| {
+            let id = ids.next().ok_or_else(|| damaged("an image operand is missing"))?;
+            code.signed_values(&[id], sign).map(|values| values[0])
+        };
+        for flag in
+            (0..32).map(|bit| ImageOperands::from_bits_retain(1 << bit)).filter(|&flag| mask.contains(flag))
+        {
+            match flag {
+                ImageOperands::BIAS => extras.bias = Some(next(self, Sign::Given)?),
+                ImageOperands::LOD => extras.level = Some(next(self, Sign::Given)?),
+                ImageOperands::GRAD => {
+                    extras.gradients = Some([next(self, Sign::Given)?, next(self, Sign::Given)?])
+                }
+                ImageOperands::CONST_OFFSET | ImageOperands::OFFSET => {
+                    extras.offset = Some(next(self, Sign::Signed)?)
+                }
+                ImageOperands::CONST_OFFSETS | ImageOperands::OFFSETS => {
+                    extras.offsets = Some(next(self, Sign::Given)?)
+                }
+                ImageOperands::SAMPLE => extras.sample = Some(next(self, Sign::Given)?),
+                ImageOperands::MIN_LOD => return Err(unsupported("a sample with a least level of detail")),
+                ImageOperands::MAKE_TEXEL_AVAILABLE | ImageOperands::MAKE_TEXEL_VISIBLE => {
+                    next(self, Sign::Given)?;
+                }
+                _ if ImageOperands::all().contains(flag) => {}
+                _ => return Err(unsupported(format!("the image operand {:#x}", flag.bits()))),
+            }
+        }
+        Ok(extras)
+    }
+
+    /// A texel with as many lanes as the SPIR-V type `ty`.
+    fn fit_texel(&mut self, texel: Value, ty: Id) -> Result<Value> {
+        self.resize_texel(texel, self.value_type(ty)?.lanes())
+    }
+
+    /// Missing channels are zero, and a missing alpha is one.
+    fn resize_texel(&mut self, texel: Value, lanes: u8) -> Result<Value> {
+        let (scalar, present) = self.b.lanes_of(texel)?;
+        if lanes <= present {
+            return self.b.pick(texel, &[0, 1, 2, 3][..lanes.into()]);
+        }
+        let mut parts = Values::from_elem(texel, 1);
+        parts.extend(
+            (present..lanes).map(|lane| self.b.number(scalar.ty(), if lane == 3 { 1.0 } else { 0.0 })),
+        );
+        self.b.compose(Type::vector(scalar, lanes), &parts)
+    }
+
+    fn texture_op(&mut self, op: TextureOp, args: &TextureArgs) -> Result<Value> {
+        self.b.apply(Op::Texture(op), &args.encode())
+    }
+}

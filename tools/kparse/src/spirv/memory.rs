@@ -1,0 +1,294 @@
+//! What an id stands for, and the instructions on pointers.
+
+use std::rc::Rc;
+
+use kiln_ir::{Diagnostic, Op, Scalar, Space, Type, TypeKind, Value, Values};
+use rspirv::spirv::{BuiltIn, Decoration, MemoryAccess, Op as Opcode};
+
+use super::binary::{Id, Inst};
+use super::{Code, damaged, unsupported};
+use crate::build::{Checked, Result};
+
+/// What an id stands for. Some of SPIR-V's pointers are none in the IR.
+#[derive(Clone)]
+pub enum Item {
+    /// Data, a handle, or a plain pointer.
+    Value(Value),
+    /// A pointer to this value, which never changes.
+    ReadOnly(Value),
+    /// A pointer to a built-in input of this type.
+    Builtin(BuiltIn, Type),
+    /// A pointer to a struct whose members are kept apart.
+    Block(Rc<[Item]>),
+    /// A pointer to a row-major matrix, or to an array of them.
+    Transposed(Value),
+    /// A pointer to one column of a row-major matrix.
+    Column { matrix: Value, column: Value },
+    /// The result of `OpSampledImage`.
+    Paired { texture: Value, sampler: Value },
+    /// Something that the IR cannot express, and why.
+    Refused(Diagnostic),
+}
+
+impl Code<'_, '_, '_> {
+    pub(super) fn item(&mut self, id: Id) -> Result<Item> {
+        let item = self.items.get(&id).or_else(|| self.reader.items.get(&id)).cloned();
+        let item = item.ok_or_else(|| damaged(format!("%{id} is no value that is defined here")))?;
+        self.open(item).map_err(|error| match self.reader.outline.definition(id) {
+            Ok(variable) if variable.op == Opcode::Variable && self.reader.outline.name(id).is_some() => {
+                error.note_at(
+                    self.reader.span_of(variable),
+                    format!("`{}` needs it", self.reader.global_name(variable)),
+                )
+            }
+            _ => error,
+        })
+    }
+
+    /// Data, a handle or a plain pointer.
+    pub(super) fn value(&mut self, id: Id) -> Result<Value> {
+        match self.item(id)? {
+            Item::Value(value @ (Value::Const(_) | Value::Override(_))) => self.fill_coop_constant(id, value),
+            Item::Value(value) => Ok(value),
+            _ => Err(unsupported("this use of a row-major matrix, a varying or a sampled image")),
+        }
+    }
+
+    /// The first operands of an instruction.
+    pub(super) fn values<const N: usize>(&mut self, inst: &Inst) -> Result<[Value; N]> {
+        let values = self.all_values(&inst.words::<N>()?)?;
+        Ok(std::array::from_fn(|index| values[index]))
+    }
+
+    pub(super) fn all_values(&mut self, ids: &[Id]) -> Result<Values> {
+        ids.iter().map(|&id| self.value(id)).collect()
+    }
+
+    /// An operand that must be a constant integer.
+    pub(super) fn number(&mut self, id: Id) -> Result<u32> {
+        let value = self.value(id)?;
+        let bits = self.b.module.as_bits(value).and_then(|bits| bits.try_into().ok());
+        bits.ok_or_else(|| damaged(format!("%{id} must be a constant integer")))
+    }
+
+    pub(super) fn type_id(&self, id: Id) -> Result<Id> {
+        Ok(self.reader.outline.definition(id)?.ty)
+    }
+
+    /// Makes `value` the result of `inst`.
+    pub(super) fn define(&mut self, inst: &Inst, value: Value) -> Result<()> {
+        let value = self.as_declared(inst, value)?;
+        self.bind(inst.id, Item::Value(value));
+        if self.reader.outline.has(inst.id, Decoration::NoContraction) && !self.reader.has_warned("W0425") {
+            let warning = Diagnostic::warning("W0425", "`precise` is not kept").at(self.b.span);
+            self.reader
+                .warnings
+                .push(warning.note("a multiply and an add may fuse; nothing is reassociated"));
+        }
+        Ok(())
+    }
+
+    /// `value` as the type that `inst` declares. SPIR-V's integer instructions may give either sign.
+    pub(super) fn as_declared(&mut self, inst: &Inst, value: Value) -> Result<Value> {
+        let (found, declared) = (self.b.type_of(value), self.value_type(inst.ty)?);
+        let is_integer = |ty: Type| ty.scalar().is_some_and(Scalar::is_integer);
+        if found == declared || is_integer(found) && is_integer(declared) && found.lanes() == declared.lanes()
+        {
+            return self.b.reinterpret(value, declared);
+        }
+        let [found, declared] = [found, declared].map(|ty| self.b.module.types.display(ty));
+        Err(damaged(format!("this gives {found}, not {declared}")))
+    }
+
+    pub(super) fn bind(&mut self, id: Id, item: Item) {
+        if let Item::Value(value) = item {
+            self.named(id, value);
+        }
+        self.items.insert(id, item);
+    }
+
+    pub(super) fn named(&mut self, id: Id, value: Value) -> Value {
+        self.reader.outline.name(id).map_or(value, |name| self.b.name(value, name))
+    }
+
+    /// Converts `inst` and gives true, if it is one on pointers.
+    pub(super) fn memory(&mut self, inst: &Inst) -> Result<bool> {
+        let item = match inst.op {
+            Opcode::Variable => {
+                let ty = self.reader.stored_type(self.reader.outline.pointee(inst.ty)?)?;
+                let initial = self.all_values(inst.rest(1))?;
+                Item::Value(self.b.make(Op::Var, ty.pointer(Space::Function), &initial)?)
+            }
+            Opcode::AccessChain | Opcode::InBoundsAccessChain => {
+                self.access_chain(inst.word(0)?, inst.rest(1))?
+            }
+            Opcode::CopyObject | Opcode::ExpectKHR => self.item(inst.word(0)?)?,
+            Opcode::Load => {
+                let pointer = self.item(inst.word(0)?)?;
+                self.note_visibility(&pointer, inst.rest(1));
+                let value = self.load(pointer, inst.ty)?;
+                if self.b.module.types.is_data(self.b.type_of(value)) {
+                    return self.define(inst, value).map(|()| true);
+                }
+                Item::Value(value)
+            }
+            Opcode::Store => {
+                let (pointer, value) = (self.item(inst.word(0)?)?, self.value(inst.word(1)?)?);
+                self.note_visibility(&pointer, inst.rest(2));
+                return self.store(pointer, value).map(|()| true);
+            }
+            Opcode::CopyMemory => {
+                let [to, from] = inst.words()?;
+                let (target, source) = (self.item(to)?, self.item(from)?);
+                let value = self.load(source, self.reader.outline.pointee(self.type_id(from)?)?)?;
+                return self.store(target, value).map(|()| true);
+            }
+            Opcode::ArrayLength => {
+                let [block, member] = inst.words()?;
+                let field = self.reader.field(self.reader.outline.pointee(self.type_id(block)?)?, member)?;
+                let block = self.value(block)?;
+                let array = self.b.apply(Op::Member(field.index), &[block])?;
+                let length = self.b.apply(Op::ArrayLength, &[array])?;
+                return self.define(inst, length).map(|()| true);
+            }
+            _ => return Ok(false),
+        };
+        self.bind(inst.id, item);
+        Ok(true)
+    }
+
+    /// `pointee` is the SPIR-V type of what is loaded.
+    pub(super) fn load(&mut self, pointer: Item, pointee: Id) -> Result<Value> {
+        match self.open(pointer)? {
+            Item::Value(pointer) => self.b.apply(Op::Load, &[pointer]),
+            Item::ReadOnly(value) => Ok(value),
+            Item::Block(members) => {
+                let mut values = Values::new();
+                for (index, member) in (0..).zip(members.iter()) {
+                    values.push(self.load(member.clone(), self.reader.field(pointee, index)?.ty)?);
+                }
+                self.assemble(pointee, values)
+            }
+            Item::Transposed(pointer) => {
+                let stored = self.b.apply(Op::Load, &[pointer])?;
+                self.transpose_all(stored)
+            }
+            Item::Column { matrix, column } => {
+                let lanes: Values =
+                    self.lane_pointers(matrix, column)?.into_iter().map(|lane| self.b.load(lane)).collect();
+                let ty = self.value_type(pointee)?;
+                self.b.compose(ty, &lanes)
+            }
+            _ => Err(not_a_pointer()),
+        }
+    }
+
+    pub(super) fn store(&mut self, pointer: Item, value: Value) -> Result<()> {
+        let parts = match self.open(pointer)? {
+            Item::Value(pointer) => return self.b.run(Op::Store, &[pointer, value], None).map(drop),
+            Item::Transposed(pointer) => {
+                let stored = self.transpose_all(value)?;
+                return self.store(Item::Value(pointer), stored);
+            }
+            Item::Block(members) => members.to_vec(),
+            Item::Column { matrix, column } => {
+                self.lane_pointers(matrix, column)?.into_iter().map(Item::Value).collect()
+            }
+            _ => return Err(damaged("this is no pointer that can be written through")),
+        };
+        (0..).zip(parts).try_for_each(|(index, pointer)| {
+            let part = self.b.part(value, index)?;
+            self.store(pointer, part)
+        })
+    }
+
+    /// Reads a built-in, and raises a refusal.
+    fn open(&mut self, item: Item) -> Result<Item> {
+        match item {
+            Item::Builtin(builtin, ty) => self.builtin_input(builtin, ty).map(Item::ReadOnly),
+            Item::Refused(error) => Err(error),
+            _ => Ok(item),
+        }
+    }
+
+    fn access_chain(&mut self, base: Id, indices: &[Id]) -> Result<Item> {
+        let mut item = self.item(base)?;
+        let mut ty = self.reader.outline.pointee(self.type_id(base)?)?;
+        for &index in indices {
+            let member = self.reader.fields.contains_key(&ty).then(|| self.number(index)).transpose()?;
+            let field = self.reader.field(ty, member.unwrap_or(0))?;
+            item = match (item, member) {
+                (Item::Block(members), Some(member)) => {
+                    self.open(members.get(member as usize).cloned().ok_or_else(not_a_pointer)?)?
+                }
+                (Item::ReadOnly(whole), Some(member)) => Item::ReadOnly(self.member(whole, ty, member)?),
+                (Item::Value(pointer), Some(_)) => {
+                    let pointer = self.b.apply(Op::Member(field.index), &[pointer])?;
+                    if field.is_transposed { Item::Transposed(pointer) } else { Item::Value(pointer) }
+                }
+                (item, None) => {
+                    let index = self.index(index)?;
+                    self.element(item, index)?
+                }
+                _ => return Err(not_a_pointer()),
+            };
+            ty = field.ty;
+        }
+        Ok(item)
+    }
+
+    fn element(&mut self, pointer: Item, index: Value) -> Result<Item> {
+        Ok(match pointer {
+            Item::Value(pointer) => Item::Value(self.b.apply(Op::Index, &[pointer, index])?),
+            Item::ReadOnly(whole) => Item::ReadOnly(self.extract_dynamic(whole, index)?),
+            Item::Transposed(matrix)
+                if matches!(self.b.module.types.kind(self.b.pointee(matrix)), TypeKind::Matrix(_)) =>
+            {
+                Item::Column { matrix, column: index }
+            }
+            Item::Transposed(array) => Item::Transposed(self.b.apply(Op::Index, &[array, index])?),
+            Item::Column { matrix, column } => {
+                let row = self.b.apply(Op::Index, &[matrix, index])?;
+                Item::Value(self.b.apply(Op::Index, &[row, column])?)
+            }
+            _ => return Err(not_a_pointer()),
+        })
+    }
+
+    /// An index of any width, as 32 bits.
+    pub(super) fn index(&mut self, id: Id) -> Result<Value> {
+        let index = self.value(id)?;
+        match self.b.type_of(index) {
+            Type::I64 | Type::U64 => self.b.cast(index, Scalar::U32),
+            _ => Ok(index),
+        }
+    }
+
+    fn lane_pointers(&mut self, matrix: Value, column: Value) -> Result<Values> {
+        let rows = self.b.module.types.part_count(self.b.pointee(matrix)).unwrap_or(0);
+        let lane = |row| {
+            let row = self.b.part_pointer(matrix, row);
+            self.b.apply(Op::Index, &[row, column])
+        };
+        (0..rows).map(lane).collect()
+    }
+
+    /// Vulkan's memory model says on each access what `coherent` says on the variable.
+    fn note_visibility(&mut self, pointer: &Item, operands: &[u32]) {
+        let coherent = MemoryAccess::MAKE_POINTER_AVAILABLE
+            | MemoryAccess::MAKE_POINTER_VISIBLE
+            | MemoryAccess::VOLATILE;
+        if operands.first().is_some_and(|mask| mask & coherent.bits() != 0)
+            && let Item::Value(pointer) | Item::Transposed(pointer) | Item::Column { matrix: pointer, .. } =
+                *pointer
+            && let Value::Global(root) = self.b.body.root(pointer)
+        {
+            let global = &mut self.b.module.globals[root];
+            global.coherent |= matches!(global.space, Space::Storage(_));
+        }
+    }
+}
+
+fn not_a_pointer() -> Diagnostic {
+    damaged("an operand is no pointer of the right type")
+}

@@ -1,0 +1,198 @@
+//! Reads SPIR-V for Vulkan.
+//!
+//! The input need not have been validated: whatever is wrong with it is a diagnostic. What the IR cannot
+//! express is refused where it is first used, so that the message has a place.
+
+mod arithmetic;
+mod ballot;
+mod binary;
+mod composite;
+mod constants;
+mod coop;
+mod entry;
+mod extended;
+mod flow;
+mod function;
+mod image;
+mod layout;
+mod lines;
+mod memory;
+mod outline;
+mod resources;
+mod subgroup;
+mod switch;
+mod synchronize;
+mod types;
+mod usage;
+mod varyings;
+
+use kiln_ir::{Builder, Diagnostic, Module, Name, SourceId, Span, Type, Value};
+use rspirv::spirv::{Op as Opcode, StorageClass};
+use rustc_hash::FxHashMap;
+
+use crate::build::{Overrides, Result, scratch_builder};
+use binary::{Id, Inst};
+pub use lines::line_spans;
+use memory::Item;
+use outline::Outline;
+use usage::Usage;
+
+/// What the caller knows that the words do not say.
+#[derive(Default)]
+pub struct Context<'a> {
+    /// The sources that file names stand for. Other names are looked up in the module's own debug text.
+    pub files: &'a [(String, SourceId)],
+    /// New defaults for specialisation constants, by name.
+    pub settings: &'a [(&'a str, &'a str)],
+    /// Makes a library: ignores the entry point, and exports the functions of these `OpName`s.
+    pub exports: Option<&'a FxHashMap<String, Export>>,
+}
+
+pub struct Export {
+    pub symbol: Name,
+    /// For each parameter, whether it is a pointer to a copy, which callers need not see.
+    pub is_copied: Vec<bool>,
+}
+
+/// Fills `module`, and adds to `warnings`.
+pub fn read(
+    module: &mut Module,
+    bytes: &[u8],
+    context: &Context,
+    warnings: &mut Vec<Diagnostic>,
+) -> Result<()> {
+    let words = binary::words(bytes)?;
+    let mut insts = binary::instructions(&words)?;
+    let declarations = lines::locate(&mut insts, &mut module.sources, context.files);
+    let outline = Outline::new(&insts)?;
+    let usage = Usage::new(&outline);
+    let mut reader = Reader {
+        outline: &outline,
+        usage: &usage,
+        context,
+        declarations,
+        warnings,
+        types: FxHashMap::default(),
+        fields: FxHashMap::default(),
+        items: FxHashMap::default(),
+        varyings: FxHashMap::default(),
+        instances: function::Instances::default(),
+    };
+    Code::new(&mut reader, scratch_builder(module)).declare_all()?;
+    reader.functions(module)?;
+    reader.refuse_unused_resources()?;
+    reader.check_settings()
+}
+
+/// What each module-level id has become.
+struct Reader<'w> {
+    outline: &'w Outline<'w>,
+    usage: &'w Usage,
+    context: &'w Context<'w>,
+    declarations: lines::Declarations,
+    warnings: &'w mut Vec<Diagnostic>,
+    /// Stored types. Pointer, function and void types are not here.
+    types: FxHashMap<Id, Result<Type>>,
+    /// The members of each struct type.
+    fields: FxHashMap<Id, Vec<layout::Field>>,
+    /// Constants and variables.
+    items: FxHashMap<Id, Item>,
+    varyings: FxHashMap<Id, varyings::Variable>,
+    instances: function::Instances,
+}
+
+/// Converts one function, or the constants outside all functions.
+struct Code<'r, 'w, 'm> {
+    reader: &'r mut Reader<'w>,
+    b: Builder<'m>,
+    items: FxHashMap<Id, Item>,
+    flow: flow::Flow<'w>,
+    /// What an entry point returns: the variables of each member.
+    outputs: Vec<entry::Slot>,
+}
+
+impl<'r, 'w, 'm> Code<'r, 'w, 'm> {
+    fn new(reader: &'r mut Reader<'w>, b: Builder<'m>) -> Self {
+        Code { reader, b, items: FxHashMap::default(), flow: flow::Flow::default(), outputs: Vec::new() }
+    }
+
+    fn declare_all(mut self) -> Result<()> {
+        let mut derived = Overrides::default();
+        for inst in &self.reader.outline.declarations {
+            self.b.span = self.reader.span_of(inst);
+            if inst.op.is_type() {
+                let ty = self.declare_type(inst);
+                self.reader.types.insert(inst.id, ty);
+                continue;
+            }
+            let item = match inst.op {
+                Opcode::Variable if is_varying(inst) => self.declare_varying(inst),
+                Opcode::Variable => self.declare_global(inst).map(Some),
+                _ => self.declare_constant(inst, &mut derived).map(|value| Some(Item::Value(value))),
+            };
+            let item = match item {
+                Err(error) if error.code == UNSUPPORTED => Some(Item::Refused(error)),
+                other => other.map_err(|error| inst.blame(error))?,
+            };
+            self.reader.items.extend(item.map(|item| (inst.id, item)));
+        }
+        Ok(())
+    }
+
+    /// Converts an instruction that is neither a phi nor the end of a block.
+    fn instruction(&mut self, inst: &Inst) -> Result<()> {
+        if let Some(value) = self.pure(inst)? {
+            return self.define(inst, value);
+        }
+        if self.memory(inst)? || self.image(inst)? || self.synchronize(inst)? || self.cooperative(inst)? {
+            return Ok(());
+        }
+        match (self.subgroup(inst)?, inst.op) {
+            (Some(value), _) => self.define(inst, value),
+            (None, Opcode::FunctionCall) => self.call(inst),
+            (None, Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR) => self.extended(inst),
+            (None, Opcode::Nop | Opcode::AssumeTrueKHR | Opcode::LifetimeStart | Opcode::LifetimeStop) => {
+                Ok(())
+            }
+            (None, op) => Err(unsupported(binary::describe(op))),
+        }
+    }
+
+    /// The result of an instruction that a specialisation constant could hold, if this is one.
+    fn pure(&mut self, inst: &Inst) -> Result<Option<Value>> {
+        match self.arithmetic(inst)? {
+            None => self.composite(inst),
+            result => Ok(result),
+        }
+    }
+}
+
+impl Reader<'_> {
+    fn has_warned(&self, code: &str) -> bool {
+        self.warnings.iter().any(|warning| warning.code == code)
+    }
+
+    /// Where something is declared: by its line, or else by its name.
+    fn span_of(&self, inst: &Inst) -> Span {
+        let named =
+            self.outline.name(inst.id).or_else(|| self.outline.name(self.outline.pointee(inst.ty).ok()?));
+        let found = named.map_or(Span::NONE, |name| self.declarations.find(name));
+        if inst.op == Opcode::Function { inst.span.or(found) } else { found.or(inst.span) }
+    }
+}
+
+fn is_varying(variable: &Inst) -> bool {
+    matches!(variable.known(0, StorageClass::from_u32), Ok(StorageClass::Input | StorageClass::Output))
+}
+
+const UNSUPPORTED: &str = "E0421";
+
+/// The words break one of SPIR-V's rules.
+fn damaged(message: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("E0420", format!("invalid SPIR-V: {message}"))
+}
+
+/// The SPIR-V may be right, but the IR cannot hold it.
+fn unsupported(what: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error(UNSUPPORTED, format!("Kiln does not support {what}"))
+}

@@ -1,0 +1,152 @@
+//! Global variables other than varyings: buffers, textures, samplers, and private and workgroup memory.
+
+use kiln_ir::{
+    Access, Binding, Global, Name, Role, Scalar, Space, Texture, TextureClass, Type, TypeKind, Types,
+};
+use rspirv::spirv::{Decoration, Op as Opcode, StorageClass};
+
+use super::binary::{Id, Inst};
+use super::memory::Item;
+use super::outline::Target;
+use super::{Code, Reader, damaged, unsupported};
+use crate::build::Result;
+
+impl Code<'_, '_, '_> {
+    pub(super) fn declare_global(&mut self, inst: &Inst) -> Result<Item> {
+        let outline = self.reader.outline;
+        let pointee = outline.pointee(inst.ty)?;
+        let space = self.reader.space(inst.known(0, StorageClass::from_u32)?, inst.id, pointee)?;
+        let mut ty = self.reader.stored_type(pointee)?;
+        if outline.has(inst.id, Decoration::LinkageAttributes) {
+            return Err(unsupported("variables that are imported or exported"));
+        } else if space.is_buffer() && self.b.module.types.as_struct(ty).is_none() {
+            return Err(unsupported("arrays of buffers").help("give each buffer a binding of its own"));
+        } else if space == Space::Workgroup && outline.has(inst.id, Decoration::Aliased) {
+            return Err(unsupported("workgroup blocks that share their memory"));
+        } else if space == Space::Handle {
+            ty = self.reader.as_used(&mut self.b.module.types, ty, inst.id)?;
+        }
+        let binding = outline.number(inst.id, Decoration::Binding).map(|binding| Binding {
+            set: outline.number(inst.id, Decoration::DescriptorSet).unwrap_or(0),
+            binding,
+        });
+        if binding.is_none() && outline.has(inst.id, Decoration::BuiltIn) {
+            return Err(unsupported("descriptor heaps"));
+        }
+        let is_spread = space.is_buffer() && outline.is_anonymous(inst.id);
+        let global = Global {
+            binding,
+            init: inst.operands.get(1).map(|&init| self.value(init)).transpose()?,
+            coherent: [Decoration::Coherent, Decoration::Volatile].into_iter().any(|decoration| {
+                outline.has(inst.id, decoration)
+                    || self.reader.members(pointee).any(|it| outline.has(it, decoration))
+            }),
+            role: if is_spread { Role::Parameters } else { Role::Declared },
+            span: self.b.span,
+            ..Global::new(self.reader.global_name(inst), space, ty)
+        };
+        Ok(Item::Value(self.b.module.globals.push(global).into()))
+    }
+}
+
+impl Reader<'_> {
+    /// The space of `holder`, which is a variable or a parameter.
+    pub(super) fn space(&self, class: StorageClass, holder: Id, pointee: Id) -> Result<Space> {
+        Ok(match class {
+            StorageClass::Function => Space::Function,
+            StorageClass::Private => Space::Private,
+            StorageClass::Workgroup => Space::Workgroup,
+            StorageClass::UniformConstant => Space::Handle,
+            StorageClass::PushConstant => Space::PushConstant,
+            StorageClass::Uniform if !self.outline.has(pointee, Decoration::BufferBlock) => Space::Uniform,
+            StorageClass::Uniform | StorageClass::StorageBuffer => {
+                Space::Storage(self.access(holder, pointee))
+            }
+            StorageClass::PhysicalStorageBuffer => return Err(unsupported("buffer device addresses")),
+            _ => return Err(unsupported(format!("the storage class `{class:?}`"))),
+        })
+    }
+
+    /// The type of a texture, a sampler or an array of either, given what is done with `holder`.
+    pub(super) fn as_used(&self, types: &mut Types, ty: Type, holder: Id) -> Result<Type> {
+        let (is_compared, is_filtered) =
+            (self.usage.compared.contains(&holder), self.usage.filtered.contains(&holder));
+        let kind = types.kind(ty);
+        if is_compared
+            && is_filtered
+            && matches!(kind, TypeKind::Sampler { .. } | TypeKind::CombinedSampler(_))
+        {
+            return Err(unsupported("a sampler that is used both with and without a depth comparison"));
+        }
+        let classify = |texture: Texture, has_sampler: bool| {
+            let class = match texture.class {
+                TextureClass::Storage(scalar, _, format) => {
+                    TextureClass::Storage(scalar, self.access(holder, 0), format)
+                }
+                TextureClass::Sampled(Scalar::F32) if is_compared => TextureClass::Depth,
+                // The sampler of a depth texture would compare.
+                TextureClass::Depth if has_sampler && is_filtered => TextureClass::Sampled(Scalar::F32),
+                class => class,
+            };
+            Texture { class, ..texture }
+        };
+        let kind = match kind {
+            TypeKind::Array { element, length, stride } => {
+                TypeKind::Array { element: self.as_used(types, element, holder)?, length, stride }
+            }
+            TypeKind::Texture(texture) => TypeKind::Texture(classify(texture, false)),
+            TypeKind::CombinedSampler(texture) => TypeKind::CombinedSampler(classify(texture, true)),
+            TypeKind::Sampler { .. } => TypeKind::Sampler { comparison: is_compared },
+            _ => return Err(damaged("a uniform outside a block must be a texture or a sampler")),
+        };
+        Ok(types.intern(kind))
+    }
+
+    /// A resource is part of the interface even if no code names it, so to leave one out would be to lose it.
+    pub(super) fn refuse_unused_resources(&self) -> Result<()> {
+        let is_variable = |op| matches!(op, Opcode::Variable | Opcode::UntypedVariableKHR);
+        for inst in self.outline.declarations.iter().filter(|inst| is_variable(inst.op)) {
+            let is_resource = self.outline.has(inst.id, Decoration::Binding)
+                || inst.operands.first() == Some(&(StorageClass::PushConstant as u32));
+            if let Some(Item::Refused(error)) = self.items.get(&inst.id).filter(|_| is_resource) {
+                let error = error.clone().note(format!("`{}` needs it", self.global_name(inst)));
+                return Err(inst.blame(error.at(self.span_of(inst))));
+            }
+        }
+        Ok(())
+    }
+
+    /// The members of a struct type; nothing for another type.
+    pub(super) fn members(&self, ty: Id) -> impl Iterator<Item = Target> + use<> {
+        (0..self.fields.get(&ty).map_or(0, Vec::len) as u32).map(move |index| Target(ty, Some(index)))
+    }
+
+    fn access(&self, holder: Id, pointee: Id) -> Access {
+        let has = |decoration| {
+            let mut members = self.members(pointee).peekable();
+            self.outline.has(holder, decoration)
+                || members.peek().is_some() && members.all(|member| self.outline.has(member, decoration))
+        };
+        match (has(Decoration::NonWritable), has(Decoration::NonReadable)) {
+            (true, _) => Access::Read,
+            (false, true) => Access::Write,
+            (false, false) => Access::ReadWrite,
+        }
+    }
+
+    /// A block without a name goes by that of its type.
+    pub(super) fn global_name(&self, inst: &Inst) -> Name {
+        let number = |decoration| self.outline.number(inst.id, decoration);
+        let block = || self.outline.name(self.outline.pointee(inst.ty).ok()?);
+        match (self.outline.name(inst.id).or_else(block), number(Decoration::Binding)) {
+            (Some(name), _) => name.into(),
+            (None, Some(binding)) => {
+                format!("resource_{}_{binding}", number(Decoration::DescriptorSet).unwrap_or(0)).into()
+            }
+            (None, None) if inst.operands.first() == Some(&(StorageClass::PushConstant as u32)) => {
+                "push_constants".into()
+            }
+            (None, None) => format!("global_{}", inst.id).into(),
+        }
+    }
+}

@@ -1,0 +1,112 @@
+//! Atomics, barriers, and demoting to a helper.
+
+use kiln_ir::{AtomicOp, Barrier, Op, Ordering, Scope, Values};
+use rspirv::spirv::{MemorySemantics as Semantics, Op as Opcode, Scope as SpirvScope};
+
+use super::arithmetic::{Sign, with_sign};
+use super::binary::{Id, Inst};
+use super::{Code, damaged, unsupported};
+use crate::build::{Checked, Result};
+
+impl Code<'_, '_, '_> {
+    /// Converts `inst` and gives true, if it is one of these instructions.
+    pub(super) fn synchronize(&mut self, inst: &Inst) -> Result<bool> {
+        use Opcode::*;
+        match inst.op {
+            DemoteToHelperInvocation => self.b.effect(Op::Demote, &[]),
+            ControlBarrier => {
+                let [execution, memory, semantics] = inst.words()?;
+                self.barrier(Some(execution), memory, semantics)?;
+            }
+            MemoryBarrier => self.barrier(None, inst.word(0)?, inst.word(1)?)?,
+            AtomicLoad => self.atomic(inst, AtomicOp::Load, Sign::Given)?,
+            AtomicStore => self.atomic(inst, AtomicOp::Store, Sign::Given)?,
+            AtomicExchange => self.atomic(inst, AtomicOp::Exchange, Sign::Given)?,
+            AtomicCompareExchange | AtomicCompareExchangeWeak => {
+                self.atomic(inst, AtomicOp::CompareExchange, Sign::Given)?
+            }
+            AtomicIAdd | AtomicIIncrement | AtomicFAddEXT => self.atomic(inst, AtomicOp::Add, Sign::Given)?,
+            AtomicISub | AtomicIDecrement => self.atomic(inst, AtomicOp::Sub, Sign::Given)?,
+            AtomicSMin => self.atomic(inst, AtomicOp::Min, Sign::Signed)?,
+            AtomicUMin => self.atomic(inst, AtomicOp::Min, Sign::Unsigned)?,
+            AtomicSMax => self.atomic(inst, AtomicOp::Max, Sign::Signed)?,
+            AtomicUMax => self.atomic(inst, AtomicOp::Max, Sign::Unsigned)?,
+            AtomicAnd => self.atomic(inst, AtomicOp::And, Sign::Given)?,
+            AtomicOr => self.atomic(inst, AtomicOp::Or, Sign::Given)?,
+            AtomicXor => self.atomic(inst, AtomicOp::Xor, Sign::Given)?,
+            _ => return Ok(false),
+        }
+        Ok(true)
+    }
+
+    fn atomic(&mut self, inst: &Inst, op: AtomicOp, sign: Sign) -> Result<()> {
+        let ([pointer], semantics) = (self.values(inst)?, self.semantics(inst.word(2)?)?);
+        let ty = self.b.type_of(pointer).as_pointer().map(|(_, ty)| ty).filter(|ty| ty.as_scalar().is_some());
+        let ty = ty.ok_or_else(|| damaged("an atomic needs a pointer to a scalar"))?;
+        let mut operands = match inst.op {
+            Opcode::AtomicIIncrement | Opcode::AtomicIDecrement => {
+                Values::from_elem(self.b.number(ty, 1.0), 1)
+            }
+            _ if op == AtomicOp::CompareExchange => self.all_values(&[inst.word(5)?, inst.word(4)?])?,
+            _ => self.all_values(inst.rest(3))?,
+        };
+        operands.insert(0, pointer);
+        if with_sign(ty, sign) != ty {
+            return Err(unsupported("an atomic minimum or maximum whose sign is not that of its place"));
+        }
+        let old = self.b.run(Op::Atomic(op, ordering(semantics, op)), &operands, None)?;
+        old.map_or(Ok(()), |old| self.define(inst, old))
+    }
+
+    fn barrier(&mut self, execution: Option<Id>, memory: Id, semantics: Id) -> Result<()> {
+        let semantics = self.semantics(semantics)?;
+        let fence = Barrier {
+            scope: self.memory_scope(memory)?,
+            waits: false,
+            workgroup_memory: semantics.contains(Semantics::WORKGROUP_MEMORY),
+            storage: semantics.intersects(Semantics::UNIFORM_MEMORY | Semantics::CROSS_WORKGROUP_MEMORY),
+            textures: semantics.contains(Semantics::IMAGE_MEMORY),
+        };
+        let reaches_out = fence.storage || fence.textures;
+        let fence = Barrier {
+            scope: if reaches_out { fence.scope } else { fence.scope.min(Scope::Workgroup) },
+            ..fence
+        };
+        let waiting = execution.map(|scope| self.memory_scope(scope)).transpose()?;
+        if waiting == Some(Scope::Device) {
+            return Err(unsupported("a barrier that waits for other workgroups"));
+        }
+        if (reaches_out || fence.workgroup_memory) && waiting.is_none_or(|scope| scope < fence.scope) {
+            self.b.effect(Op::Barrier(fence), &[]);
+        }
+        if let Some(scope) = waiting {
+            self.b.effect(Op::Barrier(Barrier { scope, waits: true, ..fence }), &[]);
+        }
+        Ok(())
+    }
+
+    fn semantics(&mut self, id: Id) -> Result<Semantics> {
+        self.number(id).map(Semantics::from_bits_truncate)
+    }
+
+    pub(super) fn memory_scope(&mut self, id: Id) -> Result<Scope> {
+        Ok(match SpirvScope::from_u32(self.number(id)?) {
+            Some(SpirvScope::Invocation | SpirvScope::Subgroup) => Scope::Subgroup,
+            Some(SpirvScope::Workgroup) => Scope::Workgroup,
+            Some(_) => Scope::Device,
+            None => return Err(damaged(format!("%{id} is no scope"))),
+        })
+    }
+}
+
+fn ordering(semantics: Semantics, op: AtomicOp) -> Ordering {
+    let both = Semantics::ACQUIRE_RELEASE | Semantics::SEQUENTIALLY_CONSISTENT;
+    let acquires = semantics.intersects(both | Semantics::ACQUIRE) && op != AtomicOp::Store;
+    let releases = semantics.intersects(both | Semantics::RELEASE) && op != AtomicOp::Load;
+    match (acquires, releases) {
+        (false, false) => Ordering::Relaxed,
+        (true, false) => Ordering::Acquire,
+        (false, true) => Ordering::Release,
+        (true, true) => Ordering::AcqRel,
+    }
+}

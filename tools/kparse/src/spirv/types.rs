@@ -1,0 +1,196 @@
+//! Types. One that the IR lacks is kept as an error, for whatever uses it.
+
+use kiln_ir::{
+    Access, Diagnostic, Dimension, Extent, Length, Scalar, TexelFormat, Texture, TextureClass, Type,
+    TypeKind, limits,
+};
+use rspirv::spirv::{Decoration, Dim, ImageFormat, Op as Opcode, StorageClass};
+
+use super::binary::{self, Id, Inst};
+use super::{Code, Reader, UNSUPPORTED, damaged, unsupported};
+use crate::build::{Result, extent};
+
+impl Reader<'_> {
+    /// The type as memory holds it.
+    pub(super) fn stored_type(&self, id: Id) -> Result<Type> {
+        self.types.get(&id).cloned().unwrap_or_else(|| {
+            // Only a buffer address is named before it is declared.
+            let is_address = self.outline.definition(id).is_ok_and(is_address);
+            Err(if is_address {
+                addresses()
+            } else {
+                damaged(format!("%{id} is no type that is declared here"))
+            })
+        })
+    }
+
+    /// The type of a value.
+    pub(super) fn value_type(&self, types: &kiln_ir::Types, id: Id) -> Result<Type> {
+        let ty = types.plain(self.stored_type(id)?);
+        if !types.is_data(ty) {
+            return Err(unsupported(format!("{} as a value here", types.display(ty))));
+        }
+        if types.leaves(ty) > limits::CONSTANT_ELEMENTS {
+            let message = format!("a value is past the limit of {} elements", limits::CONSTANT_ELEMENTS);
+            return Err(Diagnostic::error("E0902", message));
+        }
+        Ok(ty)
+    }
+
+    /// `None` for void.
+    pub(super) fn result_type(&self, types: &kiln_ir::Types, id: Id) -> Result<Option<Type>> {
+        let is_void = self.outline.definition(id)?.op == Opcode::TypeVoid;
+        (!is_void).then(|| self.value_type(types, id)).transpose()
+    }
+}
+
+impl Code<'_, '_, '_> {
+    pub(super) fn value_type(&self, id: Id) -> Result<Type> {
+        self.reader.value_type(&self.b.module.types, id)
+    }
+
+    pub(super) fn declare_type(&mut self, inst: &Inst) -> Result<Type> {
+        match self.convert_type(inst) {
+            Ok(ty) if self.b.module.types.depth(ty) as usize > limits::NESTING => Err(Diagnostic::error(
+                "E0901",
+                format!("a type is nested past the limit of {} levels", limits::NESTING),
+            )),
+            Err(error)
+                if error.code != UNSUPPORTED
+                    && !matches!(inst.op, Opcode::TypeVoid | Opcode::TypeFunction) =>
+            {
+                Err(inst.blame(error))
+            }
+            other => other,
+        }
+    }
+
+    fn convert_type(&mut self, inst: &Inst) -> Result<Type> {
+        Ok(match inst.op {
+            Opcode::TypeBool => Type::BOOL,
+            Opcode::TypeInt => match inst.words()? {
+                [32, 0] => Type::U32,
+                [32, _] => Type::I32,
+                [64, 0] => Type::U64,
+                [64, _] => Type::I64,
+                [width, _] => return Err(unsupported(format!("{width}-bit integers"))),
+            },
+            Opcode::TypeFloat => match inst.operands {
+                [16] => Type::F16,
+                [32] => Type::F32,
+                [64] => Type::F64,
+                _ => return Err(unsupported("floats other than f16, f32 and f64")),
+            },
+            Opcode::TypeVector => {
+                match (self.reader.stored_type(inst.word(0)?)?.as_scalar(), inst.word(1)?) {
+                    (Some(scalar), lanes @ 2..=4) => Type::vector(scalar, lanes as u8),
+                    (Some(_), lanes) => return Err(unsupported(format!("vectors of {lanes} lanes"))),
+                    (None, _) => return Err(damaged("a vector must hold scalars")),
+                }
+            }
+            Opcode::TypeMatrix => match (self.reader.stored_type(inst.word(0)?)?.as_lanes(), inst.word(1)?) {
+                (Some((scalar, rows @ 2..)), columns @ 2..=4) if scalar.is_float() => {
+                    Type::matrix(scalar, columns as u8, rows)
+                }
+                _ => return Err(damaged("a matrix must have 2 to 4 columns that are vectors of floats")),
+            },
+            Opcode::TypeArray | Opcode::TypeRuntimeArray => self.array_type(inst)?,
+            Opcode::TypeStruct => self.struct_type(inst)?,
+            Opcode::TypeImage => {
+                let texture = self.texture(inst)?;
+                self.b.module.types.intern(TypeKind::Texture(texture))
+            }
+            Opcode::TypeSampler => self.b.module.types.intern(TypeKind::Sampler { comparison: false }),
+            Opcode::TypeSampledImage => {
+                let texture = self.b.module.types.as_texture(self.reader.stored_type(inst.word(0)?)?);
+                let texture = texture.ok_or_else(|| damaged("a sampled image must hold an image"))?;
+                self.b.module.types.intern(TypeKind::CombinedSampler(texture))
+            }
+            Opcode::TypeCooperativeMatrixKHR => self.coop_type(inst)?,
+            Opcode::TypePointer if is_address(inst) => return Err(addresses()),
+            Opcode::TypePointer => return Err(unsupported("pointers that are stored, selected or returned")),
+            Opcode::TypeVoid | Opcode::TypeFunction => {
+                return Err(damaged(format!("%{} is no data type", inst.id)));
+            }
+            op => return Err(unsupported(binary::describe(op))),
+        })
+    }
+
+    fn array_type(&mut self, inst: &Inst) -> Result<Type> {
+        let element = self.reader.stored_type(inst.word(0)?)?;
+        let length = match inst.op {
+            Opcode::TypeRuntimeArray => Length::Runtime,
+            _ => match self.value(inst.word(1)?).map(|length| extent(self.b.module, length))? {
+                Some(Extent::Fixed(count)) => Length::Fixed(count),
+                Some(Extent::Override(id)) => Length::Override(id),
+                None => return Err(damaged("an array's length must be a positive integer")),
+            },
+        };
+        let types = &mut self.b.module.types;
+        Ok(match self.reader.outline.number(inst.id, Decoration::ArrayStride) {
+            Some(stride) => types.intern(TypeKind::Array { element, length, stride }),
+            None => types.array(element, length),
+        })
+    }
+
+    /// Its uses decide in the end whether it holds depth, and its variable how it is accessed.
+    fn texture(&self, inst: &Inst) -> Result<Texture> {
+        let [texel, _, depth, arrayed, multisampled, sampled, _] = inst.words()?;
+        let dimension = match inst.known(1, Dim::from_u32)? {
+            Dim::Dim1D => Dimension::D1,
+            Dim::Dim2D => Dimension::D2,
+            Dim::Dim3D => Dimension::D3,
+            Dim::DimCube => Dimension::Cube,
+            Dim::DimRect => return Err(unsupported("rectangle textures")),
+            Dim::DimBuffer => return Err(unsupported("texel buffers")),
+            Dim::DimSubpassData => return Err(unsupported("subpass inputs")),
+            Dim::DimTileImageDataEXT => return Err(unsupported("tile images")),
+        };
+        let scalar = match self.reader.stored_type(texel)?.as_scalar() {
+            Some(scalar @ (Scalar::F32 | Scalar::I32 | Scalar::U32)) => scalar,
+            Some(scalar) => return Err(unsupported(format!("textures of {}", scalar.name()))),
+            None => return Err(damaged("an image must hold scalars")),
+        };
+        let class = match (sampled, depth) {
+            (2, _) if multisampled != 0 => return Err(unsupported("multisampled storage textures")),
+            (2, _) => TextureClass::Storage(
+                scalar,
+                Access::ReadWrite,
+                texel_format(inst.known(6, ImageFormat::from_u32)?)?,
+            ),
+            (_, 1) if scalar == Scalar::F32 => TextureClass::Depth,
+            _ => TextureClass::Sampled(scalar),
+        };
+        Ok(Texture { dimension, class, arrayed: arrayed != 0, multisampled: multisampled != 0 })
+    }
+}
+
+fn is_address(ty: &Inst) -> bool {
+    ty.op == Opcode::TypePointer && ty.operands.first() == Some(&(StorageClass::PhysicalStorageBuffer as u32))
+}
+
+fn addresses() -> Diagnostic {
+    unsupported("buffer device addresses")
+}
+
+fn texel_format(format: ImageFormat) -> Result<Option<TexelFormat>> {
+    macro_rules! formats {
+        ($($spirv:ident $ours:ident,)*) => {
+            match format {
+                ImageFormat::Unknown => Ok(None),
+                $(ImageFormat::$spirv => Ok(Some(TexelFormat::$ours)),)*
+                _ => Err(unsupported(format!("the texel format `{format:?}`"))),
+            }
+        };
+    }
+    formats! {
+        R8 R8Unorm, Rg8 Rg8Unorm, Rgba8 Rgba8Unorm, R8Snorm R8Snorm, Rg8Snorm Rg8Snorm, Rgba8Snorm Rgba8Snorm,
+        R8ui R8Uint, Rg8ui Rg8Uint, Rgba8ui Rgba8Uint, R8i R8Sint, Rg8i Rg8Sint, Rgba8i Rgba8Sint,
+        R16 R16Unorm, Rg16 Rg16Unorm, Rgba16 Rgba16Unorm, R16Snorm R16Snorm, Rg16Snorm Rg16Snorm,
+        Rgba16Snorm Rgba16Snorm, R16ui R16Uint, Rg16ui Rg16Uint, Rgba16ui Rgba16Uint, R16i R16Sint,
+        Rg16i Rg16Sint, Rgba16i Rgba16Sint, R16f R16Float, Rg16f Rg16Float, Rgba16f Rgba16Float,
+        R32ui R32Uint, Rg32ui Rg32Uint, Rgba32ui Rgba32Uint, R32i R32Sint, Rg32i Rg32Sint, Rgba32i Rgba32Sint,
+        R32f R32Float, Rg32f Rg32Float, Rgba32f Rgba32Float,
+        Rgb10A2 Rgb10a2Unorm, Rgb10a2ui Rgb10a2Uint, R11fG11fB10f Rg11b10Ufloat,
+    }
+}
