@@ -1,0 +1,97 @@
+//! Runs every op of the IR on edge values, on every device.
+//!
+//! The ops from values to a value are rows of the tables here, whose expected results come from Rust's own
+//! arithmetic and WGSL's accuracy bounds, not from Kiln. All the rows of one scalar type make one kernel.
+//! Each other op must be used by a file under `testsuite/cases/`.
+
+mod check;
+mod conversions;
+mod floats;
+mod geometry;
+mod integers;
+mod kernel;
+
+use std::collections::BTreeSet;
+use std::fs;
+
+use kiln_filter::{Document, Encoding};
+use kiln_ir::{Body, Module, Op, Report, Scalar};
+use kiln_testsuite::tools;
+use libtest_mimic::{Failed, Trial};
+
+use crate::cases;
+use crate::devices::{self, Devices};
+use check::Check;
+
+/// Only a fragment stage runs these, so this file draws with them.
+const DRAWN: &str = "testsuite/golden/kgen-spirv/draw_fragment_ops.wgsl";
+
+pub fn trials(devices: &Devices) -> Vec<Trial> {
+    let mut trials = Vec::from_iter(devices.admit(None, Trial::test("ops::each_has_a_test", each_has_a_test)));
+    for scalar in Scalar::ALL {
+        for device in devices::ALL {
+            let name = format!("ops/{}::{device}", scalar.name());
+            trials.extend(devices.admit(Some(device), Trial::test(name, move || on_device(scalar, device))));
+        }
+        let name = format!("ops/{}::expanded", scalar.name());
+        trials.extend(devices.admit(Some("cpu"), Trial::test(name, move || expanded(scalar))));
+    }
+    trials
+}
+
+fn checks(scalar: Scalar) -> Vec<Check> {
+    let own = if scalar.is_float() { floats::checks(scalar) } else { integers::checks(scalar) };
+    [own, geometry::checks(scalar), conversions::checks(scalar)].into_iter().flatten().collect()
+}
+
+fn on_device(scalar: Scalar, device: &str) -> Result<(), Failed> {
+    let checks = checks(scalar);
+    ["-O0", "-O2"].into_iter().try_for_each(|level| run(kernel::build(&checks), &checks, device, level))
+}
+
+/// Covers the expansions that no target asks for today.
+fn expanded(scalar: Scalar) -> Result<(), Failed> {
+    let checks = checks(scalar);
+    let mut module = kernel::build(&checks);
+    kiln_passes::lower::expand_ops(&mut module, |op, _| op != Op::Bitcast);
+    kiln_passes::lower::guard_arithmetic(&mut module, kiln_passes::lower::ArithmeticGuards::ALL);
+    run(module, &checks, "cpu", "-O0")
+}
+
+fn run(module: Module, checks: &[Check], device: &str, level: &str) -> Result<(), Failed> {
+    let scratch = tempfile::tempdir()?;
+    let [src, dst] = ["src.bin", "dst.bin"].map(|name| scratch.path().join(name));
+    let (inputs, outputs) = kernel::buffers(checks);
+    fs::write(&src, inputs.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<_>>())?;
+    fs::write(&dst, vec![0; outputs * 4])?;
+    let (src, saved) = (src.display(), dst.display());
+    let flags = [format!("--bind=src={src}"), format!("--bind=dst={saved}"), format!("--save=dst={saved}")];
+    let flags = flags.iter().map(String::as_str).chain(["--device", device, level]);
+    tools::run("krun", flags, &kiln_filter::encode(Document::Module(module), Encoding::Binary))?;
+
+    let words: Vec<u32> = fs::read(&dst)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let promises_nan = !matches!(device, "vulkan" | "webgpu");
+    let faults: Vec<String> = kernel::results(checks, &words)
+        .filter_map(|(check, results)| check.first_fault(&results, promises_nan))
+        .collect();
+    if faults.is_empty() { Ok(()) } else { Err(format!("with {level}:\n{}", faults.join("\n")).into()) }
+}
+
+fn each_has_a_test() -> Result<(), Failed> {
+    let mut untested: BTreeSet<&str> = Op::NAMES.iter().copied().collect();
+    for check in Scalar::ALL.into_iter().flat_map(checks) {
+        untested.remove(check.op.name());
+    }
+    for path in cases::all().into_iter().map(|case| case.path).chain([DRAWN.into()]) {
+        let is_ir = path.extension().is_some_and(|extension| extension == "ron");
+        let parsed = if is_ir { Ok(fs::read(&path)?) } else { tools::run("kparse", [&path], &[]) };
+        // A case that needs flags to compile adds nothing.
+        let Ok(resolved) = parsed.and_then(|tree| tools::run("kresolve", ["-b"], &tree)) else { continue };
+        let file = kiln_filter::InputFile { path: path.display().to_string(), bytes: resolved };
+        let (module, _) = file.module(&mut Report::default()).map_err(|_| "kresolve wrote no module")?;
+        for (_, body) in module.bodies() {
+            body.walk(Body::ROOT, &mut |_, inst| drop(inst.op().map(|op| untested.remove(op.name()))));
+        }
+    }
+    if untested.is_empty() { Ok(()) } else { Err(format!("no test runs {untested:?}").into()) }
+}
