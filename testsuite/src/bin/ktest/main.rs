@@ -4,6 +4,7 @@ mod cases;
 mod devices;
 mod goldens;
 mod manual;
+mod ops;
 mod round_trips;
 
 use std::path::Path;
@@ -20,6 +21,7 @@ fn main() -> ExitCode {
         manual::trials(&devices),
         round_trips::trials(&devices),
         cases::trials(&devices),
+        ops::trials(&devices),
     ];
     libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit_code()
 }

@@ -87,10 +87,12 @@ fn each_has_a_test() -> Result<(), Failed> {
         let parsed = if is_ir { Ok(fs::read(&path)?) } else { tools::run("kparse", [&path], &[]) };
         // A case that needs flags to compile adds nothing.
         let Ok(resolved) = parsed.and_then(|tree| tools::run("kresolve", ["-b"], &tree)) else { continue };
-        let file = kiln_filter::InputFile { path: path.display().to_string(), bytes: resolved };
+        let file = kiln_filter::InputFile { name: path.display().to_string(), bytes: resolved };
         let (module, _) = file.module(&mut Report::default()).map_err(|_| "kresolve wrote no module")?;
         for (_, body) in module.bodies() {
-            body.walk(Body::ROOT, &mut |_, inst| drop(inst.op().map(|op| untested.remove(op.name()))));
+            body.walk(Body::ROOT, &mut |_, inst| {
+untested.remove(inst.op().map_or("", Op::name));
+});
         }
     }
     if untested.is_empty() { Ok(()) } else { Err(format!("no test runs {untested:?}").into()) }
