@@ -1,7 +1,7 @@
 // A guard is written where an operand may reach an edge, and nowhere else.
 // RUN: kparse %s | kopt -O0 --entry guarded | kgen-spirv --asm | grep -oE 'UM(in|ax)|Op(Select |BitwiseAnd|ULessThan|S(Rem|Mod|Div)|UMod)' | sort | uniq -c
 // RUN: kparse %s | kopt -O0 --entry known | kgen-spirv --asm | grep -oE 'UM(in|ax)|Op(Select |BitwiseAnd|ULessThan|S(Rem|Mod|Div)|UMod)' | sort | uniq -c
-// RUN: kparse %s | kopt -O0 --entry guarded | kgen-spirv --asm --bounds unchecked | grep -cE 'UMin|OpArrayLength'
+// RUN: kparse %s | kopt -O0 --entry guarded | kgen-spirv --asm --bounds unchecked | grep -oE 'UM(in|ax)|OpArrayLength'
 // RUN: kparse %s | kopt -O0 --entry guarded | kgen-spirv --asm --robust-buffers | grep -oE 'UMin|OpArrayLength'
 
 struct Data { count: u32, signed: i32, table: array<u32, 64>, rest: array<u32> }

@@ -6,6 +6,7 @@ mod access_path;
 mod lower;
 mod options;
 mod tools;
+mod uniform_values;
 mod write;
 
 use kiln_ir::{Failed, Module, Report};
@@ -22,7 +23,7 @@ pub fn generate(
 ) -> Result<Generated, Failed> {
     let mut reflection = lower::lower(&mut module, options, target, report)?;
     let mut finish = || {
-        let words = write::write(&module, options.env, target.debug_info, &mut reflection)?;
+        let words = write::write(&module, options, target.debug_info, &mut reflection)?;
         if target.validate {
             tools::validate(&words, options.env, &reflection.features)?;
         }

@@ -19,6 +19,9 @@ pub struct Options {
     /// Leave the bounds of run-time arrays to the Vulkan device's robustBufferAccess2
     #[arg(long)]
     pub robust_buffers: bool,
+    /// Make the Vulkan device promise, by shaderMaximalReconvergence, that subgroups reconverge
+    #[arg(long)]
+    pub maximal_reconvergence: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

@@ -39,6 +39,8 @@ pub struct Current {
     pub targets: Vec<Target>,
     /// A variable that holds each array or matrix value that is indexed at run time.
     pub spilled: SideTable<Local, Option<Id>>,
+    /// Worked out when an index first chooses a handle.
+    pub is_uniform: Option<SideTable<Local, bool>>,
     pub tables: FxHashMap<ConstId, Id>,
     /// On OpenCL, what stands for each carried global.
     pub carried: FxHashMap<GlobalId, Ids>,

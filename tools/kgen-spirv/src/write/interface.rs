@@ -184,7 +184,7 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn declare_entry_points(&mut self) {
+    pub(super) fn declare_entry_points(&mut self, must_reconverge: bool) {
         let mut has_module_size = false;
         for (func, function, entry) in self.module.entry_points() {
             let model = match entry.stage {
@@ -202,6 +202,10 @@ impl Writer<'_> {
             operands.extend(listed.map(|&(variable, _)| Operand::from(variable)));
             self.out.limit_operands(&operands);
             self.out.module.entry_points.push(instruction(Op::EntryPoint, None, None, operands));
+            if must_reconverge {
+                self.out.require_extension("SPV_KHR_maximal_reconvergence");
+                self.declare_mode(Op::ExecutionMode, id, ExecutionMode::MaximallyReconvergesKHR, Vec::new());
+            }
             match entry.stage {
                 Stage::Vertex => self.require_stores(func, "vertexPipelineStoresAndAtomics"),
                 Stage::Fragment => {

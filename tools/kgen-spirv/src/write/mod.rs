@@ -25,18 +25,18 @@ use kiln_ir::{
 use rspirv::spirv::{AddressingModel, Capability, MemoryModel, Op};
 use rustc_hash::FxHashMap;
 
-use crate::Env;
+use crate::{Env, Options};
 use assembly::{Assembly, Id, instruction, operands};
 pub use types::is_laid_out;
 
 /// Adds the features, and each kernel's parameters, to `reflection`.
 pub fn write(
     module: &Module,
-    env: Env,
+    options: &Options,
     debug_info: bool,
     reflection: &mut Reflection,
 ) -> Result<Vec<u32>, Diagnostic> {
-    let no_body = Body::default();
+    let (env, no_body) = (options.env, Body::default());
     let mut writer = Writer::new(module, env, &no_body);
     writer.lines = debug_info.then(|| writer.declare_sources());
     writer.declare_interface();
@@ -49,10 +49,10 @@ pub fn write(
     for func in order {
         writer.write_function(func);
     }
-    writer.declare_entry_points();
+    let has_subgroups = writer.out.has(Capability::GroupNonUniform);
+    writer.declare_entry_points(options.maximal_reconvergence && has_subgroups && !env.is_opencl());
     writer.declare_memory_model();
     reflection.features = writer.out.features();
-    let has_subgroups = writer.out.has(Capability::GroupNonUniform);
     writer.out.finish(env.minor_version().max(if has_subgroups { 3 } else { 0 }))
 }
 

@@ -10,6 +10,7 @@ use rspirv::spirv::{AccessQualifier, Capability, Decoration, Dim, ImageFormat, I
 use super::Writer;
 use super::assembly::{Id, id_operands, operands};
 use crate::access_path::Step;
+use crate::uniform_values::uniform_values;
 
 /// A loaded texture, sampler or combined sampler.
 #[derive(Clone, Copy)]
@@ -108,11 +109,22 @@ impl Writer<'_> {
             let ids = self.carried_handle(global, &path);
             return Handle { id: ids[0], sampler: ids.get(1).copied(), is_non_uniform: false };
         }
-        let is_non_uniform = path.steps.iter().any(|&(step, _)| matches!(step, Step::Index(Value::Local(_))));
+        let is_storage = self.module.types.as_texture(ty).is_some_and(Texture::is_storage);
+        let mut is_non_uniform = false;
+        for &(step, _) in &path.steps {
+            if let Step::Index(Value::Local(index)) = step {
+                self.out.require(match is_storage {
+                    true => Capability::StorageImageArrayDynamicIndexing,
+                    false => Capability::SampledImageArrayDynamicIndexing,
+                });
+                is_non_uniform |=
+                    !self.current.is_uniform.get_or_insert_with(|| uniform_values(self.module, self.body))
+                        [index];
+            }
+        }
         let pointer = self.access_chain(&path, Space::Handle, ty);
         let id = self.op(Op::Load, ty, &[pointer]);
         if is_non_uniform {
-            let is_storage = self.module.types.as_texture(ty).is_some_and(Texture::is_storage);
             self.out.require(Capability::ShaderNonUniform);
             self.out.require(match is_storage {
                 true => Capability::StorageImageArrayNonUniformIndexing,

@@ -25,7 +25,10 @@ pub struct Row {
 #[derive(Clone, Copy)]
 pub enum Expected {
     Bits(u64),
-    Near { value: f64, slack: f64 },
+    Near {
+        value: f64,
+        slack: f64,
+    },
     /// These bits, where the target promises what NaN does.
     IfNanIsPromised(u64),
 }
@@ -57,7 +60,8 @@ impl Check {
         let widen = |ty: Type| Type::vector(scalars(ty).1, lanes as u8);
         let side_by_side = |(index, row): (usize, &Row)| {
             let others = self.rows.iter().cycle().skip(index);
-            let picked: Vec<&Row> = others.filter(|other| other.inputs[own..] == row.inputs[own..]).take(lanes).collect();
+            let picked: Vec<&Row> =
+                others.filter(|other| other.inputs[own..] == row.inputs[own..]).take(lanes).collect();
             let inputs = (0..own).flat_map(|operand| picked.iter().map(move |row| row.inputs[operand]));
             Row {
                 inputs: inputs.chain(row.inputs[own..].iter().copied()).collect(),
@@ -74,7 +78,10 @@ impl Check {
     pub fn with_constants(&self) -> Vec<Check> {
         let mut rows = self.rows.clone();
         rows.sort_by_key(|row| row.inputs.last().copied());
-        let check = |rows: &[Row]| Check { has_constant: true, ..Check::new(self.op, &self.operands, self.result, rows.into()) };
+        let check = |rows: &[Row]| Check {
+            has_constant: true,
+            ..Check::new(self.op, &self.operands, self.result, rows.into())
+        };
         rows.chunk_by(|a, b| a.inputs.last() == b.inputs.last()).map(check).collect()
     }
 
@@ -87,7 +94,8 @@ impl Check {
             Expected::Near { value, slack } => (scalar.decode(bits) - value).abs() <= slack,
         };
         let mut wrong = self.rows.iter().zip(results).filter_map(|(row, found)| {
-            let lane = row.outputs.iter().zip(found).position(|(&expected, &bits)| !is_right(expected, bits))?;
+            let lane =
+                row.outputs.iter().zip(found).position(|(&expected, &bits)| !is_right(expected, bits))?;
             Some((row, lane, found[lane]))
         });
         let (row, lane, found) = wrong.next()?;

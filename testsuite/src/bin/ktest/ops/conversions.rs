@@ -11,9 +11,29 @@ const BY_RARITY: [Scalar; 8] =
     [Scalar::Bool, Scalar::U32, Scalar::I32, Scalar::F32, Scalar::F16, Scalar::U64, Scalar::I64, Scalar::F64];
 
 const FLOAT_EDGES: &[f64] = &[
-    0.0, -0.0, 0.99, -0.99, 1.5, -2.5, 65504.0, -65504.0, 2_147_483_520.0, 2_147_483_647.0, 2_147_483_648.0,
-    -2_147_483_648.0, -2_147_483_904.0, 4_294_967_040.0, 4_294_967_296.0, 9.3e18, -9.3e18, 1e19, 2e19, -1e30,
-    f64::INFINITY, f64::NEG_INFINITY, f64::NAN,
+    0.0,
+    -0.0,
+    0.99,
+    -0.99,
+    1.5,
+    -2.5,
+    65504.0,
+    -65504.0,
+    2_147_483_520.0,
+    2_147_483_647.0,
+    2_147_483_648.0,
+    -2_147_483_648.0,
+    -2_147_483_904.0,
+    4_294_967_040.0,
+    4_294_967_296.0,
+    9.3e18,
+    -9.3e18,
+    1e19,
+    2e19,
+    -1e30,
+    f64::INFINITY,
+    f64::NEG_INFINITY,
+    f64::NAN,
 ];
 
 pub fn checks(scalar: Scalar) -> Vec<Check> {
@@ -28,7 +48,11 @@ pub fn checks(scalar: Scalar) -> Vec<Check> {
 }
 
 fn edges(scalar: Scalar) -> Vec<u64> {
-    if scalar.is_float() { FLOAT_EDGES.iter().filter_map(|&x| operand(scalar, x)).collect() } else { integers::edges(scalar) }
+    if scalar.is_float() {
+        FLOAT_EDGES.iter().filter_map(|&x| operand(scalar, x)).collect()
+    } else {
+        integers::edges(scalar)
+    }
 }
 
 fn convert(from: Scalar, to: Scalar) -> Check {
@@ -66,7 +90,10 @@ fn bitcast(from: Scalar, to: Scalar) -> Check {
         let (count, scalar) = scalars(ty);
         (0..count as u32).map(move |lane| pattern >> (lane * scalar.bits()) & scalar.mask())
     };
-    let row = |pattern| Row { inputs: lanes(from, pattern).collect(), outputs: lanes(to, pattern).map(Expected::Bits).collect() };
+    let row = |pattern| Row {
+        inputs: lanes(from, pattern).collect(),
+        outputs: lanes(to, pattern).map(Expected::Bits).collect(),
+    };
     Check::new(Op::Bitcast, &[from], to, patterns.map(row).into())
 }
 
@@ -105,7 +132,9 @@ impl Field {
     fn unpack(self, word: u64, lane: u32, width: u32) -> f64 {
         let bits = word >> (lane * width) & ((1 << width) - 1);
         match self {
-            Field::Integer { is_signed } if is_signed && bits >> (width - 1) == 1 => bits as f64 - f64::from(1 << width),
+            Field::Integer { is_signed } if is_signed && bits >> (width - 1) == 1 => {
+                bits as f64 - f64::from(1 << width)
+            }
             Field::Integer { .. } => bits as f64,
             Field::Normalized { is_signed } => {
                 let greatest = f64::from((1 << (width - u32::from(is_signed))) - 1);
@@ -131,12 +160,20 @@ fn packing() -> Vec<Check> {
         };
         let packed = |lanes: Vec<f64>| Row {
             inputs: lanes.iter().map(|&x| scalar.encode(x)).collect(),
-            outputs: vec![Expected::Bits(lanes.iter().rev().fold(0, |high, &x| high << width | field.pack(x, width)))],
+            outputs: vec![Expected::Bits(
+                lanes.iter().rev().fold(0, |high, &x| high << width | field.pack(x, width)),
+            )],
         };
-        checks.push(Check::new(pack, &[vector], Type::U32, combinations(&vec![numbers; count]).into_iter().map(packed).collect()));
+        checks.push(Check::new(
+            pack,
+            &[vector],
+            Type::U32,
+            combinations(&vec![numbers; count]).into_iter().map(packed).collect(),
+        ));
         let unpacked = |&word: &u64| {
             let accuracy = if matches!(field, Field::Normalized { .. }) { absolute(3.0, 0.0) } else { EXACT };
-            let lanes = (0..count as u32).map(|lane| expect(scalar, field.unpack(word, lane, width), accuracy));
+            let lanes =
+                (0..count as u32).map(|lane| expect(scalar, field.unpack(word, lane, width), accuracy));
             Some(Row { inputs: vec![word], outputs: lanes.collect::<Option<_>>()? })
         };
         checks.push(Check::new(unpack, &[Type::U32], vector, WORDS.iter().filter_map(unpacked).collect()));
@@ -147,7 +184,12 @@ fn packing() -> Vec<Check> {
             let sum = (0..4).map(|lane| byte(inputs[0], lane) * byte(inputs[1], lane)).sum();
             Row { inputs, outputs: vec![Expected::Bits(result.encode(sum))] }
         };
-        checks.push(Check::new(op, &[Type::U32; 2], result.ty(), combinations(&[WORDS; 2]).into_iter().map(row).collect()));
+        checks.push(Check::new(
+            op,
+            &[Type::U32; 2],
+            result.ty(),
+            combinations(&[WORDS; 2]).into_iter().map(row).collect(),
+        ));
     }
     checks
 }

@@ -105,8 +105,15 @@ const RULES: &[Rule] = &[
 ];
 
 /// What holds where the target promises what NaN does.
-const WITH_NAN: &[(Op, f64)] =
-    &[(Op::Min, 2.0), (Op::Max, 2.0), (Op::Eq, 0.0), (Op::Lt, 0.0), (Op::Le, 0.0), (Op::Gt, 0.0), (Op::Ge, 0.0)];
+const WITH_NAN: &[(Op, f64)] = &[
+    (Op::Min, 2.0),
+    (Op::Max, 2.0),
+    (Op::Eq, 0.0),
+    (Op::Lt, 0.0),
+    (Op::Le, 0.0),
+    (Op::Gt, 0.0),
+    (Op::Ge, 0.0),
+];
 
 fn exponent(x: f64) -> f64 {
     if x == 0.0 { 0.0 } else { x.abs().log2().floor() + 1.0 }
@@ -158,10 +165,12 @@ fn on_scalars(scalar: Scalar, &(op, domains, accuracy, reference): &Rule) -> Che
         _ => (vec![scalar; domains.len()], scalar),
     };
     let row = |numbers: Vec<f64>| {
-        let inputs: Vec<u64> = kinds.iter().zip(numbers).map(|(&kind, x)| operand(kind, x)).collect::<Option<_>>()?;
+        let inputs: Vec<u64> =
+            kinds.iter().zip(numbers).map(|(&kind, x)| operand(kind, x)).collect::<Option<_>>()?;
         let numbers: Vec<f64> = kinds.iter().zip(&inputs).map(|(kind, &bits)| kind.decode(bits)).collect();
         // An exponential's error grows with its operand.
-        let growth = if matches!(op, Op::Exp | Op::Exp2 | Op::Sinh | Op::Cosh) { 2.0 * numbers[0].abs() } else { 0.0 };
+        let growth =
+            if matches!(op, Op::Exp | Op::Exp2 | Op::Sinh | Op::Cosh) { 2.0 * numbers[0].abs() } else { 0.0 };
         let accuracy = Accuracy { ulps: accuracy.ulps + growth, ..accuracy };
         Some(Row { inputs, outputs: vec![expect(result, reference(&numbers), accuracy)?] })
     };

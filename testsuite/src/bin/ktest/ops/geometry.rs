@@ -47,14 +47,18 @@ pub fn checks(scalar: Scalar) -> Vec<Check> {
         let k = 1.0 - ratio * ratio * (1.0 - cosine * cosine);
         if k < 0.0 { vec![0.0; 2] } else { combine(ratio, &x[0], -(ratio * cosine + k.sqrt()), &x[1]) }
     });
-    add(Op::FaceForward, &[three; 3], three, EXACT, |x| scale(if dot(&x[1], &x[2]) < 0.0 { 1.0 } else { -1.0 }, &x[0]));
+    add(Op::FaceForward, &[three; 3], three, EXACT, |x| {
+        scale(if dot(&x[1], &x[2]) < 0.0 { 1.0 } else { -1.0 }, &x[0])
+    });
 
     let matrix = |columns, rows| Type::matrix(scalar, columns, rows);
     let (wide, tall) = (matrix(3, 2), matrix(2, 3));
     add(Op::Add, &[wide, wide], wide, EXACT, |x| combine(1.0, &x[0], 1.0, &x[1]));
     add(Op::Sub, &[tall, tall], tall, EXACT, |x| combine(1.0, &x[0], -1.0, &x[1]));
     add(Op::Select, &[Type::BOOL, wide, wide], wide, EXACT, select);
-    add(Op::ExtractDynamic, &[matrix(4, 2), Type::U32], two, EXACT, |x| x[0][x[1][0] as usize * 2..][..2].into());
+    add(Op::ExtractDynamic, &[matrix(4, 2), Type::U32], two, EXACT, |x| {
+        x[0][x[1][0] as usize * 2..][..2].into()
+    });
     add(Op::MatScale, &[tall, one], tall, EXACT, |x| scale(x[1][0], &x[0]));
     add(Op::MatMul, &[wide, three], two, EXACT, |x| product(&x[0], &x[1], 3));
     add(Op::MatMul, &[two, wide], three, EXACT, |x| product(&x[0], &x[1], 2));
@@ -76,8 +80,11 @@ fn check(op: Op, operands: &[Type], result: Type, accuracy: Accuracy, reference:
     };
     let row = |_| {
         let shapes = operands.iter().map(|&ty| scalars(ty));
-        let numbers: Vec<Vec<f64>> = shapes.clone().map(|(count, scalar)| (0..count).map(|_| number(scalar)).collect()).collect();
-        let inputs = shapes.zip(&numbers).flat_map(|((_, scalar), lanes)| lanes.iter().map(move |&x| scalar.encode(x)));
+        let numbers: Vec<Vec<f64>> =
+            shapes.clone().map(|(count, scalar)| (0..count).map(|_| number(scalar)).collect()).collect();
+        let inputs = shapes
+            .zip(&numbers)
+            .flat_map(|((_, scalar), lanes)| lanes.iter().map(move |&x| scalar.encode(x)));
         let outputs = reference(&numbers).into_iter().map(|value| expect(scalars(result).1, value, accuracy));
         Some(Row { inputs: inputs.collect(), outputs: outputs.collect::<Option<_>>()? })
     };
@@ -119,7 +126,11 @@ fn cofactor(matrix: &[f64], column: usize, row: usize) -> f64 {
 }
 
 fn determinant(matrix: &[f64]) -> f64 {
-    if matrix.is_empty() { 1.0 } else { (0..matrix.len().isqrt()).map(|row| matrix[row] * cofactor(matrix, 0, row)).sum() }
+    if matrix.is_empty() {
+        1.0
+    } else {
+        (0..matrix.len().isqrt()).map(|row| matrix[row] * cofactor(matrix, 0, row)).sum()
+    }
 }
 
 fn inverse(matrix: &[f64]) -> Vec<f64> {

@@ -38,7 +38,9 @@ const ON_INTEGERS: &[(Op, Reference)] = &[
     (Op::Shl, |x, width| x[0] << (x[1] as u32 % width)),
     (Op::Shr, |x, width| x[0] >> (x[1] as u32 % width)),
     (Op::CountOnes, |x, width| (0..width).filter(|bit| x[0] >> bit & 1 == 1).count() as i128),
-    (Op::CountLeadingZeros, |x, width| (0..width).rev().take_while(|bit| x[0] >> bit & 1 == 0).count() as i128),
+    (Op::CountLeadingZeros, |x, width| {
+        (0..width).rev().take_while(|bit| x[0] >> bit & 1 == 0).count() as i128
+    }),
     (Op::CountTrailingZeros, |x, width| x[0].trailing_zeros().min(width).into()),
     (Op::FirstLeadingBit, |x, _| x[0].max(!x[0]).checked_ilog2().map_or(-1, i128::from)),
     (Op::FirstTrailingBit, |x, _| if x[0] == 0 { -1 } else { x[0].trailing_zeros().into() }),
@@ -77,13 +79,18 @@ pub fn checks(scalar: Scalar) -> Vec<Check> {
     let extract: Reference = if scalar.is_signed() { extract_signed } else { extract_unsigned };
     let on_integers = ON_INTEGERS.iter().copied().chain([(Op::ExtractBits, extract)]);
     let mut checks = Vec::new();
-    for (op, reference) in ON_BOOLS_TOO.iter().copied().chain(on_integers.filter(|_| scalar != Scalar::Bool)) {
+    for (op, reference) in ON_BOOLS_TOO.iter().copied().chain(on_integers.filter(|_| scalar != Scalar::Bool))
+    {
         let check = on_scalars(op, scalar, reference);
         // Each of these has a guard, or a cheaper form, that depends on a constant.
         if matches!(op, Op::Div | Op::Rem | Op::Mod | Op::Shl | Op::Shr | Op::ExtractBits | Op::InsertBits) {
             checks.extend(check.with_constants());
         }
-        checks.extend(check.and_on_vectors(if matches!(op, Op::ExtractBits | Op::InsertBits) { 2 } else { 0 }));
+        checks.extend(check.and_on_vectors(if matches!(op, Op::ExtractBits | Op::InsertBits) {
+            2
+        } else {
+            0
+        }));
     }
     checks
 }
@@ -103,7 +110,10 @@ fn on_scalars(op: Op, scalar: Scalar, reference: Reference) -> Check {
     let (kinds, values): (Vec<Scalar>, Vec<&[u64]>) = operands.into_iter().unzip();
     let row = |inputs: Vec<u64>| {
         let numbers: Vec<i128> = kinds.iter().zip(&inputs).map(|(kind, &bits)| kind.integer(bits)).collect();
-        Row { inputs, outputs: vec![Expected::Bits(reference(&numbers, scalar.bits()) as u64 & result.mask())] }
+        Row {
+            inputs,
+            outputs: vec![Expected::Bits(reference(&numbers, scalar.bits()) as u64 & result.mask())],
+        }
     };
     let types: Vec<Type> = kinds.iter().map(|kind| kind.ty()).collect();
     Check::new(op, &types, result.ty(), combinations(&values).into_iter().map(row).collect())

@@ -4,8 +4,8 @@
 //! travels as an `f32`.
 
 use kiln_ir::{
-    Access, Binding, Builder, Builtin, EntryPoint, Exit, Extent, Function, Global, Length, Module, Op, Scalar,
-    Space, Stage, Type, Value,
+    Access, Binding, Builder, Builtin, EntryPoint, Exit, Extent, Function, Global, Length, Module, Op,
+    Scalar, Space, Stage, Type, Value,
 };
 
 use super::check::{Check, ROWS, scalars};
@@ -24,8 +24,11 @@ fn words_of(types: &[Type]) -> usize {
 pub fn buffers(checks: &[Check]) -> (Vec<u32>, usize) {
     let mut words = Vec::new();
     for check in checks {
-        let kinds: Vec<Scalar> = check.operands.iter().flat_map(|&ty| vec![scalars(ty).1; scalars(ty).0]).collect();
-        for (&bits, &scalar) in check.rows.iter().cycle().take(ROWS).flat_map(|row| row.inputs.iter().zip(&kinds)) {
+        let kinds: Vec<Scalar> =
+            check.operands.iter().flat_map(|&ty| vec![scalars(ty).1; scalars(ty).0]).collect();
+        for (&bits, &scalar) in
+            check.rows.iter().cycle().take(ROWS).flat_map(|row| row.inputs.iter().zip(&kinds))
+        {
             let bits = if scalar == Scalar::F16 { Scalar::F32.encode(scalar.decode(bits)) } else { bits };
             words.extend(&[bits as u32, (bits >> 32) as u32][..words_in(scalar)]);
         }
@@ -34,10 +37,16 @@ pub fn buffers(checks: &[Check]) -> (Vec<u32>, usize) {
 }
 
 /// Each check, with the bits of each scalar of each row's result.
-pub fn results<'c>(checks: &'c [Check], mut words: &[u32]) -> impl Iterator<Item = (&'c Check, Vec<Vec<u64>>)> {
+pub fn results<'c>(
+    checks: &'c [Check],
+    mut words: &[u32],
+) -> impl Iterator<Item = (&'c Check, Vec<Vec<u64>>)> {
     checks.iter().map(move |check| {
         let (scalar, width) = (scalars(check.result).1, words_of(&[check.result]));
-        let bits = |words: &[u32]| match (scalar, words.iter().rev().fold(0, |high, &word| high << 32 | u64::from(word))) {
+        let bits = |words: &[u32]| match (
+            scalar,
+            words.iter().rev().fold(0, |high, &word| high << 32 | u64::from(word)),
+        ) {
             (Scalar::F16, wide) => scalar.encode(Scalar::F32.decode(wide)),
             (_, bits) => bits,
         };
@@ -49,14 +58,14 @@ pub fn results<'c>(checks: &'c [Check], mut words: &[u32]) -> impl Iterator<Item
 pub fn build(checks: &[Check]) -> Module {
     let mut module = Module::default();
     let (inputs, outputs) = buffers(checks);
-    let [mut src, mut dst] = [("src", Access::Read, inputs.len(), 0), ("dst", Access::ReadWrite, outputs, 1)].map(
-        |(name, access, length, binding)| {
+    let [mut src, mut dst] = [("src", Access::Read, inputs.len(), 0), ("dst", Access::ReadWrite, outputs, 1)]
+        .map(|(name, access, length, binding)| {
             let ty = module.types.array(Type::U32, Length::Fixed(length as u32));
             let binding = Some(Binding { set: 0, binding });
-            let buffer = module.globals.push(Global { binding, ..Global::new(name, Space::Storage(access), ty) });
+            let buffer =
+                module.globals.push(Global { binding, ..Global::new(name, Space::Storage(access), ty) });
             Cursor { buffer: buffer.into(), start: 0, row: None, next: 0 }
-        },
-    );
+        });
     let workgroup_size = [ROWS as u32, 1, 1].map(Extent::Fixed);
     let entry = Some(EntryPoint { workgroup_size, ..EntryPoint::new(Stage::Compute) });
     let func = module.functions.push(Function { entry, ..Function::new("run_checks", &[], None) });
@@ -66,7 +75,9 @@ pub fn build(checks: &[Check]) -> Module {
         src.begin_run(&mut b, row, words_of(&check.operands));
         dst.begin_run(&mut b, row, words_of(&[check.result]));
         let mut args: Vec<Value> = check.operands.iter().map(|&ty| src.read(&mut b, ty)).collect();
-        if let (true, Some(last), Some(&bits)) = (check.has_constant, args.last_mut(), check.rows[0].inputs.last()) {
+        if let (true, Some(last), Some(&bits)) =
+            (check.has_constant, args.last_mut(), check.rows[0].inputs.last())
+        {
             *last = b.bits(b.type_of(*last), bits);
         }
         let result = b.typed(check.op, check.result, &args);

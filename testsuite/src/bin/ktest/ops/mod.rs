@@ -27,7 +27,8 @@ use check::Check;
 const DRAWN: &str = "testsuite/golden/kgen-spirv/draw_fragment_ops.wgsl";
 
 pub fn trials(devices: &Devices) -> Vec<Trial> {
-    let mut trials = Vec::from_iter(devices.admit(None, Trial::test("ops::each_has_a_test", each_has_a_test)));
+    let mut trials =
+        Vec::from_iter(devices.admit(None, Trial::test("ops::each_has_a_test", each_has_a_test)));
     for scalar in Scalar::ALL {
         for device in devices::ALL {
             let name = format!("ops/{}::{device}", scalar.name());
@@ -69,7 +70,8 @@ fn run(module: Module, checks: &[Check], device: &str, level: &str) -> Result<()
     let flags = flags.iter().map(String::as_str).chain(["--device", device, level]);
     tools::run("krun", flags, &kiln_filter::encode(Document::Module(module), Encoding::Binary))?;
 
-    let words: Vec<u32> = fs::read(&dst)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
+    let words: Vec<u32> =
+        fs::read(&dst)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
     let promises_nan = !matches!(device, "vulkan" | "webgpu");
     let faults: Vec<String> = kernel::results(checks, &words)
         .filter_map(|(check, results)| check.first_fault(&results, promises_nan))
@@ -91,8 +93,8 @@ fn each_has_a_test() -> Result<(), Failed> {
         let (module, _) = file.module(&mut Report::default()).map_err(|_| "kresolve wrote no module")?;
         for (_, body) in module.bodies() {
             body.walk(Body::ROOT, &mut |_, inst| {
-untested.remove(inst.op().map_or("", Op::name));
-});
+                untested.remove(inst.op().map_or("", Op::name));
+            });
         }
     }
     if untested.is_empty() { Ok(()) } else { Err(format!("no test runs {untested:?}").into()) }
