@@ -1,8 +1,7 @@
 //! Refuses what the environment cannot express, at its first use.
 
 use kiln_ir::{
-    Body, Diagnostic, Dimension, Failed, Inst, Module, Op, Report, SampleLevel, Space, TextureOp, TypeKind,
-    Value,
+    Body, Diagnostic, Dimension, Failed, Inst, Length, Module, Op, Report, Space, TextureOp, TypeKind, Value,
 };
 
 use crate::Env;
@@ -55,12 +54,11 @@ fn on_opencl(module: &Module, body: &Body, inst: &Inst) -> Option<Diagnostic> {
     let lacking = match (inst.op()?, module.types.as_texture(first)) {
         (Op::Texture(_), Some(texture)) if texture.dimension == Dimension::Cube => "cube textures",
         (Op::Texture(_), Some(texture)) if texture.multisampled => "multisampled textures",
-        (Op::Texture(TextureOp::Gather { .. }), _) => "texture gathers",
-        (Op::Texture(TextureOp::Sample { compare: true, .. }), _) => "depth comparison",
-        (Op::Texture(TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. }), _) => {
-            "derivatives"
-        }
-        (op, _) if op.needs_fragment_stage() => "fragment stage",
+
+        (
+            Op::Texture(TextureOp::Sample { compare: true, .. } | TextureOp::Gather { compare: true, .. }),
+            _,
+        ) => "depth comparison",
         _ => return None,
     };
     Some(Diagnostic::error("E0710", format!("OpenCL has no {lacking}")))
@@ -69,14 +67,9 @@ fn on_opencl(module: &Module, body: &Body, inst: &Inst) -> Option<Diagnostic> {
 fn on_both(module: &Module, body: &Body, inst: &Inst, env: Env) -> Option<Diagnostic> {
     let (op, &array) = (inst.op()?, inst.args.first()?);
     let (Space::Handle, pointee) = module.type_of(body, array).as_pointer()? else { return None };
-    let is_open = matches!(module.types.kind(pointee), TypeKind::Array { .. })
-        && module.types.part_count(pointee).is_none();
+    let is_open = matches!(module.types.kind(pointee), TypeKind::Array { length: Length::Runtime, .. });
     let name = if let Value::Global(id) = body.root(array) { &module.globals[id].name } else { "this array" };
-    (is_open && module.types.contents(pointee).runtime_array && (env.is_opencl() || op == Op::ArrayLength))
-        .then(|| {
-            Diagnostic::error(
-                "E0703",
-                format!("the number of textures or samplers in `{name}` must be fixed"),
-            )
-        })
+    (is_open && (env.is_opencl() || op == Op::ArrayLength)).then(|| {
+        Diagnostic::error("E0703", format!("the number of textures or samplers in `{name}` must be fixed"))
+    })
 }

@@ -5,6 +5,7 @@ mod choose_handles;
 mod flatten_uniforms;
 pub mod layout;
 mod overrides;
+mod plain_samples;
 mod split_accesses;
 
 use kiln_ir::reflect::Reflection;
@@ -85,6 +86,7 @@ fn lower_ops(module: &mut Module, options: &Options, target: &TargetOptions) -> 
     lower::expand_ops(module, |op, ty| lacks(env, op, ty));
     lower::guard_arithmetic(module, ArithmeticGuards::ALL);
     if env.is_opencl() {
+        plain_samples::plain_samples(module);
         choose_handles::choose_handles(module);
     }
     split_accesses::split_accesses(module, env)

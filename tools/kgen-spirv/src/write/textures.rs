@@ -177,20 +177,13 @@ impl Writer<'_> {
         args: &TextureArgs,
         ty: Type,
     ) -> Id {
-        let mut coordinate = self.value(args.coordinate.expect("a coordinate"));
+        let coordinate = self.value(args.coordinate.expect("a coordinate"));
         let mut extras = Extras(ImageOperands::NONE, Vec::new());
         let is_implicit =
             matches!(op, TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. });
         let position = Type::vector(Scalar::F32, texture.coordinate_lanes());
         if self.env.is_opencl() {
             extras.add(ImageOperands::LOD, &[self.bits(Type::F32, 0)]);
-            if let Some(offset) = args.offset {
-                let (offset, texels) = (self.value(offset), position.with_scalar(Scalar::I32));
-                let size = self.query(TextureOp::Size, texture, handle.id, None, texels);
-                let ratio = [offset, size].map(|lanes| self.convert(lanes, texels, position));
-                let shift = self.op(Op::FDiv, position, &ratio);
-                coordinate = self.op(Op::FAdd, position, &[coordinate, shift]);
-            }
         } else {
             let level = if is_implicit { ImageOperands::BIAS } else { ImageOperands::LOD };
             let given = [
