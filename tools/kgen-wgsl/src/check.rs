@@ -1,0 +1,262 @@
+//! What WGSL cannot express. Each refusal names the feature and points at its first use.
+
+use kiln_ir::{
+    Access, AtomicOp, Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length,
+    Module, Op, Ordering, Output, Role, Scalar, Space, Span, Stage, TextureArgs, TextureClass, TextureOp,
+    Type, TypeKind, Value,
+};
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use crate::Dialect;
+use crate::lower::resources::writes_memory;
+use crate::lower::{handle_arrays, textures};
+use crate::uniformity::Uniformity;
+
+/// Tint's limit on an array that is not in a storage buffer.
+const MAX_ELEMENTS: u32 = 65535;
+const MAX_CLIP_DISTANCES: u32 = 8;
+
+/// Needs: dead code is gone, since only what is used counts.
+pub fn refusals(module: &Module, dialect: Dialect) -> Vec<Diagnostic> {
+    let mut checker = Checker { module, dialect, errors: Vec::new(), seen: FxHashSet::default() };
+    for (id, body) in module.bodies() {
+        checker.function(id, body);
+    }
+    for (id, _, entry) in module.entry_points() {
+        checker.entry(id, entry);
+    }
+    if crate::has_op(module, |op| matches!(op, Op::Barrier(_) | Op::WorkgroupUniformLoad)) {
+        checker.errors.extend(Uniformity::new(module).barrier_error());
+    }
+    checker.errors
+}
+
+/// Why a global cannot be declared. One that nothing uses is then left out.
+pub fn undeclarable(module: &Module, dialect: Dialect, id: GlobalId) -> Option<Diagnostic> {
+    let global = &module.globals[id];
+    if handle_arrays::is_handle_array(module, id) && !handle_arrays::can_split(module, id) {
+        let feature = format!(
+            "arrays of textures or samplers that are unbounded or longer than {}",
+            handle_arrays::MAX_ELEMENTS
+        );
+        return Some(lacks("E0734", &feature));
+    }
+    let mut ty = global.ty;
+    while let (Space::Handle, Some((element, _))) = (global.space, module.types.element(ty)) {
+        ty = element;
+    }
+    unsupported_type(module, dialect, ty.pointer(global.space))
+}
+
+/// Two resources that one entry point uses on one binding, once Kiln has added and split resources.
+pub fn binding_clash(module: &Module) -> Option<Diagnostic> {
+    module.entry_points().find_map(|(id, ..)| {
+        let mut owners = FxHashMap::default();
+        module.globals_used_by(id).into_iter().map(|id| &module.globals[id]).find_map(|global| {
+            let at @ Binding { set, binding } = global.binding?;
+            let other = owners.insert(at, global)?;
+            let message = format!(
+                "`{}` and `{}` would both be at set {set}, binding {binding}",
+                other.name, global.name
+            );
+            let help = if global.space == Space::PushConstant || other.space == Space::PushConstant {
+                "move Kiln's buffers with `--aux-binding`"
+            } else {
+                "each element of an array takes a binding: leave room, or use `--array-binding-step`"
+            };
+            let error = Diagnostic::error("E0746", message).at(global.span);
+            Some(error.note_at(other.span, format!("`{}` is declared here", other.name)).help(help))
+        })
+    })
+}
+
+/// Whether testing depth and stencil before the fragment stage runs could change what is drawn or stored.
+pub fn early_tests_matter(module: &Module, id: FuncId) -> bool {
+    let outputs = module.functions[id].entry.iter().flat_map(|entry| &entry.outputs);
+    let mut matters =
+        outputs.into_iter().any(|output| matches!(output, Output::FragDepth | Output::SampleMask));
+    for body in bodies_reached_by(module, id) {
+        body.walk_regions(Body::ROOT, &mut |_, region| matters |= region.exit == Exit::Discard);
+        body.walk(Body::ROOT, &mut |_, inst| {
+            matters |= inst.op() == Some(Op::Demote) || writes_resource(module, body, inst)
+        });
+    }
+    matters
+}
+
+fn lacks(code: &'static str, feature: &str) -> Diagnostic {
+    Diagnostic::error(code, format!("WGSL has no {feature}"))
+}
+
+fn only_in_wgpu(code: &'static str, feature: &str) -> Diagnostic {
+    lacks(code, feature).help("wgpu on a native device takes `--dialect wgpu`")
+}
+
+fn unsupported_type(module: &Module, dialect: Dialect, ty: Type) -> Option<Diagnostic> {
+    let (contents, is_standard) = (module.types.contents(ty), dialect == Dialect::Standard);
+    let (space, ty) = ty.as_pointer().unwrap_or((Space::Function, ty));
+    match module.types.kind(ty) {
+        TypeKind::CombinedSampler(_) => {
+            Some(lacks("E0730", "combined samplers").help("run `ksplit-samplers` first"))
+        }
+        _ if is_standard && contents.has(Scalar::F64) => Some(only_in_wgpu("E0731", "64-bit floats (f64)")),
+        _ if is_standard && (contents.has(Scalar::I64) || contents.has(Scalar::U64)) => {
+            Some(only_in_wgpu("E0732", "64-bit integers (i64, u64)"))
+        }
+        TypeKind::Texture(texture) => {
+            textures::unsupported_type(texture).map(|feature| lacks("E0733", feature))
+        }
+        TypeKind::Array { length: Length::Fixed(count), .. }
+            if is_standard && count > MAX_ELEMENTS && !matches!(space, Space::Storage(_)) =>
+        {
+            Some(lacks("E0735", &format!("arrays of over {MAX_ELEMENTS} elements outside storage buffers")))
+        }
+        _ => None,
+    }
+}
+
+fn bodies_reached_by(module: &Module, id: FuncId) -> impl Iterator<Item = &Body> {
+    module.callees_first([id]).into_iter().filter_map(|id| module.functions[id].body.as_ref())
+}
+
+fn writes_resource(module: &Module, body: &Body, inst: &Inst) -> bool {
+    match inst.op() {
+        Some(op) if writes_memory(op) => matches!(body.root(inst.args[0]),
+            Value::Global(id) if module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer),
+        op => op == Some(Op::Texture(TextureOp::Write)),
+    }
+}
+
+struct Checker<'m> {
+    module: &'m Module,
+    dialect: Dialect,
+    errors: Vec<Diagnostic>,
+    seen: FxHashSet<String>,
+}
+
+impl Checker<'_> {
+    fn refuse(&mut self, error: Option<Diagnostic>, span: Span) {
+        if let Some(error) = error.filter(|error| self.seen.insert(error.message.clone())) {
+            self.errors.push(error.at(span));
+        }
+    }
+
+    fn function(&mut self, id: FuncId, body: &Body) {
+        let (module, function) = (self.module, &self.module.functions[id]);
+        let mut sound = FxHashSet::default();
+        let mut check_type = |this: &mut Self, ty: Type, span: Span| {
+            if ty.as_lanes().is_none_or(|(scalar, _)| scalar.bits() == 64) && sound.insert(ty) {
+                this.refuse(unsupported_type(module, this.dialect, ty), span);
+            }
+        };
+        body.walk(Body::ROOT, &mut |_, inst| {
+            let span = inst.span.or(function.span);
+            for value in inst.args.iter().copied().chain(inst.results.iter().map(|&result| result.into())) {
+                match value {
+                    Value::Global(id) => self.refuse(undeclarable(module, self.dialect, id), span),
+                    _ => check_type(self, module.type_of(body, value), span),
+                }
+            }
+            self.refuse(inst.op().and_then(|op| self.unsupported_op(body, op, &inst.args)), span);
+        });
+        function.params.iter().chain(&function.result).for_each(|&ty| check_type(self, ty, function.span));
+    }
+
+    fn unsupported_op(&self, body: &Body, op: Op, args: &[Value]) -> Option<Diagnostic> {
+        let module = self.module;
+        Some(match op {
+            Op::Call(callee) if module.functions[callee].body.is_none() => {
+                let message =
+                    format!("`{}` is not defined, and WGSL cannot import it", module.functions[callee].name);
+                Diagnostic::error("E0736", message).help("join the module that defines it with `klink`")
+            }
+            Op::Print(_) => lacks("E0737", "native print").help("use `--print buffer` or `--print off`"),
+            Op::Atomic(_, ordering) if ordering != Ordering::Relaxed => {
+                lacks("E0738", "atomics that acquire or release")
+            }
+            Op::Atomic(op, _) if op != AtomicOp::Load && self.is_passed_in(body, args[0]) => {
+                lacks("E0738", "atomics through the parameters of an exported function")
+            }
+            Op::Builtin(Builtin::PointCoord) => lacks("E0739", "point coordinate"),
+            Op::Builtin(Builtin::ViewIndex) if self.dialect == Dialect::Standard => {
+                only_in_wgpu("E0739", "view index")
+            }
+            Op::Texture(op) => {
+                let ty = module.type_of(body, args[0]);
+                let named = TextureArgs::decode(op, module.types.kind(ty), args)?;
+                lacks("E0740", textures::unsupported_op(module, module.types.as_texture(ty)?, op, &named)?)
+            }
+            _ => return None,
+        })
+    }
+
+    fn is_passed_in(&self, body: &Body, pointer: Value) -> bool {
+        body.root(pointer).as_local().is_some()
+    }
+
+    fn entry(&mut self, id: FuncId, entry: &EntryPoint) {
+        let (module, function) = (self.module, &self.module.functions[id]);
+        let members =
+            function.result.and_then(|ty| module.types.as_struct(ty)).map_or(&[][..], |s| &s.members);
+        let mut varyings = function.params.iter().copied().chain(members.iter().map(|member| member.ty));
+        if varyings.any(|ty| {
+            [Scalar::F64, Scalar::I64, Scalar::U64].iter().any(|&s| module.types.contents(ty).has(s))
+        }) {
+            self.refuse(Some(lacks("E0741", "64-bit inputs or outputs")), function.span);
+        }
+        for (index, (output, member)) in entry.outputs.iter().zip(members).enumerate() {
+            let feature = match output {
+                Output::PointSize if !self.always_returns(id, index, 1.0) => "point size but 1",
+                Output::CullDistances if !self.always_returns(id, index, 0.0) => "cull distances",
+                Output::ClipDistances if module.types.part_count(member.ty) > Some(MAX_CLIP_DISTANCES) => {
+                    "more than 8 clip distances"
+                }
+                _ => continue,
+            };
+            self.refuse(
+                Some(lacks("E0742", feature).note(format!("`{}` sets `{}`", function.name, member.name))),
+                function.span,
+            );
+        }
+        if entry.early_fragment_tests && self.dialect == Dialect::Standard && early_tests_matter(module, id) {
+            let error = only_in_wgpu("E0743", "early fragment tests");
+            self.refuse(
+                Some(error.note("they matter here, since the stage discards, stores or sets depth")),
+                function.span,
+            );
+        }
+        for body in bodies_reached_by(module, id).filter(|_| entry.stage == Stage::Vertex) {
+            body.walk(Body::ROOT, &mut |_, inst| {
+                let texture = inst.result().and_then(|result| module.types.as_texture(body[result].ty));
+                let is_writable = texture.is_some_and(
+                    |t| matches!(t.class, TextureClass::Storage(_, access, _) if access != Access::Read),
+                );
+                if is_writable || writes_resource(module, body, inst) {
+                    self.refuse(
+                        Some(lacks("E0744", "writable storage in a vertex stage")),
+                        inst.span.or(function.span),
+                    );
+                }
+            });
+        }
+    }
+
+    /// Whether an output is always `number`, or never set, and so can be left out.
+    fn always_returns(&self, id: FuncId, index: usize, number: f64) -> bool {
+        let Some(body) = &self.module.functions[id].body else { return true };
+        let is_right = |value: Value| {
+            self.module.is_zero(value) || self.module.as_bits(value) == Some(Scalar::F32.encode(number))
+        };
+        let mut always = true;
+        body.walk_regions(Body::ROOT, &mut |_, region| {
+            let Exit::Return(Some(result)) = region.exit else { return };
+            always &= match (result.as_const().map(|id| &self.module.constants[id].kind), body.def_op(result))
+            {
+                (Some(kiln_ir::ConstantKind::Parts(parts)), _) => is_right(parts[index].into()),
+                (_, Some((Op::Construct, parts))) => is_right(parts[index]),
+                (constant, _) => constant.is_some(),
+            };
+        });
+        always
+    }
+}

@@ -1,0 +1,134 @@
+//! Declares each element of an array of textures or samplers on its own, since WGSL has no such arrays.
+//!
+//! Element `i` of an array at binding `n` is at `n + i * step`. An index that is not constant becomes a
+//! switch around the instruction that uses the handle:
+//!
+//! ```text
+//! sample(maps[i], ..)     becomes     switch i { case 0 { sample(maps_0, ..) } default { sample(maps_1, ..) } }
+//! ```
+//!
+//! Needs: no pointer to such an array is passed to a function, and each in use has a fixed length.
+//! Leaves: the arrays themselves unused.
+
+use kiln_ir::{
+    Binding, Builder, Case, Exit, Global, GlobalId, Module, Op, Rewrite, Role, SideTable, Space, Value,
+    Values,
+};
+
+/// WebGPU's limit on binding numbers, and so on the elements of an array.
+pub const MAX_ELEMENTS: u64 = 1000;
+
+type Elements = SideTable<GlobalId, Vec<GlobalId>>;
+
+/// Whether there was any such array.
+pub fn split_handle_arrays(module: &mut Module, step: Option<u32>) -> bool {
+    let arrays: Vec<GlobalId> =
+        module.globals.ids().filter(|&id| is_handle_array(module, id) && can_split(module, id)).collect();
+    if arrays.is_empty() {
+        return false;
+    }
+    let mut elements = Elements::default();
+    for id in arrays {
+        let step = step.unwrap_or_else(|| natural_step(module, id));
+        elements[id] = declare_elements(module, id, step);
+    }
+    module.rewrite_ops(|b, op, args, _| match (op, args) {
+        (Op::ArrayLength, &[array]) if let Some(count) = b.module.types.part_count(b.pointee(array)) => {
+            Rewrite::Replace(b.u32(count))
+        }
+        _ if args.iter().any(|&arg| element_path(b, &elements, arg).is_some()) => {
+            dispatch(b, &elements, op, args, &[]).into()
+        }
+        _ => Rewrite::Keep,
+    });
+    true
+}
+
+pub fn is_handle_array(module: &Module, id: GlobalId) -> bool {
+    module.globals[id].space == Space::Handle && module.types.element(module.globals[id].ty).is_some()
+}
+
+pub fn can_split(module: &Module, id: GlobalId) -> bool {
+    (1..=MAX_ELEMENTS).contains(&module.types.leaves(module.globals[id].ty))
+}
+
+/// 2 where each texture has its sampler on the next binding, so that the two arrays interleave; otherwise 1.
+fn natural_step(module: &Module, id: GlobalId) -> u32 {
+    let follows = |sampler: &Global, texture: &Global| {
+        let next = texture.binding.map(|at| Binding { binding: at.binding.saturating_add(1), ..at });
+        matches!(&sampler.role, Role::SamplerOf(name) if *name == texture.name) && sampler.binding == next
+    };
+    let array = &module.globals[id];
+    1 + u32::from(module.globals.values().any(|other| follows(array, other) || follows(other, array)))
+}
+
+fn declare_elements(module: &mut Module, id: GlobalId, step: u32) -> Vec<GlobalId> {
+    let array = module.globals[id].clone();
+    let mut ty = array.ty;
+    while let Some((element, _)) = module.types.element(ty) {
+        ty = element;
+    }
+    let elements = (0..module.types.leaves(array.ty) as u32).map(|index| {
+        let binding =
+            |at: Binding| Binding { binding: at.binding.saturating_add(index.saturating_mul(step)), ..at };
+        let role = match &array.role {
+            Role::SamplerOf(texture) => Role::SamplerOf(format!("{texture}_{index}").into()),
+            _ => Role::ElementOf(array.name.clone(), index),
+        };
+        let name = format!("{}_{index}", array.name).into();
+        module.globals.push(Global { name, ty, binding: array.binding.map(binding), role, ..array.clone() })
+    });
+    elements.collect()
+}
+
+/// For a handle that was loaded from an array: the array, and each index with the length that it runs over.
+fn element_path(b: &Builder, elements: &Elements, handle: Value) -> Option<(GlobalId, Vec<(Value, u32)>)> {
+    let (Op::Load, &[mut pointer]) = b.body.def_op(handle)? else { return None };
+    if !matches!(b.body.root(pointer), Value::Global(id) if !elements[id].is_empty()) {
+        return None;
+    }
+    let mut path = Vec::new();
+    while let Some((Op::Index, &[array, index])) = b.body.def_op(pointer) {
+        path.insert(0, (index, b.module.types.part_count(b.pointee(array))?));
+        pointer = array;
+    }
+    if let Value::Global(id) = pointer { Some((id, path)) } else { None }
+}
+
+/// Appends `op` on single handles. `known` has the value of each index that an enclosing switch has tested.
+fn dispatch(
+    b: &mut Builder,
+    elements: &Elements,
+    op: Op,
+    args: &[Value],
+    known: &[(Value, u32)],
+) -> Option<Value> {
+    let mut single: Values = args.into();
+    for arg in &mut single {
+        let Some((array, path)) = element_path(b, elements, *arg) else { continue };
+        let mut element = 0;
+        for (index, length) in path {
+            let tested = known.iter().find(|&&(tested, _)| tested == index).map(|&(_, value)| value);
+            let Some(value) = b.module.as_bits(index).map(|bits| bits as u32).or(tested) else {
+                return switch(b, index, length, |b, value| {
+                    dispatch(b, elements, op, args, &[known, &[(index, value)]].concat())
+                });
+            };
+            element = element * length + value.min(length - 1);
+        }
+        *arg = b.load(elements[array][element as usize].into());
+    }
+    b.emit(op, &single, None)
+}
+
+fn switch(
+    b: &mut Builder,
+    index: Value,
+    length: u32,
+    arm: impl Fn(&mut Builder, u32) -> Option<Value>,
+) -> Option<Value> {
+    let mut region = |value| b.region(|b| Exit::yielding(arm(b, value).as_slice()));
+    let cases = (0..length - 1).map(|value| Case { values: vec![value], region: region(value) }).collect();
+    let default = region(length - 1);
+    b.push_switch(index, cases, default).first().copied()
+}

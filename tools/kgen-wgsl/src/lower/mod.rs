@@ -1,0 +1,20 @@
+//! The passes that only WGSL needs. [`crate::generate`] has their order.
+
+mod barriers;
+mod coalesce;
+mod constants;
+pub mod handle_arrays;
+mod interface;
+mod layout;
+mod leave_ssa;
+mod memory;
+pub mod ops;
+pub mod overrides;
+pub mod resources;
+pub mod textures;
+
+pub use barriers::merge_fences;
+pub use constants::hide_constants;
+pub use interface::flatten_interfaces;
+pub use leave_ssa::leave_ssa;
+pub use memory::lay_out_memory;

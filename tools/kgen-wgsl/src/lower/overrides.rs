@@ -1,0 +1,154 @@
+//! Keeps each override that WGSL can express the uses of, and gives the others their defaults.
+//!
+//! Leaves: functions compute what they derive from overrides, so a derived override is used only by
+//! declarations; and only a whole workgroup variable has a length that an override gives.
+
+use kiln_ir::{
+    Body, Builder, Diagnostic, Extent, Length, Module, Op, Override, OverrideId, OverrideKind, Scalar,
+    SideTable, Space, Type, TypeKind, Value,
+};
+use kiln_passes::optimize::{Setting, resolve_overrides};
+
+use super::constants::is_finite;
+use super::ops::lacks;
+use crate::Dialect;
+
+/// WGSL's greatest `@id`.
+const MAX_ID: u32 = 65535;
+
+pub fn lower_overrides(module: &mut Module) -> Result<(), Diagnostic> {
+    if module.overrides.is_empty() {
+        return Ok(());
+    }
+    let mut fixed = unexpressed_lengths(module);
+    let declared = used_by_declarations(module);
+    for (id, value) in module.overrides.iter().rev() {
+        fixed[id] |= declared[id] && !can_declare(module, value);
+        if fixed[id] {
+            operands(module, id).for_each(|operand| fixed[operand] = true);
+        }
+    }
+    if module.overrides.ids().any(|id| fixed[id]) {
+        resolve_overrides(module, |_, id| if fixed[id] { Setting::Default } else { Setting::Keep })?;
+    }
+    for func in module.functions.ids() {
+        module.edit(func, compute_derived);
+    }
+    Ok(())
+}
+
+/// The settable overrides, and all that they, sizes and initial values are derived from.
+pub fn used_by_declarations(module: &Module) -> SideTable<OverrideId, bool> {
+    let mut used = SideTable::default();
+    for extent in module.entry_points().flat_map(|(.., entry)| entry.workgroup_size) {
+        if let Extent::Override(id) = extent {
+            used[id] = true;
+        }
+    }
+    for global in module.globals.values() {
+        if let Some(Value::Override(id)) = global.init {
+            used[id] = true;
+        }
+        if let Some(id) = length_of(module, global.ty) {
+            used[id] = true;
+        }
+    }
+    for (id, value) in module.overrides.iter().rev() {
+        used[id] |= matches!(value.kind, OverrideKind::Settable { .. });
+        if used[id] {
+            operands(module, id).for_each(|operand| used[operand] = true);
+        }
+    }
+    used
+}
+
+/// Computes, at the start of the function, each derived override that it uses.
+fn compute_derived(b: &mut Builder) {
+    let mut needed = SideTable::<OverrideId, bool>::default();
+    b.body.walk_uses(Body::ROOT, &mut |value| {
+        if let Value::Override(id) = value {
+            needed[id] = true;
+        }
+    });
+    let mut derived = Vec::new();
+    for (id, value) in b.module.overrides.iter().rev() {
+        if let (true, OverrideKind::Derived(op, args)) = (needed[id], &value.kind) {
+            operands(b.module, id).for_each(|operand| needed[operand] = true);
+            derived.push((id, *op, args.clone(), value.ty));
+        }
+    }
+    let mut computed = SideTable::<OverrideId, Option<Value>>::default();
+    let substitute = |computed: &SideTable<OverrideId, Option<Value>>, values: &mut [Value]| {
+        for value in values {
+            if let Value::Override(id) = *value {
+                *value = computed[id].unwrap_or(*value);
+            }
+        }
+    };
+    b.prepend(Body::ROOT, |b| {
+        for (id, op, mut args, ty) in derived.into_iter().rev() {
+            substitute(&computed, &mut args);
+            computed[id] = b.emit(op, &args, Some(ty));
+        }
+    });
+    b.body.insts.values_mut().for_each(|inst| substitute(&computed, &mut inst.args));
+    b.body.regions.values_mut().for_each(|region| substitute(&computed, region.exit.args_mut()));
+}
+
+/// The overrides that give the length of anything but a whole workgroup variable.
+fn unexpressed_lengths(module: &Module) -> SideTable<OverrideId, bool> {
+    let globals = module.globals.values().map(|global| match module.types.element(global.ty) {
+        Some((element, _)) if global.space == Space::Workgroup => element,
+        _ => global.ty,
+    });
+    let locals = module.bodies().flat_map(|(_, body)| body.locals.values());
+    let variables = locals.filter_map(|local| match local.ty.as_pointer()? {
+        (Space::Function, pointee) => Some(pointee),
+        _ => None,
+    });
+    let mut pending: Vec<Type> = globals.chain(variables).collect();
+    let (mut found, mut seen) = (SideTable::default(), rustc_hash::FxHashSet::default());
+    while let Some(ty) = pending.pop() {
+        if module.types.contents(ty).override_array && seen.insert(ty) {
+            length_of(module, ty).into_iter().for_each(|id| found[id] = true);
+            pending.extend(module.types.element(ty).map(|(element, _)| element));
+            pending
+                .extend(module.types.as_struct(ty).iter().flat_map(|s| &s.members).map(|member| member.ty));
+        }
+    }
+    found
+}
+
+fn length_of(module: &Module, ty: Type) -> Option<OverrideId> {
+    if let TypeKind::Array { length: Length::Override(id), .. } = module.types.kind(ty) {
+        Some(id)
+    } else {
+        None
+    }
+}
+
+fn can_declare(module: &Module, value: &Override) -> bool {
+    let is_wide =
+        [Scalar::I64, Scalar::U64, Scalar::F64].iter().any(|&wide| module.types.contents(value.ty).has(wide));
+    let is_spelled = |operand: &Value| operand.as_const().is_none_or(|id| is_finite(module, id));
+    match &value.kind {
+        _ if is_wide => false,
+        OverrideKind::Settable { id, default } => {
+            id.is_none_or(|id| id <= MAX_ID) && default.iter().all(is_spelled)
+        }
+        OverrideKind::Derived(op, args) => {
+            let subject = args.last().map_or(value.ty, |&arg| module.type_of(&Body::default(), arg));
+            !matches!(op, Op::Insert(_) | Op::ExtractDynamic)
+                && !lacks(Dialect::Standard, *op, subject)
+                && args.iter().all(is_spelled)
+        }
+    }
+}
+
+fn operands(module: &Module, id: OverrideId) -> impl Iterator<Item = OverrideId> {
+    let values = match &module.overrides[id].kind {
+        OverrideKind::Settable { default, .. } => default.as_slice(),
+        OverrideKind::Derived(_, args) => args,
+    };
+    values.iter().filter_map(|&value| if let Value::Override(id) = value { Some(id) } else { None })
+}

@@ -1,0 +1,281 @@
+//! Rewrites the textures and the texture ops that WGSL lacks as ones that it has.
+//!
+//! A texture's new type depends on its declaration alone, so that stages compiled apart agree:
+//! a 1D array or depth texture is a 2D one of height 1, and a storage cube is an array of its faces.
+//! [`unsupported_type`] and [`unsupported_op`] list what has no lowering.
+
+use kiln_ir::{
+    Access, Arena, Axis, Builder, ConstantKind, Diagnostic, Dimension, FuncId, Local, LocalData, Module, Op,
+    Precision, Rewrite, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass,
+    TextureOp, Type, TypeKind, Value,
+};
+
+const OFFSETS: std::ops::RangeInclusive<i32> = -8..=7;
+const CUBE_FACES: u32 = 6;
+
+/// Needs: no array of handles. Gives a warning for each format that it has to choose.
+pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
+    let mut warnings = Vec::new();
+    if !module.types.interned().any(|ty| module.types.as_texture(ty).is_some()) {
+        return warnings;
+    }
+    // Changes a type in place, and gives the texture that it was or pointed at.
+    let mut retype = |ty: &mut Type| {
+        let (space, handle) = ty.as_pointer().map_or((None, *ty), |(space, handle)| (Some(space), handle));
+        let TypeKind::Texture(texture) = module.types.kind(handle) else { return None };
+        let handle = module.types.intern(TypeKind::Texture(declared_as(texture)));
+        *ty = space.map_or(handle, |space| handle.pointer(space));
+        Some(texture)
+    };
+    for global in module.globals.values_mut().filter(|global| global.space == Space::Handle) {
+        if let Some(Texture { class: TextureClass::Storage(scalar, _, None), .. }) = retype(&mut global.ty) {
+            let message = format!(
+                "`{}` has no format, so it is declared as {}",
+                global.name,
+                widest_format(scalar).name()
+            );
+            warnings.push(
+                Diagnostic::warning("W0730", message)
+                    .at(global.span)
+                    .note("WGSL needs a storage texture's format"),
+            );
+        }
+    }
+    let mut originals = Arena::<FuncId, Arena<Local, Option<Texture>>>::default();
+    for function in module.functions.values_mut() {
+        function.params.iter_mut().for_each(|ty| _ = retype(ty));
+        let locals = function.body.iter_mut().flat_map(|body| body.locals.values_mut());
+        originals.push(locals.map(|local: &mut LocalData| retype(&mut local.ty)).collect());
+    }
+    module.rewrite_ops(|b, op, args, _| {
+        let (Op::Texture(op), Some(handle)) = (op, args.first().and_then(|arg| arg.as_local())) else {
+            return Rewrite::Keep;
+        };
+        let texture = originals[b.func][handle].expect("a texture");
+        let args = TextureArgs::decode(op, TypeKind::Texture(texture), args).expect("verified");
+        lower_op(b, texture, op, args).into()
+    });
+    warnings
+}
+
+/// Why WGSL cannot declare this texture.
+pub fn unsupported_type(texture: Texture) -> Option<&'static str> {
+    match (texture.dimension, texture.class) {
+        _ if texture.multisampled && texture.is_storage() => Some("multisampled storage textures"),
+        _ if texture.multisampled && texture.arrayed => Some("multisampled array textures"),
+        (dimension, _) if texture.multisampled && dimension != Dimension::D2 => {
+            Some("multisampled textures but 2D")
+        }
+        (Dimension::D3, _) if texture.arrayed => Some("3D array textures"),
+        (Dimension::D3, TextureClass::Depth) => Some("3D depth textures"),
+        _ => None,
+    }
+}
+
+/// Why WGSL cannot express this op.
+pub fn unsupported_op(
+    module: &Module,
+    texture: Texture,
+    op: TextureOp,
+    args: &TextureArgs,
+) -> Option<&'static str> {
+    use {SampleLevel::*, TextureOp::*};
+    let is_level_zero =
+        args.level.iter().chain(args.gradients.iter().flatten()).all(|&value| module.is_zero(value));
+    Some(match (op, texture.class, texture.dimension) {
+        (Sample { compare: true, .. }, ..) if !is_level_zero => {
+            "depth comparison at a chosen level, bias or gradient"
+        }
+        (Sample { .. }, TextureClass::Sampled(Scalar::I32 | Scalar::U32), dimension)
+            if dimension != Dimension::D2 =>
+        {
+            "sampling of integer textures but 2D"
+        }
+        (Sample { .. }, _, Dimension::D2 | Dimension::D3) if !is_offset_in_range(module, args) => {
+            "sampling offsets outside -8 to 7"
+        }
+        (Sample { offset: true, .. } | Gather { .. }, TextureClass::External, _) => {
+            "offsets or gathers on external textures"
+        }
+        (Sample { level: Bias | Gradient, compare: false, .. }, TextureClass::Depth, Dimension::Cube) => {
+            "bias or gradients on depth cube textures"
+        }
+        (Fetch, TextureClass::Storage(_, Access::Write, _), _) => "reads of write-only textures",
+        _ => return None,
+    })
+}
+
+fn declared_as(texture: Texture) -> Texture {
+    let class = match texture.class {
+        TextureClass::Storage(scalar, access, None) => {
+            TextureClass::Storage(scalar, access, Some(widest_format(scalar)))
+        }
+        class => class,
+    };
+    match texture.dimension {
+        Dimension::D1 if texture.arrayed || class == TextureClass::Depth => {
+            Texture { dimension: Dimension::D2, class, ..texture }
+        }
+        Dimension::Cube if texture.is_storage() => {
+            Texture { dimension: Dimension::D2, class, arrayed: true, ..texture }
+        }
+        _ => Texture { class, ..texture },
+    }
+}
+
+fn widest_format(scalar: Scalar) -> TexelFormat {
+    match scalar {
+        Scalar::I32 => TexelFormat::Rgba32Sint,
+        Scalar::U32 => TexelFormat::Rgba32Uint,
+        _ => TexelFormat::Rgba32Float,
+    }
+}
+
+fn is_offset_in_range(module: &Module, args: &TextureArgs) -> bool {
+    let Some(offset) = args.offset.and_then(Value::as_const) else { return true };
+    let fits = |lane: Value| module.as_bits(lane).is_some_and(|bits| OFFSETS.contains(&(bits as i32)));
+    match &module.constants[offset].kind {
+        ConstantKind::Parts(lanes) => lanes.iter().all(|&lane| fits(lane.into())),
+        _ => fits(offset.into()),
+    }
+}
+
+fn lower_op(b: &mut Builder, texture: Texture, mut op: TextureOp, mut args: TextureArgs) -> Option<Value> {
+    let declared = declared_as(texture);
+    match (texture.dimension, declared.dimension) {
+        (Dimension::D1, Dimension::D2) => add_row(b, &mut args),
+        (Dimension::Cube, Dimension::D2) => face_to_layer(b, &mut args),
+        _ => {}
+    }
+    if declared.dimension == Dimension::D1 || !is_offset_in_range(b.module, &args) {
+        offset_to_coordinate(b, &mut op, &mut args);
+    }
+    if let TextureOp::Sample { level, compare, offset } = op {
+        if declared.scalar() != Scalar::F32 {
+            return Some(sample_nearest(b, offset, args));
+        }
+        let level = pick_level(b, declared, level, compare, &mut args);
+        op = TextureOp::Sample { level, compare, offset };
+    }
+    let result = b.texture(op, &args)?;
+    Some(match (op, texture.dimension) {
+        _ if texture.dimension == declared.dimension => result,
+        (TextureOp::Size, Dimension::D1) => b.extract(result, 0),
+        (TextureOp::Layers, Dimension::Cube) => {
+            let faces = b.u32(CUBE_FACES);
+            b.op(Op::Div, &[result, faces])
+        }
+        _ => result,
+    })
+}
+
+fn add_row(b: &mut Builder, args: &mut TextureArgs) {
+    let mut widen = |x: Value, y: f64| {
+        let ty = b.type_of(x);
+        let parts = [x, b.number(ty, y)];
+        let pair = Type::vector(ty.scalar().expect("a scalar"), 2);
+        match parts.map(Value::as_const) {
+            [Some(x), Some(y)] => b.module.const_parts(pair, &[x, y]).into(),
+            _ => b.construct(pair, &parts),
+        }
+    };
+    // The middle of the only row: as an integer, that is 0.
+    args.coordinate = args.coordinate.map(|x| widen(x, 0.5));
+    args.offset = args.offset.map(|x| widen(x, 0.0));
+    args.gradients = args.gradients.map(|both| both.map(|x| widen(x, 0.0)));
+}
+
+fn face_to_layer(b: &mut Builder, args: &mut TextureArgs) {
+    let Some(coordinate) = args.coordinate else { return };
+    let mut layer = b.extract(coordinate, 2);
+    if let Some(cube) = args.layer {
+        let ty = b.type_of(layer);
+        let operands = [b.convert(cube, ty), b.bits(ty, CUBE_FACES.into())];
+        let first = b.op(Op::Mul, &operands);
+        layer = b.op(Op::Add, &[first, layer]);
+    }
+    (args.coordinate, args.layer) = (Some(b.swizzle(coordinate, &[0, 1])), Some(layer));
+}
+
+/// Exact where only level 0 is read: in a gather, and in a 1D texture, which has no other.
+fn offset_to_coordinate(b: &mut Builder, op: &mut TextureOp, args: &mut TextureArgs) {
+    let (Some(texels), Some(coordinate)) = (args.offset.take(), args.coordinate) else { return };
+    let operands = [b.convert(texels, b.type_of(coordinate)), size_of(b, args.texture)];
+    let shift = b.op(Op::Div, &operands);
+    args.coordinate = Some(b.op(Op::Add, &[coordinate, shift]));
+    if let TextureOp::Sample { offset, .. } | TextureOp::Gather { offset, .. } = op {
+        *offset = false;
+    }
+}
+
+/// The size of level 0, in floats.
+fn size_of(b: &mut Builder, texture: Value) -> Value {
+    let args = TextureArgs { level: Some(b.u32(0)), ..TextureArgs::new(texture) };
+    let size = b.texture(TextureOp::Size, &args).expect("a size");
+    b.convert(size, b.type_of(size).with_scalar(Scalar::F32))
+}
+
+/// Changes how a sample picks its level to a way that WGSL has for this texture.
+fn pick_level(
+    b: &mut Builder,
+    texture: Texture,
+    level: SampleLevel,
+    compare: bool,
+    args: &mut TextureArgs,
+) -> SampleLevel {
+    let exact = match level {
+        SampleLevel::Auto => return level,
+        SampleLevel::Bias if compare || texture.dimension == Dimension::D1 => {
+            args.level = None;
+            return SampleLevel::Auto;
+        }
+        _ if compare || texture.dimension == Dimension::D1 => b.f32(0.0),
+        _ if texture.class != TextureClass::Depth => return level,
+        _ => {
+            let exact = if level == SampleLevel::Exact { args.level } else { Some(level_of_detail(b, args)) };
+            b.op(Op::Round, exact.as_slice())
+        }
+    };
+    (args.level, args.gradients) = (Some(exact), None);
+    SampleLevel::Exact
+}
+
+/// The level that gradients, or the coordinate's derivatives and a bias, select.
+fn level_of_detail(b: &mut Builder, args: &TextureArgs) -> Value {
+    let derive =
+        |b: &mut Builder, axis| b.op(Op::Derivative(axis, Precision::Any), args.coordinate.as_slice());
+    let gradients = args.gradients.unwrap_or_else(|| [Axis::X, Axis::Y].map(|axis| derive(b, axis)));
+    let size = size_of(b, args.texture);
+    let footprints = gradients.map(|gradient| {
+        let texels = b.op(Op::Mul, &[gradient, size]);
+        b.op(Op::Length, &[texels])
+    });
+    let longest = b.op(Op::Max, &footprints);
+    let mut level = b.op(Op::Log2, &[longest]);
+    if let Some(bias) = args.level {
+        level = b.op(Op::Add, &[level, bias]);
+    }
+    let zero = b.f32(0.0);
+    b.op(Op::Max, &[level, zero])
+}
+
+/// Samples level 0 of an integer texture. A gather obeys the sampler's address modes; aimed at the wanted
+/// texel's far corner, it has that texel last.
+fn sample_nearest(b: &mut Builder, offset: bool, args: TextureArgs) -> Value {
+    let (size, coordinate) = (size_of(b, args.texture), args.coordinate.expect("a coordinate"));
+    let texels = b.op(Op::Mul, &[coordinate, size]);
+    let operands = [b.op(Op::Floor, &[texels]), b.number(b.type_of(size), 1.0)];
+    let corner = b.op(Op::Add, &operands);
+    let args = TextureArgs {
+        coordinate: Some(b.op(Op::Div, &[corner, size])),
+        level: None,
+        gradients: None,
+        ..args
+    };
+    let lanes = [0, 1, 2, 3].map(|component| {
+        let four =
+            b.texture(TextureOp::Gather { component, compare: false, offset }, &args).expect("four texels");
+        b.extract(four, 3)
+    });
+    b.construct(Type::vector(b.type_of(lanes[0]).scalar().expect("a scalar"), 4), &lanes)
+}

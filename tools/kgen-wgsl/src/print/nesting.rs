@@ -1,0 +1,118 @@
+//! Fits a function's statements to two rules of WGSL: they nest at most 127 deep, where each `else if` counts,
+//! and `break` in a `switch` leaves only the switch.
+//!
+//! ```text
+//! if a { A } else if b { B } else { C }      switch 0 { default { if a { A; break; } if b { B; break; } C } }
+//! ```
+
+use kiln_ir::Name;
+
+use super::statement::{Behavior, Block, Statement};
+use super::syntax::Expression;
+
+pub const LIMIT: usize = 127;
+/// In a function past the limit, a chain of this many `if`s is flattened.
+const LONG_CHAIN: usize = 8;
+
+/// Whether the statements now fit. `new_flag` names a variable.
+pub fn fit(body: &mut Block, new_flag: &mut dyn FnMut() -> Name) -> bool {
+    // A flag's `if` may add two levels.
+    if depth(body) + 2 > LIMIT {
+        flatten_chains(body);
+    }
+    carry_breaks(body, new_flag);
+    depth(body) <= LIMIT
+}
+
+/// As Tint counts: a level for each block and each statement that holds one.
+fn depth(block: &[Statement]) -> usize {
+    1 + block.iter().map(statement_depth).max().unwrap_or(0)
+}
+
+fn statement_depth(statement: &Statement) -> usize {
+    match statement {
+        Statement::If { then, otherwise, .. } => match otherwise.as_slice() {
+            [chained @ Statement::If { .. }] => 1 + depth(then).max(statement_depth(chained)),
+            _ => 1 + depth(then).max(depth(otherwise)),
+        },
+        Statement::Loop { body, continuing } => 1 + depth(body).max(1 + depth(continuing)),
+        Statement::GuardedLoop { body, .. } => 1 + depth(body),
+        Statement::Switch { cases, .. } => 2 + cases.iter().map(|(_, block)| depth(block)).max().unwrap_or(0),
+        _ => 0,
+    }
+}
+
+fn flatten_chains(block: &mut Block) {
+    for statement in block {
+        if chain_length(statement) >= LONG_CHAIN {
+            let flat = unchain(std::mem::replace(statement, Statement::Break));
+            *statement = Statement::Switch { selector: "0".into(), cases: vec![("default".into(), flat)] };
+        }
+        statement.blocks_mut().for_each(flatten_chains);
+    }
+}
+
+/// The most `if`s that follow from this one, each at the end of an arm of the one before.
+fn chain_length(statement: &Statement) -> usize {
+    match statement {
+        Statement::If { then, otherwise, .. } => 1 + chain_at_end(then).max(chain_at_end(otherwise)),
+        _ => 0,
+    }
+}
+
+fn chain_at_end(block: &[Statement]) -> usize {
+    block.last().map_or(0, chain_length)
+}
+
+/// The statements of the longest chain in a row, with each arm that branches off leaving the switch.
+fn unchain(first: Statement) -> Block {
+    let mut flat = vec![first];
+    while let Some(Statement::If { condition, then, otherwise }) = flat.pop_if(|last| chain_length(last) > 1)
+    {
+        let (condition, mut side, rest) = if chain_at_end(&then) > chain_at_end(&otherwise) {
+            (condition.negated(), otherwise, then)
+        } else {
+            (condition, then, otherwise)
+        };
+        if Behavior::of(&side).falls_through {
+            side.push(Statement::LeaveSwitch);
+        }
+        flat.push(Statement::branch(condition, side, Block::new()));
+        flat.extend(rest);
+    }
+    flat
+}
+
+/// Makes each `Break` in a switch set a flag that is tested after it. Whether `block` still has a `Break`.
+fn carry_breaks(block: &mut Block, new_flag: &mut dyn FnMut() -> Name) -> bool {
+    let mut breaks = false;
+    for mut statement in std::mem::take(block) {
+        let inside = statement.blocks_mut().fold(false, |any, inner| carry_breaks(inner, new_flag) | any);
+        breaks |= matches!(statement, Statement::Break) || inside && !statement.is_loop();
+        if !(inside && matches!(statement, Statement::Switch { .. })) {
+            block.push(statement);
+            continue;
+        }
+        let flag = new_flag();
+        statement.blocks_mut().for_each(|case| flag_breaks(case, &flag));
+        block.push(Statement::Line(format!("var {flag} = false")));
+        block.push(statement);
+        block.push(Statement::branch(Expression::atom(flag), vec![Statement::Break], Block::new()));
+    }
+    breaks
+}
+
+fn flag_breaks(block: &mut Block, flag: &str) {
+    for mut statement in std::mem::take(block) {
+        match statement {
+            Statement::Break => {
+                block.extend([Statement::Action(format!("{flag} = true")), Statement::LeaveSwitch])
+            }
+            Statement::If { .. } => {
+                statement.blocks_mut().for_each(|arm| flag_breaks(arm, flag));
+                block.push(statement);
+            }
+            _ => block.push(statement),
+        }
+    }
+}
