@@ -153,10 +153,19 @@ fn recall(b: &mut Builder, pointer: Value, known: &Known) -> Option<Value> {
     if let Some(content) = known.iter().find(|content| content.pointer == pointer) {
         return Some(content.value);
     }
-    let (whole, part) = match b.body.def_op(pointer)? {
-        (Op::Member(part), &[whole]) => (whole, part),
-        (Op::Index, &[whole, index]) => (whole, constant_part(b.module, &b.body, whole, index)?),
+    let (whole, part, index) = match b.body.def_op(pointer)? {
+        (Op::Member(part), &[whole]) => (whole, Some(part), None),
+        (Op::Index, &[whole, index]) => (whole, constant_part(b.module, &b.body, whole, index), Some(index)),
         _ => return None,
     };
-    recall(b, whole, known).map(|whole| b.extract(whole, part))
+    match part {
+        Some(part) => recall(b, whole, known).map(|whole| b.extract(whole, part)),
+        // glslang copies a constant table to a variable in order to index it.
+        None => {
+            let table = known
+                .iter()
+                .find(|content| content.pointer == whole && content.value.as_const().is_some())?;
+            Some(b.op(Op::ExtractDynamic, &[table.value, index?]))
+        }
+    }
 }

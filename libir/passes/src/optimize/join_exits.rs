@@ -5,8 +5,8 @@
 //! if c { return a }; X; return b    =>    r = if c { yield a } else { X; yield b }; return r
 //! ```
 
-use kiln_ir::{Body, Builder, Exit, InstId, InstKind, Local, RegionId, SideTable, Value};
-use rustc_hash::FxHashSet;
+use kiln_ir::{Body, Builder, Exit, InstId, InstKind, Local, RegionId, Value};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 /// How many times code may move one level deeper.
 const MOVES: u32 = 12;
@@ -33,7 +33,7 @@ impl Target {
 /// nothing changed, if that would take a flag or too much nesting.
 pub(super) fn join_exits(b: &mut Builder, region: RegionId, target: Target) -> bool {
     let mut joiner =
-        Joiner { target, holders: FxHashSet::default(), moves: 0, replaced: SideTable::default() };
+        Joiner { target, holders: FxHashSet::default(), moves: 0, replaced: FxHashMap::default() };
     joiner.find_holders(&b.body, region);
     if joiner.holders.is_empty() {
         return true;
@@ -51,7 +51,7 @@ struct Joiner {
     /// The instructions that have such an exit somewhere inside.
     holders: FxHashSet<InstId>,
     moves: u32,
-    replaced: SideTable<Local, Option<Value>>,
+    replaced: FxHashMap<Local, Value>,
 }
 
 impl Joiner {
@@ -104,7 +104,7 @@ impl Joiner {
         let mut joined = None;
         for arm in b.body[holder].regions() {
             if let Exit::Yield(values) = &b.body[arm].exit {
-                results.iter().zip(values).for_each(|(&result, &value)| self.replaced[result] = Some(value));
+                self.replaced.extend(results.iter().copied().zip(values.iter().copied()));
                 b.body[arm].exit = exit.clone();
                 self.resolve(b.body[arm].exit.args_mut());
                 b.body[arm].insts.append(&mut rest);
@@ -136,7 +136,7 @@ impl Joiner {
     /// What an arm yields may itself be the result of an inner holder.
     fn resolve(&self, values: &mut [Value]) {
         for value in values {
-            while let Some(replacement) = value.as_local().and_then(|local| self.replaced[local]) {
+            while let Some(&replacement) = value.as_local().and_then(|local| self.replaced.get(&local)) {
                 *value = replacement;
             }
         }

@@ -4,6 +4,7 @@
 //! op together, and adds no fault. Each is linear, and its result does not depend on how ids are numbered.
 
 mod fold_ranges;
+mod fold_tables;
 mod forward_loads;
 mod hoist_invariants;
 mod inline_calls;
@@ -47,6 +48,8 @@ pub enum Level {
 pub enum Pass {
     /// Copy functions that are small or called once into their callers
     InlineCalls,
+    /// Read variables that nothing writes straight from their constant
+    FoldTables,
     /// Make function variables of private globals that only entry points use
     LocalizeGlobals,
     /// Give each part of a struct, array or matrix variable a variable of its own
@@ -88,6 +91,7 @@ impl Level {
         match self {
             Level::O0 => &[],
             Level::O1 => &[
+                Run(FoldTables),
                 Run(LocalizeGlobals),
                 Run(SplitAggregates),
                 Run(PromoteVariables),
@@ -102,6 +106,7 @@ impl Level {
                 Run(PromoteVariables),
                 Run(InlineCalls),
                 Run(RemoveUnusedSymbols),
+                Run(FoldTables),
                 Run(LocalizeGlobals),
                 Run(SplitAggregates),
                 Run(PromoteVariables),
@@ -188,6 +193,7 @@ impl Runner {
     fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
         match pass {
             Pass::InlineCalls => inline_calls::inline_within_budget(module),
+            Pass::FoldTables => fold_tables::fold_tables(module),
             Pass::LocalizeGlobals => localize_globals::localize_globals(module),
             Pass::RemoveUnusedSymbols => {
                 remove_unused_symbols(module);

@@ -12,9 +12,15 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::speculation::constant_part;
+use crate::analysis::LoopShape;
+
+/// Each exit passes every variable that its branch or loop changes, which can be quadratic. Past this many
+/// values in all, such variables stay in memory.
+const PASSED_PER_FUNCTION: usize = 100_000;
+const PASSED_PER_INST: usize = 16;
 
 pub(super) fn promote_variables(b: &mut Builder) {
-    let mut survey = Survey::default();
+    let mut survey = Survey { allowance: PASSED_PER_FUNCTION, ..Survey::default() };
     survey.region(b.module, &b.body, Body::ROOT);
     if survey.variables.iter().any(|variable| variable.qualifies) {
         Promoter { survey, declared: 0, trail: Vec::new(), replaced: SideTable::default() }.region(
@@ -27,6 +33,7 @@ pub(super) fn promote_variables(b: &mut Builder) {
 
 /// Variables are numbered in the order of the text, so those from outside a region have the lower numbers.
 type Number = u32;
+type Numbers = SmallVec<[Number; 8]>;
 
 struct Variable {
     pointer: Local,
@@ -41,29 +48,40 @@ struct Survey {
     variables: Vec<Variable>,
     /// The variable that each pointer points at, or into.
     pointers: SideTable<Local, Option<Number>>,
-    /// The variables stored so far; each loop's own are sorted when it ends.
+    /// The variables stored so far.
     stored: Vec<Number>,
     /// The variables from outside each loop that it stores.
-    carried: FxHashMap<InstId, Vec<Number>>,
+    carried: FxHashMap<InstId, Numbers>,
+    /// How many more values the exits may pass.
+    allowance: usize,
 }
 
 impl Survey {
     fn region(&mut self, module: &Module, body: &Body, region: RegionId) {
+        self.allowance += PASSED_PER_INST * body[region].insts.len();
         for &id in &body[region].insts {
-            let (outside, mark) = (self.variables.len() as Number, self.stored.len());
             match body[id].kind {
                 InstKind::Op(op) => self.op(module, body, id, op),
-                _ => body[id].regions().into_iter().for_each(|inner| self.region(module, body, inner)),
-            }
-            if matches!(body[id].kind, InstKind::Loop { .. }) {
-                let mut carried: Vec<Number> =
-                    self.stored.drain(mark..).filter(|&number| number < outside).collect();
-                carried.sort_unstable();
-                carried.dedup();
-                self.stored.extend(&carried);
-                self.carried.insert(id, carried);
+                _ => self.control(module, body, id),
             }
         }
+    }
+
+    fn control(&mut self, module: &Module, body: &Body, id: InstId) {
+        let (outside, mark, regions) =
+            (self.variables.len() as Number, self.stored.len(), body[id].regions());
+        regions.iter().for_each(|&inner| self.region(module, body, inner));
+        let mut changed: Numbers = self.stored.drain(mark..).filter(|&number| number < outside).collect();
+        changed.sort_unstable();
+        changed.dedup();
+        let exits =
+            LoopShape::new(body, id).map(|shape| shape.exits.breaks.len() + shape.exits.continues.len());
+        match self.allowance.checked_sub(changed.len() * (regions.len() + exits.unwrap_or(0))) {
+            Some(left) => self.allowance = left,
+            None => changed.drain(..).for_each(|number| self.variables[number as usize].qualifies = false),
+        }
+        self.stored.extend(&changed);
+        self.carried.extend(exits.map(|_| (id, changed)));
     }
 
     fn op(&mut self, module: &Module, body: &Body, id: InstId, op: Op) {
@@ -190,7 +208,7 @@ impl Promoter {
             }
             self.undo(mark);
         }
-        let mut changed: SmallVec<[Number; 8]> =
+        let mut changed: Numbers =
             yielding.iter().flat_map(|(_, changes)| changes).map(|&(number, _)| number).collect();
         changed.sort_unstable();
         changed.dedup();
@@ -208,7 +226,7 @@ impl Promoter {
 
     fn repeat(&mut self, b: &mut Builder, id: InstId, body: RegionId, continuing: RegionId) {
         let mut carried = self.survey.carried.remove(&id).unwrap_or_default();
-        carried.retain(|&number| self.survey.variables[number as usize].qualifies);
+        carried.retain(|number| self.survey.variables[*number as usize].qualifies);
         b.body[id].args.extend(carried.iter().map(|&number| self.current(number)));
         let mark = self.trail.len();
         for region in [body, continuing] {

@@ -9,7 +9,7 @@ use kiln_ir::{
 use rustc_hash::FxHashMap;
 use smallvec::{Array, SmallVec};
 
-use crate::analysis::{LoopExits, LoopShape};
+use crate::analysis::{Counter, LoopExits, LoopShape};
 
 /// Up to this many trips are counted out to see that a loop ends.
 const TRIPS: u32 = 4096;
@@ -26,12 +26,11 @@ pub(super) fn remove_dead_code(b: &mut Builder, effects: &FunctionEffects) {
         pending: Vec::new(),
     };
     marker.scan(Body::ROOT, None);
-    while let Some(item) = marker.pending.pop() {
-        match item {
-            Item::Inst(id) => marker.visit_inst(id),
-            Item::Slot(local) => marker.visit_slot(local),
-        }
-    }
+    marker.propagate();
+    let idle = marker.loops.keys().copied().filter(|&id| !marker.insts[id].is_live);
+    let endless: Vec<InstId> = idle.filter(|&id| !marker.is_known_to_end(id)).collect();
+    endless.into_iter().for_each(|id| marker.mark_inst(id));
+    marker.propagate();
     let Marker { insts, locals, .. } = marker;
     Sweeper { insts, locals }.region(&mut b.body, Body::ROOT, &[], &Kept::default());
 }
@@ -106,15 +105,26 @@ impl Marker<'_> {
             self.note_slots(id, &body[inner].params);
             self.scan(inner, Some(id));
         }
-        let Some(shape) = LoopShape::new(body, id) else { return };
-        let ends = shape.exits.continues.is_empty()
-            || shape.counter().is_some_and(|counter| {
-                counter.always_ends(self.module) || counter.trip_count(self.module, TRIPS).is_some()
-            });
-        if !ends {
-            self.mark_inst(id);
+        if let InstKind::Loop { body: first, .. } = body[id].kind {
+            self.loops.insert(id, LoopExits::new(body, first));
         }
-        self.loops.insert(id, shape.exits);
+    }
+
+    fn propagate(&mut self) {
+        while let Some(item) = self.pending.pop() {
+            match item {
+                Item::Inst(id) => self.visit_inst(id),
+                Item::Slot(local) => self.visit_slot(local),
+            }
+        }
+    }
+
+    fn is_known_to_end(&self, id: InstId) -> bool {
+        let ends = |counter: Counter| {
+            counter.always_ends(self.module) || counter.trip_count(self.module, TRIPS).is_some()
+        };
+        LoopShape::new(self.body, id)
+            .is_some_and(|shape| shape.exits.continues.is_empty() || shape.counter().is_some_and(ends))
     }
 
     fn note_slots(&mut self, id: InstId, locals: &[Local]) {

@@ -86,7 +86,8 @@ impl Unroller<'_> {
         };
         let shape = LoopShape::new(&b.body, id)?;
         let counter = shape.counter()?;
-        let trips = counter.trip_count(b.module, ASKED.trips)?;
+        let trips =
+            counter.trip_count(b.module, if advice == Unroll::Hint { ASKED } else { INDEXING }.trips)?;
         let size = inside.size * trips as usize;
         let fits = |allowance: Allowance| trips <= allowance.trips && size <= allowance.size;
         let is_indexing = fits(INDEXING) && indexes_own_array(b, body, shape.local(counter.variable));

@@ -2,6 +2,7 @@
 //! cannot pass the instruction.
 
 use kiln_ir::{Builder, Exit, InstId, InstKind, Local, Op, RegionId, Value, Values};
+use rustc_hash::FxHashSet;
 
 use super::Simplifier;
 use crate::analysis::{LoopExits, LoopShape};
@@ -130,7 +131,7 @@ impl Simplifier<'_> {
         self.region(b, continuing, None);
         b.append(id);
         if !b.body[id].results.is_empty() {
-            let initial = b.body[id].args.clone();
+            let initial: FxHashSet<Value> = b.body[id].args.iter().copied().collect();
             let breaks = LoopExits::new(&b.body, body).breaks;
             self.bypass_results(b, id, &breaks, |local| initial.contains(&local.into()));
         }
