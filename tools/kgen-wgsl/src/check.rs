@@ -1,9 +1,8 @@
 //! What WGSL cannot express. Each refusal names the feature and points at its first use.
 
 use kiln_ir::{
-    Access, AtomicOp, Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length,
-    Module, Op, Ordering, Output, Role, Scalar, Space, Span, Stage, TextureArgs, TextureClass, TextureOp,
-    Type, TypeKind, Value,
+    AtomicOp, Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Module,
+    Op, Ordering, Output, Role, Scalar, Space, Span, Stage, TextureArgs, Type, TypeKind, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -120,11 +119,9 @@ fn bodies_reached_by(module: &Module, id: FuncId) -> impl Iterator<Item = &Body>
 }
 
 fn writes_resource(module: &Module, body: &Body, inst: &Inst) -> bool {
-    match inst.op() {
-        Some(op) if writes_memory(op) => matches!(body.root(inst.args[0]),
-            Value::Global(id) if module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer),
-        op => op == Some(Op::Texture(TextureOp::Write)),
-    }
+    inst.op().is_some_and(writes_memory)
+        && matches!(body.root(inst.args[0]),
+            Value::Global(id) if module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer)
 }
 
 struct Checker<'m> {
@@ -227,13 +224,9 @@ impl Checker<'_> {
         }
         for body in bodies_reached_by(module, id).filter(|_| entry.stage == Stage::Vertex) {
             body.walk(Body::ROOT, &mut |_, inst| {
-                let texture = inst.result().and_then(|result| module.types.as_texture(body[result].ty));
-                let is_writable = texture.is_some_and(
-                    |t| matches!(t.class, TextureClass::Storage(_, access, _) if access != Access::Read),
-                );
-                if is_writable || writes_resource(module, body, inst) {
+                if writes_resource(module, body, inst) {
                     self.refuse(
-                        Some(lacks("E0744", "writable storage in a vertex stage")),
+                        Some(lacks("E0744", "writes to storage in a vertex stage")),
                         inst.span.or(function.span),
                     );
                 }

@@ -11,7 +11,10 @@ use kiln_ir::{
     Body, Diagnostic, Failed, FuncId, GlobalId, Module, Op, OverrideKind, Report, SideTable, Space, Symbol,
     Value,
 };
-use kiln_passes::lower::{BoundsGuards, expand_ops, flip_y, guard_bounds, specialize_pointer_parameters};
+use kiln_passes::lower::{
+    ArithmeticGuards, BoundsGuards, expand_ops, flip_y, guard_arithmetic, guard_bounds,
+    specialize_pointer_parameters,
+};
 use kiln_passes::optimize::{Level, clean_up, optimize};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, Generated, TargetOptions};
@@ -172,13 +175,13 @@ impl Backend<'_> {
             }
         }
         self.step(module, |module| resources::add_draw_parameters(module, target))?;
-        resources::make_vertex_storage_read_only(module);
         if self.options.push_constants == PushConstants::Uniform {
             resources::bind_push_constants(module, target);
         }
         if handle_arrays::split_handle_arrays(module, self.options.array_binding_step) {
             clean_up(module);
         }
+        resources::make_vertex_storage_read_only(module);
         self.drop_undeclared_symbols(module);
         self.warn(module, textures::lower_textures);
         self.step(module, |module| check::binding_clash(module).map_or(Ok(()), Err))
@@ -192,6 +195,10 @@ impl Backend<'_> {
         ops::lower_ops(module, dialect);
         self.step(module, lower::lay_out_memory)?;
         expand_ops(module, |op, ty| ops::lacks(dialect, op, ty));
+        if dialect == Dialect::Wgpu && has_op(module, |op| matches!(op, Op::Shl | Op::Shr)) {
+            // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
+            guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });
+        }
         clean_up(module);
         Ok(())
     }

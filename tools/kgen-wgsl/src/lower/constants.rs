@@ -11,61 +11,38 @@
 //! Nothing may fold constants after this.
 
 use kiln_ir::{
-    Body, Builder, ConstId, ConstantKind, Effects, Exit, FuncId, Function, InstId, Local, Module, Op,
-    Rewrite, Scalar, SideTable, Type, Value,
+    Builder, ConstantKind, Effects, Exit, FuncId, Function, InstId, Local, Module, Op, Rewrite, Scalar,
+    SideTable, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
 use super::ops::MAX_SUBGROUP_SIZE;
 
 pub fn hide_constants(module: &mut Module) {
-    let mut infinite = SideTable::<ConstId, bool>::default();
-    for id in module.constants.ids() {
-        infinite[id] = match &module.constants[id].kind {
-            ConstantKind::Parts(parts) => parts.iter().any(|&part| infinite[part]),
-            _ => !is_finite(module, id),
-        };
-    }
-    let has_infinite = module.constants.ids().any(|id| infinite[id]);
-    initialize_in_entries(module, &infinite);
-    let mut hider = Hider { infinite, identities: FxHashMap::default(), phases: SideTable::default() };
-    for func in module.functions.ids() {
+    let mut hider = Hider { identities: Identities::default(), phases: SideTable::default() };
+    let functions = module.functions.ids();
+    super::literals::build_unspellable(module, &mut hider.identities);
+    for func in functions {
         hider.phases = SideTable::default();
         module.rewrite(func, |b, id| hider.visit(b, id));
-        if has_infinite {
-            module.edit(func, |b| {
-                b.rewrite_exits(|b, mut exit| {
-                    exit.args_mut().iter_mut().for_each(|arg| *arg = hider.spell_out(b, *arg));
-                    exit
-                });
-            });
-        }
     }
 }
 
-pub fn is_finite(module: &Module, id: ConstId) -> bool {
-    let constant = &module.constants[id];
-    match &constant.kind {
-        ConstantKind::Scalar(bits) => {
-            constant.ty.as_scalar().is_some_and(|scalar| scalar.decode(*bits).is_finite())
-        }
-        ConstantKind::Parts(parts) => parts.iter().all(|&part| is_finite(module, part)),
-        ConstantKind::Zero => true,
-    }
-}
+/// A function for each type that returns its argument.
+#[derive(Default)]
+pub struct Identities(FxHashMap<Type, FuncId>);
 
-/// A declaration cannot call a function, so each entry point stores an initial value that is not finite.
-fn initialize_in_entries(module: &mut Module, infinite: &SideTable<ConstId, bool>) {
-    let entries: Vec<FuncId> = module.entry_points().map(|(id, ..)| id).collect();
-    for id in module.globals.ids() {
-        let Some(value) =
-            module.globals[id].init.take_if(|value| value.as_const().is_some_and(|id| infinite[id]))
-        else {
-            continue;
-        };
-        for &entry in &entries {
-            module.edit(entry, |b| b.prepend(Body::ROOT, |b| b.store(id.into(), value)));
-        }
+impl Identities {
+    pub fn hide(&mut self, b: &mut Builder, value: Value) -> Value {
+        let ty = b.type_of(value);
+        let identity = *self.0.entry(ty).or_insert_with(|| {
+            let func = b.module.functions.push(Function::new("at_run_time", &[ty], Some(ty)));
+            let identity = Builder::new(b.module, func);
+            let result = identity.param(0);
+            identity.finish(Exit::Return(Some(result)));
+            func
+        });
+        b.op(Op::Call(identity), &[value])
     }
 }
 
@@ -79,17 +56,12 @@ enum Phase {
 }
 
 struct Hider {
-    /// The constants that hold an infinity or a NaN.
-    infinite: SideTable<ConstId, bool>,
-    identities: FxHashMap<Type, FuncId>,
+    identities: Identities,
     phases: SideTable<Local, Phase>,
 }
 
 impl Hider {
     fn visit(&mut self, b: &mut Builder, id: InstId) -> Rewrite {
-        for index in 0..b.body[id].args.len() {
-            b.body[id].args[index] = self.spell_out(b, b.body[id].args[index]);
-        }
         let (Some(op), Some(result)) = (b.body[id].op(), b.body[id].result()) else { return Rewrite::Keep };
         let args = b.body[id].args.clone();
         let is_pure = op.effects() == Effects::PURE;
@@ -100,7 +72,7 @@ impl Hider {
             hidden => hidden,
         };
         if let Some(index) = hidden {
-            b.body[id].args[index] = self.hide(b, args[index]);
+            b.body[id].args[index] = self.identities.hide(b, args[index]);
             phase = Phase::Run;
         }
         self.phases[result] = phase;
@@ -158,37 +130,6 @@ impl Hider {
             Value::Local(local) => self.phases[local],
             Value::Global(_) => Phase::Run,
         }
-    }
-
-    /// `value`, or if it is a constant that is not finite, instructions that compute it.
-    fn spell_out(&mut self, b: &mut Builder, value: Value) -> Value {
-        if value.as_const().is_none_or(|id| !self.infinite[id]) {
-            return value;
-        }
-        let ty = b.type_of(value);
-        let Some((scalar, bits)) = ty.as_scalar().zip(b.module.as_bits(value)) else {
-            let parts: Vec<Value> = b.parts(value).into_iter().map(|part| self.spell_out(b, part)).collect();
-            return b.construct(ty, &parts);
-        };
-        let bits = b.bits(
-            Type::U32,
-            if scalar == Scalar::F32 { bits } else { Scalar::F32.encode(scalar.decode(bits)) },
-        );
-        let bits = self.hide(b, bits);
-        let float = b.bitcast(bits, Type::F32);
-        b.convert(float, ty)
-    }
-
-    fn hide(&mut self, b: &mut Builder, value: Value) -> Value {
-        let ty = b.type_of(value);
-        let identity = *self.identities.entry(ty).or_insert_with(|| {
-            let func = b.module.functions.push(Function::new("at_run_time", &[ty], Some(ty)));
-            let identity = Builder::new(b.module, func);
-            let result = identity.param(0);
-            identity.finish(Exit::Return(Some(result)));
-            func
-        });
-        b.op(Op::Call(identity), &[value])
     }
 }
 

@@ -7,6 +7,7 @@ pub mod handle_arrays;
 mod interface;
 mod layout;
 mod leave_ssa;
+mod literals;
 mod memory;
 pub mod ops;
 pub mod overrides;

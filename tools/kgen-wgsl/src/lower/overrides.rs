@@ -9,7 +9,7 @@ use kiln_ir::{
 };
 use kiln_passes::optimize::{Setting, resolve_overrides};
 
-use super::constants::is_finite;
+use super::literals::is_finite;
 use super::ops::lacks;
 use crate::Dialect;
 

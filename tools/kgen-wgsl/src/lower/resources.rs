@@ -4,7 +4,7 @@
 
 use kiln_ir::{
     Access, AtomicOp, Body, Builtin, Diagnostic, FuncId, Global, GlobalId, InstKind, Layout, Member, Module,
-    Op, Rewrite, Role, SideTable, Space, Stage, Type, Value,
+    Op, Rewrite, Role, SideTable, Space, Stage, Texture, TextureClass, TextureOp, Type, TypeKind, Value,
 };
 use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
@@ -54,25 +54,26 @@ pub fn push_constants_to_uniform(module: &mut Module) {
     }
 }
 
-/// A vertex stage may only name a storage buffer that is declared read-only. One that another stage of the
-/// module writes is declared a second time, on the same binding.
+/// A vertex stage may only name storage that is declared read-only. A buffer or a texture that another stage of
+/// the module writes is declared a second time, on the same binding.
 pub fn make_vertex_storage_read_only(module: &mut Module) {
     let entries = module.entry_points().filter(|(.., entry)| entry.stage == Stage::Vertex);
     let reached = module.callees_first(entries.map(|(id, ..)| id));
-    let mut buffers = std::collections::BTreeSet::new();
+    let mut used = std::collections::BTreeSet::new();
     for body in reached.iter().filter_map(|&id| module.functions[id].body.as_ref()) {
-        body.walk_uses(Body::ROOT, &mut |value| match value {
-            Value::Global(id) if module.globals[id].space.is_shared() => _ = buffers.insert(id),
-            _ => {}
+        body.walk_uses(Body::ROOT, &mut |value| {
+            if let Value::Global(id) = value {
+                used.insert(id);
+            }
         });
     }
-    if buffers.is_empty() {
+    let narrowed: Vec<_> = used.into_iter().filter_map(|id| Some((id, as_read_only(module, id)?))).collect();
+    if narrowed.is_empty() {
         return;
     }
     let written = written_globals(module);
     let mut twins = SideTable::<GlobalId, Option<GlobalId>>::default();
-    for id in buffers {
-        let read_only = Global { space: Space::Storage(Access::Read), ..module.globals[id].clone() };
+    for (id, read_only) in narrowed {
         if written[id] {
             twins[id] = Some(module.globals.push(read_only));
         } else {
@@ -83,9 +84,27 @@ pub fn make_vertex_storage_read_only(module: &mut Module) {
     update_pointers(module);
 }
 
-/// Whether an instruction writes through its first operand.
+/// Whether an op writes through its first operand.
 pub fn writes_memory(op: Op) -> bool {
-    matches!(op, Op::Store | Op::Atomic(..)) && !matches!(op, Op::Atomic(AtomicOp::Load, _))
+    matches!(op, Op::Store | Op::Atomic(..) | Op::Texture(TextureOp::Write))
+        && !matches!(op, Op::Atomic(AtomicOp::Load, _))
+}
+
+/// The read-only form of writable storage.
+fn as_read_only(module: &mut Module, id: GlobalId) -> Option<Global> {
+    let global = module.globals[id].clone();
+    match module.types.as_texture(global.ty) {
+        Some(texture @ Texture { class: TextureClass::Storage(scalar, access, format), .. })
+            if access != Access::Read =>
+        {
+            let class = TextureClass::Storage(scalar, Access::Read, format);
+            Some(Global {
+                ty: module.types.intern(TypeKind::Texture(Texture { class, ..texture })),
+                ..global
+            })
+        }
+        _ => global.space.is_shared().then_some(Global { space: Space::Storage(Access::Read), ..global }),
+    }
 }
 
 fn written_globals(module: &Module) -> SideTable<GlobalId, bool> {
@@ -123,15 +142,16 @@ fn redirect(module: &mut Module, functions: &[FuncId], twins: &SideTable<GlobalI
     }
 }
 
-/// Gives each pointer the space of the global that it now points into.
+/// Brings the types of pointers and handles in line with the globals that they come from.
 fn update_pointers(module: &mut Module) {
-    for func in module.functions.ids() {
+    module.functions.ids().for_each(|func| {
         module.rewrite(func, |b, id| {
-            if let (Some(Op::Member(_) | Op::Index), Some(result)) = (b.body[id].op(), b.body[id].result()) {
-                let (space, _) = b.type_of(b.body[id].args[0]).as_pointer().expect("a pointer");
-                b.body[result].ty = b.pointee(result.into()).pointer(space);
+            let inst = &b.body[id];
+            if let Some(op @ (Op::Member(_) | Op::Index | Op::Load)) = inst.op() {
+                let (result, ty) = (inst.results[0], b.module.result_type(&b.body, op, &inst.args, None));
+                b.body[result].ty = ty.ok().flatten().expect("the same op on another space");
             }
             Rewrite::Keep
         });
-    }
+    });
 }
