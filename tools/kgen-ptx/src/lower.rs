@@ -2,8 +2,8 @@
 
 use kiln_ir::reflect::{Pipe, PrintSite};
 use kiln_ir::{
-    Body, Convention, Diagnostic, Exit, Failed, FuncId, Inline, Module, Op, Report, Scalar, SideTable,
-    Signature, Space, Span, Stage, Type, Value,
+    Body, Builtin, Convention, Diagnostic, Exit, Failed, FuncId, Inline, Module, Op, Report, Rewrite, Scalar,
+    SideTable, Signature, Space, Span, Stage, Type, Value,
 };
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
 use kiln_passes::optimize::{self, Pass, Setting};
@@ -144,6 +144,7 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
         optimize::remove_unused_symbols(module);
     }
     lower::specialize_pointer_parameters(module, |space, _| space == Space::Function)?;
+    bound_subgroup_builtins(module);
     // The guards leave out what ranges make needless, and ranges do not see through variables.
     optimize::run_passes(module, &[Pass::LocalizeGlobals, Pass::SplitAggregates, Pass::PromoteVariables]);
     if target.bounds == Bounds::Safe {
@@ -152,8 +153,27 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
     lower::zero_workgroup_memory(module);
     lower::expand_ops(module, lacks);
     lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
+    optimize::run_passes(module, &[Pass::FoldRanges]);
     optimize::clean_up(module);
     Ok(())
+}
+
+/// Writes into the code what is known of warps, for folding and for ranges.
+fn bound_subgroup_builtins(module: &mut Module) {
+    module.rewrite_ops(|b, op, _, _| {
+        let Op::Builtin(builtin) = op else { return Rewrite::Keep };
+        let size = b.module.functions[b.func].entry.as_ref().and_then(|entry| entry.fixed_workgroup_size());
+        let warps = size.map(|size| size.iter().product::<u32>().div_ceil(WARP_SIZE));
+        let count = match (builtin, warps) {
+            (Builtin::SubgroupSize, _) => return Rewrite::Replace(b.u32(WARP_SIZE)),
+            (Builtin::SubgroupCount, Some(warps)) => return Rewrite::Replace(b.u32(warps)),
+            (Builtin::SubgroupIndex, Some(warps)) => warps,
+            (Builtin::SubgroupInvocationIndex, _) => WARP_SIZE,
+            _ => return Rewrite::Keep,
+        };
+        let operands = [b.builtin(builtin), b.u32(count.next_power_of_two() - 1)];
+        Rewrite::Replace(b.op(Op::And, &operands))
+    });
 }
 
 /// Whether the emitter has no spelling of `op` on a `ty`.

@@ -14,6 +14,9 @@ pub struct Slot {
     pub leaves: Leaves,
     /// The size and the alignment of a slot that is declared as bytes; others are one word.
     bytes: Option<(u32, u32)>,
+    /// The slot holds only the address of the value, which the caller provides; for a result it is the first
+    /// parameter. C++ passes `__half2` so, and all that holds one, since it has a copy constructor.
+    pub is_indirect: bool,
 }
 
 impl Slot {
@@ -21,7 +24,7 @@ impl Slot {
         Slot::of_scalar(if class == Class::B64 { Scalar::U64 } else { Scalar::U32 })
     }
 
-    /// A pointer is a generic address. `__half` is a struct to CUDA, and so are its vectors.
+    /// A pointer is a generic address. `__half` is a struct to CUDA.
     pub fn new(types: &Types, shapes: &Shapes, ty: Type) -> Slot {
         match ty.as_scalar() {
             _ if ty.is_pointer() => Slot::word(Class::B64),
@@ -29,13 +32,17 @@ impl Slot {
             _ => {
                 let mut leaves = Leaves::new();
                 let (size, align) = lay_out(types, shapes, ty, &mut leaves);
-                Slot { leaves, bytes: Some((size, align)) }
+                Slot { leaves, bytes: Some((size, align)), is_indirect: holds_half2(types, ty) }
             }
         }
     }
 
     fn of_scalar(scalar: Scalar) -> Slot {
-        Slot { leaves: Leaves::from_elem(Leaf { offset: 0, scalar }, 1), bytes: None }
+        Slot { leaves: Leaves::from_elem(Leaf { offset: 0, scalar }, 1), bytes: None, is_indirect: false }
+    }
+
+    pub fn size(&self) -> u32 {
+        self.bytes.map_or(8, |(size, _)| size)
     }
 
     /// The type of the instruction that moves a leaf.
@@ -51,9 +58,19 @@ impl Slot {
     /// `nvlink` tells `.f32` from `.b32`, and `nvcc` writes the second.
     pub fn declaration(&self, name: impl fmt::Display) -> String {
         match self.bytes {
+            _ if self.is_indirect => format!(".param .b64 {name}"),
             Some((size, align)) => format!(".param .align {align} .b8 {name}[{size}]"),
             None => format!(".param .{} {name}", self.access_type(self.leaves[0])),
         }
+    }
+}
+
+fn holds_half2(types: &Types, ty: Type) -> bool {
+    match types.kind(ty) {
+        _ if !types.contents(ty).has(Scalar::F16) => false,
+        TypeKind::Struct(id) => types[id].members.iter().any(|member| holds_half2(types, member.ty)),
+        TypeKind::Vector(_, lanes) => lanes == 2,
+        _ => types.element(ty).is_some_and(|(element, _)| holds_half2(types, element)),
     }
 }
 

@@ -187,6 +187,12 @@ impl Emitter<'_, '_> {
         else {
             return run.tasks.iter().for_each(|&task| self.emit_task(task, &run, Path::Only));
         };
+        // Halves that are packed again at once need never be taken apart, if both versions do the packing.
+        let packs = |task: &&Task| match **task {
+            Task::Late(id) => matches!(self.body[id].op(), Some(Op::Construct | Op::Bitcast)),
+            other => !matches!(other, Task::Batch(_)),
+        };
+        let last = last + run.tasks[last + 1..].iter().take_while(packs).count();
         // The test, and an access at a time, need the indices of all the members.
         let (early, rest): (Vec<Task>, Vec<Task>) =
             run.tasks[first..].iter().partition(|task| matches!(task, Task::Early(_)));

@@ -26,6 +26,12 @@ enum Hidden {
     Lanes,
 }
 
+/// Where an argument or a result lies.
+struct Location {
+    space: &'static str,
+    base: String,
+}
+
 impl Unit<'_> {
     fn slot(&self, ty: Type) -> Slot {
         Slot::new(&self.module.types, &self.shapes, ty)
@@ -49,10 +55,10 @@ impl Unit<'_> {
     fn write_signature(&self, func: FuncId, out: &mut String) {
         let function = &self.module.functions[func];
         out.push_str(".func ");
-        if let Some(result) = function.result {
-            let _ = write!(out, "({}) ", self.slot(result).declaration("result"));
-        }
-        let own = function.params.iter().map(|&ty| self.slot(ty));
+        let (by_address, by_value): (Vec<_>, _) =
+            function.result.map(|ty| self.slot(ty)).into_iter().partition(|slot| slot.is_indirect);
+        by_value.iter().for_each(|slot| out.extend(["(", &slot.declaration("result"), ") "]));
+        let own = by_address.into_iter().chain(function.params.iter().map(|&ty| self.slot(ty)));
         let slots = own.chain(self.hidden_arguments(func).into_iter().map(|(_, class)| Slot::word(class)));
         let declarations: Vec<String> =
             slots.zip(0..).map(|(slot, index)| slot.declaration(Operand::Parameter(index))).collect();
@@ -74,9 +80,12 @@ impl Emitter<'_, '_> {
         self.unit.write_signature(self.func, out);
         out.push('\n');
         self.locate(self.function.span);
-        let mut names = (0..).map(Operand::Parameter);
+        let has_result_address = self.function.result.is_some_and(|ty| self.unit.slot(ty).is_indirect);
+        let mut names = (has_result_address.into()..).map(Operand::Parameter);
         for (&param, name) in self.body.params().iter().zip(&mut names) {
-            self.values[param] = self.read_value(self.body[param].ty, name);
+            let ty = self.body[param].ty;
+            let location = self.own_location(&self.unit.slot(ty), name);
+            self.values[param] = self.read_value(ty, &location);
         }
         for ((hidden, class), name) in self.unit.hidden_arguments(self.func).into_iter().zip(names) {
             let word = compute!(self, class, "ld.param.{class} [{name}]");
@@ -108,7 +117,29 @@ impl Emitter<'_, '_> {
 
     pub(super) fn set_result(&mut self, value: Value) {
         let (slot, scalars) = (self.unit.slot(self.type_of(value)), self.scalars_of(value));
-        self.write_slot(&slot, "result", &scalars);
+        let name = if slot.is_indirect { Operand::Parameter(0).to_string() } else { "result".into() };
+        let location = self.own_location(&slot, name);
+        self.write_value(&slot, &location, &scalars);
+    }
+
+    /// Where the value is of one of this function's own slots.
+    fn own_location(&mut self, slot: &Slot, name: impl Display) -> Location {
+        match slot.is_indirect {
+            true => Location { space: "", base: compute!(self, B64, "ld.param.b64 [{name}]").to_string() },
+            false => Location { space: ".param", base: name.to_string() },
+        }
+    }
+
+    /// Declares a slot of a call, with room for its value.
+    fn declare_slot(&mut self, slot: &Slot, name: &str) -> Location {
+        emit!(self, "{}", slot.declaration(name));
+        if !slot.is_indirect {
+            return Location { space: ".param", base: name.into() };
+        }
+        let room = self.local_memory(slot.size().into());
+        let address = self.generic_address(room);
+        emit!(self, "st.param.b64 [{name}], {address}");
+        Location { space: ".local", base: room.base.to_string() }
     }
 
     pub(super) fn call(&mut self, callee: FuncId, args: &[Value]) -> Operands {
@@ -139,20 +170,23 @@ impl Emitter<'_, '_> {
         result: Option<Type>,
     ) -> Operands {
         self.code.verbatim(format_args!("\t{{"));
-        let names: Vec<String> =
+        let mut names: Vec<String> =
             (0..arguments.len()).map(|position| format!("$argument{position}")).collect();
         for ((slot, scalars), name) in arguments.iter().zip(&names) {
-            emit!(self, "{}", slot.declaration(name));
-            self.write_slot(slot, name, scalars);
+            let location = self.declare_slot(slot, name);
+            self.write_value(slot, &location, scalars);
         }
-        let mut returned = Operands::new();
-        if let Some(ty) = result {
-            emit!(self, "{}", self.unit.slot(ty).declaration("$result"));
-            emit!(self, "call ($result), {symbol}, ({})", names.join(", "));
-            returned = self.read_value(ty, "$result");
-        } else {
-            emit!(self, "call {symbol}, ({})", names.join(", "));
+        let slot = result.map(|ty| self.unit.slot(ty));
+        let location = slot.as_ref().map(|slot| self.declare_slot(slot, "$result"));
+        let mut returns = "";
+        match slot {
+            Some(Slot { is_indirect: true, .. }) => names.insert(0, "$result".into()),
+            Some(_) => returns = "($result), ",
+            None => {}
         }
+        emit!(self, "call {returns}{symbol}, ({})", names.join(", "));
+        let returned =
+            result.zip(location).map_or(Operands::new(), |(ty, location)| self.read_value(ty, &location));
         self.code.verbatim(format_args!("\t}}"));
         returned
     }
@@ -171,18 +205,18 @@ impl Emitter<'_, '_> {
         self.load_leaves(copy, &self.leaves(ty), None)
     }
 
-    fn write_slot(&mut self, slot: &Slot, name: impl Display, scalars: &[Operand]) {
+    fn write_value(&mut self, slot: &Slot, Location { space, base }: &Location, scalars: &[Operand]) {
         for (&leaf, &scalar) in slot.leaves.iter().zip(scalars) {
             let scalar = if leaf.scalar == Scalar::Bool { self.bool_to_word(scalar) } else { scalar };
-            emit!(self, "st.param.{} [{name}+{}], {scalar}", slot.access_type(leaf), leaf.offset);
+            emit!(self, "st{space}.{} [{base}+{}], {scalar}", slot.access_type(leaf), leaf.offset);
         }
     }
 
-    fn read_value(&mut self, ty: Type, name: impl Display) -> Operands {
+    fn read_value(&mut self, ty: Type, Location { space, base }: &Location) -> Operands {
         let slot = self.unit.slot(ty);
         let read = |&leaf| {
             let (ty, class) = (slot.access_type(leaf), Class::with_bytes(leaf.scalar.bytes()));
-            let word = compute!(self, class, "ld.param.{ty} [{name}+{}]", leaf.offset);
+            let word = compute!(self, class, "ld{space}.{ty} [{base}+{}]", leaf.offset);
             if leaf.scalar != Scalar::Bool {
                 return word;
             }

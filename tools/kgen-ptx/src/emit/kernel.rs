@@ -157,8 +157,9 @@ impl Emitter<'_, '_> {
             bytes = compute!(self, B64, "max.s64 {bytes}, 0");
         }
         let count = self.divide_by_constant(bytes, stride.max(1).into());
-        let count = compute!(self, B64, "min.u64 {count}, {}", u32::MAX);
-        Some(compute!(self, B32, "cvt.u32.u64 {count}"))
+        let [low, high] = [false, true].map(|is_high| self.half_of(count, is_high));
+        let fits = compute!(self, Pred, "setp.eq.b32 {high}, 0");
+        Some(self.select(fits, low, Operand::I32(-1)))
     }
 
     fn check_parameter_bytes(&mut self, bytes: u64) -> Result<(), Diagnostic> {
@@ -262,7 +263,7 @@ impl Emitter<'_, '_> {
         }
         smallvec![match builtin {
             Builtin::LocalInvocationIndex => self.thread_index(),
-            Builtin::SubgroupSize => Operand::I32(WARP_SIZE as i32),
+
             Builtin::SubgroupInvocationIndex => self.lane_index(),
             Builtin::SubgroupIndex => {
                 let index = self.thread_index();
@@ -274,7 +275,7 @@ impl Emitter<'_, '_> {
                 let rounded_up = compute!(self, B32, "mad.lo.u32 {plane}, {z}, 31");
                 compute!(self, B32, "shr.u32 {rounded_up}, 5")
             }
-            _ => unreachable!("the builtins of other stages have been refused"),
+            _ => unreachable!("the size of a subgroup has been folded, and other stages refused"),
         }]
     }
 

@@ -121,7 +121,11 @@ impl Piece<'_> {
 
     /// What follows the state space in the instruction.
     fn shape(&self) -> &'static str {
+        let is_f32 = self.leaves.iter().all(|leaf| leaf.scalar == Scalar::F32);
         match (self.bytes, self.unit()) {
+            (4, _) if is_f32 => "f32",
+            (8, _) if is_f32 => "v2.f32",
+            (_, _) if is_f32 => "v4.f32",
             (2, _) => "b16",
             (4, _) => "b32",
             (8, 4) => "v2.b32",
@@ -231,12 +235,19 @@ impl Emitter<'_, '_> {
     pub(super) fn half_of(&mut self, whole: Operand, is_high: bool) -> Operand {
         let (class, bits) = if whole.class() == B64 { (B32, 32) } else { (B16, 16) };
         let whole = self.code.in_register(whole);
-        let whole =
+        let low =
             if is_high { compute!(self, whole.class(), "shr.u{} {whole}, {bits}", bits * 2) } else { whole };
-        compute!(self, class, "cvt.u{bits}.u{} {whole}", bits * 2)
+        let half = compute!(self, class, "cvt.u{bits}.u{} {low}", bits * 2);
+        self.halves.insert(half, (whole, is_high));
+        half
     }
 
     pub(super) fn join(&mut self, low: Operand, high: Operand) -> Operand {
+        if let (Some(&(whole, false)), Some(&(other, true))) = (self.halves.get(&low), self.halves.get(&high))
+            && whole == other
+        {
+            return whole;
+        }
         let class = if low.class() == B16 { B32 } else { B64 };
         let halves = [self.code.in_register(low), self.code.in_register(high)];
         compute!(self, class, "mov.{class} {}", List(&halves))
@@ -334,8 +345,10 @@ impl Emitter<'_, '_> {
         let base = match (address.base, address.space) {
             (base, StateSpace::Shared) => compute!(self, B32, "mad.lo.u32 {index}, {stride}, {base}"),
             (base, _) => {
+                // `ptxas` makes one instruction of these two, and four of `mad.wide`.
                 let base = self.code.in_register(base);
-                compute!(self, B64, "mad.wide.u32 {index}, {stride}, {base}")
+                let bytes = compute!(self, B64, "mul.wide.u32 {index}, {stride}");
+                compute!(self, B64, "add.s64 {base}, {bytes}")
             }
         };
         Address { base, align: address.align.min(1 << stride.trailing_zeros().min(4)), ..address }

@@ -59,6 +59,8 @@ struct Emitter<'a, 'u> {
     use_counts: SideTable<Local, u32>,
     addresses: Addresses<'a>,
     anchors: Anchors,
+    /// For a register that is half of another: that one, and whether it is the upper half.
+    halves: FxHashMap<Operand, (Operand, bool)>,
     roots: SideTable<GlobalId, Option<Root>>,
     textures: FxHashMap<TextureInput, Operand>,
     /// The number of workgroups along x, where the grid does not give it.
@@ -98,6 +100,7 @@ impl<'a, 'u> Emitter<'a, 'u> {
             use_counts: body.use_counts(),
             addresses: Addresses::new(module, func, body),
             anchors: Anchors::default(),
+            halves: FxHashMap::default(),
             roots: SideTable::default(),
             textures: FxHashMap::default(),
             workgroup_count_x: None,

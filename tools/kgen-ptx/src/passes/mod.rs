@@ -1,10 +1,12 @@
-//! Passes that reshape kernels, so that each thread has more of memory on its way at once.
+//! Passes that reshape kernels, so that they wait less for memory.
 
+mod load_next_trip;
 mod merge_invocations;
+mod spread_counters;
 mod unroll_ahead;
 
 use kiln_ir::{FuncId, Module, SideTable};
-use kiln_passes::optimize;
+use kiln_passes::optimize::{self, Pass};
 
 use crate::Options;
 
@@ -15,10 +17,16 @@ pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Opt
         if !options.no_merge_invocations {
             merged[func] = merge_invocations::merge_invocations(module, func);
         }
-        has_changed |= merged[func].is_some() || unroll_ahead::unroll_ahead(module, func);
+        if merged[func].is_none() {
+            has_changed |= spread_counters::spread_counters(module, func);
+            has_changed |= load_next_trip::load_next_trip(module, func);
+            has_changed |= unroll_ahead::unroll_ahead(module, func);
+        }
+        has_changed |= merged[func].is_some();
     }
     if has_changed {
-        optimize::run_passes(module, &[optimize::Pass::Simplify, optimize::Pass::RemoveDeadCode]);
+        optimize::run_passes(module, &[Pass::Simplify, Pass::RemoveDeadCode]);
     }
+    debug_assert_eq!(module.verify(), Ok(()));
     merged
 }

@@ -1,0 +1,169 @@
+//! Gives the lanes of a warp their own copies of a histogram in workgroup memory, while a loop counts into it.
+//!
+//! Workgroup memory serves one word a bank at a time, so 32 scattered atomics take three or four turns. With
+//! the copies of each counter side by side, lanes seldom meet in a bank.
+//!
+//! ```text
+//! loop { atomicAdd(bins[v], 1) }    becomes    copies = 0; barrier
+//! barrier                                      loop { atomicAdd(copies[16 * v + thread % 16], 1) }
+//!                                              barrier; bins[i] += the sum of its copies; barrier
+//! ```
+//!
+//! Integer sums are the same in any order, and nothing may look at the counters until the barrier.
+
+use kiln_ir::{
+    AtomicOp, Barrier, Body, Builder, Builtin, Exit, FuncId, Global, GlobalId, InstId, InstKind, Length,
+    Module, Op, Ordering, Rewrite, Scope, Space, Value,
+};
+use kiln_passes::analysis::LoopShape;
+
+use crate::analysis::{Dependence, Spread};
+use crate::emit::WARP_SIZE;
+
+const COUNT: Op = Op::Atomic(AtomicOp::Add, Ordering::Relaxed);
+/// With this much workgroup memory for each, every NVIDIA GPU still holds all the threads that it can.
+const BYTES_PER_THREAD: u64 = 64;
+/// With more than this already, the copies might not fit.
+const MOST_OTHER_BYTES: u64 = 16 << 10;
+const MOST_BYTES: u64 = 32 << 10;
+const FEWEST_COPIES: u64 = 16;
+/// A loop that is known to be shorter does not repay clearing and summing the copies.
+const FEWEST_TRIPS: u32 = 32;
+
+/// Gives whether anything has changed.
+pub fn spread_counters(module: &mut Module, func: FuncId) -> bool {
+    let Some(plan) = Plan::new(module, func) else { return false };
+    let (counter, _) = module.types.element(module.globals[plan.bins].ty).expect("an array");
+    let ty = module.types.array(counter, Length::Fixed(plan.length * plan.copies));
+    let name = format!("{}_copies", module.globals[plan.bins].name);
+    let copies = Value::Global(module.globals.push(Global::new(name, Space::Workgroup, ty)));
+    module.rewrite(func, |b, id| {
+        if plan.counts.contains(&id) {
+            let index = b.body.def(b.body[id].args[0]).map(|inst| inst.args[1]).expect("an `Index`");
+            let (thread, count) = (b.builtin(Builtin::LocalInvocationIndex), b.u32(plan.copies));
+            let own = b.op(Op::Rem, &[thread, count]);
+            b.body[id].args[0] = plan.copy_of(b, copies, index, own);
+        } else if id == plan.counting {
+            plan.surround(b, copies);
+            return Rewrite::Remove;
+        }
+        Rewrite::Keep
+    });
+    true
+}
+
+struct Plan {
+    bins: GlobalId,
+    length: u32,
+    copies: u32,
+    threads: u32,
+    /// The loop, and the atomics in it.
+    counting: InstId,
+    counts: Vec<InstId>,
+}
+
+impl Plan {
+    fn new(module: &Module, func: FuncId) -> Option<Plan> {
+        let function = &module.functions[func];
+        let (size, body) = (function.entry.as_ref()?.fixed_workgroup_size()?, function.body.as_ref()?);
+        let top = &body[Body::ROOT].insts;
+        let (position, bins) = top.iter().enumerate().find_map(|(position, &id)| {
+            let InstKind::Loop { body: inside, .. } = body[id].kind else { return None };
+            let mut bins = None;
+            body.walk(inside, &mut |inner, _| {
+                bins = bins.or(counted_array(module, body, inner).map(|(bins, _)| bins))
+            });
+            Some((position, bins?))
+        })?;
+        let is_barrier = |id: InstId| {
+            matches!(body[id].op(), Some(Op::Barrier(Barrier { waits: true, scope: Scope::Workgroup, .. })))
+        };
+        let end = position + top[position..].iter().position(|&id| is_barrier(id))?;
+        let (counting, uses) = (top[position], body.use_counts());
+        let scattered =
+            Dependence::new(body, |op, _| if op == Op::Load { Spread::Always } else { Spread::Operands });
+        let (mut counts, mut is_safe) = (Vec::new(), true);
+        for (place, &outer) in top[..end].iter().enumerate() {
+            let mut visit = |id: InstId| {
+                let (inst, Some(op)) = (&body[id], body[id].op()) else { return };
+                let is_observed = inst.result().is_some_and(|result| uses[result] > 0);
+                // An invocation that waits for another in its own way could be kept waiting by the new barriers.
+                is_safe &= !matches!(op, Op::Call(_)) && !(matches!(op, Op::Atomic(..)) && is_observed);
+                match counted_array(module, body, id) {
+                    _ if place < position || matches!(op, Op::Index) => {}
+                    Some((array, index)) if array == bins && outer == counting && scattered.has(index) => {
+                        counts.push(id)
+                    }
+                    _ => {
+                        is_safe &=
+                            !is_barrier(id) && inst.args.iter().all(|&arg| body.root(arg) != bins.into())
+                    }
+                }
+            };
+            visit(outer);
+            let mut returns = false;
+            for region in body[outer].regions() {
+                body.walk(region, &mut |id, _| visit(id));
+                body.walk_regions(region, &mut |_, region| returns |= region.exit == Exit::Return(None));
+            }
+            is_safe &= !returns;
+        }
+        let trips = LoopShape::new(body, counting)?
+            .counter()
+            .and_then(|counter| counter.trip_count(module, FEWEST_TRIPS - 1));
+        let (threads, length) =
+            (size.iter().product::<u32>(), module.types.part_count(module.globals[bins].ty)?);
+        let copies = (u64::from(threads) * BYTES_PER_THREAD).min(MOST_BYTES) / (4 * u64::from(length));
+        let shared = module
+            .globals_used_by(func)
+            .into_iter()
+            .map(|id| &module.globals[id])
+            .filter(|global| global.space == Space::Workgroup);
+        let has_room = shared.map(|global| module.types.size(global.ty)).sum::<u64>() <= MOST_OTHER_BYTES;
+        // So few counters have a bank each as they are.
+        let pays = trips.is_none() && copies >= FEWEST_COPIES && length > WARP_SIZE && !counts.is_empty();
+        let copies = 1 << copies.clamp(1, WARP_SIZE.into()).ilog2();
+        (is_safe && has_room && pays).then_some(Plan { bins, length, copies, threads, counting, counts })
+    }
+
+    fn copy_of(&self, b: &mut Builder, copies: Value, index: Value, copy: Value) -> Value {
+        let (index, count) = (b.bitcast(index, kiln_ir::Type::U32), b.u32(self.copies));
+        let first = b.op(Op::Mul, &[index, count]);
+        let index = b.op(Op::Add, &[first, copy]);
+        b.index(copies, index)
+    }
+
+    /// Appends the loop, between the code that clears the copies and the code that sums them.
+    fn surround(&self, b: &mut Builder, copies: Value) {
+        let (thread, threads) = (b.builtin(Builtin::LocalInvocationIndex), b.u32(self.threads));
+        let (all, length) = (b.u32(self.length * self.copies), b.u32(self.length));
+        b.for_range(thread, all, threads, |b, index| {
+            let copy = b.index(copies, index);
+            let zero = b.zero(b.pointee(copy));
+            b.store(copy, zero);
+        });
+        b.effect(Op::Barrier(Barrier::WORKGROUP), &[]);
+        b.append(self.counting);
+        b.effect(Op::Barrier(Barrier::WORKGROUP), &[]);
+        b.for_range(thread, length, threads, |b, index| {
+            let bin = b.index(self.bins.into(), index);
+            let sum = (0..self.copies).fold(b.zero(b.pointee(bin)), |sum, copy| {
+                let copy = b.u32(copy);
+                let pointer = self.copy_of(b, copies, index, copy);
+                let count = b.load(pointer);
+                b.op(Op::Add, &[sum, count])
+            });
+            b.effect(COUNT, &[bin, sum]);
+        });
+    }
+}
+
+/// The workgroup array of 32-bit integers that `id` adds to, and the index.
+fn counted_array(module: &Module, body: &Body, id: InstId) -> Option<(GlobalId, Value)> {
+    let pointer = *body[id].args.first().filter(|_| body[id].op() == Some(COUNT))?;
+    let (Op::Index, &[Value::Global(array), index]) = body.def_op(pointer)? else { return None };
+    let (counter, stride) = module.types.element(module.globals[array].ty)?;
+    let fits =
+        module.globals[array].space == Space::Workgroup && stride == 4 && counter.scalar()?.is_integer();
+    fits.then_some((array, index))
+}
