@@ -187,10 +187,10 @@ impl Emitter<'_, '_> {
         else {
             return run.tasks.iter().for_each(|&task| self.emit_task(task, &run, Path::Only));
         };
-        // Halves that are packed again at once need never be taken apart, if both versions do the packing.
+        // Halves that are stored or packed again at once need never be taken apart, if both versions do that.
         let packs = |task: &&Task| match **task {
             Task::Late(id) => matches!(self.body[id].op(), Some(Op::Construct | Op::Bitcast)),
-            other => !matches!(other, Task::Batch(_)),
+            _ => true,
         };
         let last = last + run.tasks[last + 1..].iter().take_while(packs).count();
         // The test, and an access at a time, need the indices of all the members.

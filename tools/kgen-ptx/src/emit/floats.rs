@@ -4,7 +4,7 @@
 
 use std::f32::consts::TAU;
 
-use kiln_ir::{Op, Scalar, Value};
+use kiln_ir::{Body, Local, Op, Scalar, SideTable, Value};
 
 use super::{Emitter, Operands};
 use crate::code::Class::{B32, Pred};
@@ -43,6 +43,17 @@ const TURNS_PER_RADIAN: [u64; 6] = [
     0x3695_993C_4000_0000,
 ];
 
+/// How many additions and subtractions use each local.
+pub fn count_sums(body: &Body) -> SideTable<Local, u32> {
+    let mut counts = SideTable::default();
+    body.walk(Body::ROOT, &mut |_, inst| {
+        if matches!(inst.op(), Some(Op::Add | Op::Sub)) {
+            inst.args.iter().filter_map(|arg| arg.as_local()).for_each(|local| counts[local] += 1);
+        }
+    });
+    counts
+}
+
 impl Emitter<'_, '_> {
     pub(super) fn float_op(&mut self, op: Op, scalar: Scalar, args: &[Operand]) -> Operand {
         let (class, ty) = (Class::of(scalar), scalar.name());
@@ -79,13 +90,17 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// An addition or a subtraction, as an `fma`, if it is the only use of a product.
+    /// An addition or a subtraction, as an `fma`, if it uses a product that only such ops use.
     pub(super) fn fused_multiply_add(&mut self, op: Op, args: &[Value], scalar: Scalar) -> Option<Operands> {
         let (Op::Add | Op::Sub, true) = (op, scalar.is_float()) else { return None };
-        let (side, factors) = [0, 1].into_iter().find_map(|side| match self.body.def_op(args[side])? {
-            (Op::Mul, factors) if self.use_counts[args[side].as_local()?] == 1 => Some((side, factors)),
-            _ => None,
-        })?;
+        let product = |side: usize| {
+            let (local, (Op::Mul, factors)) = (args[side].as_local()?, self.body.def_op(args[side])?) else {
+                return None;
+            };
+            (self.use_counts[local] == self.sums_of[local]).then_some((self.use_counts[local], side, factors))
+        };
+        // Of two products, the one with fewer uses; `x*x + y*y` and `x*x - y*y` then agree on which.
+        let (_, side, factors) = [1, 0].into_iter().filter_map(product).min_by_key(|&(uses, ..)| uses)?;
         let operands = [factors[0], factors[1], args[1 - side]].map(|value| self.operands(value));
         let fuse = |lane: usize| {
             let mut terms = [0, 1, 2].map(|position| operands[position][lane]);

@@ -57,6 +57,7 @@ struct Emitter<'a, 'u> {
     local_bytes: u64,
     values: SideTable<Local, Operands>,
     use_counts: SideTable<Local, u32>,
+    sums_of: SideTable<Local, u32>,
     addresses: Addresses<'a>,
     anchors: Anchors,
     /// For a register that is half of another: that one, and whether it is the upper half.
@@ -98,6 +99,7 @@ impl<'a, 'u> Emitter<'a, 'u> {
             local_bytes: 0,
             values: SideTable::default(),
             use_counts: body.use_counts(),
+            sums_of: floats::count_sums(body),
             addresses: Addresses::new(module, func, body),
             anchors: Anchors::default(),
             halves: FxHashMap::default(),

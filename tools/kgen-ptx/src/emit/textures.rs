@@ -13,6 +13,7 @@ use crate::code::{List, Operand, compute, emit};
 
 /// The hardware keeps 16 bits of a layer's index.
 pub const LAST_LAYER: u32 = 0xffff;
+const MOST_LEVELS: i32 = 16;
 
 impl Emitter<'_, '_> {
     pub(super) fn texture(&mut self, inst: &Inst, op: TextureOp) -> Operands {
@@ -22,8 +23,9 @@ impl Emitter<'_, '_> {
         let mut result = match op {
             TextureOp::Size => self.size(object, texture, args.level),
             TextureOp::Layers => smallvec![self.layers(object, texture)],
-            TextureOp::Levels => smallvec![compute!(self, B32, "txq.num_mipmap_levels.b32 [{object}]")],
-            TextureOp::Samples => smallvec![compute!(self, B32, "txq.num_samples.b32 [{object}]")],
+            TextureOp::Levels => smallvec![self.levels(object)],
+            // CUDA has no array with more.
+            TextureOp::Samples => smallvec![Operand::I32(1)],
             _ if texture.is_storage() => self.surface_access(object, texture, &args),
             TextureOp::Fetch | TextureOp::Write => self.fetch(object, texture, &args),
             TextureOp::Gather { component, .. } => {
@@ -58,6 +60,16 @@ impl Emitter<'_, '_> {
             None => compute!(self, B32, "{}.{extent}.b32 [{object}]", query_opcode(texture)),
         };
         ["width", "height", "depth"][..texture.size_lanes().into()].iter().map(query).collect()
+    }
+
+    /// A module that asks for `num_mipmap_levels` fails to load. Levels beyond the last have no width.
+    fn levels(&mut self, object: Operand) -> Operand {
+        (1..MOST_LEVELS).fold(Operand::I32(1), |count, level| {
+            let level = self.code.copy(Operand::I32(level));
+            let width = compute!(self, B32, "txq.level.width.b32 [{object}], {level}");
+            let exists = compute!(self, B32, "min.u32 {width}, 1");
+            compute!(self, B32, "add.u32 {count}, {exists}")
+        })
     }
 
     /// `array_size` is a fact that the driver keeps for texture references only. An object's own header has

@@ -19,6 +19,7 @@ use crate::analysis::Addresses;
 
 /// The early values hold their registers through the whole trip.
 const MOST_BYTES: u64 = 64;
+const MOST_INNER_TRIPS: u32 = 64;
 
 /// Gives whether anything has changed.
 pub fn load_next_trip(module: &mut Module, func: FuncId) -> bool {
@@ -89,7 +90,8 @@ impl Plan {
             && shape.exits.continues[..] == [body]
             && matches!(code[continuing].exit, Exit::Yield(_));
         let plan = Plan { repeat, body, continuing, counter, barrier: insts[barrier], movable, carried };
-        (is_plain && !returns && (1..=MOST_BYTES).contains(&bytes)).then_some(plan)
+        (is_plain && !returns && !has_long_loop(module, code, body) && (1..=MOST_BYTES).contains(&bytes))
+            .then_some(plan)
     }
 
     /// To take a word apart is to wait for it, so that is left until it is used.
@@ -125,7 +127,9 @@ impl Plan {
             .map(|&(local, high)| if high.is_some() { Type::U32 } else { b.body[local].ty })
             .collect();
         let zeros: Values = types.iter().map(|&ty| b.zero(ty)).collect();
-        let first = self.load_for(b, loads, index, self.counter.initial, &zeros);
+        let comes = b.op(self.counter.comparison, &[self.counter.initial, self.counter.bound]);
+        let load_first = |b: &mut Builder| Exit::Yield(self.load_for(b, loads, index, self.counter.initial));
+        let first = b.if_else(comes, load_first, |_| Exit::Yield(zeros));
         b.body[self.repeat].args.extend(first);
         let [ready, passed] = [self.body, self.continuing].map(|region| {
             let params: Vec<Local> = types.iter().map(|&ty| b.new_local(ty, None)).collect();
@@ -148,7 +152,10 @@ impl Plan {
                 if id == self.barrier {
                     let following =
                         b.op(self.counter.update.op, &[index.into(), self.counter.update.operand]);
-                    next = self.load_for(b, loads, index, following, &ready);
+                    // The last trip loads its own tile again: a branch would make the registers wait for the loads.
+                    let comes = b.op(self.counter.comparison, &[following, self.counter.bound]);
+                    let at = b.op(Op::Select, &[comes, following, index.into()]);
+                    next = self.load_for(b, loads, index, at);
                 }
             }
             insts.iter().for_each(|&id| replace_uses(&mut b.body, id, &replaced));
@@ -157,31 +164,28 @@ impl Plan {
         });
     }
 
-    /// The carried values of the trip at which the counter is `at`, or `otherwise` if there is no such trip.
-    fn load_for(
-        &self,
-        b: &mut Builder,
-        loads: RegionId,
-        index: Local,
-        at: Value,
-        otherwise: &[Value],
-    ) -> Values {
-        let comes = b.op(self.counter.comparison, &[at, self.counter.bound]);
-        let load = |b: &mut Builder| {
-            let mut map = SideTable::<Local, Option<Value>>::default();
-            map[index] = Some(at);
-            b.append_copy(None, loads, &mut map);
-            let copy = |local: Local| map[local].expect("a copied result");
-            let pack = |&(local, high): &(Local, Option<Local>)| {
-                high.map_or(copy(local), |high| {
-                    let pair = b.construct(Type::vector(Scalar::F16, 2), &[copy(local), copy(high)]);
-                    b.bitcast(pair, Type::U32)
-                })
-            };
-            Exit::Yield(self.carried.iter().map(pack).collect())
+    /// The carried values of the trip at which the counter is `at`.
+    fn load_for(&self, b: &mut Builder, loads: RegionId, index: Local, at: Value) -> Values {
+        let mut map = SideTable::<Local, Option<Value>>::default();
+        map[index] = Some(at);
+        b.append_copy(None, loads, &mut map);
+        let copy = |local: Local| map[local].expect("a copied result");
+        let pack = |&(local, high): &(Local, Option<Local>)| {
+            high.map_or(copy(local), |high| {
+                let pair = b.construct(Type::vector(Scalar::F16, 2), &[copy(local), copy(high)]);
+                b.bitcast(pair, Type::U32)
+            })
         };
-        b.if_else(comes, load, |_| Exit::yielding(otherwise))
+        self.carried.iter().map(pack).collect()
     }
+}
+
+/// Beside a long loop, one wait for memory does not count.
+fn has_long_loop(module: &Module, code: &Body, region: RegionId) -> bool {
+    let is_short = |shape: LoopShape| {
+        shape.counter().is_some_and(|counter| counter.trip_count(module, MOST_INNER_TRIPS).is_some())
+    };
+    code[region].insts.iter().filter_map(|&id| LoopShape::new(code, id)).any(|shape| !is_short(shape))
 }
 
 /// If an op or a branch needs nothing `unknown` and changes nothing, whether it loads from a storage buffer.

@@ -1,6 +1,7 @@
 //! Passes that reshape kernels, so that they wait less for memory.
 
 mod load_next_trip;
+mod mark_short_loops;
 mod merge_invocations;
 mod spread_counters;
 mod unroll_ahead;
@@ -12,6 +13,11 @@ use crate::Options;
 
 /// Gives, for each kernel whose blocks now run several workgroups, how many.
 pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Option<u32>> {
+    let marked = module.functions.ids().filter(|&func| mark_short_loops::mark_short_loops(module, func));
+    if marked.count() > 0 {
+        optimize::run_passes(module, &[Pass::UnrollLoops, Pass::Simplify]);
+        optimize::clean_up(module);
+    }
     let (mut merged, mut has_changed) = (SideTable::default(), false);
     for func in module.functions.ids() {
         if !options.no_merge_invocations {

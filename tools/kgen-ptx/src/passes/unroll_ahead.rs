@@ -5,8 +5,10 @@
 //!                                                   for i in i -> n : s { sum += x[i] }
 //! ```
 //!
-//! Arithmetic keeps its order. Where a constant count of trips divides evenly there is no second loop, and the
-//! body may have further ways out.
+//! Arithmetic keeps its order. Where a constant count of trips divides evenly there is no second loop.
+//!
+//! A short body that only computes runs its copies without their further ways out. If one of those should have
+//! been taken, the second loop does these trips again, and takes it.
 
 use kiln_ir::{
     Body, Builder, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId, Rewrite, SideTable,
@@ -15,8 +17,12 @@ use kiln_ir::{
 use kiln_passes::analysis::{Counter, LoopShape};
 
 /// The most instructions in all the copies of a body.
-const MOST_INSTS: usize = 320;
-const MOST_COPIES: u32 = 8;
+const MOST_INSTS: usize = 512;
+/// With loads from buffers, and without.
+const MOST_COPIES_LOADING: u32 = 8;
+const MOST_COPIES: u32 = 32;
+/// The same, for copies that may turn out to be in vain.
+const MOST_INSTS_ON_TRIAL: usize = 128;
 /// Past this a constant count of trips is treated as unknown.
 const MOST_COUNTED_TRIPS: u32 = 1 << 14;
 /// The most bytes that the copies may have on their way from memory, since each four take a register.
@@ -39,6 +45,8 @@ struct Plan {
     counter: Counter,
     copies: u32,
     divides_evenly: bool,
+    /// The further ways out that the copies leave untaken: each `If`, and the answer with which the loop goes on.
+    on_trial: Vec<(InstId, bool)>,
 }
 
 /// What a loop holds.
@@ -47,8 +55,7 @@ struct Contents {
     insts: usize,
     /// From buffers.
     bytes_loaded: u64,
-    /// Something whose copies would cost much and gain nothing, or that lanes must reach together.
-    is_unsuitable: bool,
+    touches_memory: bool,
     defined: Vec<Local>,
 }
 
@@ -71,26 +78,42 @@ impl Plan {
             && matches!(b.body[continuing].exit, Exit::Yield(_))
             && b.body[counter.test].results.is_empty();
 
-        let fits = |&copies: &u32| {
-            copies as usize * contents.insts <= MOST_INSTS
-                && u64::from(copies) * contents.bytes_loaded <= MOST_BYTES_AHEAD
+        let on_trial =
+            ways_out(&b.body, body, counter.test).filter(|ways| !ways.is_empty() && !contents.touches_memory);
+        let most_insts = if on_trial.is_some() { MOST_INSTS_ON_TRIAL } else { MOST_INSTS };
+        let most_copies = match contents.bytes_loaded {
+            0 => MOST_COPIES,
+            bytes => MOST_COPIES_LOADING.min((MOST_BYTES_AHEAD / bytes) as u32),
         };
-        let mut choices = (1..=MOST_COPIES.ilog2()).rev().map(|power| 1 << power).filter(fits).peekable();
-        let (&most, trips) =
-            (choices.peek().filter(|_| is_plain)?, counter.trip_count(b.module, MOST_COUNTED_TRIPS));
+        let most = 1
+            << most_copies
+                .min((most_insts / contents.insts) as u32)
+                .checked_ilog2()
+                .filter(|&power| power > 0 && is_plain)?;
+        let trips = counter.trip_count(b.module, MOST_COUNTED_TRIPS);
+        let plan = |copies, divides_evenly, on_trial| {
+            Some(Plan { body, continuing, counter, copies, divides_evenly, on_trial })
+        };
+        let is_long = trips.is_none_or(|trips| trips > 2 * most);
         let even = trips
-            .and_then(|trips| choices.find(|&copies| trips % copies == 0 && trips > 0 && 2 * copies >= most));
-        // `ptxas` unrolls well enough where there is no wait to hide.
-        let pays_uneven = contents.bytes_loaded > 0
-            && shape.exits.breaks.len() == 1
-            && trips.is_none_or(|trips| trips > most);
-        let copies = even.or(pays_uneven.then_some(most))?;
-        Some(Plan { body, continuing, counter, copies, divides_evenly: even.is_some() })
+            .map(|trips| most.min(1 << trips.trailing_zeros().min(8)))
+            .filter(|&copies| copies > 1 && 4 * copies >= most);
+        match (on_trial, even) {
+            (Some(ways), _) if is_long => plan(most, false, ways),
+            (_, Some(copies)) => plan(copies, true, Vec::new()),
+            // `ptxas` unrolls well enough where there is no wait to hide.
+            _ if is_long && contents.bytes_loaded > 0 && shape.exits.breaks.len() == 1 => {
+                plan(most, false, Vec::new())
+            }
+            _ => None,
+        }
     }
 
     fn carry_out(&self, b: &mut Builder, id: InstId) -> Rewrite {
         let mut untested = b.body[self.body].clone();
-        untested.insts.retain(|&inst| inst != self.counter.test);
+        untested
+            .insts
+            .retain(|&inst| inst != self.counter.test && self.on_trial.iter().all(|way| way.0 != inst));
         let (untested, initial) = (b.body.regions.push(untested), b.body[id].args.clone());
         let types_of =
             |b: &Builder, locals: &[Local]| locals.iter().map(|&local| b.body[local].ty).collect::<Vec<_>>();
@@ -112,19 +135,28 @@ impl Plan {
     }
 
     /// Appends the copies: one of `first`, and the rest of `later`.
-    fn trips(&self, b: &mut Builder, first: RegionId, later: RegionId, variables: &[Value]) -> Exit {
-        let (mut map, mut variables) =
-            (SideTable::<Local, Option<Value>>::default(), Values::from(variables));
+    fn trips(&self, b: &mut Builder, first: RegionId, later: RegionId, before: &[Value]) -> Exit {
+        let (mut map, mut variables) = (SideTable::<Local, Option<Value>>::default(), Values::from(before));
         let copies = b.region(|b| {
-            for region in
-                (0..self.copies).flat_map(|copy| [if copy == 0 { first } else { later }, self.continuing])
-            {
-                b.body[region]
-                    .params
-                    .iter()
-                    .zip(&variables)
-                    .for_each(|(&param, &value)| map[param] = Some(value));
-                variables = b.append_copy(None, region, &mut map).args().into();
+            let mut goes_on = b.bool(true);
+            for copy in 0..self.copies {
+                for region in [if copy == 0 { first } else { later }, self.continuing] {
+                    b.body[region]
+                        .params
+                        .iter()
+                        .zip(&variables)
+                        .for_each(|(&param, &value)| map[param] = Some(value));
+                    variables = b.append_copy(None, region, &mut map).args().into();
+                }
+                for &(test, expected) in &self.on_trial {
+                    let mut condition = [b.body[test].args[0]];
+                    map.apply(&mut condition);
+                    let passes = if expected { condition[0] } else { b.op(Op::Not, &condition) };
+                    goes_on = b.op(Op::And, &[goes_on, passes]);
+                }
+            }
+            if !self.on_trial.is_empty() {
+                b.if_else(goes_on, |_| Exit::DONE, |_| Exit::Break(before.into()));
             }
             Exit::DONE
         });
@@ -160,11 +192,14 @@ impl Contents {
             let inst = &b.body[id];
             self.insts += 1;
             self.defined.extend(&inst.results);
-            self.is_unsuitable |= match inst.op() {
+            self.touches_memory |=
+                inst.op().is_some_and(|op| op.effects().reads || matches!(op, Op::Texture(_)));
+            // Copies of these would cost much and gain nothing, or part lanes that must stay together.
+            let is_unsuitable = match inst.op() {
                 Some(op) => op.effects().convergent || matches!(op, Op::Var | Op::Print(_)),
                 None => matches!(inst.kind, InstKind::Loop { .. }),
             };
-            if self.is_unsuitable || self.insts > MOST_INSTS {
+            if is_unsuitable || self.insts > MOST_INSTS {
                 return None;
             }
             if let Some((Space::Storage(_) | Space::Uniform, stored)) = loaded_pointer(b, id) {
@@ -174,6 +209,18 @@ impl Contents {
         }
         Some(())
     }
+}
+
+/// The `If`s of a loop's body but `test`, if each only decides whether the loop goes on, and with what answer.
+fn ways_out(code: &Body, body: RegionId, test: InstId) -> Option<Vec<(InstId, bool)>> {
+    let way_out = |&id: &InstId| {
+        let InstKind::If { then, otherwise } = code[id].kind else { return None };
+        let goes_on = |arm: RegionId| code[arm].insts.is_empty() && code[arm].exit == Exit::DONE;
+        let leaves = |arm: RegionId| matches!(code[arm].exit, Exit::Break(_) | Exit::Return(_));
+        let expected = goes_on(then) && leaves(otherwise);
+        (expected || leaves(then) && goes_on(otherwise)).then_some((id, expected))
+    };
+    code[body].insts.iter().filter(|&&id| id != test && code[id].op().is_none()).map(way_out).collect()
 }
 
 fn loaded_pointer(b: &Builder, id: InstId) -> Option<(Space, Type)> {
