@@ -11,6 +11,9 @@ use kiln_ir::{
 use crate::uniformity::{Need, Uniformity};
 use crate::{Dialect, is_subgroup_op};
 
+/// The code of [`limit_warnings`].
+pub const PAST_DEFAULT_LIMIT: &str = "W0732";
+
 /// WebGPU's name for each feature in use; wgpu's, where WebGPU has none.
 pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'static str> {
     let of_scalar = |scalar: &Scalar| match scalar {
@@ -99,7 +102,7 @@ pub fn limit_warnings(module: &Module, reflection: &Reflection) -> Vec<Diagnosti
                     "`{}` needs a `{name}` of {demand}, and WebGPU's default limit is {limit}",
                     function.name
                 );
-                Diagnostic::warning("W0732", message)
+                Diagnostic::warning(PAST_DEFAULT_LIMIT, message)
                     .at(function.span)
                     .help("raise it in the device's `requiredLimits`")
             },

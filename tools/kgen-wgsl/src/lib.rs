@@ -19,6 +19,7 @@ use kiln_passes::optimize::{Level, clean_up, optimize};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, Generated, TargetOptions};
 
+pub use crate::device::PAST_DEFAULT_LIMIT;
 use crate::lower::{handle_arrays, ops, overrides, resources, textures};
 use crate::uniformity::Uniformity;
 
@@ -71,15 +72,20 @@ pub fn generate(
             .transpose()
             .map_err(|_| report.fail_with(Diagnostic::bug("the wgpu dialect failed")))?;
         let code = String::from_utf8_lossy(&respelled.as_ref().unwrap_or(&generated).code);
-        read_with_naga(&code).map_err(|error| report.fail_with(error))?;
+        read_with_naga(&code, |_| true).map_err(|error| report.fail_with(error))?;
     }
     Ok(generated)
 }
 
-/// Parses and validates WGSL that [`generate`] wrote in the wgpu dialect, so a failure is a bug.
-pub fn read_with_naga(code: &str) -> Result<(naga::Module, naga::valid::ModuleInfo), Diagnostic> {
+/// Parses and validates WGSL that [`generate`] wrote in the wgpu dialect, so a failure is a bug. Keeps the
+/// entry points whose names `keep` picks.
+pub fn read_with_naga(
+    code: &str,
+    keep: impl Fn(&str) -> bool,
+) -> Result<(naga::Module, naga::valid::ModuleInfo), Diagnostic> {
     let bug = |message: String| Diagnostic::bug("naga refuses the generated WGSL").note(message);
-    let module = naga::front::wgsl::parse_str(code).map_err(|error| bug(error.emit_to_string(code)))?;
+    let mut module = naga::front::wgsl::parse_str(code).map_err(|error| bug(error.emit_to_string(code)))?;
+    module.entry_points.retain(|entry| keep(&entry.name));
     let mut validator =
         naga::valid::Validator::new(naga::valid::ValidationFlags::all(), naga::valid::Capabilities::all());
     let info = validator.validate(&module).map_err(|error| bug(error.emit_to_string(code)))?;

@@ -1,0 +1,137 @@
+//! MSL, HLSL and GLSL, from our WGSL through naga's writers.
+//!
+//! None of them has WebGPU's groups and bindings, so each entry point's reflection gains the slots that its
+//! resources went to.
+
+mod glsl;
+mod hlsl;
+mod msl;
+
+use kgen_wgsl::Dialect;
+use kiln_ir::reflect::{DataType, Entry, Reflection, Resource, Slot};
+use kiln_ir::{Diagnostic, Failed, Module, Report, Space, Stage};
+use kiln_passes::optimize::{Setting, resolve_overrides};
+use kiln_passes::{Bounds, Generated, TargetOptions};
+use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Msl,
+    Hlsl,
+    Glsl,
+}
+
+/// With `stage`, writes only the entry points of that stage.
+pub fn translate(
+    mut module: Module,
+    language: Language,
+    stage: Option<Stage>,
+    target: &TargetOptions,
+    report: &mut Report,
+) -> Result<Generated, Failed> {
+    // None of the three can set an override when a pipeline is made.
+    resolve_overrides(&mut module, |_, _| Setting::Default)
+        .map_err(|error| report.fail(&module.sources, error))?;
+    let options = kgen_wgsl::Options { dialect: Dialect::Wgpu, ..Default::default() };
+    let mut own = Report::default();
+    let generated =
+        kgen_wgsl::generate(module, &options, &TargetOptions { validate: false, ..target.clone() }, &mut own);
+    for (diagnostic, sources) in
+        own.iter().filter(|(diagnostic, _)| diagnostic.code != kgen_wgsl::PAST_DEFAULT_LIMIT)
+    {
+        report.add(sources, diagnostic.clone());
+    }
+    let Generated { code, mut reflection } = generated?;
+    let text = write(&String::from_utf8_lossy(&code), language, stage, target.bounds, &mut reflection);
+    Ok(Generated { code: text.map_err(|error| report.fail_with(error))?.into_bytes(), reflection })
+}
+
+/// What a writer works from.
+struct Shader {
+    module: naga::Module,
+    info: naga::valid::ModuleInfo,
+    policies: BoundsCheckPolicies,
+}
+
+fn write(
+    wgsl: &str,
+    language: Language,
+    stage: Option<Stage>,
+    bounds: Bounds,
+    reflection: &mut Reflection,
+) -> Result<String, Diagnostic> {
+    let wanted = |entry_stage: Stage| stage.is_none_or(|stage| stage == entry_stage);
+    reflection.entry_points.retain(|entry| wanted(entry.stage));
+    if reflection.entry_points.is_empty() {
+        let stage = stage.map(|stage| format!("{} ", stage.name())).unwrap_or_default();
+        return Err(Diagnostic::error(
+            "E0765",
+            format!("there is nothing to emit: the module has no {stage}entry point"),
+        ));
+    }
+    let is_kept = |name: &str| reflection.entry_points.iter().any(|entry| entry.symbol == name);
+    let (module, info) = kgen_wgsl::read_with_naga(wgsl, is_kept)?;
+    let policy =
+        if bounds == Bounds::Safe { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
+    let policies =
+        BoundsCheckPolicies { index: policy, buffer: policy, image_load: policy, binding_array: policy };
+    let shader = Shader { module, info, policies };
+    reflection.features.clear();
+    match language {
+        Language::Msl => msl::write(&shader, reflection),
+        Language::Hlsl => hlsl::write(&shader, reflection),
+        Language::Glsl => glsl::write(&shader, reflection),
+    }
+}
+
+fn inexpressible(language: &str, cause: impl std::fmt::Display) -> Diagnostic {
+    Diagnostic::error("E0766", format!("naga cannot write this shader as {language}")).note(cause.to_string())
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+enum Kind {
+    Uniforms,
+    Storage { is_writable: bool },
+    Texture,
+    StorageTexture,
+    Sampler,
+}
+
+fn kind_of(resource: &Resource) -> Kind {
+    match (&resource.ty, resource.space) {
+        (DataType::Texture { texture }, _) if texture.is_storage() => Kind::StorageTexture,
+        (DataType::Texture { .. }, _) => Kind::Texture,
+        (DataType::Sampler { .. }, _) => Kind::Sampler,
+        (_, space @ Space::Storage(_)) => Kind::Storage { is_writable: space.is_writable() },
+        _ => Kind::Uniforms,
+    }
+}
+
+fn binding_of(resource: &Resource) -> naga::ResourceBinding {
+    let at = resource.binding.expect("push constants are in a uniform buffer");
+    naga::ResourceBinding { group: at.set, binding: at.binding }
+}
+
+/// Which of the resources that `entry` uses a variable is.
+fn resource_of(variable: &naga::GlobalVariable, entry: &Entry, resources: &[Resource]) -> Option<usize> {
+    entry.resources.iter().copied().find(|&index| Some(binding_of(&resources[index])) == variable.binding)
+}
+
+fn slot(resource: Option<usize>, class: &str, index: u32) -> Slot {
+    Slot { resource, sampler: None, name: String::new(), class: class.into(), index, space: 0 }
+}
+
+/// Gives each entry point the name that the writer chose. Both list them in the order of the WGSL.
+fn rename_entries<E: std::fmt::Display>(
+    language: &str,
+    shader: &Shader,
+    names: Vec<Result<String, E>>,
+    reflection: &mut Reflection,
+) -> Result<(), Diagnostic> {
+    let old: Vec<_> = reflection.entry_points.iter().map(|entry| entry.symbol.clone()).collect();
+    for (written, name) in shader.module.entry_points.iter().zip(names) {
+        let index = old.iter().position(|symbol| *symbol == written.name).expect("a kept entry point");
+        reflection.entry_points[index].symbol = name.map_err(|cause| inexpressible(language, cause))?.into();
+    }
+    Ok(())
+}
