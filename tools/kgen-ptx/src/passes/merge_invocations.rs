@@ -51,6 +51,14 @@ struct Plan {
     expected: SideTable<InstId, Option<bool>>,
 }
 
+/// A load or a store whose address depends on the invocation's place along x.
+#[derive(Clone, Copy)]
+struct Access {
+    pointer: Value,
+    bytes: u64,
+    is_store: bool,
+}
+
 /// What a walk in the order of the text finds.
 struct Survey<'a> {
     body: &'a Body,
@@ -113,14 +121,15 @@ impl Plan {
         body.walk(Body::ROOT, &mut |_, inst| match inst.op() {
             Some(Op::Load | Op::Store) if self.varying.has(inst.args[0]) => {
                 let pointee = module.type_of(body, inst.args[0]).as_pointer();
-                accesses.extend(pointee.map(|(_, stored)| (inst.args[0], module.types.size(stored).max(1))));
+                let bytes = pointee.map_or(1, |(_, stored)| module.types.size(stored).max(1));
+                accesses.push(Access { pointer: inst.args[0], bytes, is_store: inst.result().is_none() });
             }
             Some(Op::Texture(_)) => has_textures |= inst.args.iter().any(|&arg| self.varying.has(arg)),
             _ => {}
         });
         let mut addresses = Addresses::new(module, func, body);
         // Bytes from one invocation's data to the next one's, where the index is linear, or else the access's own.
-        let pitch_of = |addresses: &mut Addresses, &(pointer, bytes): &(Value, u64)| {
+        let pitch_of = |addresses: &mut Addresses, &Access { pointer, bytes, .. }: &Access| {
             let family = addresses.place(pointer).family;
             let along_x = addresses.terms(family).iter().find(|&&(local, _)| is_own_x(body, local));
             along_x.map_or(bytes, |&(_, pitch)| pitch.unsigned_abs().max(bytes))
@@ -135,18 +144,21 @@ impl Plan {
         };
         let may_be_adjacent =
             self.size[0].is_multiple_of(self.copies) && !has_separate_accesses && !has_textures;
-        let mut merges = |&(pointer, bytes): &(Value, u64)| self.merges(&mut addresses, body, pointer, bytes);
+        let mut merges = |&access: &Access| self.merges(&mut addresses, body, access);
         if may_be_adjacent && widest < WIDEST_ACCESS.into() && accesses.iter().all(&mut merges) {
             self.layout = Layout::Adjacent;
         }
         (self.copies > 1).then_some(())
     }
 
-    /// Whether the accesses of adjacent invocations are known to make up aligned chunks, or are scattered anyway.
-    fn merges(&self, addresses: &mut Addresses, body: &Body, pointer: Value, bytes: u64) -> bool {
+    /// Whether adjacent invocations make up aligned chunks with this access, or scatter it anyway. A load may be
+    /// a little off, as in a stencil, since it then shares its chunks with others.
+    fn merges(&self, addresses: &mut Addresses, body: &Body, access: Access) -> bool {
+        let Access { pointer, bytes, is_store } = access;
         let place = addresses.place(pointer);
         let terms = addresses.terms(place.family).to_vec();
-        let (mut rest, mut is_next_to_neighbour) = (Alignment::of(place.offset as u32), false);
+        let (mut rest, mut is_next_to_neighbour) =
+            (Alignment::of(if is_store { place.offset as u32 } else { 0 }), false);
         for (local, pitch) in terms {
             match body.def_op(local.into()) {
                 _ if is_own_x(body, local) && pitch == bytes as i64 && !is_next_to_neighbour => {
@@ -165,7 +177,7 @@ impl Plan {
             }
         }
         let chunk = (bytes * u64::from(self.copies)).min(WIDEST_ACCESS.into());
-        !is_next_to_neighbour || chunk.is_power_of_two() && 1u64 << rest.proven >= chunk
+        !is_next_to_neighbour || chunk.is_power_of_two() && 1u64 << rest.hoped >= chunk
     }
 
     fn carry_out(self, b: &mut Builder) {
