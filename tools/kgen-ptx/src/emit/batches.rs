@@ -258,13 +258,15 @@ impl Emitter<'_, '_> {
             .filter(|&pointer| self.doubtful_index(pointer).is_some())
             .collect();
         if let (Some(&lowest), Some(&highest)) = (pointers.first(), pointers.last()) {
-            // Where the array starts inside a chunk, index -1 can be the neighbour of index 0.
+            // Unless the array starts where a chunk is sure to, index -1 can be the neighbour of index 0.
+            let place = self.addresses.place(lowest);
+            let is_hoped = 1u64 << place.alignment.proven < chunk_width(place).into();
             let starts_inside = self.doubtful_index(lowest).is_some_and(|(id, _)| {
                 let array = self.module.types.runtime_array(self.module.globals[id].ty);
                 array.is_some_and(|(offset, _)| !offset.is_multiple_of(WIDEST_ACCESS))
             });
             tests.extend(self.bounds_test(highest));
-            tests.extend(starts_inside.then(|| self.bounds_test(lowest)).flatten());
+            tests.extend((starts_inside || is_hoped).then(|| self.bounds_test(lowest)).flatten());
         }
         if let Some(bytes) = self.unproven_width(batch) {
             let chunk = self.chunk_address(batch);

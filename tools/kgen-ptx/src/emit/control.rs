@@ -142,6 +142,7 @@ impl Emitter<'_, '_> {
         }
         self.frames.pop();
         self.code.place(frame.end.unwrap_or(frame.join));
+        self.take_from_room(&inst.results);
         self.lanes = entering;
         if let Some(pending) = self.pending_exit.filter(|_| is_tracked) {
             self.regroup_lanes(frame, pending);
@@ -268,8 +269,10 @@ impl Emitter<'_, '_> {
             emit!(self, ".pragma \"nounroll\"");
         }
         self.lanes = in_trip;
+        self.take_from_room(variables);
         self.region(first, &[]);
         self.code.place(frame.join);
+        self.take_from_room(&body[continuing].params);
         self.lanes = in_trip;
         if let (Some(pending), Some(end)) = (pending, frame.end) {
             let goes_on = compute!(self, Pred, "setp.le.u32 {pending}, {}", Leaving::Continue as i32);

@@ -6,9 +6,10 @@ use std::f32::consts::TAU;
 
 use kiln_ir::{Body, Local, Op, Scalar, SideTable, Value};
 
+use super::values::has_paired_halves;
 use super::{Emitter, Operands};
 use crate::code::Class::{B32, Pred};
-use crate::code::{Class, Operand, compute, emit};
+use crate::code::{Operand, compute, emit};
 
 /// What `TAU` lacks of a true turn.
 const TAU_REST: f32 = -1.748_455_5e-7;
@@ -55,8 +56,10 @@ pub fn count_sums(body: &Body) -> SideTable<Local, u32> {
 }
 
 impl Emitter<'_, '_> {
+    /// A word of `f16` is two of them.
     pub(super) fn float_op(&mut self, op: Op, scalar: Scalar, args: &[Operand]) -> Operand {
-        let (class, ty) = (Class::of(scalar), scalar.name());
+        let class = args[0].class();
+        let ty = if (scalar, class) == (Scalar::F16, B32) { "f16x2" } else { scalar.name() };
         let approximate = if scalar == Scalar::F32 { "approx.ftz" } else { "rn" };
         match (op, args) {
             // Without a rounding mode, `ptxas` may fuse these further.
@@ -90,8 +93,13 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// An addition or a subtraction, as an `fma`, if it uses a product that only such ops use.
-    pub(super) fn fused_multiply_add(&mut self, op: Op, args: &[Value], scalar: Scalar) -> Option<Operands> {
+    /// The operands of the `fma` that does an addition or a subtraction, if it uses a product that only such ops use.
+    pub(super) fn as_multiply_add(
+        &mut self,
+        op: Op,
+        args: &[Value],
+        scalar: Scalar,
+    ) -> Option<[Operands; 3]> {
         let (Op::Add | Op::Sub, true) = (op, scalar.is_float()) else { return None };
         let product = |side: usize| {
             let (local, (Op::Mul, factors)) = (args[side].as_local()?, self.body.def_op(args[side])?) else {
@@ -101,16 +109,15 @@ impl Emitter<'_, '_> {
         };
         // Of two products, the one with fewer uses; `x*x + y*y` and `x*x - y*y` then agree on which.
         let (_, side, factors) = [1, 0].into_iter().filter_map(product).min_by_key(|&(uses, ..)| uses)?;
-        let operands = [factors[0], factors[1], args[1 - side]].map(|value| self.operands(value));
-        let fuse = |lane: usize| {
-            let mut terms = [0, 1, 2].map(|position| operands[position][lane]);
-            if op == Op::Sub {
-                let taken = if side == 0 { 2 } else { 0 };
-                terms[taken] = self.float_op(Op::Neg, scalar, &[terms[taken]]);
+        let mut operands = [factors[0], factors[1], args[1 - side]].map(|value| self.operands(value));
+        if op == Op::Sub {
+            let taken = &mut operands[if side == 0 { 2 } else { 0 }];
+            if has_paired_halves(self.type_of(args[0])) {
+                *taken = self.regroup(taken, B32);
             }
-            self.float_op(Op::Fma, scalar, &terms)
-        };
-        Some((0..operands[0].len()).map(fuse).collect())
+            *taken = taken.iter().map(|&term| self.float_op(Op::Neg, scalar, &[term])).collect();
+        }
+        Some(operands)
     }
 
     /// A product with the reciprocal, and one step of Newton's method. That makes exact quotients come out

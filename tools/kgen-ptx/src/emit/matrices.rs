@@ -71,12 +71,12 @@ impl Emitter<'_, '_> {
     /// An op that gives a `matrix`.
     pub(super) fn matrix_op(&mut self, op: Op, args: &[Value], matrix: CoopMatrix) -> Operands {
         let (scalar, count) = (matrix.scalar, fragment(matrix).1 as usize);
-        let ty = if scalar == Scalar::F16 { "f16x2" } else { "f32" };
+
         let everywhere = |this: &mut Self, value| {
             let element = this.operand(value);
             Operands::from_elem(this.regroup(&[element, element], B32)[0], count)
         };
-        let (name, left, right) = match op {
+        let (op, left, right) = match op {
             Op::CoopLoad(order) => return self.load_matrix(matrix, order, args),
             Op::CoopMultiplyAdd => return self.multiply_add(args, matrix),
             Op::Splat => return everywhere(self, args[0]),
@@ -87,10 +87,10 @@ impl Emitter<'_, '_> {
                     elements.iter().map(|&element| self.convert(element, from, scalar)).collect();
                 return self.regroup(&converted, B32);
             }
-            Op::MatScale => ("mul".into(), self.registers_of(args[0]), everywhere(self, args[1])),
-            _ => (op.name().to_lowercase(), self.registers_of(args[0]), self.registers_of(args[1])),
+            Op::MatScale => (Op::Mul, self.registers_of(args[0]), everywhere(self, args[1])),
+            _ => (op, self.registers_of(args[0]), self.registers_of(args[1])),
         };
-        left.iter().zip(right).map(|(x, y)| compute!(self, B32, "{name}.{ty} {x}, {y}")).collect()
+        left.iter().zip(right).map(|(&x, y)| self.float_op(op, scalar, &[x, y])).collect()
     }
 
     fn matrix_type(&self, value: Value) -> CoopMatrix {

@@ -1,10 +1,11 @@
 //! Sends each op to the code that spells it.
 
 use kiln_ir::{InstId, Op, Scalar, Type, TypeKind, Value};
-use smallvec::smallvec;
+use smallvec::{SmallVec, smallvec};
 
+use super::values::has_paired_halves;
 use super::{Emitter, Operands};
-use crate::code::Class::Pred;
+use crate::code::Class::{B16, B32, Pred};
 use crate::code::{Operand, compute};
 
 impl Emitter<'_, '_> {
@@ -22,7 +23,7 @@ impl Emitter<'_, '_> {
             Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::ExtractDynamic | Op::Swizzle(_) => {
                 self.rearrange(op, args, ty)
             }
-            Op::Select => self.select_values(args, ty),
+            Op::Select => self.select_values(args),
             Op::Call(callee) => self.call(callee, args),
             Op::Var => {
                 let stored = self.pointee(inst.results[0].into());
@@ -65,13 +66,17 @@ impl Emitter<'_, '_> {
     fn lanewise(&mut self, id: InstId, op: Op, args: &[Value], ty: Type) -> Operands {
         let scalar_of = |ty: Type| ty.scalar().expect("ops on other types have been expanded");
         let scalar = scalar_of(self.type_of(args[0]));
-        if let Some(fused) = self.fused_multiply_add(op, args, scalar) {
-            return fused;
-        }
+        let (op, mut operands) = match self.as_multiply_add(op, args, scalar) {
+            Some(operands) => (Op::Fma, operands.into()),
+            None => (op, args.iter().map(|&arg| self.operands(arg)).collect::<SmallVec<[Operands; 3]>>()),
+        };
         let op = if self.is_on_naturals(id, op, scalar) { (op, unsigned(scalar)) } else { (op, scalar) };
-        let operands: smallvec::SmallVec<[Operands; 3]> =
-            args.iter().map(|&arg| self.operands(arg)).collect();
-        (0..usize::from(ty.lanes()))
+        let is_paired =
+            has_paired_halves(ty) && matches!(op.0, Op::Add | Op::Sub | Op::Mul | Op::Fma | Op::Neg);
+        if is_paired {
+            operands = operands.iter().map(|halves| self.regroup(halves, B32)).collect();
+        }
+        let results: Operands = (0..operands[0].len())
             .map(|lane| {
                 let lanes: Operands = operands.iter().map(|operand| operand[lane % operand.len()]).collect();
                 match op {
@@ -79,7 +84,8 @@ impl Emitter<'_, '_> {
                     (op, scalar) => self.scalar_op(op, scalar, &lanes),
                 }
             })
-            .collect()
+            .collect();
+        if is_paired { self.regroup(&results, B16) } else { results }
     }
 
     /// Whether this is a signed division that may be done as the cheaper unsigned one.

@@ -167,9 +167,18 @@ impl Emitter<'_, '_> {
         self.values[local] = if self.is_large(ty) {
             let room = self.local_memory(self.module.types.size(ty));
             smallvec![self.generic_address(room)]
+        } else if has_paired_halves(ty) {
+            (0..ty.lanes() / 2).map(|_| self.code.register(B32)).collect()
         } else {
             self.leaves(ty).iter().map(|leaf| self.code.register(Class::of(leaf.scalar))).collect()
         };
+    }
+
+    /// Makes locals that have room ready for use, where all the places that set them meet.
+    pub(super) fn take_from_room(&mut self, locals: &[Local]) {
+        for &local in locals.iter().filter(|&&local| has_paired_halves(self.body[local].ty)) {
+            self.values[local] = self.regroup(&self.values[local].clone(), B16);
+        }
     }
 
     /// Sets locals that have room. No value may share registers with one of them.
@@ -181,9 +190,11 @@ impl Emitter<'_, '_> {
                 self.store_value(room, ty, value, None);
                 continue;
             }
-            for (position, from) in self.operands(value).into_iter().enumerate() {
-                self.code.assign(self.values[local][position], from);
+            let mut both = [self.values[local].clone(), self.operands(value)];
+            if has_paired_halves(ty) {
+                both = both.map(|halves| self.regroup(&halves, B32));
             }
+            both[0].iter().zip(&both[1]).for_each(|(&to, &from)| self.code.assign(to, from));
         }
     }
 
@@ -260,13 +271,11 @@ impl Emitter<'_, '_> {
         chosen
     }
 
-    pub(super) fn select_values(&mut self, args: &[Value], ty: Type) -> Operands {
+    pub(super) fn select_values(&mut self, args: &[Value]) -> Operands {
         let (conditions, yes, no) = (self.operands(args[0]), self.operands(args[1]), self.operands(args[2]));
-        let chosen: Operands = (0..yes.len())
+        (0..yes.len())
             .map(|leaf| self.select(conditions[leaf % conditions.len()], yes[leaf], no[leaf]))
-            .collect();
-        debug_assert!(self.is_large(ty) || chosen.len() == self.leaf_count(ty));
-        chosen
+            .collect()
     }
 
     pub(super) fn select(&mut self, condition: Operand, yes: Operand, no: Operand) -> Operand {
@@ -284,6 +293,11 @@ impl Emitter<'_, '_> {
     pub(super) fn bool_to_word(&mut self, condition: Operand) -> Operand {
         compute!(self, B32, "selp.b32 1, 0, {condition}")
     }
+}
+
+/// Whether a vector's lanes are worked on two to a register.
+pub fn has_paired_halves(ty: Type) -> bool {
+    matches!(ty.as_lanes(), Some((Scalar::F16, 2 | 4)))
 }
 
 /// Writes a constant as the type `stored` lays it out, over zeros.

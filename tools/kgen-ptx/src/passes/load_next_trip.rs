@@ -14,28 +14,36 @@ use kiln_ir::{
     Scalar, Scope, SideTable, Space, Type, Value, Values,
 };
 use kiln_passes::analysis::{Counter, LoopShape};
+use rustc_hash::FxHashMap;
 
+use super::Map;
 use crate::analysis::Addresses;
 
 /// The early values hold their registers through the whole trip.
 const MOST_BYTES: u64 = 64;
 const MOST_INNER_TRIPS: u32 = 64;
+/// In one function, since each costs time in proportion to the whole of it.
+const MOST_LOOPS: usize = 64;
 
 /// Gives whether anything has changed.
 pub fn load_next_trip(module: &mut Module, func: FuncId) -> bool {
     let Some(body) = &module.functions[func].body else { return false };
-    let (mut plans, mut addresses) = (Vec::new(), None);
+    let (mut plans, mut addresses) = (FxHashMap::default(), None);
     body.walk(Body::ROOT, &mut |id, _| {
-        if let Some(mut plan) = Plan::new(module, body, id) {
+        if plans.len() < MOST_LOOPS
+            && let Some(mut plan) = Plan::new(module, body, id)
+        {
             plan.pair_halves(body, addresses.get_or_insert_with(|| Addresses::new(module, func, body)));
-            plans.push(plan);
+            plans.insert(id, plan);
         }
     });
     if plans.is_empty() {
         return false;
     }
     module.rewrite(func, |b, id| {
-        plans.iter().filter(|plan| plan.repeat == id).for_each(|plan| plan.carry_out(b));
+        if let Some(plan) = plans.get(&id) {
+            plan.carry_out(b);
+        }
         kiln_ir::Rewrite::Keep
     });
     true
@@ -140,7 +148,7 @@ impl Plan {
             variables.extend(passed);
         }
         b.refill(self.body, |b, insts, mut exit| {
-            let mut replaced = SideTable::<Local, Option<Value>>::default();
+            let mut replaced = Map::default();
             for (&(local, high), &value) in self.carried.iter().zip(&ready) {
                 let pair = high.map(|_| b.bitcast(value, Type::vector(Scalar::F16, 2)));
                 replaced[local] = Some(pair.map_or(value, |pair| b.extract(pair, 0)));
@@ -166,7 +174,7 @@ impl Plan {
 
     /// The carried values of the trip at which the counter is `at`.
     fn load_for(&self, b: &mut Builder, loads: RegionId, index: Local, at: Value) -> Values {
-        let mut map = SideTable::<Local, Option<Value>>::default();
+        let mut map = Map::default();
         map[index] = Some(at);
         b.append_copy(None, loads, &mut map);
         let copy = |local: Local| map[local].expect("a copied result");
@@ -213,7 +221,7 @@ fn reads_only(module: &Module, code: &Body, id: InstId, unknown: &SideTable<Loca
     }
 }
 
-fn replace_uses(code: &mut Body, id: InstId, replaced: &SideTable<Local, Option<Value>>) {
+fn replace_uses(code: &mut Body, id: InstId, replaced: &Map) {
     replaced.apply(&mut code[id].args);
     for region in code[id].regions() {
         code[region].insts.clone().into_iter().for_each(|inner| replace_uses(code, inner, replaced));

@@ -18,6 +18,7 @@ use kiln_ir::{
     SideTable, Space, TextureOp, Type, Value, Values,
 };
 
+use super::Map;
 use crate::analysis::{Addresses, Alignment, Dependence, Spread, WIDEST_ACCESS};
 
 /// A longer kernel hides the wait for memory behind its own arithmetic.
@@ -313,9 +314,6 @@ impl Survey<'_> {
         (!returns).then_some(())
     }
 }
-
-/// What stands for the original's locals in one invocation's code.
-type Map = SideTable<Local, Option<Value>>;
 
 /// Writes the invocations of a thread side by side.
 struct InStep<'p> {

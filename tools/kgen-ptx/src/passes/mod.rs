@@ -6,10 +6,13 @@ mod merge_invocations;
 mod spread_counters;
 mod unroll_ahead;
 
-use kiln_ir::{FuncId, Module, SideTable};
+use kiln_ir::{FuncId, Local, Module, SideTable, Value};
 use kiln_passes::optimize::{self, Pass};
 
 use crate::Options;
+
+/// What stands for the locals of some code in a copy of it.
+type Map = SideTable<Local, Option<Value>>;
 
 /// Gives, for each kernel whose blocks now run several workgroups, how many.
 pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Option<u32>> {

@@ -11,10 +11,12 @@
 //! been taken, the second loop does these trips again, and takes it.
 
 use kiln_ir::{
-    Body, Builder, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId, Rewrite, SideTable,
-    Space, Type, Unroll, Value, Values,
+    Body, Builder, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId, Rewrite, Space, Type,
+    Unroll, Value, Values,
 };
 use kiln_passes::analysis::{Counter, LoopShape};
+
+use super::Map;
 
 /// The most instructions in all the copies of a body.
 const MOST_INSTS: usize = 512;
@@ -30,11 +32,11 @@ const MOST_BYTES_AHEAD: u64 = 128;
 
 /// Gives whether anything has changed.
 pub fn unroll_ahead(module: &mut Module, func: FuncId) -> bool {
-    let mut has_changed = false;
+    let (mut has_changed, mut map) = (false, Map::default());
     module.rewrite(func, |b, id| {
         let Some(plan) = Plan::new(b, id) else { return Rewrite::Keep };
         has_changed = true;
-        plan.carry_out(b, id)
+        plan.carry_out(b, id, &mut map)
     });
     has_changed
 }
@@ -109,7 +111,7 @@ impl Plan {
         }
     }
 
-    fn carry_out(&self, b: &mut Builder, id: InstId) -> Rewrite {
+    fn carry_out(&self, b: &mut Builder, id: InstId, map: &mut Map) -> Rewrite {
         let mut untested = b.body[self.body].clone();
         untested
             .insts
@@ -119,15 +121,16 @@ impl Plan {
             |b: &Builder, locals: &[Local]| locals.iter().map(|&local| b.body[local].ty).collect::<Vec<_>>();
         if self.divides_evenly {
             let results = types_of(b, &b.body[id].results);
-            let results =
-                b.repeat(&initial, &results, |b, variables| self.trips(b, self.body, untested, variables));
+            let results = b.repeat(&initial, &results, |b, variables| {
+                self.trips(b, [self.body, untested], variables, map)
+            });
             return Rewrite::ReplaceAll(results);
         }
         let (limit, variables) = (self.last_start(b), types_of(b, &b.body[self.body].params));
         b.body[id].args = b.repeat(&initial, &variables, |b, variables| {
             let has_room = b.op(Op::Lt, &[variables[self.counter.variable], limit]);
             b.if_else(has_room, |_| Exit::DONE, |_| Exit::Break(variables.into()));
-            self.trips(b, untested, untested, variables)
+            self.trips(b, [untested; 2], variables, map)
         });
         b.body[id].kind =
             InstKind::Loop { body: self.body, continuing: self.continuing, unroll: Unroll::Never };
@@ -135,8 +138,8 @@ impl Plan {
     }
 
     /// Appends the copies: one of `first`, and the rest of `later`.
-    fn trips(&self, b: &mut Builder, first: RegionId, later: RegionId, before: &[Value]) -> Exit {
-        let (mut map, mut variables) = (SideTable::<Local, Option<Value>>::default(), Values::from(before));
+    fn trips(&self, b: &mut Builder, [first, later]: [RegionId; 2], before: &[Value], map: &mut Map) -> Exit {
+        let mut variables = Values::from(before);
         let copies = b.region(|b| {
             let mut goes_on = b.bool(true);
             for copy in 0..self.copies {
@@ -146,7 +149,7 @@ impl Plan {
                         .iter()
                         .zip(&variables)
                         .for_each(|(&param, &value)| map[param] = Some(value));
-                    variables = b.append_copy(None, region, &mut map).args().into();
+                    variables = b.append_copy(None, region, map).args().into();
                 }
                 for &(test, expected) in &self.on_trial {
                     let mut condition = [b.body[test].args[0]];
