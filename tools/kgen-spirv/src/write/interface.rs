@@ -133,26 +133,46 @@ impl Writer<'_> {
     }
 
     pub(super) fn write_builtin(&mut self, builtin: Builtin) -> Id {
+        if builtin == Builtin::LocalInvocationIndex && self.env.is_opencl() {
+            return self.count_local_index();
+        }
         let (spelling, capability) = self.spell_builtin(builtin);
+        self.load_builtin(spelling, capability, builtin.ty())
+    }
+
+    /// Intel's CPU runtime fails to link its own `get_local_linear_id` into some kernels.
+    fn count_local_index(&mut self) -> Id {
+        let ty = Builtin::LocalInvocationId.ty();
+        let [id, size] = [BuiltIn::LocalInvocationId, BuiltIn::WorkgroupSize]
+            .map(|each| self.load_builtin(each, None, ty));
+        let outermost = self.extract(id, 2, Type::U32);
+        [1, 0].into_iter().fold(outermost, |index, axis| {
+            let [position, extent] = [id, size].map(|lanes| self.extract(lanes, axis, Type::U32));
+            let before = self.op(Op::IMul, Type::U32, &[index, extent]);
+            self.op(Op::IAdd, Type::U32, &[before, position])
+        })
+    }
+
+    fn load_builtin(&mut self, builtin: BuiltIn, capability: Option<Capability>, wanted: Type) -> Id {
         // OpenCL counts invocations in `size_t`, but for those of a subgroup.
         let is_wide = self.env.is_opencl() && capability.is_none();
-        let ty = if is_wide { builtin.ty().with_scalar(Scalar::U64) } else { builtin.ty() };
+        let ty = if is_wide { wanted.with_scalar(Scalar::U64) } else { wanted };
         let is_flat = self.functions[self.func()].is_in_fragment_stage && ty == Type::U32;
         let variable = self.builtins.get(&(builtin, is_flat)).copied().unwrap_or_else(|| {
-            let variable = self.builtin_variable(StorageClass::Input, spelling, ty, capability);
+            let variable = self.builtin_variable(StorageClass::Input, builtin, ty, capability);
             if is_flat {
                 self.out.decorate(variable, Decoration::Flat, &[]);
             }
             *self.builtins.entry((builtin, is_flat)).or_insert(variable)
         });
         self.note_stage_variable(variable);
-        if builtin == Builtin::SampleMask {
+        if builtin == BuiltIn::SampleMask {
             let words = self.sample_mask_type();
             let words = self.emit(Op::Load, words, operands![variable]);
             return self.extract(words, 0, ty);
         }
         let value = self.op(Op::Load, ty, &[variable]);
-        self.convert(value, ty, builtin.ty())
+        self.convert(value, ty, wanted)
     }
 
     fn spell_builtin(&self, builtin: Builtin) -> (BuiltIn, Option<Capability>) {

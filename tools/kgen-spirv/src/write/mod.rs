@@ -19,10 +19,9 @@ mod types;
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, Builtin, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, SideTable, Stage, Type,
-    TypeKind,
+    Body, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, SideTable, Stage, Type, TypeKind,
 };
-use rspirv::spirv::{AddressingModel, Capability, MemoryModel, Op};
+use rspirv::spirv::{AddressingModel, BuiltIn, Capability, MemoryModel, Op};
 use rustc_hash::FxHashMap;
 
 use crate::{Env, Options};
@@ -70,7 +69,7 @@ struct Writer<'m> {
     overrides: SideTable<OverrideId, Option<Id>>,
     globals: SideTable<GlobalId, Option<Id>>,
     /// A fragment stage's are decorated otherwise.
-    builtins: FxHashMap<(Builtin, bool), Id>,
+    builtins: FxHashMap<(BuiltIn, bool), Id>,
     functions: SideTable<FuncId, function::Written>,
     /// The body that is being written, and how far that has come.
     body: &'m Body,
