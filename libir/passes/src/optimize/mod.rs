@@ -135,11 +135,13 @@ pub fn clean_up(module: &mut Module) {
     run_passes(module, CLEAN_UP);
 }
 
+/// [`clean_up`] for output that people read: the source's short branches do not become selects.
+pub fn clean_up_keeping_branches(module: &mut Module) {
+    Runner { keeps_branches: true, ..Runner::default() }.run_all(module, CLEAN_UP);
+}
+
 pub fn run_passes(module: &mut Module, passes: &[Pass]) {
-    let mut runner = Runner::default();
-    for &pass in passes {
-        runner.run(module, pass, &mut module.functions.ids().collect());
-    }
+    Runner::default().run_all(module, passes);
 }
 
 /// Runs `steps`, and shows `inspect` the module after each pass that had a function to work on.
@@ -186,9 +188,16 @@ struct Runner {
     /// Kept while the functions keep their ids: a pass never adds an effect.
     effects: Option<FunctionEffects>,
     unroll_budget: Option<usize>,
+    keeps_branches: bool,
 }
 
 impl Runner {
+    fn run_all(mut self, module: &mut Module, passes: &[Pass]) {
+        for &pass in passes {
+            self.run(module, pass, &mut module.functions.ids().collect());
+        }
+    }
+
     /// Runs `pass` on `functions`. One that can tell leaves in the list only those that it changed.
     fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
         match pass {
@@ -203,7 +212,12 @@ impl Runner {
                 functions.iter().for_each(|&func| split_aggregates::split_aggregates(module, func))
             }
             Pass::PromoteVariables => edit_each(module, functions, promote_variables::promote_variables),
-            Pass::Simplify => self.edit_with_effects(module, functions, simplify::simplify),
+            Pass::Simplify => {
+                let keeps_branches = self.keeps_branches;
+                self.edit_with_effects(module, functions, |b, effects| {
+                    simplify::simplify(b, effects, keeps_branches)
+                });
+            }
             Pass::FoldRanges => functions.retain(|&func| fold_ranges::fold_ranges(module, func)),
             Pass::ForwardLoads => {
                 let effects = self.effects(module);
@@ -233,7 +247,7 @@ impl Runner {
         &mut self,
         module: &mut Module,
         functions: &[FuncId],
-        pass: fn(&mut Builder, &FunctionEffects),
+        pass: impl Fn(&mut Builder, &FunctionEffects),
     ) {
         let effects = self.effects(module);
         edit_each(module, functions, |b| pass(b, effects));

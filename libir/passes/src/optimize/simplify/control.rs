@@ -1,7 +1,7 @@
 //! The rules for `If`, `Switch` and `Loop`. Each gives the exit that ends the open region, if control
 //! cannot pass the instruction.
 
-use kiln_ir::{Builder, Exit, InstId, InstKind, Local, Op, RegionId, Value, Values};
+use kiln_ir::{Builder, Exit, InstId, InstKind, Local, Op, RegionId, Type, Value, Values};
 use rustc_hash::FxHashSet;
 
 use super::Simplifier;
@@ -45,7 +45,8 @@ impl Simplifier<'_> {
         }
         self.region(b, then, Some((condition, true)));
         self.region(b, otherwise, Some((condition, false)));
-        if is_worth_selecting(b, id, [then, otherwise]) {
+        let is_logic = matches!(b.body[id].results[..], [result] if b.body[result].ty == Type::BOOL);
+        if (is_logic || !self.keeps_branches) && is_worth_selecting(b, id, [then, otherwise]) {
             self.select(b, id, [then, otherwise]);
             return None;
         }

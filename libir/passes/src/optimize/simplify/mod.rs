@@ -17,9 +17,11 @@ use smallvec::SmallVec;
 
 use super::speculation::touches_coop_matrix;
 
-pub(super) fn simplify(b: &mut Builder, effects: &FunctionEffects) {
+/// With `keeps_branches`, only the branches that stand for `&&` and `||` become ops.
+pub(super) fn simplify(b: &mut Builder, effects: &FunctionEffects, keeps_branches: bool) {
     let mut simplifier = Simplifier {
         effects,
+        keeps_branches,
         replaced: SideTable::default(),
         computed: FxHashMap::with_capacity_and_hasher(b.body.insts.len().min(2048) / 2, Default::default()),
         truths: SideTable::default(),
@@ -44,6 +46,7 @@ struct Expression {
 
 struct Simplifier<'a> {
     effects: &'a FunctionEffects,
+    keeps_branches: bool,
     replaced: SideTable<Local, Option<Value>>,
     computed: FxHashMap<Expression, (Local, Scope)>,
     /// What the branches that lead here say of each condition.
