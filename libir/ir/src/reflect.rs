@@ -9,8 +9,8 @@ pub use pipe::*;
 pub use print::*;
 
 use crate::{
-    Binding, Extent, GlobalId, Length, Location, Module, Name, Output, OverrideKind, Role, Scalar, Space,
-    Stage, Texture, Type, TypeKind,
+    Binding, ConstId, Extent, GlobalId, Id, Length, Location, Module, Name, Output, OverrideId, OverrideKind,
+    Role, Scalar, SideTable, Space, Stage, Texture, Type, TypeKind, Value,
 };
 
 /// Rises only when a program that reads an older reflection would misread this one.
@@ -45,12 +45,31 @@ pub struct Entry {
     /// On PTX and OpenCL.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<Kernel>,
+    /// In MSL, HLSL and GLSL.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub slots: Vec<Slot>,
+}
+
+/// Where MSL, HLSL or GLSL takes a resource.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Slot {
+    /// An index into [`Reflection::resources`]; `None` for one that the translation adds.
+    pub resource: Option<usize>,
+    /// In GLSL, the sampler that is joined to this texture.
+    pub sampler: Option<usize>,
+    /// In the code, where the host needs it.
+    pub name: String,
+    /// MSL: `buffer`, `texture` or `sampler`. HLSL: `b`, `t`, `u` or `s`. GLSL: `uniform_block`,
+    /// `storage_block`, `texture_unit` or `image_unit`.
+    pub class: String,
+    pub index: u32,
+    pub space: u32,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
-pub struct Varying<Slot> {
+pub struct Varying<Place> {
     pub name: Name,
-    pub slot: Slot,
+    pub slot: Place,
     #[serde(rename = "type")]
     pub ty: DataType,
 }
@@ -195,6 +214,7 @@ impl Reflection {
                     })
                     .collect(),
                 kernel: None,
+                slots: Vec::new(),
             }
         });
         let overrides = module.overrides.values().filter_map(|value| {
@@ -288,13 +308,24 @@ impl DataType {
 
 /// 0 if the host has to say.
 fn default_extent(module: &Module, extent: Extent) -> u32 {
-    match extent {
-        Extent::Fixed(size) => size,
-        Extent::Override(id) => match module.overrides[id].kind {
-            OverrideKind::Settable { default, .. } => {
-                default.and_then(|value| module.as_bits(value)).unwrap_or(0) as u32
+    let wanted = match extent {
+        Extent::Fixed(size) => return size,
+        Extent::Override(id) => id,
+    };
+    let mut scratch =
+        Module { types: module.types.clone(), constants: module.constants.clone(), ..Module::default() };
+    let mut defaults = SideTable::<OverrideId, Option<ConstId>>::default();
+    for (id, item) in module.overrides.iter().take(wanted.index() + 1) {
+        let known = |value: &Value| {
+            if let Value::Override(earlier) = *value { defaults[earlier] } else { value.as_const() }
+        };
+        defaults[id] = match &item.kind {
+            OverrideKind::Settable { default, .. } => default.as_ref().and_then(known),
+            OverrideKind::Derived(op, args) => {
+                let args: Option<Vec<ConstId>> = args.iter().map(known).collect();
+                args.and_then(|args| scratch.fold(*op, &args, item.ty))
             }
-            OverrideKind::Derived(..) => 0,
-        },
+        };
     }
+    defaults[wanted].and_then(|id| scratch.as_bits(id.into())).unwrap_or(0) as u32
 }
