@@ -15,6 +15,8 @@ const MAX_SWITCH_VALUES: usize = 16383;
 pub struct Target {
     label: Id,
     types: SmallVec<[Type; 4]>,
+    /// For each value, the variable that carries it in place of a phi.
+    slots: SmallVec<[Option<Id>; 4]>,
     /// Each predecessor, and the values that it brings.
     edges: Vec<(Id, Ids)>,
 }
@@ -138,10 +140,12 @@ impl Writer<'_> {
 
         self.begin_block(self.current.targets[header].label);
         let header_position = self.current.code.blocks.len() - 1;
-        for &variable in variables {
+        let slots = self.current.targets[header].slots.clone();
+        for (&variable, _) in variables.iter().zip(&slots).filter(|(_, slot)| slot.is_none()) {
             let phi = self.op(Op::Phi, self.body[variable].ty, &[]);
             self.define(variable, phi);
         }
+        self.load_slots(variables, &slots);
         if !self.env.is_opencl() {
             let control = match unroll {
                 Unroll::Auto => LoopControl::NONE,
@@ -162,20 +166,26 @@ impl Writer<'_> {
             self.jump_with_nothing(header);
         }
         let header = self.current.targets.pop().expect("the loop's header");
-        let phis = &mut self.current.code.blocks[header_position].instructions[..variables.len()];
-        for (index, phi) in phis.iter_mut().enumerate() {
+        let phis = &mut self.current.code.blocks[header_position].instructions;
+        for (phi, index) in phis.iter_mut().zip(header.phis()) {
             phi.operands = header.phi_operands(index);
         }
     }
 
     fn push_target(&mut self, locals: &[Local]) -> usize {
-        let types = locals.iter().map(|&local| self.body[local].ty).collect();
-        self.current.targets.push(Target { label: self.out.new_id(), types, edges: Vec::new() });
+        let types: SmallVec<_> = locals.iter().map(|&local| self.body[local].ty).collect();
+        let slots = types.iter().map(|&ty| self.goes_in_memory(ty).then(|| self.copy_variable(ty))).collect();
+        self.current.targets.push(Target { label: self.out.new_id(), types, slots, edges: Vec::new() });
         self.current.targets.len() - 1
     }
 
     /// Records that the current block branches to `target`, and gives its label.
     fn add_edge(&mut self, target: usize, values: Ids) -> Id {
+        for (slot, &value) in self.current.targets[target].slots.clone().into_iter().zip(&values) {
+            if let Some(slot) = slot {
+                self.effect(Op::Store, operands![slot, value]);
+            }
+        }
         let target = &mut self.current.targets[target];
         target.edges.push((self.current.block, values));
         target.label
@@ -204,7 +214,7 @@ impl Writer<'_> {
         let target = self.current.targets.pop().expect("a target");
         self.begin_block(target.label);
         let Some((_, first)) = target.edges.first() else { return false };
-        for (index, &local) in locals.iter().enumerate() {
+        for (index, local) in target.phis().map(|index| (index, locals[index])) {
             if target.edges.iter().all(|(_, values)| values[index] == first[index]) {
                 self.current.values[local] = first[index];
             } else {
@@ -212,7 +222,17 @@ impl Writer<'_> {
                 self.define(local, phi);
             }
         }
+        self.load_slots(locals, &target.slots);
         true
+    }
+
+    fn load_slots(&mut self, locals: &[Local], slots: &[Option<Id>]) {
+        for (&local, slot) in locals.iter().zip(slots) {
+            if let Some(slot) = *slot {
+                let value = self.op(Op::Load, self.body[local].ty, &[slot]);
+                self.define(local, value);
+            }
+        }
     }
 
     /// Copies those of `locals` that are indexed at run time to their variables.
@@ -226,6 +246,11 @@ impl Writer<'_> {
 }
 
 impl Target {
+    /// The positions of the values that have no slot.
+    fn phis(&self) -> impl Iterator<Item = usize> {
+        (0..self.slots.len()).filter(|&index| self.slots[index].is_none())
+    }
+
     fn phi_operands(&self, index: usize) -> Vec<Operand> {
         self.edges.iter().flat_map(|(block, values)| [values[index].into(), (*block).into()]).collect()
     }

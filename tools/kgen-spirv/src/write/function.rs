@@ -87,18 +87,18 @@ impl Writer<'_> {
 
     fn declare_parameters(&mut self, func: FuncId, types: &mut Vec<Id>) -> Ids {
         let function = &self.module.functions[func];
-        if let Some(result) = function.result.filter(|&ty| self.goes_by_pointer(func, ty)) {
+        if let Some(result) = function.result.filter(|&ty| self.goes_in_memory(ty)) {
             let pointer = self.copy_pointer_type(result);
             let id = self.parameter(pointer, Some(FunctionParameterAttribute::Sret), types);
             self.current.outputs.push(id);
         }
         let declare = |&ty: &Type| {
-            let (type_id, attribute) = if self.goes_by_pointer(func, ty) {
+            let (type_id, attribute) = if self.goes_in_memory(ty) {
                 (self.copy_pointer_type(ty), Some(FunctionParameterAttribute::ByVal))
             } else {
                 (
                     self.ty(ty),
-                    (ty == Type::BOOL && self.is_c(func)).then_some(FunctionParameterAttribute::Zext),
+                    (ty == Type::BOOL && self.env.is_opencl()).then_some(FunctionParameterAttribute::Zext),
                 )
             };
             self.parameter(type_id, attribute, types)
@@ -121,13 +121,10 @@ impl Writer<'_> {
         id
     }
 
-    fn is_c(&self, func: FuncId) -> bool {
-        self.env.is_opencl() && self.module.functions[func].convention == kiln_ir::Convention::C
-    }
-
-    /// SPIR's ABI passes and returns an aggregate through a pointer to a copy.
-    fn goes_by_pointer(&self, func: FuncId, ty: Type) -> bool {
-        self.is_c(func) && ty.as_lanes().is_none() && self.module.types.is_data(ty)
+    /// On OpenCL an aggregate is passed and returned through a pointer to a copy, as SPIR's ABI says. It crosses
+    /// blocks that way too: OpenCL C makes no phi of one, and Intel's vectoriser crashes on it.
+    pub(super) fn goes_in_memory(&self, ty: Type) -> bool {
+        self.env.is_opencl() && ty.as_lanes().is_none() && self.module.types.is_data(ty)
     }
 
     fn copy_pointer_type(&mut self, ty: Type) -> Id {
@@ -138,7 +135,7 @@ impl Writer<'_> {
     fn returned_type(&mut self, func: FuncId) -> Id {
         let function = &self.module.functions[func];
         match function.result {
-            Some(ty) if function.entry.is_none() && !self.goes_by_pointer(func, ty) => self.ty(ty),
+            Some(ty) if function.entry.is_none() && !self.goes_in_memory(ty) => self.ty(ty),
             _ => self.void_type(),
         }
     }
@@ -161,7 +158,7 @@ impl Writer<'_> {
         }
         for (&param, &id) in body.params().iter().zip(parameters) {
             let ty = body[param].ty;
-            let id = if self.goes_by_pointer(func, ty) { self.op(Op::Load, ty, &[id]) } else { id };
+            let id = if self.goes_in_memory(ty) { self.op(Op::Load, ty, &[id]) } else { id };
             self.define(param, id);
         }
     }
@@ -184,12 +181,12 @@ impl Writer<'_> {
 
     fn write_call(&mut self, callee: FuncId, args: &[Value]) -> Id {
         let mut ids = vec![self.functions[callee].id];
-        let result = self.module.functions[callee].result.filter(|&ty| self.goes_by_pointer(callee, ty));
+        let result = self.module.functions[callee].result.filter(|&ty| self.goes_in_memory(ty));
         let result = result.map(|ty| (ty, self.copy_variable(ty)));
         ids.extend(result.map(|(_, memory)| memory));
         for &arg in args {
             let ty = self.type_of(arg);
-            if self.goes_by_pointer(callee, ty) {
+            if self.goes_in_memory(ty) {
                 let (copy, value) = (self.copy_variable(ty), self.value(arg));
                 self.effect(Op::Store, operands![copy, value]);
                 ids.push(copy);
@@ -206,7 +203,7 @@ impl Writer<'_> {
         result.map_or(id, |(ty, memory)| self.op(Op::Load, ty, &[memory]))
     }
 
-    fn copy_variable(&mut self, ty: Type) -> Id {
+    pub(super) fn copy_variable(&mut self, ty: Type) -> Id {
         let ty = self.ty(ty);
         self.variable(ty, None)
     }
