@@ -46,7 +46,7 @@ pub fn parse_expression(text: &str) -> Result<Expr, Vec<Diagnostic>> {
 
 /// The error for a construct that nests too deeply.
 pub fn too_deep(span: Span) -> Diagnostic {
-    Diagnostic::error("E0911", format!("this is past the nesting depth limit of {}", limits::NESTING))
+    Diagnostic::error("E0901", format!("this is past the nesting depth limit of {}", limits::NESTING))
         .at(span)
         .help("each operator of a chain counts as a level; name some of the parts with `let`")
 }

@@ -1,1 +1,97 @@
-//! Turns a syntax tree into a typed module.
+//! Turns a syntax tree into a typed module: imports, options, names, types and bindings. Internal to Kiln.
+//!
+//! One walk checks and lowers. Items are declared in order (`declare`); then the bodies of the functions that
+//! the program asks for are lowered from a queue (`code`), a generic one once for each set of arguments.
+
+/// Ends the construct at hand with an error.
+macro_rules! fail {
+    ($code:literal, $span:expr, $($message:tt)+) => {
+        return Err(error!($code, $span, $($message)+).into())
+    };
+}
+
+macro_rules! error {
+    ($code:literal, $span:expr, $($message:tt)+) => {
+        kiln_ir::Diagnostic::error($code, format!($($message)+)).at($span)
+    };
+}
+
+mod builtins;
+mod code;
+mod declare;
+mod depfile;
+mod library;
+mod literal;
+mod names;
+mod overrides;
+mod program;
+mod resolver;
+mod term;
+mod types;
+
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use kiln_ir::{Failed, Module, Report};
+use kiln_syntax::SyntaxTree;
+
+pub use depfile::depfile;
+pub use library::Library;
+pub use overrides::define;
+
+#[derive(Clone, Debug, Default, clap::Args)]
+#[group(id = "kresolve")]
+pub struct Options {
+    /// Look for imported modules in this file, or in the `.nzsl` files under this folder
+    #[arg(short = 'M', long = "module", value_name = "DIR|FILE")]
+    pub modules: Vec<PathBuf>,
+
+    /// Set an option or an override; `-D NAME` means `NAME=true`
+    #[arg(short = 'D', long = "define", value_name = "NAME=VALUE")]
+    pub defines: Vec<Define>,
+
+    /// Write a make rule that lists the source and all that it imports
+    #[arg(long, value_name = "FILE")]
+    pub depfile: Option<PathBuf>,
+
+    /// The target of that rule [default: the output file]
+    #[arg(long, value_name = "NAME", requires = "depfile")]
+    pub dep_target: Option<String>,
+}
+
+/// A value for an option or an override. Of two with one name, the later counts.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct Define {
+    pub name: String,
+    /// A constant expression; `None` for a bare `-D NAME`.
+    pub value: Option<String>,
+}
+
+impl Define {
+    fn expression(&self) -> &str {
+        self.value.as_deref().unwrap_or("true")
+    }
+}
+
+impl FromStr for Define {
+    type Err = &'static str;
+
+    fn from_str(text: &str) -> Result<Define, Self::Err> {
+        match text.split_once('=').map_or((text, None), |(name, value)| (name, Some(value))) {
+            ("", _) => Err("the name before `=` is missing"),
+            (name, value) => Ok(Define { name: name.trim().into(), value: value.map(String::from) }),
+        }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub struct Resolved {
+    pub module: Module,
+    /// The files of the imported modules.
+    pub dependencies: Vec<PathBuf>,
+}
+
+/// Resolves one program. To resolve many, share a [`Library`].
+pub fn resolve(tree: &SyntaxTree, options: &Options, report: &mut Report) -> Result<Resolved, Failed> {
+    Library::new(&options.modules).resolve(tree, &options.defines, report)
+}

@@ -1,0 +1,249 @@
+//! `base.name` and `base[index]`: on a place they give a place, and on a value a value.
+
+use kiln_ir::{Op, Scalar, Span, Swizzle, Type};
+use kiln_syntax::{Ident, suggest};
+
+use crate::literal::Literal;
+use crate::resolver::{Res, Resolver, Stop, StructId};
+use crate::term::{Arg, Known, Operand, Place, Term, Typed};
+use crate::types::Ty;
+
+impl<'a> Resolver<'a> {
+    pub(super) fn member(&mut self, base: Term<'a>, name: &'a Ident, span: Span) -> Res<Term<'a>> {
+        let Ident(word, place) = name;
+        let missing = |owner: String, noun: &str| error!("E0203", *place, "{owner} has no {noun} `{word}`");
+        match base {
+            Term::Module(id) => self.module_member(id, name),
+            Term::Block(id) => match self.blocks[id].variables.get(word.as_str()) {
+                Some((term, _)) => self.use_term(term.clone(), span),
+                None => {
+                    let block = &self.blocks[id];
+                    Err(suggest(
+                        missing(format!("`{}`", block.name), "variable"),
+                        word,
+                        block.variables.keys().copied(),
+                    )
+                    .into())
+                }
+            },
+            Term::Type(ty @ Ty::Enum(id)) => match self.enums[id].variants.get(word.as_str()) {
+                Some(&variant) => Ok(Typed::constant(variant, ty).into()),
+                None => Err(suggest(
+                    missing(self.show(ty), "variant"),
+                    word,
+                    self.enums[id].variants.keys().copied(),
+                )
+                .into()),
+            },
+            Term::Type(ty) => self.type_constant(ty, name),
+            Term::Operand(Operand::Literal(ref literal)) if let Some(lanes) = literal.lanes() => {
+                let picked = swizzle(name, lanes.len() as u8, || literal.describe())?;
+                Ok(Literal::from_lanes(
+                    picked.lanes().iter().map(|&lane| lanes[usize::from(lane)].clone()).collect(),
+                )
+                .into())
+            }
+            _ => match self.with_type(base, span)? {
+                (base, ty @ Ty::Struct(id)) => match self.structs[id].fields.get_index_of(word) {
+                    Some(index) => Ok(self.field(base, id, index, span)),
+                    None if self.structs[id].is_incomplete => Err(Stop(None)),
+                    None => Err(suggest(
+                        missing(self.show(ty), "field"),
+                        word,
+                        self.structs[id].fields.keys().map(|name| name.as_str()),
+                    )
+                    .into()),
+                },
+                (base, ty) => match ty.as_lanes() {
+                    Some((scalar, lanes)) => {
+                        let picked = swizzle(name, lanes, || self.show(ty))?;
+                        self.pick(base, picked, scalar, span)
+                    }
+                    None => Err(missing(self.show(ty), "field").into()),
+                },
+            },
+        }
+    }
+
+    pub(super) fn index(&mut self, base: Term<'a>, index: &Arg, span: Span) -> Res<Term<'a>> {
+        // An untyped array stays untyped under a literal index.
+        if let (Term::Operand(Operand::Literal(Literal::Many(_, parts))), Some(&Literal::Int(at))) =
+            (&base, index.literal())
+            && let Some(part) = usize::try_from(at).ok().and_then(|at| parts.get(at))
+        {
+            return Ok(part.clone().into());
+        }
+        let (base, ty) = self.with_type(base, span)?;
+        let is_natural = matches!(index.literal(), Some(Literal::Int(0..)));
+        let at = if is_natural { self.made_of(index, Scalar::U32)? } else { self.concrete(index)? };
+        if at.ty != Ty::I32 && at.ty != Ty::U32 {
+            fail!(
+                "E0322",
+                index.span,
+                "an index is an `i32` or a `u32`, not {}",
+                self.describe(&index.operand)
+            );
+        }
+        let number = self.integer(at.value);
+        if let Ty::Struct(id) = ty {
+            let position = number
+                .filter(|_| at.known == Known::Constant)
+                .and_then(|number| usize::try_from(number).ok());
+            return match position.filter(|&position| position < self.structs[id].fields.len()) {
+                Some(position) => Ok(self.field(base, id, position, span)),
+                None => fail!(
+                    "E0322",
+                    index.span,
+                    "an index into {} is the constant number of one of its fields",
+                    self.show(ty)
+                ),
+            };
+        }
+        let Some(element) = self.element(ty) else {
+            fail!("E0323", span, "{} cannot be indexed", self.show(ty))
+        };
+        let ir = self.ir(ty);
+        let count = self.b.module.types.part_count(ir);
+        let position = number
+            .and_then(|number| u32::try_from(number).ok())
+            .filter(|&position| count.is_none_or(|count| position < count));
+        if let (Some(number), None, Known::Constant) = (number, position, at.known) {
+            self.warn(
+                "W0324",
+                index.span,
+                format!("index {number} is outside {}", self.show(ty)),
+                "what it gives depends on `--bounds`",
+            );
+        }
+        self.at(span);
+        Ok(match base {
+            Term::Place(Place { pointer, lanes, .. }) => {
+                let at = lanes.map_or(at, |lanes| self.lane_behind(lanes, at, span));
+                Term::Place(Place::new(self.b.index(pointer, at.value), element))
+            }
+            _ => {
+                let whole = self.read(base, span).and_then(|arg| self.concrete(&arg))?;
+                match position {
+                    Some(position) => Typed {
+                        value: self.b.extract(whole.value, position),
+                        ty: element,
+                        known: whole.known.min(at.known),
+                    },
+                    None => self.compute(Op::ExtractDynamic, &[whole, at], span).retyped(element),
+                }
+                .folded()
+                .into()
+            }
+        })
+    }
+
+    /// A place or a typed value, and its type.
+    pub fn with_type(&mut self, term: Term<'a>, span: Span) -> Res<(Term<'a>, Ty)> {
+        if let Term::Place(place) = term {
+            return Ok((term, place.ty));
+        }
+        let typed = self.read(term, span).and_then(|arg| self.concrete(&arg))?;
+        Ok((typed.into(), typed.ty))
+    }
+
+    fn field(&mut self, base: Term<'a>, id: StructId, index: usize, span: Span) -> Term<'a> {
+        let field = &self.structs[id].fields[index];
+        let (ty, interface, declared, used) = (field.ty, field.interface, field.span, self.locate(span));
+        if let Some(builtin) = interface.builtin_name() {
+            self.refuse_stages(|stage| {
+                let error =
+                    || error!("E0274", declared, "a {} stage has no builtin `{builtin}`", stage.name());
+                (!interface.exists_in(stage)).then(|| error().note_at(used, "the field is used here"))
+            });
+        }
+        self.at(span);
+        match base {
+            Term::Place(place) => {
+                Term::Place(Place::new(self.b.part_pointer(place.pointer, index as u32), ty))
+            }
+            Term::Operand(Operand::Typed(whole)) => {
+                Typed { value: self.b.extract(whole.value, index as u32), ty, ..whole }.into()
+            }
+            other => other,
+        }
+    }
+
+    fn pick(&mut self, base: Term<'a>, picked: Swizzle, scalar: Scalar, span: Span) -> Res<Term<'a>> {
+        let lanes = picked.lanes();
+        let ty = Ty::vector(scalar, lanes.len() as u8);
+        let repeats = (1..lanes.len()).any(|later| lanes[..later].contains(&lanes[later]));
+        self.at(span);
+        if let (Term::Place(place), false) = (&base, repeats) {
+            let through = |&lane: &u8| place.lanes.map_or(lane, |outer| outer.lanes()[usize::from(lane)]);
+            return Ok(Term::Place(match lanes.iter().map(through).collect::<Vec<_>>()[..] {
+                _ if place.ty.as_scalar().is_some() => *place,
+                [lane] => Place::new(self.b.part_pointer(place.pointer, lane.into()), ty),
+                ref lanes => Place { pointer: place.pointer, ty, lanes: Some(Swizzle::new(lanes)) },
+            }));
+        }
+        let whole = self.read(base, span).and_then(|arg| self.concrete(&arg))?;
+        Ok(match (whole.ty.as_scalar(), lanes) {
+            (None, [_, _, ..]) => self.compute(Op::Swizzle(picked), &[whole], span),
+            _ => Typed { value: self.b.swizzle(whole.value, lanes), ty, ..whole },
+        }
+        .into())
+    }
+
+    /// Which lane of a vector is the one at `at` in a swizzle of it.
+    fn lane_behind(&mut self, swizzle: Swizzle, at: Typed, span: Span) -> Typed {
+        let words: Vec<u64> = swizzle.lanes().iter().map(|&lane| lane.into()).collect();
+        let ty = Type::vector(Scalar::U32, words.len() as u8);
+        let table = Typed::constant(self.b.module.const_from_words(ty, &words), ty.into());
+        self.compute(Op::ExtractDynamic, &[table, at], span)
+    }
+
+    /// `f32.Max` and the like.
+    fn type_constant(&mut self, ty: Ty, Ident(name, span): &Ident) -> Res<Term<'a>> {
+        const NAMES: [&str; 6] = ["Max", "Min", "Epsilon", "MinPositive", "Infinity", "NaN"];
+        let bits = ty.as_scalar().and_then(|scalar| {
+            let [max, epsilon, least] = match scalar {
+                Scalar::Bool => return None,
+                Scalar::F16 => [half::f16::MAX, half::f16::EPSILON, half::f16::MIN_POSITIVE].map(f64::from),
+                Scalar::F32 => [f32::MAX, f32::EPSILON, f32::MIN_POSITIVE].map(f64::from),
+                _ => [f64::MAX, f64::EPSILON, f64::MIN_POSITIVE],
+            };
+            // Encoding an integer saturates, so the largest float gives its limits too.
+            let values = [max, -max, epsilon, least, f64::INFINITY, f64::NAN];
+            let position = NAMES
+                .iter()
+                .position(|known| name == known)
+                .filter(|&position| scalar.is_float() || position < 2)?;
+            Some((scalar, scalar.encode(values[position])))
+        });
+        let Some((scalar, bits)) = bits else {
+            return Err(suggest(
+                error!("E0203", *span, "{} has no constant `{name}`", self.show(ty)),
+                name,
+                NAMES,
+            )
+            .into());
+        };
+        self.require_inference(*span, "a type's constant")?;
+        Ok(Typed::constant(self.b.bits(scalar.ty(), bits), ty).into())
+    }
+
+    pub(super) fn require_inference(&self, span: Span, what: &str) -> Res<()> {
+        if self.frame.language.infers {
+            return Ok(());
+        }
+        Err(error!("E0133", span, "{what} is from NZSL 1.1").help("make the module's version \"1.1\"").into())
+    }
+}
+
+fn swizzle(Ident(letters, span): &Ident, count: u8, owner: impl Fn() -> String) -> Res<Swizzle> {
+    let lanes: Option<Vec<u8>> =
+        letters.chars().map(|letter| "xyzwrgbastpq".find(letter).map(|at| at as u8 % 4)).collect();
+    match lanes.filter(|lanes| (1..=4).contains(&lanes.len())) {
+        Some(lanes) if lanes.iter().all(|&lane| lane < count) => Ok(Swizzle::new(&lanes)),
+        Some(_) => fail!("E0325", *span, "`{letters}` names a lane that {} lacks", owner()),
+        None => {
+            let error = error!("E0325", *span, "{} has no field `{letters}`", owner());
+            Err(error.note("a swizzle is one to four letters of `xyzw`, `rgba` or `stpq`").into())
+        }
+    }
+}

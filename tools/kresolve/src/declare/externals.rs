@@ -1,0 +1,168 @@
+//! `external` and `workgroup_shared` blocks.
+
+use indexmap::IndexMap;
+use kiln_ir::{Global, GlobalId, Layout, Scalar, Space, Span, Type};
+use kiln_syntax::{Attribute, Feature, Field, Ident, Site};
+use rustc_hash::FxBuildHasher;
+
+use super::bindings::{External, ExternalBlock};
+use super::text;
+use crate::names::{Role, already_declared};
+use crate::resolver::{ModuleId, Res, Resolver};
+use crate::term::{Place, Term};
+use crate::types::Ty;
+
+/// A block with a name, whose variables are reached through it.
+pub struct Block<'a> {
+    pub name: &'a str,
+    pub module: ModuleId,
+    pub variables: IndexMap<&'a str, (Term<'a>, Span), FxBuildHasher>,
+}
+
+impl<'a> Resolver<'a> {
+    pub(super) fn external_block(
+        &mut self,
+        attributes: &'a [Attribute],
+        name: Option<&'a Ident>,
+        variables: &'a [Field],
+    ) -> Res<()> {
+        let set = self.slot(attributes, "set").map(Option::unwrap_or_default);
+        let is_automatic = self.flag(attributes, "auto_binding").map(Option::unwrap_or_default);
+        let (set, is_automatic) =
+            (self.recover(set).unwrap_or(0), self.recover(is_automatic).unwrap_or(true));
+        let mut externals = Vec::new();
+        self.variable_block(name, variables, Site::ExternalVariable, |this, field| {
+            let (space, ty, stored) = this.resource_type(field)?;
+            let (own_set, binding) =
+                (this.slot(&field.attributes, "set")?, this.slot(&field.attributes, "binding")?);
+            if space == Space::PushConstant && own_set.or(binding).is_some() {
+                fail!("E0252", field.name.1, "a push constant has no `set` and no `binding`");
+            }
+            if space != Space::PushConstant && binding.is_none() && !is_automatic {
+                let error = error!("E0251", field.name.1, "external `{}` has no binding", field.name.0);
+                return Err(error.help("give it `[binding(N)]`, or give its block `[auto_binding]`").into());
+            }
+            let global = this.global(name, field, space, stored);
+            let count = if space == Space::Handle { this.b.module.types.leaves(stored) as u32 } else { 1 };
+            externals.push(External { global, set: own_set.unwrap_or(set), binding, count });
+            Ok(Place::new(global.into(), ty))
+        });
+        self.externals.push(ExternalBlock { module: self.frame.module, externals });
+        Ok(())
+    }
+
+    pub(super) fn workgroup_block(&mut self, name: Option<&'a Ident>, variables: &'a [Field]) -> Res<()> {
+        self.variable_block(name, variables, Site::SharedVariable, |this, field| {
+            let ty = this.ty(&field.ty)?;
+            let contents = this.contents(ty);
+            if contents.handles || contents.runtime_array || contents.coop_matrices {
+                fail!("E0250", field.ty.span(), "workgroup memory cannot hold {}", this.show(ty));
+            }
+            let stored = this.ir(ty);
+            let global = this.global(name, field, Space::Workgroup, stored);
+            this.workgroup_variables.push((global, ty));
+            Ok(Place::new(global.into(), ty))
+        });
+        Ok(())
+    }
+
+    /// Checks that the host can make sense of the bytes of `ty`, and records that it sees them.
+    pub(super) fn check_shareable(&mut self, ty: Ty, holder: &str, span: Span) -> Res<()> {
+        let contents = self.contents(ty);
+        if contents.handles || contents.coop_matrices || contents.has(Scalar::Bool) {
+            let error = error!("E0250", span, "{holder} cannot hold {}", self.show(ty));
+            return Err(match contents.has(Scalar::Bool) {
+                true => error.note("a `bool` has no layout").help("hold a `u32`, and compare it with 0"),
+                false => error.note("it has no layout"),
+            }
+            .into());
+        }
+        self.share(ty);
+        Ok(())
+    }
+
+    fn variable_block(
+        &mut self,
+        name: Option<&'a Ident>,
+        variables: &'a [Field],
+        site: Site,
+        mut declare: impl FnMut(&mut Self, &'a Field) -> Res<Place>,
+    ) {
+        let block = name.map(|name| {
+            let id = self.blocks.push(Block {
+                name: &name.0,
+                module: self.frame.module,
+                variables: IndexMap::default(),
+            });
+            self.declare_item(name, Ok(Term::Block(id)), Role::Private);
+            id
+        });
+        for field in variables {
+            let Ident(own, span) = &field.name;
+            let place =
+                self.is_enabled(&field.attributes, site).and_then(|_| declare(self, field)).map(Term::Place);
+            let Some(block) = block else {
+                self.declare_item(&field.name, place, Role::Variable);
+                continue;
+            };
+            let term = self.recover(place).unwrap_or(Term::Faulty);
+            if let Some((_, first)) = self.blocks[block].variables.insert(own, (term, *span)) {
+                self.report(already_declared(own, *span, first));
+            }
+        }
+    }
+
+    fn global(&mut self, block: Option<&Ident>, field: &Field, space: Space, stored: Type) -> GlobalId {
+        let Ident(own, span) = &field.name;
+        let name = block.map_or_else(|| own.clone(), |block| format!("{}.{own}", block.0).into());
+        let global = Global {
+            tag: text(&field.attributes, "tag"),
+            span: self.locate(*span),
+            ..Global::new(name, space, stored)
+        };
+        let id = self.b.module.globals.push(global);
+        self.kept_globals[id] = self.modules[self.frame.module].is_root;
+        id
+    }
+
+    /// An external's space, its type, and that type as it is stored.
+    fn resource_type(&mut self, field: &'a Field) -> Res<(Space, Ty, Type)> {
+        let span = field.ty.span();
+        let (space, ty) = match self.term(&field.ty)? {
+            Term::Buffer(space, ty) => self.check_shareable(ty, "a buffer", span).map(|()| (space, ty))?,
+            term => {
+                let ty = self.as_type(term, span)?;
+                (self.bare_resource_space(ty, span)?, ty)
+            }
+        };
+        let plain = self.ir(ty);
+        let stored =
+            if space == Space::Uniform { self.b.module.types.stored(plain, Layout::Std140) } else { plain };
+        self.check_size(stored, span)?;
+        Ok((space, ty, stored))
+    }
+
+    /// The space of an external that is not wrapped in a buffer type. A primitive one is a uniform buffer.
+    fn bare_resource_space(&mut self, ty: Ty, span: Span) -> Res<Space> {
+        let (contents, inner) = (self.contents(ty), self.innermost(ty));
+        let is_primitive = inner.as_ir().is_some_and(Type::is_builtin) && !contents.runtime_array;
+        if self.is_handle(ty) || self.element(ty).is_some_and(|element| self.is_handle(element)) {
+            return Ok(Space::Handle);
+        }
+        if is_primitive && self.frame.language.has(Feature::PrimitiveExternals) {
+            return Ok(Space::Uniform);
+        }
+        let error = error!("E0250", span, "an external cannot be of type {}", self.show(ty));
+        Err(match inner {
+            Ty::Struct(_) if inner == ty => {
+                error.help(format!("write `uniform[{0}]` or `storage[{0}]`", self.spell(ty)))
+            }
+            _ if is_primitive => error
+                .help("put it in a buffer, or add the line `[feature(primitive_externals)]` before `module`"),
+            _ => error.note(
+                "an external is a buffer, a sampler, a texture, or an array of samplers or of textures",
+            ),
+        }
+        .into())
+    }
+}

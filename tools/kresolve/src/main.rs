@@ -1,0 +1,58 @@
+use std::path::PathBuf;
+use std::process::ExitCode;
+
+use clap::Parser;
+use clap::error::ErrorKind;
+use kiln_filter::{Document, Input, IrOutput, Product};
+
+/// Turns a syntax tree into a module: imports, options, types and bindings
+///
+/// A module passes through, with `-D` applied to its overrides.
+#[derive(Parser)]
+#[command(
+    name = "kresolve",
+    after_help = "Example:\n  kparse blur.nzsl | kresolve -M lib -D Radius=4 | kopt | kgen-spirv -o blur.spv"
+)]
+struct Cli {
+    #[command(flatten)]
+    input: Input,
+    #[command(flatten)]
+    options: kresolve::Options,
+    #[command(flatten)]
+    output: IrOutput,
+}
+
+fn main() -> ExitCode {
+    kiln_filter::run(|Cli { input, options, output }, report| {
+        let target =
+            options.dep_target.clone().or(output.output.path.as_ref().map(|path| path.display().to_string()));
+        if options.depfile.is_some() && target.is_none() {
+            clap::Error::raw(
+                ErrorKind::MissingRequiredArgument,
+                "`--depfile` needs `--dep-target` or `-o`, to name its target\n",
+            )
+            .exit();
+        }
+        let (document, encoding) = input.read_document(report)?;
+        let (module, files) = match document {
+            Document::Tree(tree) => {
+                let resolved = kresolve::resolve(&tree, &options, report)?;
+                (resolved.module, [files_of(&tree.sources), resolved.dependencies].concat())
+            }
+            Document::Module(mut module) => {
+                kresolve::define(&mut module, &options, report)?;
+                let files = files_of(&module.sources);
+                (module, files)
+            }
+        };
+        let bytes = output.encode(Document::Module(module), encoding, report)?;
+        let rule = options.depfile.as_deref().zip(target.map(|target| kresolve::depfile(&target, &files)));
+        let rule = rule.as_ref().map(|(path, rule)| Product::new(Some(path), rule.as_bytes()));
+        output.output.write(&bytes, rule.as_slice(), report)
+    })
+}
+
+/// Those of `sources` that are files, and not stdin or the built-in library.
+fn files_of(sources: &kiln_ir::Sources) -> Vec<PathBuf> {
+    sources.iter().map(|source| PathBuf::from(&*source.path)).filter(|path| path.is_file()).collect()
+}
