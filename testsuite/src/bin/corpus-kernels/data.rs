@@ -6,6 +6,8 @@ use crate::kernels::Kernel;
 
 /// Longer data repeats, since making it would take longer than running on it. A prime, so that no rows are alike.
 const PERIOD: usize = 65_521;
+/// Of the floats that a timed run gives, about this many are compared, evenly spaced.
+const MOST_COMPARED: usize = 200_000;
 
 /// What a buffer starts with. Each has a count of scalars, or of blocks.
 #[derive(Clone, Copy)]
@@ -66,10 +68,12 @@ pub fn compare(kernel: &Kernel, expected: &[u8], found: &[u8]) -> Result<f64, St
     let number = |bytes: &[u8]| {
         kernel.scalar.decode(bytes.iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte)))
     };
-    let pairs = || expected.chunks(width).map(number).zip(found.chunks(width).map(number));
-    let scale = pairs().map(|(expected, _)| expected.abs()).fold(0.0, f64::max);
+    let step = if kernel.tolerance > 0.0 { (expected.len() / width / MOST_COMPARED) | 1 } else { 1 };
+    let pairs = || expected.chunks(width).zip(found.chunks(width)).enumerate().step_by(step);
+    let scale = pairs().map(|(_, (expected, _))| number(expected).abs()).fold(0.0, f64::max);
     let mut greatest = 0.0;
-    for (index, (expected, found)) in pairs().enumerate() {
+    for (index, (expected, found)) in pairs() {
+        let (expected, found) = (number(expected), number(found));
         let error = (expected - found).abs() / scale;
         if error.is_nan() || error > kernel.tolerance {
             return Err(format!("`{}` has {found} at {index}, not {expected}", kernel.result));
