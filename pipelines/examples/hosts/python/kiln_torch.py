@@ -1,0 +1,166 @@
+"""Launches PTX that Kiln wrote on PyTorch tensors, by its reflection.
+
+It needs PyTorch and NVIDIA's driver, and nothing else: copy it freely.
+
+    saxpy = Kernel(Path("saxpy.ptx"), Path("saxpy.json"), "Saxpy")
+    saxpy(saxpy.workgroups_for(y.numel()), a=2.0, x=x, y=y)
+"""
+
+import ctypes
+import functools
+import json
+import struct
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any, TypeAlias
+
+import torch
+
+Json: TypeAlias = dict[str, Any]
+
+REFLECTION_VERSION = 1
+BUFFER_ALIGNMENT = 16
+MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
+CODES = {"Bool": "I", "I32": "i", "U32": "I", "I64": "q", "U64": "Q", "F16": "e", "F32": "f", "F64": "d"}
+FLOATS = {"F16": torch.float16, "F32": torch.float32, "F64": torch.float64}
+
+
+class Kernel:
+    """One entry point, loaded on the current CUDA device."""
+
+    def __init__(self, ptx: Path, reflection: Path, entry: str) -> None:
+        interface = json.loads(reflection.read_text(encoding="utf-8"))
+        if interface["version"] != REFLECTION_VERSION:
+            raise ValueError(f"{reflection} has version {interface['version']}, not {REFLECTION_VERSION}")
+        kernels = {item["name"]: item for item in interface["entry_points"] if "kernel" in item}
+        if entry not in kernels:
+            raise ValueError(f"{reflection} has no kernel {entry!r}; it has {list(kernels)}")
+        self._resources: list[Json] = interface["resources"]
+        self._entry: Json = kernels[entry]
+
+        # A first tensor makes PyTorch's context current, and the module is loaded into that.
+        self._device = torch.zeros(1, device="cuda").device
+        module, self._function = ctypes.c_void_p(), ctypes.c_void_p()
+        _driver("cuModuleLoadData", ctypes.byref(module), ptx.read_bytes())
+        _driver("cuModuleGetFunction", ctypes.byref(self._function), module, self._entry["symbol"].encode())
+        if shared_bytes := self._entry["kernel"]["dynamic_shared_bytes"]:
+            _driver("cuFuncSetAttribute", self._function, MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes)
+
+    def workgroups_for(self, *invocations: int) -> list[int]:
+        """How many workgroups cover this many invocations along each axis."""
+        return _divide_up(invocations, self._entry["workgroup_size"])
+
+    def __call__(self, workgroups: Sequence[int], /, **arguments: object) -> None:
+        """Queues a launch on PyTorch's current stream. Buffers are tensors, and parameters plain values."""
+        kernel = self._entry["kernel"]
+        counts = [*workgroups, 1, 1][:3]
+        self._check_overlaps(arguments)
+        values = [self._encode(parameter, counts, arguments) for parameter in kernel["parameters"]]
+        if 0 in counts:
+            return
+        pointers = (ctypes.c_char_p * len(values))(*values)
+        grid = _divide_up(counts, kernel["workgroups_per_block"])
+        stream = ctypes.c_void_p(torch.cuda.current_stream(self._device).cuda_stream)
+        shape = [*grid, *kernel["block"], kernel["dynamic_shared_bytes"]]
+        _driver("cuLaunchKernel", self._function, *shape, stream, pointers, None)
+
+    def _encode(self, parameter: Json, counts: list[int], arguments: dict[str, object]) -> bytes:
+        if parameter["kind"] == "workgroup_count":
+            return struct.pack("<I", counts[parameter["axis"]])
+        resource = self._resources[parameter["resource"]]
+        match parameter["kind"]:
+            case "pointer":
+                return struct.pack("<Q", self._tensor(resource, arguments).data_ptr())
+            case "byte_length":
+                return struct.pack("<Q", self._tensor(resource, arguments).nbytes)
+            case "value":
+                block = bytearray(parameter["size"])
+                is_spread = resource["role"] == "Parameters"
+                _pack(block, 0, resource["type"], arguments if is_spread else _get(arguments, resource["name"]))
+                return bytes(block)
+            case _:
+                raise TypeError(f"{resource['name']!r} is a texture, which no tensor can stand for")
+
+    def _tensor(self, resource: Json, arguments: dict[str, object]) -> torch.Tensor:
+        name, data_type = resource["name"], resource["type"]
+        tensor = _get(arguments, name)
+        if not isinstance(tensor, torch.Tensor) or tensor.device != self._device:
+            raise TypeError(f"{name!r} must be a tensor on {self._device}")
+        if not tensor.is_contiguous() or tensor.data_ptr() % BUFFER_ALIGNMENT:
+            raise ValueError(f"{name!r} must be contiguous, and start at a multiple of {BUFFER_ALIGNMENT} bytes")
+        if tensor.nbytes < _fixed_size(data_type):
+            raise ValueError(f"{name!r} must hold at least {_fixed_size(data_type)} bytes")
+        while data_type["kind"] == "array":
+            data_type = data_type["element"]
+        if (scalar := data_type.get("scalar")) and not _holds(tensor.dtype, scalar):
+            raise TypeError(f"{name!r} holds {scalar.lower()}, not {tensor.dtype}")
+        return tensor
+
+    def _check_overlaps(self, arguments: dict[str, object]) -> None:
+        """Kiln's code relies on a writable buffer overlapping no other."""
+        pointers = [item for item in self._entry["kernel"]["parameters"] if item["kind"] == "pointer"]
+        buffers = [self._resources[item["resource"]] for item in pointers]
+        tensors = [self._tensor(resource, arguments) for resource in buffers]
+        for written, tensor in zip(buffers, tensors, strict=True):
+            if written["space"] in ("Uniform", {"Storage": "Read"}):
+                continue
+            for other, second in zip(buffers, tensors, strict=True):
+                start = max(tensor.data_ptr(), second.data_ptr())
+                end = min(tensor.data_ptr() + tensor.nbytes, second.data_ptr() + second.nbytes)
+                if other is not written and start < end:
+                    raise ValueError(f"{written['name']!r} is written, so it must not overlap {other['name']!r}")
+
+
+def _get(values: Any, name: str) -> Any:
+    if name not in values:
+        raise TypeError(f"no value is given for {name!r}")
+    return values[name]
+
+
+def _holds(dtype: torch.dtype, scalar: str) -> bool:
+    """Integers may differ in sign, since PyTorch does little with unsigned ones."""
+    if scalar in FLOATS:
+        return bool(dtype == FLOATS[scalar])
+    return not dtype.is_floating_point and dtype.itemsize == struct.calcsize("<" + CODES[scalar])
+
+
+def _fixed_size(data_type: Json) -> int:
+    match data_type["kind"]:
+        case "struct":
+            return int(data_type["size"])
+        case "array" | "matrix":
+            return int(data_type["stride"] * (data_type.get("length") or data_type.get("columns", 0)))
+        case _:
+            return struct.calcsize(f"<{data_type.get('lanes', 1)}{CODES[data_type['scalar']]}")
+
+
+def _pack(block: bytearray, offset: int, data_type: Json, value: Any) -> None:
+    """Takes a mapping for a struct, and a sequence for a vector, an array or the columns of a matrix."""
+    match data_type["kind"]:
+        case "scalar":
+            struct.pack_into("<" + CODES[data_type["scalar"]], block, offset, value)
+        case "vector":
+            struct.pack_into(f"<{data_type['lanes']}{CODES[data_type['scalar']]}", block, offset, *value)
+        case "struct":
+            for member in data_type["members"]:
+                _pack(block, offset + member["offset"], member["type"], _get(value, member["name"]))
+        case _:
+            column = {"kind": "vector", "scalar": data_type.get("scalar"), "lanes": data_type.get("rows")}
+            for index, part in zip(range(data_type.get("length") or data_type["columns"]), value, strict=True):
+                _pack(block, offset + index * data_type["stride"], data_type.get("element", column), part)
+
+
+def _divide_up(counts: Sequence[int], sizes: Sequence[int]) -> list[int]:
+    return [-(-count // size) for count, size in zip(counts, sizes, strict=False)]
+
+
+@functools.cache
+def _library() -> ctypes.CDLL:
+    return ctypes.CDLL("libcuda.so.1")
+
+
+def _driver(function: str, *arguments: object) -> None:
+    if status := getattr(_library(), function)(*arguments):
+        message = ctypes.c_char_p()
+        _library().cuGetErrorString(status, ctypes.byref(message))
+        raise RuntimeError(f"{function}: {(message.value or b'unknown error').decode()}")
