@@ -8,14 +8,14 @@ mod uniformity;
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, Diagnostic, Failed, FuncId, GlobalId, Module, Op, OverrideKind, Report, SideTable, Space, Symbol,
-    Value,
+    Body, Diagnostic, Failed, FuncId, GlobalId, Module, Op, OverrideKind, Report, Role, SideTable, Space,
+    Symbol, Value,
 };
 use kiln_passes::lower::{
     ArithmeticGuards, BoundsGuards, expand_ops, flip_y, guard_arithmetic, guard_bounds,
     specialize_pointer_parameters,
 };
-use kiln_passes::optimize::{Level, clean_up, optimize};
+use kiln_passes::optimize::{Level, clean_up_keeping_branches, optimize};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, Generated, TargetOptions};
 
@@ -112,7 +112,7 @@ impl Backend<'_> {
         let print_sites = runtime::lower_print(module, self.target, VertexPrints::Drop, self.report)?;
         runtime::lower_coop_matrices(module, |_| false, None);
         self.step(module, |module| specialize_pointer_parameters(module, can_pass))?;
-        clean_up(module);
+        clean_up_keeping_branches(module);
         self.warn(module, |module| lower::merge_fences(module, dialect));
         self.check(module)?;
 
@@ -163,7 +163,7 @@ impl Backend<'_> {
             // WGSL keeps an access inside its variable or buffer, but not inside one array of a buffer.
             let guards = BoundsGuards {
                 outside_buffers: false,
-                runtime_arrays: false,
+                runtime_arrays: has_array_behind_header(module),
                 texture_reads: false,
                 texture_writes: false,
             };
@@ -185,7 +185,7 @@ impl Backend<'_> {
             resources::bind_push_constants(module, target);
         }
         if handle_arrays::split_handle_arrays(module, self.options.array_binding_step) {
-            clean_up(module);
+            clean_up_keeping_branches(module);
         }
         resources::make_vertex_storage_read_only(module);
         self.drop_undeclared_symbols(module);
@@ -205,7 +205,7 @@ impl Backend<'_> {
             // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
             guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });
         }
-        clean_up(module);
+        clean_up_keeping_branches(module);
         Ok(())
     }
 
@@ -264,6 +264,13 @@ fn drop_unreached_functions(module: &mut Module) {
         reached.into_iter().for_each(|id| keep[id] = true);
         module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !keep[id]));
     }
+}
+
+/// A stray index into such an array could wrap round to the members before it.
+fn has_array_behind_header(module: &Module) -> bool {
+    let mut buffers =
+        module.globals.values().filter(|global| matches!(global.role, Role::Declared | Role::Parameters));
+    buffers.any(|global| module.types.runtime_array(global.ty).is_some_and(|(offset, _)| offset > 0))
 }
 
 fn has_op(module: &Module, test: impl Fn(Op) -> bool) -> bool {

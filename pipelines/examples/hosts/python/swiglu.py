@@ -7,6 +7,7 @@ python3 swiglu.py
 from pathlib import Path
 
 import torch
+
 from kiln_torch import Kernel
 
 

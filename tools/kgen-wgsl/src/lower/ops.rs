@@ -119,6 +119,12 @@ fn rewrite(b: &mut Builder, dialect: Dialect, op: Op, args: &[Value], ty: Type) 
             let all = b.construct(four, &all);
             b.op(Op::ExtractDynamic, &[all, lane])
         }
+        // naga widens by the sign of the result, and we by that of the source.
+        (Op::Convert, &[x]) => match (b.type_of(x).scalar()?, ty.scalar()?) {
+            (Scalar::U32, Scalar::I64) => widen_as(b, x, Scalar::U64, ty),
+            (Scalar::I32, Scalar::U64) => widen_as(b, x, Scalar::I64, ty),
+            _ => return None,
+        },
         // naga has no `subgroupElect`.
         (Op::SubgroupElect, _) if dialect == Dialect::Wgpu => {
             let lane = b.builtin(Builtin::SubgroupInvocationIndex);
@@ -127,6 +133,11 @@ fn rewrite(b: &mut Builder, dialect: Dialect, op: Op, args: &[Value], ty: Type) 
         }
         _ => return None,
     })
+}
+
+fn widen_as(b: &mut Builder, x: Value, wide: Scalar, ty: Type) -> Value {
+    let widened = b.convert(x, ty.with_scalar(wide));
+    b.bitcast(widened, ty)
 }
 
 fn is_clamp_sound(b: &mut Builder, low: Value, high: Value, ty: Type) -> bool {

@@ -118,8 +118,11 @@ impl FunctionPrinter<'_, '_> {
             None => (self.value(left), self.factor(op, right)),
         };
         let ty = self.type_of(left);
+        let is_float = ty.scalar().is_some_and(Scalar::is_float);
         match op {
-            Op::Lt | Op::Le | Op::Gt | Op::Ge if ty.scalar().is_some_and(Scalar::is_integer) => {
+            // Drivers make `!=` false for NaN.
+            Op::Ne if is_float => Expression::binary(left_text, "==", right_text).negated(),
+            Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge if !is_float => {
                 Expression::total_comparison(left_text, operator, right_text)
             }
             // With these, `&&` evaluates nothing less, and is what people write.

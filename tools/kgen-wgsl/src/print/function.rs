@@ -154,7 +154,9 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
                     block.push(self.switch(inst.args[0], cases, *default))
                 }
                 (&InstKind::Loop { body, continuing, .. }, _) => {
-                    let counter = last_variable.filter(|&variable| self.plan.ends_with_loop(variable, id));
+                    let counter = last_variable.filter(|&variable| {
+                        self.plan.ends_with_loop(variable, id) && self.assigns(continuing, variable)
+                    });
                     self.repeat(block, body, continuing, counter);
                 }
                 _ => self.statement(block, id),
@@ -316,9 +318,14 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         block.push(Statement::GuardedLoop { header, body: statements });
     }
 
+    fn assigns(&self, region: RegionId, variable: Local) -> bool {
+        let mut insts = self.body[region].insts.iter().map(|&id| &self.body[id]);
+        insts.any(|inst| inst.op() == Some(Op::Store) && self.body.root(inst.args[0]) == variable.into())
+    }
+
     /// Moves the declaration of a loop's counter out of the scope around the loop.
     fn take_declaration(&mut self, block: &mut Block, counter: Option<Local>) -> String {
-        match counter.filter(|&counter| self.plan.needs_memory(counter)).and_then(|_| block.pop()) {
+        match counter.and_then(|_| block.pop()) {
             Some(Statement::Line(declaration)) => {
                 self.close_scope(self.in_scope.len() - 1);
                 declaration

@@ -80,16 +80,12 @@ impl Expression {
         let continues_chain = |side: &Expression| side.precedence == Chain(operator);
         let mut text = String::with_capacity(left.text.len() + right.text.len() + 8);
         left.write(&mut text, left.precedence > loosest_left && !continues_chain(&left));
-        let opposite = match operator {
-            "==" | "!=" => Opposite::Operator(text.len() + 1),
-            _ => Opposite::Unknown,
-        };
         text.extend([" ", operator, " "]);
         right.write(&mut text, right.precedence > loosest_right && !continues_chain(&right));
-        Expression { text, precedence, opposite }
+        Expression::new(text, precedence)
     }
 
-    /// A comparison of integers, which unlike one of floats always has an opposite.
+    /// A comparison of integers or bools, which unlike one of floats always has an opposite.
     pub fn total_comparison(left: Expression, operator: &'static str, right: Expression) -> Expression {
         let offset = left.text.len() + if left.precedence > Precedence::Sum { 3 } else { 1 };
         Expression { opposite: Opposite::Operator(offset), ..Expression::binary(left, operator, right) }
