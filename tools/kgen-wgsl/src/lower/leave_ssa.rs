@@ -8,7 +8,8 @@
 //! one arm only yields a constant, and the other is one expression.
 
 use kiln_ir::{
-    Body, Builder, Exit, InstId, InstKind, Local, Locals, Module, Op, RegionId, SideTable, Type, Value,
+    Body, Builder, Effects, Exit, InstId, InstKind, Local, Locals, Module, Op, RegionId, SideTable, Type,
+    Value,
 };
 
 use super::coalesce::{Assignment, VariableId};
@@ -66,20 +67,26 @@ fn is_one_expression(
 ) -> bool {
     let Some(left) = budget.checked_sub(body[arm].insts.len()) else { return false };
     *budget = left;
+    let insts = &body[arm].insts;
+    let is_pure = |id: InstId| body[id].op().is_some_and(|op| op.effects() == Effects::PURE);
+    // Operands have no order, so what may write either takes all the others or is alone in touching memory.
+    let may_write = |position: usize, result: Local| {
+        let is_plain = |&id: &InstId| is_pure(id) && uses[body[id].results[0]] == 1;
+        body[arm].exit.args() == [result.into()] && position + 1 == insts.len()
+            || insts[..position].iter().chain(&insts[position + 1..]).all(is_plain)
+    };
     matches!(body[arm].exit, Exit::Yield(_))
-        && body[arm].insts.iter().all(|&id| {
+        && insts.iter().enumerate().all(|(position, &id)| {
             let Some(result) = body[id].result() else { return false };
-            // Only a call or a branch that comes last may write, since operands have no order.
-            let is_last = body[arm].exit.args() == [result.into()] && body[arm].insts.last() == Some(&id);
             match body[id].op() {
                 Some(Op::Extract(_) | Op::Swizzle(_) | Op::Member(_) | Op::Builtin(_)) => true,
                 _ if uses[result] != 1 => false,
-                Some(Op::Call(_)) => is_last,
+                Some(Op::Call(_)) => may_write(position, result),
                 Some(op) => !op.effects().writes,
                 None => {
                     let arms = body[id].regions();
                     short_circuits[id]
-                        && (is_last || !arms.iter().any(|&inner| has_call(body, inner)))
+                        && (may_write(position, result) || !arms.iter().any(|&inner| has_call(body, inner)))
                         && arms
                             .iter()
                             .all(|&inner| is_one_expression(body, inner, uses, short_circuits, budget))

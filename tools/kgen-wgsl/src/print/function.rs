@@ -154,9 +154,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
                     block.push(self.switch(inst.args[0], cases, *default))
                 }
                 (&InstKind::Loop { body, continuing, .. }, _) => {
-                    let counter = last_variable.filter(|&variable| {
-                        self.plan.ends_with_loop(variable, id) && self.assigns(continuing, variable)
-                    });
+                    let counter = last_variable.filter(|&variable| self.plan.ends_with_loop(variable, id));
                     self.repeat(block, body, continuing, counter);
                 }
                 _ => self.statement(block, id),
@@ -218,12 +216,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
 
     fn assignment(&mut self, pointer: Value, value: Value) -> String {
         let place = self.place(pointer).text;
-        let compound = compound_operation(self.body, pointer, value).filter(|(old, operation)| {
-            self.plan.is_inlined(*old) && self.plan.is_inlined(operation.results[0])
-        });
-        let Some((op, right)) =
-            compound.and_then(|(_, operation)| Some((operation.op()?, operation.args[1])))
-        else {
+        let Some((op, right)) = self.compound(pointer, value) else {
             return format!("{place} = {}", self.value(value).text);
         };
         let operator = operator(op).expect("a binary op");
@@ -232,6 +225,13 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
             return format!("{place}{operator}{operator}");
         }
         format!("{place} {operator}= {}", self.factor(op, right).text)
+    }
+
+    /// The operator and the right side, if this store is a compound assignment.
+    fn compound(&self, pointer: Value, value: Value) -> Option<(Op, Value)> {
+        let (old, operation) = compound_operation(self.body, pointer, value)?;
+        let is_written_here = self.plan.is_inlined(old) && self.plan.is_inlined(operation.results[0]);
+        is_written_here.then_some((operation.op()?, operation.args[1]))
     }
 
     /// WGSL's compare-exchange may fail although the values match; ours tries again.
@@ -289,11 +289,16 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
 
         let is_guarded = matches!(statements.first(), Some(Statement::If { then, otherwise, .. })
             if otherwise.is_empty() && matches!(then[..], [Statement::Break]));
+        let behavior = Behavior::of(&statements);
+        let last_region = if tail.is_empty() { body } else { continuing };
+        let counter = counter.filter(|&counter| self.ends_by_stepping(last_region, counter));
+        if counter.is_some() && is_guarded && tail.is_empty() && !behavior.continues {
+            tail.extend(statements.pop());
+        }
         let update = match tail.as_slice() {
             [Statement::Action(update)] if is_guarded => Some(update.clone()),
             _ => None,
         };
-        let behavior = Behavior::of(&statements);
         if update.is_some() || !behavior.falls_through && !behavior.continues {
             tail.clear();
         } else if !behavior.continues {
@@ -318,9 +323,15 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         block.push(Statement::GuardedLoop { header, body: statements });
     }
 
-    fn assigns(&self, region: RegionId, variable: Local) -> bool {
-        let mut insts = self.body[region].insts.iter().map(|&id| &self.body[id]);
-        insts.any(|inst| inst.op() == Some(Op::Store) && self.body.root(inst.args[0]) == variable.into())
+    /// Whether the last instruction of a loop's region assigns to `counter`, and could do so in the loop's header.
+    fn ends_by_stepping(&self, region: RegionId, counter: Local) -> bool {
+        let region = &self.body[region];
+        let last = region.insts.last().map(|&id| &self.body[id]).filter(|inst| inst.op() == Some(Op::Store));
+        let Some(&[pointer, value]) = last.map(|store| store.args.as_slice()) else { return false };
+        let by_constant = self.compound(pointer, value).is_some_and(|(_, step)| step.as_const().is_some());
+        pointer == counter.into()
+            && (matches!(region.exit, Exit::Yield(_))
+                || matches!(region.exit, Exit::Continue(_)) && by_constant)
     }
 
     /// Moves the declaration of a loop's counter out of the scope around the loop.
