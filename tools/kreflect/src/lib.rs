@@ -16,6 +16,14 @@ pub struct Options {
     /// What to write
     #[arg(long, value_enum, default_value_t)]
     pub lang: Language,
+    #[command(flatten)]
+    pub style: Style,
+}
+
+/// How Rust and C declarations look.
+#[derive(Clone, Debug, Default, PartialEq, clap::Args)]
+#[group(id = "kreflect-style")]
+pub struct Style {
     /// More traits for each Rust struct to derive, such as `bytemuck::Pod,bytemuck::Zeroable`
     #[arg(long, value_name = "TRAITS", value_delimiter = ',', value_parser = rust::trait_path)]
     pub derive: Vec<String>,
@@ -41,9 +49,10 @@ pub fn reflect(module: &Module, options: &Options, _: &mut Report) -> Result<Str
 pub fn describe(reflection: &Reflection, options: &Options) -> String {
     match options.lang {
         Language::Json => serde_json::to_string_pretty(reflection).expect("a reflection is JSON") + "\n",
-        Language::Rust => {
-            rust::write(&Declarations::new(reflection, &options.prefix, rust::identifier), &options.derive)
-        }
-        Language::C => c::write(&Declarations::new(reflection, &options.prefix, c::identifier)),
+        Language::Rust => rust::write(
+            &Declarations::new(reflection, &options.style.prefix, rust::identifier),
+            &options.style.derive,
+        ),
+        Language::C => c::write(&Declarations::new(reflection, &options.style.prefix, c::identifier)),
     }
 }
