@@ -1,1 +1,22 @@
-//! Compiles a shader or kernel for any target, in one process.
+//! Compiles one shader or kernel for Vulkan, WebGPU, CUDA and OpenCL, in a `build.rs` or for hot reload.
+//!
+//! ```
+//! use kiln::{Compiler, Emit};
+//!
+//! let source = "override Size = 1u; @compute @workgroup_size(Size) fn fill() {}";
+//! let output = Compiler::new().define("Size", 64).compile_source("fill.wgsl", source, Emit::Ptx)?;
+//! assert!(output.text().is_some_and(|ptx| ptx.contains(".entry fill")));
+//! # Ok::<(), kiln::Error>(())
+//! ```
+//!
+//! What this page shows is kept stable. The hidden items serve Kiln's own tools, and may change.
+
+mod compiler;
+mod emit;
+mod stages;
+mod translate;
+
+pub use compiler::{Compiler, Error, Output};
+pub use emit::Emit;
+#[doc(hidden)]
+pub use stages::{Checks, Input, Loaded, Options, Target};

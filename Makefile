@@ -1,0 +1,70 @@
+# `make help` lists the targets.
+
+PREFIX ?= /usr/local
+TOOLS := kparse kresolve klink ksplit-samplers kopt kgen-spirv kgen-wgsl kgen-ptx kreflect kiln krun
+TARGET_DIR ?= $(or $(CARGO_TARGET_DIR),target)
+DEBUG := $(TARGET_DIR)/debug
+RELEASE := $(TARGET_DIR)/release
+# The GPU targets build nothing, so that they work on a machine without cargo.
+BIN ?= $(RELEASE)
+VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST := kiln-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
+WITH_JUDGES := . .tools/env && export KRUN_VALIDATE=1 &&
+
+.DELETE_ON_ERROR:
+.PHONY: all release debug demo test bless lint corpus fuzz bench test-gpu bench-gpu install dist help
+
+all: release
+
+help:
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+
+release: ## Build the tools, the test harness and the benchmarks, optimised
+	cargo build --locked --release --workspace
+
+debug:
+	cargo build --locked --workspace
+
+demo: debug ## Compile the examples for every target, run a kernel and paint out/julia.png
+	PATH="$$(cd '$(DEBUG)' && pwd):$$PATH" pipelines/demo.sh out
+
+.tools/env: testsuite/install-tools.sh
+	testsuite/install-tools.sh .tools
+
+test: debug .tools/env ## Install the judges and software devices into .tools, and run every test
+	cargo test --locked --workspace
+	$(WITH_JUDGES) '$(DEBUG)/ktest' $(TESTS)
+
+bless: debug .tools/env ## Rewrite the golden transcripts
+	$(WITH_JUDGES) BLESS=1 '$(DEBUG)/ktest' $(or $(TESTS),golden/)
+
+lint: .tools/env ## Check the format and lints of all code
+	cargo fmt --all --check
+	cargo clippy --locked --workspace --all-targets -- -D warnings
+	$(WITH_JUDGES) testsuite/lint-scripts.sh
+
+corpus: release .tools/env ## Check other people's shaders, gathered in CORPUS=DIR
+	@test -d '$(CORPUS)' || { echo 'usage: make corpus CORPUS=DIR' >&2; exit 2; }
+	$(WITH_JUDGES) status=0; for part in nzsl wgsl glsl hosts; do \
+		'$(RELEASE)'/corpus-$$part '$(CORPUS)' || status=1; done; exit $$status
+
+fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
+	$(WITH_JUDGES) '$(RELEASE)/kfuzz'
+
+bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders
+	'$(RELEASE)/bench-compile' $(if $(CORPUS),--corpus '$(CORPUS)')
+
+test-gpu: ## Run the tests that need an NVIDIA GPU, with the binaries in BIN
+	KILN_DEVICES=cuda '$(BIN)/ktest' $(TESTS)
+
+bench-gpu: ## Time our kernels beside nvcc's, with the binaries in BIN
+	PATH="$$(cd '$(BIN)' && pwd):$$PATH" sh -c 'testsuite/bench/run.sh && testsuite/bench/pipes/run.sh'
+
+install: ## Install into PREFIX
+	cargo build --locked --release $(addprefix --package ,$(TOOLS))
+	./install.sh '$(RELEASE)' '$(DESTDIR)$(PREFIX)' $(TOOLS)
+
+dist: ## Make a tarball in out/, to unpack anywhere
+	rm -rf out/$(DIST)
+	$(MAKE) install DESTDIR= PREFIX=out/$(DIST)
+	tar -czf out/$(DIST).tar.gz -C out $(DIST)

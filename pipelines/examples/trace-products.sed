@@ -1,0 +1,3 @@
+# A stage in sed: after each multiplication, adds a line that prints its result.
+#   kparse saxpy.nzsl | kresolve | sed -E -f trace-products.sed | krun ...
+s/^( *)Let\(("[^"]*"), [^"]*, Mul\(.*/&\n\1Do(Print("product {}", \2)),/

@@ -1,0 +1,33 @@
+//! Times whole processes: Kiln beside its peers, each stage alone, and how each stage scales.
+//! Run it from the top of the checkout. It needs GNU time; naga-cli and slangc join in if they are on PATH.
+
+mod measure;
+mod peers;
+mod scaling;
+
+use std::path::PathBuf;
+
+use clap::Parser;
+
+#[derive(Parser)]
+struct Cli {
+    /// The gathered corpus, for the jobs on real shaders
+    #[arg(long, value_name = "DIR")]
+    corpus: Option<PathBuf>,
+    /// Leave out the scaling table, which takes the longest
+    #[arg(long)]
+    no_scaling: bool,
+}
+
+fn main() {
+    let cli = Cli::parse();
+    let scratch = tempfile::tempdir().expect("a scratch folder");
+    let bench = measure::Bench { scratch: scratch.path() };
+    if let Some(corpus) = &cli.corpus {
+        peers::real_shaders(&bench, corpus);
+    }
+    peers::kernels(&bench);
+    if !cli.no_scaling {
+        scaling::table(&bench);
+    }
+}

@@ -1,0 +1,144 @@
+//! Kiln beside naga-cli and slangc.
+
+use std::path::Path;
+
+use kiln::{Compiler, Emit};
+
+use crate::measure::{Bench, Job, median, milliseconds};
+
+const ROUNDS: usize = 41;
+
+/// nzslc is in no registry. Side by side, it takes this many times as long on `PhongMaterial.nzsl` as naga-cli
+/// does on `fine_msaa16.wgsl`.
+const NZSLC_OVER_NAGA: f64 = 1.2;
+
+const KERNELS: [&str; 11] = [
+    "saxpy",
+    "reduce",
+    "transpose",
+    "histogram",
+    "stencil",
+    "softmax",
+    "particles",
+    "black_scholes",
+    "mandelbrot",
+    "nbody",
+    "sgemm",
+];
+
+const SLANG_SAXPY: &str = r#"
+StructuredBuffer<float> x;
+RWStructuredBuffer<float> y;
+[shader("compute")] [numthreads(256, 1, 1)]
+void Saxpy(uint3 id : SV_DispatchThreadID, uniform float a, uniform uint n) { if (id.x < n) y[id.x] += a * x[id.x]; }
+"#;
+
+pub fn real_shaders(bench: &Bench, corpus: &Path) {
+    let (fine, output) = (corpus.join("wgsl/vello/fine_msaa16.wgsl"), bench.scratch.join("out.spv"));
+    let engine = corpus.join("nzsl/engine");
+    let phong = engine.join("Shaders/PhongMaterial.nzsl");
+    let peer = Job::new("naga {} {}", &[&fine, &output]);
+    compare(
+        bench,
+        "fine_msaa16.wgsl to SPIR-V",
+        Some(("naga-cli", &peer, 1.0)),
+        &[
+            ("kiln -O0", Job::new("kiln -O0 {} -o {}", &[&fine, &output])),
+            ("kiln -O2", Job::new("kiln -O2 {} -o {}", &[&fine, &output])),
+        ],
+    );
+    compare(
+        bench,
+        "PhongMaterial.nzsl to SPIR-V",
+        Some(("nzslc, from naga-cli's time", &peer, NZSLC_OVER_NAGA)),
+        &[
+            ("kiln -O2", Job::new("kiln {} -M {} -o {}", &[&phong, &engine, &output])),
+            (
+                "binary pipeline",
+                Job::new("kparse -b {} | kresolve -M {} | kopt | kgen-spirv", &[&phong, &engine]),
+            ),
+            ("RON pipeline", Job::new("kparse {} | kresolve -M {} | kopt | kgen-spirv", &[&phong, &engine])),
+        ],
+    );
+
+    let [tree, module, split, optimized] =
+        ["tree", "module", "split", "optimized"].map(|name| bench.scratch.join(name));
+    let stages = [
+        ("kparse", Job::new("kparse -b {} -o {}", &[&phong, &tree])),
+        ("kresolve", Job::new("kresolve {} -M {} -o {}", &[&tree, &engine, &module])),
+        ("ksplit-samplers", Job::new("ksplit-samplers {} -o {}", &[&module, &split])),
+        ("kopt", Job::new("kopt {} -o {}", &[&split, &optimized])),
+        ("kgen-spirv", Job::new("kgen-spirv {}", &[&optimized])),
+        ("kgen-wgsl", Job::new("kgen-wgsl {}", &[&optimized])),
+        ("an empty process", Job::new("true", &[])),
+    ];
+    compare(bench, "PhongMaterial.nzsl, each stage alone", None, &stages);
+    variants(bench, &phong, &engine);
+}
+
+/// Each row sets ten of the shader's own switches to the bits of its number.
+fn variants(bench: &Bench, shader: &Path, modules: &Path) {
+    let source = std::fs::read_to_string(shader).expect("the shader");
+    let declared = source.lines().filter_map(|line| line.strip_prefix("option ")?.split_once(": bool"));
+    let switches: Vec<&str> = declared.map(|(name, _)| name).take(10).collect();
+    let row = |number: u32| -> String {
+        let settings =
+            switches.iter().zip(0..).map(|(name, bit)| format!("{name}={} ", number >> bit & 1 == 1));
+        settings
+            .chain(["VertexUvLoc=3 VertexNormalLoc=2 VertexTangentLoc=4 VertexPositionLoc=0\n".into()])
+            .collect()
+    };
+    let table = bench.file("variants.txt", &(0..1000).map(row).collect::<String>());
+    let folder = bench.scratch.join("variants");
+    let job = Job::new("kiln {} -M {} --variants {} --emit spirv -o {}", &[shader, modules, &table, &folder]);
+    let cost = bench.measure(&[job], 3)[0];
+    println!(
+        "\n1,000 variants of PhongMaterial.nzsl: {:.0} ms, {:.1} MiB",
+        cost.milliseconds, cost.mebibytes
+    );
+}
+
+pub fn kernels(bench: &Bench) {
+    let path = |name: &str| Path::new("testsuite/bench/kernels").join(name).with_extension("nzsl");
+    let (slang, output) = (bench.file("saxpy.slang", SLANG_SAXPY), bench.scratch.join("out.spv"));
+    let peer = Job::new("slangc {} -entry Saxpy -target spirv -O0 -o {}", &[&slang, &output]);
+    let saxpy = Path::new("pipelines/examples/saxpy.nzsl");
+    let ours = Job::new("kiln {} -o {}", &[saxpy, &output]);
+    compare(bench, "saxpy to SPIR-V", Some(("slangc -O0", &peer, 1.0)), &[("kiln -O2", ours)]);
+
+    let compiler = Compiler::new().flags(["--arch", "sm_90"]);
+    let compile_all =
+        || KERNELS.into_iter().for_each(|name| drop(compiler.compile(path(name), Emit::Ptx).expect(name)));
+    let time = median((0..ROUNDS).map(|_| milliseconds(compile_all)).collect());
+    let alone = KERNELS.map(|name| Job::new("kiln {} --emit ptx --arch sm_90", &[&path(name)]));
+    let memory = bench.measure(&alone, 1).iter().map(|cost| cost.mebibytes).fold(0.0, f64::max);
+    println!("\nEleven kernels to PTX in one process: {time:.1} ms; the largest alone needs {memory:.1} MiB");
+
+    let job = Job::new(
+        "krun {} --launch Saxpy:3907 --bind a=2 --bind x=zeros:1000000 --bind y=zeros:1000000",
+        &[saxpy],
+    );
+    println!(
+        "A million-element saxpy on the interpreter: {:.0} ms",
+        bench.measure(&[job], 5)[0].milliseconds
+    );
+}
+
+/// A peer has a name, a job and a factor for its time.
+fn compare(bench: &Bench, title: &str, peer: Option<(&str, &Job, f64)>, ours: &[(&str, Job)]) {
+    println!("\n{title:<40} {:>8} {:>8} {:>12}", "ms", "MiB", "of the peer");
+    let present = peer.filter(|(_, job, _)| job.works());
+    let jobs: Vec<Job> =
+        ours.iter().map(|(_, job)| job).chain(present.map(|(_, job, _)| job)).cloned().collect();
+    let costs = bench.measure(&jobs, ROUNDS);
+    let peer_time = present.map(|(_, _, factor)| costs[ours.len()].milliseconds * factor);
+    match (peer, peer_time) {
+        (Some((name, ..)), Some(time)) => println!("  {name:<38} {time:>8.1}"),
+        (Some((name, ..)), None) => println!("  {name:<38} not installed"),
+        (None, _) => {}
+    }
+    for ((name, _), cost) in ours.iter().zip(costs) {
+        let ratio = peer_time.map(|time| format!("{:.2}", cost.milliseconds / time)).unwrap_or_default();
+        println!("  {name:<38} {:>8.1} {:>8.1} {ratio:>12}", cost.milliseconds, cost.mebibytes);
+    }
+}

@@ -1,0 +1,115 @@
+//! The kinds of output.
+
+use std::path::Path;
+
+use kiln_filter::{Document, Encoding};
+use kiln_ir::reflect::{Pipe, Reflection};
+use kiln_ir::{Failed, Module, Report, Stage};
+use kiln_passes::Generated;
+use kparse::GlslStage;
+
+use crate::{Options, Target, translate};
+
+/// What to compile to.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+#[non_exhaustive]
+pub enum Emit {
+    /// SPIR-V, for Vulkan or OpenCL (.spv)
+    Spirv,
+    /// WGSL, for WebGPU (.wgsl)
+    Wgsl,
+    /// PTX, for CUDA (.ptx)
+    Ptx,
+    /// Metal Shading Language (.metal)
+    Msl,
+    /// HLSL (.hlsl)
+    Hlsl,
+    /// GLSL for OpenGL, the one entry point of --stage or --entry (.glsl)
+    Glsl,
+    /// The interface, as JSON (.json)
+    Json,
+    /// The interface, as Rust declarations (.rs)
+    Rust,
+    /// The interface, as C declarations (.h)
+    C,
+    /// The optimised module, as RON (.ron)
+    Ir,
+    /// The optimised module, in binary (.kir)
+    BinaryIr,
+}
+
+const EXTENSIONS: [(Emit, &str); 11] = [
+    (Emit::Spirv, "spv"),
+    (Emit::Wgsl, "wgsl"),
+    (Emit::Ptx, "ptx"),
+    (Emit::Msl, "metal"),
+    (Emit::Hlsl, "hlsl"),
+    (Emit::Glsl, "glsl"),
+    (Emit::Json, "json"),
+    (Emit::Rust, "rs"),
+    (Emit::C, "h"),
+    (Emit::Ir, "ron"),
+    (Emit::BinaryIr, "kir"),
+];
+
+impl Emit {
+    /// The usual extension of such a file, without the dot.
+    pub fn extension(self) -> &'static str {
+        EXTENSIONS[self as usize].1
+    }
+
+    /// What a file of this name would hold.
+    pub fn of_path(path: impl AsRef<Path>) -> Option<Emit> {
+        let extension = path.as_ref().extension()?;
+        EXTENSIONS.iter().find(|(_, known)| extension.eq_ignore_ascii_case(known)).map(|&(emit, _)| emit)
+    }
+}
+
+impl Options {
+    #[doc(hidden)]
+    pub fn emit(&self, mut module: Module, emit: Emit, report: &mut Report) -> Result<Generated, Failed> {
+        match emit {
+            Emit::Spirv => self.generate(module, Target::Spirv, report),
+            Emit::Wgsl => self.generate(module, Target::Wgsl, report),
+            Emit::Ptx => self.generate(module, Target::Ptx, report),
+            Emit::Msl => self.translate(module, translate::Language::Msl, report),
+            Emit::Hlsl => self.translate(module, translate::Language::Hlsl, report),
+            Emit::Glsl => self.translate(module, translate::Language::Glsl, report),
+            Emit::Json => Ok(self.describe(&module, kreflect::Language::Json)),
+            Emit::Rust => Ok(self.describe(&module, kreflect::Language::Rust)),
+            Emit::C => Ok(self.describe(&module, kreflect::Language::C)),
+            Emit::Ir | Emit::BinaryIr => {
+                self.optimize(&mut module, report)?;
+                let encoding = if emit == Emit::Ir { Encoding::Text } else { Encoding::Binary };
+                let reflection = declared_interface(&module);
+                Ok(Generated { code: kiln_filter::encode(Document::Module(module), encoding), reflection })
+            }
+        }
+    }
+
+    fn translate(
+        &self,
+        mut module: Module,
+        language: translate::Language,
+        report: &mut Report,
+    ) -> Result<Generated, Failed> {
+        self.prepare(&mut module, Target::Wgsl, report)?;
+        let stage = self.parse.stage.map(|stage| match stage {
+            GlslStage::Vert => Stage::Vertex,
+            GlslStage::Frag => Stage::Fragment,
+            GlslStage::Comp => Stage::Compute,
+        });
+        translate::translate(module, language, stage, &self.target, report)
+    }
+
+    /// The optimiser is left out, since it would drop the resources that nothing uses.
+    fn describe(&self, module: &Module, lang: kreflect::Language) -> Generated {
+        let options = kreflect::Options { lang, ..Default::default() };
+        let reflection = declared_interface(module);
+        Generated { code: kreflect::describe(&reflection, &options).into_bytes(), reflection }
+    }
+}
+
+fn declared_interface(module: &Module) -> Reflection {
+    Reflection { pipes: Pipe::list(module), ..Reflection::new(module) }
+}
