@@ -4,7 +4,7 @@ use std::fs::File;
 use std::io::{self, Read};
 use std::path::Path;
 
-use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
+use kiln_ir::{Diagnostic, Failed, Module, Report, Sources, Span, limits};
 
 use crate::{Document, Encoding, decode};
 
@@ -28,7 +28,11 @@ impl InputFile {
             Ok(bytes) if bytes.is_empty() && is_stdin => {
                 Diagnostic::error("E0002", "the input is empty").note("an earlier stage may have failed")
             }
-            Ok(bytes) if bytes.is_empty() => Diagnostic::error("E0002", format!("`{name}` is empty")),
+            Ok(bytes) if bytes.is_empty() => {
+                let mut sources = Sources::default();
+                let start = Span::new(sources.add(&name, ""), 0..0);
+                return Err(report.fail(&sources, Diagnostic::error("E0002", "the file is empty").at(start)));
+            }
             Ok(bytes) if bytes.len() > limits::IR_BYTES => Diagnostic::error(
                 "E0900",
                 format!("`{name}` is past the limit of {} MiB", limits::IR_BYTES >> 20),

@@ -1,5 +1,6 @@
 //! Diagnostics as text, for people and for editors.
 
+use std::borrow::Cow;
 use std::io::{self, IsTerminal, Write};
 use std::sync::OnceLock;
 
@@ -68,11 +69,13 @@ fn note_name(note: &Note) -> &'static str {
 fn human(diagnostic: &Diagnostic, sources: &Sources, colored: bool) -> String {
     let snippet = |span: Span| -> Option<Snippet<Annotation>> {
         let (source, range) = sources.find(span)?;
-        Some(
-            Snippet::source(&*source.text)
-                .path(&*source.path)
-                .annotation(AnnotationKind::Primary.span(range)),
-        )
+        // Past a last newline there is no line to point at, unless one is added.
+        let text = if range.start == source.text.len() {
+            Cow::from(format!("{} ", source.text))
+        } else {
+            Cow::from(&*source.text)
+        };
+        Some(Snippet::source(text).path(&*source.path).annotation(AnnotationKind::Primary.span(range)))
     };
     let level_of = |note: &Note| if note.is_help { Level::HELP } else { Level::NOTE };
     let level = if diagnostic.severity == Severity::Warning { Level::WARNING } else { Level::ERROR };

@@ -104,7 +104,7 @@ impl Options {
 
     /// The optimiser is left out, since it would drop the resources that nothing uses.
     fn describe(&self, module: &Module, lang: kreflect::Language) -> Generated {
-        let options = kreflect::Options { lang, ..Default::default() };
+        let options = kreflect::Options { lang, style: self.style.clone() };
         let reflection = declared_interface(module);
         Generated { code: kreflect::describe(&reflection, &options).into_bytes(), reflection }
     }

@@ -29,6 +29,8 @@ pub struct Options {
     pub split: ksplit_samplers::Options,
     #[command(flatten, next_help_heading = "PTX")]
     pub ptx: kgen_ptx::Options,
+    #[command(flatten, next_help_heading = "Declarations")]
+    pub style: kreflect::Style,
 }
 
 // The flags that several back ends have, but not all.
