@@ -1,0 +1,159 @@
+//! The `krun` command: its flags, the files that they name, and its output.
+
+mod flags;
+mod steps;
+
+use std::io::Write;
+use std::path::Path;
+use std::time::Duration;
+
+use clap::ValueEnum;
+use kiln_filter::{Product, write_products};
+use kiln_ir::reflect::Line;
+use kiln_ir::{Diagnostic, Failed, Report};
+use kiln_passes::{Bounds, PrintMode};
+
+pub use flags::Cli;
+use flags::{DrawFlags, Named};
+
+use crate::error::{self, Result};
+use crate::job::{Draw, DrawState, Job, Repetitions};
+use crate::{Data, Device, DeviceKind, DeviceOptions, Outcome};
+
+pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
+    let mut options = cli.checks.apply(cli.compiler.clone());
+    let mut device_options = DeviceOptions::default();
+    device_options.validate |= options.target.validate;
+    device_options.native_print = options.target.print == PrintMode::Native;
+    device_options.robust_buffers = options.spirv.robust_buffers;
+    if cli.list_devices {
+        let listing: String =
+            DeviceKind::value_variants().iter().map(|&kind| Device::probe(kind, &device_options)).collect();
+        return write_products(&[Product::new(None, listing.as_bytes())], report);
+    }
+    // The optimiser may remove the very access that is at fault.
+    if cli.device == DeviceKind::Cpu && !cli.spelled.level {
+        options.optimize.level = kiln_passes::optimize::Level::O0;
+    }
+
+    let module = options.load(&cli.files, report)?.module;
+    let job = job(&cli).map_err(|error| report.fail_with(error))?;
+    let mut device = Device::open(cli.device, &device_options).map_err(|error| report.fail_with(error))?;
+    // A reader that has gone away is no error, and the run still saves its files.
+    let mut print = |line: &Line| {
+        let text = format!("{line}\n").into_bytes();
+        let _ = if line.is_assert {
+            std::io::stderr().write_all(&text)
+        } else {
+            std::io::stdout().write_all(&text)
+        };
+    };
+    let outcome = device.run(module, &options, &job, &mut print, report);
+    if device.is_hung() {
+        kiln_filter::show(report);
+        crate::driver::exit_at_once();
+    }
+    write_outcome(&cli, &outcome?, report)
+}
+
+fn job(cli: &Cli) -> Result<Job> {
+    let link = |path: &std::path::PathBuf| Ok((path.display().to_string(), read(path)?));
+    let pairs = |named: &Named<_>| (named.name.clone(), named.value);
+    Ok(Job {
+        bindings: read_all(&cli.bind)?,
+        steps: cli.steps.read()?,
+        draw: cli.draw.read()?,
+        results: cli.show.iter().cloned().chain(saved(cli).map(|(name, _)| name.into())).collect(),
+        textures: cli.texture.iter().map(|named| (named.name.clone(), named.value.clone())).collect(),
+        samplers: cli.sampler.iter().map(|named| (named.name.clone(), named.value.0)).collect(),
+        capacities: cli.capacity.iter().map(pairs).collect(),
+        code: cli.code.as_deref().map(read).transpose()?,
+        links: cli.link.iter().map(link).collect::<Result<_>>()?,
+        dataflow: cli.dataflow,
+        timing: cli.time.then_some(Repetitions { warmup: cli.warmup, runs: cli.runs }),
+        subgroup_size: cli.subgroup_size,
+        step_budget: cli.step_budget,
+        safe_bounds: cli.spelled.bounds && cli.compiler.target.bounds == Bounds::Safe,
+        ignore_races: cli.ignore_races,
+        keep_arch: cli.spelled.arch,
+        print_buffer_bytes: cli.print_buffer,
+        timeout: Duration::from_secs(cli.timeout),
+    })
+}
+
+fn read(path: &Path) -> Result<Vec<u8>> {
+    std::fs::read(path).map_err(|cause| error::bad_data(format!("cannot read `{}`: {cause}", path.display())))
+}
+
+fn read_data(name: &str, text: &str) -> Result<Data> {
+    Data::parse(text).map_err(|problem| error::bad_data(format!("cannot bind `{name}`: {problem}")))
+}
+
+fn read_all(flags: &[Named<String>]) -> Result<Vec<(String, Data)>> {
+    flags.iter().map(|Named { name, value }| Ok((name.clone(), read_data(name, value)?))).collect()
+}
+
+impl DrawFlags {
+    fn read(&self) -> Result<Option<Draw>> {
+        let Some(size) = self.draw else { return Ok(None) };
+        Ok(Some(Draw {
+            size,
+            vertex_entry: self.vertex_entry.clone(),
+            fragment_entry: self.fragment_entry.clone(),
+            vertex_data: read_all(&self.vertex)?,
+            instance_data: read_all(&self.instance)?,
+            indices: self.indices.as_deref().map(|text| read_data("--indices", text)).transpose()?,
+            vertices: self.vertex_count,
+            instances: self.instance_count,
+            state: DrawState {
+                topology: self.topology.unwrap_or_default(),
+                cull: self.cull.unwrap_or_default(),
+                depth_test: self.depth_test,
+                blend: self.blend,
+                clear: self.clear.unwrap_or([0.0, 0.0, 0.0, 1.0]),
+            },
+        }))
+    }
+}
+
+/// What to save, and where.
+fn saved(cli: &Cli) -> impl Iterator<Item = (&str, &flags::Destination)> {
+    let picture = cli.draw.output.iter().map(|file| ("0", file));
+    cli.save.iter().map(|named| (named.name.as_str(), &named.value)).chain(picture)
+}
+
+/// A run with a failed assert still shows its values, but saves none.
+fn write_outcome(cli: &Cli, outcome: &Outcome, report: &mut Report) -> Result<(), Failed> {
+    for timing in &outcome.timings {
+        let [median, least] = [timing.median, timing.least].map(|time| time.as_secs_f64() * 1e3);
+        let spread = if cli.runs > 1 {
+            format!(" (median of {}, least {least:.4} ms)", cli.runs)
+        } else {
+            String::new()
+        };
+        let _ = writeln!(std::io::stderr(), "time: {} {median:.4} ms{spread}", timing.name);
+    }
+    let (shown, to_save) = outcome.values.split_at(cli.show.len());
+    let shown: String = shown.iter().map(crate::Value::to_json).collect();
+    let shown = Product::new(None, shown.as_bytes());
+    if outcome.failed_asserts > 0 {
+        write_products(&[shown], report)?;
+        let plural = if outcome.failed_asserts == 1 { "" } else { "s" };
+        return Err(report.fail_with(error::failed_assert(format!(
+            "{} assertion{plural} failed",
+            outcome.failed_asserts
+        ))));
+    }
+
+    let encode = |((name, destination), value): ((&str, &flags::Destination), &crate::Value)| -> Result<_, Diagnostic> {
+        value.to_file(destination.format).map_err(|problem| error::bad_data(format!("cannot save `{name}`: {problem}")))
+    };
+    let files: Vec<Vec<u8>> = saved(cli)
+        .zip(to_save)
+        .map(encode)
+        .collect::<Result<_>>()
+        .map_err(|error| report.fail_with(error))?;
+    let products =
+        saved(cli).zip(&files).map(|((_, destination), bytes)| Product::new(Some(&destination.path), bytes));
+    write_products(&[shown].into_iter().chain(products).collect::<Vec<_>>(), report)
+}

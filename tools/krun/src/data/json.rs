@@ -1,0 +1,181 @@
+//! JSON by a declared type and layout.
+
+use std::fmt::Write;
+
+use kiln_ir::Scalar;
+use kiln_ir::reflect::{DataType, Member};
+use serde_json::Value;
+
+use super::layout::{self, Run};
+use crate::error::list;
+
+/// How many elements `value` has for the run-time array of `ty`.
+pub fn runtime_length(value: &Value, ty: &DataType) -> u64 {
+    let last = match (value, ty) {
+        (Value::Object(fields), DataType::Struct { members, .. }) => {
+            members.last().and_then(|last| fields.get(last.name.as_str()))
+        }
+        _ => Some(value),
+    };
+    last.and_then(Value::as_array).map_or(0, |elements| elements.len() as u64)
+}
+
+/// Stores `value` as a `ty` at the start of `bytes`, which has room for it.
+pub fn encode(value: &Value, ty: &DataType, bytes: &mut [u8]) -> Result<(), String> {
+    store(value, ty, bytes).map_err(
+        |Mismatch { path, problem }| {
+            if path.is_empty() { problem } else { format!("at `{path}`, {problem}") }
+        },
+    )
+}
+
+struct Mismatch {
+    path: String,
+    problem: String,
+}
+
+impl Mismatch {
+    fn new(problem: String) -> Mismatch {
+        Mismatch { path: String::new(), problem }
+    }
+
+    fn within(mut self, step: String) -> Mismatch {
+        self.path.insert_str(0, &step);
+        self
+    }
+}
+
+fn store(value: &Value, ty: &DataType, bytes: &mut [u8]) -> Result<(), Mismatch> {
+    let mismatch = || Mismatch::new(format!("expected {}, found {}", expectation(ty), describe(value)));
+    match (ty, value) {
+        (DataType::Scalar { scalar }, _) => {
+            let size = scalar.bytes() as usize;
+            let bits = scalar_bits(value, *scalar).ok_or_else(mismatch)?;
+            bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);
+            Ok(())
+        }
+        (DataType::Struct { members, .. }, Value::Object(fields)) => store_members(fields, members, bytes),
+        (DataType::Struct { members, .. }, _) => match &members[..] {
+            [only] => store(value, &only.ty, &mut bytes[only.offset as usize..]),
+            _ => Err(mismatch()),
+        },
+        (&DataType::Matrix { columns, rows, .. }, Value::Array(flat))
+            if flat.len() == usize::from(columns * rows) =>
+        {
+            store(&flat.chunks(rows.into()).collect(), ty, bytes)
+        }
+        (_, Value::Array(parts)) => {
+            let fits = |run: &Run| run.length.is_none_or(|length| length as usize == parts.len());
+            let run = Run::of(ty).filter(fits).ok_or_else(mismatch)?;
+            parts.iter().enumerate().try_for_each(|(index, part)| {
+                store(part, &run.part, &mut bytes[index * run.stride..])
+                    .map_err(|error| error.within(format!("[{index}]")))
+            })
+        }
+        _ => Err(mismatch()),
+    }
+}
+
+fn store_members(
+    fields: &serde_json::Map<String, Value>,
+    members: &[Member],
+    bytes: &mut [u8],
+) -> Result<(), Mismatch> {
+    if let Some(stray) = fields.keys().find(|key| members.iter().all(|member| member.name != **key)) {
+        let names = list(members.iter().map(|member| &member.name));
+        return Err(Mismatch::new(format!("expected the members {names}, found `{stray}`")));
+    }
+    members.iter().try_for_each(|Member { name, offset, ty, .. }| {
+        let missing =
+            || Mismatch::new(format!("the member `{name}`, of type {}, is missing", layout::display(ty)));
+        let field = fields.get(name.as_str()).ok_or_else(missing)?;
+        store(field, ty, &mut bytes[*offset as usize..]).map_err(|error| error.within(format!(".{name}")))
+    })
+}
+
+/// `value` as a `scalar`, if it is one and in range.
+fn scalar_bits(value: &Value, scalar: Scalar) -> Option<u64> {
+    if scalar.is_float() {
+        let number = match value {
+            Value::String(word) => word.parse().ok().filter(|number: &f64| !number.is_finite())?,
+            _ => value.as_f64()?,
+        };
+        let bits = scalar.encode(number);
+        return (scalar.decode(bits).is_finite() == number.is_finite()).then_some(bits);
+    }
+    if scalar == Scalar::Bool {
+        return value.as_bool().map(u64::from).or(value.as_u64().filter(|&number| number <= 1));
+    }
+    let number = value.as_number()?;
+    let exact = |float: &f64| float.fract() == 0.0 && float.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64;
+    let number = number.as_i128().or(number.as_f64().filter(exact).map(|float| float as i128))?;
+    let lowest = if scalar.is_signed() { -(1i128 << (scalar.bits() - 1)) } else { 0 };
+    (lowest..lowest + (1 << scalar.bits())).contains(&number).then_some(number as u64 & scalar.mask())
+}
+
+/// The `scalar` at the start of `bytes`.
+pub fn load_bits(scalar: Scalar, bytes: &[u8]) -> u64 {
+    bytes[..scalar.bytes() as usize].iter().rev().fold(0, |bits, &byte| bits << 8 | u64::from(byte))
+}
+
+fn expectation(ty: &DataType) -> String {
+    let name = layout::display(ty);
+    match ty {
+        DataType::Struct { members, .. } => {
+            format!("{name}, an object with {}", list(members.iter().map(|member| &member.name)))
+        }
+        DataType::Matrix { columns, .. } => format!("{name}, an array of {columns} columns"),
+        _ => name,
+    }
+}
+
+pub fn describe(value: &Value) -> String {
+    match value {
+        Value::Array(parts) => format!("an array of {}", parts.len()),
+        Value::Object(_) => "an object".into(),
+        _ => value.to_string(),
+    }
+}
+
+/// The `ty` at the start of `bytes`, on one line.
+pub fn decode(ty: &DataType, bytes: &[u8]) -> String {
+    let mut text = String::new();
+    write_value(&mut text, ty, bytes);
+    text
+}
+
+fn write_value(text: &mut String, ty: &DataType, bytes: &[u8]) {
+    if let DataType::Scalar { scalar } = *ty {
+        write_scalar(text, scalar, load_bits(scalar, bytes));
+    } else if let DataType::Struct { members, .. } = ty {
+        text.push('{');
+        for (index, member) in members.iter().enumerate() {
+            let _ =
+                write!(text, "{}{}:", if index == 0 { "" } else { "," }, Value::from(member.name.as_str()));
+            write_value(text, &member.ty, &bytes[member.offset as usize..]);
+        }
+        text.push('}');
+    } else if let Some(run) = Run::of(ty) {
+        text.push('[');
+        for index in 0..run.length_in(bytes.len()) {
+            text.push_str(if index == 0 { "" } else { "," });
+            write_value(text, &run.part, &bytes[index * run.stride..]);
+        }
+        text.push(']');
+    }
+}
+
+/// JSON has no numbers that are not finite, so those are the strings `"NaN"`, `"inf"` and `"-inf"`.
+fn write_scalar(text: &mut String, scalar: Scalar, bits: u64) {
+    let _ = match scalar {
+        Scalar::Bool => write!(text, "{}", bits != 0),
+        Scalar::I32 => write!(text, "{}", bits as i32),
+        Scalar::I64 => write!(text, "{}", bits as i64),
+        Scalar::U32 | Scalar::U64 => write!(text, "{bits}"),
+        _ => match scalar.decode(bits) {
+            number if !number.is_finite() => write!(text, "\"{number}\""),
+            number if scalar == Scalar::F64 => write!(text, "{number:?}"),
+            number => write!(text, "{:?}", number as f32),
+        },
+    };
+}

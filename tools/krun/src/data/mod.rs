@@ -1,0 +1,164 @@
+//! What the user gives and gets, and how it becomes the bytes of a buffer or the texels of an image.
+//!
+//! Errors here are clauses without a subject; the caller adds the resource's name.
+
+pub mod json;
+pub mod layout;
+mod npy;
+mod picture;
+pub mod texture;
+
+use std::path::Path;
+
+use kiln_interp::Image;
+use kiln_ir::Texture;
+use kiln_ir::reflect::DataType;
+
+use npy::NdArray;
+
+/// A value whose type is not known yet.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Data {
+    Json(serde_json::Value),
+    /// A count of elements, or a texture's extents.
+    Zeros(Vec<u64>),
+    /// Exactly what the device sees.
+    Bytes(Vec<u8>),
+    Array(NdArray),
+    /// Rows of RGBA pixels.
+    Picture(NdArray),
+}
+
+impl Data {
+    /// Reads a `VALUE` of the command line: JSON, `zeros:COUNT`, or the name of a file.
+    pub fn parse(text: &str) -> Result<Data, String> {
+        if let Some(extents) = text.strip_prefix("zeros:") {
+            let extents: Result<_, _> = extents.split('x').map(str::parse).collect();
+            return extents
+                .map(Data::Zeros)
+                .map_err(|_| format!("`{text}` is neither `zeros:COUNT` nor `zeros:WIDTHxHEIGHT`"));
+        }
+        let Some(format) = FileFormat::of(Path::new(text)) else {
+            return serde_json::from_str(text).map(Data::Json).map_err(|error| {
+                format!("the value is not JSON ({error}), `zeros:COUNT`, or a {} file", FileFormat::LIST)
+            });
+        };
+        let bytes = std::fs::read(text).map_err(|error| format!("cannot read {text}: {error}"))?;
+        match format {
+            FileFormat::Bin => Ok(Data::Bytes(bytes)),
+            FileFormat::Json => serde_json::from_slice(bytes.strip_prefix(BOM).unwrap_or(&bytes))
+                .map(Data::Json)
+                .map_err(|error| error.to_string()),
+            FileFormat::Npy => NdArray::read(&bytes).map(Data::Array),
+            FileFormat::Png => picture::read(&bytes).map(Data::Picture),
+        }
+        .map_err(|error| format!("cannot read {text}: {error}"))
+    }
+
+    /// The bytes of a `ty` that holds this data, if they are no more than `limit`.
+    pub(crate) fn to_bytes(&self, ty: &DataType, limit: u64) -> Result<Vec<u8>, String> {
+        let zeros = |count: u64| match layout::size_with(ty, count) {
+            size if size <= limit && count <= u32::MAX.into() => Ok(vec![0; size as usize]),
+            size if size <= limit => Err(format!("{count} elements are more than an index can reach")),
+            size => Err(format!("it needs {size} bytes, and the device's limit is {limit}")),
+        };
+        match self {
+            Data::Json(value) => {
+                let mut bytes = zeros(json::runtime_length(value, ty))?;
+                json::encode(value, ty, &mut bytes)?;
+                Ok(bytes)
+            }
+            Data::Zeros(extents) => match extents[..] {
+                [count] if layout::is_count_of(count, ty) => zeros(count),
+                [count] => Err(format!("{} cannot hold `zeros:{count}`; use `zeros:1`", layout::display(ty))),
+                _ => Err("a buffer takes `zeros:COUNT`".into()),
+            },
+            Data::Bytes(given) => {
+                let mut bytes = zeros(layout::length_of_bytes(ty, given.len() as u64)?)?;
+                let shared = bytes.len().min(given.len());
+                bytes[..shared].copy_from_slice(&given[..shared]);
+                Ok(bytes)
+            }
+            Data::Array(array) => {
+                let mut bytes = zeros(array.runtime_length(ty)?)?;
+                array.scatter(ty, &mut bytes)?;
+                Ok(bytes)
+            }
+            Data::Picture(_) => {
+                Err(format!("expected {}, found a PNG, which only a texture takes", layout::display(ty)))
+            }
+        }
+    }
+}
+
+impl From<&[u32]> for Data {
+    fn from(words: &[u32]) -> Data {
+        Data::Bytes(bytemuck::cast_slice(words).to_vec())
+    }
+}
+
+const BOM: &[u8] = "\u{feff}".as_bytes();
+
+/// What a run has left in a buffer, a pipe or a texture.
+#[derive(Clone, Debug, PartialEq)]
+pub enum Value {
+    Buffer(DataType, Vec<u8>),
+    Image(Texture, Image),
+}
+
+impl Value {
+    /// A buffer's bytes, or the texels of a texture's first level.
+    pub fn bytes(&self) -> &[u8] {
+        match self {
+            Value::Buffer(_, bytes) => bytes,
+            Value::Image(_, image) => &image.levels[0],
+        }
+    }
+
+    pub fn words(&self) -> Vec<u32> {
+        self.bytes().as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect()
+    }
+
+    /// One line, with its end.
+    pub fn to_json(&self) -> String {
+        let mut line = match self {
+            Value::Buffer(ty, bytes) => json::decode(ty, bytes),
+            Value::Image(texture, image) => texture::to_json(*texture, image),
+        };
+        line.push('\n');
+        line
+    }
+
+    pub(crate) fn to_file(&self, format: FileFormat) -> Result<Vec<u8>, String> {
+        match (format, self) {
+            (FileFormat::Bin, _) => Ok(self.bytes().to_vec()),
+            (FileFormat::Json, _) => Ok(self.to_json().into_bytes()),
+            (FileFormat::Npy, Value::Buffer(ty, bytes)) => NdArray::gather(ty, bytes).write(),
+            (FileFormat::Npy, Value::Image(texture, image)) => texture::to_array(*texture, image).write(),
+            (FileFormat::Png, Value::Image(_, image)) => picture::write(image),
+            (FileFormat::Png, Value::Buffer(..)) => Err("only a texture can be saved as a PNG".into()),
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum FileFormat {
+    Bin,
+    Json,
+    Npy,
+    Png,
+}
+
+impl FileFormat {
+    pub const LIST: &str = ".npy, .bin, .json or .png";
+
+    pub fn of(path: &Path) -> Option<FileFormat> {
+        match path.extension()?.to_ascii_lowercase().to_str()? {
+            "bin" => Some(FileFormat::Bin),
+            "json" => Some(FileFormat::Json),
+            "npy" => Some(FileFormat::Npy),
+            "png" => Some(FileFormat::Png),
+            _ => None,
+        }
+    }
+}

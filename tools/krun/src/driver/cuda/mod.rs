@@ -1,0 +1,268 @@
+//! CUDA, through the driver API.
+
+mod program;
+mod streams;
+mod texture;
+
+use std::ffi::{CStr, c_void};
+use std::ptr::null_mut;
+use std::time::Duration;
+
+use cudarc::driver::sys::{self as cu, CUdevice_attribute::*};
+use kiln_interp::Image;
+use kiln_ir::Texture;
+
+use super::{Call, Code, Driver, EMPTY_BUFFER_BYTES, Properties, Streams};
+use crate::error::{self, Result};
+use crate::job::Job;
+use program::Program;
+
+/// Room for native print, whose buffer overwrites its oldest lines.
+const PRINTF_BYTES: usize = 32 << 20;
+
+pub struct Cuda {
+    properties: Properties,
+    architecture: u32,
+    multiprocessors: u32,
+    /// For copies and single launches. It does not wait for other streams.
+    stream: Owned<cu::CUstream>,
+    events: [Owned<cu::CUevent>; 2],
+    /// Last, so that it outlives the rest.
+    _context: Owned<cu::CUdevice>,
+}
+
+/// A handle, with the function that destroys it.
+pub struct Owned<T: Copy> {
+    handle: T,
+    destroy: unsafe fn(T) -> cu::CUresult,
+}
+
+impl<T: Copy> Drop for Owned<T> {
+    fn drop(&mut self) {
+        // SAFETY: the handle is this value's alone, and `destroy` is the function for its kind.
+        unsafe { (self.destroy)(self.handle) };
+    }
+}
+
+/// Calls a function of the driver, and turns its status into a `Result`.
+macro_rules! cuda {
+    ($function:ident($($argument:expr),* $(,)?)) => {
+        $crate::driver::cuda::check(stringify!($function), cudarc::driver::sys::$function($($argument),*))
+    };
+}
+use cuda;
+
+fn check(function: &str, status: cu::CUresult) -> Result<()> {
+    status.result().map_err(|failure| {
+        let reason =
+            failure.error_string().map_or_else(|_| format!("{status:?}").into(), CStr::to_string_lossy);
+        error::device(format!("{reason} (in {function})"))
+    })
+}
+
+pub struct Buffer {
+    address: cu::CUdeviceptr,
+    memory: Memory,
+}
+
+enum Memory {
+    Device { _allocation: Owned<cu::CUdeviceptr> },
+    Mapped { allocation: Owned<*mut c_void>, words: usize },
+}
+
+impl Cuda {
+    /// Opens the first card; `CUDA_VISIBLE_DEVICES` chooses it.
+    pub fn open() -> Result<Cuda> {
+        // SAFETY: the library is known to be there before the first call, and each call writes only to the
+        // locals that it is given.
+        unsafe {
+            if !cu::is_culib_present() {
+                return Err(error::unavailable("NVIDIA's driver, libcuda, is not installed"));
+            }
+            let (mut device, mut context) = (0, null_mut());
+            cuda!(cuInit(0))?;
+            cuda!(cuDeviceGet(&mut device, 0))?;
+            cuda!(cuDevicePrimaryCtxRetain(&mut context, device))?;
+            let retained = Owned { handle: device, destroy: cu::cuDevicePrimaryCtxRelease_v2 };
+            cuda!(cuCtxSetCurrent(context))?;
+            // This is refused once a kernel has printed, and an earlier device of this process has then set it.
+            cu::cuCtxSetLimit(cu::CUlimit::CU_LIMIT_PRINTF_FIFO_SIZE, PRINTF_BYTES);
+
+            let attribute = |attribute| {
+                let mut value = 0;
+                cuda!(cuDeviceGetAttribute(&mut value, attribute, device)).map(|()| value as u32)
+            };
+            let three = |[x, y, z]: [_; 3]| Result::<_>::Ok([attribute(x)?, attribute(y)?, attribute(z)?]);
+            let (mut name, mut memory) = ([0; 256], 0);
+            cuda!(cuDeviceGetName(name.as_mut_ptr(), name.len() as i32 - 1, device))?;
+            cuda!(cuDeviceTotalMem_v2(&mut memory, device))?;
+            let architecture = attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MAJOR)? * 10
+                + attribute(CU_DEVICE_ATTRIBUTE_COMPUTE_CAPABILITY_MINOR)?;
+            let warp = attribute(CU_DEVICE_ATTRIBUTE_WARP_SIZE)?;
+            let properties = Properties {
+                name: "cuda",
+                description: format!(
+                    "{}, sm_{architecture}",
+                    CStr::from_ptr(name.as_ptr()).to_string_lossy()
+                ),
+                buffer_bytes: memory as u64,
+                uniform_bytes: memory as u64,
+                // The back end refuses what does not fit in a kernel's parameters.
+                push_constant_bytes: u64::MAX,
+                workgroup_count: three([
+                    CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_X,
+                    CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Y,
+                    CU_DEVICE_ATTRIBUTE_MAX_GRID_DIM_Z,
+                ])?,
+                workgroup_size: three([
+                    CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_X,
+                    CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Y,
+                    CU_DEVICE_ATTRIBUTE_MAX_BLOCK_DIM_Z,
+                ])?,
+                workgroup_invocations: attribute(CU_DEVICE_ATTRIBUTE_MAX_THREADS_PER_BLOCK)?,
+                workgroup_memory_bytes: attribute(CU_DEVICE_ATTRIBUTE_MAX_SHARED_MEMORY_PER_BLOCK_OPTIN)?
+                    .into(),
+                texture_extent: three([
+                    CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE1D_WIDTH,
+                    CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_HEIGHT,
+                    CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH,
+                ])?,
+                texture_layers: attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_LAYERS)?,
+                subgroup_sizes: Some(warp..=warp),
+            };
+            let event = || {
+                let mut handle = null_mut();
+                cuda!(cuEventCreate(&mut handle, 0))
+                    .map(|()| Owned { handle, destroy: cu::cuEventDestroy_v2 })
+            };
+            Ok(Cuda {
+                properties,
+                architecture,
+                multiprocessors: attribute(CU_DEVICE_ATTRIBUTE_MULTIPROCESSOR_COUNT)?,
+                stream: create_stream()?,
+                events: [event()?, event()?],
+                _context: retained,
+            })
+        }
+    }
+
+    fn finish(&self) -> Result<()> {
+        // SAFETY: the stream is alive.
+        unsafe { cuda!(cuStreamSynchronize(self.stream.handle)) }
+    }
+}
+
+fn create_stream() -> Result<Owned<cu::CUstream>> {
+    let mut handle = null_mut();
+    // SAFETY: writes only to `handle`.
+    unsafe { cuda!(cuStreamCreate(&mut handle, cu::CUstream_flags::CU_STREAM_NON_BLOCKING as u32))? };
+    Ok(Owned { handle, destroy: cu::cuStreamDestroy_v2 })
+}
+
+fn is_idle(stream: &Owned<cu::CUstream>) -> Result<bool> {
+    // SAFETY: the stream is alive.
+    match unsafe { cu::cuStreamQuery(stream.handle) } {
+        cu::CUresult::CUDA_ERROR_NOT_READY => Ok(false),
+        status => check("a kernel", status).map(|()| true),
+    }
+}
+
+impl Driver for Cuda {
+    type Program = Program;
+    type Buffer = Buffer;
+    type Image = texture::Array;
+
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn configure(&self, options: &mut kiln::Options, job: &Job) -> kiln::Target {
+        if !job.keep_arch {
+            options.ptx.arch = kgen_ptx::Arch(self.architecture);
+        }
+        options.target.concurrent_pipes = job.dataflow;
+        kiln::Target::Ptx
+    }
+
+    fn load(&self, Code { bytes, job, .. }: Code) -> Result<Program> {
+        Program::load(bytes, &job.links)
+    }
+
+    fn create_buffer(&self, size: u64, bytes: &[u8]) -> Result<Buffer> {
+        let mut address = 0;
+        let allocated = if size == 0 { EMPTY_BUFFER_BYTES } else { size } as usize;
+        // SAFETY: the zeroed range lies in the new allocation, which the driver aligns to 256 bytes.
+        let buffer = unsafe {
+            cuda!(cuMemAlloc_v2(&mut address, allocated))?;
+            let allocation = Owned { handle: address, destroy: cu::cuMemFree_v2 };
+            if bytes.len() < allocated {
+                cuda!(cuMemsetD8Async(address, 0, allocated, self.stream.handle))?;
+            }
+            Buffer { address, memory: Memory::Device { _allocation: allocation } }
+        };
+        self.write_buffer(&buffer, 0, bytes)?;
+        Ok(buffer)
+    }
+
+    fn write_buffer(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+        if !bytes.is_empty() {
+            // SAFETY: the driver checks the range, and the copy ends before `bytes` is given back.
+            unsafe {
+                cuda!(cuMemcpyHtoDAsync_v2(
+                    buffer.address + offset,
+                    bytes.as_ptr().cast(),
+                    bytes.len(),
+                    self.stream.handle
+                ))?
+            };
+        }
+        self.finish()
+    }
+
+    fn read_buffer(&self, buffer: &Buffer, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        if !bytes.is_empty() {
+            // SAFETY: as in `write_buffer`.
+            unsafe {
+                cuda!(cuMemcpyDtoHAsync_v2(
+                    bytes.as_mut_ptr().cast(),
+                    buffer.address + offset,
+                    bytes.len(),
+                    self.stream.handle
+                ))?
+            };
+        }
+        self.finish()
+    }
+
+    fn create_image(&self, texture: Texture, image: &Image) -> Result<texture::Array> {
+        texture::Array::new(texture, image)
+    }
+
+    fn read_image(&self, source: &texture::Array, image: &mut Image) -> Result<()> {
+        source.read(image)
+    }
+
+    fn launch(&self, program: &mut Program, call: &Call<Cuda>, workgroups: [u32; 3]) -> Result<Duration> {
+        let mut launch = program.prepare(call, workgroups)?;
+        let [start, end] = self.events.each_ref().map(|event| event.handle);
+        let mut milliseconds = 0.0;
+        // SAFETY: the events and the stream are alive, and `launch` lives until its kernel has ended.
+        unsafe {
+            cuda!(cuEventRecord(start, self.stream.handle))?;
+            launch.start(&self.stream)?;
+            cuda!(cuEventRecord(end, self.stream.handle))?;
+            if let Err(error) = call.poll(|| is_idle(&self.stream)) {
+                std::mem::forget(launch);
+                return Err(error.note(format!("while running `{}`", call.entries[0].name)));
+            }
+            // This also sends what native print has buffered to stdout.
+            cuda!(cuCtxSynchronize())?;
+            cuda!(cuEventElapsedTime(&mut milliseconds, start, end))?;
+        }
+        Ok(Duration::from_secs_f32(milliseconds.max(0.0) / 1e3))
+    }
+
+    fn streams(&self) -> Option<&dyn Streams<Cuda>> {
+        Some(self)
+    }
+}

@@ -1,0 +1,273 @@
+//! Choosing a physical device, and enabling all that a shader may use of it.
+
+use std::ffi::CStr;
+
+use ash::{ext, khr, vk};
+use kgen_spirv::CoopShape;
+use kiln_ir::Scalar;
+
+use super::Checked;
+use super::context::Instance;
+use crate::driver::Properties;
+use crate::error::{self, Result};
+
+pub struct Support {
+    pub physical: vk::PhysicalDevice,
+    pub family: u32,
+    pub limits: vk::PhysicalDeviceLimits,
+    pub memory: vk::PhysicalDeviceMemoryProperties,
+    pub can_draw: bool,
+    pub matrix_shapes: Vec<CoopShape>,
+    description: String,
+    subgroup_operations: vk::SubgroupFeatureFlags,
+    subgroup_sizes: std::ops::RangeInclusive<u32>,
+    extensions: Vec<&'static CStr>,
+    features: Features,
+}
+
+const EXTENSIONS: [&CStr; 5] = [
+    ext::shader_atomic_float::NAME,
+    khr::cooperative_matrix::NAME,
+    khr::shader_maximal_reconvergence::NAME,
+    khr::shader_subgroup_uniform_control_flow::NAME,
+    ext::robustness2::NAME,
+];
+
+#[derive(Clone, Copy, Default)]
+struct Features {
+    core: vk::PhysicalDeviceFeatures,
+    v11: vk::PhysicalDeviceVulkan11Features<'static>,
+    v12: vk::PhysicalDeviceVulkan12Features<'static>,
+    v13: vk::PhysicalDeviceVulkan13Features<'static>,
+    atomic_float: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
+    reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
+    robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
+    uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
+}
+
+impl Features {
+    /// Links the parts that a device with `extensions` knows.
+    fn chain(&mut self, extensions: &[&CStr]) -> vk::PhysicalDeviceFeatures2<'_> {
+        fn unlinked<T: vk::ExtendsPhysicalDeviceFeatures2>(
+            part: &mut T,
+        ) -> &mut dyn vk::ExtendsPhysicalDeviceFeatures2 {
+            // SAFETY: every structure that extends another starts as `BaseOutStructure` does.
+            unsafe {
+                (*std::ptr::from_mut(part).cast::<vk::BaseOutStructure>()).p_next = std::ptr::null_mut()
+            };
+            part
+        }
+        let core = [unlinked(&mut self.v11), unlinked(&mut self.v12), unlinked(&mut self.v13)];
+        let extended = [
+            unlinked(&mut self.atomic_float),
+            unlinked(&mut self.matrices),
+            unlinked(&mut self.reconvergence),
+            unlinked(&mut self.uniform_flow),
+            unlinked(&mut self.robustness),
+        ];
+        let known = extended.into_iter().zip(EXTENSIONS).filter(|(_, name)| extensions.contains(name));
+        let head = vk::PhysicalDeviceFeatures2::default().features(self.core);
+        core.into_iter().chain(known.map(|(part, _)| part)).fold(head, |chain, part| chain.push_next(part))
+    }
+}
+
+impl Support {
+    /// A discrete card before an integrated one, and both before software.
+    pub fn of_best_device(instance: &Instance, robust_buffers: bool) -> Result<Support> {
+        use vk::PhysicalDeviceType as Kind;
+        // SAFETY: these calls only ask about devices that the instance listed.
+        unsafe {
+            let devices = instance.api.enumerate_physical_devices().unwrap_or_default();
+            let rank = |kind| {
+                [Kind::DISCRETE_GPU, Kind::INTEGRATED_GPU].iter().position(|&good| good == kind).ok_or(())
+            };
+            let (physical, properties) = devices
+                .into_iter()
+                .map(|device| (device, instance.api.get_physical_device_properties(device)))
+                .filter(|(_, properties)| properties.api_version >= vk::API_VERSION_1_3)
+                .min_by_key(|(_, properties)| rank(properties.device_type))
+                .ok_or_else(|| error::unavailable("no device has Vulkan 1.3"))?;
+
+            let families = instance.api.get_physical_device_queue_family_properties(physical);
+            let (family, flags) = (0..)
+                .zip(families.iter().map(|family| family.queue_flags))
+                .filter(|(_, flags)| flags.contains(vk::QueueFlags::COMPUTE))
+                .min_by_key(|(_, flags)| !flags.contains(vk::QueueFlags::GRAPHICS))
+                .ok_or_else(|| error::unavailable("the Vulkan device has no compute queue"))?;
+
+            let offered =
+                instance.api.enumerate_device_extension_properties(physical).checked("list extensions")?;
+            let is_offered =
+                |name: &&CStr| offered.iter().any(|offer| offer.extension_name_as_c_str() == Ok(name));
+            let extensions: Vec<&CStr> = EXTENSIONS.into_iter().filter(is_offered).collect();
+            let mut features = Features::default();
+            let mut chain = features.chain(&extensions);
+            instance.api.get_physical_device_features2(physical, &mut chain);
+            features.core = chain.features;
+            if robust_buffers && features.robustness.robust_buffer_access2 == vk::FALSE {
+                return Err(error::unavailable("it lacks robustBufferAccess2"));
+            }
+            // Unless the code relies on the driver's bounds checks, they would only hide a missing one of ours.
+            features.core.robust_buffer_access = robust_buffers.into();
+            features.robustness =
+                vk::PhysicalDeviceRobustness2FeaturesEXT::default().robust_buffer_access2(robust_buffers);
+            features.v13.robust_image_access = vk::FALSE;
+            features.matrices.cooperative_matrix_robust_buffer_access = vk::FALSE;
+
+            let mut v11 = vk::PhysicalDeviceVulkan11Properties::default();
+            let mut v12 = vk::PhysicalDeviceVulkan12Properties::default();
+            let mut v13 = vk::PhysicalDeviceVulkan13Properties::default();
+            let mut all = vk::PhysicalDeviceProperties2::default()
+                .push_next(&mut v11)
+                .push_next(&mut v12)
+                .push_next(&mut v13);
+            instance.api.get_physical_device_properties2(physical, &mut all);
+            let [name, driver] = [properties.device_name_as_c_str(), v12.driver_info_as_c_str()]
+                .map(|text| text.unwrap_or_default().to_string_lossy());
+            Ok(Support {
+                physical,
+                family,
+                limits: properties.limits,
+                memory: instance.api.get_physical_device_memory_properties(physical),
+                can_draw: flags.contains(vk::QueueFlags::GRAPHICS),
+                matrix_shapes: if features.matrices.cooperative_matrix == vk::TRUE {
+                    matrix_shapes(instance, physical)?
+                } else {
+                    Vec::new()
+                },
+                description: format!("{name}, {driver}"),
+                subgroup_operations: v11.subgroup_supported_operations,
+                subgroup_sizes: v13.min_subgroup_size..=v13.max_subgroup_size,
+                extensions,
+                features,
+            })
+        }
+    }
+
+    pub fn create_device(&self, instance: &Instance) -> Result<ash::Device> {
+        let queues =
+            [vk::DeviceQueueCreateInfo::default().queue_family_index(self.family).queue_priorities(&[1.0])];
+        let names: Vec<_> = self.extensions.iter().map(|name| name.as_ptr()).collect();
+        let mut features = self.features;
+        let mut chain = features.chain(&self.extensions);
+        let description = vk::DeviceCreateInfo::default()
+            .queue_create_infos(&queues)
+            .enabled_extension_names(&names)
+            .push_next(&mut chain);
+        // SAFETY: asks only for what the device offered.
+        unsafe { instance.api.create_device(self.physical, &description, None) }.checked("open the device")
+    }
+
+    pub fn properties(&self) -> Properties {
+        let limits = &self.limits;
+        Properties {
+            name: "vulkan",
+            description: self.description.clone(),
+            buffer_bytes: limits.max_storage_buffer_range.into(),
+            uniform_bytes: limits.max_uniform_buffer_range.into(),
+            push_constant_bytes: limits.max_push_constants_size.into(),
+            workgroup_count: limits.max_compute_work_group_count,
+            workgroup_size: limits.max_compute_work_group_size,
+            workgroup_invocations: limits.max_compute_work_group_invocations,
+            workgroup_memory_bytes: limits.max_compute_shared_memory_size.into(),
+            texture_extent: [
+                limits.max_image_dimension1_d,
+                limits.max_image_dimension2_d,
+                limits.max_image_dimension3_d,
+            ],
+            texture_layers: limits.max_image_array_layers,
+            subgroup_sizes: Some(self.subgroup_sizes.clone()),
+        }
+    }
+
+    pub fn reconverges(&self) -> bool {
+        self.features.reconvergence.shader_maximal_reconvergence == vk::TRUE
+    }
+
+    /// Whether a pipeline has to ask for its subgroup size.
+    pub fn has_many_subgroup_sizes(&self) -> bool {
+        self.subgroup_sizes.start() != self.subgroup_sizes.end()
+    }
+
+    /// The feature behind a SPIR-V capability, or a need in the reflection, if the device lacks it.
+    pub fn missing_feature(&self, need: &str) -> Option<&'static str> {
+        use vk::SubgroupFeatureFlags as Subgroup;
+        let Features { core, v11, v12, atomic_float, matrices, .. } = &self.features;
+        let subgroup = |operations| self.subgroup_operations.contains(operations).into();
+        let (present, name) = match need {
+            "Float16" => (v12.shader_float16, "shaderFloat16"),
+            "Float64" => (core.shader_float64, "shaderFloat64"),
+            "Int8" => (v12.shader_int8, "shaderInt8"),
+            "Int16" => (core.shader_int16, "shaderInt16"),
+            "Int64" => (core.shader_int64, "shaderInt64"),
+            "Int64Atomics" => (v12.shader_buffer_int64_atomics, "shaderBufferInt64Atomics"),
+            "AtomicFloat32AddEXT" => {
+                (atomic_float.shader_buffer_float32_atomic_add, "shaderBufferFloat32AtomicAdd")
+            }
+            "StorageBuffer16BitAccess" => (v11.storage_buffer16_bit_access, "storageBuffer16BitAccess"),
+            "UniformAndStorageBuffer16BitAccess" => {
+                (v11.uniform_and_storage_buffer16_bit_access, "uniformAndStorageBuffer16BitAccess")
+            }
+            "StoragePushConstant16" => (v11.storage_push_constant16, "storagePushConstant16"),
+            "StorageInputOutput16" => (v11.storage_input_output16, "storageInputOutput16"),
+            "CooperativeMatrixKHR" => (matrices.cooperative_matrix, "cooperativeMatrix"),
+            "VulkanMemoryModel" => (v12.vulkan_memory_model, "vulkanMemoryModel"),
+            "DrawParameters" => (v11.shader_draw_parameters, "shaderDrawParameters"),
+            "ImageCubeArray" | "SampledCubeArray" => (core.image_cube_array, "imageCubeArray"),
+            "ImageGatherExtended" => (core.shader_image_gather_extended, "shaderImageGatherExtended"),
+            "SampleRateShading" => (core.sample_rate_shading, "sampleRateShading"),
+            "ClipDistance" => (core.shader_clip_distance, "shaderClipDistance"),
+            "CullDistance" => (core.shader_cull_distance, "shaderCullDistance"),
+            "Geometry" => (core.geometry_shader, "geometryShader"),
+            "GroupNonUniformVote" => (subgroup(Subgroup::VOTE), "subgroup votes"),
+            "GroupNonUniformArithmetic" => (subgroup(Subgroup::ARITHMETIC), "subgroup arithmetic"),
+            "GroupNonUniformBallot" => (subgroup(Subgroup::BALLOT), "subgroup ballots"),
+            "GroupNonUniformShuffle" => (subgroup(Subgroup::SHUFFLE), "subgroup shuffles"),
+            "GroupNonUniformShuffleRelative" => {
+                (subgroup(Subgroup::SHUFFLE_RELATIVE), "relative subgroup shuffles")
+            }
+            "GroupNonUniformQuad" => (subgroup(Subgroup::QUAD), "quad operations"),
+            "scalarBlockLayout" => (v12.scalar_block_layout, "scalarBlockLayout"),
+            "shaderSubgroupExtendedTypes" => {
+                (v12.shader_subgroup_extended_types, "shaderSubgroupExtendedTypes")
+            }
+            "shaderSharedInt64Atomics" => (v12.shader_shared_int64_atomics, "shaderSharedInt64Atomics"),
+            "shaderSharedFloat32AtomicAdd" => {
+                (atomic_float.shader_shared_float32_atomic_add, "shaderSharedFloat32AtomicAdd")
+            }
+            "fragmentStoresAndAtomics" => (core.fragment_stores_and_atomics, "fragmentStoresAndAtomics"),
+            "vertexPipelineStoresAndAtomics" => {
+                (core.vertex_pipeline_stores_and_atomics, "vertexPipelineStoresAndAtomics")
+            }
+            "Kernel" | "Linkage" => (vk::FALSE, "OpenCL's flavour of SPIR-V"),
+            _ => return None,
+        };
+        (present == vk::FALSE).then_some(name)
+    }
+}
+
+/// The products that a subgroup has hardware for.
+fn matrix_shapes(instance: &Instance, physical: vk::PhysicalDevice) -> Result<Vec<CoopShape>> {
+    let extension = khr::cooperative_matrix::Instance::new(&instance.entry, &instance.api);
+    // SAFETY: the device has the extension.
+    let products = unsafe { extension.get_physical_device_cooperative_matrix_properties(physical) };
+    let scalar = |component| match component {
+        vk::ComponentTypeKHR::FLOAT16 => Some(Scalar::F16),
+        vk::ComponentTypeKHR::FLOAT32 => Some(Scalar::F32),
+        _ => None,
+    };
+    let shape = |product: vk::CooperativeMatrixPropertiesKHR| {
+        let is_plain = (product.scope, product.a_type, product.c_type)
+            == (vk::ScopeKHR::SUBGROUP, product.b_type, product.result_type);
+        let [m, n, k] = [product.m_size, product.n_size, product.k_size].map(|size| size as u16);
+        is_plain.then_some(CoopShape {
+            m,
+            n,
+            k,
+            input: scalar(product.a_type)?,
+            accumulator: scalar(product.c_type)?,
+        })
+    };
+    Ok(products.checked("list its matrix shapes")?.into_iter().filter_map(shape).collect())
+}

@@ -1,0 +1,141 @@
+//! Vulkan 1.3, through ash.
+
+mod context;
+mod draw;
+mod features;
+mod memory;
+mod program;
+
+use std::rc::Rc;
+use std::time::Duration;
+
+use ash::vk;
+use kiln_interp::Image;
+use kiln_ir::{Diagnostic, Texture};
+
+use super::{Call, Code, Driver, EMPTY_BUFFER_BYTES, Pass, Properties};
+use crate::DeviceOptions;
+use crate::error::{self, Result};
+use crate::job::Job;
+use context::Context;
+use memory::{Buffer, DeviceImage};
+use program::Program;
+
+pub struct Vulkan {
+    context: Rc<Context>,
+    properties: Properties,
+}
+
+/// Names the call that failed.
+trait Checked<T> {
+    fn checked(self, action: &str) -> Result<T>;
+}
+
+impl<T> Checked<T> for ash::prelude::VkResult<T> {
+    fn checked(self, action: &str) -> Result<T> {
+        self.map_err(|status| error::device(format!("Vulkan cannot {action}: {status:?}")))
+    }
+}
+
+impl Vulkan {
+    pub fn open(options: &DeviceOptions) -> Result<Vulkan> {
+        let context = Rc::new(Context::new(options)?);
+        Ok(Vulkan { properties: context.support.properties(), context })
+    }
+}
+
+impl Driver for Vulkan {
+    type Program = Program;
+    type Buffer = Buffer;
+    type Image = DeviceImage;
+
+    fn properties(&self) -> &Properties {
+        &self.properties
+    }
+
+    fn configure(&self, options: &mut kiln::Options, _: &Job) -> kiln::Target {
+        if options.spirv.coop_shapes.is_empty() {
+            options.spirv.coop_shapes.clone_from(&self.context.support.matrix_shapes);
+        }
+        options.spirv.maximal_reconvergence |= self.context.support.reconverges();
+        options.spirv.asm = false;
+        kiln::Target::Spirv
+    }
+
+    fn load(&self, code: Code) -> Result<Program> {
+        Program::new(&self.context, code)
+    }
+
+    fn create_buffer(&self, size: u64, bytes: &[u8]) -> Result<Buffer> {
+        let allocated = if size == 0 { EMPTY_BUFFER_BYTES } else { size.next_multiple_of(4) };
+        let buffer = Buffer::new(&self.context, allocated, vk::MemoryPropertyFlags::DEVICE_LOCAL)?;
+        if (bytes.len() as u64) < allocated {
+            // SAFETY: the buffer outlives the submission.
+            self.context.submit(|device, commands| unsafe {
+                device.cmd_fill_buffer(commands, buffer.handle(), 0, vk::WHOLE_SIZE, 0);
+            })?;
+        }
+        self.write_buffer(&buffer, 0, bytes)?;
+        Ok(buffer)
+    }
+
+    fn write_buffer(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let region = vk::BufferCopy { src_offset: 0, dst_offset: offset, size: bytes.len() as u64 };
+        // SAFETY: the caller keeps the range inside the buffer.
+        memory::upload(&self.context, bytes, |device, commands, staging| unsafe {
+            device.cmd_copy_buffer(commands, staging, buffer.handle(), &[region]);
+        })
+    }
+
+    fn read_buffer(&self, buffer: &Buffer, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        if bytes.is_empty() {
+            return Ok(());
+        }
+        let region = vk::BufferCopy { src_offset: offset, dst_offset: 0, size: bytes.len() as u64 };
+        // SAFETY: the caller keeps the range inside the buffer.
+        memory::download(&self.context, bytes, |device, commands, staging| unsafe {
+            device.cmd_copy_buffer(commands, buffer.handle(), staging, &[region]);
+        })
+    }
+
+    fn create_image(&self, texture: Texture, image: &Image) -> Result<DeviceImage> {
+        if texture.multisampled {
+            return draw::create_multisampled(self, texture, image);
+        }
+        let usage =
+            if texture.is_storage() { vk::ImageUsageFlags::STORAGE } else { vk::ImageUsageFlags::SAMPLED };
+        let created = DeviceImage::new(&self.context, texture, image, usage)?;
+        created.fill(image)?;
+        Ok(created)
+    }
+
+    fn read_image(&self, source: &DeviceImage, image: &mut Image) -> Result<()> {
+        source.read(image)
+    }
+
+    fn launch(&self, program: &mut Program, call: &Call<Vulkan>, [x, y, z]: [u32; 3]) -> Result<Duration> {
+        let pipeline = program.compute_pipeline(call)?;
+        let bindings = pipeline.layout.bind(call)?;
+        // SAFETY: the pipeline and all that is bound outlive the submission.
+        self.context.submit_timed(call, |device, commands| unsafe {
+            device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::COMPUTE, pipeline.pipeline.handle);
+            bindings.record(commands, vk::PipelineBindPoint::COMPUTE);
+            device.cmd_dispatch(commands, x, y, z);
+        })
+    }
+
+    fn draw(&self, program: &mut Program, call: &Call<Vulkan>, pass: &mut Pass) -> Result<Duration> {
+        draw::draw(self, program, call, pass)
+    }
+
+    fn take_native_lines(&self) -> Vec<String> {
+        self.context.take_printed()
+    }
+}
+
+fn lacks(what: impl std::fmt::Display) -> Diagnostic {
+    error::unsupported(format!("the vulkan device lacks {what}"))
+}

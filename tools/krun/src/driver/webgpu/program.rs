@@ -1,0 +1,279 @@
+//! A shader module, its pipelines, and binding a call's arguments to them.
+
+use std::collections::HashMap;
+use std::collections::hash_map::Entry as Slot;
+
+use kiln_interp::{Filter, Sampler};
+use kiln_ir::reflect::{DataType, Entry, Resource};
+use kiln_ir::{Access, Name, Scalar, Space, Stage, TextureClass};
+use wgpu::{BindingResource, BindingType, ShaderStages};
+
+use super::{WebGpu, texture};
+use crate::data::layout::{self, compares, handle_type};
+use crate::driver::{Argument, Call, Driver};
+use crate::error::{self, Result};
+
+pub struct Program {
+    pub module: Module,
+    pipelines: HashMap<Name, (wgpu::ComputePipeline, Layout)>,
+}
+
+pub struct Module {
+    pub shader: wgpu::ShaderModule,
+    entry_points: Vec<(naga::ShaderStage, String)>,
+    /// What `-D` sets in code from elsewhere. Our own has those values built in.
+    overrides: Vec<(String, f64)>,
+}
+
+impl Program {
+    pub fn new(gpu: &WebGpu, code: &[u8], options: &kiln::Options) -> Result<Program> {
+        let text = str::from_utf8(code)
+            .map_err(|_| error::bad_data("the code is not WGSL: it is not UTF-8 text"))?;
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text);
+        let parsed = naga::front::wgsl::parse_str(text).map_err(|error| {
+            error::device("wgpu cannot read the WGSL").note(error.emit_to_string(text).trim_end())
+        })?;
+        let overrides = parsed.overrides.iter().filter_map(|(_, declared)| {
+            let define = options
+                .resolve
+                .defines
+                .iter()
+                .rfind(|define| declared.name.as_deref() == Some(&define.name))?;
+            let text = define.value.as_deref().unwrap_or("true");
+            let number = text.trim_end_matches(['u', 'i', 'f', 'h']).parse().ok();
+            let value = number.or(text.parse::<bool>().ok().map(f64::from))?;
+            Some((declared.id.map_or(define.name.to_string(), |id| id.to_string()), value))
+        });
+        let overrides = overrides.collect();
+        let entry_points = parsed.entry_points.into_iter().map(|entry| (entry.stage, entry.name)).collect();
+        let description =
+            wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text.into()) };
+        let shader = gpu.checked(|| gpu.device.create_shader_module(description))?;
+        Ok(Program { module: Module { shader, entry_points, overrides }, pipelines: HashMap::new() })
+    }
+
+    pub fn compute_pipeline(
+        &mut self,
+        gpu: &WebGpu,
+        call: &Call<WebGpu>,
+    ) -> Result<&(wgpu::ComputePipeline, Layout)> {
+        let slot = match self.pipelines.entry(call.entries[0].symbol.clone()) {
+            Slot::Occupied(made) => return Ok(made.into_mut()),
+            Slot::Vacant(slot) => slot,
+        };
+        let (layout, constants) = (Layout::new(gpu, call)?, self.module.constants());
+        let description = wgpu::ComputePipelineDescriptor {
+            label: None,
+            layout: Some(&layout.layout),
+            module: &self.module.shader,
+            entry_point: Some(self.module.symbol(call.entries[0])?),
+            compilation_options: wgpu::PipelineCompilationOptions {
+                constants: &constants,
+                ..Default::default()
+            },
+            cache: None,
+        };
+        let pipeline = gpu.checked(|| gpu.device.create_compute_pipeline(&description))?;
+        Ok(slot.insert((pipeline, layout)))
+    }
+}
+
+impl Module {
+    pub fn constants(&self) -> Vec<(&str, f64)> {
+        self.overrides.iter().map(|(key, value)| (key.as_str(), *value)).collect()
+    }
+
+    pub fn symbol(&self, entry: &Entry) -> Result<&str> {
+        let wanted = wgpu_stage(entry.stage).0;
+        let symbols =
+            self.entry_points.iter().filter(|(stage, _)| *stage == wanted).map(|(_, name)| name.as_str());
+        Call::<WebGpu>::symbol(entry, symbols)
+    }
+}
+
+fn wgpu_stage(stage: Stage) -> (naga::ShaderStage, ShaderStages) {
+    match stage {
+        Stage::Vertex => (naga::ShaderStage::Vertex, ShaderStages::VERTEX),
+        Stage::Fragment => (naga::ShaderStage::Fragment, ShaderStages::FRAGMENT),
+        Stage::Compute => (naga::ShaderStage::Compute, ShaderStages::COMPUTE),
+    }
+}
+
+pub struct Layout {
+    pub layout: wgpu::PipelineLayout,
+    groups: Vec<wgpu::BindGroupLayout>,
+}
+
+/// The bind groups and the immediate data of one call.
+pub struct Bindings<'a> {
+    pub groups: Vec<wgpu::BindGroup>,
+    pub immediates: Option<&'a [u8]>,
+}
+
+/// What one binding holds, until its group is made.
+enum Bound {
+    Buffer(wgpu::Buffer),
+    Samplers(Vec<wgpu::Sampler>),
+    Views(Vec<wgpu::TextureView>),
+}
+
+impl Layout {
+    pub fn new(gpu: &WebGpu, call: &Call<WebGpu>) -> Result<Layout> {
+        let (mut groups, mut immediate_size) = (Vec::<Vec<_>>::new(), 0);
+        for (resource, argument) in call.resources() {
+            let Some(at) = resource.binding else {
+                immediate_size = if let Argument::Bytes(bytes) = argument { bytes.len() as u32 } else { 0 };
+                continue;
+            };
+            let most = gpu.device.limits().max_bind_groups;
+            if at.set >= most {
+                return Err(error::past_limit(format!(
+                    "`{}` is in group {}, and the device has {most} groups",
+                    resource.name, at.set
+                )));
+            }
+            groups.resize_with(groups.len().max(at.set as usize + 1), Vec::new);
+            let count = match (argument, &resource.ty) {
+                (Argument::Handles(handles), DataType::Array { .. }) => {
+                    std::num::NonZero::new(handles.len() as u32)
+                }
+                _ => None,
+            };
+            let uses = |entry: &&&Entry| {
+                entry.resources.iter().any(|&used| call.reflection.resources[used].binding == Some(at))
+            };
+            let visibility = call
+                .entries
+                .iter()
+                .filter(uses)
+                .fold(ShaderStages::NONE, |stages, entry| stages | wgpu_stage(entry.stage).1);
+            let ty = binding_type(resource, argument);
+            groups[at.set as usize].push(wgpu::BindGroupLayoutEntry {
+                binding: at.binding,
+                visibility,
+                ty,
+                count,
+            });
+        }
+        gpu.checked(|| {
+            let create = |entries: &Vec<_>| {
+                gpu.device.create_bind_group_layout(&wgpu::BindGroupLayoutDescriptor { label: None, entries })
+            };
+            let groups: Vec<_> = groups.iter().map(create).collect();
+            let bind_group_layouts = &groups.iter().map(Some).collect::<Vec<_>>();
+            let description =
+                wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts, immediate_size };
+            Layout { layout: gpu.device.create_pipeline_layout(&description), groups }
+        })
+    }
+
+    /// `call` is one of the entry points that this layout was made for.
+    pub fn bind<'a>(&self, gpu: &WebGpu, call: &'a Call<WebGpu>) -> Result<Bindings<'a>> {
+        let (mut bound, mut immediates) = (Vec::new(), None);
+        for (resource, argument) in call.resources() {
+            match (resource.binding, argument) {
+                (Some(at), _) => bound.push((
+                    at,
+                    matches!(resource.ty, DataType::Array { .. }),
+                    Bound::new(gpu, resource, argument)?,
+                )),
+                (None, Argument::Bytes(bytes)) => immediates = Some(bytes.as_slice()),
+                (None, _) => {}
+            }
+        }
+        let create_group = |(layout, set): (&wgpu::BindGroupLayout, u32)| {
+            let bound: Vec<_> = bound.iter().filter(|(at, ..)| at.set == set).collect();
+            let elements: Vec<(Vec<_>, Vec<_>)> = (bound.iter())
+                .map(|(.., bound)| match bound {
+                    Bound::Buffer(_) => Default::default(),
+                    Bound::Samplers(samplers) => (samplers.iter().collect(), Vec::new()),
+                    Bound::Views(views) => (Vec::new(), views.iter().collect()),
+                })
+                .collect();
+            let entries = bound.iter().zip(&elements).map(|((at, is_array, bound), (samplers, views))| {
+                let resource = match bound {
+                    Bound::Buffer(buffer) => buffer.as_entire_binding(),
+                    Bound::Samplers(_) if *is_array => BindingResource::SamplerArray(samplers),
+                    Bound::Samplers(_) => BindingResource::Sampler(samplers[0]),
+                    Bound::Views(_) if *is_array => BindingResource::TextureViewArray(views),
+                    Bound::Views(_) => BindingResource::TextureView(views[0]),
+                };
+                wgpu::BindGroupEntry { binding: at.binding, resource }
+            });
+            gpu.device.create_bind_group(&wgpu::BindGroupDescriptor {
+                label: None,
+                layout,
+                entries: &entries.collect::<Vec<_>>(),
+            })
+        };
+        gpu.checked(|| Bindings {
+            groups: self.groups.iter().zip(0..).map(create_group).collect(),
+            immediates,
+        })
+    }
+}
+
+impl Bound {
+    fn new(gpu: &WebGpu, resource: &Resource, argument: &Argument<WebGpu>) -> Result<Bound> {
+        Ok(match argument {
+            Argument::Buffer(_, size)
+                if *size < layout::size_with(&resource.ty, 1)
+                    && layout::runtime_array(&resource.ty).is_some() =>
+            {
+                return Err(error::unsupported(format!(
+                    "WebGPU needs at least one element in `{}`",
+                    resource.name
+                )));
+            }
+            Argument::Buffer(buffer, _) => Bound::Buffer((*buffer).clone()),
+            Argument::Bytes(bytes) => {
+                Bound::Buffer(gpu.create_buffer(bytes.len().next_multiple_of(16) as u64, bytes)?)
+            }
+            Argument::Handles(handles) if layout::texture_of(&resource.ty).is_some() => {
+                Bound::Views(handles.iter().filter_map(|handle| handle.image.cloned()).collect())
+            }
+            Argument::Handles(handles) => Bound::Samplers(
+                handles
+                    .iter()
+                    .map(|handle| texture::create_sampler(gpu, handle.sampler, compares(&resource.ty)))
+                    .collect(),
+            ),
+        })
+    }
+}
+
+fn binding_type(resource: &Resource, argument: &Argument<WebGpu>) -> BindingType {
+    use wgpu::{SamplerBindingType as Kind, StorageTextureAccess, TextureSampleType};
+    let Argument::Handles(handles) = argument else {
+        let ty = match resource.space {
+            Space::Storage(access) => wgpu::BufferBindingType::Storage { read_only: access == Access::Read },
+            _ => wgpu::BufferBindingType::Uniform,
+        };
+        return BindingType::Buffer { ty, has_dynamic_offset: false, min_binding_size: None };
+    };
+    let (DataType::Texture { texture }, Some(view)) = (handle_type(&resource.ty), handles[0].image) else {
+        let filters = |Sampler { mag, min, mip, .. }| [mag, min, mip].contains(&Filter::Linear);
+        return BindingType::Sampler(match handles.iter().any(|handle| filters(handle.sampler)) {
+            _ if compares(&resource.ty) => Kind::Comparison,
+            true => Kind::Filtering,
+            false => Kind::NonFiltering,
+        });
+    };
+    let view_dimension = texture::view_dimension(*texture);
+    let sample_type = match (texture.class, texture.scalar()) {
+        (TextureClass::Storage(_, access, _), _) => {
+            let access = match access {
+                Access::Read => StorageTextureAccess::ReadOnly,
+                Access::Write => StorageTextureAccess::WriteOnly,
+                Access::ReadWrite => StorageTextureAccess::ReadWrite,
+            };
+            return BindingType::StorageTexture { access, format: view.texture().format(), view_dimension };
+        }
+        (TextureClass::External, _) => return BindingType::ExternalTexture,
+        (TextureClass::Depth, _) => TextureSampleType::Depth,
+        (_, Scalar::I32) => TextureSampleType::Sint,
+        (_, Scalar::U32) => TextureSampleType::Uint,
+        _ => TextureSampleType::Float { filterable: !texture.multisampled },
+    };
+    BindingType::Texture { sample_type, view_dimension, multisampled: texture.multisampled }
+}

@@ -1,0 +1,54 @@
+//! The ways in which a run fails, each with its stable code.
+
+use kiln_ir::Diagnostic;
+
+pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
+
+macro_rules! errors {
+    ($($(#[$doc:meta])* $name:ident $code:literal;)*) => {$(
+        $(#[$doc])*
+        pub fn $name(message: impl Into<String>) -> Diagnostic {
+            Diagnostic::error($code, message)
+        }
+    )*};
+}
+
+errors! {
+    /// The device's library or driver is missing.
+    unavailable "E0850";
+    /// The device lacks a feature.
+    unsupported "E0851";
+    /// The driver refused something, or the code crashed on it.
+    device "E0852";
+    past_limit "E0853";
+    timed_out "E0854";
+    /// The Vulkan validation layer objects.
+    invalid "E0855";
+    /// No resource, pipe or entry point has the name.
+    unknown_name "E0870";
+    unbound "E0871";
+    /// Data of the wrong size, type or shape.
+    bad_data "E0872";
+    /// The launches or the draw, as asked for, make no sense.
+    bad_request "E0873";
+    failed_assert "E0874";
+}
+
+/// "`a`, `b` and `c`".
+pub fn list(names: impl IntoIterator<Item = impl std::fmt::Display>) -> String {
+    let mut names: Vec<String> = names.into_iter().map(|name| format!("`{name}`")).collect();
+    match names.pop() {
+        None => "none".into(),
+        Some(last) if names.is_empty() => last,
+        Some(last) => format!("{} and {last}", names.join(", ")),
+    }
+}
+
+/// Whether the device may still be running what failed.
+pub fn is_timeout(error: &Diagnostic) -> bool {
+    error.code == timed_out("").code
+}
+
+pub fn dropped_entry(name: &str) -> Diagnostic {
+    unknown_name(format!("`--entry` has dropped the entry point `{name}`"))
+}

@@ -1,0 +1,238 @@
+//! The source's view of a module: what its names mean, and which of its resources the generated code's stand for.
+//!
+//! Data is laid out by the source's types, which a back end may respell but never moves.
+
+use kiln_ir::reflect::{DataType, Entry, Pipe, Reflection, Resource};
+use kiln_ir::{Module, Role, Space, Stage};
+use kiln_passes::optimize::{Setting, resolve_overrides};
+
+use crate::data::layout::{self, Run};
+use crate::error::{self, Result};
+
+pub struct Interface {
+    pub reflection: Reflection,
+    pub pipes: Vec<Pipe>,
+    /// For each entry point.
+    pub workgroup_memory_bytes: Vec<u64>,
+}
+
+/// A resource, or a part of one.
+#[derive(Clone, Debug)]
+pub struct Place {
+    pub resource: usize,
+    /// In bytes; among handles, in elements.
+    pub offset: u64,
+    pub ty: DataType,
+    /// The member of the resource that this is, or is in.
+    pub member: Option<usize>,
+    /// How many members and indices lead here.
+    pub depth: usize,
+}
+
+/// What the host puts in a resource of the generated code.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Origin {
+    /// A resource of the source, or one element of it.
+    Source(usize, Option<usize>),
+    PrintBuffer,
+    Ring(usize),
+    DrawParameters,
+}
+
+impl Interface {
+    pub fn new(module: &Module) -> Result<Interface> {
+        let mut fixed = std::borrow::Cow::Borrowed(module);
+        if !module.overrides.is_empty() {
+            resolve_overrides(fixed.to_mut(), |_, _| Setting::Default)?;
+        }
+        let workgroup_memory = |(entry, _, _)| {
+            let globals = fixed.globals_used_by(entry).into_iter().map(|id| &fixed.globals[id]);
+            globals
+                .filter(|global| global.space == Space::Workgroup)
+                .map(|global| fixed.types.size(global.ty))
+                .fold(0, u64::saturating_add)
+        };
+        Ok(Interface {
+            reflection: Reflection::new(&fixed),
+            pipes: Pipe::list(&fixed),
+            workgroup_memory_bytes: fixed.entry_points().map(workgroup_memory).collect(),
+        })
+    }
+
+    pub fn resource(&self, index: usize) -> &Resource {
+        &self.reflection.resources[index]
+    }
+
+    pub fn entry(&self, index: usize) -> &Entry {
+        &self.reflection.entry_points[index]
+    }
+
+    pub fn pipe_named(&self, name: &str) -> Option<usize> {
+        self.pipes.iter().position(|pipe| pipe.name == name)
+    }
+
+    pub fn entries(&self, stage: Stage) -> impl Iterator<Item = usize> + Clone {
+        (0..self.reflection.entry_points.len()).filter(move |&index| self.entry(index).stage == stage)
+    }
+
+    /// The entry point of this name or, without a name, the only one of its stage.
+    pub fn entry_named(&self, stage: Stage, name: Option<&str>) -> Result<usize> {
+        let found: Vec<usize> = self
+            .entries(stage)
+            .filter(|&index| name.is_none_or(|name| self.entry(index).name == name))
+            .collect();
+        let names = error::list(self.entries(stage).map(|index| &self.entry(index).name));
+        let flag =
+            if stage == Stage::Compute { "--launch".into() } else { format!("--{}-entry", stage.name()) };
+        match (&found[..], name, stage.name()) {
+            (&[only], ..) => Ok(only),
+            (_, Some(name), stage) => {
+                Err(error::unknown_name(format!("no {stage} entry point is named `{name}`"))
+                    .note(format!("the module has {names}")))
+            }
+            ([], None, "compute")
+                if self.entries(Stage::Compute).count() < self.reflection.entry_points.len() =>
+            {
+                Err(error::bad_request("the module has no compute entry point")
+                    .help("`--draw WIDTHxHEIGHT` runs vertex and fragment entries"))
+            }
+            ([], None, stage) => Err(error::bad_request(format!("the module has no {stage} entry point"))),
+            (_, None, stage) => {
+                Err(error::bad_request(format!("the module has the {stage} entry points {names}"))
+                    .help(format!("choose with `{flag} ENTRY`")))
+            }
+        }
+    }
+
+    /// All that `path` names: a resource or a parameter, and then any `.member` and `[index]`. Several kernels may
+    /// have a parameter of one name, and linked stages a resource.
+    pub fn places(&self, path: &str) -> Result<Vec<Place>> {
+        let mut places = Vec::new();
+        let mut problem = None;
+        for (index, resource) in self.reflection.resources.iter().enumerate() {
+            let whole = Place { resource: index, offset: 0, ty: resource.ty.clone(), member: None, depth: 0 };
+            let found = match after_name(path, &resource.name) {
+                _ if direct_names(resource).any(|name| after_name(path, name).is_some()) => {
+                    whole.follow(&format!(".{path}"))
+                }
+                Some(rest) => whole.follow(rest),
+                None => continue,
+            };
+            match found {
+                Ok(place) => places.push(place),
+                Err(reason) => problem = Some(error::unknown_name(format!("there is no `{path}`: {reason}"))),
+            }
+        }
+        if !places.is_empty() {
+            return Ok(places);
+        }
+        Err(problem.unwrap_or_else(|| {
+            let mut names: Vec<&str> = self.reflection.resources.iter().flat_map(host_names).collect();
+            names.extend(self.pipes.iter().map(|pipe| pipe.name.as_str()));
+            let names: indexmap::IndexSet<&str> = names.into_iter().collect();
+            error::unknown_name(format!("no resource, parameter or pipe is named `{path}`"))
+                .note(format!("the module has {}", error::list(names)))
+        }))
+    }
+
+    /// The origin of each resource of `target`, which was made from this module.
+    pub fn origins(&self, target: &Reflection) -> Result<Vec<Origin>> {
+        let origin = |(index, resource): (usize, &Resource)| {
+            let source =
+                |name: &str, element| Some(Origin::Source(self.source_of(name, target, index)?, element));
+            let found = match &resource.role {
+                Role::PrintBuffer => Some(Origin::PrintBuffer),
+                Role::DrawParameters => Some(Origin::DrawParameters),
+                Role::PipeRing(name) => self.pipe_named(name).map(Origin::Ring),
+                Role::Declared | Role::Parameters => source(&resource.name, None),
+                Role::ElementOf(name, element) => source(name, Some(*element as usize)),
+                // The sampler of the element `maps_2` is `maps_sampler_2`.
+                Role::SamplerOf(name) => match name.rsplit_once('_') {
+                    Some((array, element))
+                        if resource.name.ends_with(element) && element.parse::<u32>().is_ok() =>
+                    {
+                        source(array, element.parse().ok())
+                    }
+                    _ => source(&resource.name, None).or_else(|| source(name, None)),
+                },
+            };
+            found.ok_or_else(|| {
+                kiln_ir::Diagnostic::bug(format!("`{}` is no resource of the source", resource.name))
+            })
+        };
+        target.resources.iter().enumerate().map(origin).collect()
+    }
+
+    /// Names need not be unique, so the entry points that use the resource tell which it is, and then its binding.
+    fn source_of(&self, name: &str, target: &Reflection, resource: usize) -> Option<usize> {
+        let users = target.entry_points.iter().filter(|entry| entry.resources.contains(&resource));
+        let is_used_alike = |candidate: usize| {
+            users.clone().all(|user| {
+                find_entry(&self.reflection, user).is_some_and(|entry| entry.resources.contains(&candidate))
+            })
+        };
+        let candidates =
+            (0..self.reflection.resources.len()).filter(|&candidate| self.resource(candidate).name == name);
+        candidates.min_by_key(|&candidate| {
+            (
+                !is_used_alike(candidate),
+                self.resource(candidate).binding != target.resources[resource].binding,
+            )
+        })
+    }
+}
+
+/// What stands in `reflection` for an entry point of the same module at another stage.
+pub fn find_entry<'a>(reflection: &'a Reflection, entry: &Entry) -> Option<&'a Entry> {
+    reflection.entry_points.iter().find(|other| (&other.name, other.stage) == (&entry.name, entry.stage))
+}
+
+/// The members that the host names without their block.
+fn direct_names(resource: &Resource) -> impl Iterator<Item = &str> {
+    let members = match &resource.ty {
+        DataType::Struct { members, .. } if resource.role == Role::Parameters => &members[..],
+        _ => &[],
+    };
+    members.iter().map(|member| member.name.as_str())
+}
+
+fn host_names(resource: &Resource) -> impl Iterator<Item = &str> {
+    direct_names(resource).chain((resource.role != Role::Parameters).then_some(resource.name.as_str()))
+}
+
+fn after_name<'a>(path: &'a str, name: &str) -> Option<&'a str> {
+    path.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
+}
+
+impl Place {
+    fn follow(mut self, mut path: &str) -> Result<Place, String> {
+        while !path.is_empty() {
+            let ty = layout::display(&self.ty);
+            if let Some(rest) = path.strip_prefix('.') {
+                let (name, rest) = rest.split_at(rest.find(['.', '[']).unwrap_or(rest.len()));
+                let members =
+                    if let DataType::Struct { members, .. } = &self.ty { &members[..] } else { &[] };
+                let index = members
+                    .iter()
+                    .position(|member| member.name == name)
+                    .ok_or(format!("{ty} has no member `{name}`"))?;
+                self.member = self.member.or((self.depth == 0).then_some(index));
+                (self.offset, self.ty, path) =
+                    (self.offset + u64::from(members[index].offset), members[index].ty.clone(), rest);
+            } else {
+                let index = path.strip_prefix('[').and_then(|rest| rest.split_once(']'));
+                let (index, rest) = index
+                    .and_then(|(index, rest)| Some((index.parse::<u32>().ok()?, rest)))
+                    .ok_or("expected `[INDEX]`")?;
+                let run = Run::of(&self.ty).filter(|run| run.length.is_none_or(|length| index < length));
+                let run = run.ok_or(format!("{ty} has no element {index}"))?;
+                let stride =
+                    if layout::is_handle(&run.part) { layout::handle_count(&run.part) } else { run.stride };
+                (self.offset, self.ty, path) =
+                    (self.offset + u64::from(index) * stride as u64, run.part.into_owned(), rest);
+            }
+            self.depth += 1;
+        }
+        Ok(self)
+    }
+}

@@ -1,0 +1,185 @@
+//! The interpreter as a machine.
+
+use std::time::{Duration, Instant};
+
+use kiln_interp::{Launch, Options, Resource};
+use kiln_ir::reflect::{Printed, Reflection};
+use kiln_ir::{GlobalId, Module, PipeId, Stage};
+use kiln_passes::PrintMode;
+
+use super::{Dispatch, Machine};
+use crate::driver::{Pass, Properties, cannot_draw};
+use crate::error::{self, Result};
+use crate::interface::{Interface, Origin};
+use crate::job::Job;
+
+pub fn properties() -> Properties {
+    Properties {
+        name: "cpu",
+        description: "the interpreter".into(),
+        buffer_bytes: u32::MAX.into(),
+        uniform_bytes: u32::MAX.into(),
+        push_constant_bytes: u32::MAX.into(),
+        workgroup_count: [i32::MAX as u32, u16::MAX.into(), u16::MAX.into()],
+        workgroup_size: [1 << 16; 3],
+        workgroup_invocations: 1 << 16,
+        workgroup_memory_bytes: 1 << 24,
+        texture_extent: [1 << 16; 3],
+        texture_layers: 1 << 16,
+        subgroup_sizes: Some(1..=128),
+    }
+}
+
+pub struct Cpu<'a> {
+    machine: kiln_interp::Machine,
+    module: &'a Module,
+    interface: &'a Interface,
+    homes: Vec<Home>,
+    pipes: Vec<HostEnd>,
+    print: PrintMode,
+}
+
+/// Where a resource of the source is.
+enum Home {
+    Global(GlobalId),
+    /// The optimiser has dropped it.
+    Here(Resource),
+}
+
+struct HostEnd {
+    /// `None` if the optimiser has dropped the pipe.
+    pipe: Option<PipeId>,
+    drained: Vec<u8>,
+}
+
+impl<'a> Cpu<'a> {
+    pub fn new(module: &'a Module, interface: &'a Interface, job: &Job, print: PrintMode) -> Result<Cpu<'a>> {
+        let defaults = Options::default();
+        let options = Options {
+            subgroup_size: job.subgroup_size.unwrap_or(defaults.subgroup_size),
+            step_budget: job.step_budget.unwrap_or(defaults.step_budget),
+            safe_bounds: job.safe_bounds,
+            ignore_races: job.ignore_races,
+        };
+        let mut homes: Vec<Home> =
+            interface.reflection.resources.iter().map(|_| Home::Here(Resource::Buffer(Vec::new()))).collect();
+        let globals = module.globals.ids().filter(|&id| module.globals[id].is_resource());
+        for (origin, global) in interface.origins(&Reflection::new(module))?.into_iter().zip(globals) {
+            if let Origin::Source(resource, _) = origin {
+                homes[resource] = Home::Global(global);
+            }
+        }
+        let pipes = interface.pipes.iter().map(|pipe| HostEnd {
+            pipe: module.pipes.ids().find(|&id| module.pipes[id].name == pipe.name),
+            drained: Vec::new(),
+        });
+        Ok(Cpu {
+            machine: kiln_interp::Machine::new(module, options)?,
+            module,
+            interface,
+            homes,
+            pipes: pipes.collect(),
+            print,
+        })
+    }
+
+    fn contents(&mut self, resource: usize) -> &mut Resource {
+        match &mut self.homes[resource] {
+            Home::Global(global) => self.machine.resource_mut(*global).expect("a resource that was put"),
+            Home::Here(contents) => contents,
+        }
+    }
+
+    fn range(&mut self, resource: usize, offset: u64, length: usize) -> &mut [u8] {
+        let Resource::Buffer(bytes) = self.contents(resource) else { unreachable!("a range of a buffer") };
+        &mut bytes[offset as usize..][..length]
+    }
+
+    fn collect(&mut self, pipe: usize) {
+        let HostEnd { pipe: id, drained } = &mut self.pipes[pipe];
+        if let Some(id) = id.filter(|_| self.interface.pipes[pipe].reader.is_none()) {
+            drained.extend(self.machine.drain(id));
+        }
+    }
+}
+
+impl Machine for Cpu<'_> {
+    fn put(&mut self, resource: usize, contents: Resource) {
+        match &mut self.homes[resource] {
+            Home::Global(global) => self.machine.bind(*global, contents),
+            home => *home = Home::Here(contents),
+        }
+    }
+
+    fn get(&mut self, resource: usize) -> Result<Resource> {
+        Ok(self.contents(resource).clone())
+    }
+
+    fn read(&mut self, resource: usize, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        bytes.copy_from_slice(self.range(resource, offset, bytes.len()));
+        Ok(())
+    }
+
+    fn write(&mut self, resource: usize, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.range(resource, offset, bytes.len()).copy_from_slice(bytes);
+        Ok(())
+    }
+
+    fn reset_pipe(&mut self, pipe: usize, capacity: u32) -> Result<()> {
+        self.pipes[pipe].drained.clear();
+        if let Some(id) = self.pipes[pipe].pipe {
+            self.machine.drain(id);
+            self.machine.set_capacity(id, capacity);
+        }
+        Ok(())
+    }
+
+    fn feed(&mut self, pipe: usize, elements: &[u8]) {
+        match &mut self.pipes[pipe] {
+            HostEnd { pipe: Some(id), .. } => self.machine.feed(*id, elements),
+            HostEnd { drained, .. } => drained.extend_from_slice(elements),
+        }
+    }
+
+    fn drain(&mut self, pipe: usize) -> Result<Vec<u8>> {
+        Ok(std::mem::take(&mut self.pipes[pipe].drained))
+    }
+
+    fn pipe_length(&mut self, pipe: usize) -> Result<u64> {
+        let HostEnd { pipe: id, drained } = &self.pipes[pipe];
+        let at_host = drained.len() as u64 / u64::from(self.interface.pipes[pipe].element_stride.max(1));
+        Ok(at_host + id.map_or(0, |id| self.machine.pipe_len(id) as u64))
+    }
+
+    fn is_concurrent(&self) -> bool {
+        true
+    }
+
+    fn launch(
+        &mut self,
+        dispatches: &[Dispatch],
+        together: bool,
+        printed: &mut Vec<Printed>,
+    ) -> Result<Duration> {
+        let find = |&Dispatch { entry, workgroups }: &Dispatch| {
+            let name = &self.interface.entry(entry).name;
+            let found = self
+                .module
+                .entry_points()
+                .find(|(_, function, entry)| function.name == *name && entry.stage == Stage::Compute);
+            found.map(|(entry, ..)| Launch { entry, workgroups }).ok_or_else(|| error::dropped_entry(name))
+        };
+        let launches: Vec<Launch> = dispatches.iter().map(find).collect::<Result<_>>()?;
+        let start = Instant::now();
+        let outcome =
+            if together { self.machine.run_together(&launches) } else { self.machine.launch(launches[0]) };
+        let time = start.elapsed();
+        printed.extend((self.print != PrintMode::Off).then_some(outcome.printed));
+        (0..self.pipes.len()).for_each(|pipe| self.collect(pipe));
+        outcome.fault.map_or(Ok(time), Err)
+    }
+
+    fn draw(&mut self, _: [usize; 2], _: &mut Pass, _: &mut Vec<Printed>) -> Result<Duration> {
+        Err(cannot_draw("cpu"))
+    }
+}

@@ -1,0 +1,292 @@
+//! Generated code on a driver, with the buffers that the back end has added for print and pipes.
+
+use std::time::{Duration, Instant};
+
+use kiln_interp::Resource;
+use kiln_ir::reflect::{DataType, Entry, Line, Printed, Reflection};
+use kiln_ir::{Dimension, Space};
+use kiln_passes::runtime::{PRINT_HEADER_BYTES, decode_prints, used_print_bytes};
+use kiln_passes::{Generated, PrintMode};
+
+use super::pipes::Pipes;
+use super::store::{Store, check_image};
+use super::{Dispatch, Machine};
+use crate::driver::{self, Argument, Call, Code, Driver, Pass};
+use crate::error::{self, Result};
+use crate::interface::{Interface, Origin, find_entry};
+use crate::job::Job;
+
+pub struct Gpu<'a, D: Driver> {
+    program: D::Program,
+    state: State<'a, D>,
+}
+
+struct State<'a, D: Driver> {
+    driver: &'a D,
+    interface: &'a Interface,
+    job: &'a Job,
+    reflection: Reflection,
+    origins: Vec<Origin>,
+    store: Store<'a, D>,
+    pipes: Pipes<'a, D>,
+    /// One for each of the launches that run together.
+    print_buffers: Vec<D::Buffer>,
+    prints_natively: bool,
+}
+
+impl<'a, D: Driver> Gpu<'a, D> {
+    pub fn new(
+        driver: &'a D,
+        generated: Generated,
+        interface: &'a Interface,
+        job: &'a Job,
+        options: &kiln::Options,
+    ) -> Result<Self> {
+        let Generated { code, mut reflection } = generated;
+        if job.code.is_some() {
+            restore_dropped_resources(&mut reflection, interface)?;
+        }
+        let state = State {
+            driver,
+            interface,
+            job,
+            origins: interface.origins(&reflection)?,
+            store: Store::new(driver, interface),
+            pipes: Pipes::new(driver, interface, &reflection),
+            reflection,
+            print_buffers: Vec::new(),
+            prints_natively: options.target.print == PrintMode::Native,
+        };
+        let bytes = job.code.as_ref().unwrap_or(&code);
+        Ok(Gpu {
+            program: driver.load(Code { bytes, features: &state.reflection.features, job, options })?,
+            state,
+        })
+    }
+}
+
+/// Code from elsewhere may use what the optimiser found no use for.
+fn restore_dropped_resources(reflection: &mut Reflection, interface: &Interface) -> Result<()> {
+    let origins = interface.origins(reflection)?;
+    for entry in reflection.entry_points.iter_mut().filter(|entry| entry.kernel.is_none()) {
+        let is_kept = |source: &usize| {
+            entry
+                .resources
+                .iter()
+                .any(|&kept| matches!(origins[kept], Origin::Source(of, _) if of == *source))
+        };
+        let used = find_entry(&interface.reflection, entry).map_or(&[][..], |source| &source.resources);
+        for source in used.iter().copied().filter(|source| !is_kept(source)).collect::<Vec<_>>() {
+            entry.resources.push(reflection.resources.len());
+            reflection.resources.push(interface.resource(source).clone());
+        }
+    }
+    Ok(())
+}
+
+impl<D: Driver> State<'_, D> {
+    fn entry(&self, index: usize) -> Result<&Entry> {
+        let source = self.interface.entry(index);
+        find_entry(&self.reflection, source).ok_or_else(|| error::dropped_entry(&source.name))
+    }
+
+    /// Puts on the device all that an entry point uses.
+    fn prepare(&mut self, entry: usize, print_buffer: usize, together: bool) -> Result<()> {
+        for index in self.entry(entry)?.resources.clone() {
+            match self.origins[index] {
+                Origin::Source(resource, _) => {
+                    self.store.upload(resource, &self.reflection.resources[index])?
+                }
+                Origin::Ring(pipe) => self.pipes.prepare(pipe, together)?,
+                Origin::PrintBuffer => {
+                    while self.print_buffers.len() <= print_buffer {
+                        self.print_buffers.push(self.driver.create_buffer(self.print_buffer_bytes(), &[])?);
+                    }
+                }
+                Origin::DrawParameters => {}
+            }
+        }
+        Ok(())
+    }
+
+    fn print_buffer_bytes(&self) -> u64 {
+        self.job
+            .print_buffer_bytes
+            .min(self.driver.properties().buffer_bytes)
+            .max(2 * PRINT_HEADER_BYTES as u64)
+            / 4
+            * 4
+    }
+
+    /// `zeros` is for the draw parameters: krun's one draw starts at the first vertex and instance.
+    fn call<'s>(
+        &'s self,
+        entries: &[usize],
+        print_buffer: usize,
+        zeros: Option<&'s D::Buffer>,
+    ) -> Result<Call<'s, D>> {
+        let entries: Vec<&Entry> = entries.iter().map(|&entry| self.entry(entry)).collect::<Result<_>>()?;
+        let mut arguments: Vec<(usize, Argument<D>)> = Vec::new();
+        for &index in entries.iter().flat_map(|entry| &entry.resources) {
+            let target = &self.reflection.resources[index];
+            let argument = match self.origins[index] {
+                Origin::Source(resource, element) => self.store.argument(resource, element, &target.ty),
+                Origin::Ring(pipe) => self.pipes.argument(pipe),
+                Origin::PrintBuffer => {
+                    Some(Argument::Buffer(&self.print_buffers[print_buffer], self.print_buffer_bytes()))
+                }
+                Origin::DrawParameters => zeros.map(|zeros| Argument::Buffer(zeros, DRAW_PARAMETER_BYTES)),
+            };
+            // Two stages may each declare what is at one binding, or their own part of the push constants.
+            let shares = |(other, _): &&mut (usize, _)| {
+                entries.len() > 1 && self.reflection.resources[*other].binding == target.binding
+            };
+            match (arguments.iter_mut().find(shares), argument, self.origins[index]) {
+                (
+                    Some((_, Argument::Bytes(block))),
+                    Some(Argument::Bytes(part)),
+                    Origin::Source(resource, _),
+                ) => {
+                    overlay(block, &part, &self.interface.resource(resource).ty);
+                }
+                (Some(shared), Some(argument), _)
+                    if is_wider(target, &self.reflection.resources[shared.0]) =>
+                {
+                    *shared = (index, argument)
+                }
+                (None, Some(argument), _) => arguments.push((index, argument)),
+                _ => {}
+            }
+        }
+        Ok(Call { reflection: &self.reflection, entries, arguments, timeout: self.job.timeout })
+    }
+
+    /// What the launch with this print buffer has printed.
+    fn take_printed(&self, print_buffer: usize) -> Result<Printed> {
+        if self.prints_natively {
+            driver::flush_c_output();
+            let line = |text| Line { text, is_assert: false, position: None, invocation: None };
+            return Ok(Printed {
+                lines: self.driver.take_native_lines().into_iter().map(line).collect(),
+                ..Printed::default()
+            });
+        }
+        let Some(buffer) = self.print_buffers.get(print_buffer) else { return Ok(Printed::default()) };
+        let mut bytes = vec![0; PRINT_HEADER_BYTES];
+        self.driver.read_buffer(buffer, 0, &mut bytes)?;
+        if bytes == [0; PRINT_HEADER_BYTES] {
+            return Ok(Printed::default());
+        }
+        bytes.resize(used_print_bytes(&bytes).min(self.print_buffer_bytes() as usize), 0);
+        self.driver.read_buffer(buffer, 0, &mut bytes)?;
+        self.driver.write_buffer(buffer, 0, &[0; PRINT_HEADER_BYTES])?;
+        Ok(decode_prints(&bytes, &self.reflection.print_sites))
+    }
+}
+
+const DRAW_PARAMETER_BYTES: u64 = 16;
+
+fn is_wider(resource: &kiln_ir::reflect::Resource, other: &kiln_ir::reflect::Resource) -> bool {
+    resource.ty.size() > other.ty.size()
+        || resource.space.is_writable() && other.space != Space::Handle && !other.space.is_writable()
+}
+
+/// Copies the members of the `ty` in `part` to their places in `block`.
+fn overlay(block: &mut Vec<u8>, part: &[u8], ty: &DataType) {
+    block.resize(block.len().max(part.len()), 0);
+    let ranges = match ty {
+        DataType::Struct { members, .. } => {
+            members.iter().map(|member| (member.offset as usize, member.ty.size() as usize)).collect()
+        }
+        _ => vec![(0, part.len())],
+    };
+    for (offset, size) in ranges {
+        block[offset..][..size].copy_from_slice(&part[offset..][..size]);
+    }
+}
+
+impl<D: Driver> Machine for Gpu<'_, D> {
+    fn put(&mut self, resource: usize, contents: Resource) {
+        self.state.store.put(resource, contents);
+    }
+
+    fn get(&mut self, resource: usize) -> Result<Resource> {
+        self.state.store.get(resource)
+    }
+
+    fn read(&mut self, resource: usize, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        self.state.store.read(resource, offset, bytes)
+    }
+
+    fn write(&mut self, resource: usize, offset: u64, bytes: &[u8]) -> Result<()> {
+        self.state.store.write(resource, offset, bytes)
+    }
+
+    fn swap(&mut self, first: usize, second: usize) -> Result<()> {
+        self.state.store.swap(first, second)
+    }
+
+    fn reset_pipe(&mut self, pipe: usize, capacity: u32) -> Result<()> {
+        self.state.pipes.reset(pipe, capacity)
+    }
+
+    fn feed(&mut self, pipe: usize, elements: &[u8]) {
+        self.state.pipes.feed(pipe, elements);
+    }
+
+    fn drain(&mut self, pipe: usize) -> Result<Vec<u8>> {
+        self.state.pipes.drain(pipe)
+    }
+
+    fn pipe_length(&mut self, pipe: usize) -> Result<u64> {
+        self.state.pipes.length(pipe)
+    }
+
+    fn is_concurrent(&self) -> bool {
+        self.state.driver.streams().is_some()
+    }
+
+    fn launch(
+        &mut self,
+        dispatches: &[Dispatch],
+        together: bool,
+        printed: &mut Vec<Printed>,
+    ) -> Result<Duration> {
+        let Gpu { program, state } = self;
+        for (index, dispatch) in dispatches.iter().enumerate() {
+            state.prepare(dispatch.entry, index, together)?;
+        }
+        let call = |(index, dispatch): (usize, &Dispatch)| {
+            Ok((state.call(&[dispatch.entry], index, None)?, dispatch.workgroups))
+        };
+        let calls: Vec<_> = dispatches.iter().enumerate().map(call).collect::<Result<_>>()?;
+        let time = match state.driver.streams().filter(|_| together) {
+            None => state.driver.launch(program, &calls[0].0, calls[0].1)?,
+            Some(streams) => {
+                let mut start = None;
+                let mut watch = state.pipes.watch(calls.iter().map(|(call, _)| call).collect())?;
+                let ran = streams.run_together(program, &calls, &mut |running| {
+                    start.get_or_insert_with(Instant::now);
+                    watch.step(running)
+                });
+                ran.inspect_err(|_| watch.abort())?;
+                start.map_or(Duration::ZERO, |start| start.elapsed())
+            }
+        };
+        drop(calls);
+        for index in 0..dispatches.len() {
+            printed.push(state.take_printed(index)?);
+        }
+        state.pipes.finish(together).map(|()| time)
+    }
+
+    fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration> {
+        let Gpu { program, state } = self;
+        check_image(state.driver, Dimension::D2, &pass.depth)?;
+        entries.iter().try_for_each(|&entry| state.prepare(entry, 0, false))?;
+        let zeros = state.driver.create_buffer(DRAW_PARAMETER_BYTES, &[])?;
+        let time = state.driver.draw(program, &state.call(&entries, 0, Some(&zeros))?, pass)?;
+        printed.push(state.take_printed(0)?);
+        state.pipes.finish(false).map(|()| time)
+    }
+}

@@ -1,0 +1,66 @@
+//! What holds the data and runs the launches. Resources, entry points and pipes go by their indices in the
+//! [`Interface`](crate::interface::Interface).
+
+pub mod cpu;
+pub mod gpu;
+mod pipes;
+mod store;
+
+use std::time::Duration;
+
+use kiln_interp::Resource;
+use kiln_ir::reflect::Printed;
+
+use crate::driver::Pass;
+use crate::error::Result;
+
+#[derive(Clone, Copy, Debug)]
+pub struct Dispatch {
+    pub entry: usize,
+    /// None is zero.
+    pub workgroups: [u32; 3],
+}
+
+pub trait Machine {
+    fn put(&mut self, resource: usize, contents: Resource);
+
+    /// A copy of what was put there, as the launches have left it.
+    fn get(&mut self, resource: usize) -> Result<Resource>;
+
+    /// The range lies in a buffer that was put there.
+    fn read(&mut self, resource: usize, offset: u64, bytes: &mut [u8]) -> Result<()>;
+
+    fn write(&mut self, resource: usize, offset: u64, bytes: &[u8]) -> Result<()>;
+
+    fn swap(&mut self, first: usize, second: usize) -> Result<()> {
+        let [a, b] = [self.get(first)?, self.get(second)?];
+        self.put(first, b);
+        self.put(second, a);
+        Ok(())
+    }
+
+    /// Empties a pipe and gives it a capacity.
+    fn reset_pipe(&mut self, pipe: usize, capacity: u32) -> Result<()>;
+
+    /// The host's end takes any number of elements, and hands them on as there is room.
+    fn feed(&mut self, pipe: usize, elements: &[u8]);
+
+    /// All that has arrived at the host's end since the last call.
+    fn drain(&mut self, pipe: usize) -> Result<Vec<u8>>;
+
+    /// With the elements that wait at the host's end.
+    fn pipe_length(&mut self, pipe: usize) -> Result<u64>;
+
+    /// Whether `launch` takes several dispatches, and runs them side by side.
+    fn is_concurrent(&self) -> bool;
+
+    /// Adds to `printed` even if it fails. `together` says that the host, too, works the pipes meanwhile.
+    fn launch(
+        &mut self,
+        dispatches: &[Dispatch],
+        together: bool,
+        printed: &mut Vec<Printed>,
+    ) -> Result<Duration>;
+
+    fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration>;
+}

@@ -1,0 +1,180 @@
+//! The source's resources on a device. Each stays with the host until a launch uses it.
+
+use kiln_interp::Resource;
+use kiln_ir::reflect::{self, DataType};
+use kiln_ir::{Dimension, Space};
+
+use crate::data::layout;
+use crate::driver::{Argument, Driver, Handle};
+use crate::error::{self, Result};
+use crate::interface::Interface;
+
+pub struct Store<'a, D: Driver> {
+    driver: &'a D,
+    interface: &'a Interface,
+    slots: Vec<Slot<D>>,
+}
+
+enum Slot<D: Driver> {
+    Empty,
+    Host(Resource),
+    Buffer {
+        buffer: D::Buffer,
+        size: u64,
+        /// With the padding that a target may add to a block.
+        bound_size: u64,
+    },
+    Handles(Vec<(kiln_interp::Handle, Option<D::Image>)>),
+}
+
+impl<'a, D: Driver> Store<'a, D> {
+    pub fn new(driver: &'a D, interface: &'a Interface) -> Self {
+        Store {
+            driver,
+            interface,
+            slots: interface.reflection.resources.iter().map(|_| Slot::Empty).collect(),
+        }
+    }
+
+    pub fn put(&mut self, resource: usize, contents: Resource) {
+        self.slots[resource] = Slot::Host(contents);
+    }
+
+    pub fn get(&mut self, resource: usize) -> Result<Resource> {
+        let is_storage = layout::texture_of(&self.interface.resource(resource).ty)
+            .is_some_and(|texture| texture.is_storage());
+        match &mut self.slots[resource] {
+            Slot::Empty => unreachable!("a resource that was put"),
+            Slot::Host(contents) => Ok(contents.clone()),
+            Slot::Buffer { buffer, size, .. } => {
+                let mut bytes = vec![0; *size as usize];
+                self.driver.read_buffer(buffer, 0, &mut bytes)?;
+                Ok(Resource::Buffer(bytes))
+            }
+            Slot::Handles(handles) => {
+                for (handle, on_device) in handles.iter_mut().filter(|_| is_storage) {
+                    if let (Some(image), Some(source)) = (&mut handle.image, on_device) {
+                        self.driver.read_image(source, image)?;
+                    }
+                }
+                Ok(Resource::Handles(handles.iter().map(|(handle, _)| handle.clone()).collect()))
+            }
+        }
+    }
+
+    pub fn read(&self, resource: usize, offset: u64, bytes: &mut [u8]) -> Result<()> {
+        match &self.slots[resource] {
+            Slot::Host(Resource::Buffer(whole)) => {
+                bytes.copy_from_slice(&whole[offset as usize..][..bytes.len()])
+            }
+            Slot::Buffer { buffer, .. } => self.driver.read_buffer(buffer, offset, bytes)?,
+            _ => unreachable!("a range of a buffer"),
+        }
+        Ok(())
+    }
+
+    pub fn write(&mut self, resource: usize, offset: u64, bytes: &[u8]) -> Result<()> {
+        match &mut self.slots[resource] {
+            Slot::Host(Resource::Buffer(whole)) => {
+                whole[offset as usize..][..bytes.len()].copy_from_slice(bytes)
+            }
+            Slot::Buffer { buffer, .. } => self.driver.write_buffer(buffer, offset, bytes)?,
+            _ => unreachable!("a range of a buffer"),
+        }
+        Ok(())
+    }
+
+    /// Push constants never leave the host, and an image on a device is made for one use.
+    pub fn swap(&mut self, first: usize, second: usize) -> Result<()> {
+        let [a, b] = [first, second].map(|resource| self.interface.resource(resource).space);
+        if [a, b].iter().any(|space| matches!(space, Space::Handle | Space::PushConstant)) {
+            for resource in [first, second] {
+                self.slots[resource] = Slot::Host(self.get(resource)?);
+            }
+        }
+        self.slots.swap(first, second);
+        Ok(())
+    }
+
+    /// Moves a resource to the device, where the code sees it as `target`.
+    pub fn upload(&mut self, resource: usize, target: &reflect::Resource) -> Result<()> {
+        let source = self.interface.resource(resource);
+        self.slots[resource] = match &mut self.slots[resource] {
+            Slot::Host(Resource::Buffer(bytes)) if source.space != Space::PushConstant => {
+                let size = bytes.len() as u64;
+                let is_block = layout::runtime_array(&source.ty).is_none();
+                let bound_size =
+                    if is_block { size.max(target.ty.size()).max(1).next_multiple_of(16) } else { size };
+                Slot::Buffer {
+                    buffer: self.driver.create_buffer(bound_size, bytes).map_err(about(source))?,
+                    size,
+                    bound_size,
+                }
+            }
+            Slot::Host(Resource::Handles(handles)) => {
+                let (driver, texture) = (self.driver, layout::texture_of(&source.ty));
+                let upload = |handle: kiln_interp::Handle| {
+                    let image = texture.zip(handle.image.as_ref()).map(|(texture, image)| {
+                        check_image(driver, texture.dimension, image)
+                            .and_then(|()| driver.create_image(texture, image))
+                    });
+                    Ok((handle, image.transpose().map_err(about(source))?))
+                };
+                Slot::Handles(std::mem::take(handles).into_iter().map(upload).collect::<Result<_>>()?)
+            }
+            _ => return Ok(()),
+        };
+        Ok(())
+    }
+
+    /// What a call passes for an uploaded resource, or for one of its elements. `None` if it has no value.
+    pub fn argument(
+        &self,
+        resource: usize,
+        element: Option<usize>,
+        target: &DataType,
+    ) -> Option<Argument<'_, D>> {
+        Some(match &self.slots[resource] {
+            Slot::Buffer { buffer, bound_size, .. } => Argument::Buffer(buffer, *bound_size),
+            Slot::Host(Resource::Buffer(bytes)) => {
+                let mut padded = bytes.clone();
+                padded.resize(bytes.len().max(target.size() as usize).max(1).next_multiple_of(4), 0);
+                Argument::Bytes(padded)
+            }
+            Slot::Handles(handles) => {
+                let chosen = element.map_or(&handles[..], |element| &handles[element..=element]);
+                Argument::Handles(
+                    chosen
+                        .iter()
+                        .map(|(handle, image)| Handle { image: image.as_ref(), sampler: handle.sampler })
+                        .collect(),
+                )
+            }
+            Slot::Empty | Slot::Host(_) => return None,
+        })
+    }
+}
+
+fn about(resource: &reflect::Resource) -> impl Fn(kiln_ir::Diagnostic) -> kiln_ir::Diagnostic {
+    |mut error| {
+        error.message = format!("cannot bind `{}`: {}", resource.name, error.message);
+        error
+    }
+}
+
+pub fn check_image(driver: &impl Driver, dimension: Dimension, image: &kiln_interp::Image) -> Result<()> {
+    let limits = driver.properties();
+    let most = limits.texture_extent[if dimension == Dimension::Cube { 1 } else { dimension as usize }];
+    let largest = image.size.into_iter().fold(1, u32::max);
+    match () {
+        () if largest > most => {
+            Err(format!("{largest} texels along one axis are more than the {} device's {most}", limits.name))
+        }
+        () if image.layers > limits.texture_layers => Err(format!(
+            "{} layers are more than the {} device's {}",
+            image.layers, limits.name, limits.texture_layers
+        )),
+        () => Ok(()),
+    }
+    .map_err(error::past_limit)
+}

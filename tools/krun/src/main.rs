@@ -1,0 +1,3 @@
+fn main() -> std::process::ExitCode {
+    kiln_filter::run(krun::run_command)
+}

@@ -1,0 +1,410 @@
+//! Giving values to what the source names, and getting them back.
+
+use kiln_interp::{Handle, Resource, Sampler};
+use kiln_ir::reflect::{self, DataType, End};
+use kiln_ir::{Role, Scalar, Space};
+use serde_json::Number;
+
+use super::draw::Drawing;
+use crate::data::layout::{self, handle_count, texture_of};
+use crate::data::{json, texture};
+use crate::driver::Properties;
+use crate::error::{self, Result};
+use crate::interface::{Interface, Place};
+use crate::job::{Job, Operator};
+use crate::machine::Machine;
+use crate::{Data, Value};
+
+pub struct Memory<'a> {
+    pub machine: &'a mut dyn Machine,
+    interface: &'a Interface,
+    properties: &'a Properties,
+    job: &'a Job,
+    /// For each resource.
+    states: Vec<State>,
+}
+
+/// How much of a resource has a value.
+#[derive(Clone)]
+struct State {
+    /// A buffer's bytes, or the number of handles. `None` while the machine has nothing.
+    size: Option<u64>,
+    /// For each member of a struct, or each handle, or else for the whole.
+    given: Vec<bool>,
+}
+
+impl<'a> Memory<'a> {
+    pub fn new(
+        machine: &'a mut dyn Machine,
+        interface: &'a Interface,
+        properties: &'a Properties,
+        job: &'a Job,
+        drawing: Option<&Drawing>,
+    ) -> Result<Memory<'a>> {
+        let state = |resource: &reflect::Resource| {
+            let parts = match &resource.ty {
+                DataType::Struct { members, .. } => members.len().max(1),
+                ty if layout::is_handle(ty) => handle_count(ty),
+                _ => 1,
+            };
+            State { size: None, given: vec![false; parts] }
+        };
+        let states = interface.reflection.resources.iter().map(state).collect();
+        let mut memory = Memory { machine, interface, properties, job, states };
+        memory.check_settings(drawing)?;
+        for (index, resource) in interface.reflection.resources.iter().enumerate() {
+            if layout::is_handle(&resource.ty) && texture_of(&resource.ty).is_none() {
+                memory.put_handles(index, 0..handle_count(&resource.ty), None)?;
+            }
+        }
+        Ok(memory)
+    }
+
+    fn check_settings(&self, drawing: Option<&Drawing>) -> Result<()> {
+        let check = |name: &str, noun: &str, fits: fn(&DataType) -> bool| match self
+            .interface
+            .places(name)?
+            .iter()
+            .find(|place| !fits(&place.ty))
+        {
+            Some(other) => {
+                Err(error::bad_request(format!("`{name}` is no {noun}, but {}", layout::display(&other.ty))))
+            }
+            None => Ok(()),
+        };
+        for (name, _) in self
+            .job
+            .textures
+            .iter()
+            .filter(|(name, _)| drawing.is_none_or(|drawing| drawing.value(name).is_none()))
+        {
+            check(name, "texture", |ty| texture_of(ty).is_some())?;
+        }
+        self.job.samplers.iter().try_for_each(|(name, _)| check(name, "sampler", layout::is_handle))?;
+        match self.job.capacities.iter().find(|(name, _)| self.interface.pipe_named(name).is_none()) {
+            Some((name, _)) => Err(error::unknown_name(format!("no pipe is named `{name}`")).note(format!(
+                "the module has {}",
+                error::list(self.interface.pipes.iter().map(|pipe| &pipe.name))
+            ))),
+            None => Ok(()),
+        }
+    }
+
+    pub fn is_kept_between_runs(&self, name: &str) -> bool {
+        let is_kept = |place: &Place| self.interface.resource(place.resource).space != Space::PushConstant;
+        self.interface.places(name).is_ok_and(|places| places.iter().all(is_kept))
+    }
+
+    /// Gives `data` to each place of this name that it fits, or writes it to a pipe.
+    pub fn assign(&mut self, name: &str, data: &Data) -> Result<()> {
+        let misfit = |problem: String| error::bad_data(format!("cannot bind `{name}`: {problem}"));
+        if let Some((pipe, ty)) = self.host_end(name, End::Write)? {
+            self.machine.feed(pipe, &data.to_bytes(&ty, u32::MAX.into()).map_err(misfit)?);
+            return Ok(());
+        }
+        let mut results = Vec::new();
+        for place in self.interface.places(name)? {
+            let resource = self.interface.resource(place.resource);
+            results.push(match texture_of(&place.ty) {
+                Some(texture) => {
+                    let settings = self
+                        .setting(&self.job.textures, resource, place.offset as usize)
+                        .cloned()
+                        .unwrap_or_default();
+                    let elements = place.offset as usize..place.offset as usize + handle_count(&place.ty);
+                    let image = texture::to_image(data, texture, &settings, self.properties.buffer_bytes)
+                        .map_err(misfit);
+                    image.and_then(|image| self.put_handles(place.resource, elements, Some(image)))
+                }
+                None if layout::is_handle(&place.ty) => Err(misfit("a sampler takes no data".into())
+                    .help(format!("use `--sampler {name}=nearest,repeat`"))),
+                None => data
+                    .to_bytes(&place.ty, self.limit(resource))
+                    .map_err(misfit)
+                    .and_then(|bytes| self.store(name, &place, bytes)),
+            });
+        }
+        results.into_iter().reduce(Result::or).unwrap_or(Ok(()))
+    }
+
+    /// The pipe of this name, if there is one, and the type of what crosses the host's `end`.
+    fn host_end(&self, name: &str, end: End) -> Result<Option<(usize, DataType)>> {
+        let Some(index) = self.interface.pipe_named(name) else { return Ok(None) };
+        let pipe = &self.interface.pipes[index];
+        let verb = if end == End::Write { "write" } else { "read" };
+        match (pipe.holder(end), &pipe.writer, &pipe.reader) {
+            (Some(kernel), ..) => Err(error::bad_request(format!(
+                "the host cannot {verb} pipe `{name}`: `{kernel}` {verb}s it"
+            ))),
+            (_, None, None) => Err(error::bad_request(format!(
+                "the host cannot {verb} pipe `{name}`: no kernel holds its other end"
+            ))),
+            _ => Ok(Some((index, layout::array_of(&pipe.element, pipe.element_stride)))),
+        }
+    }
+
+    fn limit(&self, resource: &reflect::Resource) -> u64 {
+        match resource.space {
+            Space::Uniform => self.properties.uniform_bytes,
+            Space::PushConstant => self.properties.push_constant_bytes,
+            _ => self.properties.buffer_bytes,
+        }
+    }
+
+    /// The last of `settings` that is for this resource, or for this element of it.
+    fn setting<'s, T>(
+        &self,
+        settings: &'s [(String, T)],
+        resource: &reflect::Resource,
+        element: usize,
+    ) -> Option<&'s T> {
+        let names = |name: &str, resource: &str| {
+            name.strip_prefix(resource).is_some_and(|rest| rest.is_empty() || rest == format!("[{element}]"))
+        };
+        let combined = if let Role::SamplerOf(combined) = &resource.role { combined } else { &resource.name };
+        settings
+            .iter()
+            .rfind(|(name, _)| names(name, &resource.name) || names(name, combined))
+            .map(|(_, setting)| setting)
+    }
+
+    fn put_handles(
+        &mut self,
+        index: usize,
+        elements: std::ops::Range<usize>,
+        image: Option<kiln_interp::Image>,
+    ) -> Result<()> {
+        let resource = self.interface.resource(index);
+        let count = handle_count(&resource.ty);
+        let mut handles = match self.states[index]
+            .size
+            .filter(|_| elements.len() < count)
+            .map(|_| self.machine.get(index))
+            .transpose()?
+        {
+            Some(Resource::Handles(handles)) => handles,
+            _ => vec![Handle { image: None, sampler: Sampler::default() }; count],
+        };
+        for (element, image) in elements.clone().zip(std::iter::repeat_n(image, elements.len())) {
+            handles[element] = Handle { image, sampler: self.sampler(resource, element) };
+        }
+        self.machine.put(index, Resource::Handles(handles));
+        self.states[index].size = Some(count as u64);
+        self.states[index].given[elements].fill(true);
+        Ok(())
+    }
+
+    fn sampler(&self, resource: &reflect::Resource, element: usize) -> Sampler {
+        let mut sampler = self.setting(&self.job.samplers, resource, element).copied().unwrap_or_default();
+        // No device filters integers.
+        if texture_of(&resource.ty).is_some_and(|texture| texture.scalar() != Scalar::F32) {
+            [sampler.mag, sampler.min, sampler.mip] = [kiln_interp::Filter::Nearest; 3];
+        }
+        sampler
+    }
+
+    fn store(&mut self, name: &str, place: &Place, bytes: Vec<u8>) -> Result<()> {
+        let resource = self.interface.resource(place.resource);
+        let state = &mut self.states[place.resource];
+        let is_tail = layout::runtime_array(&place.ty).is_some();
+        if place.depth == 0 {
+            *state = State { size: Some(bytes.len() as u64), given: vec![true; state.given.len()] };
+            self.machine.put(place.resource, Resource::Buffer(bytes));
+            return Ok(());
+        }
+        if place.depth > usize::from(place.member.is_some()) {
+            self.check_readable(name, place)?;
+        } else if is_tail || state.size.is_none() {
+            // The other members keep their values.
+            let size =
+                if is_tail { place.offset + bytes.len() as u64 } else { layout::size_with(&resource.ty, 0) };
+            let limit = self.limit(resource);
+            if size > limit {
+                return Err(error::past_limit(format!(
+                    "cannot bind `{name}`: `{}` needs {size} bytes, and the device's limit is {limit}",
+                    resource.name
+                )));
+            }
+            let mut whole = vec![0; size as usize];
+            if self.states[place.resource].size.replace(size).is_some() {
+                self.machine.read(place.resource, 0, &mut whole[..place.offset as usize])?;
+            }
+            self.machine.put(place.resource, Resource::Buffer(whole));
+        }
+        self.states[place.resource].given[place.member.unwrap_or(0)] = true;
+        self.machine.write(place.resource, place.offset, &bytes)
+    }
+
+    /// Fails unless every resource that these entry points use has a value.
+    pub fn require_bound(&self, entries: &[usize]) -> Result<()> {
+        let used = || {
+            entries.iter().flat_map(|&entry| {
+                self.interface.entry(entry).resources.iter().map(move |&index| (entry, index))
+            })
+        };
+        let is_complete = |index: usize| !self.states[index].given.contains(&false);
+        for (entry, index) in used().filter(|&(_, index)| !is_complete(index)) {
+            let (resource, state) = (self.interface.resource(index), &self.states[index]);
+            // Two stages may each declare what is at one binding.
+            let stands_in = |(_, other)| {
+                resource.binding.is_some()
+                    && self.interface.resource(other).binding == resource.binding
+                    && is_complete(other)
+            };
+            if state.size.is_none() && used().any(stands_in) {
+                continue;
+            }
+            let part = state.given.iter().position(|given| !given).unwrap_or(0);
+            let (name, ty) = match &resource.ty {
+                DataType::Struct { members, .. }
+                    if resource.role == Role::Parameters && !members.is_empty() =>
+                {
+                    (members[part].name.to_string(), &members[part].ty)
+                }
+                ty if state.size.is_none() => (resource.name.to_string(), ty),
+                DataType::Struct { members, .. } => {
+                    (format!("{}.{}", resource.name, members[part].name), &members[part].ty)
+                }
+                ty => (format!("{}[{part}]", resource.name), layout::handle_type(ty)),
+            };
+            let (entry, ty) = (&self.interface.entry(entry).name, layout::display(ty));
+            let error = error::unbound(format!("`{entry}` uses `{name}`, of type {ty}, which is not bound"));
+            return Err(error.help(format!("add `--bind {name}=VALUE`")));
+        }
+        Ok(())
+    }
+
+    /// The place's size in bytes.
+    fn check_readable(&self, name: &str, place: &Place) -> Result<u64> {
+        let state = &self.states[place.resource];
+        let is_handle = layout::is_handle(&place.ty);
+        let is_given = match place.member {
+            _ if is_handle => state.given[place.offset as usize],
+            Some(member) => state.given[member],
+            None => !state.given.contains(&false),
+        };
+        let Some(size) = state.size.filter(|_| is_given) else {
+            return Err(error::unbound(format!("`{name}` is not bound")));
+        };
+        if !is_handle && place.offset + layout::size_with(&place.ty, 0) > size {
+            return Err(error::bad_request(format!(
+                "`{name}` lies past the end of its buffer, which has {size} bytes"
+            )));
+        }
+        Ok(if layout::runtime_array(&place.ty).is_some() { size - place.offset } else { place.ty.size() })
+    }
+
+    /// The first place of this name that has a value.
+    fn bound_place(&self, name: &str) -> Result<Place> {
+        let checked = self
+            .interface
+            .places(name)?
+            .into_iter()
+            .map(|place| self.check_readable(name, &place).map(|_| place));
+        checked.reduce(Result::or).expect("a name has a place")
+    }
+
+    fn read(&mut self, name: &str, place: &Place) -> Result<Vec<u8>> {
+        let mut bytes = vec![0; self.check_readable(name, place)? as usize];
+        self.machine.read(place.resource, place.offset, &mut bytes)?;
+        Ok(bytes)
+    }
+
+    /// What can be known before the run of whether `value` will succeed.
+    pub fn check_result(&self, name: &str) -> Result<()> {
+        if self.host_end(name, End::Read)?.is_some() {
+            return Ok(());
+        }
+        match &self.interface.places(name)?[0].ty {
+            ty @ DataType::Array { .. } if texture_of(ty).is_some() => {
+                Err(error::bad_request(format!("`{name}` is many textures"))
+                    .help(format!("name one, as `{name}[0]`")))
+            }
+            ty if layout::is_handle(ty) && texture_of(ty).is_none() => {
+                Err(error::bad_request(format!("`{name}` is a sampler, and has no value")))
+            }
+            _ => Ok(()),
+        }
+    }
+
+    pub fn value(&mut self, name: &str) -> Result<Value> {
+        if let Some((pipe, ty)) = self.host_end(name, End::Read)? {
+            return Ok(Value::Buffer(ty, self.machine.drain(pipe)?));
+        }
+        let place = self.bound_place(name)?;
+        let Some(texture) = texture_of(&place.ty) else {
+            return self.read(name, &place).map(|bytes| Value::Buffer(place.ty, bytes));
+        };
+        let Resource::Handles(mut handles) = self.machine.get(place.resource)? else {
+            unreachable!("a texture is a handle")
+        };
+        Ok(Value::Image(texture, handles.swap_remove(place.offset as usize).image.expect("a bound texture")))
+    }
+
+    /// The number of elements in a pipe, or the integers at a place.
+    pub fn counts(&mut self, name: &str) -> Result<Vec<u64>> {
+        if let Some(pipe) = self.interface.pipe_named(name) {
+            return Ok(vec![self.machine.pipe_length(pipe)?]);
+        }
+        let place = self.bound_place(name)?;
+        let not_counts = |found: String| {
+            error::bad_request(format!(
+                "`{name}` gives no count: expected up to 3 integers, none negative, found {found}"
+            ))
+        };
+        if layout::is_handle(&place.ty) || self.check_readable(name, &place)? > 64 {
+            return Err(
+                not_counts(layout::display(&place.ty)).help(format!("name one element, as `{name}[0]`"))
+            );
+        }
+        let bytes = self.read(name, &place)?;
+        let mut counts = Vec::new();
+        layout::visit_scalars(&place.ty, 0, bytes.len(), &mut |scalar, offset| {
+            let bits = json::load_bits(scalar, &bytes[offset..]);
+            counts.push(scalar.is_integer().then(|| u64::try_from(scalar.integer(bits)).ok()).flatten());
+        });
+        let counts: Option<Vec<u64>> = counts.into_iter().collect();
+        counts
+            .filter(|counts| matches!(counts.len(), 1..=3))
+            .ok_or_else(|| not_counts(json::decode(&place.ty, &bytes)))
+    }
+
+    pub fn update(&mut self, name: &str, operator: Operator, operand: &Number) -> Result<()> {
+        let place = self.bound_place(name)?;
+        let failure = |problem: String| error::bad_data(format!("cannot change `{name}`: {problem}"));
+        let scalar = match place.ty {
+            DataType::Scalar { scalar } if scalar != Scalar::Bool => scalar,
+            ref ty => return Err(failure(format!("expected a number, found {}", layout::display(ty)))),
+        };
+        let bits = json::load_bits(scalar, &self.read(name, &place)?);
+        let result = if scalar.is_float() {
+            let (a, b) = (scalar.decode(bits), operand.as_f64().unwrap_or(f64::NAN));
+            Number::from_f64([a + b, a - b, a * b, a / b][operator as usize])
+        } else {
+            let b =
+                operand.as_i128().ok_or_else(|| failure(format!("expected an integer, found {operand}")))?;
+            let a = scalar.integer(bits);
+            [a.checked_add(b), a.checked_sub(b), a.checked_mul(b), a.checked_div(b)][operator as usize]
+                .and_then(Number::from_i128)
+        };
+        let result = result.ok_or_else(|| failure(format!("the result is no {}", scalar.name())))?;
+        self.assign(name, &Data::Json(result.into()))
+    }
+
+    pub fn swap(&mut self, first: &str, second: &str) -> Result<()> {
+        let [a, b] = [self.bound_place(first)?, self.bound_place(second)?];
+        if a.depth > 0 || b.depth > 0 {
+            return Err(error::bad_request(format!(
+                "cannot swap `{first}` and `{second}`: only whole resources can be swapped"
+            )));
+        }
+        if !layout::hold_alike(&a.ty, &b.ty) {
+            let [a, b] = [a, b].map(|place| layout::display(&place.ty));
+            return Err(error::bad_request(format!(
+                "cannot swap `{first}`, of type {a}, and `{second}`, of type {b}"
+            )));
+        }
+        self.states.swap(a.resource, b.resource);
+        self.machine.swap(a.resource, b.resource)
+    }
+}

@@ -1,0 +1,292 @@
+//! Takes a machine through the steps of a job.
+
+mod dataflow;
+mod draw;
+mod memory;
+mod plan;
+
+use std::time::Duration;
+
+use indexmap::IndexMap;
+use kiln_ir::reflect::{Line, MAX_PIPE_CAPACITY, Pipe, Printed};
+use kiln_ir::{Diagnostic, Report, Sources, Stage};
+
+use crate::Value;
+use crate::driver::Properties;
+use crate::error::{self, Result};
+use crate::interface::Interface;
+use crate::job::{Count, Job, Launch, Step};
+use crate::machine::{Dispatch, Machine};
+use draw::Drawing;
+use memory::Memory;
+pub use plan::Plan;
+
+/// What a job that ran to its end gives.
+#[derive(Clone, Debug)]
+pub struct Outcome {
+    /// One for each of the job's results.
+    pub values: Vec<Value>,
+    pub failed_asserts: u64,
+    /// One for each entry point, in the order of their first launches; empty unless the job asks.
+    pub timings: Vec<Timing>,
+}
+
+/// The time that all the launches of one entry point take in one run of a job.
+#[derive(Clone, Debug)]
+pub struct Timing {
+    pub name: String,
+    pub median: Duration,
+    pub least: Duration,
+}
+
+struct Runner<'a> {
+    memory: Memory<'a>,
+    interface: &'a Interface,
+    properties: &'a Properties,
+    job: &'a Job,
+    plan: &'a Plan,
+    drawing: Option<Drawing>,
+    /// `None` in the runs that are only timed.
+    print: Option<&'a mut dyn FnMut(&Line)>,
+    failed_asserts: u64,
+    dropped_lines: u64,
+    times: IndexMap<String, Duration>,
+}
+
+pub fn run(
+    machine: &mut dyn Machine,
+    properties: &Properties,
+    interface: &Interface,
+    job: &Job,
+    plan: &Plan,
+    print: &mut dyn FnMut(&Line),
+    report: &mut Report,
+) -> Result<Outcome> {
+    let drawing = job.draw.as_ref().map(|draw| Drawing::new(draw, interface, properties, job)).transpose()?;
+    let memory = Memory::new(machine, interface, properties, job, drawing.as_ref())?;
+    let mut runner = Runner {
+        memory,
+        interface,
+        properties,
+        job,
+        plan,
+        drawing,
+        print: Some(print),
+        failed_asserts: 0,
+        dropped_lines: 0,
+        times: IndexMap::new(),
+    };
+    let outcome = runner.run();
+    if runner.dropped_lines > 0 {
+        let message = format!("the print buffer was full, and {} lines were dropped", runner.dropped_lines);
+        let help = format!(
+            "it has {} bytes for each launch; `--print-buffer BYTES` gives more",
+            job.print_buffer_bytes
+        );
+        report.add(&Sources::default(), Diagnostic::warning("W0850", message).help(help));
+    }
+    outcome
+}
+
+impl Runner<'_> {
+    fn run(&mut self) -> Result<Outcome> {
+        let job = self.job;
+        for name in job.results.iter().filter(|name| self.target(name).is_none()) {
+            self.memory.check_result(name)?;
+        }
+        self.pass(true)?;
+        let mut values = Vec::<Value>::new();
+        for name in &job.results {
+            // A pipe can be drained only once.
+            let earlier = job.results[..values.len()].iter().position(|earlier| earlier == name);
+            let known = earlier.map(|index| values[index].clone()).or_else(|| self.target(name));
+            values.push(known.map_or_else(|| self.memory.value(name), Ok)?);
+        }
+        Ok(Outcome { values, failed_asserts: self.failed_asserts, timings: self.time()? })
+    }
+
+    fn target(&self, name: &str) -> Option<Value> {
+        self.drawing.as_ref().filter(|_| self.interface.places(name).is_err())?.value(name)
+    }
+
+    /// One run of the job. The later ones start with the first's parameters and pipes, but keep the buffers.
+    fn pass(&mut self, is_first: bool) -> Result<()> {
+        for (index, pipe) in self.interface.pipes.iter().enumerate() {
+            let capacity = self.capacity(pipe)?;
+            self.memory.machine.reset_pipe(index, capacity)?;
+        }
+        for (name, data) in &self.job.bindings {
+            if is_first || !self.memory.is_kept_between_runs(name) {
+                self.memory.assign(name, data)?;
+            }
+        }
+        self.times.clear();
+        self.steps(&self.job.steps)?;
+        self.steps(&self.plan.default_launches)?;
+        let Some(drawing) = &mut self.drawing else { return Ok(()) };
+        self.memory.require_bound(&drawing.entries)?;
+        let mut printed = Vec::new();
+        let time = self.memory.machine.draw(drawing.entries, &mut drawing.pass, &mut printed);
+        self.record("draw".into(), time, printed)
+    }
+
+    fn capacity(&self, pipe: &Pipe) -> Result<u32> {
+        /// What stands in for a host that drains all the while, on a device that cannot have one.
+        const DRAINED_BYTES: u32 = 16 << 20;
+        let name = &pipe.name;
+        match self.job.capacities.iter().rfind(|(named, _)| named == name) {
+            Some(&(_, asked)) if asked < pipe.properties.min_capacity || asked > MAX_PIPE_CAPACITY => {
+                Err(error::bad_request(format!(
+                    "the capacity of `{name}` must be from its `min_capacity`, {}, to {MAX_PIPE_CAPACITY}",
+                    pipe.properties.min_capacity
+                )))
+            }
+            Some(&(_, asked)) => Ok(asked.next_power_of_two()),
+            None if self.job.dataflow && pipe.reader.is_none() && !self.memory.machine.is_concurrent() => {
+                Ok(pipe.capacity.max((DRAINED_BYTES / pipe.element_stride.max(1)).next_power_of_two()))
+            }
+            None => Ok(pipe.capacity),
+        }
+    }
+
+    fn steps(&mut self, steps: &[Step]) -> Result<()> {
+        let is_graph =
+            |a: &Step, b: &Step| self.job.dataflow && matches!((a, b), (Step::Launch(_), Step::Launch(_)));
+        for group in steps.chunk_by(is_graph) {
+            match &group[0] {
+                Step::Set(name, data) => self.memory.assign(name, data)?,
+                Step::Update(name, operator, operand) => self.memory.update(name, *operator, operand)?,
+                Step::Swap(first, second) => self.memory.swap(first, second)?,
+                Step::Launch(_) => self.launch_all(group)?,
+                Step::Repeat(count, steps) => match self.counts(count)?[..] {
+                    [rounds] => (0..rounds).try_for_each(|_| self.steps(steps))?,
+                    _ => return Err(error::bad_request("`--repeat` takes one number")),
+                },
+            }
+        }
+        Ok(())
+    }
+
+    fn counts(&mut self, count: &Count) -> Result<Vec<u64>> {
+        match count {
+            Count::Fixed(count) => Ok(vec![*count]),
+            Count::Read { name, divisor } => {
+                Ok(self.memory.counts(name)?.iter().map(|count| count.div_ceil(*divisor)).collect())
+            }
+        }
+    }
+
+    fn launch_all(&mut self, group: &[Step]) -> Result<()> {
+        let mut dispatches = Vec::new();
+        for step in group {
+            if let Step::Launch(launch) = step {
+                dispatches.extend(self.dispatch(launch)?);
+            }
+        }
+        if !self.job.dataflow || dispatches.is_empty() {
+            return dispatches.iter().try_for_each(|&dispatch| self.launch(&[dispatch], false));
+        }
+        if self.memory.machine.is_concurrent() {
+            return self.launch(&dispatches, true);
+        }
+        let device = self.properties.name;
+        let ordered = dataflow::writers_first(self.interface, dispatches, device)?;
+        ordered
+            .into_iter()
+            .try_for_each(|dispatch| self.launch(&[dispatch], false))
+            .map_err(|error| dataflow::explain(error, device))
+    }
+
+    /// `None` for a launch of no workgroups.
+    fn dispatch(&mut self, launch: &Launch) -> Result<Option<Dispatch>> {
+        let entry = self.interface.entry_named(Stage::Compute, Some(&launch.entry))?;
+        let mut counts = Vec::new();
+        for count in &launch.workgroups {
+            counts.extend(self.counts(count)?);
+        }
+        if counts.len() > 3 {
+            return Err(error::bad_request(format!(
+                "the launch of `{}` has {} workgroup counts, and takes up to 3",
+                launch.entry,
+                counts.len()
+            )));
+        }
+        let counts = std::array::from_fn(|axis| counts.get(axis).copied().unwrap_or(1));
+        self.check_limits(entry, counts)
+            .map_err(|excess| error::past_limit(format!("cannot launch `{}`: {excess}", launch.entry)))?;
+        self.memory.require_bound(&[entry])?;
+        Ok((!counts.contains(&0)).then_some(Dispatch { entry, workgroups: counts.map(|count| count as u32) }))
+    }
+
+    fn check_limits(&self, entry: usize, counts: [u64; 3]) -> Result<(), String> {
+        let limits = self.properties;
+        let within = |amount: u64, most: u64, what: &str| {
+            if amount <= most {
+                Ok(())
+            } else {
+                Err(format!("it has {amount} {what}, and the {} device's limit is {most}", limits.name))
+            }
+        };
+        let size = self.interface.entry(entry).workgroup_size.map(u64::from);
+        within(
+            size.into_iter().fold(1, u64::saturating_mul),
+            limits.workgroup_invocations.into(),
+            "invocations in a workgroup",
+        )?;
+        for (axis, name) in ["x", "y", "z"].into_iter().enumerate() {
+            within(
+                size[axis],
+                limits.workgroup_size[axis].into(),
+                &format!("invocations along {name} in a workgroup"),
+            )?;
+            within(counts[axis], limits.workgroup_count[axis].into(), &format!("workgroups along {name}"))?;
+            within(counts[axis] * size[axis], 1 << u32::BITS, &format!("invocations along {name}"))?;
+        }
+        within(
+            self.interface.workgroup_memory_bytes[entry],
+            limits.workgroup_memory_bytes,
+            "bytes of workgroup memory",
+        )
+    }
+
+    fn launch(&mut self, dispatches: &[Dispatch], together: bool) -> Result<()> {
+        let names: Vec<&str> =
+            dispatches.iter().map(|dispatch| self.interface.entry(dispatch.entry).name.as_str()).collect();
+        let mut printed = Vec::new();
+        let time = self.memory.machine.launch(dispatches, together, &mut printed);
+        self.record(names.join("+"), time, printed)
+    }
+
+    fn record(&mut self, name: String, time: Result<Duration>, printed: Vec<Printed>) -> Result<()> {
+        if let Some(print) = &mut self.print {
+            for Printed { lines, dropped, dropped_asserts } in printed {
+                lines.iter().for_each(&mut *print);
+                self.failed_asserts += dropped_asserts
+                    + lines.iter().filter(|line| line.is_assert && line.invocation.is_some()).count() as u64;
+                self.dropped_lines += dropped;
+            }
+        }
+        *self.times.entry(name).or_default() += time?;
+        Ok(())
+    }
+
+    /// The run that gave the results counts as the first, whether of the warm-up or of those that are measured.
+    fn time(&mut self) -> Result<Vec<Timing>> {
+        let Some(repetitions) = self.job.timing else { return Ok(Vec::new()) };
+        self.print = None;
+        let mut samples = IndexMap::<String, Vec<Duration>>::new();
+        for run in 0..repetitions.warmup.saturating_add(repetitions.runs) {
+            if run > 0 {
+                self.pass(false)?;
+            }
+            for (name, time) in self.times.drain(..).filter(|_| run >= repetitions.warmup) {
+                samples.entry(name).or_default().push(time);
+            }
+        }
+        let summarise = |(name, mut times): (String, Vec<Duration>)| {
+            times.sort();
+            Timing { name, median: times[times.len() / 2], least: times[0] }
+        };
+        Ok(samples.into_iter().map(summarise).collect())
+    }
+}
