@@ -1,0 +1,2 @@
+# NEEDS: cuda
+# RUN: kfuzz 0..100 --compare cuda

@@ -1,0 +1,119 @@
+//! Barriers, atomics and subgroups, each in a pattern that has one right result.
+
+use super::site::Site;
+use super::types::Type;
+use super::{Context, Generator, Kind};
+
+/// Each element of `totals` takes one of these, so that the order of invocations does not matter.
+const TOTALS: [&str; 6] = ["Add", "Min", "Max", "And", "Or", "Xor"];
+const BARRIER: &str = "workgroupBarrier();\n";
+
+impl Generator<'_> {
+    pub(super) fn atomic(&mut self, site: &mut Site, context: &Context) -> Option<String> {
+        let (number, at) = (site.number(0..=5).min(site.number(0..=5)), self.either("", "&"));
+        if !context.has_effects {
+            return None;
+        }
+        if site.chance(65) {
+            let value = self.expression(site.child(), context, &Type::U32, 1);
+            let index =
+                if number == 0 { site.pick(&["0", "6u + (hash & 1u)"]).into() } else { number.to_string() };
+            return Some(format!("atomic{}({at}totals[{index}], {value});\n", TOTALS[number as usize]));
+        }
+        let value = self.expression(site.child(), context, &Type::I32, 1);
+        let old =
+            format!("atomic{}({at}cells[me], {value})", site.pick(&["Add", "Sub", "Min", "Max", "Exchange"]));
+        Some(self.declare(site, Type::I32, Kind::ReadOnly, Some(&old)))
+    }
+
+    pub(super) fn cooperation(&mut self, site: &mut Site, context: &Context) -> Option<String> {
+        let uses_subgroup = self.plan.has_subgroups && context.has_effects && site.chance(50);
+        if !(uses_subgroup || context.is_uniform) {
+            return None;
+        }
+        let value = self.expression(site.child(), context, &Type::U32, 1);
+        if uses_subgroup {
+            return Some(self.subgroup(site, context, &value));
+        }
+        let (size, at) = (self.plan.workgroup_size(), self.either("", "&"));
+        let other = format!("u32({})", self.index(site, context, size, 1));
+        let (before, read, after) = match site.number(0..=5) {
+            0 => (format!("tile[lane] = {value};\n{BARRIER}"), format!("tile[{other}]"), BARRIER.into()),
+            1 => {
+                let stores: String = (0..4)
+                    .map(|number| format!("tile[lane * 4u + {number}u] = hash + {number}u;\n"))
+                    .collect();
+                let row = self.fresh_name("row");
+                let loads: Vec<String> = (0..4)
+                    .map(|number| format!("tile[{row} * 4u + {number}u] * {}u", 2 * number + 1))
+                    .collect();
+                (
+                    format!("let {row} = {other};\nhash += {value};\n{stores}{BARRIER}"),
+                    loads.join(" + "),
+                    BARRIER.into(),
+                )
+            }
+            2 => (self.tree_sum(&value), "tile[0]".into(), BARRIER.into()),
+            3 => {
+                let clear = format!("if (lane == 0u) {{\natomicStore({at}tally, 5u);\n}}\n{BARRIER}");
+                let combine =
+                    format!("atomic{}({at}tally, {value});\n{BARRIER}", site.pick(&["Add", "Max", "Xor"]));
+                (clear + &combine, format!("atomicLoad({at}tally)"), BARRIER.into())
+            }
+            4 => {
+                let barrier =
+                    self.either(format!("storageMemoryBarrier();\n{BARRIER}"), "storageBarrier();\n".into());
+                let neighbour = self.slot_of(&format!("(me - lane + {other})"), "1u");
+                (format!("{} = {value};\n{barrier}", self.slot("1u")), neighbour, barrier)
+            }
+            _ => (
+                format!("if (lane == 1u) {{\ntile[2] = {value};\n}}\n"),
+                format!("workgroupUniformLoad({at}tile[2])"),
+                String::new(),
+            ),
+        };
+        Some(before + &self.declare(site, Type::U32, Kind::ReadOnly, Some(&read)) + &after)
+    }
+
+    /// Leaves the workgroup's sum in `tile[0]`, with the barriers in a function of their own.
+    fn tree_sum(&mut self, value: &str) -> String {
+        let size = self.plan.workgroup_size();
+        let name = self.define("tree_sum".into(), |generator, name| {
+            let add = format!("if (lane < gap && lane + gap < {size}u) {{\ntile[lane] += tile[lane + gap];\n}}\n");
+            let start = format!("tile[lane] = value;\n{BARRIER}{} gap = {}u;\n", generator.var(), size.next_power_of_two() / 2);
+            format!("fn {name}(lane: u32, value: u32) {{\n{start}while (gap > 0u) {{\n{add}{BARRIER}gap /= 2u;\n}}\n}}\n")
+        });
+        format!("{name}(lane, {value});\n")
+    }
+
+    fn subgroup(&mut self, site: &mut Site, context: &Context, value: &str) -> String {
+        let (mine, form) = (self.fresh_name("mine"), site.number(0..=8));
+        let text = format!("let {mine} = {value};\n");
+        let own = match form {
+            0 | 1 if context.is_uniform && self.plan.workgroup[1] == 1 => {
+                format!("subgroupShuffleXor({mine}, 1u)")
+            }
+            2 => format!("subgroupInclusiveAdd({mine}) - subgroupExclusiveAdd({mine})"),
+            _ => {
+                // One invocation of those that are here hands on what they found together.
+                let number = site.number(0..=5).min(site.number(0..=5));
+                let (combined, combiner) = match (form, TOTALS[number as usize]) {
+                    (3, "Add") => (
+                        format!(
+                            "dot(countOneBits(subgroupBallot(({mine} & 1u) == 0u)), {}(1u))",
+                            self.generic("vec4", "u32")
+                        ),
+                        "Add",
+                    ),
+                    (_, "Or") if form > 5 => (format!("u32(subgroupAny({mine} > 99u))"), "Or"),
+                    (_, combiner) => (format!("subgroup{combiner}({mine})"), combiner),
+                };
+                let leader = site.pick(&["subgroupMin(me)", "subgroupBroadcastFirst(me)"]);
+                let hand_on =
+                    format!("atomic{combiner}({}totals[{number}], {mine}_all);\n", self.either("", "&"));
+                return format!("{text}let {mine}_all = {combined};\nif ({leader} == me) {{\n{hand_on}}}\n");
+            }
+        };
+        text + &self.declare(site, Type::U32, Kind::ReadOnly, Some(&own))
+    }
+}

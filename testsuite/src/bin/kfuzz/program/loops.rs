@@ -1,0 +1,132 @@
+//! Loops of every shape. The body sees the counter, `stepN`, but cannot change it, so each ends soon.
+
+use kiln_ir::Scalar;
+
+use super::site::Site;
+use super::types::Type;
+use super::{Context, Generator, Kind};
+
+/// A counter's type, start, test and next value; `@` stands for the counter.
+const COUNTERS: [(Scalar, &str, &str, &str); 10] = [
+    (Scalar::U32, "8u", "@ > 0u", "@ >> 1u"),
+    (Scalar::U32, "1u", "@ < 9u", "@ * 2u"),
+    (Scalar::I32, "9i", "@ != 0i", "@ / 2i"),
+    (Scalar::I32, "2i", "@ >= -1i", "@ - 1i"),
+    (Scalar::U32, "3u", "@ <= 3u", "@ - 1u"),
+    (Scalar::U32, "4294967294u", "@ != 2u", "@ + 1u"),
+    (Scalar::I32, "2147483645i", "@ > 0i", "@ + 1i"),
+    (Scalar::U32, "me & 3u", "@ < 11u", "@ + 4u"),
+    (Scalar::I32, "i32(me & 3u)", "-3i < @", "@ + -2i"),
+    (Scalar::U32, "0u", "@ <= config.trips", "@ + 1u"),
+];
+
+impl Generator<'_> {
+    pub(super) fn repetition(&mut self, site: &mut Site, context: &Context) -> Option<String> {
+        if context.loops >= 2 {
+            return None;
+        }
+        let step = self.fresh_name("step");
+        if context.is_uniform && site.chance(30) {
+            let (end, inner) = (
+                site.pick(&["2u", "config.trips"]),
+                Context { loops: context.loops + 1, leave_loop: None, ..context.clone() },
+            );
+            let body = self.loop_body(site, &inner, &step, Type::U32);
+            return Some(self.range(&step, ["0u", end, "1u"], &body));
+        }
+        let inner = Context {
+            loops: context.loops + 1,
+            leave_loop: Some("break;\n".into()),
+            is_uniform: false,
+            ..context.clone()
+        };
+        Some(match site.number(0..=9) {
+            0..=3 => self.range_loop(site, &inner, &step),
+            4..=7 => self.counter_loop(site, &inner, &step),
+            8 => self.array_loop(site, &inner, &step),
+            _ => self.stride_loop(site, &step),
+        })
+    }
+
+    fn loop_body(&mut self, site: &Site, context: &Context, step: &str, ty: Type) -> String {
+        self.scoped(|generator| {
+            generator.know(site.id, step, ty, Kind::ReadOnly);
+            generator.block(site, 0, context)
+        })
+    }
+
+    fn range(&self, step: &str, [start, end, by]: [&str; 3], body: &str) -> String {
+        self.either(
+            format!("for {step} in {start} -> {end} : {by} {{\n{body}}}\n"),
+            format!("for (var {step} = {start}; {step} < {end}; {step} += {by}) {{\n{body}}}\n"),
+        )
+    }
+
+    fn range_loop(&mut self, site: &mut Site, context: &Context, step: &str) -> String {
+        let scalar = site.pick(&[Scalar::U32, Scalar::U32, Scalar::I32]);
+        let (ty, by) = (Type::Lanes(scalar, 1), site.pick(&[1, 1, 1, 2]));
+        let start = if scalar == Scalar::I32 { site.pick(&[-2, 0]) } else { site.pick(&[0, 0, 1]) };
+        let (mut text, mut end) =
+            (String::new(), self.literal(scalar, 1, start + by * i64::from(site.number(0..=5))));
+        if site.chance(40) {
+            let value = self.expression(site.child(), context, &ty, 1);
+            end = format!("{step}_end");
+            text = format!("let {end} = {value} & {};\n", self.literal(scalar, 1, 3));
+        }
+        let advice = site.pick(&["", "", "", "[unroll(hint)] ", "[unroll(never)] "]);
+        let body = self.loop_body(site, context, step, ty);
+        let [start, by] = [start, by].map(|number| self.literal(scalar, 1, number));
+        text + self.either(advice, "") + &self.range(step, [&start, &end, &by], &body)
+    }
+
+    fn counter_loop(&mut self, site: &mut Site, context: &Context, step: &str) -> String {
+        let ((scalar, start, test, next), form) = (site.pick(&COUNTERS), site.number(0..=3));
+        let body = self.loop_body(site, context, step, Type::Lanes(scalar, 1));
+        let (counter, var) = (format!("{step}_next"), self.var());
+        let spelled = |pattern: &str, name: &str| pattern.replace('@', name);
+        let advance = format!("let {step} = {counter};\n{counter} = {};\n", spelled(next, &counter));
+        let (declared, goes_on) = (format!("{var} {counter} = {start};\n"), spelled(test, &counter));
+        let as_while = format!("{declared}while ({goes_on}) {{\n{advance}{body}}}\n");
+        let (test, next) = (spelled(test, step), spelled(next, step));
+        // Each counter passes its first test, so a loop that tests at its end makes the same trips.
+        match form {
+            0 => as_while,
+            1 => self.either(as_while, format!("for (var {step} = {start}; {test}; {step} = {next}) {{\n{body}}}\n")),
+            2 => format!("{declared}{} {{\nif (!({goes_on})) {{\nbreak;\n}}\n{advance}{body}}}\n", self.either("while (true)", "loop")),
+            _ => self.either(
+                as_while,
+                format!("var {step} = {start};\nloop {{\n{{\n{body}}}\ncontinuing {{\n{step} = {next};\nbreak if !({test});\n}}\n}}\n"),
+            ),
+        }
+    }
+
+    fn array_loop(&mut self, site: &mut Site, context: &Context, step: &str) -> String {
+        let (element, length) = (Type::storable(site, &[], 0), site.number(1..=4));
+        let in_scope = self.variable(site, |variable| matches!(variable.ty, Type::Array(..)));
+        let ty = in_scope.map_or(Type::Array(element.into(), length), |variable| variable.ty);
+        let (array, parts, each) =
+            (self.expression(site.child(), context, &ty, 1), ty.parts(), format!("each_{step}"));
+        let body = self.loop_body(site, context, &each, parts[0].clone());
+        let counted = self.range(
+            step,
+            ["0u", &format!("{}u", parts.len()), "1u"],
+            &format!("let {each} = all_{step}[{step}];\n{body}"),
+        );
+        self.either(
+            format!("for {each} in {array} {{\n{body}}}\n"),
+            format!("let all_{step} = {array};\n{counted}"),
+        )
+    }
+
+    /// A sum over `src`, whose loads a back end can issue ahead: across the launch, or along one row.
+    fn stride_loop(&mut self, site: &mut Site, step: &str) -> String {
+        let (length, stride) =
+            (self.length_of("src"), format!("{}u", self.plan.invocations().max(site.pick(&[16, 24]))));
+        let row = format!("{}u", site.pick(&[4, 8, 13, 16]));
+        let (bounds, index) = match site.chance(50) {
+            true => (["me", &length, &stride], step.into()),
+            false => (["0u", &row, "1u"], format!("me * 4u + {step}")),
+        };
+        self.range(step, bounds, &format!("hash = hash {} src[{index}];\n", site.pick(&["+", "^", "* 3u +"])))
+    }
+}

@@ -1,0 +1,178 @@
+//! Generates a compute program from a seed: well typed, free of races and stray indices, and sure to end.
+//!
+//! One seed gives the same program in NZSL and in WGSL. Its results are exact on every device:
+//!
+//! - every float is a small integer, so that neither fusing nor reordering can round;
+//! - an invocation writes only its own places, unless barriers stand on both sides;
+//! - what shared atomics and subgroups compute is seen only in ways that order and subgroup size cannot change.
+
+mod cooperation;
+mod expressions;
+mod functions;
+mod loops;
+mod module;
+mod numbers;
+mod places;
+mod plan;
+mod site;
+mod statements;
+mod types;
+
+use std::collections::BTreeMap;
+
+pub use plan::{Layout, Plan};
+use site::Site;
+pub use site::{Edit, SiteId};
+use types::Type;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Language {
+    Nzsl,
+    Wgsl,
+}
+
+impl Language {
+    pub fn extension(self) -> &'static str {
+        match self {
+            Language::Nzsl => "nzsl",
+            Language::Wgsl => "wgsl",
+        }
+    }
+}
+
+/// Names one program.
+#[derive(Clone, Debug)]
+pub struct Recipe {
+    pub seed: u64,
+    pub language: Language,
+    pub edits: BTreeMap<SiteId, Edit>,
+}
+
+pub struct Program {
+    pub text: String,
+    pub plan: Plan,
+    /// The statements and then the expressions that an edit can simplify, each before its children.
+    pub sites: Vec<SiteId>,
+}
+
+impl Recipe {
+    pub fn generate(&self) -> Program {
+        let mut root = Site::new(self.seed);
+        let plan = Plan::new(&mut root.child());
+        let mut generator = Generator {
+            language: self.language,
+            plan: &plan,
+            edits: &self.edits,
+            statements: Vec::new(),
+            expressions: Vec::new(),
+            variables: Vec::new(),
+            names: 0,
+            functions: Vec::new(),
+            function_sites: root.child(),
+        };
+        let text = generator.module(root.child());
+        let sites = [generator.statements, generator.expressions].concat();
+        Program { text, plan, sites }
+    }
+}
+
+/// Something that code can name. `me` and `hash` are in every function: the invocation's number, and what
+/// it has observed so far.
+#[derive(Clone)]
+struct Variable {
+    id: SiteId,
+    text: String,
+    ty: Type,
+    kind: Kind,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Kind {
+    ReadOnly,
+    Local,
+    /// This invocation's own, but outside function memory.
+    Owned,
+}
+
+/// What may stand at some place in a function.
+#[derive(Clone)]
+struct Context {
+    /// How many more levels may nest.
+    depth: u32,
+    loops: u32,
+    /// The text that leaves the innermost loop, where that is allowed.
+    leave_loop: Option<String>,
+    may_return: bool,
+    /// The whole workgroup gets here together.
+    is_uniform: bool,
+    /// Whether anything but the function's own variables may change.
+    has_effects: bool,
+    /// The functions below this number may be called.
+    callable: u32,
+    /// `None` in the entry point.
+    result: Option<Type>,
+}
+
+struct Generator<'a> {
+    language: Language,
+    plan: &'a Plan,
+    edits: &'a BTreeMap<SiteId, Edit>,
+    statements: Vec<SiteId>,
+    expressions: Vec<SiteId>,
+    /// Those in scope.
+    variables: Vec<Variable>,
+    names: u32,
+    /// The name and text of each function that is called, callees first.
+    functions: Vec<(String, String)>,
+    function_sites: Site,
+}
+
+impl Generator<'_> {
+    fn either<T>(&self, nzsl: T, wgsl: T) -> T {
+        match self.language {
+            Language::Nzsl => nzsl,
+            Language::Wgsl => wgsl,
+        }
+    }
+
+    fn fresh_name(&mut self, stem: &str) -> String {
+        self.names += 1;
+        format!("{stem}{}", self.names)
+    }
+
+    /// Brings a variable into scope.
+    fn know(&mut self, id: SiteId, text: &str, ty: Type, kind: Kind) {
+        self.variables.push(Variable { id, text: text.into(), ty, kind });
+    }
+
+    /// Declares a new variable, which stays in scope.
+    fn declare(&mut self, site: &Site, ty: Type, kind: Kind, value: Option<&str>) -> String {
+        let (name, keyword) = (self.fresh_name("v"), if kind == Kind::Local { self.var() } else { "let" });
+        let value = value.map(|value| format!(" = {value}")).unwrap_or_default();
+        let line = format!("{keyword} {name}: {}{value};\n", self.spell(&ty));
+        self.know(site.id, &name, ty, kind);
+        line
+    }
+
+    /// The keyword for what can be assigned.
+    fn var(&self) -> &'static str {
+        self.either("let", "var")
+    }
+
+    /// Runs `fill`, whose variables then go out of scope.
+    fn scoped(&mut self, fill: impl FnOnce(&mut Self) -> String) -> String {
+        let outer = self.variables.len();
+        let text = fill(self);
+        self.variables.truncate(outer);
+        text
+    }
+
+    /// Defines a function at its first use, and gives its name back.
+    fn define(&mut self, name: String, text: impl FnOnce(&mut Self, &str) -> String) -> String {
+        if self.functions.iter().all(|(known, _)| *known != name) {
+            let text = text(self, &name);
+            self.functions.push((name.clone(), text));
+        }
+        name
+    }
+}

@@ -1,0 +1,92 @@
+//! What a seed decides for the whole program: its launch, its buffers and the features that it may use.
+
+use kiln_ir::Scalar;
+
+use super::site::Site;
+use super::types::{Struct, Type};
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub enum Layout {
+    Std430,
+    /// WGSL has neither this nor `Scalar`, and pads members with attributes in their place.
+    Std140,
+    Scalar,
+}
+
+pub struct Plan {
+    pub workgroup: [u32; 2],
+    pub workgroups: u32,
+    /// `config.count`: the invocations from here on stop at once, if the kernel streams.
+    pub count: u32,
+    /// A short kernel over many elements, with no cooperation: the kind whose invocations a back end merges.
+    pub streams: bool,
+    /// How many words of `dst` each invocation owns: a power of two.
+    pub slots: u32,
+    /// Whether those are neighbours, as vectors are made of, or lie a whole launch apart.
+    pub slots_adjoin: bool,
+    pub layout: Layout,
+    pub(super) structs: Vec<Type>,
+    pub(super) has_64_bits: bool,
+    pub(super) has_f16: bool,
+    pub(super) has_subgroups: bool,
+    pub(super) has_print: bool,
+}
+
+impl Plan {
+    /// The elements of `table`.
+    pub const TABLE: u32 = 3;
+
+    pub(super) fn new(site: &mut Site) -> Plan {
+        let streams = site.chance(30);
+        let workgroup = if streams {
+            [site.pick(&[16, 32, 64, 64, 128]), 1]
+        } else {
+            site.pick(&[[4, 1], [8, 1], [8, 1], [4, 2], [6, 1], [16, 1], [32, 1], [8, 8]])
+        };
+        let workgroups = if workgroup[0] * workgroup[1] <= 8 || streams { site.number(1..=3) } else { 1 };
+        let mut structs = Vec::new();
+        for number in 0..site.number(1..=3) {
+            let mut members: Vec<Type> =
+                (0..site.number(1..=4)).map(|_| Type::storable(site, &structs, 1)).collect();
+            if streams && site.chance(60) {
+                members = vec![
+                    Type::Lanes(site.pick(&[Scalar::F32, Scalar::U32]), site.pick(&[1, 1, 2, 4]));
+                    members.len()
+                ];
+            }
+            structs.push(Type::Struct(Struct { name: format!("Record{number}"), members }.into()));
+        }
+        Plan {
+            workgroup,
+            workgroups,
+            count: workgroup[0] * workgroup[1] * workgroups - site.number(0..=3),
+            streams,
+            slots: if streams { site.pick(&[1, 1, 2, 4]) } else { site.pick(&[4, 8]) },
+            slots_adjoin: site.chance(50),
+            layout: site.pick(&[Layout::Std430, Layout::Std430, Layout::Std140, Layout::Scalar]),
+            structs,
+            has_64_bits: site.chance(15),
+            has_f16: site.chance(10),
+            has_subgroups: !streams && site.chance(35),
+            has_print: site.chance(8),
+        }
+    }
+
+    pub fn workgroup_size(&self) -> u32 {
+        self.workgroup[0] * self.workgroup[1]
+    }
+
+    pub fn invocations(&self) -> u32 {
+        self.workgroup_size() * self.workgroups
+    }
+
+    /// The words of `src`: enough for `me * 4 + 63`, and no multiple of anything.
+    pub fn source_words(&self) -> u32 {
+        self.invocations() * 4 + 67
+    }
+
+    /// The type of `records` and `table`.
+    pub(super) fn record(&self) -> Type {
+        self.structs[self.structs.len() - 1].clone()
+    }
+}
