@@ -7,6 +7,7 @@ DEBUG := $(TARGET_DIR)/debug
 RELEASE := $(TARGET_DIR)/release
 # The GPU targets build nothing, so that they work on a machine without cargo.
 BIN ?= $(RELEASE)
+SEEDS ?= 0..5000
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST := kiln-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
 WITH_JUDGES := . .tools/env && export KRUN_VALIDATE=1 &&
@@ -49,7 +50,8 @@ corpus: release .tools/env ## Check other people's shaders, gathered in CORPUS=D
 		'$(RELEASE)'/corpus-$$part '$(CORPUS)' || status=1; done; exit $$status
 
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
-	$(WITH_JUDGES) '$(RELEASE)/kfuzz'
+	$(WITH_JUDGES) '$(RELEASE)/kfuzz' $(SEEDS) --save '$(TARGET_DIR)/fuzz' \
+		--compare passes,levels,languages,spirv,wgsl,vulkan,webgpu,opencl,wgpu
 
 bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders
 	'$(RELEASE)/bench-compile' $(if $(CORPUS),--corpus '$(CORPUS)')
