@@ -29,7 +29,7 @@ debug:
 demo: debug ## Compile the examples for every target, run a kernel and paint out/julia.png
 	PATH="$$(cd '$(DEBUG)' && pwd):$$PATH" pipelines/demo.sh out
 
-.tools/env: testsuite/install-tools.sh
+.tools/env: testsuite/install-tools.sh testsuite/web/package-lock.json
 	testsuite/install-tools.sh .tools
 
 test: debug .tools/env ## Install the judges and software devices into .tools, and run every test

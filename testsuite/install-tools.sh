@@ -5,7 +5,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "${1:?usage: install-tools.sh FOLDER}"
 cd "$1"
-tools=$PWD
+tools=$PWD multiarch=$(uname -m)-linux-gnu
 
 # setting NAME VALUE: one line of env, with VALUE in front of what a search path holds already.
 setting() { printf 'export %s=%q\n' "$1" "$2" >> env.new; }
@@ -25,14 +25,19 @@ from_conda() {
   search_path LD_LIBRARY_PATH "$tools/conda/lib"
 }
 
+# unpack_debs ROOT PACKAGE...: the packages, and those that they need and this machine lacks, without root.
+unpack_debs() {
+  local apt=(apt-get --quiet=2 -o "Dir::State::Lists=$tools/apt/lists" -o "Dir::Cache=$tools/apt" -o Debug::NoLocking=1)
+  mkdir -p apt/lists/partial apt/archives/partial "$1"
+  "${apt[@]}" update
+  "${apt[@]}" install --yes --download-only --reinstall --no-install-recommends "${@:2}"
+  for package in apt/archives/*.deb; do dpkg -x "$package" "$1"; done
+  rm -r apt
+}
+
 from_apt_and_pip() {
-  local root=$tools/debian libraries apt=(-o "Dir::State::Lists=$tools/apt/lists" -o "Dir::Cache=$tools/apt")
-  libraries=$root/usr/lib/$(uname -m)-linux-gnu
-  mkdir -p apt/lists/partial apt/archives/partial "$root"
-  apt-get "${apt[@]}" --quiet update
-  apt-get "${apt[@]}" -o Debug::NoLocking=1 --quiet --yes --download-only --reinstall --no-install-recommends install \
-    mesa-vulkan-drivers libvulkan1 vulkan-validationlayers spirv-tools glslang-tools parallel
-  for package in apt/archives/*.deb; do dpkg -x "$package" "$root"; done
+  local root=$tools/debian libraries=$tools/debian/usr/lib/$multiarch
+  unpack_debs "$root" mesa-vulkan-drivers libvulkan1 vulkan-validationlayers spirv-tools glslang-tools parallel
   sed "s|\"library_path\": *\"[^\"]*\"|\"library_path\": \"$libraries/libvulkan_lvp.so\"|" \
     "$root"/usr/share/vulkan/icd.d/lvp_icd*.json > lavapipe.json
 
@@ -51,11 +56,18 @@ from_apt_and_pip() {
 rm -f env env.new
 mkdir -p bin
 if command -v micromamba > /dev/null; then from_conda; else from_apt_and_pip; fi
-search_path PATH "$tools/bin:$tools/node/node_modules/.bin"
+if ! command -v "${CHROMIUM:-chromium}" > /dev/null; then
+  unpack_debs chromium chromium
+  printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
+    "$tools/chromium/usr/lib/$multiarch" "$tools/chromium/usr/lib/chromium/chromium" > bin/chromium
+  chmod +x bin/chromium
+fi
+search_path PATH "$tools/bin"
 setting TINT_CHECK_DIR "$tools/node"
 ln -sf "$here/tint-check.js" bin/tint-check
 
 # shellcheck source=/dev/null
 . ./env.new
 npm install --silent --ignore-scripts --prefix "$tools/node" webgpu@0.6.2
+npm ci --silent --ignore-scripts --prefix "$here/web"
 mv env.new env

@@ -2,4 +2,9 @@
 # Lints and type-checks the code that is not Rust.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-find install.sh .ci/run pipelines testsuite \( -name '*.sh' -o -name run \) -type f -exec shellcheck {} +
+find install.sh fuzz/run.sh pipelines testsuite -name node_modules -prune -o -name '*.sh' -exec shellcheck .ci/run {} +
+npm --silent --prefix testsuite/web run lint
+cd pipelines/examples/hosts/python
+ruff check --no-cache
+ruff format --check --no-cache
+mypy --cache-dir /dev/null .

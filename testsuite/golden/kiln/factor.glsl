@@ -1,0 +1,5 @@
+#if DOUBLE
+const uint Factor = 2;
+#else
+const uint Factor = 1;
+#endif

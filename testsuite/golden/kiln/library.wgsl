@@ -1,0 +1,2 @@
+override Gain = 2u;
+fn amplify(x: u32) -> u32 { return x * Gain; }
