@@ -1,13 +1,16 @@
 //! Refuses what the environment cannot express, at its first use.
 
 use kiln_ir::{
-    Body, Diagnostic, Dimension, Failed, Inst, Length, Module, Op, Report, Space, TextureOp, TypeKind, Value,
+    Body, Diagnostic, Dimension, Failed, Function, Inst, Length, Module, Op, Report, Space, TextureOp,
+    TypeKind, Value,
 };
 
 use crate::Env;
 
 pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Failed> {
     let mut refused = Vec::<Diagnostic>::new();
+    let linked = module.functions.values().filter(|function| env.is_opencl() && function.link_name.is_some());
+    refused.extend(linked.filter_map(|function| in_signature(module, function)));
     for (_, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {
             let refusal =
@@ -38,6 +41,19 @@ pub fn check_exports(module: &Module, report: &mut Report) -> Result<(), Failed>
 
 fn finish(module: &Module, refused: Vec<Diagnostic>, report: &mut Report) -> Result<(), Failed> {
     refused.into_iter().map(|error| report.fail(&module.sources, error)).last().map_or(Ok(()), Err)
+}
+
+/// OpenCL has a type for an image and for a sampler, but for no pair or array of them.
+fn in_signature(module: &Module, function: &Function) -> Option<Diagnostic> {
+    let types = &module.types;
+    let is_single = |ty| matches!(types.kind(ty), TypeKind::Texture(_) | TypeKind::Sampler { .. });
+    let &ty = function.params.iter().find(|&&ty| types.contents(ty).handles && !is_single(ty))?;
+    let message = format!("OpenCL cannot link `{}`, which takes {}", function.name, types.display(ty));
+    Some(
+        Diagnostic::error("E0713", message)
+            .at(function.span)
+            .help("pass each texture and sampler on its own"),
+    )
 }
 
 fn on_vulkan(module: &Module, inst: &Inst) -> Option<Diagnostic> {
