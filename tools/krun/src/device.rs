@@ -211,21 +211,35 @@ impl Request<'_> {
         }
         let mut options = self.options.clone();
         let target = driver.configure(&mut options, self.job);
+        let imports = self.module.functions.values().filter(|function| function.body.is_none());
+        let imports: Vec<_> =
+            imports.filter_map(|function| Some((function.span, function.link_name.clone()?))).collect();
         let generated = options.generate(self.module, target, self.report)?;
-        Ok(Gpu::new(driver, generated, self.interface, self.job, &options).and_then(|mut machine| {
-            let outcome = runner::run(
-                &mut machine,
-                driver.properties(),
-                self.interface,
-                self.job,
-                self.plan,
-                self.print,
-                self.report,
-            );
-            if outcome.as_ref().is_err_and(error::is_timeout) {
-                std::mem::forget(machine);
+        let mut machine = match Gpu::new(driver, generated, self.interface, self.job, &options) {
+            Ok(machine) => machine,
+            // Not every linker says which symbol it misses.
+            Err(error) => {
+                let note = |error: Diagnostic, (span, symbol)| {
+                    error.note_at(
+                        span,
+                        format!("`{symbol}` needs exactly one definition, from `--link` or the device"),
+                    )
+                };
+                return Ok(Err(imports.into_iter().fold(error, note)));
             }
-            outcome
-        }))
+        };
+        let outcome = runner::run(
+            &mut machine,
+            driver.properties(),
+            self.interface,
+            self.job,
+            self.plan,
+            self.print,
+            self.report,
+        );
+        if outcome.as_ref().is_err_and(error::is_timeout) {
+            std::mem::forget(machine);
+        }
+        Ok(outcome)
     }
 }

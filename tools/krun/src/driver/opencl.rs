@@ -230,9 +230,7 @@ impl Driver for OpenCl {
         let linked = unsafe {
             opencl3::program::link_program(self.context.get(), &devices, c"", &handles, None, null_mut())
         };
-        let linked = linked
-            .checked("link the code")
-            .map_err(|error| error.help("each `extern fn` needs exactly one definition"))?;
+        let linked = linked.checked("link the code")?;
         Ok(Program { kernels: HashMap::new(), program: Built(linked) })
     }
 
