@@ -4,8 +4,10 @@ mod addresses;
 mod dependence;
 mod divergence;
 mod linear;
+mod writes;
 
 pub use addresses::{Addresses, Path, Place, WIDEST_ACCESS};
 pub use dependence::{Dependence, Spread};
 pub use divergence::{Divergence, needs_lane_mask};
 pub use linear::{Alignment, LinearForms};
+pub use writes::Writes;

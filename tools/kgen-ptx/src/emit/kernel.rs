@@ -3,9 +3,7 @@
 use std::fmt::Write;
 
 use kiln_ir::reflect::{Entry, Kernel, Parameter};
-use kiln_ir::{
-    AtomicOp, Body, Builtin, Diagnostic, GlobalId, Layout, Op, Ordering, Scope, SideTable, Space, Value,
-};
+use kiln_ir::{Builtin, Diagnostic, GlobalId, Layout, Space};
 use smallvec::smallvec;
 
 use super::access::Root;
@@ -13,7 +11,7 @@ use super::inputs::TextureInput;
 use super::memory::{Address, StateSpace};
 use super::symbols::{private_name, spell};
 use super::{Emitter, Operands, WARP_SIZE};
-use crate::analysis::WIDEST_ACCESS;
+use crate::analysis::{WIDEST_ACCESS, Writes};
 use crate::arch::{Arch, Version};
 use crate::code::Class::{B32, B64, Pred};
 use crate::code::{Operand, compute};
@@ -51,9 +49,9 @@ impl Emitter<'_, '_> {
     pub(super) fn begin_kernel(&mut self, entry: &mut Entry, out: &mut String) -> Result<(), Diagnostic> {
         self.locate(self.function.span);
         let mut parameters = ParameterList::default();
-        let written = self.written_buffers();
+        let writes = Writes::new(self.module, self.func);
         for &resource in &entry.resources {
-            self.take_resource(resource, written.as_ref(), &mut parameters);
+            self.take_resource(resource, &writes, &mut parameters);
         }
         let merged = self.unit.settings.merged[self.func];
         if merged.is_some() {
@@ -83,12 +81,7 @@ impl Emitter<'_, '_> {
         Ok(())
     }
 
-    fn take_resource(
-        &mut self,
-        resource: usize,
-        written: Option<&SideTable<GlobalId, bool>>,
-        parameters: &mut ParameterList,
-    ) {
+    fn take_resource(&mut self, resource: usize, writes: &Writes, parameters: &mut ParameterList) {
         let id = self.unit.resources[resource];
         let (global, types) = (&self.module.globals[id], &self.module.types);
         let name = spell(&global.name);
@@ -119,33 +112,10 @@ impl Emitter<'_, '_> {
                 let slot =
                     parameters.add(Parameter::ByteLength { resource }, [8, 8], format!("bytes in {name}"));
                 let length = self.runtime_array_length(id, slot);
-                let space = self.buffer_space(id, written.is_some_and(|written| !written[id]));
+                let space = self.buffer_space(id, writes.leaves_unchanged(self.module, id));
                 self.roots[id] = Some(Root { address: Address::new(space, base), length });
             }
         }
-    }
-
-    /// The buffers that this kernel writes. `None` if it calls a function, or synchronises with code that may
-    /// write the others.
-    fn written_buffers(&self) -> Option<SideTable<GlobalId, bool>> {
-        let (mut written, mut is_alone) = (SideTable::default(), true);
-        self.body.walk(Body::ROOT, &mut |_, inst| {
-            let pointer = match inst.op() {
-                Some(Op::Store) => inst.args[0],
-                Some(Op::CoopStore(_)) => inst.args[1],
-                Some(Op::Atomic(op, ordering)) => {
-                    is_alone &= ordering == Ordering::Relaxed && op != AtomicOp::Load;
-                    inst.args[0]
-                }
-                Some(Op::Barrier(barrier)) => return is_alone &= barrier.scope != Scope::Device,
-                Some(Op::Call(_)) => return is_alone = false,
-                _ => return,
-            };
-            if let Value::Global(id) = self.body.root(pointer) {
-                written[id] = true;
-            }
-        });
-        is_alone.then_some(written)
     }
 
     fn runtime_array_length(&mut self, id: GlobalId, byte_length: Operand) -> Option<Operand> {

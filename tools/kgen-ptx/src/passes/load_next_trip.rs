@@ -7,17 +7,17 @@
 //!                                                                 for k in 0 -> n { tile[t] = v; barrier; v = x[k+1]; work }
 //! ```
 //!
-//! Only memory that nothing can write is read early, and only for a trip that is sure to come.
+//! Only memory that nothing writes is read early, and only for a trip that is sure to come.
 
 use kiln_ir::{
     Barrier, Body, Builder, Effects, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId,
-    Scalar, Scope, SideTable, Space, Type, Value, Values,
+    Scalar, Scope, Space, Type, Value, Values,
 };
 use kiln_passes::analysis::{Counter, LoopShape};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::Map;
-use crate::analysis::Addresses;
+use crate::analysis::{Addresses, Writes};
 
 /// The early values hold their registers through the whole trip.
 const MOST_BYTES: u64 = 64;
@@ -28,10 +28,10 @@ const MOST_LOOPS: usize = 64;
 /// Gives whether anything has changed.
 pub fn load_next_trip(module: &mut Module, func: FuncId) -> bool {
     let Some(body) = &module.functions[func].body else { return false };
-    let (mut plans, mut addresses) = (FxHashMap::default(), None);
+    let (mut plans, mut addresses, writes) = (FxHashMap::default(), None, Writes::new(module, func));
     body.walk(Body::ROOT, &mut |id, _| {
         if plans.len() < MOST_LOOPS
-            && let Some(mut plan) = Plan::new(module, body, id)
+            && let Some(mut plan) = Plan::new(module, body, &writes, id)
         {
             plan.pair_halves(body, addresses.get_or_insert_with(|| Addresses::new(module, func, body)));
             plans.insert(id, plan);
@@ -62,7 +62,7 @@ struct Plan {
 }
 
 impl Plan {
-    fn new(module: &Module, code: &Body, repeat: InstId) -> Option<Plan> {
+    fn new(module: &Module, code: &Body, writes: &Writes, repeat: InstId) -> Option<Plan> {
         let InstKind::Loop { body, continuing, .. } = code[repeat].kind else { return None };
         let insts = &code[body].insts;
         let is_barrier = |&id: &InstId| {
@@ -71,27 +71,27 @@ impl Plan {
         let (barrier, shape) = (insts.iter().position(is_barrier)?, LoopShape::new(code, repeat)?);
         let counter = shape.counter().filter(|counter| insts[..barrier].contains(&counter.test))?;
         // The locals that change from trip to trip in a way that is not known a trip ahead.
-        let mut unknown = SideTable::<Local, bool>::default();
-        code[body].params.iter().for_each(|&param| unknown[param] = param != shape.local(counter.variable));
+        let mut unknown: FxHashSet<Local> = code[body].params.iter().copied().collect();
+        unknown.remove(&shape.local(counter.variable));
         let (mut movable, mut carried) = (Vec::new(), Vec::new());
         for &id in &insts[..barrier] {
-            match reads_only(module, code, id, &unknown) {
+            match reads_only(module, code, writes, id, &unknown) {
                 Some(loads) => {
                     movable.push(id);
                     carried.extend(code[id].results.iter().filter(|_| loads).map(|&result| (result, None)));
                 }
-                None => code[id].results.iter().for_each(|&result| unknown[result] = true),
+                None => unknown.extend(&code[id].results),
             }
         }
-        let (mut returns, mut inside) = (false, SideTable::<Local, bool>::default());
+        let (mut returns, mut inside) = (false, FxHashSet::<Local>::default());
         for region in [body, continuing] {
             code.walk_regions(region, &mut |_, region| {
                 returns |= matches!(region.exit, Exit::Return(_));
                 let results = region.insts.iter().flat_map(|&id| &code[id].results);
-                results.chain(&region.params).for_each(|&local| inside[local] = true);
+                inside.extend(results.chain(&region.params));
             });
         }
-        let is_invariant = |value: Value| value.as_local().is_none_or(|local| !inside[local]);
+        let is_invariant = |value: Value| value.as_local().is_none_or(|local| !inside.contains(&local));
         let bytes: u64 = carried.iter().map(|&(local, _)| module.types.size(code[local].ty)).sum();
         let is_plain = [counter.bound, counter.update.operand].into_iter().all(is_invariant)
             && shape.exits.breaks.len() == 1
@@ -197,26 +197,35 @@ fn has_long_loop(module: &Module, code: &Body, region: RegionId) -> bool {
 }
 
 /// If an op or a branch needs nothing `unknown` and changes nothing, whether it loads from a storage buffer.
-fn reads_only(module: &Module, code: &Body, id: InstId, unknown: &SideTable<Local, bool>) -> Option<bool> {
+fn reads_only(
+    module: &Module,
+    code: &Body,
+    writes: &Writes,
+    id: InstId,
+    unknown: &FxHashSet<Local>,
+) -> Option<bool> {
     let inst = &code[id];
-    let is_known =
-        |values: &[Value]| values.iter().all(|value| value.as_local().is_none_or(|local| !unknown[local]));
+    let is_known = |values: &[Value]| {
+        values.iter().all(|value| value.as_local().is_none_or(|local| !unknown.contains(&local)))
+    };
     if !is_known(&inst.args) {
         return None;
     }
     match inst.kind {
         InstKind::Op(Op::Load) => {
-            let (space, _) = module.type_of(code, inst.args[0]).as_pointer()?;
-            (!space.is_writable()).then_some(matches!(space, Space::Storage(_)))
+            let Value::Global(id) = code.root(inst.args[0]) else { return None };
+            writes
+                .leaves_unchanged(module, id)
+                .then_some(matches!(module.globals[id].space, Space::Storage(_)))
         }
         InstKind::Op(op) => (op.effects() == Effects::PURE).then_some(false),
         InstKind::Loop { .. } => None,
         _ => inst.regions().into_iter().try_fold(false, |loads, arm| {
             let Region { insts, exit: Exit::Yield(values), .. } = &code[arm] else { return None };
             let start = is_known(values).then_some(loads)?;
-            insts
-                .iter()
-                .try_fold(start, |loads, &inner| Some(loads | reads_only(module, code, inner, unknown)?))
+            insts.iter().try_fold(start, |loads, &inner| {
+                Some(loads | reads_only(module, code, writes, inner, unknown)?)
+            })
         }),
     }
 }

@@ -88,7 +88,8 @@ impl Plan {
                 let (inst, Some(op)) = (&body[id], body[id].op()) else { return };
                 let is_observed = inst.result().is_some_and(|result| uses[result] > 0);
                 // An invocation that waits for another in its own way could be kept waiting by the new barriers.
-                is_safe &= !matches!(op, Op::Call(_)) && !(matches!(op, Op::Atomic(..)) && is_observed);
+                let may_wait = matches!(op, Op::Call(_)) || matches!(op, Op::Atomic(..)) && is_observed;
+                is_safe &= !may_wait;
                 match counted_array(module, body, id) {
                     _ if place < position || matches!(op, Op::Index) => {}
                     Some((array, index)) if array == bins && outer == counting && scattered.has(index) => {
