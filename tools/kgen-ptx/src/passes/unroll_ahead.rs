@@ -231,19 +231,23 @@ fn loaded_pointer(b: &Builder, id: InstId) -> Option<(Space, Type)> {
     (inst.op() == Some(Op::Load)).then(|| b.type_of(inst.args[0]).as_pointer()).flatten()
 }
 
-/// Makes two tests of `while (i < n && more)`, so that the first is a counter's.
+/// Makes two tests of `while (i < n && more)` or of `if (i >= n || done) break`, so that the first is a counter's.
 fn split_joint_test(b: &mut Builder, body: RegionId) -> Option<()> {
     let code = &mut b.body;
     let position = code[body].insts.iter().position(|&id| code[id].op().is_none())?;
     let test = code[code[body].insts[position]].clone();
-    let (InstKind::If { then, otherwise }, (Op::And, &[left, right])) =
+    let (InstKind::If { then, otherwise }, (join @ (Op::And | Op::Or), &[left, right])) =
         (&test.kind, code.def_op(test.args[0])?)
     else {
         return None;
     };
     let arms = [*then, *otherwise].map(|arm| code[arm].clone());
-    let is_guard = arms.iter().all(|arm| arm.insts.is_empty()) && arms[0].exit == Exit::DONE;
-    let counts = |condition| matches!(code.def_op(condition), Some((Op::Lt, &[Value::Local(tested), _])) if code[body].params.contains(&tested));
+    let (going_on, comparison) = if join == Op::And { (0, Op::Lt) } else { (1, Op::Ge) };
+    let is_guard = arms.iter().all(|arm| arm.insts.is_empty()) && arms[going_on].exit == Exit::DONE;
+    let counts = |condition| match code.def_op(condition) {
+        Some((op, &[Value::Local(tested), _])) => op == comparison && code[body].params.contains(&tested),
+        _ => false,
+    };
     let (count, other) =
         [(left, right), (right, left)].into_iter().find(|&(count, _)| is_guard && counts(count))?;
     let [then, otherwise] = arms.map(|arm: Region| code.regions.push(arm));
