@@ -3,7 +3,7 @@
 use std::collections::BTreeSet;
 
 use kiln_ir::{
-    Body, Convention, Diagnostic, FuncId, GlobalId, Inst, Length, Module, Op, SideTable, Space, TextureArgs,
+    Body, Diagnostic, FuncId, Function, GlobalId, Inst, Length, Module, Op, SideTable, Space, TextureArgs,
     TypeKind, Value,
 };
 
@@ -42,6 +42,9 @@ impl Inputs {
         for &func in functions {
             let function = &module.functions[func];
             let mut inputs = Inputs { is_linked: function.link_name.is_some(), ..Inputs::default() };
+            if inputs.is_linked {
+                refuse_unpassable_parameters(module, function)?;
+            }
             if let Some(body) = &function.body {
                 inputs.gather(module, body, &all)?;
                 let sizes = body.locals.values().map(|local| module.types.size(local.ty));
@@ -127,16 +130,16 @@ impl Inputs {
                 .note_at(global.span, "on PTX only a kernel has this, and a CUDA caller cannot pass it")
                 .help("pass what the function needs as an argument"));
         }
-        let takes_handle = function.params.iter().any(|&ty| module.types.contents(ty).handles);
-        let takes_open_array = function.params.iter().any(|&ty| module.types.contents(ty).runtime_array);
-        if takes_handle || takes_open_array {
-            let what = if takes_handle { "a texture or a sampler" } else { "a run-time array" };
-            let abi = if function.convention == Convention::C { "`callconv(c)`" } else { "an import" };
-            let message = format!("`{}` takes {what}, which {abi} cannot pass on PTX", function.name);
-            return Err(Diagnostic::error("E0778", message).at(function.span));
-        }
         Ok(())
     }
+}
+
+fn refuse_unpassable_parameters(module: &Module, function: &Function) -> Result<(), Diagnostic> {
+    let mut contents = function.params.iter().map(|&ty| module.types.contents(ty));
+    let Some(unpassable) = contents.find(|has| has.handles || has.runtime_array) else { return Ok(()) };
+    let what = if unpassable.handles { "a texture or a sampler" } else { "a run-time array" };
+    let message = format!("`{}` takes {what}, which CUDA's ABI cannot pass", function.name);
+    Err(Diagnostic::error("E0778", message).at(function.span))
 }
 
 /// The object that a texture op uses, and the index that picks its element at run time, if one does.

@@ -20,6 +20,8 @@ use crate::code::{Operand, compute};
 const MOST_STATIC_SHARED_BYTES: u64 = 48 << 10;
 const MOST_PARAMETER_BYTES: u64 = 32764;
 const MOST_PARAMETER_BYTES_BEFORE_8_1: u64 = 4096;
+/// So many threads can each have as many registers as an instruction can name.
+const THREADS_WITH_ALL_REGISTERS: u64 = 256;
 const AXES: [char; 3] = ['x', 'y', 'z'];
 
 #[derive(Default)]
@@ -72,6 +74,13 @@ impl Emitter<'_, '_> {
         }
         let [x, y, z] = entry.workgroup_size;
         let _ = writeln!(out, ")\n.reqntid {x}, {y}, {z}");
+        // `ptxas` saves registers to fit more blocks, and cannot see that dynamic memory leaves no room for them.
+        let blocks = Arch::MOST_SHARED_BYTES.checked_div(dynamic_shared_bytes.into());
+        if blocks
+            .is_some_and(|blocks| blocks == 1 || blocks * u64::from(x * y * z) <= THREADS_WITH_ALL_REGISTERS)
+        {
+            out.push_str(".minnctapersm 1\n");
+        }
         entry.kernel = Some(Kernel {
             parameters: parameters.described,
             block: entry.workgroup_size,

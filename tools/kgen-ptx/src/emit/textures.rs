@@ -136,8 +136,13 @@ impl Emitter<'_, '_> {
         self.compared(texel, args)
     }
 
-    fn fetch(&mut self, object: Operand, texture: Texture, args: &TextureArgs) -> Operands {
-        let position = self.operands(args.coordinate.expect("a coordinate"));
+    fn fetch(&mut self, object: Operand, mut texture: Texture, args: &TextureArgs) -> Operands {
+        let mut position = self.operands(args.coordinate.expect("a coordinate"));
+        // A fetch in one dimension is for linear memory. CUDA's 1D arrays are 2D ones with one row.
+        if (texture.dimension, texture.arrayed) == (Dimension::D1, false) {
+            texture.dimension = Dimension::D2;
+            position.push(Operand::I32(0));
+        }
         let mut coordinates = self.coordinates(position, args);
         let level = args.level.map_or(Operand::I32(0), |level| self.operand(level));
         let (texel, shape, ty) = (self.texel_registers(), geometry(texture), type_name(texture.scalar()));

@@ -1,5 +1,6 @@
 //! Passes that reshape kernels, so that they wait less for memory.
 
+mod join_copy_tests;
 mod load_next_trip;
 mod mark_short_loops;
 mod merge_invocations;
@@ -28,6 +29,7 @@ pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Opt
         }
         if merged[func].is_none() {
             has_changed |= spread_counters::spread_counters(module, func);
+            has_changed |= join_copy_tests::join_copy_tests(module, func);
             has_changed |= load_next_trip::load_next_trip(module, func);
             has_changed |= unroll_ahead::unroll_ahead(module, func);
         }
