@@ -1,6 +1,7 @@
 // Part of three_languages.nzsl.
 
 @group(0) @binding(0) var<storage> src: array<u32>;
+@group(0) @binding(2) var<storage> kept: Span;
 
 struct Span {
     start: u32,
@@ -17,4 +18,8 @@ fn scaled(i: u32, by: u32) -> u32 {
 
 fn grow(span: ptr<function, Span>) {
     (*span).count += 1u;
+}
+
+fn recall() -> Span {
+    return kept;
 }

@@ -2,10 +2,10 @@
 //! a type of its own; as a value, though, a struct is only its members. So the import becomes a function
 //! that rebuilds each such value, and calls the export.
 
-use kiln_ir::{Builder, Exit, FuncId, Inline, Module, Op, Space, Type, TypeKind, Types, Value};
+use kiln_ir::{Builder, Convention, Exit, FuncId, Inline, Module, Op, Space, Type, TypeKind, Types, Value};
 
 /// The most scalars in a type that is rebuilt, which bounds the time that comparing two may take.
-const LEAVES: u64 = 1 << 16;
+pub(crate) const LEAVES: u64 = 1 << 16;
 
 /// Whether the types are one, or differ only in layouts and in the names of structs.
 pub(crate) fn can_bridge(types: &Types, one: Type, other: Type) -> bool {
@@ -36,7 +36,7 @@ pub(crate) fn can_bridge(types: &Types, one: Type, other: Type) -> bool {
 /// Makes `import` a private function that calls `target`.
 pub(crate) fn bridge(module: &mut Module, import: FuncId, target: FuncId) {
     let function = &mut module.functions[import];
-    (function.link_name, function.inline) = (None, Inline::Always);
+    (function.link_name, function.convention, function.inline) = (None, Convention::Kiln, Inline::Always);
     let (result, params) = (function.result, module.functions[target].params.clone());
     let mut b = Builder::new(module, import);
     let mut copied_in = Vec::new();
@@ -65,7 +65,8 @@ fn assign(b: &mut Builder, to: Value, from: Value) {
     b.store(to, value);
 }
 
-fn rebuild(b: &mut Builder, value: Value, ty: Type) -> Value {
+/// `value` as a type that [`can_bridge`] to its own.
+pub(crate) fn rebuild(b: &mut Builder, value: Value, ty: Type) -> Value {
     if b.type_of(value) == ty {
         return value;
     }

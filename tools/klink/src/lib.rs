@@ -1,12 +1,13 @@
 //! Joins modules into one. Internal to Kiln.
 //!
-//! First all that the modules declare is copied into one (`merge`), then each import is bound to the export
+//! First all that the modules declare is copied into one (`merge`, `unify`), then each import is bound to the export
 //! of its name (`resolve`). The verifier has the rules that only the whole can break: no cycle of calls, one
 //! entry point of a name and stage, one resource on a binding, one kernel at each end of a pipe.
 
 mod bridge;
 mod merge;
 mod resolve;
+mod unify;
 
 use kiln_ir::{Failed, Module, Report};
 
@@ -19,6 +20,7 @@ pub fn link(modules: Vec<Module>, report: &mut Report) -> Result<Module, Failed>
         report.check()
     };
     add_all(&linked, diagnostics, report)?;
+    unify::unify_resources(&mut linked);
     let errors = resolve::resolve(&mut linked);
     add_all(&linked, errors, report)?;
     linked.verify().map_err(|error| report.fail(&linked.sources, error))?;

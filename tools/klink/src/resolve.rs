@@ -24,10 +24,7 @@ pub(crate) fn resolve(module: &mut Module) -> Vec<Diagnostic> {
             errors.push(error.at(import.span).note_at(module.functions[entry].span, "it is defined here"));
             continue;
         }
-        let (target, convention) = (*symbols.entry(name.clone()).or_insert(id), import.convention);
-        if module.functions[target].convention == Convention::Open {
-            module.functions[target].convention = convention;
-        }
+        let target = *symbols.entry(name.clone()).or_insert(id);
         match check_signature(module, &name, &module.functions[id], &module.functions[target]) {
             Ok(()) if target == id => {}
             Ok(()) => bound.push((id, target, name)),
@@ -104,7 +101,7 @@ fn check_signature(
             error
         });
     }
-    if import.convention != target.convention {
+    if import.convention != target.convention && target.convention != Convention::Open {
         let [declared, defined] = [import, target]
             .map(|function| if function.convention == Convention::C { "callconv(c)" } else { "kiln" });
         return Err(mismatch("E0635", name, "convention", (import, declared), (target, defined)));

@@ -139,11 +139,11 @@ impl Unroller<'_> {
     }
 }
 
-/// Whether an index that follows from `counter` picks from a value, or from a variable that can be split.
+/// Whether an index that follows from `counter` picks from a computed value, or from a variable that can be split.
 fn indexes_own_array(b: &Builder, body: RegionId, counter: Local) -> bool {
     let (mut derived, mut found) = (FxHashSet::from_iter([Value::from(counter)]), false);
     b.body.walk(body, &mut |_, inst| match (inst.op(), &inst.args[..]) {
-        (Some(Op::ExtractDynamic), [_, index]) => found |= derived.contains(index),
+        (Some(Op::ExtractDynamic), [Value::Local(_), index]) => found |= derived.contains(index),
         (Some(Op::Index), [whole, index]) if derived.contains(index) => {
             found |= matches!(
                 b.type_of(b.body.root(*whole)).as_pointer(),

@@ -28,7 +28,7 @@ pub enum Comparison {
     Spirv,
     /// The interpreter on our WGSL, read back
     Wgsl,
-    /// This and the next three: the device, at -O0 and -O2
+    /// This and the next three: the device
     Vulkan,
     Webgpu,
     Opencl,
@@ -85,13 +85,17 @@ fn catching<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
 }
 
 /// One thread's devices, each opened at its first use, and its parsed flags.
-#[derive(Default)]
 pub struct Bench {
+    levels: Vec<String>,
     devices: HashMap<&'static str, Device>,
     options: HashMap<String, kiln::Options>,
 }
 
 impl Bench {
+    pub fn new(levels: &[String]) -> Bench {
+        Bench { levels: levels.to_vec(), devices: HashMap::new(), options: HashMap::new() }
+    }
+
     /// One outcome for each comparison that applies to the program.
     pub fn check(&mut self, recipe: &Recipe, comparisons: &[Comparison]) -> Vec<Result<Comparison, Failure>> {
         let reference = catching(|| {
@@ -142,8 +146,8 @@ impl Bench {
             _ => {
                 // Guards take paths of their own, so the seeds take turns without them.
                 let bounds = ["safe", "unchecked"][recipe.seed as usize % 2];
-                ["-O0", "-O2"].into_iter().try_for_each(|level| {
-                    let flags = format!("{level} --bounds {bounds}");
+                self.levels.clone().into_iter().try_for_each(|level| {
+                    let flags = format!("-O{level} --bounds {bounds}");
                     self.through_back_end(comparison, case, expected, &flags)
                         .map_err(|error| format!("{error}\nwith {flags}"))
                 })

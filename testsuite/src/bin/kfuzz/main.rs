@@ -30,6 +30,9 @@ struct Cli {
     /// What to compare with the interpreter's results for the unoptimised program
     #[arg(long, value_enum, value_delimiter = ',', default_value = "passes,languages,spirv,wgsl")]
     compare: Vec<Comparison>,
+    /// The levels at which back ends are tried
+    #[arg(short = 'O', value_delimiter = ',', default_value = "0,2", value_parser = ["0", "1", "2"])]
+    levels: Vec<String>,
     /// By default, one for each core
     #[arg(short = 'j', long)]
     threads: Option<usize>,
@@ -78,7 +81,7 @@ fn main() -> ExitCode {
         (seed < cli.seeds.end && deadline.is_none_or(|deadline| Instant::now() < deadline)).then_some(seed)
     };
     let work = || {
-        let mut bench = Bench::default();
+        let mut bench = Bench::new(&cli.levels);
         std::iter::from_fn(take_seed)
             .flat_map(recipes)
             .for_each(|recipe| try_program(&cli, &mut bench, &recipe, &tally));
