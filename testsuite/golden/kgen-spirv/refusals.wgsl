@@ -3,6 +3,7 @@
 // RUN: kparse %s | kopt -O0 --entry draw | kgen-spirv --env opencl 2>&1 | grep '^error'
 // RUN: kparse %s | PATH=$(dirname $(which kgen-spirv)) kgen-spirv --validate -o %t/out.spv
 // RUN: echo 'fn unused() {}' | kparse --lang wgsl | kgen-spirv --validate -o %t/out.spv
+// RUN: echo 'fn slope(x: f32) -> f32 { return dpdx(x); }' | kparse --lang wgsl | kgen-spirv --env opencl 2>&1 | grep '^error'
 // RUN: kgen-spirv --coop-shape 16x16:f16 2>&1 | head -1
 
 @group(0) @binding(0) var sky: texture_cube<f32>;

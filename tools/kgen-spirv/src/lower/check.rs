@@ -1,8 +1,8 @@
 //! Refuses what the environment cannot express, at its first use.
 
 use kiln_ir::{
-    Body, Diagnostic, Dimension, Failed, Function, Inst, Length, Module, Op, Report, Space, TextureOp,
-    TypeKind, Value,
+    Body, Diagnostic, Dimension, Exit, Failed, Function, Inst, Length, Module, Op, Report, Space, Stage,
+    TextureOp, TypeKind, Value,
 };
 
 use crate::Env;
@@ -11,7 +11,10 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
     let mut refused = Vec::<Diagnostic>::new();
     let linked = module.functions.values().filter(|function| env.is_opencl() && function.link_name.is_some());
     refused.extend(linked.filter_map(|function| in_signature(module, function)));
-    for (_, body) in module.bodies() {
+    for (func, body) in module.bodies() {
+        if env.is_opencl() && body[Body::ROOT].exit == Exit::Discard {
+            refused.push(lacks("fragment stage").at(module.functions[func].span));
+        }
         body.walk(Body::ROOT, &mut |_, inst| {
             let refusal =
                 if env.is_opencl() { on_opencl(module, body, inst) } else { on_vulkan(module, inst) };
@@ -26,17 +29,30 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
 }
 
 /// On OpenCL a kernel hands its resources and private globals down to its callees; a foreign caller cannot.
-pub fn check_exports(module: &Module, report: &mut Report) -> Result<(), Failed> {
-    let exports =
-        module.functions.iter().filter(|(_, function)| function.is_root() && function.entry.is_none());
-    let refused = exports.filter_map(|(id, function)| {
-        let mut globals = module.globals_used_by(id).into_iter().map(|id| &module.globals[id]);
-        let global = globals.find(|global| global.space != Space::Workgroup)?;
+/// A function that the module itself calls stays, but is no longer exported.
+pub fn check_exports(module: &mut Module, report: &mut Report) -> Result<(), Failed> {
+    let in_kernels = module.callees_first(module.entry_points().map(|(func, ..)| func));
+    let mut refused = Vec::new();
+    for func in module.functions.ids() {
+        let function = &module.functions[func];
+        let used = if function.is_root() && function.entry.is_none() {
+            module.globals_used_by(func)
+        } else {
+            continue;
+        };
+        let mut globals = used.into_iter().map(|id| &module.globals[id]);
+        let Some(global) = globals.find(|global| global.space != Space::Workgroup) else { continue };
         let message = format!("OpenCL cannot export `{}`, which uses `{}`", function.name, global.name);
-        let error = Diagnostic::error("E0712", message).at(function.span);
-        Some(error.note_at(global.span, "only a kernel is given this").help("pass its value as a parameter"))
-    });
-    finish(module, refused.collect(), report)
+        let explain =
+            |start: Diagnostic| start.at(function.span).note_at(global.span, "only a kernel is given this");
+        if in_kernels.contains(&func) {
+            report.add(&module.sources, explain(Diagnostic::warning("W0712", message)));
+            module.functions[func].link_name = None;
+        } else {
+            refused.push(explain(Diagnostic::error("E0712", message)).help("pass its value as a parameter"));
+        }
+    }
+    finish(module, refused, report)
 }
 
 fn finish(module: &Module, refused: Vec<Diagnostic>, report: &mut Report) -> Result<(), Failed> {
@@ -66,8 +82,11 @@ fn on_vulkan(module: &Module, inst: &Inst) -> Option<Diagnostic> {
 }
 
 fn on_opencl(module: &Module, body: &Body, inst: &Inst) -> Option<Diagnostic> {
-    let first = module.type_of(body, *inst.args.first()?);
-    let lacking = match (inst.op()?, module.types.as_texture(first)) {
+    let texture = inst.args.first().and_then(|&first| module.types.as_texture(module.type_of(body, first)));
+    let discards = inst.regions().into_iter().any(|region| body[region].exit == Exit::Discard);
+    let lacking = match (if discards { Op::Demote } else { inst.op()? }, texture) {
+        (Op::Builtin(builtin), _) if !builtin.exists_in(Stage::Compute) => "vertex or fragment stage",
+        (op, _) if op.needs_fragment_stage() => "fragment stage",
         (Op::Texture(_), Some(texture)) if texture.dimension == Dimension::Cube => "cube textures",
         (Op::Texture(_), Some(texture)) if texture.multisampled => "multisampled textures",
 
@@ -77,7 +96,11 @@ fn on_opencl(module: &Module, body: &Body, inst: &Inst) -> Option<Diagnostic> {
         ) => "depth comparison",
         _ => return None,
     };
-    Some(Diagnostic::error("E0710", format!("OpenCL has no {lacking}")))
+    Some(lacks(lacking))
+}
+
+fn lacks(what: &str) -> Diagnostic {
+    Diagnostic::error("E0710", format!("OpenCL has no {what}"))
 }
 
 fn on_both(module: &Module, body: &Body, inst: &Inst, env: Env) -> Option<Diagnostic> {

@@ -10,8 +10,8 @@ mod split_accesses;
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, Builder, CoopMatrix, CoopRole, Diagnostic, EntryPoint, Exit, Failed, FuncId, Function, Module, Op,
-    Report, Scalar, SideTable, Space, Stage, Symbol, Type, TypeKind,
+    Body, Builder, Convention, CoopMatrix, CoopRole, Diagnostic, EntryPoint, Exit, Failed, FuncId, Function,
+    Module, Op, Report, Scalar, SideTable, Space, Stage, Symbol, Type, TypeKind,
 };
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -126,9 +126,15 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
 
 /// Drops the functions that nothing runs in `env`, where they must cause no error.
 fn keep_what_runs(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
+    // A program exports what has the device's ABI; its other exports were for `klink`.
+    let is_library = module.entry_points().next().is_none();
+    for function in module.functions.values_mut().filter(|function| function.body.is_some()) {
+        let is_exported = env.is_opencl() && (is_library || function.convention == Convention::C);
+        function.link_name.take_if(|_| !is_exported);
+    }
     let is_root = |function: &Function| match &function.entry {
         Some(entry) => !env.is_opencl() || entry.stage == Stage::Compute,
-        None => env.is_opencl() && function.is_root(),
+        None => function.is_root(),
     };
     let running = module.callees_first(module.functions.ids().filter(|&id| is_root(&module.functions[id])));
     if let (true, Some((_, function, entry))) = (running.is_empty(), module.entry_points().next()) {
@@ -142,11 +148,6 @@ fn keep_what_runs(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
         let mut runs = SideTable::<FuncId, bool>::default();
         running.into_iter().for_each(|id| runs[id] = true);
         module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !runs[id]));
-    }
-    for function in
-        module.functions.values_mut().filter(|function| !env.is_opencl() && function.body.is_some())
-    {
-        function.link_name = None;
     }
     Ok(())
 }
