@@ -5,7 +5,6 @@ use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::Writer;
 use super::assembly::{Id, operands};
-use super::types::Form;
 use crate::lower::layout;
 
 impl Writer<'_> {
@@ -47,7 +46,7 @@ impl Writer<'_> {
         let global = &self.module.globals[which];
         self.out.span = global.span.or(self.out.span);
         let ty = match global.space {
-            space if space.is_buffer() => self.type_in(global.ty, Form::Block),
+            space if space.is_buffer() => self.block_type(global.ty),
             space => self.memory_type(space, global.ty),
         };
         let initial = match global.init {

@@ -69,7 +69,13 @@ impl Writer<'_> {
         }
     }
 
-    pub(super) fn type_in(&mut self, ty: Type, form: Form) -> Id {
+    /// Each buffer has a struct of its own: where two share one, NVIDIA's driver takes `NonWritable` on either
+    /// for both, and reuses loads across stores.
+    pub(super) fn block_type(&mut self, ty: Type) -> Id {
+        self.declare_type(ty, Form::Block)
+    }
+
+    fn type_in(&mut self, ty: Type, form: Form) -> Id {
         let ty = if form == Form::Value { self.module.types.plain(ty) } else { ty };
         if let Some(&id) = self.types.get(&(ty, form)) {
             return id;
