@@ -103,6 +103,17 @@ impl<'a> Resolver<'a> {
                 fail!("E0270", field.name.1, "`{}` has both `builtin` and `location`", field.name.0)
             }
             (Some(builtin), None) => self.builtin(builtin, ty, span),
+            // Engines default a location's option to this, to say that a mesh lacks the attribute.
+            (None, Some(u32::MAX)) => {
+                let message = format!("the location of `{}` is `u32.Max`, which no device has", field.name.0);
+                self.warn(
+                    "W0271",
+                    field.name.1,
+                    message,
+                    "it is left out of the interface; as an input it is zero",
+                );
+                Ok(Interface::None)
+            }
             (None, Some(location)) => {
                 let contents = self.contents(ty);
                 if contents.has(Scalar::Bool) || contents.coop_matrices {
