@@ -1,5 +1,5 @@
 //! Scopes. Only a variable shadows, and only another variable; but the names that extensions add are looked
-//! up last, so that anything may take them.
+//! up last, so that anything may take them, and with `feature(kiln)` a variable may take any intrinsic's.
 
 use kiln_ir::{Span, Stage, Value};
 use kiln_syntax::{Dialect, Ident, suggest};
@@ -11,7 +11,7 @@ use crate::term::{Place, Term};
 
 #[derive(Clone)]
 pub struct Symbol<'a> {
-    pub term: Term<'a>,
+    pub term: Term,
     pub span: Span,
     pub role: Role<'a>,
 }
@@ -63,7 +63,7 @@ impl<'a, T> Scopes<'a, T> {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn look_up(&mut self, name: &'a str, span: Span) -> Res<Term<'a>> {
+    pub fn look_up(&mut self, name: &'a str, span: Span) -> Res<Term> {
         if let Some(symbol) = self.symbol(name) {
             return self.use_term(symbol.term.clone(), span);
         }
@@ -95,7 +95,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Notes that what a name stands for is in use.
-    pub fn use_term(&mut self, term: Term<'a>, span: Span) -> Res<Term<'a>> {
+    pub fn use_term(&mut self, term: Term, span: Span) -> Res<Term> {
         match term {
             Term::Faulty => return Err(Stop(None)),
             Term::Pipe(id) => self.kept_pipes[id] = true,
@@ -111,7 +111,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Declares a name at the top level of the module at hand. An error leaves the name faulty.
-    pub fn declare_item(&mut self, name: &'a Ident, meaning: Res<Term<'a>>, role: Role<'a>) {
+    pub fn declare_item(&mut self, name: &'a Ident, meaning: Res<Term>, role: Role<'a>) {
         let term = self.recover(meaning).unwrap_or(Term::Faulty);
         self.declare_as(&name.0, Symbol { term, span: self.locate(name.1), role });
     }
@@ -134,7 +134,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Declares a name until the innermost scope ends. An error leaves the name faulty.
-    pub fn declare_local(&mut self, name: &'a Ident, meaning: Res<Term<'a>>, role: Role<'a>) {
+    pub fn declare_local(&mut self, name: &'a Ident, meaning: Res<Term>, role: Role<'a>) {
         let term = self.recover(meaning).unwrap_or(Term::Faulty);
         let is_free = self.check_free(&name.0, name.1, role == Role::Variable);
         self.recover(is_free);
@@ -159,6 +159,7 @@ impl<'a> Resolver<'a> {
             Some(Symbol { role: Role::Variable, .. }) if may_shadow => Ok(()),
             Some(first) => Err(already_declared(name, span, first.span).into()),
             None => match builtins::find(name) {
+                Some(found) if may_shadow && found.is_intrinsic() && self.is_kiln() => Ok(()),
                 Some(found)
                     if found.dialect == Dialect::Plain
                         && found.feature.is_none_or(|feature| self.frame.language.has(feature)) =>

@@ -9,7 +9,7 @@ use crate::resolver::{BlockId, DeclId, ModuleId, Res, Resolver};
 use crate::types::Ty;
 
 #[derive(Clone)]
-pub enum Term<'a> {
+pub enum Term {
     Operand(Operand),
     Place(Place),
     /// The result of a call that has none.
@@ -22,7 +22,7 @@ pub enum Term<'a> {
     /// With the generic arguments that are spelled out.
     Function(DeclId, Vec<Generic>),
     /// With its name, and the type in its `[..]`.
-    Intrinsic(Intrinsic, &'a str, Option<Ty>),
+    Intrinsic(Intrinsic, &'static str, Option<Ty>),
     Module(ModuleId),
     Block(BlockId),
     Pipe(PipeId),
@@ -77,6 +77,7 @@ pub enum Generic {
     Type(Ty),
     Constant(Ty, ConstId),
     Function(DeclId),
+    Intrinsic(Intrinsic, &'static str),
 }
 
 impl Typed {
@@ -137,19 +138,19 @@ impl Arg {
     }
 }
 
-impl From<Typed> for Term<'_> {
+impl From<Typed> for Term {
     fn from(typed: Typed) -> Self {
         Term::Operand(Operand::Typed(typed))
     }
 }
 
-impl From<Option<Typed>> for Term<'_> {
+impl From<Option<Typed>> for Term {
     fn from(result: Option<Typed>) -> Self {
         result.map_or(Term::Nothing, Term::from)
     }
 }
 
-impl From<Literal> for Term<'_> {
+impl From<Literal> for Term {
     fn from(literal: Literal) -> Self {
         Term::Operand(Operand::Literal(literal))
     }
@@ -175,7 +176,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn read(&mut self, term: Term<'a>, span: Span) -> Res<Arg> {
+    pub fn read(&mut self, term: Term, span: Span) -> Res<Arg> {
         let operand = match term {
             Term::Operand(operand) => operand,
             Term::Place(place) => Operand::Typed(self.load(place, span)?),

@@ -22,7 +22,7 @@ enum Other {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn op_intrinsic(&mut self, op: Op, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn op_intrinsic(&mut self, op: Op, call: Call<'a, '_>) -> Res<Term> {
         let args = self.args(call.args)?;
         if op == Op::Select {
             return self.select(&args, call);
@@ -31,7 +31,7 @@ impl<'a> Resolver<'a> {
         self.apply(op, &args, call)
     }
 
-    pub(super) fn mix(&mut self, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn mix(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let mut args = self.args(call.exactly::<3>()?)?;
         if let (Some(lanes @ 2..), Some(1)) = (args[0].lanes(), args[2].lanes()) {
             let scalar = Some(self.common_scalar(&args)).filter(|scalar| scalar.is_float());
@@ -42,7 +42,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// `frexp` and `modf`, which give structs as in WGSL.
-    pub(super) fn split_float(&mut self, is_frexp: bool, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn split_float(&mut self, is_frexp: bool, call: Call<'a, '_>) -> Res<Term> {
         let (args, span) = (self.args(call.exactly::<1>()?)?, call.span);
         let whole = self.made_of(&args[0], Scalar::F32)?;
         if !whole.ty.as_lanes().is_some_and(|(scalar, _)| scalar.is_float()) {
@@ -69,7 +69,7 @@ impl<'a> Resolver<'a> {
         Ok(self.assemble(ty, &parts, span).folded().into())
     }
 
-    pub(super) fn pack_clamped(&mut self, scalar: Scalar, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn pack_clamped(&mut self, scalar: Scalar, call: Call<'a, '_>) -> Res<Term> {
         let ([lanes], ty) = (call.exactly()?, Type::vector(scalar, 4));
         let lanes = self.value(lanes, Some(ty.into()))?;
         let (pack, limits) =
@@ -79,7 +79,7 @@ impl<'a> Resolver<'a> {
         Ok(self.compute(pack, &[clamped], call.span).folded().into())
     }
 
-    pub(super) fn bitcast(&mut self, ty: Ty, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn bitcast(&mut self, ty: Ty, call: Call<'a, '_>) -> Res<Term> {
         let [expr] = call.exactly()?;
         let (arg, ir) = (self.arg(expr)?, self.ir(ty));
         // An untyped number is as wide as the result.
@@ -130,7 +130,7 @@ impl<'a> Resolver<'a> {
         self.needs_stage(stages, span, format_args!("`{name}`"));
     }
 
-    fn apply(&mut self, op: Op, args: &[Arg], call: Call) -> Res<Term<'a>> {
+    fn apply(&mut self, op: Op, args: &[Arg], call: Call) -> Res<Term> {
         let (alike, others) = parameters(op);
         if args.len() != alike + others.len() {
             return Err(call.miscounted(alike + others.len()).into());
@@ -207,7 +207,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn select(&mut self, args: &[Arg], call: Call) -> Res<Term<'a>> {
+    fn select(&mut self, args: &[Arg], call: Call) -> Res<Term> {
         let [condition, if_true, if_false] = args else { return Err(call.miscounted(3).into()) };
         let test = self.concrete(condition)?;
         let fits = |lanes: Option<u8>| {

@@ -27,7 +27,7 @@ const SHARED: Spaces =
     (|space| matches!(space, Space::Storage(_) | Space::Workgroup), "a storage buffer or workgroup memory");
 
 impl<'a> Resolver<'a> {
-    pub(super) fn atomic(&mut self, op: AtomicOp, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn atomic(&mut self, op: AtomicOp, call: Call<'a, '_>) -> Res<Term> {
         let count = match op {
             AtomicOp::Load => 1,
             AtomicOp::CompareExchange => 3,
@@ -68,21 +68,21 @@ impl<'a> Resolver<'a> {
         Ok(self.run(Op::Atomic(op, ordering), &operands, place.ty, call))
     }
 
-    pub(super) fn uniform_load(&mut self, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn uniform_load(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let [expr] = call.exactly()?;
         let place = self.place_in(WORKGROUP, expr, call)?;
         self.check_value_type(place.ty, expr.span())?;
         Ok(self.run(Op::WorkgroupUniformLoad, &[place.pointer], place.ty, call))
     }
 
-    pub(super) fn coop_load(&mut self, ty: Ty, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn coop_load(&mut self, ty: Ty, call: Call<'a, '_>) -> Res<Term> {
         let [first, stride, order] = call.exactly()?;
         let (place, stride) = self.matrix_memory(ty, first, stride, call)?;
         self.check_readable(place, first.span())?;
         Ok(self.run(Op::CoopLoad(choose(order, &MATRIX_ORDERS)?), &[place.pointer, stride], ty, call))
     }
 
-    pub(super) fn coop_store(&mut self, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn coop_store(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let [matrix, first, stride, order] = call.exactly()?;
         let matrix = self.value(matrix, None)?;
         let (place, stride) = self.matrix_memory(matrix.ty, first, stride, call)?;
@@ -95,7 +95,7 @@ impl<'a> Resolver<'a> {
         ))
     }
 
-    pub(super) fn copy_async(&mut self, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn copy_async(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let [target, source, count] = call.exactly()?;
         let (to, from) = (self.element_in(WORKGROUP, target, call)?, self.element_in(STORAGE, source, call)?);
         self.check_readable(from, source.span())?;
@@ -114,14 +114,14 @@ impl<'a> Resolver<'a> {
         Ok(self.run(Op::CopyAsync(count), &[to.pointer, from.pointer], to.ty, call))
     }
 
-    pub(super) fn copy_wait(&mut self, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn copy_wait(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let [groups] = call.exactly()?;
         let groups = self.constant_in(groups, 0..=u32::MAX, "the number of groups")?;
         Ok(self.run(Op::CopyWait(groups), &[], Ty::BOOL, call))
     }
 
     /// Appends an op whose operands are checked, and whose result, if it has one, is a `ty`.
-    pub(super) fn run(&mut self, op: Op, operands: &[Value], ty: Ty, call: Call) -> Term<'a> {
+    pub(super) fn run(&mut self, op: Op, operands: &[Value], ty: Ty, call: Call) -> Term {
         self.note_stages(op, call);
         self.at(call.span);
         self.b.emit(op, operands, ty.as_ir()).map(|value| Typed::at_run_time(value, ty)).into()

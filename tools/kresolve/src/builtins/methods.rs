@@ -12,11 +12,11 @@ use crate::types::Ty;
 impl<'a> Resolver<'a> {
     pub fn method(
         &mut self,
-        receiver: Term<'a>,
+        receiver: Term,
         Ident(name, place): &'a Ident,
         args: &'a [Expr],
         span: Span,
-    ) -> Res<Term<'a>> {
+    ) -> Res<Term> {
         let call = Call { name, args, span };
         if let Term::Pipe(id) = receiver {
             return self.pipe_method(id, call, *place);
@@ -37,7 +37,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn pipe_method(&mut self, id: PipeId, call: Call<'a, '_>, place: Span) -> Res<Term<'a>> {
+    fn pipe_method(&mut self, id: PipeId, call: Call<'a, '_>, place: Span) -> Res<Term> {
         let element = self.pipe_elements[id];
         match call.name {
             "Read" => call.exactly::<0>().map(|_| self.run(Op::PipeRead(id), &[], element, call)),

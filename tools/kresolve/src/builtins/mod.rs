@@ -17,8 +17,16 @@ use crate::types::Ty;
 #[derive(Clone, Copy)]
 pub struct Predeclared {
     meaning: Meaning,
+    /// Empty for the types and formats of textures, which are parsed.
+    listed_name: &'static str,
     pub dialect: Dialect,
     pub feature: Option<Feature>,
+}
+
+impl Predeclared {
+    pub fn is_intrinsic(self) -> bool {
+        matches!(self.meaning, Meaning::Intrinsic(_))
+    }
 }
 
 #[derive(Clone, Copy)]
@@ -46,7 +54,7 @@ pub enum Template {
     CoopMatrix,
 }
 
-#[derive(Clone, Copy, PartialEq)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Intrinsic {
     /// One op, on values.
     Op(Op),
@@ -105,10 +113,10 @@ macro_rules! predeclared {
     ($($dialect:ident { $($($name:literal)|+ => $meaning:expr,)* })*) => {
         const NAMES: &[(&str, Dialect)] = &[$($($(($name, Dialect::$dialect),)+)*)*];
 
-        fn find_listed(name: &str) -> Option<(Meaning, Dialect)> {
+        fn find_listed(name: &str) -> Option<(Meaning, Dialect, &'static str)> {
             use Op::*;
             match name {
-                $($($($name)|+ => Some((const { $meaning }, Dialect::$dialect)),)*)*
+                $($($($name => Some((const { $meaning }, Dialect::$dialect, $name)),)+)*)*
                 _ => None,
             }
         }
@@ -216,7 +224,8 @@ predeclared! {
 }
 
 pub fn find(name: &str) -> Option<Predeclared> {
-    let (meaning, dialect) = find_listed(name).or_else(|| textures::find(name))?;
+    let (meaning, dialect, listed_name) = find_listed(name)
+        .or_else(|| textures::find(name).map(|(meaning, dialect)| (meaning, dialect, "")))?;
     let feature = match meaning {
         Meaning::Scalar(Scalar::F64) => Some(Feature::Float64),
         Meaning::Template(Template::Image(shape)) if shape.coordinate_lanes() == 1 => {
@@ -224,7 +233,7 @@ pub fn find(name: &str) -> Option<Predeclared> {
         }
         _ => None,
     };
-    Some(Predeclared { meaning, dialect, feature })
+    Some(Predeclared { meaning, listed_name, dialect, feature })
 }
 
 /// The names of `dialect`, for "did you mean".
@@ -246,7 +255,7 @@ pub fn is_bare_word(name: &str) -> bool {
 }
 
 impl<'a> Resolver<'a> {
-    pub fn predeclared(&mut self, found: Predeclared, name: &'a str, span: Span) -> Res<Term<'a>> {
+    pub fn predeclared(&mut self, found: Predeclared, name: &str, span: Span) -> Res<Term> {
         self.require(found.dialect, span, format_args!("`{name}`"))?;
         if let Some(feature) = found.feature.filter(|&feature| !self.frame.language.has(feature)) {
             let error = error!("E0216", span, "`{name}` needs the feature `{}`", feature.name());
@@ -257,7 +266,7 @@ impl<'a> Resolver<'a> {
         Ok(match found.meaning {
             Meaning::Scalar(scalar) => Term::Type(scalar.ty().into()),
             Meaning::Template(template) => Term::Template(template),
-            Meaning::Intrinsic(intrinsic) => Term::Intrinsic(intrinsic, name, None),
+            Meaning::Intrinsic(intrinsic) => Term::Intrinsic(intrinsic, found.listed_name, None),
             Meaning::Word(number) => Typed::constant(self.b.u32(number), Ty::U32).into(),
         })
     }
@@ -269,7 +278,7 @@ impl<'a> Resolver<'a> {
         ty: Option<Ty>,
         args: &'a [Expr],
         span: Span,
-    ) -> Res<Term<'a>> {
+    ) -> Res<Term> {
         let call = Call { name, args, span };
         let given = || {
             ty.ok_or_else(|| error!("E0353", span, "`{name}` needs the type of its result: `{name}[T](..)`"))

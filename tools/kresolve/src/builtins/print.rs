@@ -10,7 +10,7 @@ use crate::term::Term;
 use crate::types::Ty;
 
 impl<'a> Resolver<'a> {
-    pub(super) fn print(&mut self, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn print(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let Some((text, args)) = call.args.split_first() else {
             fail!("E0350", call.span, "`print` needs a format")
         };
@@ -18,7 +18,7 @@ impl<'a> Resolver<'a> {
         Ok(self.run(Op::Print(format), &values, Ty::BOOL, call))
     }
 
-    pub(super) fn assert(&mut self, call: Call<'a, '_>) -> Res<Term<'a>> {
+    pub(super) fn assert(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let Some((condition, message)) = call.args.split_first() else {
             fail!("E0350", call.span, "`assert` needs a condition")
         };

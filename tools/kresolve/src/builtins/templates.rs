@@ -15,7 +15,7 @@ pub const ROLES: [(&str, CoopRole); 3] =
 const LONGEST_SIDE: u32 = 256;
 
 impl<'a> Resolver<'a> {
-    pub fn apply_template(&mut self, template: Template, args: &'a [Expr], span: Span) -> Res<Term<'a>> {
+    pub fn apply_template(&mut self, template: Template, args: &'a [Expr], span: Span) -> Res<Term> {
         let ty = match (template, args) {
             (Template::Vector(lanes), [lane]) => {
                 Ty::vector(self.scalar(lane, "a vector holds scalars", |_| true)?, lanes)
@@ -121,7 +121,7 @@ impl<'a> Resolver<'a> {
         self.check_size(ir, span).map(|()| ty)
     }
 
-    fn buffer_type(&mut self, space: Space, contents: &'a Expr) -> Res<Term<'a>> {
+    fn buffer_type(&mut self, space: Space, contents: &'a Expr) -> Res<Term> {
         let ty = self.ty(contents)?;
         if !matches!(ty, Ty::Struct(_)) {
             self.require_kiln(contents.span(), "a buffer that is no struct")?;

@@ -161,7 +161,7 @@ impl<'a> Resolver<'a> {
         Ok(Some(self.b.module.types.intern(kind).into()))
     }
 
-    pub(super) fn texture_method(&mut self, handle: Typed, call: Call<'a, '_>, place: Span) -> Res<Term<'a>> {
+    pub(super) fn texture_method(&mut self, handle: Typed, call: Call<'a, '_>, place: Span) -> Res<Term> {
         let texture = self.b.module.types.as_texture(self.b.type_of(handle.value)).expect("a handle");
         let suited = METHODS.into_iter().filter(|(_, method, _)| method.suits(texture));
         let Some((_, method, dialect)) = suited.clone().find(|(name, ..)| *name == call.name) else {
@@ -304,7 +304,7 @@ impl<'a> Resolver<'a> {
         Ok(Some(id.into()))
     }
 
-    fn size(&mut self, texture: Texture, mut args: TextureArgs, call: Call<'a, '_>) -> Res<Term<'a>> {
+    fn size(&mut self, texture: Texture, mut args: TextureArgs, call: Call<'a, '_>) -> Res<Term> {
         args.level = match (call.args, texture.has_levels()) {
             ([], false) => None,
             ([], true) => Some(self.b.i32(0)),

@@ -9,7 +9,7 @@ use crate::term::{Arg, Known, Operand, Place, Term, Typed};
 use crate::types::Ty;
 
 impl<'a> Resolver<'a> {
-    pub(super) fn member(&mut self, base: Term<'a>, name: &'a Ident, span: Span) -> Res<Term<'a>> {
+    pub(super) fn member(&mut self, base: Term, name: &'a Ident, span: Span) -> Res<Term> {
         let Ident(word, place) = name;
         let missing = |owner: String, noun: &str| error!("E0203", *place, "{owner} has no {noun} `{word}`");
         match base {
@@ -65,7 +65,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub(super) fn index(&mut self, base: Term<'a>, index: &Arg, span: Span) -> Res<Term<'a>> {
+    pub(super) fn index(&mut self, base: Term, index: &Arg, span: Span) -> Res<Term> {
         // An untyped array stays untyped under a literal index.
         if let (Term::Operand(Operand::Literal(Literal::Many(_, parts))), Some(&Literal::Int(at))) =
             (&base, index.literal())
@@ -138,7 +138,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// A place or a typed value, and its type.
-    pub fn with_type(&mut self, term: Term<'a>, span: Span) -> Res<(Term<'a>, Ty)> {
+    pub fn with_type(&mut self, term: Term, span: Span) -> Res<(Term, Ty)> {
         if let Term::Place(place) = term {
             return Ok((term, place.ty));
         }
@@ -146,7 +146,7 @@ impl<'a> Resolver<'a> {
         Ok((typed.into(), typed.ty))
     }
 
-    fn field(&mut self, base: Term<'a>, id: StructId, index: usize, span: Span) -> Term<'a> {
+    fn field(&mut self, base: Term, id: StructId, index: usize, span: Span) -> Term {
         let field = &self.structs[id].fields[index];
         let (ty, interface, declared, used) = (field.ty, field.interface, field.span, self.locate(span));
         if let Some(builtin) = interface.builtin_name() {
@@ -168,7 +168,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn pick(&mut self, base: Term<'a>, picked: Swizzle, scalar: Scalar, span: Span) -> Res<Term<'a>> {
+    fn pick(&mut self, base: Term, picked: Swizzle, scalar: Scalar, span: Span) -> Res<Term> {
         let lanes = picked.lanes();
         let ty = Ty::vector(scalar, lanes.len() as u8);
         let repeats = (1..lanes.len()).any(|later| lanes[..later].contains(&lanes[later]));
@@ -198,7 +198,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// `f32.Max` and the like.
-    fn type_constant(&mut self, ty: Ty, Ident(name, span): &Ident) -> Res<Term<'a>> {
+    fn type_constant(&mut self, ty: Ty, Ident(name, span): &Ident) -> Res<Term> {
         const NAMES: [&str; 6] = ["Max", "Min", "Epsilon", "MinPositive", "Infinity", "NaN"];
         let bits = ty.as_scalar().and_then(|scalar| {
             let [max, epsilon, least] = match scalar {

@@ -29,7 +29,7 @@ impl Actual {
 }
 
 impl<'a> Resolver<'a> {
-    pub(super) fn call(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Res<Term<'a>> {
+    pub(super) fn call(&mut self, callee: &'a Expr, args: &'a [Expr], span: Span) -> Res<Term> {
         let term = match callee {
             Expr::Member(base, name, whole) => match self.term(base)? {
                 receiver @ (Term::Operand(_) | Term::Place(_) | Term::Pipe(_)) => {
@@ -78,13 +78,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn call_function(
-        &mut self,
-        id: DeclId,
-        given: Vec<Generic>,
-        args: &'a [Expr],
-        span: Span,
-    ) -> Res<Term<'a>> {
+    fn call_function(&mut self, id: DeclId, given: Vec<Generic>, args: &'a [Expr], span: Span) -> Res<Term> {
         let caller = self.frame.function.ok_or_else(|| not_constant(span))?;
         let decl = &self.functions[id];
         let (syntax, declared, signature) = (decl.syntax, decl.header.span, decl.signature.clone());

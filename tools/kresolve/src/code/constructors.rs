@@ -49,12 +49,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// A constructor whose `[..]` is missing, or lacks a length.
-    pub(super) fn construct_inferred(
-        &mut self,
-        template: Template,
-        args: &[Arg],
-        span: Span,
-    ) -> Res<Term<'a>> {
+    pub(super) fn construct_inferred(&mut self, template: Template, args: &[Arg], span: Span) -> Res<Term> {
         if args.is_empty() {
             fail!("E0330", span, "this constructor needs arguments");
         }

@@ -9,7 +9,7 @@ use crate::term::{Arg, Operand, Term, Typed};
 use crate::types::Ty;
 
 impl<'a> Resolver<'a> {
-    pub fn term(&mut self, expr: &'a Expr) -> Res<Term<'a>> {
+    pub fn term(&mut self, expr: &'a Expr) -> Res<Term> {
         self.steps += 1;
         match *expr {
             Expr::Bool(value, _) => Ok(Typed::constant(self.b.bool(value), Ty::BOOL).into()),
@@ -82,13 +82,7 @@ impl<'a> Resolver<'a> {
         Ok(Typed::at_run_time(self.b.push_if(left.value, then, otherwise)[0], Ty::BOOL))
     }
 
-    fn binary_expression(
-        &mut self,
-        op: BinaryOp,
-        left: &'a Expr,
-        right: &'a Expr,
-        span: Span,
-    ) -> Res<Term<'a>> {
+    fn binary_expression(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, span: Span) -> Res<Term> {
         let left = self.arg(left)?;
         if matches!(op, BinaryOp::AndAlso | BinaryOp::OrElse) {
             return self.short_circuit(op, &left, right, span).map(Term::from);
@@ -97,7 +91,7 @@ impl<'a> Resolver<'a> {
         self.binary(op, &left, &right, span).map(Term::Operand)
     }
 
-    fn suffixed(&mut self, number: &Expr, scalar: Scalar, sign: i128, span: Span) -> Res<Term<'a>> {
+    fn suffixed(&mut self, number: &Expr, scalar: Scalar, sign: i128, span: Span) -> Res<Term> {
         let literal = match *number {
             Expr::Int(number, _) => Literal::Int(sign * i128::from(number)),
             Expr::Float(number, _) => Literal::Float(number),
@@ -107,7 +101,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// `base[..]`: an index, or the arguments of a type or of a generic function.
-    fn brackets(&mut self, base: &'a Expr, indices: &'a [Expr], span: Span) -> Res<Term<'a>> {
+    fn brackets(&mut self, base: &'a Expr, indices: &'a [Expr], span: Span) -> Res<Term> {
         match (self.term(base)?, indices) {
             (Term::Template(template), _) => self.apply_template(template, indices, span),
             (Term::Function(id, given), _) => self.give_generics(id, given, indices, span),

@@ -29,7 +29,7 @@ impl<'a> Resolver<'a> {
         mut given: Vec<Generic>,
         exprs: &'a [Expr],
         span: Span,
-    ) -> Res<Term<'a>> {
+    ) -> Res<Term> {
         let syntax = self.functions[id].syntax;
         if given.len() + exprs.len() > syntax.generics.len() {
             fail!(
@@ -49,6 +49,7 @@ impl<'a> Resolver<'a> {
                 }
                 None => match self.term(expr)? {
                     Term::Function(function, generics) if generics.is_empty() => Generic::Function(function),
+                    Term::Intrinsic(intrinsic, name, None) => Generic::Intrinsic(intrinsic, name),
                     term => Generic::Type(self.as_type(term, expr.span())?),
                 },
             };
@@ -116,6 +117,7 @@ impl<'a> Resolver<'a> {
                 Generic::Type(ty) => Term::Type(ty),
                 Generic::Constant(ty, id) => Typed::constant(id, ty).into(),
                 Generic::Function(id) => Term::Function(id, Vec::new()),
+                Generic::Intrinsic(intrinsic, name) => Term::Intrinsic(intrinsic, name, None),
             };
             self.declare_local(name, Ok(term), Role::Private);
         }
@@ -127,6 +129,7 @@ impl<'a> Resolver<'a> {
         let spell = |generic: &Generic| match *generic {
             Generic::Type(ty) => self.spell(ty),
             Generic::Function(id) => name(id),
+            Generic::Intrinsic(_, name) => name.into(),
             Generic::Constant(Ty::BOOL, id) => (!self.b.module.is_zero(id.into())).to_string(),
             Generic::Constant(_, id) => match self.untype(id) {
                 Some(Literal::Int(number)) => number.to_string(),

@@ -88,7 +88,7 @@ impl<'a> Resolver<'a> {
             }
         };
         // One trip, given the counter.
-        let trip = |this: &mut Self, counter: Term<'a>| {
+        let trip = |this: &mut Self, counter: Term| {
             let variable = match &array {
                 None => Ok(counter),
                 Some(array) => this.element_copy(name, array.clone(), counter),
@@ -139,7 +139,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// The array as it is now, whatever the loop does to it, and its length.
-    fn iterated_array(&mut self, expr: &'a Expr, is_unrolled: bool) -> Res<(Term<'a>, u32)> {
+    fn iterated_array(&mut self, expr: &'a Expr, is_unrolled: bool) -> Res<(Term, u32)> {
         let (term, span) = (self.term(expr)?, expr.span());
         let (ty, array) = match term {
             Term::Place(place)
@@ -171,7 +171,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn element_copy(&mut self, name: &Ident, array: Term<'a>, counter: Term<'a>) -> Res<Term<'a>> {
+    fn element_copy(&mut self, name: &Ident, array: Term, counter: Term) -> Res<Term> {
         let index = self.read(counter, name.1)?;
         let element = self.index(array, &index, name.1)?;
         let element = self.read(element, name.1).and_then(|arg| self.concrete(&arg))?;
@@ -185,7 +185,7 @@ impl<'a> Resolver<'a> {
         name: Option<&Ident>,
         unroll: Unroll,
         span: Span,
-        trip: impl FnOnce(&mut Self, Term<'a>) -> Flow,
+        trip: impl FnOnce(&mut Self, Term) -> Flow,
     ) {
         let Range { start, end, step } = range;
         let assigned = name.filter(|name| self.frame.usage.of_variable(name).is_assigned);
@@ -217,12 +217,7 @@ impl<'a> Resolver<'a> {
         self.b.push_loop(initial, body, continuing, &[], unroll);
     }
 
-    fn unroll(
-        &mut self,
-        range: Range,
-        attribute: Span,
-        trip: impl Fn(&mut Self, Term<'a>) -> Flow,
-    ) -> Res<Flow> {
+    fn unroll(&mut self, range: Range, attribute: Span, trip: impl Fn(&mut Self, Term) -> Flow) -> Res<Flow> {
         let [start, end, step] =
             [range.start, range.end, range.step].map(|bound| self.integer(bound.value).unwrap_or_default());
         if start >= end {

@@ -230,12 +230,7 @@ impl<'a> Resolver<'a> {
         self.b.module.functions[id].body = Some(body);
     }
 
-    fn bind_parameter(
-        &mut self,
-        param: &Field,
-        Parameter { passing, ty }: Parameter,
-        value: Value,
-    ) -> Term<'a> {
+    fn bind_parameter(&mut self, param: &Field, Parameter { passing, ty }: Parameter, value: Value) -> Term {
         self.b.name(value, param.name.0.clone());
         if param.mode == Some(Mode::Out) {
             // The caller may pass its own variable in place of a fresh copy.
@@ -249,7 +244,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Gives `initial` a name: as a plain value, unless it is assigned or indexed at run time.
-    fn variable(&mut self, name: &Ident, initial: Typed) -> Term<'a> {
+    fn variable(&mut self, name: &Ident, initial: Typed) -> Term {
         let usage = self.frame.usage.of_variable(name);
         let is_spilt = usage.is_indexed && initial.value.as_const().is_none() && initial.ty.as_ir().is_none();
         if self.is_handle(initial.ty) || !(usage.is_assigned || is_spilt) {

@@ -11,7 +11,7 @@ use crate::types::Ty;
 
 impl<'a> Resolver<'a> {
     /// The value of a `const`, at the top level or in a body.
-    pub fn named_constant(&mut self, ty: Option<&'a Expr>, value: &'a Expr) -> Res<Term<'a>> {
+    pub fn named_constant(&mut self, ty: Option<&'a Expr>, value: &'a Expr) -> Res<Term> {
         let declared = ty.map(|ty| self.constant_type(ty)).transpose()?;
         let (id, ty) = self.constant(value, declared)?;
         self.check_constant_type(ty, value.span())?;
@@ -45,12 +45,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub(super) fn option(
-        &mut self,
-        name: &'a Ident,
-        ty: &'a Expr,
-        default: Option<&'a Expr>,
-    ) -> Res<Term<'a>> {
+    pub(super) fn option(&mut self, name: &'a Ident, ty: &'a Expr, default: Option<&'a Expr>) -> Res<Term> {
         self.option_names.insert(&name.0);
         let ty = self.constant_type(ty)?;
         let default = default.map(|default| self.constant(default, Some(ty))).transpose()?;

@@ -16,7 +16,7 @@ use crate::types::Ty;
 pub struct Block<'a> {
     pub name: &'a str,
     pub module: ModuleId,
-    pub variables: IndexMap<&'a str, (Term<'a>, Span), FxBuildHasher>,
+    pub variables: IndexMap<&'a str, (Term, Span), FxBuildHasher>,
 }
 
 impl<'a> Resolver<'a> {

@@ -62,7 +62,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// `Module.name`.
-    pub fn module_member(&mut self, id: ModuleId, Ident(name, span): &'a Ident) -> Res<Term<'a>> {
+    pub fn module_member(&mut self, id: ModuleId, Ident(name, span): &'a Ident) -> Res<Term> {
         let module = &self.modules[id];
         let Some(Symbol { term, role, .. }) = module.symbols.get(name.as_str()).cloned() else {
             let error = error!("E0203", *span, "module `{}` has no `{name}`", module.name);
@@ -123,7 +123,7 @@ impl<'a> Resolver<'a> {
         Ok(id)
     }
 
-    fn export(&self, from: ModuleId, name: &str) -> Option<&Term<'a>> {
+    fn export(&self, from: ModuleId, name: &str) -> Option<&Term> {
         let symbol = self.modules[from].symbols.get(name)?;
         (symbol.role == Role::Exported).then_some(&symbol.term)
     }

@@ -111,7 +111,7 @@ impl<'a> Resolver<'a> {
         self.check_features(id, syntax.span)
     }
 
-    fn alias(&mut self, target: &'a Expr) -> Res<Term<'a>> {
+    fn alias(&mut self, target: &'a Expr) -> Res<Term> {
         let term = self.term(target)?;
         match &term {
             Term::Type(Ty::Struct(_)) | Term::Function(..) | Term::Module(_) => {}

@@ -18,7 +18,7 @@ impl<'a> Resolver<'a> {
         attributes: &'a [Attribute],
         name: &'a Ident,
         element: &'a Expr,
-    ) -> Res<Term<'a>> {
+    ) -> Res<Term> {
         let ty = self.ty(element)?;
         self.check_shareable(ty, "a pipe", element.span())?;
         let ir = self.ir(ty);

@@ -20,7 +20,7 @@ impl<'a> Resolver<'a> {
         attributes: &'a [Attribute],
         name: &'a Ident,
         fields: &'a [Field],
-    ) -> Res<Term<'a>> {
+    ) -> Res<Term> {
         let layout = LAYOUTS.into_iter().find(|(known, _)| word(attributes, "layout") == Some(known));
         let mut definition =
             StructDef::new(name.0.clone(), self.locate(name.1), layout.map(|(_, layout)| layout));
@@ -40,7 +40,7 @@ impl<'a> Resolver<'a> {
         name: &'a Ident,
         ty: Option<&'a Expr>,
         variants: &'a [(Ident, Option<Expr>)],
-    ) -> Res<Term<'a>> {
+    ) -> Res<Term> {
         let base = ty.map_or(Ok(Ty::I32), |ty| self.ty(ty))?;
         let Some(scalar) = base.as_scalar().filter(|scalar| scalar.is_integer()) else {
             fail!(
