@@ -1,5 +1,6 @@
 //! What the test harness, the corpus runs and the benchmarks share.
 
+pub mod corpus;
 pub mod judges;
 pub mod tools;
 

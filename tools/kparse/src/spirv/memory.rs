@@ -114,11 +114,14 @@ impl Code<'_, '_, '_> {
     /// Converts `inst` and gives true, if it is one on pointers.
     pub(super) fn memory(&mut self, inst: &Inst) -> Result<bool> {
         let item = match inst.op {
-            Opcode::Variable => {
-                let ty = self.reader.stored_type(self.reader.outline.pointee(inst.ty)?)?;
-                let initial = self.all_values(inst.rest(1))?;
-                Item::Value(self.b.make(Op::Var, ty.pointer(Space::Function), &initial)?)
-            }
+            Opcode::Variable => match self.reader.stored_type(self.reader.outline.pointee(inst.ty)?) {
+                Ok(ty) => {
+                    let initial = self.all_values(inst.rest(1))?;
+                    Item::Value(self.b.make(Op::Var, ty.pointer(Space::Function), &initial)?)
+                }
+                // Variables have no line of their own; their uses do.
+                Err(error) => Item::Refused(error),
+            },
             Opcode::AccessChain | Opcode::InBoundsAccessChain => {
                 self.access_chain(inst.word(0)?, inst.rest(1))?
             }
