@@ -2,6 +2,8 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use kiln_filter::{Encoding, Input, IrOutput};
+use kiln_ir::Diagnostic;
+use kparse::Language;
 
 /// Reads NZSL to a syntax tree, and WGSL, SPIR-V or GLSL to a module
 #[derive(Parser)]
@@ -14,7 +16,7 @@ struct Cli {
     input: Input,
     #[command(flatten)]
     options: kparse::Options,
-    /// Define a GLSL macro. Options and overrides are set with `kresolve -D`
+    /// Define a GLSL macro, or change a specialisation constant's default
     #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
     #[command(flatten)]
@@ -25,6 +27,11 @@ fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
         let input = cli.input.read(report)?;
         let options = kparse::Options { defines: cli.defines, ..cli.options };
+        let language = Language::of(&input.name, &input.bytes, &options);
+        if matches!(language, Language::Nzsl | Language::Wgsl) && !options.defines.is_empty() {
+            let error = Diagnostic::error("E0403", "`kparse -D` is for GLSL and SPIR-V");
+            return Err(report.fail_with(error.help("set options and overrides with `kresolve -D`")));
+        }
         let parsed = kparse::parse(&input.name, &input.bytes, &options, report)?;
         cli.output.write(parsed.document, Encoding::Text, report)
     })

@@ -2,9 +2,10 @@
 
 use kiln_ir::{
     Binding, Builder, Convention, Extent, Function, Global, Module, Name, Override, OverrideKind, Scalar,
-    Space, Value,
+    Space, Span, Value,
 };
 use naga::{Expression, Handle, MemoryDecorations};
+use rustc_hash::FxHashMap;
 
 use super::{Code, Reader, invalid, types};
 use crate::build::{Overrides, Result, extent, scratch_builder};
@@ -14,7 +15,8 @@ impl Reader<'_> {
     pub(super) fn declarations(&mut self, module: &mut Module) -> Result<()> {
         let naga = self.naga;
         let code = Code::new(self, scratch_builder(module), None);
-        let mut declarations = Declarations { code, derived: Overrides::default() };
+        let mut declarations =
+            Declarations { code, derived: Overrides::default(), numbered: FxHashMap::default() };
         for (handle, constant) in naga.constants.iter() {
             let span = naga.constants.get_span(handle);
             declarations.code.move_to(span);
@@ -71,20 +73,22 @@ impl Reader<'_> {
     }
 
     /// The name in the header of the function that `whole` covers.
-    fn header_span(&self, module: &Module, name: &str, whole: naga::Span) -> kiln_ir::Span {
+    fn header_span(&self, module: &Module, name: &str, whole: naga::Span) -> Span {
         let whole = self.spelling.span(whole);
         let Some((source, range)) = module.sources.find(whole) else { return whole };
         let Some((offset, _)) = super::entry::function_names(&source.text[range]).next() else {
             return whole;
         };
         let start = whole.start + offset as u32;
-        kiln_ir::Span { start, end: start + name.len() as u32, ..whole }
+        Span { start, end: start + name.len() as u32, ..whole }
     }
 }
 
 struct Declarations<'r, 'n, 'm> {
     code: Code<'r, 'n, 'm>,
     derived: Overrides,
+    /// The override that has each `@id`.
+    numbered: FxHashMap<u16, Span>,
 }
 
 impl Declarations<'_, '_, '_> {
@@ -101,6 +105,13 @@ impl Declarations<'_, '_, '_> {
         // naga makes a nameless override of each expression that is an array's length.
         if let (None, Some(length)) = (&declared.name, default) {
             return Ok(length);
+        }
+        if let Some(id) = declared.id
+            && let Some(first) = self.numbered.insert(id, span)
+        {
+            return Err(
+                invalid(format!("two overrides have the id {id}"), span).note_at(first, "this is the first")
+            );
         }
         let ty = self.code.ty(declared.ty)?;
         let kind = OverrideKind::Settable { id: declared.id.map(u32::from), default };

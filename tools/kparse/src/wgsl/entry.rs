@@ -188,6 +188,12 @@ fn location(binding: &Binding, is_interpolated: bool, span: Span) -> Result<Opti
         return Err(unsupported("per-primitive varyings", span));
     }
     let interpolation = match interpolation.filter(|_| is_interpolated) {
+        None if is_interpolated => {
+            return Err(invalid(
+                format!("the integers at location {location} need `@interpolate(flat)`"),
+                span,
+            ));
+        }
         None | Some(naga::Interpolation::Perspective) => Interpolation::Perspective,
         Some(naga::Interpolation::Linear) => Interpolation::Linear,
         Some(naga::Interpolation::Flat) => Interpolation::Flat,

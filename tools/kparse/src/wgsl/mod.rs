@@ -1,4 +1,7 @@
 //! Reads WGSL: naga parses it, and the files here convert naga's IR to ours.
+//!
+//! naga's validator does not run, as it refuses some valid WGSL, such as a pointer to a buffer as a parameter.
+//! The conversion checks types and statements, and the IR's verifier the rest.
 
 mod declarations;
 mod entry;
@@ -31,9 +34,8 @@ pub fn read(module: &mut Module, source: SourceId) -> Result<()> {
         functions: Vec::new(),
         workgroup_sizes: Vec::new(),
     };
-    reader.declarations(module)?;
-    reader.functions(module)?;
-    reader.entry_points(module)?;
+    let converted = reader.declarations(module).and_then(|()| reader.functions(module));
+    converted.and_then(|()| reader.entry_points(module)).map_err(with_angle_brackets)?;
     module.functions.ids().for_each(|func| repair_scopes(module, func));
     Ok(())
 }
@@ -87,6 +89,12 @@ impl<'r, 'n, 'm> Code<'r, 'n, 'm> {
     fn move_to(&mut self, span: naga::Span) {
         self.b.span = self.reader.spelling.span(span).or(self.b.span);
     }
+}
+
+/// The IR shows a type as NZSL spells it.
+fn with_angle_brackets(mut error: Diagnostic) -> Diagnostic {
+    error.message = error.message.replace("dyn_array", "array").replace('[', "<").replace(']', ">");
+    error
 }
 
 /// The source breaks one of WGSL's rules.
