@@ -29,7 +29,11 @@ impl Reader<'_> {
         }
         for (handle, declared) in naga.overrides.iter() {
             declarations.code.move_to(naga.overrides.get_span(handle));
-            let value = declarations.overridable(declared)?;
+            let value =
+                match declared.init.filter(|_| declarations.code.reader.spelling.is_constant(declared)) {
+                    Some(init) => declarations.evaluate(init, &name_of(&declared.name))?,
+                    None => declarations.overridable(declared)?,
+                };
             declarations.code.reader.overrides.push(value);
         }
         for (handle, variable) in naga.global_variables.iter() {

@@ -2,14 +2,20 @@
 //!
 //! Text is only ever overwritten in place or added at the end, so spans stay those of the user's file.
 
+mod late_constants;
+mod long_arrays;
+
 use std::borrow::Cow;
 use std::ops::Range;
 
 use kiln_ir::{Diagnostic, SourceId, Span};
 use naga::front::wgsl::ParseError;
+use rustc_hash::FxHashSet;
 
 use crate::build::Result;
 use crate::tokens::Tokens;
+use late_constants::defer_constants;
+use long_arrays::{MOST_ELEMENTS, cut_long_arrays, is_long_array};
 
 /// Extensions whose features naga has, or passes on to us, without knowing the name.
 const ALWAYS_ON: [&str; 5] = [
@@ -20,9 +26,6 @@ const ALWAYS_ON: [&str; 5] = [
     "unrestricted_pointer_parameters",
 ];
 
-/// The most arguments that naga takes in an array constructor.
-const MOST_ELEMENTS: usize = 2047;
-
 /// How the text that naga saw differs from the user's.
 pub struct Spelling {
     pub source: SourceId,
@@ -32,13 +35,22 @@ pub struct Spelling {
     /// Array constructors that were cut short. The one at index `i` keeps `MOST_ELEMENTS - i` elements, which
     /// identifies it however naga copies it; these constants hold the rest.
     tails: Vec<Vec<String>>,
+    /// The constants that naga was given as overrides.
+    late_constants: FxHashSet<String>,
 }
 
 pub fn parse(source: SourceId, original: &str) -> Result<(naga::Module, Spelling)> {
-    let mut spelling = Spelling { source, length: original.len(), moved: Vec::new(), tails: Vec::new() };
+    let mut spelling = Spelling {
+        source,
+        length: original.len(),
+        moved: Vec::new(),
+        tails: Vec::new(),
+        late_constants: FxHashSet::default(),
+    };
     let mut text = Cow::Borrowed(original);
     // Each remedy is tried once, and only for a module that fails without it.
-    let mut remedies: Vec<Remedy> = vec![drop_directives, rename_push_constants, add_elect, cut_long_arrays];
+    let mut remedies: Vec<Remedy> =
+        vec![drop_directives, rename_push_constants, add_elect, cut_long_arrays, defer_constants];
     loop {
         let error = match naga::front::wgsl::parse_str(&text) {
             Ok(module) => return Ok((module, spelling)),
@@ -74,9 +86,19 @@ impl Spelling {
         span.to_range().is_some_and(|range| range.start >= self.length)
     }
 
+    pub fn is_constant(&self, declared: &naga::Override) -> bool {
+        declared.name.as_ref().is_some_and(|name| self.late_constants.contains(name))
+    }
+
     /// The names of the constants that go on from an array constructor of `count` arguments.
     pub fn tail(&self, count: usize) -> &[String] {
         MOST_ELEMENTS.checked_sub(count).and_then(|index| self.tails.get(index)).map_or(&[], Vec::as_slice)
+    }
+
+    /// Adds a copy of some of the user's text, whose spans lead back to it.
+    fn copy_to_end(&mut self, text: &mut String, range: Range<usize>) {
+        self.moved.push((text.len(), range.start));
+        text.extend_from_within(range);
     }
 
     fn diagnose(&self, error: &ParseError) -> Diagnostic {
@@ -91,6 +113,9 @@ impl Spelling {
         }
         if is_long_array(error.message()) {
             diagnostic = diagnostic.help("a longer one must spell its type: `array<f32, 4096>(..)`");
+        } else if !self.tails.is_empty() && error.message().contains("at the index") {
+            diagnostic =
+                diagnostic.help("in an array of over 2047 constants, a high index must come from a `let`");
         }
         error.notes().fold(diagnostic, Diagnostic::note)
     }
@@ -154,72 +179,6 @@ fn add_elect(fault: &Fault, text: &mut String, _: &mut Spelling) -> bool {
         text.push_str("\nfn subgroupElect() -> bool { return true; }");
     }
     is_missing
-}
-
-/// Moves what follows the first elements of each long array constructor into constants of the same type.
-fn cut_long_arrays(fault: &Fault, text: &mut String, spelling: &mut Spelling) -> bool {
-    if !is_long_array(fault.message) {
-        return false;
-    }
-    for Call { callee, separators } in long_calls(text).into_iter().take(MOST_ELEMENTS / 2) {
-        let (table, mut tail) = (spelling.tails.len(), Vec::new());
-        let cut = &separators[MOST_ELEMENTS - table - 1..];
-        for first in (0..cut.len() - 1).step_by(MOST_ELEMENTS) {
-            let elements = cut[first] + 1..cut[(first + MOST_ELEMENTS).min(cut.len() - 1)];
-            let name = format!("kiln_array_{table}_from_{first}");
-            *text += &format!("\nconst {name} = {}(", &text[callee.clone()]);
-            spelling.moved.push((text.len(), elements.start));
-            text.extend_from_within(elements);
-            text.push_str(");");
-            tail.push(name);
-        }
-        blank(text, cut[0]..cut[cut.len() - 1]);
-        spelling.tails.push(tail);
-    }
-    true
-}
-
-fn is_long_array(message: &str) -> bool {
-    message.starts_with("array constructor exceeds")
-}
-
-struct Call {
-    callee: Range<usize>,
-    /// Where each argument ends: at a comma, or at the closing parenthesis.
-    separators: Vec<usize>,
-}
-
-/// The calls that have too many arguments, and whose callee says how many: it is not a bare `array`.
-fn long_calls(text: &str) -> Vec<Call> {
-    let (mut long, mut open) = (Vec::new(), Vec::<Call>::new());
-    let (mut callee, mut previous) = (0, "");
-    let mut tokens = Tokens::nesting_comments(text);
-    while let Some((start, token)) = tokens.next() {
-        match token {
-            // The commas of a template list separate no arguments.
-            "<" if previous == "array" => {
-                let (mut angles, mut parentheses) = (1, 0);
-                while let Some((_, token)) = (angles > 0).then(|| tokens.next()).flatten() {
-                    parentheses += i32::from(token == "(") - i32::from(token == ")");
-                    if parentheses == 0 {
-                        angles += i32::from(token == "<") - i32::from(token == ">");
-                    }
-                }
-            }
-            "(" => open.push(Call { callee: callee..start, separators: Vec::new() }),
-            "," => open.last_mut().into_iter().for_each(|call| call.separators.push(start)),
-            ")" => long.extend(open.pop().and_then(|mut call| {
-                if previous != "," {
-                    call.separators.push(start);
-                }
-                (call.separators.len() > MOST_ELEMENTS && text[call.callee.clone()].trim() != "array")
-                    .then_some(call)
-            })),
-            _ => callee = start,
-        }
-        previous = token;
-    }
-    long
 }
 
 fn blank(text: &mut String, range: Range<usize>) {

@@ -1,0 +1,5 @@
+#ifndef SHIFTED
+#define SHIFTED
+#include "twice.glsl"
+uint shifted(uint x) { return x + Offset; }
+#endif
