@@ -23,13 +23,14 @@ fn fill(words: ptr<storage, array<u32>, read_write>) {
 @compute @workgroup_size(1)
 fn main() {
     const edge = smoothstep(0.0, 1.0, 0.5);
-    const seven = edge * 14.0;
+    const tenth = edge * 0.2;
+    let three = mix(2.0, 4.0, 0.5);
     dst[0] = one;
     dst[1] = u32(scaled);
     dst[2] = u32(turned[0][src[0]]);
     dst[3] = packed;
     dst[4] = u32(power);
-    dst[5] = u32(seven);
+    dst[5] = u32(round(tenth * 40.0) + three);
     @diagnostic(off, derivative_uniformity)
     if subgroupElect() {
         dst[6] = 1u;

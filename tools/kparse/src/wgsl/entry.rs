@@ -34,8 +34,13 @@ impl<'n> Reader<'n> {
     /// naga keeps no span for an entry point, so this looks back from the first place in it that has one.
     fn entry_span(&self, module: &Module, entry: &naga::EntryPoint) -> Span {
         let text = &module.sources[self.spelling.source].text;
-        let inside = entry.function.body.span_iter().find_map(|(_, span)| span.to_range());
-        let before = inside.and_then(|inside| text.get(..inside.start)).unwrap_or(text);
+        let inside = entry
+            .function
+            .body
+            .span_iter()
+            .map(|(_, &span)| self.spelling.span(span))
+            .find(|span| !span.is_none());
+        let before = inside.and_then(|inside| text.get(..inside.range().start)).unwrap_or(text);
         let mut places = before.rmatch_indices(&entry.name).map(|(start, name)| start..start + name.len());
         let is_header = |place: &std::ops::Range<usize>| {
             text[..place.start].trim_end().ends_with("fn") && text[place.end..].trim_start().starts_with('(')

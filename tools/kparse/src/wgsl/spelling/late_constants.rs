@@ -1,7 +1,7 @@
-//! Constants that call a built-in function that naga cannot evaluate.
+//! Calls on constants to the built-in functions that naga cannot evaluate.
 //!
-//! naga leaves alone what depends on an override, so such a call is made to, and the IR folds it instead. The
-//! constant, and each that uses it, becomes an override, or in a function a `let`:
+//! naga leaves alone what depends on an override, so such a call is made to, and the IR folds it instead. A
+//! constant that holds one, and each that uses it, becomes an override, or in a function a `let`:
 //!
 //! ```text
 //! const half = mix(a, b, 0.5);      override half = mix(array(a)[kiln_zero], b, 0.5);
@@ -9,134 +9,121 @@
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::{Fault, Spelling, blank};
+use super::edits::Edit;
+use super::{Fault, Spelling};
 use crate::tokens::Tokens;
 
 /// An override that is zero.
 const ZERO: &str = "kiln_zero";
 
+const FUNCTIONS: [&str; 9] =
+    ["bitcast", "determinant", "frexp", "ldexp", "mix", "modf", "quantizeToF16", "smoothstep", "transpose"];
+const FUNCTION_STEMS: [&str; 4] = ["pack2x16", "pack4x", "unpack2x16", "unpack4x"];
+
 type Token<'t> = (usize, &'t str);
 
-/// From its keyword to its semicolon.
-struct Declaration<'t> {
+struct Statement<'t> {
     tokens: &'t [Token<'t>],
     is_local: bool,
+    /// The name that it declares as a constant.
+    constant: Option<&'t str>,
 }
 
-pub fn defer_constants(fault: &Fault, text: &mut String, spelling: &mut Spelling) -> bool {
-    if !fault.message.starts_with("Not implemented as constant expression") {
-        return false;
+pub fn defer_constants(fault: &Fault, spelling: &mut Spelling) -> Option<Vec<Edit>> {
+    let known = ["Not implemented as constant expression", "failed to convert expression to a concrete type"];
+    known.iter().find(|message| fault.message.starts_with(**message))?;
+    let tokens: Vec<_> = Tokens::nesting_comments(fault.text).collect();
+    let statements = statements(&tokens);
+    let constants: FxHashSet<_> = statements.iter().filter_map(|statement| statement.constant).collect();
+    let mut edits = vec![Edit::insert(fault.text.len(), format!("\noverride {ZERO} = 0;"))];
+    for statement in &statements {
+        let may_be_abstract = |word: &str| {
+            !word.starts_with(|first: char| first.is_alphabetic() || first == '_')
+                || constants.contains(word)
+                || word.starts_with("vec")
+                || word.starts_with("mat")
+                || FUNCTIONS.contains(&word)
+        };
+        // In a function naga gets by, unless it has to make the result concrete.
+        let is_run = statement.is_local && statement.constant.is_none();
+        for (arguments, first_end) in late_calls(statement.tokens) {
+            if !is_run || arguments.iter().all(|&(_, word)| may_be_abstract(word)) {
+                edits.extend([
+                    Edit::insert(arguments[0].0, "array("),
+                    Edit::insert(first_end, format!(")[{ZERO}]")),
+                ]);
+            }
+        }
     }
-    let original = text[..spelling.length].to_string();
-    let tokens: Vec<_> = Tokens::nesting_comments(&original).collect();
-    let declarations = declarations(&tokens);
-    for declaration in late(&declarations) {
-        let [(start, keyword), (after, name), .., (end, _)] = *declaration.tokens else { continue };
-        if declaration.is_local {
-            text.replace_range(start..start + keyword.len(), "let  ");
-            continue;
-        }
-        text.push('\n');
-        let mut copied = start;
-        if keyword == "const" {
-            text.push_str("override ");
-            spelling.late_constants.insert(name.into());
-            copied = after;
-        }
-        for (offset, insertion) in insertions(declaration.tokens) {
-            spelling.copy_to_end(text, copied..offset);
-            text.push_str(&insertion);
-            copied = offset;
-        }
-        spelling.copy_to_end(text, copied..end + 1);
-        blank(text, start..end + 1);
+    for statement in late_constants(&statements) {
+        let (start, keyword) = statement.tokens[0];
+        edits.push(Edit::replace(
+            start..start + keyword.len(),
+            if statement.is_local { "let" } else { "override" },
+        ));
+        spelling.late_constants.extend(statement.constant.filter(|_| !statement.is_local).map(String::from));
     }
-    *text += &format!("\noverride {ZERO} = 0;");
     spelling.late_constants.insert(ZERO.into());
-    true
+    Some(edits)
 }
 
-/// The constants, and at module scope all other declarations too.
-fn declarations<'t>(tokens: &'t [Token<'t>]) -> Vec<Declaration<'t>> {
-    let (mut declarations, mut depth) = (Vec::new(), 0);
-    for statement in tokens.split_inclusive(|&(_, token)| matches!(token, ";" | "{" | "}")) {
-        match statement {
-            [.., (_, "{")] => depth += 1,
-            [.., (_, "}")] => depth -= 1,
-            [(_, first), .., (_, ";")] if depth == 0 || *first == "const" => {
-                declarations.push(Declaration { tokens: statement, is_local: depth > 0 });
-            }
-            _ => {}
-        }
-    }
-    declarations
-}
-
-/// Those that hold such a call, and the constants that name those, in the order of the text.
-fn late<'d, 't>(declarations: &'d [Declaration<'t>]) -> impl Iterator<Item = &'d Declaration<'t>> {
-    let mut users = FxHashMap::<&str, Vec<usize>>::default();
-    for (position, declaration) in declarations.iter().enumerate().filter(|(_, it)| it.tokens[0].1 == "const")
-    {
-        declaration
-            .tokens
-            .iter()
-            .skip(2)
-            .for_each(|&(_, name)| users.entry(name).or_default().push(position));
-    }
-    let has_call = |&position: &usize| declarations[position].tokens.windows(2).any(is_late_call);
-    let (mut pending, mut found): (Vec<_>, FxHashSet<_>) =
-        ((0..declarations.len()).filter(has_call).collect(), FxHashSet::default());
-    while let Some(position) = pending.pop() {
-        let Declaration { tokens, is_local } = declarations[position];
-        if let (true, [(_, "const"), (_, name), ..]) = (found.insert(position), tokens) {
-            let users = users.get(name).into_iter().flatten();
-            pending
-                .extend(users.filter(|&&user| !is_local || user > position && declarations[user].is_local));
-        }
-    }
-    declarations.iter().enumerate().filter(move |(position, _)| found.contains(position)).map(|(_, it)| it)
-}
-
-/// What to put where, so that the first argument of each such call depends on an override.
-fn insertions(tokens: &[Token]) -> Vec<(usize, String)> {
-    // For each open parenthesis, whether the argument at hand is being wrapped.
-    let (mut insertions, mut open, mut is_late) = (Vec::new(), Vec::new(), false);
-    let mut template_depth = 0;
-    for (index, &(offset, token)) in tokens.iter().enumerate() {
-        is_late |= is_late_call(&tokens[index..]);
-        match token {
-            "<" if template_depth > 0 || tokens[index.saturating_sub(1)].1 == "array" => template_depth += 1,
-            ">" if template_depth > 0 => template_depth -= 1,
-            "(" => {
-                insertions.extend(is_late.then(|| (offset + 1, "array(".into())));
-                open.push(std::mem::take(&mut is_late));
-            }
-            "," | ")" if template_depth == 0 || token == ")" => {
-                if open.last_mut().is_some_and(std::mem::take) {
-                    insertions.push((offset, format!(")[{ZERO}]")));
-                }
-                open.pop_if(|_| token == ")");
-            }
-            _ => {}
-        }
-    }
-    insertions
-}
-
-fn is_late_call(tokens: &[Token]) -> bool {
-    const FUNCTIONS: [&str; 9] = [
-        "bitcast",
-        "determinant",
-        "frexp",
-        "ldexp",
-        "mix",
-        "modf",
-        "quantizeToF16",
-        "smoothstep",
-        "transpose",
-    ];
-    let is_packing = |name: &str| {
-        ["pack2x16", "pack4x"].iter().any(|stem| name.trim_start_matches("un").starts_with(stem))
+fn statements<'t>(tokens: &'t [Token<'t>]) -> Vec<Statement<'t>> {
+    let mut depth = 0;
+    let statement = |tokens: &'t [Token<'t>]| {
+        let is_local = depth > 0;
+        let last = tokens[tokens.len() - 1].1;
+        depth += i32::from(last == "{") - i32::from(last == "}");
+        let constant = if let [(_, "const"), (_, name), ..] = *tokens { Some(name) } else { None };
+        Statement { tokens, is_local, constant }
     };
-    matches!(*tokens, [(_, name), (_, "(" | "<"), ..] if FUNCTIONS.contains(&name) || is_packing(name))
+    tokens.split_inclusive(|&(_, token)| matches!(token, ";" | "{" | "}")).map(statement).collect()
+}
+
+/// The constants that hold such a call, and those that name one of them.
+fn late_constants<'s, 't>(statements: &'s [Statement<'t>]) -> Vec<&'s Statement<'t>> {
+    let (mut users, mut pending) = (FxHashMap::<&str, Vec<usize>>::default(), Vec::new());
+    for (position, statement) in statements.iter().enumerate().filter(|(_, it)| it.constant.is_some()) {
+        statement.tokens[2..].iter().for_each(|&(_, name)| users.entry(name).or_default().push(position));
+        pending.extend(late_calls(statement.tokens).next().map(|_| position));
+    }
+    let mut found = FxHashSet::default();
+    while let Some(position) = pending.pop() {
+        let Statement { is_local, constant, .. } = statements[position];
+        if found.insert(position) {
+            let users = constant.and_then(|name| users.get(name)).into_iter().flatten();
+            pending.extend(users.filter(|&&user| !is_local || user > position && statements[user].is_local));
+        }
+    }
+    found.into_iter().map(|position| &statements[position]).collect()
+}
+
+/// The arguments of each such call, and where the first ends.
+fn late_calls<'t>(tokens: &'t [Token<'t>]) -> impl Iterator<Item = (&'t [Token<'t>], usize)> {
+    let is_late =
+        |name: &str| FUNCTIONS.contains(&name) || FUNCTION_STEMS.iter().any(|stem| name.starts_with(stem));
+    (0..tokens.len()).filter_map(move |index| match tokens[index..] {
+        [(_, "bitcast"), (_, "<"), ref rest @ ..] => {
+            arguments(&rest[rest.iter().position(|it| it.1 == "(")? + 1..])
+        }
+        [(_, name), (_, "("), ref rest @ ..] if is_late(name) => arguments(rest),
+        _ => None,
+    })
+}
+
+/// `tokens` start after an opening parenthesis.
+fn arguments<'t>(tokens: &'t [Token<'t>]) -> Option<(&'t [Token<'t>], usize)> {
+    let (mut depth, mut templates, mut first_end, mut previous) = (0, 0, None, "");
+    for (index, &(offset, token)) in tokens.iter().enumerate() {
+        match token {
+            "<" if templates > 0 || previous == "array" => templates += 1,
+            ">" if templates > 0 => templates -= 1,
+            "(" => depth += 1,
+            ")" if depth > 0 => depth -= 1,
+            ")" => return (index > 0).then(|| (&tokens[..index], first_end.unwrap_or(offset))),
+            "," if depth == 0 && templates == 0 => first_end = first_end.or(Some(offset)),
+            _ => {}
+        }
+        previous = token;
+    }
+    None
 }

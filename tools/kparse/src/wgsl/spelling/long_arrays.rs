@@ -2,32 +2,33 @@
 
 use std::ops::Range;
 
-use super::{Fault, Spelling, blank};
+use super::edits::{Edit, With};
+use super::{Fault, Spelling};
 use crate::tokens::Tokens;
 
 /// The most arguments that naga takes in an array constructor.
 pub const MOST_ELEMENTS: usize = 2047;
 
 /// Moves what follows the first elements of each long array constructor into constants of the same type.
-pub fn cut_long_arrays(fault: &Fault, text: &mut String, spelling: &mut Spelling) -> bool {
+pub fn cut_long_arrays(fault: &Fault, spelling: &mut Spelling) -> Option<Vec<Edit>> {
     if !is_long_array(fault.message) {
-        return false;
+        return None;
     }
-    for Call { callee, separators } in long_calls(text).into_iter().take(MOST_ELEMENTS / 2) {
+    let (end, mut edits) = (fault.text.len(), Vec::new());
+    for Call { callee, separators } in long_calls(fault.text).into_iter().take(MOST_ELEMENTS / 2) {
         let (table, mut tail) = (spelling.tails.len(), Vec::new());
         let cut = &separators[MOST_ELEMENTS - table - 1..];
         for first in (0..cut.len() - 1).step_by(MOST_ELEMENTS) {
             let elements = cut[first] + 1..cut[(first + MOST_ELEMENTS).min(cut.len() - 1)];
             let name = format!("kiln_array_{table}_from_{first}");
-            *text += &format!("\nconst {name} = {}(", &text[callee.clone()]);
-            spelling.copy_to_end(text, elements);
-            text.push_str(");");
+            edits.push(Edit::insert(end, format!("\nconst {name} = {}(", &fault.text[callee.clone()])));
+            edits.extend([Edit(end..end, With::Copy(elements)), Edit::insert(end, ");")]);
             tail.push(name);
         }
-        blank(text, cut[0]..cut[cut.len() - 1]);
+        edits.push(Edit::replace(cut[0]..cut[cut.len() - 1], ""));
         spelling.tails.push(tail);
     }
-    true
+    Some(edits)
 }
 
 pub fn is_long_array(message: &str) -> bool {

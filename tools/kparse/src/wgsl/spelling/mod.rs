@@ -1,37 +1,26 @@
-//! Runs naga's parser, and respells the valid WGSL that it refuses.
-//!
-//! Text is only ever overwritten in place or added at the end, so spans stay those of the user's file.
+//! Runs naga's parser, and respells the valid WGSL that it refuses. Spans lead back to the user's text.
 
+mod edits;
 mod late_constants;
 mod long_arrays;
+mod words;
 
 use std::borrow::Cow;
-use std::ops::Range;
 
 use kiln_ir::{Diagnostic, SourceId, Span};
 use naga::front::wgsl::ParseError;
 use rustc_hash::FxHashSet;
 
 use crate::build::Result;
-use crate::tokens::Tokens;
-use late_constants::defer_constants;
-use long_arrays::{MOST_ELEMENTS, cut_long_arrays, is_long_array};
-
-/// Extensions whose features naga has, or passes on to us, without knowing the name.
-const ALWAYS_ON: [&str; 5] = [
-    "subgroups",
-    "subgroup_id",
-    "subgroup_uniformity",
-    "uniform_buffer_standard_layout",
-    "unrestricted_pointer_parameters",
-];
+use edits::{Edit, Origins};
+use long_arrays::{MOST_ELEMENTS, is_long_array};
 
 /// How the text that naga saw differs from the user's.
 pub struct Spelling {
     pub source: SourceId,
     length: usize,
-    /// For each piece of text added at the end: where it starts, and where in the user's text it stood.
-    moved: Vec<(usize, usize)>,
+    /// Of each round of edits.
+    origins: Vec<Origins>,
     /// Array constructors that were cut short. The one at index `i` keeps `MOST_ELEMENTS - i` elements, which
     /// identifies it however naga copies it; these constants hold the rest.
     tails: Vec<Vec<String>>,
@@ -39,51 +28,63 @@ pub struct Spelling {
     late_constants: FxHashSet<String>,
 }
 
+struct Fault<'a> {
+    text: &'a str,
+    message: &'a str,
+    /// The text that naga points at.
+    culprit: &'a str,
+}
+
+/// Gives edits, if the fault is of its kind.
+type Remedy = fn(&Fault, &mut Spelling) -> Option<Vec<Edit>>;
+
 pub fn parse(source: SourceId, original: &str) -> Result<(naga::Module, Spelling)> {
+    let (length, mut text) = (original.len(), Cow::Borrowed(original));
     let mut spelling = Spelling {
         source,
-        length: original.len(),
-        moved: Vec::new(),
+        length,
+        origins: Vec::new(),
         tails: Vec::new(),
         late_constants: FxHashSet::default(),
     };
-    let mut text = Cow::Borrowed(original);
-    // Each remedy is tried once, and only for a module that fails without it.
-    let mut remedies: Vec<Remedy> =
-        vec![drop_directives, rename_push_constants, add_elect, cut_long_arrays, defer_constants];
+    // Each is used once, and only for a module that fails without it.
+    let mut remedies: Vec<Remedy> = vec![
+        words::drop_directives,
+        words::rename_push_constants,
+        words::add_elect,
+        long_arrays::cut_long_arrays,
+        late_constants::defer_constants,
+    ];
     loop {
         let error = match naga::front::wgsl::parse_str(&text) {
             Ok(module) => return Ok((module, spelling)),
             Err(error) => error,
         };
         let place = error.labels().next().and_then(|(span, _)| span.to_range());
-        let culprit = place.and_then(|place| text.get(place)).unwrap_or("").to_string();
-        let fault = Fault { message: error.message(), culprit: &culprit };
-        match remedies.iter().position(|remedy| remedy(&fault, text.to_mut(), &mut spelling)) {
-            Some(used) => drop(remedies.remove(used)),
-            None => return Err(spelling.diagnose(&error)),
-        }
+        let culprit = place.and_then(|place| text.get(place)).unwrap_or("");
+        let fault = Fault { text: &text, message: error.message(), culprit };
+        let found = remedies
+            .iter()
+            .enumerate()
+            .find_map(|(index, remedy)| Some((index, remedy(&fault, &mut spelling)?)));
+        let (used, edits) = found.ok_or_else(|| spelling.diagnose(&error))?;
+        remedies.remove(used);
+        let (edited, origins) = edits::apply(&text, edits);
+        spelling.origins.push(origins);
+        text = edited.into();
     }
 }
 
 impl Spelling {
     #[inline]
     pub fn span(&self, span: naga::Span) -> Span {
-        match span.to_range() {
-            Some(range) if range.end <= self.length => Span::new(self.source, range),
-            Some(range) => match self.moved.iter().rfind(|&&(start, _)| start <= range.start) {
-                Some(&(start, origin)) => {
-                    Span::new(self.source, range.start - start + origin..range.end - start + origin)
-                }
-                None => Span::NONE,
-            },
-            None => Span::NONE,
-        }
+        let Some(range) = span.to_range() else { return Span::NONE };
+        Span::new(self.source, self.origins.iter().rfold(range, |range, origins| origins.trace(range)))
     }
 
     /// Whether this is a declaration that the user did not write.
     pub fn is_added(&self, span: naga::Span) -> bool {
-        span.to_range().is_some_and(|range| range.start >= self.length)
+        self.span(span).range().start == self.length
     }
 
     pub fn is_constant(&self, declared: &naga::Override) -> bool {
@@ -93,12 +94,6 @@ impl Spelling {
     /// The names of the constants that go on from an array constructor of `count` arguments.
     pub fn tail(&self, count: usize) -> &[String] {
         MOST_ELEMENTS.checked_sub(count).and_then(|index| self.tails.get(index)).map_or(&[], Vec::as_slice)
-    }
-
-    /// Adds a copy of some of the user's text, whose spans lead back to it.
-    fn copy_to_end(&mut self, text: &mut String, range: Range<usize>) {
-        self.moved.push((text.len(), range.start));
-        text.extend_from_within(range);
     }
 
     fn diagnose(&self, error: &ParseError) -> Diagnostic {
@@ -119,68 +114,4 @@ impl Spelling {
         }
         error.notes().fold(diagnostic, Diagnostic::note)
     }
-}
-
-struct Fault<'a> {
-    message: &'a str,
-    /// The text that naga points at.
-    culprit: &'a str,
-}
-
-/// Changes the text and gives true, if the fault is of its kind.
-type Remedy = fn(&Fault, &mut String, &mut Spelling) -> bool;
-
-/// Drops the extensions that are always on, and the `@diagnostic` attributes, which naga takes on functions
-/// only. Back ends work out for themselves which diagnostics their output needs off.
-fn drop_directives(fault: &Fault, text: &mut String, _: &mut Spelling) -> bool {
-    if !ALWAYS_ON.contains(&fault.culprit) && !fault.message.contains("@diagnostic") {
-        return false;
-    }
-    let mut dropped = Vec::new();
-    let mut tokens = Tokens::nesting_comments(text).peekable();
-    while let Some((start, token)) = tokens.next() {
-        if matches!(token, "enable" | "requires") {
-            let mut list: Vec<_> =
-                std::iter::from_fn(|| tokens.next_if(|&(_, token)| token != ";")).collect();
-            let end = tokens.next().map_or(start, |(semicolon, _)| semicolon + 1);
-            if list.iter().all(|&(_, token)| token == "," || ALWAYS_ON.contains(&token)) {
-                dropped.push(start..end);
-            }
-            list.push((end.saturating_sub(1), ""));
-            for item in list.windows(2).filter(|item| ALWAYS_ON.contains(&item[0].1)) {
-                dropped.push(item[0].0..item[1].0 + item[1].1.len());
-            }
-        } else if token == "@" && tokens.next_if(|&(_, token)| token == "diagnostic").is_some() {
-            dropped.extend(tokens.find(|&(_, token)| token == ")").map(|(close, _)| start..close + 1));
-        }
-    }
-    dropped.into_iter().for_each(|range| blank(text, range));
-    true
-}
-
-/// wgpu's earlier name for `var<immediate>`.
-fn rename_push_constants(fault: &Fault, text: &mut String, _: &mut Spelling) -> bool {
-    const OLD: &str = "push_constant";
-    if fault.culprit != OLD {
-        return false;
-    }
-    let tokens: Vec<_> = Tokens::nesting_comments(text).collect();
-    let places = tokens.windows(2).filter(|pair| (pair[0].1, pair[1].1) == ("<", OLD)).map(|pair| pair[1].0);
-    for start in places.collect::<Vec<_>>() {
-        text.replace_range(start..start + OLD.len(), "immediate    ");
-    }
-    true
-}
-
-/// Declares a stand-in for `subgroupElect`, whose calls become the op.
-fn add_elect(fault: &Fault, text: &mut String, _: &mut Spelling) -> bool {
-    let is_missing = fault.culprit == "subgroupElect";
-    if is_missing {
-        text.push_str("\nfn subgroupElect() -> bool { return true; }");
-    }
-    is_missing
-}
-
-fn blank(text: &mut String, range: Range<usize>) {
-    text.replace_range(range.clone(), &" ".repeat(range.len()));
 }
