@@ -285,7 +285,8 @@ impl Code<'_, '_, '_> {
         let values: Values =
             slot.parts.iter().flat_map(|part| part.pointer).map(|pointer| self.b.load(pointer)).collect();
         if slot.kind == Kind::Output(Output::SampleMask) {
-            let word = self.b.part(values[0], 0)?;
+            let word =
+                if self.b.type_of(values[0]).is_builtin() { values[0] } else { self.b.part(values[0], 0)? };
             return self.b.reinterpret(word, Type::U32);
         }
         if !slot.is_packed() {
