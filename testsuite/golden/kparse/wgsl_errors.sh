@@ -3,11 +3,12 @@
 # RUN: printf 'const a = mix(1.0, 2.0, 0.5) +\n  absent;' | kparse --lang wgsl
 # Rules that the conversion checks.
 # RUN: echo 'fn f(v: vec2f) { var x = vec3f(); x = v; }' | kparse --lang wgsl
+# RUN: echo 'fn f(v: vec2f, w: vec3f) { _ = v < w; }' | kparse --lang wgsl
 # RUN: echo 'fn f(x: u32) -> u32 { if x > 1u { return 1u; } }' | kparse --lang wgsl
 # RUN: echo 'fn f(x: u32) -> u32 { return; }' | kparse --lang wgsl
 # RUN: echo 'fn f(x: u32) { if x {} }' | kparse --lang wgsl
 # RUN: echo 'fn f(x: u32) { switch x { case 1u {} } }' | kparse --lang wgsl
-# RUN: echo 'fn f() { loop { continuing { break; } } }' | kparse --lang wgsl
+# RUN: echo 'fn f() { loop { continuing { if true { break; } } } }' | kparse --lang wgsl
 # RUN: echo 'fn f() { var a = array(1, 2); a[2] = 0; }' | kparse --lang wgsl
 # RUN: echo '@group(0) @binding(0) var<storage> b: u32; fn f() { b = 1u; }' | kparse --lang wgsl
 # RUN: echo '@group(0) @binding(0) var<uniform> b: bool;' | kparse --lang wgsl

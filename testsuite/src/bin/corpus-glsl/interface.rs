@@ -7,7 +7,9 @@ use crate::{spirv, wgsl};
 /// Where the default scheme puts the sampler of a combined sampler, from its texture.
 const SAMPLER_OFFSET: u32 = 100;
 /// Where push constants go as a uniform buffer.
-const PUSH_CONSTANTS: Slot = (0, 200);
+const PUSH_CONSTANTS: Slot = (0, 201);
+/// The buffers that Kiln adds, for prints and for draw parameters.
+const ADDED: [Slot; 2] = [(0, 200), (0, 202)];
 /// How many elements of a run-time array are compared: enough to see its stride.
 pub const OPEN_ELEMENTS: u32 = 2;
 
@@ -66,8 +68,7 @@ pub fn compare(input: &[u8], optimized: &[u8], port: &[u8]) -> Result<Counts, St
             (it.slot, it.kind) == (resource.slot, resource.kind) && is_named(&resource.name, &it.name)
         };
         let Some(original) = expected.iter().find(is_same) else {
-            // Such as the buffer for prints.
-            if resource.slot.0 == 0 && resource.slot.1 > PUSH_CONSTANTS.1 {
+            if ADDED.contains(&resource.slot) {
                 continue;
             }
             return Err(format!(
@@ -99,14 +100,16 @@ fn on_webgpu(resources: Vec<Resource>) -> Vec<Resource> {
     for resource in resources {
         for element in 0..resource.count {
             let (set, binding) = (resource.slot.0, resource.slot.1 + element);
-            let mut add = |kind, slot| ported.push(Resource { kind, slot, ..resource.clone() });
+            let at = |kind, slot| Resource { kind, slot, ..resource.clone() };
             match resource.kind {
-                Kind::PushConstants => add(Kind::Uniform, PUSH_CONSTANTS),
+                Kind::PushConstants => ported.push(at(Kind::Uniform, PUSH_CONSTANTS)),
                 Kind::CombinedSampler => {
-                    add(Kind::Texture, (set, binding));
-                    add(Kind::Sampler, (set, binding + SAMPLER_OFFSET));
+                    // A texture that is only fetched from needs no sampler.
+                    let sampler =
+                        Resource { is_used: false, ..at(Kind::Sampler, (set, binding + SAMPLER_OFFSET)) };
+                    ported.extend([at(Kind::Texture, (set, binding)), sampler]);
                 }
-                kind => add(kind, (set, binding)),
+                kind => ported.push(at(kind, (set, binding))),
             }
         }
     }

@@ -4,6 +4,8 @@ use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
+use kiln_ir::Scalar;
+use kiln_ir::reflect::Reflection;
 use kiln_testsuite::corpus::{Outcome, Selection, ask_tint, summarize};
 use kiln_testsuite::{judges, map_in_parallel, tools};
 
@@ -24,7 +26,10 @@ fn main() -> ExitCode {
     let cli = Cli::parse();
     let rows = cli.selection.rows("wgsl");
     let compile = |path: &Path, target: &str| {
-        let flags = [format!("-O{}", cli.level), format!("--emit={target}")];
+        let mut flags = vec![format!("-O{}", cli.level), format!("--emit={target}")];
+        if target == "ptx" {
+            flags.extend(required_overrides(path)?);
+        }
         tools::run("kiln", flags.iter().map(Path::new).chain([path]), &[])
     };
 
@@ -46,4 +51,15 @@ fn main() -> ExitCode {
     });
     holds &= summarize("modules with compute entries become PTX that ptxas takes", &ptx, ALLOWED_FAILURES);
     ExitCode::from(u8::from(!holds))
+}
+
+/// PTX has no overrides, so each that has no default gets a value, as it would from a host.
+fn required_overrides(path: &Path) -> Result<Vec<String>, String> {
+    let module = tools::run("kparse", [Path::new("-b"), path], &[])?;
+    let json = tools::run("kreflect", ["--lang=json"], &module)?;
+    let reflection: Reflection = serde_json::from_slice(&json).map_err(|cause| cause.to_string())?;
+    let required = reflection.overrides.into_iter().filter(|it| it.required);
+    Ok(required
+        .map(|it| format!("-D{}={}", it.name, if it.scalar == Scalar::Bool { "true" } else { "64" }))
+        .collect())
 }

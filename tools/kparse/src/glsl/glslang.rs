@@ -42,12 +42,17 @@ pub fn compile(
     args.extend(["-o".into(), product.clone().into()]);
     let output = run(&args, &unit.text).map_err(cannot_run)?;
     let log = String::from_utf8_lossy(&output.stdout).into_owned();
-    let (errors, warnings): (Vec<_>, Vec<_>) =
+    let (mut errors, warnings): (Vec<_>, Vec<_>) =
         diagnose(&log, unit, sources).partition(|diagnostic| diagnostic.severity == Severity::Error);
     others.extend(warnings);
     if output.status.success() {
         return Ok(Compiled { spirv: std::fs::read(product).map_err(cannot_run)?, log });
     }
+    // glslang stops within a line of its first error, and what it says of that line, or of linking, follows from it.
+    let line_of = |error: &Diagnostic| sources.position(error.span).map(|at| (at.file, at.line));
+    errors.dedup_by(|later, first| {
+        !first.span.is_none() && (later.span.is_none() || line_of(later) == line_of(first))
+    });
     let Some((last, earlier)) = errors.split_last() else {
         let error = Diagnostic::error("E0432", format!("glslang failed with {}", output.status));
         return Err(log

@@ -8,7 +8,7 @@ use rspirv::grammar::{INSTRUCTION_TABLE, OperandKind};
 use rspirv::spirv::{MAGIC_NUMBER, Op as Opcode};
 use rustc_hash::FxHashMap;
 
-use super::{UNSUPPORTED, damaged};
+use super::{DAMAGED, damaged};
 use crate::build::Result;
 
 pub type Id = u32;
@@ -98,7 +98,7 @@ impl<'w> Inst<'w> {
     pub fn blame(&self, mut error: Diagnostic) -> Diagnostic {
         error.span = error.span.or(self.span);
         let is_placed = error.notes.iter().any(|note| note.message.starts_with("at `Op"));
-        if is_placed || error.code == UNSUPPORTED && !error.span.is_none() {
+        if is_placed || error.code != DAMAGED && !error.span.is_none() {
             return error;
         }
         error.note(format!("at `Op{:?}`, byte {:#x}", self.op, self.offset * 4))

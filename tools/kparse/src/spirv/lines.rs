@@ -1,4 +1,4 @@
-//! Gives instructions their spans, from `OpLine` or from `NonSemantic.Shader.DebugInfo.100`.
+//! Gives instructions their spans, from `OpLine` or from `NonSemantic.Shader.DebugInfo`.
 //!
 //! A file whose text the module lacks becomes a source of blank lines, so that messages still name the line.
 
@@ -9,7 +9,8 @@ use rustc_hash::FxHashMap;
 use super::binary::{self, Id, Inst};
 use crate::tokens::Tokens;
 
-const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.100";
+/// The version follows.
+const DEBUG_INFO: &str = "NonSemantic.Shader.DebugInfo.";
 const DEBUG_SOURCE: u32 = 35;
 const DEBUG_SOURCE_CONTINUED: u32 = 102;
 const DEBUG_LINE: u32 = 103;
@@ -88,7 +89,7 @@ impl<'w> DebugInfo<'w> {
         match (inst.op, inst.operands) {
             (Opcode::String, words) => drop(self.strings.insert(inst.id, words)),
             (Opcode::Constant, &[number]) if self.set.is_some() => drop(self.numbers.insert(inst.id, number)),
-            (Opcode::ExtInstImport, words) if binary::string(words).0 == DEBUG_INFO => {
+            (Opcode::ExtInstImport, words) if binary::string(words).0.starts_with(DEBUG_INFO) => {
                 self.set = Some(inst.id)
             }
             (Opcode::Source, &[_, _, name, ref text @ ..]) if !text.is_empty() => self.start_text(name, text),

@@ -35,12 +35,10 @@ impl Code<'_, '_, '_> {
         let item = self.items.get(&id).or_else(|| self.reader.items.get(&id)).cloned();
         let item = item.ok_or_else(|| damaged(format!("%{id} is no value that is defined here")))?;
         self.open(item).map_err(|error| match self.reader.outline.definition(id) {
-            Ok(variable) if variable.op == Opcode::Variable && self.reader.outline.name(id).is_some() => {
-                error.note_at(
-                    self.reader.span_of(variable),
-                    format!("`{}` needs it", self.reader.global_name(variable)),
-                )
-            }
+            Ok(variable) if variable.op == Opcode::Variable && !super::is_varying(variable) => error.note_at(
+                self.reader.span_of(variable),
+                format!("`{}` needs it", self.reader.global_name(variable)),
+            ),
             _ => error,
         })
     }

@@ -185,11 +185,12 @@ fn is_varying(variable: &Inst) -> bool {
     matches!(variable.known(0, StorageClass::from_u32), Ok(StorageClass::Input | StorageClass::Output))
 }
 
+const DAMAGED: &str = "E0420";
 const UNSUPPORTED: &str = "E0421";
 
 /// The words break one of SPIR-V's rules.
 fn damaged(message: impl std::fmt::Display) -> Diagnostic {
-    Diagnostic::error("E0420", format!("invalid SPIR-V: {message}"))
+    Diagnostic::error(DAMAGED, format!("invalid SPIR-V: {message}"))
 }
 
 /// The SPIR-V may be right, but the IR cannot hold it.

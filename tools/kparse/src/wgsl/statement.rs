@@ -157,7 +157,6 @@ impl Code<'_, '_, '_> {
     fn condition(&mut self, condition: Handle<Expression>) -> Result<Value> {
         let value = self.value(condition)?;
         if self.b.type_of(value) != Type::BOOL {
-            self.move_to(self.expressions.get_span(condition));
             let found = self.b.module.types.display(self.b.type_of(value));
             return Err(invalid(format!("a condition must be a bool, not {found}"), self.b.span));
         }
@@ -314,9 +313,19 @@ impl Code<'_, '_, '_> {
 
     fn store(&mut self, pointer: Handle<Expression>, value: Handle<Expression>) -> Result<()> {
         let place = self.value(pointer)?;
-        if self.b.type_of(place).as_pointer().is_some_and(|(space, _)| !space.is_writable()) {
-            return Err(invalid("this place is read-only", self.b.span)
-                .help("a buffer that is written is declared `var<storage, read_write>`"));
+        if let Some((space, expected)) = self.b.type_of(place).as_pointer() {
+            if !space.is_writable() {
+                return Err(invalid("this place is read-only", self.b.span)
+                    .help("a buffer that is written is declared `var<storage, read_write>`"));
+            }
+            let found = self.value(value).map(|value| self.b.type_of(value))?;
+            if found != expected {
+                let [found, expected] = [found, expected].map(|ty| self.b.module.types.display(ty));
+                return Err(invalid(
+                    format!("cannot assign {found} to a place of type {expected}"),
+                    self.b.span,
+                ));
+            }
         }
         let op =
             if self.is_atomic(pointer) { Op::Atomic(AtomicOp::Store, Ordering::Relaxed) } else { Op::Store };
