@@ -128,12 +128,12 @@ impl Assembly {
     }
 
     pub fn decorate(&mut self, target: Id, decoration: Decoration, values: &[Operand]) {
-        let operands = [&operands![target, decoration], values].concat();
+        let operands = [&[target.into(), decoration.into()], values].concat();
         self.module.annotations.push(instruction(Op::Decorate, None, None, operands));
     }
 
     pub fn decorate_member(&mut self, target: Id, member: u32, decoration: Decoration, values: &[Operand]) {
-        let operands = [&operands![target, member, decoration], values].concat();
+        let operands = [&[target.into(), member.into(), decoration.into()], values].concat();
         self.module.annotations.push(instruction(Op::MemberDecorate, None, None, operands));
     }
 

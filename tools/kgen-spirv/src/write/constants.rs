@@ -85,7 +85,7 @@ impl Writer<'_> {
                 };
                 let ty = self.ty(value.ty);
                 let id = self.out.declare(op, Some(ty), operands);
-                self.out.decorate(id, Decoration::SpecId, &operands![number.unwrap_or(0)]);
+                self.out.decorate(id, Decoration::SpecId, &[number.unwrap_or(0).into()]);
                 self.out.name(id, &value.name);
                 id
             }

@@ -115,7 +115,7 @@ impl Writer<'_> {
         let id = self.out.new_id();
         self.current.code.parameters.push(instruction(Op::FunctionParameter, Some(ty), Some(id), Vec::new()));
         if let Some(attribute) = attribute {
-            self.out.decorate(id, Decoration::FuncParamAttr, &operands![attribute]);
+            self.out.decorate(id, Decoration::FuncParamAttr, &[attribute.into()]);
         }
         types.push(ty);
         id

@@ -4,7 +4,7 @@ use kiln_ir::{Access, Global, GlobalId, Length, OverrideKind, Scalar, Space, Tex
 use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::Writer;
-use super::assembly::{Id, operands};
+use super::assembly::Id;
 use crate::lower::layout;
 
 impl Writer<'_> {
@@ -57,8 +57,8 @@ impl Writer<'_> {
         let id = self.declare_variable(self.storage_class(global.space), ty, initial);
         self.out.name(id, &global.name);
         if let Some(binding) = global.binding {
-            self.out.decorate(id, Decoration::DescriptorSet, &operands![binding.set]);
-            self.out.decorate(id, Decoration::Binding, &operands![binding.binding]);
+            self.out.decorate(id, Decoration::DescriptorSet, &[binding.set.into()]);
+            self.out.decorate(id, Decoration::Binding, &[binding.binding.into()]);
         }
         self.decorate_access(id, global);
         self.require_storage(global);

@@ -83,9 +83,9 @@ impl Writer<'_> {
     }
 
     fn decorate_location(&mut self, variable: Id, ty: Type, location: &Location, is_interpolated: bool) {
-        self.out.decorate(variable, Decoration::Location, &operands![location.location]);
+        self.out.decorate(variable, Decoration::Location, &[location.location.into()]);
         if let Some(source) = location.blend_source {
-            self.out.decorate(variable, Decoration::Index, &operands![u32::from(source)]);
+            self.out.decorate(variable, Decoration::Index, &[u32::from(source).into()]);
             self.require_device_feature("dualSrcBlend");
         }
         if !is_interpolated {
@@ -125,7 +125,7 @@ impl Writer<'_> {
     ) -> Id {
         let ty = if builtin == BuiltIn::SampleMask { self.sample_mask_type() } else { self.ty(ty) };
         let variable = self.declare_variable(class, ty, None);
-        self.out.decorate(variable, Decoration::BuiltIn, &operands![builtin]);
+        self.out.decorate(variable, Decoration::BuiltIn, &[builtin.into()]);
         if let Some(capability) = needs {
             self.out.require(capability);
         }
@@ -285,7 +285,7 @@ impl Writer<'_> {
         if !std::mem::replace(has_module_size, true) {
             let ty = self.ty(Type::vector(Scalar::U32, 3));
             let size = self.out.declare(Op::SpecConstantComposite, Some(ty), size);
-            self.out.decorate(size, Decoration::BuiltIn, &operands![BuiltIn::WorkgroupSize]);
+            self.out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize.into()]);
         }
     }
 }

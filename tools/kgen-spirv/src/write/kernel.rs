@@ -172,7 +172,7 @@ impl Writer<'_> {
             Some(symbol) if function.entry.is_none() => {
                 let linkage = if function.body.is_some() { LinkageType::Export } else { LinkageType::Import };
                 self.out.require(Capability::Linkage);
-                self.out.decorate(id, Decoration::LinkageAttributes, &operands![string(symbol), linkage]);
+                self.out.decorate(id, Decoration::LinkageAttributes, &[string(symbol), linkage.into()]);
                 self.out.name(id, symbol);
             }
             // A runtime takes the name for a symbol, which must be no other function's and no builtin's.

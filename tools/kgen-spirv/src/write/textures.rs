@@ -223,8 +223,7 @@ impl Writer<'_> {
 
     /// Vulkan gives four lanes even of a depth texture.
     fn read_texel(&mut self, op: Op, texture: Texture, operands: Vec<Operand>) -> Id {
-        let is_wide = !texture.texel().is_vector() && !(self.env.is_opencl() && op == Op::ImageRead);
-        if !is_wide {
+        if texture.texel().is_vector() || self.env.is_opencl() && op == Op::ImageRead {
             return self.op_with(op, texture.texel(), operands);
         }
         let lanes = self.op_with(op, Type::vector(Scalar::F32, 4), operands);

@@ -177,7 +177,7 @@ impl Writer<'_> {
         let op = if length.is_some() { Op::TypeArray } else { Op::TypeRuntimeArray };
         let id = self.out.declare(op, None, [element].into_iter().chain(length).map(Into::into).collect());
         if form != Form::Value && !self.env.is_opencl() {
-            self.out.decorate(id, Decoration::ArrayStride, &operands![stride]);
+            self.out.decorate(id, Decoration::ArrayStride, &[stride.into()]);
         }
         id
     }
@@ -196,10 +196,10 @@ impl Writer<'_> {
             if form == Form::Value || self.env.is_opencl() {
                 continue;
             }
-            self.out.decorate_member(id, index, Decoration::Offset, &operands![member.offset]);
+            self.out.decorate_member(id, index, Decoration::Offset, &[member.offset.into()]);
             if let TypeKind::Matrix(matrix) = self.module.types.kind(self.innermost_element(member.ty)) {
                 self.out.decorate_member(id, index, Decoration::ColMajor, &[]);
-                self.out.decorate_member(id, index, Decoration::MatrixStride, &operands![matrix.stride]);
+                self.out.decorate_member(id, index, Decoration::MatrixStride, &[matrix.stride.into()]);
             }
         }
         id

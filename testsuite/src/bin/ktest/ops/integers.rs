@@ -64,7 +64,7 @@ fn extract_unsigned(x: &[i128], width: u32) -> i128 {
 
 fn extract_signed(x: &[i128], width: u32) -> i128 {
     let (bits, count) = (extract_unsigned(x, width), field(x[1], x[2], width).1);
-    if 2 * bits >> count == 1 { bits - (1 << count) } else { bits }
+    if (2 * bits) >> count == 1 { bits - (1 << count) } else { bits }
 }
 
 /// The values at which an op on this integer, or bool, is most likely to go wrong.
