@@ -21,6 +21,8 @@ const LOOK_INTERVAL: Duration = Duration::from_millis(50);
 pub struct Pipes<'a, D: Driver> {
     driver: &'a D,
     channels: Vec<Channel<D>>,
+    /// The ends, among the active pipes, at which kernels stood when the watch called their waits off.
+    stalled: RefCell<Vec<(usize, End)>>,
 }
 
 struct Channel<D: Driver> {
@@ -48,7 +50,7 @@ impl<'a, D: Driver> Pipes<'a, D> {
                 at_host: RefCell::default(),
             }
         };
-        Pipes { driver, channels: interface.pipes.iter().map(channel).collect() }
+        Pipes { driver, channels: interface.pipes.iter().map(channel).collect(), stalled: RefCell::default() }
     }
 
     pub fn reset(&mut self, pipe: usize, capacity: u32) -> Result<()> {
@@ -143,9 +145,25 @@ impl<'a, D: Driver> Pipes<'a, D> {
 
     fn deadlock(&self, together: bool) -> Result<Option<kiln_ir::Diagnostic>> {
         let headers = self.headers()?;
-        let waits: Vec<Wait> =
+        let mut waits: Vec<Wait> =
             headers.iter().flat_map(|(pipe, header)| Ring::open(pipe, header).stuck()).collect();
-        Ok((!waits.is_empty()).then(|| Wait::error(&waits, together)))
+        let stalled = self.stalled.take();
+        if waits.is_empty() {
+            return Ok(None);
+        }
+        // A kernel that gives up runs on, and may free another before that has said where it was.
+        if !stalled.is_empty() {
+            let wait = |(index, end): (usize, End)| {
+                let (pipe, header) = &headers[index];
+                let recorded = waits.iter().find(|wait| (wait.pipe, wait.end) == (pipe, end));
+                let site = pipe.ring.iter().flat_map(|ring| &ring.sites).find(|site| site.end == end);
+                let position = recorded
+                    .map_or(site.and_then(|site| site.position.clone()), |wait| wait.position.clone());
+                Wait { pipe, capacity: Ring::open(pipe, header).capacity(), end, position }
+            };
+            waits = stalled.into_iter().map(wait).collect();
+        }
+        Ok(Some(Wait::error(&waits, together)))
     }
 
     /// Takes over from the kernels the decision that a wait is hopeless.
@@ -256,21 +274,27 @@ impl<D: Driver> Watch<'_, D> {
         }
         self.looked = Instant::now();
         let headers = self.pipes.headers()?;
-        let rings = || headers.iter().map(|(pipe, header)| (*pipe, Ring::open(pipe, header)));
-        let counters: Vec<_> = rings().map(|(_, ring)| ring.counters()).collect();
+        let rings: Vec<Ring> = headers.iter().map(|(pipe, header)| Ring::open(pipe, header)).collect();
+        let counters: Vec<_> = rings.iter().map(Ring::counters).collect();
         if std::mem::replace(&mut self.counters, counters) != self.counters {
             self.moved = self.looked;
         }
-        let is_stalled = |call: &Call<D>| {
-            let holds = |pipe: &Pipe, end| pipe.holder(end) == Some(&call.entries[0].name);
-            rings().any(|(pipe, ring)| {
-                [End::Write, End::Read].into_iter().any(|end| holds(pipe, end) && ring.is_stalled(end))
-            })
+        let holds = |call: &Call<D>, &(index, end): &(usize, End)| {
+            headers[index].0.holder(end) == Some(&call.entries[0].name)
         };
-        let busy = self.calls.iter().zip(running).find(|(call, running)| **running && !is_stalled(call));
-        match (busy, self.moved.elapsed()) {
-            (None, still) if still > STANDSTILL => self.abort(),
-            (Some((call, _)), still) if still > call.timeout => return Err(call.timed_out()),
+        let mut running =
+            self.calls.iter().zip(running).filter_map(|(call, running)| running.then_some(*call));
+        let stalled: Vec<(usize, End)> = (0..headers.len())
+            .flat_map(|index| [(index, End::Write), (index, End::Read)])
+            .filter(|&(index, end)| rings[index].is_stalled(end))
+            .filter(|end| running.clone().any(|call| holds(call, end)))
+            .collect();
+        match (running.find(|call| !stalled.iter().any(|end| holds(call, end))), self.moved.elapsed()) {
+            (None, still) if still > STANDSTILL => {
+                self.pipes.stalled.replace(stalled);
+                self.abort();
+            }
+            (Some(call), still) if still > call.timeout => return Err(call.timed_out()),
             _ => {}
         }
         Ok(())
