@@ -2,6 +2,7 @@
 // constants that it cannot evaluate.
 // src: 1
 // dst: 0x3f800000 25 3 0xff00ff00 12 7 1 8
+// skip: opencl Intel's runtime aborts on an election in a workgroup of one
 enable /* not f16 */ subgroups;
 requires unrestricted_pointer_parameters, pointer_composite_access;
 diagnostic(off, subgroup_uniformity);

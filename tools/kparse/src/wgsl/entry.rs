@@ -165,7 +165,33 @@ impl<'n> Code<'_, 'n, '_> {
                 self.b.span,
             ));
         }
-        self.b.apply(Op::Builtin(builtin), &[])
+        let entry = self.b.module.functions[self.b.func].entry.as_ref();
+        let compute =
+            entry.filter(|entry| entry.stage == Stage::Compute && self.reader.spelling.has_linear_indices);
+        match (builtin, compute.map(|entry| entry.workgroup_size)) {
+            (Builtin::VertexIndex, Some(size)) => self.linear_index(Builtin::GlobalInvocationId, size),
+            (Builtin::InstanceIndex, Some(_)) => {
+                self.linear_index(Builtin::WorkgroupId, [Extent::Fixed(1); 3])
+            }
+            _ => Ok(self.b.builtin(builtin)),
+        }
+    }
+
+    /// Counts `id` through the whole grid, x fastest. `size` is how far it goes within one workgroup.
+    fn linear_index(&mut self, id: Builtin, size: [Extent; 3]) -> Result<Value> {
+        let (id, workgroups) = (self.b.builtin(id), self.b.builtin(Builtin::WorkgroupCount));
+        let mut index = self.b.extract(id, 2);
+        for axis in [1, 0] {
+            let size = match size[axis as usize] {
+                Extent::Fixed(size) => self.b.u32(size),
+                Extent::Override(size) => self.b.reinterpret(Value::Override(size), Type::U32)?,
+            };
+            let (count, own) = (self.b.extract(workgroups, axis), self.b.extract(id, axis));
+            let length = self.b.op(Op::Mul, &[count, size]);
+            let before = self.b.op(Op::Mul, &[index, length]);
+            index = self.b.op(Op::Add, &[before, own]);
+        }
+        Ok(index)
     }
 }
 

@@ -3,6 +3,7 @@
 mod edits;
 mod late_constants;
 mod long_arrays;
+mod swizzles;
 mod words;
 
 use std::borrow::Cow;
@@ -18,6 +19,9 @@ use long_arrays::{MOST_ELEMENTS, is_long_array};
 /// How the text that naga saw differs from the user's.
 pub struct Spelling {
     pub source: SourceId,
+    /// Whether `vertex_index` and `instance_index` in a compute stage are `global_invocation_index` and
+    /// `workgroup_index`.
+    pub has_linear_indices: bool,
     length: usize,
     /// Of each round of edits.
     origins: Vec<Origins>,
@@ -42,6 +46,7 @@ pub fn parse(source: SourceId, original: &str) -> Result<(naga::Module, Spelling
     let (length, mut text) = (original.len(), Cow::Borrowed(original));
     let mut spelling = Spelling {
         source,
+        has_linear_indices: false,
         length,
         origins: Vec::new(),
         tails: Vec::new(),
@@ -52,6 +57,8 @@ pub fn parse(source: SourceId, original: &str) -> Result<(naga::Module, Spelling
         words::drop_directives,
         words::rename_push_constants,
         words::add_elect,
+        words::rename_linear_indices,
+        swizzles::assign_lanes,
         long_arrays::cut_long_arrays,
         late_constants::defer_constants,
     ];

@@ -5,7 +5,9 @@ use super::{Fault, Spelling};
 use crate::tokens::Tokens;
 
 /// Extensions whose features naga has, or passes on to us, without knowing the name.
-const ALWAYS_ON: [&str; 5] = [
+const ALWAYS_ON: [&str; 7] = [
+    "linear_indexing",
+    "swizzle_assignment",
     "subgroups",
     "subgroup_id",
     "subgroup_uniformity",
@@ -45,6 +47,25 @@ pub fn rename_push_constants(fault: &Fault, _: &mut Spelling) -> Option<Vec<Edit
         let uses = tokens.windows(3).filter(|it| matches!(it, [(_, "var"), (_, "<"), (_, OLD)]));
         uses.map(|it| Edit::replace(it[2].0..it[2].0 + OLD.len(), "immediate")).collect()
     })
+}
+
+/// Gives the built-ins of `linear_indexing` the names of two that a compute stage lacks.
+pub fn rename_linear_indices(fault: &Fault, spelling: &mut Spelling) -> Option<Vec<Edit>> {
+    let stand_in = |name: &str| match name {
+        "global_invocation_index" => Some("vertex_index"),
+        "workgroup_index" => Some("instance_index"),
+        _ => None,
+    };
+    stand_in(fault.culprit).filter(|_| fault.message.starts_with("unknown builtin"))?;
+    spelling.has_linear_indices = true;
+    let tokens: Vec<_> = Tokens::nesting_comments(fault.text).collect();
+    let rename = |tokens: &[(usize, &str)]| match *tokens {
+        [(_, "builtin"), (_, "("), (start, name)] => {
+            Some(Edit::replace(start..start + name.len(), stand_in(name)?))
+        }
+        _ => None,
+    };
+    Some(tokens.windows(3).filter_map(rename).collect())
 }
 
 /// Declares a stand-in for `subgroupElect`, whose calls become the op.
