@@ -15,9 +15,9 @@ use scenes::Scene;
 
 /// Compares a device with the interpreter on a real engine's compute shaders
 #[derive(clap::Parser)]
-#[command(name = "corpus-engine", after_help = "Example:\n  corpus-engine corpus/nzsl --device cuda")]
+#[command(name = "corpus-engine", after_help = "Example:\n  corpus-engine corpus --device cuda")]
 struct Cli {
-    /// The NZSL corpus: the folder that holds `engine`
+    /// The folder that holds `nzsl`
     corpus: PathBuf,
     #[arg(long, value_enum, default_value_t = DeviceKind::Cuda)]
     device: DeviceKind,
@@ -31,8 +31,8 @@ fn main() -> ExitCode {
         let mut table = format!("{}\n", device.description());
         for scene in [scenes::frustum_culling(), scenes::particles(), scenes::sepia()] {
             let mut options = kiln::Options::default();
-            options.resolve.modules.push(cli.corpus.join("engine/Shaders"));
-            let module = options.load(&[cli.corpus.join(scene.path)], report)?.module;
+            options.resolve.modules.push(cli.corpus.join("nzsl/engine/Shaders"));
+            let module = options.load(&[cli.corpus.join("nzsl").join(scene.path)], report)?.module;
             let found = numbers(&mut device, &module, &options, &scene.job, report)?;
             options.optimize.level = kiln_passes::optimize::Level::O0;
             let expected = numbers(&mut oracle, &module, &options, &scene.job, report)?;

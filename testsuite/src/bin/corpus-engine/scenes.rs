@@ -7,7 +7,7 @@ use krun::{Data, Job, TextureSettings};
 use serde_json::{Value, json};
 
 pub struct Scene {
-    /// In the corpus.
+    /// In the NZSL corpus.
     pub path: &'static str,
     pub summary: String,
     pub job: Job,
