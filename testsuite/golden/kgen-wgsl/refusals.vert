@@ -1,5 +1,5 @@
 // RUN: kparse %s | kgen-wgsl 2>&1 | grep -A1 '^error'
-// RUN: kparse %s -D PLAIN | kgen-wgsl | grep -c -i 'point\|cull'
+// RUN: kparse %s -D PLAIN | kgen-wgsl | grep builtin
 #version 450
 layout(binding = 0) buffer Log { float last; };
 

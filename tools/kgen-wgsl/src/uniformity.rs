@@ -95,6 +95,8 @@ struct Reach {
     /// The first op that depends on how the function is called.
     op: Option<Span>,
     params: Vec<usize>,
+    /// What would fail if one of those parameters differed between invocations.
+    through_params: Option<Violation>,
 }
 
 #[derive(Default)]
@@ -189,6 +191,8 @@ impl<'a> Graph<'a> {
                 reach.violation = Some(path);
             } else if node == self.start {
                 reach.op = Some(path.op);
+            } else if self.params.contains(&node) {
+                reach.through_params = Some(path);
             }
             pending.extend(self.nodes[node].inputs.iter().rev().map(|&input| (input, path, depth + 1)));
         }
@@ -319,8 +323,13 @@ impl<'a> Graph<'a> {
         };
         for (need, reach) in summary.needs.iter().enumerate() {
             if let Some(span) = reach.op {
-                let node = self.require(need, &[], span);
-                depends_on(self, node, &reach.params);
+                self.require(need, &[], span);
+            }
+            if let Some(Violation { op, condition }) = reach.through_params {
+                let (site, test) = (self.require(need, &[], op), self.node(&[]));
+                self.nodes[site].inputs.push(test);
+                self.nodes[test].span = condition;
+                depends_on(self, test, &reach.params);
             }
         }
         let node = self.node(&[]);

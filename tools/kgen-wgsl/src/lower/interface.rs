@@ -23,6 +23,21 @@ pub fn flatten_interfaces(module: &mut Module) {
             flatten_outputs(b, is_shared && function.result.is_some());
         });
     }
+    match_interpolation(module);
+}
+
+/// Elsewhere the fragment stage alone says how a varying is interpolated, but WebGPU wants both stages to agree.
+fn match_interpolation(module: &mut Module) {
+    let fragments: Vec<_> =
+        module.entry_points().filter(|(.., entry)| entry.stage == Stage::Fragment).collect();
+    let [(_, _, fragment)] = fragments[..] else { return };
+    let inputs = fragment.inputs.clone();
+    let entries = module.functions.values_mut().filter_map(|function| function.entry.as_mut());
+    for output in entries.filter(|entry| entry.stage == Stage::Vertex).flat_map(|entry| &mut entry.outputs) {
+        if let Output::Location(own) = output {
+            *own = *inputs.iter().find(|input| input.location == own.location).unwrap_or(own);
+        }
+    }
 }
 
 /// A vector or scalar in a varying.
