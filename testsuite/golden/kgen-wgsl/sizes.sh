@@ -10,7 +10,7 @@ echo '[entry(compute), workgroup(1)] fn Main() { let x = data[0];'
 case $1 in
   chain)
     echo 'while (data[1] < 1000) { data[1] += 1;'
-    for i in $(seq 500); do echo "if (x + data[1] == $i) { data[0] = $i; if (x == $i - 3) break; } else"; done
+    for i in $(seq 500); do echo "if (x + data[1] == $i) { data[0] = $i; if (x + 3 == $i) break; } else"; done
     echo 'data[0] = 0; }' ;;
   sum) echo "data[1] = x $(printf '+ x * x %.0s' $(seq 599));" ;;
   table) echo "let table = array[u32]($(seq -s , 7 3006)); data[1] = table[x] + table[x + 2000];" ;;

@@ -8,12 +8,11 @@ mod uniformity;
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, Diagnostic, Failed, FuncId, GlobalId, Module, Op, OverrideKind, Report, Role, SideTable, Space,
-    Symbol, Value,
+    Body, Diagnostic, Failed, FuncId, GlobalId, Module, Op, OverrideKind, Report, SideTable, Space, Symbol,
+    Value,
 };
 use kiln_passes::lower::{
-    ArithmeticGuards, BoundsGuards, expand_ops, flip_y, guard_arithmetic, guard_bounds,
-    specialize_pointer_parameters,
+    ArithmeticGuards, expand_ops, flip_y, guard_arithmetic, specialize_pointer_parameters,
 };
 use kiln_passes::optimize::{Level, clean_up_keeping_branches, optimize};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -160,14 +159,7 @@ impl Backend<'_> {
     fn lower_interface(&mut self, module: &mut Module) -> Result<(), Failed> {
         let target = self.target;
         if target.bounds == Bounds::Safe {
-            // WGSL keeps an access inside its variable or buffer, but not inside one array of a buffer.
-            let guards = BoundsGuards {
-                outside_buffers: false,
-                runtime_arrays: has_array_behind_header(module),
-                texture_reads: false,
-                texture_writes: false,
-            };
-            guard_bounds(module, guards);
+            lower::guard_buffers(module);
         }
         runtime::lower_async_copies(module);
         if target.flip_y {
@@ -264,13 +256,6 @@ fn drop_unreached_functions(module: &mut Module) {
         reached.into_iter().for_each(|id| keep[id] = true);
         module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !keep[id]));
     }
-}
-
-/// A stray index into such an array could wrap round to the members before it.
-fn has_array_behind_header(module: &Module) -> bool {
-    let mut buffers =
-        module.globals.values().filter(|global| matches!(global.role, Role::Declared | Role::Parameters));
-    buffers.any(|global| module.types.runtime_array(global.ty).is_some_and(|(offset, _)| offset > 0))
 }
 
 fn has_op(module: &Module, test: impl Fn(Op) -> bool) -> bool {

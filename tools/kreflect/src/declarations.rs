@@ -90,6 +90,8 @@ impl Declarations {
         // In C a constant is a macro, so it may share its name with nothing.
         let Builder { mut all, mut names, .. } = builder;
         all.structs.iter().flat_map(|item| &item.fields).for_each(|field| names.reserve(&field.name));
+        let prefix =
+            if prefix.is_empty() || prefix.ends_with('_') { prefix.into() } else { format!("{prefix}_") };
         for (name, _) in all.constants.iter_mut().flatten() {
             *name = names.claim(&screaming_case(&format!("{prefix}{name}")));
         }

@@ -1,6 +1,7 @@
 //! The passes that only WGSL needs. [`crate::generate`] has their order.
 
 mod barriers;
+mod bounds;
 mod coalesce;
 mod constants;
 pub mod handle_arrays;
@@ -15,6 +16,7 @@ pub mod resources;
 pub mod textures;
 
 pub use barriers::merge_fences;
+pub use bounds::guard_buffers;
 pub use constants::hide_constants;
 pub use interface::flatten_interfaces;
 pub use leave_ssa::leave_ssa;

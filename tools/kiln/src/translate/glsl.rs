@@ -25,6 +25,7 @@ pub fn write(shader: &Shader, reflection: &mut Reflection) -> Result<String, Dia
     let mut options = glsl::Options {
         version: VERSION,
         writer_flags: glsl::WriterFlags::empty(),
+        zero_initialize_workgroup_memory: shader.clears_workgroup_memory,
         ..glsl::Options::default()
     };
     let mut order: Vec<usize> = (0..resources.len()).collect();

@@ -13,6 +13,7 @@ pub fn write(shader: &Shader, reflection: &mut Reflection) -> Result<String, Dia
         fake_missing_bindings: false,
         restrict_indexing: shader.policies.index != naga::proc::BoundsCheckPolicy::Unchecked,
         force_loop_bounding: false,
+        zero_initialize_workgroup_memory: shader.clears_workgroup_memory,
         ..hlsl::Options::default()
     };
     for at in reflection.resources.iter().map(binding_of) {
@@ -47,27 +48,5 @@ pub fn write(shader: &Shader, reflection: &mut Reflection) -> Result<String, Dia
         written.map_err(|cause| inexpressible("HLSL", cause))?.entry_point_names,
         reflection,
     )?;
-    Ok(text.lines().filter_map(bind_sampler_directly).map(|line| line + "\n").collect())
-}
-
-/// naga takes every sampler from a heap, through a buffer of indices that only wgpu fills. This drops both,
-/// and gives the sampler a register like any other resource:
-///
-/// ```text
-/// static const SamplerState s = nagaSamplerHeap[nagaGroup1SamplerIndexArray[100]];
-/// SamplerState s : register(s100, space1);
-/// ```
-fn bind_sampler_directly(line: &str) -> Option<String> {
-    let rebound = || {
-        let (declaration, lookup) = line.strip_prefix("static const ")?.split_once(" = naga")?;
-        let (set, register) =
-            lookup.split_once("SamplerHeap[nagaGroup")?.1.split_once("SamplerIndexArray[")?;
-        Some(format!("{declaration} : register(s{}, space{set});", register.strip_suffix("]];")?))
-    };
-    let heaps = [
-        "SamplerState nagaSamplerHeap[",
-        "SamplerComparisonState nagaComparisonSamplerHeap[",
-        "StructuredBuffer<uint> nagaGroup",
-    ];
-    rebound().or_else(|| (!heaps.iter().any(|start| line.starts_with(start))).then(|| line.into()))
+    Ok(super::plain_hlsl::respell(&text))
 }

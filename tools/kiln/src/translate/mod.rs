@@ -6,6 +6,7 @@
 mod glsl;
 mod hlsl;
 mod msl;
+mod plain_hlsl;
 
 use kgen_wgsl::Dialect;
 use kiln_ir::reflect::{DataType, Entry, Reflection, Resource, Slot};
@@ -32,6 +33,8 @@ pub fn translate(
     // None of the three can set an override when a pipeline is made.
     resolve_overrides(&mut module, |_, _| Setting::Default)
         .map_err(|error| report.fail(&module.sources, error))?;
+    let clears_workgroup_memory =
+        module.globals.values().any(|global| global.space == Space::Workgroup && global.init.is_some());
     let options = kgen_wgsl::Options { dialect: Dialect::Wgpu, ..Default::default() };
     let mut own = Report::default();
     let generated =
@@ -42,8 +45,21 @@ pub fn translate(
         report.add(sources, diagnostic.clone());
     }
     let Generated { code, mut reflection } = generated?;
-    let text = write(&String::from_utf8_lossy(&code), language, stage, target.bounds, &mut reflection);
-    Ok(Generated { code: text.map_err(|error| report.fail_with(error))?.into_bytes(), reflection })
+    let write = |reflection: &mut Reflection| {
+        keep_stage(reflection, stage)?;
+        let is_kept = |name: &str| reflection.entry_points.iter().any(|entry| entry.symbol == name);
+        let (module, info) = kgen_wgsl::read_with_naga(&String::from_utf8_lossy(&code), is_kept)?;
+        let shader = Shader { module, info, policies: policies(target.bounds), clears_workgroup_memory };
+        match language {
+            Language::Msl => msl::write(&shader, reflection),
+            Language::Hlsl => hlsl::write(&shader, reflection),
+            Language::Glsl => glsl::write(&shader, reflection),
+        }
+    };
+    let text = write(&mut reflection).map_err(|error| report.fail_with(error))?;
+    // They were WebGPU's.
+    reflection.features.clear();
+    Ok(Generated { code: text.into_bytes(), reflection })
 }
 
 /// What a writer works from.
@@ -51,17 +67,11 @@ struct Shader {
     module: naga::Module,
     info: naga::valid::ModuleInfo,
     policies: BoundsCheckPolicies,
+    clears_workgroup_memory: bool,
 }
 
-fn write(
-    wgsl: &str,
-    language: Language,
-    stage: Option<Stage>,
-    bounds: Bounds,
-    reflection: &mut Reflection,
-) -> Result<String, Diagnostic> {
-    let wanted = |entry_stage: Stage| stage.is_none_or(|stage| stage == entry_stage);
-    reflection.entry_points.retain(|entry| wanted(entry.stage));
+fn keep_stage(reflection: &mut Reflection, stage: Option<Stage>) -> Result<(), Diagnostic> {
+    reflection.entry_points.retain(|entry| stage.is_none_or(|stage| stage == entry.stage));
     if reflection.entry_points.is_empty() {
         let stage = stage.map(|stage| format!("{} ", stage.name())).unwrap_or_default();
         return Err(Diagnostic::error(
@@ -69,19 +79,13 @@ fn write(
             format!("there is nothing to emit: the module has no {stage}entry point"),
         ));
     }
-    let is_kept = |name: &str| reflection.entry_points.iter().any(|entry| entry.symbol == name);
-    let (module, info) = kgen_wgsl::read_with_naga(wgsl, is_kept)?;
+    Ok(())
+}
+
+fn policies(bounds: Bounds) -> BoundsCheckPolicies {
     let policy =
         if bounds == Bounds::Safe { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
-    let policies =
-        BoundsCheckPolicies { index: policy, buffer: policy, image_load: policy, binding_array: policy };
-    let shader = Shader { module, info, policies };
-    reflection.features.clear();
-    match language {
-        Language::Msl => msl::write(&shader, reflection),
-        Language::Hlsl => hlsl::write(&shader, reflection),
-        Language::Glsl => glsl::write(&shader, reflection),
-    }
+    BoundsCheckPolicies { index: policy, buffer: policy, image_load: policy, binding_array: policy }
 }
 
 fn inexpressible(language: &str, cause: impl std::fmt::Display) -> Diagnostic {

@@ -16,6 +16,7 @@ pub fn write(shader: &Shader, reflection: &mut Reflection) -> Result<String, Dia
         fake_missing_bindings: false,
         bounds_check_policies: shader.policies,
         force_loop_bounding: false,
+        zero_initialize_workgroup_memory: shader.clears_workgroup_memory,
         ..msl::Options::default()
     };
     for entry in &mut reflection.entry_points {
