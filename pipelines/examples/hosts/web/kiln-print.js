@@ -161,7 +161,8 @@ function shortestDecimal(scalar, size) {
   const round = scalar === "F16" ? roundToHalf : scalar === "F32" ? Math.fround : Number;
   const [digits, power] = exactDecimal(size);
   for (let dropped = String(digits).length - 1; ; dropped--) {
-    const rounded = shift(digits, -dropped);
+    // As in Rust, a tie rounds up here; `krun` finds the digits of an f16 in another way.
+    const rounded = shift(scalar === "F16" ? digits * 10n : digits * 10n + 1n, -dropped - 1);
     if (round(Number(`${rounded}e${power + dropped}`)) === size) return withoutZeros(rounded, power + dropped);
   }
 }

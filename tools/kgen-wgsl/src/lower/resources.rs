@@ -4,10 +4,12 @@
 
 use kiln_ir::{
     Access, AtomicOp, Body, Builtin, Diagnostic, FuncId, Global, GlobalId, InstKind, Layout, Member, Module,
-    Op, Rewrite, Role, SideTable, Space, Stage, Texture, TextureClass, TextureOp, Type, TypeKind, Value,
+    Op, Rewrite, Role, SideTable, Space, Stage, Struct, Texture, TextureClass, TextureOp, Type, TypeKind,
+    Value,
 };
 use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
+use rustc_hash::FxHashSet;
 
 /// Reads the base vertex, the base instance and the draw index from a uniform buffer that the host fills.
 pub fn add_draw_parameters(module: &mut Module, target: &TargetOptions) -> Result<(), Diagnostic> {
@@ -82,6 +84,23 @@ pub fn make_vertex_storage_read_only(module: &mut Module) {
     }
     redirect(module, &reached, &twins);
     update_pointers(module);
+}
+
+/// Gives a writable buffer a struct of its own where a read-only one has the same. naga makes a struct that ends
+/// in a run-time array one SPIR-V block for both, and NVIDIA's driver then takes both to be read-only.
+pub fn separate_writable_structs(module: &mut Module) {
+    let read_only = module.globals.values().filter(|global| global.space == Space::Storage(Access::Read));
+    let shared: FxHashSet<Type> = read_only.map(|global| global.ty).collect();
+    for global in
+        module.globals.values_mut().filter(|global| global.space.is_shared() && shared.contains(&global.ty))
+    {
+        if let Some(definition) =
+            module.types.as_struct(global.ty).filter(|_| module.types.contents(global.ty).runtime_array)
+        {
+            let tag = Some(format!("writable {:?}", definition.tag).into());
+            global.ty = module.types.intern_struct(Struct { tag, ..definition.clone() });
+        }
+    }
 }
 
 /// Whether an op writes through its first operand.
