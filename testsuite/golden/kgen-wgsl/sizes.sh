@@ -2,7 +2,8 @@
 # Writes NZSL whose output would be past a limit of Tint's or naga's, if it were spelled plainly.
 #
 # A chain of 500 `else if`s that may leave a loop; a sum of 600 terms; a table of 3,000.
-# RUN: for kind in chain sum table; do bash %s $kind > %t/$kind.nzsl && krun %t/$kind.nzsl --device webgpu --bind data=[400,0] --show data && kiln %t/$kind.nzsl -O0 -o %t/$kind.wgsl; done
+# The interpreter runs our output, since lavapipe goes wrong past 80 nested branches.
+# RUN: for kind in chain sum table; do bash %s $kind | kiln -O0 -o %t/$kind.wgsl && krun %t/$kind.wgsl --bind data=[400,0] --show data; done
 # RUN: cd %t && tint-check *.wgsl
 # RUN: for depth in 62 64; do bash %s nest $depth | kparse | kresolve | kgen-wgsl 2>&1 > %t/nest$depth.wgsl | head -1; done; cd %t && tint-check nest62.wgsl
 echo '[nzsl_version("1.1"), feature(kiln)] module; external { [binding(0)] data: storage[dyn_array[u32]] }'
