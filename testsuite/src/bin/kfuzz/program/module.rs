@@ -154,6 +154,10 @@ impl Generator<'_> {
             let _ = writeln!(text, "struct Config {{ {members} }}\n{declared}");
         }
         let words = |count: u32| self.generic("array", &format!("u32, {count}"));
+        if code.contains("weights") {
+            let keyword = self.either("const", ["const", "var<private>"][self.plan.count as usize % 2]);
+            let _ = writeln!(text, "{keyword} weights = {}(3u, 0u, 4294967295u, 1u, 40u);", words(5));
+        }
         for (name, ty) in [("tile", words(size * 4)), ("tally", atomic.into()), ("state", words(size))] {
             text += &match self.language {
                 _ if !code.contains(name) => continue,

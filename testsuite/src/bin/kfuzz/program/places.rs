@@ -124,13 +124,14 @@ impl Generator<'_> {
         self.slot(&self.literal(Scalar::U32, 1, site.number(0..=self.plan.slots - 1).into()))
     }
 
-    /// A word of `src`, most often in a pattern whose loads a back end can merge.
+    /// A word of a constant table or of `src`, most often in a pattern whose loads a back end can merge.
     pub(super) fn source_word(&mut self, site: &mut Site, context: &Context, depth: u32) -> String {
         let offset = site.pick(&[0, 0, 1, 2, 3, 4, 5]);
         let index = match site.number(0..=9) {
             0..=2 => "me".into(),
             3 | 4 => format!("me + {offset}u"),
             5 | 6 => format!("me * {}u + {offset}u", site.pick(&[2, 3, 4, 4])),
+            7 if offset < 2 => return format!("weights[{}]", self.index(site, context, 5, depth)),
             7 => format!("{offset}u"),
             8 => format!("me * 4u + u32({})", self.index(site, context, 64, depth)),
             _ => format!(

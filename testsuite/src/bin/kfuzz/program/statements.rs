@@ -31,7 +31,8 @@ impl<'a> Generator<'a> {
     /// Adds a part of most variables from the `first` on to `hash`.
     pub(super) fn observe_variables(&mut self, site: &mut Site, first: usize) -> String {
         let mut text = String::new();
-        for variable in self.variables[first..].to_vec() {
+        for position in first..self.variables.len() {
+            let variable = self.variables[position].clone();
             let mut site = site.child_at(variable.id);
             if (variable.kind != Kind::ReadOnly || variable.text.starts_with('v'))
                 && site.chance(85)
