@@ -37,7 +37,7 @@ impl Generator<'_> {
         }
         let (size, at) = (self.plan.workgroup_size(), self.either("", "&"));
         let other = format!("u32({})", self.index(site, context, size, 1));
-        let (before, read, after) = match site.number(0..=5) {
+        let (before, read, after) = match site.number(0..=6) {
             0 => (format!("tile[lane] = {value};\n{BARRIER}"), format!("tile[{other}]"), BARRIER.into()),
             1 => {
                 let stores: String = (0..4)
@@ -65,6 +65,11 @@ impl Generator<'_> {
                     self.either(format!("storageMemoryBarrier();\n{BARRIER}"), "storageBarrier();\n".into());
                 let neighbour = self.slot_of(&format!("(me - lane + {other})"), "1u");
                 (format!("{} = {value};\n{barrier}", self.slot("1u")), neighbour, barrier)
+            }
+            // Only the barriers tell that the place has changed.
+            5 => {
+                let shift = format!("tile[lane] = hash;\n{BARRIER}tile[lane + 1u] = {value};\n{BARRIER}");
+                (shift, "tile[lane]".into(), BARRIER.into())
             }
             _ => (
                 format!("if (lane == 1u) {{\ntile[2] = {value};\n}}\n"),
@@ -111,7 +116,11 @@ impl Generator<'_> {
                 let leader = site.pick(&["subgroupMin(me)", "subgroupBroadcastFirst(me)"]);
                 let hand_on =
                     format!("atomic{combiner}({}totals[{number}], {mine}_all);\n", self.either("", "&"));
-                return format!("{text}let {mine}_all = {combined};\nif ({leader} == me) {{\n{hand_on}}}\n");
+                let all = format!("let {mine}_all = {combined};\nif ({leader} == me) {{\n{hand_on}}}\n");
+                // The same ops again, for fewer invocations, give something else.
+                let again =
+                    site.chance(40).then(|| format!("if ({}) {{\n{all}}}\n", self.condition(site, context)));
+                return text + &all + &again.unwrap_or_default();
             }
         };
         text + &self.declare(site, Type::U32, Kind::ReadOnly, Some(&own))

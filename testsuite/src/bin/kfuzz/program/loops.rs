@@ -13,7 +13,7 @@ const COUNTERS: [(Scalar, &str, &str, &str); 10] = [
     (Scalar::I32, "9i", "@ != 0i", "@ / 2i"),
     (Scalar::I32, "2i", "@ >= -1i", "@ - 1i"),
     (Scalar::U32, "3u", "@ <= 3u", "@ - 1u"),
-    (Scalar::U32, "4294967294u", "@ != 2u", "@ + 1u"),
+    (Scalar::U32, "4294967294u + (me & 1u)", "@ != 2u", "@ + 1u"),
     (Scalar::I32, "2147483645i", "@ > 0i", "@ + 1i"),
     (Scalar::U32, "me & 3u", "@ < 11u", "@ + 4u"),
     (Scalar::I32, "i32(me & 3u)", "-3i < @", "@ + -2i"),
@@ -81,7 +81,14 @@ impl Generator<'_> {
 
     fn counter_loop(&mut self, site: &mut Site, context: &Context, step: &str) -> String {
         let ((scalar, start, test, next), form) = (site.pick(&COUNTERS), site.number(0..=3));
-        let body = self.loop_body(site, context, step, Type::Lanes(scalar, 1));
+        let mut body = self.loop_body(site, context, step, Type::Lanes(scalar, 1));
+        // What the range analysis believes of the counter decides this.
+        let mut probe = site.child();
+        if probe.chance(50) && self.is_kept(&probe) {
+            let (test, edge) =
+                (probe.pick(&["<", ">=", "/", "&"]), self.literal(scalar, 1, probe.pick(&[1, 2, 4, 8])));
+            body.insert_str(0, &format!("hash += u32({step} {test} {edge});\n"));
+        }
         let (counter, var) = (format!("{step}_next"), self.var());
         let spelled = |pattern: &str, name: &str| pattern.replace('@', name);
         let advance = format!("let {step} = {counter};\n{counter} = {};\n", spelled(next, &counter));

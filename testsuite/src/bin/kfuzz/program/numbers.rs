@@ -34,11 +34,12 @@ impl Generator<'_> {
             generator.right_operand(site, context, scalar, lanes, depth)
         };
         match form {
-            0..=6 => format!(
+            0..=5 => format!(
                 "({left} {} {})",
                 site.pick(&["+", "+", "-", "-", "*", "*", "&", "|", "^"]),
                 right(self, site)
             ),
+            6 => format!("({left} / {})", self.literal(scalar, lanes, site.pick(&[2, 4, 8, 3]))),
             7 => format!("({left} / {})", right(self, site)),
             8 => {
                 let divisor = right(self, site);
