@@ -64,7 +64,7 @@ impl<'a, T> Scopes<'a, T> {
 
 impl<'a> Resolver<'a> {
     pub fn look_up(&mut self, name: &'a str, span: Span) -> Res<Term> {
-        if let Some(symbol) = self.symbol(name) {
+        if let Some(symbol) = self.symbol(name).or_else(|| self.sibling_module(name)) {
             return self.use_term(symbol.term.clone(), span);
         }
         if let Some(found) = builtins::find(name) {
@@ -74,7 +74,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn is_declared(&self, name: &str) -> bool {
-        self.symbol(name).is_some() || builtins::find(name).is_some()
+        self.symbol(name).or_else(|| self.sibling_module(name)).is_some() || builtins::find(name).is_some()
     }
 
     pub fn unknown_name(&self, name: &str, span: Span) -> Stop {
@@ -151,6 +151,11 @@ impl<'a> Resolver<'a> {
 
     pub fn symbol(&self, name: &str) -> Option<&Symbol<'a>> {
         self.frame.locals.get(name).or_else(|| self.modules[self.frame.module].symbols.get(name))
+    }
+
+    fn sibling_module(&self, name: &str) -> Option<&Symbol<'a>> {
+        let symbol = self.modules[self.modules[self.frame.module].outer?].symbols.get(name)?;
+        matches!(symbol, Symbol { term: Term::Module(_), role: Role::Private, .. }).then_some(symbol)
     }
 
     fn check_free(&self, name: &str, span: Span, may_shadow: bool) -> Res<()> {

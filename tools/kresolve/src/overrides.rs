@@ -31,9 +31,10 @@ fn set(
     let (name, value) = (&define.name, define.expression());
     let settable =
         || module.overrides.iter().filter(|(_, item)| matches!(item.kind, OverrideKind::Settable { .. }));
-    let mut is_found = false;
+    let (number, mut is_found) = (name.parse().ok(), false);
     for (id, item) in settable() {
-        let is_numbered = matches!(item.kind, OverrideKind::Settable { id: Some(number), .. } if name.parse() == Ok(number));
+        let is_numbered =
+            matches!(item.kind, OverrideKind::Settable { id, .. } if id.is_some() && id == number);
         if item.name == *name || is_numbered {
             let bits = item
                 .ty

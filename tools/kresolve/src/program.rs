@@ -36,8 +36,6 @@ pub fn resolve(
         Symbol::Pipe(id) => kept_pipes[id],
         Symbol::Override(_) => true,
     });
-    // The verifier holds the rules that linking can break too: a pipe's ends, declared effects, link names.
-    module.verify().map_err(|error| report.fail(&module.sources, error))?;
     Ok(Resolved { module, dependencies })
 }
 

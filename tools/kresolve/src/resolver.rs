@@ -97,6 +97,8 @@ pub struct ModuleScope<'a> {
     pub exports: Vec<&'a str>,
     /// The root, or a module inside its file.
     pub is_root: bool,
+    /// For an inline module, the one that holds it.
+    pub outer: Option<ModuleId>,
     /// Where it stands in the order in which modules are finished; `None` until then.
     pub rank: Option<usize>,
     /// A failed `import *` may have left out any name.

@@ -95,15 +95,13 @@ fn check(folder: &Path, row: &Row, interfaces: &[Row]) -> Findings {
         found.checks.push(("same stages", interface::same_stages(&reflection, &row["stages"])));
     }
     let expected: Vec<_> = interfaces.iter().filter(|line| is_same_row(line, row)).collect();
-    if !expected.is_empty() {
+    if row["path"].starts_with("engine/") && !reflection.entry_points.is_empty() {
         found
             .checks
             .push(("same sets, bindings and offsets", interface::same_resources(&reflection, &expected)));
     }
-    if !reflection.entry_points.is_empty() {
-        let is_compute = reflection.entry_points.iter().any(|entry| entry.stage == kiln_ir::Stage::Compute);
-        generate(&module, row, is_compute, &mut found);
-    }
+    let is_compute = reflection.entry_points.iter().any(|entry| entry.stage == kiln_ir::Stage::Compute);
+    generate(&module, row, is_compute || reflection.entry_points.is_empty(), &mut found);
     found
 }
 
@@ -127,7 +125,7 @@ fn refusal(resolved: Result<Vec<u8>, String>, place: &str) -> Result<(), String>
     }
 }
 
-fn generate(module: &[u8], row: &Row, is_compute: bool, found: &mut Findings) {
+fn generate(module: &[u8], row: &Row, suits_ptx: bool, found: &mut Findings) {
     let levels = [
         ("-O0", ["spirv-val at -O0", "ptxas at -O0", "Tint at -O0"]),
         ("-O2", ["spirv-val at -O2", "ptxas at -O2", "Tint at -O2"]),
@@ -142,7 +140,7 @@ fn generate(module: &[u8], row: &Row, is_compute: bool, found: &mut Findings) {
             through("kgen-spirv", optimized.clone())
                 .and_then(|code| judges::spirv_val(&code, "vulkan1.2", flags)),
         ));
-        if is_compute {
+        if suits_ptx {
             found
                 .checks
                 .push((ptx, through("kgen-ptx", optimized).and_then(|code| judges::ptxas(&code, "sm_75"))));

@@ -1,6 +1,6 @@
 //! The intrinsics that take values. Most are one op, whose row in the IR's table says what it takes.
 
-use kiln_ir::{Class, Effects, Op, Scalar, Scope, Signature, Span, Stage, Type};
+use kiln_ir::{Class, Combiner, Effects, Op, Scalar, Scope, Signature, Span, Stage, Type};
 use kiln_syntax::counted;
 
 use super::Call;
@@ -241,7 +241,7 @@ impl<'a> Resolver<'a> {
             Class::Float => "floats",
             Class::Integer => "integers",
             Class::Bool => "bools",
-            _ if matches!(op, Op::SubgroupCombine(combiner, _) if matches!(combiner.op(), Op::And | Op::Or | Op::Xor)) => {
+            _ if matches!(op, Op::SubgroupCombine(Combiner::And | Combiner::Or | Combiner::Xor, _)) => {
                 "integers"
             }
             _ => "numbers",
@@ -253,8 +253,12 @@ impl<'a> Resolver<'a> {
             (Op::Transpose, _) => "a matrix".into(),
             (Op::Inverse | Op::Determinant, _) => "a square matrix".into(),
             (Op::Cross, _) => "two `vec3` of one float type".into(),
-            (Op::CoopMultiplyAdd, _) => "an `a` of M x K, a `b` of K x N and an `acc` of M x N, of one scalar or of `f16`, `f16` and `f32`".into(),
-            (Op::Refract, _) | (_, Signature::Vector(..) | Signature::Reduce(..)) => format!("{} of {numbers}{same}", counted(count, "vector")),
+            (Op::CoopMultiplyAdd, _) => {
+                "an M x K `a`, a K x N `b` and an M x N `acc`, whose scalars agree".into()
+            }
+            (Op::Refract, _) | (_, Signature::Vector(..) | Signature::Reduce(..)) => {
+                format!("{} of {numbers}{same}", counted(count, "vector"))
+            }
             _ => format!("scalars or vectors of {numbers}{same}"),
         };
         error!("E0351", call.span, "`{}` cannot take {}", call.name, self.describe_all(args))

@@ -99,7 +99,7 @@ impl<'a> Resolver<'a> {
         let actuals = syntax.params.iter().enumerate().map(|(position, param)| {
             let is_resource = match &signature {
                 Some(signature) => matches!(signature.params[position].passing, Passing::Resource(_)),
-                None => matches!(&param.ty, Expr::Index(head, ..) if matches!(head.word(), Some("uniform" | "storage" | "push_constant"))),
+                None => is_buffer_type(&param.ty),
             };
             self.actual(param, is_resource, position, args)
         });
@@ -214,6 +214,11 @@ impl<'a> Resolver<'a> {
         let others = || all.iter().enumerate().filter(|(other, _)| *other != position);
         is_own && expr.word().is_some_and(|name| !others().any(|(_, other)| passes(other, name)))
     }
+}
+
+/// Whether a type is written as a buffer's, which is all that a generic function's header shows.
+pub fn is_buffer_type(ty: &Expr) -> bool {
+    matches!(ty, Expr::Index(head, ..) if matches!(head.word(), Some("uniform" | "storage" | "push_constant")))
 }
 
 /// The expression of an argument, which must repeat its parameter's mode.

@@ -60,6 +60,11 @@ impl<'a> Resolver<'a> {
             && !matches!(template, Template::ArrayOf(_))
         {
             self.unify_literals(&mut literals, span)?;
+            if let (Template::Vector(lanes), [lane @ (Literal::Int(_) | Literal::Float(_))], true) =
+                (template, &literals[..], self.is_kiln())
+            {
+                literals = vec![lane.clone(); lanes.into()];
+            }
             if let Some(literal) = untyped(template, literals) {
                 return Ok(literal.into());
             }

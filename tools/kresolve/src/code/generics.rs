@@ -6,7 +6,7 @@ use std::rc::Rc;
 use kiln_ir::Span;
 use kiln_syntax::{Expr, Function, counted};
 
-use super::calls::Actual;
+use super::calls::{Actual, is_buffer_type};
 use crate::declare::Signature;
 use crate::literal::Literal;
 use crate::names::Role;
@@ -168,10 +168,10 @@ impl<'a> Resolver<'a> {
         if let Some(position) = slot(pattern, false) {
             found[position].get_or_insert(Found::Settled(Generic::Type(ty)));
         }
-        let Expr::Index(head, patterns, _) = pattern else { return };
+        let Expr::Index(_, patterns, _) = pattern else { return };
         let texture = ty.as_ir().and_then(|ty| self.b.module.types.as_texture(ty));
-        let (inner, numbers) = match (head.word(), self.as_array(ty), self.as_coop(ty)) {
-            (Some("uniform" | "storage" | "push_constant"), ..) => (Some(ty), Vec::new()),
+        let (inner, numbers) = match (is_buffer_type(pattern), self.as_array(ty), self.as_coop(ty)) {
+            (true, ..) => (Some(ty), Vec::new()),
             (_, Some((element, length)), _) => (Some(element), Vec::from_iter(length)),
             (_, _, Some(matrix)) => {
                 (Some(matrix.scalar.ty().into()), vec![matrix.rows.into(), matrix.columns.into()])

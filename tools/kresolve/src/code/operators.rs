@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use kiln_ir::{Op, Scalar, Span, Type, Value};
 use kiln_syntax::{BinaryOp, UnaryOp};
 
-use crate::literal::Literal;
+use crate::literal::{Literal, has_width_of};
 use crate::resolver::{Res, Resolver};
 use crate::term::{Arg, Known, Operand, Typed};
 use crate::types::Ty;
@@ -61,8 +61,17 @@ impl Resolver<'_> {
         }
         let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
         let scalar = self.common_scalar([left, right]);
-        let a = self.made_of(left, scalar)?;
-        let b = self.made_of(right, scalar)?;
+        let takes_masks = matches!(op, BinaryOp::And | BinaryOp::Or | BinaryOp::Xor)
+            && scalar.is_unsigned()
+            && self.is_kiln();
+        let mut typed = |arg: &Arg| match arg.literal() {
+            // `~3` is -4, whose bits are what `n & ~3` means.
+            Some(&Literal::Int(mask)) if takes_masks && has_width_of(scalar, mask) => {
+                Ok(Typed::constant(self.b.bits(scalar.ty(), mask as u64), scalar.ty().into()))
+            }
+            _ => self.made_of(arg, scalar),
+        };
+        let (a, b) = (typed(left)?, typed(right)?);
         let result = match (a.ty.as_lanes(), b.ty.as_lanes()) {
             (Some((a_scalar, a_lanes)), Some((b_scalar, b_lanes))) => {
                 let counts_in_u32 = is_shift && b_scalar == Scalar::U32 && a_scalar.is_integer();

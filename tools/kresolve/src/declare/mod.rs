@@ -41,6 +41,7 @@ impl<'a> Resolver<'a> {
             symbols: Default::default(),
             exports: Vec::new(),
             is_root,
+            outer: None,
             rank: None,
             is_incomplete: false,
         });
@@ -94,16 +95,11 @@ impl<'a> Resolver<'a> {
         Ok(())
     }
 
-    /// An inline module sees the inline modules before it, and nothing else of the outer one.
+    /// An inline module sees the other inline modules, and nothing else of the outer one.
     fn inline_module(&mut self, syntax: &'a ModuleDecl) -> Res<()> {
         let outer = &self.modules[self.frame.module];
-        let modules = outer
-            .symbols
-            .iter()
-            .filter(|(_, symbol)| matches!(symbol.term, Term::Module(_)) && symbol.role == Role::Private);
-        let symbols = modules.map(|(name, symbol)| (*name, symbol.clone())).collect();
         let id = self.open_module(syntax, outer.source, outer.is_root)?;
-        self.modules[id].symbols = symbols;
+        self.modules[id].outer = Some(self.frame.module);
         self.declare_items(id, syntax)?;
         if let Some(path) = &syntax.name {
             self.declare_module_name(id, path, None, Role::Private);
