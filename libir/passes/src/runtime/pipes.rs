@@ -7,9 +7,9 @@
 
 use kiln_ir::reflect::{self, End, PipeSite};
 use kiln_ir::{
-    Access, Builder, Diagnostic, Exit, Failed, FuncId, Global, GlobalId, Id, InstKind, Length, Member,
-    Module, Op, PipeId, RegionId, Report, Rewrite, Role, Scope, SideTable, Space, Span, Stage, Struct, Type,
-    TypeKind, Value,
+    Access, Body, Builder, Diagnostic, Exit, Failed, FuncId, Global, GlobalId, Id, InstId, InstKind, Length,
+    Local, Member, Module, Op, PipeId, RegionId, Report, Rewrite, Role, Scope, SideTable, Space, Span, Stage,
+    Struct, Type, TypeKind, Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -65,6 +65,7 @@ fn lower(
     let gave_up = leave_loops(module, |op| {
         End::of(op).is_some_and(|(id, _)| has_marks[id.index()] || waits(op, &pipes[id.index()]))
     });
+    let gave_up = gave_up.or_else(|| has_marks.contains(&true).then(|| add_flag(module, Space::Private)));
 
     let mut accessors = FxHashMap::default();
     let mut sites = vec![indexmap::IndexSet::<(Span, End, bool)>::new(); pipes.len()];
@@ -171,7 +172,10 @@ fn leave_loops(module: &mut Module, may_give_up: impl Fn(Op) -> bool) -> Option<
     };
     for func in module.functions.ids() {
         if loops.gives_up[func] {
-            module.edit(func, |b| loops.visit(b, kiln_ir::Body::ROOT));
+            let result = module.functions[func].result;
+            module.edit(func, |b| {
+                loops.visit(b, Body::ROOT, |zeros| Exit::Return(zeros.first().copied()), result.as_slice())
+            });
         }
     }
     loops.own_flag
@@ -180,6 +184,31 @@ fn leave_loops(module: &mut Module, may_give_up: impl Fn(Op) -> bool) -> Option<
 fn is_workgroup_barrier(op: Op) -> bool {
     op == Op::WorkgroupUniformLoad
         || matches!(op, Op::Barrier(barrier) if barrier.waits && barrier.scope == Scope::Workgroup)
+}
+
+/// Adds the flag that says that this invocation has given up, or that one of this workgroup has.
+fn add_flag(module: &mut Module, space: Space) -> GlobalId {
+    let name = if space == Space::Private { "pipe_gave_up" } else { "pipe_any_gave_up" };
+    let init = Some(module.const_zero(Type::BOOL).into());
+    module.globals.push(Global { init, ..Global::new(name, space, Type::BOOL) })
+}
+
+fn zeros(b: &mut Builder, types: &[Type]) -> Values {
+    types.iter().map(|&ty| b.zero(ty)).collect()
+}
+
+/// What some code may do.
+#[derive(Clone, Copy, Default)]
+struct Found {
+    gives_up: bool,
+    synchronizes: bool,
+}
+
+impl std::ops::BitOrAssign for Found {
+    fn bitor_assign(&mut self, other: Found) {
+        self.gives_up |= other.gives_up;
+        self.synchronizes |= other.synchronizes;
+    }
 }
 
 struct Loops<F> {
@@ -191,43 +220,65 @@ struct Loops<F> {
 }
 
 impl<F: Fn(Op) -> bool> Loops<F> {
-    /// Says whether `region` may give up, and whether it holds a barrier.
-    fn visit(&mut self, b: &mut Builder, region: RegionId) -> (bool, bool) {
-        let either = |a: (bool, bool), b: (bool, bool)| (a.0 | b.0, a.1 | b.1);
-        b.body[region].insts.clone().into_iter().fold((false, false), |found, id| {
-            let own = match b.body[id].op() {
-                Some(Op::Call(callee)) => (self.gives_up[callee], self.synchronizes[callee]),
-                Some(op) => ((self.may_give_up)(op), is_workgroup_barrier(op)),
-                None => b.body[id]
-                    .regions()
-                    .into_iter()
-                    .fold((false, false), |all, inner| either(all, self.visit(b, inner))),
+    /// `way_out` makes the exit that leaves `region` for the code after it, given the `results` to pass.
+    fn visit(
+        &mut self,
+        b: &mut Builder,
+        region: RegionId,
+        way_out: fn(Values) -> Exit,
+        results: &[Type],
+    ) -> Found {
+        let mut found = Found::default();
+        for id in b.body[region].insts.clone() {
+            found |= match b.body[id].op() {
+                Some(Op::Call(callee)) => {
+                    Found { gives_up: self.gives_up[callee], synchronizes: self.synchronizes[callee] }
+                }
+                Some(op) => {
+                    Found { gives_up: (self.may_give_up)(op), synchronizes: is_workgroup_barrier(op) }
+                }
+                None => self.visit_construct(b, id),
             };
-            if let (&InstKind::Loop { body, .. }, (true, has_barrier)) = (&b.body[id].kind, own) {
-                let results: Vec<Type> = b.body[id].results.iter().map(|&result| b.body[result].ty).collect();
-                b.span = b.body[id].span;
-                b.prepend(body, |b| {
-                    let must_leave = self.must_leave(b, has_barrier);
-                    b.if_then(must_leave, |b| Exit::Break(results.iter().map(|&ty| b.zero(ty)).collect()));
-                });
-            }
-            either(found, own)
-        })
+        }
+        // What follows a loop that had no `Break` can be reached now.
+        if found.gives_up && b.body[region].exit == Exit::Unreachable {
+            b.body[region].exit = way_out(zeros(b, results));
+        }
+        found
+    }
+
+    fn visit_construct(&mut self, b: &mut Builder, id: InstId) -> Found {
+        let types = |locals: &[Local]| locals.iter().map(|&local| b.body[local].ty).collect::<Vec<_>>();
+        let (results, mut found) = (types(&b.body[id].results), Found::default());
+        let InstKind::Loop { body, continuing, .. } = b.body[id].kind else {
+            b.body[id]
+                .regions()
+                .into_iter()
+                .for_each(|arm| found |= self.visit(b, arm, Exit::Yield, &results));
+            return found;
+        };
+        let variables = types(&b.body[body].params);
+        found |= self.visit(b, body, Exit::Break, &results);
+        found |= self.visit(b, continuing, Exit::Yield, &variables);
+        if found.gives_up {
+            b.span = b.body[id].span;
+            b.prepend(body, |b| {
+                let must_leave = self.must_leave(b, found.synchronizes);
+                b.if_then(must_leave, |b| Exit::Break(zeros(b, &results)));
+            });
+        }
+        found
     }
 
     /// A loop with a barrier must be left by the whole workgroup at once.
     fn must_leave(&mut self, b: &mut Builder, has_barrier: bool) -> Value {
-        let init = Some(b.bool(false));
-        let mut flag = |slot: &mut Option<GlobalId>, name, space| {
-            Value::Global(*slot.get_or_insert_with(|| {
-                b.module.globals.push(Global { init, ..Global::new(name, space, Type::BOOL) })
-            }))
-        };
-        let own = flag(&mut self.own_flag, "pipe_gave_up", Space::Private);
+        let own = *self.own_flag.get_or_insert_with(|| add_flag(b.module, Space::Private));
+        let gave_up = b.load(own.into());
+        if !has_barrier {
+            return gave_up;
+        }
         let shared =
-            has_barrier.then(|| flag(&mut self.workgroup_flag, "pipe_any_gave_up", Space::Workgroup));
-        let gave_up = b.load(own);
-        let Some(shared) = shared else { return gave_up };
+            Value::Global(*self.workgroup_flag.get_or_insert_with(|| add_flag(b.module, Space::Workgroup)));
         when(b, gave_up, |b| b.store(shared, gave_up));
         b.op(Op::WorkgroupUniformLoad, &[shared])
     }

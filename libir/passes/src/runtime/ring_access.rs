@@ -29,7 +29,7 @@ pub struct Accessor {
     pub end: End,
     pub waits: bool,
     pub has_marks: bool,
-    /// The private flag to set on giving up.
+    /// The private flag to set on giving up. A ring with marks always has one.
     pub gave_up: Option<GlobalId>,
     pub target: PipeTarget,
 }
@@ -75,9 +75,16 @@ impl Accessor {
         let capacity = self.header(b, CAPACITY);
         let capacity = b.load(capacity);
         b.name(capacity, "capacity");
-        if !self.has_marks {
+        let Some(gave_up) = self.gave_up.filter(|_| self.has_marks) else {
             return self.access_alone(b, element, capacity);
-        }
+        };
+        // Were it to pass its zeros on, other kernels would go on too, and the report would miss their waits.
+        let gave_up = b.load(gave_up.into());
+        let (goes_on, no) = (b.op(Op::Not, &[gave_up]), b.bool(false));
+        choose(b, goes_on, |b| self.access_together(b, element, capacity), no)
+    }
+
+    fn access_together(&self, b: &mut Builder, element: Value, capacity: Value) -> Value {
         if self.waits {
             let ticket = self.take_ticket(b, AtomicOp::Add);
             return self.take_turn(b, element, capacity, ticket);
