@@ -2,7 +2,7 @@
 
 use std::fmt::Write;
 
-use kiln_ir::{Diagnostic, Span, Type, TypeKind, Types};
+use kiln_ir::{Diagnostic, Span, TypeKind, Types};
 
 use crate::program::{Address, Program};
 use crate::races::{Access, IN_FLIGHT, Kind, Race};
@@ -36,16 +36,19 @@ impl<'a> Culprit<'a> {
         Diagnostic::error(code, message).at(self.span())
     }
 
-    /// The scalar at `address` as the source would write it.
+    /// The scalar at `address`, or the array that it strayed from, as the source would write it.
     pub fn place(&self, address: Address) -> String {
-        path(&self.device.machine.module.types, &self.kernel().program, address, None)
+        path(&self.device.machine.module.types, &self.kernel().program, address)
     }
 
     /// For the use of a stray pointer.
     pub fn stray(&self, address: Address, detail: u64) -> Diagnostic {
-        let length = (detail >> 32) as u32;
-        let array = path(&self.device.machine.module.types, &self.kernel().program, address, Some(length));
-        self.out_of_range(&array, detail as u32, address.has_signed_index(), length)
+        self.out_of_range(
+            &self.place(address),
+            detail as u32,
+            address.has_signed_index(),
+            (detail >> 32) as u32,
+        )
     }
 
     pub fn out_of_range(&self, array: &str, index: u32, is_signed: bool, length: u32) -> Diagnostic {
@@ -78,9 +81,9 @@ impl<'a> Culprit<'a> {
         }
         let note = format!("{} {} here, and nothing orders the two", other.name(), verb(earlier_kind));
         error.note_at(other.span(), note).help(if is_in_workgroup {
-            "put a barrier for this kind of memory between them, or make both atomic"
+            "put a barrier for this kind of memory between them, or use atomics; `--ignore-races` runs on"
         } else {
-            "no barrier orders two workgroups: use atomics, or separate launches"
+            "no barrier orders two workgroups, so use atomics or two launches; `--ignore-races` runs on"
         })
     }
 
@@ -137,15 +140,11 @@ pub fn first(fault: Diagnostic, workgroup: &mut Workgroup) -> Diagnostic {
     workgroup.unwritten_read.take().filter(|_| fault.code != RACE).unwrap_or(fault)
 }
 
-/// The way from a variable to the scalar at `address`, or to the array of this `length` that starts there.
-fn path(types: &Types, program: &Program, address: Address, length: Option<u32>) -> String {
+fn path(types: &Types, program: &Program, address: Address) -> String {
     let variable = &program.variables[address.variable()];
     let (mut path, mut ty) = (variable.name.to_string(), variable.ty);
     let mut offset = address.offset() as u64 - variable.start;
-    let is_wanted = |ty: Type| {
-        types.element(ty).is_some() && types.part_count(ty).is_none_or(|count| Some(count) == length)
-    };
-    while !(offset == 0 && length.is_some() && is_wanted(ty)) {
+    while !(offset == 0 && types.element(ty).is_some_and(|(_, stride)| address.strayed_with_stride(stride))) {
         let _ = match (types.kind(ty), types.element(ty)) {
             (TypeKind::Struct(id), _) => {
                 let mut members = types[id].members.iter();

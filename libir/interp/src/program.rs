@@ -69,16 +69,17 @@ pub struct Variable {
 pub struct Address(pub u64);
 
 impl Address {
-    const OFFSET_BITS: u32 = 36;
-    const STRAY: u64 = 1 << 63;
+    const OFFSET_BITS: u32 = 33;
+    const SCALE_SHIFT: u32 = 56;
     const SIGNED: u64 = 1 << 62;
+    const STRAY: u64 = 1 << 63;
 
     pub fn new(variable: usize, offset: u64) -> Address {
         Address((variable as u64) << Self::OFFSET_BITS | offset)
     }
 
     pub fn variable(self) -> usize {
-        ((self.0 & !(Self::STRAY | Self::SIGNED)) >> Self::OFFSET_BITS) as usize
+        ((self.0 & ((1 << Self::SCALE_SHIFT) - 1)) >> Self::OFFSET_BITS) as usize
     }
 
     pub fn offset(self) -> usize {
@@ -89,8 +90,14 @@ impl Address {
         if self.is_stray() { self } else { Address(self.0 + bytes) }
     }
 
-    pub fn stray(self, by_signed_index: bool) -> Address {
-        Address(self.0 | Self::STRAY | if by_signed_index { Self::SIGNED } else { 0 })
+    pub fn stray(self, from: &Element) -> Address {
+        let sign = if from.is_signed { Self::SIGNED } else { 0 };
+        Address(self.0 | Self::STRAY | sign | u64::from(from.stride.leading_zeros()) << Self::SCALE_SHIFT)
+    }
+
+    /// Whether this strayed from an array with about this stride, which tells nested arrays apart.
+    pub fn strayed_with_stride(self, stride: u32) -> bool {
+        self.is_stray() && (self.0 >> Self::SCALE_SHIFT) as u32 % 64 == stride.leading_zeros()
     }
 
     pub fn is_stray(self) -> bool {

@@ -95,12 +95,15 @@ struct Effort {
     working: u64,
     /// Spent trying pipes in vain.
     polling: u64,
+    /// Whether a subgroup may be waiting for another kernel, through atomics.
+    is_spinning: bool,
 }
 
 impl std::ops::AddAssign for Effort {
     fn add_assign(&mut self, other: Effort) {
         self.working += other.working;
         self.polling += other.polling;
+        self.is_spinning |= other.is_spinning;
     }
 }
 
@@ -173,7 +176,7 @@ impl<'k> Runner<'k> {
                 }
             }
             turn += pass;
-            if pass.working == 0 || turn.working > TURN_STEPS {
+            if pass.working == 0 || pass.is_spinning || turn.working > TURN_STEPS {
                 return Ok(turn);
             }
         }
@@ -217,6 +220,7 @@ impl<'k> Runner<'k> {
             let mut executor = Executor::new(device, self.index, workgroup, subgroup);
             task.pause = executor.run()?;
             let steps = executor.steps;
+            effort.is_spinning |= task.pause == Pause::Spinning;
             if let Pause::Polling(_) = task.pause {
                 effort.polling += steps;
             } else {

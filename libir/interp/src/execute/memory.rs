@@ -52,7 +52,7 @@ impl Executor<'_, '_> {
         if index < length {
             (array.plus(u64::from(index) * u64::from(element.stride)), 0)
         } else {
-            (array.stray(element.is_signed), u64::from(length) << 32 | u64::from(index))
+            (array.stray(element), u64::from(length) << 32 | u64::from(index))
         }
     }
 
@@ -107,6 +107,7 @@ impl Executor<'_, '_> {
 
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Executed {
         let Atomic { op, pointer, scalar, .. } = *atomic;
+        let mut has_changed = false;
         for lane in lanes(self.subgroup.active) {
             let Some(address) = self.usable(self.target(pointer, lane), lane)? else {
                 self.subgroup.registers[(atomic.out, lane)] = 0;
@@ -122,9 +123,11 @@ impl Executor<'_, '_> {
             if let Some(new) = new {
                 write_scalar(self.bytes(pointer.space, address, lane), scalar, new);
             }
+            has_changed |= new.is_some_and(|new| new != old);
             self.subgroup.registers[(atomic.out, lane)] = old;
             self.order_atomic(atomic, address, new.is_some(), lane)?;
         }
+        self.spins += u32::from(!has_changed);
         Ok(())
     }
 

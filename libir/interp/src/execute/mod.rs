@@ -16,6 +16,8 @@ use crate::state::{Device, Mask, Subgroup, Workgroup, lanes};
 
 /// The steps after which a subgroup lets the others run, in case it is waiting for one.
 const SLICE_STEPS: u64 = 1 << 17;
+/// The atomics that change nothing after which it does so early.
+const SPINS: u32 = 8;
 /// What an instruction costs besides a step for each lane, so that steps follow time however few lanes run.
 const INSTR_STEPS: u64 = 4;
 
@@ -25,6 +27,8 @@ type Executed<T = ()> = Result<T, Diagnostic>;
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Pause {
     Slice,
+    /// It seems to wait for an atomic to change.
+    Spinning,
     /// Its slice has ended with no success at any pipe, and a failure at this instruction.
     Polling(usize),
     /// It waits at this instruction.
@@ -42,6 +46,7 @@ pub struct Executor<'a, 'm> {
     pub steps: u64,
     failed_try: Option<usize>,
     has_moved_pipe: bool,
+    spins: u32,
 }
 
 impl<'a, 'm> Executor<'a, 'm> {
@@ -61,6 +66,7 @@ impl<'a, 'm> Executor<'a, 'm> {
             steps: 0,
             failed_try: None,
             has_moved_pipe: false,
+            spins: 0,
         }
     }
 
@@ -105,6 +111,9 @@ impl<'a, 'm> Executor<'a, 'm> {
                         .failed_try
                         .filter(|_| !self.has_moved_pipe)
                         .map_or(Pause::Slice, Pause::Polling));
+                }
+                Instr::Repeat(_) if self.spins > SPINS && self.failed_try.is_none() => {
+                    return Ok(Pause::Spinning);
                 }
                 Instr::EnterLoop => subgroup.stack.push(0),
                 Instr::Repeat(top) => {
