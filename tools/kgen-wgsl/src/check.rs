@@ -1,8 +1,8 @@
 //! What WGSL cannot express. Each refusal names the feature and points at its first use.
 
 use kiln_ir::{
-    AtomicOp, Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Module,
-    Op, Ordering, Output, Role, Scalar, Space, Span, Stage, TextureArgs, Type, TypeKind, Value,
+    Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Module, Op,
+    Ordering, Output, Role, Scalar, Space, Span, Stage, TextureArgs, Type, TypeKind, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -171,9 +171,6 @@ impl Checker<'_> {
             Op::Atomic(_, ordering) if ordering != Ordering::Relaxed => {
                 lacks("E0738", "atomics that acquire or release")
             }
-            Op::Atomic(op, _) if op != AtomicOp::Load && self.is_passed_in(body, args[0]) => {
-                lacks("E0738", "atomics through the parameters of an exported function")
-            }
             Op::Builtin(Builtin::PointCoord) => lacks("E0739", "point coordinate"),
             Op::Builtin(Builtin::ViewIndex) if self.dialect == Dialect::Standard => {
                 only_in_wgpu("E0739", "view index")
@@ -185,10 +182,6 @@ impl Checker<'_> {
             }
             _ => return None,
         })
-    }
-
-    fn is_passed_in(&self, body: &Body, pointer: Value) -> bool {
-        body.root(pointer).as_local().is_some()
     }
 
     fn entry(&mut self, id: FuncId, entry: &EntryPoint) {

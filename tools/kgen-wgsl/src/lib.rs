@@ -8,8 +8,8 @@ mod uniformity;
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, Diagnostic, Failed, FuncId, GlobalId, Module, Op, OverrideKind, Report, SideTable, Space, Symbol,
-    Value,
+    Body, Diagnostic, Failed, FuncId, Function, GlobalId, Module, Op, OverrideKind, Report, SideTable, Space,
+    Symbol, Type, Value,
 };
 use kiln_passes::lower::{
     ArithmeticGuards, expand_ops, flip_y, guard_arithmetic, specialize_pointer_parameters,
@@ -247,10 +247,12 @@ fn can_pass(space: Space, is_whole: bool) -> bool {
     space == Space::Function && is_whole
 }
 
-/// Keeps what the entry points run; in a module that has none, what it exports.
+/// Keeps what the entry points run; in a module that has none, the exports whose parameters WGSL has.
 fn drop_unreached_functions(module: &mut Module) {
     let is_library = module.entry_points().next().is_none();
-    let roots = module.functions.iter().filter(|(_, f)| f.entry.is_some() || is_library && f.is_root());
+    let can_take = |ty: &Type| ty.as_pointer().is_none_or(|(space, _)| can_pass(space, true));
+    let is_export = |function: &Function| function.is_root() && function.params.iter().all(can_take);
+    let roots = module.functions.iter().filter(|(_, f)| f.entry.is_some() || is_library && is_export(f));
     let reached = module.callees_first(roots.map(|(id, _)| id));
     if reached.len() < module.functions.len() {
         let mut keep = SideTable::<FuncId, bool>::default();

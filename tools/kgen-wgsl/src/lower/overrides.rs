@@ -40,19 +40,8 @@ pub fn lower_overrides(module: &mut Module) -> Result<(), Diagnostic> {
 /// The settable overrides, and all that they, sizes and initial values are derived from.
 pub fn used_by_declarations(module: &Module) -> SideTable<OverrideId, bool> {
     let mut used = SideTable::default();
-    for extent in module.entry_points().flat_map(|(.., entry)| entry.workgroup_size) {
-        if let Extent::Override(id) = extent {
-            used[id] = true;
-        }
-    }
-    for global in module.globals.values() {
-        if let Some(Value::Override(id)) = global.init {
-            used[id] = true;
-        }
-        if let Some(id) = length_of(module, global.ty) {
-            used[id] = true;
-        }
-    }
+    let initial = module.globals.values().filter_map(|global| as_override(global.init?));
+    sizes(module).chain(initial).for_each(|id| used[id] = true);
     for (id, value) in module.overrides.iter().rev() {
         used[id] |= matches!(value.kind, OverrideKind::Settable { .. });
         if used[id] {
@@ -60,6 +49,14 @@ pub fn used_by_declarations(module: &Module) -> SideTable<OverrideId, bool> {
         }
     }
     used
+}
+
+/// The overrides that give a workgroup size, or the length of a global.
+pub fn sizes(module: &Module) -> impl Iterator<Item = OverrideId> {
+    let extents = module.entry_points().flat_map(|(.., entry)| entry.workgroup_size);
+    let workgroups =
+        extents.filter_map(|extent| if let Extent::Override(id) = extent { Some(id) } else { None });
+    workgroups.chain(module.globals.values().filter_map(|global| length_of(module, global.ty)))
 }
 
 /// Computes, at the start of the function, each derived override that it uses.
@@ -145,10 +142,14 @@ fn can_declare(module: &Module, value: &Override) -> bool {
     }
 }
 
-fn operands(module: &Module, id: OverrideId) -> impl Iterator<Item = OverrideId> {
+pub fn operands(module: &Module, id: OverrideId) -> impl Iterator<Item = OverrideId> {
     let values = match &module.overrides[id].kind {
         OverrideKind::Settable { default, .. } => default.as_slice(),
         OverrideKind::Derived(_, args) => args,
     };
-    values.iter().filter_map(|&value| if let Value::Override(id) = value { Some(id) } else { None })
+    values.iter().copied().filter_map(as_override)
+}
+
+fn as_override(value: Value) -> Option<OverrideId> {
+    if let Value::Override(id) = value { Some(id) } else { None }
 }

@@ -10,7 +10,7 @@ use kiln_ir::{
 use super::builtins::operator;
 use super::interface::{builtin_name, input_attributes};
 use super::plan::{Plan, compound_operation};
-use super::statement::{Behavior, Block, Statement, drop_final_jumps, write_block};
+use super::statement::{Behavior, Block, Statement, drop_final_jumps, ends_in_loop, write_block};
 use super::syntax::Expression;
 use super::{Printer, nesting};
 
@@ -67,7 +67,8 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
             let error = Diagnostic::error("E0760", message).at(function.span);
             return Err(error.note("each `if` and each loop counts as two levels"));
         }
-        if self.result.is_some() && Behavior::of(&block).falls_through {
+        // naga wants a return even after a loop that only a return leaves.
+        if self.result.is_some() && (Behavior::of(&block).falls_through || ends_in_loop(&block)) {
             block.push(self.return_anything());
         }
         self.close_scope(0);

@@ -18,7 +18,7 @@ use std::rc::Rc;
 
 use kiln_ir::{
     Body, Builtin, ConstId, Diagnostic, EntryPoint, FuncId, FunctionEffects, GlobalId, InstKind, Module,
-    Name, Op, OverrideId, OverrideKind, Scalar, SideTable, Space, Type, Value,
+    Name, Op, OverrideId, OverrideKind, Scalar, SideTable, Type, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -26,6 +26,7 @@ use self::function::FunctionPrinter;
 use self::memory::{Atomics, Layouts};
 use self::names::Names;
 use self::types::StructNames;
+use crate::lower::overrides;
 
 pub struct Printed {
     /// Everything but the directives.
@@ -49,7 +50,7 @@ struct Printer<'m> {
     names: Names,
     functions: SideTable<FuncId, Name>,
     globals: SideTable<GlobalId, Name>,
-    /// Empty for one that is no scalar, and so is spelled out at each use.
+    /// Empty for one that is spelled out where it is used.
     overrides: SideTable<OverrideId, Name>,
     structs: FxHashMap<Type, Rc<StructNames>>,
     tables: FxHashMap<ConstId, Name>,
@@ -138,11 +139,11 @@ impl<'m> Printer<'m> {
                 _ => self.names.claim(&format!("{}_{}", function.name, entry.stage.name())),
             };
         }
+        let declared = declared_overrides(module);
         for is_settable in [true, false] {
-            for (id, value) in module.overrides.iter().filter(|(_, value)| value.ty.as_scalar().is_some()) {
+            for (id, value) in module.overrides.iter().filter(|&(id, _)| declared[id]) {
                 if matches!(value.kind, OverrideKind::Settable { .. }) == is_settable {
-                    self.overrides[id] =
-                        self.names.claim(if value.name.is_empty() { "derived" } else { &value.name });
+                    self.overrides[id] = self.names.claim(&value.name);
                 }
             }
         }
@@ -156,7 +157,10 @@ impl<'m> Printer<'m> {
 
     fn overrides(&mut self) -> String {
         let (mut text, no_body) = (String::new(), Body::default());
-        for (id, value) in self.module.overrides.iter().filter(|(_, value)| value.ty.as_scalar().is_some()) {
+        for (id, value) in self.module.overrides.iter() {
+            if self.overrides[id].is_empty() {
+                continue;
+            }
             let initial = match &value.kind {
                 OverrideKind::Settable { id, default } => {
                     text.extend(id.map(|id| format!("@id({id}) ")));
@@ -180,10 +184,12 @@ impl<'m> Printer<'m> {
             text.extend(global.binding.map(|at| format!("@group({}) @binding({}) ", at.set, at.binding)));
             let ty = self.stored_type(global.ty, self.atomics.has_global(id));
             let initial = self.initializer(global.init.filter(|&value| !self.module.is_zero(value)));
-            let (space, access) = types::address_space(global.space);
-            let template =
-                if global.space == Space::Handle { String::new() } else { format!("<{space}{access}>") };
-            _ = writeln!(text, "var{template} {}: {ty}{initial};", self.globals[id]);
+            _ = writeln!(
+                text,
+                "var{} {}: {ty}{initial};",
+                types::address_space(global.space),
+                self.globals[id]
+            );
         }
         text
     }
@@ -192,4 +198,21 @@ impl<'m> Printer<'m> {
         let spell = |value| format!(" = {}", FunctionPrinter::new(self, &Body::default()).value(value).text);
         value.map(spell).unwrap_or_default()
     }
+}
+
+/// The overrides that need a name: those that the host sets, and the scalars that are a size, are used twice, or
+/// would make an expression too deep.
+fn declared_overrides(module: &Module) -> SideTable<OverrideId, bool> {
+    let (mut declared, mut depths) = (SideTable::default(), SideTable::<OverrideId, u32>::default());
+    overrides::sizes(module).for_each(|id| declared[id] = true);
+    for (id, value) in module.overrides.iter().rev() {
+        let is_settable = matches!(value.kind, OverrideKind::Settable { .. });
+        declared[id] =
+            value.ty.as_scalar().is_some() && (declared[id] || is_settable || depths[id] > plan::MAX_DEPTH);
+        for operand in overrides::operands(module, id) {
+            declared[operand] |= depths[operand] > 0;
+            depths[operand] = if declared[id] { 1 } else { depths[id] + 1 };
+        }
+    }
+    declared
 }

@@ -11,7 +11,7 @@ use kiln_ir::{
 use rustc_hash::FxHashMap;
 
 /// Past this depth an expression is hard to read. It is far below the limits of Tint and naga.
-const MAX_DEPTH: u32 = 16;
+pub const MAX_DEPTH: u32 = 16;
 
 #[derive(Default)]
 pub struct Plan {

@@ -126,6 +126,10 @@ impl Statement {
     }
 }
 
+pub fn ends_in_loop(block: &Block) -> bool {
+    block.last().is_some_and(|last| last.is_loop() || last.blocks().any(ends_in_loop))
+}
+
 /// Drops each jump at the end of `block` that only goes where control would go anyway.
 pub fn drop_final_jumps(block: &mut Block, is_needless: fn(&Statement) -> bool) {
     match block.pop() {

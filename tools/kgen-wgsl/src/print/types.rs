@@ -38,10 +38,7 @@ impl Printer<'_> {
                 (element, Length::Runtime) => format!("array<{element}>"),
             },
             TypeKind::Struct(_) => self.struct_names(ty).name.to_string(),
-            TypeKind::Pointer(space, pointee) => {
-                let (space, access) = address_space(space);
-                format!("ptr<{space}, {}{access}>", self.ty(pointee))
-            }
+            TypeKind::Pointer(_, pointee) => format!("ptr<function, {}>", self.ty(pointee)),
             TypeKind::Texture(texture) => texture_type(texture),
             TypeKind::Sampler { comparison } => {
                 if comparison { "sampler_comparison" } else { "sampler" }.into()
@@ -187,16 +184,15 @@ fn texture_type(texture: Texture) -> String {
     }
 }
 
-/// The name of a space, and its access mode with a comma before it.
-pub fn address_space(space: Space) -> (&'static str, &'static str) {
+/// What follows `var`.
+pub fn address_space(space: Space) -> &'static str {
     match space {
-        Space::Function => ("function", ""),
-        Space::Handle => ("handle", ""),
-        Space::Private => ("private", ""),
-        Space::Workgroup => ("workgroup", ""),
-        Space::Uniform => ("uniform", ""),
-        Space::Storage(Access::Read) => ("storage", ", read"),
-        Space::Storage(_) => ("storage", ", read_write"),
-        Space::PushConstant => ("immediate", ""),
+        Space::Function | Space::Handle => "",
+        Space::Private => "<private>",
+        Space::Workgroup => "<workgroup>",
+        Space::Uniform => "<uniform>",
+        Space::Storage(Access::Read) => "<storage, read>",
+        Space::Storage(_) => "<storage, read_write>",
+        Space::PushConstant => "<immediate>",
     }
 }
