@@ -109,7 +109,7 @@ impl Compiler {
         let outcome = kiln_filter::with_deep_stack(|| {
             let inputs = read(&options, &mut report)?;
             let loaded =
-                options.resolve_inputs(&inputs, &options.library(), &options.resolve.defines, &mut report)?;
+                options.resolve_inputs(inputs, &options.library(), &options.resolve.defines, &mut report)?;
             Ok((options.emit(loaded.module, emit, &mut report)?, loaded.dependencies))
         });
         let messages = kiln_filter::render(&report, MessageFormat::Human, false);

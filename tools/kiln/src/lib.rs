@@ -13,10 +13,14 @@
 
 mod compiler;
 mod emit;
+mod load;
 mod stages;
 mod translate;
 
 pub use compiler::{Compiler, Error, Output};
 pub use emit::Emit;
 #[doc(hidden)]
-pub use stages::{Checks, Input, Loaded, Options, Target};
+pub use {
+    load::{Input, Loaded},
+    stages::{Checks, Options, Target},
+};

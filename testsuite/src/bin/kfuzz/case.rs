@@ -126,7 +126,7 @@ pub fn read(name: &str, bytes: &[u8]) -> Result<Module, String> {
     let options = kiln::Options::default();
     reported(|report| {
         let input = options.parse_file(InputFile { name: name.into(), bytes: bytes.into() }, report)?;
-        Ok(options.resolve_inputs(&[input], &options.library(), &[], report)?.module)
+        Ok(options.resolve_inputs(vec![input], &options.library(), &[], report)?.module)
     })
 }
 

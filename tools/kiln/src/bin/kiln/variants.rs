@@ -123,7 +123,7 @@ impl Job<'_> {
             defines.retain(|other| other.name != define.name);
             defines.push(define);
         }
-        let loaded = self.options.resolve_inputs(&self.inputs, &self.library, &defines, report)?;
+        let loaded = self.options.resolve_inputs(self.inputs.clone(), &self.library, &defines, report)?;
         let emitted = self.options.emit(loaded.module, self.emit, report)?;
         let reflection = kiln_filter::reflection_json(&emitted.reflection);
         Ok([
