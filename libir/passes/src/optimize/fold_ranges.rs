@@ -5,16 +5,10 @@ use kiln_ir::{Builder, Effects, FuncId, InstId, Module, Op, Rewrite, Scalar, Val
 
 use crate::analysis::{Range, Ranges};
 
-/// True if anything changed.
-pub(super) fn fold_ranges(module: &mut Module, func: FuncId) -> bool {
-    let Some(body) = &module.functions[func].body else { return false };
-    let (ranges, mut changed) = (Ranges::new(module, func, body), false);
-    module.rewrite(func, |b, id| {
-        let folded = fold(b, &ranges, id);
-        changed |= folded.is_some();
-        folded.map_or(Rewrite::Keep, Rewrite::Replace)
-    });
-    changed
+pub(super) fn fold_ranges(module: &mut Module, func: FuncId) {
+    let Some(body) = &module.functions[func].body else { return };
+    let ranges = Ranges::new(module, func, body);
+    module.rewrite(func, |b, id| fold(b, &ranges, id).map_or(Rewrite::Keep, Rewrite::Replace));
 }
 
 fn fold(b: &mut Builder, ranges: &Ranges, id: InstId) -> Option<Value> {

@@ -15,18 +15,11 @@ use crate::analysis::{Memory, Places, is_coherent, may_overlap};
 /// How many places are remembered, which keeps the pass linear. The oldest goes first.
 const REMEMBERED: usize = 24;
 
-/// True if a load was replaced.
-pub(super) fn forward_loads(b: &mut Builder, effects: &FunctionEffects) -> bool {
+pub(super) fn forward_loads(b: &mut Builder, effects: &FunctionEffects) {
     let memory = Memory::new(b.module, &b.body, effects);
-    let mut forwarder = Forwarder {
-        effects,
-        memory,
-        replaced: SideTable::default(),
-        overwritten: SideTable::default(),
-        changed: false,
-    };
+    let mut forwarder =
+        Forwarder { effects, memory, replaced: SideTable::default(), overwritten: SideTable::default() };
     forwarder.region(b, Body::ROOT, &mut Known::new());
-    forwarder.changed
 }
 
 #[derive(Clone, Copy)]
@@ -45,7 +38,6 @@ struct Forwarder<'a> {
     memory: Memory,
     replaced: SideTable<Local, Option<Value>>,
     overwritten: SideTable<InstId, bool>,
-    changed: bool,
 }
 
 impl Forwarder<'_> {
@@ -57,7 +49,6 @@ impl Forwarder<'_> {
                     InstKind::Op(Op::Load) => {
                         if let Some(value) = self.load(b, id, known) {
                             b.replace_results(id, &[value], &mut self.replaced);
-                            self.changed = true;
                             continue;
                         }
                     }

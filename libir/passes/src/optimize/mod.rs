@@ -64,8 +64,10 @@ pub enum Pass {
     ForwardLoads,
     /// Move loop invariants out of their loops
     HoistInvariants,
-    /// Replace short loops, and those that index local arrays, by copies of their bodies
+    /// Replace short loops by copies of their bodies
     UnrollLoops,
+    /// The same for long loops that index local arrays, so that those can be promoted
+    UnrollForRegisters,
     /// Drop instructions, variables and results that nothing observes
     RemoveDeadCode,
     /// Drop functions, globals and resources that no entry point or export reaches
@@ -86,8 +88,6 @@ const CLEAN_UP: &[Pass] =
 impl Level {
     pub fn pipeline(self) -> &'static [Step] {
         use {Pass::*, Step::*};
-        const AFTER_UNROLLING: &[Pass] =
-            &[Simplify, SplitAggregates, PromoteVariables, Simplify, RemoveDeadCode];
         match self {
             Level::O0 => &[],
             Level::O1 => &[
@@ -112,10 +112,10 @@ impl Level {
                 Run(PromoteVariables),
                 Run(Simplify),
                 Run(RemoveDeadCode),
-                Then(UnrollLoops, AFTER_UNROLLING),
-                Then(UnrollLoops, AFTER_UNROLLING),
-                Then(ForwardLoads, &[Simplify]),
-                Then(FoldRanges, &[Simplify]),
+                Then(UnrollLoops, &[Simplify, SplitAggregates, PromoteVariables]),
+                Run(ForwardLoads),
+                Run(FoldRanges),
+                Run(Simplify),
                 Run(HoistInvariants),
                 Run(RemoveDeadCode),
                 Run(RemoveUnusedSymbols),
@@ -126,7 +126,32 @@ impl Level {
 
 /// Runs the pipeline of `level`. All ids may change.
 pub fn optimize(module: &mut Module, level: Level) {
-    let Ok(()) = run_pipeline(module, level.pipeline(), |_, _| Ok::<_, std::convert::Infallible>(()));
+    run_steps(module, level.pipeline());
+}
+
+/// For a target whose driver would leave local arrays in memory: unrolls the loops that index them, however
+/// much code that makes, and promotes them. Needs promoted counters, and keeps the ids of all symbols.
+pub fn unroll_for_registers(module: &mut Module) {
+    use Pass::*;
+    const ROUND: Step = Step::Then(
+        UnrollForRegisters,
+        &[
+            Simplify,
+            SplitAggregates,
+            PromoteVariables,
+            Simplify,
+            ForwardLoads,
+            Simplify,
+            HoistInvariants,
+            RemoveDeadCode,
+        ],
+    );
+    // An inner loop's bounds may become constants only in the outer loop's copies.
+    run_steps(module, &[ROUND, ROUND]);
+}
+
+fn run_steps(module: &mut Module, steps: &[Step]) {
+    let Ok(()) = run_pipeline(module, steps, |_, _| Ok::<_, std::convert::Infallible>(()));
 }
 
 /// Promotes variables, simplifies and drops dead code, as a back end does after lowering. It inlines
@@ -198,7 +223,7 @@ impl Runner {
         }
     }
 
-    /// Runs `pass` on `functions`. One that can tell leaves in the list only those that it changed.
+    /// Runs `pass` on `functions`. Unrolling leaves in the list only those that it changed.
     fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
         match pass {
             Pass::InlineCalls => inline_calls::inline_within_budget(module),
@@ -218,23 +243,19 @@ impl Runner {
                     simplify::simplify(b, effects, keeps_branches)
                 });
             }
-            Pass::FoldRanges => functions.retain(|&func| fold_ranges::fold_ranges(module, func)),
-            Pass::ForwardLoads => {
-                let effects = self.effects(module);
-                functions.retain(|&func| {
-                    module.edit(func, |b| forward_loads::forward_loads(b, effects)) == Some(true)
-                });
-            }
+            Pass::FoldRanges => functions.iter().for_each(|&func| fold_ranges::fold_ranges(module, func)),
+            Pass::ForwardLoads => self.edit_with_effects(module, functions, forward_loads::forward_loads),
             Pass::HoistInvariants => {
                 self.edit_with_effects(module, functions, hoist_invariants::hoist_invariants)
             }
-            Pass::UnrollLoops => {
+            Pass::UnrollLoops | Pass::UnrollForRegisters => {
+                let for_registers = pass == Pass::UnrollForRegisters;
                 let budget = self.unroll_budget.get_or_insert_with(|| {
                     let size: usize = module.bodies().map(|(_, body)| body.count_insts(Body::ROOT)).sum();
                     (UNROLL_GROWTH + size).min(limits::INSTS.saturating_sub(size) / 2)
                 });
                 functions.retain(|&func| {
-                    module.edit(func, |b| unroll_loops::unroll_loops(b, budget)) == Some(true)
+                    module.edit(func, |b| unroll_loops::unroll_loops(b, for_registers, budget)) == Some(true)
                 });
             }
             Pass::RemoveDeadCode => {

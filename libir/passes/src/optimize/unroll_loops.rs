@@ -1,7 +1,8 @@
 //! Replaces a loop whose trips constants decide by that many copies of its body, inner loops first.
 //!
 //! It pays for short loops, and for those whose counter indexes a function's own array, which can then
-//! live in registers. Long loops are left to the back ends. Needs `promote_variables` and `simplify`.
+//! live in registers. Drivers of SPIR-V and WGSL do the latter themselves, so long ones are unrolled only on
+//! request. Needs `promote_variables` and `simplify`.
 
 use kiln_ir::{
     Body, Builder, Exit, InstId, InstKind, Local, Op, Region, RegionId, SideTable, Space, Unroll, Value,
@@ -20,16 +21,22 @@ struct Allowance {
     size: usize,
 }
 
-const SHORT: Allowance = Allowance { trips: 4, size: 128 };
+const SHORT: Allowance = Allowance { trips: 4, size: 64 };
+const SHORT_INDEXING: Allowance = Allowance { trips: 16, size: 160 };
 const INDEXING: Allowance = Allowance { trips: 128, size: 8192 };
 /// For a loop around one that was unrolled for its indices.
 const AROUND_INDEXING: Allowance = Allowance { trips: 8, size: 8192 };
 const ASKED: Allowance = Allowance { trips: 1024, size: 65_536 };
 
 /// `budget`: how many instructions may still be added to the module. True if a loop was unrolled.
-pub(super) fn unroll_loops(b: &mut Builder, budget: &mut usize) -> bool {
-    let mut unroller =
-        Unroller { budget, replaced: SideTable::default(), copies: SideTable::default(), changed: false };
+pub(super) fn unroll_loops(b: &mut Builder, for_registers: bool, budget: &mut usize) -> bool {
+    let mut unroller = Unroller {
+        for_registers,
+        budget,
+        replaced: SideTable::default(),
+        copies: SideTable::default(),
+        changed: false,
+    };
     unroller.region(b, Body::ROOT);
     unroller.changed
 }
@@ -51,6 +58,7 @@ impl Summary {
 }
 
 struct Unroller<'a> {
+    for_registers: bool,
     budget: &'a mut usize,
     replaced: SideTable<Local, Option<Value>>,
     /// What stands for a loop's locals in the latest copy.
@@ -90,11 +98,12 @@ impl Unroller<'_> {
             counter.trip_count(b.module, if advice == Unroll::Hint { ASKED } else { INDEXING }.trips)?;
         let size = inside.size * trips as usize;
         let fits = |allowance: Allowance| trips <= allowance.trips && size <= allowance.size;
-        let is_indexing = fits(INDEXING) && indexes_own_array(b, body, shape.local(counter.variable));
+        let is_indexing = fits(if self.for_registers { INDEXING } else { SHORT_INDEXING })
+            && indexes_own_array(b, body, shape.local(counter.variable));
         let pays = trips <= 1
             || is_indexing
             || fits(SHORT)
-            || inside.has_unrolled_indexing && fits(AROUND_INDEXING)
+            || self.for_registers && inside.has_unrolled_indexing && fits(AROUND_INDEXING)
             || advice == Unroll::Hint && fits(ASKED);
         let has_one_end =
             shape.exits.breaks[..] == [counter.leaving] && matches!(b.body[continuing].exit, Exit::Yield(_));

@@ -20,7 +20,7 @@ use crate::program::{Language, Layout, Recipe};
 pub enum Comparison {
     /// The interpreter after each pass of -O2
     Passes,
-    /// The interpreter at -O1 and -O2, and with every call inlined
+    /// The interpreter at -O1 and -O2, and with every call inlined and arrays in registers
     Levels,
     /// The interpreter on the same program in the other language
     Languages,
@@ -173,6 +173,7 @@ impl Bench {
         let mut inlined = case.module.clone();
         optimize::inline_calls(&mut inlined, |_, _| true).map_err(|error| error.message.clone())?;
         optimize::clean_up(&mut inlined);
+        optimize::unroll_for_registers(&mut inlined);
         [(case.module.clone(), "-O1"), (case.module.clone(), "-O2"), (inlined, "-O0")]
             .into_iter()
             .try_for_each(|(module, flags)| {
