@@ -275,7 +275,10 @@ impl Runner {
     }
 
     fn effects(&mut self, module: &Module) -> &FunctionEffects {
-        self.effects.get_or_insert_with(|| FunctionEffects::new(module))
+        let can_call = module.functions.len() > 1;
+        self.effects.get_or_insert_with(|| {
+            if can_call { FunctionEffects::new(module) } else { FunctionEffects::default() }
+        })
     }
 }
 

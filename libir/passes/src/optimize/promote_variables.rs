@@ -72,6 +72,9 @@ impl Survey {
             (self.variables.len() as Number, self.stored.len(), body[id].regions());
         regions.iter().for_each(|&inner| self.region(module, body, inner));
         let mut changed: Numbers = self.stored.drain(mark..).filter(|&number| number < outside).collect();
+        if changed.is_empty() {
+            return;
+        }
         changed.sort_unstable();
         changed.dedup();
         let exits =

@@ -8,11 +8,14 @@ mod algebra;
 mod composites;
 mod control;
 
+use std::collections::hash_map::Entry;
+use std::hash::BuildHasher;
+
 use kiln_ir::{
-    Body, Builder, ConstId, Effects, Exit, FunctionEffects, InstId, InstKind, Local, Op, RegionId, SideTable,
-    Type, Value, Values,
+    Body, Builder, ConstId, Effects, Exit, FunctionEffects, Id, InstId, InstKind, Local, Op, RegionId,
+    SideTable, Type, Value, Values,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxBuildHasher, FxHashMap};
 use smallvec::SmallVec;
 
 use super::speculation::touches_coop_matrix;
@@ -23,7 +26,7 @@ pub(super) fn simplify(b: &mut Builder, effects: &FunctionEffects, keeps_branche
         effects,
         keeps_branches,
         replaced: SideTable::default(),
-        computed: FxHashMap::with_capacity_and_hasher(b.body.insts.len().min(2048) / 2, Default::default()),
+        computed: FxHashMap::with_capacity_and_hasher(b.body.insts.len() / 2, FxBuildHasher),
         truths: SideTable::default(),
         is_open: Vec::new(),
         scope: 0,
@@ -35,12 +38,18 @@ pub(super) fn simplify(b: &mut Builder, effects: &FunctionEffects, keeps_branche
 /// One visit to a region. What is learnt there holds while it is open.
 type Scope = u32;
 
-#[derive(PartialEq, Eq, Hash)]
-struct Expression {
+/// An op, and its result's type.
+#[derive(Clone, Copy, Hash)]
+struct Kind {
     op: Op,
     ty: Type,
-    args: Values,
     /// For a convergent op, the stretch of code that it is in.
+    stretch: u32,
+}
+
+struct Computed {
+    result: Local,
+    scope: Scope,
     stretch: u32,
 }
 
@@ -48,7 +57,8 @@ struct Simplifier<'a> {
     effects: &'a FunctionEffects,
     keeps_branches: bool,
     replaced: SideTable<Local, Option<Value>>,
-    computed: FxHashMap<Expression, (Local, Scope)>,
+    /// By the hash of the op and its operands, which keeps the table small.
+    computed: FxHashMap<u64, Computed>,
     /// What the branches that lead here say of each condition.
     truths: SideTable<Local, Option<(bool, Scope)>>,
     is_open: Vec<bool>,
@@ -106,34 +116,27 @@ impl Simplifier<'_> {
             }
         };
         let Some(result) = inst.result() else { return b.append(id) };
-        let mut expression = Expression { op, ty: b.body[result].ty, args: inst.args.clone(), stretch };
-        let value = self.reduce(b, &mut expression).unwrap_or_else(|| {
-            b.body[id].args.copy_from_slice(&expression.args);
-            self.share(expression, result).into()
-        });
-        if value == result.into() {
-            b.append(id)
-        } else {
-            b.replace_results(id, &[value], &mut self.replaced)
+        let (kind, mut args) = (Kind { op, ty: b.body[result].ty, stretch }, Values::from_slice(&inst.args));
+        match self.reduce(b, kind, &mut args).or_else(|| self.share(b, kind, &args, result)) {
+            Some(value) => b.replace_results(id, &[value], &mut self.replaced),
+            None => {
+                b.body[id].args = args;
+                b.append(id);
+            }
         }
     }
 
     /// The value of a new pure op, which is simplified like any other.
     fn emit(&mut self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
-        let mut expression = Expression { op, ty, args: args.into(), stretch: 0 };
-        self.reduce(b, &mut expression).unwrap_or_else(|| {
-            let (args, fresh) = (expression.args.clone(), kiln_ir::Id::from_index(b.body.locals.len()));
-            let shared = self.share(expression, fresh);
-            if shared == fresh {
-                b.push(InstKind::Op(op), args, &[ty]);
-            }
-            shared.into()
-        })
+        let (kind, mut args) = (Kind { op, ty, stretch: 0 }, Values::from_slice(args));
+        let found = self
+            .reduce(b, kind, &mut args)
+            .or_else(|| self.share(b, kind, &args, Local::from_index(b.body.locals.len())));
+        found.unwrap_or_else(|| b.push(InstKind::Op(op), args, &[ty])[0])
     }
 
-    /// Something simpler for `expression`; failing that, puts its constant integer last.
-    fn reduce(&mut self, b: &mut Builder, expression: &mut Expression) -> Option<Value> {
-        let Expression { op, ty, ref mut args, .. } = *expression;
+    /// Something simpler for an op; failing that, puts its constant integer last.
+    fn reduce(&mut self, b: &mut Builder, Kind { op, ty, .. }: Kind, args: &mut [Value]) -> Option<Value> {
         if args.iter().all(|arg| arg.as_const().is_some()) && op.effects() == Effects::PURE {
             let constants: SmallVec<[ConstId; 4]> = args.iter().filter_map(|arg| arg.as_const()).collect();
             if let Some(folded) = b.module.fold(op, &constants, ty) {
@@ -146,16 +149,27 @@ impl Simplifier<'_> {
         self.composites(b, op, ty, args).or_else(|| self.algebra(b, op, ty, args))
     }
 
-    /// The local that holds `expression` here: an earlier one, or from now on `result`.
-    fn share(&mut self, mut expression: Expression, result: Local) -> Local {
-        if expression.op.is_commutative() {
-            expression.args.sort_unstable();
+    /// An earlier twin of an op. If there is none, `result` will serve the later ones.
+    fn share(&mut self, b: &Builder, kind: Kind, args: &[Value], result: Local) -> Option<Value> {
+        let swapped = kind.op.is_commutative().then(|| [args[1], args[0]]);
+        let swapped = swapped.as_ref().map_or(args, |swapped| swapped);
+        let new = Computed { result, scope: self.scope, stretch: kind.stretch };
+        let earlier = match self.computed.entry(FxBuildHasher.hash_one((kind, args.min(swapped)))) {
+            Entry::Occupied(entry) => entry.into_mut(),
+            Entry::Vacant(entry) => {
+                entry.insert(new);
+                return None;
+            }
+        };
+        let is_twin = self.is_open[earlier.scope as usize]
+            && (earlier.stretch, b.body[earlier.result].ty) == (kind.stretch, kind.ty)
+            && b.body
+                .def_op(earlier.result.into())
+                .is_some_and(|(op, own)| op == kind.op && (own == args || own == swapped));
+        if !is_twin {
+            *earlier = new;
         }
-        let entry = self.computed.entry(expression).or_insert((result, self.scope));
-        if !self.is_open[entry.1 as usize] {
-            *entry = (result, self.scope);
-        }
-        entry.0
+        is_twin.then(|| earlier.result.into())
     }
 
     fn assume(&mut self, condition: Value, holds: bool) {
