@@ -102,6 +102,8 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
             true
         }
         Pack4xI8 | Pack4xU8 | Unpack4xI8 | Unpack4xU8 => true,
+        // Intel's CPU runtime aborts on it in a workgroup that does not fill a subgroup.
+        SubgroupElect => is_opencl,
         Add | Sub => ty.as_matrix().is_some(),
         Rem => scalar.is_float(),
         Abs => scalar.is_unsigned(),

@@ -8,7 +8,7 @@
 //! - `Convert`, a `Bitcast` that keeps the number of lanes, and the ops that build and take apart values,
 //!   but `ExtractDynamic`;
 //! - memory, texture, cooperative-matrix, print and pipe ops, but `WorkgroupUniformLoad`;
-//! - subgroup ops, but the quad ops and those that are a `SubgroupShuffle` of a computed lane.
+//! - subgroup ops, but `SubgroupElect`, the quad ops and those that are a `SubgroupShuffle` of a computed lane.
 //!
 //! Lane-by-lane maths on `f16` that has no expansion of its own, or a transcendental one, is done in `f32`.
 
@@ -131,16 +131,21 @@ impl Expander<'_, '_> {
                 });
                 self.op(Op::Add, &slopes)
             }
-            _ => return self.as_shuffle(op, args),
+            _ => return self.on_subgroup(op, args),
         })
     }
 
-    fn as_shuffle(&mut self, op: Op, args: &[Value]) -> Option<Value> {
+    fn on_subgroup(&mut self, op: Op, args: &[Value]) -> Option<Value> {
         let own_lane = |this: &mut Self| this.b.builtin(Builtin::SubgroupInvocationIndex);
         let lane = match (op, args) {
             (Op::QuadSwapX | Op::QuadSwapY | Op::QuadSwapDiagonal, &[x]) => {
                 let mask = self.b.u32(u32::from(op != Op::QuadSwapY) | u32::from(op != Op::QuadSwapX) << 1);
                 return Some(self.op(Op::SubgroupShuffleXor, &[x, mask]));
+            }
+            (Op::SubgroupElect, _) => {
+                let own = own_lane(self);
+                let first = self.op(Op::SubgroupBroadcastFirst, &[own]);
+                return Some(self.op(Op::Eq, &[own, first]));
             }
             (Op::SubgroupBroadcast, &[_, lane]) => lane,
             (Op::SubgroupShuffleXor | Op::SubgroupShuffleUp | Op::SubgroupShuffleDown, &[_, amount]) => {
