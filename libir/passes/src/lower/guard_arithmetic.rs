@@ -45,18 +45,22 @@ impl ArithmeticGuards {
 pub fn guard_arithmetic(module: &mut Module, guards: ArithmeticGuards) {
     for func in module.functions.ids() {
         if let Some(body) = &module.functions[func].body {
-            let guard = Guard { guards, ranges: Ranges::new(module, func, body) };
-            module.rewrite(func, |b, id| guard.visit(b, id).map_or(Rewrite::Keep, Rewrite::Replace));
+            let ranges = Ranges::new(module, func, body);
+            module.rewrite(func, |b, id| guard_op(b, id, guards, &ranges));
         }
     }
 }
 
-struct Guard {
-    guards: ArithmeticGuards,
-    ranges: Ranges,
+pub(super) fn guard_op(b: &mut Builder, id: InstId, guards: ArithmeticGuards, ranges: &Ranges) -> Rewrite {
+    Guard { guards, ranges }.visit(b, id).map_or(Rewrite::Keep, Rewrite::Replace)
 }
 
-impl Guard {
+struct Guard<'r> {
+    guards: ArithmeticGuards,
+    ranges: &'r Ranges,
+}
+
+impl Guard<'_> {
     /// Changes the operands of an instruction in place, or gives what replaces it.
     fn visit(&self, b: &mut Builder, id: InstId) -> Option<Value> {
         let inst = &b.body[id];

@@ -16,6 +16,7 @@ use kiln_ir::{
 };
 
 use super::extent_value;
+use super::guard_arithmetic::{ArithmeticGuards, guard_op};
 use crate::analysis::Ranges;
 
 /// What the target does not guard itself.
@@ -39,6 +40,12 @@ impl BoundsGuards {
 }
 
 pub fn guard_bounds(module: &mut Module, guards: BoundsGuards) {
+    guard_bounds_and_arithmetic(module, guards, ArithmeticGuards::default());
+}
+
+/// Also does [`guard_arithmetic`](super::guard_arithmetic), in the same walk and from the same ranges. For a
+/// target that has the ops which the bounds guards make, and so can expand its ops first.
+pub fn guard_bounds_and_arithmetic(module: &mut Module, guards: BoundsGuards, arithmetic: ArithmeticGuards) {
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };
         let mut guard = Guard {
@@ -48,7 +55,10 @@ pub fn guard_bounds(module: &mut Module, guards: BoundsGuards) {
             in_range: SideTable::default(),
             unclamped: SideTable::default(),
         };
-        module.rewrite(func, |b, id| guard.visit(b, id));
+        module.rewrite(func, |b, id| match guard.visit(b, id) {
+            Rewrite::Keep => guard_op(b, id, arithmetic, &guard.ranges),
+            guarded => guarded,
+        });
     }
 }
 

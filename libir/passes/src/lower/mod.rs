@@ -6,7 +6,7 @@
 //! 4. [`expand_ops`]
 //! 5. [`guard_arithmetic`]
 //!
-//! Each may make ops that a later one lowers.
+//! Each may make ops that a later one lowers. [`guard_bounds_and_arithmetic`] does both guards last, in one walk.
 
 mod expand_ops;
 mod flip_y;
@@ -18,7 +18,7 @@ mod zero_workgroup_memory;
 pub use expand_ops::expand_ops;
 pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
-pub use guard_bounds::{BoundsGuards, guard_bounds};
+pub use guard_bounds::{BoundsGuards, guard_bounds, guard_bounds_and_arithmetic};
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
 pub use zero_workgroup_memory::zero_workgroup_memory;
 

@@ -14,8 +14,9 @@ use kiln_ir::{
     Module, Op, Report, Scalar, SideTable, Space, Stage, Symbol, Type, TypeKind,
 };
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
+use kiln_passes::optimize::{self, Pass};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
-use kiln_passes::{Bounds, TargetOptions, optimize};
+use kiln_passes::{Bounds, TargetOptions};
 
 use crate::{CoopShape, Env, Options};
 
@@ -68,8 +69,13 @@ fn lower_ops(module: &mut Module, options: &Options, target: &TargetOptions) -> 
         Space::Private | Space::Workgroup => env.is_opencl(),
         _ => false,
     })?;
-    // With variables promoted, ranges are known and most guards are needless.
-    optimize::clean_up(module);
+    // With variables promoted, ranges are known and most guards are needless. What fed a dropped print goes.
+    optimize::run_passes(module, &[Pass::PromoteVariables, Pass::RemoveDeadCode]);
+    lower::zero_workgroup_memory(module);
+    if target.flip_y {
+        lower::flip_y(module);
+    }
+    lower::expand_ops(module, |op, ty| lacks(env, op, ty));
     if target.bounds == Bounds::Safe {
         // Vulkan drops a write outside an image.
         let guards = BoundsGuards {
@@ -77,14 +83,10 @@ fn lower_ops(module: &mut Module, options: &Options, target: &TargetOptions) -> 
             texture_writes: env.is_opencl(),
             ..BoundsGuards::ALL
         };
-        lower::guard_bounds(module, guards);
+        lower::guard_bounds_and_arithmetic(module, guards, ArithmeticGuards::ALL);
+    } else {
+        lower::guard_arithmetic(module, ArithmeticGuards::ALL);
     }
-    lower::zero_workgroup_memory(module);
-    if target.flip_y {
-        lower::flip_y(module);
-    }
-    lower::expand_ops(module, |op, ty| lacks(env, op, ty));
-    lower::guard_arithmetic(module, ArithmeticGuards::ALL);
     if env.is_opencl() {
         plain_samples::plain_samples(module);
         choose_handles::choose_handles(module);

@@ -12,7 +12,11 @@ use super::assembly::{Id, id_operands, operands};
 
 impl Writer<'_> {
     pub(super) fn u32(&mut self, value: u32) -> Id {
-        self.bits(Type::U32, value.into())
+        if let Some(&id) = self.words.get(&value) {
+            return id;
+        }
+        let id = self.bits(Type::U32, value.into());
+        *self.words.entry(value).or_insert(id)
     }
 
     /// A scalar or vector with `bits` in every lane.

@@ -66,6 +66,8 @@ struct Writer<'m> {
     lines: Option<debug::Lines>,
     types: FxHashMap<(Type, types::Form), Id>,
     constants: SideTable<ConstId, Option<Id>>,
+    /// Indices and scopes are asked for too often to be interned each time.
+    words: FxHashMap<u32, Id>,
     overrides: SideTable<OverrideId, Option<Id>>,
     globals: SideTable<GlobalId, Option<Id>>,
     /// A fragment stage's are decorated otherwise.
@@ -88,6 +90,7 @@ impl<'m> Writer<'m> {
             lines: None,
             types: FxHashMap::default(),
             constants: SideTable::default(),
+            words: FxHashMap::default(),
             overrides: SideTable::default(),
             globals: SideTable::default(),
             builtins: FxHashMap::default(),
