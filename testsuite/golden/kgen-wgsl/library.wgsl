@@ -1,5 +1,5 @@
 // Without an entry point: the exports that WGSL can declare. naga needs the return after `find`'s loop.
-// RUN: kparse %s | kgen-wgsl --validate | tee %t/a.wgsl && cd %t && tint-check a.wgsl 2> /dev/null
+// RUN: kparse %s | kgen-wgsl --validate | tee %t/a.wgsl && cd %t && tint-check a.wgsl | tail -1
 override scale = 2u;
 override limit = scale * scale + 1u;
 

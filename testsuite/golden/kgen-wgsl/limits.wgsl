@@ -2,6 +2,7 @@
 // RUN: kparse %s | kgen-wgsl 2>&1 >/dev/null | grep '^warning'
 // RUN: kparse %s | kgen-wgsl --push-constants immediate --validate 2>/dev/null | tee %t/a.wgsl && cd %t && tint-check a.wgsl
 // RUN: kparse %s | kgen-wgsl --aux-binding 4 2>&1 | grep '^error'
+// RUN: sed 's/shift: vec4f }/shift: vec4f, more: array<f32, 20000> }/' %s | kparse --lang wgsl | kgen-wgsl --push-constants immediate 2>&1 | grep '^error'
 @id(3) override rows = 4u;
 override gain: f32;
 

@@ -6,7 +6,7 @@ use kiln_ir::{
 
 use super::builtins::{math_function, operator, other_function};
 use super::function::FunctionPrinter;
-use super::plan::lane_runs;
+use super::plan::{Argument, constructor_arguments};
 use super::syntax::Expression;
 
 impl FunctionPrinter<'_, '_> {
@@ -175,10 +175,13 @@ impl FunctionPrinter<'_, '_> {
     }
 
     fn vector(&mut self, construct: &Inst, ty: Type) -> Expression {
-        let runs = lane_runs(self.body, self.module, construct).into_iter().map(|run| match run {
-            Ok((vector, lanes)) => self.swizzle(vector, &lanes),
-            Err(index) => self.value(construct.args[index]),
-        });
+        let runs =
+            constructor_arguments(self.body, self.module, construct).into_iter().map(
+                |argument| match argument {
+                    Argument::Whole(value) => self.value(value),
+                    Argument::Lanes(vector, lanes) => self.swizzle(vector, &lanes),
+                },
+            );
         let mut parts: Vec<Expression> = runs.collect();
         if parts.len() == 1 { parts.remove(0) } else { Expression::call(&self.printer.ty(ty), &parts) }
     }

@@ -228,9 +228,11 @@ impl Planner<'_> {
                     self.absorbed[old] = is_single && self.plan.uses[old].count == 0;
                 }
             }
-            (Op::Construct, parts) => {
-                for run in lane_runs(body, self.module, inst) {
-                    self.add_use(run.map_or_else(|index| parts[index], |(vector, _)| vector), site);
+            (Op::Construct, _) => {
+                for Argument::Whole(value) | Argument::Lanes(value, _) in
+                    constructor_arguments(body, self.module, inst)
+                {
+                    self.add_use(value, site);
                 }
             }
             // This becomes a loop that tries again.
@@ -336,9 +338,14 @@ impl Planner<'_> {
     }
 }
 
-/// The arguments of a constructor: neighbouring lanes of one vector with their letters, or else the index of
-/// one operand. So `vec4f(v.x, v.y, v.z, 1.0)` is `vec4f(v.xyz, 1.0)`.
-pub fn lane_runs(body: &Body, module: &Module, construct: &Inst) -> Vec<Result<(Value, Vec<u8>), usize>> {
+/// An argument of a constructor.
+pub enum Argument {
+    Whole(Value),
+    /// Neighbouring lanes from one vector, so that `vec4f(v.x, v.y, v.z, 1.0)` is `vec4f(v.xyz, 1.0)`.
+    Lanes(Value, Vec<u8>),
+}
+
+pub fn constructor_arguments(body: &Body, module: &Module, construct: &Inst) -> Vec<Argument> {
     let lane_of = |part: Value| match body.def_op(part)? {
         (Op::Extract(lane), &[vector]) if module.type_of(body, vector).is_vector() => {
             let is_bare = body[part.as_local()?].name.is_none() && body[construct.results[0]].ty.is_vector();
@@ -347,13 +354,12 @@ pub fn lane_runs(body: &Body, module: &Module, construct: &Inst) -> Vec<Result<(
         _ => None,
     };
     let source = |part: &Value| lane_of(*part).map(|(vector, _)| vector);
-    let mut index = 0;
-    let runs = construct.args.chunk_by(|a, b| source(a).is_some() && source(a) == source(b)).map(|run| {
-        index += run.len();
-        match source(&run[0]).filter(|_| run.len() > 1) {
-            Some(vector) => Ok((vector, run.iter().filter_map(|&part| Some(lane_of(part)?.1)).collect())),
-            None => Err(index - 1),
+    let runs = construct.args.chunk_by(|a, b| source(a).is_some() && source(a) == source(b));
+    let arguments = runs.map(|run| match source(&run[0]).filter(|_| run.len() > 1) {
+        Some(vector) => {
+            Argument::Lanes(vector, run.iter().filter_map(|&part| Some(lane_of(part)?.1)).collect())
         }
+        None => Argument::Whole(run[0]),
     });
-    runs.collect()
+    arguments.collect()
 }
