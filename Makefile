@@ -21,19 +21,20 @@ help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
 
 release: ## Build the tools, the test harness and the benchmarks, optimised
-	cargo build --locked --release --workspace
+	cargo build --locked --release
 
 debug:
 	cargo build --locked --workspace
 
-demo: debug ## Compile the examples for every target, run a kernel and paint out/julia.png
+demo: ## Build, compile the examples for every target, run a kernel and paint out/julia.png
+	cargo build --locked
 	PATH="$$(cd '$(DEBUG)' && pwd):$$PATH" pipelines/demo.sh out
 
 .tools/env: testsuite/install-tools.sh testsuite/web/package-lock.json
 	testsuite/install-tools.sh .tools
 
 test: debug .tools/env ## Install the judges and software devices into .tools, and run every test
-	cargo test --locked --workspace
+	cargo test --locked --workspace --doc
 	$(WITH_JUDGES) '$(DEBUG)/ktest' $(TESTS)
 
 bless: debug .tools/env ## Rewrite the golden transcripts
@@ -46,7 +47,7 @@ lint: .tools/env ## Check the format and lints of all code
 
 corpus: release .tools/env ## Check other people's shaders, gathered in CORPUS=DIR
 	@test -d '$(CORPUS)' || { echo 'usage: make corpus CORPUS=DIR' >&2; exit 2; }
-	$(WITH_JUDGES) status=0; for part in nzsl wgsl glsl hosts; do \
+	$(WITH_JUDGES) status=0; for part in nzsl wgsl glsl hosts "engine --device vulkan"; do \
 		'$(RELEASE)'/corpus-$$part '$(CORPUS)' || status=1; done; exit $$status
 
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
