@@ -218,6 +218,8 @@ impl<'a> Graph<'a> {
                 self.loops.push(joins);
                 self.jumps.0 += 1;
             }
+            // Nothing is printed for this, so it is no way out.
+            Exit::Unreachable => {}
             exit => {
                 let left =
                     self.body.params().iter().filter_map(|&param| self.contents[param]).collect::<Vec<_>>();

@@ -20,8 +20,9 @@ struct Cli {
 
 type Row = HashMap<String, String>;
 type Verdict = Result<(), String>;
+type Check = fn(&Shader) -> Verdict;
 
-const CHECKS: [(&str, fn(&Shader) -> Verdict); 5] = [
+const CHECKS: [(&str, Check); 5] = [
     ("Rust", check_rust),
     ("C and C++", check_c),
     ("GLSL", check_glsl),
