@@ -33,10 +33,12 @@ pub type Values = SmallVec<[Value; 3]>;
 pub type Locals = SmallVec<[Local; 4]>;
 
 impl Value {
+    #[inline]
     pub fn as_local(self) -> Option<Local> {
         if let Value::Local(local) = self { Some(local) } else { None }
     }
 
+    #[inline]
     pub fn as_const(self) -> Option<ConstId> {
         if let Value::Const(id) = self { Some(id) } else { None }
     }
@@ -151,6 +153,7 @@ impl Exit {
         Exit::Yield(values.into())
     }
 
+    #[inline]
     pub fn args(&self) -> &[Value] {
         match self {
             Exit::Yield(values) | Exit::Break(values) | Exit::Continue(values) => values,
@@ -159,6 +162,7 @@ impl Exit {
         }
     }
 
+    #[inline]
     pub fn args_mut(&mut self) -> &mut [Value] {
         match self {
             Exit::Yield(values) | Exit::Break(values) | Exit::Continue(values) => values,
@@ -169,16 +173,19 @@ impl Exit {
 }
 
 impl Inst {
+    #[inline]
     pub fn op(&self) -> Option<Op> {
         if let InstKind::Op(op) = self.kind { Some(op) } else { None }
     }
 
     /// The first result; an op has no other.
+    #[inline]
     pub fn result(&self) -> Option<Local> {
         self.results.first().copied()
     }
 
     /// The regions that this instruction owns, in the order of the text.
+    #[inline]
     pub fn regions(&self) -> SmallVec<[RegionId; 4]> {
         match &self.kind {
             InstKind::Op(_) => SmallVec::new(),
@@ -237,22 +244,26 @@ impl Default for Body {
 impl Body {
     pub const ROOT: RegionId = RegionId(0);
 
+    #[inline]
     pub fn params(&self) -> &[Local] {
         &self[Body::ROOT].params
     }
 
     /// The instruction that gives `value`.
+    #[inline]
     pub fn def(&self, value: Value) -> Option<&Inst> {
         Some(&self[self[value.as_local()?].def?])
     }
 
     /// The op that gives `value`, and its operands.
+    #[inline]
     pub fn def_op(&self, value: Value) -> Option<(Op, &[Value])> {
         let inst = self.def(value)?;
         Some((inst.op()?, &inst.args))
     }
 
     /// The global, variable or parameter that a pointer points into, or that a handle was loaded from.
+    #[inline]
     pub fn root(&self, mut pointer: Value) -> Value {
         while let Some((Op::Member(_) | Op::Index | Op::Load, &[base, ..])) = self.def_op(pointer) {
             pointer = base;

@@ -126,6 +126,7 @@ impl Module {
     }
 
     /// The bits of a constant scalar.
+    #[inline]
     pub fn as_bits(&self, value: Value) -> Option<u64> {
         match self.constants[value.as_const()?].kind {
             ConstantKind::Scalar(bits) => Some(bits),

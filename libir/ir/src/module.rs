@@ -79,7 +79,7 @@ pub enum Convention {
     Kiln,
     /// The target's device ABI.
     C,
-    /// The source language cannot name one. Linking gives it its importers'; otherwise it is as `Kiln`.
+    /// The source language names none, so it fits any import. Otherwise it is as `Kiln`.
     Open,
 }
 
@@ -145,6 +145,8 @@ pub struct Global {
     pub role: Role,
     /// Text for the host's use.
     pub tag: Option<Name>,
+    /// The tag of the block that declares it.
+    pub block_tag: Option<Name>,
     pub span: Span,
 }
 
@@ -184,6 +186,7 @@ impl Global {
             coherent: false,
             role: Role::Declared,
             tag: None,
+            block_tag: None,
             span: Span::NONE,
         }
     }

@@ -360,6 +360,7 @@ ops! {
 
 impl Op {
     /// The most that this op may do. [`FunctionEffects::of_op`](crate::FunctionEffects::of_op) knows callees.
+    #[inline]
     pub fn effects(self) -> Effects {
         match self {
             Op::Texture(TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. }) => {

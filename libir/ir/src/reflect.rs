@@ -114,6 +114,9 @@ pub struct Resource {
     #[serde(rename = "type")]
     pub ty: DataType,
     pub tag: Option<Name>,
+    /// The tag of the block that declares it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub block_tag: Option<Name>,
 }
 
 /// A stored type, spelled out.
@@ -248,6 +251,7 @@ impl Resource {
             binding: global.binding,
             ty: DataType::new(module, global.ty),
             tag: global.tag.clone(),
+            block_tag: global.block_tag.clone(),
         }
     }
 }

@@ -110,7 +110,7 @@ struct Builder<'a> {
 
 impl Builder<'_> {
     fn resource(&mut self, resource: &Resource) {
-        let Resource { name, binding, ty, tag, .. } = resource;
+        let Resource { name, binding, ty, tag, block_tag, .. } = resource;
         let number = |number: Option<u32>| number.map(Constant::Number);
         let is_buffer = resource.space.is_buffer();
         let count =
@@ -122,6 +122,7 @@ impl Builder<'_> {
                 ("BINDING", number(binding.map(|at| at.binding))),
                 ("COUNT", number(count)),
                 ("TAG", text(tag.as_deref())),
+                ("BLOCK_TAG", text(block_tag.as_deref())),
             ],
         );
         match ty {

@@ -309,6 +309,7 @@ impl<'w> Reader<'w> {
             coherent: item.coherent,
             role: item.role.clone(),
             tag: item.tag.clone(),
+            block_tag: item.block_tag.clone(),
             span: self.span(item.at, &item.name.0),
         };
         self.module.globals.push(global);

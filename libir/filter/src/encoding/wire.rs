@@ -186,6 +186,8 @@ pub struct Global<'a> {
     #[serde(default, skip_serializing_if = "is_default")]
     pub tag: Option<Name>,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub block_tag: Option<Name>,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub at: Span,
 }
 

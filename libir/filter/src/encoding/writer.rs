@@ -198,6 +198,7 @@ impl<'m> Writer<'m> {
             coherent: item.coherent,
             role: item.role.clone(),
             tag: item.tag.clone(),
+            block_tag: item.block_tag.clone(),
             at: item.span,
         }
     }

@@ -43,6 +43,7 @@ impl<'a> Resolver<'a> {
                 return Err(error.help("give it `[binding(N)]`, or give its block `[auto_binding]`").into());
             }
             let global = this.global(name, field, space, stored);
+            this.b.module.globals[global].block_tag = text(attributes, "tag");
             let count = if space == Space::Handle { this.b.module.types.leaves(stored) as u32 } else { 1 };
             externals.push(External { global, set: own_set.unwrap_or(set), binding, count });
             Ok(Place::new(global.into(), ty))

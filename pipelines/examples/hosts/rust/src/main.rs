@@ -16,7 +16,8 @@ const STEPS: u32 = 4;
 
 fn main() -> Result<(), Box<dyn Error>> {
     let world = World { seconds: 0.25, gravity: [0.0, -8.0, 0.0], ..World::ZERO };
-    let drop_from = |height| Particle { position: [0.0, height, 0.0], velocity: [1.0, 0.0, 0.0], ..Particle::ZERO };
+    let drop_from =
+        |height| Particle { position: [0.0, height, 0.0], velocity: [1.0, 0.0, 0.0], ..Particle::ZERO };
     let particles = [1.0, 4.0, 16.0].map(drop_from);
     for particle in pollster::block_on(simulate(world, &particles))? {
         println!("at {:?} after {} bounces", particle.position, particle.bounces);
@@ -37,7 +38,9 @@ async fn simulate(world: World, particles: &[Particle]) -> Result<Vec<Particle>,
         cache: None,
     });
 
-    let buffer = |contents, usage| device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage });
+    let buffer = |contents, usage| {
+        device.create_buffer_init(&wgpu::util::BufferInitDescriptor { label: None, contents, usage })
+    };
     let world = buffer(bytemuck::bytes_of(&world), BufferUsages::UNIFORM);
     let state = buffer(bytemuck::cast_slice(particles), BufferUsages::STORAGE | BufferUsages::COPY_SRC);
     let readback = buffer(bytemuck::cast_slice(particles), BufferUsages::MAP_READ | BufferUsages::COPY_DST);

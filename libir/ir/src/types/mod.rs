@@ -6,11 +6,13 @@
 
 use std::fmt;
 
-use indexmap::{IndexMap, IndexSet};
-use rustc_hash::FxBuildHasher;
 use serde::{Deserialize, Serialize};
 
-use crate::{Id, Name, OverrideId, Texture};
+use crate::{Name, OverrideId, Texture};
+
+mod table;
+
+pub use table::{Contents, Types};
 
 /// In memory a `Bool` is a `u32`, true unless zero.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -263,6 +265,7 @@ impl Type {
     pub const F64: Type = Scalar::F64.ty();
 
     /// A vector, or for one lane the scalar.
+    #[inline]
     pub const fn vector(scalar: Scalar, lanes: u8) -> Type {
         assert!(matches!(lanes, 1..=4));
         Type(scalar as u32 * 4 + lanes as u32 - 1)
@@ -276,15 +279,18 @@ impl Type {
     }
 
     /// A pointer to this type.
+    #[inline]
     pub const fn pointer(self, space: Space) -> Type {
         assert!(!self.is_pointer());
         Type(self.0 | (space.position() + 1) << SPACE_SHIFT)
     }
 
+    #[inline]
     pub const fn is_pointer(self) -> bool {
         self.0 >> SPACE_SHIFT != 0
     }
 
+    #[inline]
     pub const fn as_pointer(self) -> Option<(Space, Type)> {
         match self.0 >> SPACE_SHIFT {
             0 => None,
@@ -293,6 +299,7 @@ impl Type {
     }
 
     /// The scalar and the number of lanes, if this is a scalar or a vector.
+    #[inline]
     pub const fn as_lanes(self) -> Option<(Scalar, u8)> {
         if self.0 < FIRST_MATRIX {
             Some((Scalar::ALL[self.0 as usize / 4], self.0 as u8 % 4 + 1))
@@ -301,6 +308,7 @@ impl Type {
         }
     }
 
+    #[inline]
     pub const fn as_scalar(self) -> Option<Scalar> {
         match self.as_lanes() {
             Some((scalar, 1)) => Some(scalar),
@@ -309,6 +317,7 @@ impl Type {
     }
 
     /// The shape, if this is a plain matrix.
+    #[inline]
     pub const fn as_matrix(self) -> Option<Matrix> {
         if self.0 < FIRST_MATRIX || self.0 >= FIRST_INTERNED {
             return None;
@@ -319,6 +328,7 @@ impl Type {
     }
 
     /// What a scalar, a vector or a plain matrix is made of.
+    #[inline]
     pub const fn scalar(self) -> Option<Scalar> {
         match (self.as_lanes(), self.as_matrix()) {
             (Some((scalar, _)), _) | (_, Some(Matrix { scalar, .. })) => Some(scalar),
@@ -327,20 +337,24 @@ impl Type {
     }
 
     /// 2 to 4 for a vector, and 1 for any other type.
+    #[inline]
     pub const fn lanes(self) -> u8 {
         if self.0 < FIRST_MATRIX { self.0 as u8 % 4 + 1 } else { 1 }
     }
 
+    #[inline]
     pub const fn is_vector(self) -> bool {
         self.lanes() > 1
     }
 
     /// As many lanes of another scalar.
+    #[inline]
     pub const fn with_scalar(self, scalar: Scalar) -> Type {
         Type::vector(scalar, self.lanes())
     }
 
     /// Whether this id means the same in every module.
+    #[inline]
     pub const fn is_builtin(self) -> bool {
         self.0 < FIRST_INTERNED
     }
@@ -361,270 +375,5 @@ impl fmt::Debug for Type {
             Some(kind) => kind.fmt(f),
             None => write!(f, "Type({})", self.0),
         }
-    }
-}
-
-/// What is worked out once for each interned type, so that no question about a type walks it.
-#[derive(Clone, Copy, Debug, PartialEq)]
-struct Facts {
-    plain: Type,
-    size: u64,
-    leaves: u64,
-    depth: u32,
-    contents: Contents,
-}
-
-/// What a type is, or holds at any depth.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
-pub struct Contents {
-    scalars: u8,
-    pub handles: bool,
-    pub coop_matrices: bool,
-    pub runtime_array: bool,
-    pub override_array: bool,
-}
-
-impl Contents {
-    pub fn has(self, scalar: Scalar) -> bool {
-        self.scalars & 1 << scalar as u8 != 0
-    }
-
-    fn of(scalar: Scalar) -> Contents {
-        Contents { scalars: 1 << scalar as u8, ..Contents::default() }
-    }
-
-    fn union(self, other: Contents) -> Contents {
-        Contents {
-            scalars: self.scalars | other.scalars,
-            handles: self.handles | other.handles,
-            coop_matrices: self.coop_matrices | other.coop_matrices,
-            runtime_array: self.runtime_array | other.runtime_array,
-            override_array: self.override_array | other.override_array,
-        }
-    }
-}
-
-/// A module's types. A type's parts are always older than it.
-#[derive(Clone, Debug, Default, PartialEq)]
-pub struct Types {
-    interned: IndexMap<TypeKind, Facts, FxBuildHasher>,
-    structs: IndexSet<Struct, FxBuildHasher>,
-}
-
-impl Types {
-    pub fn intern(&mut self, kind: TypeKind) -> Type {
-        match kind {
-            TypeKind::Scalar(scalar) => return scalar.ty(),
-            TypeKind::Vector(scalar, lanes) => return Type::vector(scalar, lanes),
-            TypeKind::Pointer(space, pointee) => return pointee.pointer(space),
-            TypeKind::Matrix(m) if m == Matrix::natural(m.scalar, m.columns, m.rows) => {
-                return Type::matrix(m.scalar, m.columns, m.rows);
-            }
-            _ => {}
-        }
-        if let Some(index) = self.interned.get_index_of(&kind) {
-            return Type(FIRST_INTERNED + index as u32);
-        }
-        let plain = self.plain_kind(kind);
-        let plain = (plain != kind).then(|| self.intern(plain));
-        let ty = Type(FIRST_INTERNED + self.interned.len() as u32);
-        self.interned.insert(kind, self.work_out(kind, plain.unwrap_or(ty)));
-        ty
-    }
-
-    /// Interns a struct whose offsets are known. [`Types::lay_out_struct`] works them out.
-    pub fn intern_struct(&mut self, definition: Struct) -> Type {
-        let id = StructId::from_index(self.structs.insert_full(definition).0);
-        self.intern(TypeKind::Struct(id))
-    }
-
-    /// An array with the natural stride.
-    pub fn array(&mut self, element: Type, length: Length) -> Type {
-        self.intern(TypeKind::Array { element, length, stride: self.natural_stride(element) })
-    }
-
-    pub fn kind(&self, ty: Type) -> TypeKind {
-        ty.builtin_kind().unwrap_or_else(|| *self.entry(ty).0)
-    }
-
-    /// The types that are not built in, oldest first.
-    pub fn interned(&self) -> impl Iterator<Item = Type> + use<> {
-        (FIRST_INTERNED..FIRST_INTERNED + self.interned.len() as u32).map(Type)
-    }
-
-    pub fn as_struct(&self, ty: Type) -> Option<&Struct> {
-        match self.kind(ty) {
-            TypeKind::Struct(id) => Some(&self[id]),
-            _ => None,
-        }
-    }
-
-    /// The texture of a texture or of a combined sampler.
-    pub fn as_texture(&self, ty: Type) -> Option<Texture> {
-        match self.kind(ty) {
-            TypeKind::Texture(texture) | TypeKind::CombinedSampler(texture) => Some(texture),
-            _ => None,
-        }
-    }
-
-    /// The type of the value that a load of `stored` gives.
-    pub fn plain(&self, stored: Type) -> Type {
-        if stored.is_builtin() || stored.is_pointer() { stored } else { self.entry(stored).1.plain }
-    }
-
-    /// Bytes in memory; saturates. An array of no fixed length counts as empty, and so does a handle.
-    pub fn size(&self, ty: Type) -> u64 {
-        self.facts(ty).size
-    }
-
-    /// How many scalars (and handles, and empty structs) the type holds; saturates.
-    pub fn leaves(&self, ty: Type) -> u64 {
-        self.facts(ty).leaves
-    }
-
-    /// How deep arrays and structs nest in the type.
-    pub fn depth(&self, ty: Type) -> u32 {
-        self.facts(ty).depth
-    }
-
-    /// For a pointer, what its pointee holds.
-    pub fn contents(&self, ty: Type) -> Contents {
-        self.facts(ty).contents
-    }
-
-    /// Whether values of this type can be built, stored, yielded and returned.
-    pub fn is_data(&self, ty: Type) -> bool {
-        let contents = self.contents(ty);
-        !(ty.is_pointer() || contents.handles || contents.runtime_array || contents.override_array)
-    }
-
-    /// How many parts a vector, matrix, fixed array or struct has.
-    pub fn part_count(&self, ty: Type) -> Option<u32> {
-        match self.kind(ty) {
-            TypeKind::Vector(_, count) | TypeKind::Matrix(Matrix { columns: count, .. }) => {
-                Some(count.into())
-            }
-            TypeKind::Array { length: Length::Fixed(count), .. } => Some(count),
-            TypeKind::Struct(id) => Some(self[id].members.len() as u32),
-            _ => None,
-        }
-    }
-
-    /// The stored type of a lane, a column or an element, and the bytes from one to the next.
-    pub fn element(&self, ty: Type) -> Option<(Type, u32)> {
-        match self.kind(ty) {
-            TypeKind::Vector(scalar, _) => Some((scalar.ty(), scalar.bytes())),
-            TypeKind::Matrix(matrix) => Some((matrix.column(), matrix.stride)),
-            TypeKind::Array { element, stride, .. } => Some((element, stride)),
-            _ => None,
-        }
-    }
-
-    /// The stored type and the byte offset of one part.
-    pub fn part(&self, ty: Type, index: u32) -> Option<(Type, u32)> {
-        if index >= self.part_count(ty)? {
-            return None;
-        }
-        match self.as_struct(ty) {
-            Some(definition) => {
-                definition.members.get(index as usize).map(|member| (member.ty, member.offset))
-            }
-            None => self.element(ty).map(|(element, stride)| (element, stride.saturating_mul(index))),
-        }
-    }
-
-    /// The type as a message shows it, in NZSL's spelling.
-    pub fn display(&self, ty: Type) -> String {
-        match self.kind(ty) {
-            TypeKind::Scalar(scalar) => scalar.name().into(),
-            TypeKind::Vector(scalar, lanes) => format!("vec{lanes}[{}]", scalar.name()),
-            TypeKind::Matrix(m) if m.columns == m.rows => format!("mat{}[{}]", m.rows, m.scalar.name()),
-            TypeKind::Matrix(m) => format!("mat{}x{}[{}]", m.columns, m.rows, m.scalar.name()),
-            TypeKind::Array { element, length, .. } => match (self.display(element), length) {
-                (element, Length::Fixed(count)) => format!("array[{element}, {count}]"),
-                (element, Length::Override(_)) => format!("array[{element}, override]"),
-                (element, Length::Runtime) => format!("dyn_array[{element}]"),
-            },
-            TypeKind::Struct(id) => self[id].name.to_string(),
-            TypeKind::Pointer(space, pointee) => format!("ptr[{space:?}, {}]", self.display(pointee)),
-            TypeKind::Texture(texture) => texture.display("texture"),
-            TypeKind::CombinedSampler(texture) => texture.display("sampler"),
-            TypeKind::Sampler { comparison } => {
-                if comparison { "comparison_sampler" } else { "sampler" }.into()
-            }
-            TypeKind::CoopMatrix(m) => {
-                let role = ["a", "b", "acc"][m.role as usize];
-                format!("coop_mat[{}, {}, {}, {role}]", m.scalar.name(), m.rows, m.columns)
-            }
-        }
-    }
-
-    fn entry(&self, ty: Type) -> (&TypeKind, &Facts) {
-        self.interned.get_index((ty.0 - FIRST_INTERNED) as usize).expect("a type of this module")
-    }
-
-    fn facts(&self, ty: Type) -> Facts {
-        ty.builtin_kind().map_or_else(|| *self.entry(ty).1, |kind| self.work_out(kind, ty))
-    }
-
-    fn plain_kind(&self, kind: TypeKind) -> TypeKind {
-        match kind {
-            TypeKind::Matrix(m) => TypeKind::Matrix(Matrix::natural(m.scalar, m.columns, m.rows)),
-            TypeKind::Array { element, length, .. } => {
-                let element = self.plain(element);
-                TypeKind::Array { element, length, stride: self.natural_stride(element) }
-            }
-            _ => kind,
-        }
-    }
-
-    fn work_out(&self, kind: TypeKind, plain: Type) -> Facts {
-        let flat = |size: u64, leaves: u64, contents| Facts { plain, size, leaves, depth: 0, contents };
-        let lanes =
-            |scalar: Scalar, count: u64| flat(u64::from(scalar.bytes()) * count, count, Contents::of(scalar));
-        match kind {
-            TypeKind::Scalar(scalar) => lanes(scalar, 1),
-            TypeKind::Vector(scalar, count) => lanes(scalar, count.into()),
-            TypeKind::Matrix(m) => Facts {
-                size: u64::from(m.stride) * u64::from(m.columns),
-                ..lanes(m.scalar, (m.columns * m.rows).into())
-            },
-            TypeKind::CoopMatrix(m) => {
-                let mut facts = lanes(m.scalar, u64::from(m.rows) * u64::from(m.columns));
-                facts.contents.coop_matrices = true;
-                facts
-            }
-            TypeKind::Pointer(_, pointee) => flat(0, 1, self.contents(pointee)),
-            TypeKind::Texture(_) | TypeKind::Sampler { .. } | TypeKind::CombinedSampler(_) => {
-                flat(0, 1, Contents { handles: true, ..Contents::default() })
-            }
-            TypeKind::Array { element, length, stride } => {
-                let Facts { leaves, depth, mut contents, .. } = self.facts(element);
-                contents.runtime_array |= length == Length::Runtime;
-                contents.override_array |= matches!(length, Length::Override(_));
-                let count = if let Length::Fixed(count) = length { count.into() } else { 0 };
-                Facts {
-                    depth: depth + 1,
-                    ..flat(u64::from(stride) * count, leaves.saturating_mul(count), contents)
-                }
-            }
-            TypeKind::Struct(id) => {
-                let own = flat(self[id].size.into(), self[id].members.is_empty().into(), Contents::default());
-                self[id].members.iter().map(|member| self.facts(member.ty)).fold(own, |all, member| Facts {
-                    leaves: all.leaves.saturating_add(member.leaves),
-                    depth: all.depth.max(member.depth + 1),
-                    contents: all.contents.union(member.contents),
-                    ..all
-                })
-            }
-        }
-    }
-}
-
-impl std::ops::Index<StructId> for Types {
-    type Output = Struct;
-
-    fn index(&self, id: StructId) -> &Struct {
-        &self.structs[id.index()]
     }
 }
