@@ -12,6 +12,7 @@ table=$1 folder=$2 workers=$3
 shift 3
 
 # Compiles the rows on stdin, and writes the outputs as a tar archive.
+# shellcheck disable=SC2329 # parallel calls it.
 compile_rows() {
   local scratch status=0
   scratch=$(mktemp -d)

@@ -9,6 +9,7 @@ tools=$PWD multiarch=$(uname -m)-linux-gnu
 
 # setting NAME VALUE: one line of env, with VALUE in front of what a search path holds already.
 setting() { printf 'export %s=%q\n' "$1" "$2" >> env.new; }
+# shellcheck disable=SC2016 # The line is expanded when env is sourced.
 search_path() { printf 'export %s=%q"${%s:+:$%s}"\n' "$1" "$2" "$1" "$1" >> env.new; }
 
 from_conda() {

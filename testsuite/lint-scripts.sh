@@ -2,7 +2,7 @@
 # Lints and type-checks the code that is not Rust.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-find install.sh fuzz/run.sh pipelines testsuite -name node_modules -prune -o -name '*.sh' -exec shellcheck .ci/run {} +
+find install.sh fuzz/run.sh pipelines testsuite -name node_modules -prune -o -name '*.sh' -exec shellcheck --shell bash .ci/run {} +
 npm --silent --prefix testsuite/web run lint
 cd pipelines/examples/hosts/python
 ruff check --no-cache
