@@ -3,7 +3,7 @@
 use std::panic::{self, AssertUnwindSafe};
 use std::process::ExitCode;
 
-use clap::{Args, Command, FromArgMatches, Parser, ValueEnum};
+use clap::{Arg, ArgAction, Args, Command, FromArgMatches, Parser, ValueEnum};
 use clap_complete::Shell;
 use kiln_ir::{Diagnostic, Failed, Module, Report, Severity, limits};
 
@@ -88,10 +88,20 @@ pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
 fn command<Cli: Parser>() -> Command {
     let own = Cli::command();
     let example = own.get_after_help().map(|example| format!("\n\n{example}")).unwrap_or_default();
-    Common::augment_args(own)
+    accept_encoding_flags(Common::augment_args(own.next_help_heading("Every tool")))
         .version(env!("CARGO_PKG_VERSION"))
         .args_override_self(true)
         .after_help(format!("{EXIT_STATUS}{example}"))
+}
+
+/// A tool that writes no IR ignores `-b` and `-t`, so that a script can give them to every stage.
+fn accept_encoding_flags(command: Command) -> Command {
+    [("binary", 'b'), ("text", 't')].into_iter().fold(command, |command, (name, letter)| {
+        if command.get_arguments().any(|arg| arg.get_short() == Some(letter) || arg.get_id() == name) {
+            return command;
+        }
+        command.arg(Arg::new(name).short(letter).long(name).action(ArgAction::SetTrue).hide(true))
+    })
 }
 
 impl Manual {

@@ -31,7 +31,7 @@ impl Job {
 
     /// Whether its programs are installed, and it succeeds.
     pub fn works(&self) -> bool {
-        self.expression(&[]).stderr_null().run().is_ok()
+        self.expression(&[]).run().is_ok()
     }
 
     pub fn run(&self) {
@@ -46,7 +46,7 @@ impl Job {
                 wrapper.iter().copied().chain([&*program]).chain(words[1..].iter().map(String::as_str));
             duct::cmd(words.next().expect("a program"), words)
         });
-        stages.reduce(|left, right| left.pipe(right)).expect("a stage").stdout_null()
+        stages.reduce(|left, right| left.pipe(right)).expect("a stage").stdout_null().stderr_null()
     }
 }
 

@@ -35,8 +35,8 @@ void Saxpy(uint3 id : SV_DispatchThreadID, uniform float a, uniform uint n) { if
 
 pub fn real_shaders(bench: &Bench, corpus: &Path) {
     let (fine, output) = (corpus.join("wgsl/vello/fine_msaa16.wgsl"), bench.scratch.join("out.spv"));
-    let engine = corpus.join("nzsl/engine");
-    let phong = engine.join("Shaders/PhongMaterial.nzsl");
+    let engine = corpus.join("nzsl/engine/Shaders");
+    let phong = engine.join("PhongMaterial.nzsl");
     let peer = Job::new("naga {} {}", &[&fine, &output]);
     compare(
         bench,
@@ -76,11 +76,12 @@ pub fn real_shaders(bench: &Bench, corpus: &Path) {
     variants(bench, &phong, &engine);
 }
 
-/// Each row sets ten of the shader's own switches to the bits of its number.
+/// Each row sets ten of the shader's own switches to the bits of its number. The first is left alone, since
+/// the shader is wrong with some of its combinations.
 fn variants(bench: &Bench, shader: &Path, modules: &Path) {
     let source = std::fs::read_to_string(shader).expect("the shader");
     let declared = source.lines().filter_map(|line| line.strip_prefix("option ")?.split_once(": bool"));
-    let switches: Vec<&str> = declared.map(|(name, _)| name).take(10).collect();
+    let switches: Vec<&str> = declared.map(|(name, _)| name).skip(1).take(10).collect();
     let row = |number: u32| -> String {
         let settings =
             switches.iter().zip(0..).map(|(name, bit)| format!("{name}={} ", number >> bit & 1 == 1));

@@ -23,7 +23,7 @@ fn check(page: &Path) -> Result<(), Failed> {
     for block in text.split("\n```").skip(1).step_by(2) {
         let (fence, code) = block.split_once('\n').unwrap_or((block, ""));
         let (language, file) = fence.split_once(' ').unwrap_or((fence, ""));
-        if file.contains('.') {
+        if !file.is_empty() && language != "sh" {
             let path = scratch.path().join(file);
             fs::create_dir_all(path.with_file_name(""))?;
             fs::write(path, format!("{code}\n"))?;

@@ -23,6 +23,9 @@ struct Cli {
     /// What to write [default: by the extension of -o]
     #[arg(long, value_enum)]
     emit: Option<Emit>,
+    /// Write IR in binary
+    #[arg(short, long)]
+    binary: bool,
     #[command(flatten)]
     output: CodeOutput,
     #[command(flatten)]
@@ -43,7 +46,10 @@ struct Cli {
 fn main() -> ExitCode {
     kiln_filter::run(|mut cli: Cli, report| {
         cli.options = cli.checks.apply(cli.options);
-        let emit = cli.choose_emit().unwrap_or_else(|error| error.exit());
+        let emit = match cli.choose_emit().unwrap_or_else(|error| error.exit()) {
+            Emit::Ir if cli.binary => Emit::BinaryIr,
+            emit => emit,
+        };
         match (&cli.variants, &cli.output.output.path) {
             (Some(table), Some(folder)) => {
                 variants::compile(table, &cli.files, &cli.options, emit, folder, report)
