@@ -29,11 +29,10 @@ impl Class {
             _ => Class::B64,
         }
     }
-
-    fn prefix(self) -> &'static str {
-        ["%p", "%h", "%r", "%d"][self as usize]
-    }
 }
+
+/// How the registers of each class start.
+const PREFIXES: [&str; 4] = ["%p", "%h", "%r", "%d"];
 
 impl fmt::Display for Class {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -70,7 +69,9 @@ impl Operand {
 impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
-            Operand::Register(class, number) => f.write_str(class.prefix()).and_then(|()| number.fmt(f)),
+            Operand::Register(class, number) => {
+                f.write_str(PREFIXES[class as usize]).and_then(|()| number.fmt(f))
+            }
             Operand::I32(number) => number.fmt(f),
             // PTX reads a minus sign as an operator on a literal that must itself fit.
             Operand::I64(i64::MIN) => f.write_str("0x8000000000000000"),
@@ -212,7 +213,7 @@ impl Code {
     pub fn write_to(mut self, out: &mut String) {
         self.drop_unused();
         for (class, count) in Class::ALL.into_iter().zip(self.registers).filter(|&(_, count)| count > 0) {
-            let _ = writeln!(out, "\t.reg .{class} {}<{count}>;", class.prefix());
+            let _ = writeln!(out, "\t.reg .{class} {}<{count}>;", PREFIXES[class as usize]);
         }
         for (position, &(_, kind)) in self.lines.iter().enumerate() {
             match kind {
@@ -234,29 +235,58 @@ impl Code {
     }
 
     fn drop_unused(&mut self) {
-        let mut uses = self.registers.map(|count| vec![0u32; count as usize]);
-        for (line, &(_, kind)) in self.lines.iter().enumerate() {
-            for (class, number) in registers_in(self.text_of(line)).skip(usize::from(kind == Kind::Pure)) {
-                uses[class][number] += 1;
-            }
+        let before = |class: usize| self.registers[..class].iter().sum::<u32>() as usize;
+        let (firsts, total) = (std::array::from_fn(before), before(Class::ALL.len()));
+        let named = registers_in(self.text.as_bytes(), firsts);
+        let mut uses = vec![0u32; total];
+        named.iter().for_each(|&(_, register)| uses[register] += 1);
+        // A register may be set in several places, and none of those is a use.
+        for (line, registers) in by_line(&mut self.lines, &named) {
+            registers.first().filter(|_| *line == Kind::Pure).inspect(|(_, result)| uses[*result] -= 1);
         }
-        for line in (0..self.lines.len()).rev() {
-            let mut named = registers_in(self.text_of(line));
-            if self.lines[line].1 == Kind::Pure
-                && named.next().is_some_and(|(class, number)| uses[class][number] == 0)
+        for (line, registers) in by_line(&mut self.lines, &named) {
+            if let (Kind::Pure, [(_, result), operands @ ..]) = (*line, registers)
+                && uses[*result] == 0
             {
-                named.for_each(|(class, number)| uses[class][number] -= 1);
-                self.lines[line].1 = Kind::Dropped;
+                operands.iter().for_each(|&(_, operand)| uses[operand] -= 1);
+                *line = Kind::Dropped;
             }
         }
     }
 }
 
-/// The class and number of each register that a line names. No name from the source holds a `%`.
-fn registers_in(line: &str) -> impl Iterator<Item = (usize, usize)> {
-    line.as_bytes().split(|&byte| byte == b'%').skip(1).filter_map(|name| {
-        let class = Class::ALL.iter().position(|class| class.prefix().as_bytes()[1] == name[0])?;
-        let digits = name[1..].iter().take_while(|byte| byte.is_ascii_digit());
-        Some((class, digits.map(|digit| usize::from(digit - b'0')).reduce(|all, digit| all * 10 + digit)?))
+/// A position in the text, and the register that is named there.
+type Mention = (usize, usize);
+
+/// Numbers the registers of each class from its entry in `firsts`. No name from the source holds a `%`.
+fn registers_in(text: &[u8], firsts: [usize; 4]) -> Vec<Mention> {
+    let (mut named, mut position) = (Vec::new(), 0);
+    while position + 2 < text.len() {
+        position += 1;
+        if text[position - 1] != b'%' || !text[position + 1].is_ascii_digit() {
+            continue;
+        }
+        let Some(class) = PREFIXES.iter().position(|prefix| prefix.as_bytes()[1] == text[position]) else {
+            continue;
+        };
+        let digits = text[position + 1..].iter().take_while(|byte| byte.is_ascii_digit());
+        named.push((
+            position,
+            firsts[class] + digits.fold(0, |all, digit| all * 10 + usize::from(digit - b'0')),
+        ));
+    }
+    named
+}
+
+/// Each line with its registers, from the last to the first.
+fn by_line<'a>(
+    lines: &'a mut [(usize, Kind)],
+    mut named: &'a [Mention],
+) -> impl Iterator<Item = (&'a mut Kind, &'a [Mention])> {
+    lines.iter_mut().rev().map(move |(start, kind)| {
+        let own;
+        (named, own) =
+            named.split_at(named.iter().rposition(|mention| mention.0 < *start).map_or(0, |last| last + 1));
+        (kind, own)
     })
 }

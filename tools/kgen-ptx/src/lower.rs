@@ -12,6 +12,7 @@ use kiln_passes::{Bounds, TargetOptions};
 
 use crate::arch::Arch;
 use crate::emit::{WARP_SIZE, is_native_matrix};
+use crate::passes::{has_op, join_copy_tests};
 
 const MOST_THREADS: u32 = 1024;
 const MOST_THREADS_ALONG_Z: u32 = 64;
@@ -146,14 +147,27 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
     lower::specialize_pointer_parameters(module, |space, _| space == Space::Function)?;
     bound_subgroup_builtins(module);
     // The guards leave out what ranges make needless, and ranges do not see through variables.
-    optimize::run_passes(module, &[Pass::LocalizeGlobals, Pass::SplitAggregates, Pass::PromoteVariables]);
+    optimize::run_passes(module, &[Pass::LocalizeGlobals]);
+    if has_op(module, |op| op == Op::Var) {
+        optimize::run_passes(module, &[Pass::SplitAggregates, Pass::PromoteVariables]);
+    }
     if target.bounds == Bounds::Safe {
+        let sizes: Vec<_> = module.bodies().map(|(func, body)| (func, body.insts.len())).collect();
         lower::guard_bounds(module, BOUNDS_GUARDS);
+        sizes.into_iter().for_each(|(func, size)| join_copy_tests(module, func, size));
     }
     lower::zero_workgroup_memory(module);
     lower::expand_ops(module, lacks);
     lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
-    optimize::run_passes(module, &[Pass::FoldRanges]);
+    // Only ranges show that most tests around these ops are needless.
+    if has_op(module, |op| {
+        matches!(
+            op,
+            Op::CoopLoad(_) | Op::CoopStore(_) | Op::CopyAsync(_) | Op::Builtin(Builtin::SubgroupIndex)
+        )
+    }) {
+        optimize::run_passes(module, &[Pass::FoldRanges]);
+    }
     optimize::clean_up(module);
     Ok(())
 }

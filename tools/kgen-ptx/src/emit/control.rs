@@ -186,6 +186,7 @@ impl Emitter<'_, '_> {
         let is_empty =
             |region: RegionId| self.body[region].insts.is_empty() && self.body[region].exit == Exit::DONE;
         match (is_empty(then), is_empty(otherwise)) {
+            (false, true) if self.only_starts_copies(then) => self.start_copies_if(condition, then),
             (true, _) => {
                 self.code.jump_if(condition, true, frame.join);
                 self.arm(frame, otherwise, rest);

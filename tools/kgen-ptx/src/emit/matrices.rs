@@ -1,4 +1,4 @@
-//! Cooperative matrices on the tensor cores, and the asynchronous copies that feed them.
+//! Cooperative matrices on the tensor cores.
 //!
 //! A matrix is a grid of 8 x 8 tiles, taken column by column. Of each tile, lane `4g + t` holds two elements:
 //! those at `2t` and `2t + 1` in row `g`, or for a `B` matrix in column `g`. Two `f16` share one register.
@@ -145,11 +145,11 @@ impl Emitter<'_, '_> {
     }
 
     /// The type of the array that `element` was taken from.
-    fn array_around(&self, element: Value) -> Type {
+    pub(super) fn array_around(&self, element: Value) -> Type {
         self.pointee(self.body.def_op(element).expect("the verifier checks that this is an `Index`").1[0])
     }
 
-    fn element_stride(&self, element: Value) -> u32 {
+    pub(super) fn element_stride(&self, element: Value) -> u32 {
         self.module.types.element(self.array_around(element)).expect("an array").1
     }
 
@@ -302,49 +302,5 @@ impl Emitter<'_, '_> {
         } else {
             all(self, false)
         }
-    }
-
-    /// `CopyAsync`, `CopyCommit` or `CopyWait`.
-    pub(super) fn asynchronous_copy(&mut self, op: Op, args: &[Value]) {
-        match op {
-            Op::CopyAsync(count) => self.start_copy(args[0], args[1], count),
-            Op::CopyWait(groups) => emit!(self, "cp.async.wait_group {groups}"),
-            _ => emit!(self, "cp.async.commit_group"),
-        }
-    }
-
-    /// `cp.async` moves 4, 8 or 16 aligned bytes; anything else is copied at once.
-    fn start_copy(&mut self, to: Value, from: Value, count: u32) {
-        let (ends, arrays) =
-            ([to, from].map(|end| self.address(end)), [to, from].map(|end| self.array_around(end)));
-        let at_once =
-            |this: &mut Self| this.copy_elements(count, (ends[0], arrays[0]), Some((ends[1], arrays[1])));
-        let alignments = [to, from].map(|end| self.addresses.place(end).total_alignment());
-        let bytes = count.saturating_mul(self.element_stride(to));
-        let width = 1 << alignments[0].plus(alignments[1]).plus(Alignment::of(bytes)).hoped.min(4);
-        let is_same_layout = self.module.types.element(arrays[0]) == self.module.types.element(arrays[1]);
-        let spaces = ends.map(|end| end.space);
-        let spaces_fit =
-            matches!(spaces, [StateSpace::Shared, StateSpace::Global | StateSpace::ReadOnly { .. }]);
-        if width < 4 || !is_same_layout || !spaces_fit {
-            return at_once(self);
-        }
-        let in_background = |this: &mut Self| {
-            let cache = if width == WIDEST_ACCESS { "cg" } else { "ca" };
-            this.for_each_step(bytes / width, ends.map(|end| (end, width)), |this, [to, from]| {
-                emit!(this, "cp.async.{cache}.shared.global {to}, {from}, {width}");
-            });
-        };
-        let doubtful = ends.into_iter().filter(|end| !end.is_aligned(width));
-        let tests: Operands = doubtful.map(|end| self.alignment_test(end, width)).collect();
-        let Some(is_aligned) = self.all(tests) else { return in_background(self) };
-        self.either(is_aligned, |this, is_aligned| {
-            if is_aligned {
-                in_background(this)
-            } else {
-                at_once(this)
-            }
-            Operands::new()
-        });
     }
 }

@@ -10,6 +10,7 @@ mod batches;
 mod calls;
 mod control;
 mod conversions;
+mod copies;
 mod debug_info;
 mod floats;
 mod inputs;

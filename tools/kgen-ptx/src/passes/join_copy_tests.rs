@@ -1,65 +1,103 @@
-//! Gives a row of asynchronous copies one bounds test, where `--bounds safe` has given each its own.
+//! Gives a row of asynchronous copies one bounds test, where `--bounds safe` has given each its own, and moves
+//! what happens if that fails out of the way of the work that follows.
 //!
 //! ```text
-//! if p { copy } else { slow }; if q { copy } else { slow }    becomes    if p && q { copy; copy } else { as before }
+//! if p { copy } else { slow }              if p && q { copy; copy }
+//! if q { copy } else { slow }    becomes   work
+//! work; wait                               if !(p && q) { slow; slow }; wait
 //! ```
+//!
+//! The slow arms copy at once whatever is in range, which is right at any time before the wait.
 
-use kiln_ir::{Body, Builder, Effects, Exit, FuncId, InstId, InstKind, Module, Op};
+use kiln_ir::{
+    Body, Builder, Effects, Exit, FuncId, Id, InstId, InstKind, Module, Op, RegionId, Unroll, Value,
+};
 
-/// Gives whether anything has changed.
-pub fn join_copy_tests(module: &mut Module, func: FuncId) -> bool {
-    let join = |b: &mut Builder| {
+/// The instructions of `func` from number `first_guard` on are those that `guard_bounds` has just made.
+pub fn join_copy_tests(module: &mut Module, func: FuncId, first_guard: usize) {
+    module.edit(func, |b| {
         let mut regions = Vec::new();
         b.body.walk_regions(Body::ROOT, &mut |id, region| {
-            let tests = region.insts.iter().filter(|&&inst| tested_copy(&b.body, inst).is_some());
-            regions.extend((tests.count() > 1).then_some(id));
+            let has_copy =
+                region.insts.iter().any(|&inst| Guarded::new(&b.body, inst, first_guard).is_some());
+            regions.extend(has_copy.then_some(id));
         });
-        for &region in &regions {
-            b.refill(region, |b, insts, exit| {
-                let mut row = Vec::new();
-                for id in insts {
-                    if tested_copy(&b.body, id).is_some() {
-                        row.push(id);
-                        continue;
-                    }
-                    // A pure op can go ahead of the row, which has no results.
-                    if b.body[id].op().is_none_or(|op| op.effects() != Effects::PURE) {
-                        append_row(b, &std::mem::take(&mut row));
-                    }
-                    b.append(id);
-                }
-                append_row(b, &row);
-                exit
-            });
-        }
-        !regions.is_empty()
-    };
-    module.edit(func, join).unwrap_or(false)
-}
-
-/// The arm of an `If` that only starts a copy.
-fn tested_copy(body: &Body, id: InstId) -> Option<kiln_ir::RegionId> {
-    let InstKind::If { then, .. } = body[id].kind else { return None };
-    let ops = body[then].insts.iter().map(|&inst| body[inst].op());
-    let is_copy = |op| matches!(op, Some(Op::CopyAsync(_)));
-    let only_copies = ops.clone().all(|op| is_copy(op) || op.is_some_and(|op| op.effects() == Effects::PURE));
-    (body[then].exit == Exit::DONE && only_copies && ops.into_iter().any(is_copy)).then_some(then)
-}
-
-fn append_row(b: &mut Builder, row: &[InstId]) {
-    let [first, rest @ ..] = row else { return };
-    if rest.is_empty() {
-        return b.append(*first);
-    }
-    let all = rest.iter().fold(b.body[*first].args[0], |all, &id| b.op(Op::And, &[all, b.body[id].args[0]]));
-    let arms: Vec<_> = row.iter().filter_map(|&id| tested_copy(&b.body, id)).collect();
-    let together = |b: &mut Builder| {
-        let mut map = super::Map::default();
-        arms.iter().for_each(|&arm| drop(b.append_copy(None, arm, &mut map)));
-        Exit::DONE
-    };
-    b.if_else(all, together, |b| {
-        row.iter().for_each(|&id| b.append(id));
-        Exit::DONE
+        regions.into_iter().for_each(|region| join_in(b, region, first_guard));
     });
+}
+
+struct Guarded {
+    fits: Value,
+    whole: RegionId,
+    piecemeal: RegionId,
+}
+
+impl Guarded {
+    fn new(body: &Body, id: InstId, first_guard: usize) -> Option<Guarded> {
+        let InstKind::If { then, otherwise } = body[id].kind else { return None };
+        let is_copy =
+            matches!(body[then].insts[..], [only] if matches!(body[only].op(), Some(Op::CopyAsync(_))));
+        (is_copy && id.index() >= first_guard).then(|| Guarded {
+            fits: body[id].args[0],
+            whole: then,
+            piecemeal: otherwise,
+        })
+    }
+}
+
+fn join_in(b: &mut Builder, region: RegionId, first_guard: usize) {
+    b.refill(region, |b, insts, exit| {
+        let (mut row, mut started) = (Vec::new(), Vec::new());
+        for id in insts {
+            if let Some(copy) = Guarded::new(&b.body, id, first_guard) {
+                row.push(copy);
+                continue;
+            }
+            let op = b.body[id].op();
+            // A pure op can go ahead of the row, which has no results.
+            if op.is_none_or(|op| op.effects() != Effects::PURE) {
+                started.extend(start(b, std::mem::take(&mut row)));
+            }
+            if !started.is_empty() && !may_come_before_make_up(&b.body, id) {
+                started.drain(..).for_each(|row| make_up(b, row));
+            }
+            b.append(id);
+        }
+        started.extend(start(b, row));
+        started.into_iter().for_each(|row| make_up(b, row));
+        exit
+    });
+}
+
+/// Whether `id` neither waits, nor writes, nor leaves its region.
+fn may_come_before_make_up(body: &Body, id: InstId) -> bool {
+    let is_quiet = |arm: RegionId| {
+        matches!(body[arm].exit, Exit::Yield(_))
+            && body[arm].insts.iter().all(|&inner| may_come_before_make_up(body, inner))
+    };
+    match body[id].op() {
+        Some(op) => !op.effects().writes || matches!(op, Op::CopyCommit | Op::CoopLoad(_)),
+        None => body[id].regions().into_iter().all(is_quiet),
+    }
+}
+
+/// Starts all the copies of `row` if all fit, and gives that condition with the row.
+fn start(b: &mut Builder, row: Vec<Guarded>) -> Option<(Value, Vec<Guarded>)> {
+    let all_fit = row.iter().map(|copy| copy.fits).reduce(|all, fits| b.op(Op::And, &[all, fits]))?;
+    b.if_then(all_fit, |b| append_arms(b, row.iter().map(|copy| copy.whole)));
+    Some((all_fit, row))
+}
+
+fn make_up(b: &mut Builder, (all_fit, row): (Value, Vec<Guarded>)) {
+    b.if_else(all_fit, |_| Exit::DONE, |b| append_arms(b, row.iter().map(|copy| copy.piecemeal)));
+}
+
+fn append_arms(b: &mut Builder, arms: impl Iterator<Item = RegionId>) -> Exit {
+    for id in arms.flat_map(|arm| b.body[arm].insts.clone()).collect::<Vec<_>>() {
+        if let InstKind::Loop { unroll, .. } = &mut b.body[id].kind {
+            *unroll = Unroll::Never;
+        }
+        b.append(id);
+    }
+    Exit::DONE
 }

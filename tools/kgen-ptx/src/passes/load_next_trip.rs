@@ -33,7 +33,9 @@ pub fn load_next_trip(module: &mut Module, func: FuncId) -> bool {
         if plans.len() < MOST_LOOPS
             && let Some(mut plan) = Plan::new(module, body, &writes, id)
         {
-            plan.pair_halves(body, addresses.get_or_insert_with(|| Addresses::new(module, func, body)));
+            if plan.carried.iter().any(|&(local, _)| body[local].ty == Type::F16) {
+                plan.pair_halves(body, addresses.get_or_insert_with(|| Addresses::new(module, func, body)));
+            }
             plans.insert(id, plan);
         }
     });

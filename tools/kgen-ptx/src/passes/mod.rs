@@ -7,7 +7,8 @@ mod merge_invocations;
 mod spread_counters;
 mod unroll_ahead;
 
-use kiln_ir::{FuncId, Local, Module, SideTable, Value};
+pub use join_copy_tests::join_copy_tests;
+use kiln_ir::{Body, FuncId, Local, Module, Op, SideTable, Value};
 use kiln_passes::optimize::{self, Pass};
 
 use crate::Options;
@@ -18,26 +19,39 @@ type Map = SideTable<Local, Option<Value>>;
 /// Gives, for each kernel whose blocks now run several workgroups, how many.
 pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Option<u32>> {
     let marked = module.functions.ids().filter(|&func| mark_short_loops::mark_short_loops(module, func));
-    if marked.count() > 0 {
+    let has_unrolled = marked.count() > 0;
+    if has_unrolled {
         optimize::run_passes(module, &[Pass::UnrollLoops, Pass::Simplify]);
-        optimize::clean_up(module);
+        // Constant indices may have freed an array for registers.
+        if has_op(module, |op| op == Op::Var) {
+            optimize::clean_up(module);
+        }
     }
-    let (mut merged, mut has_changed) = (SideTable::default(), false);
+    let (mut merged, mut has_copied, mut has_moved) = (SideTable::default(), false, false);
     for func in module.functions.ids() {
         if !options.no_merge_invocations {
             merged[func] = merge_invocations::merge_invocations(module, func);
         }
         if merged[func].is_none() {
-            has_changed |= spread_counters::spread_counters(module, func);
-            has_changed |= join_copy_tests::join_copy_tests(module, func);
-            has_changed |= load_next_trip::load_next_trip(module, func);
-            has_changed |= unroll_ahead::unroll_ahead(module, func);
+            has_copied |= spread_counters::spread_counters(module, func);
+            has_moved |= load_next_trip::load_next_trip(module, func);
+            has_copied |= unroll_ahead::unroll_ahead(module, func);
         }
-        has_changed |= merged[func].is_some();
+        has_copied |= merged[func].is_some();
     }
-    if has_changed {
+    if has_copied {
         optimize::run_passes(module, &[Pass::Simplify, Pass::RemoveDeadCode]);
+    } else if has_moved || has_unrolled {
+        optimize::run_passes(module, &[Pass::RemoveDeadCode]);
     }
     debug_assert_eq!(module.verify(), Ok(()));
     merged
+}
+
+pub fn has_op(module: &Module, is_wanted: impl Fn(Op) -> bool) -> bool {
+    let mut found = false;
+    for (_, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| found |= inst.op().is_some_and(&is_wanted));
+    }
+    found
 }
