@@ -16,6 +16,7 @@ use crate::passes::{has_op, join_copy_tests};
 
 const MOST_THREADS: u32 = 1024;
 const MOST_THREADS_ALONG_Z: u32 = 64;
+const MOST_INLINED_INSTS: usize = 20_000;
 
 /// Run-time arrays are tested by the emitter, which can share one test among neighbours, and the hardware keeps
 /// accesses inside a texture.
@@ -140,10 +141,7 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
     if !arch.has_ampere_instructions() {
         runtime::lower_async_copies(module);
     }
-    if module.functions.values().any(|function| function.inline == Inline::Always) {
-        optimize::inline_calls(module, |module, func| module.functions[func].inline == Inline::Always)?;
-        optimize::remove_unused_symbols(module);
-    }
+    inline_calls(module)?;
     lower::specialize_pointer_parameters(module, |space, _| space == Space::Function)?;
     bound_subgroup_builtins(module);
     // The guards leave out what ranges make needless, and ranges do not see through variables.
@@ -169,6 +167,34 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
         optimize::run_passes(module, &[Pass::FoldRanges]);
     }
     optimize::clean_up(module);
+    Ok(())
+}
+
+/// A call costs registers and a stack, so all are inlined unless that would make a large program.
+fn inline_calls(module: &mut Module) -> Result<(), Diagnostic> {
+    if module.functions.values().all(|function| function.entry.is_some()) {
+        return Ok(());
+    }
+    let (mut sizes, mut total) = (SideTable::<FuncId, usize>::default(), 0usize);
+    for func in module.callees_first(module.functions.ids()) {
+        let function = &module.functions[func];
+        let own = function.body.as_ref().map_or(0, |body| body.count_insts(Body::ROOT));
+        sizes[func] =
+            function.callees().into_iter().map(|callee| sizes[callee]).fold(own, usize::saturating_add);
+        total = total.saturating_add(if function.is_root() || function.inline == Inline::Never {
+            sizes[func]
+        } else {
+            0
+        });
+    }
+    // Calls that nest too deeply for one function are refused, and the module is left as it was.
+    let inlines_all = total <= MOST_INLINED_INSTS
+        && optimize::inline_calls(module, |module, func| module.functions[func].inline != Inline::Never)
+            .is_ok();
+    if !inlines_all {
+        optimize::inline_calls(module, |module, func| module.functions[func].inline == Inline::Always)?;
+    }
+    optimize::remove_unused_symbols(module);
     Ok(())
 }
 

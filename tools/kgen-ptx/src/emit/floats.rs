@@ -8,7 +8,7 @@ use kiln_ir::{Body, Local, Op, Scalar, SideTable, Value};
 
 use super::values::has_paired_halves;
 use super::{Emitter, Operands};
-use crate::code::Class::{B32, Pred};
+use crate::code::Class::{B32, B64, Pred};
 use crate::code::{Operand, compute, emit};
 
 /// What `TAU` lacks of a true turn.
@@ -18,23 +18,7 @@ const ROUNDER: f32 = 12_582_912.0;
 /// Below this, two `f32` terms of a turn leave an angle right to its last bit or two.
 const LARGE_ANGLE: f32 = 4_194_304.0;
 
-/// Takes the whole turns out of any `f32`. 1 / (2 pi) is cut into pieces of 29 bits, so that each product is
-/// exact in `f64` and its integer part can be dropped.
-const REDUCE_ANGLE: &str = "\
-.func (.param .b32 reduced) $reduce_angle(.param .b32 angle)
-{
-	.reg .b32 %narrow;
-	.reg .b64 %x, %part, %whole, %turns;
-	ld.param.f32 %narrow, [angle];
-	cvt.f64.f32 %x, %narrow;
-	mov.f64 %turns, 0d0000000000000000;
-PIECES	cvt.rni.f64.f64 %whole, %turns;
-	sub.rn.f64 %turns, %turns, %whole;
-	mul.rn.f64 %turns, %turns, 0d401921FB54442D18;
-	cvt.rn.f32.f64 %narrow, %turns;
-	st.param.f32 [reduced], %narrow;
-	ret;
-}";
+/// 1 / (2 pi) in pieces of 29 bits, so that the product of each with an `f32` is exact in `f64`.
 const TURNS_PER_RADIAN: [u64; 6] = [
     0x3FC4_5F30_6D00_0000,
     0x3DF9_3910_5400_0000,
@@ -155,25 +139,26 @@ impl Emitter<'_, '_> {
         let angle = compute!(self, B32, "fma.rn.f32 {turns}, {rest}, {coarse}");
         let size = compute!(self, B32, "abs.f32 {x}");
         let is_large = compute!(self, Pred, "setp.gt.f32 {size}, {large}");
-        self.declare_angle_reduction();
         self.when(Some(is_large), |this| {
-            this.code.verbatim(format_args!("\t{{ .param .b32 angle, reduced;"));
-            emit!(this, "st.param.f32 [angle], {x}");
-            emit!(this, "call (reduced), $reduce_angle, (angle)");
-            emit!(this, "ld.param.f32 {angle}, [reduced]");
-            this.code.verbatim(format_args!("\t}}"));
+            let reduced = this.reduce_large_angle(x);
+            emit!(this, "cvt.rn.f32.f64 {angle}, {reduced}");
         });
         angle
     }
 
-    fn declare_angle_reduction(&mut self) {
-        let pieces = TURNS_PER_RADIAN.map(|bits| {
-            format!(
-                "\tmul.rn.f64 %part, %x, {};\n\tcvt.rni.f64.f64 %whole, %part;\n\
-                 \tsub.rn.f64 %part, %part, %whole;\n\tadd.rn.f64 %turns, %turns, %part;\n",
-                Operand::F64(bits)
-            )
+    /// Drops the whole turns of each piece of the product, before any can be rounded away.
+    fn reduce_large_angle(&mut self, x: Operand) -> Operand {
+        let fraction = |this: &mut Self, turns: Operand| {
+            let whole = compute!(this, B64, "cvt.rni.f64.f64 {turns}");
+            compute!(this, B64, "sub.rn.f64 {turns}, {whole}")
+        };
+        let wide = compute!(self, B64, "cvt.f64.f32 {x}");
+        let turns = TURNS_PER_RADIAN.into_iter().fold(Operand::F64(0), |sum, piece| {
+            let part = compute!(self, B64, "mul.rn.f64 {wide}, {}", Operand::F64(piece));
+            let part = fraction(self, part);
+            compute!(self, B64, "add.rn.f64 {sum}, {part}")
         });
-        self.unit.declare(&REDUCE_ANGLE.replace("PIECES", &pieces.concat()));
+        let turns = fraction(self, turns);
+        compute!(self, B64, "mul.rn.f64 {turns}, {}", Operand::F64(std::f64::consts::TAU.to_bits()))
     }
 }

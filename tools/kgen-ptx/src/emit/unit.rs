@@ -37,7 +37,7 @@ pub(super) struct Unit<'a> {
     /// The globals that the host provides: the reflection counts in this list.
     pub resources: Vec<GlobalId>,
     version: Version,
-    /// Variables and helper functions, each once, in the order in which they were first needed.
+    /// Variables and imports, each once, in the order in which they were first needed.
     declarations: IndexSet<String, FxBuildHasher>,
     tables: IndexSet<Vec<u8>, FxBuildHasher>,
     pub constant_tables: FxHashMap<ConstId, usize>,
@@ -66,7 +66,7 @@ pub fn emit_module(
     };
     let entries: Vec<FuncId> = module.entry_points().map(|(func, ..)| func).collect();
     let mut functions = String::new();
-    for func in order {
+    for &func in &order {
         functions.push('\n');
         let Some(body) = &module.functions[func].body else {
             unit.declare_import(func, &mut functions);
@@ -85,6 +85,7 @@ pub fn emit_module(
     reflection.features = vec![arch.to_string()];
     let mut text = unit.preamble(arch);
     text.push_str(&functions);
+    unit.take_addresses(&order, &mut text);
     Ok(text)
 }
 
@@ -115,6 +116,21 @@ impl Unit<'_> {
     /// The number `N` of `$tableN`, which holds `bytes` in global memory.
     pub fn table(&mut self, bytes: Vec<u8>) -> usize {
         self.tables.insert_full(bytes).0
+    }
+
+    /// `ptxas` (13.0 to 13.2 at least) lets a function whose callers it knows overwrite uniform registers that
+    /// the other side of a divergent branch still needs. One whose address is taken keeps to the standard ABI.
+    fn take_addresses(&self, functions: &[FuncId], out: &mut String) {
+        let is_called = |func: &&FuncId| {
+            let function = &self.module.functions[**func];
+            function.body.is_some() && function.entry.is_none()
+        };
+        let symbols: Vec<&str> =
+            functions.iter().filter(is_called).map(|&func| self.symbols.of(func)).collect();
+        if !symbols.is_empty() {
+            let _ =
+                writeln!(out, "\n.global .u64 $functions[{}] = {{{}}};", symbols.len(), symbols.join(", "));
+        }
     }
 
     fn preamble(&self, arch: Arch) -> String {
