@@ -34,7 +34,6 @@ pub fn compile(
     let stage = ["vert", "frag", "comp"][stage as usize];
     let mut args: Vec<OsString> =
         ["--stdin", "-S", stage, "-V", "--target-env", "vulkan1.2", "-g"].map(Into::into).into();
-    args.push("-P#extension GL_GOOGLE_cpp_style_line_directive : enable".into());
     args.extend(macros.iter().map(|define| format!("-D{define}").into()));
     if is_library {
         args.extend(["--keep-uncalled".into(), "-i".into()]);

@@ -14,6 +14,9 @@ use crate::tokens::Tokens;
 /// The name that glslang gives to the text that it reads.
 const MAIN_FILE: &str = "stdin";
 
+/// Lets `#line` name a file. glslang 12 has no flag that could add this.
+const NAMED_LINES: &str = "#extension GL_GOOGLE_cpp_style_line_directive : enable";
+
 /// A shader and all that it includes.
 #[derive(Default)]
 pub struct Unit {
@@ -52,7 +55,7 @@ impl Expansion<'_> {
         let (name, id) = self.unit.files[file].clone();
         let source = self.sources[id].clone();
         let mut hashes = Tokens::flat_comments(&source.text).filter(|&(_, token)| token == "#").peekable();
-        let (mut start, mut has_included) = (0, false);
+        let (mut start, mut has_included, mut needs_extension) = (0, false, false);
         self.open.push(file);
         for (line, next_number) in source.text.split_inclusive('\n').zip(2..) {
             let hash = start + line.len() - line.trim_start().len();
@@ -64,11 +67,20 @@ impl Expansion<'_> {
             let directive = directive.unwrap_or("").trim_start();
             let span = Span::new(id, hash..start + line.trim_end().len());
             start += line.len();
+            if !directive.is_empty() && std::mem::take(&mut needs_extension) {
+                let _ = writeln!(self.unit.text, "{NAMED_LINES}\n#line {} \"{name}\"", next_number - 1);
+            }
             match included_name(directive) {
                 Some((included, is_local)) => {
                     let beside = Path::new(&*source.path).parent().filter(|_| is_local);
                     self.include(included, beside, span)?;
                     has_included = true;
+                }
+                None if directive.starts_with("version") => {
+                    self.unit.text.push_str(line);
+                    // It goes before the next directive, which is outside any comment and any condition.
+                    needs_extension = true;
+                    continue;
                 }
                 None => {
                     self.unit.text.push_str(line);
