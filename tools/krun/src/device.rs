@@ -125,7 +125,7 @@ impl Device {
     /// `print` gets each line and each failed assert, in order, as its launch ends.
     pub fn run(
         &mut self,
-        module: Module,
+        mut module: Module,
         options: &kiln::Options,
         job: &Job,
         print: &mut dyn FnMut(&Line),
@@ -134,6 +134,7 @@ impl Device {
         let sources = module.sources.clone();
         let interface = self
             .check(job)
+            .and_then(|()| runner::drop_idle_overrides(&mut module, job))
             .and_then(|()| Interface::new(&module))
             .map_err(|error| report.fail(&sources, error))?;
         let plan = Plan::new(job, &interface).map_err(|error| report.fail_with(error))?;

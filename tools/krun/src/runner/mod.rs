@@ -3,6 +3,7 @@
 mod dataflow;
 mod draw;
 mod memory;
+mod overrides;
 mod plan;
 
 use std::time::Duration;
@@ -19,6 +20,7 @@ use crate::job::{Count, Job, Launch, Step};
 use crate::machine::{Dispatch, Machine};
 use draw::Drawing;
 use memory::Memory;
+pub use overrides::drop_idle_overrides;
 pub use plan::Plan;
 
 /// What a job that ran to its end gives.
