@@ -53,7 +53,7 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
         kiln_filter::show(report);
         crate::driver::exit_at_once();
     }
-    write_outcome(&cli, &outcome?, report)
+    write_outcome(&cli, &job, &outcome?, report)
 }
 
 fn job(cli: &Cli) -> Result<Job> {
@@ -122,8 +122,17 @@ fn saved(cli: &Cli) -> impl Iterator<Item = (&str, &flags::Destination)> {
     cli.save.iter().map(|named| (named.name.as_str(), &named.value)).chain(picture)
 }
 
+/// What a buffer's size as a picture may be: what `--texture` says, or else that of a PNG that was bound, its own first.
+fn picture_sizes(job: &Job, name: &str) -> Vec<[u64; 2]> {
+    if let Some((_, settings)) = job.textures.iter().rfind(|(named, _)| named == name) {
+        return settings.size.iter().filter_map(|size| size[..].try_into().ok()).collect();
+    }
+    let own = job.bindings.iter().filter(|(named, _)| named == name);
+    own.chain(&job.bindings).filter_map(|(_, data)| data.picture_size()).collect()
+}
+
 /// A run with a failed assert still shows its values, but saves none.
-fn write_outcome(cli: &Cli, outcome: &Outcome, report: &mut Report) -> Result<(), Failed> {
+fn write_outcome(cli: &Cli, job: &Job, outcome: &Outcome, report: &mut Report) -> Result<(), Failed> {
     for timing in &outcome.timings {
         let [median, least] = [timing.median, timing.least].map(|time| time.as_secs_f64() * 1e3);
         let spread = if cli.runs > 1 {
@@ -146,7 +155,7 @@ fn write_outcome(cli: &Cli, outcome: &Outcome, report: &mut Report) -> Result<()
     }
 
     let encode = |((name, destination), value): ((&str, &flags::Destination), &crate::Value)| -> Result<_, Diagnostic> {
-        value.to_file(destination.format).map_err(|problem| error::bad_data(format!("cannot save `{name}`: {problem}")))
+        value.to_file(destination.format, &picture_sizes(job, name)).map_err(|problem| error::bad_data(format!("cannot save `{name}`: {problem}")))
     };
     let files: Vec<Vec<u8>> = saved(cli)
         .zip(to_save)

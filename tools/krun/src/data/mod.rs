@@ -6,6 +6,7 @@ pub mod json;
 pub mod layout;
 mod npy;
 mod picture;
+pub mod pixels;
 pub mod texture;
 
 use std::path::Path;
@@ -55,6 +56,11 @@ impl Data {
         .map_err(|error| format!("cannot read {text}: {error}"))
     }
 
+    /// The width and the height of a picture.
+    pub(crate) fn picture_size(&self) -> Option<[u64; 2]> {
+        if let Data::Picture(picture) = self { Some([picture.shape[1], picture.shape[0]]) } else { None }
+    }
+
     /// The bytes of a `ty` that holds this data, if they are no more than `limit`.
     pub(crate) fn to_bytes(&self, ty: &DataType, limit: u64) -> Result<Vec<u8>, String> {
         let zeros = |count: u64| match layout::size_with(ty, count) {
@@ -84,9 +90,7 @@ impl Data {
                 array.scatter(ty, &mut bytes)?;
                 Ok(bytes)
             }
-            Data::Picture(_) => {
-                Err(format!("expected {}, found a PNG, which only a texture takes", layout::display(ty)))
-            }
+            Data::Picture(picture) => Data::Bytes(pixels::from_picture(picture, ty)?).to_bytes(ty, limit),
         }
     }
 }
@@ -129,14 +133,15 @@ impl Value {
         line
     }
 
-    pub(crate) fn to_file(&self, format: FileFormat) -> Result<Vec<u8>, String> {
+    /// A buffer becomes a picture of the first of `sizes` that fits.
+    pub(crate) fn to_file(&self, format: FileFormat, sizes: &[[u64; 2]]) -> Result<Vec<u8>, String> {
         match (format, self) {
             (FileFormat::Bin, _) => Ok(self.bytes().to_vec()),
             (FileFormat::Json, _) => Ok(self.to_json().into_bytes()),
             (FileFormat::Npy, Value::Buffer(ty, bytes)) => NdArray::gather(ty, bytes).write(),
             (FileFormat::Npy, Value::Image(texture, image)) => texture::to_array(*texture, image).write(),
             (FileFormat::Png, Value::Image(_, image)) => picture::write(image),
-            (FileFormat::Png, Value::Buffer(..)) => Err("only a texture can be saved as a PNG".into()),
+            (FileFormat::Png, Value::Buffer(ty, bytes)) => pixels::to_picture(ty, bytes, sizes),
         }
     }
 }

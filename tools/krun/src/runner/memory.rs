@@ -7,7 +7,7 @@ use serde_json::Number;
 
 use super::draw::Drawing;
 use crate::data::layout::{self, handle_count, texture_of};
-use crate::data::{json, texture};
+use crate::data::{json, pixels, texture};
 use crate::driver::Properties;
 use crate::error::{self, Result};
 use crate::interface::{Interface, Place};
@@ -72,13 +72,17 @@ impl<'a> Memory<'a> {
             }
             None => Ok(()),
         };
-        for (name, _) in self
+        for (name, settings) in self
             .job
             .textures
             .iter()
             .filter(|(name, _)| drawing.is_none_or(|drawing| drawing.value(name).is_none()))
         {
-            check(name, "texture", |ty| texture_of(ty).is_some())?;
+            if settings.format.is_none() && !settings.mipmaps {
+                check(name, "picture", |ty| texture_of(ty).is_some() || pixels::pixel_format(ty).is_ok())?;
+            } else {
+                check(name, "texture", |ty| texture_of(ty).is_some())?;
+            }
         }
         self.job.samplers.iter().try_for_each(|(name, _)| check(name, "sampler", layout::is_handle))?;
         match self.job.capacities.iter().find(|(name, _)| self.interface.pipe_named(name).is_none()) {
