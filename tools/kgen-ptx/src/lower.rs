@@ -149,6 +149,9 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
     if has_op(module, |op| op == Op::Var) {
         optimize::run_passes(module, &[Pass::SplitAggregates, Pass::PromoteVariables]);
     }
+    if has_op(module, |op| matches!(op, Op::Var | Op::ExtractDynamic)) {
+        optimize::unroll_for_registers(module);
+    }
     if target.bounds == Bounds::Safe {
         let sizes: Vec<_> = module.bodies().map(|(func, body)| (func, body.insts.len())).collect();
         lower::guard_bounds(module, BOUNDS_GUARDS);
