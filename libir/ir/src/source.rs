@@ -45,7 +45,7 @@ pub struct Position {
 impl Sources {
     /// Adds a file, without its byte order mark and with LF line ends. Spans count in that text.
     pub fn add(&mut self, path: &str, text: &str) -> SourceId {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n");
+        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
         self.push(Source { path: path.into(), text: text.into() })
     }
 

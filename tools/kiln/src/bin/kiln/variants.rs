@@ -28,6 +28,9 @@ pub fn compile(
     let mut sources = Sources::default();
     let id = sources.add(&table.name, &String::from_utf8_lossy(&table.bytes));
     let rows = read_rows(&sources, id);
+    if rows.is_empty() {
+        return Err(report.fail_with(Diagnostic::error("E0012", format!("`{}` has no rows", table.name))));
+    }
     let inputs = options.read(files, report)?;
     std::fs::create_dir_all(folder).map_err(|cause| {
         report.fail_with(Diagnostic::error("E0006", format!("cannot make `{}`: {cause}", folder.display())))
