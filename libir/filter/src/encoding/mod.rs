@@ -21,7 +21,6 @@ const ONE_DOCUMENT: &str = "a file holds either a `tree` or a `module`";
 
 /// What one stage passes to the next.
 #[derive(Clone, Debug, PartialEq)]
-#[expect(clippy::large_enum_variant, reason = "a process holds one")]
 pub enum Document {
     Tree(SyntaxTree),
     Module(Module),
