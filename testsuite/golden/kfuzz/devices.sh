@@ -1,2 +1,6 @@
 # Generated programs give the interpreter's results on the software devices, and the judges take our output.
-# RUN: kfuzz 30..36 --compare vulkan,webgpu,opencl,wgpu,judges
+# Each driver has a process and one thread: all of them together, on two threads, have been seen to stall.
+# RUN: kfuzz 30..36 -j1 --compare vulkan
+# RUN: kfuzz 30..36 -j1 --compare webgpu,wgpu
+# RUN: kfuzz 30..36 -j1 --compare opencl
+# RUN: kfuzz 30..36 -j1 --compare judges
