@@ -85,8 +85,16 @@ impl Hider {
         let is_early = |index: usize| self.phase(args[index]) != Phase::Run;
         let lanes = |index: usize| literal_lanes(b.module, args[index]);
         let breaks = |index: usize, is_fine: &dyn Fn(u64) -> bool| {
-            let is_known_fine = || lanes(index).is_some_and(|lanes| lanes.into_iter().all(is_fine));
-            (is_early(index) && !is_known_fine()).then_some(index)
+            let may_break = |&value: &Value| {
+                self.phase(value) != Phase::Run
+                    && !literal_lanes(b.module, value).is_some_and(|lanes| lanes.into_iter().all(is_fine))
+            };
+            // naga checks each early lane of a vector, even if the others are not.
+            let checked = match b.body.def_op(args[index]) {
+                Some((Op::Construct, parts)) => parts,
+                _ => &args[index..=index],
+            };
+            checked.iter().any(may_break).then_some(index)
         };
         let pair_breaks = |first: usize, is_fine: &dyn Fn(u64, u64) -> bool| {
             let both = lanes(first).zip(lanes(first + 1));
