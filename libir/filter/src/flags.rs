@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{Diagnostic, Failed, Module, Report};
 
-use crate::{Document, Encoding, InputFile, Product, encode, write_products};
+use crate::{Document, Encoding, InputFile, Product, encode, show, write_products};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Input {
@@ -46,6 +46,8 @@ impl Output {
             let error = Diagnostic::error("E0005", "binary output would garble the terminal");
             return Err(report.fail_with(error.help("name a file with `-o`, or pipe it")));
         }
+        // Warnings go first, or the next stage of a pipeline could speak before them.
+        show(&std::mem::take(report));
         write_products(&[others, &[main]].concat(), report)
     }
 }

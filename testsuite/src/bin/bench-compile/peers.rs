@@ -26,6 +26,9 @@ const KERNELS: [&str; 11] = [
     "sgemm",
 ];
 
+const VERTEX_LAYOUT: &str = "VertexPositionLoc=0 VertexColorLoc=1 VertexNormalLoc=2 VertexUvLoc=3 \
+                             VertexTangentLoc=4 VertexSizeRotLocation=5";
+
 const SLANG_SAXPY: &str = r#"
 StructuredBuffer<float> x;
 RWStructuredBuffer<float> y;
@@ -85,9 +88,7 @@ fn variants(bench: &Bench, shader: &Path, modules: &Path) {
     let row = |number: u32| -> String {
         let settings =
             switches.iter().zip(0..).map(|(name, bit)| format!("{name}={} ", number >> bit & 1 == 1));
-        settings
-            .chain(["VertexUvLoc=3 VertexNormalLoc=2 VertexTangentLoc=4 VertexPositionLoc=0\n".into()])
-            .collect()
+        settings.chain([format!("{VERTEX_LAYOUT}\n")]).collect()
     };
     let table = bench.file("variants.txt", &(0..1000).map(row).collect::<String>());
     let folder = bench.scratch.join("variants");
