@@ -51,8 +51,9 @@ corpus: release .tools/env ## Check other people's shaders, gathered in CORPUS=D
 		'$(RELEASE)'/corpus-$$part '$(CORPUS)' || status=1; done; exit $$status
 
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
-	$(WITH_JUDGES) '$(RELEASE)/kfuzz' $(SEEDS) --save '$(TARGET_DIR)/fuzz' \
-		--compare passes,levels,languages,spirv,wgsl,vulkan,webgpu,opencl,wgpu
+	@# Software devices that share a process can stall each other.
+	$(WITH_JUDGES) status=0; for comparison in passes,levels,languages,spirv,wgsl vulkan webgpu wgpu opencl; do \
+		'$(RELEASE)/kfuzz' $(SEEDS) -j1 --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
 
 bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders
 	'$(RELEASE)/bench-compile' $(if $(CORPUS),--corpus '$(CORPUS)')
