@@ -15,8 +15,9 @@ use crate::uniformity::Uniformity;
 const MAX_ELEMENTS: u32 = 65535;
 const MAX_CLIP_DISTANCES: u32 = 8;
 
-/// Needs: dead code is gone, since only what is used counts.
-pub fn refusals(module: &Module, dialect: Dialect) -> Vec<Diagnostic> {
+/// Needs: dead code is gone, since only what is used counts. `widened` has the places of the workgroup barriers
+/// that were subgroup barriers.
+pub fn refusals(module: &Module, dialect: Dialect, widened: &[Span]) -> Vec<Diagnostic> {
     let mut checker = Checker { module, dialect, errors: Vec::new(), seen: FxHashSet::default() };
     for (id, body) in module.bodies() {
         checker.function(id, body);
@@ -25,7 +26,7 @@ pub fn refusals(module: &Module, dialect: Dialect) -> Vec<Diagnostic> {
         checker.entry(id, entry);
     }
     if crate::has_op(module, |op| matches!(op, Op::Barrier(_) | Op::WorkgroupUniformLoad)) {
-        checker.errors.extend(Uniformity::new(module).barrier_error());
+        checker.errors.extend(Uniformity::new(module).barrier_error(widened));
     }
     checker.errors
 }

@@ -9,7 +9,7 @@ mod uniformity;
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
     Body, Diagnostic, Failed, FuncId, Function, GlobalId, Module, Op, OverrideKind, Report, SideTable, Space,
-    Symbol, Type, Value,
+    Span, Symbol, Type, Value,
 };
 use kiln_passes::lower::{
     ArithmeticGuards, expand_ops, flip_y, guard_arithmetic, specialize_pointer_parameters,
@@ -112,8 +112,10 @@ impl Backend<'_> {
         runtime::lower_coop_matrices(module, |_| false, None);
         self.step(module, |module| specialize_pointer_parameters(module, can_pass))?;
         clean_up_keeping_branches(module);
-        self.warn(module, |module| lower::merge_fences(module, dialect));
-        self.check(module)?;
+        let widened =
+            if dialect == Dialect::Standard { lower::widen_subgroup_barriers(module) } else { Vec::new() };
+        self.warn(module, lower::merge_fences);
+        self.check(module, &widened)?;
 
         self.lower_interface(module)?;
         let mut reflection = Reflection { pipes, print_sites, ..Reflection::new(module) };
@@ -141,14 +143,14 @@ impl Backend<'_> {
     }
 
     /// What is refused as written may pass once it is optimised, and must then pass without `kopt` too.
-    fn check(&mut self, module: &mut Module) -> Result<(), Failed> {
+    fn check(&mut self, module: &mut Module, widened: &[Span]) -> Result<(), Failed> {
         drop_unreached_functions(module);
-        let errors = check::refusals(module, self.options.dialect);
+        let errors = check::refusals(module, self.options.dialect, widened);
         if errors.is_empty() {
             return Ok(());
         }
         optimize(module, Level::O2);
-        if check::refusals(module, self.options.dialect).is_empty() {
+        if check::refusals(module, self.options.dialect, widened).is_empty() {
             return Ok(());
         }
         errors.into_iter().for_each(|error| self.report.add(&module.sources, error));

@@ -60,14 +60,18 @@ impl Uniformity {
         self.0[need as usize].is_some()
     }
 
-    pub fn barrier_error(&self) -> Option<Diagnostic> {
+    pub fn barrier_error(&self, widened: &[Span]) -> Option<Diagnostic> {
         let Violation { op, condition } = self.0[Need::Barrier as usize]?;
         let mut error =
             Diagnostic::error("E0745", "barrier in control flow that WGSL cannot prove uniform").at(op);
         if !condition.is_none() {
             error = error.note_at(condition, "this condition may differ between invocations");
         }
-        Some(error.help("WGSL trusts only workgroup ids, read-only buffers and `workgroupUniformLoad`"))
+        Some(error.help(if !op.is_none() && widened.contains(&op) {
+            "in standard WGSL the whole workgroup must reach a subgroup barrier; `--dialect wgpu` has a real one"
+        } else {
+            "WGSL trusts only workgroup ids, read-only buffers and `workgroupUniformLoad`"
+        }))
     }
 }
 

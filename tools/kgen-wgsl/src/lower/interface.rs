@@ -10,6 +10,7 @@ use kiln_ir::{
 use rustc_hash::FxHashMap;
 
 use super::layout::part_name;
+use super::private_tag;
 
 pub fn flatten_interfaces(module: &mut Module) {
     let mut outputs_of = FxHashMap::default();
@@ -150,10 +151,9 @@ fn flatten_outputs(b: &mut Builder, is_shared: bool) {
         return;
     }
     let name = old.map_or("Outputs".into(), |old| old.name.clone());
-    let tag = format!("outputs of the {} stage `{}`", entry.stage.name(), function.name);
+    let tag = private_tag(&format!("outputs of the {} stage `{}`", entry.stage.name(), function.name));
     let members = new.iter().map(|(member, ..)| member.clone()).collect();
-    let result = (!new.is_empty())
-        .then(|| b.module.types.lay_out_struct(name, members, Layout::Std430, Some(tag.into())));
+    let result = (!new.is_empty()).then(|| b.module.types.lay_out_struct(name, members, Layout::Std430, tag));
     b.rewrite_exits(|b, exit| {
         let Exit::Return(old) = exit else { return exit };
         let parts = new.iter().map(|(.., path)| match path.as_ref().zip(old) {

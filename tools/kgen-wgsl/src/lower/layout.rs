@@ -17,6 +17,8 @@ use std::rc::Rc;
 use kiln_ir::{Layout, Length, Member, Name, Scalar, Space, Struct, Type, TypeKind, Types};
 use rustc_hash::FxHashMap;
 
+use super::private_tag;
+
 /// What a uniform buffer aligns arrays, their elements and nested structs to.
 const UNIFORM_ALIGN: u32 = 16;
 /// The most scalars that are spread into the members of a uniform buffer.
@@ -245,7 +247,7 @@ impl Layouter<'_> {
         align: u32,
         atomic: &[usize],
     ) -> Type {
-        let tag = Some(format!("stored, with atomics in {atomic:?}").into());
+        let tag = private_tag(&format!("stored, with atomics in {atomic:?}"));
         self.types.intern_struct(Struct { name, members, size, align, tag })
     }
 }

@@ -11,6 +11,8 @@ use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
 use rustc_hash::FxHashSet;
 
+use super::private_tag;
+
 /// Reads the base vertex, the base instance and the draw index from a uniform buffer that the host fills.
 pub fn add_draw_parameters(module: &mut Module, target: &TargetOptions) -> Result<(), Diagnostic> {
     const MEMBERS: [(Builtin, &str); 3] = [
@@ -97,7 +99,7 @@ pub fn separate_writable_structs(module: &mut Module) {
         if let Some(definition) =
             module.types.as_struct(global.ty).filter(|_| module.types.contents(global.ty).runtime_array)
         {
-            let tag = Some(format!("writable {:?}", definition.tag).into());
+            let tag = private_tag(&format!("writable {:?}", definition.tag));
             global.ty = module.types.intern_struct(Struct { tag, ..definition.clone() });
         }
     }

@@ -90,6 +90,20 @@ impl Behavior {
     }
 }
 
+/// The blocks in a statement, borrowed in the way that the statement is.
+macro_rules! blocks_of {
+    ($statement:expr) => {{
+        let (pair, cases) = match $statement {
+            Statement::If { then: first, otherwise: second, .. }
+            | Statement::Loop { body: first, continuing: second } => ([Some(first), Some(second)], None),
+            Statement::GuardedLoop { body, .. } => ([Some(body), None], None),
+            Statement::Switch { cases, .. } => ([None, None], Some(cases)),
+            _ => ([None, None], None),
+        };
+        pair.into_iter().flatten().chain(cases.into_iter().flatten().map(|(_, block)| block))
+    }};
+}
+
 impl Statement {
     /// An `if` whose first arm is not empty, unless both are.
     pub fn branch(condition: Expression, then: Block, otherwise: Block) -> Statement {
@@ -100,25 +114,11 @@ impl Statement {
     }
 
     pub fn blocks(&self) -> impl Iterator<Item = &Block> {
-        let (pair, cases) = match self {
-            Statement::If { then: first, otherwise: second, .. }
-            | Statement::Loop { body: first, continuing: second } => ([Some(first), Some(second)], None),
-            Statement::GuardedLoop { body, .. } => ([Some(body), None], None),
-            Statement::Switch { cases, .. } => ([None, None], Some(cases)),
-            _ => ([None, None], None),
-        };
-        pair.into_iter().flatten().chain(cases.into_iter().flatten().map(|(_, block)| block))
+        blocks_of!(self)
     }
 
     pub fn blocks_mut(&mut self) -> impl Iterator<Item = &mut Block> {
-        let (pair, cases) = match self {
-            Statement::If { then: first, otherwise: second, .. }
-            | Statement::Loop { body: first, continuing: second } => ([Some(first), Some(second)], None),
-            Statement::GuardedLoop { body, .. } => ([Some(body), None], None),
-            Statement::Switch { cases, .. } => ([None, None], Some(cases)),
-            _ => ([None, None], None),
-        };
-        pair.into_iter().flatten().chain(cases.into_iter().flatten().map(|(_, block)| block))
+        blocks_of!(self)
     }
 
     pub fn is_loop(&self) -> bool {
