@@ -14,9 +14,8 @@ impl Writer<'_> {
         use Capability::*;
         let scalar = ty.scalar()?;
         let lane = args.get(1).copied();
-        // Before SPIR-V 1.5 a broadcast's lane is a constant.
-        let can_broadcast =
-            self.env.minor_version() >= 5 || lane.is_some_and(|lane| lane.as_const().is_some());
+        // Any lane but a constant would need SPIR-V 1.5 and the device's `subgroupBroadcastDynamicId`.
+        let can_broadcast = lane.is_some_and(|lane| lane.as_const().is_some());
         let (instruction, capability) = match op {
             IrOp::SubgroupElect => (Op::GroupNonUniformElect, GroupNonUniform),
             IrOp::SubgroupAll => (Op::GroupNonUniformAll, GroupNonUniformVote),
