@@ -5,7 +5,7 @@ use kiln_ir::reflect::{Reflection, Slot};
 use kiln_ir::{Diagnostic, Stage};
 use naga::back::glsl;
 
-use super::{Kind, Shader, binding_of, inexpressible, kind_of, resource_of, slot};
+use super::{Kind, Language, Shader, binding_of, inexpressible, kind_of, resource_of, slot};
 
 const VERSION: glsl::Version = glsl::Version::Desktop(450);
 /// The `uint` uniform through which naga adds the base instance.
@@ -35,7 +35,7 @@ pub fn write(shader: &Shader, reflection: &mut Reflection) -> Result<String, Dia
         let Some(class) = class_of(kind_of(&resources[index])) else { continue };
         let number = slots.iter().filter(|slot| slot.class == class).count();
         let number = u8::try_from(number)
-            .map_err(|_| inexpressible("GLSL", format!("it needs over 256 of {class}")))?;
+            .map_err(|_| inexpressible(Language::Glsl, format!("it needs over 256 of {class}")))?;
         slots.push(slot(Some(index), class, number.into()));
         if entry.resources.contains(&index) {
             options.binding_map.insert(binding_of(&resources[index]), number);
@@ -53,7 +53,7 @@ pub fn write(shader: &Shader, reflection: &mut Reflection) -> Result<String, Dia
     let written =
         glsl::Writer::new(&mut text, &shader.module, &shader.info, &options, &pipeline, shader.policies)
             .and_then(|mut writer| writer.write())
-            .map_err(|cause| inexpressible("GLSL", cause))?;
+            .map_err(|cause| inexpressible(Language::Glsl, cause))?;
 
     let resource = |variable| resource_of(&shader.module.global_variables[variable], entry, resources);
     slots.retain(|slot| slot.resource.is_some_and(|index| entry.resources.contains(&index)));

@@ -10,7 +10,7 @@ mod plain_hlsl;
 
 use kgen_wgsl::Dialect;
 use kiln_ir::reflect::{DataType, Entry, Reflection, Resource, Slot};
-use kiln_ir::{Diagnostic, Failed, Module, Report, Space, Stage};
+use kiln_ir::{Diagnostic, Failed, Module, Report, Space, Stage, TextureClass};
 use kiln_passes::optimize::{Setting, resolve_overrides};
 use kiln_passes::{Bounds, Generated, TargetOptions};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
@@ -47,12 +47,13 @@ pub fn translate(
     let Generated { code, mut reflection } = generated?;
     let write = |reflection: &mut Reflection| {
         keep_stage(reflection, stage)?;
+        refuse_external_textures(language, reflection)?;
         let is_kept = |name: &str| reflection.entry_points.iter().any(|entry| entry.symbol == name);
         let (module, info) = kgen_wgsl::read_with_naga(&String::from_utf8_lossy(&code), is_kept)?;
         let shader = Shader { module, info, policies: policies(target.bounds), clears_workgroup_memory };
         match language {
             Language::Msl => msl::write(&shader, reflection),
-            Language::Hlsl => hlsl::write(&shader, reflection),
+            Language::Hlsl => hlsl::write(&shader, target, reflection),
             Language::Glsl => glsl::write(&shader, reflection),
         }
     };
@@ -70,6 +71,13 @@ struct Shader {
     clears_workgroup_memory: bool,
 }
 
+impl Shader {
+    /// Which of naga's entry points `entry` is, before it is renamed.
+    fn position_of(&self, entry: &Entry) -> usize {
+        self.module.entry_points.iter().position(|own| own.name == entry.symbol).expect("a kept entry point")
+    }
+}
+
 fn keep_stage(reflection: &mut Reflection, stage: Option<Stage>) -> Result<(), Diagnostic> {
     reflection.entry_points.retain(|entry| stage.is_none_or(|stage| stage == entry.stage));
     if reflection.entry_points.is_empty() {
@@ -82,13 +90,23 @@ fn keep_stage(reflection: &mut Reflection, stage: Option<Stage>) -> Result<(), D
     Ok(())
 }
 
+/// naga spreads one over three textures and a buffer that only wgpu knows how to fill.
+fn refuse_external_textures(language: Language, reflection: &Reflection) -> Result<(), Diagnostic> {
+    let is_external = |resource: &&Resource| matches!(resource.ty, DataType::Texture { texture } if texture.class == TextureClass::External);
+    reflection.resources.iter().find(is_external).map_or(Ok(()), |resource| {
+        let cause = format!("`{}` is an external texture", resource.name);
+        Err(inexpressible(language, cause).help("declare it as a `texture_2d<f32>`"))
+    })
+}
+
 fn policies(bounds: Bounds) -> BoundsCheckPolicies {
     let policy =
         if bounds == Bounds::Safe { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
     BoundsCheckPolicies { index: policy, buffer: policy, image_load: policy, binding_array: policy }
 }
 
-fn inexpressible(language: &str, cause: impl std::fmt::Display) -> Diagnostic {
+fn inexpressible(language: Language, cause: impl std::fmt::Display) -> Diagnostic {
+    let language = format!("{language:?}").to_uppercase();
     Diagnostic::error("E0766", format!("naga cannot write this shader as {language}")).note(cause.to_string())
 }
 
@@ -125,17 +143,16 @@ fn slot(resource: Option<usize>, class: &str, index: u32) -> Slot {
     Slot { resource, sampler: None, name: String::new(), class: class.into(), index, space: 0 }
 }
 
-/// Gives each entry point the name that the writer chose. Both list them in the order of the WGSL.
+/// Gives each entry point the name that the writer chose. `names` is in the order of the WGSL.
 fn rename_entries<E: std::fmt::Display>(
-    language: &str,
+    language: Language,
     shader: &Shader,
-    names: Vec<Result<String, E>>,
+    names: &[Result<String, E>],
     reflection: &mut Reflection,
 ) -> Result<(), Diagnostic> {
-    let old: Vec<_> = reflection.entry_points.iter().map(|entry| entry.symbol.clone()).collect();
-    for (written, name) in shader.module.entry_points.iter().zip(names) {
-        let index = old.iter().position(|symbol| *symbol == written.name).expect("a kept entry point");
-        reflection.entry_points[index].symbol = name.map_err(|cause| inexpressible(language, cause))?.into();
+    for entry in &mut reflection.entry_points {
+        let name = names[shader.position_of(entry)].as_ref();
+        entry.symbol = name.map_err(|cause| inexpressible(language, cause))?.into();
     }
     Ok(())
 }

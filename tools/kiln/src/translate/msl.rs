@@ -5,10 +5,12 @@ use kiln_ir::Diagnostic;
 use kiln_ir::reflect::{Entry, Reflection, Resource, Slot};
 use naga::back::msl::{self, BindSamplerTarget, BindTarget, EntryPointResources};
 
-use super::{Kind, Shader, binding_of, inexpressible, kind_of, rename_entries, resource_of, slot};
+use super::{Kind, Language, Shader, binding_of, inexpressible, kind_of, rename_entries, resource_of, slot};
 
 const VERSION: (u8, u8) = (2, 4);
 const CLASSES: [(&str, u32); 3] = [("buffer", 31), ("texture", 128), ("sampler", 16)];
+/// Metal takes a length of threadgroup memory in multiples of this.
+const THREADGROUP_UNIT: u32 = 16;
 
 pub fn write(shader: &Shader, reflection: &mut Reflection) -> Result<String, Diagnostic> {
     let mut options = msl::Options {
@@ -24,8 +26,8 @@ pub fn write(shader: &Shader, reflection: &mut Reflection) -> Result<String, Dia
         options.per_entry_point_map.insert(entry.symbol.to_string(), resources);
     }
     let written = msl::write_string(&shader.module, &shader.info, &options, &msl::PipelineOptions::default());
-    let (text, info) = written.map_err(|cause| inexpressible("MSL", cause))?;
-    rename_entries("MSL", shader, info.entry_point_names, reflection)?;
+    let (text, info) = written.map_err(|cause| inexpressible(Language::Msl, cause))?;
+    rename_entries(Language::Msl, shader, &info.entry_point_names, reflection)?;
     Ok(text)
 }
 
@@ -39,8 +41,9 @@ fn assign_slots(
         let ((name, limit), index) = (CLASSES[class], counts[class]);
         counts[class] += 1;
         slots.push(slot(resource, name, index));
-        let too_many =
-            || inexpressible("MSL", format!("`{}` needs more than Metal's {limit} {name}s", entry.name));
+        let too_many = || {
+            inexpressible(Language::Msl, format!("`{}` needs more than Metal's {limit} {name}s", entry.name))
+        };
         (index < limit).then_some(index as u8).ok_or_else(too_many)
     };
     for &index in &entry.resources {
@@ -74,6 +77,17 @@ fn assign_slots(
     if !sizes.is_empty() {
         assigned.sizes_buffer = Some(next(0, None)?);
     }
-    entry.slots = [slots, sizes].concat();
+    entry.slots = [slots, sizes, threadgroup_lengths(shader, entry)].concat();
     Ok(assigned)
+}
+
+/// Each workgroup variable is a parameter, which has no memory until the host gives it a length.
+fn threadgroup_lengths(shader: &Shader, entry: &Entry) -> Vec<Slot> {
+    let (module, uses) = (&shader.module, shader.info.get_entry_point(shader.position_of(entry)));
+    let variables = module
+        .global_variables
+        .iter()
+        .filter(|&(id, global)| global.space == naga::AddressSpace::WorkGroup && !uses[id].is_empty());
+    let sizes = variables.map(|(_, global)| module.types[global.ty].inner.size(module.to_ctx()));
+    sizes.map(|size| slot(None, "threadgroup_bytes", size.next_multiple_of(THREADGROUP_UNIT))).collect()
 }
