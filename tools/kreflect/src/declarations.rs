@@ -104,8 +104,8 @@ struct Builder<'a> {
     prefix: &'a str,
     legalize: Legalize,
     names: Names,
-    /// By name, each type that has a struct, with the size that the struct pads it to.
-    known: HashMap<String, Vec<(DataType, u32, HostType)>>,
+    /// By name, each type that has been declared, with the size that it was padded to.
+    known: HashMap<String, Vec<(DataType, u32, Option<HostType>)>>,
 }
 
 impl Builder<'_> {
@@ -216,11 +216,11 @@ impl Builder<'_> {
         let mut namesakes = self.known.get(name).into_iter().flatten();
         if let Some((.., host)) = namesakes.find(|(other, other_size, _)| other == ty && *other_size == size)
         {
-            return Some(host.clone());
+            return host.clone();
         }
-        let host = declare(self)?;
+        let host = declare(self);
         self.known.entry(name.into()).or_default().push((ty.clone(), size, host.clone()));
-        Some(host)
+        host
     }
 
     fn declare(&mut self, name: &str, size: u32, members: &[Member]) -> Option<HostType> {

@@ -5,7 +5,6 @@ use std::collections::{HashMap, HashSet};
 /// Makes a word of ASCII letters, digits and underscores legal in one language.
 pub type Legalize = fn(String) -> String;
 
-#[derive(Clone)]
 pub struct Names {
     legalize: Legalize,
     taken: HashSet<String>,
