@@ -1,6 +1,6 @@
 //! `--watch`. It polls, which also sees editors that save by renaming, and files on shared disks.
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 use std::path::PathBuf;
 use std::time::{Duration, SystemTime};
 
@@ -18,29 +18,33 @@ pub fn forever(
     options: &Options,
     compile: impl Fn(&mut Report) -> Result<Vec<PathBuf>, Failed>,
 ) -> ! {
-    let mut dependencies = Vec::new();
+    let mut dependencies = BTreeSet::new();
     loop {
         // Taken first, so that an edit during the compilation is not missed.
-        let mut before = snapshot(files, &dependencies, options);
+        let before = snapshot(files, &dependencies, options);
         let mut report = Report::default();
         let outcome = compile(&mut report);
-        kiln_filter::show(&report);
-        eprintln!("kiln: {}; watching for changes", if outcome.is_ok() { "compiled" } else { "failed" });
-        if let Ok(read) = outcome {
-            let newly_read = snapshot(files, &read, options).into_iter();
-            before = newly_read
-                .map(|(path, now)| (path.clone(), before.get(&path).copied().unwrap_or(now)))
-                .collect();
-            dependencies = read;
+        let verdict = if outcome.is_ok() { "compiled" } else { "failed" };
+        match outcome {
+            Ok(read) => dependencies = read.into_iter().collect(),
+            // The fault may be in a header that no good compilation has read.
+            Err(Failed) => {
+                let sources = report.iter().flat_map(|(_, sources)| sources.iter());
+                dependencies.extend(sources.map(|source| PathBuf::from(&*source.path)));
+            }
         }
-        while snapshot(files, &dependencies, options) == before {
+        let mut compiled = snapshot(files, &dependencies, options);
+        compiled.iter_mut().for_each(|(path, state)| *state = before.get(path).copied().unwrap_or(*state));
+        kiln_filter::show(&report);
+        eprintln!("kiln: {verdict}; watching for changes");
+        while snapshot(files, &dependencies, options) == compiled {
             std::thread::sleep(INTERVAL);
         }
     }
 }
 
 /// Whole module folders are watched, since a failed import may be mended by a file that was never read.
-fn snapshot(files: &[PathBuf], dependencies: &[PathBuf], options: &Options) -> Snapshot {
+fn snapshot(files: &[PathBuf], dependencies: &BTreeSet<PathBuf>, options: &Options) -> Snapshot {
     let modules = options.resolve.modules.iter().flat_map(walkdir::WalkDir::new).flatten();
     let modules =
         modules.map(walkdir::DirEntry::into_path).filter(|path| path.extension() == Some("nzsl".as_ref()));
