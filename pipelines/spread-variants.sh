@@ -27,7 +27,7 @@ archives=$(mktemp -d)
 trap 'rm -r "$archives"' EXIT
 status=0
 # A row without a label goes by its line number, so that is fixed before the table is cut up.
-awk '{ sub(/^\357\273\277/, ""); sub(/\r$/, "") } NF && $1 !~ /^#/ { print ($1 ~ /=/ ? NR " " : "") $0 }' "$table" |
+awk '{ sub(/^\357\273\277/, ""); sub(/\r$/, "") } NF && $1 !~ /^#/ { print ($1 ~ /=/ ? NR " " : "") $0 }' < "$table" |
   parallel --pipe --max-args "${KILN_ROWS_PER_JOB:-200}" --keep-order --sshlogin "$workers" --workdir . \
     --env compile_rows "compile_rows $(printf '%q ' "$@" | sed 's/{/{""/g')" > "$archives/all.tar" || status=1
 
