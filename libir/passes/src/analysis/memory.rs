@@ -3,6 +3,8 @@
 //! Distinct variables and globals never overlap: a writable buffer overlaps no other. A pointer parameter
 //! may point at any global, and where another parameter does, but not at the function's own variables.
 
+use std::cell::OnceCell;
+
 use kiln_ir::{
     Body, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, Ordering, RegionId, SideTable, Value,
 };
@@ -27,17 +29,18 @@ impl Places {
 }
 
 /// The memory facts of one function.
+#[derive(Default)]
 pub struct Memory {
     variables: SideTable<Local, Places>,
     variable_count: u32,
     /// What each loop may change.
     loops: SideTable<InstId, Places>,
+    has_coherent_global: OnceCell<bool>,
 }
 
 impl Memory {
     pub fn new(module: &Module, body: &Body, effects: &FunctionEffects) -> Memory {
-        let mut memory =
-            Memory { variables: SideTable::default(), variable_count: 0, loops: SideTable::default() };
+        let mut memory = Memory::default();
         memory.scan(module, body, effects, Body::ROOT);
         memory
     }
@@ -48,6 +51,19 @@ impl Memory {
             Value::Global(id) => Places(1 << (kiln_ir::Id::index(id) % 32)),
             Value::Local(variable) if body[variable].def.is_some() => self.variables[variable],
             _ => Places::OUTSIDE,
+        }
+    }
+
+    /// Whether plain accesses through `pointer` must see other workgroups' writes, so that each has to stay.
+    pub fn is_coherent(&self, module: &Module, body: &Body, pointer: Value) -> bool {
+        match body.root(pointer) {
+            Value::Global(id) => module.globals[id].coherent,
+            root => {
+                module.type_of(body, root).as_pointer().is_some_and(|(space, _)| space.is_buffer())
+                    && *self
+                        .has_coherent_global
+                        .get_or_init(|| module.globals.values().any(|global| global.coherent))
+            }
         }
     }
 
@@ -100,17 +116,6 @@ impl Memory {
             changed = changed.union(own);
         }
         changed
-    }
-}
-
-/// Whether plain accesses through `pointer` must see other workgroups' writes, so that each has to stay.
-pub fn is_coherent(module: &Module, body: &Body, pointer: Value) -> bool {
-    match body.root(pointer) {
-        Value::Global(id) => module.globals[id].coherent,
-        root => {
-            module.type_of(body, root).as_pointer().is_some_and(|(space, _)| space.is_buffer())
-                && module.globals.values().any(|global| global.coherent)
-        }
     }
 }
 

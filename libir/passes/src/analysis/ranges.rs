@@ -281,9 +281,8 @@ impl Walk<'_> {
             }
         }
         if let (Op::Index | Op::ExtractDynamic, &[whole, index]) = (op, &inst.args[..]) {
-            let (ty, index) = (self.type_of(whole), self.lane(index, 0));
-            let array = ty.as_pointer().map_or(ty, |(_, pointee)| pointee);
-            self.ranges.in_bounds[id] = match self.module.types.part_count(array) {
+            let index = self.lane(index, 0);
+            self.ranges.in_bounds[id] = match self.fixed_length(whole) {
                 Some(count) => index.range.is_below(count.into()),
                 None => index.range.min >= 0 && index.length_of == Some((self.array_of(whole), true)),
             };
@@ -298,6 +297,12 @@ impl Walk<'_> {
                 self.define(result, lanes);
             }
         }
+    }
+
+    /// Of a value, or of what a pointer points at.
+    fn fixed_length(&self, whole: Value) -> Option<u32> {
+        let ty = self.type_of(whole);
+        self.module.types.part_count(ty.as_pointer().map_or(ty, |(_, pointee)| pointee))
     }
 
     /// A name for an array that two pointers to it share: a buffer has one array of no fixed length.
@@ -322,6 +327,7 @@ impl Walk<'_> {
             (Op::Insert(index), &[_, part]) if index == lane.into() => self.lane(part, 0),
             (Op::Insert(_), &[whole, _]) => self.lane(whole, lane),
             (Op::Swizzle(swizzle), &[whole]) => self.lane(whole, swizzle.lanes()[usize::from(lane)]),
+            (Op::ArrayLength, &[array]) if self.fixed_length(array).is_some() => return None,
             (Op::ArrayLength, &[array]) => {
                 Lane { range: Range::full(Scalar::U32), length_of: Some((self.array_of(array), false)) }
             }

@@ -10,7 +10,7 @@ use kiln_ir::{
 use smallvec::SmallVec;
 
 use super::speculation::constant_part;
-use crate::analysis::{Memory, Places, is_coherent, may_overlap};
+use crate::analysis::{Memory, Places, may_overlap};
 
 /// How many places are remembered, which keeps the pass linear. The oldest goes first.
 const REMEMBERED: usize = 24;
@@ -77,11 +77,8 @@ impl Forwarder<'_> {
         for content in known.iter_mut().filter(|content| content.place.meets(place)) {
             content.unread_store.take_if(|_| may_overlap(b.module, &b.body, content.pointer, pointer));
         }
-        remember(
-            b,
-            known,
-            Content { pointer, place, value: b.body[id].results[0].into(), unread_store: None },
-        );
+        let value = b.body[id].results[0].into();
+        self.remember(b, known, Content { pointer, place, value, unread_store: None });
         None
     }
 
@@ -94,7 +91,7 @@ impl Forwarder<'_> {
             }
             !(content.place.meets(place) && may_overlap(b.module, &b.body, content.pointer, pointer))
         });
-        remember(b, known, Content { pointer, place, value, unread_store: Some(id) });
+        self.remember(b, known, Content { pointer, place, value, unread_store: Some(id) });
     }
 
     fn other_op(&mut self, b: &Builder, id: InstId, op: Op, known: &mut Known) {
@@ -127,16 +124,16 @@ impl Forwarder<'_> {
             }
         }
     }
-}
 
-fn remember(b: &Builder, known: &mut Known, content: Content) {
-    if is_coherent(b.module, &b.body, content.pointer) {
-        return;
+    fn remember(&self, b: &Builder, known: &mut Known, content: Content) {
+        if self.memory.is_coherent(b.module, &b.body, content.pointer) {
+            return;
+        }
+        if known.len() == REMEMBERED {
+            known.remove(0);
+        }
+        known.push(content);
     }
-    if known.len() == REMEMBERED {
-        known.remove(0);
-    }
-    known.push(content);
 }
 
 /// What is at `pointer`, if it or a whole that holds it is known.

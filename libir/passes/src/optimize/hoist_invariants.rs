@@ -8,7 +8,7 @@ use kiln_ir::{
 };
 
 use super::speculation::{can_speculate, touches_coop_matrix};
-use crate::analysis::{LoopShape, Memory, Places, is_coherent};
+use crate::analysis::{LoopShape, Memory, Places};
 
 pub(super) fn hoist_invariants(b: &mut Builder, effects: &FunctionEffects) {
     let memory = Memory::new(b.module, &b.body, effects);
@@ -95,7 +95,7 @@ impl Hoister<'_> {
         let reads = match self.effects.of_op(b.module, &b.body, op, &inst.args) {
             _ if touches_coop_matrix(b.module, &b.body, inst) => return depth,
             Effects::PURE => Places::NONE,
-            Effects::READ if op == Op::Load && !is_coherent(b.module, &b.body, inst.args[0]) => {
+            Effects::READ if op == Op::Load && !self.memory.is_coherent(b.module, &b.body, inst.args[0]) => {
                 self.memory.place(&b.body, inst.args[0])
             }
             _ => return depth,

@@ -2,6 +2,7 @@
 //! they can be promoted. Nothing calls an entry point, so each run of one starts with a fresh copy.
 
 use kiln_ir::{Body, Builder, GlobalId, Module, Op, RegionId, SideTable, Space, Value};
+use rustc_hash::FxHashMap;
 
 use super::split_aggregates::PARTS;
 
@@ -38,25 +39,25 @@ pub(super) fn localize_globals(module: &mut Module) {
 }
 
 fn localize(b: &mut Builder, globals: &[GlobalId]) {
-    let mut variables = SideTable::<GlobalId, Option<Value>>::default();
+    let mut variables = FxHashMap::default();
     b.prepend(Body::ROOT, |b| {
         for &id in globals {
             let global = b.module.globals[id].clone();
             b.span = global.span;
             let variable = b.var(global.ty, global.init);
-            variables[id] = Some(b.name(variable, global.name));
+            variables.insert(id, b.name(variable, global.name));
         }
     });
     redirect(b, Body::ROOT, &variables);
 }
 
-fn redirect(b: &mut Builder, region: RegionId, variables: &SideTable<GlobalId, Option<Value>>) {
+fn redirect(b: &mut Builder, region: RegionId, variables: &FxHashMap<GlobalId, Value>) {
     for position in 0..b.body[region].insts.len() {
         let id = b.body[region].insts[position];
         if let Some(pointer) = b.body[id].args.first_mut()
             && let Value::Global(global) = *pointer
         {
-            *pointer = variables[global].unwrap_or(*pointer);
+            *pointer = variables.get(&global).copied().unwrap_or(*pointer);
         }
         if let (Some(Op::Member(_) | Op::Index), Some(part)) = (b.body[id].op(), b.body[id].result())
             && let Some((Space::Function, _)) = b.type_of(b.body[id].args[0]).as_pointer()

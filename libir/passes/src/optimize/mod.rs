@@ -213,6 +213,7 @@ struct Runner {
     /// Kept while the functions keep their ids: a pass never adds an effect.
     effects: Option<FunctionEffects>,
     unroll_budget: Option<usize>,
+    moved_pieces: usize,
     keeps_branches: bool,
 }
 
@@ -234,7 +235,9 @@ impl Runner {
                 self.effects = None;
             }
             Pass::SplitAggregates => {
-                functions.iter().for_each(|&func| split_aggregates::split_aggregates(module, func))
+                for &func in functions.iter() {
+                    split_aggregates::split_aggregates(module, func, &mut self.moved_pieces);
+                }
             }
             Pass::PromoteVariables => edit_each(module, functions, promote_variables::promote_variables),
             Pass::Simplify => {

@@ -8,18 +8,24 @@
 use std::ops::Range;
 
 use kiln_ir::{
-    Body, Builder, FuncId, InstId, Local, Module, Name, Op, Rewrite, SideTable, Space, Type, Value,
+    Body, Builder, FuncId, InstId, Local, Module, Name, Op, Rewrite, SideTable, Space, Type, Value, limits,
 };
 
 use super::speculation::constant_part;
 
 /// The most parts, at all depths, that one variable is split into.
 pub(super) const PARTS: usize = 512;
+/// To declare, load or store a whole takes an instruction or two for each piece. This many pieces are free, and
+/// the rest count towards a limit for the module.
+const FREE_PIECES: usize = 16;
+const MOVED_PIECES: usize = limits::INSTS / 8;
 
-pub(super) fn split_aggregates(module: &mut Module, func: FuncId) {
+/// `moved`: the pieces that have counted so far.
+pub(super) fn split_aggregates(module: &mut Module, func: FuncId, moved: &mut usize) {
     let Some(body) = &module.functions[func].body else { return };
     let mut splitter = Splitter::default();
     body.walk(Body::ROOT, &mut |id, _| splitter.survey(module, body, id));
+    splitter.pin_costly_variables(moved);
     if splitter.nodes.iter().enumerate().any(|(index, node)| node.variable == index && node.is_splittable()) {
         module.rewrite(func, |b, id| splitter.rewrite(b, id));
     }
@@ -36,6 +42,8 @@ struct Node {
     parts: Range<usize>,
     /// Something needs it in one piece: a call, or an index that is no constant.
     is_pinned: bool,
+    /// How many instructions declare, load or store it whole.
+    moves: usize,
     fate: Fate,
 }
 
@@ -50,7 +58,7 @@ enum Fate {
 
 impl Node {
     fn new(ty: Type, variable: usize) -> Node {
-        Node { ty, variable, all_parts: 0, parts: 0..0, is_pinned: false, fate: Fate::Untouched }
+        Node { ty, variable, all_parts: 0, parts: 0..0, is_pinned: false, moves: 0, fate: Fate::Untouched }
     }
 
     fn is_splittable(&self) -> bool {
@@ -74,11 +82,13 @@ impl Splitter {
                     body[inst.results[0]].ty.as_pointer().filter(|(_, ty)| ty.as_lanes().is_none())
                 {
                     self.pointers[inst.results[0]] = Some(self.nodes.len());
-                    self.nodes.push(Node::new(ty, self.nodes.len()));
+                    self.nodes.push(Node { moves: 1, ..Node::new(ty, self.nodes.len()) });
                 }
                 return;
             }
-            (Some(Op::Load | Op::Store) | None, _) => return,
+            (Some(Op::Load | Op::Store) | None, _) => {
+                return base.into_iter().for_each(|node| self.nodes[node].moves += 1);
+            }
             (Some(Op::Member(index)), Some(base)) => self.part(module, base, index),
             (Some(Op::Index), Some(base)) => constant_part(module, body, inst.args[0], inst.args[1])
                 .and_then(|index| self.part(module, base, index)),
@@ -106,6 +116,24 @@ impl Splitter {
             self.nodes.extend(parts.map(|(part, _)| Node::new(part, variable)));
         }
         Some(self.nodes[base].parts.start + index as usize)
+    }
+
+    fn pin_costly_variables(&mut self, moved: &mut usize) {
+        // A node's parts come after it.
+        let (mut pieces, mut costs) = (vec![1usize; self.nodes.len()], vec![0; self.nodes.len()]);
+        for (index, node) in self.nodes.iter().enumerate().rev().filter(|(_, node)| node.is_splittable()) {
+            pieces[index] = pieces[node.parts.clone()].iter().sum();
+            costs[index] = node.moves * pieces[index].saturating_sub(FREE_PIECES)
+                + costs[node.parts.clone()].iter().sum::<usize>();
+        }
+        for (index, node) in self.nodes.iter_mut().enumerate().filter(|(index, node)| node.variable == *index)
+        {
+            if *moved + costs[index] <= MOVED_PIECES {
+                *moved += costs[index];
+            } else {
+                node.is_pinned = true;
+            }
+        }
     }
 
     fn node_of(&self, pointer: Value) -> Option<usize> {

@@ -14,7 +14,7 @@ impl Simplifier<'_> {
             [x] => self.unary(b, op, ty, x),
             [x, y] => match b.type_of(x).as_lanes()?.0 {
                 scalar if scalar.is_float() => self.on_floats(b, op, scalar, x, y),
-                scalar => self.on_integers(b, op, ty, scalar, x, y),
+                _ => self.on_integers(b, op, ty, x, y),
             },
             [condition, x, y] if op == Op::Select => self.on_select(b, ty, condition, x, y),
             _ => None,
@@ -75,18 +75,10 @@ impl Simplifier<'_> {
     }
 
     /// On bools too.
-    fn on_integers(
-        &mut self,
-        b: &mut Builder,
-        op: Op,
-        ty: Type,
-        scalar: Scalar,
-        x: Value,
-        y: Value,
-    ) -> Option<Value> {
+    fn on_integers(&mut self, b: &mut Builder, op: Op, ty: Type, x: Value, y: Value) -> Option<Value> {
         use Op::*;
         if let Some(bits) = b.module.as_splat_bits(y) {
-            return self.with_constant(b, op, ty, scalar, x, bits);
+            return self.with_constant(b, op, ty, x, bits);
         }
         Some(match (op, b.body.def_op(x)) {
             (And | Or | Min | Max, _) if x == y => x,
@@ -99,16 +91,9 @@ impl Simplifier<'_> {
         })
     }
 
-    fn with_constant(
-        &mut self,
-        b: &mut Builder,
-        op: Op,
-        ty: Type,
-        scalar: Scalar,
-        x: Value,
-        bits: u64,
-    ) -> Option<Value> {
+    fn with_constant(&mut self, b: &mut Builder, op: Op, ty: Type, x: Value, bits: u64) -> Option<Value> {
         use Op::*;
+        let scalar = b.type_of(x).scalar()?;
         let (ones, is_bool) = (scalar.mask(), scalar == Scalar::Bool);
         let is_power_of_two = bits.is_power_of_two() && scalar.integer(bits) > 0;
         let inner = b.body.def_op(x).and_then(|(op, args)| match *args {
