@@ -16,5 +16,6 @@ mod sampling;
 mod schedule;
 mod state;
 
+pub use execute::MAX_LINES;
 pub use image::*;
 pub use machine::*;

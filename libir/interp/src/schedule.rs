@@ -40,7 +40,7 @@ pub fn run(machine: &mut Machine, kernels: &[Kernel], together: bool) -> Outcome
         .for_each(|released| *released = Knowledge::default());
     let mut all = Printed::default();
     for mut printed in device.printed {
-        printed.lines.sort_by_key(|line| line.invocation);
+        printed.lines.sort_by_key(|line| (line.invocation.is_none(), line.invocation));
         all.lines.append(&mut printed.lines);
         all.dropped += printed.dropped;
         all.dropped_asserts += printed.dropped_asserts;

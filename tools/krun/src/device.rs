@@ -135,7 +135,7 @@ impl Device {
         let interface = self
             .check(job)
             .and_then(|()| runner::drop_idle_overrides(&mut module, job))
-            .and_then(|()| Interface::new(&module))
+            .and_then(|()| Interface::new(&module, job))
             .map_err(|error| report.fail(&sources, error))?;
         let plan = Plan::new(job, &interface).map_err(|error| report.fail_with(error))?;
         let request = Request { module, options, job, interface: &interface, plan: &plan, print, report };

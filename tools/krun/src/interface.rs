@@ -8,6 +8,10 @@ use kiln_passes::optimize::{Setting, resolve_overrides};
 
 use crate::data::layout::{self, Run};
 use crate::error::{self, Result};
+use crate::job::Job;
+
+/// The most textures or samplers in an array that declares no length.
+const OPEN_ARRAY_HANDLES: u32 = 1 << 16;
 
 pub struct Interface {
     pub reflection: Reflection,
@@ -40,7 +44,7 @@ pub enum Origin {
 }
 
 impl Interface {
-    pub fn new(module: &Module) -> Result<Interface> {
+    pub fn new(module: &Module, job: &Job) -> Result<Interface> {
         let mut fixed = std::borrow::Cow::Borrowed(module);
         if !module.overrides.is_empty() {
             resolve_overrides(fixed.to_mut(), |_, _| Setting::Default)?;
@@ -52,8 +56,10 @@ impl Interface {
                 .map(|global| fixed.types.size(global.ty))
                 .fold(0, u64::saturating_add)
         };
+        let mut reflection = Reflection::new(&fixed);
+        reflection.resources.iter_mut().for_each(|resource| close_handle_array(resource, job));
         Ok(Interface {
-            reflection: Reflection::new(&fixed),
+            reflection,
             pipes: Pipe::list(&fixed),
             workgroup_memory_bytes: fixed.entry_points().map(workgroup_memory).collect(),
         })
@@ -182,6 +188,22 @@ impl Interface {
     }
 }
 
+/// An open array of textures or samplers ends with the last element that `job` binds.
+fn close_handle_array(resource: &mut Resource, job: &Job) {
+    if let (Space::Handle, DataType::Array { length: length @ None, .. }) = (resource.space, &mut resource.ty)
+    {
+        let indices = job.bound_names().filter_map(|path| split_index(after_name(path, &resource.name)?));
+        let last = indices.map(|(index, _)| index).fold(0, u32::max);
+        *length = Some(last.min(OPEN_ARRAY_HANDLES - 1) + 1);
+    }
+}
+
+/// The `[index]` that `path` starts with, and the rest.
+fn split_index(path: &str) -> Option<(u32, &str)> {
+    let (index, rest) = path.strip_prefix('[')?.split_once(']')?;
+    Some((index.parse().ok()?, rest))
+}
+
 /// What stands in `reflection` for an entry point of the same module at another stage.
 pub fn find_entry<'a>(reflection: &'a Reflection, entry: &Entry) -> Option<&'a Entry> {
     reflection.entry_points.iter().find(|other| (&other.name, other.stage) == (&entry.name, entry.stage))
@@ -220,10 +242,7 @@ impl Place {
                 (self.offset, self.ty, path) =
                     (self.offset + u64::from(members[index].offset), members[index].ty.clone(), rest);
             } else {
-                let index = path.strip_prefix('[').and_then(|rest| rest.split_once(']'));
-                let (index, rest) = index
-                    .and_then(|(index, rest)| Some((index.parse::<u32>().ok()?, rest)))
-                    .ok_or("expected `[INDEX]`")?;
+                let (index, rest) = split_index(path).ok_or("expected `[INDEX]`")?;
                 let run = Run::of(&self.ty).filter(|run| run.length.is_none_or(|length| index < length));
                 let run = run.ok_or(format!("{ty} has no element {index}"))?;
                 let stride =

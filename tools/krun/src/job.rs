@@ -60,6 +60,31 @@ impl Job {
         self.results.push(name.into());
         self
     }
+
+    /// In the order of the command line, with those that are repeated.
+    fn all_steps(&self) -> impl Iterator<Item = &Step> {
+        let mut pending: Vec<&Step> = self.steps.iter().rev().collect();
+        std::iter::from_fn(move || {
+            let step = pending.pop()?;
+            if let Step::Repeat(_, steps) = step {
+                pending.extend(steps.iter().rev());
+            }
+            Some(step)
+        })
+    }
+
+    pub(crate) fn launched_entries(&self) -> impl Iterator<Item = &str> {
+        self.all_steps()
+            .filter_map(|step| if let Step::Launch(launch) = step { Some(&*launch.entry) } else { None })
+    }
+
+    /// All that gets data, or a sampler's settings.
+    pub(crate) fn bound_names(&self) -> impl Iterator<Item = &str> {
+        let set =
+            self.all_steps().filter_map(|step| if let Step::Set(name, _) = step { Some(name) } else { None });
+        let bound = self.bindings.iter().map(|(name, _)| name);
+        bound.chain(set).chain(self.samplers.iter().map(|(name, _)| name)).map(String::as_str)
+    }
 }
 
 impl Default for Job {

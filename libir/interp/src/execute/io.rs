@@ -1,7 +1,9 @@
 //! What leaves or enters a kernel other than through memory: printed lines, and pipes.
 
+use std::cell::LazyCell;
+
 use kiln_ir::Id;
-use kiln_ir::reflect::End;
+use kiln_ir::reflect::{End, Line};
 use smallvec::{SmallVec, smallvec};
 
 use super::Executor;
@@ -9,18 +11,24 @@ use super::memory::{read_scalar, write_scalar};
 use crate::program::{PipeAccess, Print};
 use crate::state::lanes;
 
-/// The lines that one launch keeps. Like a device's buffer, it counts the rest.
-const MAX_LINES: usize = 1 << 20;
+/// The lines that one launch keeps. Like a device's buffer, it counts the rest, and names one assert among them.
+pub const MAX_LINES: usize = 1 << 20;
 
 impl Executor<'_, '_> {
     pub(super) fn print(&mut self, print: &Print) {
         let (printed, registers) = (&mut self.device.printed[self.kernel], &self.subgroup.registers);
-        let mut position = None;
+        let (sources, span) = (&self.device.machine.module.sources, self.program.spans[self.subgroup.pc]);
+        let position = LazyCell::new(|| sources.position(span));
         for lane in lanes(self.subgroup.active) {
             if print.condition.is_some_and(|condition| registers[(condition, lane)] != 0) {
                 continue;
             }
             if printed.lines.len() >= MAX_LINES {
+                if print.site.is_assert && printed.dropped_asserts == 0 {
+                    printed
+                        .lines
+                        .push(Line { position: (*position).clone(), ..Line::of_dropped_assert(&print.site) });
+                }
                 printed.dropped += 1;
                 printed.dropped_asserts += u64::from(print.site.is_assert);
                 continue;
@@ -29,9 +37,7 @@ impl Executor<'_, '_> {
             let invocation = self.device.kernels[self.kernel].invocation(self.subgroup.who(lane));
             let mut line = print.site.line(&print.fields, &bits, invocation);
             if line.is_assert {
-                let find =
-                    || self.device.machine.module.sources.position(self.program.spans[self.subgroup.pc]);
-                line.position = position.get_or_insert_with(find).clone();
+                line.position.clone_from(&position);
             }
             self.steps += line.text.len() as u64;
             printed.lines.push(line);

@@ -6,6 +6,7 @@ mod memory;
 mod ordering;
 mod textures;
 
+pub use io::MAX_LINES;
 use kiln_ir::eval::Kernel;
 use kiln_ir::{Diagnostic, Scope};
 pub use ordering::classes;

@@ -10,15 +10,15 @@ use std::time::Duration;
 use clap::ValueEnum;
 use kiln_filter::{Product, write_products};
 use kiln_ir::reflect::Line;
-use kiln_ir::{Diagnostic, Failed, Report};
+use kiln_ir::{Failed, Report};
 use kiln_passes::{Bounds, PrintMode};
 
 pub use flags::Cli;
-use flags::{DrawFlags, Named};
+use flags::{Destination, DrawFlags, Named};
 
 use crate::error::{self, Result};
 use crate::job::{Draw, DrawState, Job, Repetitions};
-use crate::{Data, Device, DeviceKind, DeviceOptions, Outcome};
+use crate::{Data, Device, DeviceKind, DeviceOptions, Outcome, Value};
 
 pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     let mut options = cli.checks.apply(cli.compiler.clone());
@@ -117,7 +117,7 @@ impl DrawFlags {
 }
 
 /// What to save, and where.
-fn saved(cli: &Cli) -> impl Iterator<Item = (&str, &flags::Destination)> {
+fn saved(cli: &Cli) -> impl Iterator<Item = (&str, &Destination)> {
     let picture = cli.draw.output.iter().map(|file| ("0", file));
     cli.save.iter().map(|named| (named.name.as_str(), &named.value)).chain(picture)
 }
@@ -143,7 +143,7 @@ fn write_outcome(cli: &Cli, job: &Job, outcome: &Outcome, report: &mut Report) -
         let _ = writeln!(std::io::stderr(), "time: {} {median:.4} ms{spread}", timing.name);
     }
     let (shown, to_save) = outcome.values.split_at(cli.show.len());
-    let shown: String = shown.iter().map(crate::Value::to_json).collect();
+    let shown: String = shown.iter().map(Value::to_json).collect();
     let shown = Product::new(None, shown.as_bytes());
     if outcome.failed_asserts > 0 {
         write_products(&[shown], report)?;
@@ -154,8 +154,9 @@ fn write_outcome(cli: &Cli, job: &Job, outcome: &Outcome, report: &mut Report) -
         ))));
     }
 
-    let encode = |((name, destination), value): ((&str, &flags::Destination), &crate::Value)| -> Result<_, Diagnostic> {
-        value.to_file(destination.format, &picture_sizes(job, name)).map_err(|problem| error::bad_data(format!("cannot save `{name}`: {problem}")))
+    let encode = |((name, file), value): ((&str, &Destination), &Value)| {
+        let bytes = value.to_file(file.format, &picture_sizes(job, name));
+        bytes.map_err(|problem| error::bad_data(format!("cannot save `{name}`: {problem}")))
     };
     let files: Vec<Vec<u8>> = saved(cli)
         .zip(to_save)

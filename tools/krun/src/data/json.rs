@@ -9,6 +9,31 @@ use serde_json::Value;
 use super::layout::{self, Run};
 use crate::error::list;
 
+type Fields = serde_json::Map<String, Value>;
+
+/// Also takes the floats that JSON lacks without their quotes: a shell strips those, and Python writes none.
+pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
+    serde_json::from_slice(text).or_else(|_| serde_json::from_slice(&with_quoted_floats(text)))
+}
+
+fn with_quoted_floats(text: &[u8]) -> Vec<u8> {
+    let is_in_word = |byte: &u8| byte.is_ascii_alphanumeric() || *byte == b'-';
+    let (mut quoted, mut is_in_string, mut is_escaped) = (Vec::new(), false, false);
+    for token in text.chunk_by(|a, b| is_in_word(a) && is_in_word(b)) {
+        let magnitude = token.strip_prefix(b"-").unwrap_or(token);
+        if !is_in_string
+            && ["nan", "inf", "infinity"].iter().any(|word| magnitude.eq_ignore_ascii_case(word.as_bytes()))
+        {
+            quoted.extend([b"\"", token, b"\""].concat());
+        } else {
+            quoted.extend(token);
+        }
+        is_in_string ^= token == b"\"" && !is_escaped;
+        is_escaped = token == b"\\" && !is_escaped;
+    }
+    quoted
+}
+
 /// How many elements `value` has for the run-time array of `ty`.
 pub fn runtime_length(value: &Value, ty: &DataType) -> u64 {
     let last = match (value, ty) {
@@ -54,7 +79,11 @@ fn store(value: &Value, ty: &DataType, bytes: &mut [u8]) -> Result<(), Mismatch>
             bytes[..size].copy_from_slice(&bits.to_le_bytes()[..size]);
             Ok(())
         }
-        (DataType::Struct { members, .. }, Value::Object(fields)) => store_members(fields, members, bytes),
+        (DataType::Struct { members, .. }, Value::Object(fields))
+            if !is_for_inner_struct(fields, members) =>
+        {
+            store_members(fields, members, bytes)
+        }
         (DataType::Struct { members, .. }, _) => match &members[..] {
             [only] => store(value, &only.ty, &mut bytes[only.offset as usize..]),
             _ => Err(mismatch()),
@@ -76,11 +105,12 @@ fn store(value: &Value, ty: &DataType, bytes: &mut [u8]) -> Result<(), Mismatch>
     }
 }
 
-fn store_members(
-    fields: &serde_json::Map<String, Value>,
-    members: &[Member],
-    bytes: &mut [u8],
-) -> Result<(), Mismatch> {
+/// Whether `fields` are those of a struct that is the only member of another.
+fn is_for_inner_struct(fields: &Fields, members: &[Member]) -> bool {
+    matches!(members, [Member { name, ty: DataType::Struct { .. }, .. }] if !fields.contains_key(name.as_str()))
+}
+
+fn store_members(fields: &Fields, members: &[Member], bytes: &mut [u8]) -> Result<(), Mismatch> {
     if let Some(stray) = fields.keys().find(|key| members.iter().all(|member| member.name != **key)) {
         let names = list(members.iter().map(|member| &member.name));
         return Err(Mismatch::new(format!("expected the members {names}, found `{stray}`")));

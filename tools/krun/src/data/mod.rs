@@ -40,14 +40,14 @@ impl Data {
                 .map_err(|_| format!("`{text}` is neither `zeros:COUNT` nor `zeros:WIDTHxHEIGHT`"));
         }
         let Some(format) = FileFormat::of(Path::new(text)) else {
-            return serde_json::from_str(text).map(Data::Json).map_err(|error| {
+            return json::parse(text.as_bytes()).map(Data::Json).map_err(|error| {
                 format!("the value is not JSON ({error}), `zeros:COUNT`, or a {} file", FileFormat::LIST)
             });
         };
         let bytes = std::fs::read(text).map_err(|error| format!("cannot read {text}: {error}"))?;
         match format {
             FileFormat::Bin => Ok(Data::Bytes(bytes)),
-            FileFormat::Json => serde_json::from_slice(bytes.strip_prefix(BOM).unwrap_or(&bytes))
+            FileFormat::Json => json::parse(bytes.strip_prefix(BOM).unwrap_or(&bytes))
                 .map(Data::Json)
                 .map_err(|error| error.to_string()),
             FileFormat::Npy => NdArray::read(&bytes).map(Data::Array),

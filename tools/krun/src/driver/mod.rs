@@ -6,6 +6,7 @@
 #![allow(unsafe_code)]
 
 pub mod cuda;
+mod defines;
 mod fill;
 pub mod opencl;
 mod spirv;
@@ -94,8 +95,8 @@ pub trait Streams<D: Driver> {
 /// A back end's product, or what stands in for it.
 pub struct Code<'a> {
     pub bytes: &'a [u8],
-    /// From the reflection.
-    pub features: &'a [String],
+    /// Of the generated code.
+    pub reflection: &'a Reflection,
     pub job: &'a Job,
     pub options: &'a kiln::Options,
 }

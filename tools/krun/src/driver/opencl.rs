@@ -207,8 +207,10 @@ impl Driver for OpenCl {
         kiln::Target::Spirv
     }
 
-    fn load(&self, Code { bytes: code, job, .. }: Code) -> Result<Program> {
-        self.check_capabilities(&Spirv::read(code)?)?;
+    fn load(&self, code: Code) -> Result<Program> {
+        let (spirv, job) = (Spirv::specialized(&code)?, code.job);
+        self.check_capabilities(&spirv)?;
+        let code: &[u8] = bytemuck::cast_slice(&spirv.words);
         let devices = [self.device.id()];
         if job.links.is_empty() {
             let mut program =

@@ -1,7 +1,11 @@
 //! The little that a driver has to know of a SPIR-V file.
 
-use rspirv::spirv::{Capability, ExecutionModel, Op};
+use std::collections::HashMap;
 
+use kiln_ir::Scalar;
+use rspirv::spirv::{Capability, Decoration, ExecutionModel, Op};
+
+use super::Code;
 use crate::error::{self, Result};
 
 const HEADER_WORDS: usize = 5;
@@ -31,11 +35,7 @@ impl Spirv {
                     capabilities.extend(Capability::from_u32(number).map(|known| format!("{known:?}")))
                 }
                 (Some(Op::EntryPoint), [model, _, name @ ..]) => {
-                    let name =
-                        std::ffi::CStr::from_bytes_until_nul(bytemuck::cast_slice(name)).unwrap_or_default();
-                    entry_points.extend(
-                        ExecutionModel::from_u32(*model).map(|model| (model, name.to_string_lossy().into())),
-                    );
+                    entry_points.extend(ExecutionModel::from_u32(*model).map(|model| (model, text(name))));
                 }
                 _ => {}
             }
@@ -45,4 +45,63 @@ impl Spirv {
         }
         Ok(Spirv { words, capabilities, entry_points })
     }
+
+    /// Reads `code`, and makes what `-D` says the defaults of its specialisation constants.
+    pub fn specialized(code: &Code) -> Result<Spirv> {
+        let mut spirv = Spirv::read(code.bytes)?;
+        let (mut names, mut numbers, mut types) = (HashMap::new(), HashMap::new(), HashMap::new());
+        let mut rest = &mut spirv.words[HEADER_WORDS..];
+        while let Some([first, operands @ ..]) =
+            rest.first().map(|&first| first as usize >> 16).and_then(|length| rest.split_off_mut(..length))
+        {
+            match (Op::from_u32(*first & 0xffff), operands) {
+                (Some(Op::Name), [id, name @ ..]) => names.extend([(*id, text(name))]),
+                (Some(Op::Decorate), &mut [id, decoration, number])
+                    if decoration == Decoration::SpecId as u32 =>
+                {
+                    numbers.insert(id, number);
+                }
+                (
+                    Some(Op::SpecConstant | Op::SpecConstantTrue | Op::SpecConstantFalse),
+                    [ty, id, value @ ..],
+                ) => {
+                    let (Some(&scalar), Some(&number)) = (types.get(ty), numbers.get(id)) else { continue };
+                    let name = names.get(id).map_or("", String::as_str);
+                    let Some(bits) = code.define_for(name, Some(number), scalar)? else { continue };
+                    if scalar == Scalar::Bool {
+                        let op = if bits == 0 { Op::SpecConstantFalse } else { Op::SpecConstantTrue };
+                        *first = *first & !0xffff | op as u32;
+                    }
+                    value.iter_mut().zip([bits, bits >> 32]).for_each(|(word, bits)| *word = bits as u32);
+                }
+                (Some(op), [id, operands @ ..]) => {
+                    types.extend(scalar_type(op, operands).map(|scalar| (*id, scalar)))
+                }
+                _ => {}
+            }
+        }
+        Ok(spirv)
+    }
+}
+
+fn text(words: &[u32]) -> String {
+    std::ffi::CStr::from_bytes_until_nul(bytemuck::cast_slice(words))
+        .unwrap_or_default()
+        .to_string_lossy()
+        .into()
+}
+
+/// The scalar that an instruction declares, from the operands after its id.
+fn scalar_type(op: Op, operands: &[u32]) -> Option<Scalar> {
+    Some(match (op, operands) {
+        (Op::TypeBool, _) => Scalar::Bool,
+        (Op::TypeInt, [32, 0]) => Scalar::U32,
+        (Op::TypeInt, [32, 1]) => Scalar::I32,
+        (Op::TypeInt, [64, 0]) => Scalar::U64,
+        (Op::TypeInt, [64, 1]) => Scalar::I64,
+        (Op::TypeFloat, [16]) => Scalar::F16,
+        (Op::TypeFloat, [32]) => Scalar::F32,
+        (Op::TypeFloat, [64]) => Scalar::F64,
+        _ => return None,
+    })
 }

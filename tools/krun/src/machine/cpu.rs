@@ -2,9 +2,9 @@
 
 use std::time::{Duration, Instant};
 
-use kiln_interp::{Launch, Options, Resource};
+use kiln_interp::{Launch, MAX_LINES, Options, Resource};
 use kiln_ir::reflect::{Printed, Reflection};
-use kiln_ir::{GlobalId, Module, PipeId, Stage};
+use kiln_ir::{GlobalId, Id, Module, PipeId, Stage};
 use kiln_passes::PrintMode;
 
 use super::{Dispatch, Machine};
@@ -35,7 +35,8 @@ pub struct Cpu<'a> {
     module: &'a Module,
     interface: &'a Interface,
     homes: Vec<Home>,
-    pipes: Vec<HostEnd>,
+    /// What has come out of each pipe. The optimiser keeps every pipe, in order.
+    drained: Vec<Vec<u8>>,
     print: PrintMode,
 }
 
@@ -44,12 +45,6 @@ enum Home {
     Global(GlobalId),
     /// The optimiser has dropped it.
     Here(Resource),
-}
-
-struct HostEnd {
-    /// `None` if the optimiser has dropped the pipe.
-    pipe: Option<PipeId>,
-    drained: Vec<u8>,
 }
 
 impl<'a> Cpu<'a> {
@@ -69,16 +64,12 @@ impl<'a> Cpu<'a> {
                 homes[resource] = Home::Global(global);
             }
         }
-        let pipes = interface.pipes.iter().map(|pipe| HostEnd {
-            pipe: module.pipes.ids().find(|&id| module.pipes[id].name == pipe.name),
-            drained: Vec::new(),
-        });
         Ok(Cpu {
             machine: kiln_interp::Machine::new(module, options)?,
             module,
             interface,
             homes,
-            pipes: pipes.collect(),
+            drained: vec![Vec::new(); interface.pipes.len()],
             print,
         })
     }
@@ -93,13 +84,6 @@ impl<'a> Cpu<'a> {
     fn range(&mut self, resource: usize, offset: u64, length: usize) -> &mut [u8] {
         let Resource::Buffer(bytes) = self.contents(resource) else { unreachable!("a range of a buffer") };
         &mut bytes[offset as usize..][..length]
-    }
-
-    fn collect(&mut self, pipe: usize) {
-        let HostEnd { pipe: id, drained } = &mut self.pipes[pipe];
-        if let Some(id) = id.filter(|_| self.interface.pipes[pipe].reader.is_none()) {
-            drained.extend(self.machine.drain(id));
-        }
     }
 }
 
@@ -125,42 +109,30 @@ impl Machine for Cpu<'_> {
         Ok(())
     }
 
-    fn reset_pipe(&mut self, pipe: usize, capacity: u32) -> Result<()> {
-        self.pipes[pipe].drained.clear();
-        if let Some(id) = self.pipes[pipe].pipe {
-            self.machine.drain(id);
-            self.machine.set_capacity(id, capacity);
-        }
-        Ok(())
+    fn reset_pipe(&mut self, pipe: usize, capacity: u32) {
+        self.drained[pipe].clear();
+        self.machine.drain(PipeId::from_index(pipe));
+        self.machine.set_capacity(PipeId::from_index(pipe), capacity);
     }
 
     fn feed(&mut self, pipe: usize, elements: &[u8]) {
-        match &mut self.pipes[pipe] {
-            HostEnd { pipe: Some(id), .. } => self.machine.feed(*id, elements),
-            HostEnd { drained, .. } => drained.extend_from_slice(elements),
-        }
+        self.machine.feed(PipeId::from_index(pipe), elements);
     }
 
     fn drain(&mut self, pipe: usize) -> Result<Vec<u8>> {
-        Ok(std::mem::take(&mut self.pipes[pipe].drained))
+        Ok(std::mem::take(&mut self.drained[pipe]))
     }
 
     fn pipe_length(&mut self, pipe: usize) -> Result<u64> {
-        let HostEnd { pipe: id, drained } = &self.pipes[pipe];
-        let at_host = drained.len() as u64 / u64::from(self.interface.pipes[pipe].element_stride.max(1));
-        Ok(at_host + id.map_or(0, |id| self.machine.pipe_len(id) as u64))
+        let at_host = self.drained[pipe].len() / self.interface.pipes[pipe].element_stride.max(1) as usize;
+        Ok((at_host + self.machine.pipe_len(PipeId::from_index(pipe))) as u64)
     }
 
     fn is_concurrent(&self) -> bool {
         true
     }
 
-    fn launch(
-        &mut self,
-        dispatches: &[Dispatch],
-        together: bool,
-        printed: &mut Vec<Printed>,
-    ) -> Result<Duration> {
+    fn launch(&mut self, batch: &[Dispatch], together: bool, printed: &mut Vec<Printed>) -> Result<Duration> {
         let find = |&Dispatch { entry, workgroups }: &Dispatch| {
             let name = &self.interface.entry(entry).name;
             let found = self
@@ -169,14 +141,21 @@ impl Machine for Cpu<'_> {
                 .find(|(_, function, entry)| function.name == *name && entry.stage == Stage::Compute);
             found.map(|(entry, ..)| Launch { entry, workgroups }).ok_or_else(|| error::dropped_entry(name))
         };
-        let launches: Vec<Launch> = dispatches.iter().map(find).collect::<Result<_>>()?;
+        let launches: Vec<Launch> = batch.iter().map(find).collect::<Result<_>>()?;
         let start = Instant::now();
         let outcome =
             if together { self.machine.run_together(&launches) } else { self.machine.launch(launches[0]) };
         let time = start.elapsed();
         printed.extend((self.print != PrintMode::Off).then_some(outcome.printed));
-        (0..self.pipes.len()).for_each(|pipe| self.collect(pipe));
+        for pipe in self.module.pipes.ids().filter(|pipe| self.interface.pipes[pipe.index()].reader.is_none())
+        {
+            self.drained[pipe.index()].extend(self.machine.drain(pipe));
+        }
         outcome.fault.map_or(Ok(time), Err)
+    }
+
+    fn print_room(&self) -> String {
+        format!("the interpreter keeps {MAX_LINES} lines of each launch")
     }
 
     fn draw(&mut self, _: [usize; 2], _: &mut Pass, _: &mut Vec<Printed>) -> Result<Duration> {

@@ -58,10 +58,7 @@ impl<'a, D: Driver> Gpu<'a, D> {
             prints_natively: options.target.print == PrintMode::Native,
         };
         let bytes = job.code.as_ref().unwrap_or(&code);
-        Ok(Gpu {
-            program: driver.load(Code { bytes, features: &state.reflection.features, job, options })?,
-            state,
-        })
+        Ok(Gpu { program: driver.load(Code { bytes, reflection: &state.reflection, job, options })?, state })
     }
 }
 
@@ -226,8 +223,8 @@ impl<D: Driver> Machine for Gpu<'_, D> {
         self.state.store.swap(first, second)
     }
 
-    fn reset_pipe(&mut self, pipe: usize, capacity: u32) -> Result<()> {
-        self.state.pipes.reset(pipe, capacity)
+    fn reset_pipe(&mut self, pipe: usize, capacity: u32) {
+        self.state.pipes.reset(pipe, capacity);
     }
 
     fn feed(&mut self, pipe: usize, elements: &[u8]) {
@@ -246,20 +243,15 @@ impl<D: Driver> Machine for Gpu<'_, D> {
         self.state.driver.streams().is_some()
     }
 
-    fn launch(
-        &mut self,
-        dispatches: &[Dispatch],
-        together: bool,
-        printed: &mut Vec<Printed>,
-    ) -> Result<Duration> {
+    fn launch(&mut self, batch: &[Dispatch], together: bool, printed: &mut Vec<Printed>) -> Result<Duration> {
         let Gpu { program, state } = self;
-        for (index, dispatch) in dispatches.iter().enumerate() {
+        for (index, dispatch) in batch.iter().enumerate() {
             state.prepare(dispatch.entry, index, together)?;
         }
         let call = |(index, dispatch): (usize, &Dispatch)| {
             Ok((state.call(&[dispatch.entry], index, None)?, dispatch.workgroups))
         };
-        let calls: Vec<_> = dispatches.iter().enumerate().map(call).collect::<Result<_>>()?;
+        let calls: Vec<_> = batch.iter().enumerate().map(call).collect::<Result<_>>()?;
         let time = match state.driver.streams().filter(|_| together) {
             None => state.driver.launch(program, &calls[0].0, calls[0].1)?,
             Some(streams) => {
@@ -274,10 +266,17 @@ impl<D: Driver> Machine for Gpu<'_, D> {
             }
         };
         drop(calls);
-        for index in 0..dispatches.len() {
+        for index in 0..batch.len() {
             printed.push(state.take_printed(index)?);
         }
         state.pipes.finish(together).map(|()| time)
+    }
+
+    fn print_room(&self) -> String {
+        format!(
+            "it has {} bytes for each launch; `--print-buffer BYTES` gives more",
+            self.state.job.print_buffer_bytes
+        )
     }
 
     fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration> {

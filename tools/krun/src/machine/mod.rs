@@ -32,6 +32,7 @@ pub trait Machine {
 
     fn write(&mut self, resource: usize, offset: u64, bytes: &[u8]) -> Result<()>;
 
+    /// Not for textures: an image on a device is made for one use.
     fn swap(&mut self, first: usize, second: usize) -> Result<()> {
         let [a, b] = [self.get(first)?, self.get(second)?];
         self.put(first, b);
@@ -40,7 +41,7 @@ pub trait Machine {
     }
 
     /// Empties a pipe and gives it a capacity.
-    fn reset_pipe(&mut self, pipe: usize, capacity: u32) -> Result<()>;
+    fn reset_pipe(&mut self, pipe: usize, capacity: u32);
 
     /// The host's end takes any number of elements, and hands them on as there is room.
     fn feed(&mut self, pipe: usize, elements: &[u8]);
@@ -55,12 +56,10 @@ pub trait Machine {
     fn is_concurrent(&self) -> bool;
 
     /// Adds to `printed` even if it fails. `together` says that the host, too, works the pipes meanwhile.
-    fn launch(
-        &mut self,
-        dispatches: &[Dispatch],
-        together: bool,
-        printed: &mut Vec<Printed>,
-    ) -> Result<Duration>;
+    fn launch(&mut self, batch: &[Dispatch], together: bool, printed: &mut Vec<Printed>) -> Result<Duration>;
+
+    /// How much one launch may print, as advice for when it has printed more.
+    fn print_room(&self) -> String;
 
     fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration>;
 }

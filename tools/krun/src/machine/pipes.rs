@@ -53,11 +53,10 @@ impl<'a, D: Driver> Pipes<'a, D> {
         Pipes { driver, channels: interface.pipes.iter().map(channel).collect(), stalled: RefCell::default() }
     }
 
-    pub fn reset(&mut self, pipe: usize, capacity: u32) -> Result<()> {
+    pub fn reset(&mut self, pipe: usize, capacity: u32) {
         let channel = &mut self.channels[pipe];
         (channel.capacity, channel.buffer) = (capacity, None);
         channel.at_host.get_mut().clear();
-        Ok(())
     }
 
     pub fn feed(&mut self, pipe: usize, elements: &[u8]) {

@@ -84,10 +84,12 @@ impl<'a, D: Driver> Store<'a, D> {
         Ok(())
     }
 
-    /// Push constants never leave the host, and an image on a device is made for one use.
     pub fn swap(&mut self, first: usize, second: usize) -> Result<()> {
-        let [a, b] = [first, second].map(|resource| self.interface.resource(resource).space);
-        if [a, b].iter().any(|space| matches!(space, Space::Handle | Space::PushConstant)) {
+        // Push constants never leave the host.
+        if [first, second]
+            .iter()
+            .any(|&resource| self.interface.resource(resource).space == Space::PushConstant)
+        {
             for resource in [first, second] {
                 self.slots[resource] = Slot::Host(self.get(resource)?);
             }
@@ -166,15 +168,15 @@ pub fn check_image(driver: &impl Driver, dimension: Dimension, image: &kiln_inte
     let limits = driver.properties();
     let most = limits.texture_extent[if dimension == Dimension::Cube { 1 } else { dimension as usize }];
     let largest = image.size.into_iter().fold(1, u32::max);
-    match () {
-        () if largest > most => {
-            Err(format!("{largest} texels along one axis are more than the {} device's {most}", limits.name))
-        }
-        () if image.layers > limits.texture_layers => Err(format!(
+    let excess = if largest > most {
+        format!("{largest} texels along one axis are more than the {} device's {most}", limits.name)
+    } else if image.layers > limits.texture_layers {
+        format!(
             "{} layers are more than the {} device's {}",
             image.layers, limits.name, limits.texture_layers
-        )),
-        () => Ok(()),
-    }
-    .map_err(error::past_limit)
+        )
+    } else {
+        return Ok(());
+    };
+    Err(error::past_limit(excess))
 }

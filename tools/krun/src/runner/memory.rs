@@ -180,15 +180,8 @@ impl<'a> Memory<'a> {
     ) -> Result<()> {
         let resource = self.interface.resource(index);
         let count = handle_count(&resource.ty);
-        let mut handles = match self.states[index]
-            .size
-            .filter(|_| elements.len() < count)
-            .map(|_| self.machine.get(index))
-            .transpose()?
-        {
-            Some(Resource::Handles(handles)) => handles,
-            _ => vec![Handle { image: None, sampler: Sampler::default() }; count],
-        };
+        let keeps_others = self.states[index].size.is_some() && elements.len() < count;
+        let mut handles = if keeps_others { self.handles(index)? } else { vec![Handle::default(); count] };
         for (element, image) in elements.clone().zip(std::iter::repeat_n(image, elements.len())) {
             handles[element] = Handle { image, sampler: self.sampler(resource, element) };
         }
@@ -339,10 +332,8 @@ impl<'a> Memory<'a> {
         let Some(texture) = texture_of(&place.ty) else {
             return self.read(name, &place).map(|bytes| Value::Buffer(place.ty, bytes));
         };
-        let Resource::Handles(mut handles) = self.machine.get(place.resource)? else {
-            unreachable!("a texture is a handle")
-        };
-        Ok(Value::Image(texture, handles.swap_remove(place.offset as usize).image.expect("a bound texture")))
+        let handle = self.handles(place.resource)?.swap_remove(place.offset as usize);
+        Ok(Value::Image(texture, handle.image.expect("a bound texture")))
     }
 
     /// The number of elements in a pipe, or the integers at a place.
@@ -408,7 +399,29 @@ impl<'a> Memory<'a> {
                 "cannot swap `{first}`, of type {a}, and `{second}`, of type {b}"
             )));
         }
-        self.states.swap(a.resource, b.resource);
+        if texture_of(&a.ty).is_some() {
+            self.states.swap(a.resource, b.resource);
+            return self.swap_images(a.resource, b.resource);
+        }
+        // Both are given in full, but one may wrap the other in a struct, and so have other members.
+        let sizes = (self.states[b.resource].size, self.states[a.resource].size);
+        (self.states[a.resource].size, self.states[b.resource].size) = sizes;
         self.machine.swap(a.resource, b.resource)
+    }
+
+    /// The settings of a combined sampler stay with its name.
+    fn swap_images(&mut self, first: usize, second: usize) -> Result<()> {
+        let (mut a, mut b) = (self.handles(first)?, self.handles(second)?);
+        a.iter_mut().zip(&mut b).for_each(|(a, b)| std::mem::swap(&mut a.image, &mut b.image));
+        self.machine.put(first, Resource::Handles(a));
+        self.machine.put(second, Resource::Handles(b));
+        Ok(())
+    }
+
+    fn handles(&mut self, resource: usize) -> Result<Vec<Handle>> {
+        let Resource::Handles(handles) = self.machine.get(resource)? else {
+            unreachable!("a texture or a sampler")
+        };
+        Ok(handles)
     }
 }

@@ -81,10 +81,7 @@ pub fn run(
     let outcome = runner.run();
     if runner.dropped_lines > 0 {
         let message = format!("the print buffer was full, and {} lines were dropped", runner.dropped_lines);
-        let help = format!(
-            "it has {} bytes for each launch; `--print-buffer BYTES` gives more",
-            job.print_buffer_bytes
-        );
+        let help = runner.memory.machine.print_room();
         report.add(&Sources::default(), Diagnostic::warning("W0850", message).help(help));
     }
     outcome
@@ -115,7 +112,7 @@ impl Runner<'_> {
     fn pass(&mut self, is_first: bool) -> Result<()> {
         for (index, pipe) in self.interface.pipes.iter().enumerate() {
             let capacity = self.capacity(pipe)?;
-            self.memory.machine.reset_pipe(index, capacity)?;
+            self.memory.machine.reset_pipe(index, capacity);
         }
         for (name, data) in &self.job.bindings {
             if is_first || !self.memory.is_kept_between_runs(name) {

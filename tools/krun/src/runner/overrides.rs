@@ -8,7 +8,7 @@ use kiln_ir::{
 };
 use kiln_passes::optimize::{Setting, resolve_overrides};
 
-use crate::job::{Job, Step};
+use crate::job::Job;
 
 /// Takes such overrides out of `module`, with the entry points that `job` does not run. Resources stay.
 pub fn drop_idle_overrides(module: &mut Module, job: &Job) -> Result<(), Diagnostic> {
@@ -43,8 +43,7 @@ fn is_unset(module: &Module, id: OverrideId) -> bool {
 
 /// `None` if the job names an entry point that is not there, which the plan reports.
 fn running_entries(module: &Module, job: &Job) -> Option<Vec<FuncId>> {
-    let mut wanted = Vec::new();
-    add_launches(&job.steps, &mut wanted);
+    let mut wanted: Vec<_> = job.launched_entries().map(|name| (Stage::Compute, Some(name))).collect();
     match &job.draw {
         Some(draw) => wanted.extend([
             (Stage::Vertex, draw.vertex_entry.as_deref()),
@@ -64,16 +63,6 @@ fn running_entries(module: &Module, job: &Job) -> Option<Vec<FuncId>> {
         }
     }
     Some(entries)
-}
-
-fn add_launches<'a>(steps: &'a [Step], wanted: &mut Vec<(Stage, Option<&'a str>)>) {
-    for step in steps {
-        match step {
-            Step::Launch(launch) => wanted.push((Stage::Compute, Some(&launch.entry))),
-            Step::Repeat(_, steps) => add_launches(steps, wanted),
-            Step::Set(..) | Step::Update(..) | Step::Swap(..) => {}
-        }
-    }
 }
 
 /// Among other values. `module` must be compact, so that each of its types is in use.

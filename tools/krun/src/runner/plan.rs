@@ -15,8 +15,8 @@ pub struct Plan {
 impl Plan {
     /// Fails on a wrong name, so that a slip in the last launch does not wait for all the others.
     pub fn new(job: &Job, interface: &Interface) -> Result<Plan> {
-        let mut entries = Vec::new();
-        add_launched(&job.steps, interface, &mut entries)?;
+        let launched = job.launched_entries().map(|name| interface.entry_named(Stage::Compute, Some(name)));
+        let mut entries: Vec<usize> = launched.collect::<Result<_>>()?;
         if let Some(draw) = &job.draw {
             entries.extend(super::draw::entries(draw, interface)?);
         }
@@ -46,15 +46,4 @@ impl Plan {
             kiln_passes::optimize::keep_reachable(module, roots);
         }
     }
-}
-
-fn add_launched(steps: &[Step], interface: &Interface, entries: &mut Vec<usize>) -> Result<()> {
-    for step in steps {
-        match step {
-            Step::Launch(launch) => entries.push(interface.entry_named(Stage::Compute, Some(&launch.entry))?),
-            Step::Repeat(_, steps) => add_launched(steps, interface, entries)?,
-            Step::Set(..) | Step::Update(..) | Step::Swap(..) => {}
-        }
-    }
-    Ok(())
 }

@@ -36,7 +36,7 @@ pub fn create_multisampled(vulkan: &Vulkan, texture: Texture, image: &Image) -> 
     let compiled = compiled.map_err(|error| Diagnostic::bug(error.to_string()))?;
     let reflection: &Reflection = &serde_json::from_str(&compiled.reflection).expect("a reflection");
     let program =
-        vulkan.load(Code { bytes: &compiled.code, features: &[], job, options: &Default::default() })?;
+        vulkan.load(Code { bytes: &compiled.code, reflection, job, options: &Default::default() })?;
 
     let plain = Texture::new(Dimension::D2, TextureClass::Sampled(texture.scalar()));
     let source = vulkan.create_image(plain, &fill::source(image, 0, 0))?;

@@ -25,12 +25,14 @@ pub struct Support {
     features: Features,
 }
 
-const EXTENSIONS: [&CStr; 5] = [
+const EXTENSIONS: [&CStr; 6] = [
     ext::shader_atomic_float::NAME,
     khr::cooperative_matrix::NAME,
     khr::shader_maximal_reconvergence::NAME,
     khr::shader_subgroup_uniform_control_flow::NAME,
     ext::robustness2::NAME,
+    // With it, a point is one pixel unless the shader gives a size, as on WebGPU.
+    khr::maintenance5::NAME,
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -43,6 +45,7 @@ struct Features {
     matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
     reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
     robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
+    maintenance5: vk::PhysicalDeviceMaintenance5FeaturesKHR<'static>,
     uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
 }
 
@@ -65,6 +68,7 @@ impl Features {
             unlinked(&mut self.reconvergence),
             unlinked(&mut self.uniform_flow),
             unlinked(&mut self.robustness),
+            unlinked(&mut self.maintenance5),
         ];
         let known = extended.into_iter().zip(EXTENSIONS).filter(|(_, name)| extensions.contains(name));
         let head = vk::PhysicalDeviceFeatures2::default().features(self.core);

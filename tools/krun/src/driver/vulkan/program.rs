@@ -36,8 +36,8 @@ pub struct Pipeline {
 
 impl Program {
     pub fn new(context: &Rc<Context>, code: Code) -> Result<Program> {
-        let Spirv { words, capabilities, entry_points } = Spirv::read(code.bytes)?;
-        let mut needs = capabilities.iter().chain(code.features);
+        let Spirv { words, capabilities, entry_points } = Spirv::specialized(&code)?;
+        let mut needs = capabilities.iter().chain(&code.reflection.features);
         if let Some(feature) = needs.find_map(|need| context.support.missing_feature(need)) {
             return Err(lacks(feature));
         }

@@ -175,8 +175,8 @@ impl Driver for WebGpu {
         kiln::Target::Wgsl
     }
 
-    fn load(&self, Code { bytes, options, .. }: Code) -> Result<Program> {
-        Program::new(self, bytes, options)
+    fn load(&self, code: Code) -> Result<Program> {
+        Program::new(self, &code)
     }
 
     fn create_buffer(&self, size: u64, bytes: &[u8]) -> Result<wgpu::Buffer> {

@@ -10,7 +10,7 @@ use wgpu::{BindingResource, BindingType, ShaderStages};
 
 use super::{WebGpu, texture};
 use crate::data::layout::{self, compares, handle_type};
-use crate::driver::{Argument, Call, Driver};
+use crate::driver::{Argument, Call, Code, Driver};
 use crate::error::{self, Result};
 
 pub struct Program {
@@ -21,30 +21,27 @@ pub struct Program {
 pub struct Module {
     pub shader: wgpu::ShaderModule,
     entry_points: Vec<(naga::ShaderStage, String)>,
-    /// What `-D` sets in code from elsewhere. Our own has those values built in.
+    /// What `-D` sets, by the keys that WebGPU takes.
     overrides: Vec<(String, f64)>,
 }
 
 impl Program {
-    pub fn new(gpu: &WebGpu, code: &[u8], options: &kiln::Options) -> Result<Program> {
-        let text = str::from_utf8(code)
+    pub fn new(gpu: &WebGpu, code: &Code) -> Result<Program> {
+        let text = str::from_utf8(code.bytes)
             .map_err(|_| error::bad_data("the code is not WGSL: it is not UTF-8 text"))?;
         let text = text.strip_prefix('\u{feff}').unwrap_or(text);
         let parsed = naga::front::wgsl::parse_str(text).map_err(|error| {
             error::device("wgpu cannot read the WGSL").note(error.emit_to_string(text).trim_end())
         })?;
-        let overrides = parsed.overrides.iter().filter_map(|(_, declared)| {
-            let define = options
-                .resolve
-                .defines
-                .iter()
-                .rfind(|define| declared.name.as_deref() == Some(&define.name))?;
-            let text = define.value.as_deref().unwrap_or("true");
-            let number = text.trim_end_matches(['u', 'i', 'f', 'h']).parse().ok();
-            let value = number.or(text.parse::<bool>().ok().map(f64::from))?;
-            Some((declared.id.map_or(define.name.to_string(), |id| id.to_string()), value))
-        });
-        let overrides = overrides.collect();
+        let mut overrides = Vec::new();
+        for (_, declared) in parsed.overrides.iter() {
+            let (name, id) = (declared.name.clone().unwrap_or_default(), declared.id.map(u32::from));
+            if let Some(scalar) = parsed.types[declared.ty].inner.scalar().and_then(scalar_of)
+                && let Some(bits) = code.define_for(&name, id, scalar)?
+            {
+                overrides.push((id.map_or(name, |id| id.to_string()), scalar.decode(bits)));
+            }
+        }
         let entry_points = parsed.entry_points.into_iter().map(|entry| (entry.stage, entry.name)).collect();
         let description =
             wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text.into()) };
@@ -89,6 +86,18 @@ impl Module {
             self.entry_points.iter().filter(|(stage, _)| *stage == wanted).map(|(_, name)| name.as_str());
         Call::<WebGpu>::symbol(entry, symbols)
     }
+}
+
+fn scalar_of(scalar: naga::Scalar) -> Option<Scalar> {
+    Some(match scalar {
+        naga::Scalar::BOOL => Scalar::Bool,
+        naga::Scalar::I32 => Scalar::I32,
+        naga::Scalar::U32 => Scalar::U32,
+        naga::Scalar::F16 => Scalar::F16,
+        naga::Scalar::F32 => Scalar::F32,
+        naga::Scalar::F64 => Scalar::F64,
+        _ => return None,
+    })
 }
 
 fn wgpu_stage(stage: Stage) -> (naga::ShaderStage, ShaderStages) {
