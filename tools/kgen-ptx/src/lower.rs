@@ -231,6 +231,9 @@ fn lacks(op: Op, ty: Type) -> bool {
         Rem => scalar.is_some_and(Scalar::is_float),
         MulHigh | And | Or | Xor | Not | ReverseBits | Dot4I8Packed | Dot4U8Packed => false,
         CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => false,
+        // `ptxas` (13.0 to 13.2 at least) can take the `bfe` of a value that a warp shares for shared too, though
+        // each lane has its own offset. The hardware does both of these with shifts anyway.
+        ExtractBits | InsertBits => true,
         QuadBroadcast | QuadSwapX | QuadSwapY | QuadSwapDiagonal | WorkgroupUniformLoad => true,
         Ldexp | FrexpExponent | Refract | MatMul | Transpose | Determinant | Inverse => true,
         _ => {

@@ -1,4 +1,4 @@
-//! Integer arithmetic. Divisors, shift counts and bit fields have been guarded.
+//! Integer arithmetic. Divisors and shift counts have been guarded.
 
 use kiln_ir::{Op, Scalar};
 
@@ -28,10 +28,6 @@ impl Emitter<'_, '_> {
             (Op::Shl, [x, count]) => compute!(self, class, "shl.{class} {x}, {count}"),
             (Op::Shr, [x, count]) => compute!(self, class, "shr.{ty} {x}, {count}"),
             (Op::ReverseBits, [x]) => compute!(self, class, "brev.{class} {x}"),
-            (Op::ExtractBits, [x, offset, count]) => compute!(self, class, "bfe.{ty} {x}, {offset}, {count}"),
-            (Op::InsertBits, [x, field, offset, count]) => {
-                compute!(self, class, "bfi.{class} {field}, {x}, {offset}, {count}")
-            }
             (Op::Dot4I8Packed, [x, y]) => compute!(self, B32, "dp4a.s32.s32 {x}, {y}, 0"),
             (Op::Dot4U8Packed, [x, y]) => compute!(self, B32, "dp4a.u32.u32 {x}, {y}, 0"),
             (_, &[x]) => {

@@ -2,6 +2,7 @@
 
 use kiln_ir::{Access, Channel, Dimension, Op, Scalar, TexelFormat, Texture, TextureArgs, TextureClass};
 
+use super::ops::type_name;
 use super::textures::{LAST_LAYER, geometry};
 use super::{Emitter, Operands};
 use crate::code::Class::{B16, B32};
@@ -77,9 +78,11 @@ impl Emitter<'_, '_> {
         for (lane, start, bits) in fields(format) {
             let sign =
                 if matches!(channel, Channel::Snorm | Channel::Sint) { Scalar::I32 } else { Scalar::U32 };
-            let place =
-                [words[start as usize / 32], Operand::I32(start as i32 % 32), Operand::I32(bits as i32)];
-            let field = if bits == 32 { place[0] } else { self.integer_op(Op::ExtractBits, sign, &place) };
+            let word = words[start as usize / 32];
+            let field = match bits {
+                32 => word,
+                _ => compute!(self, B32, "bfe.{} {word}, {}, {bits}", type_name(sign), start % 32),
+            };
             texel[lane] = match channel {
                 Channel::Unorm | Channel::Snorm => {
                     let whole = self.convert(field, sign, Scalar::F32);
