@@ -170,7 +170,9 @@ pub fn save(recipe: &Recipe, folder: &Path, failure: &str) -> std::io::Result<()
     std::fs::create_dir_all(folder)?;
     let (program, file) = (recipe.generate(), format!("program.{}", recipe.language.extension()));
     std::fs::write(folder.join(&file), program.text)?;
-    std::fs::write(folder.join("failure.txt"), failure)?;
+    if !failure.is_empty() {
+        std::fs::write(folder.join("failure.txt"), failure)?;
+    }
     let mut script =
         format!("cd \"$(dirname \"$0\")\" && krun {file} --launch main:{}", program.plan.workgroups);
     for Buffer { name, words, is_written, .. } in

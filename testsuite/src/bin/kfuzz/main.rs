@@ -15,7 +15,7 @@ use std::time::{Duration, Instant};
 
 use clap::Parser;
 
-use crate::compare::{Bench, Comparison, Failure};
+use crate::compare::{Bench, Comparison};
 use crate::program::{Language, Recipe};
 
 /// Compares generated programs across passes, languages, back ends and devices
@@ -45,7 +45,7 @@ struct Cli {
     /// Write each of those, with its inputs and a command that runs it, into this folder
     #[arg(long, value_name = "FOLDER")]
     save: Option<PathBuf>,
-    /// Only print the programs
+    /// Only print the programs, and with --save write them all
     #[arg(long)]
     print: bool,
 }
@@ -70,7 +70,9 @@ fn main() -> ExitCode {
     let recipes =
         |seed| cli.languages.iter().map(move |&language| Recipe { seed, language, edits: BTreeMap::new() });
     if cli.print {
-        cli.seeds.clone().flat_map(recipes).for_each(|recipe| println!("{}", recipe.generate().text));
+        for recipe in cli.seeds.clone().flat_map(recipes) {
+            show(&cli, &recipe, recipe.language.extension(), "");
+        }
         return ExitCode::SUCCESS;
     }
     compare::record_panics();
@@ -113,16 +115,16 @@ fn try_program(cli: &Cli, bench: &mut Bench, recipe: &Recipe, tally: &Mutex<Tall
         };
         if earlier < cli.reduce {
             let (recipe, failure) = reduce::reduce(bench, recipe.clone(), failure);
-            show(cli, &recipe, &failure);
+            println!("seed {}, {}: {}\n", recipe.seed, failure.source(), failure.message);
+            show(cli, &recipe, &failure.source(), &failure.message);
         }
     }
 }
 
-fn show(cli: &Cli, recipe: &Recipe, failure: &Failure) {
-    let name = format!("{}_{}", failure.source(), recipe.seed);
-    println!("seed {}, {}: {}\n\n{}", recipe.seed, failure.source(), failure.message, recipe.generate().text);
+fn show(cli: &Cli, recipe: &Recipe, label: &str, failure: &str) {
+    println!("{}", recipe.generate().text);
     if let Some(folder) = &cli.save
-        && let Err(cause) = case::save(recipe, &folder.join(name), &failure.message)
+        && let Err(cause) = case::save(recipe, &folder.join(format!("{label}_{}", recipe.seed)), failure)
     {
         eprintln!("cannot write into {}: {cause}", folder.display());
     }
