@@ -1,12 +1,15 @@
 # `make help` lists the targets.
 
 PREFIX ?= /usr/local
+# Not every shell expands the tilde of PREFIX=~/.local.
+override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
 TOOLS := kparse kresolve klink ksplit-samplers kopt kgen-spirv kgen-wgsl kgen-ptx kreflect kiln krun
 TARGET_DIR ?= $(or $(CARGO_TARGET_DIR),target)
 DEBUG := $(TARGET_DIR)/debug
-RELEASE := $(TARGET_DIR)/release
-# The GPU targets build nothing, so that they work on a machine without cargo.
-BIN ?= $(RELEASE)
+# Given BIN=DIR, a target that would make a release build uses the binaries there.
+CARGO_RELEASE := $(if $(BIN),@:,cargo build --locked --release)
+override BIN := $(or $(BIN),$(TARGET_DIR)/release)
+OUT ?= out
 SEEDS ?= 0..5000
 VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
 DIST := kiln-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
@@ -21,20 +24,20 @@ help:
 	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
 
 release: ## Build the tools, the test harness and the benchmarks, optimised
-	cargo build --locked --release
+	$(CARGO_RELEASE)
 
 debug:
-	cargo build --locked --workspace
+	cargo build --locked --workspace --exclude kiln-fuzz
 
 demo: ## Build, compile the examples for every target, run a kernel and paint out/julia.png
 	cargo build --locked
-	PATH="$$(cd '$(DEBUG)' && pwd):$$PATH" pipelines/demo.sh out
+	PATH="$$(cd '$(DEBUG)' && pwd):$$PATH" pipelines/demo.sh '$(OUT)'
 
 .tools/env: testsuite/install-tools.sh testsuite/web/package-lock.json
 	testsuite/install-tools.sh .tools
 
 test: debug .tools/env ## Install the judges and software devices into .tools, and run every test
-	cargo test --locked --workspace --doc
+	cargo test --locked --workspace --exclude kiln-fuzz --doc
 	$(WITH_JUDGES) '$(DEBUG)/ktest' $(TESTS)
 
 bless: debug .tools/env ## Rewrite the golden transcripts
@@ -48,16 +51,17 @@ lint: .tools/env ## Check the format and lints of all code
 corpus: release .tools/env ## Check other people's shaders, gathered in CORPUS=DIR
 	@test -d '$(CORPUS)' || { echo 'usage: make corpus CORPUS=DIR' >&2; exit 2; }
 	$(WITH_JUDGES) status=0; for part in nzsl wgsl glsl hosts "engine --device vulkan"; do \
-		'$(RELEASE)'/corpus-$$part '$(CORPUS)' || status=1; done; exit $$status
+		'$(BIN)'/corpus-$$part '$(CORPUS)' || status=1; done; exit $$status
 
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
 	@# Software devices that share a process can stall each other.
 	$(WITH_JUDGES) status=0; for comparison in passes,levels,languages,spirv,wgsl vulkan webgpu wgpu opencl; do \
-		'$(RELEASE)/kfuzz' $(SEEDS) -j1 --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
+		'$(BIN)/kfuzz' $(SEEDS) -j1 --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
 
 bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders
-	'$(RELEASE)/bench-compile' $(if $(CORPUS),--corpus '$(CORPUS)')
+	'$(BIN)/bench-compile' $(if $(CORPUS),--corpus '$(CORPUS)') $(BENCH_FLAGS)
 
+# The GPU targets build nothing, so that they work on a machine without cargo.
 test-gpu: ## Run the tests that need an NVIDIA GPU, with the binaries in BIN
 	KILN_DEVICES=cuda '$(BIN)/ktest' $(TESTS)
 
@@ -65,10 +69,10 @@ bench-gpu: ## Time our kernels beside nvcc's, with the binaries in BIN
 	PATH="$$(cd '$(BIN)' && pwd):$$PATH" sh -c 'testsuite/bench/run.sh && testsuite/bench/pipes/run.sh'
 
 install: ## Install into PREFIX
-	cargo build --locked --release $(addprefix --package ,$(TOOLS))
-	./install.sh '$(RELEASE)' '$(DESTDIR)$(PREFIX)' $(TOOLS)
+	$(CARGO_RELEASE) $(addprefix --package ,$(TOOLS))
+	./install.sh '$(BIN)' '$(DESTDIR)$(PREFIX)' $(TOOLS)
 
 dist: ## Make a tarball in out/, to unpack anywhere
-	rm -rf out/$(DIST)
-	$(MAKE) install DESTDIR= PREFIX=out/$(DIST)
-	tar -czf out/$(DIST).tar.gz -C out $(DIST)
+	rm -rf '$(OUT)/$(DIST)'
+	$(MAKE) install DESTDIR= PREFIX='$(OUT)/$(DIST)'
+	tar -czf '$(OUT)/$(DIST).tar.gz' -C '$(OUT)' $(DIST)

@@ -13,5 +13,5 @@ find ../testsuite/cases ../testsuite/golden ../pipelines -size -12 -regex '.*\.\
   esac
 done
 # Without a sanitizer, cargo-fuzz works on stable Rust; the readers hold no unsafe code for one to find.
-KILN_FUZZ_INPUT=input.$reader cargo fuzz run --sanitizer none --fuzz-dir . readers "$seeds" -- \
+KILN_FUZZ_INPUT=input.$reader cargo fuzz run --sanitizer none --codegen-units 16 --fuzz-dir . readers "$seeds" -- \
   -max_total_time="${2:-1200}" -max_len=16384 -timeout=10 -rss_limit_mb=1024

@@ -17,12 +17,15 @@ struct Cli {
     /// Leave out the scaling table, which takes the longest
     #[arg(long)]
     no_scaling: bool,
+    /// How often to run a short job, for its median; longer jobs run an eighth as often
+    #[arg(long, default_value_t = 41, value_parser = clap::value_parser!(u16).range(1..))]
+    rounds: u16,
 }
 
 fn main() {
     let cli = Cli::parse();
     let scratch = tempfile::tempdir().expect("a scratch folder");
-    let bench = measure::Bench { scratch: scratch.path() };
+    let bench = measure::Bench { scratch: scratch.path(), rounds: cli.rounds.into() };
     if let Some(corpus) = &cli.corpus {
         peers::real_shaders(&bench, corpus);
     }

@@ -7,6 +7,7 @@ use kiln_testsuite::tools;
 
 pub struct Bench<'a> {
     pub scratch: &'a Path,
+    pub rounds: usize,
 }
 
 /// Programs joined by pipes, each with its arguments.
@@ -56,6 +57,11 @@ impl Bench<'_> {
         std::fs::create_dir_all(path.with_file_name("")).expect("a scratch folder");
         std::fs::write(&path, text).expect("a scratch file");
         path
+    }
+
+    /// For a job that takes a tenth of a second or more.
+    pub fn few_rounds(&self) -> usize {
+        self.rounds.div_ceil(8)
     }
 
     /// Medians. The jobs take turns, so that a change in the machine's load touches all alike.

@@ -6,8 +6,6 @@ use kiln::{Compiler, Emit};
 
 use crate::measure::{Bench, Job, median, milliseconds};
 
-const ROUNDS: usize = 41;
-
 /// nzslc is in no registry. Side by side, it takes this many times as long on `PhongMaterial.nzsl` as naga-cli
 /// does on `fine_msaa16.wgsl`.
 const NZSLC_OVER_NAGA: f64 = 1.2;
@@ -93,7 +91,7 @@ fn variants(bench: &Bench, shader: &Path, modules: &Path) {
     let table = bench.file("variants.txt", &(0..1000).map(row).collect::<String>());
     let folder = bench.scratch.join("variants");
     let job = Job::new("kiln {} -M {} --variants {} --emit spirv -o {}", &[shader, modules, &table, &folder]);
-    let cost = bench.measure(&[job], 3)[0];
+    let cost = bench.measure(&[job], bench.few_rounds())[0];
     println!(
         "\n1,000 variants of PhongMaterial.nzsl: {:.0} ms, {:.1} MiB",
         cost.milliseconds, cost.mebibytes
@@ -111,7 +109,7 @@ pub fn kernels(bench: &Bench) {
     let compiler = Compiler::new().flags(["--arch", "sm_90"]);
     let compile_all =
         || KERNELS.into_iter().for_each(|name| drop(compiler.compile(path(name), Emit::Ptx).expect(name)));
-    let time = median((0..ROUNDS).map(|_| milliseconds(compile_all)).collect());
+    let time = median((0..bench.rounds).map(|_| milliseconds(compile_all)).collect());
     let alone = KERNELS.map(|name| Job::new("kiln {} --emit ptx --arch sm_90", &[&path(name)]));
     let memory = bench.measure(&alone, 1).iter().map(|cost| cost.mebibytes).fold(0.0, f64::max);
     println!("\nEleven kernels to PTX in one process: {time:.1} ms; the largest alone needs {memory:.1} MiB");
@@ -122,7 +120,7 @@ pub fn kernels(bench: &Bench) {
     );
     println!(
         "A million-element saxpy on the interpreter: {:.0} ms",
-        bench.measure(&[job], 5)[0].milliseconds
+        bench.measure(&[job], bench.few_rounds())[0].milliseconds
     );
 }
 
@@ -132,7 +130,7 @@ fn compare(bench: &Bench, title: &str, peer: Option<(&str, &Job, f64)>, ours: &[
     let present = peer.filter(|(_, job, _)| job.works());
     let jobs: Vec<Job> =
         ours.iter().map(|(_, job)| job).chain(present.map(|(_, job, _)| job)).cloned().collect();
-    let costs = bench.measure(&jobs, ROUNDS);
+    let costs = bench.measure(&jobs, bench.rounds);
     let peer_time = present.map(|(_, _, factor)| costs[ours.len()].milliseconds * factor);
     match (peer, peer_time) {
         (Some((name, ..)), Some(time)) => println!("  {name:<38} {time:>8.1}"),

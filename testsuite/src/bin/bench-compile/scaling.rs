@@ -20,7 +20,7 @@ pub fn table(bench: &Bench) {
     for (index, (what, shape, size)) in shapes.into_iter().enumerate() {
         let jobs =
             [size, size * 10].map(|size| stage_jobs(bench, shape, &format!("shape{index}-{size}"), size));
-        let costs = bench.measure(&jobs.concat(), 5);
+        let costs = bench.measure(&jobs.concat(), bench.few_rounds());
         let (small, large) = costs.split_at(STAGES.len());
         println!(
             "\n{:<40} {:>8} {:>8} {:>8} {:>8}",

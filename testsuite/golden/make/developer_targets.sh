@@ -1,0 +1,19 @@
+#!/usr/bin/env bash
+# The long-running targets of the Makefile work, on the least input.
+# RUN: ./%s %t
+set -eu
+built=$(dirname "$(command -v kiln)")
+unset MAKEFLAGS MAKELEVEL
+target() { make --silent -C "$CHECKOUT" --old-file .tools/env BIN="$built" "$@"; }
+
+target fuzz SEEDS=0..1
+target bench BENCH_FLAGS='--no-scaling --rounds 1' | grep -o -e '^Eleven kernels to PTX' -e '^A million-element saxpy'
+target corpus 2>&1 | head -n 1
+
+# Blessing writes into the tree, so it gets a tree of its own.
+cd "$1"
+mkdir -p testsuite/{cases,golden} docs .tools
+touch .tools/env
+echo "# RUN: echo blessed" > testsuite/golden/new.txt
+make --silent -f "$CHECKOUT/Makefile" --old-file .tools/env --old-file debug DEBUG="$built" bless > /dev/null
+cat testsuite/golden/new.txt.out

@@ -1,0 +1,28 @@
+#!/usr/bin/env bash
+# `make install` and `make dist` give tools that work away from the checkout.
+# RUN: ./%s %t
+set -eu
+cd "$1"
+built=$(dirname "$(command -v kiln)")
+unset MAKEFLAGS MAKELEVEL
+
+# try PREFIX: compiles an example for every target, and runs it, with only that prefix's tools in reach.
+try() (
+  PATH=$1/bin:/usr/bin:/bin
+  cd "$(mktemp -d -p .)"
+  cp "$1/share/kiln/examples/saxpy.nzsl" .
+  make --silent -f "$1/include/kiln.mk" saxpy.spv saxpy.wgsl saxpy.ptx
+  krun saxpy.spv --bind a=2 --bind 'x=[1, 2, 3]' --bind 'y=[10, 20, 30]' --show y
+  grep --count -e '^@compute' -e '\.entry' saxpy.wgsl saxpy.ptx
+)
+
+# shellcheck disable=SC2088 # The tilde stays as zsh and dash leave it.
+HOME=$PWD make --silent -C "$CHECKOUT" install BIN="$built" 'PREFIX=~/.local'
+try "$PWD/.local"
+
+make --silent -C "$CHECKOUT" dist BIN="$built" OUT="$PWD/the dist"
+mkdir unpacked
+tar -xzf "the dist"/kiln-*.tar.gz -C unpacked --strip-components 1
+rm -r "the dist"
+try "$PWD/unpacked"
+find unpacked -type f -name '*kopt*' -not -path '*/doc/*' | sort
