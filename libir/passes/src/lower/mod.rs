@@ -1,6 +1,6 @@
 //! Lowerings that targets share. A back end runs those that it needs, in the order of this list:
 //!
-//! 1. [`specialize_pointer_parameters`]
+//! 1. [`compute_overrides`] and [`specialize_pointer_parameters`]
 //! 2. [`guard_bounds`]
 //! 3. [`zero_workgroup_memory`] and [`flip_y`]
 //! 4. [`expand_ops`]
@@ -8,6 +8,7 @@
 //!
 //! Each may make ops that a later one lowers. [`guard_bounds_and_arithmetic`] does both guards last, in one walk.
 
+mod compute_overrides;
 mod expand_ops;
 mod flip_y;
 mod guard_arithmetic;
@@ -15,6 +16,7 @@ mod guard_bounds;
 mod specialize_pointer_parameters;
 mod zero_workgroup_memory;
 
+pub use compute_overrides::compute_overrides;
 pub use expand_ops::expand_ops;
 pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};

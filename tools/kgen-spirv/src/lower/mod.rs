@@ -62,7 +62,8 @@ pub fn lower(
 
 fn lower_ops(module: &mut Module, options: &Options, target: &TargetOptions) -> Result<(), Diagnostic> {
     let env = options.env;
-    overrides::compute_in_functions(module, env);
+    overrides::store_initial_values(module, env);
+    lower::compute_overrides(module);
     // Logical addressing passes whole variables only. On OpenCL a buffer's length does not travel with a pointer.
     lower::specialize_pointer_parameters(module, |space, is_whole| match space {
         Space::Function => is_whole || env.is_opencl(),

@@ -4,8 +4,8 @@
 //! `OpSpecConstantOp`, which has few ops; where those do not reach, the size takes its default.
 
 use kiln_ir::{
-    Body, Builder, Diagnostic, Extent, Length, Module, Op, OverrideId, OverrideKind, Rewrite, SideTable,
-    Space, Stage, Type, TypeKind, Value,
+    Body, Diagnostic, Extent, Length, Module, Op, OverrideId, OverrideKind, SideTable, Space, Stage, Type,
+    TypeKind, Value,
 };
 use kiln_passes::optimize::{Setting, resolve_overrides};
 
@@ -36,7 +36,7 @@ fn must_be_fixed(module: &Module, env: Env) -> SideTable<OverrideId, bool> {
     let mut expressible = SideTable::<OverrideId, bool>::default();
     for (id, value) in module.overrides.iter() {
         let all_expressible =
-            |args: &[Value]| args.iter().all(|&arg| as_override(arg).is_none_or(|id| expressible[id]));
+            |args: &[Value]| args.iter().all(|&arg| arg.as_override().is_none_or(|id| expressible[id]));
         expressible[id] = match &value.kind {
             OverrideKind::Settable { default, .. } => all_expressible(default.as_slice()),
             OverrideKind::Derived(op, args) => {
@@ -68,12 +68,13 @@ fn must_be_fixed(module: &Module, env: Env) -> SideTable<OverrideId, bool> {
     for (id, value) in module.overrides.iter().rev() {
         let operands = match &value.kind {
             OverrideKind::Settable { default, .. } => {
-                fixed[id] = env.is_opencl() || is_size_fixed[id] || default.and_then(as_override).is_some();
+                fixed[id] =
+                    env.is_opencl() || is_size_fixed[id] || default.and_then(Value::as_override).is_some();
                 default.as_slice()
             }
             OverrideKind::Derived(_, args) => args,
         };
-        for operand in operands.iter().filter_map(|&operand| as_override(operand)) {
+        for operand in operands.iter().filter_map(|operand| operand.as_override()) {
             is_size_fixed[operand] |= is_size_fixed[id];
         }
     }
@@ -94,60 +95,8 @@ fn is_spec_op(module: &Module, op: Op, args: &[Value], ty: Type) -> bool {
         }
 }
 
-fn as_override(value: Value) -> Option<OverrideId> {
-    if let Value::Override(id) = value { Some(id) } else { None }
-}
-
-/// Turns derived overrides into instructions, and initial values that `env` cannot declare into stores.
-pub fn compute_in_functions(module: &mut Module, env: Env) {
-    store_initial_values(module, env);
-    if module.overrides.values().all(|value| matches!(value.kind, OverrideKind::Settable { .. })) {
-        return;
-    }
-    for func in module.functions.ids() {
-        let Some(computed) = module.edit(func, compute_used).filter(|computed| !computed.is_empty()) else {
-            continue;
-        };
-        let substitute = |values: &mut [Value]| {
-            for value in values {
-                *value = as_override(*value).and_then(|id| computed.get(&id)).copied().unwrap_or(*value);
-            }
-        };
-        module.rewrite(func, |b, id| {
-            substitute(&mut b.body[id].args);
-            Rewrite::Keep
-        });
-        module.edit(func, |b| {
-            b.body.regions.values_mut().for_each(|region| substitute(region.exit.args_mut()))
-        });
-    }
-}
-
-/// Computes, at the top of the function, each derived override that it uses.
-fn compute_used(b: &mut Builder) -> std::collections::BTreeMap<OverrideId, Value> {
-    let mut pending = Vec::new();
-    b.body.walk_uses(Body::ROOT, &mut |value| pending.extend(as_override(value)));
-    let mut computed = std::collections::BTreeMap::new();
-    while let Some(id) = pending.pop() {
-        if let OverrideKind::Derived(_, args) = &b.module.overrides[id].kind
-            && computed.insert(id, Value::Override(id)).is_none()
-        {
-            pending.extend(args.iter().filter_map(|&arg| as_override(arg)));
-        }
-    }
-    b.prepend(Body::ROOT, |b| {
-        for (&id, value) in &mut computed {
-            let derived = b.module.overrides[id].clone();
-            if let OverrideKind::Derived(op, args) = derived.kind {
-                b.span = derived.span;
-                *value = b.typed(op, derived.ty, &args);
-            }
-        }
-    });
-    computed
-}
-
-fn store_initial_values(module: &mut Module, env: Env) {
+/// Turns the initial values that `env` cannot declare into stores.
+pub fn store_initial_values(module: &mut Module, env: Env) {
     let needs_store = |global: &kiln_ir::Global| {
         global.space == Space::Private
             && global.init.is_some_and(|init| env.is_opencl() || init.as_const().is_none())

@@ -4,8 +4,8 @@
 //! declarations; and only a whole workgroup variable has a length that an override gives.
 
 use kiln_ir::{
-    Body, Builder, Diagnostic, Extent, Length, Module, Op, Override, OverrideId, OverrideKind, Scalar,
-    SideTable, Space, Type, TypeKind, Value,
+    Body, Diagnostic, Extent, Length, Module, Op, Override, OverrideId, OverrideKind, Scalar, SideTable,
+    Space, Type, TypeKind, Value,
 };
 use kiln_passes::optimize::{Setting, resolve_overrides};
 
@@ -31,16 +31,14 @@ pub fn lower_overrides(module: &mut Module) -> Result<(), Diagnostic> {
     if module.overrides.ids().any(|id| fixed[id]) {
         resolve_overrides(module, |_, id| if fixed[id] { Setting::Default } else { Setting::Keep })?;
     }
-    for func in module.functions.ids() {
-        module.edit(func, compute_derived);
-    }
+    kiln_passes::lower::compute_overrides(module);
     Ok(())
 }
 
 /// The settable overrides, and all that they, sizes and initial values are derived from.
 pub fn used_by_declarations(module: &Module) -> SideTable<OverrideId, bool> {
     let mut used = SideTable::default();
-    let initial = module.globals.values().filter_map(|global| as_override(global.init?));
+    let initial = module.globals.values().filter_map(|global| global.init?.as_override());
     sizes(module).chain(initial).for_each(|id| used[id] = true);
     for (id, value) in module.overrides.iter().rev() {
         used[id] |= matches!(value.kind, OverrideKind::Settable { .. });
@@ -57,39 +55,6 @@ pub fn sizes(module: &Module) -> impl Iterator<Item = OverrideId> {
     let workgroups =
         extents.filter_map(|extent| if let Extent::Override(id) = extent { Some(id) } else { None });
     workgroups.chain(module.globals.values().filter_map(|global| length_of(module, global.ty)))
-}
-
-/// Computes, at the start of the function, each derived override that it uses.
-fn compute_derived(b: &mut Builder) {
-    let mut needed = SideTable::<OverrideId, bool>::default();
-    b.body.walk_uses(Body::ROOT, &mut |value| {
-        if let Value::Override(id) = value {
-            needed[id] = true;
-        }
-    });
-    let mut derived = Vec::new();
-    for (id, value) in b.module.overrides.iter().rev() {
-        if let (true, OverrideKind::Derived(op, args)) = (needed[id], &value.kind) {
-            operands(b.module, id).for_each(|operand| needed[operand] = true);
-            derived.push((id, *op, args.clone(), value.ty));
-        }
-    }
-    let mut computed = SideTable::<OverrideId, Option<Value>>::default();
-    let substitute = |computed: &SideTable<OverrideId, Option<Value>>, values: &mut [Value]| {
-        for value in values {
-            if let Value::Override(id) = *value {
-                *value = computed[id].unwrap_or(*value);
-            }
-        }
-    };
-    b.prepend(Body::ROOT, |b| {
-        for (id, op, mut args, ty) in derived.into_iter().rev() {
-            substitute(&computed, &mut args);
-            computed[id] = b.emit(op, &args, Some(ty));
-        }
-    });
-    b.body.insts.values_mut().for_each(|inst| substitute(&computed, &mut inst.args));
-    b.body.regions.values_mut().for_each(|region| substitute(&computed, region.exit.args_mut()));
 }
 
 /// The overrides that give the length of anything but a whole workgroup variable.
@@ -147,9 +112,5 @@ pub fn operands(module: &Module, id: OverrideId) -> impl Iterator<Item = Overrid
         OverrideKind::Settable { default, .. } => default.as_slice(),
         OverrideKind::Derived(_, args) => args,
     };
-    values.iter().copied().filter_map(as_override)
-}
-
-fn as_override(value: Value) -> Option<OverrideId> {
-    if let Value::Override(id) = value { Some(id) } else { None }
+    values.iter().copied().filter_map(Value::as_override)
 }
