@@ -59,11 +59,13 @@ pub struct Slot {
     pub sampler: Option<usize>,
     /// In the code, where the host needs it.
     pub name: String,
-    /// MSL: `buffer`, `texture` or `sampler`. HLSL: `b`, `t`, `u` or `s`. GLSL: `uniform_block`,
-    /// `storage_block`, `texture_unit` or `image_unit`.
+    /// One of the target's kinds of place, as `docs/targets/wgsl.md` lists them.
     pub class: String,
     pub index: u32,
     pub space: u32,
+    /// The length that the host must give an MSL `threadgroup` slot.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub bytes: Option<u32>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

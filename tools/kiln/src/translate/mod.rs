@@ -140,7 +140,7 @@ fn resource_of(variable: &naga::GlobalVariable, entry: &Entry, resources: &[Reso
 }
 
 fn slot(resource: Option<usize>, class: &str, index: u32) -> Slot {
-    Slot { resource, sampler: None, name: String::new(), class: class.into(), index, space: 0 }
+    Slot { resource, sampler: None, name: String::new(), class: class.into(), index, space: 0, bytes: None }
 }
 
 /// Gives each entry point the name that the writer chose. `names` is in the order of the WGSL.

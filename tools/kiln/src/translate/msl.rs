@@ -89,5 +89,6 @@ fn threadgroup_lengths(shader: &Shader, entry: &Entry) -> Vec<Slot> {
         .iter()
         .filter(|&(id, global)| global.space == naga::AddressSpace::WorkGroup && !uses[id].is_empty());
     let sizes = variables.map(|(_, global)| module.types[global.ty].inner.size(module.to_ctx()));
-    sizes.map(|size| slot(None, "threadgroup_bytes", size.next_multiple_of(THREADGROUP_UNIT))).collect()
+    let lengths = sizes.map(|size| Some(size.next_multiple_of(THREADGROUP_UNIT)));
+    lengths.zip(0..).map(|(bytes, index)| Slot { bytes, ..slot(None, "threadgroup", index) }).collect()
 }
