@@ -23,7 +23,7 @@ const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool br
     public register reinterpret_cast requires restrict return short signed sizeof static static_assert \
     static_cast struct switch template this thread_local throw true try typedef typeid typename typeof \
     typeof_unqual union unsigned using virtual void volatile while xor xor_eq \
-    NDEBUG NULL errno i386 linux std unix";
+    NDEBUG NULL errno far i386 linux near std unix";
 /// How the names of the limits in `<stdint.h>` start.
 const LIMITS: [&str; 7] = ["INT", "UINT", "PTRDIFF_", "SIG_ATOMIC_", "SIZE_", "WCHAR_", "WINT_"];
 

@@ -1,6 +1,6 @@
 //! `--variants`: one source, compiled for each row of a table of options.
 
-use std::collections::HashSet;
+use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
@@ -30,6 +30,13 @@ pub fn compile(
     let rows = read_rows(&sources, id);
     if rows.is_empty() {
         return Err(report.fail_with(Diagnostic::error("E0012", format!("`{}` has no rows", table.name))));
+    }
+    let mut labelled = HashMap::new();
+    for row in &rows {
+        if let Some(earlier) = labelled.insert(&row.label, row.span) {
+            let error = Diagnostic::error("E0013", format!("two rows have the label `{}`", row.label));
+            return Err(report.fail(&sources, error.at(row.span).note_at(earlier, "this is the first")));
+        }
     }
     let inputs = options.read(files, report)?;
     std::fs::create_dir_all(folder).map_err(|cause| {
