@@ -40,6 +40,10 @@ pub struct Arena<I, T> {
 }
 
 impl<I: Id, T> Arena<I, T> {
+    pub fn with_capacity(capacity: usize) -> Self {
+        Self { items: Vec::with_capacity(capacity), id: PhantomData }
+    }
+
     pub fn push(&mut self, item: T) -> I {
         self.items.push(item);
         I::from_index(self.items.len() - 1)
@@ -130,8 +134,16 @@ impl<I: Id, T: Default> IndexMut<I> for SideTable<I, T> {
     #[inline]
     fn index_mut(&mut self, id: I) -> &mut T {
         if id.index() >= self.items.len() {
-            self.items.resize_with(id.index() + 1, T::default);
+            self.grow_past(id.index());
         }
         &mut self.items[id.index()]
+    }
+}
+
+impl<I, T: Default> SideTable<I, T> {
+    /// Ids mostly come in order, so this makes room for the next few too.
+    #[cold]
+    fn grow_past(&mut self, index: usize) {
+        self.items.resize_with(index + index / 4 + 16, T::default);
     }
 }

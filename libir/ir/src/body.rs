@@ -42,6 +42,11 @@ impl Value {
     pub fn as_const(self) -> Option<ConstId> {
         if let Value::Const(id) = self { Some(id) } else { None }
     }
+
+    #[inline]
+    pub fn as_override(self) -> Option<OverrideId> {
+        if let Value::Override(id) = self { Some(id) } else { None }
+    }
 }
 
 impl From<Local> for Value {
@@ -72,12 +77,21 @@ pub struct LocalData {
     pub def: Option<InstId>,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Debug, PartialEq)]
 pub struct Inst {
     pub kind: InstKind,
     pub args: Values,
     pub results: Locals,
     pub span: Span,
+}
+
+/// `SmallVec`'s own `clone` pushes its items one by one.
+impl Clone for Inst {
+    #[inline]
+    fn clone(&self) -> Inst {
+        let (args, results) = (Values::from_slice(&self.args), Locals::from_slice(&self.results));
+        Inst { kind: self.kind.clone(), args, results, span: self.span }
+    }
 }
 
 #[derive(Clone, Debug, PartialEq)]
@@ -150,7 +164,7 @@ impl Exit {
     pub const DONE: Exit = Exit::Yield(Values::new_const());
 
     pub fn yielding(values: &[Value]) -> Exit {
-        Exit::Yield(values.into())
+        Exit::Yield(Values::from_slice(values))
     }
 
     #[inline]
@@ -187,20 +201,25 @@ impl Inst {
     /// The regions that this instruction owns, in the order of the text.
     #[inline]
     pub fn regions(&self) -> SmallVec<[RegionId; 4]> {
-        match &self.kind {
+        // Every walk asks this of every op, so that answer is kept small enough to inline.
+        if self.op().is_some() { SmallVec::new() } else { self.kind.regions() }
+    }
+}
+
+impl InstKind {
+    fn regions(&self) -> SmallVec<[RegionId; 4]> {
+        match self {
             InstKind::Op(_) => SmallVec::new(),
             InstKind::If { then: first, otherwise: second }
             | InstKind::Loop { body: first, continuing: second, .. } => {
-                smallvec::smallvec![*first, *second]
+                SmallVec::from_slice(&[*first, *second])
             }
             InstKind::Switch { cases, default } => {
                 cases.iter().map(|case| case.region).chain([*default]).collect()
             }
         }
     }
-}
 
-impl InstKind {
     /// The same kind, owning other regions. Visits them in the order of [`Inst::regions`].
     pub fn map_regions(&self, mut map: impl FnMut(RegionId) -> RegionId) -> InstKind {
         match *self {
@@ -244,6 +263,11 @@ impl Default for Body {
 impl Body {
     pub const ROOT: RegionId = RegionId(0);
 
+    /// An empty body with room for so many instructions, and a result for each.
+    pub fn with_capacity(insts: usize) -> Body {
+        Body { locals: Arena::with_capacity(insts), insts: Arena::with_capacity(insts), ..Body::default() }
+    }
+
     #[inline]
     pub fn params(&self) -> &[Local] {
         &self[Body::ROOT].params
@@ -274,9 +298,10 @@ impl Body {
     /// Visits every instruction under `region` in the order of the text, each before those that it owns.
     pub fn walk<'b>(&'b self, region: RegionId, visit: &mut impl FnMut(InstId, &'b Inst)) {
         for &id in &self[region].insts {
-            visit(id, &self[id]);
-            for inner in self[id].regions() {
-                self.walk(inner, visit);
+            let inst = &self[id];
+            visit(id, inst);
+            if inst.op().is_none() {
+                inst.regions().iter().for_each(|&inner| self.walk(inner, visit));
             }
         }
     }
@@ -284,10 +309,8 @@ impl Body {
     /// Visits `region` and every region under it, each before those that it holds.
     pub fn walk_regions<'b>(&'b self, region: RegionId, visit: &mut impl FnMut(RegionId, &'b Region)) {
         visit(region, &self[region]);
-        for &id in &self[region].insts {
-            for inner in self[id].regions() {
-                self.walk_regions(inner, visit);
-            }
+        for inst in self[region].insts.iter().map(|&id| &self[id]).filter(|inst| inst.op().is_none()) {
+            inst.regions().iter().for_each(|&inner| self.walk_regions(inner, visit));
         }
     }
 

@@ -33,7 +33,8 @@ impl Module {
             self.rewrite(func, |b, id| {
                 let inst = &b.body[id];
                 let Some(op) = inst.op() else { return Rewrite::Keep };
-                let (args, ty) = (inst.args.clone(), inst.result().map(|result| b.body[result].ty));
+                let (args, ty) =
+                    (Values::from_slice(&inst.args), inst.result().map(|result| b.body[result].ty));
                 visit(b, op, &args, ty)
             });
         }

@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 use crate::{
     Body, ConstId, ConstantKind, Exit, Extent, Format, FormatId, FuncId, Function, Global, GlobalId, Id,
     Inst, InstId, InstKind, Length, Local, LocalData, Locals, Module, Op, Override, OverrideId, OverrideKind,
-    Pipe, PipeId, Region, RegionId, SideTable, Span, Type, TypeKind, Value,
+    Pipe, PipeId, Region, RegionId, SideTable, Span, Type, TypeKind, Value, Values,
 };
 
 /// Anything that a module declares.
@@ -196,8 +196,8 @@ impl<'a> Transfer<'a> {
             params: original.params.iter().map(|&ty| self.ty(ty)).collect(),
             result: original.result.map(|ty| self.ty(ty)),
             body: original.body.as_ref().map(|from| {
-                let mut copy =
-                    BodyCopy { transfer: self, from, to: Body::default(), locals: SideTable::default() };
+                let to = Body::with_capacity(from.insts.len());
+                let mut copy = BodyCopy { transfer: self, from, to, locals: SideTable::default() };
                 copy.fill(Body::ROOT, Body::ROOT);
                 copy.to
             }),
@@ -259,7 +259,7 @@ impl BodyCopy<'_, '_> {
 
     fn inst(&mut self, id: InstId) -> InstId {
         let original = &self.from[id];
-        let mut args = original.args.clone();
+        let mut args = Values::from_slice(&original.args);
         self.map_args(&mut args);
         let kind = match original.kind {
             InstKind::Op(op) => InstKind::Op(self.transfer.op(op)),
@@ -274,14 +274,14 @@ impl BodyCopy<'_, '_> {
     }
 
     fn define(&mut self, originals: &[Local], def: Option<InstId>) -> Locals {
-        let copy = |&original: &Local| {
-            let LocalData { ty, name, .. } = &self.from[original];
+        let mut copies = Locals::from_slice(originals);
+        for local in &mut copies {
+            let LocalData { ty, name, .. } = &self.from[*local];
             let name = name.clone().filter(|name| !name.is_empty());
             let copy = self.to.locals.push(LocalData { ty: self.transfer.ty(*ty), name, def });
-            self.locals[original] = Some(copy.into());
-            copy
-        };
-        originals.iter().map(copy).collect()
+            self.locals[std::mem::replace(local, copy)] = Some(copy.into());
+        }
+        copies
     }
 
     fn map_args(&mut self, args: &mut [Value]) {

@@ -215,6 +215,7 @@ impl Code {
         for (class, count) in Class::ALL.into_iter().zip(self.registers).filter(|&(_, count)| count > 0) {
             let _ = writeln!(out, "\t.reg .{class} {}<{count}>;", PREFIXES[class as usize]);
         }
+        out.reserve(self.text.len() + 3 * self.lines.len());
         for (position, &(_, kind)) in self.lines.iter().enumerate() {
             match kind {
                 Kind::Dropped => {}
@@ -260,22 +261,14 @@ type Mention = (usize, usize);
 
 /// Numbers the registers of each class from its entry in `firsts`. No name from the source holds a `%`.
 fn registers_in(text: &[u8], firsts: [usize; 4]) -> Vec<Mention> {
-    let (mut named, mut position) = (Vec::new(), 0);
-    while position + 2 < text.len() {
-        position += 1;
-        if text[position - 1] != b'%' || !text[position + 1].is_ascii_digit() {
-            continue;
-        }
-        let Some(class) = PREFIXES.iter().position(|prefix| prefix.as_bytes()[1] == text[position]) else {
-            continue;
-        };
-        let digits = text[position + 1..].iter().take_while(|byte| byte.is_ascii_digit());
-        named.push((
-            position,
-            firsts[class] + digits.fold(0, |all, digit| all * 10 + usize::from(digit - b'0')),
-        ));
-    }
-    named
+    let mention = |start: usize| {
+        let [letter, digits @ ..] = &text[start + 1..] else { return None };
+        let class = PREFIXES.iter().position(|prefix| prefix.as_bytes()[1] == *letter)?;
+        let digits = digits.iter().take_while(|byte| byte.is_ascii_digit());
+        let number = digits.map(|digit| usize::from(digit - b'0')).reduce(|all, digit| all * 10 + digit)?;
+        Some((start + 1, firsts[class] + number))
+    };
+    memchr::memchr_iter(b'%', text).filter_map(mention).collect()
 }
 
 /// Each line with its registers, from the last to the first.

@@ -3,6 +3,7 @@
 use std::ffi::OsString;
 use std::fmt;
 use std::path::{Path, PathBuf};
+use std::sync::OnceLock;
 
 use clap::Parser;
 use kiln_filter::{InputFile, MessageFormat};
@@ -14,6 +15,8 @@ use crate::{Checks, Emit, Input, Options};
 #[derive(Clone, Debug, Default)]
 pub struct Compiler {
     flags: Vec<OsString>,
+    /// What `flags` say, from the first compilation on.
+    options: OnceLock<Result<Options, Error>>,
 }
 
 /// The product of one compilation.
@@ -63,6 +66,7 @@ impl Compiler {
     /// Adds any of the stages' flags, such as `["--bounds", "unchecked"]`. A wrong one fails the compilation.
     pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<OsString>>) -> Compiler {
         self.flags.extend(flags.into_iter().map(Into::into));
+        self.options.take();
         self
     }
 
@@ -102,12 +106,14 @@ impl Compiler {
         emit: Emit,
         read: impl FnOnce(&Options, &mut Report) -> Result<Vec<Input>, Failed>,
     ) -> Result<Output, Error> {
-        let Flags { options, checks } =
-            Flags::try_parse_from(&self.flags).map_err(|error| Error(error.to_string()))?;
-        let options = checks.apply(options);
+        let parse = || match Flags::try_parse_from(&self.flags) {
+            Ok(Flags { options, checks }) => Ok(checks.apply(options)),
+            Err(error) => Err(Error(error.to_string())),
+        };
+        let options = self.options.get_or_init(parse).as_ref().map_err(Error::clone)?;
         let mut report = Report::default();
         let outcome = kiln_filter::with_deep_stack(|| {
-            let inputs = read(&options, &mut report)?;
+            let inputs = read(options, &mut report)?;
             let loaded =
                 options.resolve_inputs(inputs, &options.library(), &options.resolve.defines, &mut report)?;
             Ok((options.emit(loaded.module, emit, &mut report)?, loaded.dependencies))

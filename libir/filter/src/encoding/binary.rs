@@ -76,10 +76,11 @@ pub fn read(name: &str, bytes: &[u8], report: &mut Report) -> Result<Document, F
         .map_err(|cause| report.fail_with(unreadable(&cause.to_string())))?;
     match (file.tree, file.module) {
         (Some(tree), None) => Ok(Document::Tree(tree.into_owned())),
-        (None, Some(module)) => {
+        (None, Some(wire)) => {
             let module =
-                Reader::build(&module, Places::default(), false, |reader, _, code| unflatten(reader, code))
+                Reader::build(&wire, Places::default(), false, |reader, _, code| unflatten(reader, code))
                     .map_err(|error| report.fail_with(unreadable(&error.message)))?;
+            drop(wire);
             module.verify().map_err(|error| report.fail(&module.sources, error))?;
             Ok(Document::Module(module))
         }
@@ -167,7 +168,7 @@ fn unflatten(reader: &mut Reader, code: &Code) -> Reading<Body> {
     let values = |indices: &Indices| indices.iter().map(value).collect::<Reading<Values>>();
     let ids = |indices: &Indices| indices.iter().copied().map(id).collect::<Locals>();
 
-    let mut body = Body { regions: Default::default(), ..Body::default() };
+    let mut body = Body { regions: Default::default(), ..Body::with_capacity(code.insts.len()) };
     for (ty, name) in &code.locals {
         let ty = *types.get(*ty as usize).ok_or_else(damaged)?;
         body.locals.push(LocalData { ty, name: name.clone(), def: None });
