@@ -13,7 +13,7 @@ pub enum Literal {
     /// From -2^63 to 2^64 - 1.
     Int(i128),
     Float(f64),
-    /// Lanes, columns or elements: at least one, all of one shape and one kind of number.
+    /// Lanes, columns or elements: at least one, all of one shape and one kind of number. A matrix holds floats.
     Many(Shape, Rc<[Literal]>),
 }
 
@@ -43,7 +43,7 @@ impl Literal {
         match self {
             Literal::Int(_) => false,
             Literal::Float(_) => true,
-            Literal::Many(shape, parts) => *shape == Shape::Matrix || parts[0].is_float(),
+            Literal::Many(_, parts) => parts[0].is_float(),
         }
     }
 

@@ -88,9 +88,12 @@ impl<'a> Resolver<'a> {
             .blocks
             .values()
             .find(|block| block.module == self.frame.module && block.variables.contains_key(name));
-        match owner {
-            Some(block) => error.help(format!("did you mean `{}.{name}`?", block.name)).into(),
-            None => suggest(error, name, own.chain(builtins::names(self.frame.language.dialect))).into(),
+        match (owner, builtins::translate(name)) {
+            (Some(block), _) => error.help(format!("did you mean `{}.{name}`?", block.name)).into(),
+            (None, Some(spelling)) => error.help(format!("in NZSL that is `{spelling}`")).into(),
+            (None, None) => {
+                suggest(error, name, own.chain(builtins::names(self.frame.language.dialect))).into()
+            }
         }
     }
 

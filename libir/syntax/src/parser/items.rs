@@ -44,6 +44,7 @@ impl Parser<'_> {
             let start = self.span;
             match self.item(close == Token::End) {
                 Ok(item) => items.push(item),
+                Err(_) if self.span == start && self.eat(Token::Semicolon) => {}
                 Err(_) => {
                     if self.span == start {
                         self.advance();
@@ -56,7 +57,7 @@ impl Parser<'_> {
     }
 
     fn item(&mut self, is_outermost: bool) -> Parsed<Item> {
-        let attributes = self.attributes()?;
+        let attributes = self.leading_attributes()?;
         let kind = match self.token {
             Token::Import => self.import()?,
             Token::Const => ItemKind::Statement(self.constant()?),

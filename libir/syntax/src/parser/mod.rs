@@ -1,6 +1,7 @@
 //! A recursive-descent parser. After an error it skips to the next statement or item, and goes on.
 
 mod expressions;
+mod habits;
 mod items;
 mod statements;
 
@@ -25,6 +26,8 @@ pub struct Parser<'s> {
     span: Span,
     following: (Token, Span),
     previous: Span,
+    /// Where the statement or the item at hand starts, after its attributes once those are read.
+    start: usize,
     language: Language,
     /// Open statements and expressions.
     depth: usize,
@@ -44,6 +47,7 @@ impl<'s> Parser<'s> {
             span: start,
             following: (Token::Faulty, start),
             previous: start,
+            start: 0,
             language: Language::FULL,
             depth: 0,
             braces: 0,
@@ -104,6 +108,9 @@ impl<'s> Parser<'s> {
                 match stray {
                     "#" => error.help("NZSL has no preprocessor; use `import`, `option` and `const if`"),
                     "?" => error.help("NZSL has no `?:`; use `select(condition, if_true, if_false)`"),
+                    "@" => {
+                        error.help("attributes go in brackets, as in `[entry(compute), workgroup(64, 1, 1)]`")
+                    }
                     _ => error,
                 }
                 .at(span)
@@ -139,7 +146,8 @@ impl<'s> Parser<'s> {
     fn semicolon(&mut self) -> Parsed<()> {
         let gap = &self.text[self.previous.end as usize..self.span.start as usize];
         if !matches!(self.token, Token::Semicolon | Token::Faulty) && gap.contains('\n') {
-            self.errors.push(Diagnostic::error("E0110", "expected `;` after this").at(self.previous));
+            let error = Diagnostic::error("E0110", "expected `;` after this").at(self.previous);
+            self.errors.push(self.advise(error));
             return Ok(());
         }
         self.expect(Token::Semicolon, "`;`").map(drop)
@@ -160,7 +168,8 @@ impl<'s> Parser<'s> {
             _ if self.slice().starts_with(char::is_alphabetic) => format!("the keyword `{}`", self.slice()),
             _ => format!("`{}`", self.slice()),
         };
-        self.fail(Diagnostic::error("E0110", format!("expected {description}, found {found}")).at(self.span))
+        let error = Diagnostic::error("E0110", format!("expected {description}, found {found}"));
+        self.fail(self.advise(error.at(self.span)))
     }
 
     fn fail(&mut self, error: Diagnostic) -> Failed {
@@ -209,6 +218,14 @@ impl<'s> Parser<'s> {
             }
         }
         Ok(elements)
+    }
+
+    /// The attributes that a statement or an item starts with.
+    fn leading_attributes(&mut self) -> Parsed<Vec<Attribute>> {
+        self.start = self.span.start as usize;
+        let attributes = self.attributes()?;
+        self.start = self.span.start as usize;
+        Ok(attributes)
     }
 
     /// Any number of `[..]` groups, as one list.

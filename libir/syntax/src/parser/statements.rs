@@ -14,6 +14,7 @@ impl Parser<'_> {
         let mut statements = Vec::new();
         while !self.eat(Token::CloseBrace) {
             if matches!(self.token, Token::End | Token::Fn | Token::Struct | Token::External) {
+                self.start = self.span.start as usize;
                 let reported = self.errors.len();
                 let failed = self.expected("a statement or `}`");
                 if self.errors.len() > reported {
@@ -46,7 +47,7 @@ impl Parser<'_> {
     }
 
     fn statement(&mut self) -> Parsed<Stmt> {
-        let attributes = self.attributes()?;
+        let attributes = self.leading_attributes()?;
         let is_loop = matches!(self.token, Token::While | Token::For);
         self.check(&attributes, if is_loop { Site::Loop } else { Site::Statement });
         let span = self.span;

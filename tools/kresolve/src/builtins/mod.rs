@@ -1,5 +1,6 @@
 //! The names that every module starts with, and what they do.
 
+mod foreign;
 mod maths;
 mod memory;
 mod methods;
@@ -9,6 +10,8 @@ mod textures;
 
 use kiln_ir::{AtomicOp, Axis, Barrier, Combiner, Op, Precision, Scalar, Scan, Scope, Space, Span, Texture};
 use kiln_syntax::{Dialect, Expr, Feature, counted};
+
+pub use foreign::translate;
 
 use crate::resolver::{Res, Resolver};
 use crate::term::{Term, Typed};

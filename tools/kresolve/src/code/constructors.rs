@@ -60,6 +60,9 @@ impl<'a> Resolver<'a> {
             && !matches!(template, Template::ArrayOf(_))
         {
             self.unify_literals(&mut literals, span)?;
+            if matches!(template, Template::Matrix(..)) && self.is_kiln() {
+                literals.iter_mut().for_each(|literal| *literal = literal.to_float());
+            }
             if let (Template::Vector(lanes), [lane @ (Literal::Int(_) | Literal::Float(_))], true) =
                 (template, &literals[..], self.is_kiln())
             {
@@ -292,6 +295,7 @@ fn untyped(template: Template, literals: Vec<Literal>) -> Option<Literal> {
         literals.iter().all(|literal| literal.lanes().is_some_and(|lanes| lanes.len() == count.into()))
     };
     match template {
+        Template::Matrix(..) if !literals.iter().all(Literal::is_float) => None,
         Template::Vector(count) => {
             let lanes = literals.iter().map(Literal::lanes).collect::<Option<Vec<_>>>()?.concat();
             (lanes.len() == count.into()).then(|| Literal::from_lanes(lanes))

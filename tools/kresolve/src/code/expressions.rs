@@ -1,7 +1,7 @@
 //! Gives each expression its meaning, from left to right.
 
 use kiln_ir::{Exit, Op, Scalar, Span};
-use kiln_syntax::{BinaryOp, Expr};
+use kiln_syntax::{BinaryOp, Expr, UnaryOp};
 
 use crate::literal::Literal;
 use crate::resolver::{Res, Resolver};
@@ -26,10 +26,15 @@ impl<'a> Resolver<'a> {
             Expr::Name(ref name, span) => self.look_up(name, span),
             Expr::Unary(op, ref operand, span) => {
                 // `-2147483648i` fits, though its digits alone do not.
-                if let (kiln_syntax::UnaryOp::Minus, Expr::Suffixed(number, Scalar::I32, _)) =
-                    (op, &**operand)
-                {
+                if let (UnaryOp::Minus, Expr::Suffixed(number, Scalar::I32, _)) = (op, &**operand) {
                     return self.suffixed(number, Scalar::I32, -1, span);
+                }
+                if let Expr::Unary(inner @ (UnaryOp::Plus | UnaryOp::Minus), _, rest) = **operand
+                    && inner == op
+                    && rest.start.abs_diff(span.start) == 1
+                {
+                    let message = format!("`{0}{0}` is two signs, and changes no variable", op.symbol());
+                    self.warn("W0310", span, message, "to count, write `i += 1;` or `i -= 1;`");
                 }
                 let operand = self.arg(operand)?;
                 self.unary(op, &operand, span).map(Term::Operand)
@@ -83,7 +88,13 @@ impl<'a> Resolver<'a> {
     }
 
     fn binary_expression(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, span: Span) -> Res<Term> {
-        let left = self.arg(left)?;
+        let left = match self.term(left)? {
+            Term::Template(_) if op == BinaryOp::Lt => {
+                let error = error!("E0202", span, "a type takes its arguments in square brackets");
+                return Err(error.help("write it as in `vec3[f32]`").into());
+            }
+            term => self.read(term, left.span())?,
+        };
         if matches!(op, BinaryOp::AndAlso | BinaryOp::OrElse) {
             return self.short_circuit(op, &left, right, span).map(Term::from);
         }

@@ -135,11 +135,24 @@ impl<'a> Resolver<'a> {
             }
         }
         let [start, end, step] = bounds;
+        if let (Some(arg), Some(..0), false) = (args.get(2), self.integer(step.value), must_be_constant) {
+            let message = "a negative step does not make a loop count down".into();
+            self.warn(
+                "W0367",
+                arg.span,
+                message,
+                "it runs while the counter is below the bound; use `while`",
+            );
+        }
         Ok(Range { start, end, step })
     }
 
     /// The array as it is now, whatever the loop does to it, and its length.
     fn iterated_array(&mut self, expr: &'a Expr, is_unrolled: bool) -> Res<(Term, u32)> {
+        // `0..n` reads as a member of `0.`.
+        if matches!(expr, Expr::Member(base, ..) if matches!(**base, Expr::Float(..))) {
+            fail!("E0367", expr.span(), "a range is written `for i in 0 -> count`");
+        }
         let (term, span) = (self.term(expr)?, expr.span());
         let (ty, array) = match term {
             Term::Place(place)

@@ -71,6 +71,10 @@ impl<'a> Resolver<'a> {
             }
             Stmt::Assign(target, op, value) => self.assign(target, *op, value, statement.span())?,
             Stmt::Evaluate(expr) => match self.term(expr)? {
+                Term::Operand(_) if matches!(expr, Expr::Binary(BinaryOp::Eq, ..)) => {
+                    let message = "nothing uses the result of this comparison".into();
+                    self.warn("W0360", expr.span(), message, "an assignment has one `=`");
+                }
                 Term::Operand(_) | Term::Place(_) | Term::Nothing => {}
                 other => return Err(self.wrong_kind(&other, "a call or an assignment", expr.span()).into()),
             },
