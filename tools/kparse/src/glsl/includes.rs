@@ -8,6 +8,8 @@ use std::path::{Path, PathBuf};
 
 use kiln_ir::{Diagnostic, SourceId, Sources, Span, limits};
 
+use super::guards::Guards;
+use crate::Options;
 use crate::build::Result;
 use crate::tokens::Tokens;
 
@@ -26,12 +28,13 @@ pub struct Unit {
     pub included: Vec<PathBuf>,
 }
 
-pub fn expand(sources: &mut Sources, path: &str, text: &str, folders: &[PathBuf]) -> Result<Unit> {
+pub fn expand(sources: &mut Sources, path: &str, text: &str, options: &Options) -> Result<Unit> {
     let files = vec![(MAIN_FILE.into(), sources.add(path, text))];
     let mut expansion = Expansion {
         unit: Unit { files, ..Unit::default() },
         sources,
-        folders,
+        folders: &options.includes,
+        guards: Guards::new(options.defines.iter().map(|define| crate::setting(define).0)),
         identities: Vec::new(),
         open: Vec::new(),
     };
@@ -44,6 +47,7 @@ struct Expansion<'a> {
     unit: Unit,
     sources: &'a mut Sources,
     folders: &'a [PathBuf],
+    guards: Guards,
     /// The canonical path of each file.
     identities: Vec<PathBuf>,
     /// The files that are being appended, innermost last.
@@ -57,6 +61,7 @@ impl Expansion<'_> {
         let mut hashes = Tokens::flat_comments(&source.text).filter(|&(_, token)| token == "#").peekable();
         let (mut start, mut has_included, mut needs_extension) = (0, false, false);
         self.open.push(file);
+        self.guards.enter(file, &source.text);
         for (line, next_number) in source.text.split_inclusive('\n').zip(2..) {
             let hash = start + line.len() - line.trim_start().len();
             while hashes.next_if(|&(offset, _)| offset < hash).is_some() {}
@@ -67,6 +72,7 @@ impl Expansion<'_> {
             let directive = directive.unwrap_or("").trim_start();
             let span = Span::new(id, hash..start + line.trim_end().len());
             start += line.len();
+            self.guards.follow(file, directive);
             if !directive.is_empty() && std::mem::take(&mut needs_extension) {
                 let _ = writeln!(self.unit.text, "{NAMED_LINES}\n#line {} \"{name}\"", next_number - 1);
             }
@@ -120,7 +126,7 @@ impl Expansion<'_> {
             return Err(Diagnostic::error("E0910", message).at(span));
         }
         // A file that includes itself has a guard, or it would never end.
-        if self.open.contains(&file) {
+        if self.open.contains(&file) || self.guards.skips(file) {
             return Ok(());
         }
         let _ = writeln!(self.unit.text, "#line 1 \"{}\"", self.unit.files[file].0);

@@ -1,6 +1,7 @@
 //! Reads GLSL: glslang turns it into SPIR-V with line information, which our SPIR-V reader takes.
 
 mod glslang;
+mod guards;
 mod includes;
 mod library;
 
@@ -21,7 +22,7 @@ pub fn read(
     options: &Options,
     others: &mut Vec<Diagnostic>,
 ) -> Result<Vec<PathBuf>> {
-    let mut unit = includes::expand(&mut module.sources, path, text, &options.includes)?;
+    let mut unit = includes::expand(&mut module.sources, path, text, options)?;
     let words: Vec<_> = Tokens::flat_comments(&unit.text).map(|(_, word)| word).collect();
     let is_library = !words.contains(&"main");
     let stage = stage(path, &words, options, is_library)?;
