@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use crate::Options;
+use crate::tokens::Tokens;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
@@ -37,6 +38,26 @@ pub(crate) const OTHER_STAGES: [(&str, &str); 11] = [
     ("rmiss", "miss"),
     ("rcall", "callable"),
 ];
+
+/// For text that has no NZSL header, the language that it seems to be in, and the flags that say so.
+pub(crate) fn guess(text: &str) -> Option<(&'static str, &'static str)> {
+    if kiln_syntax::scan_module_name(text).is_some() {
+        return None;
+    }
+    let words: Vec<_> = Tokens::flat_comments(text).map(|(_, word)| word).collect();
+    if words.contains(&"nzsl_version") {
+        return None;
+    }
+    words.windows(2).find_map(|pair| match pair {
+        ["#", "version"] | ["void", _] => {
+            Some(("GLSL", "`--lang glsl`, or `--stage vert`, `frag` or `comp`"))
+        }
+        ["@", _] | ["var" | "enable" | "override", _] | ["vec2f" | "vec3f" | "vec4f", _] => {
+            Some(("WGSL", "`--lang wgsl`"))
+        }
+        _ => None,
+    })
+}
 
 impl Language {
     /// The language in which [`parse`](crate::parse) reads this input.

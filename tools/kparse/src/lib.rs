@@ -48,6 +48,12 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
     let (mut module, mut others) = (Module::default(), Vec::new());
     let dependencies = match language {
         Language::Nzsl => {
+            if let (None, Some((name, flags))) = (options.lang, language::guess(&text())) {
+                let message = format!("`{path}` is read as NZSL, but looks like {name}");
+                return Err(
+                    report.fail_with(Diagnostic::error("E0404", message).help(format!("give {flags}")))
+                );
+            }
             let tree = kiln_syntax::parse(path, &text(), report)?;
             return Ok(Parsed { document: Document::Tree(tree), dependencies: Vec::new() });
         }
@@ -63,7 +69,11 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
         Language::Glsl => glsl::read(&mut module, path, &text(), options, &mut others),
     };
     others.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
-    match dependencies.and_then(|dependencies| module.verify().map(|()| dependencies)) {
+    let verify = || match module.verify() {
+        Err(error) if language == Language::Wgsl => Err(wgsl::reword(error, &module.sources)),
+        verdict => verdict,
+    };
+    match dependencies.and_then(|dependencies| verify().map(|()| dependencies)) {
         Ok(dependencies) => Ok(Parsed { document: Document::Module(module), dependencies }),
         Err(error) if error.span.is_none() && !error.message.contains(path) => {
             Err(report.fail(&module.sources, error.note(format!("in `{path}`"))))

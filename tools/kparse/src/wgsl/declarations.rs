@@ -7,8 +7,9 @@ use kiln_ir::{
 use naga::{Expression, Handle, MemoryDecorations};
 use rustc_hash::FxHashMap;
 
-use super::{Code, Reader, invalid, types};
+use super::{Code, Reader, UNSUPPORTED, invalid, types};
 use crate::build::{Overrides, Result, extent, scratch_builder};
+use crate::tokens::Tokens;
 
 impl Reader<'_> {
     /// Converts all that may hold an expression outside a function.
@@ -25,7 +26,10 @@ impl Reader<'_> {
                 true => Ok(declarations.code.b.u32(0)),
                 false => declarations.evaluate(constant.init, &name_of(&constant.name)),
             };
-            declarations.code.reader.constants.push(value);
+            match value {
+                Err(error) if error.code != UNSUPPORTED => return Err(error),
+                value => declarations.code.reader.constants.push(value),
+            }
         }
         for (handle, declared) in naga.overrides.iter() {
             declarations.code.move_to(naga.overrides.get_span(handle));
@@ -56,8 +60,7 @@ impl Reader<'_> {
                 self.functions.push(None);
                 continue;
             }
-            let span =
-                self.header_span(module, name_of(&declared.name).as_str(), naga.functions.get_span(handle));
+            let span = self.header_span(module, handle);
             let mut function = Function { span, ..Function::new(name_of(&declared.name), &[], None) };
             for argument in &declared.arguments {
                 function.params.push(self.ty(module, argument.ty, span)?);
@@ -76,11 +79,13 @@ impl Reader<'_> {
         Ok(())
     }
 
-    /// The name in the header of the function that `whole` covers.
-    fn header_span(&self, module: &Module, name: &str, whole: naga::Span) -> Span {
-        let whole = self.spelling.span(whole);
+    /// The name in the header of a function.
+    pub(super) fn header_span(&self, module: &Module, function: Handle<naga::Function>) -> Span {
+        let whole = self.spelling.span(self.naga.functions.get_span(function));
         let Some((source, range)) = module.sources.find(whole) else { return whole };
-        let Some((offset, _)) = super::entry::function_names(&source.text[range]).next() else {
+        let mut tokens = Tokens::nesting_comments(&source.text[range]);
+        let Some((offset, name)) = tokens.find(|&(_, token)| token == "fn").and_then(|_| tokens.next())
+        else {
             return whole;
         };
         let start = whole.start + offset as u32;

@@ -6,15 +6,14 @@ use kiln_ir::{
 };
 use naga::{Binding, BuiltIn, ConservativeDepth, EarlyDepthTest, Handle, ShaderStage, TypeInner};
 
-use super::{Code, Reader, invalid, unsupported};
+use super::{Code, Reader, invalid, rules, unsupported};
 use crate::build::{Checked, Result};
-use crate::tokens::Tokens;
 
 /// A parameter or a result, or one member of either.
-struct Field<'n> {
-    name: &'n str,
-    ty: Handle<naga::Type>,
-    binding: &'n Binding,
+pub(super) struct Field<'n> {
+    pub name: &'n str,
+    pub ty: Handle<naga::Type>,
+    pub binding: &'n Binding,
 }
 
 impl<'n> Reader<'n> {
@@ -68,16 +67,19 @@ impl<'n> Reader<'n> {
             }
         }
         let mut function = Function { span, ..Function::new(declared.name.as_str(), &[], None) };
+        let (mut inputs, mut outputs) = (Vec::new(), Vec::new());
         for argument in &declared.function.arguments {
-            for field in self.fields(argument.name.as_deref(), argument.ty, &argument.binding, span)? {
-                if let Some(location) = location(field.binding, entry.stage == Stage::Fragment, span)? {
-                    entry.inputs.push(location);
-                    function.params.push(self.ty(module, field.ty, span)?);
-                }
+            inputs.extend(self.fields(argument.name.as_deref(), argument.ty, &argument.binding, span)?);
+        }
+        for field in &inputs {
+            if let Some(location) = location(field.binding, entry.stage == Stage::Fragment, span)? {
+                entry.inputs.push(location);
+                function.params.push(self.ty(module, field.ty, span)?);
             }
         }
         if let Some(result) = &declared.function.result {
-            for field in self.fields(None, result.ty, &result.binding, span)? {
+            outputs = self.fields(None, result.ty, &result.binding, span)?;
+            for field in &outputs {
                 entry.outputs.push(output(field.binding, entry.stage, span)?);
             }
             let ty = self.stored_type(module, result.ty, span)?;
@@ -86,6 +88,9 @@ impl<'n> Reader<'n> {
                 None => ty,
             });
         }
+        self.check_interface(&inputs, entry.stage == Stage::Fragment, span)?;
+        self.check_interface(&outputs, entry.stage == Stage::Vertex, span)?;
+        rules::check_position(entry.stage, &outputs, span)?;
         Ok(Function { entry: Some(entry), ..function })
     }
 
@@ -134,30 +139,12 @@ impl<'n> Code<'_, 'n, '_> {
     }
 
     fn builtin(&mut self, builtin: BuiltIn, field: &Field) -> Result<Value> {
-        let builtin = match builtin {
-            BuiltIn::Position { .. } => Builtin::FragCoord,
-            BuiltIn::PrimitiveIndex => Builtin::PrimitiveIndex,
-            BuiltIn::ViewIndex => Builtin::ViewIndex,
-            BuiltIn::BaseInstance => Builtin::BaseInstance,
-            BuiltIn::BaseVertex => Builtin::BaseVertex,
-            BuiltIn::InstanceIndex => Builtin::InstanceIndex,
-            BuiltIn::VertexIndex => Builtin::VertexIndex,
-            BuiltIn::DrawIndex => Builtin::DrawIndex,
-            BuiltIn::PointCoord => Builtin::PointCoord,
-            BuiltIn::FrontFacing => Builtin::FrontFacing,
-            BuiltIn::SampleIndex => Builtin::SampleIndex,
-            BuiltIn::SampleMask => Builtin::SampleMask,
-            BuiltIn::GlobalInvocationId => Builtin::GlobalInvocationId,
-            BuiltIn::LocalInvocationId => Builtin::LocalInvocationId,
-            BuiltIn::LocalInvocationIndex => Builtin::LocalInvocationIndex,
-            BuiltIn::WorkGroupId => Builtin::WorkgroupId,
-            BuiltIn::NumWorkGroups => Builtin::WorkgroupCount,
-            BuiltIn::NumSubgroups => Builtin::SubgroupCount,
-            BuiltIn::SubgroupId => Builtin::SubgroupIndex,
-            BuiltIn::SubgroupSize => Builtin::SubgroupSize,
-            BuiltIn::SubgroupInvocationId => Builtin::SubgroupInvocationIndex,
-            _ => return Err(unsupported(&format!("the built-in input {builtin:?}"), self.b.span)),
-        };
+        let builtin = input(builtin).ok_or_else(|| match builtin {
+            BuiltIn::FragDepth | BuiltIn::ClipDistances => {
+                invalid(format!("`{}` has a `@builtin` that is only an output", field.name), self.b.span)
+            }
+            _ => unsupported(&format!("the built-in input {builtin:?}"), self.b.span),
+        })?;
         if self.ty(field.ty)? != builtin.ty() {
             let expected = self.b.module.types.display(builtin.ty());
             return Err(invalid(
@@ -195,10 +182,31 @@ impl<'n> Code<'_, 'n, '_> {
     }
 }
 
-/// The name of each function in `text`, and its offset.
-pub(super) fn function_names(text: &str) -> impl Iterator<Item = (usize, &str)> {
-    let mut tokens = Tokens::nesting_comments(text);
-    std::iter::from_fn(move || tokens.find(|&(_, token)| token == "fn").and_then(|_| tokens.next()))
+fn input(builtin: BuiltIn) -> Option<Builtin> {
+    Some(match builtin {
+        BuiltIn::Position { .. } => Builtin::FragCoord,
+        BuiltIn::PrimitiveIndex => Builtin::PrimitiveIndex,
+        BuiltIn::ViewIndex => Builtin::ViewIndex,
+        BuiltIn::BaseInstance => Builtin::BaseInstance,
+        BuiltIn::BaseVertex => Builtin::BaseVertex,
+        BuiltIn::InstanceIndex => Builtin::InstanceIndex,
+        BuiltIn::VertexIndex => Builtin::VertexIndex,
+        BuiltIn::DrawIndex => Builtin::DrawIndex,
+        BuiltIn::PointCoord => Builtin::PointCoord,
+        BuiltIn::FrontFacing => Builtin::FrontFacing,
+        BuiltIn::SampleIndex => Builtin::SampleIndex,
+        BuiltIn::SampleMask => Builtin::SampleMask,
+        BuiltIn::GlobalInvocationId => Builtin::GlobalInvocationId,
+        BuiltIn::LocalInvocationId => Builtin::LocalInvocationId,
+        BuiltIn::LocalInvocationIndex => Builtin::LocalInvocationIndex,
+        BuiltIn::WorkGroupId => Builtin::WorkgroupId,
+        BuiltIn::NumWorkGroups => Builtin::WorkgroupCount,
+        BuiltIn::NumSubgroups => Builtin::SubgroupCount,
+        BuiltIn::SubgroupId => Builtin::SubgroupIndex,
+        BuiltIn::SubgroupSize => Builtin::SubgroupSize,
+        BuiltIn::SubgroupInvocationId => Builtin::SubgroupInvocationIndex,
+        _ => return None,
+    })
 }
 
 fn stage(stage: ShaderStage, span: Span) -> Result<Stage> {
@@ -219,12 +227,6 @@ fn location(binding: &Binding, is_interpolated: bool, span: Span) -> Result<Opti
         return Err(unsupported("per-primitive varyings", span));
     }
     let interpolation = match interpolation.filter(|_| is_interpolated) {
-        None if is_interpolated => {
-            return Err(invalid(
-                format!("the integers at location {location} need `@interpolate(flat)`"),
-                span,
-            ));
-        }
         None | Some(naga::Interpolation::Perspective) => Interpolation::Perspective,
         Some(naga::Interpolation::Linear) => Interpolation::Linear,
         Some(naga::Interpolation::Flat) => Interpolation::Flat,
@@ -248,6 +250,9 @@ fn output(binding: &Binding, stage: Stage, span: Span) -> Result<Output> {
         Binding::BuiltIn(BuiltIn::CullDistance) => Output::CullDistances,
         Binding::BuiltIn(BuiltIn::FragDepth) => Output::FragDepth,
         Binding::BuiltIn(BuiltIn::SampleMask) => Output::SampleMask,
+        Binding::BuiltIn(other) if input(other).is_some() => {
+            return Err(invalid("the result has a `@builtin` that is only an input", span));
+        }
         Binding::BuiltIn(other) => return Err(unsupported(&format!("the built-in output {other:?}"), span)),
         Binding::Location { .. } => {
             Output::Location(location(binding, stage == Stage::Vertex, span)?.unwrap_or_default())

@@ -64,6 +64,7 @@ impl Code<'_, '_, '_> {
             },
             Expression::Compose { ty, ref components } => self.compose(ty, components),
             Expression::Access { base, index } => {
+                self.check_index(index)?;
                 let (base, index) = (self.value(base)?, self.value(index)?);
                 let op = if self.b.type_of(base).is_pointer() { Op::Index } else { Op::ExtractDynamic };
                 let part = self.b.apply(op, &[base, index])?;
@@ -99,6 +100,7 @@ impl Code<'_, '_, '_> {
                 self.apply(if op == UnaryOperator::Negate { Op::Neg } else { Op::Not }, &[expr])
             }
             Expression::Binary { op, left, right } => {
+                self.check_right_operand(op, left, right)?;
                 let (left, right) = (self.value(left)?, self.value(right)?);
                 self.binary(op, left, right)
             }
@@ -122,7 +124,13 @@ impl Code<'_, '_, '_> {
                 let (value, ty) = (self.value(expr)?, self.ty(ty)?);
                 self.b.reinterpret(value, ty)
             }
-            Expression::ArrayLength(array) => self.apply(Op::ArrayLength, &[array]),
+            Expression::ArrayLength(array) => {
+                let array = self.value(array)?;
+                if !self.b.module.types.contents(self.b.type_of(array)).runtime_array {
+                    return Err(invalid("`arrayLength` is for an array without a length", self.b.span));
+                }
+                self.b.apply(Op::ArrayLength, &[array])
+            }
             Expression::CooperativeLoad { columns, rows, role, data } => {
                 let place = self.coop_place(data)?;
                 let scalar = self.b.pointee(place[0]).scalar().unwrap_or(Scalar::F32);
@@ -239,6 +247,9 @@ impl Code<'_, '_, '_> {
             // Outside functions nothing has an effect, so there is nothing to short-circuit.
             BinaryOperator::And | BinaryOperator::LogicalAnd => Op::And,
             BinaryOperator::InclusiveOr | BinaryOperator::LogicalOr => Op::Or,
+            BinaryOperator::ExclusiveOr if self.b.type_of(left).scalar() == Some(Scalar::Bool) => {
+                return Err(invalid("`^` takes integers", self.b.span).help("on bools, write `!=`"));
+            }
             BinaryOperator::ExclusiveOr => Op::Xor,
             BinaryOperator::ShiftLeft => Op::Shl,
             BinaryOperator::ShiftRight => Op::Shr,

@@ -1,23 +1,28 @@
 //! Reads WGSL: naga parses it, and the files here convert naga's IR to ours.
 //!
 //! naga's validator does not run, as it refuses some valid WGSL, such as a pointer to a buffer as a parameter.
-//! The conversion checks types and statements, and the IR's verifier the rest.
+//! `rules` checks declarations, the conversion expressions and statements, and the IR's verifier the rest.
 
+mod constant_operands;
 mod declarations;
+mod effects;
 mod entry;
 mod expression;
 mod math;
+mod rules;
 mod spelling;
 mod statement;
 mod texture;
 mod types;
 mod variables;
+mod wording;
 
 use kiln_ir::{Builder, Diagnostic, Extent, FuncId, GlobalId, Module, SourceId, Span, Type, Value};
 use naga::{Arena, Expression};
 
 use crate::build::{Jumps, Result, repair_scopes};
 use spelling::Spelling;
+pub use wording::reword;
 
 /// Fills `module` from one of its sources.
 pub fn read(module: &mut Module, source: SourceId) -> Result<()> {
@@ -34,8 +39,12 @@ pub fn read(module: &mut Module, source: SourceId) -> Result<()> {
         functions: Vec::new(),
         workgroup_sizes: Vec::new(),
     };
-    let converted = reader.declarations(module).and_then(|()| reader.functions(module));
-    converted.and_then(|()| reader.entry_points(module)).map_err(with_angle_brackets)?;
+    reader
+        .declarations(module)
+        .and_then(|()| reader.check_declarations(module))
+        .and_then(|()| reader.functions(module))
+        .and_then(|()| reader.entry_points(module))
+        .map_err(|error| reword(error, &module.sources))?;
     module.functions.ids().for_each(|func| repair_scopes(module, func));
     Ok(())
 }
@@ -91,18 +100,14 @@ impl<'r, 'n, 'm> Code<'r, 'n, 'm> {
     }
 }
 
-/// The IR shows a type as NZSL spells it.
-fn with_angle_brackets(mut error: Diagnostic) -> Diagnostic {
-    error.message = error.message.replace("dyn_array", "array").replace('[', "<").replace(']', ">");
-    error
-}
-
 /// The source breaks one of WGSL's rules.
 fn invalid(message: impl Into<String>, span: Span) -> Diagnostic {
     Diagnostic::error("E0411", message).at(span)
 }
 
+const UNSUPPORTED: &str = "E0412";
+
 /// The source is right, but the IR cannot hold it.
 fn unsupported(what: &str, span: Span) -> Diagnostic {
-    Diagnostic::error("E0412", format!("Kiln does not support {what}")).at(span)
+    Diagnostic::error(UNSUPPORTED, format!("Kiln does not support {what}")).at(span)
 }

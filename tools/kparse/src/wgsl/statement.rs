@@ -1,16 +1,13 @@
-//! Statements and control flow.
+//! Control flow.
 
-use kiln_ir::{
-    AtomicOp, Barrier, Case, Combiner, Exit, Op, Ordering, RegionId, Scalar, Scan, Scope, Type, Unroll,
-    Value, Values,
-};
-use naga::{
-    AtomicFunction, Block, CollectiveOperation, Direction, Expression, GatherMode, Handle, Statement,
-    SubgroupOperation, SwitchCase, SwitchValue,
-};
+use std::ops::Range;
 
-use super::{Code, expression, invalid, unsupported, variables};
-use crate::build::{Checked, End, Label, LoopParts, Result, printf};
+use kiln_ir::{Case, Exit, Id, RegionId, Type, Unroll, Value, Values};
+use naga::{Block, Expression, Handle, Statement, SwitchCase, SwitchValue};
+use rustc_hash::FxHashSet;
+
+use super::{Code, invalid};
+use crate::build::{Checked, End, Label, LoopParts, Result};
 
 /// Where `break` and `continue` lead from the statement at hand.
 #[derive(Clone, Copy, Default)]
@@ -27,7 +24,8 @@ pub(super) struct Flow {
 #[derive(Clone, Copy, Default)]
 struct LoopExits {
     breaks: bool,
-    continues: bool,
+    /// How many values had been defined at the first `continue`.
+    first_continue: Option<usize>,
 }
 
 impl Code<'_, '_, '_> {
@@ -58,7 +56,6 @@ impl Code<'_, '_, '_> {
         Ok(())
     }
 
-    /// Statements that nothing reaches are left out.
     fn block(&mut self, statements: &Block) -> Result<End> {
         self.statements(statements.span_iter())
     }
@@ -67,14 +64,25 @@ impl Code<'_, '_, '_> {
         &mut self,
         statements: impl Iterator<Item = (&'s Statement, &'s naga::Span)>,
     ) -> Result<End> {
+        let mut end = End::NEXT;
         for (statement, &span) in statements {
             self.move_to(span);
-            let end = self.statement(statement, span)?;
-            if end != End::NEXT {
-                return Ok(end);
+            if end == End::NEXT {
+                end = self.statement(statement, span)?;
+            } else {
+                self.check_unreached(|code| code.statement(statement, span))?;
             }
         }
-        Ok(End::NEXT)
+        Ok(end)
+    }
+
+    /// Converts code that nothing reaches, for its errors alone, in a region that nothing takes.
+    fn check_unreached<T>(&mut self, convert: impl FnOnce(&mut Self) -> Result<T>) -> Result<()> {
+        let (flow, open) = (self.flow, self.b.begin_region(&[]));
+        convert(self)?;
+        self.b.end_region(open, Exit::Unreachable);
+        self.flow = flow;
+        Ok(())
     }
 
     fn arm(&mut self, statements: &Block, own: Option<Label>) -> Result<RegionId> {
@@ -165,6 +173,15 @@ impl Code<'_, '_, '_> {
 
     fn switch(&mut self, selector: Handle<Expression>, clauses: &[SwitchCase]) -> Result<End> {
         let (selector, label) = (self.value(selector)?, self.jumps.label());
+        let mut seen = FxHashSet::default();
+        if let Some(clause) = clauses.iter().find(|clause| !seen.insert(clause.value)) {
+            let repeated = match clause.value {
+                SwitchValue::I32(value) => format!("cases for {value}"),
+                SwitchValue::U32(value) => format!("cases for {value}"),
+                SwitchValue::Default => "defaults".into(),
+            };
+            return Err(invalid(format!("this `switch` has two {repeated}"), self.b.span));
+        }
         let outer = self.flow.switch.replace(label);
         let (mut cases, mut default, mut arms) = (Vec::new(), None, Vec::new());
         // naga spells `case 1, 2:` as an empty case that falls through.
@@ -177,8 +194,7 @@ impl Code<'_, '_, '_> {
             });
             match values.collect() {
                 Some(values) => cases.push(Case { values, region }),
-                None if default.replace(region).is_none() => {}
-                None => return Err(invalid("this `switch` has two defaults", self.b.span)),
+                None => default = Some(region),
             }
             arms.push(region);
         }
@@ -199,21 +215,45 @@ impl Code<'_, '_, '_> {
         self.flow = Flow { switch: None, exits: Some(LoopExits::default()), ..outer };
         let body = self.arm(body, None)?;
         let exits = self.flow.exits.take().unwrap_or_default();
-        let goes_on = exits.continues || self.b.body[body].exit == Exit::DONE;
+        let continues_early = exits.first_continue.is_some();
+        let goes_on = continues_early || self.b.body[body].exit == Exit::DONE;
         if self.b.body[body].exit == Exit::DONE {
             self.b.body[body].exit = Exit::Continue(Values::new());
         }
         self.flow.is_continuing = true;
-        let open = self.b.begin_region(&[]);
-        let is_finished = goes_on && self.block(continuing)? == End::NEXT;
-        let break_if =
-            break_if.filter(|_| is_finished).map(|condition| self.condition(condition)).transpose()?;
+        let (defined, open) = (self.b.body.locals.len(), self.b.begin_region(&[]));
+        let convert = |code: &mut Self| {
+            let is_finished = code.block(continuing)? == End::NEXT;
+            break_if.filter(|_| is_finished).map(|condition| code.condition(condition)).transpose()
+        };
+        let break_if = if goes_on { convert(self)? } else { self.check_unreached(convert).map(|()| None)? };
         let continuing = self.b.end_region(open, Exit::DONE);
+        if let Some(first) = exits.first_continue {
+            self.check_skipped(first..defined, continuing, break_if)?;
+        }
         (self.flow, self.b.span) = (outer, span);
-        let (continues_early, unroll) = (exits.continues, Unroll::Auto);
+        let unroll = Unroll::Auto;
         LoopParts { body, continuing, break_if, continues_early, prefers_one_region: false, unroll }
             .append(&mut self.b);
         Ok(if exits.breaks || break_if.is_some() { End::NEXT } else { End::NEVER })
+    }
+
+    /// Fails if `continuing` or `break_if` uses one of the values that a `continue` may skip.
+    fn check_skipped(
+        &self,
+        skipped: Range<usize>,
+        continuing: RegionId,
+        break_if: Option<Value>,
+    ) -> Result<()> {
+        let mut used = Vec::from_iter(break_if);
+        self.b.body.walk_uses(continuing, &mut |value| used.push(value));
+        used.retain(|value| value.as_local().is_some_and(|local| skipped.contains(&local.index())));
+        match used.first().and_then(|&value| self.b.body.def(value)) {
+            Some(inst) => {
+                Err(invalid("a `continue` skips this declaration, which `continuing` uses", inst.span))
+            }
+            None => Ok(()),
+        }
     }
 
     fn leave(&mut self, is_break: bool) -> Result<End> {
@@ -224,7 +264,7 @@ impl Code<'_, '_, '_> {
                 Ok(End::Exit(Exit::Break(Values::new())))
             }
             (false, _, Some(exits)) => {
-                exits.continues = true;
+                exits.first_continue.get_or_insert(self.b.body.locals.len());
                 Ok(End::Exit(Exit::Continue(Values::new())))
             }
             (true, ..) => Err(invalid("`break` is not in a `switch` or in a loop's body", self.b.span)),
@@ -248,157 +288,6 @@ impl Code<'_, '_, '_> {
         }
         Ok(End::Exit(Exit::Return(value)))
     }
-
-    /// A statement after which control goes on.
-    fn effect(&mut self, statement: &Statement, span: naga::Span) -> Result<()> {
-        match *statement {
-            Statement::Kill => self.perform(Op::Demote, &[], None),
-            Statement::ControlBarrier(memory) => self.perform(Op::Barrier(barrier(memory, true)), &[], None),
-            Statement::MemoryBarrier(memory) => self.perform(Op::Barrier(barrier(memory, false)), &[], None),
-            Statement::Store { pointer, value } => {
-                match self.function.and_then(|function| variables::declared_by(function, pointer, span)) {
-                    Some(variable) => self.declare(variable, Some(value)),
-                    None => self.store(pointer, value),
-                }
-            }
-            Statement::ImageStore { image, coordinate, array_index, value } => {
-                self.write_texel(image, coordinate, array_index, value)
-            }
-            Statement::Atomic { pointer, fun, value, result } => self.atomic(pointer, fun, value, result),
-            Statement::WorkGroupUniformLoad { pointer, result } => {
-                self.perform(Op::WorkgroupUniformLoad, &[pointer], Some(result))
-            }
-            Statement::Call { function, ref arguments, result } => {
-                let op = self.reader.functions[function.index()].map_or(Op::SubgroupElect, Op::Call);
-                self.perform(op, arguments, result)
-            }
-            Statement::SubgroupBallot { result, predicate } => {
-                let predicate = predicate.map(|predicate| self.value(predicate)).transpose()?;
-                let predicate = predicate.unwrap_or_else(|| self.b.bool(true));
-                self.values[result.index()] = self.b.run(Op::SubgroupBallot, &[predicate], None)?;
-                Ok(())
-            }
-            Statement::SubgroupGather { mode, argument, result } => self.gather(mode, argument, result),
-            Statement::SubgroupCollectiveOperation { op, collective_op, argument, result } => {
-                self.perform(collective(op, collective_op), &[argument], Some(result))
-            }
-            Statement::CooperativeStore { target, data } => {
-                let matrix = self.value(target)?;
-                let [element, stride] = self.coop_place(data)?;
-                self.b.run(Op::CoopStore(expression::order(data)), &[matrix, element, stride], None).map(drop)
-            }
-            Statement::DebugPrintf { ref format, ref arguments } => {
-                let arguments = self.all_values(arguments)?;
-                printf(&mut self.b, format, &arguments)
-            }
-            Statement::ImageAtomic { .. } => Err(unsupported("atomics on textures", self.b.span)),
-            Statement::SubgroupBallotFindBit { .. } => Err(unsupported("searching a ballot", self.b.span)),
-            _ => Err(unsupported("ray queries", self.b.span)),
-        }
-    }
-
-    fn perform(
-        &mut self,
-        op: Op,
-        operands: &[Handle<Expression>],
-        result: Option<Handle<Expression>>,
-    ) -> Result<()> {
-        let operands = self.all_values(operands)?;
-        let value = self.b.run(op, &operands, None)?;
-        if let Some(result) = result {
-            self.values[result.index()] = value;
-        }
-        Ok(())
-    }
-
-    fn store(&mut self, pointer: Handle<Expression>, value: Handle<Expression>) -> Result<()> {
-        let place = self.value(pointer)?;
-        if let Some((space, expected)) = self.b.type_of(place).as_pointer() {
-            if !space.is_writable() {
-                return Err(invalid("this place is read-only", self.b.span)
-                    .help("a buffer that is written is declared `var<storage, read_write>`"));
-            }
-            let found = self.value(value).map(|value| self.b.type_of(value))?;
-            if found != expected {
-                let [found, expected] = [found, expected].map(|ty| self.b.module.types.display(ty));
-                return Err(invalid(
-                    format!("cannot assign {found} to a place of type {expected}"),
-                    self.b.span,
-                ));
-            }
-        }
-        let op =
-            if self.is_atomic(pointer) { Op::Atomic(AtomicOp::Store, Ordering::Relaxed) } else { Op::Store };
-        self.perform(op, &[pointer, value], None)
-    }
-
-    fn atomic(
-        &mut self,
-        pointer: Handle<Expression>,
-        function: AtomicFunction,
-        value: Handle<Expression>,
-        result: Option<Handle<Expression>>,
-    ) -> Result<()> {
-        let op = match function {
-            AtomicFunction::Add => AtomicOp::Add,
-            AtomicFunction::Subtract => AtomicOp::Sub,
-            AtomicFunction::And => AtomicOp::And,
-            AtomicFunction::ExclusiveOr => AtomicOp::Xor,
-            AtomicFunction::InclusiveOr => AtomicOp::Or,
-            AtomicFunction::Min => AtomicOp::Min,
-            AtomicFunction::Max => AtomicOp::Max,
-            AtomicFunction::Exchange { compare: None } => AtomicOp::Exchange,
-            AtomicFunction::Exchange { compare: Some(expected) } => {
-                let operands = self.all_values(&[pointer, expected, value])?;
-                let old =
-                    self.b.apply(Op::Atomic(AtomicOp::CompareExchange, Ordering::Relaxed), &operands)?;
-                if let Some(result) = result
-                    && let Expression::AtomicResult { ty, .. } = self.expressions[result]
-                {
-                    let (exchanged, ty) = (self.b.apply(Op::Eq, &[old, operands[1]])?, self.ty(ty)?);
-                    self.values[result.index()] = Some(self.b.compose(ty, &[old, exchanged])?);
-                }
-                return Ok(());
-            }
-        };
-        let mut operands = self.all_values(&[pointer, value])?;
-        let is_float_sub = op == AtomicOp::Sub && self.b.type_of(operands[1]) == Type::F32;
-        if is_float_sub {
-            operands[1] = self.b.op(Op::Neg, &[operands[1]]);
-        }
-        let op = Op::Atomic(if is_float_sub { AtomicOp::Add } else { op }, Ordering::Relaxed);
-        let old = self.b.apply(op, &operands)?;
-        result.into_iter().for_each(|result| self.values[result.index()] = Some(old));
-        Ok(())
-    }
-
-    fn gather(
-        &mut self,
-        mode: GatherMode,
-        argument: Handle<Expression>,
-        result: Handle<Expression>,
-    ) -> Result<()> {
-        let (op, lane) = match mode {
-            GatherMode::BroadcastFirst => (Op::SubgroupBroadcastFirst, None),
-            GatherMode::Broadcast(lane) => (Op::SubgroupBroadcast, Some(lane)),
-            GatherMode::Shuffle(lane) => (Op::SubgroupShuffle, Some(lane)),
-            GatherMode::ShuffleDown(lane) => (Op::SubgroupShuffleDown, Some(lane)),
-            GatherMode::ShuffleUp(lane) => (Op::SubgroupShuffleUp, Some(lane)),
-            GatherMode::ShuffleXor(lane) => (Op::SubgroupShuffleXor, Some(lane)),
-            GatherMode::QuadBroadcast(lane) => (Op::QuadBroadcast, Some(lane)),
-            GatherMode::QuadSwap(Direction::X) => (Op::QuadSwapX, None),
-            GatherMode::QuadSwap(Direction::Y) => (Op::QuadSwapY, None),
-            GatherMode::QuadSwap(Direction::Diagonal) => (Op::QuadSwapDiagonal, None),
-        };
-        let mut operands = self.all_values(&[argument])?;
-        if let Some(lane) = lane {
-            let lane = self.value(lane)?;
-            let is_signed = self.b.lanes_of(lane)?.0 == Scalar::I32;
-            operands.push(if is_signed { self.b.reinterpret(lane, Type::U32)? } else { lane });
-        }
-        self.values[result.index()] = self.b.run(op, &operands, None)?;
-        Ok(())
-    }
 }
 
 /// Whether some last statement of `block` is a `discard`.
@@ -410,37 +299,4 @@ fn ends_in_discard(block: &Block) -> bool {
         Some(Statement::Switch { cases, .. }) => cases.iter().any(|case| ends_in_discard(&case.body)),
         _ => false,
     }
-}
-
-fn barrier(memory: naga::Barrier, waits: bool) -> Barrier {
-    if memory.contains(naga::Barrier::SUB_GROUP) {
-        return Barrier { waits, ..Barrier::SUBGROUP };
-    }
-    Barrier {
-        scope: Scope::Workgroup,
-        waits,
-        workgroup_memory: memory.contains(naga::Barrier::WORK_GROUP),
-        storage: memory.contains(naga::Barrier::STORAGE),
-        textures: memory.contains(naga::Barrier::TEXTURE),
-    }
-}
-
-fn collective(op: SubgroupOperation, over: CollectiveOperation) -> Op {
-    let combiner = match op {
-        SubgroupOperation::All => return Op::SubgroupAll,
-        SubgroupOperation::Any => return Op::SubgroupAny,
-        SubgroupOperation::Add => Combiner::Add,
-        SubgroupOperation::Mul => Combiner::Mul,
-        SubgroupOperation::Min => Combiner::Min,
-        SubgroupOperation::Max => Combiner::Max,
-        SubgroupOperation::And => Combiner::And,
-        SubgroupOperation::Or => Combiner::Or,
-        SubgroupOperation::Xor => Combiner::Xor,
-    };
-    let scan = match over {
-        CollectiveOperation::Reduce => Scan::All,
-        CollectiveOperation::InclusiveScan => Scan::Inclusive,
-        CollectiveOperation::ExclusiveScan => Scan::Exclusive,
-    };
-    Op::SubgroupCombine(combiner, scan)
 }

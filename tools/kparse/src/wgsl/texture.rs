@@ -1,6 +1,8 @@
 //! The texture built-in functions.
 
-use kiln_ir::{Op, SampleLevel, Scalar, Texture, TextureArgs, TextureOp, Value};
+use kiln_ir::{
+    Access, Dimension, Op, SampleLevel, Scalar, Texture, TextureArgs, TextureClass, TextureOp, Value,
+};
 use naga::{Expression, Handle, ImageQuery};
 
 use super::{Code, invalid};
@@ -26,9 +28,19 @@ impl Code<'_, '_, '_> {
         args.sampler = Some(self.value(sampler)?);
         args.reference = self.optional(depth_ref)?;
         args.offset = self.optional(offset)?;
+        offset.map_or(Ok(()), |offset| self.check_offset(offset))?;
         let (compare, offset) = (args.reference.is_some(), args.offset.is_some());
         if let Some(component) = gather {
             return self.texture_op(TextureOp::Gather { component: component as u8, compare, offset }, &args);
+        }
+        let shape = self.shape(args.texture)?;
+        if shape.scalar() != Scalar::F32 {
+            return Err(
+                invalid("a texture of integers cannot be sampled", self.b.span).help("use `textureLoad`")
+            );
+        }
+        if clamp_to_edge && (shape.dimension != Dimension::D2 || shape.arrayed) {
+            return Err(invalid("`textureSampleBaseClampToEdge` takes a 2D texture", self.b.span));
         }
         let level = match level {
             naga::SampleLevel::Auto => SampleLevel::Auto,
@@ -66,6 +78,9 @@ impl Code<'_, '_, '_> {
     ) -> Result<Value> {
         let args =
             TextureArgs { level: self.optional(level_or_sample)?, ..self.locate(image, coordinate, layer)? };
+        if matches!(self.shape(args.texture)?.class, TextureClass::Storage(_, Access::Write, _)) {
+            return Err(invalid("a texture that is declared `write` cannot be read", self.b.span));
+        }
         self.texture_op(TextureOp::Fetch, &args)
     }
 
@@ -94,9 +109,13 @@ impl Code<'_, '_, '_> {
         self.texture_op(op, &TextureArgs::new(texture))
     }
 
-    fn size(&mut self, texture: Value, level: Option<Value>) -> Result<Value> {
+    fn shape(&self, texture: Value) -> Result<Texture> {
         let shape = self.b.module.types.as_texture(self.b.type_of(texture));
-        let shape: Texture = shape.ok_or_else(|| invalid("expected a texture", self.b.span))?;
+        shape.ok_or_else(|| invalid("expected a texture", self.b.span))
+    }
+
+    fn size(&mut self, texture: Value, level: Option<Value>) -> Result<Value> {
+        let shape = self.shape(texture)?;
         let level = level.or_else(|| shape.has_levels().then(|| self.b.u32(0)));
         self.texture_op(TextureOp::Size, &TextureArgs { level, ..TextureArgs::new(texture) })
     }

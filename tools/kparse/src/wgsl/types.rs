@@ -34,6 +34,9 @@ impl Reader<'_> {
 
     fn convert_type(&mut self, module: &mut Module, ty: &naga::Type, span: Span) -> Result<Type> {
         Ok(match ty.inner {
+            TypeInner::Atomic(naga::Scalar::BOOL) => {
+                return Err(invalid("an atomic cannot hold a bool", span));
+            }
             TypeInner::Scalar(lane) | TypeInner::Atomic(lane) => scalar(lane, span)?.ty(),
             TypeInner::Vector { size, scalar: lane } => Type::vector(scalar(lane, span)?, size.into()),
             TypeInner::Matrix { columns, rows, scalar: lane } => match scalar(lane, span)? {
@@ -74,7 +77,7 @@ impl Reader<'_> {
         })
     }
 
-    fn length(&self, module: &Module, size: ArraySize, span: Span) -> Result<Length> {
+    pub(super) fn length(&self, module: &Module, size: ArraySize, span: Span) -> Result<Length> {
         Ok(match size {
             ArraySize::Constant(count) => Length::Fixed(count.get()),
             ArraySize::Dynamic => Length::Runtime,

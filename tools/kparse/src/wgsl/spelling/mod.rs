@@ -4,6 +4,7 @@ mod edits;
 mod late_constants;
 mod long_arrays;
 mod swizzles;
+mod unplaced;
 mod words;
 
 use std::borrow::Cow;
@@ -74,7 +75,7 @@ pub fn parse(source: SourceId, original: &str) -> Result<(naga::Module, Spelling
             .iter()
             .enumerate()
             .find_map(|(index, remedy)| Some((index, remedy(&fault, &mut spelling)?)));
-        let (used, edits) = found.ok_or_else(|| spelling.diagnose(&error))?;
+        let (used, edits) = found.ok_or_else(|| spelling.diagnose(&error, &text))?;
         remedies.remove(used);
         let (edited, origins) = edits::apply(&text, edits);
         spelling.origins.push(origins);
@@ -103,13 +104,18 @@ impl Spelling {
         MOST_ELEMENTS.checked_sub(count).and_then(|index| self.tails.get(index)).map_or(&[], Vec::as_slice)
     }
 
-    fn diagnose(&self, error: &ParseError) -> Diagnostic {
+    fn diagnose(&self, error: &ParseError, text: &str) -> Diagnostic {
+        if unplaced::is_unplaced(error) {
+            let place = unplaced::locate(text).map_or(Span::NONE, |range| self.span(range.into()));
+            let diagnostic = Diagnostic::error("E0410", unplaced::explain(error.message())).at(place);
+            return error.notes().fold(diagnostic, Diagnostic::note);
+        }
         let mut diagnostic = Diagnostic::error("E0410", error.message());
         for (index, (span, label)) in error.labels().enumerate() {
             if index == 0 {
                 diagnostic.span = self.span(span);
             }
-            if !label.is_empty() && !error.message().contains(label) {
+            if !["", "see msg"].contains(&label) && !error.message().contains(label) {
                 diagnostic = diagnostic.note_at(if index == 0 { Span::NONE } else { self.span(span) }, label);
             }
         }
