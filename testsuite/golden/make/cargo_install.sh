@@ -10,6 +10,6 @@ git=(git --git-dir kiln.git --work-tree "$CHECKOUT" -c user.name=test -c user.em
 "${git[@]}" add --all
 "${git[@]}" commit --quiet --no-gpg-sign --message "The checkout"
 
-cargo install --quiet --locked --git "file://$PWD/kiln.git" --root . --debug --config 'profile.dev.package."*".opt-level=0' kopt
+cargo install --quiet --locked --git "file://$PWD/kiln.git" --root . --debug kopt
 kparse "$CHECKOUT/pipelines/examples/saxpy.nzsl" | kresolve | bin/kopt |
   krun --bind a=2 --bind 'x=[1, 2, 3]' --bind 'y=[10, 20, 30]' --show y
