@@ -3,6 +3,8 @@
 
 #![no_main]
 
+mod mutate;
+
 use std::sync::LazyLock;
 
 use kiln::{Compiler, Emit};
@@ -28,5 +30,18 @@ libfuzzer_sys::fuzz_target!(|bytes: &[u8]| {
     let (compiler, emit) = &COMPILERS[choice % COMPILERS.len()];
     if let Err(error) = compiler.compile_source(&NAME, bytes, *emit) {
         assert!(!error.to_string().contains("internal error[E0000]"), "{error}");
+    }
+});
+
+libfuzzer_sys::fuzz_mutator!(|buffer: &mut [u8], length: usize, most: usize, seed: u32| {
+    let mut rng = fastrand::Rng::with_seed(seed.into());
+    let keeps_shape = rng.u8(..4) > 0;
+    let reshaped = keeps_shape.then(|| mutate::reshape(&buffer[..length], NAME.ends_with(".spv"), &mut rng));
+    match reshaped.flatten().filter(|bytes| bytes.len() <= most) {
+        Some(bytes) => {
+            buffer[..bytes.len()].copy_from_slice(&bytes);
+            bytes.len()
+        }
+        None => libfuzzer_sys::fuzzer_mutate(buffer, length, most),
     }
 });

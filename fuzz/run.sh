@@ -14,4 +14,4 @@ find ../testsuite/cases ../testsuite/golden ../pipelines -size -12 -regex '.*\.\
 done
 # Without a sanitizer, cargo-fuzz works on stable Rust; the readers hold no unsafe code for one to find.
 KILN_FUZZ_INPUT=input.$reader cargo fuzz run --sanitizer none --codegen-units 16 --fuzz-dir . readers "$seeds" -- \
-  -max_total_time="${2:-1200}" -max_len=16384 -timeout=10 -rss_limit_mb=1024
+  -max_total_time="${2:-1200}" -max_len=16384 -len_control=0 -mutate_depth=2 -timeout=10 -rss_limit_mb=1024
