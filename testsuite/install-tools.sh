@@ -58,8 +58,9 @@ mkdir -p bin
 if command -v micromamba > /dev/null; then from_conda; else from_apt_and_pip; fi
 if ! command -v "${CHROMIUM:-chromium}" > /dev/null; then
   unpack_debs chromium chromium chromium-common
+  libraries=$tools/chromium/usr/lib/$multiarch
   printf '#!/usr/bin/env bash\nLD_LIBRARY_PATH=%q exec %q "$@"\n' \
-    "$tools/chromium/usr/lib/$multiarch" "$tools/chromium/usr/lib/chromium/chromium" > bin/chromium
+    "$libraries:$libraries/pulseaudio:$tools/chromium/lib/$multiarch" "$tools/chromium/usr/lib/chromium/chromium" > bin/chromium
   chmod +x bin/chromium
 fi
 search_path PATH "$tools/bin"
