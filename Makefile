@@ -11,8 +11,8 @@ CARGO_RELEASE := $(if $(BIN),@:,cargo build --locked --release)
 override BIN := $(or $(BIN),$(TARGET_DIR)/release)
 OUT ?= out
 SEEDS ?= 0..5000
-VERSION := $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
-DIST := kiln-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
+VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
+DIST = kiln-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
 WITH_JUDGES := . .tools/env && export KRUN_VALIDATE=1 &&
 
 .DELETE_ON_ERROR:

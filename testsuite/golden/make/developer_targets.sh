@@ -3,7 +3,7 @@
 # RUN: ./%s %t
 set -eu
 built=$(dirname "$(command -v kiln)")
-unset MAKEFLAGS MAKELEVEL
+unset MAKEFLAGS MAKELEVEL TESTS
 target() { make --silent -C "$CHECKOUT" --old-file .tools/env BIN="$built" "$@"; }
 
 target fuzz SEEDS=0..1

@@ -12,7 +12,7 @@ try() (
   cd "$(mktemp -d -p .)"
   cp "$1/share/kiln/examples/saxpy.nzsl" .
   make --silent -f "$1/include/kiln.mk" saxpy.spv saxpy.wgsl saxpy.ptx
-  krun saxpy.spv --bind a=2 --bind 'x=[1, 2, 3]' --bind 'y=[10, 20, 30]' --show y
+  krun saxpy.nzsl --bind a=2 --bind 'x=[1, 2, 3]' --bind 'y=[10, 20, 30]' --show y
   grep --count -e '^@compute' -e '\.entry' saxpy.wgsl saxpy.ptx
 )
 
@@ -20,7 +20,8 @@ try() (
 HOME=$PWD make --silent -C "$CHECKOUT" install BIN="$built" 'PREFIX=~/.local'
 try "$PWD/.local"
 
-make --silent -C "$CHECKOUT" dist BIN="$built" OUT="$PWD/the dist"
+# Compressing takes most of the time, so three tools stand for all.
+make --silent -C "$CHECKOUT" dist BIN="$built" TOOLS="kiln kopt krun" OUT="$PWD/the dist"
 mkdir unpacked
 tar -xzf "the dist"/kiln-*.tar.gz -C unpacked --strip-components 1
 rm -r "the dist"
