@@ -147,3 +147,38 @@ impl<I, T: Default> SideTable<I, T> {
         self.items.resize_with(index + index / 4 + 16, T::default);
     }
 }
+
+/// A [`SideTable`] of large facts that few ids have. It touches less memory, for one more step in each look-up.
+#[derive(Clone, Debug)]
+pub struct SparseTable<I, T> {
+    positions: SideTable<I, u32>,
+    /// The first is the default, which is never written.
+    items: Vec<T>,
+}
+
+impl<I, T: Default> Default for SparseTable<I, T> {
+    fn default() -> Self {
+        Self { positions: SideTable::default(), items: vec![T::default()] }
+    }
+}
+
+impl<I: Id, T> Index<I> for SparseTable<I, T> {
+    type Output = T;
+
+    #[inline]
+    fn index(&self, id: I) -> &T {
+        &self.items[self.positions[id] as usize]
+    }
+}
+
+impl<I: Id, T: Default> IndexMut<I> for SparseTable<I, T> {
+    #[inline]
+    fn index_mut(&mut self, id: I) -> &mut T {
+        let position = &mut self.positions[id];
+        if *position == 0 {
+            *position = self.items.len() as u32;
+            self.items.push(T::default());
+        }
+        &mut self.items[*position as usize]
+    }
+}

@@ -28,7 +28,7 @@ mod types;
 mod typing;
 mod verify;
 
-pub use arena::{Arena, Id, SideTable};
+pub use arena::{Arena, Id, SideTable, SparseTable};
 pub use body::*;
 pub use builder::{Builder, OpenRegion};
 pub use constant::*;

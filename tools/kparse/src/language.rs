@@ -41,14 +41,11 @@ pub(crate) const OTHER_STAGES: [(&str, &str); 11] = [
 
 /// For text that has no NZSL header, the language that it seems to be in, and the flags that say so.
 pub(crate) fn guess(text: &str) -> Option<(&'static str, &'static str)> {
-    if kiln_syntax::scan_module_name(text).is_some() {
+    let words = || Tokens::flat_comments(text).map(|(_, word)| word);
+    if kiln_syntax::scan_module_name(text).is_some() || words().any(|word| word == "nzsl_version") {
         return None;
     }
-    let words: Vec<_> = Tokens::flat_comments(text).map(|(_, word)| word).collect();
-    if words.contains(&"nzsl_version") {
-        return None;
-    }
-    words.windows(2).find_map(|pair| match pair {
+    words().collect::<Vec<_>>().windows(2).find_map(|pair| match pair {
         ["#", "version"] | ["void", _] => {
             Some(("GLSL", "`--lang glsl`, or `--stage vert`, `frag` or `comp`"))
         }

@@ -11,6 +11,7 @@ mod wgsl;
 
 use std::path::PathBuf;
 
+use bstr::ByteSlice;
 use kiln_filter::Document;
 use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
 
@@ -44,7 +45,7 @@ pub struct Parsed {
 pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -> Result<Parsed, Failed> {
     let language = Language::of(path, bytes, options);
     check_input(path, bytes, language).map_err(|error| report.fail_with(error))?;
-    let text = || String::from_utf8_lossy(bytes);
+    let text = || bytes.to_str_lossy();
     let (mut module, mut others) = (Module::default(), Vec::new());
     let dependencies = match language {
         Language::Nzsl => {

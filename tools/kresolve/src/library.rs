@@ -8,6 +8,7 @@ use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
+use bstr::ByteVec;
 use kiln_ir::{Diagnostic, Failed, Report, Source, Sources, Span, limits};
 use kiln_syntax::{ModuleDecl, SyntaxTree, scan_module_name, suggest};
 use rustc_hash::FxHashMap;
@@ -129,7 +130,7 @@ impl Index {
 fn read(path: &Path, most: usize) -> io::Result<String> {
     let mut bytes = Vec::with_capacity(HEADER_BYTES);
     File::open(path)?.take(most as u64).read_to_end(&mut bytes)?;
-    Ok(String::from_utf8_lossy(&bytes).into_owned())
+    Ok(bytes.into_string_lossy())
 }
 
 fn parse(path: Option<PathBuf>, shown: &str, text: &str) -> ParsedFile {

@@ -6,7 +6,7 @@
 
 use kiln_ir::{
     Body, Builtin, ConstantKind, Exit, FuncId, InstId, InstKind, Local, Module, Op, RegionId, Scalar,
-    SideTable, Type, Value,
+    SideTable, SparseTable, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -25,7 +25,7 @@ pub struct Ranges {
     /// Where each local's run starts.
     runs: SideTable<Local, u32>,
     /// The runs of an op's first three operands, as narrowed where the op stands.
-    operands: SideTable<InstId, [Run; 3]>,
+    operands: SparseTable<InstId, [Run; 3]>,
     in_bounds: SideTable<InstId, bool>,
 }
 

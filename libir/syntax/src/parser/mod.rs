@@ -201,7 +201,8 @@ impl<'s> Parser<'s> {
 
     /// Elements between commas, up to and including `close`. Only braces allow a last comma in plain NZSL.
     fn list<T>(&mut self, close: Token, mut element: impl FnMut(&mut Self) -> Parsed<T>) -> Parsed<Vec<T>> {
-        let mut elements = Vec::new();
+        // Most lists have one element, and an empty vector would grow to room for four.
+        let mut elements = Vec::with_capacity(usize::from(self.token != close));
         while !self.eat(close) {
             elements.push(element(self)?);
             if self.token == close {
@@ -232,12 +233,13 @@ impl<'s> Parser<'s> {
     fn attributes(&mut self) -> Parsed<Vec<Attribute>> {
         let mut attributes = Vec::new();
         while self.eat(Token::OpenBracket) {
-            attributes.extend(self.list(Token::CloseBracket, |parser| {
+            let group = self.list(Token::CloseBracket, |parser| {
                 let Ident(name, start) = parser.name()?;
                 let args = parser
                     .after(Token::OpenParen, |parser| parser.list(Token::CloseParen, Self::expression))?;
                 Ok(Attribute(name, args.unwrap_or_default(), start.to(parser.previous)))
-            })?);
+            })?;
+            if attributes.is_empty() { attributes = group } else { attributes.extend(group) }
         }
         Ok(attributes)
     }

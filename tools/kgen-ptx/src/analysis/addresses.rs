@@ -1,7 +1,7 @@
 //! Where each pointer points: the steps that compute its address, and how it lies beside other pointers.
 
 use indexmap::IndexSet;
-use kiln_ir::{Body, FuncId, InstId, Length, Local, Module, Op, SideTable, Space, TypeKind, Value};
+use kiln_ir::{Body, FuncId, InstId, Length, Local, Module, Op, Space, SparseTable, TypeKind, Value};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
@@ -50,7 +50,7 @@ pub struct Addresses<'a> {
     module: &'a Module,
     body: &'a Body,
     pub forms: LinearForms<'a>,
-    places: SideTable<Local, Option<Place>>,
+    places: SparseTable<Local, Option<Place>>,
     families: IndexSet<(Value, Terms), FxBuildHasher>,
     /// A family, and the part of each index's constant that may carry.
     windows: IndexSet<(usize, SmallVec<[u32; 2]>), FxBuildHasher>,
@@ -65,7 +65,7 @@ impl<'a> Addresses<'a> {
             module,
             body,
             forms: LinearForms::new(module, func, body),
-            places: SideTable::default(),
+            places: SparseTable::default(),
             families: IndexSet::default(),
             windows: IndexSet::default(),
         }

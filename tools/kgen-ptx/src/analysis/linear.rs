@@ -2,7 +2,7 @@
 //!
 //! Two indices with the same terms differ by a constant, which is how neighbouring accesses are found.
 
-use kiln_ir::{Body, FuncId, InstKind, Local, Module, Op, SideTable, Type, Value};
+use kiln_ir::{Body, FuncId, InstKind, Local, Module, Op, SideTable, SparseTable, Type, Value};
 use kiln_passes::analysis::{LoopShape, Ranges};
 use smallvec::{SmallVec, smallvec};
 
@@ -46,15 +46,15 @@ pub struct LinearForms<'a> {
     module: &'a Module,
     body: &'a Body,
     pub ranges: Ranges,
-    forms: SideTable<Local, Option<Linear>>,
+    forms: SparseTable<Local, Option<Linear>>,
     hopes: SideTable<Local, Option<u8>>,
     /// The initial value and the step of each loop variable that goes up or down by one.
-    inductions: SideTable<Local, Option<[Value; 2]>>,
+    inductions: SparseTable<Local, Option<[Value; 2]>>,
 }
 
 impl<'a> LinearForms<'a> {
     pub fn new(module: &'a Module, func: FuncId, body: &'a Body) -> LinearForms<'a> {
-        let mut inductions = SideTable::default();
+        let mut inductions = SparseTable::default();
         body.walk(Body::ROOT, &mut |id, inst| {
             let (InstKind::Loop { .. }, Some(shape)) = (&inst.kind, LoopShape::new(body, id)) else { return };
             for (variable, &initial) in shape.initial.iter().enumerate() {
@@ -67,7 +67,7 @@ impl<'a> LinearForms<'a> {
             module,
             body,
             ranges,
-            forms: SideTable::default(),
+            forms: SparseTable::default(),
             hopes: SideTable::default(),
             inductions,
         }

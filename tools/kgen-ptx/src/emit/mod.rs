@@ -26,7 +26,7 @@ mod textures;
 mod unit;
 mod values;
 
-use kiln_ir::{Body, FuncId, Function, GlobalId, Local, Module, SideTable, Type, Value};
+use kiln_ir::{Body, FuncId, Function, GlobalId, Local, Module, SideTable, SparseTable, Type, Value};
 pub use matrices::is_native as is_native_matrix;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -56,7 +56,7 @@ struct Emitter<'a, 'u> {
     /// The function's `.local` variables.
     declarations: String,
     local_bytes: u64,
-    values: SideTable<Local, Operands>,
+    values: SparseTable<Local, Operands>,
     use_counts: SideTable<Local, u32>,
     sums_of: SideTable<Local, u32>,
     addresses: Addresses<'a>,
@@ -98,7 +98,7 @@ impl<'a, 'u> Emitter<'a, 'u> {
             code: Code::default(),
             declarations: String::new(),
             local_bytes: 0,
-            values: SideTable::default(),
+            values: SparseTable::default(),
             use_counts: body.use_counts(),
             sums_of: floats::count_sums(body),
             addresses: Addresses::new(module, func, body),

@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kiln_ir::{Diagnostic, Span};
 use rspirv::binary::Assemble;
-use rspirv::dr::{self, Instruction, Operand};
+use rspirv::dr::{ModuleHeader, Operand};
 use rspirv::spirv::{Capability, Decoration, Op};
 use rustc_hash::FxHashMap;
 
@@ -38,13 +38,44 @@ pub fn string(text: &str) -> Operand {
     Operand::LiteralString(text[..text.floor_char_boundary(MAX_STRING_BYTES)].replace('\0', " "))
 }
 
-pub fn instruction(op: Op, ty: Option<Id>, result: Option<Id>, operands: Vec<Operand>) -> Instruction {
-    Instruction::new(op, ty.map(|id| id.0), result.map(|id| id.0), operands)
+/// Encoded instructions. They take a tenth of the memory of rspirv's own.
+#[derive(Default)]
+pub struct Words(Vec<u32>);
+
+impl Words {
+    pub fn push(&mut self, op: Op, ty: Option<Id>, result: Option<Id>, operands: &[Operand]) {
+        let start = self.0.len();
+        self.0.push(op as u32);
+        self.0.extend(ty.into_iter().chain(result).map(|id| id.0));
+        operands.iter().for_each(|operand| operand.assemble_into(&mut self.0));
+        self.0[start] |= ((self.0.len() - start) as u32) << 16;
+    }
+
+    /// An instruction without a result.
+    pub fn effect(&mut self, op: Op, operands: &[Operand]) {
+        self.push(op, None, None, operands);
+    }
+
+    pub fn extend(&mut self, pieces: impl IntoIterator<Item = Words>) {
+        pieces.into_iter().for_each(|piece| self.0.extend(piece.0));
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.0.is_empty()
+    }
 }
 
 #[derive(Default)]
 pub struct Assembly {
-    pub module: dr::Module,
+    imports: Words,
+    pub memory_model: Words,
+    pub entry_points: Words,
+    pub execution_modes: Words,
+    pub sources: Words,
+    names: Words,
+    decorations: Words,
+    declarations: Words,
+    pub functions: Vec<Words>,
     /// The place in the source that is being written.
     pub span: Span,
     /// What the device needs that no capability or extension says, by Vulkan's names.
@@ -97,7 +128,7 @@ impl Assembly {
             return id;
         }
         let id = self.new_id();
-        self.module.ext_inst_imports.push(instruction(Op::ExtInstImport, None, Some(id), vec![string(name)]));
+        self.imports.push(Op::ExtInstImport, None, Some(id), &[string(name)]);
         self.instruction_sets.push((name, id));
         id
     }
@@ -106,7 +137,7 @@ impl Assembly {
     pub fn declare(&mut self, op: Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
         let id = self.new_id();
         self.limit_operands(&operands);
-        self.module.types_global_values.push(instruction(op, ty, Some(id), operands));
+        self.declarations.push(op, ty, Some(id), &operands);
         id
     }
 
@@ -123,31 +154,26 @@ impl Assembly {
 
     pub fn declare_string(&mut self, text: &str) -> Id {
         let id = self.new_id();
-        self.module.debug_string_source.push(instruction(Op::String, None, Some(id), vec![string(text)]));
+        self.sources.push(Op::String, None, Some(id), &[string(text)]);
         id
     }
 
     pub fn decorate(&mut self, target: Id, decoration: Decoration, values: &[Operand]) {
         let operands = [&[target.into(), decoration.into()], values].concat();
-        self.module.annotations.push(instruction(Op::Decorate, None, None, operands));
+        self.decorations.effect(Op::Decorate, &operands);
     }
 
     pub fn decorate_member(&mut self, target: Id, member: u32, decoration: Decoration, values: &[Operand]) {
         let operands = [&[target.into(), member.into(), decoration.into()], values].concat();
-        self.module.annotations.push(instruction(Op::MemberDecorate, None, None, operands));
+        self.decorations.effect(Op::MemberDecorate, &operands);
     }
 
     pub fn name(&mut self, target: Id, name: &str) {
-        self.module.debug_names.push(instruction(Op::Name, None, None, operands![target, string(name)]));
+        self.names.effect(Op::Name, &[target.into(), string(name)]);
     }
 
     pub fn name_member(&mut self, target: Id, member: u32, name: &str) {
-        self.module.debug_names.push(instruction(
-            Op::MemberName,
-            None,
-            None,
-            operands![target, member, string(name)],
-        ));
+        self.names.effect(Op::MemberName, &[target.into(), member.into(), string(name)]);
     }
 
     /// All that the module asks of a device.
@@ -157,16 +183,18 @@ impl Assembly {
         capabilities.map(|capability| format!("{capability:?}")).chain(names).collect()
     }
 
-    pub fn finish(mut self, minor_version: u8) -> Result<Vec<u32>, Diagnostic> {
+    pub fn finish(self, minor_version: u8) -> Result<Vec<u32>, Diagnostic> {
         if let Some(error) = self.error {
             return Err(error);
         }
-        let declare = |op, operand| instruction(op, None, None, vec![operand]);
-        self.module.capabilities =
-            self.capabilities.iter().map(|&each| declare(Op::Capability, each.into())).collect();
-        self.module.extensions =
-            self.extensions.iter().map(|name| declare(Op::Extension, string(name))).collect();
-        self.module.header.insert(dr::ModuleHeader::new(self.last_id + 1)).set_version(1, minor_version);
-        Ok(self.module.assemble())
+        let mut header = ModuleHeader::new(self.last_id + 1);
+        header.set_version(1, minor_version);
+        let mut words = Words(header.assemble());
+        self.capabilities.iter().for_each(|&each| words.effect(Op::Capability, &[each.into()]));
+        self.extensions.iter().for_each(|name| words.effect(Op::Extension, &[string(name)]));
+        words.extend([self.imports, self.memory_model, self.entry_points, self.execution_modes]);
+        words.extend([self.sources, self.names, self.decorations, self.declarations]);
+        words.extend(self.functions);
+        Ok(words.0)
     }
 }

@@ -139,10 +139,11 @@ impl Writer<'_> {
         self.jump(header, initial);
 
         self.begin_block(self.current.targets[header].label);
-        let header_position = self.current.code.blocks.len() - 1;
+        let (gap, mut phis) = (self.leave_gap(), Vec::new());
         let slots = self.current.targets[header].slots.clone();
         for (&variable, _) in variables.iter().zip(&slots).filter(|(_, slot)| slot.is_none()) {
-            let phi = self.op(Op::Phi, self.body[variable].ty, &[]);
+            let (ty, phi) = (self.ty(self.body[variable].ty), self.out.new_id());
+            phis.push((ty, phi));
             self.define(variable, phi);
         }
         self.load_slots(variables, &slots);
@@ -166,9 +167,8 @@ impl Writer<'_> {
             self.jump_with_nothing(header);
         }
         let header = self.current.targets.pop().expect("the loop's header");
-        let phis = &mut self.current.code.blocks[header_position].instructions;
-        for (phi, index) in phis.iter_mut().zip(header.phis()) {
-            phi.operands = header.phi_operands(index);
+        for ((ty, phi), index) in phis.into_iter().zip(header.phis()) {
+            self.current.pieces[gap].push(Op::Phi, Some(ty), Some(phi), &header.phi_operands(index));
         }
     }
 

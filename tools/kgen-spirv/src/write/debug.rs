@@ -6,7 +6,7 @@ use rspirv::spirv::{NonsemanticDebugprintfOp, Op, OpenclStd100Op, SourceLanguage
 
 use super::Writer;
 use super::arithmetic::OPENCL_STD;
-use super::assembly::{Id, MAX_STRING_BYTES, instruction, operands, string};
+use super::assembly::{Id, MAX_STRING_BYTES, operands, string};
 
 /// For each source file, its name's id and the offset of each of its lines.
 pub struct Lines(Vec<(Id, Vec<u32>)>);
@@ -20,12 +20,7 @@ impl Writer<'_> {
             while op == Op::Source || !rest.is_empty() {
                 let (piece, after) = rest.split_at(rest.floor_char_boundary(MAX_STRING_BYTES));
                 head.push(string(piece));
-                self.out.module.debug_string_source.push(instruction(
-                    op,
-                    None,
-                    None,
-                    std::mem::take(&mut head),
-                ));
+                self.out.sources.effect(op, &std::mem::take(&mut head));
                 (op, rest) = (Op::SourceContinued, after);
             }
             let later_lines = source.text.match_indices('\n').map(|(newline, _)| newline as u32 + 1);

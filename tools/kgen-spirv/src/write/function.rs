@@ -3,13 +3,13 @@
 use std::collections::BTreeSet;
 
 use kiln_ir::{Body, ConstId, FuncId, GlobalId, Inline, Inst, Local, Op as IrOp, SideTable, Type, Value};
-use rspirv::dr::{self, Instruction, Operand};
+use rspirv::dr::Operand;
 use rspirv::spirv::{Capability, Decoration, FunctionControl, FunctionParameterAttribute, Op, StorageClass};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::Writer;
-use super::assembly::{Id, id_operands, instruction, operands};
+use super::assembly::{Id, Words, id_operands, operands};
 use super::control_flow::Target;
 
 const MAX_PARAMETERS: usize = 255;
@@ -30,10 +30,13 @@ pub struct Written {
 #[derive(Default)]
 pub struct Current {
     pub func: Option<FuncId>,
-    pub code: dr::Function,
+    parameters: Words,
+    /// The code so far, cut where something is filled in later: the variables, or a loop's phis.
+    pub pieces: Vec<Words>,
+    code: Words,
     /// The label of the last block.
     pub block: Id,
-    pub variables: Vec<Instruction>,
+    variables: Words,
     pub values: SideTable<Local, Id>,
     /// The blocks that the constructs around the current one may branch to.
     pub targets: Vec<Target>,
@@ -70,19 +73,22 @@ impl Writer<'_> {
             Inline::Always => FunctionControl::INLINE,
             Inline::Never => FunctionControl::DONT_INLINE,
         };
-        self.current.code.def =
-            Some(instruction(Op::Function, Some(result), Some(id), operands![control, signature]));
-        self.current.code.end = Some(instruction(Op::FunctionEnd, None, None, Vec::new()));
+        let mut words = Words::default();
+        words.push(Op::Function, Some(result), Some(id), &operands![control, signature]);
 
         if let Some(body) = &function.body {
             self.body = body;
             let first = self.out.new_id();
             self.begin_block(first);
+            let gap = self.leave_gap();
             self.write_prologue(func, &own);
             self.write_body();
-            self.current.code.blocks[0].instructions.splice(0..0, self.current.variables.drain(..));
+            self.current.pieces[gap] = std::mem::take(&mut self.current.variables);
         }
-        self.out.module.functions.push(std::mem::take(&mut self.current.code));
+        let Current { parameters, pieces, code, .. } = std::mem::take(&mut self.current);
+        words.extend([parameters].into_iter().chain(pieces).chain([code]));
+        words.effect(Op::FunctionEnd, &[]);
+        self.out.functions.push(words);
     }
 
     fn declare_parameters(&mut self, func: FuncId, types: &mut Vec<Id>) -> Ids {
@@ -113,7 +119,7 @@ impl Writer<'_> {
         types: &mut Vec<Id>,
     ) -> Id {
         let id = self.out.new_id();
-        self.current.code.parameters.push(instruction(Op::FunctionParameter, Some(ty), Some(id), Vec::new()));
+        self.current.parameters.push(Op::FunctionParameter, Some(ty), Some(id), &[]);
         if let Some(attribute) = attribute {
             self.out.decorate(id, Decoration::FuncParamAttr, &[attribute.into()]);
         }
@@ -283,33 +289,36 @@ impl Writer<'_> {
 
     pub(super) fn variable(&mut self, ty: Id, initial: Option<Id>) -> Id {
         let (pointer, id) = (self.pointer_type(StorageClass::Function, ty), self.out.new_id());
-        let operands = [StorageClass::Function.into()].into_iter().chain(initial.map(Into::into)).collect();
-        self.current.variables.push(instruction(Op::Variable, Some(pointer), Some(id), operands));
+        let operands: Vec<_> =
+            [StorageClass::Function.into()].into_iter().chain(initial.map(Into::into)).collect();
+        self.current.variables.push(Op::Variable, Some(pointer), Some(id), &operands);
         id
     }
 
     pub(super) fn begin_block(&mut self, label: Id) {
-        let instructions = Vec::new();
-        self.current.code.blocks.push(dr::Block {
-            label: Some(instruction(Op::Label, None, Some(label), Vec::new())),
-            instructions,
-        });
+        self.current.code.push(Op::Label, None, Some(label), &[]);
         self.current.block = label;
     }
 
-    fn push(&mut self, instruction: Instruction) {
-        self.out.limit_operands(&instruction.operands);
-        self.current.code.blocks.last_mut().expect("an open block").instructions.push(instruction);
+    /// Gives the position of an empty piece, which stands here in the code.
+    pub(super) fn leave_gap(&mut self) -> usize {
+        self.current.pieces.extend([std::mem::take(&mut self.current.code), Words::default()]);
+        self.current.pieces.len() - 1
+    }
+
+    fn push(&mut self, op: Op, ty: Option<Id>, result: Option<Id>, operands: &[Operand]) {
+        self.out.limit_operands(operands);
+        self.current.code.push(op, ty, result, operands);
     }
 
     /// An instruction without a result.
     pub(super) fn effect(&mut self, op: Op, operands: Vec<Operand>) {
-        self.push(instruction(op, None, None, operands));
+        self.push(op, None, None, &operands);
     }
 
     pub(super) fn emit(&mut self, op: Op, ty: Id, operands: Vec<Operand>) -> Id {
         let id = self.out.new_id();
-        self.push(instruction(op, Some(ty), Some(id), operands));
+        self.push(op, Some(ty), Some(id), &operands);
         id
     }
 

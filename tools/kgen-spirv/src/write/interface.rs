@@ -8,7 +8,7 @@ use rspirv::dr::Operand;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
 
 use super::Writer;
-use super::assembly::{Id, id_operands, instruction, operands, string};
+use super::assembly::{Id, id_operands, operands, string};
 use crate::Env;
 
 impl Writer<'_> {
@@ -221,7 +221,7 @@ impl Writer<'_> {
             let mut operands = operands![model, id, string(&function.name)];
             operands.extend(listed.map(|&(variable, _)| Operand::from(variable)));
             self.out.limit_operands(&operands);
-            self.out.module.entry_points.push(instruction(Op::EntryPoint, None, None, operands));
+            self.out.entry_points.effect(Op::EntryPoint, &operands);
             if must_reconverge {
                 self.out.require_extension("SPV_KHR_maximal_reconvergence");
                 self.declare_mode(Op::ExecutionMode, id, ExecutionMode::MaximallyReconvergesKHR, Vec::new());
@@ -248,12 +248,7 @@ impl Writer<'_> {
     }
 
     fn declare_mode(&mut self, op: Op, entry: Id, mode: ExecutionMode, values: Vec<Operand>) {
-        self.out.module.execution_modes.push(instruction(
-            op,
-            None,
-            None,
-            [operands![entry, mode], values].concat(),
-        ));
+        self.out.execution_modes.effect(op, &[operands![entry, mode], values].concat());
     }
 
     fn declare_fragment_modes(&mut self, id: Id, entry: &EntryPoint) {

@@ -177,7 +177,7 @@ impl Writer<'_> {
             }
             // A runtime takes the name for a symbol, which must be no other function's and no builtin's.
             _ if self.env.is_opencl() && function.entry.is_none() => {
-                self.out.name(id, &format!("{}.{}", function.name, self.out.module.functions.len()));
+                self.out.name(id, &format!("{}.{}", function.name, self.out.functions.len()));
             }
             _ => self.out.name(id, &function.name),
         }

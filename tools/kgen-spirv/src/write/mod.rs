@@ -25,7 +25,7 @@ use rspirv::spirv::{AddressingModel, BuiltIn, Capability, MemoryModel, Op};
 use rustc_hash::FxHashMap;
 
 use crate::{Env, Options};
-use assembly::{Assembly, Id, instruction, operands};
+use assembly::{Assembly, Id, operands};
 pub use types::is_laid_out;
 
 /// Adds the features, and each kernel's parameters, to `reflection`.
@@ -128,11 +128,10 @@ impl<'m> Writer<'m> {
             (AddressingModel::Logical, MemoryModel::GLSL450, &[Capability::Shader])
         };
         capabilities.iter().for_each(|&capability| self.out.require(capability));
-        if self.out.module.entry_points.is_empty() {
+        if self.out.entry_points.is_empty() {
             self.out.require(Capability::Linkage);
         }
-        self.out.module.memory_model =
-            Some(instruction(Op::MemoryModel, None, None, operands![addressing, model]));
+        self.out.memory_model.effect(Op::MemoryModel, &operands![addressing, model]);
     }
 
     /// Asks for an extension that SPIR-V 1.`minor_version` took in.
