@@ -178,6 +178,7 @@ impl Backend<'_> {
         if self.options.push_constants == PushConstants::Uniform {
             resources::bind_push_constants(module, target);
         }
+        self.step(module, |module| kiln_passes::lower::limit_handle_choices(module))?;
         if handle_arrays::split_handle_arrays(module, self.options.array_binding_step) {
             clean_up_keeping_branches(module);
         }

@@ -13,6 +13,7 @@ mod expand_ops;
 mod flip_y;
 mod guard_arithmetic;
 mod guard_bounds;
+mod limit_handle_choices;
 mod specialize_pointer_parameters;
 mod zero_workgroup_memory;
 
@@ -21,6 +22,7 @@ pub use expand_ops::expand_ops;
 pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
 pub use guard_bounds::{BoundsGuards, guard_bounds, guard_bounds_and_arithmetic};
+pub use limit_handle_choices::limit_handle_choices;
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
 pub use zero_workgroup_memory::zero_workgroup_memory;
 

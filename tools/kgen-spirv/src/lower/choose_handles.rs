@@ -7,7 +7,7 @@ use crate::access_path::{AccessPath, Step};
 
 pub fn choose_handles(module: &mut Module) {
     module.rewrite_ops(|b, op, args, _| match op {
-        Op::Texture(_) if find_choice(b, args).is_some() => Rewrite::ReplaceAll(choose(b, op, args)),
+        Op::Texture(_) if find_choice(b, args).is_some() => Rewrite::ReplaceAll(choose(b, op, args, &[])),
         _ => Rewrite::Keep,
     });
 }
@@ -27,23 +27,26 @@ fn find_choice(b: &Builder, args: &[Value]) -> Option<(usize, AccessPath, usize,
     })
 }
 
-fn choose(b: &mut Builder, op: Op, args: &[Value]) -> Values {
+/// `known` has the value of each index that an enclosing switch has tested.
+fn choose(b: &mut Builder, op: Op, args: &[Value], known: &[(Value, u32)]) -> Values {
     let Some((operand, mut path, position, index)) = find_choice(b, args) else {
         return b.emit(op, args, None).into_iter().collect();
     };
     let count = b.module.types.part_count(path.steps[position].1).unwrap_or(1);
-    let mut arm = |element: u32| {
-        b.region(|b| {
-            path.steps[position].0 = Step::Index(b.u32(element));
-            let pointer = path.steps.iter().fold(path.root, |pointer, &(step, _)| match step {
-                Step::Member(member) => b.op(Op::Member(member), &[pointer]),
-                Step::Index(index) => b.index(pointer, index),
-            });
-            let mut args = Values::from(args);
-            args[operand] = b.load(pointer);
-            Exit::Yield(choose(b, op, &args))
-        })
+    let mut with_element = |b: &mut Builder, element: u32| {
+        path.steps[position].0 = Step::Index(b.u32(element));
+        let pointer = path.steps.iter().fold(path.root, |pointer, &(step, _)| match step {
+            Step::Member(member) => b.op(Op::Member(member), &[pointer]),
+            Step::Index(index) => b.index(pointer, index),
+        });
+        let mut args = Values::from(args);
+        args[operand] = b.load(pointer);
+        choose(b, op, &args, &[known, &[(index, element)]].concat())
     };
+    if let Some(&(_, element)) = known.iter().find(|&&(tested, _)| tested == index) {
+        return with_element(b, element.min(count - 1));
+    }
+    let mut arm = |element| b.region(|b| Exit::Yield(with_element(b, element)));
     let cases = (0..count - 1).map(|element| Case { values: vec![element], region: arm(element) }).collect();
     let last = arm(count - 1);
     b.push_switch(index, cases, last)

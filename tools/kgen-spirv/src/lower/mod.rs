@@ -90,6 +90,7 @@ fn lower_ops(module: &mut Module, options: &Options, target: &TargetOptions) -> 
     }
     if env.is_opencl() {
         plain_samples::plain_samples(module);
+        lower::limit_handle_choices(module)?;
         choose_handles::choose_handles(module);
     }
     split_accesses::split_accesses(module, env)

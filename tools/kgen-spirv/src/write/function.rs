@@ -2,7 +2,9 @@
 
 use std::collections::BTreeSet;
 
-use kiln_ir::{Body, ConstId, FuncId, GlobalId, Inline, Inst, Local, Op as IrOp, SideTable, Type, Value};
+use kiln_ir::{
+    Body, ConstId, FuncId, GlobalId, Inline, Inst, Local, Op as IrOp, SideTable, Space, Type, Value,
+};
 use rspirv::dr::Operand;
 use rspirv::spirv::{Capability, Decoration, FunctionControl, FunctionParameterAttribute, Op, StorageClass};
 use rustc_hash::FxHashMap;
@@ -71,6 +73,8 @@ impl Writer<'_> {
         let control = match function.inline {
             Inline::Auto => FunctionControl::NONE,
             Inline::Always => FunctionControl::INLINE,
+            // Intel's CPU runtime can misread private memory in a call that it both vectorises and keeps.
+            Inline::Never if self.env.is_opencl() && self.is_given_memory(func) => FunctionControl::NONE,
             Inline::Never => FunctionControl::DONT_INLINE,
         };
         let mut words = Words::default();
@@ -89,6 +93,13 @@ impl Writer<'_> {
         words.extend([parameters].into_iter().chain(pieces).chain([code]));
         words.effect(Op::FunctionEnd, &[]);
         self.out.functions.push(words);
+    }
+
+    fn is_given_memory(&self, func: FuncId) -> bool {
+        let function = &self.module.functions[func];
+        let is_private = |&id: &GlobalId| self.module.globals[id].space == Space::Private;
+        function.params.iter().chain(&function.result).any(|&ty| ty.is_pointer() || self.goes_in_memory(ty))
+            || self.functions[func].carried.iter().any(is_private)
     }
 
     fn declare_parameters(&mut self, func: FuncId, types: &mut Vec<Id>) -> Ids {

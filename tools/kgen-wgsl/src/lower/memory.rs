@@ -16,6 +16,8 @@ use super::layout::{AtomicPaths, Form, Shape, Slot, form_of_global, is_empty};
 
 /// A longer array is copied by a loop.
 const MAX_UNROLLED: u32 = 8;
+/// So is one with more scalars, since short arrays multiply when they nest.
+const MAX_UNROLLED_SCALARS: u64 = 256;
 
 pub fn lay_out_memory(module: &mut Module) -> Result<(), Diagnostic> {
     let atomics = find_atomics(module);
@@ -248,7 +250,8 @@ fn store(b: &mut Builder, place: &Place, source: Type, value: Value) {
 
 fn is_long_array(b: &Builder, ty: Type) -> bool {
     let types = &b.module.types;
-    types.as_struct(ty).is_none() && types.part_count(ty).is_some_and(|count| count > MAX_UNROLLED)
+    let is_long = |count| count > MAX_UNROLLED || count > 1 && types.leaves(ty) > MAX_UNROLLED_SCALARS;
+    types.as_struct(ty).is_none() && types.part_count(ty).is_some_and(is_long)
 }
 
 fn for_each_part(b: &mut Builder, ty: Type, mut visit: impl FnMut(&mut Builder, Value)) {
