@@ -66,11 +66,17 @@ impl Bench<'_> {
 
     /// Medians. The jobs take turns, so that a change in the machine's load touches all alike.
     pub fn measure(&self, jobs: &[Job], rounds: usize) -> Vec<Cost> {
-        let memories: Vec<f64> = jobs.iter().map(|job| self.peak_mebibytes(job)).collect();
+        self.measure_repeated(&jobs.iter().map(|job| (job, 1)).collect::<Vec<_>>(), rounds)
+    }
+
+    /// Each turn of a job is the mean of as many runs as stand beside it. A short run can slip between the bursts
+    /// of load that a long one always meets, so jobs that are compared should take about as long a turn.
+    pub fn measure_repeated(&self, jobs: &[(&Job, u32)], rounds: usize) -> Vec<Cost> {
+        let memories: Vec<f64> = jobs.iter().map(|(job, _)| self.peak_mebibytes(job)).collect();
         let mut times = vec![Vec::new(); jobs.len()];
         for _ in 0..rounds {
-            for (job, times) in jobs.iter().zip(&mut times) {
-                times.push(milliseconds(|| job.run()));
+            for (&(job, runs), times) in jobs.iter().zip(&mut times) {
+                times.push(milliseconds(|| (0..runs).for_each(|_| job.run())) / f64::from(runs));
             }
         }
         times

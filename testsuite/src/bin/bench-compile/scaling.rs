@@ -18,10 +18,10 @@ pub fn table(bench: &Bench) {
         ("modules", many_modules, 300),
     ];
     for (index, (what, shape, size)) in shapes.into_iter().enumerate() {
-        let jobs =
+        let [small, large] =
             [size, size * 10].map(|size| stage_jobs(bench, shape, &format!("shape{index}-{size}"), size));
-        let costs = bench.measure(&jobs.concat(), bench.few_rounds());
-        let (small, large) = costs.split_at(STAGES.len());
+        let turns = small.iter().zip(&large).flat_map(|(small, large)| [(small, 10), (large, 1)]);
+        let costs = bench.measure_repeated(&turns.collect::<Vec<_>>(), bench.few_rounds());
         println!(
             "\n{:<40} {:>8} {:>8} {:>8} {:>8}",
             format!("{size} to {} {what}", size * 10),
@@ -30,7 +30,7 @@ pub fn table(bench: &Bench) {
             "MiB",
             "times"
         );
-        for ((stage, small), large) in STAGES.iter().zip(small).zip(large) {
+        for (stage, [small, large]) in STAGES.iter().zip(costs.as_chunks().0) {
             let (time, memory) = (large.milliseconds / small.milliseconds, large.mebibytes / small.mebibytes);
             println!(
                 "  {stage:<38} {:>8.1} {time:>8.1} {:>8.1} {memory:>8.1}",
