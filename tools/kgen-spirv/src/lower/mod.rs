@@ -118,6 +118,8 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         Dot4I8Packed | Dot4U8Packed => env != Env::Vulkan13,
         Ldexp | CountLeadingZeros | CountTrailingZeros => !is_opencl,
         MulHigh | CountOnes => !is_opencl && scalar.bits() == 64,
+        // lavapipe (26.2) takes `FindSMsb` of a converted float from its magnitude, which is wrong below zero.
+        FirstLeadingBit if scalar.is_signed() => true,
         FirstLeadingBit | FirstTrailingBit | ReverseBits | ExtractBits | InsertBits => {
             is_opencl || scalar.bits() == 64
         }

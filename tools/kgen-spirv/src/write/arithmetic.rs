@@ -210,7 +210,6 @@ fn glsl_op(op: IrOp, scalar: Scalar) -> Option<Glsl> {
         IrOp::Sign => Glsl::SSign,
         IrOp::Min => pick(Glsl::FMin, Glsl::SMin, Glsl::UMin),
         IrOp::Max => pick(Glsl::FMax, Glsl::SMax, Glsl::UMax),
-        IrOp::FirstLeadingBit if scalar.is_signed() => Glsl::FindSMsb,
         IrOp::FirstLeadingBit => Glsl::FindUMsb,
         IrOp::FirstTrailingBit => Glsl::FindILsb,
         IrOp::Fma => Glsl::Fma,
