@@ -78,7 +78,7 @@ impl Writer<'_> {
             Inline::Never => FunctionControl::DONT_INLINE,
         };
         let mut words = Words::default();
-        words.push(Op::Function, Some(result), Some(id), &operands![control, signature]);
+        words.push(Op::Function, Some(result), Some(id), &[control.into(), signature.into()]);
 
         if let Some(body) = &function.body {
             self.body = body;

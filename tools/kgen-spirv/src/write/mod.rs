@@ -25,7 +25,7 @@ use rspirv::spirv::{AddressingModel, BuiltIn, Capability, MemoryModel, Op};
 use rustc_hash::FxHashMap;
 
 use crate::{Env, Options};
-use assembly::{Assembly, Id, operands};
+use assembly::{Assembly, Id};
 pub use types::is_laid_out;
 
 /// Adds the features, and each kernel's parameters, to `reflection`.
@@ -131,7 +131,7 @@ impl<'m> Writer<'m> {
         if self.out.entry_points.is_empty() {
             self.out.require(Capability::Linkage);
         }
-        self.out.memory_model.effect(Op::MemoryModel, &operands![addressing, model]);
+        self.out.memory_model.effect(Op::MemoryModel, &[addressing.into(), model.into()]);
     }
 
     /// Asks for an extension that SPIR-V 1.`minor_version` took in.
