@@ -17,3 +17,12 @@ touch .tools/env
 echo "# RUN: echo blessed" > testsuite/golden/new.txt
 make --silent -f "$CHECKOUT/Makefile" --old-file .tools/env --old-file debug DEBUG="$built" bless > /dev/null
 cat testsuite/golden/new.txt.out
+
+# The instrumented build takes longer than all the tests, so this cargo only shows what it is asked.
+mkdir bin fuzz pipelines
+cp "$CHECKOUT/fuzz/run.sh" fuzz/
+cp "$CHECKOUT/pipelines/examples/saxpy.nzsl" pipelines/
+printf '#!/bin/sh\nprintenv KILN_FUZZ_INPUT; echo "$@"\n' > bin/cargo
+chmod +x bin/cargo
+PATH=$PWD/bin:$PATH fuzz/run.sh spv 5
+spirv-val fuzz/corpus/spv/saxpy.nzsl.spv
