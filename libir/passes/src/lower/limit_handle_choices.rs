@@ -1,12 +1,16 @@
 //! A target without arrays of textures or samplers switches over the elements at each use. Indices multiply, so a
 //! short program can ask for any number of arms.
 
-use kiln_ir::{Body, Diagnostic, Inst, Module, Op, Value};
+use kiln_ir::{Body, Diagnostic, Inst, Module, Op, Space, Value};
 
 const MOST_ARMS: u64 = 200_000;
 
 /// Refuses a module whose switches, one for each distinct index of an op, would be too many to write.
 pub fn limit_handle_choices(module: &Module) -> Result<(), Diagnostic> {
+    let types = &module.types;
+    if !module.globals.values().any(|global| global.space == Space::Handle && types.depth(global.ty) > 0) {
+        return Ok(());
+    }
     let (mut arms, mut too_many) = (0u64, None);
     for (func, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {

@@ -38,7 +38,7 @@ pub fn string(text: &str) -> Operand {
     Operand::LiteralString(text[..text.floor_char_boundary(MAX_STRING_BYTES)].replace('\0', " "))
 }
 
-/// Encoded instructions. They take a tenth of the memory of rspirv's own.
+/// Encoded instructions. Unlike rspirv's own, they need no allocation each.
 #[derive(Default)]
 pub struct Words(Vec<u32>);
 
