@@ -3,5 +3,7 @@ fn main() {
     // Relocating a position-independent binary of this size takes a tenth of a typical compilation.
     if std::env::var("TARGET").is_ok_and(|target| target == "x86_64-unknown-linux-gnu") {
         println!("cargo::rustc-link-arg-bins=-no-pie");
+        // With the unwinder linked in, as for C's `-static-libgcc`, there is one library less to load.
+        println!("cargo::rustc-link-arg-bins=-Wl,--whole-archive,-lgcc_eh,--no-whole-archive");
     }
 }

@@ -61,7 +61,8 @@ impl InputFile {
 }
 
 fn read_past_limit(source: impl Read) -> io::Result<Vec<u8>> {
-    let mut bytes = Vec::new();
+    // Room for what a pipe holds, so that most inputs take one read.
+    let mut bytes = Vec::with_capacity(1 << 16);
     source.take(limits::IR_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

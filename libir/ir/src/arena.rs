@@ -77,6 +77,11 @@ impl<I: Id, T> Arena<I, T> {
     pub fn values_mut(&mut self) -> std::slice::IterMut<'_, T> {
         self.items.iter_mut()
     }
+
+    /// A table that need not grow for the ids that exist now.
+    pub fn side_table<Fact: Clone + Default>(&self) -> SideTable<I, Fact> {
+        SideTable { items: vec![Fact::default(); self.len()], ..SideTable::default() }
+    }
 }
 
 impl<I, T> Default for Arena<I, T> {

@@ -306,6 +306,18 @@ impl Body {
         }
     }
 
+    /// [`Body::walk`], until `is_found` gives true.
+    pub fn any(&self, region: RegionId, is_found: &mut impl FnMut(&Inst) -> bool) -> bool {
+        self[region].insts.iter().map(|&id| &self[id]).any(|inst| {
+            is_found(inst)
+                || inst.op().is_none() && inst.regions().iter().any(|&inner| self.any(inner, is_found))
+        })
+    }
+
+    pub fn has_op(&self, region: RegionId, is_wanted: impl Fn(Op) -> bool) -> bool {
+        self.any(region, &mut |inst| inst.op().is_some_and(&is_wanted))
+    }
+
     /// Visits `region` and every region under it, each before those that it holds.
     pub fn walk_regions<'b>(&'b self, region: RegionId, visit: &mut impl FnMut(RegionId, &'b Region)) {
         visit(region, &self[region]);
@@ -314,20 +326,19 @@ impl Body {
         }
     }
 
-    /// Visits every operand of the instructions and exits under `region`.
+    /// Visits every operand of the instructions and exits under `region`, in the order of the text.
     pub fn walk_uses(&self, region: RegionId, visit: &mut impl FnMut(Value)) {
-        self.walk_regions(region, &mut |_, region| {
-            region
-                .insts
-                .iter()
-                .flat_map(|&id| &self[id].args)
-                .chain(region.exit.args())
-                .for_each(|&arg| visit(arg));
-        });
+        for inst in self[region].insts.iter().map(|&id| &self[id]) {
+            inst.args.iter().for_each(|&arg| visit(arg));
+            if inst.op().is_none() {
+                inst.regions().iter().for_each(|&inner| self.walk_uses(inner, visit));
+            }
+        }
+        self[region].exit.args().iter().for_each(|&arg| visit(arg));
     }
 
     pub fn use_counts(&self) -> SideTable<Local, u32> {
-        let mut counts = SideTable::default();
+        let mut counts = self.locals.side_table();
         self.walk_uses(Body::ROOT, &mut |value| {
             if let Value::Local(local) = value {
                 counts[local] += 1;

@@ -217,7 +217,7 @@ pub enum OverrideKind {
 
 impl Module {
     /// The type of an operand of `body`.
-    #[inline]
+    #[inline(always)]
     pub fn type_of(&self, body: &Body, value: Value) -> Type {
         match value {
             Value::Local(local) => body[local].ty,
@@ -236,11 +236,23 @@ impl Module {
         self.functions.iter().filter_map(|(id, function)| Some((id, function.body.as_ref()?)))
     }
 
+    pub fn has_op(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
+        self.bodies().any(|(_, body)| body.has_op(Body::ROOT, &is_wanted))
+    }
+
     /// `roots` and all that they call, each once, callees before their callers.
     pub fn callees_first(&self, roots: impl IntoIterator<Item = FuncId>) -> Vec<FuncId> {
-        let mut order = Vec::new();
-        let mut entered = SideTable::<FuncId, bool>::default();
-        let mut stack = Vec::new();
+        self.order_callees_first(roots, |id| self.functions[id].callees())
+    }
+
+    /// [`Module::callees_first`] for one who knows the `callees` of each function.
+    pub(crate) fn order_callees_first(
+        &self,
+        roots: impl IntoIterator<Item = FuncId>,
+        callees: impl Fn(FuncId) -> Vec<FuncId>,
+    ) -> Vec<FuncId> {
+        let (mut order, mut stack) = (Vec::new(), Vec::new());
+        let (mut entered, mut others) = (SideTable::<FuncId, bool>::default(), self.functions.len());
         for root in roots {
             stack.push((root, false));
             while let Some((id, finished)) = stack.pop() {
@@ -248,8 +260,11 @@ impl Module {
                     order.push(id);
                 } else if !std::mem::replace(&mut entered[id], true) {
                     stack.push((id, true));
-                    stack
-                        .extend(self.functions[id].callees().into_iter().rev().map(|callee| (callee, false)));
+                    others -= 1;
+                    // The last function, which is often the only one, can lead to no other.
+                    if others > 0 {
+                        stack.extend(callees(id).into_iter().rev().map(|callee| (callee, false)));
+                    }
                 }
             }
         }

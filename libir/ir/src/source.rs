@@ -45,8 +45,11 @@ pub struct Position {
 impl Sources {
     /// Adds a file, without its byte order mark and with LF line ends. Spans count in that text.
     pub fn add(&mut self, path: &str, text: &str) -> SourceId {
-        let text = text.strip_prefix('\u{feff}').unwrap_or(text).replace("\r\n", "\n").replace('\r', "\n");
-        self.push(Source { path: path.into(), text: text.into() })
+        let text = match text.strip_prefix('\u{feff}').unwrap_or(text) {
+            text if text.contains('\r') => text.replace("\r\n", "\n").replace('\r', "\n").into(),
+            text => text.into(),
+        };
+        self.push(Source { path: path.into(), text })
     }
 
     /// Adds a file as it is.

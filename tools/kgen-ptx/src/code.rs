@@ -70,9 +70,10 @@ impl fmt::Display for Operand {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match *self {
             Operand::Register(class, number) => {
-                f.write_str(PREFIXES[class as usize]).and_then(|()| number.fmt(f))
+                f.write_str(PREFIXES[class as usize])?;
+                f.write_str(itoa::Buffer::new().format(number))
             }
-            Operand::I32(number) => number.fmt(f),
+            Operand::I32(number) => f.write_str(itoa::Buffer::new().format(number)),
             // PTX reads a minus sign as an operator on a literal that must itself fit.
             Operand::I64(i64::MIN) => f.write_str("0x8000000000000000"),
             Operand::I64(number) => number.fmt(f),
@@ -118,8 +119,8 @@ impl fmt::Display for Label {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// Only sets the first register that it names.
-    Pure,
+    /// Only sets this register, which goes after the opcode if the line stays.
+    Pure(Class, u32),
     Effect,
     Jump(Label),
     /// A label, a brace or a directive that takes no semicolon.
@@ -160,14 +161,8 @@ impl Code {
     }
 
     pub fn compute(&mut self, class: Class, instruction: fmt::Arguments) -> Operand {
-        let (start, result) = (self.text.len(), self.register(class));
-        self.line(Kind::Pure, instruction);
-        let end = self.text.len();
-        let operands = start + self.text[start..].find(' ').expect("an opcode and operands");
-        let _ = write!(self.text, " {result},");
-        self.text.extend_from_within(operands..end);
-        self.text.drain(operands..end);
-        result
+        self.line(Kind::Pure(class, self.registers[class as usize]), instruction);
+        self.register(class)
     }
 
     pub fn effect(&mut self, instruction: fmt::Arguments) {
@@ -179,7 +174,8 @@ impl Code {
     }
 
     pub fn assign(&mut self, to: Operand, from: Operand) {
-        self.line(Kind::Pure, format_args!("mov.{} {to}, {from}", to.class()));
+        let Operand::Register(class, number) = to else { unreachable!("only a register can be set") };
+        self.line(Kind::Pure(class, number), format_args!("mov.{class} {from}"));
     }
 
     /// A new register that holds `operand`.
@@ -215,12 +211,22 @@ impl Code {
         for (class, count) in Class::ALL.into_iter().zip(self.registers).filter(|&(_, count)| count > 0) {
             let _ = writeln!(out, "\t.reg .{class} {}<{count}>;", PREFIXES[class as usize]);
         }
-        out.reserve(self.text.len() + 3 * self.lines.len());
+        out.reserve(self.text.len() + 12 * self.lines.len());
+        let mut digits = itoa::Buffer::new();
         for (position, &(_, kind)) in self.lines.iter().enumerate() {
+            let text = self.text_of(position);
             match kind {
                 Kind::Dropped => {}
-                Kind::Verbatim => out.extend([self.text_of(position), "\n"]),
-                _ => out.extend(["\t", self.text_of(position), ";\n"]),
+                Kind::Verbatim => out.extend([text, "\n"]),
+                Kind::Pure(class, number) => {
+                    let opcode = text.bytes().position(|byte| byte == b' ').expect("an opcode and operands");
+                    out.push('\t');
+                    out.extend([&text[..=opcode], PREFIXES[class as usize], digits.format(number)]);
+                    out.push(',');
+                    out.push_str(&text[opcode..]);
+                    out.push_str(";\n");
+                }
+                _ => out.extend(["\t", text, ";\n"]),
             }
         }
     }
@@ -236,50 +242,34 @@ impl Code {
     }
 
     fn drop_unused(&mut self) {
-        let before = |class: usize| self.registers[..class].iter().sum::<u32>() as usize;
+        let before = |class: usize| self.registers[..class].iter().sum::<u32>();
         let (firsts, total) = (std::array::from_fn(before), before(Class::ALL.len()));
-        let named = registers_in(self.text.as_bytes(), firsts);
-        let mut uses = vec![0u32; total];
-        named.iter().for_each(|&(_, register)| uses[register] += 1);
-        // A register may be set in several places, and none of those is a use.
-        for (line, registers) in by_line(&mut self.lines, &named) {
-            registers.first().filter(|_| *line == Kind::Pure).inspect(|(_, result)| uses[*result] -= 1);
-        }
-        for (line, registers) in by_line(&mut self.lines, &named) {
-            if let (Kind::Pure, [(_, result), operands @ ..]) = (*line, registers)
-                && uses[*result] == 0
+        let mut named = registers_in(self.text.as_bytes(), firsts);
+        let mut uses = vec![0u32; total as usize];
+        named.iter().for_each(|&(_, register)| uses[register as usize] += 1);
+        for (start, kind) in self.lines.iter_mut().rev() {
+            let own = named.iter().rev().take_while(|&&(position, _)| position as usize >= *start).count();
+            let operands = named.drain(named.len() - own..);
+            if matches!(*kind, Kind::Pure(class, number) if uses[(firsts[class as usize] + number) as usize] == 0)
             {
-                operands.iter().for_each(|&(_, operand)| uses[operand] -= 1);
-                *line = Kind::Dropped;
+                operands.for_each(|(_, operand)| uses[operand as usize] -= 1);
+                *kind = Kind::Dropped;
             }
         }
     }
 }
 
 /// A position in the text, and the register that is named there.
-type Mention = (usize, usize);
+type Mention = (u32, u32);
 
 /// Numbers the registers of each class from its entry in `firsts`. No name from the source holds a `%`.
-fn registers_in(text: &[u8], firsts: [usize; 4]) -> Vec<Mention> {
+fn registers_in(text: &[u8], firsts: [u32; 4]) -> Vec<Mention> {
     let mention = |start: usize| {
         let [letter, digits @ ..] = &text[start + 1..] else { return None };
         let class = PREFIXES.iter().position(|prefix| prefix.as_bytes()[1] == *letter)?;
         let digits = digits.iter().take_while(|byte| byte.is_ascii_digit());
-        let number = digits.map(|digit| usize::from(digit - b'0')).reduce(|all, digit| all * 10 + digit)?;
-        Some((start + 1, firsts[class] + number))
+        let number = digits.map(|digit| u32::from(digit - b'0')).reduce(|all, digit| all * 10 + digit)?;
+        Some((start as u32, firsts[class] + number))
     };
     memchr::memchr_iter(b'%', text).filter_map(mention).collect()
-}
-
-/// Each line with its registers, from the last to the first.
-fn by_line<'a>(
-    lines: &'a mut [(usize, Kind)],
-    mut named: &'a [Mention],
-) -> impl Iterator<Item = (&'a mut Kind, &'a [Mention])> {
-    lines.iter_mut().rev().map(move |(start, kind)| {
-        let own;
-        (named, own) =
-            named.split_at(named.iter().rposition(|mention| mention.0 < *start).map_or(0, |last| last + 1));
-        (kind, own)
-    })
 }

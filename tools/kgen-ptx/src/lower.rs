@@ -12,7 +12,7 @@ use kiln_passes::{Bounds, TargetOptions};
 
 use crate::arch::Arch;
 use crate::emit::{WARP_SIZE, is_native_matrix};
-use crate::passes::{has_op, join_copy_tests};
+use crate::passes::join_copy_tests;
 
 const MOST_THREADS: u32 = 1024;
 const MOST_THREADS_ALONG_Z: u32 = 64;
@@ -146,10 +146,10 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
     bound_subgroup_builtins(module);
     // The guards leave out what ranges make needless, and ranges do not see through variables.
     optimize::run_passes(module, &[Pass::LocalizeGlobals]);
-    if has_op(module, |op| op == Op::Var) {
+    if module.has_op(|op| op == Op::Var) {
         optimize::run_passes(module, &[Pass::SplitAggregates, Pass::PromoteVariables]);
     }
-    if has_op(module, |op| matches!(op, Op::Var | Op::ExtractDynamic)) {
+    if module.has_op(|op| matches!(op, Op::Var | Op::ExtractDynamic)) {
         optimize::unroll_for_registers(module);
     }
     if target.bounds == Bounds::Safe {
@@ -161,7 +161,7 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
     lower::expand_ops(module, lacks);
     lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
     // Only ranges show that most tests around these ops are needless.
-    if has_op(module, |op| {
+    if module.has_op(|op| {
         matches!(
             op,
             Op::CoopLoad(_) | Op::CoopStore(_) | Op::CopyAsync(_) | Op::Builtin(Builtin::SubgroupIndex)

@@ -25,7 +25,7 @@ pub fn refusals(module: &Module, dialect: Dialect, widened: &[Span]) -> Vec<Diag
     for (id, _, entry) in module.entry_points() {
         checker.entry(id, entry);
     }
-    if crate::has_op(module, |op| matches!(op, Op::Barrier(_) | Op::WorkgroupUniformLoad)) {
+    if module.has_op(|op| matches!(op, Op::Barrier(_) | Op::WorkgroupUniformLoad)) {
         checker.errors.extend(Uniformity::new(module).barrier_error(widened));
     }
     checker.errors

@@ -197,7 +197,7 @@ impl Backend<'_> {
         self.step(module, lower::lay_out_memory)?;
         resources::separate_writable_structs(module);
         expand_ops(module, |op, ty| ops::lacks(dialect, op, ty));
-        if dialect == Dialect::Wgpu && has_op(module, |op| matches!(op, Op::Shl | Op::Shr)) {
+        if dialect == Dialect::Wgpu && module.has_op(|op| matches!(op, Op::Shl | Op::Shr)) {
             // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
             guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });
         }
@@ -262,14 +262,6 @@ fn drop_unreached_functions(module: &mut Module) {
         reached.into_iter().for_each(|id| keep[id] = true);
         module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !keep[id]));
     }
-}
-
-fn has_op(module: &Module, test: impl Fn(Op) -> bool) -> bool {
-    let mut found = false;
-    module
-        .bodies()
-        .for_each(|(_, body)| body.walk(Body::ROOT, &mut |_, inst| found |= inst.op().is_some_and(&test)));
-    found
 }
 
 fn is_subgroup_op(op: Op) -> bool {

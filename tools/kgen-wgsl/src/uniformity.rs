@@ -35,7 +35,7 @@ pub struct Uniformity([Option<Violation>; NEEDS]);
 impl Uniformity {
     pub fn new(module: &Module) -> Uniformity {
         let mut uniformity = Uniformity::default();
-        if !crate::has_op(module, |op| need_of(op).is_some()) {
+        if !module.has_op(|op| need_of(op).is_some()) {
             return uniformity;
         }
         let is_compute = module.entry_points().all(|(.., entry)| entry.stage == Stage::Compute);

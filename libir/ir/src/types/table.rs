@@ -16,6 +16,14 @@ struct Facts {
     contents: Contents,
 }
 
+impl Facts {
+    #[inline]
+    fn of_lanes(plain: Type, scalar: Scalar, count: u64) -> Facts {
+        let size = u64::from(scalar.bytes()) * count;
+        Facts { plain, size, leaves: count, depth: 0, contents: Contents::of(scalar) }
+    }
+}
+
 /// What a type is, or holds at any depth.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Contents {
@@ -51,6 +59,7 @@ impl Contents {
 pub struct Types {
     interned: IndexMap<TypeKind, Facts, FxBuildHasher>,
     structs: IndexSet<Struct, FxBuildHasher>,
+    has_coop_matrices: bool,
 }
 
 impl Types {
@@ -67,6 +76,7 @@ impl Types {
         if let Some(index) = self.interned.get_index_of(&kind) {
             return Type(FIRST_INTERNED + index as u32);
         }
+        self.has_coop_matrices |= matches!(kind, TypeKind::CoopMatrix(_));
         let plain = self.plain_kind(kind);
         let plain = (plain != kind).then(|| self.intern(plain));
         let ty = Type(FIRST_INTERNED + self.interned.len() as u32);
@@ -95,6 +105,12 @@ impl Types {
         (FIRST_INTERNED..FIRST_INTERNED + self.interned.len() as u32).map(Type)
     }
 
+    /// Whether any of them is a cooperative matrix.
+    #[inline]
+    pub fn has_coop_matrices(&self) -> bool {
+        self.has_coop_matrices
+    }
+
     pub fn as_struct(&self, ty: Type) -> Option<&Struct> {
         match self.kind(ty) {
             TypeKind::Struct(id) => Some(&self[id]),
@@ -117,11 +133,13 @@ impl Types {
     }
 
     /// Bytes in memory; saturates. An array of no fixed length counts as empty, and so does a handle.
+    #[inline]
     pub fn size(&self, ty: Type) -> u64 {
         self.facts(ty).size
     }
 
     /// How many scalars (and handles, and empty structs) the type holds; saturates.
+    #[inline]
     pub fn leaves(&self, ty: Type) -> u64 {
         self.facts(ty).leaves
     }
@@ -132,6 +150,7 @@ impl Types {
     }
 
     /// For a pointer, what its pointee holds.
+    #[inline]
     pub fn contents(&self, ty: Type) -> Contents {
         self.facts(ty).contents
     }
@@ -207,7 +226,11 @@ impl Types {
         self.interned.get_index((ty.0 - FIRST_INTERNED) as usize).expect("a type of this module")
     }
 
+    #[inline]
     fn facts(&self, ty: Type) -> Facts {
+        if let Some((scalar, lanes)) = ty.as_lanes() {
+            return Facts::of_lanes(ty, scalar, lanes.into());
+        }
         ty.builtin_kind().map_or_else(|| *self.entry(ty).1, |kind| self.work_out(kind, ty))
     }
 
@@ -224,8 +247,7 @@ impl Types {
 
     fn work_out(&self, kind: TypeKind, plain: Type) -> Facts {
         let flat = |size: u64, leaves: u64, contents| Facts { plain, size, leaves, depth: 0, contents };
-        let lanes =
-            |scalar: Scalar, count: u64| flat(u64::from(scalar.bytes()) * count, count, Contents::of(scalar));
+        let lanes = |scalar, count| Facts::of_lanes(plain, scalar, count);
         match kind {
             TypeKind::Scalar(scalar) => lanes(scalar, 1),
             TypeKind::Vector(scalar, count) => lanes(scalar, count.into()),

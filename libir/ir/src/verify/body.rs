@@ -3,26 +3,29 @@
 use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
-use super::{Verdict, Verifier, require};
+use super::{Needs, Verdict, Verifier, require};
 use crate::{
-    Body, Diagnostic, Exit, Function, Id, Inst, InstId, InstKind, Local, RegionId, Type, Value, limits,
+    Body, Diagnostic, Exit, Function, Id, Inst, InstId, InstKind, Local, Op, RegionId, Type, Value, limits,
 };
 
 type TypeList = SmallVec<[Type; 4]>;
 
 impl Verifier<'_> {
-    pub(super) fn check_body(&mut self, function: &Function) -> Verdict {
-        let Some(body) = &function.body else { return Ok(()) };
+    pub(super) fn check_body(&mut self, function: &Function) -> Result<Needs, Diagnostic> {
+        let Some(body) = &function.body else { return Ok(Needs::default()) };
         let mut checker = BodyChecker {
             verifier: self,
+            function,
             body,
+            needs: Needs::default(),
             locals: vec![Visibility::Undefined; body.locals.len()],
+            visible: Vec::new(),
             seen_insts: vec![false; body.insts.len()],
             seen_regions: vec![false; body.regions.len()],
         };
         let exits =
             Exits { yields: None, in_loop: None, returns: Some(function.result.as_slice()), depth: 0 };
-        checker.check_region(Body::ROOT, &function.params, exits)
+        checker.check_region(Body::ROOT, &function.params, exits).map(|()| checker.needs)
     }
 }
 
@@ -45,8 +48,12 @@ struct Exits<'t> {
 
 struct BodyChecker<'a, 'm> {
     verifier: &'a mut Verifier<'m>,
+    function: &'a Function,
     body: &'a Body,
+    needs: Needs,
     locals: Vec<Visibility>,
+    /// The locals of the open regions, in the order of the text.
+    visible: Vec<Local>,
     seen_insts: Vec<bool>,
     seen_regions: Vec<bool>,
 }
@@ -62,7 +69,7 @@ impl BodyChecker<'_, '_> {
         require(exits.depth <= limits::REGION_NESTING, "E0901", || {
             format!("control flow is nested past the limit of {} levels", limits::REGION_NESTING)
         })?;
-        let region = &self.body[id];
+        let (region, outer) = (&self.body[id], self.visible.len());
         let found = self.declared_types(&region.params)?;
         self.verifier.check_types("the parameters", &found, params)?;
         self.define(&region.params, None)?;
@@ -74,9 +81,10 @@ impl BodyChecker<'_, '_> {
             })?;
         }
         self.check_exit(&region.exit, exits)?;
-        for local in region.insts.iter().flat_map(|&inst| &self.body[inst].results).chain(&region.params) {
-            self.locals[local.index()] = Visibility::Gone;
+        if region.exit == Exit::Discard {
+            self.needs.misfits.note_discard(self.function.span);
         }
+        self.visible.drain(outer..).for_each(|local| self.locals[local.index()] = Visibility::Gone);
         Ok(())
     }
 
@@ -94,6 +102,10 @@ impl BodyChecker<'_, '_> {
                 self.verifier.module.result_type(self.body, op, &inst.args, results.first().copied());
             let expected = expected.map_err(|error| Diagnostic::error("E0520", error.0))?;
             self.verifier.check_types("the result", &results, expected.as_slice())?;
+            self.needs.misfits.note_op(self.verifier.module, op, inst);
+            if let Op::Call(callee) = op {
+                self.needs.callees.push(callee);
+            }
         } else {
             args.iter().chain(&results).try_for_each(|&ty| self.verifier.check_value_type(ty))?;
             self.check_regions(inst, &args, &results, exits)?;
@@ -166,6 +178,7 @@ impl BodyChecker<'_, '_> {
 
     fn define(&mut self, locals: &[Local], def: Option<InstId>) -> Verdict {
         for &local in locals {
+            self.visible.push(local);
             let before = std::mem::replace(&mut self.locals[local.index()], Visibility::Visible);
             require(before == Visibility::Undefined && self.body[local].def == def, "E0525", || {
                 format!(

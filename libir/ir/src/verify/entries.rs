@@ -6,68 +6,88 @@ use rustc_hash::FxHashMap;
 
 use super::{Verdict, Verifier, require, within};
 use crate::{
-    Body, Diagnostic, EntryPoint, Exit, Extent, FuncId, Function, Inst, Length, Location, Op, Output, Scalar,
-    Scope, SideTable, Space, Span, Stage, Type, TypeKind, Value,
+    Body, Builtin, Diagnostic, EntryPoint, Extent, FuncId, Function, Inst, Length, Location, Module, Op,
+    Output, Scalar, Scope, SideTable, Space, Span, Stage, Type, TypeKind, Value,
 };
 
-const STAGES: [Stage; 3] = [Stage::Vertex, Stage::Fragment, Stage::Compute];
+/// For each stage, the first thing that a function uses and that stage lacks.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Misfits([Option<(Feature, Span)>; 3]);
 
-/// For each stage, the first thing that a function reaches and that stage lacks.
-type Misfits = [Option<(String, Span)>; 3];
+#[derive(Clone, Copy)]
+enum Feature {
+    Builtin(Builtin),
+    Other(&'static str),
+}
+
+impl Misfits {
+    pub fn note_op(&mut self, module: &Module, op: Op, inst: &Inst) {
+        let only = |own| move |stage| stage == own;
+        match op {
+            Op::Builtin(builtin) => {
+                self.note(Feature::Builtin(builtin), inst.span, |stage| builtin.exists_in(stage))
+            }
+            Op::Demote => self.note_discard(inst.span),
+            Op::Barrier(barrier) if barrier.waits && barrier.scope == Scope::Workgroup => {
+                self.note(Feature::Other("workgroup barrier"), inst.span, only(Stage::Compute))
+            }
+            _ if op.needs_fragment_stage() => {
+                self.note(Feature::Other("implicit derivatives"), inst.span, only(Stage::Fragment))
+            }
+            _ => {}
+        }
+        if inst
+            .args
+            .iter()
+            .any(|arg| matches!(*arg, Value::Global(id) if module.globals[id].space == Space::Workgroup))
+        {
+            self.note(Feature::Other("workgroup memory"), inst.span, only(Stage::Compute));
+        }
+    }
+
+    pub fn note_discard(&mut self, span: Span) {
+        self.note(Feature::Other("discard"), span, |stage| stage == Stage::Fragment);
+    }
+
+    fn note(&mut self, feature: Feature, span: Span, exists_in: impl Fn(Stage) -> bool) {
+        for stage in
+            [Stage::Vertex, Stage::Fragment, Stage::Compute].into_iter().filter(|&stage| !exists_in(stage))
+        {
+            self.0[stage as usize].get_or_insert((feature, span));
+        }
+    }
+
+    fn or(self, other: Misfits) -> Misfits {
+        Misfits(std::array::from_fn(|stage| self.0[stage].or(other.0[stage])))
+    }
+}
+
+impl std::fmt::Display for Feature {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match self {
+            Feature::Builtin(builtin) => write!(f, "builtin `{builtin:?}`"),
+            Feature::Other(name) => f.write_str(name),
+        }
+    }
+}
 
 impl Verifier<'_> {
     pub(super) fn check_entry_points(&self, callees_first: &[FuncId]) -> Verdict {
         let mut misfits = SideTable::<FuncId, Misfits>::default();
         for &id in callees_first {
-            misfits[id] = self.find_misfits(&self.module.functions[id], &misfits);
+            let own = &self.needs[id];
+            misfits[id] = own.callees.iter().fold(own.misfits, |all, &callee| all.or(misfits[callee]));
         }
         for (id, function, entry) in self.module.entry_points() {
             let context = || within("entry point", &function.name, function.span);
-            if let Some((what, span)) = &misfits[id][entry.stage as usize] {
+            if let Some((what, span)) = misfits[id].0[entry.stage as usize] {
                 let message = format!("a {} stage has no {what}", entry.stage.name());
-                return Err(context()(Diagnostic::error("E0530", message).at(*span)));
+                return Err(context()(Diagnostic::error("E0530", message).at(span)));
             }
             self.check_interface(function, entry).map_err(context())?;
         }
         self.check_bindings()?;
         self.check_pipe_ends()
-    }
-
-    fn find_misfits(&self, function: &Function, known: &SideTable<FuncId, Misfits>) -> Misfits {
-        let mut misfits = Misfits::default();
-        let Some(body) = &function.body else { return misfits };
-        body.walk_regions(Body::ROOT, &mut |_, region| {
-            for (stage, misfit) in STAGES.into_iter().zip(&mut misfits) {
-                for inst in region.insts.iter().map(|&id| &body[id]) {
-                    if misfit.is_none() {
-                        *misfit = self.lacked_by(stage, inst).map(|what| (what, inst.span)).or_else(|| {
-                            let Op::Call(callee) = inst.op()? else { return None };
-                            known[callee][stage as usize].clone()
-                        });
-                    }
-                }
-                if region.exit == Exit::Discard && stage != Stage::Fragment {
-                    misfit.get_or_insert(("discard".into(), function.span));
-                }
-            }
-        });
-        misfits
-    }
-
-    fn lacked_by(&self, stage: Stage, inst: &Inst) -> Option<String> {
-        let is_workgroup_memory = |arg: &Value| matches!(*arg, Value::Global(id) if self.module.globals[id].space == Space::Workgroup);
-        match inst.op()? {
-            Op::Builtin(builtin) if !builtin.exists_in(stage) => Some(format!("builtin `{builtin:?}`")),
-            Op::Demote if stage != Stage::Fragment => Some("discard".into()),
-            op if op.needs_fragment_stage() && stage != Stage::Fragment => {
-                Some("implicit derivatives".into())
-            }
-            _ if stage == Stage::Compute => None,
-            Op::Barrier(barrier) if barrier.waits && barrier.scope == Scope::Workgroup => {
-                Some("workgroup barrier".into())
-            }
-            _ => inst.args.iter().any(is_workgroup_memory).then(|| "workgroup memory".into()),
-        }
     }
 
     fn check_interface(&self, function: &Function, entry: &EntryPoint) -> Verdict {

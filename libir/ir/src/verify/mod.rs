@@ -25,7 +25,12 @@ type Verdict = Result<(), Diagnostic>;
 impl Module {
     /// The first rule that the module breaks, if any.
     pub fn verify(&self) -> Result<(), Diagnostic> {
-        let mut verifier = Verifier { module: self, sound_types: FxHashSet::default(), insts: 0 };
+        let mut verifier = Verifier {
+            module: self,
+            sound_types: FxHashSet::default(),
+            insts: 0,
+            needs: SideTable::default(),
+        };
         for (id, item) in self.overrides.iter() {
             verifier.check_override(id, item).map_err(within("override", &item.name, item.span))?;
         }
@@ -38,10 +43,11 @@ impl Module {
         for function in self.functions.values() {
             verifier.check_signature(function).map_err(within("function", &function.name, function.span))?;
         }
-        for function in self.functions.values() {
-            verifier.check_body(function).map_err(within("function", &function.name, function.span))?;
+        for (id, function) in self.functions.iter() {
+            verifier.needs[id] =
+                verifier.check_body(function).map_err(within("function", &function.name, function.span))?;
         }
-        let order = self.callees_first(self.functions.ids());
+        let order = self.order_callees_first(self.functions.ids(), |id| verifier.needs[id].callees.clone());
         verifier.check_no_cycle(&order)?;
         verifier.check_symbols()?;
         verifier.check_declared_effects()?;
@@ -53,6 +59,14 @@ struct Verifier<'m> {
     module: &'m Module,
     sound_types: FxHashSet<Type>,
     insts: usize,
+    needs: SideTable<FuncId, Needs>,
+}
+
+/// What a body asks of the rest of the module. It is noted on the way, so that each body is walked once.
+#[derive(Default)]
+struct Needs {
+    callees: Vec<FuncId>,
+    misfits: entries::Misfits,
 }
 
 fn require(holds: bool, code: &'static str, message: impl FnOnce() -> String) -> Verdict {
@@ -147,7 +161,7 @@ impl Verifier<'_> {
         let mut finished = SideTable::<FuncId, bool>::default();
         for &id in order {
             let caller = &self.module.functions[id];
-            if let Some(callee) = caller.callees().into_iter().find(|&callee| !finished[callee]) {
+            if let Some(callee) = self.needs[id].callees.iter().copied().find(|&callee| !finished[callee]) {
                 let callee = &self.module.functions[callee];
                 return Err(Diagnostic::error(
                     "E0514",

@@ -8,7 +8,7 @@
 //! A guard is left out where a constant or a known range makes it needless.
 //! Needs: integer `Mod` is expanded, if the target is to guard it.
 
-use kiln_ir::{Builder, InstId, Module, Op, Rewrite, Scalar, Type, Value};
+use kiln_ir::{Body, Builder, Inst, InstId, Module, Op, Rewrite, Scalar, Type, Value};
 
 use super::expand_ops::is_nan_by_bits;
 use super::{scalar_of, unsigned};
@@ -44,10 +44,28 @@ impl ArithmeticGuards {
 
 pub fn guard_arithmetic(module: &mut Module, guards: ArithmeticGuards) {
     for func in module.functions.ids() {
-        if let Some(body) = &module.functions[func].body {
+        let Some(body) = &module.functions[func].body else { continue };
+        if body.any(Body::ROOT, &mut |inst| may_need_guard(module, body, inst)) {
             let ranges = Ranges::new(module, func, body);
             module.rewrite(func, |b, id| guard_op(b, id, guards, &ranges));
         }
+    }
+}
+
+/// Spares most functions their ranges.
+fn may_need_guard(module: &Module, body: &Body, inst: &Inst) -> bool {
+    let operands = || (scalar_of(module.type_of(body, inst.args[0])), module.as_splat_bits(inst.args[1]));
+    match inst.op() {
+        Some(Op::Div | Op::Rem) => match operands() {
+            (scalar, Some(divisor)) if scalar.is_unsigned() => divisor == 0,
+            (scalar, _) => scalar.is_integer(),
+        },
+        Some(Op::Shl | Op::Shr) => {
+            let (scalar, count) = operands();
+            count.is_none_or(|count| count >= scalar.bits().into())
+        }
+        Some(Op::Convert) => module.type_of(body, inst.args[0]).scalar().is_some_and(Scalar::is_float),
+        op => matches!(op, Some(Op::ExtractBits | Op::InsertBits)),
     }
 }
 

@@ -5,15 +5,18 @@
 //! var weights = (1, 4, 6); load weights[i]    =>    (1, 4, 6)[i]
 //! ```
 
-use kiln_ir::{Body, Builder, GlobalId, Local, Module, Op, Rewrite, SideTable, Space, Value};
+use kiln_ir::{Body, Builder, FuncId, GlobalId, Local, Module, Op, Rewrite, SideTable, Space, Value};
 
-pub(super) fn fold_tables(module: &mut Module) {
+/// `is_promoted`: the functions that are known to have no variables.
+pub(super) fn fold_tables(module: &mut Module, is_promoted: &SideTable<FuncId, bool>) {
     let mut globals = SideTable::<GlobalId, Option<Value>>::default();
     for (id, global) in module.globals.iter().filter(|(_, global)| global.space == Space::Private) {
         globals[id] = global.init;
     }
+    let may_have_globals = module.globals.ids().any(|id| globals[id].is_some());
+    let bodies = module.bodies().filter(|&(func, _)| may_have_globals || !is_promoted[func]);
     let variables: Vec<_> =
-        module.bodies().map(|(func, body)| (func, unwritten_variables(module, body, &mut globals))).collect();
+        bodies.map(|(func, body)| (func, unwritten_variables(module, body, &mut globals))).collect();
     let has_globals = module.globals.ids().any(|id| globals[id].is_some());
     for (func, (variables, has_variables)) in variables {
         if !(has_globals || has_variables) {

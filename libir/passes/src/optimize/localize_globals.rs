@@ -1,18 +1,19 @@
 //! Makes function variables of the private globals that only entry points name, as after inlining, so that
 //! they can be promoted. Nothing calls an entry point, so each run of one starts with a fresh copy.
 
-use kiln_ir::{Body, Builder, GlobalId, Module, Op, RegionId, SideTable, Space, Value};
+use kiln_ir::{Body, Builder, FuncId, GlobalId, Module, Op, RegionId, SideTable, Space, Value};
 use rustc_hash::FxHashMap;
 
 use super::split_aggregates::PARTS;
 
-pub(super) fn localize_globals(module: &mut Module) {
+/// Gives the functions that have gained variables.
+pub(super) fn localize_globals(module: &mut Module) -> Vec<FuncId> {
     let mut is_candidate = SideTable::<GlobalId, bool>::default();
     for (id, global) in module.globals.iter().filter(|(_, global)| global.space == Space::Private) {
         is_candidate[id] = module.types.is_data(global.ty) && module.types.leaves(global.ty) <= PARTS as u64;
     }
     if !module.globals.ids().any(|id| is_candidate[id]) {
-        return;
+        return Vec::new();
     }
     let mut entries = Vec::new();
     for (func, body) in module.bodies() {
@@ -28,14 +29,17 @@ pub(super) fn localize_globals(module: &mut Module) {
         });
         entries.extend(is_entry.then_some((func, used)));
     }
+    let mut changed = Vec::new();
     for (func, mut used) in entries {
         used.retain(|&id| is_candidate[id]);
         used.sort_unstable();
         used.dedup();
         if !used.is_empty() {
             module.edit(func, |b| localize(b, &used));
+            changed.push(func);
         }
     }
+    changed
 }
 
 fn localize(b: &mut Builder, globals: &[GlobalId]) {

@@ -20,7 +20,7 @@ mod speculation;
 mod split_aggregates;
 mod unroll_loops;
 
-use kiln_ir::{Body, Builder, Diagnostic, FuncId, FunctionEffects, Module, limits};
+use kiln_ir::{Body, Builder, Diagnostic, FuncId, FunctionEffects, Module, SideTable, limits};
 
 pub use inline_calls::inline_calls;
 pub use remove_unused_symbols::{keep_reachable, remove_unused_symbols};
@@ -212,6 +212,8 @@ impl std::fmt::Display for Pass {
 struct Runner {
     /// Kept while the functions keep their ids: a pass never adds an effect.
     effects: Option<FunctionEffects>,
+    /// The functions that are known to have no variables, and so need no search for them.
+    is_promoted: SideTable<FuncId, bool>,
     unroll_budget: Option<usize>,
     moved_pieces: usize,
     keeps_branches: bool,
@@ -227,19 +229,36 @@ impl Runner {
     /// Runs `pass` on `functions`. Unrolling leaves in the list only those that it changed.
     fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
         match pass {
-            Pass::InlineCalls => inline_calls::inline_within_budget(module),
-            Pass::FoldTables => fold_tables::fold_tables(module),
-            Pass::LocalizeGlobals => localize_globals::localize_globals(module),
+            Pass::InlineCalls => {
+                if inline_calls::inline_within_budget(module) {
+                    self.is_promoted = SideTable::default();
+                }
+            }
+            Pass::FoldTables => fold_tables::fold_tables(module, &self.is_promoted),
+            Pass::LocalizeGlobals => localize_globals::localize_globals(module)
+                .into_iter()
+                .for_each(|func| self.is_promoted[func] = false),
             Pass::RemoveUnusedSymbols => {
+                let count = module.functions.len();
                 remove_unused_symbols(module);
+                if module.functions.len() < count {
+                    self.is_promoted = SideTable::default();
+                }
                 self.effects = None;
             }
             Pass::SplitAggregates => {
-                for &func in functions.iter() {
+                for &func in functions.iter().filter(|&&func| !self.is_promoted[func]) {
                     split_aggregates::split_aggregates(module, func, &mut self.moved_pieces);
                 }
             }
-            Pass::PromoteVariables => edit_each(module, functions, promote_variables::promote_variables),
+            Pass::PromoteVariables => {
+                for &func in functions.iter() {
+                    if !self.is_promoted[func] {
+                        self.is_promoted[func] =
+                            module.edit(func, promote_variables::promote_variables) == Some(true);
+                    }
+                }
+            }
             Pass::Simplify => {
                 let keeps_branches = self.keeps_branches;
                 self.edit_with_effects(module, functions, |b, effects| {
@@ -274,7 +293,9 @@ impl Runner {
         pass: impl Fn(&mut Builder, &FunctionEffects),
     ) {
         let effects = self.effects(module);
-        edit_each(module, functions, |b| pass(b, effects));
+        for &func in functions {
+            module.edit(func, |b| pass(b, effects));
+        }
     }
 
     fn effects(&mut self, module: &Module) -> &FunctionEffects {
@@ -282,11 +303,5 @@ impl Runner {
         self.effects.get_or_insert_with(|| {
             if can_call { FunctionEffects::new(module) } else { FunctionEffects::default() }
         })
-    }
-}
-
-fn edit_each(module: &mut Module, functions: &[FuncId], mut pass: impl FnMut(&mut Builder)) {
-    for &func in functions {
-        module.edit(func, &mut pass);
     }
 }

@@ -19,16 +19,17 @@ use crate::analysis::LoopShape;
 const PASSED_PER_FUNCTION: usize = 100_000;
 const PASSED_PER_INST: usize = 16;
 
-pub(super) fn promote_variables(b: &mut Builder) {
+/// True if no variable is left.
+pub(super) fn promote_variables(b: &mut Builder) -> bool {
     let mut survey = Survey { allowance: PASSED_PER_FUNCTION, ..Survey::default() };
     survey.region(b.module, &b.body, Body::ROOT);
+    let promotes_all = survey.variables.iter().all(|variable| variable.qualifies);
     if survey.variables.iter().any(|variable| variable.qualifies) {
-        Promoter { survey, declared: 0, trail: Vec::new(), replaced: SideTable::default() }.region(
-            b,
-            Body::ROOT,
-            &[],
-        );
+        let mut promoter =
+            Promoter { survey, declared: 0, trail: Vec::new(), replaced: b.body.locals.side_table() };
+        promoter.region(b, Body::ROOT, &[]);
     }
+    promotes_all
 }
 
 /// Variables are numbered in the order of the text, so those from outside a region have the lower numbers.

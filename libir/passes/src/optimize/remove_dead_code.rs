@@ -1,7 +1,8 @@
 //! Drops what nothing can observe: unused pure ops and calls, variables that are only written, unused
 //! results and loop variables, empty branches, and idle loops that are known to end.
 //!
-//! Marks from the effects backwards, so a cycle of values that only feed each other dies too.
+//! Marks from the effects backwards, so a cycle of values that only feed each other dies too. One scan from
+//! the last instruction to the first finds nearly all that is live; a list takes what it learns too late.
 
 use kiln_ir::{
     Body, Builder, Exit, FunctionEffects, InstId, InstKind, Local, Module, Op, RegionId, SideTable, Value,
@@ -19,14 +20,13 @@ pub(super) fn remove_dead_code(b: &mut Builder, effects: &FunctionEffects) {
         module: b.module,
         body: &b.body,
         effects,
-        insts: SideTable::default(),
-        locals: SideTable::default(),
-        owners: SideTable::default(),
+        insts: b.body.insts.side_table(),
+        locals: b.body.locals.side_table(),
+        owners: b.body.regions.side_table(),
         loops: FxHashMap::default(),
         pending: Vec::new(),
     };
     marker.scan(Body::ROOT, None);
-    marker.propagate();
     let idle = marker.loops.keys().copied().filter(|&id| !marker.insts[id].is_live);
     let endless: Vec<InstId> = idle.filter(|&id| !marker.is_known_to_end(id)).collect();
     endless.into_iter().for_each(|id| marker.mark_inst(id));
@@ -38,6 +38,9 @@ pub(super) fn remove_dead_code(b: &mut Builder, effects: &FunctionEffects) {
 #[derive(Clone, Copy, Default)]
 struct InstFacts {
     is_live: bool,
+    /// Whether the scan has passed it, and all that it owns.
+    is_passed: bool,
+    owns_regions: bool,
     parent: Option<InstId>,
     /// Chains a `Var` to the stores into it.
     next_store: Option<InstId>,
@@ -46,13 +49,20 @@ struct InstFacts {
 #[derive(Clone, Copy, Default)]
 struct LocalFacts {
     is_live: bool,
-    /// For a result of an `If`, a `Switch` or a `Loop`, or a loop's variable: the instruction and the position.
-    slot: Option<(InstId, u32)>,
+    /// `None` until the scan gets there.
+    source: Option<Source>,
+}
+
+#[derive(Clone, Copy)]
+enum Source {
+    Op(InstId),
+    /// A result of an `If`, a `Switch` or a `Loop`, or a loop's variable: the instruction and the position.
+    Slot(InstId, u32),
 }
 
 enum Item {
     Inst(InstId),
-    Slot(Local),
+    Slot(Local, InstId, u32),
 }
 
 struct Marker<'a> {
@@ -67,54 +77,68 @@ struct Marker<'a> {
 }
 
 impl Marker<'_> {
-    /// Notes the structure, and marks what has an effect.
+    /// Notes the structure, and marks what has an effect or a use.
     fn scan(&mut self, region: RegionId, parent: Option<InstId>) {
         let body = self.body;
         self.owners[region] = parent;
-        for &id in &body[region].insts {
-            self.insts[id].parent = parent;
-            match body[id].op() {
-                Some(op) => self.scan_op(id, op),
-                None => self.scan_control(id),
-            }
-        }
         if let Exit::Return(_) | Exit::Discard = body[region].exit {
             self.mark_values(body[region].exit.args());
             parent.into_iter().for_each(|parent| self.mark_inst(parent));
         }
+        for &id in body[region].insts.iter().rev() {
+            self.propagate();
+            let is_needed = match body[id].op() {
+                Some(op) => self.scan_op(id, op),
+                None => self.scan_control(id),
+            };
+            let facts = &mut self.insts[id];
+            (facts.parent, facts.is_passed) = (parent, true);
+            facts.is_live |= is_needed;
+            if facts.is_live {
+                self.visit_inst(id);
+            }
+        }
+        self.propagate();
     }
 
-    fn scan_op(&mut self, id: InstId, op: Op) {
+    /// True if the op must stay, by what is known so far.
+    fn scan_op(&mut self, id: InstId, op: Op) -> bool {
         let (body, args) = (self.body, &self.body[id].args);
-        if op == Op::Store
+        if let Some(result) = body[id].result() {
+            let facts = &mut self.locals[result];
+            facts.source = Some(Source::Op(id));
+            if facts.is_live {
+                return true;
+            }
+        } else if op == Op::Store
             && let Some(var) = body.root(args[0]).as_local().and_then(|root| body[root].def)
         {
             self.insts[id].next_store = self.insts[var].next_store.replace(id);
-            return;
+            return false;
         }
         let effects = self.effects.of_op(self.module, body, op, args);
-        if effects.writes && op != Op::Var || effects.convergent && matches!(op, Op::Call(_)) {
-            self.mark_inst(id);
-        }
+        effects.writes && op != Op::Var || effects.convergent && matches!(op, Op::Call(_))
     }
 
-    fn scan_control(&mut self, id: InstId) {
-        let body = self.body;
-        self.note_slots(id, &body[id].results);
-        for inner in body[id].regions() {
-            self.note_slots(id, &body[inner].params);
-            self.scan(inner, Some(id));
-        }
+    /// True if something that the instruction holds or gives must stay.
+    fn scan_control(&mut self, id: InstId) -> bool {
+        let (body, regions) = (self.body, self.body[id].regions());
+        self.insts[id].owns_regions = true;
         if let InstKind::Loop { body: first, .. } = body[id].kind {
             self.loops.insert(id, LoopExits::new(body, first));
         }
+        self.note_slots(id, &body[id].results);
+        regions.iter().for_each(|&inner| self.note_slots(id, &body[inner].params));
+        regions.iter().rev().for_each(|&inner| self.scan(inner, Some(id)));
+        self.insts[id].is_live
     }
 
+    #[inline]
     fn propagate(&mut self) {
         while let Some(item) = self.pending.pop() {
             match item {
                 Item::Inst(id) => self.visit_inst(id),
-                Item::Slot(local) => self.visit_slot(local),
+                Item::Slot(local, id, position) => self.visit_slot(local, id, position as usize),
             }
         }
     }
@@ -128,21 +152,31 @@ impl Marker<'_> {
     }
 
     fn note_slots(&mut self, id: InstId, locals: &[Local]) {
-        locals.iter().zip(0..).for_each(|(&local, position)| self.locals[local].slot = Some((id, position)));
+        for (&local, position) in locals.iter().zip(0..) {
+            self.locals[local].source = Some(Source::Slot(id, position));
+            if self.locals[local].is_live {
+                self.pending.push(Item::Slot(local, id, position));
+            }
+        }
     }
 
+    #[inline]
     fn mark_inst(&mut self, id: InstId) {
-        if !std::mem::replace(&mut self.insts[id].is_live, true) {
+        let facts = &mut self.insts[id];
+        if !std::mem::replace(&mut facts.is_live, true) && facts.is_passed {
             self.pending.push(Item::Inst(id));
         }
     }
 
+    #[inline]
     fn mark_values(&mut self, values: &[Value]) {
         for local in values.iter().filter_map(|value| value.as_local()) {
             let facts = &mut self.locals[local];
-            match (std::mem::replace(&mut facts.is_live, true), facts.slot, self.body[local].def) {
-                (false, Some(_), _) => self.pending.push(Item::Slot(local)),
-                (false, None, Some(def)) => self.mark_inst(def),
+            match (std::mem::replace(&mut facts.is_live, true), facts.source) {
+                (false, Some(Source::Slot(id, position))) => {
+                    self.pending.push(Item::Slot(local, id, position))
+                }
+                (false, Some(Source::Op(id))) => self.mark_inst(id),
                 _ => {}
             }
         }
@@ -160,9 +194,8 @@ impl Marker<'_> {
         }
     }
 
-    fn visit_slot(&mut self, local: Local) {
-        let Some((id, position)) = self.locals[local].slot else { return };
-        let (body, position) = (self.body, position as usize);
+    fn visit_slot(&mut self, local: Local, id: InstId, position: usize) {
+        let body = self.body;
         self.mark_inst(id);
         let sources: SmallVec<[RegionId; 4]> = match body[id].kind {
             InstKind::Loop { .. } if body[local].def.is_some() => self.loops[&id].breaks.clone(),
@@ -205,7 +238,7 @@ impl Sweeper {
         let mut insts = std::mem::take(&mut body[region].insts);
         insts.retain(|&id| self.insts[id].is_live);
         for &id in &insts {
-            if body[id].op().is_none() {
+            if self.insts[id].owns_regions {
                 self.control(body, id, in_loop);
             }
         }

@@ -3,7 +3,7 @@
 //! The rest keep their bindings. Overrides stay, since a host may set them, and so do pipes, whose order
 //! gives their bindings. A module with neither entry points nor exports is left whole.
 
-use kiln_ir::{Body, FuncId, GlobalId, Module, SideTable, Symbol, Value};
+use kiln_ir::{Body, FuncId, Module, Op, Symbol, Value};
 
 /// If anything goes, all ids change.
 pub fn remove_unused_symbols(module: &mut Module) {
@@ -16,18 +16,28 @@ pub fn remove_unused_symbols(module: &mut Module) {
 
 /// Keeps only what `roots` reach. If anything goes, all ids change.
 pub fn keep_reachable(module: &mut Module, roots: impl IntoIterator<Item = FuncId>) {
-    let (mut functions, mut globals) =
-        (SideTable::<FuncId, bool>::default(), SideTable::<GlobalId, bool>::default());
-    for id in module.callees_first(roots) {
-        functions[id] = true;
+    let (mut functions, mut globals) = (module.functions.side_table(), module.globals.side_table());
+    let is_new = |is_reached: &mut bool| !std::mem::replace(is_reached, true);
+    let mut pending: Vec<FuncId> = roots.into_iter().filter(|&root| is_new(&mut functions[root])).collect();
+    let mut unreached = module.functions.len() - pending.len() + module.globals.len();
+    while let Some(id) = pending.pop().filter(|_| unreached > 0) {
         let Some(body) = &module.functions[id].body else { continue };
-        body.walk_uses(Body::ROOT, &mut |value| {
-            if let Value::Global(global) = value {
-                globals[global] = true;
+        // No exit passes a pointer, so none names a global.
+        body.any(Body::ROOT, &mut |inst| {
+            if let Some(Op::Call(callee)) = inst.op()
+                && is_new(&mut functions[callee])
+            {
+                pending.push(callee);
+                unreached -= 1;
             }
+            for &arg in &inst.args {
+                unreached -=
+                    usize::from(matches!(arg, Value::Global(global) if is_new(&mut globals[global])));
+            }
+            unreached == 0
         });
     }
-    if module.functions.ids().all(|id| functions[id]) && module.globals.ids().all(|id| globals[id]) {
+    if unreached == 0 {
         return;
     }
     module.retain(|symbol| match symbol {

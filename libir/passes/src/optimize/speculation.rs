@@ -20,11 +20,11 @@ pub(super) fn can_speculate(module: &Module, body: &Body, inst: &Inst) -> bool {
     }
 }
 
+#[inline]
 pub(super) fn touches_coop_matrix(module: &Module, body: &Body, inst: &Inst) -> bool {
-    let values = inst.args.iter().copied().chain(inst.results.iter().map(|&result| result.into()));
-    values
-        .map(|value| module.type_of(body, value))
-        .any(|ty| !ty.is_builtin() && module.types.contents(ty).coop_matrices)
+    let holds_one = |value| module.types.contents(module.type_of(body, value)).coop_matrices;
+    module.types.has_coop_matrices()
+        && inst.args.iter().copied().chain(inst.results.iter().map(|&result| result.into())).any(holds_one)
 }
 
 /// Whether `pointer` is certainly inside a buffer that nothing writes.

@@ -59,6 +59,9 @@ fn uses_lacking_shape(module: &Module, keep: &impl Fn(CoopMatrix) -> bool) -> bo
         };
         lacking.extend(lacks.then_some(ty));
     }
+    if lacking.is_empty() {
+        return false;
+    }
     let lacks = |ty: Type| lacking.contains(&ty.as_pointer().map_or(ty, |(_, pointee)| pointee));
     let mut found = module.globals.values().any(|global| lacks(global.ty))
         || module

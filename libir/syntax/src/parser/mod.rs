@@ -87,21 +87,23 @@ impl<'s> Parser<'s> {
         let token = self.lexer.next().filter(|_| self.errors.len() < MOST_ERRORS).unwrap_or(Ok(Token::End));
         let range = self.lexer.span();
         let span = Span { source: self.source, start: range.start as u32, end: range.end as u32 };
-        let error = match token {
-            Ok(token) => return (token, span),
-            Err(LexError::UnfinishedString) => {
+        (token.unwrap_or_else(|error| self.faulty(error, span)), span)
+    }
+
+    #[cold]
+    fn faulty(&mut self, error: LexError, span: Span) -> Token {
+        let error = match error {
+            LexError::UnfinishedString => {
                 Diagnostic::error("E0101", "this string has no closing quote").at(span)
             }
-            Err(LexError::UnfinishedComment) => {
-                Diagnostic::error("E0102", "this comment has no closing `*/`")
-                    .at(Span { end: span.start + 2, ..span })
-                    .note("comments nest, so each `/*` needs its own `*/`")
-            }
+            LexError::UnfinishedComment => Diagnostic::error("E0102", "this comment has no closing `*/`")
+                .at(Span { end: span.start + 2, ..span })
+                .note("comments nest, so each `/*` needs its own `*/`"),
             // A word in another script is one mistake, not one for each letter.
-            Err(LexError::StrayCharacter) if self.token == Token::Faulty && self.span.end > 0 => {
-                return (Token::Faulty, span);
+            LexError::StrayCharacter if self.token == Token::Faulty && self.span.end > 0 => {
+                return Token::Faulty;
             }
-            Err(LexError::StrayCharacter) => {
+            LexError::StrayCharacter => {
                 let stray = self.lexer.slice();
                 let error =
                     Diagnostic::error("E0100", format!("unexpected character `{}`", stray.escape_debug()));
@@ -117,7 +119,7 @@ impl<'s> Parser<'s> {
             }
         };
         self.errors.push(error);
-        (Token::Faulty, span)
+        Token::Faulty
     }
 
     /// The text of the token at hand.
@@ -144,8 +146,8 @@ impl<'s> Parser<'s> {
 
     /// A `;` that is missing at the end of a line is reported there, and parsing goes on as if it were not.
     fn semicolon(&mut self) -> Parsed<()> {
-        let gap = &self.text[self.previous.end as usize..self.span.start as usize];
-        if !matches!(self.token, Token::Semicolon | Token::Faulty) && gap.contains('\n') {
+        let gap = self.previous.end as usize..self.span.start as usize;
+        if !matches!(self.token, Token::Semicolon | Token::Faulty) && self.text[gap].contains('\n') {
             let error = Diagnostic::error("E0110", "expected `;` after this").at(self.previous);
             self.errors.push(self.advise(error));
             return Ok(());
@@ -245,6 +247,8 @@ impl<'s> Parser<'s> {
     }
 
     fn check(&mut self, attributes: &[Attribute], site: Site) {
-        self.errors.extend(check_attributes(attributes, site, self.language).err());
+        if let Err(error) = check_attributes(attributes, site, self.language) {
+            self.errors.push(error);
+        }
     }
 }

@@ -90,7 +90,7 @@ impl Emitter<'_, '_> {
 
     pub(super) fn operands(&mut self, value: Value) -> Operands {
         match value {
-            Value::Local(local) => self.values[local].clone(),
+            Value::Local(local) => Operands::from_slice(&self.values[local]),
             Value::Const(id) if self.is_large(self.type_of(value)) => {
                 let table = self.constant_table(id);
                 smallvec![self.generic_address(table)]

@@ -8,7 +8,7 @@ mod spread_counters;
 mod unroll_ahead;
 
 pub use join_copy_tests::join_copy_tests;
-use kiln_ir::{Body, FuncId, Local, Module, Op, SideTable, Value};
+use kiln_ir::{FuncId, Local, Module, Op, SideTable, Value};
 use kiln_passes::optimize::{self, Pass};
 
 use crate::Options;
@@ -23,7 +23,7 @@ pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Opt
     if has_unrolled {
         optimize::run_passes(module, &[Pass::UnrollLoops, Pass::Simplify]);
         // Constant indices may have freed an array for registers.
-        if has_op(module, |op| op == Op::Var) {
+        if module.has_op(|op| op == Op::Var) {
             optimize::clean_up(module);
         }
     }
@@ -46,12 +46,4 @@ pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Opt
     }
     debug_assert_eq!(module.verify(), Ok(()));
     merged
-}
-
-pub fn has_op(module: &Module, is_wanted: impl Fn(Op) -> bool) -> bool {
-    let mut found = false;
-    for (_, body) in module.bodies() {
-        body.walk(Body::ROOT, &mut |_, inst| found |= inst.op().is_some_and(&is_wanted));
-    }
-    found
 }

@@ -96,9 +96,7 @@ fn is_one_expression(
 }
 
 fn has_call(body: &Body, region: RegionId) -> bool {
-    let mut found = false;
-    body.walk(region, &mut |_, inst| found |= matches!(inst.op(), Some(Op::Call(_))));
-    found
+    body.has_op(region, |op| matches!(op, Op::Call(_)))
 }
 
 /// The locals that receive the values of each kind of exit.

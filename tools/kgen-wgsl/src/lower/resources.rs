@@ -21,7 +21,7 @@ pub fn add_draw_parameters(module: &mut Module, target: &TargetOptions) -> Resul
         (Builtin::DrawIndex, "draw_index"),
     ];
     let member_of = |op: Op| MEMBERS.iter().position(|&(builtin, _)| op == Op::Builtin(builtin));
-    if !crate::has_op(module, |op| member_of(op).is_some()) {
+    if !module.has_op(|op| member_of(op).is_some()) {
         return Ok(());
     }
     let members = MEMBERS.iter().map(|&(_, name)| Member::new(name, Type::U32)).collect();
