@@ -78,7 +78,7 @@ impl<'m> Builder<'m> {
     /// Appends any op. `ty` is the result type of an op with a [`Signature::Typed`](crate::Signature::Typed).
     pub fn try_op(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Result<Option<Value>, TypeError> {
         let result = self.module.result_type(&self.body, op, args, ty)?;
-        Ok(self.push(InstKind::Op(op), args.into(), result.as_slice()).first().copied())
+        Ok(self.push(InstKind::Op(op), Values::from_slice(args), result.as_slice()).first().copied())
     }
 
     /// Appends an op that may or may not have a result.
@@ -159,10 +159,16 @@ impl<'m> Builder<'m> {
 
     /// Appends an instruction unchecked, with new results of these types.
     pub fn push(&mut self, kind: InstKind, args: Values, results: &[Type]) -> Values {
-        let id = self.body.insts.push(Inst { kind, args, results: Locals::new(), span: self.span });
-        self.body[id].results = results.iter().map(|&ty| self.new_local(ty, Some(id))).collect();
+        let id = crate::Id::from_index(self.body.insts.len());
+        let (mut locals, mut values) = (Locals::new(), Values::new());
+        for &ty in results {
+            let local = self.new_local(ty, Some(id));
+            locals.push(local);
+            values.push(local.into());
+        }
+        self.body.insts.push(Inst { kind, args, results: locals, span: self.span });
         self.append(id);
-        self.body[id].results.iter().map(|&result| result.into()).collect()
+        values
     }
 
     /// Appends an existing instruction, which must be in no other region that stays.
@@ -180,10 +186,24 @@ impl<'m> Builder<'m> {
         region: RegionId,
         map: &mut SideTable<Local, Option<Value>>,
     ) -> Exit {
-        let Region { insts, mut exit, .. } = source.unwrap_or(&self.body)[region].clone();
-        for id in insts {
-            let mut inst = source.unwrap_or(&self.body)[id].clone();
-            map.apply(&mut inst.args);
+        for position in 0..source.unwrap_or(&self.body)[region].insts.len() {
+            self.append_copy_of_inst(source, source.unwrap_or(&self.body)[region].insts[position], map);
+        }
+        let mut exit = source.unwrap_or(&self.body)[region].exit.clone();
+        map.apply(exit.args_mut());
+        exit
+    }
+
+    /// [`Builder::append_copy`] for one instruction, with all that it owns.
+    pub fn append_copy_of_inst(
+        &mut self,
+        source: Option<&Body>,
+        id: InstId,
+        map: &mut SideTable<Local, Option<Value>>,
+    ) {
+        let mut inst = source.unwrap_or(&self.body)[id].clone();
+        map.apply(&mut inst.args);
+        if inst.op().is_none() {
             inst.kind = inst.kind.map_regions(|inner| {
                 let mut copy = self.begin_region(&[]);
                 copy.params = source.unwrap_or(&self.body)[inner].params.clone();
@@ -191,19 +211,18 @@ impl<'m> Builder<'m> {
                 let exit = self.append_copy(source, inner, map);
                 self.end_region(copy, exit)
             });
-            let copy = crate::Id::from_index(self.body.insts.len());
-            self.copy_locals(source, &mut inst.results, Some(copy), map);
-            self.body.insts.push(inst);
-            self.append(copy);
         }
-        map.apply(exit.args_mut());
-        exit
+        let copy = crate::Id::from_index(self.body.insts.len());
+        self.copy_locals(source, &mut inst.results, Some(copy), map);
+        self.body.insts.push(inst);
+        self.append(copy);
     }
 
     pub fn new_local(&mut self, ty: Type, def: Option<InstId>) -> Local {
         self.body.locals.push(LocalData { ty, name: None, def })
     }
 
+    #[inline]
     fn copy_locals(
         &mut self,
         source: Option<&Body>,

@@ -45,6 +45,7 @@ impl Constants {
 impl std::ops::Index<ConstId> for Constants {
     type Output = Constant;
 
+    #[inline]
     fn index(&self, id: ConstId) -> &Constant {
         &self.0[id.index()]
     }

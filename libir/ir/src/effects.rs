@@ -68,6 +68,7 @@ impl FunctionEffects {
     }
 
     /// [`Op::effects`], refined: a call has its callee's, and to read what nothing can write is pure.
+    #[inline]
     pub fn of_op(&self, module: &Module, body: &Body, op: Op, args: &[Value]) -> Effects {
         let source = || module.type_of(body, args[0]);
         match op {

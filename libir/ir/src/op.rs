@@ -89,6 +89,7 @@ macro_rules! ops {
                 }
             }
 
+            #[inline]
             fn listed_effects(self) -> Effects {
                 match self {
                     $(Op::$name { .. } => Effects::$effects,)*

@@ -196,8 +196,9 @@ impl<'a> Transfer<'a> {
             params: original.params.iter().map(|&ty| self.ty(ty)).collect(),
             result: original.result.map(|ty| self.ty(ty)),
             body: original.body.as_ref().map(|from| {
-                let to = Body::with_capacity(from.insts.len());
-                let mut copy = BodyCopy { transfer: self, from, to, locals: SideTable::default() };
+                let mut to = Body::with_capacity(from.insts.len());
+                to.regions.reserve(from.regions.len() - 1);
+                let mut copy = BodyCopy { transfer: self, from, to, locals: from.locals.side_table() };
                 copy.fill(Body::ROOT, Body::ROOT);
                 copy.to
             }),

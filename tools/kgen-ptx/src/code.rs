@@ -150,6 +150,11 @@ macro_rules! compute {
 pub(crate) use {compute, emit};
 
 impl Code {
+    /// With room for about so many instructions.
+    pub fn with_capacity(lines: usize) -> Code {
+        Code { text: String::with_capacity(32 * lines), lines: Vec::with_capacity(lines), ..Code::default() }
+    }
+
     pub fn register(&mut self, class: Class) -> Operand {
         self.registers[class as usize] += 1;
         Operand::Register(class, self.registers[class as usize] - 1)
@@ -271,5 +276,7 @@ fn registers_in(text: &[u8], firsts: [u32; 4]) -> Vec<Mention> {
         let number = digits.map(|digit| u32::from(digit - b'0')).reduce(|all, digit| all * 10 + digit)?;
         Some((start as u32, firsts[class] + number))
     };
-    memchr::memchr_iter(b'%', text).filter_map(mention).collect()
+    let mut mentions = Vec::with_capacity(text.len() / 8);
+    mentions.extend(memchr::memchr_iter(b'%', text).filter_map(mention));
+    mentions
 }

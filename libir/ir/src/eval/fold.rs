@@ -41,6 +41,14 @@ impl Module {
             (Op::Select, &[condition, a, b]) if self.constants[condition].ty == Type::BOOL => {
                 Some(if self.is_zero(condition.into()) { b } else { a })
             }
+            // Most of what is folded, and far cheaper without the lists below.
+            (_, &[x, y])
+                if let (Some(left), Some(right)) = (self.as_bits(x.into()), self.as_bits(y.into())) =>
+            {
+                let operands = [(self.constants[x].ty, &[left][..]), (self.constants[y].ty, &[right])];
+                let words = evaluate(&mut Bits, op, &operands, result)?;
+                Some(self.const_from_words(result, &words))
+            }
             _ => {
                 let words: SmallVec<[Words; 4]> =
                     args.iter().map(|&arg| self.const_words(arg)).collect::<Option<_>>()?;

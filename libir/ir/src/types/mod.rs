@@ -359,6 +359,7 @@ impl Type {
         self.0 < FIRST_INTERNED
     }
 
+    #[inline]
     fn builtin_kind(self) -> Option<TypeKind> {
         Some(match (self.as_lanes(), self.as_pointer()) {
             (Some((scalar, 1)), _) => TypeKind::Scalar(scalar),

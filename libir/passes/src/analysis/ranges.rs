@@ -56,7 +56,11 @@ impl Ranges {
             module,
             body,
             workgroup_size: entry.and_then(|entry| entry.fixed_workgroup_size()),
-            ranges: Ranges { lanes: vec![Range::UNKNOWN.into()], ..Ranges::default() },
+            ranges: Ranges {
+                lanes: vec![Range::UNKNOWN.into()],
+                runs: body.locals.side_table(),
+                ..Ranges::default()
+            },
             narrowed: Vec::new(),
             counter: None,
             continued: Vec::new(),
@@ -290,12 +294,14 @@ impl Walk<'_> {
         if let Some(result) = inst.result()
             && let Some(scalar) = tracked(self.body[result].ty)
         {
-            let lanes: Option<SmallVec<[Lane; 4]>> = (0..self.body[result].ty.lanes())
-                .map(|lane| self.result_lane(op, &inst.args, scalar, lane))
-                .collect();
-            if let Some(lanes) = lanes {
-                self.define(result, lanes);
+            let start = self.ranges.lanes.len();
+            for lane in 0..self.body[result].ty.lanes() {
+                match self.result_lane(op, &inst.args, scalar, lane) {
+                    Some(known) => self.ranges.lanes.push(known),
+                    None => return self.ranges.lanes.truncate(start),
+                }
             }
+            self.ranges.runs[result] = start as u32;
         }
     }
 
@@ -336,18 +342,20 @@ impl Walk<'_> {
             (Op::Unpack4xI8, _) => Range::between(-128, 127).into(),
             (Op::Call(_), _) => return None,
             _ if args.iter().all(|&arg| tracked(self.type_of(arg)).is_some()) => {
-                let operands: SmallVec<[Lane; 3]> =
-                    args.iter().map(|&arg| self.lane(arg, lane.min(self.type_of(arg).lanes() - 1))).collect();
-                let ranges: SmallVec<[Range; 3]> = operands.iter().map(|operand| operand.range).collect();
-                let range = Range::apply(op, scalar, &ranges);
-                let length_of = match (op, &operands[..]) {
-                    (Op::Convert | Op::Bitcast, [from]) if from.range.min >= 0 && scalar.is_integer() => {
-                        from.length_of
-                    }
-                    (Op::Min, [left, right]) => left.length_of.or(right.length_of),
-                    _ => None,
+                let (mut ranges, mut first_length) = (SmallVec::<[Range; 4]>::new(), None);
+                for &arg in args {
+                    let operand = self.lane(arg, lane.min(self.type_of(arg).lanes() - 1));
+                    ranges.push(operand.range);
+                    first_length = first_length.or(operand.length_of);
+                }
+                let keeps_length = match op {
+                    Op::Convert | Op::Bitcast => ranges[0].min >= 0 && scalar.is_integer(),
+                    _ => op == Op::Min,
                 };
-                Lane { range, length_of }
+                Lane {
+                    range: Range::apply(op, scalar, &ranges),
+                    length_of: first_length.filter(|_| keeps_length),
+                }
             }
             _ => return None,
         })

@@ -5,8 +5,8 @@
 //! request. Needs `promote_variables` and `simplify`.
 
 use kiln_ir::{
-    Body, Builder, Exit, InstId, InstKind, Local, Op, Region, RegionId, SideTable, Space, Unroll, Value,
-    Values,
+    Body, Builder, Effects, Exit, InstId, InstKind, Local, Op, Region, RegionId, SideTable, Space, Unroll,
+    Value, Values,
 };
 use rustc_hash::FxHashSet;
 
@@ -112,6 +112,8 @@ impl Unroller<'_> {
         }
         *self.budget -= size;
         self.changed = true;
+        b.body.insts.reserve(size);
+        b.body.locals.reserve(size);
         let results = self.copy_trips(b, id, [body, continuing], counter, trips);
         b.replace_results(id, &results, &mut self.replaced);
         Some(Summary {
@@ -142,9 +144,28 @@ impl Unroller<'_> {
                 .iter()
                 .zip(values)
                 .for_each(|(&param, value)| self.copies[param] = Some(value));
-            values = b.append_copy(None, region, &mut self.copies).args().into();
+            for position in 0..b.body[region].insts.len() {
+                self.copy_or_fold(b, b.body[region].insts[position]);
+            }
+            values = Values::from_slice(b.body[region].exit.args());
+            self.copies.apply(&mut values);
         }
         values
+    }
+
+    /// What follows from the counter alone is folded at once, so that no outer loop has to copy it.
+    fn copy_or_fold(&mut self, b: &mut Builder, id: InstId) {
+        let inst = &b.body[id];
+        let constant =
+            |value: Value| value.as_local().and_then(|local| self.copies[local]).unwrap_or(value).as_const();
+        if let (Some(op), &[x, y], Some(result)) = (inst.op(), &inst.args[..], inst.result())
+            && let (Some(x), Some(y), Effects::PURE) = (constant(x), constant(y), op.effects())
+            && let Some(folded) = b.module.fold(op, &[x, y], b.body[result].ty)
+        {
+            self.copies[result] = Some(folded.into());
+        } else {
+            b.append_copy_of_inst(None, id, &mut self.copies);
+        }
     }
 }
 

@@ -80,7 +80,7 @@ impl Emitter<'_, '_> {
     }
 
     fn runs_of(&mut self, insts: &[InstId]) {
-        let mut run = Run::default();
+        let mut run = Run { tasks: Vec::with_capacity(insts.len()), ..Run::default() };
         self.runs += 1;
         for &id in insts {
             let inst = &self.body[id];

@@ -30,7 +30,7 @@ const TURNS_PER_RADIAN: [u64; 6] = [
 
 /// How many additions and subtractions use each local.
 pub fn count_sums(body: &Body) -> SideTable<Local, u32> {
-    let mut counts = SideTable::default();
+    let mut counts = body.locals.side_table();
     body.walk(Body::ROOT, &mut |_, inst| {
         if matches!(inst.op(), Some(Op::Add | Op::Sub)) {
             inst.args.iter().filter_map(|arg| arg.as_local()).for_each(|local| counts[local] += 1);

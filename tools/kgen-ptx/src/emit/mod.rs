@@ -95,7 +95,7 @@ impl<'a, 'u> Emitter<'a, 'u> {
             func,
             function: &module.functions[func],
             body,
-            code: Code::default(),
+            code: Code::with_capacity(body.insts.len()),
             declarations: String::new(),
             local_bytes: 0,
             values: SparseTable::default(),
@@ -119,6 +119,7 @@ impl<'a, 'u> Emitter<'a, 'u> {
         }
     }
 
+    #[inline]
     fn type_of(&self, value: Value) -> Type {
         self.module.type_of(self.body, value)
     }

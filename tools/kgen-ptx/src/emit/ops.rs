@@ -66,9 +66,16 @@ impl Emitter<'_, '_> {
     fn lanewise(&mut self, id: InstId, op: Op, args: &[Value], ty: Type) -> Operands {
         let scalar_of = |ty: Type| ty.scalar().expect("ops on other types have been expanded");
         let scalar = scalar_of(self.type_of(args[0]));
-        let (op, mut operands) = match self.as_multiply_add(op, args, scalar) {
-            Some(operands) => (Op::Fma, operands.into()),
-            None => (op, args.iter().map(|&arg| self.operands(arg)).collect::<SmallVec<[Operands; 3]>>()),
+        let mut operands = SmallVec::<[Operands; 3]>::new();
+        let op = match self.as_multiply_add(op, args, scalar) {
+            Some(fused) => {
+                operands = fused.into();
+                Op::Fma
+            }
+            None => {
+                args.iter().for_each(|&arg| operands.push(self.operands(arg)));
+                op
+            }
         };
         let op = if self.is_on_naturals(id, op, scalar) { (op, unsigned(scalar)) } else { (op, scalar) };
         let is_paired =
@@ -76,15 +83,16 @@ impl Emitter<'_, '_> {
         if is_paired {
             operands = operands.iter().map(|halves| self.regroup(halves, B32)).collect();
         }
-        let results: Operands = (0..operands[0].len())
-            .map(|lane| {
-                let lanes: Operands = operands.iter().map(|operand| operand[lane % operand.len()]).collect();
-                match op {
-                    (Op::Convert, from) => self.convert(lanes[0], from, scalar_of(ty)),
-                    (op, scalar) => self.scalar_op(op, scalar, &lanes),
-                }
-            })
-            .collect();
+        let (mut results, mut lanes) = (Operands::new(), Operands::new());
+        for lane in 0..operands[0].len() {
+            lanes.clear();
+            // A scalar serves every lane.
+            operands.iter().for_each(|operand| lanes.push(*operand.get(lane).unwrap_or(&operand[0])));
+            results.push(match op {
+                (Op::Convert, from) => self.convert(lanes[0], from, scalar_of(ty)),
+                (op, scalar) => self.scalar_op(op, scalar, &lanes),
+            });
+        }
         if is_paired { self.regroup(&results, B16) } else { results }
     }
 

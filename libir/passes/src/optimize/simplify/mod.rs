@@ -25,7 +25,7 @@ pub(super) fn simplify(b: &mut Builder, effects: &FunctionEffects, keeps_branche
     let mut simplifier = Simplifier {
         effects,
         keeps_branches,
-        replaced: SideTable::default(),
+        replaced: b.body.locals.side_table(),
         computed: FxHashMap::with_capacity_and_hasher(b.body.insts.len() / 2, FxBuildHasher),
         truths: SideTable::default(),
         is_open: Vec::new(),
