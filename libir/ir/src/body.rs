@@ -44,6 +44,11 @@ impl Value {
     }
 
     #[inline]
+    pub fn as_global(self) -> Option<GlobalId> {
+        if let Value::Global(id) = self { Some(id) } else { None }
+    }
+
+    #[inline]
     pub fn as_override(self) -> Option<OverrideId> {
         if let Value::Override(id) = self { Some(id) } else { None }
     }

@@ -275,10 +275,10 @@ impl Module {
     pub fn globals_used_by(&self, root: FuncId) -> Vec<GlobalId> {
         let mut used = std::collections::BTreeSet::new();
         for body in self.callees_first([root]).into_iter().filter_map(|id| self.functions[id].body.as_ref()) {
-            body.walk_uses(Body::ROOT, &mut |value| {
-                if let Value::Global(id) = value {
-                    used.insert(id);
-                }
+            // No exit passes a pointer, so none names a global.
+            body.any(Body::ROOT, &mut |inst| {
+                used.extend(inst.args.iter().filter_map(|arg| arg.as_global()));
+                used.len() == self.globals.len()
             });
         }
         used.into_iter().collect()

@@ -3,7 +3,7 @@
 use kiln_ir::reflect::{Pipe, PrintSite};
 use kiln_ir::{
     Body, Builtin, Convention, Diagnostic, Exit, Failed, FuncId, Inline, Module, Op, Report, Rewrite, Scalar,
-    SideTable, Signature, Space, Span, Stage, Type, Value,
+    SideTable, Signature, Space, Span, Stage, Type,
 };
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
 use kiln_passes::optimize::{self, Pass, Setting};
@@ -99,7 +99,8 @@ impl Needs {
         let mut contents = function.params.iter().map(|&ty| module.types.contents(ty));
         let mut needs =
             Needs { graphics: None, resources: contents.any(|has| has.handles || has.runtime_array) };
-        body.walk_uses(Body::ROOT, &mut |value| needs.resources |= matches!(value, Value::Global(_)));
+        needs.resources |=
+            body.any(Body::ROOT, &mut |inst| inst.args.iter().any(|arg| arg.as_global().is_some()));
         body.walk_regions(Body::ROOT, &mut |_, region| {
             needs.graphics = needs.graphics.or((region.exit == Exit::Discard).then_some(function.span));
         });

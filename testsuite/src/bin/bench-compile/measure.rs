@@ -14,11 +14,23 @@ pub struct Bench<'a> {
 #[derive(Clone)]
 pub struct Job(pub Vec<Vec<String>>);
 
-#[derive(Clone, Copy)]
 pub struct Cost {
-    pub milliseconds: f64,
+    /// The milliseconds of each round.
+    turns: Vec<f64>,
     /// Of the hungriest process.
     pub mebibytes: f64,
+}
+
+impl Cost {
+    pub fn milliseconds(&self) -> f64 {
+        median(self.turns.clone())
+    }
+
+    /// How many times as long as `other` this takes. Each round gives a ratio of its own: on a machine that
+    /// switches between two speeds, the two jobs' medians may be from different ones.
+    pub fn time_over(&self, other: &Cost) -> f64 {
+        median(self.turns.iter().zip(&other.turns).map(|(own, other)| own / other).collect())
+    }
 }
 
 impl Job {
@@ -64,7 +76,7 @@ impl Bench<'_> {
         self.rounds.div_ceil(8)
     }
 
-    /// Medians. The jobs take turns, so that a change in the machine's load touches all alike.
+    /// The jobs take turns, so that a change in the machine's load touches all alike.
     pub fn measure(&self, jobs: &[Job], rounds: usize) -> Vec<Cost> {
         self.measure_repeated(&jobs.iter().map(|job| (job, 1)).collect::<Vec<_>>(), rounds)
     }
@@ -79,11 +91,7 @@ impl Bench<'_> {
                 times.push(milliseconds(|| (0..runs).for_each(|_| job.run())) / f64::from(runs));
             }
         }
-        times
-            .into_iter()
-            .zip(memories)
-            .map(|(times, mebibytes)| Cost { milliseconds: median(times), mebibytes })
-            .collect()
+        times.into_iter().zip(memories).map(|(turns, mebibytes)| Cost { turns, mebibytes }).collect()
     }
 
     fn peak_mebibytes(&self, job: &Job) -> f64 {

@@ -91,10 +91,11 @@ fn variants(bench: &Bench, shader: &Path, modules: &Path) {
     let table = bench.file("variants.txt", &(0..1000).map(row).collect::<String>());
     let folder = bench.scratch.join("variants");
     let job = Job::new("kiln {} -M {} --variants {} --emit spirv -o {}", &[shader, modules, &table, &folder]);
-    let cost = bench.measure(&[job], bench.few_rounds())[0];
+    let cost = &bench.measure(&[job], bench.few_rounds())[0];
     println!(
         "\n1,000 variants of PhongMaterial.nzsl: {:.0} ms, {:.1} MiB",
-        cost.milliseconds, cost.mebibytes
+        cost.milliseconds(),
+        cost.mebibytes
     );
 }
 
@@ -120,7 +121,7 @@ pub fn kernels(bench: &Bench) {
     );
     println!(
         "A million-element saxpy on the interpreter: {:.0} ms",
-        bench.measure(&[job], bench.few_rounds())[0].milliseconds
+        bench.measure(&[job], bench.few_rounds())[0].milliseconds()
     );
 }
 
@@ -131,14 +132,15 @@ fn compare(bench: &Bench, title: &str, peer: Option<(&str, &Job, f64)>, ours: &[
     let jobs: Vec<Job> =
         ours.iter().map(|(_, job)| job).chain(present.map(|(_, job, _)| job)).cloned().collect();
     let costs = bench.measure(&jobs, bench.rounds);
-    let peer_time = present.map(|(_, _, factor)| costs[ours.len()].milliseconds * factor);
+    let peer_time = present.map(|(_, _, factor)| costs[ours.len()].milliseconds() * factor);
     match (peer, peer_time) {
         (Some((name, ..)), Some(time)) => println!("  {name:<38} {time:>8.1}"),
         (Some((name, ..)), None) => println!("  {name:<38} not installed"),
         (None, _) => {}
     }
-    for ((name, _), cost) in ours.iter().zip(costs) {
-        let ratio = peer_time.map(|time| format!("{:.2}", cost.milliseconds / time)).unwrap_or_default();
-        println!("  {name:<38} {:>8.1} {:>8.1} {ratio:>12}", cost.milliseconds, cost.mebibytes);
+    for ((name, _), cost) in ours.iter().zip(&costs) {
+        let ratio = present.map(|(_, _, factor)| cost.time_over(&costs[ours.len()]) / factor);
+        let ratio = ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
+        println!("  {name:<38} {:>8.1} {:>8.1} {ratio:>12}", cost.milliseconds(), cost.mebibytes);
     }
 }

@@ -31,10 +31,11 @@ pub fn table(bench: &Bench) {
             "times"
         );
         for (stage, [small, large]) in STAGES.iter().zip(costs.as_chunks().0) {
-            let (time, memory) = (large.milliseconds / small.milliseconds, large.mebibytes / small.mebibytes);
+            let (time, memory) = (large.time_over(small), large.mebibytes / small.mebibytes);
             println!(
                 "  {stage:<38} {:>8.1} {time:>8.1} {:>8.1} {memory:>8.1}",
-                large.milliseconds, large.mebibytes
+                large.milliseconds(),
+                large.mebibytes
             );
         }
     }

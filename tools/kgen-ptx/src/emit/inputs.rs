@@ -72,13 +72,11 @@ impl Inputs {
         body: &Body,
         all: &SideTable<FuncId, Inputs>,
     ) -> Result<(), Diagnostic> {
-        body.walk_uses(Body::ROOT, &mut |value| match value {
-            Value::Global(id) if module.globals[id].space != Space::Handle => drop(self.memory.insert(id)),
-            _ => {}
-        });
         let mut result = Ok(());
         body.walk(Body::ROOT, &mut |_, inst| {
             let Some(op) = inst.op() else { return };
+            let globals = inst.args.iter().filter_map(|arg| arg.as_global());
+            self.memory.extend(globals.filter(|&id| module.globals[id].space != Space::Handle));
             self.needs_lanes |= needs_lane_mask(op, |callee| all[callee].takes_lanes());
             match op {
                 Op::Call(callee) => {

@@ -24,12 +24,9 @@ impl Writer<'_> {
         for func in module.callees_first(module.functions.ids()) {
             let Some(body) = &module.functions[func].body else { continue };
             let mut used = BTreeSet::new();
-            body.walk_uses(Body::ROOT, &mut |value| {
-                if let Value::Global(id) = value {
-                    used.extend((module.globals[id].space != Space::Workgroup).then_some(id));
-                }
-            });
             body.walk(Body::ROOT, &mut |_, inst| {
+                let globals = inst.args.iter().filter_map(|arg| arg.as_global());
+                used.extend(globals.filter(|&id| module.globals[id].space != Space::Workgroup));
                 if let Some(IrOp::Call(callee)) = inst.op() {
                     used.extend(&self.functions[callee].carried);
                 }
