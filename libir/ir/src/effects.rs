@@ -52,8 +52,20 @@ pub struct FunctionEffects(SideTable<FuncId, Effects>);
 
 impl FunctionEffects {
     pub fn new(module: &Module) -> FunctionEffects {
+        FunctionEffects::of_some(module, module.functions.ids())
+    }
+
+    /// Leaves out the entry points, which nothing calls. That is enough for [`FunctionEffects::of_op`].
+    pub fn of_callable(module: &Module) -> FunctionEffects {
+        FunctionEffects::of_some(
+            module,
+            module.functions.ids().filter(|&id| module.functions[id].entry.is_none()),
+        )
+    }
+
+    fn of_some(module: &Module, functions: impl Iterator<Item = FuncId>) -> FunctionEffects {
         let mut all = FunctionEffects::default();
-        for id in module.callees_first(module.functions.ids()) {
+        for id in module.callees_first(functions) {
             let function = &module.functions[id];
             all.0[id] = match &function.body {
                 Some(body) => all.of_body(module, body),

@@ -51,7 +51,7 @@ pub fn guard_bounds_and_arithmetic(module: &mut Module, guards: BoundsGuards, ar
         let mut guard = Guard {
             guards,
             ranges: Ranges::new(module, func, body),
-            is_passed: passed_pointers(body),
+            is_passed: if module.functions.len() > 1 { passed_pointers(body) } else { SideTable::default() },
             in_range: SideTable::default(),
             unclamped: SideTable::default(),
         };

@@ -292,16 +292,9 @@ impl Runner {
         functions: &[FuncId],
         pass: impl Fn(&mut Builder, &FunctionEffects),
     ) {
-        let effects = self.effects(module);
+        let effects = self.effects.get_or_insert_with(|| FunctionEffects::of_callable(module));
         for &func in functions {
             module.edit(func, |b| pass(b, effects));
         }
-    }
-
-    fn effects(&mut self, module: &Module) -> &FunctionEffects {
-        let can_call = module.functions.len() > 1;
-        self.effects.get_or_insert_with(|| {
-            if can_call { FunctionEffects::new(module) } else { FunctionEffects::default() }
-        })
     }
 }

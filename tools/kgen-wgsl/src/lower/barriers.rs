@@ -19,6 +19,9 @@ pub fn widen_subgroup_barriers(module: &mut Module) -> Vec<Span> {
 
 /// Gives a warning for each fence that may have been meant for other workgroups.
 pub fn merge_fences(module: &mut Module) -> Vec<Diagnostic> {
+    if barriers(module).all(|(barrier, _)| barrier.waits) {
+        return Vec::new();
+    }
     let mut unpaired = Vec::new();
     for body in module.functions.values_mut().filter_map(|function| function.body.as_mut()) {
         let mut regions = Vec::new();

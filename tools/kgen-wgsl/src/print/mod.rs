@@ -110,7 +110,7 @@ impl<'m> Printer<'m> {
         }
         Printer {
             module,
-            effects: FunctionEffects::new(module),
+            effects: FunctionEffects::of_callable(module),
             atomics: Atomics::new(module),
             layouts: Layouts::new(module),
             outputs: module.entry_points().filter_map(|(_, f, entry)| Some((f.result?, entry))).collect(),

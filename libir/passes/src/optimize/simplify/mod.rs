@@ -6,18 +6,19 @@
 
 mod algebra;
 mod composites;
+mod computed;
 mod control;
 
-use std::collections::hash_map::Entry;
 use std::hash::BuildHasher;
 
 use kiln_ir::{
     Body, Builder, ConstId, Effects, Exit, FunctionEffects, Id, InstId, InstKind, Local, Op, RegionId,
     SideTable, Type, Value, Values,
 };
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
+use self::computed::{Computed, ComputedOps};
 use super::speculation::touches_coop_matrix;
 
 /// With `keeps_branches`, only the branches that stand for `&&` and `||` become ops.
@@ -26,7 +27,7 @@ pub(super) fn simplify(b: &mut Builder, effects: &FunctionEffects, keeps_branche
         effects,
         keeps_branches,
         replaced: b.body.locals.side_table(),
-        computed: FxHashMap::with_capacity_and_hasher(b.body.insts.len() / 2, FxBuildHasher),
+        computed: ComputedOps::new(&b.body),
         truths: SideTable::default(),
         is_open: Vec::new(),
         scope: 0,
@@ -47,18 +48,11 @@ struct Kind {
     stretch: u32,
 }
 
-struct Computed {
-    result: Local,
-    scope: Scope,
-    stretch: u32,
-}
-
 struct Simplifier<'a> {
     effects: &'a FunctionEffects,
     keeps_branches: bool,
     replaced: SideTable<Local, Option<Value>>,
-    /// By the hash of the op and its operands, which keeps the table small.
-    computed: FxHashMap<u64, Computed>,
+    computed: ComputedOps,
     /// What the branches that lead here say of each condition.
     truths: SideTable<Local, Option<(bool, Scope)>>,
     is_open: Vec<bool>,
@@ -154,13 +148,8 @@ impl Simplifier<'_> {
         let swapped = kind.op.is_commutative().then(|| [args[1], args[0]]);
         let swapped = swapped.as_ref().map_or(args, |swapped| swapped);
         let new = Computed { result, scope: self.scope, stretch: kind.stretch };
-        let earlier = match self.computed.entry(FxBuildHasher.hash_one((kind, args.min(swapped)))) {
-            Entry::Occupied(entry) => entry.into_mut(),
-            Entry::Vacant(entry) => {
-                entry.insert(new);
-                return None;
-            }
-        };
+        let earlier =
+            self.computed.find_or_add(FxBuildHasher.hash_one((kind, args.min(swapped))), args, new)?;
         let is_twin = self.is_open[earlier.scope as usize]
             && (earlier.stretch, b.body[earlier.result].ty) == (kind.stretch, kind.ty)
             && b.body
