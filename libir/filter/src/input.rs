@@ -61,7 +61,7 @@ impl InputFile {
 }
 
 fn read_past_limit(source: impl Read) -> io::Result<Vec<u8>> {
-    // Room for what a pipe holds, so that most inputs take one read.
+    // An empty vector would be filled by many small reads.
     let mut bytes = Vec::with_capacity(1 << 16);
     source.take(limits::IR_BYTES as u64 + 1).read_to_end(&mut bytes)?;
     Ok(bytes)

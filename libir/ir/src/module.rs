@@ -236,6 +236,11 @@ impl Module {
         self.functions.iter().filter_map(|(id, function)| Some((id, function.body.as_ref()?)))
     }
 
+    /// Whether a call is possible: nothing calls an entry point.
+    pub fn has_callable_functions(&self) -> bool {
+        self.functions.values().any(|function| function.entry.is_none())
+    }
+
     pub fn has_op(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
         self.bodies().any(|(_, body)| body.has_op(Body::ROOT, &is_wanted))
     }

@@ -253,7 +253,7 @@ impl Code {
         let mut uses = vec![0u32; total as usize];
         named.iter().for_each(|&(_, register)| uses[register as usize] += 1);
         for (start, kind) in self.lines.iter_mut().rev() {
-            let own = named.iter().rev().take_while(|&&(position, _)| position as usize >= *start).count();
+            let own = named.iter().rev().take_while(|&&(position, _)| position >= *start).count();
             let operands = named.drain(named.len() - own..);
             if matches!(*kind, Kind::Pure(class, number) if uses[(firsts[class as usize] + number) as usize] == 0)
             {
@@ -265,7 +265,7 @@ impl Code {
 }
 
 /// A position in the text, and the register that is named there.
-type Mention = (u32, u32);
+type Mention = (usize, u32);
 
 /// Numbers the registers of each class from its entry in `firsts`. No name from the source holds a `%`.
 fn registers_in(text: &[u8], firsts: [u32; 4]) -> Vec<Mention> {
@@ -274,7 +274,7 @@ fn registers_in(text: &[u8], firsts: [u32; 4]) -> Vec<Mention> {
         let class = PREFIXES.iter().position(|prefix| prefix.as_bytes()[1] == *letter)?;
         let digits = digits.iter().take_while(|byte| byte.is_ascii_digit());
         let number = digits.map(|digit| u32::from(digit - b'0')).reduce(|all, digit| all * 10 + digit)?;
-        Some((start as u32, firsts[class] + number))
+        Some((start, firsts[class] + number))
     };
     let mut mentions = Vec::with_capacity(text.len() / 8);
     mentions.extend(memchr::memchr_iter(b'%', text).filter_map(mention));

@@ -176,7 +176,7 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
 
 /// A call costs registers and a stack, so all are inlined unless that would make a large program.
 fn inline_calls(module: &mut Module) -> Result<(), Diagnostic> {
-    if module.functions.values().all(|function| function.entry.is_some()) {
+    if !module.has_callable_functions() {
         return Ok(());
     }
     let (mut sizes, mut total) = (SideTable::<FuncId, usize>::default(), 0usize);

@@ -52,7 +52,7 @@ pub fn guard_arithmetic(module: &mut Module, guards: ArithmeticGuards) {
     }
 }
 
-/// Spares most functions their ranges.
+/// Spares most functions their ranges. Must hold of all that [`Guard::visit`] may change.
 fn may_need_guard(module: &Module, body: &Body, inst: &Inst) -> bool {
     let operands = || (scalar_of(module.type_of(body, inst.args[0])), module.as_splat_bits(inst.args[1]));
     match inst.op() {

@@ -46,12 +46,13 @@ pub fn guard_bounds(module: &mut Module, guards: BoundsGuards) {
 /// Also does [`guard_arithmetic`](super::guard_arithmetic), in the same walk and from the same ranges. For a
 /// target that has the ops which the bounds guards make, and so can expand its ops first.
 pub fn guard_bounds_and_arithmetic(module: &mut Module, guards: BoundsGuards, arithmetic: ArithmeticGuards) {
+    let may_call = module.has_callable_functions();
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };
         let mut guard = Guard {
             guards,
             ranges: Ranges::new(module, func, body),
-            is_passed: if module.functions.len() > 1 { passed_pointers(body) } else { SideTable::default() },
+            is_passed: if may_call { passed_pointers(body) } else { SideTable::default() },
             in_range: SideTable::default(),
             unclamped: SideTable::default(),
         };

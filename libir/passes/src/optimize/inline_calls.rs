@@ -31,11 +31,8 @@ pub fn inline_calls(
     inline_where(module, |module, id, _| should_inline(module, id))
 }
 
-/// Inlines what is called once, is small or asks for it, within a budget. False if nothing can be called.
-pub(super) fn inline_within_budget(module: &mut Module) -> bool {
-    if module.functions.values().all(|function| function.entry.is_some()) {
-        return false;
-    }
+/// Inlines what is called once, is small or asks for it, within a budget.
+pub(super) fn inline_within_budget(module: &mut Module) {
     let size: usize = module.bodies().map(|(_, body)| body.count_insts(Body::ROOT)).sum();
     let mut budget = GROWTH + size;
     let mut budget_if_asked = limits::INSTS.saturating_sub(size + budget) / 2;
@@ -57,7 +54,6 @@ pub(super) fn inline_within_budget(module: &mut Module) -> bool {
         };
         budget.checked_sub(copies.saturating_mul(facts.size)).map(|left| *budget = left).is_some()
     });
-    true
 }
 
 #[derive(Clone, Copy, Default)]

@@ -230,7 +230,8 @@ impl Runner {
     fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
         match pass {
             Pass::InlineCalls => {
-                if inline_calls::inline_within_budget(module) {
+                if module.has_callable_functions() {
+                    inline_calls::inline_within_budget(module);
                     self.is_promoted = SideTable::default();
                 }
             }

@@ -87,13 +87,12 @@ impl Marker<'_> {
         }
         for &id in body[region].insts.iter().rev() {
             self.propagate();
-            let is_needed = match body[id].op() {
-                Some(op) => self.scan_op(id, op),
+            match body[id].op() {
+                Some(op) => self.insts[id].is_live |= self.scan_op(id, op),
                 None => self.scan_control(id),
-            };
+            }
             let facts = &mut self.insts[id];
             (facts.parent, facts.is_passed) = (parent, true);
-            facts.is_live |= is_needed;
             if facts.is_live {
                 self.visit_inst(id);
             }
@@ -120,8 +119,7 @@ impl Marker<'_> {
         effects.writes && op != Op::Var || effects.convergent && matches!(op, Op::Call(_))
     }
 
-    /// True if something that the instruction holds or gives must stay.
-    fn scan_control(&mut self, id: InstId) -> bool {
+    fn scan_control(&mut self, id: InstId) {
         let (body, regions) = (self.body, self.body[id].regions());
         self.insts[id].owns_regions = true;
         if let InstKind::Loop { body: first, .. } = body[id].kind {
@@ -130,7 +128,6 @@ impl Marker<'_> {
         self.note_slots(id, &body[id].results);
         regions.iter().for_each(|&inner| self.note_slots(id, &body[inner].params));
         regions.iter().rev().for_each(|&inner| self.scan(inner, Some(id)));
-        self.insts[id].is_live
     }
 
     #[inline]

@@ -4,13 +4,12 @@
 
 use kiln_ir::{Module, Op, Rewrite};
 
-use super::may_have;
 use super::words::{arithmetic, array_and_index, each_index};
 
 const UNROLLED_ELEMENTS: u32 = 16;
 
 pub fn lower_async_copies(module: &mut Module) {
-    if !may_have(module, |op| matches!(op, Op::CopyAsync(_) | Op::CopyCommit | Op::CopyWait(_))) {
+    if !module.has_op(|op| matches!(op, Op::CopyAsync(_) | Op::CopyCommit | Op::CopyWait(_))) {
         return;
     }
     module.rewrite_ops(|b, op, args, _| match op {

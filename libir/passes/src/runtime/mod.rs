@@ -68,11 +68,6 @@ fn functions_with(module: &Module, test: impl Fn(Op) -> bool) -> SideTable<FuncI
     found
 }
 
-/// Whether the module has such an op, or once had: a quick test for whether a lowering has work to do.
-fn may_have(module: &Module, test: impl Fn(Op) -> bool) -> bool {
-    module.bodies().any(|(_, body)| body.insts.values().any(|inst| inst.op().is_some_and(&test)))
-}
-
 /// [`Sources::position`] for many spans, reading each file once.
 fn positions(sources: &Sources, spans: &[Span]) -> Vec<Option<Position>> {
     let mut order: Vec<usize> = (0..spans.len()).collect();

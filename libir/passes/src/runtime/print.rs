@@ -16,7 +16,7 @@ use kiln_ir::{
 
 use super::print_buffer::{HEADER, RECORD_PREFIX, STAGE_SHIFT};
 use super::words::{arithmetic, choose, each_index, element, relaxed, to_words, when, with_constant};
-use super::{add_aux_buffer, add_function, functions_with, may_have, positions, printf};
+use super::{add_aux_buffer, add_function, functions_with, positions, printf};
 use crate::{AuxBuffer, PrintMode, TargetOptions};
 
 /// Whether a target's vertex stage can write the print buffer.
@@ -34,7 +34,7 @@ pub fn lower_print(
     vertex: VertexPrints,
     report: &mut Report,
 ) -> Result<Vec<PrintSite>, Failed> {
-    if !may_have(module, is_print) {
+    if !module.has_op(is_print) {
         return Ok(Vec::new());
     }
     if options.print == PrintMode::Off {

@@ -18,9 +18,7 @@ mod textures;
 mod types;
 
 use kiln_ir::reflect::Reflection;
-use kiln_ir::{
-    Body, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, SideTable, Stage, Type, TypeKind,
-};
+use kiln_ir::{Body, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, SideTable, Stage, Type};
 use rspirv::spirv::{AddressingModel, BuiltIn, Capability, MemoryModel, Op};
 use rustc_hash::FxHashMap;
 
@@ -80,7 +78,6 @@ struct Writer<'m> {
 
 impl<'m> Writer<'m> {
     fn new(module: &'m Module, env: Env, no_body: &'m Body) -> Writer<'m> {
-        let is_coop = |ty: Type| matches!(module.types.kind(ty), TypeKind::CoopMatrix(_));
         let mut writer = Writer {
             module,
             env,
@@ -98,12 +95,11 @@ impl<'m> Writer<'m> {
             body: no_body,
             current: function::Current::default(),
         };
-        let may_have_coop = module.types.interned().any(is_coop);
         for (_, body) in module.bodies() {
             body.walk(Body::ROOT, &mut |_, inst| {
                 writer.orders_across_workgroups |= inst.op().is_some_and(memory::orders_across_workgroups);
                 let mut values = inst.args.iter().copied().chain(inst.result().map(Into::into));
-                writer.vulkan_memory_model |= may_have_coop
+                writer.vulkan_memory_model |= module.types.has_coop_matrices()
                     && values.any(|value| module.types.contents(module.type_of(body, value)).coop_matrices);
             });
         }
