@@ -4,6 +4,7 @@ mod draw;
 mod program;
 mod texture;
 
+use std::sync::{Arc, OnceLock};
 use std::time::Duration;
 
 use kiln_interp::Image;
@@ -24,6 +25,8 @@ pub struct WebGpu {
     /// With the buffer that they resolve to.
     timestamps: Option<(wgpu::QuerySet, wgpu::Buffer)>,
     properties: Properties,
+    /// Why the device was lost. No error scope hears of that: all that is made afterwards is merely "invalid".
+    loss: Arc<OnceLock<String>>,
 }
 
 impl WebGpu {
@@ -49,6 +52,9 @@ impl WebGpu {
             ..Default::default()
         }))
         .map_err(|error| error::unavailable(error.to_string()))?;
+        let loss = Arc::new(OnceLock::new());
+        let shared = Arc::clone(&loss);
+        device.set_device_lost_callback(move |_, reason| _ = shared.set(reason));
 
         let timestamps = device.features().contains(Features::TIMESTAMP_QUERY).then(|| {
             let set = wgpu::QuerySetDescriptor { label: None, ty: wgpu::QueryType::Timestamp, count: 2 };
@@ -81,7 +87,7 @@ impl WebGpu {
             subgroup_sizes: (info.subgroup_min_size == info.subgroup_max_size)
                 .then_some(info.subgroup_min_size..=info.subgroup_max_size),
         };
-        Ok(WebGpu { device, queue, timestamps, properties })
+        Ok(WebGpu { device, queue, timestamps, properties, loss })
     }
 
     /// Runs `action`, and fails with what wgpu would otherwise panic on.
@@ -91,6 +97,9 @@ impl WebGpu {
         let result = action();
         let errors: Vec<_> =
             scopes.into_iter().rev().filter_map(|scope| pollster::block_on(scope.pop())).collect();
+        if let Some(reason) = self.loss.get() {
+            return Err(error::device("the driver failed, and wgpu lost the device").note(reason));
+        }
         errors.first().map_or(Ok(result), |error| Err(refusal(&error.to_string())))
     }
 
