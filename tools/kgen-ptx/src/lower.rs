@@ -226,7 +226,9 @@ fn lacks(op: Op, ty: Type) -> bool {
     let scalar = ty.as_lanes().map(|(scalar, _)| scalar);
     match op {
         Add | Sub | MatScale => ty.as_matrix().is_some(),
-        Mul | Fma | Neg | Abs | Eq | Ne | Lt | Le | Gt | Ge | IsNan | Floor | Ceil | Trunc | Round => false,
+        // `ptxas` 13.0 takes an `abs` for never negative, though that of the least integer is.
+        Abs => scalar.is_some_and(Scalar::is_integer),
+        Mul | Fma | Neg | Eq | Ne | Lt | Le | Gt | Ge | IsNan | Floor | Ceil | Trunc | Round => false,
         Div | Min | Max | Sqrt | IsInf | Exp2 | Log2 | Sin | Cos => scalar == Some(Scalar::F16),
         Rsqrt | Saturate => scalar != Some(Scalar::F32),
         Rem => scalar.is_some_and(Scalar::is_float),

@@ -4,7 +4,7 @@ use kiln_ir::{Op, Scalar};
 
 use super::Emitter;
 use super::ops::type_name;
-use crate::code::Class::{B32, B64, Pred};
+use crate::code::Class::{B32, B64};
 use crate::code::{Class, Operand, compute};
 
 impl Emitter<'_, '_> {
@@ -17,8 +17,6 @@ impl Emitter<'_, '_> {
             (Op::MulHigh, [x, y]) => compute!(self, class, "mul.hi.{ty} {x}, {y}"),
             (Op::Div | Op::Rem, &[x, y]) => self.divide(op, scalar, x, y),
             (Op::Neg, [x]) => compute!(self, class, "neg.s{bits} {x}"),
-            (Op::Abs, &[x]) if scalar.is_unsigned() => x,
-            (Op::Abs, [x]) => compute!(self, class, "abs.{ty} {x}"),
             (Op::Min, [x, y]) => compute!(self, class, "min.{ty} {x}, {y}"),
             (Op::Max, [x, y]) => compute!(self, class, "max.{ty} {x}, {y}"),
             (Op::And, [x, y]) => compute!(self, class, "and.{class} {x}, {y}"),
@@ -71,12 +69,8 @@ impl Emitter<'_, '_> {
         let quotient = if scalar.is_unsigned() {
             self.divide_by_constant(x, magnitude)
         } else {
-            let size = compute!(self, class, "abs.{ty} {x}");
-            let size = self.divide_by_constant(size, magnitude);
-            let negated = compute!(self, class, "neg.{ty} {size}");
-            let signs_differ =
-                compute!(self, Pred, "setp.{}.{ty} {x}, 0", if divisor < 0 { "gt" } else { "lt" });
-            self.select(signs_differ, negated, size)
+            let quotient = self.divide_signed_by_constant(x, magnitude);
+            if divisor < 0 { compute!(self, class, "neg.{ty} {quotient}") } else { quotient }
         };
         if op == Op::Div {
             return quotient;
@@ -85,7 +79,29 @@ impl Emitter<'_, '_> {
         compute!(self, class, "sub.{ty} {x}, {whole}")
     }
 
-    /// Unsigned, by Granlund and Montgomery's "Division by invariant integers using multiplication".
+    /// Rounds towards zero. This and the next follow Granlund and Montgomery's "Division by invariant integers
+    /// using multiplication".
+    fn divide_signed_by_constant(&mut self, x: Operand, divisor: u64) -> Operand {
+        if divisor == 1 {
+            return x;
+        }
+        let (class, bits) = if x.class() == B64 { (B64, 64) } else { (B32, 32) };
+        let shift = divisor.ilog2();
+        let sign = compute!(self, class, "shr.s{bits} {x}, {}", bits - 1);
+        if divisor.is_power_of_two() {
+            let bias = compute!(self, class, "and.{class} {sign}, {:#x}", divisor - 1);
+            let biased = compute!(self, class, "add.s{bits} {x}, {bias}");
+            return compute!(self, class, "shr.s{bits} {biased}, {shift}");
+        }
+        // The reciprocal has its top bit set, so it counts as negative; adding `x` makes up for that.
+        let reciprocal = (1u128 << (bits + shift)).div_ceil(divisor.into());
+        let product = compute!(self, class, "mul.hi.s{bits} {x}, {reciprocal:#x}");
+        let scaled = compute!(self, class, "add.s{bits} {product}, {x}");
+        let floor = compute!(self, class, "shr.s{bits} {scaled}, {shift}");
+        compute!(self, class, "sub.s{bits} {floor}, {sign}")
+    }
+
+    /// Of unsigned numbers.
     pub(super) fn divide_by_constant(&mut self, x: Operand, divisor: u64) -> Operand {
         let (class, bits) = if x.class() == B64 { (B64, 64) } else { (B32, 32) };
         let shift = divisor.ilog2();
