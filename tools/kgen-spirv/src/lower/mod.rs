@@ -110,7 +110,10 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         SubgroupElect => is_opencl,
         Add | Sub => ty.as_matrix().is_some(),
         Rem => scalar.is_float(),
-        Abs => scalar.is_unsigned(),
+        // NVIDIA's driver (580) takes `SAbs` for never negative, though that of the least integer is.
+        Abs => scalar.is_unsigned() || scalar.is_signed() && !is_opencl,
+        // On a processor without AVX-512, lavapipe (26.2) rounds the ties of `f64` towards zero.
+        Round => !is_opencl && scalar == Scalar::F64,
         Sign => is_opencl || scalar.is_unsigned(),
         Dot => scalar.is_integer(),
         Select => ty.as_lanes().is_none() || env.minor_version() < 4,

@@ -1,6 +1,6 @@
 //! Regions as blocks, and their results as phis.
 
-use kiln_ir::{Body, Case, Exit, Inst, InstKind, Local, RegionId, Type, Unroll, Value};
+use kiln_ir::{Body, Case, Exit, Inst, InstKind, Local, RegionId, Scalar, Type, Unroll, Value};
 use rspirv::dr::Operand;
 use rspirv::spirv::{LoopControl, Op, SelectionControl};
 use smallvec::SmallVec;
@@ -14,6 +14,8 @@ const MAX_SWITCH_VALUES: usize = 16383;
 /// A block whose predecessors are being collected.
 pub struct Target {
     label: Id,
+    /// Whether the block has been written, so that an edge to it is a loop's back edge.
+    is_begun: bool,
     types: SmallVec<[Type; 4]>,
     /// For each value, the variable that carries it in place of a phi.
     slots: SmallVec<[Option<Id>; 4]>,
@@ -139,6 +141,7 @@ impl Writer<'_> {
         self.jump(header, initial);
 
         self.begin_block(self.current.targets[header].label);
+        self.current.targets[header].is_begun = true;
         let (gap, mut phis) = (self.leave_gap(), Vec::new());
         let slots = self.current.targets[header].slots.clone();
         for (&variable, _) in variables.iter().zip(&slots).filter(|(_, slot)| slot.is_none()) {
@@ -175,7 +178,8 @@ impl Writer<'_> {
     fn push_target(&mut self, locals: &[Local]) -> usize {
         let types: SmallVec<_> = locals.iter().map(|&local| self.body[local].ty).collect();
         let slots = types.iter().map(|&ty| self.goes_in_memory(ty).then(|| self.copy_variable(ty))).collect();
-        self.current.targets.push(Target { label: self.out.new_id(), types, slots, edges: Vec::new() });
+        let label = self.out.new_id();
+        self.current.targets.push(Target { label, is_begun: false, types, slots, edges: Vec::new() });
         self.current.targets.len() - 1
     }
 
@@ -192,9 +196,22 @@ impl Writer<'_> {
     }
 
     fn jump(&mut self, target: usize, values: &[Value]) {
-        let values = self.values(values);
+        let mut values = self.values(values);
+        self.copy_invariant_bools(target, &mut values);
         let label = self.add_edge(target, values);
         self.effect(Op::Branch, operands![label]);
+    }
+
+    /// NVIDIA's driver (580) crashes on a loop's phi of bools that were both computed before the loop.
+    fn copy_invariant_bools(&mut self, target: usize, values: &mut Ids) {
+        let Target { label, is_begun: true, .. } = self.current.targets[target] else { return };
+        // Ids are given out in order.
+        for (index, value) in values.iter_mut().enumerate().filter(|(_, value)| **value < label) {
+            let ty = self.current.targets[target].types[index];
+            if ty.scalar() == Some(Scalar::Bool) {
+                *value = self.op(Op::CopyObject, ty, &[*value]);
+            }
+        }
     }
 
     /// A branch that never runs.

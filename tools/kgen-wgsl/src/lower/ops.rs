@@ -31,7 +31,7 @@ pub fn lower_ops(module: &mut Module, dialect: Dialect) {
     });
 }
 
-/// Whether WGSL has nothing like `op` on this type.
+/// Whether WGSL has nothing like `op` on this type, or nothing that its implementations get right.
 pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
     use Op::*;
     let scalar = ty.scalar().unwrap_or(Scalar::U32);
@@ -39,11 +39,17 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
     match op {
         MulHigh | Mod | Inverse | IsNan | IsInf => true,
         Neg | Sign => scalar.is_unsigned() || op == Sign && scalar == Scalar::I64,
+        // NVIDIA's Vulkan driver (580) takes `abs` for never negative, though that of the least integer is.
+        Abs => scalar.is_signed(),
+        // On a processor without AVX-512, lavapipe (26.2) rounds its ties towards zero.
+        Round => is_wide,
         Xor => scalar == Scalar::Bool,
         Select => ty.as_lanes().is_none(),
         CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => is_wide,
         ReverseBits | ExtractBits | InsertBits => is_wide,
         Derivative(..) => scalar != Scalar::F32,
+        // naga gives the exponent the width of the float, which is invalid SPIR-V.
+        FrexpFraction | FrexpExponent => scalar != Scalar::F32,
         // naga casts only between types with as many lanes.
         Bitcast => dialect == Dialect::Wgpu,
         _ => false,
@@ -53,6 +59,7 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
 fn helper_name(op: Op, operand: Option<Type>, result: Type) -> Option<&'static str> {
     Some(match op {
         Op::Mod if !result.scalar()?.is_unsigned() => "floor_mod",
+        Op::Abs if result.scalar()?.is_signed() => "abs",
         Op::MulHigh => "mul_high",
         Op::Inverse => "inverse",
         Op::IsNan => "is_nan",

@@ -29,6 +29,7 @@ impl Expander<'_, '_> {
                 let whole = self.op(Op::Floor, args);
                 self.sub(x, whole)
             }
+            (Op::Round, &[x]) => self.round(x),
             (Op::Saturate, &[x]) => {
                 let operands = [x, self.like(x, 0.0), self.like(x, 1.0)];
                 self.op(Op::Clamp, &operands)
@@ -64,6 +65,18 @@ impl Expander<'_, '_> {
             (Op::FrexpFraction | Op::FrexpExponent, &[x]) => self.frexp(op, x),
             _ => return self.transcendental(op, args),
         })
+    }
+
+    /// Ties go to the even neighbour. Every step is exact.
+    fn round(&mut self, x: Value) -> Value {
+        let whole = self.op(Op::Trunc, &[x]);
+        let (rest, half) = (self.sub(x, whole), self.with(Op::Mul, whole, 0.5));
+        let (distance, pairs) = (self.op(Op::Abs, &[rest]), self.op(Op::Trunc, &[half]));
+        let odd_tie = [self.with(Op::Eq, distance, 0.5), self.op(Op::Ne, &[pairs, half])];
+        let reasons = [self.with(Op::Gt, distance, 0.5), self.op(Op::And, &odd_tie)];
+        let (goes_out, step) = (self.op(Op::Or, &reasons), self.op(Op::Sign, &[x]));
+        let outer = self.op(Op::Add, &[whole, step]);
+        self.select(goes_out, outer, whole)
     }
 
     fn transcendental(&mut self, op: Op, args: &[Value]) -> Option<Value> {

@@ -4,7 +4,7 @@
 //! These have no expansion, and stay whatever the target says:
 //!
 //! - `Add`, `Sub`, `Mul`, `Div`, comparisons, `And`, `Or`, `Not`, shifts and `Select` on scalars and vectors;
-//! - float `Neg`, `Abs`, `Min`, `Max`, `Floor`, `Ceil`, `Trunc`, `Round`, `Sqrt`, `Exp2`, `Log2`, `Sin`, `Cos`;
+//! - float `Neg`, `Abs`, `Min`, `Max`, `Floor`, `Ceil`, `Trunc`, `Sqrt`, `Exp2`, `Log2`, `Sin`, `Cos`;
 //! - `Convert`, a `Bitcast` that keeps the number of lanes, and the ops that build and take apart values,
 //!   but `ExtractDynamic`;
 //! - memory, texture, cooperative-matrix, print and pipe ops, but `WorkgroupUniformLoad`;
