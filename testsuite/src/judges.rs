@@ -2,11 +2,27 @@
 
 use std::path::Path;
 
+use naga::back::spv;
+use naga::valid::{Capabilities, ValidationFlags, Validator};
+
 use crate::tools;
 
 /// `environment` is spirv-val's `--target-env`.
 pub fn spirv_val(code: &[u8], environment: &str, flags: &[&str]) -> Result<(), String> {
     tools::run("spirv-val", [&["--target-env", environment, "-"], flags].concat(), code).map(drop)
+}
+
+/// Whether WGSL is still valid as the SPIR-V that wgpu would hand to a driver.
+pub fn naga_to_spirv(code: &[u8]) -> Result<(), String> {
+    let text = String::from_utf8_lossy(code);
+    let module = naga::front::wgsl::parse_str(&text).map_err(|cause| cause.emit_to_string(&text))?;
+    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
+        .validate(&module)
+        .map_err(|cause| cause.emit_to_string(&text))?;
+    let options = spv::Options { lang_version: (1, 5), ..Default::default() };
+    let words = spv::write_vec(&module, &info, &options, None).map_err(|cause| cause.to_string())?;
+    // By Vulkan's own rules, naga's layout of workgroup arrays is an error in every module.
+    spirv_val(&words.into_iter().flat_map(u32::to_le_bytes).collect::<Vec<_>>(), "spv1.5", &[])
 }
 
 pub fn ptxas(code: &[u8], architecture: &str) -> Result<(), String> {

@@ -35,7 +35,7 @@ pub enum Comparison {
     Cuda,
     /// The original WGSL, compiled by wgpu alone
     Wgpu,
-    /// No run: spirv-val and ptxas must take our output
+    /// No run: spirv-val and ptxas must take our output, and spirv-val what naga makes of our WGSL
     Judges,
     /// No run: Tint must take our WGSL
     Tint,
@@ -203,6 +203,7 @@ impl Bench {
             Comparison::Judges => {
                 judges::spirv_val(&generate(Target::Spirv, "")?, "vulkan1.2", &["--scalar-block-layout"])?;
                 judges::spirv_val(&generate(Target::Spirv, "--env opencl")?, "spv1.3", &[])?;
+                judges::naga_to_spirv(&generate(Target::Wgsl, "--dialect wgpu")?)?;
                 return judges::ptxas(&generate(Target::Ptx, "")?, "sm_75");
             }
             _ => {

@@ -11,8 +11,19 @@ pub struct Check {
     pub result: Type,
     /// Whether the last operand is a constant in the code, the same in every row.
     pub has_constant: bool,
+    /// A second op, which takes the result of the first, and gives `result`.
+    pub then: Option<(Op, Partner)>,
     /// At most [`ROWS`]; the kernel repeats them.
     pub rows: Vec<Row>,
+}
+
+/// What an op takes after its first operand.
+#[derive(Clone, Copy, Debug)]
+pub enum Partner {
+    Nothing,
+    /// This operand of the check.
+    Operand(usize),
+    Constant(i64),
 }
 
 #[derive(Clone)]
@@ -50,7 +61,7 @@ impl Check {
         assert!(!rows.is_empty(), "no row for {op:?}");
         fastrand::Rng::with_seed(1).shuffle(&mut rows);
         rows.truncate(ROWS);
-        Check { op, operands: operands.into(), result, has_constant: false, rows }
+        Check { op, operands: operands.into(), result, has_constant: false, then: None, rows }
     }
 
     /// This check of scalars, and the same rows side by side in vectors. The last `shared` operands stay scalars.
@@ -107,8 +118,10 @@ impl Check {
         };
         let [first, result] = [self.operands[0], self.result].map(|ty| Types::default().display(ty));
         let constant = if self.has_constant { ", the last a constant" } else { "" };
+        let then =
+            self.then.map_or(String::new(), |(op, partner)| format!(", then {op:?} with {partner:?},"));
         Some(format!(
-            "{:?} from {first} to {result} of ({}{constant}): scalar {lane} is {}, not {expected}; {} more rows are wrong",
+            "{:?}{then} from {first} to {result} of ({}{constant}): scalar {lane} is {}, not {expected}; {} more rows are wrong",
             self.op,
             inputs.join(", "),
             show(scalar, found),

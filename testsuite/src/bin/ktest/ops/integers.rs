@@ -75,6 +75,11 @@ pub fn edges(scalar: Scalar) -> Vec<u64> {
     all[..count].iter().map(|bits| bits & scalar.mask()).collect()
 }
 
+/// What `op` gives, before it is cut to the width of its type.
+pub fn reference(op: Op) -> Reference {
+    ON_BOOLS_TOO.iter().chain(ON_INTEGERS).find(|(listed, _)| *listed == op).expect("an op of the tables").1
+}
+
 pub fn checks(scalar: Scalar) -> Vec<Check> {
     let extract: Reference = if scalar.is_signed() { extract_signed } else { extract_unsigned };
     let on_integers = ON_INTEGERS.iter().copied().chain([(Op::ExtractBits, extract)]);
@@ -95,7 +100,7 @@ pub fn checks(scalar: Scalar) -> Vec<Check> {
     checks
 }
 
-fn on_scalars(op: Op, scalar: Scalar, reference: Reference) -> Check {
+pub fn on_scalars(op: Op, scalar: Scalar, reference: Reference) -> Check {
     let width = u64::from(scalar.bits());
     let (edges, counts) = (edges(scalar), [0, 1, 5, width - 1, width, width + 1, u32::MAX.into()]);
     let (own, count) = ((scalar, &edges[..]), (Scalar::U32, &counts[..]));

@@ -8,7 +8,7 @@ use kiln_ir::{
     Scalar, Space, Stage, Type, Value,
 };
 
-use super::check::{Check, ROWS, scalars};
+use super::check::{Check, Partner, ROWS, scalars};
 
 const TWO_WORDS: Type = Type::vector(Scalar::U32, 2);
 
@@ -80,7 +80,22 @@ pub fn build(checks: &[Check]) -> Module {
         {
             *last = b.bits(b.type_of(*last), bits);
         }
-        let result = b.typed(check.op, check.result, &args);
+        let result = match check.then {
+            None => b.typed(check.op, check.result, &args),
+            Some((op, partner)) => {
+                let mut operands = vec![b.op(check.op, &args)];
+                operands.extend(match partner {
+                    Partner::Nothing => None,
+                    Partner::Operand(index) => Some(args[index]),
+                    Partner::Constant(count) if matches!(op, Op::Shl | Op::Shr) => Some(b.u32(count as u32)),
+                    Partner::Constant(number) => {
+                        let ty = check.operands[0];
+                        Some(b.bits(ty, number as u64 & scalars(ty).1.mask()))
+                    }
+                });
+                b.typed(op, check.result, &operands)
+            }
+        };
         dst.write(&mut b, result);
     }
     b.finish(Exit::Return(None));

@@ -4,6 +4,7 @@
 //! arithmetic and WGSL's accuracy bounds, not from Kiln. All the rows of one scalar type make one kernel.
 //! Each other op must be used by a file under `testsuite/cases/`.
 
+mod chains;
 mod check;
 mod conversions;
 mod floats;
@@ -16,7 +17,7 @@ use std::fs;
 
 use kiln_filter::{Document, Encoding};
 use kiln_ir::{Body, Module, Op, Report, Scalar};
-use kiln_testsuite::tools;
+use kiln_testsuite::{judges, tools};
 use libtest_mimic::{Failed, Trial};
 
 use crate::cases;
@@ -32,10 +33,18 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
     for scalar in Scalar::ALL {
         for device in devices::ALL {
             let name = format!("ops/{}::{device}", scalar.name());
-            trials.extend(devices.admit(Some(device), Trial::test(name, move || on_device(scalar, device))));
+            let test = move || on_device(&[checks(scalar)], device);
+            trials.extend(devices.admit(Some(device), Trial::test(name, test)));
+            if scalar.is_integer() {
+                let name = format!("ops/{}/chains::{device}", scalar.name());
+                let test = move || on_device(&chains::checks(scalar), device);
+                trials.extend(devices.admit(Some(device), Trial::test(name, test)));
+            }
         }
         let name = format!("ops/{}::expanded", scalar.name());
         trials.extend(devices.admit(Some("cpu"), Trial::test(name, move || expanded(scalar))));
+        let name = format!("ops/{}::through_naga", scalar.name());
+        trials.extend(devices.admit(None, Trial::test(name, move || through_naga(scalar))));
     }
     trials
 }
@@ -45,9 +54,20 @@ fn checks(scalar: Scalar) -> Vec<Check> {
     [own, geometry::checks(scalar), conversions::checks(scalar)].into_iter().flatten().collect()
 }
 
-fn on_device(scalar: Scalar, device: &str) -> Result<(), Failed> {
-    let checks = checks(scalar);
-    ["-O0", "-O2"].into_iter().try_for_each(|level| run(kernel::build(&checks), &checks, device, level))
+fn on_device(kernels: &[Vec<Check>], device: &str) -> Result<(), Failed> {
+    let fault = |checks: &Vec<Check>| {
+        let failed =
+            ["-O0", "-O2"].iter().find_map(|level| run(kernel::build(checks), checks, device, level).err());
+        failed.map(|failed| failed.message().unwrap_or_default().to_owned())
+    };
+    let faults: Vec<String> = kernels.iter().filter_map(fault).collect();
+    if faults.is_empty() { Ok(()) } else { Err(faults.join("\n").into()) }
+}
+
+/// lavapipe runs invalid SPIR-V that other drivers refuse, so a run on `webgpu` does not show this.
+fn through_naga(scalar: Scalar) -> Result<(), Failed> {
+    let module = kiln_filter::encode(Document::Module(kernel::build(&checks(scalar))), Encoding::Binary);
+    Ok(judges::naga_to_spirv(&tools::run("kgen-wgsl", ["--dialect=wgpu"], &module)?)?)
 }
 
 /// Covers the expansions that no target asks for today.
