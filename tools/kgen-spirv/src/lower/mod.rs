@@ -114,6 +114,8 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         Abs => scalar.is_unsigned() || scalar.is_signed() && !is_opencl,
         // On a processor without AVX-512, lavapipe (26.2) rounds the ties of `f64` towards zero.
         Round => !is_opencl && scalar == Scalar::F64,
+        // NVIDIA's driver (580) can turn `x << 1 > 0` into `x << 1 != 0`.
+        Lt | Le | Gt | Ge => !is_opencl && scalar == Scalar::I64,
         Sign => is_opencl || scalar.is_unsigned(),
         Dot => scalar.is_integer(),
         Select => ty.as_lanes().is_none() || env.minor_version() < 4,

@@ -41,6 +41,8 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
         Neg | Sign => scalar.is_unsigned() || op == Sign && scalar == Scalar::I64,
         // NVIDIA's Vulkan driver (580) takes `abs` for never negative, though that of the least integer is.
         Abs => scalar.is_signed(),
+        // The same driver can turn `x << 1 > 0` into `x << 1 != 0`.
+        Lt | Le | Gt | Ge => scalar == Scalar::I64,
         // On a processor without AVX-512, lavapipe (26.2) rounds its ties towards zero.
         Round => is_wide,
         Xor => scalar == Scalar::Bool,
@@ -60,6 +62,12 @@ fn helper_name(op: Op, operand: Option<Type>, result: Type) -> Option<&'static s
     Some(match op {
         Op::Mod if !result.scalar()?.is_unsigned() => "floor_mod",
         Op::Abs if result.scalar()?.is_signed() => "abs",
+        Op::Lt | Op::Le | Op::Gt | Op::Ge if operand?.scalar()? == Scalar::I64 => match op {
+            Op::Lt => "is_less",
+            Op::Le => "is_at_most",
+            Op::Gt => "is_greater",
+            _ => "is_at_least",
+        },
         Op::MulHigh => "mul_high",
         Op::Inverse => "inverse",
         Op::IsNan => "is_nan",

@@ -21,6 +21,9 @@ impl Expander<'_, '_> {
                 let is_first = self.op(if op == Op::Min { Op::Lt } else { Op::Gt }, args);
                 self.select(is_first, x, y)
             }
+            (Op::Lt | Op::Le | Op::Gt | Op::Ge, &[x, y]) if scalar == Scalar::I64 => {
+                self.order_by_halves(op, x, y)
+            }
             (Op::Rem, &[x, y]) => {
                 let quotient = self.op(Op::Div, args);
                 let whole = self.mul(quotient, y);
@@ -51,6 +54,16 @@ impl Expander<'_, '_> {
             (Op::InsertBits, &[x, field, offset, count]) => self.insert_bits(x, field, offset, count),
             _ => return None,
         })
+    }
+
+    fn order_by_halves(&mut self, op: Op, x: Value, y: Value) -> Value {
+        let lows = [x, y].map(|wide| self.convert(wide, Scalar::U32));
+        let highs = [x, y].map(|wide| {
+            let high = self.shift(Op::Shr, wide, 32);
+            self.convert(high, Scalar::I32)
+        });
+        let operands = [self.op(Op::Eq, &highs), self.op(op, &lows), self.op(op, &highs)];
+        self.op(Op::Select, &operands)
     }
 
     fn floored_remainder(&mut self, x: Value, y: Value, scalar: Scalar) -> Value {

@@ -3,7 +3,8 @@
 //! What an expansion makes is offered to the target too, and expands again if it lacks that as well.
 //! These have no expansion, and stay whatever the target says:
 //!
-//! - `Add`, `Sub`, `Mul`, `Div`, comparisons, `And`, `Or`, `Not`, shifts and `Select` on scalars and vectors;
+//! - `Add`, `Sub`, `Mul`, `Div`, `And`, `Or`, `Not`, shifts and `Select` on scalars and vectors;
+//! - comparisons, but those that order `i64`;
 //! - float `Neg`, `Abs`, `Min`, `Max`, `Floor`, `Ceil`, `Trunc`, `Sqrt`, `Exp2`, `Log2`, `Sin`, `Cos`;
 //! - `Convert`, a `Bitcast` that keeps the number of lanes, and the ops that build and take apart values,
 //!   but `ExtractDynamic`;
