@@ -9,6 +9,7 @@ DEBUG := $(TARGET_DIR)/debug
 # Given BIN=DIR, a target that would make a release build uses the binaries there.
 CARGO_RELEASE := $(if $(BIN),@:,cargo build --locked --release)
 override BIN := $(or $(BIN),$(TARGET_DIR)/release)
+INSTALLED := $(TARGET_DIR)/installed
 OUT ?= out
 SEEDS ?= 0..5000
 VERSION = $(shell sed -n 's/^version = "\(.*\)"/\1/p' Cargo.toml)
@@ -59,7 +60,9 @@ fuzz: release .tools/env ## Compare generated programs across passes and devices
 		'$(BIN)/kfuzz' $(SEEDS) -j1 --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
 
 bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders
-	'$(BIN)/bench-compile' $(if $(CORPUS),--corpus '$(CORPUS)') $(BENCH_FLAGS)
+	@# The peers are installed copies too. A file fresh from the linker is slower to map.
+	mkdir -p '$(INSTALLED)' && install $(foreach tool,$(TOOLS) bench-compile,'$(BIN)/$(tool)') '$(INSTALLED)'
+	'$(INSTALLED)/bench-compile' $(if $(CORPUS),--corpus '$(CORPUS)') $(BENCH_FLAGS)
 
 # The GPU targets build nothing, so that they work on a machine without cargo.
 test-gpu: ## Run the tests that need an NVIDIA GPU, with the binaries in BIN
