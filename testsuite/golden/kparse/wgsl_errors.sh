@@ -18,5 +18,6 @@
 # RUN: echo '@compute @workgroup_size(1) fn f() { _ = dpdx(1.0); }' | kparse --lang wgsl
 # What the IR lacks.
 # RUN: echo 'enable wgpu_ray_query; @group(0) @binding(0) var scene: acceleration_structure;' | kparse --lang wgsl
+# RUN: echo 'enable wgpu_int16; var<private> short: i16;' | kparse --lang wgsl
 # RUN: echo '@group(0) @binding(0) var t: texture_storage_2d<r32uint, atomic>; fn f() { textureAtomicAdd(t, vec2(0), 1u); }' | kparse --lang wgsl
 # RUN: echo 'enable wgpu_debug_printf; fn f() { debugPrintf("%c", 1); }' | kparse --lang wgsl

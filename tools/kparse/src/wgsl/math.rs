@@ -63,7 +63,11 @@ impl Code<'_, '_, '_> {
                 return self.split_result(function, [fraction, whole]);
             }
             MathFunction::Frexp => {
-                let parts = [self.b.apply(Op::FrexpFraction, &[x])?, self.b.apply(Op::FrexpExponent, &[x])?];
+                let mut parts = [self.b.apply(Op::FrexpFraction, &[x])?, self.b.apply(Op::FrexpExponent, &[x])?];
+                // In wgpu's dialect the exponent of an `f64` is an `i64`.
+                if self.b.lanes_of(x)?.0 == kiln_ir::Scalar::F64 {
+                    parts[1] = self.b.cast(parts[1], kiln_ir::Scalar::I64)?;
+                }
                 return self.split_result(function, parts);
             }
             MathFunction::Outer => return Err(unsupported("`outerProduct` in WGSL", self.b.span)),

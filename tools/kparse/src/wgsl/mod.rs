@@ -27,6 +27,7 @@ pub use wording::reword;
 /// Fills `module` from one of its sources.
 pub fn read(module: &mut Module, source: SourceId) -> Result<()> {
     let text = module.sources[source].text.clone();
+    types::refuse_short_integers(source, &text)?;
     let (naga, spelling) = spelling::parse(source, &text)?;
     let mut reader = Reader {
         naga: &naga,

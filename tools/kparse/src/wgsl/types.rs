@@ -1,13 +1,14 @@
 //! Types and address spaces. WGSL's layout is the IR's natural one, and an atomic is its scalar.
 
 use kiln_ir::{
-    Access, CoopMatrix, CoopRole, Dimension, Extent, Layout, Length, Member, Module, Scalar, Space, Span,
-    Struct, TexelFormat, Texture, TextureClass, Type, TypeKind,
+    Access, CoopMatrix, CoopRole, Dimension, Extent, Layout, Length, Member, Module, Scalar, SourceId, Space,
+    Span, Struct, TexelFormat, Texture, TextureClass, Type, TypeKind,
 };
 use naga::{AddressSpace, ArraySize, Handle, ImageClass, ScalarKind, StorageAccess, TypeInner};
 
 use super::{Reader, invalid, unsupported};
 use crate::build::{Result, extent};
+use crate::tokens::Tokens;
 
 impl Reader<'_> {
     /// `span` is where the type is used.
@@ -126,10 +127,22 @@ impl Reader<'_> {
     }
 }
 
+pub(super) fn refuse_short_integers(source: SourceId, text: &str) -> Result<()> {
+    const EXTENSION: &str = "wgpu_int16";
+    let mut header = Tokens::nesting_comments(text).take_while(|&(_, token)| token != "{");
+    match header.find(|&(_, token)| token == EXTENSION) {
+        Some((start, _)) => {
+            Err(unsupported("16-bit integers", Span::new(source, start..start + EXTENSION.len())))
+        }
+        None => Ok(()),
+    }
+}
+
 pub(super) fn scalar(scalar: naga::Scalar, span: Span) -> Result<Scalar> {
     Ok(match (scalar.kind, scalar.width) {
         (ScalarKind::Bool, _) => Scalar::Bool,
-        (ScalarKind::Sint, 4) | (ScalarKind::AbstractInt, _) => Scalar::I32,
+        // With its extension refused, the only `i16` is naga's type for the exponent of an `f16`.
+        (ScalarKind::Sint, 2 | 4) | (ScalarKind::AbstractInt, _) => Scalar::I32,
         (ScalarKind::Uint, 4) => Scalar::U32,
         (ScalarKind::Sint, 8) => Scalar::I64,
         (ScalarKind::Uint, 8) => Scalar::U64,
