@@ -196,7 +196,7 @@ impl Backend<'_> {
         ops::lower_ops(module, dialect);
         self.step(module, lower::lay_out_memory)?;
         resources::separate_writable_structs(module);
-        expand_ops(module, |op, ty| ops::lacks(dialect, op, ty));
+        expand_ops(module, |op, ty| ops::lacks(dialect, op, ty) || ops::is_miscompiled(op, ty));
         if dialect == Dialect::Wgpu && module.has_op(|op| matches!(op, Op::Shl | Op::Shr)) {
             // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
             guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });

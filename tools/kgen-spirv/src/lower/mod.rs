@@ -116,6 +116,8 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         Round => !is_opencl && scalar == Scalar::F64,
         // NVIDIA's driver (580) can turn `x << 1 > 0` into `x << 1 != 0`.
         Lt | Le | Gt | Ge => !is_opencl && scalar == Scalar::I64,
+        // lavapipe (26.2) fails on a product of two transposes, unless the product is square.
+        Transpose => is_opencl || ty.as_matrix().is_some_and(|matrix| matrix.columns != matrix.rows),
         Sign => is_opencl || scalar.is_unsigned(),
         Dot => scalar.is_integer(),
         Select => ty.as_lanes().is_none() || env.minor_version() < 4,
@@ -129,8 +131,8 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
             is_opencl || scalar.bits() == 64
         }
         Fract | Saturate | Mix | Step | QuantizeToF16 | Length | Distance | Normalize | Cross | Reflect
-        | Refract | FaceForward | MatMul | MatScale | Transpose | Determinant | Inverse | Pack4x8Snorm
-        | Pack4x8Unorm | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float | Unpack4x8Snorm | Unpack4x8Unorm
+        | Refract | FaceForward | MatMul | MatScale | Determinant | Inverse | Pack4x8Snorm | Pack4x8Unorm
+        | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float | Unpack4x8Snorm | Unpack4x8Unorm
         | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float | QuadBroadcast | QuadSwapX | QuadSwapY
         | QuadSwapDiagonal => is_opencl,
         _ => false,

@@ -14,7 +14,7 @@ pub const MAX_SUBGROUP_SIZE: u64 = 128;
 /// A longer value has a part replaced through a variable.
 const MAX_REBUILT_PARTS: u32 = 16;
 
-/// Leaves the ops of which [`lacks`] holds to the shared expansions.
+/// Leaves the ops of which [`lacks`] or [`is_miscompiled`] holds to the shared expansions.
 pub fn lower_ops(module: &mut Module, dialect: Dialect) {
     let mut helpers = FxHashMap::default();
     module.rewrite_ops(|b, op, args, result| {
@@ -31,7 +31,7 @@ pub fn lower_ops(module: &mut Module, dialect: Dialect) {
     });
 }
 
-/// Whether WGSL has nothing like `op` on this type, or nothing that its implementations get right.
+/// Whether WGSL has nothing like `op` on this type.
 pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
     use Op::*;
     let scalar = ty.scalar().unwrap_or(Scalar::U32);
@@ -39,21 +39,32 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
     match op {
         MulHigh | Mod | Inverse | IsNan | IsInf => true,
         Neg | Sign => scalar.is_unsigned() || op == Sign && scalar == Scalar::I64,
-        // NVIDIA's Vulkan driver (580) takes `abs` for never negative, though that of the least integer is.
-        Abs => scalar.is_signed(),
-        // The same driver can turn `x << 1 > 0` into `x << 1 != 0`.
-        Lt | Le | Gt | Ge => scalar == Scalar::I64,
-        // On a processor without AVX-512, lavapipe (26.2) rounds its ties towards zero.
-        Round => is_wide,
         Xor => scalar == Scalar::Bool,
         Select => ty.as_lanes().is_none(),
         CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => is_wide,
         ReverseBits | ExtractBits | InsertBits => is_wide,
         Derivative(..) => scalar != Scalar::F32,
-        // naga gives the exponent the width of the float, which is invalid SPIR-V.
-        FrexpFraction | FrexpExponent => scalar != Scalar::F32,
         // naga casts only between types with as many lanes.
         Bitcast => dialect == Dialect::Wgpu,
+        _ => false,
+    }
+}
+
+/// Whether `op` on this type goes wrong on some device. In an override's declaration no device computes it.
+pub fn is_miscompiled(op: Op, ty: Type) -> bool {
+    use Op::*;
+    let scalar = ty.scalar().unwrap_or(Scalar::U32);
+    match op {
+        // NVIDIA's Vulkan driver (580) takes `abs` for never negative, though that of the least integer is.
+        Abs => scalar.is_signed(),
+        // The same driver can turn `x << 1 > 0` into `x << 1 != 0`.
+        Lt | Le | Gt | Ge => scalar == Scalar::I64,
+        // On a processor without AVX-512, lavapipe (26.2) rounds its ties towards zero.
+        Round => scalar == Scalar::F64,
+        // It also fails on a product of two transposes, unless the product is square.
+        Transpose => ty.as_matrix().is_some_and(|matrix| matrix.columns != matrix.rows),
+        // naga gives the exponent the width of the float, which is invalid SPIR-V.
+        FrexpFraction | FrexpExponent => scalar != Scalar::F32,
         _ => false,
     }
 }
@@ -61,13 +72,12 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
 fn helper_name(op: Op, operand: Option<Type>, result: Type) -> Option<&'static str> {
     Some(match op {
         Op::Mod if !result.scalar()?.is_unsigned() => "floor_mod",
-        Op::Abs if result.scalar()?.is_signed() => "abs",
-        Op::Lt | Op::Le | Op::Gt | Op::Ge if operand?.scalar()? == Scalar::I64 => match op {
-            Op::Lt => "is_less",
-            Op::Le => "is_at_most",
-            Op::Gt => "is_greater",
-            _ => "is_at_least",
-        },
+        Op::Abs if is_miscompiled(op, operand?) => "abs",
+        Op::Transpose if is_miscompiled(op, operand?) => "transpose",
+        Op::Lt if is_miscompiled(op, operand?) => "is_less",
+        Op::Le if is_miscompiled(op, operand?) => "is_at_most",
+        Op::Gt if is_miscompiled(op, operand?) => "is_greater",
+        Op::Ge if is_miscompiled(op, operand?) => "is_at_least",
         Op::MulHigh => "mul_high",
         Op::Inverse => "inverse",
         Op::IsNan => "is_nan",
