@@ -112,7 +112,7 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         Rem => scalar.is_float(),
         // NVIDIA's driver (580) takes `SAbs` for never negative, though that of the least integer is.
         Abs => scalar.is_unsigned() || scalar.is_signed() && !is_opencl,
-        // On a processor without AVX-512, lavapipe (26.2) rounds the ties of `f64` towards zero.
+        // On some processors, lavapipe (26.2) rounds the ties of `f64` towards zero.
         Round => !is_opencl && scalar == Scalar::F64,
         // NVIDIA's driver (580) can turn `x << 1 > 0` into `x << 1 != 0`.
         Lt | Le | Gt | Ge => !is_opencl && scalar == Scalar::I64,

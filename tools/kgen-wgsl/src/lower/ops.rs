@@ -59,7 +59,7 @@ pub fn is_miscompiled(op: Op, ty: Type) -> bool {
         Abs => scalar.is_signed(),
         // The same driver can turn `x << 1 > 0` into `x << 1 != 0`.
         Lt | Le | Gt | Ge => scalar == Scalar::I64,
-        // On a processor without AVX-512, lavapipe (26.2) rounds its ties towards zero.
+        // On some processors, lavapipe (26.2) rounds its ties towards zero.
         Round => scalar == Scalar::F64,
         // It also fails on a product of two transposes, unless the product is square.
         Transpose => ty.as_matrix().is_some_and(|matrix| matrix.columns != matrix.rows),
