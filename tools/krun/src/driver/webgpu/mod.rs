@@ -42,7 +42,9 @@ impl WebGpu {
         let adapter = pollster::block_on(instance.request_adapter(&wanted))
             .map_err(|_| error::unavailable("wgpu found no Vulkan driver"))?;
         let (limits, info) = (adapter.limits(), adapter.get_info());
-        let unused = Features::MAPPABLE_PRIMARY_BUFFERS | Features::DEBUG_PRINTF;
+        let mut unused = Features::MAPPABLE_PRIMARY_BUFFERS | Features::DEBUG_PRINTF;
+        // With narrow subgroups lavapipe lists matrix shapes but lacks the feature, and wgpu panics when asked for it.
+        unused.set(Features::EXPERIMENTAL_COOPERATIVE_MATRIX, info.subgroup_max_size < 8);
         let experimental = Features::all_experimental_mask() - Features::EXPERIMENTAL_COOPERATIVE_MATRIX;
         let (device, queue) = pollster::block_on(adapter.request_device(&wgpu::DeviceDescriptor {
             required_features: adapter.features() - unused - experimental,
