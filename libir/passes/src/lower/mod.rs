@@ -9,6 +9,7 @@
 //! Each may make ops that a later one lowers. [`guard_bounds_and_arithmetic`] does both guards last, in one walk.
 
 mod compute_overrides;
+mod driver_faults;
 mod expand_ops;
 mod flip_y;
 mod guard_arithmetic;
@@ -18,6 +19,7 @@ mod specialize_pointer_parameters;
 mod zero_workgroup_memory;
 
 pub use compute_overrides::compute_overrides;
+pub use driver_faults::vulkan_miscompiles;
 pub use expand_ops::expand_ops;
 pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};

@@ -76,7 +76,9 @@ fn lower_ops(module: &mut Module, options: &Options, target: &TargetOptions) -> 
     if target.flip_y {
         lower::flip_y(module);
     }
-    lower::expand_ops(module, |op, ty| lacks(env, op, ty));
+    lower::expand_ops(module, |op, ty| {
+        lacks(env, op, ty) || !env.is_opencl() && lower::vulkan_miscompiles(op, ty)
+    });
     if target.bounds == Bounds::Safe {
         // Vulkan drops a write outside an image.
         let guards = BoundsGuards {
@@ -110,14 +112,7 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         SubgroupElect => is_opencl,
         Add | Sub => ty.as_matrix().is_some(),
         Rem => scalar.is_float(),
-        // NVIDIA's driver (580) takes `SAbs` for never negative, though that of the least integer is.
-        Abs => scalar.is_unsigned() || scalar.is_signed() && !is_opencl,
-        // On some processors, lavapipe (26.2) rounds the ties of `f64` towards zero.
-        Round => !is_opencl && scalar == Scalar::F64,
-        // NVIDIA's driver (580) can turn `x << 1 > 0` into `x << 1 != 0`.
-        Lt | Le | Gt | Ge => !is_opencl && scalar == Scalar::I64,
-        // lavapipe (26.2) fails on a product of two transposes, unless the product is square.
-        Transpose => is_opencl || ty.as_matrix().is_some_and(|matrix| matrix.columns != matrix.rows),
+        Abs => scalar.is_unsigned(),
         Sign => is_opencl || scalar.is_unsigned(),
         Dot => scalar.is_integer(),
         Select => ty.as_lanes().is_none() || env.minor_version() < 4,
@@ -131,8 +126,8 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
             is_opencl || scalar.bits() == 64
         }
         Fract | Saturate | Mix | Step | QuantizeToF16 | Length | Distance | Normalize | Cross | Reflect
-        | Refract | FaceForward | MatMul | MatScale | Determinant | Inverse | Pack4x8Snorm | Pack4x8Unorm
-        | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float | Unpack4x8Snorm | Unpack4x8Unorm
+        | Refract | FaceForward | MatMul | MatScale | Transpose | Determinant | Inverse | Pack4x8Snorm
+        | Pack4x8Unorm | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float | Unpack4x8Snorm | Unpack4x8Unorm
         | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float | QuadBroadcast | QuadSwapX | QuadSwapY
         | QuadSwapDiagonal => is_opencl,
         _ => false,

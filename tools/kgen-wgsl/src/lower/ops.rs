@@ -5,6 +5,7 @@ use kiln_ir::{
     AtomicOp, Builder, Builtin, Exit, FuncId, Function, Length, Module, Op, Rewrite, Scalar, Type, TypeKind,
     Value,
 };
+use kiln_passes::lower::vulkan_miscompiles;
 use rustc_hash::FxHashMap;
 
 use crate::Dialect;
@@ -52,20 +53,10 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
 
 /// Whether `op` on this type goes wrong on some device. In an override's declaration no device computes it.
 pub fn is_miscompiled(op: Op, ty: Type) -> bool {
-    use Op::*;
-    let scalar = ty.scalar().unwrap_or(Scalar::U32);
     match op {
-        // NVIDIA's Vulkan driver (580) takes `abs` for never negative, though that of the least integer is.
-        Abs => scalar.is_signed(),
-        // The same driver can turn `x << 1 > 0` into `x << 1 != 0`.
-        Lt | Le | Gt | Ge => scalar == Scalar::I64,
-        // On some processors, lavapipe (26.2) rounds its ties towards zero.
-        Round => scalar == Scalar::F64,
-        // It also fails on a product of two transposes, unless the product is square.
-        Transpose => ty.as_matrix().is_some_and(|matrix| matrix.columns != matrix.rows),
         // naga gives the exponent the width of the float, which is invalid SPIR-V.
-        FrexpFraction | FrexpExponent => scalar != Scalar::F32,
-        _ => false,
+        Op::FrexpFraction | Op::FrexpExponent => ty.scalar() != Some(Scalar::F32),
+        _ => vulkan_miscompiles(op, ty),
     }
 }
 
