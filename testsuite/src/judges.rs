@@ -3,7 +3,6 @@
 use std::path::Path;
 
 use naga::back::spv;
-use naga::valid::{Capabilities, ValidationFlags, Validator};
 
 use crate::tools;
 
@@ -14,11 +13,8 @@ pub fn spirv_val(code: &[u8], environment: &str, flags: &[&str]) -> Result<(), S
 
 /// Whether WGSL is still valid as the SPIR-V that wgpu would hand to a driver.
 pub fn naga_to_spirv(code: &[u8]) -> Result<(), String> {
-    let text = String::from_utf8_lossy(code);
-    let module = naga::front::wgsl::parse_str(&text).map_err(|cause| cause.emit_to_string(&text))?;
-    let info = Validator::new(ValidationFlags::all(), Capabilities::all())
-        .validate(&module)
-        .map_err(|cause| cause.emit_to_string(&text))?;
+    let (module, info) = kgen_wgsl::read_with_naga(&String::from_utf8_lossy(code), |_| true)
+        .map_err(|cause| format!("{cause:?}"))?;
     let options = spv::Options { lang_version: (1, 5), ..Default::default() };
     let words = spv::write_vec(&module, &info, &options, None).map_err(|cause| cause.to_string())?;
     // By Vulkan's own rules, naga's layout of workgroup arrays is an error in every module.
