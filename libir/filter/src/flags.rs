@@ -92,6 +92,37 @@ impl IrOutput {
     }
 }
 
+/// A back end's flags for looking into its passes.
+#[derive(Clone, Debug, Default, clap::Args)]
+pub struct PassFlags {
+    /// Stop after this pass, and write the IR in place of the code
+    #[arg(long, value_name = "PASS", conflicts_with = "reflect")]
+    pub dump_after: Option<String>,
+    /// Verify the IR after every pass, as a debug build always does
+    #[arg(long)]
+    pub verify_each: bool,
+    /// With --dump-after, write binary IR; the default for binary input
+    #[arg(short, long, overrides_with = "text")]
+    binary: bool,
+    /// With --dump-after, write RON, even for binary input
+    #[arg(short, long)]
+    text: bool,
+}
+
+impl PassFlags {
+    /// Writes what `--dump-after` asks for. `input` is the encoding of the IR that was read.
+    pub fn dump(
+        &self,
+        module: Module,
+        input: Encoding,
+        to: CodeOutput,
+        report: &mut Report,
+    ) -> Result<(), Failed> {
+        let output = IrOutput { output: to.output, binary: self.binary, text: self.text };
+        output.write(Document::Module(module), input, report)
+    }
+}
+
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct CodeOutput {
     #[command(flatten)]

@@ -10,7 +10,7 @@ mod render;
 mod tool;
 
 pub use encoding::{Document, Encoding, FORMAT_VERSION, decode, encode, is_ir};
-pub use flags::{CodeOutput, Input, IrOutput, Output, reflection_json};
+pub use flags::{CodeOutput, Input, IrOutput, Output, PassFlags, reflection_json};
 pub use input::InputFile;
 pub use output::{Product, write_file, write_products};
 pub use render::{MessageFormat, render, show};

@@ -5,7 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, Args, Command, FromArgMatches, Parser, ValueEnum};
 use clap_complete::Shell;
-use kiln_ir::{Diagnostic, Failed, Module, Report, Severity, limits};
+use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
 
 use crate::{Document, Input, IrOutput, MessageFormat, Product, render, write_products};
 
@@ -40,7 +40,11 @@ pub fn run<Cli: Parser>(stage: impl FnOnce(Cli, &mut Report) -> Result<(), Faile
     render::choose_format(common.message_format);
     panic::set_hook(Box::new(|info| {
         let mut report = Report::default();
-        let bug = Diagnostic::bug(info.payload_as_str().unwrap_or("a panic"));
+        let cause = info.payload_as_str().unwrap_or("a panic");
+        let bug = Diagnostic::bug(match kiln_ir::running_pass() {
+            Some(pass) => format!("the pass `{pass}` failed: {cause}"),
+            None => cause.into(),
+        });
         report.fail_with(info.location().into_iter().fold(bug, |bug, at| bug.note(format!("at {at}"))));
         render::show(&report);
     }));
@@ -53,10 +57,9 @@ pub fn run<Cli: Parser>(stage: impl FnOnce(Cli, &mut Report) -> Result<(), Faile
         }))
     });
     render::show(&report);
-    let has_bug = report.iter().any(|(diagnostic, _)| diagnostic.severity == Severity::Bug);
     match outcome.map(|result| result.and(report.check())) {
         Ok(Ok(())) => ExitCode::SUCCESS,
-        Ok(Err(Failed)) if !has_bug => ExitCode::from(1),
+        Ok(Err(Failed)) if !report.has_bug() => ExitCode::from(1),
         _ => ExitCode::from(3),
     }
 }

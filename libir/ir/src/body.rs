@@ -4,7 +4,7 @@ use std::ops::{Index, IndexMut};
 
 use smallvec::SmallVec;
 
-use crate::{Arena, ConstId, GlobalId, Name, Op, OverrideId, SideTable, Span, Type};
+use crate::{Arena, ConstId, Flags, GlobalId, Name, Op, OverrideId, SideTable, Span, Type};
 
 crate::id!(
     /// An SSA value of one function: a region's parameter or an instruction's result.
@@ -87,6 +87,8 @@ pub struct Inst {
     pub kind: InstKind,
     pub args: Values,
     pub results: Locals,
+    /// Empty but for an op.
+    pub flags: Flags,
     pub span: Span,
 }
 
@@ -95,7 +97,7 @@ impl Clone for Inst {
     #[inline]
     fn clone(&self) -> Inst {
         let (args, results) = (Values::from_slice(&self.args), Locals::from_slice(&self.results));
-        Inst { kind: self.kind.clone(), args, results, span: self.span }
+        Inst { kind: self.kind.clone(), args, results, flags: self.flags, span: self.span }
     }
 }
 

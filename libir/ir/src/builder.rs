@@ -6,8 +6,8 @@
 use smallvec::SmallVec;
 
 use crate::{
-    Body, Builtin, Case, Exit, FuncId, Inst, InstId, InstKind, Local, LocalData, Locals, Module, Name, Op,
-    Region, RegionId, SideTable, Space, Span, Swizzle, TextureArgs, TextureOp, Type, TypeError, Unroll,
+    Body, Builtin, Case, Exit, Flags, FuncId, Inst, InstId, InstKind, Local, LocalData, Locals, Module, Name,
+    Op, Region, RegionId, SideTable, Space, Span, Swizzle, TextureArgs, TextureOp, Type, TypeError, Unroll,
     Value, Values,
 };
 
@@ -20,6 +20,8 @@ pub struct Builder<'m> {
     pub func: FuncId,
     /// Given to each new instruction.
     pub span: Span,
+    /// Given to each new op, as far as they apply to it.
+    pub flags: Flags,
     /// The instructions of each open region, innermost last.
     pub(crate) open: Vec<Vec<InstId>>,
 }
@@ -47,7 +49,7 @@ impl<'m> Builder<'m> {
             .iter()
             .map(|&ty| body.locals.push(LocalData { ty, name: None, def: None }))
             .collect();
-        Builder { span: function.span, module, body, func, open: vec![Vec::new()] }
+        Builder { span: function.span, flags: Flags::NONE, module, body, func, open: vec![Vec::new()] }
     }
 
     /// Closes the root region and gives the function its body.
@@ -65,6 +67,13 @@ impl<'m> Builder<'m> {
     #[inline]
     pub fn type_of(&self, value: Value) -> Type {
         self.module.type_of(&self.body, value)
+    }
+
+    /// What is built from now on does the work of `inst`, and so gets its place in the source and its flags.
+    #[inline]
+    pub fn stand_in_for(&mut self, inst: InstId) {
+        self.span = self.body[inst].span;
+        self.flags = self.body[inst].flags.inherited();
     }
 
     /// Names a local that has no name yet.
@@ -166,7 +175,11 @@ impl<'m> Builder<'m> {
             locals.push(local);
             values.push(local.into());
         }
-        self.body.insts.push(Inst { kind, args, results: locals, span: self.span });
+        let flags = match kind {
+            InstKind::Op(op) if !self.flags.is_empty() => self.flags.applicable(op, results.first().copied()),
+            _ => Flags::NONE,
+        };
+        self.body.insts.push(Inst { kind, args, results: locals, flags, span: self.span });
         self.append(id);
         values
     }

@@ -4,6 +4,7 @@
 //! input languages, E05xx the IR, E06xx linking, splitting and shared lowerings, E07xx what a target lacks
 //! (E070x-E072x SPIR-V, E073x-E076x WGSL, E077x-E079x PTX), E08xx running, E09xx limits. Warnings use W.
 
+use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
 use crate::{Sources, Span};
@@ -90,6 +91,27 @@ impl DerefMut for Diagnostic {
     }
 }
 
+thread_local!(static RUNNING_PASS: Cell<Option<&'static str>> = const { Cell::new(None) });
+
+/// Runs `work` as the pass `name`, so that a panic in it can be put down to that pass.
+pub fn as_pass<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
+    struct Restore(Option<&'static str>);
+
+    impl Drop for Restore {
+        fn drop(&mut self) {
+            RUNNING_PASS.set(self.0);
+        }
+    }
+
+    let _outer = Restore(RUNNING_PASS.replace(Some(name)));
+    work()
+}
+
+/// The innermost pass that this thread is in.
+pub fn running_pass() -> Option<&'static str> {
+    RUNNING_PASS.get()
+}
+
 /// A stage has stopped, and its [`Report`] says why.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct Failed;
@@ -125,6 +147,10 @@ impl Report {
 
     pub fn error_count(&self) -> usize {
         self.errors
+    }
+
+    pub fn has_bug(&self) -> bool {
+        self.iter().any(|(diagnostic, _)| diagnostic.severity == Severity::Bug)
     }
 
     /// Fails if any error has been added.

@@ -48,7 +48,10 @@ impl std::fmt::Display for Effects {
 
 /// What a caller sees of each function: an import's declared effects, and what a body really does.
 #[derive(Clone, Debug, Default)]
-pub struct FunctionEffects(SideTable<FuncId, Effects>);
+pub struct FunctionEffects {
+    functions: SideTable<FuncId, Effects>,
+    has_volatile_global: bool,
+}
 
 impl FunctionEffects {
     pub fn new(module: &Module) -> FunctionEffects {
@@ -64,10 +67,11 @@ impl FunctionEffects {
     }
 
     fn of_some(module: &Module, functions: impl Iterator<Item = FuncId>) -> FunctionEffects {
-        let mut all = FunctionEffects::default();
+        let has_volatile_global = module.globals.values().any(|global| global.qualifiers.volatile);
+        let mut all = FunctionEffects { functions: SideTable::default(), has_volatile_global };
         for id in module.callees_first(functions) {
             let function = &module.functions[id];
-            all.0[id] = match &function.body {
+            all.functions[id] = match &function.body {
                 Some(body) => all.of_body(module, body),
                 None => function.effects.unwrap_or(Effects::SYNCHRONIZE).union(Effects::PURE),
             };
@@ -76,15 +80,21 @@ impl FunctionEffects {
     }
 
     pub fn of_function(&self, id: FuncId) -> Effects {
-        self.0[id]
+        self.functions[id]
     }
 
-    /// [`Op::effects`], refined: a call has its callee's, and to read what nothing can write is pure.
+    /// [`Op::effects`], refined: a call has its callee's, to read what nothing can write is pure, and a
+    /// volatile read counts as a write.
     #[inline]
     pub fn of_op(&self, module: &Module, body: &Body, op: Op, args: &[Value]) -> Effects {
         let source = || module.type_of(body, args[0]);
+        if self.has_volatile_global
+            && op.row().reads.is_some_and(|operand| module.qualifiers_of(body, args[operand]).volatile)
+        {
+            return op.effects().union(Effects::WRITE);
+        }
         match op {
-            Op::Call(callee) => self.0[callee],
+            Op::Call(callee) => self.functions[callee],
             Op::Load if source().as_pointer().is_some_and(|(space, _)| !space.is_writable()) => Effects::PURE,
             Op::CoopLoad(_) => Effects::READ.union(Effects::CONVERGENT),
             Op::Texture(crate::TextureOp::Fetch)

@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Extent, Scalar, Type};
+use crate::{Extent, GlobalId, Scalar, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stage {
@@ -30,6 +30,28 @@ pub struct EntryPoint {
     pub workgroup_size: [Extent; 3],
     pub depth_write: DepthWrite,
     pub early_fragment_tests: bool,
+    /// Each at most once.
+    pub modes: Vec<Mode>,
+    /// Resources that belong to the entry point even if no code that names them is left. WebGPU makes a
+    /// pipeline's automatic layout from those that WGSL source names.
+    pub static_uses: Vec<GlobalId>,
+}
+
+/// What the source asks of all the code that an entry point runs. Each `Scalar` is a float.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Mode {
+    /// A fragment stage runs once for each sample, even if no code that reads the sample's index is left.
+    SampleShading,
+    /// Invocations reconverge as the subgroup ops describe, also where Vulkan by itself would not promise it.
+    MaximalReconvergence,
+    /// The same, but only after branches that the whole subgroup entered together.
+    SubgroupUniformControlFlow,
+    /// Arithmetic keeps infinities, NaN and the sign of zero: `x * 0.0` is not folded.
+    PreserveSpecials(Scalar),
+    PreserveSubnormals(Scalar),
+    FlushSubnormals(Scalar),
+    /// Conversions and arithmetic round to the nearest, and ties to even, where a target could truncate.
+    RoundToEven(Scalar),
 }
 
 impl EntryPoint {
@@ -41,6 +63,8 @@ impl EntryPoint {
             workgroup_size: [Extent::Fixed(1); 3],
             depth_write: DepthWrite::Replace,
             early_fragment_tests: false,
+            modes: Vec::new(),
+            static_uses: Vec::new(),
         }
     }
 
@@ -63,6 +87,12 @@ pub struct Location {
     /// Which input of dual-source blending a fragment output is.
     #[serde(default)]
     pub blend_source: Option<u8>,
+    /// An output that every shader which computes it alike must get alike, bit for bit.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub invariant: bool,
+    /// A target may pass it with 16 bits: GLSL's `mediump`.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub relaxed_precision: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]

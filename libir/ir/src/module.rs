@@ -1,10 +1,11 @@
 //! A module: a table of symbols. It is no block, so it has no order of execution and no terminator.
 
+use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Arena, Body, Constants, Effects, EntryPoint, Format, FormatId, Id, Name, Op, Pipe, PipeId, SideTable,
-    Sources, Space, Span, Type, Types, Value, Values,
+    Arena, Body, Constants, Effects, EntryPoint, Format, FormatId, Id, Name, Op, Pipe, PipeId, Sources,
+    Space, Span, Type, Types, Value, Values,
 };
 
 crate::id!(
@@ -140,14 +141,45 @@ pub struct Global {
     /// A constant or an override. A private global without it starts at zero. Workgroup memory starts
     /// unwritten without it, and can have no other value than zero.
     pub init: Option<Value>,
-    /// Whether plain accesses must see other workgroups' writes: GLSL's `coherent`.
-    pub coherent: bool,
+    pub qualifiers: Qualifiers,
     pub role: Role,
     /// Text for the host's use.
     pub tag: Option<Name>,
     /// The tag of the block that declares it.
     pub block_tag: Option<Name>,
     pub span: Span,
+}
+
+/// What holds for every access to a global. They sit on the variable, not on its accesses, so that no
+/// rewrite of an access can lose them.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub struct Qualifiers {
+    /// Plain accesses must see other workgroups' writes: GLSL's `coherent`.
+    pub coherent: bool,
+    /// Each access happens as written, and is coherent: none is dropped, merged or moved.
+    pub volatile: bool,
+    /// It may share memory with any other global that has this.
+    pub aliased: bool,
+    /// The source only reads this buffer. A volatile or an aliased one can change all the same, so its space
+    /// is writable, and this remembers the promise to the host.
+    pub read_only: bool,
+}
+
+impl Qualifiers {
+    /// Whether another workgroup's write must reach a plain load.
+    pub fn is_coherent(self) -> bool {
+        self.coherent || self.volatile
+    }
+
+    /// For a global that two modules declare.
+    pub fn join(self, other: Qualifiers) -> Qualifiers {
+        Qualifiers {
+            coherent: self.coherent || other.coherent,
+            volatile: self.volatile || other.volatile,
+            aliased: self.aliased || other.aliased,
+            read_only: self.read_only && other.read_only,
+        }
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
@@ -183,7 +215,7 @@ impl Global {
             ty,
             binding: None,
             init: None,
-            coherent: false,
+            qualifiers: Qualifiers::default(),
             role: Role::Declared,
             tag: None,
             block_tag: None,
@@ -227,6 +259,21 @@ impl Module {
         }
     }
 
+    /// The qualifiers of what `access`, a pointer or a texture, leads to. A parameter may lead to any global
+    /// of its space.
+    pub fn qualifiers_of(&self, body: &Body, access: Value) -> Qualifiers {
+        let root = body.root(access);
+        if let Value::Global(id) = root {
+            return self.globals[id].qualifiers;
+        }
+        let space = self.type_of(body, root).as_pointer().map_or(Space::Handle, |(space, _)| space);
+        if !space.is_shared() && space != Space::Handle {
+            return Qualifiers::default();
+        }
+        let candidates = self.globals.values().filter(|global| global.space == space);
+        candidates.fold(Qualifiers::default(), |all, global| all.join(global.qualifiers))
+    }
+
     pub fn entry_points(&self) -> impl Iterator<Item = (FuncId, &Function, &EntryPoint)> {
         self.functions.iter().filter_map(|(id, function)| Some((id, function, function.entry.as_ref()?)))
     }
@@ -257,13 +304,14 @@ impl Module {
         callees: impl Fn(FuncId) -> Vec<FuncId>,
     ) -> Vec<FuncId> {
         let (mut order, mut stack) = (Vec::new(), Vec::new());
-        let (mut entered, mut others) = (SideTable::<FuncId, bool>::default(), self.functions.len());
+        // A set, since this is asked for each of what may be thousands of entry points.
+        let (mut entered, mut others) = (FxHashSet::default(), self.functions.len());
         for root in roots {
             stack.push((root, false));
             while let Some((id, finished)) = stack.pop() {
                 if finished {
                     order.push(id);
-                } else if !std::mem::replace(&mut entered[id], true) {
+                } else if entered.insert(id) {
                     stack.push((id, true));
                     others -= 1;
                     // The last function, which is often the only one, can lead to no other.

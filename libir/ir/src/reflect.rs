@@ -3,14 +3,17 @@
 mod pipe;
 mod print;
 
+use std::sync::Arc;
+
+use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
 
 pub use pipe::*;
 pub use print::*;
 
 use crate::{
-    Binding, ConstId, Extent, GlobalId, Id, Length, Location, Module, Name, Output, OverrideId, OverrideKind,
-    Role, Scalar, SideTable, Space, Stage, Texture, Type, TypeKind, Value,
+    Access, Binding, ConstId, Extent, GlobalId, Id, Length, Location, Module, Name, Output, OverrideId,
+    OverrideKind, Role, Scalar, SideTable, Space, Stage, Texture, Type, TypeKind, Value,
 };
 
 /// Rises only when a program that reads an older reflection would misread this one.
@@ -102,6 +105,8 @@ pub enum Parameter {
     Texture { resource: usize, element: u32, sampler: Option<usize> },
     /// An OpenCL sampler: a separate one, or that of a combined sampler.
     Sampler { resource: usize, element: u32 },
+    /// On PTX, a `u32` with the settings of a comparison sampler, which a texture object cannot hold.
+    Comparison { resource: usize, element: u32 },
     /// The number of workgroups along one axis, as a `u32`.
     WorkgroupCount { axis: u8 },
 }
@@ -119,6 +124,9 @@ pub struct Resource {
     /// The tag of the block that declares it.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub block_tag: Option<Name>,
+    /// It may share memory with any other resource that has this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub aliased: bool,
 }
 
 /// A stored type, spelled out.
@@ -147,7 +155,8 @@ pub enum DataType {
     Struct {
         name: Name,
         size: u32,
-        members: Vec<Member>,
+        /// Shared, since structs that hold each other twice over spell out to an exponential size.
+        members: Arc<[Member]>,
         tag: Option<Name>,
     },
     Texture {
@@ -248,12 +257,13 @@ impl Resource {
         let global = &module.globals[id];
         Resource {
             name: global.name.clone(),
-            space: global.space,
+            space: if global.qualifiers.read_only { Space::Storage(Access::Read) } else { global.space },
             role: global.role.clone(),
             binding: global.binding,
             ty: DataType::new(module, global.ty),
             tag: global.tag.clone(),
             block_tag: global.block_tag.clone(),
+            aliased: global.qualifiers.aliased,
         }
     }
 }
@@ -261,6 +271,13 @@ impl Resource {
 impl DataType {
     /// `ty` must be one that a host can see: no pointer and no cooperative matrix.
     pub fn new(module: &Module, ty: Type) -> DataType {
+        DataType::sharing(module, ty, &mut FxHashMap::default())
+    }
+
+    fn sharing(module: &Module, ty: Type, structs: &mut FxHashMap<Type, DataType>) -> DataType {
+        if let Some(known) = structs.get(&ty) {
+            return known.clone();
+        }
         match module.types.kind(ty) {
             TypeKind::Scalar(scalar) => DataType::Scalar { scalar },
             TypeKind::Vector(scalar, lanes) => DataType::Vector { scalar, lanes },
@@ -273,22 +290,27 @@ impl DataType {
                     Length::Override(id) => Some(default_extent(module, Extent::Override(id))),
                     Length::Runtime => None,
                 };
-                DataType::Array { element: Box::new(DataType::new(module, element)), length, stride }
+                DataType::Array {
+                    element: Box::new(DataType::sharing(module, element, structs)),
+                    length,
+                    stride,
+                }
             }
             TypeKind::Struct(id) => {
                 let definition = &module.types[id];
                 let members = definition.members.iter().map(|member| Member {
                     name: member.name.clone(),
                     offset: member.offset,
-                    ty: DataType::new(module, member.ty),
+                    ty: DataType::sharing(module, member.ty, structs),
                     tag: member.tag.clone(),
                 });
-                DataType::Struct {
+                let described = DataType::Struct {
                     name: definition.name.clone(),
                     size: definition.size,
                     members: members.collect(),
                     tag: definition.tag.clone(),
-                }
+                };
+                structs.entry(ty).or_insert(described).clone()
             }
             TypeKind::Texture(texture) => DataType::Texture { texture },
             TypeKind::Sampler { comparison } => DataType::Sampler { comparison },

@@ -1,7 +1,8 @@
 //! The shape of most passes: a forward walk that rebuilds each region through a substitution map.
 
 use crate::{
-    Body, Builder, Exit, FuncId, InstId, Local, Module, Op, RegionId, SideTable, Span, Type, Value, Values,
+    Body, Builder, Exit, Flags, FuncId, InstId, Local, Module, Op, RegionId, SideTable, Span, Type, Value,
+    Values,
 };
 
 /// What becomes of an instruction. What the visitor has built comes before it, or stands in its place.
@@ -50,7 +51,8 @@ impl Module {
     /// its own, which calls [`Builder::refill`].
     pub fn edit<T>(&mut self, func: FuncId, edit: impl FnOnce(&mut Builder) -> T) -> Option<T> {
         let body = self.functions[func].body.take()?;
-        let mut builder = Builder { module: self, body, func, span: Span::NONE, open: Vec::new() };
+        let mut builder =
+            Builder { module: self, body, func, span: Span::NONE, flags: Flags::NONE, open: Vec::new() };
         let result = edit(&mut builder);
         self.functions[func].body = Some(builder.body);
         Some(result)
@@ -101,7 +103,7 @@ impl Builder<'_> {
                 for inner in b.body[id].regions() {
                     b.rewrite_region(inner, replaced, visit);
                 }
-                b.span = b.body[id].span;
+                b.stand_in_for(id);
                 match visit(b, id) {
                     Rewrite::Keep => b.append(id),
                     Rewrite::Remove => {}

@@ -188,8 +188,9 @@ impl<'a> Transfer<'a> {
     pub fn copy_function(&mut self, id: FuncId) -> Function {
         let original = &self.source.functions[id];
         let mut entry = original.entry.clone();
-        for extent in entry.iter_mut().flat_map(|entry| &mut entry.workgroup_size) {
-            *extent = self.extent(*extent);
+        if let Some(entry) = &mut entry {
+            entry.workgroup_size = entry.workgroup_size.map(|extent| self.extent(extent));
+            entry.static_uses = entry.static_uses.iter().filter_map(|&global| self.globals[global]).collect();
         }
         Function {
             name: original.name.clone(),
@@ -271,7 +272,8 @@ impl BodyCopy<'_, '_> {
             }),
         };
         let results = self.define(&original.results, Some(InstId::from_index(self.to.insts.len())));
-        self.to.insts.push(Inst { kind, args, results, span: self.transfer.span(original.span) })
+        let span = self.transfer.span(original.span);
+        self.to.insts.push(Inst { kind, args, results, flags: original.flags, span })
     }
 
     fn define(&mut self, originals: &[Local], def: Option<InstId>) -> Locals {

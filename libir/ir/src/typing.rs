@@ -68,6 +68,17 @@ impl Rules<'_> {
                 let ty = self.alike(count, class)?;
                 gives(ty.is_vector(), ty.scalar()?.ty())
             }
+            Signature::Scaled(class, scalar) => match *self.operands {
+                [ty, amount] => gives(is_of(ty, class) && amount == ty.with_scalar(scalar), ty),
+                _ => None,
+            },
+            Signature::Measure(class, scalar) => gives(true, self.alike(1, class)?.with_scalar(scalar)),
+            Signature::BitField(count) => match self.operands {
+                [values @ .., Type::U32, Type::U32] => {
+                    gives(true, Rules { operands: values, ..*self }.alike(count, Class::Integer)?)
+                }
+                _ => None,
+            },
             Signature::Exchange => match *self.operands {
                 [ty, Type::U32] => gives(is_of(ty, Class::Number), ty),
                 _ => None,
@@ -98,11 +109,10 @@ impl Rules<'_> {
         };
         let scalar = ty.scalar()?;
         let fits = match self.op {
-            Op::QuantizeToF16 => scalar == Scalar::F32,
             Op::SubgroupCombine(Combiner::Add | Combiner::Mul, _) => true,
             Op::SubgroupCombine(Combiner::Min | Combiner::Max, scan) => scan == Scan::All,
             Op::SubgroupCombine(_, scan) => scan == Scan::All && scalar.is_integer(),
-            op => !(op.is_transcendental() && scalar == Scalar::F64),
+            _ => true,
         };
         gives(fits, ty)
     }
@@ -144,21 +154,10 @@ impl Rules<'_> {
     fn on_values(&self) -> Typing {
         let types = &self.module.types;
         match (self.op, self.operands) {
-            (Op::Shl | Op::Shr, &[ty, count]) => {
-                gives(is_of(ty, Class::Integer) && count == ty.with_scalar(Scalar::U32), ty)
-            }
-            (Op::ExtractBits, &[ty, Type::U32, Type::U32]) => gives(is_of(ty, Class::Integer), ty),
-            (Op::InsertBits, &[ty, field, Type::U32, Type::U32]) => {
-                gives(is_of(ty, Class::Integer) && field == ty, ty)
-            }
             (Op::Select, &[condition, ty, other]) => {
                 let condition_fits = condition == Type::BOOL || condition == ty.with_scalar(Scalar::Bool);
                 gives(condition_fits && ty == other && types.is_data(ty), ty)
             }
-            (Op::Ldexp, &[ty, power]) => {
-                gives(is_of(ty, Class::Float) && power == ty.with_scalar(Scalar::I32), ty)
-            }
-            (Op::FrexpExponent, &[ty]) => gives(is_of(ty, Class::Float), ty.with_scalar(Scalar::I32)),
             (Op::Refract, &[ty, normal, ratio]) => gives(
                 ty.is_vector() && is_of(ty, Class::Float) && normal == ty && ratio == ty.scalar()?.ty(),
                 ty,

@@ -1,6 +1,7 @@
 //! Analyses, optimisations and lowerings, a file each. Internal to Kiln.
 
 pub mod analysis;
+pub mod backend;
 pub mod lower;
 pub mod optimize;
 pub mod runtime;

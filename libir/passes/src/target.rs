@@ -26,6 +26,9 @@ pub struct TargetOptions {
     /// `--validate`, which only some tools have.
     #[arg(skip)]
     pub validate: bool,
+    /// `--verify-each`, which `kiln` shares between the optimiser and the back end.
+    #[arg(skip)]
+    pub verify_each: bool,
 }
 
 const DEFAULT_AUX_BINDING: u32 = 200;
@@ -40,6 +43,7 @@ impl Default for TargetOptions {
             concurrent_pipes: false,
             debug_info: false,
             validate: false,
+            verify_each: false,
         }
     }
 }
@@ -55,6 +59,11 @@ pub enum AuxBuffer {
 }
 
 impl TargetOptions {
+    /// Whether the IR is verified after every pass, and not just after the last. A debug build always does.
+    pub fn verifies_each(&self) -> bool {
+        self.verify_each || cfg!(debug_assertions)
+    }
+
     pub fn binding_of(&self, buffer: AuxBuffer) -> kiln_ir::Binding {
         let offset = match buffer {
             AuxBuffer::Print => 0,
@@ -68,7 +77,7 @@ impl TargetOptions {
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
 pub enum Bounds {
-    /// A read gives zero or some value of that array; a write is dropped or stays in it
+    /// A read gives zero or some value of that array; a write is dropped
     #[default]
     Safe,
     /// Anything may happen

@@ -10,8 +10,9 @@ mod lower;
 mod passes;
 
 pub use arch::Arch;
-use kiln_ir::reflect::Reflection;
-use kiln_ir::{Failed, Module, Report};
+use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
+use kiln_ir::{Failed, FuncId, Module, Report, SideTable};
+use kiln_passes::backend::{self, Backend, Job, Lowering, Stop};
 use kiln_passes::{Bounds, Generated, TargetOptions};
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
@@ -27,20 +28,38 @@ pub struct Options {
 
 /// The module as PTX text. Its reflection says how to launch each kernel.
 pub fn generate(
-    mut module: Module,
+    module: Module,
     options: &Options,
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
-    let (print_sites, pipes) = lower::lower(&mut module, options.arch, target, report)?;
-    let settings = emit::Settings {
-        arch: options.arch,
-        checks_bounds: target.bounds == Bounds::Safe,
-        debug_info: target.debug_info,
-        merged: passes::speed_up(&mut module, options),
-    };
-    let mut reflection = Reflection { print_sites, pipes, ..Reflection::new(&module) };
-    let text = emit::emit_module(&module, &settings, &mut reflection)
-        .map_err(|error| report.fail(&module.sources, error))?;
-    Ok(Generated { code: text.into_bytes(), reflection })
+    backend::generate::<Ptx>(module, options, target, report)
+}
+
+/// The back end, and what its passes hand on.
+#[derive(Default)]
+pub struct Ptx {
+    pipes: Vec<Pipe>,
+    print_sites: Vec<PrintSite>,
+    /// For each kernel whose blocks run several workgroups, how many.
+    merged: SideTable<FuncId, Option<u32>>,
+}
+
+impl Backend for Ptx {
+    type Options = Options;
+
+    const PASSES: &[Lowering<Ptx>] = lower::PASSES;
+
+    fn print(module: &Module, job: Job<Ptx>) -> Result<Generated, Stop> {
+        let Ptx { pipes, print_sites, merged } = job.state;
+        let settings = emit::Settings {
+            arch: job.options.arch,
+            checks_bounds: job.target.bounds == Bounds::Safe,
+            debug_info: job.target.debug_info,
+            merged,
+        };
+        let mut reflection = Reflection { print_sites, pipes, ..Reflection::new(module) };
+        let text = emit::emit_module(module, &settings, &mut reflection)?;
+        Ok(Generated { code: text.into_bytes(), reflection })
+    }
 }

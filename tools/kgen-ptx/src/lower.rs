@@ -1,18 +1,18 @@
 //! Checks that a module can run on CUDA, and lowers it to the ops that the emitter spells.
 
-use kiln_ir::reflect::{Pipe, PrintSite};
 use kiln_ir::{
-    Body, Builtin, Convention, Diagnostic, Exit, Failed, FuncId, Inline, Module, Op, Report, Rewrite, Scalar,
-    SideTable, Signature, Space, Span, Stage, Type,
+    Body, Builtin, Convention, Diagnostic, Exit, FuncId, Inline, Module, Op, Rewrite, Scalar, SideTable,
+    Signature, Space, Span, Stage, Type,
 };
+use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
 use kiln_passes::optimize::{self, Pass, Setting};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
-use kiln_passes::{Bounds, TargetOptions};
+use kiln_passes::{Bounds, passes};
 
-use crate::arch::Arch;
+use crate::Ptx;
 use crate::emit::{WARP_SIZE, is_native_matrix};
-use crate::passes::join_copy_tests;
+use crate::passes::{join_copy_tests, speed_up};
 
 const MOST_THREADS: u32 = 1024;
 const MOST_THREADS_ALONG_Z: u32 = 64;
@@ -33,19 +33,31 @@ const ARITHMETIC_GUARDS: ArithmeticGuards = ArithmeticGuards {
     ..ArithmeticGuards::ALL
 };
 
-pub fn lower(
-    module: &mut Module,
-    arch: Arch,
-    target: &TargetOptions,
-    report: &mut Report,
-) -> Result<(Vec<PrintSite>, Vec<Pipe>), Failed> {
-    choose_roots(module).map_err(|error| report.fail(&module.sources, error))?;
-    let pipe_target = PipeTarget { subgroup_lanes: Some(WARP_SIZE), ordered_atomics: true };
-    let pipes = runtime::lower_pipes(module, target, pipe_target, report)?;
-    let print_sites = runtime::lower_print(module, target, VertexPrints::Keep, report)?;
-    lower_ops(module, arch, target).map_err(|error| report.fail(&module.sources, error))?;
-    Ok((print_sites, pipes))
-}
+pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
+    choose_roots => choose_roots(module)?;
+    lower_pipes => {
+        let target = PipeTarget { subgroup_lanes: Some(WARP_SIZE), ordered_atomics: true };
+        job.state.pipes = runtime::lower_pipes(module, job.target, target, job.report)?;
+    };
+    lower_print => job.state.print_sites = runtime::lower_print(module, job.target, VertexPrints::Keep, job.report)?;
+    lower_coop_matrices => {
+        let is_native = |matrix| job.options.arch.has_matrix_instructions() && is_native_matrix(matrix);
+        runtime::lower_coop_matrices(module, is_native, Some(WARP_SIZE));
+    };
+    lower_async_copies => if !job.options.arch.has_ampere_instructions() { runtime::lower_async_copies(module) };
+    inline_calls => inline_calls(module)?;
+    specialize_pointer_parameters => lower::specialize_pointer_parameters(module, |space, _| space == Space::Function)?;
+    bound_subgroup_builtins => bound_subgroup_builtins(module);
+    // The guards leave out what ranges make needless, and ranges do not see through variables.
+    promote_variables => promote_variables(module);
+    protect_compensated_sums => lower::protect_compensated_sums(module);
+    guard_bounds => if job.target.bounds == Bounds::Safe { guard_bounds(module) };
+    zero_workgroup_memory => lower::zero_workgroup_memory(module);
+    expand_ops => lower::expand_ops(module, lacks);
+    guard_arithmetic => lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
+    clean_up => clean_up(module);
+    speed_up => job.state.merged = speed_up(module, job.options);
+};
 
 /// Keeps the compute entry points and the exports with `callconv(c)`. Other exports are for `klink`, but a
 /// module with no entry point is a library, and offers all that CUDA code can call.
@@ -136,16 +148,7 @@ fn check_workgroup_sizes(module: &Module) -> Result<(), Diagnostic> {
     Ok(())
 }
 
-fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<(), Diagnostic> {
-    let is_native = |matrix| arch.has_matrix_instructions() && is_native_matrix(matrix);
-    runtime::lower_coop_matrices(module, is_native, Some(WARP_SIZE));
-    if !arch.has_ampere_instructions() {
-        runtime::lower_async_copies(module);
-    }
-    inline_calls(module)?;
-    lower::specialize_pointer_parameters(module, |space, _| space == Space::Function)?;
-    bound_subgroup_builtins(module);
-    // The guards leave out what ranges make needless, and ranges do not see through variables.
+fn promote_variables(module: &mut Module) {
     optimize::run_passes(module, &[Pass::LocalizeGlobals]);
     if module.has_op(|op| op == Op::Var) {
         optimize::run_passes(module, &[Pass::SplitAggregates, Pass::PromoteVariables]);
@@ -153,14 +156,15 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
     if module.has_op(|op| matches!(op, Op::Var | Op::ExtractDynamic)) {
         optimize::unroll_for_registers(module);
     }
-    if target.bounds == Bounds::Safe {
-        let sizes: Vec<_> = module.bodies().map(|(func, body)| (func, body.insts.len())).collect();
-        lower::guard_bounds(module, BOUNDS_GUARDS);
-        sizes.into_iter().for_each(|(func, size)| join_copy_tests(module, func, size));
-    }
-    lower::zero_workgroup_memory(module);
-    lower::expand_ops(module, lacks);
-    lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
+}
+
+fn guard_bounds(module: &mut Module) {
+    let sizes: Vec<_> = module.bodies().map(|(func, body)| (func, body.insts.len())).collect();
+    lower::guard_bounds(module, BOUNDS_GUARDS);
+    sizes.into_iter().for_each(|(func, size)| join_copy_tests(module, func, size));
+}
+
+fn clean_up(module: &mut Module) {
     // Only ranges show that most tests around these ops are needless.
     if module.has_op(|op| {
         matches!(
@@ -171,7 +175,6 @@ fn lower_ops(module: &mut Module, arch: Arch, target: &TargetOptions) -> Result<
         optimize::run_passes(module, &[Pass::FoldRanges]);
     }
     optimize::clean_up(module);
-    Ok(())
 }
 
 /// A call costs registers and a stack, so all are inlined unless that would make a large program.
@@ -238,6 +241,7 @@ fn lacks(op: Op, ty: Type) -> bool {
         // each lane has its own offset. The hardware does both of these with shifts anyway.
         ExtractBits | InsertBits => true,
         QuadBroadcast | QuadSwapX | QuadSwapY | QuadSwapDiagonal | WorkgroupUniformLoad => true,
+        Shl | Shr => false,
         Ldexp | FrexpExponent | Refract | MatMul | Transpose | Determinant | Inverse => true,
         _ => {
             op.effects() == kiln_ir::Effects::PURE

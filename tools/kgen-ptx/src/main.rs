@@ -1,13 +1,15 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use kiln_filter::{CodeOutput, Input};
-use kiln_passes::TargetOptions;
+use kgen_ptx::Ptx;
+use kiln_filter::{CodeOutput, Input, PassFlags};
+use kiln_passes::{TargetOptions, backend};
 
 /// Writes a module's compute entry points as PTX, for CUDA
 #[derive(Parser)]
 #[command(
     name = "kgen-ptx",
+    mut_arg("dump_after", |arg| arg.value_parser(backend::pass_names::<Ptx>())),
     after_help = "Example:\n  kparse scan.wgsl | kresolve | kopt | kgen-ptx --arch sm_90 --reflect scan.json -o scan.ptx"
 )]
 struct Cli {
@@ -21,13 +23,20 @@ struct Cli {
     #[arg(short = 'g')]
     debug_info: bool,
     #[command(flatten)]
+    passes: PassFlags,
+    #[command(flatten)]
     output: CodeOutput,
 }
 
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
-        let (module, _) = cli.input.read_module(report)?;
-        let target = TargetOptions { debug_info: cli.debug_info, ..cli.target };
+        let (module, encoding) = cli.input.read_module(report)?;
+        let target =
+            TargetOptions { debug_info: cli.debug_info, verify_each: cli.passes.verify_each, ..cli.target };
+        if let Some(pass) = &cli.passes.dump_after {
+            let module = backend::lower_until::<Ptx>(module, pass, &cli.options, &target, report)?;
+            return cli.passes.dump(module, encoding, cli.output, report);
+        }
         let generated = kgen_ptx::generate(module, &cli.options, &target, report)?;
         cli.output.write(&generated.code, &generated.reflection, report)
     })

@@ -9,29 +9,46 @@ mod tools;
 mod uniform_values;
 mod write;
 
+use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Failed, Module, Report};
+use kiln_passes::backend::{self, Backend, Job, Lowering, Stop};
 use kiln_passes::{Generated, TargetOptions};
 
 pub use options::{CoopShape, Env, Options};
 
 /// The module as SPIR-V words or, with `--asm`, as text.
 pub fn generate(
-    mut module: Module,
+    module: Module,
     options: &Options,
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
-    let mut reflection = lower::lower(&mut module, options, target, report)?;
-    let mut finish = || {
-        let words = write::write(&module, options, target.debug_info, &mut reflection)?;
-        if target.validate {
-            tools::validate(&words, options.env, &reflection.features)?;
+    backend::generate::<Spirv>(module, options, target, report)
+}
+
+/// The back end, and what its passes hand on.
+#[derive(Default)]
+pub struct Spirv {
+    pipes: Vec<Pipe>,
+    print_sites: Vec<PrintSite>,
+    reflection: Option<Reflection>,
+}
+
+impl Backend for Spirv {
+    type Options = Options;
+
+    const PASSES: &[Lowering<Spirv>] = lower::PASSES;
+
+    fn print(module: &Module, job: Job<Spirv>) -> Result<Generated, Stop> {
+        let mut reflection = job.state.reflection.expect("the pass `reflect` has run");
+        let words = write::write(module, job.options, job.target.debug_info, &mut reflection)?;
+        if job.target.validate {
+            tools::validate(&words, job.options.env, &reflection.features)?;
         }
-        if options.asm {
-            return tools::disassemble(&words).map(String::into_bytes);
-        }
-        Ok(words.iter().flat_map(|word| word.to_le_bytes()).collect())
-    };
-    let code = finish().map_err(|error| report.fail(&module.sources, error))?;
-    Ok(Generated { code, reflection })
+        let code = match job.options.asm {
+            true => tools::disassemble(&words)?.into_bytes(),
+            false => words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+        };
+        Ok(Generated { code, reflection })
+    }
 }

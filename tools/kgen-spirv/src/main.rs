@@ -1,13 +1,15 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use kiln_filter::{CodeOutput, Input};
-use kiln_passes::TargetOptions;
+use kgen_spirv::Spirv;
+use kiln_filter::{CodeOutput, Input, PassFlags};
+use kiln_passes::{TargetOptions, backend};
 
 /// Writes a module as SPIR-V, for Vulkan or OpenCL
 #[derive(Parser)]
 #[command(
     name = "kgen-spirv",
+    mut_arg("dump_after", |arg| arg.value_parser(backend::pass_names::<Spirv>())),
     after_help = "Example:\n  kparse blur.nzsl | kresolve | kopt | kgen-spirv --env vulkan1.2 -o blur.spv"
 )]
 struct Cli {
@@ -24,13 +26,24 @@ struct Cli {
     #[arg(short = 'g')]
     debug_info: bool,
     #[command(flatten)]
+    passes: PassFlags,
+    #[command(flatten)]
     output: CodeOutput,
 }
 
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
-        let (module, _) = cli.input.read_module(report)?;
-        let target = TargetOptions { validate: cli.validate, debug_info: cli.debug_info, ..cli.target };
+        let (module, encoding) = cli.input.read_module(report)?;
+        let target = TargetOptions {
+            validate: cli.validate,
+            debug_info: cli.debug_info,
+            verify_each: cli.passes.verify_each,
+            ..cli.target
+        };
+        if let Some(pass) = &cli.passes.dump_after {
+            let module = backend::lower_until::<Spirv>(module, pass, &cli.options, &target, report)?;
+            return cli.passes.dump(module, encoding, cli.output, report);
+        }
         let generated = kgen_spirv::generate(module, &cli.options, &target, report)?;
         cli.output.write(&generated.code, &generated.reflection, report)
     })

@@ -6,17 +6,21 @@ mod lower;
 mod print;
 mod uniformity;
 
-use kiln_ir::reflect::Reflection;
+use std::mem::take;
+
+use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{
     Body, Diagnostic, Failed, FuncId, Function, GlobalId, Module, Op, OverrideKind, Report, SideTable, Space,
     Span, Symbol, Type, Value,
 };
+use kiln_passes::backend::{self, Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, expand_ops, flip_y, guard_arithmetic, specialize_pointer_parameters,
+    ArithmeticGuards, expand_ops, flip_y, guard_arithmetic, protect_compensated_sums,
+    specialize_pointer_parameters,
 };
-use kiln_passes::optimize::{Level, clean_up_keeping_branches, optimize};
+use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
-use kiln_passes::{Bounds, Generated, TargetOptions};
+use kiln_passes::{Bounds, Generated, TargetOptions, passes};
 
 pub use crate::device::PAST_DEFAULT_LIMIT;
 use crate::lower::{handle_arrays, ops, overrides, resources, textures};
@@ -62,11 +66,11 @@ pub fn generate(
     report: &mut Report,
 ) -> Result<Generated, Failed> {
     let copy = (target.validate && options.dialect == Dialect::Standard).then(|| module.clone());
-    let generated = Backend { options, target, report }.run(module)?;
+    let generated = backend::generate::<Wgsl>(module, options, target, report)?;
     if target.validate {
         let options = &Options { dialect: Dialect::Wgpu, ..options.clone() };
         let respelled =
-            copy.map(|copy| Backend { options, target, report: &mut Report::default() }.run(copy));
+            copy.map(|copy| backend::generate::<Wgsl>(copy, options, target, &mut Report::default()));
         let respelled = respelled
             .transpose()
             .map_err(|_| report.fail_with(Diagnostic::bug("the wgpu dialect failed")))?;
@@ -91,42 +95,93 @@ pub fn read_with_naga(
     Ok((module, info))
 }
 
-struct Backend<'a> {
-    options: &'a Options,
-    target: &'a TargetOptions,
-    report: &'a mut Report,
+/// The back end, and what its passes hand on.
+#[derive(Default)]
+pub struct Wgsl {
+    pipes: Vec<Pipe>,
+    print_sites: Vec<PrintSite>,
+    /// The subgroup barriers that became workgroup barriers.
+    widened: Vec<Span>,
+    reflection: Option<Reflection>,
+    uniformity: Option<Uniformity>,
 }
 
-impl Backend<'_> {
-    fn run(&mut self, mut module: Module) -> Result<Generated, Failed> {
-        let (module, dialect) = (&mut module, self.options.dialect);
-        drop_unreached_functions(module);
-        self.step(module, overrides::lower_overrides)?;
-        let pipes = runtime::lower_pipes(
-            module,
-            self.target,
-            PipeTarget { subgroup_lanes: None, ordered_atomics: false },
-            self.report,
-        )?;
-        let print_sites = runtime::lower_print(module, self.target, VertexPrints::Drop, self.report)?;
-        runtime::lower_coop_matrices(module, |_| false, None);
-        self.step(module, |module| specialize_pointer_parameters(module, can_pass))?;
-        clean_up_keeping_branches(module);
-        let widened =
-            if dialect == Dialect::Standard { lower::widen_subgroup_barriers(module) } else { Vec::new() };
-        self.warn(module, lower::merge_fences);
-        self.check(module, &widened)?;
+impl Backend for Wgsl {
+    type Options = Options;
 
-        self.lower_interface(module)?;
-        let mut reflection = Reflection { pipes, print_sites, ..Reflection::new(module) };
-        self.warn(module, |module| device::limit_warnings(module, &reflection));
+    const PASSES: &[Lowering<Wgsl>] = passes! { |module, job|
+        drop_unreached_functions => drop_unreached_functions(module);
+        lower_overrides => overrides::lower_overrides(module)?;
+        lower_pipes => {
+            let target = PipeTarget { subgroup_lanes: None, ordered_atomics: false };
+            job.state.pipes = runtime::lower_pipes(module, job.target, target, job.report)?;
+        };
+        lower_print => job.state.print_sites = runtime::lower_print(module, job.target, VertexPrints::Drop, job.report)?;
+        lower_coop_matrices => runtime::lower_coop_matrices(module, |_| false, None);
+        specialize_pointer_parameters => specialize_pointer_parameters(module, can_pass)?;
+        promote_variables => clean_up_keeping_branches(module);
+        protect_compensated_sums => protect_compensated_sums(module);
+        widen_subgroup_barriers => if job.options.dialect == Dialect::Standard {
+            job.state.widened = lower::widen_subgroup_barriers(module);
+        };
+        merge_fences => report_all(lower::merge_fences(module), module, job.report)?;
+        check => {
+            drop_unreached_functions(module);
+            report_all(check::refusals(module, job.options.dialect, &job.state.widened), module, job.report)?;
+        };
 
-        self.lower_code(module)?;
-        let uniformity = Uniformity::new(module);
-        lower::hide_constants(module);
-        lower::leave_ssa(module);
-        let printed = self.step(module, |module| print::print(module))?;
+        // Everything that a host can see, and so all that the reflection describes.
+        guard_buffers => if job.target.bounds == Bounds::Safe { lower::guard_buffers(module) };
+        lower_async_copies => runtime::lower_async_copies(module);
+        flip_y => if job.target.flip_y { flip_y(module) };
+        flatten_interfaces => lower::flatten_interfaces(module);
+        drop_idle_early_tests => drop_idle_early_tests(module);
+        add_draw_parameters => resources::add_draw_parameters(module, job.target)?;
+        split_handle_arrays => {
+            kiln_passes::lower::limit_handle_choices(module)?;
+            if handle_arrays::split_handle_arrays(module, job.options.array_binding_step) {
+                clean_up_keeping_branches(module);
+            }
+        };
+        make_vertex_storage_read_only => resources::make_vertex_storage_read_only(module);
+        drop_undeclared_symbols => drop_undeclared_symbols(module, job.options.dialect);
+        lower_textures => report_all(textures::lower_textures(module), module, job.report)?;
+        reflect => {
+            // The reflection gives such push constants both their own space and the buffer's binding.
+            let as_uniform = job.options.push_constants == PushConstants::Uniform;
+            if as_uniform {
+                resources::bind_push_constants(module, job.target);
+            }
+            check::binding_clash(module).map_or(Ok(()), Err)?;
+            let (pipes, print_sites) = (take(&mut job.state.pipes), take(&mut job.state.print_sites));
+            let reflection = Reflection { pipes, print_sites, ..Reflection::new(module) };
+            report_all(device::limit_warnings(module, &reflection), module, job.report)?;
+            job.state.reflection = Some(reflection);
+            if as_uniform {
+                resources::push_constants_to_uniform(module);
+            }
+        };
 
+        lower_ops => ops::lower_ops(module, job.options.dialect);
+        lay_out_memory => lower::lay_out_memory(module)?;
+        separate_writable_structs => resources::separate_writable_structs(module);
+        expand_ops => expand_ops(module, |op, ty| ops::lacks(job.options.dialect, op, ty) || ops::is_miscompiled(op, ty));
+        // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
+        guard_shifts => if job.options.dialect == Dialect::Wgpu && module.has_op(|op| matches!(op, Op::Shl | Op::Shr)) {
+            guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });
+        };
+        clean_up => {
+            clean_up_keeping_branches(module);
+            job.state.uniformity = Some(Uniformity::new(module));
+        };
+        hide_constants => lower::hide_constants(module);
+        leave_ssa => lower::leave_ssa(module);
+    };
+
+    fn print(module: &Module, job: Job<Wgsl>) -> Result<Generated, Stop> {
+        let mut reflection = job.state.reflection.expect("the pass `reflect` has run");
+        let uniformity = job.state.uniformity.expect("the pass `clean_up` has run");
+        let printed = print::print(module)?;
         let features = device::features(module, &printed.scalars);
         reflection.features = features.iter().map(|&feature| feature.into()).collect();
         for (entry, (id, ..)) in reflection.entry_points.iter_mut().zip(module.entry_points()) {
@@ -137,110 +192,50 @@ impl Backend<'_> {
         for (value, (id, _)) in reflection.overrides.iter_mut().zip(settable) {
             value.name = printed.overrides[id].clone();
         }
-        let text = device::directives(&features, &uniformity, dialect) + &printed.text;
+        let text = device::directives(&features, &uniformity, job.options.dialect) + &printed.text;
         let text = if text.is_empty() { "// The module has nothing to emit.\n".into() } else { text };
         Ok(Generated { code: text.into_bytes(), reflection })
     }
+}
 
-    /// What is refused as written may pass once it is optimised, and must then pass without `kopt` too.
-    fn check(&mut self, module: &mut Module, widened: &[Span]) -> Result<(), Failed> {
-        drop_unreached_functions(module);
-        let errors = check::refusals(module, self.options.dialect, widened);
-        if errors.is_empty() {
-            return Ok(());
+/// Fails if any of `diagnostics` is an error.
+fn report_all(diagnostics: Vec<Diagnostic>, module: &Module, report: &mut Report) -> Result<(), Failed> {
+    diagnostics.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
+    report.check()
+}
+
+fn drop_idle_early_tests(module: &mut Module) {
+    for id in module.functions.ids() {
+        if module.functions[id].entry.as_ref().is_some_and(|entry| entry.early_fragment_tests) {
+            let matter = check::early_tests_matter(module, id);
+            module.functions[id].entry.iter_mut().for_each(|entry| entry.early_fragment_tests = matter);
         }
-        optimize(module, Level::O2);
-        if check::refusals(module, self.options.dialect, widened).is_empty() {
-            return Ok(());
-        }
-        errors.into_iter().for_each(|error| self.report.add(&module.sources, error));
-        Err(Failed)
     }
+}
 
-    /// Everything that a host can see, and so all that the reflection describes.
-    fn lower_interface(&mut self, module: &mut Module) -> Result<(), Failed> {
-        let target = self.target;
-        if target.bounds == Bounds::Safe {
-            lower::guard_buffers(module);
-        }
-        runtime::lower_async_copies(module);
-        if target.flip_y {
-            flip_y(module);
-        }
-        lower::flatten_interfaces(module);
-        for id in module.functions.ids() {
-            if module.functions[id].entry.as_ref().is_some_and(|entry| entry.early_fragment_tests) {
-                let matter = check::early_tests_matter(module, id);
-                module.functions[id].entry.iter_mut().for_each(|entry| entry.early_fragment_tests = matter);
+/// Drops the globals and overrides that nothing uses, but keeps each resource that WGSL can declare.
+fn drop_undeclared_symbols(module: &mut Module, dialect: Dialect) {
+    drop_unreached_functions(module);
+    let mut used = SideTable::<GlobalId, bool>::default();
+    for (_, body) in module.bodies() {
+        body.walk_uses(Body::ROOT, &mut |value| {
+            if let Value::Global(id) = value {
+                used[id] = true;
             }
-        }
-        self.step(module, |module| resources::add_draw_parameters(module, target))?;
-        if self.options.push_constants == PushConstants::Uniform {
-            resources::bind_push_constants(module, target);
-        }
-        self.step(module, |module| kiln_passes::lower::limit_handle_choices(module))?;
-        if handle_arrays::split_handle_arrays(module, self.options.array_binding_step) {
-            clean_up_keeping_branches(module);
-        }
-        resources::make_vertex_storage_read_only(module);
-        self.drop_undeclared_symbols(module);
-        self.warn(module, textures::lower_textures);
-        self.step(module, |module| check::binding_clash(module).map_or(Ok(()), Err))
+        });
     }
-
-    fn lower_code(&mut self, module: &mut Module) -> Result<(), Failed> {
-        let dialect = self.options.dialect;
-        if self.options.push_constants == PushConstants::Uniform {
-            resources::push_constants_to_uniform(module);
-        }
-        ops::lower_ops(module, dialect);
-        self.step(module, lower::lay_out_memory)?;
-        resources::separate_writable_structs(module);
-        expand_ops(module, |op, ty| ops::lacks(dialect, op, ty) || ops::is_miscompiled(op, ty));
-        if dialect == Dialect::Wgpu && module.has_op(|op| matches!(op, Op::Shl | Op::Shr)) {
-            // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
-            guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });
-        }
-        clean_up_keeping_branches(module);
-        Ok(())
+    for (id, global) in module.globals.iter() {
+        used[id] |= global.is_resource()
+            && !handle_arrays::is_handle_array(module, id)
+            && check::undeclarable(module, dialect, id).is_none();
     }
-
-    /// Drops the globals and overrides that nothing uses, but keeps each resource that WGSL can declare.
-    fn drop_undeclared_symbols(&self, module: &mut Module) {
-        drop_unreached_functions(module);
-        let mut used = SideTable::<GlobalId, bool>::default();
-        for (_, body) in module.bodies() {
-            body.walk_uses(Body::ROOT, &mut |value| {
-                if let Value::Global(id) = value {
-                    used[id] = true;
-                }
-            });
-        }
-        for (id, global) in module.globals.iter() {
-            used[id] |= global.is_resource()
-                && !handle_arrays::is_handle_array(module, id)
-                && check::undeclarable(module, self.options.dialect, id).is_none();
-        }
-        let declared = overrides::used_by_declarations(module);
-        if module.globals.ids().any(|id| !used[id]) || module.overrides.ids().any(|id| !declared[id]) {
-            module.retain(|symbol| match symbol {
-                Symbol::Global(id) => used[id],
-                Symbol::Override(id) => declared[id],
-                Symbol::Pipe(_) | Symbol::Function(_) => true,
-            });
-        }
-    }
-
-    fn step<T>(
-        &mut self,
-        module: &mut Module,
-        step: impl FnOnce(&mut Module) -> Result<T, Diagnostic>,
-    ) -> Result<T, Failed> {
-        step(module).map_err(|error| self.report.fail(&module.sources, error))
-    }
-
-    fn warn(&mut self, module: &mut Module, step: impl FnOnce(&mut Module) -> Vec<Diagnostic>) {
-        step(module).into_iter().for_each(|warning| self.report.add(&module.sources, warning));
+    let declared = overrides::used_by_declarations(module);
+    if module.globals.ids().any(|id| !used[id]) || module.overrides.ids().any(|id| !declared[id]) {
+        module.retain(|symbol| match symbol {
+            Symbol::Global(id) => used[id],
+            Symbol::Override(id) => declared[id],
+            Symbol::Pipe(_) | Symbol::Function(_) => true,
+        });
     }
 }
 

@@ -1,13 +1,15 @@
 use std::process::ExitCode;
 
 use clap::Parser;
-use kiln_filter::{CodeOutput, Input};
-use kiln_passes::TargetOptions;
+use kgen_wgsl::Wgsl;
+use kiln_filter::{CodeOutput, Input, PassFlags};
+use kiln_passes::{TargetOptions, backend};
 
 /// Writes a module as WGSL
 #[derive(Parser)]
 #[command(
     name = "kgen-wgsl",
+    mut_arg("dump_after", |arg| arg.value_parser(backend::pass_names::<Wgsl>())),
     after_help = "Example:\n  kparse blur.frag | kresolve | ksplit-samplers | kopt | kgen-wgsl > blur.wgsl"
 )]
 struct Cli {
@@ -21,13 +23,20 @@ struct Cli {
     #[arg(long)]
     validate: bool,
     #[command(flatten)]
+    passes: PassFlags,
+    #[command(flatten)]
     output: CodeOutput,
 }
 
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
-        let (module, _) = cli.input.read_module(report)?;
-        let target = TargetOptions { validate: cli.validate, ..cli.target };
+        let (module, encoding) = cli.input.read_module(report)?;
+        let target =
+            TargetOptions { validate: cli.validate, verify_each: cli.passes.verify_each, ..cli.target };
+        if let Some(pass) = &cli.passes.dump_after {
+            let module = backend::lower_until::<Wgsl>(module, pass, &cli.options, &target, report)?;
+            return cli.passes.dump(module, encoding, cli.output, report);
+        }
         let generated = kgen_wgsl::generate(module, &cli.options, &target, report)?;
         cli.output.write(&generated.code, &generated.reflection, report)
     })

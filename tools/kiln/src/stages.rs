@@ -42,7 +42,9 @@ pub struct Checks {
 
 impl Checks {
     pub fn apply(self, mut options: Options) -> Options {
-        (options.target.validate, options.target.debug_info) = (self.validate, self.debug_info);
+        options.target.validate = self.validate;
+        options.target.debug_info = self.debug_info;
+        options.target.verify_each = options.optimize.verify_each;
         options
     }
 }

@@ -99,10 +99,10 @@ impl Shared {
         if !global.is_resource() {
             return linked.globals.push(global);
         }
-        let (key, coherent) =
-            ((global.name.clone(), global.space, global.ty, global.binding), global.coherent);
+        let (key, qualifiers) =
+            ((global.name.clone(), global.space, global.ty, global.binding), global.qualifiers);
         let id = *self.resources.entry(key).or_insert_with(|| linked.globals.push(global));
-        linked.globals[id].coherent |= coherent;
+        linked.globals[id].qualifiers = linked.globals[id].qualifiers.join(qualifiers);
         id
     }
 

@@ -25,9 +25,9 @@ pub(crate) fn unify_resources(module: &mut Module) {
     let is_lent = lent_to_calls(module);
     let mut unified = SideTable::<GlobalId, Option<GlobalId>>::default();
     for (first, later) in pairs.into_iter().filter(|&(first, later)| !is_lent[first] && !is_lent[later]) {
-        let Global { space, ty, coherent, .. } = module.globals[later];
+        let Global { space, ty, qualifiers, .. } = module.globals[later];
         let global = &mut module.globals[first];
-        global.coherent |= coherent;
+        global.qualifiers = global.qualifiers.join(qualifiers);
         if global.space != space {
             global.space = Space::Storage(Access::ReadWrite);
         }

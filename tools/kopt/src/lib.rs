@@ -1,8 +1,9 @@
 //! Optimises a module, with the passes of `kiln_passes::optimize`. Internal to Kiln.
 
 use kiln_ir::{Diagnostic, Failed, FuncId, Module, Report};
+use kiln_passes::backend::verify_after;
 pub use kiln_passes::optimize::{Level, Pass};
-use kiln_passes::optimize::{Step, keep_reachable, run_pipeline, verify_after};
+use kiln_passes::optimize::{Step, keep_reachable, run_pipeline};
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[group(id = "kopt")]
@@ -28,8 +29,12 @@ pub fn optimize(module: &mut Module, options: &Options, report: &mut Report) -> 
     let listed: Vec<Step> = options.passes.iter().map(|&pass| Step::Run(pass)).collect();
     let steps = if listed.is_empty() { options.level.pipeline() } else { &listed };
     let verifies = options.verify_each || cfg!(debug_assertions);
-    run_pipeline(module, steps, |pass, module| if verifies { verify_after(pass, module) } else { Ok(()) })
-        .map_err(|bug| report.fail(&module.sources, bug))
+    run_pipeline(
+        module,
+        steps,
+        |pass, module| if verifies { verify_after(pass.name(), module) } else { Ok(()) },
+    )
+    .map_err(|bug| report.fail(&module.sources, bug))
 }
 
 /// Entry points of several stages may share the name; all of them stay.

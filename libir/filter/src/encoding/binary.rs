@@ -5,8 +5,8 @@ use std::borrow::Cow;
 use std::hash::Hash;
 
 use kiln_ir::{
-    Body, Case, Diagnostic, Exit, Failed, Id, Inst, InstKind, LocalData, Locals, Name, Op, Region, Report,
-    Span, Type, Unroll, Value, Values,
+    Body, Case, Diagnostic, Exit, Failed, Flags, Id, Inst, InstKind, LocalData, Locals, Name, Op, Region,
+    Report, Span, Type, Unroll, Value, Values,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -33,6 +33,9 @@ struct Code<'a> {
     insts: Vec<(Kind, Indices, Indices, Span)>,
     /// Each has its parameters, instructions, exit and the exit's operands. The first is the root.
     regions: Vec<(Indices, Vec<u32>, ExitKind, Indices)>,
+    /// The few instructions that have flags.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    flags: Vec<(u32, Flags)>,
 }
 
 #[derive(Serialize, Deserialize)]
@@ -153,7 +156,10 @@ fn flatten(writer: &Writer, body: &Body) -> Code<'static> {
             args(region.exit.args()),
         )
     });
-    Code { regions: regions.collect(), insts, locals, types: types.1, operands: operands.1 }
+    let regions = regions.collect();
+    let flagged = body.insts.iter().filter(|(_, inst)| !inst.flags.is_empty());
+    let flags = flagged.map(|(id, inst)| (number(id), inst.flags)).collect();
+    Code { regions, insts, locals, types: types.1, operands: operands.1, flags }
 }
 
 fn unflatten(reader: &mut Reader, code: &Code) -> Reading<Body> {
@@ -188,11 +194,21 @@ fn unflatten(reader: &mut Reader, code: &Code) -> Reading<Body> {
                 InstKind::Loop { body: id(body), continuing: id(continuing), unroll }
             }
         };
-        let inst = body.insts.push(Inst { kind, args: values(args)?, results: ids(results), span: *span });
+        let inst = body.insts.push(Inst {
+            kind,
+            args: values(args)?,
+            results: ids(results),
+            flags: Flags::NONE,
+            span: *span,
+        });
         for result in ids(results) {
             body.locals.get(result).ok_or_else(damaged)?;
             body[result].def = Some(inst);
         }
+    }
+    for &(inst, flags) in &code.flags {
+        body.insts.get(id(inst)).ok_or_else(damaged)?;
+        body.insts[id(inst)].flags = flags;
     }
     for (params, insts, exit, args) in &code.regions {
         let exit = match (exit, values(args)?) {

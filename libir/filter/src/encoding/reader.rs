@@ -2,8 +2,8 @@
 
 use kiln_ir::{
     Body, ConstId, Diagnostic, EntryPoint, Extent, Format, FuncId, Function, Global, GlobalId, Id, Length,
-    Matrix, Member, Module, Name, Op, Override, OverrideId, OverrideKind, Pipe, PipeId, Scalar, Span, Struct,
-    Type, TypeKind, Value, Values,
+    Matrix, Member, Module, Name, Op, Override, OverrideId, OverrideKind, Pipe, PipeId, Qualifiers, Scalar,
+    Span, Struct, Type, TypeKind, Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -306,7 +306,12 @@ impl<'w> Reader<'w> {
             ty: self.stored(&item.ty, &item.name.0)?,
             binding: item.binding,
             init: item.init.as_ref().map(|word| self.operand(&word.0)).transpose()?,
-            coherent: item.coherent,
+            qualifiers: Qualifiers {
+                coherent: item.coherent,
+                volatile: item.volatile,
+                aliased: item.aliased,
+                read_only: item.read_only,
+            },
             role: item.role.clone(),
             tag: item.tag.clone(),
             block_tag: item.block_tag.clone(),
@@ -364,6 +369,12 @@ impl<'w> Reader<'w> {
             workgroup_size,
             depth_write: item.depth_write,
             early_fragment_tests: item.early_fragment_tests,
+            modes: item.modes.clone(),
+            static_uses: item
+                .static_uses
+                .iter()
+                .map(|label| self.globals.find(&label.0))
+                .collect::<Reading<_>>()?,
         })
     }
 }

@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 
 use kiln_ir::{
-    Binding, Convention, CoopMatrix, DepthWrite, Effects, Format, Inline, Location, Name, Output,
+    Binding, Convention, CoopMatrix, DepthWrite, Effects, Format, Inline, Location, Mode, Name, Output,
     PipeProperties, Role, Sources, Space, Span, Stage, Texture,
 };
 use kiln_syntax::SyntaxTree;
@@ -182,6 +182,12 @@ pub struct Global<'a> {
     #[serde(default, skip_serializing_if = "is_default")]
     pub coherent: bool,
     #[serde(default, skip_serializing_if = "is_default")]
+    pub volatile: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub aliased: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub read_only: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
     pub role: Role,
     #[serde(default, skip_serializing_if = "is_default")]
     pub tag: Option<Name>,
@@ -243,4 +249,9 @@ pub struct EntryPoint<'a> {
     pub depth_write: DepthWrite,
     #[serde(default, skip_serializing_if = "is_default")]
     pub early_fragment_tests: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub modes: Vec<Mode>,
+    /// The labels of globals.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub static_uses: Vec<Word<'a>>,
 }

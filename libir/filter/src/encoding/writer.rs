@@ -195,7 +195,10 @@ impl<'m> Writer<'m> {
             ty: self.ty(item.ty),
             binding: item.binding,
             init: item.init.map(|value| self.operand(value, &[])),
-            coherent: item.coherent,
+            coherent: item.qualifiers.coherent,
+            volatile: item.qualifiers.volatile,
+            aliased: item.qualifiers.aliased,
+            read_only: item.qualifiers.read_only,
             role: item.role.clone(),
             tag: item.tag.clone(),
             block_tag: item.block_tag.clone(),
@@ -250,6 +253,8 @@ impl<'m> Writer<'m> {
             workgroup_size: sizes.collect(),
             depth_write: entry.depth_write,
             early_fragment_tests: entry.early_fragment_tests,
+            modes: entry.modes.clone(),
+            static_uses: entry.static_uses.iter().map(|&id| (&self.globals[id]).into()).collect(),
         }
     }
 }

@@ -91,8 +91,8 @@ pub enum Space {
     Private,
     Workgroup,
     Uniform,
-    /// A writable buffer overlaps no other, and every buffer is 16-byte aligned. `Write` is a promise to
-    /// the host alone: the verifier lets such a buffer be read.
+    /// A writable buffer overlaps no other, unless both are [aliased](crate::Qualifiers::aliased), and every
+    /// buffer is 16-byte aligned. `Write` is a promise to the host alone: the verifier lets such a buffer be read.
     Storage(Access),
     PushConstant,
     /// Textures, samplers and arrays of them. A load gives the handle.

@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Verdict, Verifier, require, within};
 use crate::{
-    Body, Builtin, Diagnostic, EntryPoint, Extent, FuncId, Function, Inst, Length, Location, Module, Op,
-    Output, Scalar, Scope, SideTable, Space, Span, Stage, Type, TypeKind, Value,
+    Body, Builtin, Diagnostic, EntryPoint, Extent, FuncId, Function, Inst, Length, Location, Mode, Module,
+    Op, Output, Scalar, SideTable, Space, Span, Stage, Type, TypeKind, Value,
 };
 
 /// For each stage, the first thing that a function uses and that stage lacks.
@@ -28,13 +28,13 @@ impl Misfits {
                 self.note(Feature::Builtin(builtin), inst.span, |stage| builtin.exists_in(stage))
             }
             Op::Demote => self.note_discard(inst.span),
-            Op::Barrier(barrier) if barrier.waits && barrier.scope == Scope::Workgroup => {
-                self.note(Feature::Other("workgroup barrier"), inst.span, only(Stage::Compute))
-            }
-            _ if op.needs_fragment_stage() => {
-                self.note(Feature::Other("implicit derivatives"), inst.span, only(Stage::Fragment))
-            }
-            _ => {}
+            _ => match op.row().stage {
+                Some(Stage::Compute) => {
+                    self.note(Feature::Other("workgroup barrier"), inst.span, only(Stage::Compute))
+                }
+                Some(stage) => self.note(Feature::Other("implicit derivatives"), inst.span, only(stage)),
+                None => {}
+            },
         }
         if inst
             .args
@@ -115,6 +115,24 @@ impl Verifier<'_> {
         let invocations =
             entry.fixed_workgroup_size().unwrap_or([1; 3]).into_iter().try_fold(1, u32::checked_mul);
         flaw(invocations.is_some(), "a workgroup has fewer than 2^32 invocations")?;
+
+        let fits = |mode: &Mode| match *mode {
+            Mode::SampleShading => entry.stage == Stage::Fragment,
+            Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow => true,
+            Mode::PreserveSubnormals(scalar) => {
+                scalar.is_float() && !entry.modes.contains(&Mode::FlushSubnormals(scalar))
+            }
+            Mode::PreserveSpecials(scalar) | Mode::FlushSubnormals(scalar) | Mode::RoundToEven(scalar) => {
+                scalar.is_float()
+            }
+        };
+        for (index, mode) in entry.modes.iter().enumerate() {
+            require(fits(mode) && !entry.modes[..index].contains(mode), "E0531", || {
+                format!("the mode `{mode:?}` does not fit this stage or its other modes")
+            })?;
+        }
+        let is_resource = |&id| self.module.globals.get(id).is_some_and(|global| global.is_resource());
+        flaw(entry.static_uses.iter().all(is_resource), "only a resource can be a static use")?;
 
         let mut located = Vec::new();
         for (index, (&output, member)) in entry.outputs.iter().zip(members).enumerate() {

@@ -17,7 +17,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
     Body, Diagnostic, Effects, FuncId, Function, FunctionEffects, Global, Id, Module, Op, Override,
-    OverrideId, OverrideKind, Scalar, SideTable, Space, Span, Type, TypeKind, Value,
+    OverrideId, OverrideKind, Qualifiers, Scalar, SideTable, Space, Span, Type, TypeKind, Value,
 };
 
 type Verdict = Result<(), Diagnostic>;
@@ -127,6 +127,11 @@ impl Verifier<'_> {
         let is_bound = global.is_resource() && global.space != Space::PushConstant;
         require(global.binding.is_some() == is_bound, "E0511", || {
             if is_bound { "a resource needs a binding" } else { "only a bound resource has a binding" }.into()
+        })?;
+        let Qualifiers { volatile, aliased, .. } = global.qualifiers;
+        let can_change = global.space.is_shared() || global.space == Space::Handle;
+        require(can_change || !(volatile || aliased), "E0511", || {
+            "only a writable buffer, workgroup memory or a texture can be volatile or aliased".into()
         })?;
         match (global.space, global.init) {
             (_, None) => Ok(()),

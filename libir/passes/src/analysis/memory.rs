@@ -1,9 +1,7 @@
 //! Which memory an instruction may change, and which pointers may meet.
 //!
-//! Distinct variables and globals never overlap: a writable buffer overlaps no other. A pointer parameter
-//! may point at any global, and where another parameter does, but not at the function's own variables.
-
-use std::cell::OnceCell;
+//! Distinct variables and globals never overlap, unless both are aliased. A pointer parameter may
+//! point at any global, and where another parameter does, but not at the function's own variables.
 
 use kiln_ir::{
     Body, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, Ordering, RegionId, SideTable, Value,
@@ -35,7 +33,6 @@ pub struct Memory {
     variable_count: u32,
     /// What each loop may change.
     loops: SideTable<InstId, Places>,
-    has_coherent_global: OnceCell<bool>,
 }
 
 impl Memory {
@@ -46,24 +43,12 @@ impl Memory {
     }
 
     /// Where `pointer` may point.
-    pub fn place(&self, body: &Body, pointer: Value) -> Places {
+    pub fn place(&self, module: &Module, body: &Body, pointer: Value) -> Places {
         match body.root(pointer) {
+            Value::Global(id) if module.globals[id].qualifiers.aliased => Places::OUTSIDE,
             Value::Global(id) => Places(1 << (kiln_ir::Id::index(id) % 32)),
             Value::Local(variable) if body[variable].def.is_some() => self.variables[variable],
             _ => Places::OUTSIDE,
-        }
-    }
-
-    /// Whether plain accesses through `pointer` must see other workgroups' writes, so that each has to stay.
-    pub fn is_coherent(&self, module: &Module, body: &Body, pointer: Value) -> bool {
-        match body.root(pointer) {
-            Value::Global(id) => module.globals[id].coherent,
-            root => {
-                module.type_of(body, root).as_pointer().is_some_and(|(space, _)| space.is_buffer())
-                    && *self
-                        .has_coherent_global
-                        .get_or_init(|| module.globals.values().any(|global| global.coherent))
-            }
         }
     }
 
@@ -82,7 +67,7 @@ impl Memory {
         match inst.op() {
             None | Some(Op::Print(_) | Op::Assert(_) | Op::Texture(_) | Op::CoopLoad(_)) => Places::NONE,
             Some(Op::Var) => self.variables[inst.results[0]],
-            Some(Op::Store | Op::Atomic(_, Ordering::Relaxed)) => self.place(body, inst.args[0]),
+            Some(Op::Store | Op::Atomic(_, Ordering::Relaxed)) => self.place(module, body, inst.args[0]),
             Some(op) if effects.of_op(module, body, op, &inst.args).writes => {
                 self.reached_by(module, body, inst)
             }
@@ -93,7 +78,7 @@ impl Memory {
     /// All that a call, a barrier or any other op could read or write.
     pub fn reached_by(&self, module: &Module, body: &Body, inst: &Inst) -> Places {
         let pointers = inst.args.iter().filter(|&&arg| module.type_of(body, arg).is_pointer());
-        pointers.fold(Places::OUTSIDE, |places, &pointer| places.union(self.place(body, pointer)))
+        pointers.fold(Places::OUTSIDE, |places, &pointer| places.union(self.place(module, body, pointer)))
     }
 
     fn scan(&mut self, module: &Module, body: &Body, effects: &FunctionEffects, region: RegionId) -> Places {
@@ -126,6 +111,10 @@ pub fn may_overlap(module: &Module, body: &Body, first: Value, second: Value) ->
     if first_root == second_root {
         let mut pairs = first_steps.iter().rev().zip(second_steps.iter().rev());
         return !pairs.any(|(one, other)| one.base == other.base && one.offset != other.offset);
+    }
+    let is_aliased = |root: Value| root.as_global().is_some_and(|id| module.globals[id].qualifiers.aliased);
+    if is_aliased(first_root) && is_aliased(second_root) {
+        return true;
     }
     let space =
         |root| module.type_of(body, root).as_pointer().map(|(space, _)| std::mem::discriminant(&space));

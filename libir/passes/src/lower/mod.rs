@@ -1,12 +1,6 @@
-//! Lowerings that targets share. A back end runs those that it needs, in the order of this list:
+//! Lowerings that targets share. Each back end lists those that it needs among its own, in [`Backend::PASSES`].
 //!
-//! 1. [`compute_overrides`] and [`specialize_pointer_parameters`]
-//! 2. [`guard_bounds`]
-//! 3. [`zero_workgroup_memory`] and [`flip_y`]
-//! 4. [`expand_ops`]
-//! 5. [`guard_arithmetic`]
-//!
-//! Each may make ops that a later one lowers. [`guard_bounds_and_arithmetic`] does both guards last, in one walk.
+//! [`Backend::PASSES`]: crate::backend::Backend::PASSES
 
 mod compute_overrides;
 mod driver_faults;
@@ -15,6 +9,7 @@ mod flip_y;
 mod guard_arithmetic;
 mod guard_bounds;
 mod limit_handle_choices;
+mod protect_compensated_sums;
 mod specialize_pointer_parameters;
 mod zero_workgroup_memory;
 
@@ -25,6 +20,7 @@ pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
 pub use guard_bounds::{BoundsGuards, guard_bounds, guard_bounds_and_arithmetic};
 pub use limit_handle_choices::limit_handle_choices;
+pub use protect_compensated_sums::protect_compensated_sums;
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
 pub use zero_workgroup_memory::zero_workgroup_memory;
 

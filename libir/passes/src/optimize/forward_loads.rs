@@ -69,11 +69,11 @@ impl Forwarder<'_> {
         if !b.type_of(pointer).as_pointer()?.0.is_writable() {
             return None;
         }
-        b.span = b.body[id].span;
+        b.stand_in_for(id);
         if let Some(value) = recall(b, pointer, known) {
             return Some(value);
         }
-        let place = self.memory.place(&b.body, pointer);
+        let place = self.memory.place(b.module, &b.body, pointer);
         for content in known.iter_mut().filter(|content| content.place.meets(place)) {
             content.unread_store.take_if(|_| may_overlap(b.module, &b.body, content.pointer, pointer));
         }
@@ -84,7 +84,7 @@ impl Forwarder<'_> {
 
     fn store(&mut self, b: &Builder, id: InstId, known: &mut Known) {
         let (pointer, value) = (b.body[id].args[0], b.body[id].args[1]);
-        let place = self.memory.place(&b.body, pointer);
+        let place = self.memory.place(b.module, &b.body, pointer);
         known.retain(|content| {
             if let Some(earlier) = content.unread_store.filter(|_| content.pointer == pointer) {
                 self.overwritten[earlier] = true;
@@ -126,7 +126,7 @@ impl Forwarder<'_> {
     }
 
     fn remember(&self, b: &Builder, known: &mut Known, content: Content) {
-        if self.memory.is_coherent(b.module, &b.body, content.pointer) {
+        if b.module.qualifiers_of(&b.body, content.pointer).is_coherent() {
             return;
         }
         if known.len() == REMEMBERED {

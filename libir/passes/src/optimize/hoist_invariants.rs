@@ -95,8 +95,10 @@ impl Hoister<'_> {
         let reads = match self.effects.of_op(b.module, &b.body, op, &inst.args) {
             _ if touches_coop_matrix(b.module, &b.body, inst) => return depth,
             Effects::PURE => Places::NONE,
-            Effects::READ if op == Op::Load && !self.memory.is_coherent(b.module, &b.body, inst.args[0]) => {
-                self.memory.place(&b.body, inst.args[0])
+            Effects::READ
+                if op == Op::Load && !b.module.qualifiers_of(&b.body, inst.args[0]).is_coherent() =>
+            {
+                self.memory.place(b.module, &b.body, inst.args[0])
             }
             _ => return depth,
         };

@@ -73,7 +73,7 @@ fn return_after_loop(b: &mut Builder, id: InstId, body: RegionId, result: Option
     };
     let (returned, value) = (add_result(Type::BOOL, "returned"), result.map(|ty| add_result(ty, "result")));
     let (then, otherwise) = (b.region(|_| Exit::Return(value)), b.region(|_| Exit::DONE));
-    b.span = b.body[id].span;
+    b.stand_in_for(id);
     b.push_if(returned, then, otherwise);
     Some(then)
 }

@@ -20,7 +20,7 @@ mod speculation;
 mod split_aggregates;
 mod unroll_loops;
 
-use kiln_ir::{Body, Builder, Diagnostic, FuncId, FunctionEffects, Module, SideTable, limits};
+use kiln_ir::{Body, Builder, FuncId, FunctionEffects, Module, SideTable, limits};
 
 pub use inline_calls::inline_calls;
 pub use remove_unused_symbols::{keep_reachable, remove_unused_symbols};
@@ -192,19 +192,30 @@ pub fn run_pipeline<E>(
     Ok(())
 }
 
-/// For [`run_pipeline`]: a bug that names `pass`, if it has broken the module.
-pub fn verify_after(pass: Pass, module: &Module) -> Result<(), Diagnostic> {
-    module.verify().map_err(|error| {
-        let mut bug =
-            Diagnostic::bug(format!("the pass `{pass}` broke the IR: {}", error.message)).at(error.span);
-        bug.notes.clone_from(&error.notes);
-        bug
-    })
+impl Pass {
+    /// As `--passes` spells it.
+    pub fn name(self) -> &'static str {
+        match self {
+            Pass::InlineCalls => "inline_calls",
+            Pass::FoldTables => "fold_tables",
+            Pass::LocalizeGlobals => "localize_globals",
+            Pass::SplitAggregates => "split_aggregates",
+            Pass::PromoteVariables => "promote_variables",
+            Pass::Simplify => "simplify",
+            Pass::FoldRanges => "fold_ranges",
+            Pass::ForwardLoads => "forward_loads",
+            Pass::HoistInvariants => "hoist_invariants",
+            Pass::UnrollLoops => "unroll_loops",
+            Pass::UnrollForRegisters => "unroll_for_registers",
+            Pass::RemoveDeadCode => "remove_dead_code",
+            Pass::RemoveUnusedSymbols => "remove_unused_symbols",
+        }
+    }
 }
 
 impl std::fmt::Display for Pass {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        clap::ValueEnum::to_possible_value(self).map_or(Ok(()), |value| f.write_str(value.get_name()))
+        f.write_str(self.name())
     }
 }
 
@@ -228,6 +239,10 @@ impl Runner {
 
     /// Runs `pass` on `functions`. Unrolling leaves in the list only those that it changed.
     fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
+        kiln_ir::as_pass(pass.name(), || self.dispatch(module, pass, functions));
+    }
+
+    fn dispatch(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
         match pass {
             Pass::InlineCalls => {
                 if module.has_callable_functions() {

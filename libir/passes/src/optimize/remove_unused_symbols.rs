@@ -21,6 +21,9 @@ pub fn keep_reachable(module: &mut Module, roots: impl IntoIterator<Item = FuncI
     let mut pending: Vec<FuncId> = roots.into_iter().filter(|&root| is_new(&mut functions[root])).collect();
     let mut unreached = module.functions.len() - pending.len() + module.globals.len();
     while let Some(id) = pending.pop().filter(|_| unreached > 0) {
+        for &global in module.functions[id].entry.iter().flat_map(|entry| &entry.static_uses) {
+            unreached -= usize::from(is_new(&mut globals[global]));
+        }
         let Some(body) = &module.functions[id].body else { continue };
         // No exit passes a pointer, so none names a global.
         body.any(Body::ROOT, &mut |inst| {

@@ -8,8 +8,8 @@
 use kiln_ir::reflect::{self, End, PipeSite};
 use kiln_ir::{
     Access, Body, Builder, Diagnostic, Exit, Failed, FuncId, Global, GlobalId, Id, InstId, InstKind, Length,
-    Local, Member, Module, Op, PipeId, RegionId, Report, Rewrite, Role, Scope, SideTable, Space, Span, Stage,
-    Struct, Type, TypeKind, Value, Values,
+    Local, Member, Module, Op, PipeId, Qualifiers, RegionId, Report, Rewrite, Role, Scope, SideTable, Space,
+    Span, Stage, Struct, Type, TypeKind, Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -141,7 +141,10 @@ fn add_ring(
     });
     let global = Global {
         role: Role::PipeRing(pipe.name.clone()),
-        coherent: options.concurrent_pipes && (pipe.writer.is_none() || pipe.reader.is_none()),
+        qualifiers: Qualifiers {
+            coherent: options.concurrent_pipes && (pipe.writer.is_none() || pipe.reader.is_none()),
+            ..Qualifiers::default()
+        },
         span,
         ..Global::new(pipe.name.clone(), Space::Storage(Access::ReadWrite), ty)
     };
@@ -261,7 +264,7 @@ impl<F: Fn(Op) -> bool> Loops<F> {
         found |= self.visit(b, body, Exit::Break, &results);
         found |= self.visit(b, continuing, Exit::Yield, &variables);
         if found.gives_up {
-            b.span = b.body[id].span;
+            b.stand_in_for(id);
             b.prepend(body, |b| {
                 let must_leave = self.must_leave(b, found.synchronizes);
                 b.if_then(must_leave, |b| Exit::Break(zeros(b, &results)));

@@ -63,7 +63,7 @@ fn add_members(ty: &DataType, path: &str, start: u32, lines: &mut Vec<String>) {
     match ty {
         DataType::Array { element, .. } => add_members(element, &format!("{path}[0]"), start, lines),
         DataType::Struct { members, .. } => {
-            for member in members {
+            for member in members.iter() {
                 let (path, offset) = (format!("{path}.{}", member.name), start + member.offset);
                 let stride = if let DataType::Array { stride, .. } = member.ty {
                     stride.to_string()

@@ -162,7 +162,7 @@ impl Bench {
                 return Ok(());
             }
             before.clone_from(module);
-            optimize::verify_after(pass, module).map_err(|bug| bug.message.clone())?;
+            kiln_passes::backend::verify_after(pass.name(), module).map_err(|bug| bug.message.clone())?;
             self.interpret(case, module.clone())
                 .and_then(|found| case.compare(expected, &found))
                 .map_err(|error| format!("after {pass}, {error}"))

@@ -37,6 +37,8 @@ impl Writes {
     pub fn leaves_unchanged(&self, module: &Module, id: GlobalId) -> bool {
         let global = &module.globals[id];
         let is_unwritten = self.written.as_ref().is_some_and(|written| !written[id]);
-        global.space.is_buffer() && !global.coherent && (!global.space.is_writable() || is_unwritten)
+        global.space.is_buffer()
+            && !global.qualifiers.is_coherent()
+            && (!global.space.is_writable() || is_unwritten)
     }
 }

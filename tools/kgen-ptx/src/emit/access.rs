@@ -50,7 +50,7 @@ impl Emitter<'_, '_> {
 
     pub(super) fn buffer_space(&self, id: GlobalId, is_never_written: bool) -> StateSpace {
         let (global, types) = (&self.module.globals[id], &self.module.types);
-        if global.coherent {
+        if global.qualifiers.is_coherent() {
             return StateSpace::Coherent { with_host: matches!(global.role, Role::PipeRing(_)) };
         }
         if global.space.is_writable() && !is_never_written {

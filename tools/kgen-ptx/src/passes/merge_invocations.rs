@@ -423,7 +423,8 @@ fn is_self_contained(module: &Module, body: &Body) -> bool {
     body.walk_uses(Body::ROOT, &mut |value| {
         if let Value::Global(id) = value {
             let global = &module.globals[id];
-            is_simple &= !global.coherent && !matches!(global.space, Space::Workgroup | Space::Private);
+            is_simple &= !global.qualifiers.is_coherent()
+                && !matches!(global.space, Space::Workgroup | Space::Private);
         }
     });
     is_simple

@@ -44,6 +44,5 @@ pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Opt
     } else if has_moved || has_unrolled {
         optimize::run_passes(module, &[Pass::RemoveDeadCode]);
     }
-    debug_assert_eq!(module.verify(), Ok(()));
     merged
 }

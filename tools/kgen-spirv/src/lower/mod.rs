@@ -8,94 +8,97 @@ mod overrides;
 mod plain_samples;
 mod split_accesses;
 
+use std::mem::take;
+
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, Builder, Convention, CoopMatrix, CoopRole, Diagnostic, EntryPoint, Exit, Failed, FuncId, Function,
-    Module, Op, Report, Scalar, SideTable, Space, Stage, Symbol, Type, TypeKind,
+    Body, Builder, Convention, CoopMatrix, CoopRole, Diagnostic, EntryPoint, Exit, FuncId, Function, Module,
+    Op, Scalar, SideTable, Space, Stage, Symbol, Type, TypeKind,
 };
+use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
 use kiln_passes::optimize::{self, Pass};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
-use kiln_passes::{Bounds, TargetOptions};
+use kiln_passes::{Bounds, TargetOptions, passes};
 
-use crate::{CoopShape, Env, Options};
+use crate::{CoopShape, Env, Options, Spirv};
 
 /// The most invocations in a subgroup of any Vulkan device.
 const VULKAN_SUBGROUP_LANES: u32 = 128;
 
-/// Gives the interface that the host will see.
-pub fn lower(
-    module: &mut Module,
-    options: &Options,
-    target: &TargetOptions,
-    report: &mut Report,
-) -> Result<Reflection, Failed> {
-    let (env, sources) = (options.env, module.sources.clone());
-    keep_what_runs(module, env).map_err(|error| report.fail(&sources, error))?;
-    check::check(module, env, report)?;
-    overrides::settle_overrides(module, env).map_err(|error| report.fail(&sources, error))?;
+pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
+    keep_what_runs => keep_what_runs(module, job.options.env)?;
+    check => check::check(module, job.options.env, job.report)?;
+    settle_overrides => overrides::settle_overrides(module, job.options.env)?;
+    lower_pipes => {
+        let subgroup_lanes = (!job.options.env.is_opencl()).then_some(VULKAN_SUBGROUP_LANES);
+        let target = PipeTarget { subgroup_lanes, ordered_atomics: true };
+        job.state.pipes = runtime::lower_pipes(module, job.target, target, job.report)?;
+    };
+    lower_print => job.state.print_sites = runtime::lower_print(module, job.target, VertexPrints::Keep, job.report)?;
+    lower_coop_matrices => lower_coop_matrices(module, job.options);
+    lower_async_copies => runtime::lower_async_copies(module);
+    store_initial_values => overrides::store_initial_values(module, job.options.env);
+    compute_overrides => lower::compute_overrides(module);
+    specialize_pointer_parameters => specialize_pointer_parameters(module, job.options.env)?;
+    // With variables promoted, ranges are known and most guards are needless. What fed a dropped print goes.
+    promote_variables => optimize::run_passes(module, &[Pass::PromoteVariables, Pass::RemoveDeadCode]);
+    protect_compensated_sums => lower::protect_compensated_sums(module);
+    zero_workgroup_memory => lower::zero_workgroup_memory(module);
+    flip_y => if job.target.flip_y { lower::flip_y(module) };
+    expand_ops => {
+        let env = job.options.env;
+        lower::expand_ops(module, |op, ty| lacks(env, op, ty) || !env.is_opencl() && lower::vulkan_miscompiles(op, ty));
+    };
+    guard => guard(module, job.options, job.target);
+    plain_samples => if job.options.env.is_opencl() { plain_samples::plain_samples(module) };
+    choose_handles => if job.options.env.is_opencl() {
+        lower::limit_handle_choices(module)?;
+        choose_handles::choose_handles(module);
+    };
+    split_accesses => split_accesses::split_accesses(module, job.options.env)?;
+    // The passes that follow change nothing that the host sees.
+    reflect => {
+        let (pipes, print_sites) = (take(&mut job.state.pipes), take(&mut job.state.print_sites));
+        job.state.reflection = Some(Reflection { pipes, print_sites, ..Reflection::new(module) });
+    };
+    check_exports => if job.options.env.is_opencl() { check::check_exports(module, job.report)? };
+    flatten_uniforms => if !job.options.env.is_opencl() { flatten_uniforms::flatten_uniforms(module) };
+    add_empty_entry => if !job.options.env.is_opencl() && module.entry_points().next().is_none() {
+        let warning = add_empty_entry(module);
+        job.report.add(&module.sources, warning);
+    };
+};
 
-    let subgroup_lanes = (!env.is_opencl()).then_some(VULKAN_SUBGROUP_LANES);
-    let pipes =
-        runtime::lower_pipes(module, target, PipeTarget { subgroup_lanes, ordered_atomics: true }, report)?;
-    let print_sites = runtime::lower_print(module, target, VertexPrints::Keep, report)?;
-    let is_native = !env.is_opencl() && has_every_product(module, &options.coop_shapes);
+fn lower_coop_matrices(module: &mut Module, options: &Options) {
+    let is_native = !options.env.is_opencl() && has_every_product(module, &options.coop_shapes);
     runtime::lower_coop_matrices(
         module,
         |matrix| is_native && has_matrix(&options.coop_shapes, matrix),
         None,
     );
-    runtime::lower_async_copies(module);
-    lower_ops(module, options, target).map_err(|error| report.fail(&sources, error))?;
-
-    let reflection = Reflection { pipes, print_sites, ..Reflection::new(module) };
-    if env.is_opencl() {
-        check::check_exports(module, report)?;
-    } else {
-        flatten_uniforms::flatten_uniforms(module);
-        if reflection.entry_points.is_empty() {
-            report.add(&sources, add_empty_entry(module));
-        }
-    }
-    Ok(reflection)
 }
 
-fn lower_ops(module: &mut Module, options: &Options, target: &TargetOptions) -> Result<(), Diagnostic> {
-    let env = options.env;
-    overrides::store_initial_values(module, env);
-    lower::compute_overrides(module);
-    // Logical addressing passes whole variables only. On OpenCL a buffer's length does not travel with a pointer.
+/// Logical addressing passes whole variables only. On OpenCL a buffer's length does not travel with a pointer.
+fn specialize_pointer_parameters(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
     lower::specialize_pointer_parameters(module, |space, is_whole| match space {
         Space::Function => is_whole || env.is_opencl(),
         Space::Private | Space::Workgroup => env.is_opencl(),
         _ => false,
-    })?;
-    // With variables promoted, ranges are known and most guards are needless. What fed a dropped print goes.
-    optimize::run_passes(module, &[Pass::PromoteVariables, Pass::RemoveDeadCode]);
-    lower::zero_workgroup_memory(module);
-    if target.flip_y {
-        lower::flip_y(module);
+    })
+}
+
+fn guard(module: &mut Module, options: &Options, target: &TargetOptions) {
+    if target.bounds == Bounds::Unchecked {
+        return lower::guard_arithmetic(module, ArithmeticGuards::ALL);
     }
-    lower::expand_ops(module, |op, ty| {
-        lacks(env, op, ty) || !env.is_opencl() && lower::vulkan_miscompiles(op, ty)
-    });
-    if target.bounds == Bounds::Safe {
-        // Vulkan drops a write outside an image.
-        let guards = BoundsGuards {
-            runtime_arrays: env.is_opencl() || !options.robust_buffers,
-            texture_writes: env.is_opencl(),
-            ..BoundsGuards::ALL
-        };
-        lower::guard_bounds_and_arithmetic(module, guards, ArithmeticGuards::ALL);
-    } else {
-        lower::guard_arithmetic(module, ArithmeticGuards::ALL);
-    }
-    if env.is_opencl() {
-        plain_samples::plain_samples(module);
-        lower::limit_handle_choices(module)?;
-        choose_handles::choose_handles(module);
-    }
-    split_accesses::split_accesses(module, env)
+    // Vulkan drops a write outside an image.
+    let guards = BoundsGuards {
+        runtime_arrays: options.env.is_opencl() || !options.robust_buffers,
+        texture_writes: options.env.is_opencl(),
+        ..BoundsGuards::ALL
+    };
+    lower::guard_bounds_and_arithmetic(module, guards, ArithmeticGuards::ALL);
 }
 
 /// Whether `env` has no instruction for `op` on `ty`, or one that differs from it at an edge.

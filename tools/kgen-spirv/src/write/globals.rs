@@ -85,7 +85,7 @@ impl Writer<'_> {
         }
         // In GLSL's memory model, fences and ordered atomics order only coherent memory.
         let is_ordered = self.orders_across_workgroups && access == Access::ReadWrite;
-        if (global.coherent || is_ordered) && !self.vulkan_memory_model {
+        if (global.qualifiers.is_coherent() || is_ordered) && !self.vulkan_memory_model {
             self.out.decorate(id, Decoration::Coherent, &[]);
         }
     }

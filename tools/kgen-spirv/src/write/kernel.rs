@@ -106,7 +106,7 @@ impl Writer<'_> {
                         let promise = if global.space.is_writable() { NoAlias } else { NoWrite };
                         (
                             self.ty(global.ty.pointer(global.space)),
-                            (is_kernel && !global.coherent).then_some(promise),
+                            (is_kernel && !global.qualifiers.is_coherent()).then_some(promise),
                         )
                     }
                 };

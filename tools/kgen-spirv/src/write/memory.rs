@@ -90,7 +90,7 @@ impl Writer<'_> {
             return Vec::new();
         }
         match self.body.root(pointer) {
-            Value::Global(global) if self.module.globals[global].coherent => {
+            Value::Global(global) if self.module.globals[global].qualifiers.is_coherent() => {
                 operands![MemoryAccess::NON_PRIVATE_POINTER | publish, self.u32(self.device_scope() as u32)]
             }
             _ => operands![MemoryAccess::NON_PRIVATE_POINTER],

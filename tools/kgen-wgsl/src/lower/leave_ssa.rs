@@ -117,7 +117,7 @@ impl Writer {
     fn region(&mut self, b: &mut Builder, region: RegionId, targets: &Targets) {
         b.refill(region, |b, insts, mut exit| {
             for id in insts {
-                b.span = b.body[id].span;
+                b.stand_in_for(id);
                 self.inst(b, id, targets);
             }
             let (values, locals) = match &mut exit {

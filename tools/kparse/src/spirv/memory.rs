@@ -285,7 +285,7 @@ impl Code<'_, '_, '_> {
             && let Value::Global(root) = self.b.body.root(pointer)
         {
             let global = &mut self.b.module.globals[root];
-            global.coherent |= matches!(global.space, Space::Storage(_));
+            global.qualifiers.coherent |= matches!(global.space, Space::Storage(_));
         }
     }
 }

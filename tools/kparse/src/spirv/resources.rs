@@ -37,10 +37,13 @@ impl Code<'_, '_, '_> {
         let global = Global {
             binding,
             init: inst.operands.get(1).map(|&init| self.value(init)).transpose()?,
-            coherent: [Decoration::Coherent, Decoration::Volatile].into_iter().any(|decoration| {
-                outline.has(inst.id, decoration)
-                    || self.reader.members(pointee).any(|it| outline.has(it, decoration))
-            }),
+            qualifiers: kiln_ir::Qualifiers {
+                coherent: [Decoration::Coherent, Decoration::Volatile].into_iter().any(|decoration| {
+                    outline.has(inst.id, decoration)
+                        || self.reader.members(pointee).any(|it| outline.has(it, decoration))
+                }),
+                ..Default::default()
+            },
             role: if is_spread { Role::Parameters } else { Role::Declared },
             span: self.b.span,
             ..Global::new(self.reader.global_name(inst), space, ty)

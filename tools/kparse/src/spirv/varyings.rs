@@ -174,7 +174,7 @@ impl Code<'_, '_, '_> {
         let blend_source = outline.number(inst.id, Index).map(|index| u8::from(index != 0));
         match outline.number(target, Component).unwrap_or(0) {
             lane @ 0..4 => Ok(Kind::Located(
-                kiln_ir::Location { location, interpolation, sampling, blend_source },
+                kiln_ir::Location { location, interpolation, sampling, blend_source, ..Default::default() },
                 lane as u8,
             )),
             _ => Err(damaged("a location has four components")),

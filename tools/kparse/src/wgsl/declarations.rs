@@ -147,9 +147,12 @@ impl Declarations<'_, '_, '_> {
         Ok(Global {
             binding: variable.binding.map(|place| Binding { set: place.group, binding: place.binding }),
             init,
-            coherent: variable
-                .memory_decorations
-                .intersects(MemoryDecorations::COHERENT | MemoryDecorations::VOLATILE),
+            qualifiers: kiln_ir::Qualifiers {
+                coherent: variable
+                    .memory_decorations
+                    .intersects(MemoryDecorations::COHERENT | MemoryDecorations::VOLATILE),
+                ..Default::default()
+            },
             span,
             ..Global::new(name, space, ty)
         })

@@ -239,7 +239,7 @@ fn location(binding: &Binding, is_interpolated: bool, span: Span) -> Result<Opti
         Some(naga::Sampling::Either) => Sampling::Either,
     };
     let blend_source = blend_src.map(|source| u8::try_from(source).unwrap_or(u8::MAX));
-    Ok(Some(Location { location, interpolation, sampling, blend_source }))
+    Ok(Some(Location { location, interpolation, sampling, blend_source, ..Location::default() }))
 }
 
 fn output(binding: &Binding, stage: Stage, span: Span) -> Result<Output> {

@@ -104,7 +104,7 @@ pub fn visit_scalars(ty: &DataType, offset: usize, size: usize, visit: &mut dyn 
     if let DataType::Scalar { scalar } = ty {
         visit(*scalar, offset);
     } else if let DataType::Struct { members, .. } = ty {
-        for member in members {
+        for member in members.iter() {
             visit_scalars(&member.ty, offset + member.offset as usize, size, visit);
         }
     } else if let Some(run) = Run::of(ty) {
@@ -200,7 +200,7 @@ pub fn hold_alike(a: &DataType, b: &DataType) -> bool {
     match (unwrapped(a), unwrapped(b)) {
         (DataType::Struct { members: a, size, .. }, DataType::Struct { members: b, size: other, .. }) => {
             (a.len(), size) == (b.len(), other)
-                && a.iter().zip(b).all(|(a, b)| a.offset == b.offset && hold_alike(&a.ty, &b.ty))
+                && a.iter().zip(b.iter()).all(|(a, b)| a.offset == b.offset && hold_alike(&a.ty, &b.ty))
         }
         (DataType::Texture { texture: a }, DataType::Texture { texture: b }) => {
             let without_access = |texture: &Texture| match texture.class {

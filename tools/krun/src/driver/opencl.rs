@@ -150,6 +150,9 @@ impl OpenCl {
                 Parameter::Texture { resource, element, .. } => {
                     pointer(call.image(resource, element)?.image.get())
                 }
+                Parameter::Comparison { .. } => {
+                    return Err(Diagnostic::bug("OpenCL has no depth comparison"));
+                }
                 Parameter::Sampler { resource, element } => {
                     let handle = call.handle(resource, element)?;
                     samplers

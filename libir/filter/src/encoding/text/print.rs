@@ -147,8 +147,14 @@ impl CodePrinter<'_> {
         match inst.kind {
             InstKind::Op(op) => {
                 let call = call(&self.writer.operation(op, &inst.args, &self.labels));
+                // Flags follow the span, which is then written even if there is none.
+                let Span { source, start, end } = inst.span;
+                let tail = match inst.flags.is_empty() {
+                    true => span(""),
+                    false => format!(", ({source}, {start}, {end}), {}", inline(&inst.flags)),
+                };
                 self.page.line(&match inst.result() {
-                    Some(local) => format!("Let{}, {call}{}),", unclosed(&self.declaration(local)), span("")),
+                    Some(local) => format!("Let{}, {call}{tail}),", unclosed(&self.declaration(local))),
                     None => format!("Do({call}{}),", span("")),
                 });
             }

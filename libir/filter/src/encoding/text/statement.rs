@@ -1,8 +1,8 @@
 //! Code as RON holds it, and how it becomes a body.
 
 use kiln_ir::{
-    Body, Case, Diagnostic, Exit, Id, Inst, InstId, InstKind, Local, LocalData, Locals, Region, RegionId,
-    Span, Unroll, Value, Values,
+    Body, Case, Diagnostic, Exit, Flags, Id, Inst, InstId, InstKind, Local, LocalData, Locals, Region,
+    RegionId, Span, Unroll, Value, Values,
 };
 use serde::Deserialize;
 
@@ -17,7 +17,13 @@ type Block<'a> = Vec<Statement<'a>>;
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub enum Statement<'a> {
-    Let(#[serde(borrow)] Word<'a>, wire::Type<'a>, Operation<'a>, #[serde(default)] Span),
+    Let(
+        #[serde(borrow)] Word<'a>,
+        wire::Type<'a>,
+        Operation<'a>,
+        #[serde(default)] Span,
+        #[serde(default)] Flags,
+    ),
     Do(Operation<'a>, #[serde(default)] Span),
     If(Word<'a>, Block<'a>, Block<'a>, #[serde(default)] Vec<Declared<'a>>, #[serde(default)] Span),
     Switch(
@@ -57,7 +63,7 @@ impl Statement<'_> {
     fn landmark(&self) -> Option<&str> {
         use Statement::*;
         match self {
-            Let(_, _, operation, _) | Do(operation, _) => Some(operation.name),
+            Let(_, _, operation, ..) | Do(operation, _) => Some(operation.name),
             If(word, ..) | Switch(word, ..) => Some(&word.0),
             Loop { initial, body, .. } => {
                 initial.first().map(|word| &*word.0).or_else(|| body.first()?.landmark())
@@ -123,7 +129,7 @@ impl<'w> BodyReader<'_, 'w> {
         use std::slice::from_ref;
         let landmark = self.landmark;
         let (kind, args, results, span): (_, &[Word], &[Declared], _) = match statement {
-            Statement::Let(_, _, operation, span) | Statement::Do(operation, span) => {
+            Statement::Let(_, _, operation, span, _) | Statement::Do(operation, span) => {
                 (InstKind::Op(self.reader.op(operation)?), &operation.args, &[], span)
             }
             Statement::If(condition, then, otherwise, results, span) => {
@@ -166,6 +172,7 @@ impl<'w> BodyReader<'_, 'w> {
             kind,
             args,
             results,
+            flags: if let Statement::Let(.., flags) = statement { *flags } else { Flags::NONE },
             span: self.reader.span(*span, landmark),
         })))
     }

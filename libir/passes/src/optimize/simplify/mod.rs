@@ -12,7 +12,7 @@ mod control;
 use std::hash::BuildHasher;
 
 use kiln_ir::{
-    Body, Builder, ConstId, Effects, Exit, FunctionEffects, Id, InstId, InstKind, Local, Op, RegionId,
+    Body, Builder, ConstId, Effects, Exit, Flags, FunctionEffects, Id, InstId, InstKind, Local, Op, RegionId,
     SideTable, Type, Value, Values,
 };
 use rustc_hash::FxBuildHasher;
@@ -39,11 +39,12 @@ pub(super) fn simplify(b: &mut Builder, effects: &FunctionEffects, keeps_branche
 /// One visit to a region. What is learnt there holds while it is open.
 type Scope = u32;
 
-/// An op, and its result's type.
+/// An op, its result's type and its flags.
 #[derive(Clone, Copy, Hash)]
 struct Kind {
     op: Op,
     ty: Type,
+    flags: Flags,
     /// For a convergent op, the stretch of code that it is in.
     stretch: u32,
 }
@@ -79,7 +80,7 @@ impl Simplifier<'_> {
     fn fill(&mut self, b: &mut Builder, insts: Vec<InstId>, mut exit: Exit) -> Exit {
         for id in insts {
             self.replaced.apply(&mut b.body[id].args);
-            b.span = b.body[id].span;
+            b.stand_in_for(id);
             let ending = match b.body[id].kind {
                 InstKind::Op(op) => {
                     self.op(b, id, op);
@@ -110,7 +111,8 @@ impl Simplifier<'_> {
             }
         };
         let Some(result) = inst.result() else { return b.append(id) };
-        let (kind, mut args) = (Kind { op, ty: b.body[result].ty, stretch }, Values::from_slice(&inst.args));
+        let kind = Kind { op, ty: b.body[result].ty, flags: inst.flags, stretch };
+        let mut args = Values::from_slice(&inst.args);
         match self.reduce(b, kind, &mut args).or_else(|| self.share(b, kind, &args, result)) {
             Some(value) => b.replace_results(id, &[value], &mut self.replaced),
             None => {
@@ -122,7 +124,8 @@ impl Simplifier<'_> {
 
     /// The value of a new pure op, which is simplified like any other.
     fn emit(&mut self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
-        let (kind, mut args) = (Kind { op, ty, stretch: 0 }, Values::from_slice(args));
+        let kind = Kind { op, ty, flags: b.flags.applicable(op, Some(ty)), stretch: 0 };
+        let mut args = Values::from_slice(args);
         let found = self
             .reduce(b, kind, &mut args)
             .or_else(|| self.share(b, kind, &args, Local::from_index(b.body.locals.len())));
@@ -152,9 +155,10 @@ impl Simplifier<'_> {
             self.computed.find_or_add(FxBuildHasher.hash_one((kind, args.min(swapped))), args, new)?;
         let is_twin = self.is_open[earlier.scope as usize]
             && (earlier.stretch, b.body[earlier.result].ty) == (kind.stretch, kind.ty)
-            && b.body
-                .def_op(earlier.result.into())
-                .is_some_and(|(op, own)| op == kind.op && (own == args || own == swapped));
+            && b.body.def(earlier.result.into()).is_some_and(|twin| {
+                (twin.op(), twin.flags) == (Some(kind.op), kind.flags)
+                    && (twin.args[..] == *args || twin.args[..] == *swapped)
+            });
         if !is_twin {
             *earlier = new;
         }

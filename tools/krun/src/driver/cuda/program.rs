@@ -110,7 +110,9 @@ impl Program {
                     textures.push(object);
                     bytes
                 }
-                Parameter::Sampler { .. } => return Err(Diagnostic::bug("a CUDA kernel takes no sampler")),
+                Parameter::Sampler { .. } | Parameter::Comparison { .. } => {
+                    return Err(Diagnostic::bug("a CUDA kernel takes no sampler"));
+                }
             })
         };
         Ok(Launch {

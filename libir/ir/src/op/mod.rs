@@ -3,56 +3,16 @@
 //! An op has at most one result. Unless its row says otherwise, it works lane by lane on scalars or vectors
 //! of one type. Every op is total: the edge cases in its row hold on every target, and back ends add the
 //! guards. Integers wrap. Float maths stays within WGSL's accuracy bounds; a multiply and an add may fuse,
-//! nothing is reassociated, and subnormals may flush.
+//! unless either is [precise](crate::Flags::PRECISE); nothing is reassociated, and subnormals may flush.
+
+mod columns;
+mod fields;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Builtin, Effects, FormatId, FuncId, PipeId, SampleLevel, Scalar, TextureOp, Type};
-
-/// The scalars that an op takes.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Class {
-    Any,
-    Number,
-    Float,
-    Integer,
-    /// Integers and bool.
-    Bits,
-    Bool,
-}
-
-impl Class {
-    pub fn admits(self, scalar: Scalar) -> bool {
-        match self {
-            Class::Any => true,
-            Class::Number => scalar != Scalar::Bool,
-            Class::Float => scalar.is_float(),
-            Class::Integer => scalar.is_integer(),
-            Class::Bits => !scalar.is_float(),
-            Class::Bool => scalar == Scalar::Bool,
-        }
-    }
-}
-
-/// An op's operands and result. `T` is a scalar or vector of the class, and the number counts operands.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Signature {
-    /// `(T, ..) -> T`, lane by lane.
-    Lanes(usize, Class),
-    /// `(T, ..) ->` as many bools, lane by lane.
-    Test(usize, Class),
-    /// `(T, ..) -> T`, across the lanes of a vector.
-    Vector(usize, Class),
-    /// `(T, ..) ->` its scalar, across the lanes of a vector.
-    Reduce(usize, Class),
-    /// `(T, u32) -> T`: a value, and which invocation's to take.
-    Exchange,
-    Fixed(&'static [Type], Option<Type>),
-    /// The row's comment says; the result type follows from the operands.
-    Special,
-    /// The row's comment says; the instruction gives the result type.
-    Typed,
-}
+pub use self::columns::*;
+pub use self::fields::*;
+use crate::{Builtin, Effects, FormatId, FuncId, PipeId, SampleLevel, Scalar, Stage, TextureOp, Type};
 
 const fn vec(scalar: Scalar, lanes: u8) -> Type {
     Type::vector(scalar, lanes)
@@ -66,11 +26,17 @@ const fn unpack(scalar: Scalar, lanes: u8) -> Signature {
     Signature::Fixed(&[Type::U32], Some(vec(scalar, lanes)))
 }
 
+/// A row is `Name(fields): signature, EFFECTS, other columns;`. Where the columns depend on the fields, the
+/// exceptions follow in braces, each with a pattern for the fields.
 macro_rules! ops {
-    ($($(#[$doc:meta])* $name:ident $(($($payload:ty),*))? : $signature:expr, $effects:ident;)*) => {
+    ($(
+        $(#[$doc:meta])*
+        $name:ident $(($($field:ty),*))? : $signature:expr, $effects:ident $(, $column:ident($($value:expr)?))*
+        $({$(($($pattern:pat),*) => $own_effects:ident $(, $own_column:ident($($own_value:expr)?))*;)*})?;
+    )*) => {
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum Op {
-            $($(#[$doc])* $name $(($($payload),*))?,)*
+            $($(#[$doc])* $name $(($($field),*))?,)*
         }
 
         impl Op {
@@ -82,17 +48,18 @@ macro_rules! ops {
                 }
             }
 
-            pub fn signature(self) -> Signature {
-                use {Class::*, Scalar::{F32, I32, U32}, Signature::*};
-                match self {
-                    $(Op::$name { .. } => const { $signature },)*
-                }
-            }
-
             #[inline]
-            fn listed_effects(self) -> Effects {
+            pub fn row(self) -> &'static Row {
+                use {Class::*, Edge::*, Scalar::{F32, I32, U32}, Signature::*, Stage::*};
                 match self {
-                    $(Op::$name { .. } => Effects::$effects,)*
+                    $(
+                        $($(Op::$name($($pattern),*) => const {
+                            &Row::new($signature, Effects::$own_effects)$(.$own_column($($own_value)?))*
+                        },)*)?
+                        Op::$name { .. } => const {
+                            &Row::new($signature, Effects::$effects)$(.$column($($value)?))*
+                        },
+                    )*
                 }
             }
         }
@@ -101,18 +68,18 @@ macro_rules! ops {
 
 ops! {
     /// Also on two matrices, or two cooperative matrices.
-    Add: Lanes(2, Number), PURE;
+    Add: Lanes(2, Number), PURE, commutes();
     /// Also on two matrices, or two cooperative matrices.
     Sub: Lanes(2, Number), PURE;
     /// Also on two cooperative matrices, per element.
-    Mul: Lanes(2, Number), PURE;
+    Mul: Lanes(2, Number), PURE, commutes();
     /// The upper half of the full product.
-    MulHigh: Lanes(2, Integer), PURE;
+    MulHigh: Lanes(2, Integer), PURE, commutes();
     /// Integers truncate; `x / 0` is `x`, and `MIN / -1` is `MIN`.
-    Div: Lanes(2, Number), PURE;
+    Div: Lanes(2, Number), PURE, edge(Divisor);
     /// The remainder with the dividend's sign. Integers: `x % 0` and `MIN % -1` are 0. Floats:
     /// `x - y * trunc(x / y)`.
-    Rem: Lanes(2, Number), PURE;
+    Rem: Lanes(2, Number), PURE, edge(Divisor);
     /// The remainder with the divisor's sign. Integers: as `Rem` at the edges. Floats: `x - y * floor(x / y)`.
     Mod: Lanes(2, Number), PURE;
     Neg: Lanes(1, Number), PURE;
@@ -121,20 +88,20 @@ ops! {
     /// -1, 0 or 1.
     Sign: Lanes(1, Number), PURE;
     /// With one NaN, the other operand, where NaN results are promised.
-    Min: Lanes(2, Number), PURE;
-    Max: Lanes(2, Number), PURE;
+    Min: Lanes(2, Number), PURE, commutes();
+    Max: Lanes(2, Number), PURE, commutes();
     /// `(x, low, high)`: `min(max(x, low), high)`, even if `low > high`.
     Clamp: Lanes(3, Number), PURE;
 
     /// On bools these evaluate both operands; `If` short-circuits.
-    And: Lanes(2, Bits), PURE;
-    Or: Lanes(2, Bits), PURE;
-    Xor: Lanes(2, Bits), PURE;
+    And: Lanes(2, Bits), PURE, commutes();
+    Or: Lanes(2, Bits), PURE, commutes();
+    Xor: Lanes(2, Bits), PURE, commutes();
     Not: Lanes(1, Bits), PURE;
-    /// `(integer T, as many u32) -> T`. The count is taken modulo the width.
-    Shl: Special, PURE;
-    /// As `Shl`; a signed `T` shifts its sign in.
-    Shr: Special, PURE;
+    /// The count is taken modulo the width.
+    Shl: Scaled(Integer, U32), PURE, edge(ShiftCount);
+    /// As `Shl`; a signed integer shifts its sign in.
+    Shr: Scaled(Integer, U32), PURE, edge(ShiftCount);
     CountOnes: Lanes(1, Integer), PURE;
     /// The width, for 0.
     CountLeadingZeros: Lanes(1, Integer), PURE;
@@ -145,14 +112,14 @@ ops! {
     /// The position of the lowest bit that is set, or all ones.
     FirstTrailingBit: Lanes(1, Integer), PURE;
     ReverseBits: Lanes(1, Integer), PURE;
-    /// `(integer T, u32 offset, u32 count) -> T`. Both are clamped to fit; a signed field is extended.
-    ExtractBits: Special, PURE;
-    /// `(integer T, T field, u32 offset, u32 count) -> T`. Both are clamped to fit.
-    InsertBits: Special, PURE;
+    /// The offset and the count are clamped to fit; a signed field is extended.
+    ExtractBits: BitField(1), PURE, edge(FieldExtent);
+    /// `(whole, field, offset, count)`. The last two are clamped to fit.
+    InsertBits: BitField(2), PURE, edge(FieldExtent);
 
-    Eq: Test(2, Any), PURE;
+    Eq: Test(2, Any), PURE, commutes();
     /// True if either is NaN; the other comparisons are then false.
-    Ne: Test(2, Any), PURE;
+    Ne: Test(2, Any), PURE, commutes();
     Lt: Test(2, Number), PURE;
     Le: Test(2, Number), PURE;
     Gt: Test(2, Number), PURE;
@@ -161,7 +128,7 @@ ops! {
     IsNan: Test(1, Float), PURE;
     IsInf: Test(1, Float), PURE;
     /// `(condition, if_true, if_false)`: one bool and any data, or a bool for each lane.
-    Select: Special, PURE;
+    Select: Special, PURE, moves();
     All: Reduce(1, Bool), PURE;
     Any: Reduce(1, Bool), PURE;
 
@@ -178,47 +145,46 @@ ops! {
     Saturate: Lanes(1, Float), PURE;
     Sqrt: Lanes(1, Float), PURE;
     Rsqrt: Lanes(1, Float), PURE;
-    /// This and the ops down to `Degrees` take no `f64`.
-    Exp: Lanes(1, Float), PURE;
-    Exp2: Lanes(1, Float), PURE;
-    Log: Lanes(1, Float), PURE;
-    Log2: Lanes(1, Float), PURE;
+    Exp: Lanes(1, NarrowFloat), PURE;
+    Exp2: Lanes(1, NarrowFloat), PURE;
+    Log: Lanes(1, NarrowFloat), PURE;
+    Log2: Lanes(1, NarrowFloat), PURE;
     /// Unspecified for a negative base.
-    Pow: Lanes(2, Float), PURE;
-    Sin: Lanes(1, Float), PURE;
-    Cos: Lanes(1, Float), PURE;
-    Tan: Lanes(1, Float), PURE;
-    Asin: Lanes(1, Float), PURE;
-    Acos: Lanes(1, Float), PURE;
-    Atan: Lanes(1, Float), PURE;
+    Pow: Lanes(2, NarrowFloat), PURE;
+    Sin: Lanes(1, NarrowFloat), PURE;
+    Cos: Lanes(1, NarrowFloat), PURE;
+    Tan: Lanes(1, NarrowFloat), PURE;
+    Asin: Lanes(1, NarrowFloat), PURE;
+    Acos: Lanes(1, NarrowFloat), PURE;
+    Atan: Lanes(1, NarrowFloat), PURE;
     /// `(y, x)`.
-    Atan2: Lanes(2, Float), PURE;
-    Sinh: Lanes(1, Float), PURE;
-    Cosh: Lanes(1, Float), PURE;
-    Tanh: Lanes(1, Float), PURE;
-    Asinh: Lanes(1, Float), PURE;
-    Acosh: Lanes(1, Float), PURE;
-    Atanh: Lanes(1, Float), PURE;
+    Atan2: Lanes(2, NarrowFloat), PURE;
+    Sinh: Lanes(1, NarrowFloat), PURE;
+    Cosh: Lanes(1, NarrowFloat), PURE;
+    Tanh: Lanes(1, NarrowFloat), PURE;
+    Asinh: Lanes(1, NarrowFloat), PURE;
+    Acosh: Lanes(1, NarrowFloat), PURE;
+    Atanh: Lanes(1, NarrowFloat), PURE;
     /// Degrees to radians.
-    Radians: Lanes(1, Float), PURE;
+    Radians: Lanes(1, NarrowFloat), PURE;
     /// Radians to degrees.
-    Degrees: Lanes(1, Float), PURE;
+    Degrees: Lanes(1, NarrowFloat), PURE;
     /// `(a, b, t)`: `a * (1 - t) + b * t`.
     Mix: Lanes(3, Float), PURE;
     /// `(edge, x)`: 1 if `edge <= x`, else 0.
     Step: Lanes(2, Float), PURE;
     /// `(from, to, x)`: `t * t * (3 - 2 * t)` with `t = saturate((x - from) / (to - from))`.
     SmoothStep: Lanes(3, Float), PURE;
-    /// `(float T, as many i32) -> T`: `x * 2^e`.
-    Ldexp: Special, PURE;
+    /// `(x, e)`: `x * 2^e`.
+    Ldexp: Scaled(Float, I32), PURE;
     /// The `f` in `x = f * 2^e`, with `0.5 <= |f| < 1`; 0 for 0.
     FrexpFraction: Lanes(1, Float), PURE;
-    /// `(float T) -> as many i32`: that `e`.
-    FrexpExponent: Special, PURE;
+    /// That `e`.
+    FrexpExponent: Measure(Float, I32), PURE;
     /// Rounds `f32` lanes to `f16` and back.
-    QuantizeToF16: Lanes(1, Float), PURE;
+    QuantizeToF16: Lanes(1, Single), PURE;
 
-    Dot: Reduce(2, Number), PURE;
+    Dot: Reduce(2, Number), PURE, commutes();
     Length: Reduce(1, Float), PURE;
     Distance: Reduce(2, Float), PURE;
     Normalize: Vector(1, Float), PURE;
@@ -234,7 +200,7 @@ ops! {
     MatMul: Special, PURE;
     /// `(matrix or cooperative matrix, scalar)`.
     MatScale: Special, PURE;
-    Transpose: Special, PURE;
+    Transpose: Special, PURE, moves();
     Determinant: Special, PURE;
     Inverse: Special, PURE;
 
@@ -259,59 +225,69 @@ ops! {
     /// To another scalar, in a scalar, vector or cooperative matrix of the same shape. Integers keep their
     /// low bits and widen by the source's sign. A float truncates, and clamps to the integers that both types
     /// hold (`f32` to `i32` stops at 2147483520); NaN gives 0. True is 1, and all but zero is true.
-    Convert: Typed, PURE;
+    Convert: Typed, PURE, edge(FloatRange);
     /// Between numeric scalars and vectors of one size. Lane 0 is in the lowest bits.
-    Bitcast: Typed, PURE;
+    Bitcast: Typed, PURE, moves();
     /// A vector, matrix, array or struct from exactly its parts.
-    Construct: Typed, PURE;
+    Construct: Typed, PURE, moves();
     /// A vector or a cooperative matrix with one scalar everywhere.
-    Splat: Typed, PURE;
+    Splat: Typed, PURE, moves();
     /// One part of a vector, matrix, array or struct.
-    Extract(u32): Special, PURE;
+    Extract(u32): Special, PURE, moves();
     /// `(whole, part)`: a copy with one part replaced.
-    Insert(u32): Special, PURE;
+    Insert(u32): Special, PURE, moves();
     /// `(vector, matrix or array, i32 or u32 index)`. Out of range, as `Index`.
-    ExtractDynamic: Special, PURE;
+    ExtractDynamic: Special, PURE, moves();
     /// Two to four lanes of a vector.
-    Swizzle(Swizzle): Special, PURE;
+    Swizzle(Swizzle): Special, PURE, moves();
 
     /// `()` or `(initial value)`: a pointer to a function variable, which lives until its region ends. Each
     /// time this runs, the variable starts again, at zero unless a value is given.
     Var: Typed, WRITE;
     /// `(pointer to a struct)`: a pointer to that member.
-    Member(u32): Special, PURE;
+    Member(u32): Special, PURE, moves();
     /// `(pointer to a vector, matrix or array, i32 or u32 index)`: a pointer to that part. Making a pointer
     /// out of range is harmless; using it is governed by `--bounds`.
-    Index: Special, PURE;
+    Index: Special, PURE, moves();
     /// `(pointer to an array) -> u32`: how many elements it has.
-    ArrayLength: Special, PURE;
+    ArrayLength: Special, PURE, moves();
     /// `(pointer)`.
-    Load: Special, READ;
+    Load: Special, READ, reads(0);
     /// `(pointer, value)`. Padding is left alone.
-    Store: Special, WRITE;
+    Store: Special, WRITE, writes(0);
     /// `(pointer to a scalar in storage or workgroup memory, operands..)`: the value that was there.
-    Atomic(AtomicOp, Ordering): Special, WRITE;
-    Barrier(Barrier): Fixed(&[], None), SYNCHRONIZE;
+    Atomic(AtomicOp, Ordering): Special, WRITE, reads(0), writes(0) {
+        (AtomicOp::Load, _) => WRITE, reads(0);
+        (AtomicOp::Store, _) => WRITE, writes(0);
+    };
+    Barrier(Barrier): Fixed(&[], None), SYNCHRONIZE {
+        (Barrier { scope: Scope::Workgroup, waits: true, .. }) => SYNCHRONIZE, stage(Compute);
+    };
     /// `(workgroup pointer)`: a load between two workgroup barriers, whose result is uniform.
-    WorkgroupUniformLoad: Special, SYNCHRONIZE;
+    WorkgroupUniformLoad: Special, SYNCHRONIZE, reads(0);
     /// `(workgroup element, storage element)`: starts copying this many elements of one array type. Both
     /// pointers come from `Index`. This invocation sees them after `CopyWait`, and the others after a
     /// barrier that follows it. To copy at once is always right.
-    CopyAsync(u32): Special, WRITE;
+    CopyAsync(u32): Special, WRITE, writes(0), reads(1);
     /// Closes the group of this invocation's copies since the last commit.
     CopyCommit: Fixed(&[], None), WRITE;
     /// Waits until no more than this many of the latest groups are unfinished.
     CopyWait(u32): Fixed(&[], None), WRITE;
 
     /// An input of the running stage, in any function.
-    Builtin(Builtin): Special, PURE;
+    Builtin(Builtin): Special, PURE, moves();
     /// `(arguments..)`. The convention and the effects are the callee's. Calls form no cycle.
     Call(FuncId): Special, SYNCHRONIZE;
-    Texture(TextureOp): Special, READ;
-    /// Fragment only.
-    Derivative(Axis, Precision): Lanes(1, Float), CONVERGENT;
-    /// Fragment only: drops the outputs and later writes, but runs on for its neighbours' derivatives.
-    Demote: Fixed(&[], None), WRITE;
+    Texture(TextureOp): Special, PURE, moves() {
+        (TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. }) =>
+            CONVERGENT, reads(0), stage(Fragment);
+        (TextureOp::Sample { .. } | TextureOp::Gather { .. }) => PURE, reads(0);
+        (TextureOp::Fetch) => READ, reads(0);
+        (TextureOp::Write) => WRITE, writes(0);
+    };
+    Derivative(Axis, Precision): Lanes(1, Float), CONVERGENT, stage(Fragment);
+    /// Drops the outputs and later writes, but runs on for its neighbours' derivatives.
+    Demote: Fixed(&[], None), WRITE, stage(Fragment);
 
     /// The subgroup ops see the invocations that reach them together; those reconverge after an `If`, a
     /// `Switch` or a `Loop`, and at a loop's `continuing`. This is true in the lowest one.
@@ -338,9 +314,9 @@ ops! {
 
     /// `(element, u32 stride in elements)`. The pointer comes from `Index`, into a storage or workgroup array
     /// of the matrix's scalar. The whole subgroup takes part, with the same operands.
-    CoopLoad(MatrixOrder): Typed, SYNCHRONIZE;
+    CoopLoad(MatrixOrder): Typed, SYNCHRONIZE, reads(0);
     /// `(matrix, element, u32 stride in elements)`.
-    CoopStore(MatrixOrder): Special, SYNCHRONIZE;
+    CoopStore(MatrixOrder): Special, SYNCHRONIZE, writes(1);
     /// `(a, b, accumulator)`.
     CoopMultiplyAdd: Special, CONVERGENT;
 
@@ -356,199 +332,40 @@ ops! {
     /// `(element) -> bool`: false if the pipe is full.
     PipeTryWrite(PipeId): Special, WRITE;
     /// `(function pointer to an element) -> bool`: false, and stores zero, if the pipe is empty.
-    PipeTryRead(PipeId): Special, WRITE;
+    PipeTryRead(PipeId): Special, WRITE, writes(0);
 }
 
+/// Shorthands for the columns.
 impl Op {
+    #[inline]
+    pub fn signature(self) -> Signature {
+        self.row().signature
+    }
+
     /// The most that this op may do. [`FunctionEffects::of_op`](crate::FunctionEffects::of_op) knows callees.
     #[inline]
     pub fn effects(self) -> Effects {
-        match self {
-            Op::Texture(TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. }) => {
-                Effects::CONVERGENT
-            }
-            Op::Texture(TextureOp::Write) => Effects::WRITE,
-            Op::Texture(TextureOp::Fetch) => Effects::READ,
-            Op::Texture(_) => Effects::PURE,
-            _ => self.listed_effects(),
-        }
+        self.row().effects
     }
 
     /// Whether only a fragment stage may run this op.
+    #[inline]
     pub fn needs_fragment_stage(self) -> bool {
-        matches!(
-            self,
-            Op::Derivative(..)
-                | Op::Demote
-                | Op::Texture(TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. })
-        )
+        self.row().stage == Some(Stage::Fragment)
     }
 
-    /// Whether this is one of the ops from `Exp` to `Degrees`, which take no `f64`.
     pub fn is_transcendental(self) -> bool {
-        use Op::*;
-        matches!(self, Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2)
-            || matches!(self, Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Radians | Degrees)
+        matches!(self.signature(), Signature::Lanes(_, Class::NarrowFloat))
     }
 
+    #[inline]
     pub fn is_commutative(self) -> bool {
-        use Op::*;
-        matches!(self, Add | Mul | MulHigh | Min | Max | And | Or | Xor | Eq | Ne | Dot)
-    }
-}
-
-/// Which lanes to pick. Spelled as in the source: `"zyx"`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-#[serde(try_from = "String", into = "String")]
-pub struct Swizzle {
-    lanes: [u8; 4],
-    count: u8,
-}
-
-impl Swizzle {
-    pub fn new(picked: &[u8]) -> Swizzle {
-        let mut lanes = [0; 4];
-        lanes[..picked.len()].copy_from_slice(picked);
-        Swizzle { lanes, count: picked.len() as u8 }
+        self.row().commutes
     }
 
-    pub fn lanes(&self) -> &[u8] {
-        &self.lanes[..self.count.into()]
+    /// Whether this op calculates a number from its operands alone, so that the way of rounding can matter.
+    pub fn is_arithmetic(self) -> bool {
+        let row = self.row();
+        row.effects == Effects::PURE && !row.moves && row.reads.is_none()
     }
-}
-
-impl From<Swizzle> for String {
-    fn from(swizzle: Swizzle) -> String {
-        swizzle.lanes().iter().map(|&lane| ['x', 'y', 'z', 'w'][usize::from(lane)]).collect()
-    }
-}
-
-impl TryFrom<String> for Swizzle {
-    type Error = &'static str;
-
-    fn try_from(letters: String) -> Result<Swizzle, Self::Error> {
-        let lanes: Option<Vec<u8>> =
-            letters.chars().map(|letter| "xyzw".find(letter).map(|lane| lane as u8)).collect();
-        lanes
-            .filter(|lanes| lanes.len() <= 4)
-            .map(|lanes| Swizzle::new(&lanes))
-            .ok_or("a swizzle is up to four of x, y, z and w")
-    }
-}
-
-/// On 32-bit and 64-bit integers; `Load`, `Store`, `Exchange` and `Add` also on `f32`.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum AtomicOp {
-    /// No operand.
-    Load,
-    /// No result.
-    Store,
-    Exchange,
-    /// `(expected, new)`. Never fails spuriously.
-    CompareExchange,
-    Add,
-    Sub,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-}
-
-/// What an atomic orders besides itself. Its scope is the device, or the workgroup for workgroup memory.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Ordering {
-    Relaxed,
-    Acquire,
-    Release,
-    AcqRel,
-}
-
-/// Waits for the invocations of `scope`, orders memory among them, or both.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub struct Barrier {
-    pub scope: Scope,
-    /// False for a fence, and always for `Scope::Device`. A fence and then a barrier that waits order what
-    /// both name.
-    pub waits: bool,
-    #[serde(default)]
-    pub workgroup_memory: bool,
-    #[serde(default)]
-    pub storage: bool,
-    #[serde(default)]
-    pub textures: bool,
-}
-
-impl Barrier {
-    /// WGSL's `workgroupBarrier`.
-    pub const WORKGROUP: Barrier = Barrier {
-        scope: Scope::Workgroup,
-        waits: true,
-        workgroup_memory: true,
-        storage: false,
-        textures: false,
-    };
-    /// Waits for the subgroup, and orders all its memory.
-    pub const SUBGROUP: Barrier = Barrier {
-        scope: Scope::Subgroup,
-        waits: true,
-        workgroup_memory: true,
-        storage: true,
-        textures: true,
-    };
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Scope {
-    Subgroup,
-    Workgroup,
-    Device,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Axis {
-    X,
-    Y,
-    /// `abs(dx) + abs(dy)`.
-    Width,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Precision {
-    Any,
-    Coarse,
-    Fine,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Combiner {
-    Add,
-    Mul,
-    Min,
-    Max,
-    And,
-    Or,
-    Xor,
-}
-
-impl Combiner {
-    pub fn op(self) -> Op {
-        [Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor][self as usize]
-    }
-}
-
-/// Whose values an invocation's result combines, in any order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum Scan {
-    All,
-    /// Its own and those of lower lanes. `Add` and `Mul` only.
-    Inclusive,
-    /// Those of lower lanes. `Add` and `Mul` only.
-    Exclusive,
-}
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub enum MatrixOrder {
-    RowMajor,
-    ColumnMajor,
 }

@@ -1,0 +1,172 @@
+//! What a back end is: one list of passes, and a printer that only spells what they leave.
+//!
+//! Each pass takes a verified module and leaves one, so the IR after any of them can be written out and read by
+//! the next tool. Whatever a later pass or the printer must know is in the module, or in the back end's own state.
+
+use kiln_ir::{Body, Diagnostic, Failed, Module, Report, Severity};
+
+use crate::optimize::{Level, optimize};
+use crate::{Generated, TargetOptions};
+
+/// A target. `Self` is what its passes tell later ones and the printer, such as the print sites.
+pub trait Backend: Default + 'static {
+    type Options;
+
+    /// In the order in which they run. Their names are unique.
+    const PASSES: &[Lowering<Self>];
+
+    fn print(module: &Module, job: Job<Self>) -> Result<Generated, Stop>;
+}
+
+/// One pass of a back end.
+pub struct Lowering<B: Backend> {
+    /// For `--dump-after`, and for the message if it breaks the IR.
+    pub name: &'static str,
+    pub run: fn(&mut Module, &mut Job<B>) -> Result<(), Stop>,
+}
+
+/// Lists a back end's passes, each as `name => what it does;`. There, `?` stops on an error.
+#[macro_export]
+macro_rules! passes {
+    (|$module:ident, $job:ident| $($name:ident => $action:expr;)*) => {
+        &[$($crate::backend::Lowering {
+            name: stringify!($name),
+            run: |$module, #[allow(unused_variables)] $job| {
+                let () = $action;
+                Ok(())
+            },
+        }),*]
+    };
+}
+
+/// All that a pass has besides the module.
+pub struct Job<'a, B: Backend> {
+    pub options: &'a B::Options,
+    pub target: &'a TargetOptions,
+    /// For warnings, and for a pass that has several errors.
+    pub report: &'a mut Report,
+    pub state: B,
+}
+
+/// Why a pass stopped. `?` makes one of a [`Diagnostic`], or of a [`Failed`] whose errors are in the report.
+pub struct Stop(Option<Diagnostic>);
+
+impl From<Diagnostic> for Stop {
+    fn from(error: Diagnostic) -> Stop {
+        Stop(Some(error))
+    }
+}
+
+impl From<Failed> for Stop {
+    fn from(_: Failed) -> Stop {
+        Stop(None)
+    }
+}
+
+/// How often a refused module is optimised before the refusal stands, if it keeps shrinking.
+const MOST_RETRIES: usize = 4;
+
+/// Lowers and prints `module`.
+///
+/// The verdict does not depend on whether `kopt` has run: what is refused as it stands gets another try once it is
+/// optimised, since the cause may be in code that can never run.
+pub fn generate<B: Backend>(
+    mut module: Module,
+    options: &B::Options,
+    target: &TargetOptions,
+    report: &mut Report,
+) -> Result<Generated, Failed> {
+    let (mut as_written, mut latest) = (None, Report::default());
+    for retries in 0..=MOST_RETRIES {
+        latest = Report::default();
+        let outcome = attempt::<B>(module.clone(), options, target, &mut latest);
+        if latest.has_bug() && !target.verifies_each() {
+            // Once more, to name the pass.
+            let target = &TargetOptions { verify_each: true, ..target.clone() };
+            return attempt::<B>(module, options, target, report);
+        }
+        if outcome.is_ok() || latest.has_bug() {
+            report.append(latest);
+            return outcome;
+        }
+        as_written.get_or_insert_with(|| latest.clone());
+        let size = size_of(&module);
+        optimize(&mut module, Level::O2);
+        module.compact();
+        if retries > 0 && size_of(&module) >= size {
+            break;
+        }
+    }
+    // Before inlining, a message can name the function that the user wrote.
+    report.append(as_written.filter(|first| errors(first).eq(errors(&latest))).unwrap_or(latest));
+    Err(Failed)
+}
+
+/// The module as the pass `last` leaves it, which must be one of [`Backend::PASSES`].
+pub fn lower_until<B: Backend>(
+    mut module: Module,
+    last: &str,
+    options: &B::Options,
+    target: &TargetOptions,
+    report: &mut Report,
+) -> Result<Module, Failed> {
+    let count = B::PASSES.iter().position(|pass| pass.name == last).map_or(0, |position| position + 1);
+    let mut job = Job { options, target, report, state: B::default() };
+    let outcome = run_passes(&mut module, &B::PASSES[..count], &mut job);
+    settle(outcome, &module, report).map(|()| module)
+}
+
+/// The names of a back end's passes, as the values that `--dump-after` takes.
+pub fn pass_names<B: Backend>() -> clap::builder::PossibleValuesParser {
+    clap::builder::PossibleValuesParser::new(B::PASSES.iter().map(|pass| pass.name))
+}
+
+/// A bug that names `pass`, if it has broken the module.
+pub fn verify_after(pass: &str, module: &Module) -> Result<(), Diagnostic> {
+    module.verify().map_err(|error| {
+        // To grow past a limit is no fault of the pass.
+        if error.code.starts_with("E09") {
+            return error;
+        }
+        let mut bug =
+            Diagnostic::bug(format!("the pass `{pass}` broke the IR: {}", error.message)).at(error.span);
+        bug.notes.clone_from(&error.notes);
+        bug
+    })
+}
+
+fn attempt<B: Backend>(
+    mut module: Module,
+    options: &B::Options,
+    target: &TargetOptions,
+    report: &mut Report,
+) -> Result<Generated, Failed> {
+    let mut job = Job { options, target, report, state: B::default() };
+    let outcome = run_passes(&mut module, B::PASSES, &mut job)
+        .and_then(|()| kiln_ir::as_pass("print", || B::print(&module, job)));
+    settle(outcome, &module, report)
+}
+
+fn run_passes<B: Backend>(module: &mut Module, passes: &[Lowering<B>], job: &mut Job<B>) -> Result<(), Stop> {
+    for (position, pass) in passes.iter().enumerate() {
+        kiln_ir::as_pass(pass.name, || (pass.run)(module, job))?;
+        if job.target.verifies_each() || position + 1 == passes.len() {
+            verify_after(pass.name, module)?;
+        }
+    }
+    Ok(())
+}
+
+fn settle<T>(outcome: Result<T, Stop>, module: &Module, report: &mut Report) -> Result<T, Failed> {
+    outcome.map_err(|Stop(error)| error.map_or(Failed, |error| report.fail(&module.sources, error)))
+}
+
+fn size_of(module: &Module) -> usize {
+    module.globals.len() + module.bodies().map(|(_, body)| body.count_insts(Body::ROOT)).sum::<usize>()
+}
+
+/// The codes of the errors in `report`.
+fn errors(report: &Report) -> impl Iterator<Item = &'static str> {
+    let errors = report.iter().filter(|(diagnostic, _)| diagnostic.severity != Severity::Warning);
+    errors.map(|(diagnostic, _)| diagnostic.code).collect::<std::collections::BTreeSet<_>>().into_iter()
+}
