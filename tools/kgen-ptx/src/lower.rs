@@ -23,7 +23,9 @@ const MOST_INLINED_INSTS: usize = 20_000;
 const BOUNDS_GUARDS: BoundsGuards = BoundsGuards {
     outside_buffers: true,
     runtime_arrays: false,
+    runtime_array_writes: false,
     texture_reads: false,
+    stray_texels: true,
     texture_writes: false,
 };
 const ARITHMETIC_GUARDS: ArithmeticGuards = ArithmeticGuards {

@@ -124,6 +124,26 @@ pub fn may_overlap(module: &Module, body: &Body, first: Value, second: Value) ->
         && space(first_root) == space(second_root)
 }
 
+/// The part that `index` picks from `whole`, a value or a pointer, if it is a constant in range.
+pub fn constant_part(module: &Module, body: &Body, whole: Value, index: Value) -> Option<u32> {
+    let (index, ty) = (module.as_bits(index)? as u32, module.type_of(body, whole));
+    let count = module.types.part_count(ty.as_pointer().map_or(ty, |(_, pointee)| pointee))?;
+    (index < count).then_some(index)
+}
+
+/// Whether `pointer` has an index that is not a constant in range.
+pub fn may_stray(module: &Module, body: &Body, mut pointer: Value) -> bool {
+    loop {
+        pointer = match body.def_op(pointer) {
+            Some((Op::Index, &[whole, index])) if constant_part(module, body, whole, index).is_none() => {
+                return true;
+            }
+            Some((Op::Member(_) | Op::Index, &[whole, ..])) => whole,
+            _ => return false,
+        };
+    }
+}
+
 /// A member or an index, as `base + offset`.
 struct Step {
     base: Option<Value>,

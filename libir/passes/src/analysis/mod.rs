@@ -7,6 +7,6 @@ mod ranges;
 
 pub(crate) use loops::negated;
 pub use loops::{Counter, LoopExits, LoopShape, Update};
-pub use memory::{Memory, Places, may_overlap};
+pub use memory::{Memory, Places, constant_part, may_overlap, may_stray};
 pub use range::Range;
 pub use ranges::Ranges;

@@ -8,7 +8,7 @@
 //! A guard is left out where a constant or a known range makes it needless.
 //! Needs: integer `Mod` is expanded, if the target is to guard it.
 
-use kiln_ir::{Body, Builder, Inst, InstId, Module, Op, Rewrite, Scalar, Type, Value};
+use kiln_ir::{Body, Builder, Edge, Inst, InstId, Module, Op, Rewrite, Scalar, Type, Value};
 
 use super::expand_ops::is_nan_by_bits;
 use super::{scalar_of, unsigned};
@@ -45,28 +45,26 @@ impl ArithmeticGuards {
 pub fn guard_arithmetic(module: &mut Module, guards: ArithmeticGuards) {
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };
-        if body.any(Body::ROOT, &mut |inst| may_need_guard(module, body, inst)) {
+        if body.any(Body::ROOT, &mut |inst| edge_of(module, body, inst).is_some()) {
             let ranges = Ranges::new(module, func, body);
             module.rewrite(func, |b, id| guard_op(b, id, guards, &ranges));
         }
     }
 }
 
-/// Spares most functions their ranges. Must hold of all that [`Guard::visit`] may change.
-fn may_need_guard(module: &Module, body: &Body, inst: &Inst) -> bool {
-    let operands = || (scalar_of(module.type_of(body, inst.args[0])), module.as_splat_bits(inst.args[1]));
-    match inst.op() {
-        Some(Op::Div | Op::Rem) => match operands() {
-            (scalar, Some(divisor)) if scalar.is_unsigned() => divisor == 0,
-            (scalar, _) => scalar.is_integer(),
-        },
-        Some(Op::Shl | Op::Shr) => {
-            let (scalar, count) = operands();
-            count.is_none_or(|count| count >= scalar.bits().into())
-        }
-        Some(Op::Convert) => module.type_of(body, inst.args[0]).scalar().is_some_and(Scalar::is_float),
-        op => matches!(op, Some(Op::ExtractBits | Op::InsertBits)),
-    }
+/// The edge that `inst` may reach, as far as its types and constants tell. Most functions have none, and so are
+/// spared their ranges.
+fn edge_of(module: &Module, body: &Body, inst: &Inst) -> Option<Edge> {
+    let edge = inst.op()?.row().edge?;
+    let (scalar, _) = body[inst.result()?].ty.as_lanes().filter(|(scalar, _)| scalar.is_integer())?;
+    let constant = || module.as_splat_bits(inst.args[1]);
+    let is_reachable = match edge {
+        Edge::Divisor => scalar.is_signed() || constant().is_none_or(|divisor| divisor == 0),
+        Edge::ShiftCount => constant().is_none_or(|count| count >= scalar.bits().into()),
+        Edge::FieldExtent => true,
+        Edge::FloatRange => scalar_of(module.type_of(body, inst.args[0])).is_float(),
+    };
+    is_reachable.then_some(edge)
 }
 
 pub(super) fn guard_op(b: &mut Builder, id: InstId, guards: ArithmeticGuards, ranges: &Ranges) -> Rewrite {
@@ -82,11 +80,13 @@ impl Guard<'_> {
     /// Changes the operands of an instruction in place, or gives what replaces it.
     fn visit(&self, b: &mut Builder, id: InstId) -> Option<Value> {
         let inst = &b.body[id];
+        let edge = edge_of(b.module, &b.body, inst)?;
         let (op, ty) = (inst.op()?, b.body[inst.result()?].ty);
-        let (scalar, _) = ty.as_lanes().filter(|(scalar, _)| scalar.is_integer())?;
+        let scalar = scalar_of(ty);
         let range = |operand| self.ranges.of_operand(b.module, &b.body, id, operand);
-        match (op, &inst.args[..]) {
-            (Op::Div | Op::Rem, &[x, y]) => {
+        match edge {
+            Edge::Divisor => {
+                let (x, y) = (inst.args[0], inst.args[1]);
                 let ranges = [range(0), range(1)];
                 let is_natural = ranges.iter().all(|range| range.is_non_negative());
                 let y = if self.guards.division { Self::safe_divisor(b, [x, y], ranges) } else { y };
@@ -94,23 +94,27 @@ impl Guard<'_> {
                 let avoids_remainder = op == Op::Rem && scalar.is_signed() && self.guards.signed_remainder;
                 avoids_remainder.then(|| signed_remainder(b, x, y, is_natural))
             }
-            (Op::Shl | Op::Shr, &[_, count]) if self.guards.shifts => {
-                if !range(1).is_below(scalar.bits().into()) {
+            Edge::ShiftCount => {
+                let count = inst.args[1];
+                if self.guards.shifts && !range(1).is_below(scalar.bits().into()) {
                     let mask = u64::from(scalar.bits() - 1);
                     b.body[id].args[1] = with_constant(b, Op::And, count, mask, |bits| bits & mask);
                 }
                 None
             }
-            (Op::ExtractBits | Op::InsertBits, &[.., offset, count]) if self.guards.bit_fields => {
+            Edge::FieldExtent => {
                 let first = inst.args.len() - 2;
-                if range(first).max + range(first + 1).max > scalar.bits().into() {
+                let (offset, count) = (inst.args[first], inst.args[first + 1]);
+                if self.guards.bit_fields && range(first).max + range(first + 1).max > scalar.bits().into() {
                     let field = fit_field(b, offset, count, scalar.bits().into());
                     b.body[id].args[first..].copy_from_slice(&field);
                 }
                 None
             }
-            (Op::Convert, &[x]) if scalar_of(b.type_of(x)).is_float() => self.float_to_integer(b, x, ty),
-            _ => None,
+            Edge::FloatRange => {
+                let x = inst.args[0];
+                self.float_to_integer(b, x, ty)
+            }
         }
     }
 

@@ -1,32 +1,40 @@
-//! `--bounds safe`: keeps every access inside its array, vector, matrix or texture.
+//! `--bounds safe`: a stray write is dropped, and a stray read stays inside its array, vector or matrix.
 //!
-//! An index into something of a known length is clamped. A run-time array may be empty, so each access to
-//! one is tested instead: a stray read gives zero, and a stray write is dropped.
+//! Every write is tested, so that it cannot land on another element. A read of something with a known length is
+//! clamped, which needs no branch. A run-time array may be empty, so a read of one is tested too, and gives zero.
 //!
 //! ```text
-//! tile[i] = data[j]   becomes   tile[min(i, 255)] = if j < length(data) { data[j] } else { 0 }
+//! tile[i] = table[j] + data[k]   becomes   x = table[min(j, 15)] + if k < length(data) { data[k] } else { 0 }
+//!                                          if i < 256 { tile[i] = x }
 //! ```
 //!
-//! Needs: if pointers into run-time arrays are passed to functions, those arrays are not empty, since such a
-//! pointer is clamped. `specialize_pointer_parameters` removes them.
+//! Needs: no function with a body is passed a pointer with a run-time index, since a test cannot travel with it.
+//! `specialize_pointer_parameters` sees to that.
 
 use kiln_ir::{
-    Body, Builder, Dimension, Exit, Extent, InstId, Length, Local, MatrixOrder, Module, Op, Rewrite, Scalar,
-    SideTable, TextureArgs, TextureOp, Type, TypeKind, Value,
+    Body, Builder, Exit, Extent, InstId, Length, Local, MatrixOrder, Module, Op, Rewrite, Scalar, SideTable,
+    Space, Type, TypeKind, Value, Values,
 };
 
 use super::extent_value;
 use super::guard_arithmetic::{ArithmeticGuards, guard_op};
+use super::guard_texels::guard_texel;
 use crate::analysis::Ranges;
 
 /// What the target does not guard itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BoundsGuards {
-    /// Values, variables, workgroup memory and arrays of handles. Buffers are always guarded.
+    /// Reads of values, variables, workgroup memory and arrays of handles. Other reads of a known length, and all
+    /// such writes, are always guarded.
     pub outside_buffers: bool,
-    /// False for a device that keeps each access inside its buffer.
+    /// Reads of run-time arrays. False for a device that keeps each inside its buffer.
     pub runtime_arrays: bool,
+    /// False for a device that drops such a write.
+    pub runtime_array_writes: bool,
+    /// The operands of a fetch or a size query are clamped, for a device on which a stray one is undefined.
     pub texture_reads: bool,
+    /// What a stray fetch gives is replaced by zero.
+    pub stray_texels: bool,
     pub texture_writes: bool,
 }
 
@@ -34,7 +42,9 @@ impl BoundsGuards {
     pub const ALL: BoundsGuards = BoundsGuards {
         outside_buffers: true,
         runtime_arrays: true,
+        runtime_array_writes: true,
         texture_reads: true,
+        stray_texels: true,
         texture_writes: true,
     };
 }
@@ -46,14 +56,13 @@ pub fn guard_bounds(module: &mut Module, guards: BoundsGuards) {
 /// Also does [`guard_arithmetic`](super::guard_arithmetic), in the same walk and from the same ranges. For a
 /// target that has the ops which the bounds guards make, and so can expand its ops first.
 pub fn guard_bounds_and_arithmetic(module: &mut Module, guards: BoundsGuards, arithmetic: ArithmeticGuards) {
-    let may_call = module.has_callable_functions();
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };
         let mut guard = Guard {
             guards,
             ranges: Ranges::new(module, func, body),
-            is_passed: if may_call { passed_pointers(body) } else { SideTable::default() },
-            in_range: SideTable::default(),
+            uses: pointer_uses(body),
+            tests: SideTable::default(),
             unclamped: SideTable::default(),
         };
         module.rewrite(func, |b, id| match guard.visit(b, id) {
@@ -63,28 +72,51 @@ pub fn guard_bounds_and_arithmetic(module: &mut Module, guards: BoundsGuards, ar
     }
 }
 
-/// The pointers that reach a call, themselves or through a part.
-fn passed_pointers(body: &Body) -> SideTable<Local, bool> {
-    let mut is_passed = SideTable::default();
-    body.walk(Body::ROOT, &mut |_, inst| {
-        for mut pointer in inst.args.iter().copied().filter(|_| matches!(inst.op(), Some(Op::Call(_)))) {
-            while let (Value::Local(local), Some((Op::Member(_) | Op::Index, &[base, ..]))) =
-                (pointer, body.def_op(pointer))
-            {
-                is_passed[local] = true;
-                pointer = base;
-            }
+/// What is done through a pointer, or through one to a part of it.
+#[derive(Clone, Copy, Default)]
+struct Uses {
+    reads: bool,
+    writes: bool,
+}
+
+fn pointer_uses(body: &Body) -> SideTable<Local, Uses> {
+    let mut uses: SideTable<Local, Uses> = body.locals.side_table();
+    let mut note = |mut pointer: Value, reads: bool, writes: bool| {
+        while let (Value::Local(local), Some((Op::Member(_) | Op::Index, &[base, ..]))) =
+            (pointer, body.def_op(pointer))
+        {
+            uses[local].reads |= reads;
+            uses[local].writes |= writes;
+            pointer = base;
         }
+    };
+    body.walk(Body::ROOT, &mut |_, inst| match inst.op() {
+        // These reach past their pointer, or into foreign code, so it is both clamped and tested.
+        Some(Op::Call(_) | Op::CopyAsync(_) | Op::CoopStore(_)) => {
+            inst.args.iter().for_each(|&arg| note(arg, true, true))
+        }
+        Some(op) => match (op.row().writes, op.row().reads) {
+            (Some(operand), _) => note(inst.args[operand], false, true),
+            (None, Some(operand)) => note(inst.args[operand], true, false),
+            (None, None) => {}
+        },
+        None => {}
     });
-    is_passed
+    uses
+}
+
+/// What must hold for a pointer to be used. `None` where it always does.
+#[derive(Clone, Copy, Default)]
+struct Tests {
+    read: Option<Value>,
+    write: Option<Value>,
 }
 
 struct Guard {
     guards: BoundsGuards,
     ranges: Ranges,
-    is_passed: SideTable<Local, bool>,
-    /// For a pointer into a run-time array, whether it may be used.
-    in_range: SideTable<Local, Option<Value>>,
+    uses: SideTable<Local, Uses>,
+    tests: SideTable<Local, Tests>,
     /// For a pointer whose index is clamped, the index that the program gave.
     unclamped: SideTable<Local, Option<Value>>,
 }
@@ -95,7 +127,7 @@ impl Guard {
         let (Some(op), Some(&first)) = (inst.op(), inst.args.first()) else { return Rewrite::Keep };
         let condition = match op {
             Op::Member(_) | Op::Index => {
-                self.in_range[inst.results[0]] = self.condition_of(first);
+                self.tests[inst.results[0]] = self.tests_of(first);
                 if op == Op::Index && !self.ranges.is_in_bounds(id) {
                     self.guard_index(b, id);
                 }
@@ -107,7 +139,6 @@ impl Guard {
                 b.body[id].args[1] = clamp(b, index, count);
                 None
             }
-            Op::Load | Op::Store | Op::Atomic(..) => self.condition_of(first),
             Op::CoopLoad(order) => {
                 let (stride, matrix) = (inst.args[1], b.body[inst.results[0]].ty);
                 Some(self.matrix_fits(b, first, stride, matrix, order))
@@ -117,38 +148,96 @@ impl Guard {
                 Some(self.matrix_fits(b, pointer, stride, b.type_of(first), order))
             }
             Op::CopyAsync(count) => return self.guard_copy(b, id, count),
-            Op::Texture(op) => self.guard_texture(b, id, op),
-            _ => None,
+            Op::Call(_) => return self.guard_call(b, id),
+            Op::Texture(op) => return guard_texel(b, id, op, self.guards),
+            _ => match (op.row().writes, op.row().reads) {
+                (Some(operand), _) => self.tests_of(inst.args[operand]).write,
+                (None, Some(operand)) => self.tests_of(inst.args[operand]).read,
+                (None, None) => None,
+            },
         };
         condition.map_or(Rewrite::Keep, |condition| run_if(b, id, condition))
     }
 
+    fn tests_of(&self, pointer: Value) -> Tests {
+        pointer.as_local().map_or(Tests::default(), |local| self.tests[local])
+    }
+
+    /// The strictest test of `pointer` that has been made.
     fn condition_of(&self, pointer: Value) -> Option<Value> {
-        self.in_range[pointer.as_local()?]
+        let tests = self.tests_of(pointer);
+        tests.write.or(tests.read)
     }
 
     fn guard_index(&mut self, b: &mut Builder, id: InstId) {
         let (array, index, result) = (b.body[id].args[0], b.body[id].args[1], b.body[id].results[0]);
         let is_runtime =
             matches!(b.module.types.kind(b.pointee(array)), TypeKind::Array { length: Length::Runtime, .. });
-        let is_buffer = b.type_of(array).as_pointer().is_some_and(|(space, _)| space.is_buffer());
+        let Some((space, _)) = b.type_of(array).as_pointer() else { return };
+        let uses = self.uses[result];
         // Only the host knows the length of an open array of handles.
-        let is_guarded = if is_runtime {
-            is_buffer && self.guards.runtime_arrays
-        } else {
-            is_buffer || self.guards.outside_buffers
-        };
-        if !is_guarded {
+        if is_runtime && !space.is_buffer() {
+            return;
+        }
+        let tests_reads = is_runtime && self.guards.runtime_arrays && uses.reads;
+        let tests_writes =
+            uses.writes && space.is_writable() && (!is_runtime || self.guards.runtime_array_writes);
+        // Targets refuse a constant index that is out of range, even where it is never used.
+        let clamps = !is_runtime
+            && (uses.reads || index.as_const().is_some())
+            && (space.is_buffer() || self.guards.outside_buffers);
+        if !(tests_reads || tests_writes || clamps) {
             return;
         }
         let length = length_of(b, array);
-        if is_runtime && !self.is_passed[result] {
+        if tests_reads || tests_writes {
             let index = as_unsigned(b, index);
-            self.in_range[result] = Some(b.op(Op::Lt, &[index, length]));
-        } else {
+            let in_range = b.op(Op::Lt, &[index, length]);
+            let tests = &mut self.tests[result];
+            if tests_reads {
+                tests.read = Some(both(b, tests.read, in_range));
+            }
+            if tests_writes {
+                tests.write = Some(both(b, tests.write, in_range));
+            }
+        }
+        if clamps {
             self.unclamped[result] = Some(index);
             b.body[id].args[1] = clamp(b, index, length);
         }
+    }
+
+    /// An import is given a copy of a stray part of a variable, which then does not come back. Other memory
+    /// cannot be copied, so there the call is what is dropped.
+    fn guard_call(&self, b: &mut Builder, id: InstId) -> Rewrite {
+        let (mut copies, mut condition) = (Vec::new(), None);
+        for (position, pointer) in b.body[id].args.clone().into_iter().enumerate() {
+            let Some(in_range) = self.condition_of(pointer) else { continue };
+            match b.type_of(pointer).as_pointer() {
+                Some((Space::Function, stored)) if b.module.types.is_data(b.module.types.plain(stored)) => {
+                    let value = b.load(pointer);
+                    let copy = b.var(stored, Some(value));
+                    b.body[id].args[position] = copy;
+                    copies.push((pointer, copy, in_range));
+                }
+                _ => condition = Some(both(b, condition, in_range)),
+            }
+        }
+        if copies.is_empty() && condition.is_none() {
+            return Rewrite::Keep;
+        }
+        let call = match condition {
+            Some(condition) => run_if(b, id, condition),
+            None => Rewrite::ReplaceAll(repeat_op(b, id)),
+        };
+        for (pointer, copy, in_range) in copies {
+            b.if_then(in_range, |b| {
+                let value = b.load(copy);
+                b.store(pointer, value);
+                Exit::DONE
+            });
+        }
+        call
     }
 
     /// The array that `element` is in, and its index there as the program gave it.
@@ -232,61 +321,32 @@ impl Guard {
         let (array, index) = self.position(b, element);
         let (index, length) = (b.op(Op::Add, &[index, offset]), length_of(b, array));
         let in_range = b.op(Op::Lt, &[index, length]);
-        let in_range = self.condition_of(array).map_or(in_range, |outer| b.op(Op::And, &[outer, in_range]));
-        (in_range, b.index(array, index))
-    }
-
-    /// Clamps the operands of a read, and gives the condition for a write.
-    fn guard_texture(&self, b: &mut Builder, id: InstId, op: TextureOp) -> Option<Value> {
-        let is_guarded = match op {
-            TextureOp::Fetch | TextureOp::Size => self.guards.texture_reads,
-            TextureOp::Write => self.guards.texture_writes,
-            _ => false,
-        };
-        let ty = b.type_of(b.body[id].args[0]);
-        let texture = b.module.types.as_texture(ty).filter(|_| is_guarded)?;
-        let mut args = TextureArgs::decode(op, b.module.types.kind(ty), &b.body[id].args)?;
-        let whole = TextureArgs::new(args.texture);
-        if let Some(level) = args.level.filter(|&level| !b.module.is_zero(level)) {
-            let count =
-                b.texture(if texture.multisampled { TextureOp::Samples } else { TextureOp::Levels }, &whole)?;
-            args.level = Some(clamp_below(b, level, count));
-        }
-        let mut limits = Vec::new();
-        if let Some(coordinate) = &mut args.coordinate {
-            let level = args.level.filter(|_| texture.has_levels());
-            let mut size = b.texture(TextureOp::Size, &TextureArgs { level, ..whole })?;
-            if texture.dimension == Dimension::Cube {
-                let lanes = [b.extract(size, 0), b.extract(size, 1), b.u32(6)];
-                size = b.construct(Type::vector(Scalar::U32, 3), &lanes);
-            }
-            limits.push((coordinate, size));
-        }
-        if let Some(layer) = &mut args.layer {
-            limits.push((layer, b.texture(TextureOp::Layers, &whole)?));
-        }
-        if op == TextureOp::Write {
-            let tests: Vec<Value> =
-                limits.into_iter().map(|(index, limit)| all_below(b, *index, limit)).collect();
-            return tests.into_iter().reduce(|left, right| b.op(Op::And, &[left, right]));
-        }
-        for (index, limit) in limits {
-            *index = clamp_below(b, *index, limit);
-        }
-        b.body[id].args = args.encode();
-        None
+        (both(b, self.condition_of(array), in_range), b.index(array, index))
     }
 }
 
 /// Runs an op only if `condition` holds; its result is otherwise zero.
-fn run_if(b: &mut Builder, id: InstId, condition: Value) -> Rewrite {
-    let inst = b.body[id].clone();
-    let ty = inst.result().map(|result| b.body[result].ty);
+pub(super) fn run_if(b: &mut Builder, id: InstId, condition: Value) -> Rewrite {
+    let ty = b.body[id].result().map(|result| b.body[result].ty);
     Rewrite::ReplaceAll(b.if_else(
         condition,
-        |b| Exit::Yield(b.push(inst.kind, inst.args, ty.as_slice())),
+        |b| Exit::Yield(repeat_op(b, id)),
         |b| Exit::Yield(ty.map(|ty| b.zero(ty)).into_iter().collect()),
     ))
+}
+
+/// Appends the op `id` anew, with all its flags.
+pub(super) fn repeat_op(b: &mut Builder, id: InstId) -> Values {
+    let inst = b.body[id].clone();
+    let ty = inst.result().map(|result| b.body[result].ty);
+    let inherited = std::mem::replace(&mut b.flags, inst.flags);
+    let results = b.push(inst.kind, inst.args, ty.as_slice());
+    b.flags = inherited;
+    results
+}
+
+pub(super) fn both(b: &mut Builder, first: Option<Value>, second: Value) -> Value {
+    first.map_or(second, |first| b.op(Op::And, &[first, second]))
 }
 
 /// How many parts the array, matrix or vector behind `pointer` has.
@@ -300,7 +360,7 @@ fn length_of(b: &mut Builder, pointer: Value) -> Value {
 }
 
 /// A negative index becomes a huge one, so that one comparison covers both ends.
-fn as_unsigned(b: &mut Builder, index: Value) -> Value {
+pub(super) fn as_unsigned(b: &mut Builder, index: Value) -> Value {
     let ty = b.type_of(index).with_scalar(Scalar::U32);
     match b.module.as_splat_bits(index) {
         Some(bits) => b.bits(ty, bits),
@@ -320,14 +380,8 @@ fn clamp(b: &mut Builder, index: Value, length: Value) -> Value {
     }
 }
 
-fn clamp_below(b: &mut Builder, index: Value, limit: Value) -> Value {
+pub(super) fn clamp_below(b: &mut Builder, index: Value, limit: Value) -> Value {
     let one = b.bits(b.type_of(limit), 1);
     let operands = [as_unsigned(b, index), b.op(Op::Sub, &[limit, one])];
     b.op(Op::Min, &operands)
-}
-
-fn all_below(b: &mut Builder, index: Value, limit: Value) -> Value {
-    let index = as_unsigned(b, index);
-    let lanes = b.op(Op::Lt, &[index, limit]);
-    if b.type_of(lanes).is_vector() { b.op(Op::All, &[lanes]) } else { lanes }
 }

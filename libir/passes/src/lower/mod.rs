@@ -8,6 +8,7 @@ mod expand_ops;
 mod flip_y;
 mod guard_arithmetic;
 mod guard_bounds;
+mod guard_texels;
 mod limit_handle_choices;
 mod protect_compensated_sums;
 mod specialize_pointer_parameters;

@@ -7,14 +7,21 @@
 //! ```
 //!
 //! Leaves: each pointer or handle argument of a function with a body is one that the target can pass, or a
-//! whole variable or parameter; no two pointer arguments of a call lead to one root. That holds in
-//! the functions that an entry point or an export runs; the others may be dropped, and all ids may change.
+//! whole variable or parameter; no two pointer arguments of a call lead to one root; none that can be written
+//! through has an index that may be out of range, so that the callee can test it. That holds in the functions that
+//! an entry point or an export runs; the others may be dropped, and all ids may change.
 
 use kiln_ir::{
     Body, Builder, Diagnostic, FuncId, Function, GlobalId, Module, Op, Rewrite, SideTable, Space, Symbol,
     Type, Value, Values, limits,
 };
 use rustc_hash::FxHashMap;
+
+use crate::analysis::may_stray;
+
+/// How many copies may be made, besides one for each call in the source. Calls that pass on their references in
+/// changing order need a copy for each permutation, and should be refused before those fill the memory.
+const MOST_EXTRA_COPIES: usize = 10_000;
 
 /// `can_pass(space, is_whole)` says whether the target passes such a pointer (or, for [`Space::Handle`], such
 /// a handle) as it is. A pointer is whole if it points at a variable and not into one. A target with rules
@@ -32,6 +39,8 @@ pub fn specialize_pointer_parameters(
     let mut reached = SideTable::<FuncId, bool>::default();
     let mut copies = FxHashMap::<(FuncId, Vec<Passing>), FuncId>::default();
     let mut copied_insts = 0;
+    let most_copies =
+        MOST_EXTRA_COPIES + module.functions.values().map(|function| function.callees().len()).sum::<usize>();
     while let Some(func) = pending.pop() {
         if std::mem::replace(&mut reached[func], true) {
             continue;
@@ -55,8 +64,11 @@ pub fn specialize_pointer_parameters(
             pending.push(copy);
             b.call(copy, &args).into()
         });
-        if copied_insts > limits::INSTS {
-            let message = format!("the program has more than {} instructions", limits::INSTS);
+        if copied_insts > limits::INSTS || copies.len() > most_copies {
+            let message = match copies.len() > most_copies {
+                true => format!("the program needs more than {most_copies} copies of its functions"),
+                false => format!("the program has more than {} instructions", limits::INSTS),
+            };
             return Err(Diagnostic::error("E0960", message)
                 .at(module.functions[func].span)
                 .note("this target needs a copy of a function for each place that a reference to it names"));
@@ -114,7 +126,9 @@ fn describe_arguments(
             let is_aliased =
                 space.is_writable() && roots.iter().filter(|&&other| other == rooted).count() > 1;
             // No path can stand for a whole variable or parameter.
-            is_aliased || !(can_pass(space, is_whole) || arg == root && root.as_local().is_some())
+            is_aliased
+                || space.is_writable() && may_stray(b.module, &b.body, arg)
+                || !(can_pass(space, is_whole) || arg == root && root.as_local().is_some())
         });
         let Some((space, root)) = needs_path else {
             passed.push(arg);

@@ -3,14 +3,20 @@
 //!
 //! Needs `simplify` first, which gives equal pointers one name. Barriers, ordered atomics and calls that
 //! write end what is known of all memory but the function's own variables.
+//!
+//! A store at an index out of range is dropped, so its value is forwarded behind a test, which `fold_ranges` drops
+//! where it can:
+//!
+//! ```text
+//! a[i] = x; use a[i]    =>    a[i] = x; use select(i < length(a), x, 0)
+//! ```
 
 use kiln_ir::{
-    Body, Builder, Exit, FunctionEffects, InstId, InstKind, Local, Op, RegionId, SideTable, Value,
+    Body, Builder, Exit, FunctionEffects, InstId, InstKind, Local, Op, RegionId, SideTable, Type, Value,
 };
 use smallvec::SmallVec;
 
-use super::speculation::constant_part;
-use crate::analysis::{Memory, Places, may_overlap};
+use crate::analysis::{Memory, Places, constant_part, may_overlap, may_stray};
 
 /// How many places are remembered, which keeps the pass linear. The oldest goes first.
 const REMEMBERED: usize = 24;
@@ -27,6 +33,8 @@ struct Content {
     pointer: Value,
     place: Places,
     value: Value,
+    /// Whether a store put it there, which may have been dropped. Otherwise a load found it.
+    is_stored: bool,
     /// The store that put it there, while nothing can have read it.
     unread_store: Option<InstId>,
 }
@@ -78,7 +86,7 @@ impl Forwarder<'_> {
             content.unread_store.take_if(|_| may_overlap(b.module, &b.body, content.pointer, pointer));
         }
         let value = b.body[id].results[0].into();
-        self.remember(b, known, Content { pointer, place, value, unread_store: None });
+        self.remember(b, known, Content { pointer, place, value, is_stored: false, unread_store: None });
         None
     }
 
@@ -91,7 +99,7 @@ impl Forwarder<'_> {
             }
             !(content.place.meets(place) && may_overlap(b.module, &b.body, content.pointer, pointer))
         });
-        self.remember(b, known, Content { pointer, place, value, unread_store: Some(id) });
+        self.remember(b, known, Content { pointer, place, value, is_stored: true, unread_store: Some(id) });
     }
 
     fn other_op(&mut self, b: &Builder, id: InstId, op: Op, known: &mut Known) {
@@ -139,7 +147,10 @@ impl Forwarder<'_> {
 /// What is at `pointer`, if it or a whole that holds it is known.
 fn recall(b: &mut Builder, pointer: Value, known: &Known) -> Option<Value> {
     if let Some(content) = known.iter().find(|content| content.pointer == pointer) {
-        return Some(content.value);
+        return match content.is_stored && may_stray(b.module, &b.body, pointer) {
+            true => unless_dropped(b, pointer, content.value),
+            false => Some(content.value),
+        };
     }
     let (whole, part, index) = match b.body.def_op(pointer)? {
         (Op::Member(part), &[whole]) => (whole, Some(part), None),
@@ -152,8 +163,36 @@ fn recall(b: &mut Builder, pointer: Value, known: &Known) -> Option<Value> {
         None => {
             let table = known
                 .iter()
-                .find(|content| content.pointer == whole && content.value.as_const().is_some())?;
+                .find(|content| content.pointer == whole && content.value.as_const().is_some())
+                .filter(|_| !may_stray(b.module, &b.body, whole))?;
             Some(b.op(Op::ExtractDynamic, &[table.value, index?]))
         }
     }
+}
+
+/// `value`, or zero if `pointer` is out of range. `None` where loading it again is the cheaper or the only way.
+fn unless_dropped(b: &mut Builder, mut pointer: Value, value: Value) -> Option<Value> {
+    let root = b.body.root(pointer);
+    let is_parameter = root.as_local().is_some() && b.body.def(root).is_none();
+    // A foreign caller passes no length with a run-time array.
+    if b.type_of(value).as_lanes().is_none()
+        || is_parameter && b.module.types.contents(b.pointee(root)).runtime_array
+    {
+        return None;
+    }
+    let (mut forwarded, zero) = (value, b.zero(b.type_of(value)));
+    while let Some((Op::Member(_) | Op::Index, args)) = b.body.def_op(pointer) {
+        let (whole, index) = (args[0], args.get(1).copied());
+        if let Some(index) = index.filter(|&index| constant_part(b.module, &b.body, whole, index).is_none()) {
+            let length = match b.module.types.part_count(b.pointee(whole)) {
+                Some(count) => b.u32(count),
+                None => b.op(Op::ArrayLength, &[whole]),
+            };
+            let index = b.bitcast(index, Type::U32);
+            let in_range = b.op(Op::Lt, &[index, length]);
+            forwarded = b.op(Op::Select, &[in_range, forwarded, zero]);
+        }
+        pointer = whole;
+    }
+    Some(forwarded)
 }

@@ -11,8 +11,7 @@ use kiln_ir::{Body, Builder, Exit, InstId, InstKind, Local, Module, Op, RegionId
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::speculation::constant_part;
-use crate::analysis::LoopShape;
+use crate::analysis::{LoopShape, constant_part};
 
 /// Each exit passes every variable that its branch or loop changes, which can be quadratic. Past this many
 /// values in all, such variables stay in memory.
@@ -177,7 +176,7 @@ impl Promoter {
         let (given, lane) =
             (inst.args.last().copied(), b.body.def_op(pointer).and_then(|(_, args)| args.get(1).copied()));
         let constant_lane = lane.and_then(|index| constant_part(b.module, &b.body, current, index));
-        b.span = inst.span;
+        b.stand_in_for(id);
         let stored = match (op, given, constant_lane) {
             (Op::Load, ..) => {
                 let value = match (constant_lane, lane) {

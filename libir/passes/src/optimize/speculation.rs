@@ -2,6 +2,8 @@
 
 use kiln_ir::{Body, Effects, Inst, Module, Op, Space, Value};
 
+use crate::analysis::constant_part;
+
 /// Whether running `inst` in vain can change nothing and cause no fault, on the interpreter or a device.
 pub(super) fn can_speculate(module: &Module, body: &Body, inst: &Inst) -> bool {
     let Some(op) = inst.op() else { return false };
@@ -42,11 +44,4 @@ fn is_fixed_constant_place(module: &Module, body: &Body, mut pointer: Value) -> 
             _ => return false,
         };
     }
-}
-
-/// The part that `index` picks from `whole`, a value or a pointer, if it is a constant in range.
-pub(super) fn constant_part(module: &Module, body: &Body, whole: Value, index: Value) -> Option<u32> {
-    let (index, ty) = (module.as_bits(index)? as u32, module.type_of(body, whole));
-    let count = module.types.part_count(ty.as_pointer().map_or(ty, |(_, pointee)| pointee))?;
-    (index < count).then_some(index)
 }

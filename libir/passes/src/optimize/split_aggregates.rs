@@ -11,7 +11,7 @@ use kiln_ir::{
     Body, Builder, FuncId, InstId, Local, Module, Name, Op, Rewrite, SideTable, Space, Type, Value, limits,
 };
 
-use super::speculation::constant_part;
+use crate::analysis::constant_part;
 
 /// The most parts, at all depths, that one variable is split into.
 pub(super) const PARTS: usize = 512;

@@ -95,6 +95,7 @@ fn guard(module: &mut Module, options: &Options, target: &TargetOptions) {
     // Vulkan drops a write outside an image.
     let guards = BoundsGuards {
         runtime_arrays: options.env.is_opencl() || !options.robust_buffers,
+        runtime_array_writes: options.env.is_opencl() || !options.robust_buffers,
         texture_writes: options.env.is_opencl(),
         ..BoundsGuards::ALL
     };

@@ -17,7 +17,9 @@ pub fn guard_buffers(module: &mut Module) {
         BoundsGuards {
             outside_buffers: false,
             runtime_arrays: false,
+            runtime_array_writes: true,
             texture_reads: false,
+            stray_texels: true,
             texture_writes: false,
         },
     );

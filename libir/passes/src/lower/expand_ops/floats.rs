@@ -128,7 +128,7 @@ impl Expander<'_, '_> {
         let highest = self.like(x, coefficients[coefficients.len() - 1]);
         coefficients.iter().rev().skip(1).fold(highest, |sum, &coefficient| {
             let coefficient = self.like(x, coefficient);
-            self.op(Op::Fma, &[sum, x, coefficient])
+            self.multiply_add(sum, x, coefficient)
         })
     }
 

@@ -2,7 +2,7 @@
 
 use kiln_ir::{Matrix, Op, Type, Value};
 
-use super::Expander;
+use super::{Expander, is_precise};
 
 impl Expander<'_, '_> {
     pub(super) fn on_geometry(&mut self, op: Op, args: &[Value], ty: Type) -> Option<Value> {
@@ -21,6 +21,11 @@ impl Expander<'_, '_> {
             (Op::Distance, &[x, y]) => {
                 let difference = self.sub(x, y);
                 self.op(Op::Length, &[difference])
+            }
+            (Op::Normalize, &[x]) if is_precise(self.b, ty) => {
+                let length = self.op(Op::Length, &[x]);
+                let length = self.b.splat(length, ty);
+                self.op(Op::Div, &[x, length])
             }
             (Op::Normalize, &[x]) => {
                 let square = self.op(Op::Dot, &[x, x]);
@@ -97,7 +102,7 @@ impl Expander<'_, '_> {
         let sine_squared = one_less_product(self, &[cosine, cosine]);
         let bent_squared = one_less_product(self, &[ratio, ratio, sine_squared]);
         let bent = self.op(Op::Sqrt, &[bent_squared]);
-        let along_normal = self.op(Op::Fma, &[ratio, cosine, bent]);
+        let along_normal = self.multiply_add(ratio, cosine, bent);
         let terms = [self.scale(incident, ratio), self.scale(normal, along_normal)];
         let operands =
             [self.with(Op::Lt, bent_squared, 0.0), self.like(normal, 0.0), self.op(Op::Sub, &terms)];
@@ -109,12 +114,15 @@ impl Expander<'_, '_> {
         let mut minors = Minors::new(self, x);
         let (all, size) = (minors.all, minors.cells.len());
         let determinant = minors.of(self, all, all);
-        let factor = self.onto(Op::Div, 1.0, determinant);
+        let (step, factor) = match is_precise(self.b, self.ty(x)) {
+            true => (Op::Div, determinant),
+            false => (Op::Mul, self.onto(Op::Div, 1.0, determinant)),
+        };
         let factors = [factor, self.op(Op::Neg, &[factor])];
         let column = |column: usize| {
             let cell = |row: usize| {
                 let minor = minors.of(self, all & !(1 << row), all & !(1 << column));
-                self.mul(minor, factors[(row + column) % 2])
+                self.op(step, &[minor, factors[(row + column) % 2]])
             };
             let cells: Vec<Value> = (0..size).map(cell).collect();
             self.vector(&cells)
@@ -124,14 +132,7 @@ impl Expander<'_, '_> {
 
     fn sum_of_products(&mut self, left: &[Value], right: &[Value]) -> Value {
         let first = self.mul(left[0], right[0]);
-        let is_float = self.ty(first).scalar().is_some_and(|scalar| scalar.is_float());
-        left.iter().zip(right).skip(1).fold(first, |sum, (&x, &y)| {
-            if is_float {
-                return self.op(Op::Fma, &[x, y, sum]);
-            }
-            let product = self.mul(x, y);
-            self.add(sum, product)
-        })
+        left.iter().zip(right).skip(1).fold(first, |sum, (&x, &y)| self.multiply_add(x, y, sum))
     }
 
     fn scale(&mut self, vector: Value, factor: Value) -> Value {

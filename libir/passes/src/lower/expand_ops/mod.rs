@@ -11,6 +11,9 @@
 //! - memory, texture, cooperative-matrix, print and pipe ops, but `WorkgroupUniformLoad`;
 //! - subgroup ops, but `SubgroupElect`, the quad ops and those that are a `SubgroupShuffle` of a computed lane.
 //!
+//! A precise op that stands for several roundings, such as `Dot`, is always expanded, into the steps that the
+//! interpreter takes.
+//!
 //! Lane-by-lane maths on `f16` that has no expansion of its own, or a transcendental one, is done in `f32`.
 
 mod bits;
@@ -19,7 +22,7 @@ mod geometry;
 mod packing;
 
 use kiln_ir::{
-    Axis, Barrier, Builder, Builtin, Exit, Module, Op, Rewrite, Scalar, Signature, Type, Value, Values,
+    Axis, Barrier, Builder, Builtin, Exit, Flags, Module, Op, Rewrite, Scalar, Signature, Type, Value, Values,
 };
 
 use super::scalar_of;
@@ -31,8 +34,12 @@ pub fn expand_ops(module: &mut Module, lacks: impl Fn(Op, Type) -> bool) {
         module.rewrite(func, |b, id| {
             let inst = &b.body[id];
             match inst.op() {
-                Some(op) if lacks(op, subject(b, op, &inst.args)) => {
+                Some(op) if must_expand(b, op, &inst.args, &lacks) => {
                     let (args, result) = (inst.args.clone(), inst.result().map(|result| b.body[result].ty));
+                    // Such a function is only promised to be near, and its series count on fused steps.
+                    if op.is_transcendental() {
+                        b.flags = b.flags.without(Flags::PRECISE);
+                    }
                     let mut expander = Expander { b, lacks: &lacks };
                     let expansion = match (op, result) {
                         (Op::Bitcast, Some(ty)) => expander.regroup(args[0], ty),
@@ -51,6 +58,24 @@ pub(super) fn is_nan_by_bits(b: &mut Builder, x: Value) -> Value {
     Expander { b, lacks: &|op, _| op == Op::IsNan }.op(Op::IsNan, &[x])
 }
 
+fn must_expand(b: &Builder, op: Op, args: &[Value], lacks: &dyn Fn(Op, Type) -> bool) -> bool {
+    let ty = subject(b, op, args);
+    lacks(op, ty)
+        || is_precise(b, ty) && (rounds_in_steps(op) || ty.as_matrix().is_some() && op.is_arithmetic())
+}
+
+/// Whether what is built now, on a `ty`, must round as written.
+fn is_precise(b: &Builder, ty: Type) -> bool {
+    b.flags.contains(Flags::PRECISE) && ty.scalar().is_some_and(Scalar::is_float)
+}
+
+/// Whether `op` is defined by a formula of several operations, which a target may fuse or order in its own way.
+fn rounds_in_steps(op: Op) -> bool {
+    use Op::*;
+    matches!(op, Rem | Mod | Mix | SmoothStep | Dot | Length | Distance | Normalize | Cross)
+        || matches!(op, Reflect | Refract | FaceForward | MatMul)
+}
+
 fn subject(b: &Builder, op: Op, args: &[Value]) -> Type {
     args.get(usize::from(op == Op::Select)).map_or(Type::U32, |&arg| b.type_of(arg))
 }
@@ -63,7 +88,7 @@ struct Expander<'a, 'm> {
 impl Expander<'_, '_> {
     /// Appends `op`, or its expansion.
     fn op(&mut self, op: Op, args: &[Value]) -> Value {
-        let expansion = (self.lacks)(op, subject(self.b, op, args)).then(|| self.expand(op, args));
+        let expansion = must_expand(self.b, op, args, self.lacks).then(|| self.expand(op, args));
         expansion.flatten().unwrap_or_else(|| self.b.op(op, args))
     }
 
@@ -85,6 +110,7 @@ impl Expander<'_, '_> {
         match ty.as_lanes()?.0 {
             Scalar::Bool => (op == Op::Xor).then(|| self.op(Op::Ne, args)),
             scalar if scalar.is_integer() => self.on_integers(op, args, ty),
+            Scalar::F16 if is_precise(self.b, ty) && rounds_in_steps(op) => self.on_floats(op, args, ty),
             Scalar::F16 => {
                 let is_lanewise = matches!(op.signature(), Signature::Lanes(..) | Signature::Test(..));
                 (is_lanewise || matches!(op, Op::Ldexp | Op::FrexpExponent))
@@ -238,6 +264,16 @@ impl Expander<'_, '_> {
 
     fn mul(&mut self, x: Value, y: Value) -> Value {
         self.op(Op::Mul, &[x, y])
+    }
+
+    /// `x * y + addend`, fused unless the op that is expanded is precise.
+    fn multiply_add(&mut self, x: Value, y: Value, addend: Value) -> Value {
+        let ty = self.ty(x);
+        if scalar_of(ty).is_float() && !is_precise(self.b, ty) {
+            return self.op(Op::Fma, &[x, y, addend]);
+        }
+        let product = self.mul(x, y);
+        self.add(addend, product)
     }
 
     fn select(&mut self, condition: Value, yes: Value, no: Value) -> Value {

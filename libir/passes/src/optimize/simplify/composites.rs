@@ -4,7 +4,7 @@ use kiln_ir::{Builder, Op, Space, Swizzle, Type, TypeKind, Value, Values};
 use smallvec::SmallVec;
 
 use super::Simplifier;
-use crate::optimize::speculation::constant_part;
+use crate::analysis::constant_part;
 
 /// The most parts that an `Insert` copies to become a `Construct`, and the most `Insert`s looked through.
 const PARTS: u32 = 16;
