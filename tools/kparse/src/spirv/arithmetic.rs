@@ -4,10 +4,10 @@
 //! Where SPIR-V leaves a result undefined, the IR's own is as good as any.
 
 use kiln_ir::{Axis, Op, Precision, Scalar, Type, Value, Values};
-use rspirv::spirv::{Decoration, FPRoundingMode, Op as Opcode};
+use rspirv::spirv::Op as Opcode;
 
 use super::binary::Inst;
-use super::{Code, damaged, unsupported};
+use super::{Code, damaged};
 use crate::build::{Checked, Result};
 
 /// How an instruction takes its operands.
@@ -119,10 +119,6 @@ impl Code<'_, '_, '_> {
     }
 
     fn conversion(&mut self, inst: &Inst, from: Sign, to: Sign) -> Result<Value> {
-        let rounding = self.reader.outline.number(inst.id, Decoration::FPRoundingMode);
-        if rounding.is_some_and(|mode| mode != FPRoundingMode::RTE as u32) {
-            return Err(unsupported("conversions that do not round to the nearest"));
-        }
         let value = self.signed_values(&[inst.word(0)?], from)?[0];
         self.convert(value, inst, to)
     }

@@ -25,7 +25,8 @@ impl Code<'_, '_, '_> {
                 let counted = match inst.known(0, GroupOperation::from_u32)? {
                     GroupOperation::Reduce => self.whole_subgroup(),
                     GroupOperation::InclusiveScan => self.lanes_before_mine(1),
-                    _ => self.lanes_before_mine(0),
+                    GroupOperation::ExclusiveScan => self.lanes_before_mine(0),
+                    other => return Err(unsupported(format!("a `{other:?}` of a ballot's bits"))),
                 };
                 let bits = self.masked_ballot(inst.word(1)?, counted)?;
                 let (counts, ones) = (self.b.op(Op::CountOnes, &[bits]), self.b.bits(BALLOT, 1));

@@ -4,6 +4,7 @@ use kiln_ir::{CoopMatrix, CoopRole, MatrixOrder, Op, Scope, Type, TypeKind, Valu
 use rspirv::spirv::{CooperativeMatrixOperands, Op as Opcode};
 
 use super::binary::{Id, Inst};
+use super::masks::Mask;
 use super::{Code, damaged, unsupported};
 use crate::build::{Checked, Result};
 
@@ -42,26 +43,50 @@ impl Code<'_, '_, '_> {
             Opcode::CooperativeMatrixLoadKHR => {
                 let ([element], ty) = (self.values(inst)?, self.value_type(inst.ty)?);
                 let (order, stride) = self.coop_layout(inst.word(1)?, inst.word(2)?)?;
+                self.admit_memory_operands(inst.rest(3))?;
                 let matrix = self.b.make(Op::CoopLoad(order), ty, &[element, stride])?;
                 self.define(inst, matrix)?;
             }
             Opcode::CooperativeMatrixStoreKHR => {
                 let [element, matrix] = self.values(inst)?;
                 let (order, stride) = self.coop_layout(inst.word(2)?, inst.word(3)?)?;
+                self.admit_memory_operands(inst.rest(4))?;
                 self.b.run(Op::CoopStore(order), &[matrix, element, stride], None)?;
             }
             Opcode::CooperativeMatrixMulAddKHR => {
-                let saturating = CooperativeMatrixOperands::SATURATING_ACCUMULATION_KHR.bits();
-                if inst.operands.get(3).is_some_and(|mask| mask & saturating != 0) {
-                    return Err(unsupported("a cooperative product that saturates"));
-                }
                 let operands: [Value; 3] = self.values(inst)?;
                 let sum = self.b.apply(Op::CoopMultiplyAdd, &operands)?;
+                let [a, b, c] = operands;
+                self.admit_matrix_operands(inst.word(3).unwrap_or(0), [a, b, c, sum])?;
                 self.define(inst, sum)?;
             }
             _ => return Ok(false),
         }
         Ok(true)
+    }
+
+    /// The mask gives the sign of each integer matrix of a product, which the IR takes from its type.
+    fn admit_matrix_operands(&self, mask: u32, matrices: [Value; 4]) -> Result<()> {
+        use CooperativeMatrixOperands as Operands;
+        if mask & Operands::SATURATING_ACCUMULATION_KHR.bits() != 0 {
+            return Err(unsupported("a cooperative product that saturates"));
+        }
+        let signs = [
+            Operands::MATRIX_A_SIGNED_COMPONENTS_KHR,
+            Operands::MATRIX_B_SIGNED_COMPONENTS_KHR,
+            Operands::MATRIX_C_SIGNED_COMPONENTS_KHR,
+            Operands::MATRIX_RESULT_SIGNED_COMPONENTS_KHR,
+        ];
+        for (sign, matrix) in signs.into_iter().zip(matrices) {
+            if let TypeKind::CoopMatrix(CoopMatrix { scalar, .. }) =
+                self.b.module.types.kind(self.b.type_of(matrix))
+                && scalar.is_integer()
+                && scalar.is_signed() != (mask & sign.bits() != 0)
+            {
+                return Err(unsupported("a cooperative product that takes a matrix with the other sign"));
+            }
+        }
+        Mask::MatrixOperands.admit(mask, Operands::from_iter(signs).bits())
     }
 
     fn coop_layout(&mut self, layout: Id, stride: Id) -> Result<(MatrixOrder, Value)> {

@@ -1,18 +1,18 @@
-//! Entry points: their modes, their signature, and the code that takes varyings in and gives them out.
+//! Entry points: their signature, and the code that takes varyings in and gives them out.
 
 use std::collections::BTreeMap;
 
 use kiln_ir::{
-    Builder, DepthWrite, EntryPoint, Extent, Function, Interpolation, Layout, Member, Module, Name, Op,
-    Output, OverrideKind, Scalar, Space, Stage, Type, Value, Values,
+    Builder, Function, Interpolation, Layout, Member, Mode, Module, Name, Op, Output, Scalar, Space, Stage,
+    Type, Value, Values,
 };
-use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel};
 
 use super::binary::{self, Id, Inst};
 use super::memory::Item;
+use super::modes::{Modes, add_mode};
 use super::varyings::{Kind, Varying};
 use super::{Code, Reader, damaged, unsupported};
-use crate::build::{Checked, Result, extent};
+use crate::build::{Checked, Result};
 
 /// One parameter, or one member of the result. Varyings that are packed into one location share a slot.
 #[derive(Clone)]
@@ -38,12 +38,12 @@ impl Reader<'_> {
         let declared = self.outline.function(inst.word(1)?)?;
         let (name, interface) = binary::string(inst.rest(2));
         let span = self.span_of(declared.header);
-        let (mut entry, inputs, outputs) = self
+        let (Modes { mut entry, precise_floats }, inputs, outputs) = self
             .modes(module, inst)
-            .and_then(|entry| {
-                let stage = entry.stage;
+            .and_then(|modes| {
+                let stage = modes.entry.stage;
                 Ok((
-                    entry,
+                    modes,
                     self.slots(module, stage, interface, true)?,
                     self.slots(module, stage, interface, false)?,
                 ))
@@ -60,6 +60,14 @@ impl Reader<'_> {
                 (Kind::Input(_) | Kind::Unused, _) => {}
             }
         }
+        let variables = interface.iter().filter_map(|id| self.varyings.get(id));
+        if entry.stage == Stage::Fragment
+            && variables
+                .flat_map(|variable| variable.parts.iter().flatten())
+                .any(|part| part.is_read_per_sample)
+        {
+            add_mode(&mut entry, Mode::SampleShading);
+        }
         let members: Vec<_> = outputs.iter().map(|slot| Member::new(slot.name.clone(), slot.ty)).collect();
         let result_name = format!("{:?}Output", entry.stage).into();
         let result = (!members.is_empty())
@@ -70,73 +78,12 @@ impl Reader<'_> {
             span,
             ..Function::new(name, &params, result)
         });
+        self.precise_floats.extend(&precise_floats);
         let mut code = Code::new(self, Builder::new(module, func));
+        code.precise_floats = precise_floats;
         code.outputs = outputs;
         code.bind_varyings(interface, &inputs)?;
         code.body(declared)
-    }
-
-    fn modes(&self, module: &mut Module, inst: &Inst) -> Result<EntryPoint> {
-        use ExecutionMode::*;
-        let mut entry = EntryPoint::new(match inst.known(0, ExecutionModel::from_u32)? {
-            ExecutionModel::Vertex => Stage::Vertex,
-            ExecutionModel::Fragment => Stage::Fragment,
-            ExecutionModel::GLCompute => Stage::Compute,
-            model => return Err(unsupported(format!("the `{model:?}` stage"))),
-        });
-        for mode in self.outline.modes.get(&inst.word(1)?).into_iter().flatten() {
-            match (mode.known(1, ExecutionMode::from_u32)?, mode.rest(2)) {
-                (LocalSize, &[x, y, z]) => entry.workgroup_size = [x, y, z].map(Extent::Fixed),
-                (LocalSizeId, &[x, y, z]) => {
-                    entry.workgroup_size =
-                        workgroup_size(module, &[self.constant(x)?, self.constant(y)?, self.constant(z)?])?;
-                }
-                (EarlyFragmentTests, _) => entry.early_fragment_tests = true,
-                (DepthGreater, _) => entry.depth_write = DepthWrite::Greater,
-                (DepthLess, _) => entry.depth_write = DepthWrite::Less,
-                (DepthUnchanged, _) => entry.depth_write = DepthWrite::Unchanged,
-                // The IR's own meaning, or a hint.
-                (
-                    OriginUpperLeft
-                    | DepthReplacing
-                    | LocalSizeHint
-                    | LocalSizeHintId
-                    | RoundingModeRTE
-                    | SignedZeroInfNanPreserve
-                    | FPFastMathDefault
-                    | MaximallyReconvergesKHR
-                    | SubgroupUniformControlFlowKHR,
-                    _,
-                ) => {}
-                (other, _) => return Err(unsupported(format!("the execution mode `{other:?}`"))),
-            }
-        }
-        let is_size = |inst: &&&Inst| {
-            self.outline.number(inst.id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32)
-        };
-        if let Some(size) =
-            self.outline.declarations.iter().find(is_size).filter(|_| entry.stage == Stage::Compute)
-        {
-            let lanes = match self.constant(size.id)? {
-                Value::Const(id) => {
-                    (0..3).filter_map(|lane| module.const_part(id, lane)).map(Value::Const).collect()
-                }
-                Value::Override(id) => match &module.overrides[id].kind {
-                    OverrideKind::Derived(Op::Construct, lanes) => lanes.clone(),
-                    _ => Values::new(),
-                },
-                _ => Values::new(),
-            };
-            entry.workgroup_size = workgroup_size(module, &lanes)?;
-        }
-        Ok(entry)
-    }
-
-    fn constant(&self, id: Id) -> Result<Value> {
-        match self.items.get(&id) {
-            Some(&Item::Value(value @ (Value::Const(_) | Value::Override(_)))) => Ok(value),
-            _ => Err(damaged(format!("%{id} is no constant"))),
-        }
     }
 
     /// Built-ins first, then by location.
@@ -161,6 +108,10 @@ impl Reader<'_> {
                     Kind::Input(_) | Kind::Unused => continue,
                 };
                 let slot = slots.entry(order).or_insert_with(|| new_slot(module, varying, stage, is_input));
+                if let (Kind::Located(shared, _), Kind::Located(own, _)) = (&mut slot.kind, varying.kind) {
+                    shared.invariant |= own.invariant;
+                    shared.relaxed_precision &= own.relaxed_precision;
+                }
                 if slot.parts.iter().all(|part| part.key != (id, index)) {
                     slot.parts.push(Part { key: (id, index), ty: varying.ty, first_lane, pointer: None });
                 }
@@ -171,13 +122,6 @@ impl Reader<'_> {
         pair_blend_sources(&mut slots);
         Ok(slots)
     }
-}
-
-fn workgroup_size(module: &Module, lanes: &[Value]) -> Result<[Extent; 3]> {
-    let sizes: Option<Vec<_>> = lanes.iter().map(|&lane| extent(module, lane)).collect();
-    sizes
-        .and_then(|sizes| sizes.try_into().ok())
-        .ok_or_else(|| damaged("a workgroup's size must be three positive integers"))
 }
 
 fn new_slot(module: &Module, varying: &Varying, stage: Stage, is_input: bool) -> Slot {

@@ -1,24 +1,27 @@
 //! `OpExtInst`: GLSL.std.450 and DebugPrintf.
 
-use kiln_ir::{Op, Type, Value, Values};
+use kiln_ir::{Flags, Op, Type, Value, Values};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op as Opcode};
 
 use super::arithmetic::Sign;
 use super::binary::{self, Inst};
-use super::{Code, damaged, unsupported};
+use super::{Code, damaged, hints, unsupported};
 use crate::build::{Checked, Result, printf};
+
+/// The only instruction of its set.
+const DEBUG_PRINTF: u32 = 1;
 
 impl Code<'_, '_, '_> {
     pub(super) fn extended(&mut self, inst: &Inst) -> Result<()> {
-        let (outline, [set, _]) = (self.reader.outline, inst.words()?);
+        let outline = self.reader.outline;
         let call = Inst { operands: inst.rest(2), ..*inst };
-        match outline.sets.get(&set).ok_or_else(|| damaged(format!("%{set} is no instruction set")))?.as_str()
-        {
-            "GLSL.std.450" => {
-                let value = self.glsl(inst.known(1, Glsl::from_u32)?, &call)?;
+        match (outline.instruction_set(inst)?, inst.word(1)?) {
+            ("GLSL.std.450", number) => {
+                let unknown = || unsupported(format!("instruction {number} of `GLSL.std.450`"));
+                let value = self.glsl(Glsl::from_u32(number).ok_or_else(unknown)?, &call)?;
                 self.define(inst, value)
             }
-            "NonSemantic.DebugPrintf" => {
+            ("NonSemantic.DebugPrintf", DEBUG_PRINTF) => {
                 let format = outline.definition(call.word(0)?)?;
                 if format.op != Opcode::String {
                     return Err(damaged("a print's format must be a string"));
@@ -26,15 +29,27 @@ impl Code<'_, '_, '_> {
                 let arguments = self.all_values(call.rest(1))?;
                 printf(&mut self.b, &binary::string(format.operands).0, &arguments)
             }
-            name if name.starts_with("NonSemantic.") || name.contains("DebugInfo") => Ok(()),
-            name => Err(unsupported(format!("the instruction set `{name}`"))),
+            (name, _) if hints::has_instruction_set(name) => Ok(()),
+            (name, _) => Err(unsupported(format!("the instruction set `{name}`"))),
         }
     }
 
     fn glsl(&mut self, function: Glsl, call: &Inst) -> Result<Value> {
         if let Some((op, sign)) = direct(function) {
             let operands = self.signed_values(call.operands, sign)?;
-            return self.b.apply(op, &operands);
+            if matches!(function, Glsl::NMin | Glsl::NMax | Glsl::NClamp) {
+                self.b.flags = Flags::AVOIDS_NAN;
+            }
+            let result = self.b.apply(op, &operands);
+            self.b.flags = Flags::NONE;
+            return result;
+        }
+        // Its operand is a pointer to a varying, which is no value.
+        if matches!(
+            function,
+            Glsl::InterpolateAtCentroid | Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset
+        ) {
+            return Err(unsupported(format!("interpolating a varying anew (`{function:?}`)")));
         }
         let [x] = self.values(call)?;
         match function {

@@ -9,6 +9,7 @@ use rspirv::spirv::{LoopControl, Op as Opcode};
 use rustc_hash::FxHashMap;
 
 use super::binary::{self, Id, Inst};
+use super::masks::Mask;
 use super::memory::Item;
 use super::outline::{Block, Function};
 use super::{Code, damaged, function, unsupported};
@@ -182,11 +183,14 @@ impl<'w> Code<'_, 'w, '_> {
 
     fn terminator(&mut self, block: &'w Block<'w>) -> Result<Step> {
         let inst = block.terminator;
-        let merge = block
-            .merge
-            .filter(|merge| merge.op == Opcode::SelectionMerge)
-            .map(|merge| merge.word(0))
-            .transpose()?;
+        let merge = match block.merge.filter(|merge| merge.op == Opcode::SelectionMerge) {
+            Some(selection) => {
+                let [merge, control] = selection.words()?;
+                Mask::SelectionControl.admit(control, 0)?;
+                Some(merge)
+            }
+            None => None,
+        };
         let exit = match inst.op {
             Opcode::Branch => return self.go(block.id, inst.word(0)?),
             Opcode::BranchConditional => {
@@ -271,6 +275,8 @@ impl<'w> Code<'_, 'w, '_> {
 
     fn repeat(&mut self, header: &'w Block<'w>, inst: &Inst) -> Result<Step> {
         let [merge, continue_target, control] = inst.words().map_err(|error| inst.blame(error))?;
+        let carried = LoopControl::UNROLL | LoopControl::DONT_UNROLL;
+        Mask::LoopControl.admit(control, carried.bits()).map_err(|error| inst.blame(error))?;
         let target = |block, exit| Target { block, end: End::Exit(exit), branches: 0 };
         let exits = vec![
             target(merge, Exit::Break(Values::new())),

@@ -14,7 +14,9 @@ use rspirv::spirv::{Decoration, FunctionControl, LinkageType, Op as Opcode, Stor
 use rustc_hash::FxHashMap;
 
 use super::binary::{self, Id, Inst};
+use super::masks::Mask;
 use super::memory::Item;
+use super::resources::is_storage_texture;
 use super::{Code, Export, Reader, damaged, outline, unsupported};
 use crate::build::{Checked, Result, repair_scopes};
 
@@ -85,12 +87,21 @@ impl<'w> Reader<'w> {
             if module.types.contents(ty).handles {
                 ty = self.as_used(&mut module.types, ty, param.id)?;
             }
-            params.push(match pointee {
+            let passed = match pointee {
                 Some(pointee) if !self.is_by_value(function, index) && !is_handle(module, ty) => {
                     ty.pointer(self.space(declared.known(0, StorageClass::from_u32)?, param.id, pointee)?)
                 }
                 _ => module.types.plain(ty),
-            });
+            };
+            // Qualifiers go on the variable, which is in the caller's module.
+            let is_shared = passed
+                .as_pointer()
+                .is_some_and(|(space, _)| space.is_shared() || matches!(space, Space::Storage(_)))
+                || is_storage_texture(&module.types, ty);
+            if is_shared && self.qualifiers.get(&param.id).is_some_and(|asked| asked.is_coherent()) {
+                return Err(unsupported("a coherent or volatile parameter of an exported function"));
+            }
+            params.push(passed);
         }
         self.instance(module, function, params)
     }
@@ -105,7 +116,9 @@ impl<'w> Reader<'w> {
         if let Some(&known) = self.instances.known.get(&key) {
             return Ok(known);
         }
-        let control = FunctionControl::from_bits_truncate(header.word(0)?);
+        let control = FunctionControl::from_bits_retain(header.word(0)?);
+        Mask::FunctionControl
+            .admit(control.bits(), (FunctionControl::INLINE | FunctionControl::DONT_INLINE).bits())?;
         // glslang adds the parameters' types to the name.
         let name = self.outline.name(header.id).and_then(|name| name.split('(').next());
         let name = name.map_or_else(|| format!("function_{}", header.id).into(), Name::from);

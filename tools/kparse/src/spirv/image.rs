@@ -7,6 +7,7 @@ use rspirv::spirv::{ImageOperands, Op as Opcode};
 
 use super::arithmetic::Sign;
 use super::binary::{Id, Inst};
+use super::masks::Mask;
 use super::memory::Item;
 use super::{Code, damaged, unsupported};
 use crate::build::{Checked, Result};
@@ -22,6 +23,13 @@ struct Extras {
     offsets: Option<Value>,
     sample: Option<Value>,
 }
+
+const OFFSET: ImageOperands = ImageOperands::CONST_OFFSET.union(ImageOperands::OFFSET);
+const OFFSETS: ImageOperands = ImageOperands::CONST_OFFSETS.union(ImageOperands::OFFSETS);
+/// What these ask for is already in the variable's qualifiers.
+const VISIBILITY: ImageOperands = ImageOperands::MAKE_TEXEL_AVAILABLE
+    .union(ImageOperands::MAKE_TEXEL_VISIBLE)
+    .union(ImageOperands::VOLATILE_TEXEL);
 
 impl Code<'_, '_, '_> {
     /// Converts `inst` and gives true, if it is one of these instructions.
@@ -67,7 +75,8 @@ impl Code<'_, '_, '_> {
 
     fn sample(&mut self, inst: &Inst, compare: bool, is_projective: bool) -> Result<Value> {
         let (mut args, texture) = self.locate_sample(inst, compare)?;
-        let extras = self.extras(inst.rest(2 + usize::from(compare)))?;
+        let carried = ImageOperands::BIAS | ImageOperands::LOD | ImageOperands::GRAD | OFFSET;
+        let extras = self.extras(inst.rest(2 + usize::from(compare)), texture, carried)?;
         if is_projective {
             let coordinate = self.value(inst.word(1)?)?;
             let divisor = self.b.pick(coordinate, &[texture.coordinate_lanes()])?;
@@ -96,10 +105,7 @@ impl Code<'_, '_, '_> {
         let compare = inst.op == Opcode::ImageDrefGather;
         let (args, texture) = self.locate_sample(inst, compare)?;
         let component = if compare { 0 } else { self.number(inst.word(2)?)?.try_into().unwrap_or(u8::MAX) };
-        let extras = self.extras(inst.rest(3))?;
-        if extras.bias.or(extras.level).is_some() {
-            return Err(unsupported("a gather from a level other than the first"));
-        }
+        let extras = self.extras(inst.rest(3), texture, OFFSET | OFFSETS)?;
         let gather = |code: &mut Self, offset: Option<Value>| {
             let mut args = TextureArgs { offset, ..args };
             if let (Some(coordinate), Some(offset)) =
@@ -137,21 +143,27 @@ impl Code<'_, '_, '_> {
 
     fn fetch(&mut self, inst: &Inst) -> Result<Value> {
         let (mut args, texture) = self.locate_texel(inst)?;
-        let extras = self.extras(inst.rest(2))?;
+        let mut carried = OFFSET | VISIBILITY | ImageOperands::SAMPLE;
+        carried.set(ImageOperands::LOD, texture.has_levels());
+        let extras = self.extras(inst.rest(2), texture, carried)?;
         args.level = extras.level.or(extras.sample).or_else(|| texture.has_levels().then(|| self.b.i32(0)));
-        if let (Some(coordinate), Some(offset)) = (args.coordinate, extras.offset) {
-            let offset = self.b.reinterpret(offset, self.b.type_of(coordinate))?;
-            args.coordinate = Some(self.b.apply(Op::Add, &[coordinate, offset])?);
-        }
+        self.offset_texel(&mut args, extras.offset)?;
         let texel = self.texture_op(TextureOp::Fetch, &args)?;
         self.fit_texel(texel, inst.ty)
     }
 
-    fn write_texel(&mut self, inst: &Inst) -> Result<()> {
-        let (args, texture) = self.locate_texel(inst)?;
-        if self.extras(inst.rest(3))?.level.is_some() {
-            return Err(unsupported("writing to a level other than the first"));
+    fn offset_texel(&mut self, args: &mut TextureArgs, offset: Option<Value>) -> Result<()> {
+        if let (Some(coordinate), Some(offset)) = (args.coordinate, offset) {
+            let offset = self.b.reinterpret(offset, self.b.type_of(coordinate))?;
+            args.coordinate = Some(self.b.apply(Op::Add, &[coordinate, offset])?);
         }
+        Ok(())
+    }
+
+    fn write_texel(&mut self, inst: &Inst) -> Result<()> {
+        let (mut args, texture) = self.locate_texel(inst)?;
+        let extras = self.extras(inst.rest(3), texture, OFFSET | VISIBILITY)?;
+        self.offset_texel(&mut args, extras.offset)?;
         let texel = self.value(inst.word(2)?)?;
         let texel = self.resize_texel(texel, 4)?;
         let texel = Some(self.b.reinterpret(texel, texture.texel())?);
@@ -215,35 +227,40 @@ impl Code<'_, '_, '_> {
         Ok((args, texture))
     }
 
-    fn extras(&mut self, words: &[u32]) -> Result<Extras> {
+    /// `carried` are the operands that this instruction can keep.
+    fn extras(&mut self, words: &[u32], texture: Texture, carried: ImageOperands) -> Result<Extras> {
         let (mut extras, mut ids) = (Extras::default(), words.iter().copied());
         let mask = ImageOperands::from_bits_retain(ids.next().unwrap_or(0));
-        let mut next = |code: &mut Self, sign| {
-            let id = ids.next().ok_or_else(|| damaged("an image operand is missing"))?;
-            code.signed_values(&[id], sign).map(|values| values[0])
+        if mask.contains(ImageOperands::MIN_LOD) {
+            return Err(unsupported("a sample with a least level of detail"));
+        }
+        // In the IR a texel extends by the sign of its texture, and barriers order every access.
+        let extension = match texture.scalar() {
+            Scalar::I32 => ImageOperands::SIGN_EXTEND,
+            Scalar::U32 => ImageOperands::ZERO_EXTEND,
+            _ => ImageOperands::NONE,
         };
-        for flag in
-            (0..32).map(|bit| ImageOperands::from_bits_retain(1 << bit)).filter(|&flag| mask.contains(flag))
-        {
+        Mask::ImageOperands
+            .admit(mask.bits(), (carried | extension | ImageOperands::NON_PRIVATE_TEXEL).bits())?;
+        let mut next_id = || ids.next().ok_or_else(|| damaged("an image operand is missing"));
+        for flag in mask.iter() {
+            let mut next = |sign| self.signed_values(&[next_id()?], sign).map(|values| values[0]);
             match flag {
-                ImageOperands::BIAS => extras.bias = Some(next(self, Sign::Given)?),
-                ImageOperands::LOD => extras.level = Some(next(self, Sign::Given)?),
-                ImageOperands::GRAD => {
-                    extras.gradients = Some([next(self, Sign::Given)?, next(self, Sign::Given)?])
-                }
+                ImageOperands::BIAS => extras.bias = Some(next(Sign::Given)?),
+                ImageOperands::LOD => extras.level = Some(next(Sign::Given)?),
+                ImageOperands::GRAD => extras.gradients = Some([next(Sign::Given)?, next(Sign::Given)?]),
                 ImageOperands::CONST_OFFSET | ImageOperands::OFFSET => {
-                    extras.offset = Some(next(self, Sign::Signed)?)
+                    extras.offset = Some(next(Sign::Signed)?)
                 }
                 ImageOperands::CONST_OFFSETS | ImageOperands::OFFSETS => {
-                    extras.offsets = Some(next(self, Sign::Given)?)
+                    extras.offsets = Some(next(Sign::Given)?)
                 }
-                ImageOperands::SAMPLE => extras.sample = Some(next(self, Sign::Given)?),
-                ImageOperands::MIN_LOD => return Err(unsupported("a sample with a least level of detail")),
+                ImageOperands::SAMPLE => extras.sample = Some(next(Sign::Given)?),
                 ImageOperands::MAKE_TEXEL_AVAILABLE | ImageOperands::MAKE_TEXEL_VISIBLE => {
-                    next(self, Sign::Given)?;
+                    self.memory_scope(next_id()?)?;
                 }
-                _ if ImageOperands::all().contains(flag) => {}
-                _ => return Err(unsupported(format!("the image operand {:#x}", flag.bits()))),
+                // The others that were admitted have no operand.
+                _ => {}
             }
         }
         Ok(extras)

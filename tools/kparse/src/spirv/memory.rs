@@ -3,10 +3,11 @@
 use std::rc::Rc;
 
 use kiln_ir::{Diagnostic, Op, Scalar, Space, Type, TypeKind, Value, Values};
-use rspirv::spirv::{BuiltIn, Decoration, MemoryAccess, Op as Opcode};
+use rspirv::spirv::{BuiltIn, MemoryAccess, Op as Opcode};
 
 use super::binary::{Id, Inst};
-use super::{Code, damaged, unsupported};
+use super::masks::Mask;
+use super::{Code, damaged, qualifiers, unsupported};
 use crate::build::{Checked, Result};
 
 /// What an id stands for. Some of SPIR-V's pointers are none in the IR.
@@ -77,12 +78,6 @@ impl Code<'_, '_, '_> {
     pub(super) fn define(&mut self, inst: &Inst, value: Value) -> Result<()> {
         let value = self.as_declared(inst, value)?;
         self.bind(inst.id, Item::Value(value));
-        if self.reader.outline.has(inst.id, Decoration::NoContraction) && !self.reader.has_warned("W0425") {
-            let warning = Diagnostic::warning("W0425", "`precise` is not kept").at(self.b.span);
-            self.reader
-                .warnings
-                .push(warning.note("a multiply and an add may fuse; nothing is reassociated"));
-        }
         Ok(())
     }
 
@@ -126,7 +121,7 @@ impl Code<'_, '_, '_> {
             Opcode::CopyObject | Opcode::ExpectKHR => self.item(inst.word(0)?)?,
             Opcode::Load => {
                 let pointer = self.item(inst.word(0)?)?;
-                self.note_visibility(&pointer, inst.rest(1));
+                self.admit_memory_operands(inst.rest(1))?;
                 let value = self.load(pointer, inst.ty)?;
                 if self.b.module.types.is_data(self.b.type_of(value)) {
                     return self.define(inst, value).map(|()| true);
@@ -135,11 +130,12 @@ impl Code<'_, '_, '_> {
             }
             Opcode::Store => {
                 let (pointer, value) = (self.item(inst.word(0)?)?, self.value(inst.word(1)?)?);
-                self.note_visibility(&pointer, inst.rest(2));
+                self.admit_memory_operands(inst.rest(2))?;
                 return self.store(pointer, value).map(|()| true);
             }
             Opcode::CopyMemory => {
                 let [to, from] = inst.words()?;
+                self.admit_memory_operands(inst.rest(2))?;
                 let (target, source) = (self.item(to)?, self.item(from)?);
                 let value = self.load(source, self.reader.outline.pointee(self.type_id(from)?)?)?;
                 return self.store(target, value).map(|()| true);
@@ -274,19 +270,22 @@ impl Code<'_, '_, '_> {
         (0..rows).map(lane).collect()
     }
 
-    /// Vulkan's memory model says on each access what `coherent` says on the variable.
-    fn note_visibility(&mut self, pointer: &Item, operands: &[u32]) {
-        let coherent = MemoryAccess::MAKE_POINTER_AVAILABLE
+    /// Checks the masks in `words`. What they ask for is already in the variable's qualifiers.
+    pub(super) fn admit_memory_operands(&mut self, mut words: &[u32]) -> Result<()> {
+        // Barriers order every access of the IR, so none is private.
+        let carried = MemoryAccess::VOLATILE
+            | MemoryAccess::MAKE_POINTER_AVAILABLE
             | MemoryAccess::MAKE_POINTER_VISIBLE
-            | MemoryAccess::VOLATILE;
-        if operands.first().is_some_and(|mask| mask & coherent.bits() != 0)
-            && let Item::Value(pointer) | Item::Transposed(pointer) | Item::Column { matrix: pointer, .. } =
-                *pointer
-            && let Value::Global(root) = self.b.body.root(pointer)
-        {
-            let global = &mut self.b.module.globals[root];
-            global.qualifiers.coherent |= matches!(global.space, Space::Storage(_));
+            | MemoryAccess::NON_PRIVATE_POINTER;
+        while !words.is_empty() {
+            let (mask, scopes, rest) = qualifiers::memory_operands(words);
+            Mask::MemoryOperands.admit(mask.bits(), carried.bits())?;
+            for &scope in scopes {
+                self.memory_scope(scope)?;
+            }
+            words = rest;
         }
+        Ok(())
     }
 }
 

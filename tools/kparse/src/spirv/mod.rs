@@ -2,6 +2,9 @@
 //!
 //! The input need not have been validated: whatever is wrong with it is a diagnostic. What the IR cannot
 //! express is refused where it is first used, so that the message has a place.
+//!
+//! Nothing is dropped but the [`hints`]. Each match on a decoration, a mode, a mask or an instruction lists what
+//! it carries and refuses the rest, so what a later SPIR-V adds is refused too.
 
 mod arithmetic;
 mod ballot;
@@ -9,15 +12,21 @@ mod binary;
 mod composite;
 mod constants;
 mod coop;
+mod decorations;
 mod entry;
 mod extended;
 mod flow;
 mod function;
+mod hints;
 mod image;
 mod layout;
 mod lines;
+mod masks;
 mod memory;
+mod modes;
 mod outline;
+mod precision;
+mod qualifiers;
 mod resources;
 mod subgroup;
 mod switch;
@@ -26,7 +35,9 @@ mod types;
 mod usage;
 mod varyings;
 
-use kiln_ir::{Builder, Diagnostic, Module, Name, SourceId, Span, Type, Value};
+use std::collections::BTreeSet;
+
+use kiln_ir::{Builder, Diagnostic, Mode, Module, Name, Qualifiers, Scalar, SourceId, Span, Type, Value};
 use rspirv::spirv::{Op as Opcode, StorageClass};
 use rustc_hash::FxHashMap;
 
@@ -69,6 +80,8 @@ pub fn read(
     let mut reader = Reader {
         outline: &outline,
         usage: &usage,
+        qualifiers: qualifiers::find(&outline),
+        workgroup_size: modes::find_workgroup_size(&outline),
         context,
         declarations,
         warnings,
@@ -77,10 +90,15 @@ pub fn read(
         items: FxHashMap::default(),
         varyings: FxHashMap::default(),
         instances: function::Instances::default(),
+        shared_modes: BTreeSet::new(),
+        precise_floats: BTreeSet::new(),
     };
+    reader.refuse_other_stages()?;
     Code::new(&mut reader, scratch_builder(module)).declare_all()?;
     reader.functions(module)?;
+    reader.share_modes(module);
     reader.refuse_unused_resources()?;
+    reader.refuse_other_decorations()?;
     reader.check_settings()
 }
 
@@ -88,6 +106,10 @@ pub fn read(
 struct Reader<'w> {
     outline: &'w Outline<'w>,
     usage: &'w Usage,
+    /// Of the variables and parameters that have any.
+    qualifiers: FxHashMap<Id, Qualifiers>,
+    /// The constant that is the built-in `WorkgroupSize`.
+    workgroup_size: Option<Id>,
     context: &'w Context<'w>,
     declarations: lines::Declarations,
     warnings: &'w mut Vec<Diagnostic>,
@@ -99,6 +121,10 @@ struct Reader<'w> {
     items: FxHashMap<Id, Item>,
     varyings: FxHashMap<Id, varyings::Variable>,
     instances: function::Instances,
+    /// Modes that single instructions need, and so every entry point gets.
+    shared_modes: BTreeSet<Mode>,
+    /// The floats that are precise by default in some entry point, and so in every function that is called.
+    precise_floats: BTreeSet<Scalar>,
 }
 
 /// Converts one function, or the constants outside all functions.
@@ -109,11 +135,21 @@ struct Code<'r, 'w, 'm> {
     flow: flow::Flow<'w>,
     /// What an entry point returns: the variables of each member.
     outputs: Vec<entry::Slot>,
+    /// The floats whose arithmetic is precise unless an instruction says otherwise.
+    precise_floats: Vec<Scalar>,
 }
 
 impl<'r, 'w, 'm> Code<'r, 'w, 'm> {
     fn new(reader: &'r mut Reader<'w>, b: Builder<'m>) -> Self {
-        Code { reader, b, items: FxHashMap::default(), flow: flow::Flow::default(), outputs: Vec::new() }
+        let precise_floats = reader.precise_floats.iter().copied().collect();
+        Code {
+            reader,
+            b,
+            items: FxHashMap::default(),
+            flow: flow::Flow::default(),
+            outputs: Vec::new(),
+            precise_floats,
+        }
     }
 
     fn declare_all(mut self) -> Result<()> {
@@ -141,6 +177,12 @@ impl<'r, 'w, 'm> Code<'r, 'w, 'm> {
 
     /// Converts an instruction that is neither a phi nor the end of a block.
     fn instruction(&mut self, inst: &Inst) -> Result<()> {
+        let first = self.b.body.insts.len();
+        self.build_ops(inst)?;
+        self.apply_precision(inst, first)
+    }
+
+    fn build_ops(&mut self, inst: &Inst) -> Result<()> {
         if let Some(value) = self.pure(inst)? {
             return self.define(inst, value);
         }
@@ -151,9 +193,7 @@ impl<'r, 'w, 'm> Code<'r, 'w, 'm> {
             (Some(value), _) => self.define(inst, value),
             (None, Opcode::FunctionCall) => self.call(inst),
             (None, Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR) => self.extended(inst),
-            (None, Opcode::Nop | Opcode::AssumeTrueKHR | Opcode::LifetimeStart | Opcode::LifetimeStop) => {
-                Ok(())
-            }
+            (None, op) if hints::has_instruction(op) => Ok(()),
             (None, op) => Err(unsupported(binary::describe(op))),
         }
     }
@@ -168,10 +208,6 @@ impl<'r, 'w, 'm> Code<'r, 'w, 'm> {
 }
 
 impl Reader<'_> {
-    fn has_warned(&self, code: &str) -> bool {
-        self.warnings.iter().any(|warning| warning.code == code)
-    }
-
     /// Where something is declared: by its line, or else by its name.
     fn span_of(&self, inst: &Inst) -> Span {
         let named =

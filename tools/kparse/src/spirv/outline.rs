@@ -1,10 +1,10 @@
 //! Sorts a module's instructions: who defines each id, its name and decorations, and the functions' blocks.
 
-use rspirv::spirv::{AddressingModel, Capability, Decoration, Op as Opcode};
+use rspirv::spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op as Opcode};
 use rustc_hash::FxHashMap;
 
 use super::binary::{self, Id, Inst};
-use super::{damaged, unsupported};
+use super::{damaged, hints, unsupported};
 use crate::build::Result;
 
 /// An id, or one member of a struct type.
@@ -24,12 +24,14 @@ pub struct Outline<'w> {
     /// Each is the decoration's number, and then its operands.
     decorations: FxHashMap<Target, Vec<&'w [u32]>>,
     /// The name of each extended instruction set.
-    pub sets: FxHashMap<Id, String>,
+    sets: FxHashMap<Id, String>,
     pub entry_points: Vec<&'w Inst<'w>>,
     /// By the entry point's function.
     pub modes: FxHashMap<Id, Vec<&'w Inst<'w>>>,
     /// Types, constants and global variables.
     pub declarations: Vec<&'w Inst<'w>>,
+    /// The width of each float type.
+    pub float_widths: Vec<u32>,
     pub functions: Vec<Function<'w>>,
     function_positions: FxHashMap<Id, usize>,
 }
@@ -109,6 +111,24 @@ impl<'w> Outline<'w> {
         self.decoration(target, decoration).is_some()
     }
 
+    pub fn is_decorated(&self, id: Id) -> bool {
+        self.decorations.contains_key(&id.into())
+    }
+
+    /// The target and the number of every decoration, in no order.
+    pub fn all_decorations(&self) -> impl Iterator<Item = (Target, u32)> {
+        self.decorations.iter().flat_map(|(&target, all)| all.iter().map(move |words| (target, words[0])))
+    }
+
+    /// The name of the set that an `OpExtInst` is from.
+    pub fn instruction_set(&self, inst: &Inst) -> Result<&str> {
+        let set = inst.word(0)?;
+        self.sets
+            .get(&set)
+            .map(String::as_str)
+            .ok_or_else(|| damaged(format!("%{set} is no instruction set")))
+    }
+
     /// The only operand of a decoration.
     pub fn number(&self, target: impl Into<Target>, decoration: Decoration) -> Option<u32> {
         self.decoration(target, decoration)?.first().copied()
@@ -124,7 +144,7 @@ impl<'w> Outline<'w> {
             Opcode::Capability if inst.word(0)? == Capability::Kernel as u32 => {
                 return Err(unsupported("reading OpenCL's SPIR-V (the `Kernel` capability)"));
             }
-            Opcode::MemoryModel => drop(inst.known(0, AddressingModel::from_u32)?),
+            Opcode::MemoryModel => check_memory_model(inst)?,
             Opcode::ExtInstImport => drop(self.sets.insert(inst.id, binary::string(inst.operands).0)),
             Opcode::EntryPoint => self.entry_points.push(inst),
             Opcode::ExecutionMode | Opcode::ExecutionModeId => {
@@ -161,14 +181,25 @@ impl<'w> Outline<'w> {
             | Opcode::Line
             | Opcode::NoLine
             | Opcode::DecorationGroup
-            | Opcode::TypeForwardPointer
-            | Opcode::ExtInst
-            | Opcode::ExtInstWithForwardRefsKHR => {}
+            | Opcode::TypeForwardPointer => {}
+            Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR => self.skip_extended(inst)?,
+            Opcode::TypeFloat => {
+                self.float_widths.push(inst.word(0)?);
+                self.declarations.push(inst);
+            }
             op if inst.id != 0 && op != Opcode::Label => self.declarations.push(inst),
             op if format!("{op:?}").contains("Graph") => return Err(unsupported(binary::describe(op))),
             op => return Err(damaged(format!("`Op{op:?}` stands outside any function"))),
         }
         Ok(())
+    }
+
+    /// Outside blocks, only what is a hint can be an extended instruction.
+    fn skip_extended(&self, inst: &Inst) -> Result<()> {
+        match self.instruction_set(inst)? {
+            name if hints::has_instruction_set(name) => Ok(()),
+            name => Err(unsupported(format!("the instruction set `{name}` outside a block"))),
+        }
     }
 
     fn apply_group(&mut self, group: Id, targets: impl Iterator<Item = Target>) {
@@ -186,7 +217,8 @@ impl<'w> Outline<'w> {
             let inst = rest.split_off_first().ok_or_else(|| damaged("the file ends within a function"))?;
             match inst.op {
                 Opcode::FunctionEnd => break,
-                Opcode::Line | Opcode::NoLine | Opcode::Nop | Opcode::ExtInst => {}
+                Opcode::Line | Opcode::NoLine | Opcode::Nop => {}
+                Opcode::ExtInst => self.skip_extended(inst)?,
                 Opcode::FunctionParameter if function.blocks.is_empty() => function.params.push(inst),
                 Opcode::Label => {
                     function.blocks.push(block(inst.id, &mut rest).map_err(|error| inst.blame(error))?)
@@ -203,6 +235,19 @@ impl<'w> Outline<'w> {
 impl<'w> Function<'w> {
     pub fn code(&self) -> impl Iterator<Item = &'w Inst<'w>> {
         self.blocks.iter().flat_map(|block| block.insts)
+    }
+}
+
+/// The IR's memory model is at least as strong as each of those that shaders have.
+fn check_memory_model(inst: &Inst) -> Result<()> {
+    match inst.known(0, AddressingModel::from_u32)? {
+        // Buffer device addresses are refused where they are used.
+        AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64 => {}
+        other => return Err(unsupported(format!("the addressing model `{other:?}`"))),
+    }
+    match inst.known(1, MemoryModel::from_u32)? {
+        MemoryModel::Simple | MemoryModel::GLSL450 | MemoryModel::Vulkan => Ok(()),
+        other => Err(unsupported(format!("the memory model `{other:?}`"))),
     }
 }
 

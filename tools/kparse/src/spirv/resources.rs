@@ -1,7 +1,8 @@
 //! Global variables other than varyings: buffers, textures, samplers, and private and workgroup memory.
 
 use kiln_ir::{
-    Access, Binding, Global, Name, Role, Scalar, Space, Texture, TextureClass, Type, TypeKind, Types,
+    Access, Binding, Global, Name, Qualifiers, Role, Scalar, Space, Texture, TextureClass, Type, TypeKind,
+    Types,
 };
 use rspirv::spirv::{Decoration, Op as Opcode, StorageClass};
 
@@ -21,7 +22,10 @@ impl Code<'_, '_, '_> {
             return Err(unsupported("variables that are imported or exported"));
         } else if space.is_buffer() && self.b.module.types.as_struct(ty).is_none() {
             return Err(unsupported("arrays of buffers").help("give each buffer a binding of its own"));
-        } else if space == Space::Workgroup && outline.has(inst.id, Decoration::Aliased) {
+        } else if space == Space::Workgroup
+            && outline.has(inst.id, Decoration::Aliased)
+            && outline.has(pointee, Decoration::Block)
+        {
             return Err(unsupported("workgroup blocks that share their memory"));
         } else if space == Space::Handle {
             ty = self.reader.as_used(&mut self.b.module.types, ty, inst.id)?;
@@ -33,22 +37,38 @@ impl Code<'_, '_, '_> {
         if binding.is_none() && outline.has(inst.id, Decoration::BuiltIn) {
             return Err(unsupported("descriptor heaps"));
         }
+        let (space, qualifiers) = self.qualify(inst.id, space, ty)?;
         let is_spread = space.is_buffer() && outline.is_anonymous(inst.id);
         let global = Global {
             binding,
             init: inst.operands.get(1).map(|&init| self.value(init)).transpose()?,
-            qualifiers: kiln_ir::Qualifiers {
-                coherent: [Decoration::Coherent, Decoration::Volatile].into_iter().any(|decoration| {
-                    outline.has(inst.id, decoration)
-                        || self.reader.members(pointee).any(|it| outline.has(it, decoration))
-                }),
-                ..Default::default()
-            },
+            qualifiers,
             role: if is_spread { Role::Parameters } else { Role::Declared },
             span: self.b.span,
             ..Global::new(self.reader.global_name(inst), space, ty)
         };
         Ok(Item::Value(self.b.module.globals.push(global).into()))
+    }
+
+    /// Those of a variable's qualifiers that mean something in its space, and the space that they need.
+    fn qualify(&self, variable: Id, space: Space, ty: Type) -> Result<(Space, Qualifiers)> {
+        let Some(&asked) = self.reader.qualifiers.get(&variable) else {
+            return Ok((space, Qualifiers::default()));
+        };
+        Ok(match space {
+            Space::Storage(Access::Read) if asked.volatile || asked.aliased => {
+                (Space::Storage(Access::ReadWrite), Qualifiers { read_only: true, ..asked })
+            }
+            Space::Storage(_) => (space, asked),
+            Space::Handle if is_storage_texture(&self.b.module.types, ty) => (space, asked),
+            // It is coherent for all who can reach it, and only blocks overlap.
+            Space::Workgroup => (space, Qualifiers { volatile: asked.volatile, ..Qualifiers::default() }),
+            Space::Uniform | Space::Handle if self.reader.outline.has(variable, Decoration::Aliased) => {
+                return Err(unsupported("`Aliased` on a uniform buffer, a sampled texture or a sampler"));
+            }
+            // Nothing but this invocation can change it.
+            _ => (space, Qualifiers::default()),
+        })
     }
 }
 
@@ -151,5 +171,14 @@ impl Reader<'_> {
             }
             (None, None) => format!("global_{}", inst.id).into(),
         }
+    }
+}
+
+/// Whether this is a storage texture, or an array of them.
+pub fn is_storage_texture(types: &Types, ty: Type) -> bool {
+    match types.kind(ty) {
+        TypeKind::Array { element, .. } => is_storage_texture(types, element),
+        TypeKind::Texture(texture) => matches!(texture.class, TextureClass::Storage(..)),
+        _ => false,
     }
 }

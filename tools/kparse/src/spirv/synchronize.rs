@@ -5,6 +5,7 @@ use rspirv::spirv::{MemorySemantics as Semantics, Op as Opcode, Scope as SpirvSc
 
 use super::arithmetic::{Sign, with_sign};
 use super::binary::{Id, Inst};
+use super::masks::Mask;
 use super::{Code, damaged, unsupported};
 use crate::build::{Checked, Result};
 
@@ -40,7 +41,13 @@ impl Code<'_, '_, '_> {
     }
 
     fn atomic(&mut self, inst: &Inst, op: AtomicOp, sign: Sign) -> Result<()> {
-        let ([pointer], semantics) = (self.values(inst)?, self.semantics(inst.word(2)?)?);
+        let [pointer] = self.values(inst)?;
+        // The IR's atomics reach all who share the memory, and order every kind of it.
+        self.memory_scope(inst.word(1)?)?;
+        let mut semantics = self.semantics(inst.word(2)?)?;
+        if op == AtomicOp::CompareExchange {
+            semantics |= self.semantics(inst.word(3)?)?;
+        }
         let ty = self.b.type_of(pointer).as_pointer().map(|(_, ty)| ty).filter(|ty| ty.as_scalar().is_some());
         let ty = ty.ok_or_else(|| damaged("an atomic needs a pointer to a scalar"))?;
         let mut operands = match inst.op {
@@ -86,14 +93,29 @@ impl Code<'_, '_, '_> {
     }
 
     fn semantics(&mut self, id: Id) -> Result<Semantics> {
-        self.number(id).map(Semantics::from_bits_truncate)
+        // Vulkan takes sequential consistency for acquire and release.
+        let orders = Semantics::ACQUIRE
+            | Semantics::RELEASE
+            | Semantics::ACQUIRE_RELEASE
+            | Semantics::SEQUENTIALLY_CONSISTENT;
+        let memories = Semantics::UNIFORM_MEMORY
+            | Semantics::WORKGROUP_MEMORY
+            | Semantics::CROSS_WORKGROUP_MEMORY
+            | Semantics::IMAGE_MEMORY;
+        // The IR's releases and acquires always do the first two. The third is in the variable's qualifiers.
+        let visibility = Semantics::MAKE_AVAILABLE | Semantics::MAKE_VISIBLE | Semantics::VOLATILE;
+        let word = self.number(id)?;
+        Mask::MemorySemantics.admit(word, (orders | memories | visibility).bits())?;
+        Ok(Semantics::from_bits_retain(word))
     }
 
+    /// The narrowest scope of the IR that holds this one.
     pub(super) fn memory_scope(&mut self, id: Id) -> Result<Scope> {
         Ok(match SpirvScope::from_u32(self.number(id)?) {
             Some(SpirvScope::Invocation | SpirvScope::Subgroup) => Scope::Subgroup,
             Some(SpirvScope::Workgroup) => Scope::Workgroup,
-            Some(_) => Scope::Device,
+            Some(SpirvScope::QueueFamily | SpirvScope::Device) => Scope::Device,
+            Some(other) => return Err(unsupported(format!("the scope `{other:?}`"))),
             None => return Err(damaged(format!("%{id} is no scope"))),
         })
     }

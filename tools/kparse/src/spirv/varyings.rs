@@ -6,11 +6,12 @@
 use std::rc::Rc;
 
 use kiln_ir::{Builtin, Global, Interpolation, Location, Name, Output, Sampling, Space, Type, Value};
-use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
+use rspirv::spirv::{BuiltIn, Decoration, Op as Opcode, StorageClass};
+use rustc_hash::FxHashSet;
 
-use super::binary::Inst;
+use super::binary::{Id, Inst};
 use super::memory::Item;
-use super::outline::Target;
+use super::outline::{Outline, Target};
 use super::{Code, UNSUPPORTED, damaged, unsupported};
 use crate::build::{Checked, Result};
 
@@ -31,6 +32,8 @@ pub struct Varying {
     pub init: Option<Value>,
     /// The private global that it passes through, if any.
     pub global: Option<Value>,
+    /// Whether code names this input, and that makes a fragment stage run once for each sample.
+    pub is_read_per_sample: bool,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -41,6 +44,32 @@ pub enum Kind {
     Output(Output),
     /// A built-in output that nothing writes, as most of `gl_PerVertex`.
     Unused,
+}
+
+/// The decorations of a varying that its members inherit.
+#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
+struct Inherited {
+    interpolation: Interpolation,
+    sampling: Sampling,
+    is_invariant: bool,
+}
+
+impl Inherited {
+    fn with(mut self, outline: &Outline, target: Target) -> Inherited {
+        let has = |decoration| outline.has(target, decoration);
+        if has(Decoration::Flat) {
+            self.interpolation = Interpolation::Flat;
+        } else if has(Decoration::NoPerspective) && self.interpolation != Interpolation::Flat {
+            self.interpolation = Interpolation::Linear;
+        }
+        if has(Decoration::Sample) {
+            self.sampling = Sampling::Sample;
+        } else if has(Decoration::Centroid) && self.sampling != Sampling::Sample {
+            self.sampling = Sampling::Centroid;
+        }
+        self.is_invariant |= has(Decoration::Invariant);
+        self
+    }
 }
 
 impl Variable {
@@ -122,17 +151,22 @@ impl Code<'_, '_, '_> {
             BuiltIn::from_u32(number).ok_or_else(|| unsupported(format!("the built-in {number}")))
         });
         let builtin = builtin.transpose()?;
-        let is_used = target.1.is_none_or(|member| usage.touches(inst.id, member));
+        let is_used = match target {
+            Target(_, Some(member)) => usage.touches(inst.id, member),
+            Target(_, None) => {
+                let parts = self.b.module.types.part_count(ty).unwrap_or(1);
+                init.is_some() || (0..parts).any(|part| usage.touches(inst.id, part))
+            }
+        };
+        let inherited = self.inherited(inst, target)?;
         let kind = match (builtin, location) {
             (Some(builtin), _) if is_input => Kind::Input(builtin),
             (Some(BuiltIn::Position), _) => {
-                let invariant =
-                    outline.has(target, Decoration::Invariant) || outline.has(inst.id, Decoration::Invariant);
-                Kind::Output(Output::Position { invariant })
+                Kind::Output(Output::Position { invariant: inherited.is_invariant })
             }
             (Some(_), _) if !is_used => Kind::Unused,
             (Some(builtin), _) => Kind::Output(builtin_output(builtin)?),
-            (None, Some(location)) => self.located(inst, target, location)?,
+            (None, Some(location)) => self.located(inst, target, location, inherited)?,
             (None, None) => return Err(damaged("a varying has no location")),
         };
         let name = match (outline.name(target), builtin) {
@@ -142,7 +176,10 @@ impl Code<'_, '_, '_> {
                 format!("{}_{}", if is_input { "in" } else { "out" }, location.unwrap_or(0)).into()
             }
         };
-        let mut varying = Varying { name, ty, kind, init, global: None };
+        let is_read_per_sample = is_input
+            && is_used
+            && (inherited.sampling == Sampling::Sample || builtin == Some(BuiltIn::SampleId));
+        let mut varying = Varying { name, ty, kind, init, global: None, is_read_per_sample };
         if usage.shared.contains(&inst.id) && matches!(kind, Kind::Located(..) | Kind::Output(_)) {
             let global =
                 Global { init, span: self.b.span, ..Global::new(varying.name.clone(), Space::Private, ty) };
@@ -151,7 +188,7 @@ impl Code<'_, '_, '_> {
         Ok(varying)
     }
 
-    fn located(&self, inst: &Inst, target: Target, location: u32) -> Result<Kind> {
+    fn located(&self, inst: &Inst, target: Target, location: u32, inherited: Inherited) -> Result<Kind> {
         use Decoration::*;
         let outline = self.reader.outline;
         let has = |decoration| outline.has(target, decoration) || outline.has(inst.id, decoration);
@@ -160,25 +197,58 @@ impl Code<'_, '_, '_> {
         {
             return Err(unsupported(format!("`{other:?}` varyings")));
         }
-        let interpolation = match (has(Flat), has(NoPerspective)) {
-            (true, _) => Interpolation::Flat,
-            (false, true) => Interpolation::Linear,
-            (false, false) => Interpolation::Perspective,
+        let is_flat = inherited.interpolation == Interpolation::Flat;
+        let location = kiln_ir::Location {
+            location,
+            interpolation: inherited.interpolation,
+            sampling: if is_flat { Sampling::Center } else { inherited.sampling },
+            blend_source: outline.number(inst.id, Index).map(|index| u8::from(index != 0)),
+            // An input is as invariant as the output that feeds it.
+            invariant: inherited.is_invariant && inst.word(0)? == StorageClass::Output as u32,
+            relaxed_precision: has(RelaxedPrecision),
         };
-        let sampling = match (has(Sample), has(Centroid)) {
-            _ if interpolation == Interpolation::Flat => Sampling::Center,
-            (true, _) => Sampling::Sample,
-            (false, true) => Sampling::Centroid,
-            (false, false) => Sampling::Center,
-        };
-        let blend_source = outline.number(inst.id, Index).map(|index| u8::from(index != 0));
         match outline.number(target, Component).unwrap_or(0) {
-            lane @ 0..4 => Ok(Kind::Located(
-                kiln_ir::Location { location, interpolation, sampling, blend_source, ..Default::default() },
-                lane as u8,
-            )),
+            lane @ 0..4 => Ok(Kind::Located(location, lane as u8)),
             _ => Err(damaged("a location has four components")),
         }
+    }
+
+    /// What decorations say of the numbers in `target`, which is the variable `inst` or a member of it. Members
+    /// further in, as in an array of blocks, share one [`Location`], so they must be interpolated alike.
+    fn inherited(&self, inst: &Inst, target: Target) -> Result<Inherited> {
+        let outline = self.reader.outline;
+        let ty = match target {
+            Target(block, Some(index)) => self.reader.field(block, index)?.ty,
+            Target(_, None) => outline.pointee(inst.ty)?,
+        };
+        let outer = Inherited::default().with(outline, inst.id.into()).with(outline, target);
+        let (mut pending, mut seen) = (vec![(ty, outer)], FxHashSet::<(Id, Inherited)>::default());
+        let mut all: Option<Inherited> = None;
+        while let Some((ty, inherited)) = pending.pop() {
+            let declared = outline.definition(ty)?;
+            match declared.op {
+                Opcode::TypeArray => pending.push((declared.word(0)?, inherited)),
+                Opcode::TypeStruct if !seen.insert((ty, inherited)) => {}
+                Opcode::TypeStruct => {
+                    for (member, &inner) in self.reader.members(ty).zip(declared.operands) {
+                        let placing = [Decoration::Location, Decoration::Component, Decoration::BuiltIn];
+                        if let Some(placed) = placing.into_iter().find(|&it| outline.has(member, it)) {
+                            return Err(unsupported(format!("`{placed:?}` on a nested member of a varying")));
+                        }
+                        pending.push((inner, inherited.with(outline, member)));
+                    }
+                }
+                _ => {
+                    let all = all.get_or_insert(inherited);
+                    if (all.interpolation, all.sampling) != (inherited.interpolation, inherited.sampling) {
+                        let error = unsupported("a varying whose nested members differ in interpolation");
+                        return Err(error.help("give those members varyings of their own"));
+                    }
+                    all.is_invariant |= inherited.is_invariant;
+                }
+            }
+        }
+        Ok(all.unwrap_or(outer))
     }
 
     fn location_count(&self, ty: Type) -> u32 {
