@@ -141,6 +141,7 @@ impl Backend for Wgsl {
             kiln_passes::lower::limit_handle_choices(module)?;
             if handle_arrays::split_handle_arrays(module, job.options.array_binding_step) {
                 clean_up_keeping_branches(module);
+                check::binding_clash(module).map_or(Ok(()), Err)?;
             }
         };
         make_vertex_storage_read_only => resources::make_vertex_storage_read_only(module);
