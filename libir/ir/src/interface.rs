@@ -52,6 +52,8 @@ pub enum Mode {
     FlushSubnormals(Scalar),
     /// Conversions and arithmetic round to the nearest, and ties to even, where a target could truncate.
     RoundToEven(Scalar),
+    /// Every built-in output is invariant, as [`Location::invariant`] says. A position alone needs no mode.
+    InvariantBuiltins,
 }
 
 impl EntryPoint {

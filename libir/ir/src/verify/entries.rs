@@ -118,7 +118,7 @@ impl Verifier<'_> {
 
         let fits = |mode: &Mode| match *mode {
             Mode::SampleShading => entry.stage == Stage::Fragment,
-            Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow => true,
+            Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow | Mode::InvariantBuiltins => true,
             Mode::PreserveSubnormals(scalar) => {
                 scalar.is_float() && !entry.modes.contains(&Mode::FlushSubnormals(scalar))
             }

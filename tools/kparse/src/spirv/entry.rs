@@ -3,8 +3,8 @@
 use std::collections::BTreeMap;
 
 use kiln_ir::{
-    Builder, Function, Interpolation, Layout, Member, Mode, Module, Name, Op, Output, Scalar, Space, Stage,
-    Type, Value, Values,
+    Builder, Function, Interpolation, Layout, Member, Module, Name, Op, Output, Scalar, Space, Stage, Type,
+    Value, Values,
 };
 
 use super::binary::{self, Id, Inst};
@@ -61,12 +61,10 @@ impl Reader<'_> {
             }
         }
         let variables = interface.iter().filter_map(|id| self.varyings.get(id));
-        if entry.stage == Stage::Fragment
-            && variables
-                .flat_map(|variable| variable.parts.iter().flatten())
-                .any(|part| part.is_read_per_sample)
+        for mode in
+            variables.flat_map(|variable| variable.parts.iter().flatten()).filter_map(|part| part.mode)
         {
-            add_mode(&mut entry, Mode::SampleShading);
+            add_mode(&mut entry, mode);
         }
         let members: Vec<_> = outputs.iter().map(|slot| Member::new(slot.name.clone(), slot.ty)).collect();
         let result_name = format!("{:?}Output", entry.stage).into();

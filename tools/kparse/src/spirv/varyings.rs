@@ -5,7 +5,7 @@
 
 use std::rc::Rc;
 
-use kiln_ir::{Builtin, Global, Interpolation, Location, Name, Output, Sampling, Space, Type, Value};
+use kiln_ir::{Builtin, Global, Interpolation, Location, Mode, Name, Output, Sampling, Space, Type, Value};
 use rspirv::spirv::{BuiltIn, Decoration, Op as Opcode, StorageClass};
 use rustc_hash::FxHashSet;
 
@@ -32,8 +32,8 @@ pub struct Varying {
     pub init: Option<Value>,
     /// The private global that it passes through, if any.
     pub global: Option<Value>,
-    /// Whether code names this input, and that makes a fragment stage run once for each sample.
-    pub is_read_per_sample: bool,
+    /// What it asks of an entry point that has it.
+    pub mode: Option<Mode>,
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -176,10 +176,15 @@ impl Code<'_, '_, '_> {
                 format!("{}_{}", if is_input { "in" } else { "out" }, location.unwrap_or(0)).into()
             }
         };
-        let is_read_per_sample = is_input
-            && is_used
-            && (inherited.sampling == Sampling::Sample || builtin == Some(BuiltIn::SampleId));
-        let mut varying = Varying { name, ty, kind, init, global: None, is_read_per_sample };
+        let mode = match kind {
+            // It is the static use that counts, though an optimiser may remove it.
+            Kind::Input(BuiltIn::SampleId) if is_used => Some(Mode::SampleShading),
+            _ if is_input && is_used && inherited.sampling == Sampling::Sample => Some(Mode::SampleShading),
+            Kind::Output(Output::Position { .. }) => None,
+            Kind::Output(_) if inherited.is_invariant => Some(Mode::InvariantBuiltins),
+            _ => None,
+        };
+        let mut varying = Varying { name, ty, kind, init, global: None, mode };
         if usage.shared.contains(&inst.id) && matches!(kind, Kind::Located(..) | Kind::Output(_)) {
             let global =
                 Global { init, span: self.b.span, ..Global::new(varying.name.clone(), Space::Private, ty) };
