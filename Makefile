@@ -38,8 +38,7 @@ demo: ## Build, compile the examples for every target, run a kernel and paint ou
 	testsuite/install-tools.sh .tools
 
 test: debug .tools/env ## Install the judges and software devices into .tools, and run every test
-	cargo test --locked --workspace --exclude kiln-fuzz --doc
-	$(WITH_JUDGES) '$(DEBUG)/ktest' $(TESTS)
+	$(WITH_JUDGES) cargo test --locked --workspace --exclude kiln-fuzz --no-fail-fast -- $(TESTS)
 
 bless: debug .tools/env ## Rewrite the golden transcripts
 	$(WITH_JUDGES) BLESS=1 '$(DEBUG)/ktest' $(or $(TESTS),golden/)
@@ -51,7 +50,7 @@ lint: .tools/env ## Check the format and lints of all code
 
 corpus: release .tools/env ## Check other people's shaders, gathered in CORPUS=DIR
 	@test -d '$(CORPUS)' || { echo 'usage: make corpus CORPUS=DIR' >&2; exit 2; }
-	$(WITH_JUDGES) status=0; for part in nzsl wgsl glsl hosts "engine --device vulkan"; do \
+	$(WITH_JUDGES) status=0; for part in nzsl wgsl glsl pipelines hosts "engine --device vulkan"; do \
 		'$(BIN)'/corpus-$$part '$(CORPUS)' || status=1; done; exit $$status
 
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length

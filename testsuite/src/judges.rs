@@ -1,5 +1,6 @@
 //! Asks outside programs whether generated code is valid. Each gives its complaint as the error.
 
+use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
 use naga::back::spv;
@@ -31,20 +32,66 @@ pub fn ptxas(code: &[u8], architecture: &str) -> Result<(), String> {
 
 /// Tint's verdict on each module. Its start-up costs more than a check, so ask about many at once.
 pub fn tint(modules: &[impl AsRef<[u8]>]) -> Vec<Result<(), String>> {
-    if modules.is_empty() {
-        return Vec::new();
-    }
     let scratch = tempfile::tempdir().expect("a scratch folder");
     let names: Vec<String> = (0..modules.len()).map(|index| format!("{index}.wgsl")).collect();
     for (name, code) in names.iter().zip(modules) {
         std::fs::write(scratch.path().join(name), code).expect("a scratch file");
     }
+    tint_check(scratch.path(), &[], &names)
+}
+
+/// WGSL, with the reflection by which a host makes its pipelines.
+#[derive(Clone)]
+pub struct Shader {
+    pub code: Vec<u8>,
+    /// As JSON.
+    pub reflection: Vec<u8>,
+}
+
+impl Shader {
+    /// What `kiln` makes of `args`, which name the files too.
+    pub fn compile(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Shader, String> {
+        let scratch = tempfile::tempdir().expect("a scratch folder");
+        let path = scratch.path().join("reflection.json");
+        let mut args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().into()).collect();
+        args.extend(["--emit=wgsl".into(), "--reflect".into(), path.clone().into()]);
+        let code = tools::run("kiln", args, &[])?;
+        Ok(Shader { code, reflection: std::fs::read(path).map_err(|cause| cause.to_string())? })
+    }
+}
+
+/// For each program, whether Tint takes its modules and Dawn makes a pipeline of every entry point. A program
+/// has several modules where its stages were compiled apart.
+pub fn dawn(programs: &[impl AsRef<[Shader]>]) -> Vec<Result<(), String>> {
+    let scratch = tempfile::tempdir().expect("a scratch folder");
+    let mut arguments = Vec::new();
+    for (number, program) in programs.iter().enumerate() {
+        let mut names = Vec::new();
+        for (part, shader) in program.as_ref().iter().enumerate() {
+            let name = format!("{number}_{part}.wgsl");
+            let path = scratch.path().join(&name);
+            std::fs::write(&path, &shader.code).expect("a scratch file");
+            std::fs::write(path.with_extension("json"), &shader.reflection).expect("a scratch file");
+            names.push(name);
+        }
+        arguments.push(names.join("+"));
+    }
+    tint_check(scratch.path(), &["--pipelines"], &arguments)
+}
+
+fn tint_check(folder: &Path, flags: &[&str], arguments: &[String]) -> Vec<Result<(), String>> {
+    if arguments.is_empty() {
+        return Vec::new();
+    }
+    let mut command = tools::command("tint-check");
     let output =
-        tools::command("tint-check").current_dir(&scratch).args(&names).output().expect("tint-check on PATH");
+        command.current_dir(folder).args(flags).args(arguments).output().expect("tint-check on PATH");
     let verdicts = String::from_utf8_lossy(&output.stdout);
-    let verdict =
-        |line: &str| line.split_once(": ").map_or(Ok(()), |(_, complaint)| Err(complaint.to_owned()));
+    let verdict = |line: &str| match line.starts_with("ok ") {
+        true => Ok(()),
+        false => Err(line.split_once(": ").map_or(line, |(_, complaint)| complaint).to_owned()),
+    };
     let verdicts: Vec<_> = verdicts.lines().map(verdict).collect();
-    assert_eq!(verdicts.len(), modules.len(), "tint-check: {}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(verdicts.len(), arguments.len(), "tint-check: {}", String::from_utf8_lossy(&output.stderr));
     verdicts
 }

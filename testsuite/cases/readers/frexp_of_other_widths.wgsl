@@ -1,4 +1,5 @@
 // naga gives the exponent the width of the float.
+// refused: wgsl E0731 it has an f64
 // src: 12
 // dst: 75 4 4294967294 40000 44 75
 enable f16;

@@ -4,16 +4,28 @@ use std::fs;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
+use clap::{Args, CommandFactory};
 use kiln_testsuite::{files_under, tools};
 use libtest_mimic::{Failed, Trial};
 use serde_json::Value;
 
 use crate::devices::{self, Devices};
-use crate::{directives, expect_text, name_of};
+use crate::{directives, expect_text, malformed, name_of};
+
+const TARGETS: [&str; 3] = ["spirv", "wgsl", "ptx"];
+const EXPECTATIONS: [&str; 4] = ["dst", "show", "out", "fails"];
+const SETTINGS: [&str; 8] =
+    ["src", "launch", "args", "tolerance", "devices", "skip", "subgroup-sizes", "refused"];
 
 pub fn trials(devices: &Devices) -> Vec<Trial> {
     let mut trials = Vec::new();
-    for case in all().into_iter().map(Arc::new) {
+    let files = files();
+    for file in &files {
+        if let Err(complaint) = file.check_form(&files) {
+            trials.extend(devices.admit(None, malformed(&file.path, complaint)));
+        }
+    }
+    for case in files.into_iter().filter(Case::has_expectation).map(Arc::new) {
         for device in devices::ALL.into_iter().filter(|device| case.runs_on(device)) {
             let (name, case) = (format!("{}::{device}", name_of(&case.path)), case.clone());
             trials.extend(devices.admit(Some(device), Trial::test(name, move || case.check(device))));
@@ -22,10 +34,18 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
     trials
 }
 
+/// The files that state a result.
 pub fn all() -> Vec<Case> {
-    let read = |path| Some(Case { text: fs::read_to_string(&path).ok()?, path });
-    let expects = |case: &Case| ["dst", "show", "out", "fails"].iter().any(|key| !case.lines(key).is_empty());
-    files_under("testsuite/cases").into_iter().filter_map(read).filter(expects).collect()
+    files().into_iter().filter(Case::has_expectation).collect()
+}
+
+/// With the modules, headers and data that cases use.
+fn files() -> Vec<Case> {
+    let read = |path: PathBuf| {
+        let bytes = fs::read(&path).unwrap_or_else(|cause| panic!("cannot read {}: {cause}", path.display()));
+        Case { text: String::from_utf8_lossy(&bytes).into_owned(), path }
+    };
+    files_under("testsuite/cases").into_iter().map(read).collect()
 }
 
 pub struct Case {
@@ -35,21 +55,106 @@ pub struct Case {
 
 impl Case {
     fn lines(&self, key: &str) -> Vec<&str> {
-        directives(&self.text, key)
+        directives::values(&self.text, key)
     }
 
-    pub fn words(&self, key: &str) -> Vec<&str> {
+    fn words(&self, key: &str) -> Vec<&str> {
         self.lines(key).into_iter().flat_map(str::split_whitespace).collect()
     }
 
-    fn runs_on(&self, device: &str) -> bool {
-        let is_skipped = self.lines("skip").iter().any(|line| line.split(' ').next() == Some(device));
-        match &self.words("devices")[..] {
+    /// The lines of `key`, each as its first word and the rest.
+    fn pairs(&self, key: &str) -> Vec<(&str, &str)> {
+        self.lines(key).into_iter().map(|line| line.split_once(' ').unwrap_or((line, ""))).collect()
+    }
+
+    fn has_expectation(&self) -> bool {
+        EXPECTATIONS.iter().any(|key| !self.lines(key).is_empty())
+    }
+
+    /// Refuses what would make a test check less than it seems to.
+    fn check_form(&self, files: &[Case]) -> Result<(), String> {
+        directives::check_spelling(
+            &self.text,
+            &[&EXPECTATIONS[..], &SETTINGS].concat(),
+            char::is_ascii_lowercase,
+        )?;
+        if !self.has_expectation() && !files.iter().any(|other| other.uses(&self.path)) {
+            return Err(format!("it has none of {EXPECTATIONS:?}, and no other file here uses it"));
+        }
+        devices::check_names(self.words("devices"))?;
+        devices::check_names(self.pairs("skip").into_iter().map(|(device, _)| device))?;
+        for key in ["show", "skip", "refused"] {
+            if self.pairs(key).iter().any(|(_, rest)| rest.is_empty()) {
+                return Err(format!("a `{key}` line lacks its second part"));
+            }
+        }
+        if let Some(key) = ["dst", "fails"].iter().find(|key| self.lines(key).contains(&"")) {
+            return Err(format!("a `{key}` line is empty"));
+        }
+        if let Some((target, _)) = self.pairs("refused").iter().find(|(target, _)| !TARGETS.contains(target))
+        {
+            return Err(format!("`{target}` is no target; expected one of {TARGETS:?}"));
+        }
+        Ok(())
+    }
+
+    /// Whether this file names `path`, or has a folder above it searched.
+    fn uses(&self, path: &Path) -> bool {
+        let name = path.file_name().unwrap_or_default().to_string_lossy();
+        let searches = |word: &str| {
+            let folder = word.trim_start_matches("-M").trim_start_matches("-I");
+            !["", "."].contains(&folder) && path.starts_with(self.path.with_file_name(folder))
+        };
+        self.path != path && (self.text.contains(&*name) || self.words("args").into_iter().any(searches))
+    }
+
+    /// The words of `args` that `kiln` takes too: more files, and the flags of its stages.
+    pub fn compiler_args(&self) -> Vec<&str> {
+        let krun = krun::Cli::command();
+        let stages = kiln::Options::augment_args(clap::Command::new("stages"));
+        let (mut words, mut kept) = (self.words("args").into_iter(), Vec::new());
+        while let Some(word) = words.next() {
+            let long = word.strip_prefix("--").map(|flag| flag.split('=').next().unwrap_or(flag));
+            let find = |command: &clap::Command| {
+                command.get_arguments().find(|flag| long.is_some() && flag.get_long() == long).cloned()
+            };
+            let Some(flag) = find(&krun).filter(|_| find(&stages).is_none()) else {
+                kept.push(word);
+                continue;
+            };
+            if flag.get_action().takes_values() && !flag.is_require_equals_set() && !word.contains('=') {
+                words.next();
+            }
+        }
+        kept
+    }
+
+    /// Gives the code for `target`, or `None` for a refusal that the case states.
+    pub fn expect_code<T>(&self, target: &str, compiled: Result<T, String>) -> Result<Option<T>, String> {
+        let stated = self.pairs("refused").into_iter().find(|&(refuser, _)| refuser == target);
+        let code = stated.and_then(|(_, rest)| rest.split(' ').next());
+        match (compiled, code) {
+            (Ok(product), None) => Ok(Some(product)),
+            (Ok(_), Some(code)) => Err(format!("{target} takes it, and should refuse it with {code}")),
+            (Err(said), Some(code))
+                if said.contains("exit status: 1:") && said.contains(&format!("error[{code}]")) =>
+            {
+                Ok(None)
+            }
+            (Err(said), _) => {
+                Err(format!("no `// refused: {target} CODE` line states this refusal:\n{said}"))
+            }
+        }
+    }
+
+    pub fn runs_on(&self, device: &str) -> bool {
+        let is_listed = match &self.words("devices")[..] {
             // Only the interpreter looks for faults.
             [] if !self.lines("fails").is_empty() => device == "cpu",
-            [] => !is_skipped,
+            [] => true,
             only => only.contains(&device),
-        }
+        };
+        is_listed && self.pairs("skip").iter().all(|&(skipped, _)| skipped != device)
     }
 
     fn check(&self, device: &str) -> Result<(), Failed> {
@@ -67,7 +172,7 @@ impl Case {
         let scratch = tempfile::tempdir()?;
         let saved = scratch.path().join("saved.bin");
         let (src, dst) = (self.numbers("src")?, self.numbers("dst")?);
-        let shown: Vec<_> = self.lines("show").into_iter().filter_map(|line| line.split_once(' ')).collect();
+        let shown = self.pairs("show");
 
         // `KILN_WRAPPER` names a program to run `krun` under, such as compute-sanitizer.
         let wrapper = std::env::var("KILN_WRAPPER").unwrap_or_default();
@@ -95,11 +200,9 @@ impl Case {
         let lines: Vec<&str> = stdout.lines().collect();
         let (printed, values) = lines.split_at(lines.len().saturating_sub(shown.len()));
         expect_text("the printed text", &self.lines("out").join("\n"), &printed.join("\n"))?;
-        if !complaints.is_empty() {
-            return Ok(());
-        }
         self.check_shown(&shown, values)?;
-        if dst.is_empty() { Ok(()) } else { check_words(&dst, &saved) }
+        // A failed run saves nothing, so there `dst` only sizes the buffer.
+        if dst.is_empty() || !complaints.is_empty() { Ok(()) } else { check_words(&dst, &saved) }
     }
 
     fn numbers(&self, key: &str) -> Result<Vec<u32>, Failed> {

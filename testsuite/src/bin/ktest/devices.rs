@@ -5,6 +5,14 @@ use libtest_mimic::Trial;
 
 pub const ALL: [&str; 5] = ["cpu", "vulkan", "webgpu", "opencl", "cuda"];
 
+/// A misspelt device would run nothing, and so pass.
+pub fn check_names<'n>(names: impl IntoIterator<Item = &'n str>) -> Result<(), String> {
+    match names.into_iter().find(|name| !ALL.contains(name)) {
+        Some(name) => Err(format!("`{name}` is no device; expected one of {ALL:?}")),
+        None => Ok(()),
+    }
+}
+
 pub struct Devices {
     /// `KILN_DEVICES`, which also leaves out the tests that need no device in particular.
     chosen: Option<Vec<String>>,
@@ -13,8 +21,9 @@ pub struct Devices {
 
 impl Devices {
     pub fn find() -> Devices {
-        let chosen =
+        let chosen: Option<Vec<String>> =
             std::env::var("KILN_DEVICES").ok().map(|list| list.split([',', ' ']).map(String::from).collect());
+        check_names(chosen.iter().flatten().map(String::as_str)).expect("KILN_DEVICES");
         let lists_cuda = || {
             let listing = tools::run("krun", ["--list-devices"], &[]).unwrap_or_default();
             String::from_utf8_lossy(&listing)

@@ -6,20 +6,38 @@ use std::path::Path;
 use kiln_testsuite::{files_under, tools};
 use libtest_mimic::{Failed, Trial};
 
-use crate::devices::Devices;
-use crate::{directives, expect_text, name_of};
+use crate::devices::{self, Devices};
+use crate::{directives, expect_text, malformed, name_of};
 
 pub fn trials(devices: &Devices) -> Vec<Trial> {
-    let trial = |path: std::path::PathBuf| {
-        let text = fs::read_to_string(&path).ok().filter(|_| path.extension() != Some("out".as_ref()))?;
-        let commands: Vec<String> = directives(&text, "RUN").into_iter().map(String::from).collect();
-        commands.first()?;
-        devices.admit(
-            directives(&text, "NEEDS").pop(),
-            Trial::test(name_of(&path), move || check(&path, &commands)),
-        )
-    };
-    files_under("testsuite/golden").into_iter().filter_map(trial).collect()
+    let mut trials = Vec::new();
+    for path in files_under("testsuite/golden") {
+        if path.extension() == Some("out".as_ref()) {
+            if directives::values(&read(&path.with_extension("")), "RUN").is_empty() {
+                let complaint = "no file with a `RUN` line has this transcript".into();
+                trials.extend(devices.admit(None, malformed(&path, complaint)));
+            }
+            continue;
+        }
+        let text = read(&path);
+        let needs = directives::values(&text, "NEEDS");
+        let spelling = directives::check_spelling(&text, &["RUN", "NEEDS"], char::is_ascii_uppercase);
+        if let Err(complaint) = spelling.and_then(|()| devices::check_names(needs.iter().copied())) {
+            trials.extend(devices.admit(None, malformed(&path, complaint)));
+            continue;
+        }
+        let commands: Vec<String> = directives::values(&text, "RUN").into_iter().map(String::from).collect();
+        if !commands.is_empty() {
+            let trial = Trial::test(name_of(&path), move || check(&path, &commands));
+            trials.extend(devices.admit(needs.last().copied(), trial));
+        }
+    }
+    trials
+}
+
+/// A test of bad input need not be UTF-8.
+fn read(path: &Path) -> String {
+    String::from_utf8_lossy(&fs::read(path).unwrap_or_default()).into_owned()
 }
 
 fn check(path: &Path, commands: &[String]) -> Result<(), Failed> {
@@ -42,6 +60,10 @@ fn check(path: &Path, commands: &[String]) -> Result<(), Failed> {
         if !output.status.success() {
             transcript += &format!("[{}]\n", output.status);
         }
+    }
+    // Blessed, this would pass wherever the program is missing.
+    if let Some(line) = transcript.lines().find(|line| line.ends_with(": command not found")) {
+        return Err(line.into());
     }
     let golden = path.with_added_extension("out");
     if std::env::var_os("BLESS").is_some() {

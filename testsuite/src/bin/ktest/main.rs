@@ -2,7 +2,9 @@
 
 mod cases;
 mod devices;
+mod directives;
 mod goldens;
+mod judged;
 mod manual;
 mod ops;
 mod round_trips;
@@ -10,7 +12,7 @@ mod round_trips;
 use std::path::Path;
 use std::process::ExitCode;
 
-use libtest_mimic::{Arguments, Failed};
+use libtest_mimic::{Arguments, Failed, Trial};
 
 fn main() -> ExitCode {
     let arguments = Arguments::from_args();
@@ -21,6 +23,7 @@ fn main() -> ExitCode {
         manual::trials(&devices),
         round_trips::trials(&devices),
         cases::trials(&devices),
+        judged::trials(&devices),
         ops::trials(&devices),
     ];
     libtest_mimic::run(&arguments, trials.into_iter().flatten().collect()).exit_code()
@@ -31,13 +34,9 @@ fn name_of(path: &Path) -> String {
     path.strip_prefix("testsuite").unwrap_or(path).display().to_string()
 }
 
-/// What follows `KEY:` on each comment line that starts with it.
-fn directives<'t>(text: &'t str, key: &str) -> Vec<&'t str> {
-    let comments = text
-        .lines()
-        .filter_map(|line| line.strip_prefix("// ").or(line.strip_prefix("# ")).or(line.strip_prefix("; ")));
-    let values = comments.filter_map(|comment| comment.strip_prefix(key)?.strip_prefix(':'));
-    values.map(|value| value.strip_prefix(' ').unwrap_or(value)).collect()
+/// Stands for a file that cannot be run as it is written, so that it does not vanish from the suite.
+fn malformed(path: &Path, complaint: String) -> Trial {
+    Trial::test(name_of(path), move || Err(complaint.into()))
 }
 
 fn expect_text(what: &str, expected: &str, found: &str) -> Result<(), Failed> {

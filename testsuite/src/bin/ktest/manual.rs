@@ -33,6 +33,10 @@ fn check(page: &Path) -> Result<(), Failed> {
             ("nzsl", _) if code.lines().any(|line| line.starts_with("module")) => {
                 ("kparse | kresolve -M . | kopt", code)
             }
+            ("sh", "gpu" | "make") => continue,
+            ("sh" | "bash" | "shell" | "console", _) => {
+                return Err(format!("a block marked `{fence}` would not run; mark it `sh` or `text`").into());
+            }
             _ => continue,
         };
         let mut bash = tools::command("bash");

@@ -64,10 +64,14 @@ impl Check {
         Check { op, operands: operands.into(), result, has_constant: false, then: None, rows }
     }
 
-    /// This check of scalars, and the same rows side by side in vectors. The last `shared` operands stay scalars.
-    pub fn and_on_vectors(self, shared: usize) -> [Check; 2] {
+    /// This check of scalars, and the same rows side by side in vectors of each width. The last `shared` operands
+    /// stay scalars.
+    pub fn and_on_vectors(self, shared: usize) -> [Check; 4] {
+        [self.on_vectors(2, shared), self.on_vectors(3, shared), self.on_vectors(4, shared), self]
+    }
+
+    fn on_vectors(&self, lanes: usize, shared: usize) -> Check {
         let own = self.operands.len() - shared;
-        let lanes = 2 + (self.op.name().len() % 3);
         let widen = |ty: Type| Type::vector(scalars(ty).1, lanes as u8);
         let side_by_side = |(index, row): (usize, &Row)| {
             let others = self.rows.iter().cycle().skip(index);
@@ -82,7 +86,7 @@ impl Check {
         let mut operands = self.operands.clone();
         operands[..own].iter_mut().for_each(|ty| *ty = widen(*ty));
         let rows = self.rows.iter().enumerate().map(side_by_side).collect();
-        [Check { operands, result: widen(self.result), rows, ..self }, self]
+        Check { operands, result: widen(self.result), rows, ..*self }
     }
 
     /// A check for each value of the last operand, a scalar, with that value as a constant.
