@@ -16,4 +16,4 @@ write cases/bad_refusal.wgsl '// dst: 7' '// devices: cpu' '// refused: ptx E000
 write golden/bad_key.txt '# RUNN: true'
 write golden/bad_orphan.txt.out
 write golden/bad_program.txt '# RUN: no-such-judge'
-ktest bad_ --test-threads 1 | grep -v '^$\|^test result' | sed '/^failures:/,/^----/{/^----/!d}; s/  */ /g; s/; expected.*//'
+ktest bad_ --test-threads 1 | grep -v '^$\|^test result' | sed '/^failures:/,/^----/{/^----/!d}; s/  */ /g; s/; expected.*//; s/: command not found/ is missing/'

@@ -10,8 +10,7 @@ const REASONS: [(&str, &str); 3] = [
     ),
 ];
 
-const PAST_A_LIMIT: &str =
-    "the source asks for more than WebGPU's default limits, which are all that the null backend has";
+const PAST_A_LIMIT: &str = "the source asks for more than the limits of any adapter here";
 
 /// `None` if Kiln may be at fault.
 pub fn of(complaint: &str) -> Option<&'static str> {

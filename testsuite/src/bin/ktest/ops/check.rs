@@ -5,6 +5,7 @@ use kiln_ir::{Op, Scalar, Type, Types};
 /// Invocations in a kernel: each runs one row of every check.
 pub const ROWS: usize = 192;
 
+#[derive(Clone)]
 pub struct Check {
     pub op: Op,
     pub operands: Vec<Type>,

@@ -1,7 +1,7 @@
 //! Runs every op of the IR on edge values, on every device.
 //!
 //! The ops from values to a value are rows of the tables here, whose expected results come from Rust's own
-//! arithmetic and WGSL's accuracy bounds, not from Kiln. All the rows of one scalar type make one kernel.
+//! arithmetic and WGSL's accuracy bounds, not from Kiln. The rows of one scalar type make a few kernels.
 //! Each other op must be used by a file under `testsuite/cases/`.
 
 mod chains;
@@ -27,13 +27,16 @@ use check::Check;
 /// Only a fragment stage runs these, so this file draws with them.
 const DRAWN: &str = "testsuite/golden/kgen-spirv/draw_fragment_ops.wgsl";
 
+/// The time that lavapipe takes to compile a kernel grows faster than the kernel does.
+const CHECKS_PER_KERNEL: usize = 32;
+
 pub fn trials(devices: &Devices) -> Vec<Trial> {
     let mut trials =
         Vec::from_iter(devices.admit(None, Trial::test("ops::each_has_a_test", each_has_a_test)));
     for scalar in Scalar::ALL {
         for device in devices::ALL {
             let name = format!("ops/{}::{device}", scalar.name());
-            let test = move || on_device(&[checks(scalar)], device);
+            let test = move || on_device(&kernels(scalar), device);
             trials.extend(devices.admit(Some(device), Trial::test(name, test)));
             if scalar.is_integer() {
                 let name = format!("ops/{}/chains::{device}", scalar.name());
@@ -52,6 +55,10 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
 fn checks(scalar: Scalar) -> Vec<Check> {
     let own = if scalar.is_float() { floats::checks(scalar) } else { integers::checks(scalar) };
     [own, geometry::checks(scalar), conversions::checks(scalar)].into_iter().flatten().collect()
+}
+
+fn kernels(scalar: Scalar) -> Vec<Vec<Check>> {
+    checks(scalar).chunks(CHECKS_PER_KERNEL).map(Vec::from).collect()
 }
 
 fn on_device(kernels: &[Vec<Check>], device: &str) -> Result<(), Failed> {
