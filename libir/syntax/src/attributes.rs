@@ -129,6 +129,7 @@ rules! {
     Kiln "link_name" 1..=1, Text, Function;
     Kiln "effects" 1..=3, Words(&["none", "read", "write", "convergent"]), Function;
     Kiln "inline" 0..=1, Words(&["always", "never"]), Function;
+    Kiln "precise" 0..=0, Constants, Function;
     Kiln "min_capacity" 1..=1, Constants, Pipe;
     Kiln "uses_valid" 0..=1, Constants, Pipe;
     Kiln "uses_ready" 0..=1, Constants, Pipe;

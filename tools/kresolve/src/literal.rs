@@ -10,8 +10,8 @@ use crate::types::Ty;
 
 #[derive(Clone)]
 pub enum Literal {
-    /// From -2^63 to 2^64 - 1.
-    Int(i128),
+    /// From -2^63 to 2^64 - 1, with the place of a division that has dropped a fraction on the way to it.
+    Int(i128, Option<Span>),
     Float(f64),
     /// Lanes, columns or elements: at least one, all of one shape and one kind of number. A matrix holds floats.
     Many(Shape, Rc<[Literal]>),
@@ -41,7 +41,7 @@ impl Literal {
 
     pub fn is_float(&self) -> bool {
         match self {
-            Literal::Int(_) => false,
+            Literal::Int(..) => false,
             Literal::Float(_) => true,
             Literal::Many(_, parts) => parts[0].is_float(),
         }
@@ -58,12 +58,44 @@ impl Literal {
 
     pub fn to_float(&self) -> Literal {
         match self {
-            Literal::Int(number) => Literal::Float(*number as f64),
+            Literal::Int(number, _) => Literal::Float(*number as f64),
             Literal::Float(_) => self.clone(),
             Literal::Many(shape, parts) => {
                 Literal::Many(*shape, parts.iter().map(Literal::to_float).collect())
             }
         }
+    }
+
+    /// The first division that has dropped a fraction on the way to this value.
+    pub fn truncation(&self) -> Option<Span> {
+        match self {
+            Literal::Int(_, division) => *division,
+            Literal::Float(_) => None,
+            Literal::Many(_, parts) => parts.iter().find_map(Literal::truncation),
+        }
+    }
+
+    /// The same value, as one that was computed with the help of that `division`.
+    pub fn after(self, division: Option<Span>) -> Literal {
+        match self {
+            Literal::Int(number, own) => Literal::Int(number, own.or(division)),
+            Literal::Many(shape, parts) if division.is_some() => {
+                Literal::Many(shape, parts.iter().map(|part| part.clone().after(division)).collect())
+            }
+            other => other,
+        }
+    }
+
+    /// [`Literal::to_float`], where no cast asks for it. Who writes `1 / 3` for a float does not mean zero.
+    pub fn promoted(&self) -> Res<Literal> {
+        let Some(division) = self.truncation() else { return Ok(self.to_float()) };
+        let error = error!(
+            "E0302",
+            division, "this division of integers drops its fraction, and then becomes a float"
+        );
+        Err(error
+            .help("write one side with a dot, as in `1.0 / 3`; to drop the fraction, cast the quotient")
+            .into())
     }
 
     pub fn describe(&self) -> String {
@@ -82,7 +114,7 @@ impl Literal {
     /// not zero, and a shift count is from 0 to 63.
     pub fn combine(op: Op, left: &Literal, right: &Literal) -> Option<Literal> {
         match (left, right) {
-            (&Literal::Int(a), &Literal::Int(b)) => Some(Literal::wrapping(match op {
+            (&Literal::Int(a, _), &Literal::Int(b, _)) => Some(Literal::wrapping(match op {
                 Op::Add => a + b,
                 Op::Sub => a - b,
                 Op::Mul => a.wrapping_mul(b),
@@ -108,7 +140,7 @@ impl Literal {
     /// The order of two scalars of one kind; `None` for a NaN.
     pub fn compare(&self, other: &Literal) -> Option<std::cmp::Ordering> {
         match (self, other) {
-            (Literal::Int(a), Literal::Int(b)) => a.partial_cmp(b),
+            (Literal::Int(a, _), Literal::Int(b, _)) => a.partial_cmp(b),
             (Literal::Float(a), Literal::Float(b)) => a.partial_cmp(b),
             _ => None,
         }
@@ -116,7 +148,7 @@ impl Literal {
 
     /// `number` itself if an `i64` or a `u64` holds it, and otherwise its low 64 bits.
     pub fn wrapping(number: i128) -> Literal {
-        Literal::Int(if u64::try_from(number).is_ok() { number } else { (number as i64).into() })
+        Literal::Int(if u64::try_from(number).is_ok() { number } else { (number as i64).into() }, None)
     }
 }
 
@@ -170,7 +202,7 @@ impl Resolver<'_> {
             (&ConstantKind::Scalar(bits), scalar) if scalar.is_float() => {
                 Some(Literal::Float(scalar.decode(bits)))
             }
-            (&ConstantKind::Scalar(bits), scalar) => Some(Literal::Int(scalar.integer(bits))),
+            (&ConstantKind::Scalar(bits), scalar) => Some(Literal::Int(scalar.integer(bits), None)),
             (ConstantKind::Parts(lanes), _) => {
                 lanes.iter().map(|&lane| self.untype(lane)).collect::<Option<_>>().map(Literal::from_lanes)
             }
@@ -181,7 +213,9 @@ impl Resolver<'_> {
     pub fn unify_literals(&self, literals: &mut [Literal], span: Span) -> Res<()> {
         if literals.iter().any(Literal::is_float) && !literals.iter().all(Literal::is_float) {
             self.require_kiln(span, "mixing untyped integers and floats")?;
-            literals.iter_mut().for_each(|literal| *literal = literal.to_float());
+            for literal in literals {
+                *literal = literal.promoted()?;
+            }
         }
         Ok(())
     }
@@ -189,12 +223,12 @@ impl Resolver<'_> {
     fn literal_constant(&mut self, literal: &Literal, ty: Ty, span: Span) -> Res<Option<ConstId>> {
         let bits = match (literal, ty.as_scalar()) {
             (Literal::Many(shape, parts), _) => return self.literal_parts(*shape, parts, ty, span),
-            (&Literal::Int(number), Some(scalar)) if scalar.is_integer() => match holds(scalar, number) {
+            (&Literal::Int(number, _), Some(scalar)) if scalar.is_integer() => match holds(scalar, number) {
                 true => number as u64,
                 false => fail!("E0301", span, "{number} does not fit in `{}`", scalar.name()),
             },
-            (&Literal::Int(number), Some(scalar)) if scalar.is_float() && self.is_kiln() => {
-                float_bits(scalar, number as f64, span)?
+            (Literal::Int(..), Some(scalar)) if scalar.is_float() && self.is_kiln() => {
+                return self.literal_constant(&literal.promoted()?, ty, span);
             }
             (&Literal::Float(number), Some(scalar)) if scalar.is_float() => float_bits(scalar, number, span)?,
             _ => return Ok(None),

@@ -209,7 +209,7 @@ impl<'a> Resolver<'a> {
     /// Evaluates a constant integer of any type, or of none.
     pub fn constant_integer(&mut self, expr: &'a Expr) -> Res<(i128, Option<Scalar>)> {
         let arg = self.arg(expr)?;
-        if let Some(&Literal::Int(number)) = arg.literal() {
+        if let Some(&Literal::Int(number, _)) = arg.literal() {
             return Ok((number, None));
         }
         let typed = self.concrete(&arg)?;

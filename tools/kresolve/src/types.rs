@@ -39,6 +39,8 @@ pub struct FieldDef {
     pub span: Span,
     pub tag: Option<Name>,
     pub interface: Interface,
+    /// What becomes of it in an entry point whose interface it is left out of, for want of a location.
+    pub left_out: Option<String>,
 }
 
 pub struct EnumDef<'a> {
@@ -94,7 +96,7 @@ impl StructDef {
 
 impl FieldDef {
     pub fn new(ty: Ty, span: Span) -> FieldDef {
-        FieldDef { ty, span, tag: None, interface: Interface::None }
+        FieldDef { ty, span, tag: None, interface: Interface::None, left_out: None }
     }
 }
 

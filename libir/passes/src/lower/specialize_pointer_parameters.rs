@@ -15,13 +15,10 @@ use kiln_ir::{
     Body, Builder, Diagnostic, FuncId, Function, GlobalId, Module, Op, Rewrite, SideTable, Space, Symbol,
     Type, Value, Values, limits,
 };
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
+use smallvec::SmallVec;
 
 use crate::analysis::may_stray;
-
-/// How many copies may be made, besides one for each call in the source. Calls that pass on their references in
-/// changing order need a copy for each permutation, and should be refused before those fill the memory.
-const MOST_EXTRA_COPIES: usize = 10_000;
 
 /// `can_pass(space, is_whole)` says whether the target passes such a pointer (or, for [`Space::Handle`], such
 /// a handle) as it is. A pointer is whole if it points at a variable and not into one. A target with rules
@@ -34,13 +31,12 @@ pub fn specialize_pointer_parameters(
     if !module.functions.values().any(takes_reference) {
         return Ok(());
     }
+    forecast_copies(module, |space| !can_pass(space, true) && !can_pass(space, false))?;
     let mut pending: Vec<FuncId> =
         module.functions.ids().filter(|&id| module.functions[id].is_root()).collect();
     let mut reached = SideTable::<FuncId, bool>::default();
     let mut copies = FxHashMap::<(FuncId, Vec<Passing>), FuncId>::default();
     let mut copied_insts = 0;
-    let most_copies =
-        MOST_EXTRA_COPIES + module.functions.values().map(|function| function.callees().len()).sum::<usize>();
     while let Some(func) = pending.pop() {
         if std::mem::replace(&mut reached[func], true) {
             continue;
@@ -64,18 +60,63 @@ pub fn specialize_pointer_parameters(
             pending.push(copy);
             b.call(copy, &args).into()
         });
-        if copied_insts > limits::INSTS || copies.len() > most_copies {
-            let message = match copies.len() > most_copies {
-                true => format!("the program needs more than {most_copies} copies of its functions"),
-                false => format!("the program has more than {} instructions", limits::INSTS),
-            };
-            return Err(Diagnostic::error("E0960", message)
-                .at(module.functions[func].span)
-                .note("this target needs a copy of a function for each place that a reference to it names"));
+        if copied_insts > limits::INSTS {
+            return Err(too_many_copies(&module.functions[func]));
         }
     }
     if !copies.is_empty() {
         module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !reached[id]));
+    }
+    Ok(())
+}
+
+fn too_many_copies(function: &Function) -> Diagnostic {
+    Diagnostic::error("E0960", format!("the program has more than {} instructions", limits::INSTS))
+        .at(function.span)
+        .note("this target needs a copy of a function for each place that a reference to it names")
+}
+
+/// Refuses a module whose copies cannot fit, before any is built: calls that hand on their references in changing
+/// order need a copy for each permutation. It counts only the globals in spaces that are `never_passed`, so it
+/// never counts too many.
+fn forecast_copies(module: &Module, never_passed: impl Fn(Space) -> bool) -> Result<(), Diagnostic> {
+    /// The global that each argument leads to.
+    type Targets = SmallVec<[Option<GlobalId>; 8]>;
+
+    let (mut sizes, mut calls) =
+        (module.functions.side_table::<usize>(), module.functions.side_table::<Vec<_>>());
+    for (func, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            sizes[func] += 1;
+            if let Some(Op::Call(callee)) = inst.op() {
+                let root = |&arg: &Value| {
+                    space(module, module.type_of(body, arg))
+                        .filter(|&space| never_passed(space))
+                        .map(|_| body.root(arg))
+                };
+                calls[func].push((callee, inst.args.iter().map(root).collect::<Vec<_>>()));
+            }
+        });
+    }
+    let roots = module.functions.ids().filter(|&id| module.functions[id].is_root());
+    let mut pending: Vec<_> = roots.map(|func| (func, Targets::new())).collect();
+    let (mut seen, mut copied_insts) = (FxHashSet::default(), 0);
+    while let Some((func, given)) = pending.pop() {
+        let Some(body) = &module.functions[func].body else { continue };
+        let target = |root: &Option<Value>| match (*root)? {
+            Value::Local(local) => *given.get(body.params().iter().position(|&param| param == local)?)?,
+            root => root.as_global(),
+        };
+        for (callee, roots) in &calls[func] {
+            let form = (*callee, roots.iter().map(target).collect::<Targets>());
+            if seen.insert(form.clone()) {
+                copied_insts += if form.1.iter().any(Option::is_some) { sizes[*callee] } else { 0 };
+                pending.push(form);
+            }
+        }
+        if copied_insts > limits::INSTS {
+            return Err(too_many_copies(&module.functions[func]));
+        }
     }
     Ok(())
 }

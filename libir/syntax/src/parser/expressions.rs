@@ -72,7 +72,7 @@ impl Parser<'_> {
             expr = if self.eat(Token::Dot) {
                 let member = self.name()?;
                 Expr::Member(Box::new(expr), member, start.to(self.previous))
-            } else if self.eat(Token::OpenBracket) {
+            } else if !self.is_at_loop_attribute() && self.eat(Token::OpenBracket) {
                 let indices = self.arguments(Token::CloseBracket, &mut height)?;
                 Expr::Index(Box::new(expr), indices, start.to(self.previous))
             } else if self.eat(Token::OpenParen) {
@@ -83,6 +83,18 @@ impl Parser<'_> {
             };
             height = self.above(height)?;
         }
+    }
+
+    /// A `for` has no mark at the end of its head, so the attribute of a loop that is its body, as in
+    /// `for i in 0 -> n [unroll] for ..`, follows an expression as an index would. Only what comes after tells.
+    fn is_at_loop_attribute(&self) -> bool {
+        let (next, place) = self.following;
+        if (self.token, next) != (Token::OpenBracket, Token::Name) || &self.text[place.range()] != "unroll" {
+            return false;
+        }
+        let is_apart = self.previous.end < self.span.start;
+        let mut rest = self.lexer.clone().flatten().skip_while(|&token| token != Token::CloseBracket).skip(1);
+        is_apart && matches!(rest.next(), Some(Token::For | Token::While))
     }
 
     fn arguments(&mut self, close: Token, tallest: &mut usize) -> Parsed<Vec<Expr>> {

@@ -85,9 +85,9 @@ impl<'a> Resolver<'a> {
         // An untyped number is as wide as the result.
         let is_wide = arg.lanes() == Some(1) && self.b.module.types.size(ir) == 8;
         let scalar = match (arg.literal(), is_wide) {
-            (Some(Literal::Int(0..)), false) => Scalar::U32,
-            (Some(Literal::Int(0..)), true) => Scalar::U64,
-            (Some(Literal::Int(_)), true) => Scalar::I64,
+            (Some(Literal::Int(0.., _)), false) => Scalar::U32,
+            (Some(Literal::Int(0.., _)), true) => Scalar::U64,
+            (Some(Literal::Int(..)), true) => Scalar::I64,
             (Some(Literal::Float(_)), true) => Scalar::F64,
             _ => self.common_scalar([&arg]),
         };
@@ -169,6 +169,8 @@ impl<'a> Resolver<'a> {
             )?;
         }
         let untyped = wide.and(result).and_then(|result| self.untype(result.value.as_const()?));
+        let untyped =
+            untyped.map(|literal| literal.after(args.iter().find_map(|arg| arg.literal()?.truncation())));
         Ok(untyped.map_or_else(|| result.map(Typed::folded).into(), Term::from))
     }
 
@@ -198,7 +200,7 @@ impl<'a> Resolver<'a> {
     fn untyped_scalar(&self, op: Op, args: &[Arg]) -> Option<Scalar> {
         let lanes = args.iter().map(|arg| arg.literal()?.lanes()).collect::<Option<Vec<_>>>()?.concat();
         let fits_i64 =
-            lanes.iter().all(|lane| matches!(*lane, Literal::Int(number) if holds(Scalar::I64, number)));
+            lanes.iter().all(|lane| matches!(*lane, Literal::Int(number, _) if holds(Scalar::I64, number)));
         match op {
             Op::Min | Op::Max | Op::Abs | Op::Sign | Op::Clamp | Op::Dot if fits_i64 => Some(Scalar::I64),
             _ if op.is_transcendental() || op == Op::QuantizeToF16 || op.effects() != Effects::PURE => None,

@@ -1,12 +1,12 @@
 //! `base.name` and `base[index]`: on a place they give a place, and on a value a value.
 
-use kiln_ir::{Op, Scalar, Span, Swizzle, Type};
+use kiln_ir::{Diagnostic, Op, Scalar, Span, Swizzle, Type};
 use kiln_syntax::{Ident, suggest};
 
 use crate::literal::Literal;
 use crate::resolver::{Res, Resolver, Stop, StructId};
 use crate::term::{Arg, Known, Operand, Place, Term, Typed};
-use crate::types::Ty;
+use crate::types::{FieldDef, Ty};
 
 impl<'a> Resolver<'a> {
     pub(super) fn member(&mut self, base: Term, name: &'a Ident, span: Span) -> Res<Term> {
@@ -67,14 +67,14 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn index(&mut self, base: Term, index: &Arg, span: Span) -> Res<Term> {
         // An untyped array stays untyped under a literal index.
-        if let (Term::Operand(Operand::Literal(Literal::Many(_, parts))), Some(&Literal::Int(at))) =
+        if let (Term::Operand(Operand::Literal(Literal::Many(_, parts))), Some(&Literal::Int(at, _))) =
             (&base, index.literal())
             && let Some(part) = usize::try_from(at).ok().and_then(|at| parts.get(at))
         {
             return Ok(part.clone().into());
         }
         let (base, ty) = self.with_type(base, span)?;
-        let is_natural = matches!(index.literal(), Some(Literal::Int(0..)));
+        let is_natural = matches!(index.literal(), Some(Literal::Int(0.., _)));
         let at = if is_natural { self.made_of(index, Scalar::U32)? } else { self.concrete(index)? };
         if at.ty != Ty::I32 && at.ty != Ty::U32 {
             fail!(
@@ -149,6 +149,13 @@ impl<'a> Resolver<'a> {
     fn field(&mut self, base: Term, id: StructId, index: usize, span: Span) -> Term {
         let field = &self.structs[id].fields[index];
         let (ty, interface, declared, used) = (field.ty, field.interface, field.span, self.locate(span));
+        if let Some((name, FieldDef { left_out: Some(outcome), .. })) =
+            self.structs[id].fields.get_index(index)
+        {
+            let warning =
+                Diagnostic::warning("W0275", format!("`{name}` has no location, so {outcome}")).at(span);
+            self.report(warning.note_at(declared, "give it `[location(..)]` or `[builtin(..)]` here"));
+        }
         if let Some(builtin) = interface.builtin_name() {
             self.refuse_stages(|stage| {
                 let error =
@@ -189,12 +196,18 @@ impl<'a> Resolver<'a> {
         .into())
     }
 
-    /// Which lane of a vector is the one at `at` in a swizzle of it.
+    /// Which lane of a vector is the one at `at` in a swizzle of it. A stray index stays out of range.
     fn lane_behind(&mut self, swizzle: Swizzle, at: Typed, span: Span) -> Typed {
+        const PAST_EVERY_VECTOR: u32 = 4;
         let words: Vec<u64> = swizzle.lanes().iter().map(|&lane| lane.into()).collect();
         let ty = Type::vector(Scalar::U32, words.len() as u8);
         let table = Typed::constant(self.b.module.const_from_words(ty, &words), ty.into());
-        self.compute(Op::ExtractDynamic, &[table, at], span)
+        let [count, stray] = [words.len() as u32, PAST_EVERY_VECTOR]
+            .map(|number| Typed::constant(self.b.u32(number), Ty::U32));
+        let at = self.convert(at, Scalar::U32, span);
+        let is_inside = self.compute(Op::Lt, &[at, count], span);
+        let lane = self.compute(Op::ExtractDynamic, &[table, at], span);
+        self.compute(Op::Select, &[is_inside, lane, stray], span)
     }
 
     /// `f32.Max` and the like.

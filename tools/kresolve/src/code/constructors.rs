@@ -61,9 +61,9 @@ impl<'a> Resolver<'a> {
         {
             self.unify_literals(&mut literals, span)?;
             if matches!(template, Template::Matrix(..)) && self.is_kiln() {
-                literals.iter_mut().for_each(|literal| *literal = literal.to_float());
+                literals = literals.iter().map(Literal::promoted).collect::<Res<_>>()?;
             }
-            if let (Template::Vector(lanes), [lane @ (Literal::Int(_) | Literal::Float(_))], true) =
+            if let (Template::Vector(lanes), [lane @ (Literal::Int(..) | Literal::Float(_))], true) =
                 (template, &literals[..], self.is_kiln())
             {
                 literals = vec![lane.clone(); lanes.into()];
@@ -149,7 +149,7 @@ impl<'a> Resolver<'a> {
             }
             _ if scalar.is_float() => literal.to_float(),
             // As between `i32` and `u32`, the bits are kept.
-            Literal::Int(number) if has_width_of(scalar, number) => {
+            Literal::Int(number, _) if has_width_of(scalar, number) => {
                 return Ok(Typed::constant(self.b.bits(ty, number as u64), ty.into()));
             }
             Literal::Float(_) => {
@@ -265,7 +265,7 @@ impl<'a> Resolver<'a> {
     /// Tables of bit patterns, such as `array[i32](0xDEADBEEF)`, are accepted by NZSL's own compiler.
     fn array_element(&mut self, arg: &Arg, element: Ty) -> Res<Typed> {
         match arg.literal() {
-            Some(&Literal::Int(number))
+            Some(&Literal::Int(number, _))
                 if element == Ty::I32 && !holds(Scalar::I32, number) && has_width_of(Scalar::I32, number) =>
             {
                 self.warn(

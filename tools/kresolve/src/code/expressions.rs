@@ -13,7 +13,9 @@ impl<'a> Resolver<'a> {
         self.steps += 1;
         match *expr {
             Expr::Bool(value, _) => Ok(Typed::constant(self.b.bool(value), Ty::BOOL).into()),
-            Expr::Int(number, _) if self.frame.language.infers => Ok(Literal::Int(number.into()).into()),
+            Expr::Int(number, _) if self.frame.language.infers => {
+                Ok(Literal::Int(number.into(), None).into())
+            }
             Expr::Int(number, _) => Ok(Typed::constant(self.b.i32(number as i32), Ty::I32).into()),
             Expr::Float(number, _) if self.frame.language.infers => Ok(Literal::Float(number).into()),
             Expr::Float(number, _) => Ok(Typed::constant(self.b.f32(number as f32), Ty::F32).into()),
@@ -104,7 +106,7 @@ impl<'a> Resolver<'a> {
 
     fn suffixed(&mut self, number: &Expr, scalar: Scalar, sign: i128, span: Span) -> Res<Term> {
         let literal = match *number {
-            Expr::Int(number, _) => Literal::Int(sign * i128::from(number)),
+            Expr::Int(number, _) => Literal::Int(sign * i128::from(number), None),
             Expr::Float(number, _) => Literal::Float(number),
             _ => fail!("E0202", span, "only a number can have a suffix"),
         };

@@ -132,7 +132,7 @@ impl<'a> Resolver<'a> {
             Generic::Intrinsic(_, name) => name.into(),
             Generic::Constant(Ty::BOOL, id) => (!self.b.module.is_zero(id.into())).to_string(),
             Generic::Constant(_, id) => match self.untype(id) {
-                Some(Literal::Int(number)) => number.to_string(),
+                Some(Literal::Int(number, _)) => number.to_string(),
                 Some(Literal::Float(number)) => format!("{number:?}"),
                 _ => "..".into(),
             },
@@ -188,7 +188,7 @@ impl<'a> Resolver<'a> {
         }
         for (pattern, number) in patterns.iter().skip(1).zip(numbers) {
             if let Some(position) = slot(pattern, true) {
-                found[position].get_or_insert(Found::Number(Literal::Int(number.into())));
+                found[position].get_or_insert(Found::Number(Literal::Int(number.into(), None)));
             }
         }
     }

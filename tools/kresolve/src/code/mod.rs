@@ -192,6 +192,7 @@ impl<'a> Resolver<'a> {
         let (syntax, entry) = (self.functions[decl].syntax, self.functions[decl].entry.clone());
         let Some(statements) = &syntax.body else { return };
         (self.b.func, self.b.body) = (id, Body::default());
+        self.b.flags = self.functions[decl].flags;
         (self.frame.function, self.frame.usage) = (Some(id), Usage::of(syntax));
         let errors = self.errors;
 

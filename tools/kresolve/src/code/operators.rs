@@ -15,9 +15,13 @@ impl Resolver<'_> {
         if let Some(lanes) = arg.literal().and_then(Literal::lanes) {
             let folded = lanes.iter().map(|lane| match (op, lane) {
                 (UnaryOp::Plus, _) => Some(lane.clone()),
-                (UnaryOp::Minus, Literal::Int(number)) => Some(Literal::wrapping(-number)),
+                (UnaryOp::Minus, &Literal::Int(number, division)) => {
+                    Some(Literal::wrapping(-number).after(division))
+                }
                 (UnaryOp::Minus, Literal::Float(number)) => Some(Literal::Float(-number)),
-                (UnaryOp::Complement, Literal::Int(number)) => Some(Literal::wrapping(!number)),
+                (UnaryOp::Complement, &Literal::Int(number, division)) => {
+                    Some(Literal::wrapping(!number).after(division))
+                }
                 _ => None,
             });
             if let Some(lanes) = folded.collect() {
@@ -66,7 +70,7 @@ impl Resolver<'_> {
             && self.is_kiln();
         let mut typed = |arg: &Arg| match arg.literal() {
             // `~3` is -4, whose bits are what `n & ~3` means.
-            Some(&Literal::Int(mask)) if takes_masks && has_width_of(scalar, mask) => {
+            Some(&Literal::Int(mask, _)) if takes_masks && has_width_of(scalar, mask) => {
                 Ok(Typed::constant(self.b.bits(scalar.ty(), mask as u64), scalar.ty().into()))
             }
             _ => self.made_of(arg, scalar),
@@ -169,7 +173,12 @@ impl Resolver<'_> {
         let [left, right] = [0, 1].map(|side| both[side].lanes().unwrap_or_default().iter().cycle());
         let pairs = left.zip(right).take(lanes.into());
         if !op.is_comparison() {
-            let lanes: Option<_> = pairs.map(|(a, b)| Literal::combine(ir_op(op), a, b)).collect();
+            let combine = |(a, b): (&Literal, &Literal)| {
+                let truncates = matches!((op, a, b), (BinaryOp::Div, Literal::Int(a, _), Literal::Int(b, _)) if a % b != 0);
+                let division = a.truncation().or(b.truncation()).or(truncates.then_some(span));
+                Some(Literal::combine(ir_op(op), a, b)?.after(division))
+            };
+            let lanes: Option<_> = pairs.map(combine).collect();
             return Ok(lanes.map(|lanes| Operand::Literal(Literal::from_lanes(lanes))));
         }
         let holds = |order: Ordering| match op {
@@ -209,10 +218,10 @@ impl Resolver<'_> {
 /// In a constant expression, an integer divisor of zero and a shift count out of range are errors.
 fn check_right_operand(op: BinaryOp, right: &Literal, width: u32, span: Span) -> Res<()> {
     right.lanes().unwrap_or_default().iter().try_for_each(|lane| match (op, lane) {
-        (BinaryOp::Div | BinaryOp::Mod, Literal::Int(0)) => {
+        (BinaryOp::Div | BinaryOp::Mod, Literal::Int(0, _)) => {
             fail!("E0312", span, "this constant expression divides by zero")
         }
-        (BinaryOp::Shl | BinaryOp::Shr, Literal::Int(count)) if !(0..width.into()).contains(count) => {
+        (BinaryOp::Shl | BinaryOp::Shr, Literal::Int(count, _)) if !(0..width.into()).contains(count) => {
             fail!(
                 "E0313",
                 span,

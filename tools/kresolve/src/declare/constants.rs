@@ -82,7 +82,7 @@ impl<'a> Resolver<'a> {
         }
         let language = std::mem::replace(&mut self.frame.language, Language::FULL);
         let value = self.arg(expr).and_then(|arg| match arg.literal() {
-            Some(&Literal::Int(bit @ (0 | 1))) if ty == Ty::BOOL => {
+            Some(&Literal::Int(bit @ (0 | 1), _)) if ty == Ty::BOOL => {
                 Ok(self.b.module.const_bits(Type::BOOL, bit as u64))
             }
             _ => self.coerce(&arg, ty).and_then(|typed| self.as_constant(typed, arg.span)),

@@ -8,13 +8,15 @@ use kiln_syntax::{Attribute, Dialect, Field, Function, suggest};
 use rustc_hash::FxHashMap;
 
 use super::{Parameter, Passing, Signature, word};
-use crate::resolver::{Res, Resolver};
+use crate::resolver::{Res, Resolver, StructId};
 use crate::types::{FieldDef, StructDef, Ty};
 
 /// The part that a field or a parameter has in a stage's interface.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Interface {
     None,
+    /// It has a location that stands for none.
+    Absent,
     Location(Location),
     Input(Builtin),
     Output(Output, Stage),
@@ -74,7 +76,7 @@ const BUILTINS: [(&str, Interface, Dialect); 18] = {
 impl Interface {
     pub fn exists_in(self, stage: Stage) -> bool {
         match self {
-            Interface::None | Interface::Location(_) => true,
+            Interface::None | Interface::Absent | Interface::Location(_) => true,
             Interface::Input(builtin) => builtin.exists_in(stage),
             Interface::Output(_, own) => own == stage,
         }
@@ -112,7 +114,7 @@ impl<'a> Resolver<'a> {
                     message,
                     "it is left out of the interface; as an input it is zero",
                 );
-                Ok(Interface::None)
+                Ok(Interface::Absent)
             }
             (None, Some(location)) => {
                 let contents = self.contents(ty);
@@ -250,6 +252,7 @@ impl<'a> Resolver<'a> {
             let is_data =
                 !fields.is_empty() && fields.values().all(|field| field.interface == Interface::None);
             if !(is_data && stage == Stage::Compute && self.is_kiln()) {
+                self.note_left_out(id, &format!("as an input of a {} stage it is always zero", stage.name()));
                 let supplies =
                     fields.iter().map(|(name, field)| Ok((self.supply(draft, name, field)?, field.ty)));
                 return supplies.collect::<Res<_>>().map(Input::Fields);
@@ -269,10 +272,17 @@ impl<'a> Resolver<'a> {
         Ok(Input::Whole(Supply::PushConstant(index as u32)))
     }
 
+    /// Prepares a warning for each use of the fields that have no part in the interface.
+    fn note_left_out(&mut self, id: StructId, outcome: &str) {
+        for field in self.structs[id].fields.values_mut().filter(|field| field.interface == Interface::None) {
+            field.left_out.get_or_insert_with(|| outcome.into());
+        }
+    }
+
     fn supply(&mut self, draft: &mut Draft, name: &Name, field: &FieldDef) -> Res<Supply> {
         let stage = draft.entry.point.stage;
         Ok(match field.interface {
-            Interface::None => Supply::Zero,
+            Interface::None | Interface::Absent => Supply::Zero,
             other if !other.exists_in(stage) => Supply::Zero,
             Interface::Input(builtin) => Supply::Builtin(builtin),
             Interface::Output(..) => {
@@ -292,9 +302,10 @@ impl<'a> Resolver<'a> {
         let Ty::Struct(id) = ty else {
             fail!("E0272", span, "an entry point returns a struct or nothing, not {}", self.show(ty));
         };
+        self.note_left_out(id, &format!("a {} stage does not pass it on", stage.name()));
         for ((name, field), index) in self.structs[id].fields.clone().iter().zip(0..) {
             let output = match field.interface {
-                Interface::None => continue,
+                Interface::None | Interface::Absent => continue,
                 other if !other.exists_in(stage) => continue,
                 Interface::Input(_) => fail!(
                     "E0275",

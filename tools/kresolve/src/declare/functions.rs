@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kiln_ir::{Convention, Effects, Inline, Space, Span};
+use kiln_ir::{Convention, Effects, Flags, Inline, Space, Span};
 use kiln_syntax::{Attribute, Field, Function, Mode, Site, check_attributes};
 use rustc_hash::FxHashMap;
 
@@ -18,6 +18,8 @@ pub struct FunctionDecl<'a> {
     pub is_exported: bool,
     /// What each instance starts from: all but its parameters, its result and its body.
     pub header: kiln_ir::Function,
+    /// What its own instructions get; those of its callees do not.
+    pub flags: Flags,
     /// `None` for a generic function, whose signature each use works out.
     pub signature: Option<Rc<Signature>>,
     pub entry: Option<Rc<Entry>>,
@@ -63,12 +65,20 @@ impl<'a> Resolver<'a> {
         let entry = self.entry(attributes, syntax, signature.as_deref())?.map(Rc::new);
         let (module, is_exported) = (self.frame.module, role == Role::Exported);
         let header = self.header(attributes, syntax, is_exported && entry.is_none())?;
+        let flags = match (Attribute::find(attributes, "precise"), &syntax.body) {
+            (None, _) => Flags::NONE,
+            (Some(_), Some(_)) => Flags::PRECISE,
+            (Some(Attribute(.., span)), None) => {
+                fail!("E0261", *span, "`precise` is for a function with a body")
+            }
+        };
         let namesake = entry.as_ref().and_then(|entry| self.namesake(&syntax.name.0, entry));
         let id = self.functions.push(FunctionDecl {
             syntax,
             module,
             is_exported,
             header,
+            flags,
             signature,
             entry,
             namesake,

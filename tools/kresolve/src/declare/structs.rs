@@ -87,7 +87,9 @@ impl<'a> Resolver<'a> {
         self.check_field_type(ty, definition.layout, field.ty.span())?;
         let interface = self.interface(field, ty)?;
         let tag = text(attributes, "tag");
-        definition.fields.insert(name.clone(), FieldDef { ty, span: self.locate(*span), tag, interface });
+        definition
+            .fields
+            .insert(name.clone(), FieldDef { ty, span: self.locate(*span), tag, interface, left_out: None });
         Ok(())
     }
 
