@@ -23,6 +23,13 @@ function(kiln_compile)
   endforeach()
   foreach(modules IN LISTS KILN_MODULES)
     cmake_path(ABSOLUTE_PATH modules)
+    # CMake's Makefiles take a `%` in a dependency for a pattern, and then stop for good once that file is deleted.
+    if(CMAKE_GENERATOR MATCHES "Makefiles" AND modules MATCHES "%")
+      string(MD5 link "${modules}")
+      set(link "${CMAKE_CURRENT_BINARY_DIR}/CMakeFiles/kiln-${link}")
+      file(CREATE_LINK "${modules}" "${link}" SYMBOLIC)
+      set(modules "${link}")
+    endif()
     list(APPEND KILN_FLAGS -M "${modules}")
   endforeach()
   list(TRANSFORM KILN_DEFINES PREPEND -D)
@@ -30,7 +37,7 @@ function(kiln_compile)
   add_custom_command(
     OUTPUT "${KILN_OUTPUT}"
     COMMAND "${KILN_EXECUTABLE}" ${sources} ${KILN_DEFINES} ${KILN_FLAGS}
-            -o "${KILN_OUTPUT}" --depfile "${KILN_OUTPUT}.d"
+            -o "${KILN_OUTPUT}" --depfile "${KILN_OUTPUT}.d" --depfile-format cmake
     DEPENDS ${sources}
     DEPFILE "${KILN_OUTPUT}.d"
     VERBATIM)

@@ -39,5 +39,5 @@ $(foreach stage,.vert .frag .comp,$(eval $(call kiln_rule,$(stage),$(stage).wgsl
 
 # The depfiles' targets must not become the default goal.
 kiln_goal := $(.DEFAULT_GOAL)
--include $(wildcard $(KILN_DEPS)/*.d)
+-include $(wildcard $(subst [,\[,$(KILN_DEPS))/*.d)
 .DEFAULT_GOAL := $(kiln_goal)

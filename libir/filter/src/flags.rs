@@ -6,7 +6,7 @@ use std::path::PathBuf;
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{Diagnostic, Failed, Module, Report};
 
-use crate::{Document, Encoding, InputFile, Product, encode, show, write_products};
+use crate::{Document, Encoding, InputFile, Product, encode, reflection_json, show, write_products};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Input {
@@ -83,12 +83,20 @@ impl IrOutput {
         if let Document::Module(module) = &document {
             module.verify().map_err(|error| report.fail(&module.sources, error))?;
         }
-        let encoding = match (self.binary, self.text) {
+        Ok(encode(document, self.encoding(input)))
+    }
+
+    /// Writes a module that the caller has verified.
+    pub fn write_verified(&self, module: Module, input: Encoding, report: &mut Report) -> Result<(), Failed> {
+        self.output.write(&encode(Document::Module(module), self.encoding(input)), &[], report)
+    }
+
+    fn encoding(&self, input: Encoding) -> Encoding {
+        match (self.binary, self.text) {
             (true, _) => Encoding::Binary,
             (_, true) => Encoding::Text,
             _ => input,
-        };
-        Ok(encode(document, encoding))
+        }
     }
 }
 
@@ -100,7 +108,7 @@ pub struct PassFlags {
     pub dump_after: Option<String>,
     /// Verify the IR after every pass, as a debug build always does
     #[arg(long)]
-    pub verify_each: bool,
+    verify_each: bool,
     /// With --dump-after, write binary IR; the default for binary input
     #[arg(short, long, overrides_with = "text")]
     binary: bool,
@@ -110,6 +118,11 @@ pub struct PassFlags {
 }
 
 impl PassFlags {
+    /// A dump is always verified, so that a pass that has broken it is named.
+    pub fn verifies_each(&self) -> bool {
+        self.verify_each || self.dump_after.is_some()
+    }
+
     /// Writes what `--dump-after` asks for. `input` is the encoding of the IR that was read.
     pub fn dump(
         &self,
@@ -119,7 +132,7 @@ impl PassFlags {
         report: &mut Report,
     ) -> Result<(), Failed> {
         let output = IrOutput { output: to.output, binary: self.binary, text: self.text };
-        output.write(Document::Module(module), input, report)
+        output.write_verified(module, input, report)
     }
 }
 
@@ -146,12 +159,24 @@ impl CodeOutput {
         report: &mut Report,
     ) -> Result<(), Failed> {
         let Some(path) = &self.reflect else { return self.output.write(code, others, report) };
-        let json = reflection_json(reflection);
+        let json = reflection_json(reflection).map_err(|error| report.fail_with(error))?;
         self.output.write(code, &[others, &[Product::new(Some(path), json.as_bytes())]].concat(), report)
     }
 }
 
-/// What `--reflect` writes.
-pub fn reflection_json(reflection: &Reflection) -> String {
-    serde_json::to_string_pretty(reflection).expect("a reflection is JSON") + "\n"
+/// The flags of a tool that has `--depfile`.
+#[derive(Clone, Copy, Debug, Default, clap::Args)]
+pub struct DepfileFlags {
+    /// What will read the depfile; each escapes paths in its own way
+    #[arg(id = "depfile_format", long = "depfile-format", value_enum, value_name = "READER")]
+    #[arg(default_value_t, requires = "depfile")]
+    pub format: DepfileFormat,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
+pub enum DepfileFormat {
+    #[default]
+    Make,
+    Ninja,
+    Cmake,
 }

@@ -1,29 +1,29 @@
-//! Reading a file or stdin.
+//! A tool's input: a file or stdin.
 
-use std::fs::File;
-use std::io::{self, Read};
 use std::path::Path;
 
 use kiln_ir::{Diagnostic, Failed, Module, Report, Sources, Span, limits};
 
-use crate::{Document, Encoding, decode};
+use crate::inputs::{note_sources, read_stdin};
+use crate::text::is_binary;
+use crate::{Document, Encoding, decode, decode_text, read_file, refuse_nul};
 
-/// All of one input, which is not empty.
+/// All of one input.
 #[derive(Clone, Debug)]
 pub struct InputFile {
     /// The path as messages show it, or `<stdin>`.
     pub name: String,
+    /// Text is in UTF-8.
     pub bytes: Vec<u8>,
 }
 
 impl InputFile {
-    /// `-` is stdin.
+    /// `-` is stdin. An empty input is an error.
     pub fn read(path: &Path, report: &mut Report) -> Result<InputFile, Failed> {
         let is_stdin = path == "-";
         let name = if is_stdin { "<stdin>".into() } else { path.display().to_string() };
-        let read =
-            if is_stdin { read_past_limit(io::stdin()) } else { File::open(path).and_then(read_past_limit) };
-        let error = match read {
+        let most = limits::IR_BYTES + 1;
+        let error = match if is_stdin { read_stdin(most) } else { read_file(path, most) } {
             Err(cause) => Diagnostic::error("E0001", format!("cannot read `{name}`: {cause}")),
             Ok(bytes) if bytes.is_empty() && is_stdin => {
                 Diagnostic::error("E0002", "the input is empty").note("an earlier stage may have failed")
@@ -37,14 +37,32 @@ impl InputFile {
                 "E0900",
                 format!("`{name}` is past the limit of {} MiB", limits::IR_BYTES >> 20),
             ),
-            Ok(bytes) => return Ok(InputFile { name, bytes }),
+            Ok(bytes) => return InputFile::new(name, bytes, report),
         };
         Err(report.fail_with(error))
     }
 
+    /// An input from the bytes of a file, whose text may be in any encoding that [`decode_text`] takes.
+    pub fn new(name: String, bytes: Vec<u8>, report: &mut Report) -> Result<InputFile, Failed> {
+        // UTF-16 has NUL bytes too, in every ASCII character.
+        if is_binary(&bytes) || !bytes.contains(&0) {
+            return Ok(InputFile { name, bytes });
+        }
+        let mut sources = Sources::default();
+        let id = sources.add(&name, &decode_text(&bytes));
+        let text = &sources[id].text;
+        refuse_nul(text, Span::new(id, 0..0)).map_err(|error| report.fail(&sources, error))?;
+        Ok(InputFile { name, bytes: text.as_bytes().into() })
+    }
+
     /// The file as IR of either kind, verified.
     pub fn document(&self, report: &mut Report) -> Result<(Document, Encoding), Failed> {
-        decode(&self.name, &self.bytes, report)
+        let (document, encoding) = decode(&self.name, &self.bytes, report)?;
+        note_sources(match &document {
+            Document::Tree(tree) => &tree.sources,
+            Document::Module(module) => &module.sources,
+        });
+        Ok((document, encoding))
     }
 
     /// The file as a module, verified.
@@ -58,11 +76,4 @@ impl InputFile {
             }
         }
     }
-}
-
-fn read_past_limit(source: impl Read) -> io::Result<Vec<u8>> {
-    // An empty vector would be filled by many small reads.
-    let mut bytes = Vec::with_capacity(1 << 16);
-    source.take(limits::IR_BYTES as u64 + 1).read_to_end(&mut bytes)?;
-    Ok(bytes)
 }

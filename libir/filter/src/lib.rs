@@ -5,13 +5,19 @@
 mod encoding;
 mod flags;
 mod input;
+mod inputs;
 mod output;
+mod reflection;
 mod render;
+mod text;
 mod tool;
 
 pub use encoding::{Document, Encoding, FORMAT_VERSION, decode, encode, is_ir};
-pub use flags::{CodeOutput, Input, IrOutput, Output, PassFlags, reflection_json};
+pub use flags::{CodeOutput, DepfileFlags, DepfileFormat, Input, IrOutput, Output, PassFlags};
 pub use input::InputFile;
-pub use output::{Product, write_file, write_products};
+pub use inputs::{Inputs, is_same_file, note_input, read_file, take_inputs};
+pub use output::{Product, check_products, has_clashing_outputs, write_file, write_products, write_stdout};
+pub use reflection::{check_reflection_size, reflection_json};
 pub use render::{MessageFormat, render, show};
+pub use text::{decode_text, refuse_nul};
 pub use tool::{module_filter, run, with_deep_stack};

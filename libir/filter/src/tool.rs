@@ -35,7 +35,11 @@ enum Manual {
 /// should be an example.
 pub fn run<Cli: Parser>(stage: impl FnOnce(Cli, &mut Report) -> Result<(), Failed>) -> ExitCode {
     let mut command = command::<Cli>();
-    let matches = command.get_matches_mut();
+    let matches = match command.try_get_matches_from_mut(std::env::args_os()) {
+        Ok(matches) => matches,
+        Err(usage) if usage.use_stderr() => usage.exit(),
+        Err(help) => return show_help(&help),
+    };
     let common = Common::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
     render::choose_format(common.message_format);
     panic::set_hook(Box::new(|info| {
@@ -62,6 +66,18 @@ pub fn run<Cli: Parser>(stage: impl FnOnce(Cli, &mut Report) -> Result<(), Faile
         Ok(Err(Failed)) if !report.has_bug() => ExitCode::from(1),
         _ => ExitCode::from(3),
     }
+}
+
+/// Writes `--help` or `--version`, where clap's own exit would ignore a failed write.
+fn show_help(help: &clap::Error) -> ExitCode {
+    let Some(cause) = help.print().err().filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe)
+    else {
+        return ExitCode::SUCCESS;
+    };
+    let mut report = Report::default();
+    report.fail_with(Diagnostic::error("E0006", format!("cannot write `<stdout>`: {cause}")));
+    render::show(&report);
+    ExitCode::from(1)
 }
 
 /// The `main` of a stage that changes a module, with the flags, encodings and checks of Kiln's own.

@@ -31,8 +31,11 @@ struct Cli {
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
         let (module, encoding) = cli.input.read_module(report)?;
-        let target =
-            TargetOptions { debug_info: cli.debug_info, verify_each: cli.passes.verify_each, ..cli.target };
+        let target = TargetOptions {
+            debug_info: cli.debug_info,
+            verify_each: cli.passes.verifies_each(),
+            ..cli.target
+        };
         if let Some(pass) = &cli.passes.dump_after {
             let module = backend::lower_until::<Ptx>(module, pass, &cli.options, &target, report)?;
             return cli.passes.dump(module, encoding, cli.output, report);

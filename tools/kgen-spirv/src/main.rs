@@ -37,7 +37,7 @@ fn main() -> ExitCode {
         let target = TargetOptions {
             validate: cli.validate,
             debug_info: cli.debug_info,
-            verify_each: cli.passes.verify_each,
+            verify_each: cli.passes.verifies_each(),
             ..cli.target
         };
         if let Some(pass) = &cli.passes.dump_after {

@@ -32,7 +32,7 @@ fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
         let (module, encoding) = cli.input.read_module(report)?;
         let target =
-            TargetOptions { validate: cli.validate, verify_each: cli.passes.verify_each, ..cli.target };
+            TargetOptions { validate: cli.validate, verify_each: cli.passes.verifies_each(), ..cli.target };
         if let Some(pass) = &cli.passes.dump_after {
             let module = backend::lower_until::<Wgsl>(module, pass, &cli.options, &target, report)?;
             return cli.passes.dump(module, encoding, cli.output, report);

@@ -8,8 +8,9 @@ use std::sync::OnceLock;
 use clap::Parser;
 use kiln_filter::{InputFile, MessageFormat};
 use kiln_ir::{Failed, Report};
+use kiln_passes::Generated;
 
-use crate::{Checks, Emit, Input, Options};
+use crate::{Checks, Emit, Input, Loaded, Options};
 
 /// Settings for compiling. They are the flags of the `kiln` tool, and give the same bytes.
 #[derive(Clone, Debug, Default)]
@@ -31,6 +32,8 @@ pub struct Output {
     pub dependencies: Vec<PathBuf>,
     /// As the tool would show them; empty if there are none.
     pub warnings: String,
+    /// Where a module could appear that overrides one of the dependencies.
+    rivals: Vec<PathBuf>,
 }
 
 /// Why a compilation failed. It displays as the tool's diagnostics, source lines included.
@@ -97,8 +100,10 @@ impl Compiler {
         source: impl Into<Vec<u8>>,
         emit: Emit,
     ) -> Result<Output, Error> {
-        let file = InputFile { name: name.into(), bytes: source.into() };
-        self.run(emit, |options, report| Ok(vec![options.parse_file(file, report)?]))
+        self.run(emit, |options, report| {
+            let file = InputFile::new(name.into(), source.into(), report)?;
+            Ok(vec![options.parse_file(file, report)?])
+        })
     }
 
     fn run(
@@ -114,18 +119,19 @@ impl Compiler {
         let mut report = Report::default();
         let outcome = kiln_filter::with_deep_stack(|| {
             let inputs = read(options, &mut report)?;
-            let loaded =
-                options.resolve_inputs(inputs, &options.library(), &options.resolve.defines, &mut report)?;
-            Ok((options.emit(loaded.module, emit, &mut report)?, loaded.dependencies))
+            let library = options.library();
+            let Loaded { module, dependencies } =
+                options.resolve_inputs(inputs, &library, &options.resolve.defines, &mut report)?;
+            let Generated { code, reflection } = options.emit(module, emit, &mut report)?;
+            let reflection =
+                kiln_filter::reflection_json(&reflection).map_err(|error| report.fail_with(error))?;
+            let built = std::env::var_os("OUT_DIR").map(PathBuf::from);
+            let rivals = library.rivals_of(&dependencies, built.as_deref().as_slice());
+            Ok(Output { code, reflection, dependencies, warnings: String::new(), rivals })
         });
         let messages = kiln_filter::render(&report, MessageFormat::Human, false);
         match outcome {
-            Ok((emitted, dependencies)) => Ok(Output {
-                reflection: kiln_filter::reflection_json(&emitted.reflection),
-                code: emitted.code,
-                dependencies,
-                warnings: messages,
-            }),
+            Ok(output) => Ok(Output { warnings: messages, ..output }),
             Err(Failed) => Err(Error(messages)),
         }
     }
@@ -139,7 +145,7 @@ impl Output {
 
     /// In a `build.rs`: has cargo run it again when a dependency changes, and show the warnings.
     pub fn tell_cargo(&self) {
-        for path in &self.dependencies {
+        for path in self.dependencies.iter().chain(&self.rivals) {
             // Cargo reads a directive to the end of its line, and reruns for a path that is missing.
             println!("cargo::rerun-if-changed={}", path.display().to_string().replace('\n', " "));
         }

@@ -6,6 +6,7 @@ use kiln_filter::{Document, Encoding};
 use kiln_ir::reflect::{Pipe, Reflection};
 use kiln_ir::{Failed, Module, Report, Stage};
 use kiln_passes::Generated;
+use kiln_passes::backend::verify_after;
 use kparse::GlslStage;
 
 use crate::{Options, Target, translate};
@@ -58,6 +59,17 @@ impl Emit {
         EXTENSIONS[self as usize].1
     }
 
+    /// The back end that writes this itself.
+    #[doc(hidden)]
+    pub fn target(self) -> Option<Target> {
+        match self {
+            Emit::Spirv => Some(Target::Spirv),
+            Emit::Wgsl => Some(Target::Wgsl),
+            Emit::Ptx => Some(Target::Ptx),
+            _ => None,
+        }
+    }
+
     /// What a file of this name would hold.
     pub fn of_path(path: impl AsRef<Path>) -> Option<Emit> {
         let extension = path.as_ref().extension()?;
@@ -75,11 +87,13 @@ impl Options {
             Emit::Msl => self.translate(module, translate::Language::Msl, report),
             Emit::Hlsl => self.translate(module, translate::Language::Hlsl, report),
             Emit::Glsl => self.translate(module, translate::Language::Glsl, report),
-            Emit::Json => Ok(self.describe(&module, kreflect::Language::Json)),
-            Emit::Rust => Ok(self.describe(&module, kreflect::Language::Rust)),
-            Emit::C => Ok(self.describe(&module, kreflect::Language::C)),
+            Emit::Json => self.describe(&module, kreflect::Language::Json, report),
+            Emit::Rust => self.describe(&module, kreflect::Language::Rust, report),
+            Emit::C => self.describe(&module, kreflect::Language::C, report),
             Emit::Ir | Emit::BinaryIr => {
                 self.optimize(&mut module, report)?;
+                // No back end follows that would notice.
+                verify_after("kopt", &module).map_err(|bug| report.fail(&module.sources, bug))?;
                 let encoding = if emit == Emit::Ir { Encoding::Text } else { Encoding::Binary };
                 let reflection = declared_interface(&module);
                 Ok(Generated { code: kiln_filter::encode(Document::Module(module), encoding), reflection })
@@ -103,10 +117,16 @@ impl Options {
     }
 
     /// The optimiser is left out, since it would drop the resources that nothing uses.
-    fn describe(&self, module: &Module, lang: kreflect::Language) -> Generated {
+    fn describe(
+        &self,
+        module: &Module,
+        lang: kreflect::Language,
+        report: &mut Report,
+    ) -> Result<Generated, Failed> {
         let options = kreflect::Options { lang, style: self.style.clone() };
         let reflection = declared_interface(module);
-        Generated { code: kreflect::describe(&reflection, &options).into_bytes(), reflection }
+        let text = kreflect::describe(&reflection, &options).map_err(|error| report.fail_with(error))?;
+        Ok(Generated { code: text.into_bytes(), reflection })
     }
 }
 

@@ -1,7 +1,11 @@
 //! The filters, joined in one process. Each step leaves the module as the next filter would read it, so the
 //! output has the pipeline's bytes.
 
+use kgen_ptx::Ptx;
+use kgen_spirv::Spirv;
+use kgen_wgsl::Wgsl;
 use kiln_ir::{Failed, Module, Report};
+use kiln_passes::backend::{Backend, lower_until};
 use kiln_passes::{Generated, TargetOptions};
 
 // The flags of every stage.
@@ -56,7 +60,29 @@ pub enum Target {
     Ptx,
 }
 
+impl Target {
+    /// The names of the back end's passes, in their order.
+    pub fn passes(self) -> Vec<&'static str> {
+        fn names<B: Backend>() -> Vec<&'static str> {
+            B::PASSES.iter().map(|pass| pass.name).collect()
+        }
+        match self {
+            Target::Spirv => names::<Spirv>(),
+            Target::Wgsl => names::<Wgsl>(),
+            Target::Ptx => names::<Ptx>(),
+        }
+    }
+}
+
 impl Options {
+    /// The same options, with `--verify-each`.
+    pub fn verifying_each(&self) -> Options {
+        let mut options = self.clone();
+        options.optimize.verify_each = true;
+        options.target.verify_each = true;
+        options
+    }
+
     pub fn optimize(&self, module: &mut Module, report: &mut Report) -> Result<(), Failed> {
         kopt::optimize(module, &self.optimize, report)?;
         if self.optimize != (kopt::Options { level: kopt::Level::O0, ..Default::default() }) {
@@ -91,6 +117,23 @@ impl Options {
             Target::Spirv => kgen_spirv::generate(module, &self.spirv, &self.target, report),
             Target::Wgsl => kgen_wgsl::generate(module, &self.wgsl, &self.target, report),
             Target::Ptx => kgen_ptx::generate(module, &self.ptx, &self.target, report),
+        }
+    }
+
+    /// The module as the pass `last` of `target` leaves it.
+    pub fn lower_until(
+        &self,
+        mut module: Module,
+        target: Target,
+        last: &str,
+        report: &mut Report,
+    ) -> Result<Module, Failed> {
+        self.prepare(&mut module, target, report)?;
+        let common = &TargetOptions { verify_each: true, ..self.target.clone() };
+        match target {
+            Target::Spirv => lower_until::<Spirv>(module, last, &self.spirv, common, report),
+            Target::Wgsl => lower_until::<Wgsl>(module, last, &self.wgsl, common, report),
+            Target::Ptx => lower_until::<Ptx>(module, last, &self.ptx, common, report),
         }
     }
 }

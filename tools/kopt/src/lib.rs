@@ -37,6 +37,20 @@ pub fn optimize(module: &mut Module, options: &Options, report: &mut Report) -> 
     .map_err(|bug| report.fail(&module.sources, bug))
 }
 
+/// Optimises the module that `read` gives, and verifies the result. If that is broken, the module is read and
+/// optimised once more, verified after each pass, so that the report names the pass.
+pub fn optimize_and_verify(
+    mut read: impl FnMut(&mut Report) -> Result<Module, Failed>,
+    options: &Options,
+    report: &mut Report,
+) -> Result<Module, Failed> {
+    let mut module = read(report)?;
+    optimize(&mut module, options, report)?;
+    let Err(bug) = verify_after("kopt", &module) else { return Ok(module) };
+    optimize(&mut read(report)?, &Options { verify_each: true, ..options.clone() }, report)?;
+    Err(report.fail(&module.sources, bug))
+}
+
 /// Entry points of several stages may share the name; all of them stay.
 fn keep_entry(module: &mut Module, name: &str) -> Result<(), Diagnostic> {
     let named = module.entry_points().filter(|(_, function, _)| function.name == name);

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use kiln_filter::{Document, Input, IrOutput};
+use kiln_filter::{Encoding, Input, IrOutput};
 
 /// Optimises a module
 #[derive(Parser)]
@@ -26,9 +26,15 @@ fn main() -> ExitCode {
         if cli.list_passes {
             return cli.output.output.write(pass_list().as_bytes(), &[], report);
         }
-        let (mut module, encoding) = cli.input.read_module(report)?;
-        kopt::optimize(&mut module, &cli.options, report)?;
-        cli.output.write(Document::Module(module), encoding, report)
+        let file = cli.input.read(report)?;
+        let mut encoding = Encoding::Text;
+        let read = |report: &mut _| {
+            let module;
+            (module, encoding) = file.module(report)?;
+            Ok(module)
+        };
+        let module = kopt::optimize_and_verify(read, &cli.options, report)?;
+        cli.output.write_verified(module, encoding, report)
     })
 }
 

@@ -15,15 +15,16 @@ const OPENING: &str =
 #include <stdint.h>
 ";
 
-/// The keywords of C and C++, and the macros that compilers and common headers define.
-const RESERVED: &str = "alignas alignof and and_eq asm auto bitand bitor bool break case catch char class \
-    co_await co_return co_yield compl concept const const_cast consteval constexpr constinit continue decltype \
-    default delete do double dynamic_cast else enum explicit export extern false float for friend goto if \
-    inline int long mutable namespace new noexcept not not_eq nullptr operator or or_eq private protected \
-    public register reinterpret_cast requires restrict return short signed sizeof static static_assert \
-    static_cast struct switch template this thread_local throw true try typedef typeid typename typeof \
-    typeof_unqual union unsigned using virtual void volatile while xor xor_eq \
-    NDEBUG NULL errno far i386 linux near std unix";
+/// C's keywords, and the macros that its compilers define unasked.
+const KEYWORDS: &str = "alignas alignof asm auto bool break case char const constexpr continue default do double \
+    else enum extern false float for goto i386 if inline int linux long nullptr register restrict return short \
+    signed sizeof static static_assert struct switch thread_local true typedef typeof typeof_unqual union unix \
+    unsigned void volatile while";
+/// What C++ adds, and the macros of common headers.
+const RESERVED: &str = "and and_eq bitand bitor catch class co_await co_return co_yield compl concept const_cast \
+    consteval constinit decltype delete dynamic_cast explicit export friend mutable namespace new noexcept not \
+    not_eq operator or or_eq private protected public reinterpret_cast requires static_cast template this throw \
+    try typeid typename using virtual xor xor_eq NDEBUG NULL errno far near std";
 /// How the names of the limits in `<stdint.h>` start.
 const LIMITS: [&str; 7] = ["INT", "UINT", "PTRDIFF_", "SIG_ATOMIC_", "SIZE_", "WCHAR_", "WINT_"];
 
@@ -47,13 +48,25 @@ pub fn write(declarations: &Declarations) -> String {
 }
 
 pub fn identifier(word: String) -> String {
+    if is_the_compilers(&word) {
+        format!("k{word}")
+    } else if is_taken(&word) || word.ends_with("_t") || RESERVED.split(' ').any(|name| name == word) {
+        word + "_"
+    } else {
+        word
+    }
+}
+
+/// Whether C, with `<stdint.h>`, has its own use for `word`.
+pub fn is_taken(word: &str) -> bool {
     let is_limit = LIMITS.iter().any(|start| word.starts_with(start))
         && ["_MIN", "_MAX", "_WIDTH"].iter().any(|end| word.ends_with(end));
-    match word.as_bytes() {
-        [b'_', b'_' | b'A'..=b'Z', ..] => format!("k{word}"),
-        _ if is_limit || word.ends_with("_t") || RESERVED.split(' ').any(|name| name == word) => word + "_",
-        _ => word,
-    }
+    let is_type = (word.starts_with("int") || word.starts_with("uint")) && word.ends_with("_t");
+    is_limit || is_type || is_the_compilers(word) || KEYWORDS.split(' ').any(|keyword| keyword == word)
+}
+
+fn is_the_compilers(word: &str) -> bool {
+    matches!(word.as_bytes(), [b'_', b'_' | b'A'..=b'Z', ..])
 }
 
 fn write_struct(out: &mut String, Struct { name, size, fields, packing }: &Struct) {

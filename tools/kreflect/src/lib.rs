@@ -6,9 +6,10 @@ mod names;
 mod rust;
 
 use kiln_ir::reflect::{Pipe, Reflection};
-use kiln_ir::{Failed, Module, Report};
+use kiln_ir::{Diagnostic, Failed, Module, Report};
 
 use crate::declarations::Declarations;
+pub use {c::is_taken as is_taken_in_c, rust::is_keyword as is_rust_keyword};
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[group(id = "kreflect")]
@@ -42,17 +43,20 @@ pub enum Language {
 }
 
 /// The interface as the source declares it, before any back end.
-pub fn reflect(module: &Module, options: &Options, _: &mut Report) -> Result<String, Failed> {
-    Ok(describe(&Reflection { pipes: Pipe::list(module), ..Reflection::new(module) }, options))
+pub fn reflect(module: &Module, options: &Options, report: &mut Report) -> Result<String, Failed> {
+    let reflection = Reflection { pipes: Pipe::list(module), ..Reflection::new(module) };
+    describe(&reflection, options).map_err(|error| report.fail_with(error))
 }
 
-pub fn describe(reflection: &Reflection, options: &Options) -> String {
+/// Fails only on an interface that is past the limit on its size.
+pub fn describe(reflection: &Reflection, options: &Options) -> Result<String, Diagnostic> {
+    let declare = |legalize| {
+        kiln_filter::check_reflection_size(reflection)
+            .map(|()| Declarations::new(reflection, &options.style.prefix, legalize))
+    };
     match options.lang {
-        Language::Json => serde_json::to_string_pretty(reflection).expect("a reflection is JSON") + "\n",
-        Language::Rust => rust::write(
-            &Declarations::new(reflection, &options.style.prefix, rust::identifier),
-            &options.style.derive,
-        ),
-        Language::C => c::write(&Declarations::new(reflection, &options.style.prefix, c::identifier)),
+        Language::Json => kiln_filter::reflection_json(reflection),
+        Language::Rust => Ok(rust::write(&declare(rust::identifier)?, &options.style.derive)),
+        Language::C => Ok(c::write(&declare(c::identifier)?)),
     }
 }

@@ -36,6 +36,11 @@ pub fn write(declarations: &Declarations, derives: &[String]) -> String {
     out
 }
 
+/// Whether `word` cannot be a name as it stands.
+pub fn is_keyword(word: &str) -> bool {
+    KEYWORDS.split(' ').chain(["_", "crate", "self", "Self", "super"]).any(|keyword| keyword == word)
+}
+
 pub fn identifier(word: String) -> String {
     if KEYWORDS.split(' ').any(|keyword| keyword == word) {
         format!("r#{word}")

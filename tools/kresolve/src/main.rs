@@ -1,9 +1,9 @@
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::Parser;
 use clap::error::ErrorKind;
-use kiln_filter::{Document, Input, IrOutput, Product};
+use kiln_filter::{DepfileFlags, Document, Input, IrOutput, Product};
 
 /// Turns a syntax tree into a module: imports, options, types and bindings
 ///
@@ -19,13 +19,14 @@ struct Cli {
     #[command(flatten)]
     options: kresolve::Options,
     #[command(flatten)]
+    depfile: DepfileFlags,
+    #[command(flatten)]
     output: IrOutput,
 }
 
 fn main() -> ExitCode {
-    kiln_filter::run(|Cli { input, options, output }, report| {
-        let target =
-            options.dep_target.clone().or(output.output.path.as_ref().map(|path| path.display().to_string()));
+    kiln_filter::run(|Cli { input, options, depfile, output }, report| {
+        let target = options.dep_target.as_deref().map(Path::new).or(output.output.path.as_deref());
         if options.depfile.is_some() && target.is_none() {
             clap::Error::raw(
                 ErrorKind::MissingRequiredArgument,
@@ -36,8 +37,11 @@ fn main() -> ExitCode {
         let (document, encoding) = input.read_document(report)?;
         let (module, files) = match document {
             Document::Tree(tree) => {
-                let resolved = kresolve::resolve(&tree, &options, report)?;
-                (resolved.module, [files_of(&tree.sources), resolved.dependencies].concat())
+                let library = kresolve::Library::new(&options.modules);
+                let resolved = library.resolve(&tree, &options.defines, report)?;
+                let outputs: Vec<&Path> = target.into_iter().chain(options.depfile.as_deref()).collect();
+                let rivals = library.rivals_of(&resolved.dependencies, &outputs);
+                (resolved.module, [files_of(&tree.sources), resolved.dependencies, rivals].concat())
             }
             Document::Module(mut module) => {
                 kresolve::define(&mut module, &options, report)?;
@@ -46,8 +50,11 @@ fn main() -> ExitCode {
             }
         };
         let bytes = output.encode(Document::Module(module), encoding, report)?;
-        let rule = options.depfile.as_deref().zip(target.map(|target| kresolve::depfile(&target, &files)));
-        let rule = rule.as_ref().map(|(path, rule)| Product::new(Some(path), rule.as_bytes()));
+        let rule = options
+            .depfile
+            .as_deref()
+            .zip(target.map(|target| kresolve::depfile(target, &files, depfile.format)));
+        let rule = rule.as_ref().map(|(path, rule)| Product::new(Some(path), rule));
         output.output.write(&bytes, rule.as_slice(), report)
     })
 }

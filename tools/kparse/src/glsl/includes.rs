@@ -107,10 +107,12 @@ impl Expansion<'_> {
     }
 
     fn include(&mut self, name: &str, beside: Option<&Path>, span: Span) -> Result<()> {
+        // `--watch` also waits for the places that were tried in vain.
         let mut places = beside
             .into_iter()
             .chain(self.folders.iter().map(PathBuf::as_path))
-            .map(|folder| folder.join(name));
+            .map(|folder| folder.join(name))
+            .inspect(|path| kiln_filter::note_input(path));
         let Some(path) = places.find(|path| path.is_file()) else {
             // Only an error if no condition skips it.
             let _ = write!(self.unit.text, "#error {MISSING}");
@@ -140,8 +142,9 @@ impl Expansion<'_> {
         if let Some(known) = self.identities.iter().position(|known| *known == identity) {
             return Ok(known);
         }
-        let bytes = std::fs::read(&path).map_err(unreadable)?;
-        let source = self.sources.add(&path.to_string_lossy(), &String::from_utf8_lossy(&bytes));
+        let bytes = kiln_filter::read_file(&path, limits::IR_BYTES).map_err(unreadable)?;
+        let source = self.sources.add(&path.to_string_lossy(), &kiln_filter::decode_text(&bytes));
+        kiln_filter::refuse_nul(&self.sources[source].text, Span::new(source, 0..0))?;
         self.unit.files.push((format!("include{}", self.identities.len()), source));
         self.unit.included.push(path);
         self.identities.push(identity);

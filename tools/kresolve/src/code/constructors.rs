@@ -292,18 +292,18 @@ impl<'a> Resolver<'a> {
 /// which has the messages.
 fn untyped(template: Template, literals: Vec<Literal>) -> Option<Literal> {
     let all_have = |count: u8| {
-        literals.iter().all(|literal| literal.lanes().is_some_and(|lanes| lanes.len() == count.into()))
+        literals.iter().all(|literal| literal.lanes().is_some_and(|lanes| lanes.len() == usize::from(count)))
     };
     match template {
         Template::Matrix(..) if !literals.iter().all(Literal::is_float) => None,
         Template::Vector(count) => {
             let lanes = literals.iter().map(Literal::lanes).collect::<Option<Vec<_>>>()?.concat();
-            (lanes.len() == count.into()).then(|| Literal::from_lanes(lanes))
+            (lanes.len() == usize::from(count)).then(|| Literal::from_lanes(lanes))
         }
-        Template::Matrix(columns, rows) if literals.len() == columns.into() && all_have(rows) => {
+        Template::Matrix(columns, rows) if literals.len() == usize::from(columns) && all_have(rows) => {
             Some(Literal::Many(Shape::Matrix, literals.into()))
         }
-        Template::Matrix(columns, rows) if literals.len() == (columns * rows).into() && all_have(1) => {
+        Template::Matrix(columns, rows) if literals.len() == usize::from(columns * rows) && all_have(1) => {
             Some(Literal::Many(
                 Shape::Matrix,
                 literals.chunks(rows.into()).map(|lanes| Literal::from_lanes(lanes.to_vec())).collect(),

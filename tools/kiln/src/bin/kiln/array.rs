@@ -25,6 +25,16 @@ pub enum Language {
 }
 
 impl Options {
+    /// Refuses a name that the language has taken.
+    pub fn check(&self) -> Result<(), String> {
+        let (language, name) = match (self.language, &self.array_name) {
+            (Some(Language::C), Some(name)) if kreflect::is_taken_in_c(name) => ("C", name),
+            (Some(Language::Rust), Some(name)) if kreflect::is_rust_keyword(name) => ("Rust", name),
+            _ => return Ok(()),
+        };
+        Err(format!("--array-name cannot be `{name}`, which {language} reserves"))
+    }
+
     pub fn wrap(&self, mut code: Vec<u8>, emit: Emit, file: Option<&Path>) -> Vec<u8> {
         let Some(language) = self.language else { return code };
         let has_words = emit == Emit::Spirv && code.starts_with(&SPIRV_MAGIC.to_le_bytes());

@@ -1,15 +1,16 @@
 mod array;
+mod table;
 mod variants;
 mod watch;
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 use std::process::ExitCode;
 
 use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use kiln::{Checks, Emit, Options};
-use kiln_filter::{CodeOutput, Product};
-use kiln_ir::{Failed, Report};
+use kiln_filter::{CodeOutput, DepfileFlags, Document, Encoding, Product};
+use kiln_ir::{Failed, Module, Report};
 
 /// Compiles NZSL, WGSL, GLSL or SPIR-V for any target: all of Kiln's stages in one process
 #[derive(Parser)]
@@ -37,6 +38,11 @@ struct Cli {
     #[arg(long, value_name = "FILE", requires = "output", requires = "emit")]
     #[arg(conflicts_with_all = ["watch", "reflect", "array", "depfile"])]
     variants: Option<PathBuf>,
+    /// Stop after this pass of the back end that --emit chooses, and write the IR in place of the code
+    #[arg(long, value_name = "PASS", requires = "emit", conflicts_with_all = ["reflect", "array", "variants"])]
+    dump_after: Option<String>,
+    #[command(flatten)]
+    depfile: DepfileFlags,
     #[command(flatten)]
     checks: Checks,
     #[command(flatten)]
@@ -50,12 +56,15 @@ fn main() -> ExitCode {
             Emit::Ir if cli.binary => Emit::BinaryIr,
             emit => emit,
         };
+        if let Err(problem) = cli.array.check().and_then(|()| cli.check_pass(emit)) {
+            Cli::command().error(ErrorKind::InvalidValue, problem).exit();
+        }
         match (&cli.variants, &cli.output.output.path) {
             (Some(table), Some(folder)) => {
                 variants::compile(table, &cli.files, &cli.options, emit, folder, report)
             }
-            _ if cli.watch => watch::forever(&cli.files, &cli.options, |report| cli.compile(emit, report)),
-            _ => cli.compile(emit, report).map(drop),
+            _ if cli.watch => watch::forever(&cli.options, |report| cli.compile(emit, report), report),
+            _ => cli.compile(emit, report),
         }
     })
 }
@@ -76,20 +85,60 @@ impl Cli {
             .ok_or_else(|| usage("say what to write, with --emit or as -o FILE.spv, .wgsl or .ptx"))
     }
 
-    /// Gives the files that the inputs imported or included.
-    fn compile(&self, emit: Emit, report: &mut Report) -> Result<Vec<PathBuf>, Failed> {
-        let (output, resolve) = (self.output.output.path.as_deref(), &self.options.resolve);
-        let loaded = self.options.load(&self.files, report)?;
-        let emitted = self.options.emit(loaded.module, emit, report)?;
-        let code = self.array.wrap(emitted.code, emit, output.or(self.files.first().map(AsRef::as_ref)));
+    fn check_pass(&self, emit: Emit) -> Result<(), String> {
+        let Some(pass) = &self.dump_after else { return Ok(()) };
+        let passes = emit.target().ok_or("--dump-after needs --emit spirv, wgsl or ptx")?.passes();
+        if passes.contains(&pass.as_str()) {
+            return Ok(());
+        }
+        Err(format!("this back end has no pass `{pass}`; its passes are {}", passes.join(", ")))
+    }
 
-        let rule = resolve.depfile.as_deref().map(|path| {
-            let target = resolve.dep_target.clone().or(output.map(|path| path.display().to_string()));
-            let sources = self.files.iter().filter(|&file| file != "-").chain(&loaded.dependencies);
-            (path, kresolve::depfile(&target.unwrap_or_default(), &sources.cloned().collect::<Vec<_>>()))
+    fn compile(&self, emit: Emit, report: &mut Report) -> Result<(), Failed> {
+        let outcome = self.compile_once(emit, report);
+        // Broken IR shows only in a later stage. Once more, to name the pass, unless the input is used up.
+        let reads_files = || !self.files.is_empty() && self.files.iter().all(|file| file.is_file());
+        if report.has_bug() && !self.options.target.verifies_each() && reads_files() {
+            let (options, mut verified) = (self.options.verifying_each(), Report::default());
+            let loaded = options.load(&self.files, &mut verified);
+            if loaded.and_then(|loaded| options.emit(loaded.module, emit, &mut verified)).is_err() {
+                *report = verified;
+            }
+        }
+        outcome
+    }
+
+    fn compile_once(&self, emit: Emit, report: &mut Report) -> Result<(), Failed> {
+        let options = &self.options;
+        let (output, library) = (self.output.output.path.as_deref(), options.library());
+        let inputs = options.read(&self.files, report)?;
+        let loaded = options.resolve_inputs(inputs, &library, &options.resolve.defines, report)?;
+
+        let target = options.resolve.dep_target.as_deref().map(Path::new).or(output);
+        let rule = options.resolve.depfile.as_deref().zip(target).map(|(path, target)| {
+            let mut files: Vec<PathBuf> = self.files.iter().filter(|&file| file != "-").cloned().collect();
+            files.extend_from_slice(&loaded.dependencies);
+            files.extend(library.rivals_of(&loaded.dependencies, &[output.unwrap_or(target), path]));
+            (path, kresolve::depfile(target, &files, self.depfile.format))
         });
-        let depfile = rule.as_ref().map(|(path, rule)| Product::new(Some(path), rule.as_bytes()));
-        self.output.write_with(&code, &emitted.reflection, depfile.as_slice(), report)?;
-        Ok(loaded.dependencies)
+        let depfile = rule.as_ref().map(|(path, rule)| Product::new(Some(path), rule));
+
+        if let Some((pass, target)) = self.dump_after.as_deref().zip(emit.target()) {
+            let module = options.lower_until(loaded.module, target, pass, report)?;
+            return self.output.output.write(&self.encode(module), depfile.as_slice(), report);
+        }
+        let emitted = options.emit(loaded.module, emit, report)?;
+        let code = self.array.wrap(emitted.code, emit, output.or(self.files.first().map(AsRef::as_ref)));
+        self.output.write_with(&code, &emitted.reflection, depfile.as_slice(), report)
+    }
+
+    /// The IR for `--dump-after`.
+    fn encode(&self, module: Module) -> Vec<u8> {
+        let is_binary =
+            self.binary || self.output.output.path.as_ref().and_then(Emit::of_path) == Some(Emit::BinaryIr);
+        kiln_filter::encode(
+            Document::Module(module),
+            if is_binary { Encoding::Binary } else { Encoding::Text },
+        )
     }
 }

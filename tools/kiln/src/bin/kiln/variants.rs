@@ -1,16 +1,18 @@
 //! `--variants`: one source, compiled for each row of a table of options.
 
-use std::collections::{HashMap, HashSet};
+use std::collections::HashSet;
 use std::path::{Path, PathBuf};
 use std::sync::atomic::{AtomicUsize, Ordering};
 use std::sync::{Mutex, OnceLock};
 
 use indicatif::ProgressBar;
 use kiln::{Emit, Input, Options};
-use kiln_filter::InputFile;
-use kiln_ir::{Diagnostic, Failed, Report, SourceId, Sources, Span};
-use kresolve::{Define, Library};
+use kiln_filter::{InputFile, Product};
+use kiln_ir::{Diagnostic, Failed, Report, Sources};
+use kresolve::Library;
 use sha2::{Digest, Sha256};
+
+use crate::table::{self, Row};
 
 /// Of a content hash, in a file's name: enough that two different outputs never share one.
 const HASH_DIGITS: usize = 24;
@@ -27,23 +29,17 @@ pub fn compile(
     let table = InputFile::read(table, report)?;
     let mut sources = Sources::default();
     let id = sources.add(&table.name, &String::from_utf8_lossy(&table.bytes));
-    let rows = read_rows(&sources, id);
-    if rows.is_empty() {
-        return Err(report.fail_with(Diagnostic::error("E0012", format!("`{}` has no rows", table.name))));
-    }
-    let mut labelled = HashMap::new();
-    for row in &rows {
-        if let Some(earlier) = labelled.insert(&row.label, row.span) {
-            let error = Diagnostic::error("E0013", format!("two rows have the label `{}`", row.label));
-            return Err(report.fail(&sources, error.at(row.span).note_at(earlier, "this is the first")));
-        }
-    }
-    let inputs = options.read(files, report)?;
+    let (inputs, library) = (options.read(files, report)?, options.library());
+    let names = inputs.iter().flat_map(|input| option_names(input, &library)).collect();
+    let rows = table::read(&sources, id, &names, report)?;
     std::fs::create_dir_all(folder).map_err(|cause| {
         report.fail_with(Diagnostic::error("E0006", format!("cannot make `{}`: {cause}", folder.display())))
     })?;
 
-    let job = Job { options, inputs, library: options.library(), emit, folder, stored: Mutex::default() };
+    let index_path = folder.join("index.tsv");
+    kiln_filter::check_products(&[Product::new(Some(&index_path), &[])], report)?;
+
+    let job = Job { options, inputs, library, emit, folder, stored: Mutex::default() };
     let mut index = String::from("variant\tcode\treflection\toptions\n");
     let mut warned = HashSet::new();
     for (row, (outcome, row_report)) in rows.iter().zip(job.run_all(&rows)) {
@@ -59,34 +55,31 @@ pub fn compile(
             );
             ["-".into(), "-".into()]
         });
-        index += &format!("{}\t{code}\t{reflection}\t{}\n", row.label, row.options.join(" "));
+        index += &format!("{}\t{code}\t{reflection}\t{}\n", row.label, row.words.join(" "));
     }
-    kiln_filter::write_file(&folder.join("index.tsv"), index.as_bytes(), report)
+    kiln_filter::write_file(&index_path, index.as_bytes(), report)
 }
 
-struct Row<'t> {
-    /// The first word if it sets nothing, and otherwise the line's number.
-    label: String,
-    options: Vec<&'t str>,
-    span: Span,
-}
-
-fn read_rows(sources: &Sources, id: SourceId) -> Vec<Row<'_>> {
-    let (mut rows, mut start) = (Vec::new(), 0);
-    for (line, number) in sources[id].text.split('\n').zip(1..) {
-        let mut words = line.split_whitespace().peekable();
-        if words.peek().is_some_and(|first| !first.starts_with('#')) {
-            let label =
-                words.next_if(|word| !word.contains('=')).map_or_else(|| format!("{number}"), String::from);
-            rows.push(Row {
-                label,
-                options: words.collect(),
-                span: Span::new(id, start..start + line.len()),
-            });
+/// What a row can set in `input`. Of GLSL's macros, these are the ones that a condition tests.
+fn option_names(input: &Input, library: &Library) -> Vec<String> {
+    match input {
+        Input::Tree(tree) => library.option_names(tree),
+        Input::Module(module) => module.overrides.values().map(|item| item.name.to_string()).collect(),
+        Input::Glsl(file) => {
+            let text = String::from_utf8_lossy(&file.bytes);
+            let directives = text.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
+            let mut names = Vec::new();
+            for directive in directives {
+                let code = directive.split('/').next().unwrap_or_default();
+                let mut words =
+                    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
+                if let Some("if" | "ifdef" | "ifndef" | "elif") = words.next() {
+                    names.extend(words.filter(|word| !word.starts_with(char::is_numeric)).map(String::from));
+                }
+            }
+            names
         }
-        start += line.len() + 1;
     }
-    rows
 }
 
 struct Job<'a> {
@@ -126,16 +119,14 @@ impl Job<'_> {
 
     fn run(&self, row: &Row, report: &mut Report) -> Outcome {
         let mut defines = self.options.resolve.defines.clone();
-        for word in &row.options {
-            let define: Define = word.parse().map_err(|cause| {
-                report.fail_with(Diagnostic::error("E0011", format!("`{word}`: {cause}")))
-            })?;
+        for define in &row.defines {
             defines.retain(|other| other.name != define.name);
-            defines.push(define);
+            defines.push(define.clone());
         }
         let loaded = self.options.resolve_inputs(self.inputs.clone(), &self.library, &defines, report)?;
         let emitted = self.options.emit(loaded.module, self.emit, report)?;
-        let reflection = kiln_filter::reflection_json(&emitted.reflection);
+        let reflection =
+            kiln_filter::reflection_json(&emitted.reflection).map_err(|error| report.fail_with(error))?;
         Ok([
             self.store(&emitted.code, self.emit.extension(), report)?,
             self.store(reflection.as_bytes(), "json", report)?,

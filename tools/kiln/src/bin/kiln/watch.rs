@@ -1,56 +1,36 @@
 //! `--watch`. It polls, which also sees editors that save by renaming, and files on shared disks.
 
-use std::collections::{BTreeMap, BTreeSet};
-use std::path::PathBuf;
-use std::time::{Duration, SystemTime};
+use std::io::Write;
+use std::time::Duration;
 
 use kiln::Options;
 use kiln_ir::{Failed, Report};
 
 const INTERVAL: Duration = Duration::from_millis(100);
 
-/// Each watched file that exists, with its time and size.
-type Snapshot = BTreeMap<PathBuf, (SystemTime, u64)>;
-
-/// `compile` gives the files that it read, besides `files`.
+/// Calls `compile` again whenever a file changes that it read or looked for. Ends only on a failure that no
+/// edit could mend.
 pub fn forever(
-    files: &[PathBuf],
     options: &Options,
-    compile: impl Fn(&mut Report) -> Result<Vec<PathBuf>, Failed>,
-) -> ! {
-    let mut dependencies = BTreeSet::new();
+    compile: impl Fn(&mut Report) -> Result<(), Failed>,
+    report: &mut Report,
+) -> Result<(), Failed> {
+    let library = options.library();
     loop {
-        // Taken first, so that an edit during the compilation is not missed.
-        let before = snapshot(files, &dependencies, options);
-        let mut report = Report::default();
-        let outcome = compile(&mut report);
-        let verdict = if outcome.is_ok() { "compiled" } else { "failed" };
-        match outcome {
-            Ok(read) => dependencies = read.into_iter().collect(),
-            // The fault may be in a header that no good compilation has read.
-            Err(Failed) => {
-                let sources = report.iter().flat_map(|(_, sources)| sources.iter());
-                dependencies.extend(sources.map(|source| PathBuf::from(&*source.path)));
-            }
+        // A new file may mend or override an import. The list comes first, so that none is missed meanwhile.
+        let modules = library.files();
+        let mut latest = Report::default();
+        let verdict = if compile(&mut latest).is_ok() { "compiled" } else { "failed" };
+        if kiln_filter::has_clashing_outputs(&latest) {
+            report.append(latest);
+            return Err(Failed);
         }
-        let mut compiled = snapshot(files, &dependencies, options);
-        compiled.iter_mut().for_each(|(path, state)| *state = before.get(path).copied().unwrap_or(*state));
-        kiln_filter::show(&report);
-        eprintln!("kiln: {verdict}; watching for changes");
-        while snapshot(files, &dependencies, options) == compiled {
+        let inputs = kiln_filter::take_inputs();
+        kiln_filter::show(&latest);
+        // With stderr gone there is nobody left to tell.
+        let _ = writeln!(std::io::stderr(), "kiln: {verdict}; watching for changes");
+        while !inputs.has_changed() && library.files() == modules {
             std::thread::sleep(INTERVAL);
         }
     }
-}
-
-/// Whole module folders are watched, since a failed import may be mended by a file that was never read.
-fn snapshot(files: &[PathBuf], dependencies: &BTreeSet<PathBuf>, options: &Options) -> Snapshot {
-    let modules = options.resolve.modules.iter().flat_map(walkdir::WalkDir::new).flatten();
-    let modules =
-        modules.map(walkdir::DirEntry::into_path).filter(|path| path.extension() == Some("nzsl".as_ref()));
-    let state = |path: PathBuf| {
-        let metadata = path.metadata().ok()?;
-        Some((path, (metadata.modified().ok()?, metadata.len())))
-    };
-    files.iter().chain(dependencies).cloned().chain(modules).filter_map(state).collect()
 }

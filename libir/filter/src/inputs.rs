@@ -1,0 +1,127 @@
+//! The files that this process has read. No output replaces one, and `--watch` waits for one to change.
+//!
+//! Every stage reads through [`read_file`], so a new flag that names a file needs nothing more.
+
+use std::collections::BTreeMap;
+use std::fs::{File, Permissions};
+use std::io::{self, Read};
+use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::time::SystemTime;
+
+use kiln_ir::Sources;
+
+use crate::{decode_text, is_ir};
+
+static INPUTS: Mutex<Inputs> = Mutex::new(Inputs { files: BTreeMap::new(), sources: BTreeMap::new() });
+
+/// What has been read.
+#[derive(Default)]
+pub struct Inputs {
+    /// Each as it was when it was first read.
+    files: BTreeMap<PathBuf, Option<Stamp>>,
+    /// The sources that came inside IR. An earlier stage read them, perhaps in another folder.
+    sources: BTreeMap<Arc<str>, Arc<str>>,
+}
+
+/// What tells one state of a file from the next.
+#[derive(PartialEq)]
+struct Stamp {
+    modified: Option<SystemTime>,
+    length: u64,
+    permissions: Permissions,
+}
+
+/// The first `most` bytes of a file, which counts as an input from now on.
+pub fn read_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
+    note_input(path);
+    read_up_to(File::open(path)?, most)
+}
+
+/// Counts a file as an input without reading it: one that a flag names, or one that was looked for in vain.
+pub fn note_input(path: &Path) {
+    inputs().files.entry(path.into()).or_insert_with(|| Stamp::of(path));
+}
+
+/// All that has been read since the last call.
+pub fn take_inputs() -> Inputs {
+    std::mem::take(&mut inputs())
+}
+
+impl Inputs {
+    /// Whether a file has changed, come or gone since it was read.
+    pub fn has_changed(&self) -> bool {
+        self.files.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+    }
+}
+
+pub(crate) fn read_stdin(most: usize) -> io::Result<Vec<u8>> {
+    // The shell may have opened a file for it.
+    note_input("/dev/stdin".as_ref());
+    read_up_to(io::stdin(), most)
+}
+
+pub(crate) fn note_sources(sources: &Sources) {
+    inputs().sources.extend(sources.iter().map(|source| (source.path.clone(), source.text.clone())));
+}
+
+/// Takes the present state of `path`, which this process has just rewritten, as the one that was read.
+pub(crate) fn note_rewritten(path: &Path) {
+    inputs().files.insert(path.into(), Stamp::of(path));
+}
+
+/// The input that is the same regular file as `path`, by the name under which it was read.
+pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
+    if !path.is_file() {
+        return None;
+    }
+    let inputs = inputs();
+    if let Some(file) = inputs.files.keys().find(|file| is_same_file(file, path)) {
+        return Some(file.clone());
+    }
+    // A file of the same name is the source only if it has the same text.
+    let is_source = |name: &str, text: &str| is_same_file(name.as_ref(), path) && has_text(path, text);
+    inputs.sources.iter().find(|(name, text)| is_source(name, text)).map(|(name, _)| PathBuf::from(&**name))
+}
+
+/// Whether both are one regular file, through any links.
+pub fn is_same_file(first: &Path, second: &Path) -> bool {
+    // The comparison opens both, and opening a FIFO would wait for its other end.
+    first.is_file() && second.is_file() && same_file::is_same_file(first, second).unwrap_or(false)
+}
+
+/// Whether the regular file `path` holds IR.
+pub(crate) fn holds_ir(path: &Path) -> bool {
+    std::fs::read(path).is_ok_and(|bytes| is_ir(&bytes) || is_ir(decode_text(&bytes).as_bytes()))
+}
+
+fn has_text(path: &Path, text: &str) -> bool {
+    let Ok(bytes) = std::fs::read(path) else { return false };
+    let mut sources = Sources::default();
+    let id = sources.add("", &decode_text(&bytes));
+    *sources[id].text == *text
+}
+
+fn inputs() -> MutexGuard<'static, Inputs> {
+    INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
+}
+
+fn read_up_to(source: impl Read, most: usize) -> io::Result<Vec<u8>> {
+    // An empty vector would be filled by many small reads.
+    let mut bytes = Vec::with_capacity(most.min(1 << 16));
+    source.take(most as u64).read_to_end(&mut bytes)?;
+    Ok(bytes)
+}
+
+impl Stamp {
+    fn of(path: &Path) -> Option<Stamp> {
+        let metadata = path.metadata().ok()?;
+        // A folder's time and length change with each output that is written into it.
+        let is_file = metadata.is_file();
+        Some(Stamp {
+            modified: metadata.modified().ok().filter(|_| is_file),
+            length: if is_file { metadata.len() } else { 0 },
+            permissions: metadata.permissions(),
+        })
+    }
+}
