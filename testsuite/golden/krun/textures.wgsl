@@ -7,7 +7,7 @@
 // RUN: for f in npy bin png; do krun %s --bind volume=%t/v.$f --texture volume=2x3x2,r16uint --show volume; done
 // RUN: krun %s --bind 'packed=[[[0.5,2,0.25]]]' --save packed=%t/p.png --save packed=%t/p.npy && for f in png npy; do krun %s --bind flat=%t/p.$f --show flat; done
 // What does not fit:
-// RUN: for b in flat=zeros:4 flat=zeros:0x1 'flat=[1,2]' 'flat=[[1,2],[3]]' flat=1 flat=data/doubles.npy flat=%t/v.bin whole=data/rows.npy sky=data/rgb.png 'stack=["data/grey.png","data/rgb.png"]' 'flat={"levels":[[[1,2]],[[1,2]]]}' 'shadow=[[[1,2]]]' flat=zeros:99999x99999 how=1; do krun %s --bind "$b" --message-format short; done
+// RUN: for b in flat=zeros:4 flat=zeros:0x1 'flat=[1,2]' 'flat=[[1,2],[3]]' flat=1 flat=%t/v.bin sky=data/rgb.png 'stack=["data/grey.png","data/rgb.png"]' 'flat={"levels":[[[1,2]],[[1,2]]]}' 'shadow=[[[1,2]]]' flat=zeros:99999x99999 how=1; do krun %s --bind "$b" --message-format short; done
 // RUN: for t in flat=r32uint packed=r8unorm packed=mipmaps how=mipmaps flat=3x3; do krun %s --bind flat=data/rgb.png --bind packed=zeros:1x1 --texture $t --message-format short; done
 // RUN: head -c 50 data/rgb.png > %t/cut.png; krun %s --bind flat=%t/cut.png
 // RUN: krun %s --bind 'whole=[[1]]' --save whole=%t/w.png

@@ -170,6 +170,12 @@ impl Device {
         if job.draw.is_some() && !matches!(self.api, Some(Api::Vulkan(_) | Api::WebGpu(_))) {
             return Err(crate::driver::cannot_draw(name));
         }
+        let shares_memory = job.bindings.iter().any(|(_, data)| matches!(data, crate::Data::Same(_)));
+        if shares_memory && matches!(self.api, Some(Api::WebGpu(_))) {
+            return Err(error::unsupported(
+                "WebGPU cannot bind one buffer to two resources, as `same:` asks",
+            ));
+        }
         let Some(size) = job.subgroup_size else { return Ok(()) };
         let error = error::unsupported(format!("the {name} device has no subgroups of {size}"));
         match &self.properties.subgroup_sizes {

@@ -3,7 +3,7 @@
 //! Data is laid out by the source's types, which a back end may respell but never moves.
 
 use kiln_ir::reflect::{DataType, Entry, Pipe, Reflection, Resource};
-use kiln_ir::{Module, Role, Space, Stage};
+use kiln_ir::{Body, Builtin, Module, Op, Role, Space, Stage};
 use kiln_passes::optimize::{Setting, resolve_overrides};
 
 use crate::data::layout::{self, Run};
@@ -18,6 +18,9 @@ pub struct Interface {
     pub pipes: Vec<Pipe>,
     /// For each entry point.
     pub workgroup_memory_bytes: Vec<u64>,
+    /// For each entry point, whether it asks where in the grid it is but not how large that is, and so leaves it
+    /// to the launch to cover the data.
+    pub needs_a_grid: Vec<bool>,
 }
 
 /// A resource, or a part of one.
@@ -56,11 +59,22 @@ impl Interface {
                 .map(|global| fixed.types.size(global.ty))
                 .fold(0, u64::saturating_add)
         };
-        let mut reflection = Reflection::new(&fixed);
+        let needs_a_grid = |(entry, _, _)| {
+            let functions = fixed.callees_first([entry]);
+            let bodies = || functions.iter().filter_map(|&id| fixed.functions[id].body.as_ref());
+            let reads =
+                |builtin| bodies().any(|body| body.has_op(Body::ROOT, |op| op == Op::Builtin(builtin)));
+            (reads(Builtin::GlobalInvocationId) || reads(Builtin::WorkgroupId))
+                && !reads(Builtin::WorkgroupCount)
+        };
+        let mut reflection = Reflection { pipes: Pipe::list(&fixed), ..Reflection::new(&fixed) };
+        kiln_filter::check_reflection_size(&reflection)?;
+        let pipes = std::mem::take(&mut reflection.pipes);
         reflection.resources.iter_mut().for_each(|resource| close_handle_array(resource, job));
         Ok(Interface {
             reflection,
-            pipes: Pipe::list(&fixed),
+            pipes,
+            needs_a_grid: fixed.entry_points().map(needs_a_grid).collect(),
             workgroup_memory_bytes: fixed.entry_points().map(workgroup_memory).collect(),
         })
     }

@@ -37,6 +37,8 @@ pub struct Job {
     /// Whether PTX is for the architecture that the options name, and not for the card's.
     pub keep_arch: bool,
     pub print_buffer_bytes: u64,
+    /// Whether a job that fills its print buffer starts again with a larger one.
+    pub grows_print_buffer: bool,
     /// How long one launch may take on a device.
     pub timeout: Duration,
 }
@@ -73,6 +75,16 @@ impl Job {
         })
     }
 
+    /// Makes `entry` the one that runs wherever the job names none.
+    pub(crate) fn default_to(&mut self, entry: &str) {
+        if let Some(draw) = &mut self.draw {
+            draw.vertex_entry.get_or_insert_with(|| entry.into());
+            draw.fragment_entry.get_or_insert_with(|| entry.into());
+        } else if self.launched_entries().next().is_none() {
+            self.steps.push(Step::Launch(Launch { entry: entry.into(), workgroups: Vec::new() }));
+        }
+    }
+
     pub(crate) fn launched_entries(&self) -> impl Iterator<Item = &str> {
         self.all_steps()
             .filter_map(|step| if let Step::Launch(launch) = step { Some(&*launch.entry) } else { None })
@@ -107,6 +119,7 @@ impl Default for Job {
             ignore_races: false,
             keep_arch: false,
             print_buffer_bytes: Job::PRINT_BUFFER_BYTES,
+            grows_print_buffer: false,
             timeout: Duration::from_secs(Job::TIMEOUT_SECONDS),
         }
     }
@@ -135,7 +148,7 @@ pub enum Operator {
 #[derive(Clone, Debug, PartialEq)]
 pub struct Launch {
     pub entry: String,
-    /// Along x, y and z; those left out are 1.
+    /// Along x, y and z; those left out are 1. Empty for a launch that nobody has asked for.
     pub workgroups: Vec<Count>,
 }
 

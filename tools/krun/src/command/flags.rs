@@ -30,7 +30,7 @@ pub struct Cli {
     #[arg(long)]
     pub(super) list_devices: bool,
 
-    /// Give a resource, a parameter or a pipe its data: JSON, zeros:COUNT, or a .npy, .bin, .json or .png file
+    /// Give a resource, a parameter or a pipe its data: JSON, zeros:COUNT, same:BUFFER, or a .npy, .bin, .json or .png file
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Data")]
     pub(super) bind: Vec<Named<String>>,
     /// Describe a texture: its format, `mipmaps`, and the size of raw data, as in rgba16float,mipmaps,64x64
@@ -83,9 +83,9 @@ pub struct Cli {
     /// On the other devices: how long a launch may take
     #[arg(long, value_name = "SECONDS", default_value_t = Job::TIMEOUT_SECONDS, help_heading = "Running")]
     pub(super) timeout: u64,
-    /// On the other devices: room for what one launch prints
-    #[arg(long, value_name = "BYTES", default_value_t = Job::PRINT_BUFFER_BYTES, help_heading = "Running")]
-    pub(super) print_buffer: u64,
+    /// On the other devices: room for what one launch prints [default: as much as it needs]
+    #[arg(long, value_name = "BYTES", help_heading = "Running")]
+    pub(super) print_buffer: Option<u64>,
 
     #[command(flatten, next_help_heading = "Drawing")]
     pub(super) draw: DrawFlags,

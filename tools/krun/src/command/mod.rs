@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use kiln_filter::{Product, write_products};
+use kiln_filter::{Product, check_products, write_products, write_stdout};
 use kiln_ir::reflect::Line;
 use kiln_ir::{Failed, Report};
 use kiln_passes::{Bounds, PrintMode};
@@ -29,7 +29,7 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     if cli.list_devices {
         let listing: String =
             DeviceKind::value_variants().iter().map(|&kind| Device::probe(kind, &device_options)).collect();
-        return write_products(&[Product::new(None, listing.as_bytes())], report);
+        return write_stdout(listing.as_bytes(), report);
     }
     // The optimiser may remove the very access that is at fault.
     if cli.device == DeviceKind::Cpu && !cli.spelled.level {
@@ -37,22 +37,31 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     }
 
     let module = options.load(&cli.files, report)?.module;
-    let job = job(&cli).map_err(|error| report.fail_with(error))?;
+    let mut job = job(&cli).map_err(|error| report.fail_with(error))?;
+    if let Some(entry) = &options.optimize.entry {
+        job.default_to(entry);
+    }
+    // A wrong path should not wait for the end of a long run.
+    check_products(&products(&cli, &[], std::iter::repeat(&[][..])), report)?;
     let mut device = Device::open(cli.device, &device_options).map_err(|error| report.fail_with(error))?;
-    // A reader that has gone away is no error, and the run still saves its files.
+    let mut printing = Report::default();
     let mut print = |line: &Line| {
         let text = format!("{line}\n").into_bytes();
-        let _ = if line.is_assert {
-            std::io::stderr().write_all(&text)
-        } else {
-            std::io::stdout().write_all(&text)
-        };
+        if line.is_assert {
+            // With stderr gone there is nobody left to tell, and the status says it too.
+            let _ = std::io::stderr().write_all(&text);
+        } else if printing.check().is_ok() {
+            // The report keeps the failure.
+            let _ = write_stdout(&text, &mut printing);
+        }
     };
     let outcome = device.run(module, &options, &job, &mut print, report);
+    report.append(printing);
     if device.is_hung() {
         kiln_filter::show(report);
         crate::driver::exit_at_once();
     }
+    report.check()?;
     write_outcome(&cli, &job, &outcome?, report)
 }
 
@@ -76,13 +85,15 @@ fn job(cli: &Cli) -> Result<Job> {
         safe_bounds: cli.spelled.bounds && cli.compiler.target.bounds == Bounds::Safe,
         ignore_races: cli.ignore_races,
         keep_arch: cli.spelled.arch,
-        print_buffer_bytes: cli.print_buffer,
+        print_buffer_bytes: cli.print_buffer.unwrap_or(Job::PRINT_BUFFER_BYTES),
+        grows_print_buffer: cli.print_buffer.is_none(),
         timeout: Duration::from_secs(cli.timeout),
     })
 }
 
 fn read(path: &Path) -> Result<Vec<u8>> {
-    std::fs::read(path).map_err(|cause| error::bad_data(format!("cannot read `{}`: {cause}", path.display())))
+    kiln_filter::read_file(path, usize::MAX)
+        .map_err(|cause| error::bad_data(format!("cannot read `{}`: {cause}", path.display())))
 }
 
 fn read_data(name: &str, text: &str) -> Result<Data> {
@@ -122,6 +133,18 @@ fn saved(cli: &Cli) -> impl Iterator<Item = (&str, &Destination)> {
     cli.save.iter().map(|named| (named.name.as_str(), &named.value)).chain(picture)
 }
 
+/// The text that is `shown`, and the `files` in the order of [`saved`]. A buffer may go back to the file that
+/// it was bound from.
+fn products<'a>(cli: &'a Cli, shown: &'a [u8], files: impl Iterator<Item = &'a [u8]>) -> Vec<Product<'a>> {
+    let mut products = vec![Product::new(None, shown)];
+    for ((name, destination), bytes) in saved(cli).zip(files) {
+        let bound_from =
+            cli.bind.iter().rfind(|bound| bound.name == name).map(|bound| Path::new(&bound.value));
+        products.push(Product::new(Some(&destination.path), bytes).updating(bound_from));
+    }
+    products
+}
+
 /// What a buffer's size as a picture may be: what `--texture` says, or else that of a PNG that was bound, its own first.
 fn picture_sizes(job: &Job, name: &str) -> Vec<[u64; 2]> {
     if let Some((_, settings)) = job.textures.iter().rfind(|(named, _)| named == name) {
@@ -144,9 +167,8 @@ fn write_outcome(cli: &Cli, job: &Job, outcome: &Outcome, report: &mut Report) -
     }
     let (shown, to_save) = outcome.values.split_at(cli.show.len());
     let shown: String = shown.iter().map(Value::to_json).collect();
-    let shown = Product::new(None, shown.as_bytes());
     if outcome.failed_asserts > 0 {
-        write_products(&[shown], report)?;
+        write_stdout(shown.as_bytes(), report)?;
         let plural = if outcome.failed_asserts == 1 { "" } else { "s" };
         return Err(report.fail_with(error::failed_assert(format!(
             "{} assertion{plural} failed",
@@ -163,7 +185,5 @@ fn write_outcome(cli: &Cli, job: &Job, outcome: &Outcome, report: &mut Report) -
         .map(encode)
         .collect::<Result<_>>()
         .map_err(|error| report.fail_with(error))?;
-    let products =
-        saved(cli).zip(&files).map(|((_, destination), bytes)| Product::new(Some(&destination.path), bytes));
-    write_products(&[shown].into_iter().chain(products).collect::<Vec<_>>(), report)
+    write_products(&products(cli, shown.as_bytes(), files.iter().map(Vec::as_slice)), report)
 }

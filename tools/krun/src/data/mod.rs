@@ -5,8 +5,10 @@
 pub mod json;
 pub mod layout;
 mod npy;
+mod number;
 mod picture;
 pub mod pixels;
+mod record;
 pub mod texture;
 
 use std::path::Path;
@@ -28,10 +30,12 @@ pub enum Data {
     Array(NdArray),
     /// Rows of RGBA pixels.
     Picture(NdArray),
+    /// The very memory of the buffer of this name.
+    Same(String),
 }
 
 impl Data {
-    /// Reads a `VALUE` of the command line: JSON, `zeros:COUNT`, or the name of a file.
+    /// Reads a `VALUE` of the command line: JSON, `zeros:COUNT`, `same:NAME`, or the name of a file.
     pub fn parse(text: &str) -> Result<Data, String> {
         if let Some(extents) = text.strip_prefix("zeros:") {
             let extents: Result<_, _> = extents.split('x').map(str::parse).collect();
@@ -39,15 +43,17 @@ impl Data {
                 .map(Data::Zeros)
                 .map_err(|_| format!("`{text}` is neither `zeros:COUNT` nor `zeros:WIDTHxHEIGHT`"));
         }
+        if let Some(name) = text.strip_prefix("same:") {
+            return Ok(Data::Same(name.into()));
+        }
         let Some(format) = FileFormat::of(Path::new(text)) else {
-            return json::parse(text.as_bytes()).map(Data::Json).map_err(|error| {
-                format!("the value is not JSON ({error}), `zeros:COUNT`, or a {} file", FileFormat::LIST)
-            });
+            return json::parse(text.as_bytes()).map(Data::Json).map_err(|error| not_data(text, &error));
         };
-        let bytes = std::fs::read(text).map_err(|error| format!("cannot read {text}: {error}"))?;
+        let bytes = kiln_filter::read_file(text.as_ref(), usize::MAX)
+            .map_err(|error| format!("cannot read {text}: {error}"))?;
         match format {
             FileFormat::Bin => Ok(Data::Bytes(bytes)),
-            FileFormat::Json => json::parse(bytes.strip_prefix(BOM).unwrap_or(&bytes))
+            FileFormat::Json => json::parse(kiln_filter::decode_text(&bytes).as_bytes())
                 .map(Data::Json)
                 .map_err(|error| error.to_string()),
             FileFormat::Npy => NdArray::read(&bytes).map(Data::Array),
@@ -91,6 +97,7 @@ impl Data {
                 Ok(bytes)
             }
             Data::Picture(picture) => Data::Bytes(pixels::from_picture(picture, ty)?).to_bytes(ty, limit),
+            Data::Same(_) => Err("`same:` is for a whole buffer, in `--bind`".into()),
         }
     }
 }
@@ -101,7 +108,20 @@ impl From<&[u32]> for Data {
     }
 }
 
-const BOM: &[u8] = "\u{feff}".as_bytes();
+/// Why `text`, which is not JSON, is no value.
+fn not_data(text: &str, error: &serde_json::Error) -> String {
+    let path = Path::new(text);
+    let extension = path.extension().and_then(|extension| extension.to_str()).unwrap_or_default();
+    let advice = match extension.to_ascii_lowercase().as_str() {
+        "npz" => "an .npz is a zip archive of .npy files, so unzip it and bind one of those",
+        "csv" | "tsv" => "convert the table with NumPy: `save('NAME.npy', loadtxt(FILE, delimiter=','))`",
+        _ if path.exists() => "a file's extension tells its format",
+        _ => {
+            return format!("the value is not JSON ({error}), `zeros:COUNT`, or a {} file", FileFormat::LIST);
+        }
+    };
+    format!("{text} is not a {} file; {advice}", FileFormat::LIST)
+}
 
 /// What a run has left in a buffer, a pipe or a texture.
 #[derive(Clone, Debug, PartialEq)]

@@ -1,12 +1,12 @@
 //! NumPy's arrays, and how their numbers map to the scalars of a type.
 
-use std::fmt;
-
 use kiln_ir::Scalar;
 use kiln_ir::reflect::DataType;
-use npyz::{DType, Endianness, Field, NpyHeader, Order, TypeChar, WriteOptions, WriterBuilder};
+use npyz::{DType, Field, NpyHeader, Order, WriteOptions, WriterBuilder};
 
 use super::layout::{self, Run};
+use super::number::Number;
+use super::record::leaves;
 
 /// An array in C order and little-endian, whatever its file had.
 #[derive(Clone, Debug, PartialEq)]
@@ -14,50 +14,6 @@ pub struct NdArray {
     pub(super) shape: Vec<u64>,
     dtype: DType,
     pub(super) bytes: Vec<u8>,
-}
-
-/// The type of one number in an array.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub struct Number {
-    pub kind: TypeChar,
-    pub bytes: usize,
-}
-
-impl Number {
-    pub fn of(scalar: Scalar) -> Number {
-        let kind = match scalar {
-            Scalar::Bool => return Number { kind: TypeChar::Bool, bytes: 1 },
-            Scalar::I32 | Scalar::I64 => TypeChar::Int,
-            Scalar::U32 | Scalar::U64 => TypeChar::Uint,
-            Scalar::F16 | Scalar::F32 | Scalar::F64 => TypeChar::Float,
-        };
-        Number { kind, bytes: scalar.bytes() as usize }
-    }
-
-    fn dtype(self) -> DType {
-        let order = if self.bytes == 1 { '|' } else { '<' };
-        DType::Plain(
-            format!("{order}{}{}", self.kind.to_str(), self.bytes).parse().expect("a type of NumPy's"),
-        )
-    }
-}
-
-impl fmt::Display for Number {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        match self.kind {
-            TypeChar::Bool => f.write_str("bool"),
-            TypeChar::Int => write!(f, "int{}", self.bytes * 8),
-            TypeChar::Uint => write!(f, "uint{}", self.bytes * 8),
-            _ => write!(f, "float{}", self.bytes * 8),
-        }
-    }
-}
-
-/// One number of an array's item, which may be a record.
-struct Leaf {
-    number: Number,
-    offset: usize,
-    is_big_endian: bool,
 }
 
 impl NdArray {
@@ -78,7 +34,11 @@ impl NdArray {
         }
         let mut bytes =
             if header.order() == Order::Fortran { transposed(file, &shape, item) } else { file.to_vec() };
-        for leaf in leaves(&dtype)?.iter().filter(|leaf| leaf.is_big_endian) {
+        let leaves = leaves(&dtype, None)?;
+        if leaves.is_empty() {
+            return Err("its elements hold no numbers".into());
+        }
+        for leaf in leaves.iter().filter(|leaf| leaf.is_big_endian) {
             bytes.chunks_exact_mut(item).for_each(|item| item[leaf.offset..][..leaf.number.bytes].reverse());
         }
         Ok(NdArray { shape, dtype, bytes })
@@ -97,6 +57,14 @@ impl NdArray {
         Some(Number { kind: plain.type_char(), bytes: plain.size_field() as usize })
     }
 
+    /// The same numbers as `scalar`, if each fits.
+    pub fn converted(&self, scalar: Scalar) -> Result<NdArray, String> {
+        let ty = layout::array_of(&DataType::Scalar { scalar }, scalar.bytes());
+        let mut bytes = vec![0; layout::size_with(&ty, self.runtime_length(&ty)?) as usize];
+        self.scatter(&ty, &mut bytes)?;
+        Ok(NdArray::new(self.shape.clone(), Number::of(scalar), bytes))
+    }
+
     pub fn display_shape(&self) -> String {
         let extents: Vec<String> = self.shape.iter().map(u64::to_string).collect();
         format!("({}{})", extents.join(", "), if extents.len() == 1 { "," } else { "" })
@@ -105,7 +73,7 @@ impl NdArray {
     /// How many elements this array has for the run-time array of `ty`. It fits if it is flat, or if its last
     /// axes make up one element.
     pub fn runtime_length(&self, ty: &DataType) -> Result<u64, String> {
-        let in_item = leaves(&self.dtype)?.len() as u64;
+        let in_item = leaves(&self.dtype, Some(ty))?.len() as u64;
         let found = in_item * self.shape.iter().product::<u64>();
         let fixed = layout::scalar_count(ty);
         let mismatch = |expected: String| {
@@ -131,7 +99,7 @@ impl NdArray {
         rest.map(|rest| rest / each).ok_or_else(|| mismatch(format!("{header}rows of {each} numbers")))
     }
 
-    /// Stores the numbers, in order, in the scalars of the `ty` that fills `bytes`.
+    /// Stores the numbers in the scalars of the `ty` that fills `bytes`, if each fits.
     pub fn scatter(&self, ty: &DataType, bytes: &mut [u8]) -> Result<(), String> {
         if layout::dense_scalar(ty).is_some_and(|scalar| self.number() == Some(Number::of(scalar)))
             && self.bytes.len() == bytes.len()
@@ -139,20 +107,29 @@ impl NdArray {
             bytes.copy_from_slice(&self.bytes);
             return Ok(());
         }
-        let leaves = leaves(&self.dtype)?;
+        let leaves = leaves(&self.dtype, Some(ty))?;
         let items = self.bytes.chunks_exact(self.dtype.num_bytes().unwrap_or(1));
         let mut numbers =
             items.flat_map(|item| leaves.iter().map(move |leaf| (leaf.number, &item[leaf.offset..])));
-        let mut mismatch = None;
-        layout::visit_scalars(ty, 0, bytes.len(), &mut |scalar, offset| match numbers.next() {
-            Some((number, source)) if number == Number::of(scalar) => {
-                bytes[offset..][..number.bytes].copy_from_slice(&source[..number.bytes]);
+        let (mut stored, mut count) = (Ok(()), 0);
+        layout::visit_scalars(ty, 0, bytes.len(), &mut |scalar, offset| {
+            if let (Ok(()), Some((number, source))) = (&stored, numbers.next()) {
+                stored = number.store(source, scalar, &mut bytes[offset..]);
+                count += 1;
             }
-            other => mismatch = mismatch.or(other.map(|(number, _)| (Number::of(scalar), number))),
         });
-        mismatch.map_or(Ok(()), |(expected, found)| {
-            Err(format!("expected {expected} for {}, found {found}", layout::display(ty)))
-        })
+        stored
+            .map_err(|problem| format!("at `{}`, {problem}", self.display_index((count - 1) / leaves.len())))
+    }
+
+    /// Where the `item`th item is, as `[2, 0]`.
+    fn display_index(&self, mut item: usize) -> String {
+        let mut index = vec![0; self.shape.len()];
+        for (place, &extent) in index.iter_mut().zip(&self.shape).rev() {
+            *place = item % extent as usize;
+            item /= extent as usize;
+        }
+        format!("{index:?}")
     }
 
     /// The `ty` that fills `bytes`, without its padding. Arrays, columns and lanes are axes; structs are records.
@@ -197,39 +174,6 @@ fn dtype_of(ty: &DataType, runtime_length: u64) -> DType {
         ),
         _ => unreachable!("a buffer holds no handle"),
     }
-}
-
-fn leaves(dtype: &DType) -> Result<Vec<Leaf>, String> {
-    fn collect(dtype: &DType, offset: &mut usize, leaves: &mut Vec<Leaf>) -> Result<(), String> {
-        let plain = match dtype {
-            DType::Plain(plain) => plain,
-            DType::Array(length, _) if *length == 0 || dtype.num_bytes() == Some(0) => return Ok(()),
-            DType::Array(length, inner) => {
-                return (0..*length).try_for_each(|_| collect(inner, offset, leaves));
-            }
-            DType::Record(fields) => {
-                return fields.iter().try_for_each(|field| collect(&field.dtype, offset, leaves));
-            }
-        };
-        let number = Number { kind: plain.type_char(), bytes: plain.size_field() as usize };
-        match number.kind {
-            TypeChar::Bool | TypeChar::Int | TypeChar::Uint | TypeChar::Float => {
-                leaves.push(Leaf {
-                    number,
-                    offset: *offset,
-                    is_big_endian: plain.endianness() == Endianness::Big,
-                });
-            }
-            // The padding of an aligned record.
-            TypeChar::RawData => {}
-            _ => return Err(format!("its elements, of type `{plain}`, are not real numbers")),
-        }
-        *offset += number.bytes;
-        Ok(())
-    }
-    let mut leaves = Vec::new();
-    collect(dtype, &mut 0, &mut leaves)?;
-    Ok(leaves)
 }
 
 /// Fortran order to C order.

@@ -6,7 +6,8 @@ use kiln_interp::Image;
 use kiln_ir::{Channel, TexelFormat};
 use npyz::TypeChar;
 
-use super::npy::{NdArray, Number};
+use super::npy::NdArray;
+use super::number::Number;
 use super::texture;
 
 /// More than this is taken for a damaged header.

@@ -9,7 +9,8 @@ use kiln_ir::{Channel, Dimension, Scalar, TexelFormat, Texture, TextureClass};
 use npyz::TypeChar;
 use serde_json::Value;
 
-use super::npy::{NdArray, Number};
+use super::npy::NdArray;
+use super::number::Number;
 use super::{Data, json, layout};
 use crate::job::TextureSettings;
 
@@ -88,6 +89,7 @@ impl Reader<'_> {
             Data::Array(array) => self.read_array(array, &array.shape, false),
             Data::Picture(picture) => self.read_array(picture, &self.picture_shape(picture)?, true),
             Data::Json(value) => self.read_json(value),
+            Data::Same(_) => Err("only buffers can share their memory".into()),
         }
     }
 
@@ -182,9 +184,13 @@ impl Reader<'_> {
         let scalar = self.texture.scalar();
         let number = array.number().ok_or("expected numbers, found records")?;
         let stored = if channels == 3 { 4 } else { channels };
-        let own_format = format_of(number, stored, scalar).ok_or_else(|| {
-            format!("expected {} for a texture of {}, found {number}", Number::of(scalar), scalar.name())
-        })?;
+        let Some(own_format) = format_of(number, stored, scalar) else {
+            if is_picture || number == Number::of(scalar) {
+                let (expected, scalar) = (Number::of(scalar), scalar.name());
+                return Err(format!("expected {expected} for a texture of {scalar}, found {number}"));
+            }
+            return self.read_array(&array.converted(scalar)?, shape, false);
+        };
         let format = self.format.unwrap_or(own_format);
         if !is_picture && format.channel_bits().len() < channels {
             return Err(format!(
@@ -196,10 +202,12 @@ impl Reader<'_> {
 
         let extents: Vec<u64> = shape[..rank].iter().rev().copied().collect();
         let mut image = self.zeros(&extents, format)?;
-        image.levels[0] = match channels {
-            3 => convert(&with_alpha(&array.bytes, own_format), own_format, format),
-            _ => convert(&array.bytes, own_format, format),
-        };
+        let with_fourth = (channels == 3).then(|| with_alpha(&array.bytes, own_format));
+        let texels = with_fourth.as_deref().unwrap_or(&array.bytes);
+        image.levels[0] = convert(texels, own_format, format);
+        if scalar.is_integer() && format != own_format {
+            check_integers_kept(texels, own_format, &image, channels)?;
+        }
         Ok(image)
     }
 
@@ -334,6 +342,27 @@ fn with_alpha(colours: &[u8], format: TexelFormat) -> Vec<u8> {
     );
     let colour = opaque.len() / 4 * 3;
     colours.chunks_exact(colour).flat_map(|texel| texel.iter().chain(&opaque[colour..])).copied().collect()
+}
+
+/// Fails if the format of `image` could not hold one of the first `channels` integers of one of `texels`.
+fn check_integers_kept(
+    texels: &[u8],
+    from: TexelFormat,
+    image: &Image,
+    channels: usize,
+) -> Result<(), String> {
+    let to = image.format;
+    let channels = channels.min(to.channel_bits().len());
+    let pairs =
+        texels.chunks_exact(from.bytes() as usize).zip(image.levels[0].chunks_exact(to.bytes() as usize));
+    for (index, (given, kept)) in pairs.enumerate() {
+        let (given, kept) = (decode_texel(from, given), decode_texel(to, kept));
+        if let Some(channel) = (0..channels).find(|&channel| given[channel] != kept[channel]) {
+            let value = to.scalar().integer(given[channel].into());
+            return Err(format!("in texel {index}, {value} does not fit {}", to.name()));
+        }
+    }
+    Ok(())
 }
 
 /// Both formats give a shader the same scalar.

@@ -31,6 +31,8 @@ struct State<'a, D: Driver> {
     pipes: Pipes<'a, D>,
     /// One for each of the launches that run together.
     print_buffers: Vec<D::Buffer>,
+    /// The size that each of them should have.
+    print_room: u64,
     prints_natively: bool,
 }
 
@@ -55,6 +57,7 @@ impl<'a, D: Driver> Gpu<'a, D> {
             pipes: Pipes::new(driver, interface, &reflection),
             reflection,
             print_buffers: Vec::new(),
+            print_room: job.print_buffer_bytes,
             prints_natively: options.target.print == PrintMode::Native,
         };
         let bytes = job.code.as_ref().unwrap_or(&code);
@@ -107,12 +110,7 @@ impl<D: Driver> State<'_, D> {
     }
 
     fn print_buffer_bytes(&self) -> u64 {
-        self.job
-            .print_buffer_bytes
-            .min(self.driver.properties().buffer_bytes)
-            .max(2 * PRINT_HEADER_BYTES as u64)
-            / 4
-            * 4
+        self.print_room.min(self.driver.properties().buffer_bytes).max(2 * PRINT_HEADER_BYTES as u64) / 4 * 4
     }
 
     /// `zeros` is for the draw parameters: krun's one draw starts at the first vertex and instance.
@@ -183,6 +181,9 @@ impl<D: Driver> State<'_, D> {
 
 const DRAW_PARAMETER_BYTES: u64 = 16;
 
+/// How far a print buffer grows unasked: room for as many lines as the interpreter keeps, of 256 bytes each.
+const MOST_PRINT_BYTES: u64 = 256 * kiln_interp::MAX_LINES as u64;
+
 fn is_wider(resource: &kiln_ir::reflect::Resource, other: &kiln_ir::reflect::Resource) -> bool {
     resource.ty.size() > other.ty.size()
         || resource.space.is_writable() && other.space != Space::Handle && !other.space.is_writable()
@@ -221,6 +222,11 @@ impl<D: Driver> Machine for Gpu<'_, D> {
 
     fn swap(&mut self, first: usize, second: usize) -> Result<()> {
         self.state.store.swap(first, second)
+    }
+
+    fn alias(&mut self, resource: usize, other: usize) -> Result<()> {
+        self.state.store.alias(resource, other);
+        Ok(())
     }
 
     fn reset_pipe(&mut self, pipe: usize, capacity: u32) {
@@ -273,10 +279,18 @@ impl<D: Driver> Machine for Gpu<'_, D> {
     }
 
     fn print_room(&self) -> String {
-        format!(
-            "it has {} bytes for each launch; `--print-buffer BYTES` gives more",
-            self.state.job.print_buffer_bytes
-        )
+        format!("it has {} bytes for each launch; `--print-buffer BYTES` gives more", self.state.print_room)
+    }
+
+    fn grow_print_room(&mut self) -> bool {
+        let state = &mut self.state;
+        let most = MOST_PRINT_BYTES.min(state.driver.properties().buffer_bytes);
+        if !state.job.grows_print_buffer || state.print_room >= most {
+            return false;
+        }
+        state.print_room = most.min(state.print_room * 8);
+        state.print_buffers.clear();
+        true
     }
 
     fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration> {

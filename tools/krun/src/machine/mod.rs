@@ -40,6 +40,11 @@ pub trait Machine {
         Ok(())
     }
 
+    /// From now on `resource` is the memory of the buffer `other`, which was put there, and by which alone it goes.
+    fn alias(&mut self, _resource: usize, _other: usize) -> Result<()> {
+        Err(crate::error::unsupported("this device gives each buffer its own memory"))
+    }
+
     /// Empties a pipe and gives it a capacity.
     fn reset_pipe(&mut self, pipe: usize, capacity: u32);
 
@@ -60,6 +65,11 @@ pub trait Machine {
 
     /// How much one launch may print, as advice for when it has printed more.
     fn print_room(&self) -> String;
+
+    /// Gives later launches more room to print, if there can be any.
+    fn grow_print_room(&mut self) -> bool {
+        false
+    }
 
     fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration>;
 }

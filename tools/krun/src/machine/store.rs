@@ -25,6 +25,8 @@ enum Slot<D: Driver> {
         bound_size: u64,
     },
     Handles(Vec<(kiln_interp::Handle, Option<D::Image>)>),
+    /// The memory of another resource.
+    Alias(usize),
 }
 
 impl<'a, D: Driver> Store<'a, D> {
@@ -40,11 +42,15 @@ impl<'a, D: Driver> Store<'a, D> {
         self.slots[resource] = Slot::Host(contents);
     }
 
+    pub fn alias(&mut self, resource: usize, other: usize) {
+        self.slots[resource] = Slot::Alias(other);
+    }
+
     pub fn get(&mut self, resource: usize) -> Result<Resource> {
         let is_storage = layout::texture_of(&self.interface.resource(resource).ty)
             .is_some_and(|texture| texture.is_storage());
         match &mut self.slots[resource] {
-            Slot::Empty => unreachable!("a resource that was put"),
+            Slot::Empty | Slot::Alias(_) => unreachable!("a resource that was put"),
             Slot::Host(contents) => Ok(contents.clone()),
             Slot::Buffer { buffer, size, .. } => {
                 let mut bytes = vec![0; *size as usize];
@@ -107,8 +113,10 @@ impl<'a, D: Driver> Store<'a, D> {
                 let is_block = layout::runtime_array(&source.ty).is_none();
                 let bound_size =
                     if is_block { size.max(target.ty.size()).max(1).next_multiple_of(16) } else { size };
+                // Another resource may see the same memory as a block.
+                let room = if source.aliased { bound_size.next_multiple_of(16) } else { bound_size };
                 Slot::Buffer {
-                    buffer: self.driver.create_buffer(bound_size, bytes).map_err(about(source))?,
+                    buffer: self.driver.create_buffer(room, bytes).map_err(about(source))?,
                     size,
                     bound_size,
                 }
@@ -124,6 +132,7 @@ impl<'a, D: Driver> Store<'a, D> {
                 };
                 Slot::Handles(std::mem::take(handles).into_iter().map(upload).collect::<Result<_>>()?)
             }
+            &mut Slot::Alias(other) => return self.upload(other, target),
             _ => return Ok(()),
         };
         Ok(())
@@ -151,6 +160,11 @@ impl<'a, D: Driver> Store<'a, D> {
                         .map(|(handle, image)| Handle { image: image.as_ref(), sampler: handle.sampler })
                         .collect(),
                 )
+            }
+            &Slot::Alias(other) => {
+                let Slot::Buffer { buffer, size, .. } = &self.slots[other] else { return None };
+                let is_block = layout::runtime_array(&self.interface.resource(resource).ty).is_none();
+                Argument::Buffer(buffer, if is_block { size.next_multiple_of(16) } else { *size })
             }
             Slot::Empty | Slot::Host(_) => return None,
         })

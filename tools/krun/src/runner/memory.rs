@@ -31,6 +31,8 @@ struct State {
     size: Option<u64>,
     /// For each member of a struct, or each handle, or else for the whole.
     given: Vec<bool>,
+    /// The buffer whose memory this one shares.
+    home: Option<usize>,
 }
 
 impl<'a> Memory<'a> {
@@ -47,7 +49,7 @@ impl<'a> Memory<'a> {
                 ty if layout::is_handle(ty) => handle_count(ty),
                 _ => 1,
             };
-            State { size: None, given: vec![false; parts] }
+            State { size: None, given: vec![false; parts], home: None }
         };
         let states = interface.reflection.resources.iter().map(state).collect();
         let mut memory = Memory { machine, interface, properties, job, states };
@@ -131,6 +133,77 @@ impl<'a> Memory<'a> {
         results.into_iter().reduce(Result::or).unwrap_or(Ok(()))
     }
 
+    /// Gives the buffer `name` the memory of the buffer `other`, which has its value.
+    pub fn alias(&mut self, name: &str, other: &str) -> Result<()> {
+        let misfit = |problem: String| {
+            error::bad_request(format!("cannot bind `{name}` to `same:{other}`: {problem}"))
+        };
+        let shareable = |name: &str, place: &Place| {
+            let resource = self.interface.resource(place.resource);
+            if place.depth > 0 || !matches!(resource.space, Space::Storage(_)) {
+                return Err(misfit(format!("`{name}` is not a whole storage buffer")));
+            }
+            if !resource.aliased {
+                let error = misfit(format!("`{name}` is not declared `Aliased`"));
+                return Err(
+                    error.note("its code is compiled on the promise that no other buffer overlaps it")
+                );
+            }
+            Ok(place.resource)
+        };
+        let other = shareable(other, &self.bound_place(other)?)?;
+        let home = self.home(other);
+        for place in self.interface.places(name)? {
+            let resource = shareable(name, &place)?;
+            let state = &mut self.states[resource];
+            if state.home == Some(home) {
+                continue;
+            }
+            if state.size.is_some() || state.home.is_some() {
+                return Err(misfit("it is bound already".into()));
+            }
+            state.home = Some(home);
+            state.given.fill(true);
+            self.machine.alias(resource, home)?;
+        }
+        Ok(())
+    }
+
+    /// The resource by which the machine knows this one's memory.
+    fn home(&self, resource: usize) -> usize {
+        self.states[resource].home.unwrap_or(resource)
+    }
+
+    fn refuse_alias(&self, name: &str, place: &Place) -> Result<()> {
+        let Some(home) = self.states[place.resource].home else { return Ok(()) };
+        let home = &self.interface.resource(home).name;
+        Err(error::bad_request(format!("`{name}` has the memory of `{home}`"))
+            .help(format!("change it as `{home}`")))
+    }
+
+    /// Fails if the memory that `resource` shares is not of a size that its own type can have.
+    fn check_shared_size(&self, resource: usize) -> Result<()> {
+        let Some(size) = self.states[resource].home.and_then(|home| self.states[home].size) else {
+            return Ok(());
+        };
+        let reflect::Resource { name, ty, .. } = self.interface.resource(resource);
+        if layout::runtime_array(ty).is_none() && size >= ty.size() {
+            return Ok(());
+        }
+        let checked = layout::length_of_bytes(ty, size);
+        checked.map(drop).map_err(|problem| error::bad_data(format!("cannot bind `{name}`: {problem}")))
+    }
+
+    /// The longest run-time array that `entry` uses: its buffer's name, and its length.
+    pub fn longest_array(&self, entry: usize) -> Option<(&str, u64)> {
+        let length = |&index: &usize| {
+            let resource = self.interface.resource(index);
+            let size = self.states[self.home(index)].size.filter(|_| resource.space.is_buffer())?;
+            Some((resource.name.as_str(), layout::length_of_bytes(&resource.ty, size).ok()?))
+        };
+        self.interface.entry(entry).resources.iter().filter_map(length).max_by_key(|&(_, length)| length)
+    }
+
     /// The pipe of this name, if there is one, and the type of what crosses the host's `end`.
     fn host_end(&self, name: &str, end: End) -> Result<Option<(usize, DataType)>> {
         let Some(index) = self.interface.pipe_named(name) else { return Ok(None) };
@@ -202,10 +275,12 @@ impl<'a> Memory<'a> {
 
     fn store(&mut self, name: &str, place: &Place, bytes: Vec<u8>) -> Result<()> {
         let resource = self.interface.resource(place.resource);
+        self.refuse_alias(name, place)?;
         let state = &mut self.states[place.resource];
         let is_tail = layout::runtime_array(&place.ty).is_some();
         if place.depth == 0 {
-            *state = State { size: Some(bytes.len() as u64), given: vec![true; state.given.len()] };
+            state.size = Some(bytes.len() as u64);
+            state.given.fill(true);
             self.machine.put(place.resource, Resource::Buffer(bytes));
             return Ok(());
         }
@@ -239,6 +314,7 @@ impl<'a> Memory<'a> {
                 self.interface.entry(entry).resources.iter().map(move |&index| (entry, index))
             })
         };
+        used().try_for_each(|(_, index)| self.check_shared_size(index))?;
         let is_complete = |index: usize| !self.states[index].given.contains(&false);
         for (entry, index) in used().filter(|&(_, index)| !is_complete(index)) {
             let (resource, state) = (self.interface.resource(index), &self.states[index]);
@@ -280,7 +356,7 @@ impl<'a> Memory<'a> {
             Some(member) => state.given[member],
             None => !state.given.contains(&false),
         };
-        let Some(size) = state.size.filter(|_| is_given) else {
+        let Some(size) = self.states[self.home(place.resource)].size.filter(|_| is_given) else {
             return Err(error::unbound(format!("`{name}` is not bound")));
         };
         if !is_handle && place.offset + layout::size_with(&place.ty, 0) > size {
@@ -303,7 +379,7 @@ impl<'a> Memory<'a> {
 
     fn read(&mut self, name: &str, place: &Place) -> Result<Vec<u8>> {
         let mut bytes = vec![0; self.check_readable(name, place)? as usize];
-        self.machine.read(place.resource, place.offset, &mut bytes)?;
+        self.machine.read(self.home(place.resource), place.offset, &mut bytes)?;
         Ok(bytes)
     }
 
@@ -391,6 +467,12 @@ impl<'a> Memory<'a> {
         if a.depth > 0 || b.depth > 0 {
             return Err(error::bad_request(format!(
                 "cannot swap `{first}` and `{second}`: only whole resources can be swapped"
+            )));
+        }
+        let is_shared = |place: &Place| self.states.iter().any(|state| state.home == Some(place.resource));
+        if [&a, &b].into_iter().any(|place| is_shared(place) || self.states[place.resource].home.is_some()) {
+            return Err(error::bad_request(format!(
+                "cannot swap `{first}` and `{second}`: one shares its memory"
             )));
         }
         if !layout::hold_alike(&a.ty, &b.ty) {

@@ -12,12 +12,12 @@ use indexmap::IndexMap;
 use kiln_ir::reflect::{Line, MAX_PIPE_CAPACITY, Pipe, Printed};
 use kiln_ir::{Diagnostic, Report, Sources, Stage};
 
-use crate::Value;
 use crate::driver::Properties;
 use crate::error::{self, Result};
 use crate::interface::Interface;
 use crate::job::{Count, Job, Launch, Step};
 use crate::machine::{Dispatch, Machine};
+use crate::{Data, Value};
 use draw::Drawing;
 use memory::Memory;
 pub use overrides::drop_idle_overrides;
@@ -52,6 +52,12 @@ struct Runner<'a> {
     print: Option<&'a mut dyn FnMut(&Line)>,
     failed_asserts: u64,
     dropped_lines: u64,
+    /// How many launches this run of the job has made.
+    launches: u64,
+    /// How many have had their lines shown: more than `launches`, after the job has started again.
+    shown_launches: u64,
+    /// Whether the run has stopped only to start again with more room to print.
+    must_restart: bool,
     times: IndexMap<String, Duration>,
 }
 
@@ -76,9 +82,15 @@ pub fn run(
         print: Some(print),
         failed_asserts: 0,
         dropped_lines: 0,
+        launches: 0,
+        shown_launches: 0,
+        must_restart: false,
         times: IndexMap::new(),
     };
     let outcome = runner.run();
+    if let (Ok(_), Some(hint)) = (&outcome, runner.one_workgroup_hint()) {
+        report.add(&Sources::default(), hint);
+    }
     if runner.dropped_lines > 0 {
         let message = format!("the print buffer was full, and {} lines were dropped", runner.dropped_lines);
         let help = runner.memory.machine.print_room();
@@ -93,7 +105,11 @@ impl Runner<'_> {
         for name in job.results.iter().filter(|name| self.target(name).is_none()) {
             self.memory.check_result(name)?;
         }
-        self.pass(true)?;
+        while let Err(error) = self.pass(true) {
+            if !std::mem::take(&mut self.must_restart) {
+                return Err(error);
+            }
+        }
         let mut values = Vec::<Value>::new();
         for name in &job.results {
             // A pipe can be drained only once.
@@ -102,6 +118,24 @@ impl Runner<'_> {
             values.push(known.map_or_else(|| self.memory.value(name), Ok)?);
         }
         Ok(Outcome { values, failed_asserts: self.failed_asserts, timings: self.time()? })
+    }
+
+    /// Says so if a launch that nobody asked for had fewer invocations than its data has elements.
+    fn one_workgroup_hint(&self) -> Option<Diagnostic> {
+        let mut steps = self.job.steps.iter().chain(&self.plan.default_launches);
+        steps.find_map(|step| {
+            let Step::Launch(Launch { entry: name, workgroups }) = step else { return None };
+            let entry = self.interface.entry_named(Stage::Compute, Some(name)).ok()?;
+            if !workgroups.is_empty() || !self.interface.needs_a_grid[entry] {
+                return None;
+            }
+            let size: u64 = self.interface.entry(entry).workgroup_size.map(u64::from).iter().product();
+            let (buffer, length) = self.memory.longest_array(entry).filter(|&(_, length)| length > size)?;
+            let message =
+                format!("`{name}` ran one workgroup of {size}, and `{buffer}` has {length} elements");
+            let help = format!("`--launch {name}:{length}/{size}` runs an invocation for each");
+            Some(Diagnostic::warning("W0851", message).help(help))
+        })
     }
 
     fn target(&self, name: &str) -> Option<Value> {
@@ -114,11 +148,16 @@ impl Runner<'_> {
             let capacity = self.capacity(pipe)?;
             self.memory.machine.reset_pipe(index, capacity);
         }
-        for (name, data) in &self.job.bindings {
-            if is_first || !self.memory.is_kept_between_runs(name) {
-                self.memory.assign(name, data)?;
+        let (aliases, values): (Vec<_>, Vec<_>) =
+            self.job.bindings.iter().partition(|(_, data)| matches!(data, Data::Same(_)));
+        for (name, data) in values.into_iter().chain(aliases) {
+            match data {
+                Data::Same(other) => self.memory.alias(name, other)?,
+                _ if is_first || !self.memory.is_kept_between_runs(name) => self.memory.assign(name, data)?,
+                _ => {}
             }
         }
+        self.launches = 0;
         self.times.clear();
         self.steps(&self.job.steps)?;
         self.steps(&self.plan.default_launches)?;
@@ -257,7 +296,15 @@ impl Runner<'_> {
     }
 
     fn record(&mut self, name: String, time: Result<Duration>, printed: Vec<Printed>) -> Result<()> {
-        if let Some(print) = &mut self.print {
+        self.launches += 1;
+        if let Some(print) = self.print.as_mut().filter(|_| self.launches > self.shown_launches) {
+            // The launch has changed the buffers, so only the whole job can be repeated.
+            let has_dropped = printed.iter().any(|printed| printed.dropped > 0);
+            if has_dropped && time.is_ok() && self.memory.machine.grow_print_room() {
+                self.must_restart = true;
+                return Err(error::past_limit("the print buffer is full"));
+            }
+            self.shown_launches = self.launches;
             for Printed { lines, dropped, dropped_asserts } in printed {
                 lines.iter().for_each(&mut *print);
                 self.failed_asserts += dropped_asserts
