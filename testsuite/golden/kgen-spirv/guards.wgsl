@@ -2,7 +2,7 @@
 // RUN: kparse %s | kopt -O0 --entry guarded | kgen-spirv --asm | grep -oE 'UM(in|ax)|Op(Select |BitwiseAnd|ULessThan|S(Rem|Mod|Div)|UMod)' | sort | uniq -c
 // RUN: kparse %s | kopt -O0 --entry known | kgen-spirv --asm | grep -oE 'UM(in|ax)|Op(Select |BitwiseAnd|ULessThan|S(Rem|Mod|Div)|UMod)' | sort | uniq -c
 // RUN: kparse %s | kopt -O0 --entry guarded | kgen-spirv --asm --bounds unchecked | grep -oE 'UM(in|ax)|OpArrayLength'
-// RUN: kparse %s | kopt -O0 --entry guarded | kgen-spirv --asm --robust-buffers | grep -oE 'UMin|OpArrayLength'
+// RUN: kparse %s | kopt -O0 --entry guarded | kgen-spirv --asm --robust-buffers | grep -oE 'OpULessThan|OpArrayLength'
 
 struct Data { count: u32, signed: i32, table: array<u32, 64>, rest: array<u32> }
 @group(0) @binding(0) var<storage, read_write> data: Data;

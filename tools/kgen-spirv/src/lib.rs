@@ -3,6 +3,7 @@
 //! [`lower`] leaves only what SPIR-V can spell, and [`write`] spells it.
 
 mod access_path;
+mod communication;
 mod lower;
 mod options;
 mod tools;

@@ -16,6 +16,9 @@ pub struct Options {
     /// A matrix product that the Vulkan device has, as in 16x16x16:f16:f32; other shapes become plain arithmetic
     #[arg(long = "coop-shape", value_name = "MxNxK:INPUT:SUM", value_delimiter = ',')]
     pub coop_shapes: Vec<CoopShape>,
+    /// The invocations in a subgroup of that device, if not 32; a workgroup that does not fill them gets plain arithmetic
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=128))]
+    pub coop_lanes: Option<u32>,
     /// Leave the bounds of run-time arrays to the Vulkan device's robustBufferAccess2
     #[arg(long)]
     pub robust_buffers: bool,

@@ -1,16 +1,21 @@
 //! Refuses what the environment cannot express, at its first use.
 
 use kiln_ir::{
-    Body, Diagnostic, Dimension, Exit, Failed, Function, Inst, Length, Module, Op, Report, Space, Stage,
-    TextureOp, TypeKind, Value,
+    Body, Diagnostic, Dimension, Effects, Exit, Failed, FuncId, Function, Inst, Length, Mode, Module, Op,
+    Report, SideTable, Space, Stage, TextureOp, TypeKind, Value,
 };
 
 use crate::Env;
+use crate::communication::{Memory, Synchronization};
 
 pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Failed> {
     let mut refused = Vec::<Diagnostic>::new();
     let linked = module.functions.values().filter(|function| env.is_opencl() && function.link_name.is_some());
     refused.extend(linked.filter_map(|function| in_signature(module, function)));
+    if env.is_opencl() {
+        refused.extend(in_modes(module));
+        refused.extend(shared_texture(module));
+    }
     for (func, body) in module.bodies() {
         if env.is_opencl() && body[Body::ROOT].exit == Exit::Discard {
             refused.push(lacks("fragment stage").at(module.functions[func].span));
@@ -29,9 +34,10 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
 }
 
 /// On OpenCL a kernel hands its resources and private globals down to its callees; a foreign caller cannot.
-/// A function that the module itself calls stays, but is no longer exported.
+/// Beside a kernel, such a function is only not exported. Whether the kernel calls it cannot decide, since
+/// inlining changes that.
 pub fn check_exports(module: &mut Module, report: &mut Report) -> Result<(), Failed> {
-    let in_kernels = module.callees_first(module.entry_points().map(|(func, ..)| func));
+    let has_kernel = module.entry_points().next().is_some();
     let mut refused = Vec::new();
     for func in module.functions.ids() {
         let function = &module.functions[func];
@@ -45,7 +51,7 @@ pub fn check_exports(module: &mut Module, report: &mut Report) -> Result<(), Fai
         let message = format!("OpenCL cannot export `{}`, which uses `{}`", function.name, global.name);
         let explain =
             |start: Diagnostic| start.at(function.span).note_at(global.span, "only a kernel is given this");
-        if in_kernels.contains(&func) {
+        if has_kernel {
             report.add(&module.sources, explain(Diagnostic::warning("W0712", message)));
             module.functions[func].link_name = None;
         } else {
@@ -72,6 +78,74 @@ fn in_signature(module: &Module, function: &Function) -> Option<Diagnostic> {
     )
 }
 
+/// The first mode of a kernel that OpenCL cannot honour.
+#[deny(clippy::wildcard_enum_match_arm)]
+fn in_modes(module: &Module) -> Option<Diagnostic> {
+    let refusal = |func: FuncId, mode: Mode| {
+        let kernel = &module.functions[func];
+        match mode {
+            Mode::FlushSubnormals(_) => Some(lacks("mode that flushes subnormals").at(kernel.span)),
+            Mode::SampleShading => Some(lacks("fragment stage").at(kernel.span)),
+            Mode::MaximalReconvergence => {
+                let error = lacks("maximal reconvergence, on which this branch or loop relies");
+                Some(
+                    error
+                        .at(branch_with_subgroup_op(module, func)?.span)
+                        .note_at(kernel.span, "this asks for it"),
+                )
+            }
+            Mode::SubgroupUniformControlFlow
+            | Mode::InvariantBuiltins
+            | Mode::PreserveSpecials(_)
+            | Mode::PreserveSubnormals(_)
+            | Mode::RoundToEven(_) => None,
+        }
+    };
+    module
+        .entry_points()
+        .find_map(|(func, _, entry)| entry.modes.iter().find_map(|&mode| refusal(func, mode)))
+}
+
+/// A branch or a loop that `kernel` runs, in which a subgroup op may see only some of the invocations.
+fn branch_with_subgroup_op(module: &Module, kernel: FuncId) -> Option<&Inst> {
+    let mut has_one = SideTable::<FuncId, bool>::default();
+    for func in module.callees_first([kernel]) {
+        let Some(body) = &module.functions[func].body else { continue };
+        let is_one =
+            |op: Op| op.effects() == Effects::CONVERGENT || matches!(op, Op::Call(callee) if has_one[callee]);
+        let mut outermost = body[Body::ROOT].insts.iter().map(|&id| &body[id]);
+        let found =
+            outermost.find(|inst| inst.regions().into_iter().any(|region| body.has_op(region, is_one)));
+        if found.is_some() {
+            return found;
+        }
+        has_one[func] = body.has_op(Body::ROOT, is_one);
+    }
+    None
+}
+
+/// The first read of a texture that relies on another workgroup's write, which OpenCL never shows to a kernel.
+fn shared_texture(module: &Module) -> Option<Diagnostic> {
+    if !module.globals.values().any(|global| global.space == Space::Handle && global.qualifiers.is_coherent())
+    {
+        return None;
+    }
+    let mut synchronization = Synchronization::default();
+    let mut reads = Vec::new();
+    for (_, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            let Some(op) = inst.op() else { return };
+            synchronization.note(op);
+            if op == Op::Texture(TextureOp::Fetch) {
+                reads.push((module.qualifiers_of(body, inst.args[0]), inst.span));
+            }
+        });
+    }
+    let is_ordered = synchronization.orders_across_workgroups(module, Memory::Textures);
+    let (_, span) = reads.into_iter().find(|(each, _)| each.volatile || each.coherent && is_ordered)?;
+    Some(lacks("volatile textures, and none that are coherent between workgroups").at(span))
+}
+
 fn on_vulkan(module: &Module, inst: &Inst) -> Option<Diagnostic> {
     let Op::Call(callee) = inst.op()? else { return None };
     let import = Some(&module.functions[callee]).filter(|callee| callee.body.is_none())?;
@@ -89,7 +163,6 @@ fn on_opencl(module: &Module, body: &Body, inst: &Inst) -> Option<Diagnostic> {
         (op, _) if op.needs_fragment_stage() => "fragment stage",
         (Op::Texture(_), Some(texture)) if texture.dimension == Dimension::Cube => "cube textures",
         (Op::Texture(_), Some(texture)) if texture.multisampled => "multisampled textures",
-
         (
             Op::Texture(TextureOp::Sample { compare: true, .. } | TextureOp::Gather { compare: true, .. }),
             _,

@@ -1,7 +1,6 @@
 //! Declares a uniform buffer that obeys std430 but not std140 as plain words, and reads it by byte offset.
 //!
 //! WGSL allows such a buffer, as with a `mat2x2f` member, and Vulkan only with a device feature.
-//! Needs: buffers are loaded by scalars, vectors and matrices, and not through parameters.
 
 use kiln_ir::{
     Builder, Global, GlobalId, Layout, Length, Module, Op, Rewrite, Scalar, SideTable, Space, Symbol, Type,

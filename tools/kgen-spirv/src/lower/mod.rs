@@ -2,8 +2,11 @@
 
 mod check;
 mod choose_handles;
+mod coop_matrices;
+mod expand_ops;
 mod flatten_uniforms;
 pub mod layout;
+mod limit_indices;
 mod overrides;
 mod plain_samples;
 mod split_accesses;
@@ -12,8 +15,8 @@ use std::mem::take;
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, Builder, Convention, CoopMatrix, CoopRole, Diagnostic, EntryPoint, Exit, FuncId, Function, Module,
-    Op, Scalar, SideTable, Space, Stage, Symbol, Type, TypeKind,
+    Body, Builder, Convention, Diagnostic, EntryPoint, Exit, FuncId, Function, GlobalId, Module, SideTable,
+    Space, Stage, Symbol,
 };
 use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
@@ -21,13 +24,14 @@ use kiln_passes::optimize::{self, Pass};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, TargetOptions, passes};
 
-use crate::{CoopShape, Env, Options, Spirv};
+use crate::{Env, Options, Spirv};
 
 /// The most invocations in a subgroup of any Vulkan device.
 const VULKAN_SUBGROUP_LANES: u32 = 128;
 
 pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     keep_what_runs => keep_what_runs(module, job.options.env)?;
+    drop_static_uses => drop_static_uses(module);
     check => check::check(module, job.options.env, job.report)?;
     settle_overrides => overrides::settle_overrides(module, job.options.env)?;
     lower_pipes => {
@@ -36,7 +40,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
         job.state.pipes = runtime::lower_pipes(module, job.target, target, job.report)?;
     };
     lower_print => job.state.print_sites = runtime::lower_print(module, job.target, VertexPrints::Keep, job.report)?;
-    lower_coop_matrices => lower_coop_matrices(module, job.options);
+    lower_coop_matrices => coop_matrices::lower_coop_matrices(module, job.options);
     lower_async_copies => runtime::lower_async_copies(module);
     store_initial_values => overrides::store_initial_values(module, job.options.env);
     compute_overrides => lower::compute_overrides(module);
@@ -46,10 +50,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     protect_compensated_sums => lower::protect_compensated_sums(module);
     zero_workgroup_memory => lower::zero_workgroup_memory(module);
     flip_y => if job.target.flip_y { lower::flip_y(module) };
-    expand_ops => {
-        let env = job.options.env;
-        lower::expand_ops(module, |op, ty| lacks(env, op, ty) || !env.is_opencl() && lower::vulkan_miscompiles(op, ty));
-    };
+    expand_ops => expand_ops::expand_ops(module, job.options.env);
     guard => guard(module, job.options, job.target);
     plain_samples => if job.options.env.is_opencl() { plain_samples::plain_samples(module) };
     choose_handles => if job.options.env.is_opencl() {
@@ -70,15 +71,6 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     };
 };
 
-fn lower_coop_matrices(module: &mut Module, options: &Options) {
-    let is_native = !options.env.is_opencl() && has_every_product(module, &options.coop_shapes);
-    runtime::lower_coop_matrices(
-        module,
-        |matrix| is_native && has_matrix(&options.coop_shapes, matrix),
-        None,
-    );
-}
-
 /// Logical addressing passes whole variables only. On OpenCL a buffer's length does not travel with a pointer.
 fn specialize_pointer_parameters(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
     lower::specialize_pointer_parameters(module, |space, is_whole| match space {
@@ -92,50 +84,13 @@ fn guard(module: &mut Module, options: &Options, target: &TargetOptions) {
     if target.bounds == Bounds::Unchecked {
         return lower::guard_arithmetic(module, ArithmeticGuards::ALL);
     }
-    // Vulkan drops a write outside an image.
-    let guards = BoundsGuards {
-        runtime_arrays: options.env.is_opencl() || !options.robust_buffers,
-        runtime_array_writes: options.env.is_opencl() || !options.robust_buffers,
-        texture_writes: options.env.is_opencl(),
-        ..BoundsGuards::ALL
-    };
-    lower::guard_bounds_and_arithmetic(module, guards, ArithmeticGuards::ALL);
-}
-
-/// Whether `env` has no instruction for `op` on `ty`, or one that differs from it at an edge.
-fn lacks(env: Env, op: Op, ty: Type) -> bool {
-    use Op::*;
-    let scalar = ty.scalar().unwrap_or(Scalar::Bool);
-    let is_opencl = env.is_opencl();
-    match op {
-        Mod | Clamp | SmoothStep | IsNan | IsInf | FrexpFraction | FrexpExponent | WorkgroupUniformLoad => {
-            true
-        }
-        Pack4xI8 | Pack4xU8 | Unpack4xI8 | Unpack4xU8 => true,
-        // Intel's CPU runtime aborts on it in a workgroup that does not fill a subgroup.
-        SubgroupElect => is_opencl,
-        Add | Sub => ty.as_matrix().is_some(),
-        Rem => scalar.is_float(),
-        Abs => scalar.is_unsigned(),
-        Sign => is_opencl || scalar.is_unsigned(),
-        Dot => scalar.is_integer(),
-        Select => ty.as_lanes().is_none() || env.minor_version() < 4,
-        Derivative(..) => scalar != Scalar::F32,
-        Dot4I8Packed | Dot4U8Packed => env != Env::Vulkan13,
-        Ldexp | CountLeadingZeros | CountTrailingZeros => !is_opencl,
-        MulHigh | CountOnes => !is_opencl && scalar.bits() == 64,
-        // lavapipe (26.2) takes `FindSMsb` of a converted float from its magnitude, which is wrong below zero.
-        FirstLeadingBit if scalar.is_signed() => true,
-        FirstLeadingBit | FirstTrailingBit | ReverseBits | ExtractBits | InsertBits => {
-            is_opencl || scalar.bits() == 64
-        }
-        Fract | Saturate | Mix | Step | QuantizeToF16 | Length | Distance | Normalize | Cross | Reflect
-        | Refract | FaceForward | MatMul | MatScale | Transpose | Determinant | Inverse | Pack4x8Snorm
-        | Pack4x8Unorm | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float | Unpack4x8Snorm | Unpack4x8Unorm
-        | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float | QuadBroadcast | QuadSwapX | QuadSwapY
-        | QuadSwapDiagonal => is_opencl,
-        _ => false,
+    let is_robust = options.robust_buffers && !options.env.is_opencl();
+    if is_robust {
+        limit_indices::limit_indices(module);
     }
+    let guards =
+        BoundsGuards { runtime_arrays: !is_robust, runtime_array_writes: !is_robust, ..BoundsGuards::ALL };
+    lower::guard_bounds_and_arithmetic(module, guards, ArithmeticGuards::ALL);
 }
 
 /// Drops the functions that nothing runs in `env`, where they must cause no error.
@@ -166,6 +121,28 @@ fn keep_what_runs(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// Drops the resources that are only there for WebGPU's automatic layouts.
+fn drop_static_uses(module: &mut Module) {
+    let mut is_idle = SideTable::<GlobalId, bool>::default();
+    for entry in module.functions.values_mut().filter_map(|function| function.entry.as_mut()) {
+        for id in take(&mut entry.static_uses) {
+            is_idle[id] = true;
+        }
+    }
+    let mut idle = module.globals.ids().filter(|&id| is_idle[id]).count();
+    for (_, body) in module.bodies() {
+        body.any(Body::ROOT, &mut |inst| {
+            for id in inst.args.iter().filter_map(|arg| arg.as_global()) {
+                idle -= usize::from(take(&mut is_idle[id]));
+            }
+            idle == 0
+        });
+    }
+    if idle > 0 {
+        module.retain(|symbol| !matches!(symbol, Symbol::Global(id) if is_idle[id]));
+    }
+}
+
 /// Vulkan takes no module without an entry point. Gives the warning.
 fn add_empty_entry(module: &mut Module) -> Diagnostic {
     let entry = Some(EntryPoint::new(Stage::Compute));
@@ -173,27 +150,4 @@ fn add_empty_entry(module: &mut Module) -> Diagnostic {
     Builder::new(module, func).finish(Exit::Return(None));
     Diagnostic::warning("W0700", "there is nothing to emit: the module has no entry point")
         .note("Vulkan needs one, so the output has an empty compute entry point called `nothing`")
-}
-
-fn has_matrix(shapes: &[CoopShape], matrix: CoopMatrix) -> bool {
-    shapes.iter().any(|shape| operands(shape).contains(&matrix))
-}
-
-/// Whether each product has a shape of its own: to have its three matrices in different shapes is not enough.
-fn has_every_product(module: &Module, shapes: &[CoopShape]) -> bool {
-    let mut has_all = !shapes.is_empty();
-    for (_, body) in module.bodies().filter(|_| !shapes.is_empty()) {
-        body.walk(Body::ROOT, &mut |_, inst| {
-            if inst.op() == Some(Op::CoopMultiplyAdd) {
-                let kinds = || inst.args.iter().map(|&arg| module.types.kind(module.type_of(body, arg)));
-                has_all &= shapes.iter().any(|shape| kinds().eq(operands(shape).map(TypeKind::CoopMatrix)));
-            }
-        });
-    }
-    has_all
-}
-
-fn operands(&CoopShape { m, n, k, input, accumulator }: &CoopShape) -> [CoopMatrix; 3] {
-    [(input, m, k, CoopRole::A), (input, k, n, CoopRole::B), (accumulator, m, n, CoopRole::Accumulator)]
-        .map(|(scalar, rows, columns, role)| CoopMatrix { scalar, rows, columns, role })
 }

@@ -1,5 +1,6 @@
 //! The sections of a SPIR-V module while they grow. Knows nothing of the IR but its spans.
 
+use std::borrow::Cow;
 use std::collections::BTreeSet;
 
 use kiln_ir::{Diagnostic, Span};
@@ -78,8 +79,8 @@ pub struct Assembly {
     pub functions: Vec<Words>,
     /// The place in the source that is being written.
     pub span: Span,
-    /// What the device needs that no capability or extension says, by Vulkan's names.
-    pub device_features: BTreeSet<&'static str>,
+    /// What the device needs that no capability or extension says, by the API's names.
+    pub device_features: BTreeSet<Cow<'static, str>>,
     capabilities: BTreeSet<Capability>,
     extensions: BTreeSet<&'static str>,
     instruction_sets: Vec<(&'static str, Id)>,
@@ -95,6 +96,11 @@ impl Assembly {
         Id(self.last_id)
     }
 
+    /// Ids are given out in rising order.
+    pub fn last_id(&self) -> Id {
+        Id(self.last_id)
+    }
+
     /// Makes the output an error if `count` is past one of SPIR-V's limits.
     pub fn limit(&mut self, count: usize, most: usize, what: &str) {
         if count > most {
@@ -104,7 +110,12 @@ impl Assembly {
 
     /// Makes the output an error, unless it is one already.
     pub fn refuse(&mut self, code: &'static str, message: impl FnOnce() -> String) {
-        self.error.get_or_insert_with(|| Diagnostic::error(code, message()).at(self.span));
+        self.fail(|| Diagnostic::error(code, message()));
+    }
+
+    /// Keeps the first error, with the place that is being written.
+    pub fn fail(&mut self, error: impl FnOnce() -> Diagnostic) {
+        self.error.get_or_insert_with(|| error().at(self.span));
     }
 
     pub fn limit_operands(&mut self, operands: &[Operand]) {
@@ -179,7 +190,8 @@ impl Assembly {
     /// All that the module asks of a device.
     pub fn features(&self) -> Vec<String> {
         let capabilities = self.capabilities.iter().filter(|&&capability| capability != Capability::Shader);
-        let names = self.extensions.iter().chain(&self.device_features).map(|&name| name.into());
+        let extensions = self.extensions.iter().map(ToString::to_string);
+        let names = extensions.chain(self.device_features.iter().map(ToString::to_string));
         capabilities.map(|capability| format!("{capability:?}")).chain(names).collect()
     }
 

@@ -1,12 +1,10 @@
-//! Functions, calls, and the choice of writer for each op.
+//! Functions and calls.
 
 use std::collections::BTreeSet;
 
-use kiln_ir::{
-    Body, ConstId, FuncId, GlobalId, Inline, Inst, Local, Op as IrOp, SideTable, Space, Type, Value,
-};
+use kiln_ir::{Body, ConstId, FuncId, GlobalId, Inline, Local, Op as IrOp, SideTable, Space, Type, Value};
 use rspirv::dr::Operand;
-use rspirv::spirv::{Capability, Decoration, FunctionControl, FunctionParameterAttribute, Op, StorageClass};
+use rspirv::spirv::{Decoration, FunctionControl, FunctionParameterAttribute, Op, StorageClass};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -23,6 +21,8 @@ pub type Ids = SmallVec<[Id; 4]>;
 pub struct Written {
     pub id: Id,
     pub is_in_fragment_stage: bool,
+    /// On OpenCL, whether it or a callee has a precise op.
+    pub is_precise: bool,
     /// The module's variables that it or its callees use, and whether each is an input or an output.
     pub variables: BTreeSet<(Id, bool)>,
     /// On OpenCL, the globals that it takes as parameters after its own.
@@ -47,6 +47,8 @@ pub struct Current {
     /// Worked out when an index first chooses a handle.
     pub is_uniform: Option<SideTable<Local, bool>>,
     pub tables: FxHashMap<ConstId, Id>,
+    /// For a widened value, the real halves that it was made from.
+    pub halves: FxHashMap<Id, Id>,
     /// On OpenCL, what stands for each carried global.
     pub carried: FxHashMap<GlobalId, Ids>,
     /// Where the result goes, if it is not returned: an entry point's outputs, or a C caller's memory.
@@ -196,7 +198,7 @@ impl Writer<'_> {
         self.effect(Op::Return, Vec::new());
     }
 
-    fn write_call(&mut self, callee: FuncId, args: &[Value]) -> Id {
+    pub(super) fn write_call(&mut self, callee: FuncId, args: &[Value]) -> Id {
         let mut ids = vec![self.functions[callee].id];
         let result = self.module.functions[callee].result.filter(|&ty| self.goes_in_memory(ty));
         let result = result.map(|ty| (ty, self.copy_variable(ty)));
@@ -211,10 +213,11 @@ impl Writer<'_> {
                 ids.push(self.argument(arg));
             }
         }
-        let Written { variables, carried, .. } = self.functions[callee].clone();
+        let Written { variables, carried, is_precise, .. } = self.functions[callee].clone();
         ids.extend(carried.iter().flat_map(|global| &self.current.carried[global]));
         let caller = self.func();
         self.functions[caller].variables.extend(variables);
+        self.functions[caller].is_precise |= is_precise;
         let returned = self.returned_type(callee);
         let id = self.emit(Op::FunctionCall, returned, id_operands(&ids));
         result.map_or(id, |(ty, memory)| self.op(Op::Load, ty, &[memory]))
@@ -223,38 +226,6 @@ impl Writer<'_> {
     pub(super) fn copy_variable(&mut self, ty: Type) -> Id {
         let ty = self.ty(ty);
         self.variable(ty, None)
-    }
-
-    pub(super) fn write_op(&mut self, op: IrOp, inst: &Inst) {
-        use IrOp::*;
-        let args = &inst.args[..];
-        let ty = inst.result().map_or(Type::BOOL, |result| self.body[result].ty);
-        let id = match op {
-            Member(_) | Index => return,
-            Load if self.module.types.contents(ty).handles => return,
-            Store => return self.write_store(args[0], args[1]),
-            Barrier(barrier) => return self.write_barrier(barrier),
-            CoopStore(order) => return self.write_coop_store(order, args),
-            Print(format) => return self.write_print(format, args),
-            Demote => {
-                self.out.require(Capability::DemoteToHelperInvocation);
-                self.require_extension_before(6, "SPV_EXT_demote_to_helper_invocation");
-                return self.effect(Op::DemoteToHelperInvocation, Vec::new());
-            }
-            Var => self.write_var(ty, args.first().copied()),
-            Load => self.write_load(args[0], ty),
-            ArrayLength => self.write_array_length(args[0]),
-            ExtractDynamic => self.write_extract_dynamic(args[0], args[1], ty),
-            Atomic(op, ordering) => self.write_atomic(op, ordering, args),
-            CoopLoad(order) => self.write_coop_load(order, args, ty),
-            Builtin(builtin) => self.write_builtin(builtin),
-            Call(callee) => self.write_call(callee, args),
-            Texture(op) => self.write_texture(op, args, ty),
-            _ => self.write_subgroup_op(op, args, ty).unwrap_or_else(|| self.write_arithmetic(op, args, ty)),
-        };
-        if let Some(result) = inst.result() {
-            self.define(result, id);
-        }
     }
 }
 
@@ -279,7 +250,7 @@ impl Writer<'_> {
     pub(super) fn value(&mut self, value: Value) -> Id {
         match value {
             Value::Local(local) => self.current.values[local],
-            Value::Const(id) => self.constant(id),
+            Value::Const(id) => self.constant_value(id),
             Value::Override(id) => self.override_constant(id),
             Value::Global(id) => self.use_global(id),
         }

@@ -60,7 +60,7 @@ impl Writer<'_> {
             self.out.decorate(id, Decoration::DescriptorSet, &[binding.set.into()]);
             self.out.decorate(id, Decoration::Binding, &[binding.binding.into()]);
         }
-        self.decorate_access(id, global);
+        self.decorate_access(id, which);
         self.require_storage(global);
         *self.globals[which].insert(id)
     }
@@ -69,6 +69,7 @@ impl Writer<'_> {
     pub(super) fn access_of(&self, global: &Global) -> Option<Access> {
         let texture = self.module.types.as_texture(self.innermost_element(global.ty));
         match (global.space, texture.map(|texture| texture.class)) {
+            (Space::Storage(_), _) if global.qualifiers.read_only => Some(Access::Read),
             // The IR lets a buffer that is declared write-only be read.
             (Space::Storage(Access::Write), _) => Some(Access::ReadWrite),
             (Space::Storage(access), _) | (_, Some(TextureClass::Storage(_, access, _))) => Some(access),
@@ -76,17 +77,23 @@ impl Writer<'_> {
         }
     }
 
-    fn decorate_access(&mut self, id: Id, global: &Global) {
-        let Some(access) = self.access_of(global) else { return };
-        match access {
-            Access::Read => self.out.decorate(id, Decoration::NonWritable, &[]),
-            Access::Write => self.out.decorate(id, Decoration::NonReadable, &[]),
-            Access::ReadWrite => {}
-        }
-        // In GLSL's memory model, fences and ordered atomics order only coherent memory.
-        let is_ordered = self.orders_across_workgroups && access == Access::ReadWrite;
-        if (global.qualifiers.is_coherent() || is_ordered) && !self.vulkan_memory_model {
-            self.out.decorate(id, Decoration::Coherent, &[]);
+    fn decorate_access(&mut self, id: Id, which: GlobalId) {
+        let global = &self.module.globals[which];
+        let access = self.access_of(global);
+        // Vulkan's memory model says these at each access.
+        let is_glsl_storage = access.is_some() && !self.vulkan_memory_model;
+        let decorations = [
+            (Decoration::NonWritable, access == Some(Access::Read)),
+            (Decoration::NonReadable, access == Some(Access::Write)),
+            (Decoration::Aliased, global.qualifiers.aliased && global.is_resource()),
+            (Decoration::Volatile, is_glsl_storage && global.qualifiers.volatile),
+            (
+                Decoration::Coherent,
+                is_glsl_storage && (global.qualifiers.is_coherent() || self.communicates[which]),
+            ),
+        ];
+        for (decoration, _) in decorations.into_iter().filter(|&(_, holds)| holds) {
+            self.out.decorate(id, decoration, &[]);
         }
     }
 

@@ -1,15 +1,18 @@
-//! Entry points: their inputs, outputs and modes.
+//! The inputs and outputs of entry points.
 
 use kiln_ir::{
-    Access, Builtin, DepthWrite, EntryPoint, FuncId, Interpolation, Location, Output, Sampling, Scalar,
-    Stage, Type, Value,
+    Builtin, EntryPoint, FuncId, Interpolation, Location, Mode, Output, Sampling, Scalar, Stage, Type, Value,
 };
-use rspirv::dr::Operand;
-use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op, StorageClass};
+use rspirv::spirv::{BuiltIn, Capability, Decoration, Op, StorageClass};
 
 use super::Writer;
-use super::assembly::{Id, id_operands, operands, string};
-use crate::Env;
+use super::assembly::{Id, operands};
+use super::halves::Place;
+use super::types::Form;
+
+fn varying(pointer: Id, class: StorageClass, ty: Type) -> Place<'static> {
+    Place { pointer, class, form: Form::Varying, ty, access: &[] }
+}
 
 impl Writer<'_> {
     /// Declares a Vulkan entry point's outputs, and loads its inputs.
@@ -19,21 +22,25 @@ impl Writer<'_> {
             let ty = body[param].ty;
             let variable = self.stage_variable(StorageClass::Input, ty, body[param].name.as_deref());
             self.decorate_location(variable, ty, location, entry.stage == Stage::Fragment);
-            let value = self.op(Op::Load, ty, &[variable]);
+            let value = self.load_from(varying(variable, StorageClass::Input, ty));
             self.define(param, value);
+        }
+        // Vulkan shades each sample if the code names this input.
+        if entry.modes.contains(&Mode::SampleShading) {
+            self.write_builtin(Builtin::SampleIndex);
         }
         let outputs = module.functions[func].result.and_then(|ty| module.types.as_struct(ty));
         for (member, output) in outputs.iter().flat_map(|outputs| &outputs.members).zip(&entry.outputs) {
-            let variable = self.declare_output(output, member.ty, &member.name, entry.stage);
+            let variable = self.declare_output(output, member.ty, &member.name, entry);
             self.current.outputs.push(variable);
         }
     }
 
-    fn declare_output(&mut self, output: &Output, ty: Type, name: &str, stage: Stage) -> Id {
+    fn declare_output(&mut self, output: &Output, ty: Type, name: &str, entry: &EntryPoint) -> Id {
         let (builtin, capability) = match output {
             Output::Location(location) => {
                 let variable = self.stage_variable(StorageClass::Output, ty, Some(name));
-                self.decorate_location(variable, ty, location, stage == Stage::Vertex);
+                self.decorate_location(variable, ty, location, entry.stage == Stage::Vertex);
                 return variable;
             }
             Output::Position { .. } => (BuiltIn::Position, None),
@@ -45,7 +52,8 @@ impl Writer<'_> {
         };
         let variable = self.builtin_variable(StorageClass::Output, builtin, ty, capability);
         self.note_stage_variable(variable);
-        if *output == (Output::Position { invariant: true }) {
+        if *output == (Output::Position { invariant: true }) || entry.modes.contains(&Mode::InvariantBuiltins)
+        {
             self.out.decorate(variable, Decoration::Invariant, &[]);
         }
         variable
@@ -60,7 +68,7 @@ impl Writer<'_> {
                 let words = self.sample_mask_type();
                 value = self.emit(Op::CompositeConstruct, words, operands![value]);
             }
-            self.effect(Op::Store, operands![self.current.outputs[index as usize], value]);
+            self.store_to(varying(self.current.outputs[index as usize], StorageClass::Output, member), value);
         }
     }
 
@@ -68,7 +76,7 @@ impl Writer<'_> {
         if self.module.types.contents(ty).has(Scalar::F16) {
             self.out.require(Capability::StorageInputOutput16);
         }
-        let ty = self.ty(ty);
+        let ty = self.type_in(ty, Form::Varying);
         let variable = self.declare_variable(class, ty, None);
         if let Some(name) = name {
             self.out.name(variable, name);
@@ -87,6 +95,12 @@ impl Writer<'_> {
         if let Some(source) = location.blend_source {
             self.out.decorate(variable, Decoration::Index, &[u32::from(source).into()]);
             self.require_device_feature("dualSrcBlend");
+        }
+        if location.invariant {
+            self.out.decorate(variable, Decoration::Invariant, &[]);
+        }
+        if location.relaxed_precision {
+            self.out.decorate(variable, Decoration::RelaxedPrecision, &[]);
         }
         if !is_interpolated {
             return;
@@ -175,6 +189,7 @@ impl Writer<'_> {
         self.convert(value, ty, wanted)
     }
 
+    #[deny(clippy::wildcard_enum_match_arm)]
     fn spell_builtin(&self, builtin: Builtin) -> (BuiltIn, Option<Capability>) {
         let (draw, subgroup) = (Some(Capability::DrawParameters), Some(Capability::GroupNonUniform));
         match builtin {
@@ -201,86 +216,6 @@ impl Writer<'_> {
             Builtin::SubgroupInvocationIndex => (BuiltIn::SubgroupLocalInvocationId, subgroup),
             Builtin::SubgroupIndex => (BuiltIn::SubgroupId, subgroup),
             Builtin::SubgroupCount => (BuiltIn::NumSubgroups, subgroup),
-        }
-    }
-
-    pub(super) fn declare_entry_points(&mut self, must_reconverge: bool) {
-        let mut has_module_size = false;
-        for (func, function, entry) in self.module.entry_points() {
-            let model = match entry.stage {
-                _ if self.env.is_opencl() => ExecutionModel::Kernel,
-                Stage::Vertex => ExecutionModel::Vertex,
-                Stage::Fragment => ExecutionModel::Fragment,
-                Stage::Compute => ExecutionModel::GLCompute,
-            };
-            let written = &self.functions[func];
-            let id = written.id;
-            // From SPIR-V 1.4 on, the interface is every variable in use.
-            let listed =
-                written.variables.iter().filter(|&&(_, is_stage)| is_stage || self.env.minor_version() >= 4);
-            let mut operands = operands![model, id, string(&function.name)];
-            operands.extend(listed.map(|&(variable, _)| Operand::from(variable)));
-            self.out.limit_operands(&operands);
-            self.out.entry_points.effect(Op::EntryPoint, &operands);
-            if must_reconverge {
-                self.out.require_extension("SPV_KHR_maximal_reconvergence");
-                self.declare_mode(Op::ExecutionMode, id, ExecutionMode::MaximallyReconvergesKHR, Vec::new());
-            }
-            match entry.stage {
-                Stage::Vertex => self.require_stores(func, "vertexPipelineStoresAndAtomics"),
-                Stage::Fragment => {
-                    self.require_stores(func, "fragmentStoresAndAtomics");
-                    self.declare_fragment_modes(id, entry);
-                }
-                Stage::Compute => self.declare_workgroup_size(id, entry, &mut has_module_size),
-            }
-        }
-    }
-
-    fn require_stores(&mut self, func: FuncId, feature: &'static str) {
-        let is_writable =
-            |id| self.access_of(&self.module.globals[id]).is_some_and(|access| access != Access::Read);
-        if self.module.globals.ids().any(is_writable)
-            && self.module.globals_used_by(func).into_iter().any(is_writable)
-        {
-            self.require_device_feature(feature);
-        }
-    }
-
-    fn declare_mode(&mut self, op: Op, entry: Id, mode: ExecutionMode, values: Vec<Operand>) {
-        self.out.execution_modes.effect(op, &[operands![entry, mode], values].concat());
-    }
-
-    fn declare_fragment_modes(&mut self, id: Id, entry: &EntryPoint) {
-        let writes_depth = entry.outputs.contains(&Output::FragDepth);
-        let modes = [
-            (ExecutionMode::OriginUpperLeft, true),
-            (ExecutionMode::EarlyFragmentTests, entry.early_fragment_tests),
-            (ExecutionMode::DepthReplacing, writes_depth),
-            (ExecutionMode::DepthGreater, entry.depth_write == DepthWrite::Greater),
-            (ExecutionMode::DepthLess, entry.depth_write == DepthWrite::Less),
-            (ExecutionMode::DepthUnchanged, entry.depth_write == DepthWrite::Unchanged),
-        ];
-        for (mode, _) in modes.into_iter().filter(|&(_, holds)| holds) {
-            self.declare_mode(Op::ExecutionMode, id, mode, Vec::new());
-        }
-    }
-
-    fn declare_workgroup_size(&mut self, id: Id, entry: &EntryPoint, has_module_size: &mut bool) {
-        if let Some([x, y, z]) = entry.fixed_workgroup_size() {
-            return self.declare_mode(Op::ExecutionMode, id, ExecutionMode::LocalSize, operands![x, y, z]);
-        }
-        let size = id_operands(&entry.workgroup_size.map(|extent| self.extent(extent)));
-        if self.env == Env::Vulkan13 {
-            self.require_device_feature("maintenance4");
-            return self.declare_mode(Op::ExecutionModeId, id, ExecutionMode::LocalSizeId, size);
-        }
-        // The constant below takes the place of this, in every entry point.
-        self.declare_mode(Op::ExecutionMode, id, ExecutionMode::LocalSize, operands![1u32, 1u32, 1u32]);
-        if !std::mem::replace(has_module_size, true) {
-            let ty = self.ty(Type::vector(Scalar::U32, 3));
-            let size = self.out.declare(Op::SpecConstantComposite, Some(ty), size);
-            self.out.decorate(size, Decoration::BuiltIn, &[BuiltIn::WorkgroupSize.into()]);
         }
     }
 }

@@ -104,9 +104,13 @@ impl Writer<'_> {
                     }
                     _ => {
                         let promise = if global.space.is_writable() { NoAlias } else { NoWrite };
+                        // A runtime takes either promise to mean that no other invocation changes what it sees.
+                        let is_shared = global.qualifiers.is_coherent()
+                            || global.qualifiers.aliased
+                            || self.communicates[id];
                         (
                             self.ty(global.ty.pointer(global.space)),
-                            (is_kernel && !global.qualifiers.is_coherent()).then_some(promise),
+                            (is_kernel && !is_shared).then_some(promise),
                         )
                     }
                 };

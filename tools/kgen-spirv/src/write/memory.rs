@@ -1,29 +1,17 @@
-//! Addresses, loads, stores, atomics and barriers.
+//! Addresses, loads and stores.
 
-use kiln_ir::{
-    AtomicOp, Barrier, Extent, Length, MatrixOrder, Op as IrOp, Ordering, Scalar, Space, Type, TypeKind,
-    Value,
-};
+use kiln_ir::{Extent, Length, MatrixOrder, Qualifiers, Scalar, Space, Type, TypeKind, Value};
 use rspirv::dr::Operand;
-use rspirv::spirv::{
-    Capability, CooperativeMatrixLayout, MemoryAccess, MemorySemantics, Op, Scope, StorageClass,
-};
+use rspirv::spirv::{CooperativeMatrixLayout, MemoryAccess, Op, StorageClass};
 
-use super::arithmetic::pick;
-use super::assembly::{Id, id_operands, operands};
+use super::assembly::{Id, operands};
+use super::halves::Place;
+use super::types::Form;
 use super::{Writer, is_laid_out};
 use crate::access_path::{AccessPath, Step};
 
-pub fn orders_across_workgroups(op: IrOp) -> bool {
-    match op {
-        IrOp::Atomic(_, ordering) => ordering != Ordering::Relaxed,
-        IrOp::Barrier(barrier) => barrier.scope == kiln_ir::Scope::Device,
-        _ => false,
-    }
-}
-
 impl Writer<'_> {
-    fn pointee(&self, pointer: Value) -> (Space, Type) {
+    pub(super) fn pointee(&self, pointer: Value) -> (Space, Type) {
         self.type_of(pointer).as_pointer().expect("a pointer")
     }
 
@@ -69,7 +57,7 @@ impl Writer<'_> {
     }
 
     /// A pointer that can be loaded from or stored to.
-    fn typed_address(&mut self, pointer: Value) -> Id {
+    pub(super) fn typed_address(&mut self, pointer: Value) -> Id {
         let ((space, pointee), address) = (self.pointee(pointer), self.address(pointer));
         if !(self.env.is_opencl() && space.is_buffer()) {
             return address;
@@ -79,22 +67,41 @@ impl Writer<'_> {
         self.emit(Op::Bitcast, ty, operands![address])
     }
 
+    /// Those of the global that a pointer or a texture leads to.
+    pub(super) fn qualifiers_of(&self, access: Value) -> Qualifiers {
+        if self.has_qualifiers { self.module.qualifiers_of(self.body, access) } else { Qualifiers::default() }
+    }
+
     /// The operands that say how memory is accessed. `publish` makes a coherent access reach other workgroups.
     fn access_operands(&mut self, pointer: Value, publish: MemoryAccess) -> Vec<Operand> {
         let (space, pointee) = self.pointee(pointer);
+        let qualifiers = self.qualifiers_of(pointer);
+        let mut access = MemoryAccess::NONE;
+        let mut parameter = None;
+        access.set(MemoryAccess::VOLATILE, qualifiers.volatile);
         if self.env.is_opencl() && space.is_buffer() {
+            // OpenCL has no other way to keep a plain access out of registers and caches.
+            access.set(MemoryAccess::VOLATILE, qualifiers.is_coherent());
             // A buffer's layout may place a vector wherever its scalar fits.
-            return operands![MemoryAccess::ALIGNED, pointee.scalar().map_or(1, Scalar::bytes)];
+            access |= MemoryAccess::ALIGNED;
+            parameter = Some(Operand::from(pointee.scalar().map_or(1, Scalar::bytes)));
         }
-        if !(self.vulkan_memory_model && space.is_shared()) {
-            return Vec::new();
-        }
-        match self.body.root(pointer) {
-            Value::Global(global) if self.module.globals[global].qualifiers.is_coherent() => {
-                operands![MemoryAccess::NON_PRIVATE_POINTER | publish, self.u32(self.device_scope() as u32)]
+        if self.vulkan_memory_model && matches!(space, Space::Workgroup | Space::Storage(_)) {
+            access.set(MemoryAccess::NON_PRIVATE_POINTER, space.is_shared() || qualifiers.is_coherent());
+            if qualifiers.is_coherent() {
+                access |= publish;
+                parameter = Some(self.u32(self.scope_of(space) as u32).into());
             }
-            _ => operands![MemoryAccess::NON_PRIVATE_POINTER],
         }
+        (!access.is_empty()).then_some(access.into()).into_iter().chain(parameter).collect()
+    }
+
+    /// The place behind `pointer`, if it holds real halves for a widened value.
+    fn place_of_halves<'a>(&self, pointer: Value, address: Id, access: &'a [Operand]) -> Option<Place<'a>> {
+        let (space, ty) = self.pointee(pointer);
+        let place =
+            Place { pointer: address, class: self.storage_class(space), form: Form::LaidOut, ty, access };
+        (space.is_buffer() && self.is_widened(ty)).then_some(place)
     }
 
     /// The type of the bits that memory holds for the value behind `pointer`.
@@ -123,6 +130,9 @@ impl Writer<'_> {
     pub(super) fn write_load(&mut self, pointer: Value, ty: Type) -> Id {
         let (address, held) = (self.typed_address(pointer), self.held_type(pointer));
         let access = self.access_operands(pointer, MemoryAccess::MAKE_POINTER_VISIBLE);
+        if let Some(place) = self.place_of_halves(pointer, address, &access) {
+            return self.load_from(place);
+        }
         let value = self.op_with(Op::Load, held, [operands![address], access].concat());
         self.convert(value, held, ty)
     }
@@ -131,7 +141,10 @@ impl Writer<'_> {
         let (address, id) = (self.typed_address(pointer), self.value(value));
         let id = self.convert(id, self.type_of(value), self.held_type(pointer));
         let access = self.access_operands(pointer, MemoryAccess::MAKE_POINTER_AVAILABLE);
-        self.effect(Op::Store, [operands![address, id], access].concat());
+        match self.place_of_halves(pointer, address, &access) {
+            Some(place) => self.store_to(place, id),
+            None => self.effect(Op::Store, [operands![address, id], access].concat()),
+        }
     }
 
     pub(super) fn write_array_length(&mut self, array: Value) -> Id {
@@ -161,7 +174,7 @@ impl Writer<'_> {
             }
             Value::Local(local) => self.current.spilled[local],
             Value::Const(constant) if !self.current.tables.contains_key(&constant) => {
-                let (whole_type, initial) = (self.ty(whole_type), self.constant(constant));
+                let (whole_type, initial) = (self.ty(whole_type), self.constant_value(constant));
                 let table = self.variable(whole_type, Some(initial));
                 Some(*self.current.tables.entry(constant).or_insert(table))
             }
@@ -172,110 +185,6 @@ impl Writer<'_> {
         let pointer = self.pointer_type(StorageClass::Function, part);
         let part = self.emit(Op::AccessChain, pointer, operands![variable.expect("a spilled value"), index]);
         self.op(Op::Load, ty, &[part])
-    }
-
-    pub(super) fn write_atomic(&mut self, op: AtomicOp, ordering: Ordering, args: &[Value]) -> Id {
-        let (space, ty) = self.pointee(args[0]);
-        let scalar = ty.as_scalar().expect("a scalar");
-        self.require_atomics(op, scalar, space == Space::Workgroup);
-        let acquires = matches!(ordering, Ordering::Acquire | Ordering::AcqRel) && op != AtomicOp::Store;
-        let releases = matches!(ordering, Ordering::Release | Ordering::AcqRel) && op != AtomicOp::Load;
-        let scope = if space == Space::Workgroup { Scope::Workgroup } else { self.device_scope() };
-        let memory = self.memory_classes(true, true, false);
-        let mut ids = vec![
-            self.typed_address(args[0]),
-            self.u32(scope as u32),
-            self.semantics(acquires, releases, memory),
-        ];
-        if op == AtomicOp::CompareExchange {
-            ids.push(self.semantics(acquires, false, memory));
-        }
-        // The new value comes before the expected one.
-        ids.extend(self.values(&args[1..]).into_iter().rev());
-        let pick = |float, signed, unsigned| pick(scalar, float, signed, unsigned);
-        let op = match op {
-            AtomicOp::Store => {
-                self.effect(Op::AtomicStore, id_operands(&ids));
-                return Id::default();
-            }
-            AtomicOp::Load => Op::AtomicLoad,
-            AtomicOp::Exchange => Op::AtomicExchange,
-            AtomicOp::CompareExchange => Op::AtomicCompareExchange,
-            AtomicOp::Add => pick(Op::AtomicFAddEXT, Op::AtomicIAdd, Op::AtomicIAdd),
-            AtomicOp::Sub => Op::AtomicISub,
-            AtomicOp::Min => pick(Op::AtomicFMinEXT, Op::AtomicSMin, Op::AtomicUMin),
-            AtomicOp::Max => pick(Op::AtomicFMaxEXT, Op::AtomicSMax, Op::AtomicUMax),
-            AtomicOp::And => Op::AtomicAnd,
-            AtomicOp::Or => Op::AtomicOr,
-            AtomicOp::Xor => Op::AtomicXor,
-        };
-        self.op(op, ty, &ids)
-    }
-
-    fn require_atomics(&mut self, op: AtomicOp, scalar: Scalar, is_workgroup: bool) {
-        let [buffer, shared] = match (scalar, op) {
-            (Scalar::F32, AtomicOp::Add) => {
-                self.out.require(Capability::AtomicFloat32AddEXT);
-                self.out.require_extension("SPV_EXT_shader_atomic_float_add");
-                ["shaderBufferFloat32AtomicAdd", "shaderSharedFloat32AtomicAdd"]
-            }
-            (Scalar::F32, _) => ["shaderBufferFloat32Atomics", "shaderSharedFloat32Atomics"],
-            (Scalar::I64 | Scalar::U64, _) => {
-                self.out.require(Capability::Int64Atomics);
-                ["shaderBufferInt64Atomics", "shaderSharedInt64Atomics"]
-            }
-            _ => return,
-        };
-        self.require_device_feature(if is_workgroup { shared } else { buffer });
-    }
-
-    pub(super) fn write_barrier(&mut self, barrier: Barrier) {
-        let scope = match barrier.scope {
-            kiln_ir::Scope::Subgroup => {
-                self.out.require(Capability::GroupNonUniform);
-                Scope::Subgroup
-            }
-            kiln_ir::Scope::Workgroup => Scope::Workgroup,
-            kiln_ir::Scope::Device => self.device_scope(),
-        };
-        let memory = self.memory_classes(barrier.workgroup_memory, barrier.storage, barrier.textures);
-        let orders = !memory.is_empty();
-        let (scope, semantics) = (self.u32(scope as u32), self.semantics(orders, orders, memory));
-        if barrier.waits {
-            self.effect(Op::ControlBarrier, operands![scope, scope, semantics]);
-        } else if orders {
-            self.effect(Op::MemoryBarrier, operands![scope, semantics]);
-        }
-    }
-
-    /// In Vulkan's memory model the whole device is a feature of its own, and a queue family is enough.
-    pub(super) fn device_scope(&self) -> Scope {
-        if self.vulkan_memory_model { Scope::QueueFamily } else { Scope::Device }
-    }
-
-    fn memory_classes(&self, workgroup: bool, storage: bool, textures: bool) -> MemorySemantics {
-        let buffers = if self.env.is_opencl() {
-            MemorySemantics::CROSS_WORKGROUP_MEMORY
-        } else {
-            MemorySemantics::UNIFORM_MEMORY
-        };
-        let mut classes = MemorySemantics::empty();
-        classes.set(MemorySemantics::WORKGROUP_MEMORY, workgroup);
-        classes.set(buffers, storage);
-        classes.set(MemorySemantics::IMAGE_MEMORY, textures);
-        classes
-    }
-
-    fn semantics(&mut self, acquires: bool, releases: bool, memory: MemorySemantics) -> Id {
-        let mut semantics = match (acquires, releases) {
-            (false, false) => MemorySemantics::empty(),
-            (true, false) => memory | MemorySemantics::ACQUIRE,
-            (false, true) => memory | MemorySemantics::RELEASE,
-            (true, true) => memory | MemorySemantics::ACQUIRE_RELEASE,
-        };
-        semantics.set(MemorySemantics::MAKE_VISIBLE, acquires && self.vulkan_memory_model);
-        semantics.set(MemorySemantics::MAKE_AVAILABLE, releases && self.vulkan_memory_model);
-        self.u32(semantics.bits())
     }
 
     pub(super) fn write_coop_load(&mut self, order: MatrixOrder, args: &[Value], ty: Type) -> Id {

@@ -10,18 +10,27 @@ mod control_flow;
 mod debug;
 mod function;
 mod globals;
+mod halves;
 mod interface;
 mod kernel;
 mod memory;
+mod modes;
+mod ops;
+mod spelling;
 mod subgroups;
+mod synchronize;
 mod textures;
 mod types;
 
 use kiln_ir::reflect::Reflection;
-use kiln_ir::{Body, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, SideTable, Stage, Type};
+use kiln_ir::{
+    Body, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, Qualifiers, Scalar, SideTable, Stage,
+    Type,
+};
 use rspirv::spirv::{AddressingModel, BuiltIn, Capability, MemoryModel, Op};
 use rustc_hash::FxHashMap;
 
+use crate::communication::Synchronization;
 use crate::{Env, Options};
 use assembly::{Assembly, Id};
 pub use types::is_laid_out;
@@ -49,6 +58,7 @@ pub fn write(
     let has_subgroups = writer.out.has(Capability::GroupNonUniform);
     writer.declare_entry_points(options.maximal_reconvergence && has_subgroups && !env.is_opencl());
     writer.declare_memory_model();
+    writer.require_halves();
     reflection.features = writer.out.features();
     writer.out.finish(env.minor_version().max(if has_subgroups { 3 } else { 0 }))
 }
@@ -59,8 +69,14 @@ struct Writer<'m> {
     out: Assembly,
     /// Cooperative matrices need Vulkan's own memory model, in which an access says who must see it.
     vulkan_memory_model: bool,
-    /// Whether any atomic or fence orders plain accesses across workgroups.
-    orders_across_workgroups: bool,
+    synchronization: Synchronization,
+    /// The resources through which invocations pass data to each other.
+    communicates: SideTable<GlobalId, bool>,
+    /// Whether any global has one.
+    has_qualifiers: bool,
+    /// Whether `f16` is only stored, so that values hold it as `f32`.
+    widens_halves: bool,
+    has_half_type: bool,
     lines: Option<debug::Lines>,
     types: FxHashMap<(Type, types::Form), Id>,
     constants: SideTable<ConstId, Option<Id>>,
@@ -83,7 +99,11 @@ impl<'m> Writer<'m> {
             env,
             out: Assembly::default(),
             vulkan_memory_model: false,
-            orders_across_workgroups: false,
+            synchronization: Synchronization::default(),
+            communicates: SideTable::default(),
+            has_qualifiers: module.globals.values().any(|global| global.qualifiers != Qualifiers::default()),
+            widens_halves: false,
+            has_half_type: false,
             lines: None,
             types: FxHashMap::default(),
             constants: SideTable::default(),
@@ -95,19 +115,33 @@ impl<'m> Writer<'m> {
             body: no_body,
             current: function::Current::default(),
         };
-        for (_, body) in module.bodies() {
-            body.walk(Body::ROOT, &mut |_, inst| {
-                writer.orders_across_workgroups |= inst.op().is_some_and(memory::orders_across_workgroups);
-                let mut values = inst.args.iter().copied().chain(inst.result().map(Into::into));
-                writer.vulkan_memory_model |= module.types.has_coop_matrices()
-                    && values.any(|value| module.types.contents(module.type_of(body, value)).coop_matrices);
-            });
-        }
+        writer.survey();
         let fragment_stages = module.entry_points().filter(|(.., entry)| entry.stage == Stage::Fragment);
         for func in module.callees_first(fragment_stages.map(|(func, ..)| func)) {
             writer.functions[func].is_in_fragment_stage = true;
         }
         writer
+    }
+
+    /// Settles what depends on all the module's code.
+    fn survey(&mut self) {
+        let module = self.module;
+        let mut stores_halves = halves::interface_has_halves(module);
+        for (_, body) in module.bodies() {
+            body.walk(Body::ROOT, &mut |_, inst| {
+                let Some(op) = inst.op() else { return };
+                self.synchronization.note(op);
+                // A flattened uniform buffer has its halves in words.
+                stores_halves |=
+                    op == kiln_ir::Op::Bitcast && body[inst.results[0]].ty.scalar() == Some(Scalar::F16);
+                let mut values = inst.args.iter().copied().chain(inst.result().map(Into::into));
+                self.vulkan_memory_model |= module.types.has_coop_matrices()
+                    && values.any(|value| module.types.contents(module.type_of(body, value)).coop_matrices);
+            });
+        }
+        self.communicates = self.synchronization.communicating_resources(module);
+        let can_widen = !self.env.is_opencl() && !self.vulkan_memory_model;
+        self.widens_halves = stores_halves && can_widen && !halves::needs_float16(module);
     }
 
     fn declare_memory_model(&mut self) {
@@ -140,7 +174,7 @@ impl<'m> Writer<'m> {
     /// Asks for a Vulkan feature that no capability implies.
     fn require_device_feature(&mut self, name: &'static str) {
         if !self.env.is_opencl() {
-            self.out.device_features.insert(name);
+            self.out.device_features.insert(name.into());
         }
     }
 }

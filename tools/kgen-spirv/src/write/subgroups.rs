@@ -1,42 +1,30 @@
 //! Subgroup ops.
 
-use kiln_ir::{Combiner, Op as IrOp, Scalar, Scan, Type, Value};
+use kiln_ir::{Op as IrOp, Scalar, Scan, Type, Value};
 use rspirv::dr::Operand;
 use rspirv::spirv::{Capability, GroupOperation, Op, Scope};
 
 use super::Writer;
-use super::arithmetic::pick;
 use super::assembly::{Id, operands};
 
 impl Writer<'_> {
-    /// `None` if `op` is no subgroup op.
-    pub(super) fn write_subgroup_op(&mut self, op: IrOp, args: &[Value], ty: Type) -> Option<Id> {
-        use Capability::*;
-        let scalar = ty.scalar()?;
+    /// `spelling` is the op's instruction, and the capability that it needs.
+    pub(super) fn write_subgroup_op(
+        &mut self,
+        op: IrOp,
+        spelling: (Op, Capability),
+        args: &[Value],
+        ty: Type,
+    ) -> Id {
+        let scalar = ty.scalar().unwrap_or(Scalar::Bool);
         let lane = args.get(1).copied();
         // Any lane but a constant would need SPIR-V 1.5 and the device's `subgroupBroadcastDynamicId`.
         let can_broadcast = lane.is_some_and(|lane| lane.as_const().is_some());
-        let (instruction, capability) = match op {
-            IrOp::SubgroupElect => (Op::GroupNonUniformElect, GroupNonUniform),
-            IrOp::SubgroupAll => (Op::GroupNonUniformAll, GroupNonUniformVote),
-            IrOp::SubgroupAny => (Op::GroupNonUniformAny, GroupNonUniformVote),
-            IrOp::SubgroupBallot => (Op::GroupNonUniformBallot, GroupNonUniformBallot),
-            IrOp::SubgroupCombine(combiner, _) => (combining_op(combiner, scalar), GroupNonUniformArithmetic),
-            IrOp::SubgroupBroadcastFirst => (Op::GroupNonUniformBroadcastFirst, GroupNonUniformBallot),
-            IrOp::SubgroupBroadcast if can_broadcast => (Op::GroupNonUniformBroadcast, GroupNonUniformBallot),
-            IrOp::QuadBroadcast if can_broadcast => (Op::GroupNonUniformQuadBroadcast, GroupNonUniformQuad),
-            IrOp::SubgroupBroadcast | IrOp::QuadBroadcast | IrOp::SubgroupShuffle => {
-                (Op::GroupNonUniformShuffle, GroupNonUniformShuffle)
-            }
-            IrOp::SubgroupShuffleXor => (Op::GroupNonUniformShuffleXor, GroupNonUniformShuffle),
-            IrOp::SubgroupShuffleUp => (Op::GroupNonUniformShuffleUp, GroupNonUniformShuffleRelative),
-            IrOp::SubgroupShuffleDown => (Op::GroupNonUniformShuffleDown, GroupNonUniformShuffleRelative),
-            IrOp::QuadSwapX | IrOp::QuadSwapY | IrOp::QuadSwapDiagonal => {
-                (Op::GroupNonUniformQuadSwap, GroupNonUniformQuad)
-            }
-            _ => return None,
+        let (instruction, capability) = match matches!(op, IrOp::SubgroupBroadcast | IrOp::QuadBroadcast) {
+            true if !can_broadcast => (Op::GroupNonUniformShuffle, Capability::GroupNonUniformShuffle),
+            _ => spelling,
         };
-        self.out.require(GroupNonUniform);
+        self.out.require(Capability::GroupNonUniform);
         self.out.require(capability);
         if scalar.bits() != 32 {
             self.require_device_feature("shaderSubgroupExtendedTypes");
@@ -65,7 +53,7 @@ impl Writer<'_> {
             let tail = value.into_iter().chain(last).map(Operand::from);
             this.op_with(instruction, ty, head.iter().cloned().chain(tail).collect())
         };
-        Some(match args.first().map(|&value| self.value(value)) {
+        match args.first().map(|&value| self.value(value)) {
             // OpenCL's subgroup functions take scalars.
             Some(vector) if self.env.is_opencl() && self.type_of(args[0]).is_vector() => {
                 let on_lane = |lane| {
@@ -76,19 +64,6 @@ impl Writer<'_> {
                 self.op(Op::CompositeConstruct, ty, &lanes)
             }
             value => apply(self, value, ty),
-        })
-    }
-}
-
-fn combining_op(combiner: Combiner, scalar: Scalar) -> Op {
-    use Op::*;
-    match combiner {
-        Combiner::Add => pick(scalar, GroupNonUniformFAdd, GroupNonUniformIAdd, GroupNonUniformIAdd),
-        Combiner::Mul => pick(scalar, GroupNonUniformFMul, GroupNonUniformIMul, GroupNonUniformIMul),
-        Combiner::Min => pick(scalar, GroupNonUniformFMin, GroupNonUniformSMin, GroupNonUniformUMin),
-        Combiner::Max => pick(scalar, GroupNonUniformFMax, GroupNonUniformSMax, GroupNonUniformUMax),
-        Combiner::And => GroupNonUniformBitwiseAnd,
-        Combiner::Or => GroupNonUniformBitwiseOr,
-        Combiner::Xor => GroupNonUniformBitwiseXor,
+        }
     }
 }

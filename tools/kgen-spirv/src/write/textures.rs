@@ -48,7 +48,12 @@ impl Writer<'_> {
     }
 
     pub(super) fn image_type(&mut self, texture: Texture) -> Id {
-        let dim = [Dim::Dim1D, Dim::Dim2D, Dim::Dim3D, Dim::DimCube][texture.dimension as usize];
+        let dim = match texture.dimension {
+            Dimension::D1 => Dim::Dim1D,
+            Dimension::D2 => Dim::Dim2D,
+            Dimension::D3 => Dim::Dim3D,
+            Dimension::Cube => Dim::DimCube,
+        };
         let [depth, arrayed, multisampled] =
             [texture.class == TextureClass::Depth, texture.arrayed, texture.multisampled].map(u32::from);
         let (access, format) = match texture.class {
@@ -146,7 +151,9 @@ impl Writer<'_> {
         id
     }
 
-    pub(super) fn write_texture(&mut self, op: TextureOp, args: &[Value], ty: Type) -> Id {
+    /// Gives the result, but for a write.
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub(super) fn write_texture(&mut self, op: TextureOp, args: &[Value], ty: Type) -> Option<Id> {
         let kind = self.module.types.kind(self.type_of(args[0]));
         let (TypeKind::Texture(texture) | TypeKind::CombinedSampler(texture), Some(args)) =
             (kind, TextureArgs::decode(op, kind, args))
@@ -154,19 +161,42 @@ impl Writer<'_> {
             unreachable!("the verifier checks the operands")
         };
         let handle = self.handle(args.texture);
-        let is_joined = matches!(kind, TypeKind::CombinedSampler(_)) && handle.sampler.is_none();
-        if matches!(op, TextureOp::Sample { .. } | TextureOp::Gather { .. }) {
-            return self.sample(op, texture, handle, &args, ty);
-        }
-        let image_type = self.image_type(texture);
-        let image = match is_joined {
-            true => self.derive_handle(Op::Image, image_type, &[handle.id], handle.is_non_uniform),
-            false => handle.id,
+        let image = |this: &mut Self| {
+            if !matches!(kind, TypeKind::CombinedSampler(_)) || handle.sampler.is_some() {
+                return handle.id;
+            }
+            let image_type = this.image_type(texture);
+            this.derive_handle(Op::Image, image_type, &[handle.id], handle.is_non_uniform)
         };
-        match op {
-            TextureOp::Fetch | TextureOp::Write => self.access_texel(texture, image, &args),
-            _ => self.query(op, texture, image, args.level, ty),
-        }
+        Some(match op {
+            TextureOp::Sample { .. } | TextureOp::Gather { .. } => {
+                self.sample(op, texture, handle, &args, ty)
+            }
+            TextureOp::Fetch | TextureOp::Write => {
+                let image = image(self);
+                self.access_texel(texture, image, &args)?
+            }
+            TextureOp::Size => {
+                let (image, lanes) = (image(self), usize::from(texture.size_lanes()));
+                let size = self.query_size(texture, image, args.level);
+                if texture.arrayed { self.shuffle(size, &[0, 1, 2][..lanes], ty) } else { size }
+            }
+            TextureOp::Layers => {
+                let image = image(self);
+                let size = self.query_size(texture, image, None);
+                self.extract(size, texture.size_lanes().into(), ty)
+            }
+            TextureOp::Levels if self.env.is_opencl() => self.u32(1),
+            TextureOp::Levels | TextureOp::Samples => {
+                self.out.require(Capability::ImageQuery);
+                let image = image(self);
+                self.op(
+                    if op == TextureOp::Levels { Op::ImageQueryLevels } else { Op::ImageQuerySamples },
+                    ty,
+                    &[image],
+                )
+            }
+        })
     }
 
     fn sample(
@@ -254,7 +284,7 @@ impl Writer<'_> {
     }
 
     /// `Fetch`, or with a texel `Write`.
-    fn access_texel(&mut self, texture: Texture, image: Id, args: &TextureArgs) -> Id {
+    fn access_texel(&mut self, texture: Texture, image: Id, args: &TextureArgs) -> Option<Id> {
         let coordinate = args.coordinate.expect("a coordinate");
         let (ty, coordinate) = (self.type_of(coordinate), self.value(coordinate));
         let coordinate = match args.layer {
@@ -275,17 +305,38 @@ impl Writer<'_> {
                     None => Capability::StorageImageReadWithoutFormat,
                 });
             }
-            if self.vulkan_memory_model && access == Access::ReadWrite {
-                extras.add(ImageOperands::NON_PRIVATE_TEXEL, &[]);
+            if self.vulkan_memory_model {
+                self.add_memory_operands(&mut extras, access, args);
             }
         }
         let Some(texel) = args.texel.map(|texel| self.value(texel)) else {
             let op =
                 if texture.is_storage() || self.env.is_opencl() { Op::ImageRead } else { Op::ImageFetch };
-            return self.read_texel(op, texture, extras.after(&[image, coordinate]));
+            return Some(self.read_texel(op, texture, extras.after(&[image, coordinate])));
         };
         self.effect(Op::ImageWrite, extras.after(&[image, coordinate, texel]));
-        Id::default()
+        if self.env.is_opencl() && matches!(texture.class, TextureClass::Storage(_, Access::ReadWrite, _)) {
+            self.write_own_image_fence();
+        }
+        None
+    }
+
+    /// In Vulkan's memory model, each access to a storage texture says who must see it.
+    fn add_memory_operands(&mut self, extras: &mut Extras, access: Access, args: &TextureArgs) {
+        let qualifiers = self.qualifiers_of(args.texture);
+        if qualifiers.is_coherent() {
+            let publish = match args.texel {
+                Some(_) => ImageOperands::MAKE_TEXEL_AVAILABLE,
+                None => ImageOperands::MAKE_TEXEL_VISIBLE,
+            };
+            extras.add(publish, &[self.u32(self.scope_of(Space::Handle) as u32)]);
+        }
+        if access != Access::Read || qualifiers.is_coherent() || qualifiers.aliased {
+            extras.add(ImageOperands::NON_PRIVATE_TEXEL, &[]);
+        }
+        if qualifiers.volatile {
+            extras.add(ImageOperands::VOLATILE_TEXEL, &[]);
+        }
     }
 
     /// The third lane counts faces through all the layers.
@@ -297,33 +348,21 @@ impl Writer<'_> {
         self.op_with(Op::CompositeInsert, ty, operands![face, coordinate, 2u32])
     }
 
-    fn query(&mut self, op: TextureOp, texture: Texture, image: Id, level: Option<Value>, ty: Type) -> Id {
+    /// The size of a level, and then the number of layers if it has any.
+    fn query_size(&mut self, texture: Texture, image: Id, level: Option<Value>) -> Id {
         let is_opencl = self.env.is_opencl();
+        let ty = Type::vector(Scalar::U32, texture.size_lanes() + u8::from(texture.arrayed));
         if !is_opencl {
             self.out.require(Capability::ImageQuery);
+            if texture.is_storage() || texture.multisampled {
+                return self.op(Op::ImageQuerySize, ty, &[image]);
+            }
         }
-        match op {
-            TextureOp::Levels if is_opencl => return self.u32(1),
-            TextureOp::Levels => return self.op(Op::ImageQueryLevels, ty, &[image]),
-            TextureOp::Samples => return self.op(Op::ImageQuerySamples, ty, &[image]),
-            _ => {}
-        }
-        let lanes = texture.size_lanes();
-        let all = Type::vector(Scalar::U32, lanes + u8::from(texture.arrayed));
-        let size = if is_opencl || !(texture.is_storage() || texture.multisampled) {
-            let level = match level {
-                Some(level) if !is_opencl => self.value(level),
-                _ => self.u32(0),
-            };
-            self.op(Op::ImageQuerySizeLod, all, &[image, level])
-        } else {
-            self.op(Op::ImageQuerySize, all, &[image])
+        let level = match level {
+            Some(level) if !is_opencl => self.value(level),
+            _ => self.u32(0),
         };
-        match op {
-            TextureOp::Layers => self.extract(size, lanes.into(), ty),
-            _ if texture.arrayed => self.shuffle(size, &[0, 1, 2][..lanes.into()], ty),
-            _ => size,
-        }
+        self.op(Op::ImageQuerySizeLod, ty, &[image, level])
     }
 }
 

@@ -16,6 +16,8 @@ pub enum Form {
     Value,
     /// With `u32` for bool and, on Vulkan, with offsets and strides.
     LaidOut,
+    /// An input or an output: as a value, but its halves are never widened.
+    Varying,
     /// The struct that a whole Vulkan buffer must be.
     Block,
 }
@@ -75,8 +77,9 @@ impl Writer<'_> {
         self.declare_type(ty, Form::Block)
     }
 
-    fn type_in(&mut self, ty: Type, form: Form) -> Id {
-        let ty = if form == Form::Value { self.module.types.plain(ty) } else { ty };
+    pub(super) fn type_in(&mut self, ty: Type, form: Form) -> Id {
+        let form = if form == Form::Varying && !self.is_widened(ty) { Form::Value } else { form };
+        let ty = if matches!(form, Form::Value | Form::Varying) { self.module.types.plain(ty) } else { ty };
         if let Some(&id) = self.types.get(&(ty, form)) {
             return id;
         }
@@ -100,13 +103,14 @@ impl Writer<'_> {
                 )
             }
             TypeKind::Scalar(Scalar::Bool) if form == Form::LaidOut => self.ty(Type::U32),
+            TypeKind::Scalar(Scalar::F16) if form == Form::Value && self.widens_halves => self.ty(Type::F32),
             TypeKind::Scalar(scalar) => self.declare_scalar(scalar),
             TypeKind::Vector(scalar, lanes) => {
                 let lane = self.type_in(scalar.ty(), form);
                 self.out.intern(Op::TypeVector, None, operands![lane, u32::from(lanes)])
             }
             TypeKind::Matrix(matrix) => {
-                let column = self.ty(matrix.column());
+                let column = self.type_in(matrix.column(), form);
                 if self.env.is_opencl() {
                     return self.array_type(column, matrix.columns.into());
                 }
@@ -144,7 +148,7 @@ impl Writer<'_> {
 
     fn declare_scalar(&mut self, scalar: Scalar) -> Id {
         match scalar {
-            Scalar::F16 => self.out.require(Capability::Float16),
+            Scalar::F16 => return self.half_type(),
             Scalar::F64 => self.out.require(Capability::Float64),
             Scalar::I64 | Scalar::U64 => self.out.require(Capability::Int64),
             _ => {}
@@ -158,10 +162,14 @@ impl Writer<'_> {
         }
     }
 
+    fn has_offsets(&self, form: Form) -> bool {
+        matches!(form, Form::LaidOut | Form::Block) && !self.env.is_opencl()
+    }
+
     /// The form of an aggregate's part. On OpenCL one without a bool is the same in memory as in a value.
     fn part_type(&mut self, part: Type, form: Form) -> Id {
         match form {
-            Form::Value => self.ty(part),
+            Form::Value | Form::Varying => self.type_in(part, form),
             _ if self.env.is_opencl() => self.memory_type(Space::Function, part),
             _ => self.type_in(part, Form::LaidOut),
         }
@@ -176,7 +184,7 @@ impl Writer<'_> {
         };
         let op = if length.is_some() { Op::TypeArray } else { Op::TypeRuntimeArray };
         let id = self.out.declare(op, None, [element].into_iter().chain(length).map(Into::into).collect());
-        if form != Form::Value && !self.env.is_opencl() {
+        if self.has_offsets(form) {
             self.out.decorate(id, Decoration::ArrayStride, &[stride.into()]);
         }
         id
@@ -193,7 +201,7 @@ impl Writer<'_> {
         }
         for (member, index) in definition.members.iter().zip(0..) {
             self.out.name_member(id, index, &member.name);
-            if form == Form::Value || self.env.is_opencl() {
+            if !self.has_offsets(form) {
                 continue;
             }
             self.out.decorate_member(id, index, Decoration::Offset, &[member.offset.into()]);

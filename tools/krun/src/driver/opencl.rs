@@ -12,7 +12,7 @@ use kiln_ir::reflect::Parameter;
 use kiln_ir::{Channel, Diagnostic, Dimension, Name, Scalar, TexelFormat, Texture};
 use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
-use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, Device};
+use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, CL_FP_DENORM, CL_FP_ROUND_TO_NEAREST, Device};
 use opencl3::error_codes::ClError;
 use opencl3::kernel::{Kernel, create_kernel, set_kernel_arg};
 use opencl3::memory::{self as cl, ClMem};
@@ -90,6 +90,24 @@ impl OpenCl {
             };
             if !extensions.split(' ').any(|extension| extension == needed) {
                 return Err(lacks(needed));
+            }
+        }
+        Ok(())
+    }
+
+    /// Checks what the reflection asks of the device's arithmetic.
+    fn check_float_support(&self, features: &[String]) -> Result<()> {
+        for feature in features {
+            let (config, bit) = match feature.as_str() {
+                "CL_DEVICE_SINGLE_FP_CONFIG.CL_FP_DENORM" => (self.device.single_fp_config(), CL_FP_DENORM),
+                "CL_DEVICE_HALF_FP_CONFIG.CL_FP_DENORM" => (self.device.half_fp_config(), CL_FP_DENORM),
+                "CL_DEVICE_HALF_FP_CONFIG.CL_FP_ROUND_TO_NEAREST" => {
+                    (self.device.half_fp_config(), CL_FP_ROUND_TO_NEAREST)
+                }
+                _ => continue,
+            };
+            if config.checked("describe its arithmetic")? & bit == 0 {
+                return Err(lacks(feature));
             }
         }
         Ok(())
@@ -213,6 +231,7 @@ impl Driver for OpenCl {
     fn load(&self, code: Code) -> Result<Program> {
         let (spirv, job) = (Spirv::specialized(&code)?, code.job);
         self.check_capabilities(&spirv)?;
+        self.check_float_support(&code.reflection.features)?;
         let code: &[u8] = bytemuck::cast_slice(&spirv.words);
         let devices = [self.device.id()];
         if job.links.is_empty() {

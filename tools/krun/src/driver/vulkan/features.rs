@@ -21,6 +21,8 @@ pub struct Support {
     description: String,
     subgroup_operations: vk::SubgroupFeatureFlags,
     subgroup_sizes: std::ops::RangeInclusive<u32>,
+    /// What the device's arithmetic can be asked for, by the names of Vulkan's properties.
+    float_controls: [(&'static str, vk::Bool32); 12],
     extensions: Vec<&'static CStr>,
     features: Features,
 }
@@ -143,6 +145,7 @@ impl Support {
                 description: format!("{name}, {driver}"),
                 subgroup_operations: v11.subgroup_supported_operations,
                 subgroup_sizes: v13.min_subgroup_size..=v13.max_subgroup_size,
+                float_controls: float_controls(&v12),
                 extensions,
                 features,
             })
@@ -189,6 +192,11 @@ impl Support {
         self.features.reconvergence.shader_maximal_reconvergence == vk::TRUE
     }
 
+    /// The most invocations that a subgroup may have, unless a pipeline asks for a size.
+    pub fn widest_subgroup(&self) -> u32 {
+        *self.subgroup_sizes.end()
+    }
+
     /// Whether a pipeline has to ask for its subgroup size.
     pub fn has_many_subgroup_sizes(&self) -> bool {
         self.subgroup_sizes.start() != self.subgroup_sizes.end()
@@ -197,7 +205,8 @@ impl Support {
     /// The feature behind a SPIR-V capability, or a need in the reflection, if the device lacks it.
     pub fn missing_feature(&self, need: &str) -> Option<&'static str> {
         use vk::SubgroupFeatureFlags as Subgroup;
-        let Features { core, v11, v12, atomic_float, matrices, .. } = &self.features;
+        let Features { core, v11, v12, atomic_float, matrices, reconvergence, uniform_flow, .. } =
+            &self.features;
         let subgroup = |operations| self.subgroup_operations.contains(operations).into();
         let (present, name) = match need {
             "Float16" => (v12.shader_float16, "shaderFloat16"),
@@ -245,10 +254,36 @@ impl Support {
                 (core.vertex_pipeline_stores_and_atomics, "vertexPipelineStoresAndAtomics")
             }
             "Kernel" | "Linkage" => (vk::FALSE, "OpenCL's flavour of SPIR-V"),
-            _ => return None,
+            "SPV_KHR_maximal_reconvergence" => {
+                (reconvergence.shader_maximal_reconvergence, "shaderMaximalReconvergence")
+            }
+            "SPV_KHR_subgroup_uniform_control_flow" => {
+                (uniform_flow.shader_subgroup_uniform_control_flow, "shaderSubgroupUniformControlFlow")
+            }
+            _ => {
+                let &(name, present) = self.float_controls.iter().find(|&&(name, _)| name == need)?;
+                (present, name)
+            }
         };
         (present == vk::FALSE).then_some(name)
     }
+}
+
+fn float_controls(v12: &vk::PhysicalDeviceVulkan12Properties) -> [(&'static str, vk::Bool32); 12] {
+    [
+        ("shaderSignedZeroInfNanPreserveFloat16", v12.shader_signed_zero_inf_nan_preserve_float16),
+        ("shaderSignedZeroInfNanPreserveFloat32", v12.shader_signed_zero_inf_nan_preserve_float32),
+        ("shaderSignedZeroInfNanPreserveFloat64", v12.shader_signed_zero_inf_nan_preserve_float64),
+        ("shaderDenormPreserveFloat16", v12.shader_denorm_preserve_float16),
+        ("shaderDenormPreserveFloat32", v12.shader_denorm_preserve_float32),
+        ("shaderDenormPreserveFloat64", v12.shader_denorm_preserve_float64),
+        ("shaderDenormFlushToZeroFloat16", v12.shader_denorm_flush_to_zero_float16),
+        ("shaderDenormFlushToZeroFloat32", v12.shader_denorm_flush_to_zero_float32),
+        ("shaderDenormFlushToZeroFloat64", v12.shader_denorm_flush_to_zero_float64),
+        ("shaderRoundingModeRTEFloat16", v12.shader_rounding_mode_rte_float16),
+        ("shaderRoundingModeRTEFloat32", v12.shader_rounding_mode_rte_float32),
+        ("shaderRoundingModeRTEFloat64", v12.shader_rounding_mode_rte_float64),
+    ]
 }
 
 /// The products that a subgroup has hardware for.

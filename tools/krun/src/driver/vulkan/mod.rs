@@ -53,10 +53,14 @@ impl Driver for Vulkan {
         &self.properties
     }
 
-    fn configure(&self, options: &mut kiln::Options, _: &Job) -> kiln::Target {
+    fn configure(&self, options: &mut kiln::Options, job: &Job) -> kiln::Target {
         if options.spirv.coop_shapes.is_empty() {
             options.spirv.coop_shapes.clone_from(&self.context.support.matrix_shapes);
         }
+        options
+            .spirv
+            .coop_lanes
+            .get_or_insert(job.subgroup_size.unwrap_or(self.context.support.widest_subgroup()));
         options.spirv.maximal_reconvergence |= self.context.support.reconverges();
         options.spirv.asm = false;
         kiln::Target::Spirv

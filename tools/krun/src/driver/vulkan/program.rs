@@ -41,6 +41,11 @@ impl Program {
         if let Some(feature) = needs.find_map(|need| context.support.missing_feature(need)) {
             return Err(lacks(feature));
         }
+        check_matrix_width(
+            &code,
+            &capabilities,
+            code.job.subgroup_size.unwrap_or(context.support.widest_subgroup()),
+        )?;
         // SAFETY: the words are whole instructions, and need nothing that the device lacks.
         let shader = unsafe {
             context.device.create_shader_module(&vk::ShaderModuleCreateInfo::default().code(&words), None)
@@ -73,6 +78,19 @@ impl Program {
             unsafe { context.device.create_compute_pipelines(Default::default(), &[description], None) };
         Ok(slot.insert(Pipeline { pipeline: own_pipeline(context, created)?, layout }))
     }
+}
+
+/// The device's matrices need whole subgroups, which the compiler cannot see to while an override sets the width.
+/// With several entry points, the code does not say which have matrices.
+fn check_matrix_width(code: &Code, capabilities: &[String], lanes: u32) -> Result<()> {
+    let [entry] = &code.reflection.entry_points[..] else { return Ok(()) };
+    let width = entry.workgroup_size[0];
+    if width.is_multiple_of(lanes) || !capabilities.iter().any(|name| name == "CooperativeMatrixKHR") {
+        return Ok(());
+    }
+    let error =
+        lacks(format!("matrices for a workgroup that is {width} wide, since its subgroups have {lanes}"));
+    Err(error.help("set the width with `-D`: plain arithmetic then takes their place"))
 }
 
 pub fn own_pipeline(

@@ -1,0 +1,131 @@
+//! Says which ops must be spelled in simpler ones.
+
+use kiln_ir::{Module, Op, Scalar, Type};
+use kiln_passes::lower;
+
+use crate::Env;
+
+pub fn expand_ops(module: &mut Module, env: Env) {
+    lower::expand_ops(module, |op, ty| {
+        lacks(env, op, ty) || !env.is_opencl() && lower::vulkan_miscompiles(op, ty)
+    });
+}
+
+/// Whether `env` has no instruction for `op` on `ty`, or one that differs from it at an edge.
+#[deny(clippy::wildcard_enum_match_arm)]
+fn lacks(env: Env, op: Op, ty: Type) -> bool {
+    use Op::*;
+    let scalar = ty.scalar().unwrap_or(Scalar::Bool);
+    let is_opencl = env.is_opencl();
+    match op {
+        Mod | Clamp | SmoothStep | IsNan | IsInf | FrexpFraction | FrexpExponent | WorkgroupUniformLoad => {
+            true
+        }
+        Pack4xI8 | Pack4xU8 | Unpack4xI8 | Unpack4xU8 => true,
+        // Intel's CPU runtime aborts on it in a workgroup that does not fill a subgroup.
+        SubgroupElect => is_opencl,
+        Add | Sub => ty.as_matrix().is_some(),
+        Rem => scalar.is_float(),
+        Abs => scalar.is_unsigned(),
+        Sign => is_opencl || scalar.is_unsigned(),
+        Dot => scalar.is_integer(),
+        Select => ty.as_lanes().is_none() || env.minor_version() < 4,
+        Derivative(..) => scalar != Scalar::F32,
+        Dot4I8Packed | Dot4U8Packed => env != Env::Vulkan13,
+        Ldexp | CountLeadingZeros | CountTrailingZeros => !is_opencl,
+        MulHigh | CountOnes => !is_opencl && scalar.bits() == 64,
+        // lavapipe (26.2) takes `FindSMsb` of a converted float from its magnitude, which is wrong below zero.
+        FirstLeadingBit if scalar.is_signed() => true,
+        FirstLeadingBit | FirstTrailingBit | ReverseBits | ExtractBits | InsertBits => {
+            is_opencl || scalar.bits() == 64
+        }
+        Fract | Saturate | Mix | Step | QuantizeToF16 | Length | Distance | Normalize | Cross | Reflect
+        | Refract | FaceForward | MatMul | MatScale | Transpose | Determinant | Inverse | Pack4x8Snorm
+        | Pack4x8Unorm | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float | Unpack4x8Snorm | Unpack4x8Unorm
+        | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float | QuadBroadcast | QuadSwapX | QuadSwapY
+        | QuadSwapDiagonal => is_opencl,
+        Mul
+        | Div
+        | Neg
+        | Min
+        | Max
+        | And
+        | Or
+        | Xor
+        | Not
+        | Shl
+        | Shr
+        | Eq
+        | Ne
+        | Lt
+        | Le
+        | Gt
+        | Ge
+        | All
+        | Any
+        | Fma
+        | Floor
+        | Ceil
+        | Trunc
+        | Round
+        | Sqrt
+        | Rsqrt
+        | Exp
+        | Exp2
+        | Log
+        | Log2
+        | Pow
+        | Sin
+        | Cos
+        | Tan
+        | Asin
+        | Acos
+        | Atan
+        | Atan2
+        | Sinh
+        | Cosh
+        | Tanh
+        | Asinh
+        | Acosh
+        | Atanh
+        | Radians
+        | Degrees
+        | Convert
+        | Bitcast
+        | Construct
+        | Splat
+        | Extract(_)
+        | Insert(_)
+        | ExtractDynamic
+        | Swizzle(_)
+        | Var
+        | Member(_)
+        | Index
+        | ArrayLength
+        | Load
+        | Store
+        | Atomic(..)
+        | Barrier(_)
+        | Builtin(_)
+        | Call(_)
+        | Texture(_)
+        | Demote
+        | SubgroupAll
+        | SubgroupAny
+        | SubgroupBallot
+        | SubgroupCombine(..)
+        | SubgroupBroadcastFirst
+        | SubgroupBroadcast
+        | SubgroupShuffle
+        | SubgroupShuffleXor
+        | SubgroupShuffleUp
+        | SubgroupShuffleDown
+        | CoopLoad(_)
+        | CoopStore(_)
+        | CoopMultiplyAdd
+        | Print(_) => false,
+        // Earlier passes have removed these.
+        CopyAsync(_) | CopyCommit | CopyWait(_) | Assert(_) | PipeWrite(_) | PipeRead(_)
+        | PipeTryWrite(_) | PipeTryRead(_) => false,
+    }
+}

@@ -1,0 +1,139 @@
+//! Atomics, barriers and fences.
+
+use kiln_ir::{AtomicOp, Barrier, Op as IrOp, Ordering, Scalar, Space, Value};
+use rspirv::spirv::{Capability, MemorySemantics, Op, Scope};
+
+use super::Writer;
+use super::assembly::{Id, id_operands, operands};
+use super::spelling::pick;
+use crate::communication::Memory;
+
+impl Writer<'_> {
+    /// Gives the value that was there, but for a store.
+    #[deny(clippy::wildcard_enum_match_arm)]
+    pub(super) fn write_atomic(&mut self, op: AtomicOp, ordering: Ordering, args: &[Value]) -> Option<Id> {
+        let (space, ty) = self.pointee(args[0]);
+        let scalar = ty.as_scalar().expect("a scalar");
+        self.require_atomics(op, scalar, space == Space::Workgroup);
+        let row = IrOp::Atomic(op, ordering).row();
+        let acquires = matches!(ordering, Ordering::Acquire | Ordering::AcqRel) && row.reads.is_some();
+        let releases = matches!(ordering, Ordering::Release | Ordering::AcqRel) && row.writes.is_some();
+        // OpenCL orders images by fences alone.
+        let memory = self.memory_classes(true, true, !self.env.is_opencl());
+        // In GLSL's memory model the variable's decoration says this.
+        let is_volatile = self.vulkan_memory_model && self.qualifiers_of(args[0]).volatile;
+        let volatile = if is_volatile { MemorySemantics::VOLATILE } else { MemorySemantics::empty() };
+        let mut ids = vec![
+            self.typed_address(args[0]),
+            self.u32(self.scope_of(space) as u32),
+            self.u32((self.semantics(acquires, releases, memory) | volatile).bits()),
+        ];
+        if op == AtomicOp::CompareExchange {
+            ids.push(self.u32((self.semantics(acquires, false, memory) | volatile).bits()));
+        }
+        // The new value comes before the expected one.
+        ids.extend(self.values(&args[1..]).into_iter().rev());
+        let pick = |float, signed, unsigned| pick(scalar, float, signed, unsigned);
+        let op = match op {
+            AtomicOp::Store => {
+                self.effect(Op::AtomicStore, id_operands(&ids));
+                return None;
+            }
+            AtomicOp::Load => Op::AtomicLoad,
+            AtomicOp::Exchange => Op::AtomicExchange,
+            AtomicOp::CompareExchange => Op::AtomicCompareExchange,
+            AtomicOp::Add => pick(Op::AtomicFAddEXT, Op::AtomicIAdd, Op::AtomicIAdd),
+            AtomicOp::Sub => Op::AtomicISub,
+            AtomicOp::Min => pick(Op::AtomicFMinEXT, Op::AtomicSMin, Op::AtomicUMin),
+            AtomicOp::Max => pick(Op::AtomicFMaxEXT, Op::AtomicSMax, Op::AtomicUMax),
+            AtomicOp::And => Op::AtomicAnd,
+            AtomicOp::Or => Op::AtomicOr,
+            AtomicOp::Xor => Op::AtomicXor,
+        };
+        Some(self.op(op, ty, &ids))
+    }
+
+    fn require_atomics(&mut self, op: AtomicOp, scalar: Scalar, is_workgroup: bool) {
+        let [buffer, shared] = match (scalar, op) {
+            (Scalar::F32, AtomicOp::Add) => {
+                self.out.require(Capability::AtomicFloat32AddEXT);
+                self.out.require_extension("SPV_EXT_shader_atomic_float_add");
+                ["shaderBufferFloat32AtomicAdd", "shaderSharedFloat32AtomicAdd"]
+            }
+            (Scalar::F32, _) => ["shaderBufferFloat32Atomics", "shaderSharedFloat32Atomics"],
+            (Scalar::I64 | Scalar::U64, _) => {
+                self.out.require(Capability::Int64Atomics);
+                ["shaderBufferInt64Atomics", "shaderSharedInt64Atomics"]
+            }
+            _ => return,
+        };
+        self.require_device_feature(if is_workgroup { shared } else { buffer });
+    }
+
+    pub(super) fn write_barrier(&mut self, barrier: Barrier) {
+        let scope = match barrier.scope {
+            kiln_ir::Scope::Subgroup => {
+                self.out.require(Capability::GroupNonUniform);
+                Scope::Subgroup
+            }
+            kiln_ir::Scope::Workgroup => Scope::Workgroup,
+            kiln_ir::Scope::Device => self.device_scope(),
+        };
+        // A fence and then a barrier order what both name. Vulkan's model wants the barrier to acquire that too.
+        let is_fenced =
+            |memory| self.vulkan_memory_model && barrier.waits && self.synchronization.has_fence(memory);
+        let storage = barrier.storage || is_fenced(Memory::Buffers);
+        let textures = barrier.textures || is_fenced(Memory::Textures);
+        let memory = self.memory_classes(barrier.workgroup_memory, storage, textures);
+        let orders = !memory.is_empty();
+        let (scope, semantics) =
+            (self.u32(scope as u32), self.u32(self.semantics(orders, orders, memory).bits()));
+        if barrier.waits {
+            self.effect(Op::ControlBarrier, operands![scope, scope, semantics]);
+        } else if orders {
+            self.effect(Op::MemoryBarrier, operands![scope, semantics]);
+        }
+    }
+
+    /// OpenCL shows an invocation its own writes to an image only after this.
+    pub(super) fn write_own_image_fence(&mut self) {
+        let semantics = self.semantics(true, true, MemorySemantics::IMAGE_MEMORY);
+        let operands = operands![self.u32(Scope::Invocation as u32), self.u32(semantics.bits())];
+        self.effect(Op::MemoryBarrier, operands);
+    }
+
+    /// The invocations that share memory in `space`.
+    pub(super) fn scope_of(&self, space: Space) -> Scope {
+        if space == Space::Workgroup { Scope::Workgroup } else { self.device_scope() }
+    }
+
+    /// In Vulkan's memory model the whole device is a feature of its own, and a queue family is enough.
+    fn device_scope(&self) -> Scope {
+        if self.vulkan_memory_model { Scope::QueueFamily } else { Scope::Device }
+    }
+
+    fn memory_classes(&self, workgroup: bool, storage: bool, textures: bool) -> MemorySemantics {
+        let buffers = if self.env.is_opencl() {
+            MemorySemantics::CROSS_WORKGROUP_MEMORY
+        } else {
+            MemorySemantics::UNIFORM_MEMORY
+        };
+        let mut classes = MemorySemantics::empty();
+        classes.set(MemorySemantics::WORKGROUP_MEMORY, workgroup);
+        classes.set(buffers, storage);
+        classes.set(MemorySemantics::IMAGE_MEMORY, textures);
+        classes
+    }
+
+    fn semantics(&self, acquires: bool, releases: bool, memory: MemorySemantics) -> MemorySemantics {
+        let mut semantics = match (acquires, releases) {
+            (false, false) => MemorySemantics::empty(),
+            (true, false) => memory | MemorySemantics::ACQUIRE,
+            (false, true) => memory | MemorySemantics::RELEASE,
+            (true, true) => memory | MemorySemantics::ACQUIRE_RELEASE,
+        };
+        semantics.set(MemorySemantics::MAKE_VISIBLE, acquires && self.vulkan_memory_model);
+        semantics.set(MemorySemantics::MAKE_AVAILABLE, releases && self.vulkan_memory_model);
+        semantics
+    }
+}
