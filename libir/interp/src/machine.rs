@@ -83,6 +83,13 @@ impl Machine {
             return Err(Diagnostic::error("E0880", message));
         }
         let mut module = module.clone();
+        // This gives arrays their room. A size that it refuses is reported by the launch that needs it.
+        _ = kiln_ir::resolve_overrides(&mut module, |module, id| {
+            match module.overrides[id].kind.operands() {
+                [] => kiln_ir::Setting::Keep,
+                _ => kiln_ir::Setting::Default,
+            }
+        });
         let pipes = reflect::Pipe::list(&module);
         Ok(Machine {
             overrides: evaluate_overrides(&mut module),
@@ -234,13 +241,13 @@ fn evaluate_overrides(module: &mut Module) -> OverrideValues {
         };
         let kiln_ir::Override { ty, kind, .. } = module.overrides[id].clone();
         let value = match kind {
-            OverrideKind::Settable { default, .. } => default.as_ref().map_or(Err(id), constant),
             OverrideKind::Derived(op, args) => {
                 args.iter().map(constant).collect::<Result<Vec<_>, _>>().map(|args| {
                     // Only an index out of range keeps a pure op from folding.
                     module.fold(op, &args, ty).unwrap_or_else(|| module.const_zero(ty))
                 })
             }
+            kind => kind.operands().first().map_or(Err(id), constant),
         };
         values.push(value);
     }

@@ -61,6 +61,29 @@ impl Types {
         self.intern_struct(Struct { name, members, size, align, tag })
     }
 
+    /// `stride`, or the natural one if `element` has outgrown it.
+    ///
+    /// An array whose length is an override counts as empty until it has a value. This and [`Types::make_room`]
+    /// then turn a natural layout into the natural one, and leave a declared layout alone where it has the room.
+    pub(crate) fn widen_stride(&self, stride: u32, element: Type) -> u32 {
+        if self.size(element) <= stride.into() { stride } else { self.natural_stride(element) }
+    }
+
+    /// Moves each member that the one before it has grown into, and extends the struct over its last.
+    pub(crate) fn make_room(&self, definition: &mut Struct) {
+        let mut end = 0;
+        for member in &mut definition.members {
+            if u64::from(member.offset) < end {
+                member.offset = round_up(end, self.align(member.ty, Layout::Std430));
+            }
+            end = u64::from(member.offset).saturating_add(self.size(member.ty));
+        }
+        if end > definition.size.into() {
+            let is_open = definition.members.last().is_some_and(|last| self.is_runtime_array(last.ty));
+            definition.size = round_up(end, if is_open { 1 } else { definition.align });
+        }
+    }
+
     /// What `layout` asks an offset of `ty` to be a multiple of.
     pub fn align(&self, ty: Type, layout: Layout) -> u32 {
         match self.kind(ty) {

@@ -4,8 +4,8 @@ use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{
-    Arena, Body, Constants, Effects, EntryPoint, Format, FormatId, Id, Name, Op, Pipe, PipeId, Sources,
-    Space, Span, Type, Types, Value, Values,
+    Arena, Body, Constants, Effects, EntryPoint, Format, FormatId, Id, Name, Op, Override, OverrideId, Pipe,
+    PipeId, Sources, Space, Span, Type, Types, Value,
 };
 
 crate::id!(
@@ -15,10 +15,6 @@ crate::id!(
 crate::id!(
     /// A [`Global`] in a module.
     GlobalId
-);
-crate::id!(
-    /// An [`Override`] in a module.
-    OverrideId
 );
 
 /// Ops hold these ids, and the binary form holds ops.
@@ -227,24 +223,6 @@ impl Global {
     pub fn is_resource(&self) -> bool {
         self.space.is_buffer() || self.space == Space::Handle
     }
-}
-
-/// A value that is fixed when a pipeline is made: a WGSL override or a SPIR-V specialisation constant.
-/// Its operands are constants and earlier overrides.
-#[derive(Clone, Debug, PartialEq)]
-pub struct Override {
-    pub name: Name,
-    pub ty: Type,
-    pub kind: OverrideKind,
-    pub span: Span,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub enum OverrideKind {
-    /// A scalar that the host, or `-D`, may set.
-    Settable { id: Option<u32>, default: Option<Value> },
-    /// A pure op, for where no instruction can stand: a default, an initial value or a size.
-    Derived(Op, Values),
 }
 
 impl Module {

@@ -304,10 +304,17 @@ impl DataType {
                     ty: DataType::sharing(module, member.ty, structs),
                     tag: member.tag.clone(),
                 });
+                let members: Arc<[Member]> = members.collect();
+                // The definition counts an array whose length is an override as empty.
+                let end = members.last().map_or(0, |last| u64::from(last.offset) + last.ty.size());
+                let size = match module.types.runtime_array(ty) {
+                    None if end > definition.size.into() => end.next_multiple_of(definition.align.into()),
+                    _ => definition.size.into(),
+                };
                 let described = DataType::Struct {
                     name: definition.name.clone(),
-                    size: definition.size,
-                    members: members.collect(),
+                    size: size.try_into().unwrap_or(u32::MAX),
+                    members,
                     tag: definition.tag.clone(),
                 };
                 structs.entry(ty).or_insert(described).clone()
@@ -348,11 +355,11 @@ fn default_extent(module: &Module, extent: Extent) -> u32 {
             if let Value::Override(earlier) = *value { defaults[earlier] } else { value.as_const() }
         };
         defaults[id] = match &item.kind {
-            OverrideKind::Settable { default, .. } => default.as_ref().and_then(known),
             OverrideKind::Derived(op, args) => {
                 let args: Option<Vec<ConstId>> = args.iter().map(known).collect();
                 args.and_then(|args| scratch.fold(*op, &args, item.ty))
             }
+            kind => kind.operands().first().and_then(known),
         };
     }
     defaults[wanted].and_then(|id| scratch.as_bits(id.into())).unwrap_or(0) as u32

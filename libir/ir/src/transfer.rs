@@ -57,7 +57,8 @@ impl Module {
 pub struct Transfer<'a> {
     pub source: &'a Module,
     pub target: &'a mut Module,
-    /// An override or a constant. A constant also fixes the array lengths and workgroup sizes that use it.
+    /// An override or a constant. A constant also fixes the array lengths and workgroup sizes that use it,
+    /// and what holds such an array grows to make room for it.
     pub overrides: SideTable<OverrideId, Option<Value>>,
     pub globals: SideTable<GlobalId, Option<GlobalId>>,
     pub pipes: SideTable<PipeId, Option<PipeId>>,
@@ -110,12 +111,17 @@ impl<'a> Transfer<'a> {
         }
         let copy = match self.source.types.kind(ty) {
             TypeKind::Array { element, length, stride } => {
+                let is_open = self.source.types.contents(element).override_array;
                 let (element, length) = (self.ty(element), self.length(length));
+                let stride = if is_open { self.target.types.widen_stride(stride, element) } else { stride };
                 self.target.types.intern(TypeKind::Array { element, length, stride })
             }
             TypeKind::Struct(id) => {
                 let mut definition = self.source.types[id].clone();
                 definition.members.iter_mut().for_each(|member| member.ty = self.ty(member.ty));
+                if self.source.types.contents(ty).override_array {
+                    self.target.types.make_room(&mut definition);
+                }
                 self.target.types.intern_struct(definition)
             }
             kind => self.target.types.intern(kind),
@@ -157,6 +163,16 @@ impl<'a> Transfer<'a> {
         let kind = match &original.kind {
             &OverrideKind::Settable { id, default } => {
                 OverrideKind::Settable { id, default: default.map(|value| self.value(value)) }
+            }
+            &OverrideKind::Alias { of, default } => {
+                let of = self.value(Value::Override(of)).as_override();
+                OverrideKind::Alias {
+                    of: of.expect("an alias goes with its override"),
+                    default: self.value(default),
+                }
+            }
+            &OverrideKind::Fixed { id, value, is_requested } => {
+                OverrideKind::Fixed { id, value: self.value(value), is_requested }
             }
             OverrideKind::Derived(op, args) => {
                 OverrideKind::Derived(*op, args.iter().map(|&arg| self.value(arg)).collect())

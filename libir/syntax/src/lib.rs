@@ -8,6 +8,7 @@ mod language;
 mod lexer;
 mod literal;
 mod parser;
+mod setting;
 mod tree;
 
 use kiln_ir::{Diagnostic, Failed, Report, Sources, Span, limits};
@@ -15,6 +16,7 @@ use kiln_ir::{Diagnostic, Failed, Report, Sources, Span, limits};
 pub use attributes::{Site, check_attributes};
 pub use language::{Dialect, Feature, Language};
 pub use lexer::scan_module_name;
+pub use setting::parse_setting;
 pub use tree::*;
 
 /// Parses one file, and reports all the errors that it can find.

@@ -1,5 +1,6 @@
 // An override stays a specialisation constant unless a size needs an op that `OpSpecConstantOp` lacks.
-// Before Vulkan 1.3, entry points that differ in workgroup size cannot specialise it.
+// Before Vulkan 1.3, entry points that differ in workgroup size cannot specialise it. With no `@id`, the
+// reflection is the host's only way to a number, so there the override just takes its default.
 // RUN: kparse %s | kgen-spirv --env vulkan1.3 --validate --asm | grep -E 'Spec|LocalSize' | sed -E 's/%[0-9]+/%n/g; s/^ +//'
 // RUN: kparse %s | kgen-spirv --env vulkan1.2 --validate --asm | grep -E 'SpecId|LocalSize' | sed 's/^ *//'
 // RUN: kparse %s | kgen-spirv --env opencl --validate --asm | grep -E 'Spec|LocalSize' | sed 's/^ *//'

@@ -111,7 +111,7 @@ impl Backend for Wgsl {
 
     const PASSES: &[Lowering<Wgsl>] = passes! { |module, job|
         drop_unreached_functions => drop_unreached_functions(module);
-        lower_overrides => overrides::lower_overrides(module)?;
+        lower_overrides => overrides::lower_overrides(module, job.report)?;
         lower_pipes => {
             let target = PipeTarget { subgroup_lanes: None, ordered_atomics: false };
             job.state.pipes = runtime::lower_pipes(module, job.target, target, job.report)?;

@@ -120,7 +120,7 @@ impl Compiler {
         let outcome = kiln_filter::with_deep_stack(|| {
             let inputs = read(options, &mut report)?;
             let library = options.library();
-            let Loaded { module, dependencies } =
+            let Loaded { module, dependencies, .. } =
                 options.resolve_inputs(inputs, &library, &options.resolve.defines, &mut report)?;
             let Generated { code, reflection } = options.emit(module, emit, &mut report)?;
             let reflection =

@@ -4,9 +4,9 @@ use std::path::PathBuf;
 use std::sync::Arc;
 
 use kiln_filter::{Document, InputFile};
-use kiln_ir::{Failed, Module, Override, OverrideKind, Report};
+use kiln_ir::{Diagnostic, Failed, Module, OverrideKind, Report, Sources};
 use kiln_syntax::SyntaxTree;
-use kresolve::{Define, Library};
+use kresolve::{Define, Library, SetOverride};
 
 use crate::Options;
 use crate::stages::hand_on;
@@ -17,15 +17,20 @@ pub enum Input {
     Tree(Arc<SyntaxTree>),
     /// It has been verified.
     Module(Box<Module>),
-    /// Its macros come from `-D`.
-    Glsl(InputFile),
+    /// GLSL, whose macros come from `-D`; or SPIR-V whose reader needs the value of a specialisation constant.
+    Source(InputFile),
 }
 
 pub struct Loaded {
     pub module: Module,
     /// The files that the inputs imported or included.
     pub dependencies: Vec<PathBuf>,
+    /// The overrides that `-D` has set, which the module has no more.
+    pub set_overrides: Vec<SetOverride>,
 }
+
+/// The names among the defines that a source had no use for, each with its message.
+type Unused = Vec<(String, Diagnostic)>;
 
 impl Options {
     /// Source or IR, to one module. No path is stdin.
@@ -45,9 +50,17 @@ impl Options {
             return Ok(file.document(report)?.0.into());
         }
         if kparse::Language::of(&file.name, &file.bytes, &self.parse) == kparse::Language::Glsl {
-            return Ok(Input::Glsl(file));
+            return Ok(Input::Source(file));
         }
-        Ok(kparse::parse(&file.name, &file.bytes, &self.parse, report)?.document.into())
+        let mut messages = Report::default();
+        let parsed = kparse::parse(&file.name, &file.bytes, &self.parse, &mut messages);
+        if let Ok(kparse::Parsed { document: Document::Module(module), .. }) = &parsed
+            && module.overrides.values().any(|item| matches!(item.kind, OverrideKind::Fixed { .. }))
+        {
+            return Ok(Input::Source(file));
+        }
+        report.append(messages);
+        Ok(parsed?.document.into())
     }
 
     pub fn library(&self) -> Library {
@@ -62,12 +75,26 @@ impl Options {
         defines: &[Define],
         report: &mut Report,
     ) -> Result<Loaded, Failed> {
-        let shares = share_out(defines, &inputs, library);
-        let (mut modules, mut dependencies) = (Vec::new(), Vec::new());
-        for (input, defines) in inputs.into_iter().zip(shares) {
-            let loaded = self.resolve_input(input, library, defines, report)?;
+        let (mut read, mut dependencies, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        for input in inputs {
+            read.push(match input {
+                Input::Source(file) => {
+                    let parsed = self.parse_with(&file, defines, report)?;
+                    dependencies.extend(parsed.dependencies);
+                    unused.push(parsed.unused_defines);
+                    parsed.document.into()
+                }
+                other => other,
+            });
+        }
+        let shares = share_out(defines, &read, &unused, library, report)?;
+
+        let (mut modules, mut set_overrides) = (Vec::new(), Vec::new());
+        for (input, defines) in read.into_iter().zip(shares) {
+            let loaded = resolve_input(input, library, defines, report)?;
             modules.push(loaded.module);
             dependencies.extend(loaded.dependencies);
+            set_overrides.extend(loaded.set_overrides);
         }
         let module = match <[Module; 1]>::try_from(modules) {
             Ok([only]) => only,
@@ -77,79 +104,90 @@ impl Options {
                 linked
             }
         };
-        Ok(Loaded { module, dependencies })
+        Ok(Loaded { module, dependencies, set_overrides })
     }
 
-    fn resolve_input(
+    fn parse_with(
         &self,
-        input: Input,
-        library: &Library,
-        mut defines: Vec<Define>,
+        file: &InputFile,
+        defines: &[Define],
         report: &mut Report,
-    ) -> Result<Loaded, Failed> {
-        match input {
-            Input::Tree(tree) => {
-                let kresolve::Resolved { mut module, dependencies } =
-                    library.resolve(&tree, &defines, report)?;
-                hand_on(&mut module, report).map(|()| Loaded { module, dependencies })
-            }
-            Input::Module(mut module) => {
-                if defines.is_empty() {
-                    module.compact();
-                } else {
-                    kresolve::define(
-                        &mut module,
-                        &kresolve::Options { defines, ..Default::default() },
-                        report,
-                    )?;
-                    hand_on(&mut module, report)?;
-                }
-                Ok(Loaded { module: *module, dependencies: Vec::new() })
-            }
-            Input::Glsl(file) => {
-                let spell =
-                    |define: &Define| format!("{}={}", define.name, define.value.as_deref().unwrap_or("1"));
-                let options =
-                    kparse::Options { defines: defines.iter().map(spell).collect(), ..self.parse.clone() };
-                let parsed = kparse::parse(&file.name, &file.bytes, &options, report)?;
-                let input = Input::from(parsed.document);
-                defines.retain(|define| input.knows(&define.name, library));
-                let loaded = self.resolve_input(input, library, defines, report)?;
-                Ok(Loaded { dependencies: parsed.dependencies, ..loaded })
-            }
-        }
+    ) -> Result<kparse::Parsed, Failed> {
+        let spell = |define: &Define| format!("{}={}", define.name, define.value.as_deref().unwrap_or("1"));
+        let options = kparse::Options { defines: defines.iter().map(spell).collect(), ..self.parse.clone() };
+        kparse::parse(&file.name, &file.bytes, &options, report)
     }
 }
 
-/// The defines for each input: those that it knows. The last also gets those that none knows, to report them.
-fn share_out(defines: &[Define], inputs: &[Input], library: &Library) -> Vec<Vec<Define>> {
-    if let [_] = inputs {
-        return vec![defines.to_vec()];
+fn resolve_input(
+    input: Input,
+    library: &Library,
+    defines: Vec<Define>,
+    report: &mut Report,
+) -> Result<Loaded, Failed> {
+    match input {
+        Input::Tree(tree) => {
+            let kresolve::Resolved { mut module, dependencies } = library.resolve(&tree, &defines, report)?;
+            hand_on(&mut module, report)?;
+            Ok(Loaded { module, dependencies, set_overrides: Vec::new() })
+        }
+        Input::Module(mut module) => {
+            let options = kresolve::Options { defines, ..Default::default() };
+            let set_overrides = kresolve::define(&mut module, &options, report)?;
+            if options.defines.is_empty() {
+                module.compact();
+            } else {
+                hand_on(&mut module, report)?;
+            }
+            Ok(Loaded { module: *module, dependencies: Vec::new(), set_overrides })
+        }
+        Input::Source(_) => unreachable!("sources are parsed first"),
+    }
+}
+
+/// The defines for each input: those that it knows. `unused` has an entry for each input that was parsed with all
+/// the defines. One that no input has a use for is reported in the words of the last such input or, without one,
+/// goes to the last input, to be reported there.
+fn share_out(
+    defines: &[Define],
+    inputs: &[Input],
+    unused: &[Unused],
+    library: &Library,
+    report: &mut Report,
+) -> Result<Vec<Vec<Define>>, Failed> {
+    if let ([_], []) = (inputs, unused) {
+        return Ok(vec![defines.to_vec()]);
     }
     let mut shares = vec![Vec::new(); inputs.len()];
     for define in defines {
         let mut is_taken = false;
-        for (index, input) in inputs.iter().enumerate() {
-            if input.knows(&define.name, library) || index + 1 == inputs.len() && !is_taken {
-                shares[index].push(define.clone());
-                is_taken = true;
-            }
+        for (share, _) in
+            shares.iter_mut().zip(inputs).filter(|(_, input)| input.knows(&define.name, library))
+        {
+            share.push(define.clone());
+            is_taken = true;
+        }
+        if is_taken {
+            continue;
+        }
+        let complaints = unused.iter().map(|unused| unused.iter().find(|(name, _)| *name == define.name));
+        match complaints.collect::<Option<Vec<_>>>().as_deref() {
+            // It is a macro of some source.
+            None => {}
+            Some([.., (_, complaint)]) => report.add(&Sources::default(), complaint.clone()),
+            Some([]) => shares.last_mut().expect("there is an input").push(define.clone()),
         }
     }
-    shares
+    report.check().map(|()| shares)
 }
 
 impl Input {
-    /// Whether `-D` can set `name`. An override also goes by its number, and any name can be a macro.
+    /// Whether `kresolve` can set `name`.
     fn knows(&self, name: &str, library: &Library) -> bool {
-        let is_named = |item: &Override| match item.kind {
-            OverrideKind::Settable { id, .. } => item.name == name || id.is_some() && id == name.parse().ok(),
-            OverrideKind::Derived(..) => false,
-        };
         match self {
             Input::Tree(tree) => library.option_names(tree).iter().any(|option| option == name),
-            Input::Module(module) => module.overrides.values().any(is_named),
-            Input::Glsl(_) => true,
+            Input::Module(module) => !module.find_overrides(name).is_empty(),
+            Input::Source(_) => false,
         }
     }
 }

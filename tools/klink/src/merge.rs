@@ -1,5 +1,8 @@
 //! Copies modules into one. Equal resources become one, and so do overrides and pipes of one name;
 //! functions, and private and workgroup variables, all stay apart.
+//!
+//! Overrides of two names keep the id that they share, so a host that sets it, stage by stage, reaches each
+//! as it did before linking.
 
 use kiln_ir::{
     Binding, Diagnostic, FuncId, Global, GlobalId, Id, Module, Name, Override, OverrideId, OverrideKind,
@@ -41,7 +44,6 @@ pub(crate) fn merge(modules: &[Module], diagnostics: &mut Vec<Diagnostic>) -> Mo
 #[derive(Default)]
 struct Shared {
     overrides: FxHashMap<Name, OverrideId>,
-    override_numbers: FxHashMap<u32, OverrideId>,
     /// How many overrides the earlier modules have; those of one module never merge.
     earlier_overrides: usize,
     resources: FxHashMap<(Name, Space, Type, Option<Binding>), GlobalId>,
@@ -52,12 +54,12 @@ impl Shared {
     fn add_override(
         &mut self,
         linked: &mut Module,
-        mut item: Override,
+        item: Override,
         diagnostics: &mut Vec<Diagnostic>,
     ) -> OverrideId {
-        let OverrideKind::Settable { id: number, default } = item.kind else {
+        if !matches!(item.kind, OverrideKind::Settable { .. }) {
             return linked.overrides.push(item);
-        };
+        }
         let is_earlier = |id: &&OverrideId| id.index() < self.earlier_overrides;
         if let Some(&id) = self.overrides.get(&item.name).filter(is_earlier) {
             let first = &linked.overrides[id];
@@ -74,25 +76,10 @@ impl Shared {
             }
             return id;
         }
-        if let Some((number, &id)) = number
-            .and_then(|number| self.override_numbers.get_key_value(&number))
-            .filter(|(_, id)| is_earlier(id))
-        {
-            let first = &linked.overrides[id];
-            let message =
-                format!("the override `{}` loses its id {number}, which `{}` has", item.name, first.name);
-            let warning = Diagnostic::warning("W0630", message).at(item.span);
-            diagnostics.push(
-                warning.note_at(first.span, format!("this is `{}`", first.name)).help("set it by its name"),
-            );
-            item.kind = OverrideKind::Settable { id: None, default };
-        }
-        let id = OverrideId::from_index(linked.overrides.len());
-        self.overrides.entry(item.name.clone()).or_insert(id);
-        if let Some(number) = number {
-            self.override_numbers.entry(number).or_insert(id);
-        }
-        linked.overrides.push(item)
+        let name = item.name.clone();
+        let id = linked.overrides.push(item);
+        self.overrides.entry(name).or_insert(id);
+        id
     }
 
     fn add_global(&mut self, linked: &mut Module, global: Global) -> GlobalId {

@@ -3,6 +3,7 @@
 //! It knows no target.
 
 mod build;
+mod defines;
 mod glsl;
 mod language;
 mod spirv;
@@ -39,6 +40,9 @@ pub struct Parsed {
     pub document: Document,
     /// The other files that were read.
     pub dependencies: Vec<PathBuf>,
+    /// Each name among the defines that means nothing to this input, and the message for it. The caller reports
+    /// it, unless the name is meant for another input.
+    pub unused_defines: Vec<(String, Diagnostic)>,
 }
 
 /// Reads `bytes`, which came from `path`.
@@ -47,6 +51,7 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
     check_input(path, bytes, language).map_err(|error| report.fail_with(error))?;
     let text = || bytes.to_str_lossy();
     let (mut module, mut others) = (Module::default(), Vec::new());
+    let mut unused_defines = Vec::new();
     let dependencies = match language {
         Language::Nzsl => {
             if let (None, Some((name, flags))) = (options.lang, language::guess(&text())) {
@@ -56,36 +61,38 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
                 );
             }
             let tree = kiln_syntax::parse(path, &text(), report)?;
-            return Ok(Parsed { document: Document::Tree(tree), dependencies: Vec::new() });
+            let document = Document::Tree(tree);
+            return Ok(Parsed { document, dependencies: Vec::new(), unused_defines: Vec::new() });
         }
         Language::Wgsl => {
             let source = module.sources.add(path, &text());
             wgsl::read(&mut module, source).map(|()| Vec::new())
         }
         Language::Spirv => {
-            let settings: Vec<_> = options.defines.iter().map(|define| setting(define)).collect();
+            let settings: Vec<_> = options.defines.iter().map(|define| defines::split(define)).collect();
             let context = spirv::Context { settings: &settings, ..spirv::Context::default() };
-            spirv::read(&mut module, bytes, &context, &mut others).map(|()| Vec::new())
+            let outcome = spirv::read(&mut module, bytes, &context);
+            unused_defines = defines::unused_settings(&module, &settings);
+            outcome.map(|()| Vec::new())
         }
-        Language::Glsl => glsl::read(&mut module, path, &text(), options, &mut others),
+        Language::Glsl => glsl::read(&mut module, path, &text(), options, &mut others).map(|read| {
+            unused_defines = read.unused_defines;
+            read.included
+        }),
     };
     others.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
     let verify = || match module.verify() {
         Err(error) if language == Language::Wgsl => Err(wgsl::reword(error, &module.sources)),
+        Ok(()) if !options.defines.is_empty() => defines::check_new_defaults(&module),
         verdict => verdict,
     };
     match dependencies.and_then(|dependencies| verify().map(|()| dependencies)) {
-        Ok(dependencies) => Ok(Parsed { document: Document::Module(module), dependencies }),
+        Ok(dependencies) => Ok(Parsed { document: Document::Module(module), dependencies, unused_defines }),
         Err(error) if error.span.is_none() && !error.message.contains(path) => {
             Err(report.fail(&module.sources, error.note(format!("in `{path}`"))))
         }
         Err(error) => Err(report.fail(&module.sources, error)),
     }
-}
-
-/// The name and the value of a `-D`.
-fn setting(define: &str) -> (&str, &str) {
-    define.split_once('=').unwrap_or((define, "1"))
 }
 
 fn check_input(path: &str, bytes: &[u8], language: Language) -> Result<(), Diagnostic> {

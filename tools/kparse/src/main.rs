@@ -2,7 +2,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use kiln_filter::{Encoding, Input, IrOutput};
-use kiln_ir::Diagnostic;
+use kiln_ir::{Diagnostic, Sources};
 use kparse::Language;
 
 /// Reads NZSL to a syntax tree, and WGSL, SPIR-V or GLSL to a module
@@ -33,6 +33,10 @@ fn main() -> ExitCode {
             return Err(report.fail_with(error.help("set options and overrides with `kresolve -D`")));
         }
         let parsed = kparse::parse(&input.name, &input.bytes, &options, report)?;
+        for (_, diagnostic) in parsed.unused_defines {
+            report.add(&Sources::default(), diagnostic);
+        }
+        report.check()?;
         cli.output.write(parsed.document, Encoding::Text, report)
     })
 }

@@ -37,7 +37,7 @@ use kiln_syntax::SyntaxTree;
 
 pub use depfile::depfile;
 pub use library::Library;
-pub use overrides::define;
+pub use overrides::{SetOverride, define};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "kresolve")]

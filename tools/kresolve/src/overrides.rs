@@ -1,77 +1,120 @@
 //! `-D` on a module that needs no resolving: it fixes WGSL overrides and SPIR-V specialisation constants.
 
-use kiln_ir::{Diagnostic, Failed, Module, OverrideId, OverrideKind, Report, Scalar, SideTable, Span};
-use kiln_passes::optimize::{Setting, resolve_overrides};
-use kiln_syntax::{Expr, UnaryOp, parse_expression, suggest};
+use kiln_ir::{
+    Diagnostic, Failed, Module, Name, Override, OverrideId, OverrideKind, Report, Setting, SideTable, Span,
+    Type, resolve_overrides,
+};
+use kiln_syntax::{parse_setting, suggest};
 
-use crate::literal::{float_bits, holds};
 use crate::{Define, Options};
 
-/// Replaces each override that `options` names, or numbers, by its value. The others stay.
-pub fn define(module: &mut Module, options: &Options, report: &mut Report) -> Result<(), Failed> {
-    if options.defines.is_empty() {
-        return Ok(());
+/// An override that a define has set.
+#[derive(Clone, Debug, PartialEq, Eq)]
+pub struct SetOverride {
+    /// What `-D` calls it.
+    pub defined_as: String,
+    pub name: Name,
+    /// If the source states one.
+    pub id: Option<u32>,
+    pub ty: Type,
+    pub bits: u64,
+}
+
+/// Replaces each override that `options` names, or numbers, by its value, and lists them. The others stay.
+pub fn define(
+    module: &mut Module,
+    options: &Options,
+    report: &mut Report,
+) -> Result<Vec<SetOverride>, Failed> {
+    // For each override, its bits and the last define that gives them.
+    let mut values = SideTable::<OverrideId, Option<(u64, &Define)>>::default();
+    let (mut set, mut errors) = (Vec::new(), Vec::new());
+    for define in &options.defines {
+        let found = module.find_overrides(&define.name);
+        if found.is_empty() {
+            let unknown =
+                error!("E0223", Span::NONE, "`-D {}` names no override of this module", define.name);
+            errors.push(suggest(
+                unknown,
+                &define.name,
+                module.named_overrides().map(|(_, item)| item.name.as_str()),
+            ));
+        }
+        // A number finds an override and then its aliases, and the value is of the first one's type.
+        let mut reached = SideTable::<OverrideId, bool>::default();
+        for id in found {
+            if reached[id] {
+                continue;
+            }
+            let bits = match bits_of(module, &module.overrides[id], define) {
+                Ok(bits) => bits,
+                Err(error) => {
+                    errors.push(error);
+                    break;
+                }
+            };
+            for member in same_constant(module, id) {
+                values[member] = Some((bits, define));
+                reached[member] = true;
+                let Override { name, ty, .. } = module.overrides[member].clone();
+                set.push(SetOverride {
+                    defined_as: define.name.clone(),
+                    name,
+                    id: module.override_id(member),
+                    ty,
+                    bits,
+                });
+            }
+        }
     }
-    let mut values = SideTable::default();
-    let errors: Vec<_> =
-        options.defines.iter().filter_map(|define| set(module, define, &mut values).err()).collect();
+    errors
+        .extend(module.overrides.iter().find_map(|(id, item)| check_fixed(module, item, values[id]?).err()));
     if !errors.is_empty() {
-        errors.into_iter().for_each(|error| report.add(&module.sources, error));
+        for error in errors {
+            report.add(&module.sources, error);
+        }
         return Err(Failed);
     }
-    resolve_overrides(module, |_, id| values[id].map_or(Setting::Keep, Setting::Bits))
-        .map_err(|error| report.fail(&module.sources, error))
+    resolve_overrides(module, |_, id| values[id].map_or(Setting::Keep, |(bits, _)| Setting::Bits(bits)))
+        .map_err(|error| report.fail(&module.sources, error))?;
+    Ok(set)
 }
 
-fn set(
-    module: &Module,
-    define: &Define,
-    values: &mut SideTable<OverrideId, Option<u64>>,
-) -> Result<(), Diagnostic> {
+/// `id`, and the other overrides that came from its `SpecId`.
+fn same_constant(module: &Module, id: OverrideId) -> Vec<OverrideId> {
+    #[derive(PartialEq)]
+    enum Origin {
+        Settable(OverrideId),
+        Fixed(u32),
+    }
+    let origin = |id| match module.overrides[id].kind {
+        OverrideKind::Alias { of, .. } => Origin::Settable(of),
+        OverrideKind::Fixed { id, .. } => Origin::Fixed(id),
+        OverrideKind::Settable { .. } | OverrideKind::Derived(..) => Origin::Settable(id),
+    };
+    module.overrides.ids().filter(|&other| origin(other) == origin(id)).collect()
+}
+
+fn bits_of(module: &Module, item: &Override, define: &Define) -> Result<u64, Diagnostic> {
     let (name, value) = (&define.name, define.expression());
-    let settable =
-        || module.overrides.iter().filter(|(_, item)| matches!(item.kind, OverrideKind::Settable { .. }));
-    let (number, mut is_found) = (name.parse().ok(), false);
-    for (id, item) in settable() {
-        let is_numbered =
-            matches!(item.kind, OverrideKind::Settable { id, .. } if id.is_some() && id == number);
-        if item.name == *name || is_numbered {
-            let bits = item
-                .ty
-                .as_scalar()
-                .zip(parse_expression(value).ok())
-                .and_then(|(scalar, expr)| bits(&expr, scalar, false));
-            values[id] = Some(bits.ok_or_else(|| {
-                let ty = module.types.display(item.ty);
-                error!("E0224", Span::NONE, "`-D {name}={value}` gives no `{ty}`")
-                    .note_at(item.span, "the override is declared here")
-            })?);
-            is_found = true;
-        }
-    }
-    let unknown = error!("E0223", Span::NONE, "`-D {name}` names no override of this module");
-    if is_found {
-        Ok(())
-    } else {
-        Err(suggest(unknown, name, settable().map(|(_, item)| item.name.as_str())))
-    }
+    item.ty.as_scalar().and_then(|scalar| parse_setting(value, scalar)).ok_or_else(|| {
+        let ty = module.types.display(item.ty);
+        error!("E0224", Span::NONE, "`-D {name}={value}` gives no `{ty}`")
+            .note_at(item.span, "the override is declared here")
+    })
 }
 
-/// The bits of a `scalar` that is written as a literal, with a sign or without.
-fn bits(expr: &Expr, scalar: Scalar, is_negated: bool) -> Option<u64> {
-    let float = |number: f64| float_bits(scalar, if is_negated { -number } else { number }, Span::NONE).ok();
-    match *expr {
-        Expr::Unary(UnaryOp::Minus, ref operand, _) if scalar != Scalar::Bool => {
-            bits(operand, scalar, !is_negated)
+/// What the reader has built into the code can only be set to the value that it has.
+fn check_fixed(module: &Module, item: &Override, (bits, define): (u64, &Define)) -> Result<(), Diagnostic> {
+    match item.kind {
+        OverrideKind::Fixed { value, .. } if module.as_bits(value) != Some(bits) => {
+            let flag = format!("-D {}={}", define.name, define.expression());
+            let error =
+                error!("E0225", item.span, "`{flag}` comes too late: `kparse` has built in another value");
+            Err(error
+                .note(Override::WHY_FIXED)
+                .help(format!("give `{flag}` to `kparse`, or the source to `kiln`")))
         }
-        Expr::Suffixed(ref number, suffix, _) if suffix == scalar => bits(number, scalar, is_negated),
-        Expr::Bool(value, _) if scalar == Scalar::Bool => Some(value.into()),
-        Expr::Float(number, _) if scalar.is_float() => float(number),
-        Expr::Int(number, _) if scalar.is_float() => float(number as f64),
-        Expr::Int(number, _) => {
-            let number = if is_negated { -i128::from(number) } else { number.into() };
-            holds(scalar, number).then_some(number as u64 & scalar.mask())
-        }
-        _ => None,
+        _ => Ok(()),
     }
 }

@@ -24,6 +24,8 @@ pub struct Job {
     pub capacities: Vec<(String, u32)>,
     /// Runs in place of the generated code, with its interface.
     pub code: Option<Vec<u8>>,
+    /// The overrides that `-D` has set in the source, and so is to set in `code`.
+    pub set_overrides: Vec<kresolve::SetOverride>,
     /// Code for the device's linker: each file's name and bytes.
     pub links: Vec<(String, Vec<u8>)>,
     /// Whether neighbouring launches run as one graph.
@@ -110,6 +112,7 @@ impl Default for Job {
             samplers: Vec::new(),
             capacities: Vec::new(),
             code: None,
+            set_overrides: Vec::new(),
             links: Vec::new(),
             dataflow: false,
             timing: None,

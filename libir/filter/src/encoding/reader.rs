@@ -280,19 +280,33 @@ impl<'w> Reader<'w> {
 
     fn add_override(&mut self, item: &wire::Override) -> Reading<()> {
         let default = item.default.as_ref().map(|word| self.operand(&word.0)).transpose()?;
-        let kind = match &item.derived {
-            None => OverrideKind::Settable { id: item.id, default },
-            Some(_) if default.is_some() || item.id.is_some() => {
-                return Err(self.places.error(
-                    &item.name.0,
-                    "E0510",
-                    "a derived override has no id or default",
-                ));
-            }
-            Some((op, args)) => {
+        let places = self.places;
+        let malformed = |rule| Err(places.error(&item.name.0, "E0510", rule));
+        let kind = match (&item.derived, &item.alias_of, item.fixed) {
+            (None, None, None) => OverrideKind::Settable { id: item.id, default },
+            (Some((op, args)), None, None) => {
+                if default.is_some() || item.id.is_some() {
+                    return malformed("a derived override has no id or default");
+                }
                 let args: Reading<Values> = args.iter().map(|word| self.operand(&word.0)).collect();
                 OverrideKind::Derived(*op, args?)
             }
+            (None, Some(of), None) => {
+                let (None, Some(default)) = (item.id, default) else {
+                    return malformed("an alias has a default, and no id");
+                };
+                OverrideKind::Alias {
+                    of: self.overrides.find(of.0.strip_prefix('?').unwrap_or(&of.0))?,
+                    default,
+                }
+            }
+            (None, None, Some(fixed)) => {
+                let (Some(id), Some(value)) = (item.id, default) else {
+                    return malformed("a fixed override has an id and a default");
+                };
+                OverrideKind::Fixed { id, value, is_requested: fixed == wire::Fixed::ByRequest }
+            }
+            _ => return malformed("an override has at most one of `derived`, `alias_of` and `fixed`"),
         };
         let (ty, span) = (self.ty(&item.ty, &item.name.0)?, self.span(item.at, &item.name.0));
         self.module.overrides.push(Override { name: name_of(&item.name), ty, kind, span });

@@ -163,8 +163,21 @@ pub struct Override<'a> {
     pub default: Option<Word<'a>>,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub derived: Option<(kiln_ir::Op, Vec<Word<'a>>)>,
+    /// The override whose id this one shares.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub alias_of: Option<Word<'a>>,
+    /// The reader has built `default` into the code.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub fixed: Option<Fixed>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub at: Span,
+}
+
+/// Where the value of a fixed override comes from.
+#[derive(Clone, Copy, PartialEq, Serialize, Deserialize)]
+pub enum Fixed {
+    ByDefault,
+    ByRequest,
 }
 
 #[derive(Serialize, Deserialize)]

@@ -176,15 +176,37 @@ impl<'m> Writer<'m> {
     fn override_value(&self, id: OverrideId) -> wire::Override<'static> {
         let item = &self.module.overrides[id];
         let (name, ty, at) = ((&self.overrides[id]).into(), self.ty(item.ty), item.span);
-        let (id, default, derived) = match &item.kind {
-            &OverrideKind::Settable { id, default } => {
-                (id, default.map(|value| self.operand(value, &[])), None)
-            }
-            OverrideKind::Derived(op, args) => {
-                (None, None, Some((*op, args.iter().map(|&arg| self.operand(arg, &[])).collect())))
-            }
+        let spell = |value| self.operand(value, &[]);
+        let mut written = wire::Override {
+            name,
+            ty,
+            id: None,
+            default: None,
+            derived: None,
+            alias_of: None,
+            fixed: None,
+            at,
         };
-        wire::Override { name, ty, id, default, derived, at }
+        match item.kind {
+            OverrideKind::Settable { id, default } => {
+                written.id = id;
+                written.default = default.map(spell);
+            }
+            OverrideKind::Alias { of, default } => {
+                written.alias_of = Some(spell(Value::Override(of)));
+                written.default = Some(spell(default));
+            }
+            OverrideKind::Fixed { id, value, is_requested } => {
+                written.id = Some(id);
+                written.default = Some(spell(value));
+                written.fixed =
+                    Some(if is_requested { wire::Fixed::ByRequest } else { wire::Fixed::ByDefault });
+            }
+            OverrideKind::Derived(op, ref args) => {
+                written.derived = Some((op, args.iter().copied().map(spell).collect()));
+            }
+        }
+        written
     }
 
     fn global(&self, id: GlobalId) -> wire::Global<'static> {

@@ -1,6 +1,7 @@
 //! The verifier. Every stage may rely on these rules, which are checked in this order:
 //!
-//! 1. Overrides: a settable one is a scalar; operands are constants or earlier overrides; ops are pure.
+//! 1. Overrides: a settable one is a scalar, and its aliases are as wide; operands are constants or earlier
+//!    overrides; ops are pure.
 //! 2. Types (`types.rs`): parts lie within their whole, aligned and without overlap, below the limits.
 //! 3. Globals and pipes: the type fits the space; exactly the bound resources have bindings.
 //! 4. Bodies (`body.rs`): ids exist, regions form a tree, each local is defined once and used in its scope,
@@ -87,6 +88,21 @@ impl Verifier<'_> {
             OverrideKind::Settable { default, .. } => {
                 require(item.ty.as_scalar().is_some(), "E0510", || "a settable override is a scalar".into())?;
                 default.map_or(Ok(()), |value| self.check_initial_value(value, item.ty, id.index()))
+            }
+            &OverrideKind::Alias { of, default } => {
+                self.fixed_value_type(Value::Override(of), id.index())?;
+                let original = &self.module.overrides[of];
+                let has_constant =
+                    matches!(original.kind, OverrideKind::Settable { default: Some(Value::Const(_)), .. });
+                let width = |ty: Type| ty.as_scalar().map(Scalar::bytes);
+                require(has_constant && width(item.ty) == width(original.ty), "E0510", || {
+                    "an alias needs a settable override of its width, whose default is a constant".into()
+                })?;
+                self.check_initial_value(default, item.ty, 0)
+            }
+            &OverrideKind::Fixed { value, .. } => {
+                require(item.ty.as_scalar().is_some(), "E0510", || "a fixed override is a scalar".into())?;
+                self.check_initial_value(value, item.ty, 0)
             }
             OverrideKind::Derived(op, args) => {
                 let is_pure = op.effects() == Effects::PURE && !matches!(op, Op::Builtin(_));

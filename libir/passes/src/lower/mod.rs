@@ -10,7 +10,9 @@ mod guard_arithmetic;
 mod guard_bounds;
 mod guard_texels;
 mod limit_handle_choices;
+mod merge_aliases;
 mod protect_compensated_sums;
+mod scalarize_overrides;
 mod specialize_pointer_parameters;
 mod zero_workgroup_memory;
 
@@ -21,7 +23,9 @@ pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
 pub use guard_bounds::{BoundsGuards, guard_bounds, guard_bounds_and_arithmetic};
 pub use limit_handle_choices::limit_handle_choices;
+pub use merge_aliases::merge_aliases;
 pub use protect_compensated_sums::protect_compensated_sums;
+pub use scalarize_overrides::scalarize_overrides;
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
 pub use zero_workgroup_memory::zero_workgroup_memory;
 

@@ -14,7 +14,6 @@ mod merge_returns;
 mod promote_variables;
 mod remove_dead_code;
 mod remove_unused_symbols;
-mod resolve_overrides;
 mod simplify;
 mod speculation;
 mod split_aggregates;
@@ -23,8 +22,8 @@ mod unroll_loops;
 use kiln_ir::{Body, Builder, FuncId, FunctionEffects, Module, SideTable, limits};
 
 pub use inline_calls::inline_calls;
+pub use kiln_ir::{Setting, resolve_overrides};
 pub use remove_unused_symbols::{keep_reachable, remove_unused_symbols};
-pub use resolve_overrides::{Setting, resolve_overrides};
 
 /// How many instructions unrolling may add to a module, besides as many as it has.
 const UNROLL_GROWTH: usize = 200_000;

@@ -17,6 +17,10 @@ pub fn flatten_uniforms(module: &mut Module) {
     let declared = module.globals.len();
     for id in module.globals.ids() {
         let (Global { space, ty, .. }, types) = (&module.globals[id], &module.types);
+        // No fixed number of words holds an array whose length the host may raise.
+        if types.contents(*ty).override_array {
+            continue;
+        }
         if *space == Space::Uniform && !obeys(types, *ty, Layout::Std140) && obeys(types, *ty, Layout::Std430)
         {
             let rows = types.size(*ty).div_ceil(16).max(1) as u32;

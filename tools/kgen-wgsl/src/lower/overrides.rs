@@ -1,13 +1,18 @@
 //! Keeps each override that WGSL can express the uses of, and gives the others their defaults.
 //!
-//! Leaves: functions compute what they derive from overrides, so a derived override is used only by
-//! declarations; and only a whole workgroup variable has a length that an override gives.
+//! WebGPU refuses a pipeline that sets an override which the module lacks. So whatever cannot be set rightly by its
+//! id leaves the module, or at least gives up the id.
+//!
+//! Leaves: every override is settable or derived, and no two have one id; functions compute what they derive from
+//! overrides, so a derived override is used only by declarations; and only a whole workgroup variable has a length
+//! that an override gives.
 
 use kiln_ir::{
-    Body, Diagnostic, Extent, Length, Module, Op, Override, OverrideId, OverrideKind, Scalar, SideTable,
-    Space, Type, TypeKind, Value,
+    Body, Diagnostic, Extent, Length, Module, Op, Override, OverrideId, OverrideKind, Report, Scalar,
+    Setting, SideTable, Space, Type, TypeKind, Value, resolve_overrides,
 };
-use kiln_passes::optimize::{Setting, resolve_overrides};
+use kiln_passes::lower::{compute_overrides, merge_aliases, scalarize_overrides};
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::literals::is_finite;
 use super::ops::lacks;
@@ -16,23 +21,151 @@ use crate::Dialect;
 /// WGSL's greatest `@id`.
 const MAX_ID: u32 = 65535;
 
-pub fn lower_overrides(module: &mut Module) -> Result<(), Diagnostic> {
+const LENGTH: &str = "in WGSL, an override can give the length only of a whole workgroup variable";
+const EXPRESSION: &str =
+    "WGSL cannot declare its type, its default, or a size or an initial value that depends on it";
+const DEFAULTS: &str = "constants with different defaults have its id, and WGSL has one override for an id";
+
+pub fn lower_overrides(module: &mut Module, report: &mut Report) -> Result<(), Diagnostic> {
     if module.overrides.is_empty() {
         return Ok(());
     }
-    let mut fixed = unexpressed_lengths(module);
-    let declared = used_by_declarations(module);
-    for (id, value) in module.overrides.iter().rev() {
-        fixed[id] |= declared[id] && !can_declare(module, value);
-        if fixed[id] {
-            operands(module, id).for_each(|operand| fixed[operand] = true);
+    merge_aliases(module);
+    // naga cannot make a pipeline if, on the way to an array's length, it has to add a vector type to the module.
+    if module.globals.values().any(|global| length_of(module, global.ty).is_some()) {
+        scalarize_overrides(module, &used_by_declarations(module));
+    }
+    let obstacles = find_obstacles(module);
+    let mut lost_ids = FxHashSet::default();
+    for (id, item) in module.named_overrides() {
+        let (Some(obstacle), Some(number)) = (obstacles[id], module.override_id(id)) else { continue };
+        let is_requested = matches!(item.kind, OverrideKind::Fixed { is_requested: true, .. });
+        if !is_requested && lost_ids.insert(number) {
+            let message = format!("`{}` cannot stay an override, and takes its default", item.name);
+            let warning = Diagnostic::warning("W0613", message).at(item.span).note(obstacle);
+            report.add(&module.sources, warning.help(format!("set it now, with `-D {}=VALUE`", item.name)));
         }
     }
-    if module.overrides.ids().any(|id| fixed[id]) {
-        resolve_overrides(module, |_, id| if fixed[id] { Setting::Default } else { Setting::Keep })?;
-    }
-    kiln_passes::lower::compute_overrides(module);
+    resolve_overrides(
+        module,
+        |_, id| if obstacles[id].is_some() { Setting::Default } else { Setting::Keep },
+    )?;
+    detect_settings(module);
+    separate_ids(module, &lost_ids, report);
+    compute_overrides(module);
     Ok(())
+}
+
+/// For each override that has to take its default, the reason.
+fn find_obstacles(module: &Module) -> SideTable<OverrideId, Option<&'static str>> {
+    let (lengths, declared) = (unexpressed_lengths(module), used_by_declarations(module));
+    let has_sentinel = with_sentinel(module);
+    let mut obstacles = SideTable::<OverrideId, Option<&str>>::default();
+    for (id, item) in module.overrides.iter().rev() {
+        let own = match item.kind {
+            OverrideKind::Fixed { .. } => Some(Override::WHY_FIXED),
+            _ if lengths[id] => Some(LENGTH),
+            OverrideKind::Alias { of, .. } if !has_sentinel[of] => Some(DEFAULTS),
+            _ if declared[id] && !can_declare(module, item) => Some(EXPRESSION),
+            _ => None,
+        };
+        obstacles[id] = obstacles[id].or(own);
+        for dependency in item.kind.dependencies() {
+            obstacles[dependency] = obstacles[dependency].or(obstacles[id]);
+        }
+    }
+    obstacles
+}
+
+/// The overrides with aliases that no host can set to 0: all are integers, and one of them is a size.
+fn with_sentinel(module: &Module) -> SideTable<OverrideId, bool> {
+    let sizes: FxHashSet<_> = sizes(module).collect();
+    let is_word = |id| matches!(module.overrides[id].ty, Type::I32 | Type::U32);
+    let aliases = || {
+        module.overrides.iter().filter_map(|(id, item)| match item.kind {
+            OverrideKind::Alias { of, .. } => Some((id, of)),
+            _ => None,
+        })
+    };
+    let mut found = SideTable::default();
+    for (alias, of) in aliases() {
+        found[of] |= sizes.contains(&alias) || sizes.contains(&of);
+    }
+    for (alias, of) in aliases() {
+        found[of] &= is_word(alias) && is_word(of);
+    }
+    found
+}
+
+/// Makes one override of each that has aliases. Its default is 0, which stands for "not set":
+///
+/// ```text
+/// layout(local_size_x_id = 0) in;                 @id(0) override N: u32 = 0;
+/// layout(constant_id = 0) const uint N = 32;      @workgroup_size(select(N, 1, N == 0)), and select(N, 32, N == 0)
+/// ```
+fn detect_settings(module: &mut Module) {
+    let has_sentinel = with_sentinel(module);
+    if !module.overrides.ids().any(|id| has_sentinel[id]) {
+        return;
+    }
+    // What the host sets, in the new module.
+    let mut settings = SideTable::<OverrideId, Option<Value>>::default();
+    *module = module.rewrite_overrides(|transfer, id| {
+        let item = &module.overrides[id];
+        let (of, default) = match item.kind {
+            OverrideKind::Alias { of, default } => (of, default),
+            OverrideKind::Settable { id: number, default: Some(default) } if has_sentinel[id] => {
+                let kind = OverrideKind::Settable {
+                    id: number,
+                    default: Some(transfer.target.const_zero(item.ty).into()),
+                };
+                settings[id] = Some(transfer.target.add_override(Override { kind, ..item.clone() }));
+                (id, default)
+            }
+            _ => {
+                let copy = transfer.copy_override(id);
+                return transfer.target.add_override(copy);
+            }
+        };
+        let (default, target) = (transfer.value(default), &mut *transfer.target);
+        let origin = &Override { name: format!("{}_value", item.name).into(), ..item.clone() };
+        let mut setting = settings[of].expect("an alias comes after its override");
+        if module.overrides[of].ty != item.ty {
+            setting = target.derive(origin, Op::Convert, item.ty, &[setting]);
+        }
+        let zero = target.const_zero(item.ty).into();
+        let is_unset = target.derive(origin, Op::Eq, Type::BOOL, &[setting, zero]);
+        target.derive(origin, Op::Select, item.ty, &[is_unset, default, setting])
+    });
+}
+
+/// Linked modules may give one id to several overrides. The first keeps it, and the others default to the first,
+/// if all have one type and default. Otherwise the id could not set them all, so none keeps it. Nor does any keep
+/// one of `lost_ids`, or an id that WGSL cannot spell.
+fn separate_ids(module: &mut Module, lost_ids: &FxHashSet<u32>, report: &mut Report) {
+    let (mut first_with, mut lost_ids) = (FxHashMap::default(), lost_ids.clone());
+    for (id, item) in module.overrides.iter() {
+        let Some(number) = module.override_id(id) else { continue };
+        let first = &module.overrides[*first_with.entry(number).or_insert(id)];
+        if number > MAX_ID || (first.ty, &first.kind) != (item.ty, &item.kind) {
+            lost_ids.insert(number);
+        }
+    }
+    for id in module.overrides.ids() {
+        let Some(number) = module.override_id(id) else { continue };
+        let item = &mut module.overrides[id];
+        if lost_ids.contains(&number) {
+            item.kind = OverrideKind::Settable { id: None, default: item.kind.operands().first().copied() };
+            let cause =
+                if number > MAX_ID { "WGSL's ids end at 65535" } else { "a different constant has it too" };
+            let message = format!("the override `{}` loses its id {number}: {cause}", item.name);
+            let warning = Diagnostic::warning("W0630", message).at(item.span);
+            report.add(&module.sources, warning.help("set it by its name"));
+        } else if first_with[&number] != id {
+            item.kind =
+                OverrideKind::Settable { id: None, default: Some(Value::Override(first_with[&number])) };
+        }
+    }
 }
 
 /// The settable overrides, and all that they, sizes and initial values are derived from.
@@ -69,7 +202,7 @@ fn unexpressed_lengths(module: &Module) -> SideTable<OverrideId, bool> {
         _ => None,
     });
     let mut pending: Vec<Type> = globals.chain(variables).collect();
-    let (mut found, mut seen) = (SideTable::default(), rustc_hash::FxHashSet::default());
+    let (mut found, mut seen) = (SideTable::default(), FxHashSet::default());
     while let Some(ty) = pending.pop() {
         if module.types.contents(ty).override_array && seen.insert(ty) {
             length_of(module, ty).into_iter().for_each(|id| found[id] = true);
@@ -95,22 +228,16 @@ fn can_declare(module: &Module, value: &Override) -> bool {
     let is_spelled = |operand: &Value| operand.as_const().is_none_or(|id| is_finite(module, id));
     match &value.kind {
         _ if is_wide => false,
-        OverrideKind::Settable { id, default } => {
-            id.is_none_or(|id| id <= MAX_ID) && default.iter().all(is_spelled)
-        }
         OverrideKind::Derived(op, args) => {
             let subject = args.last().map_or(value.ty, |&arg| module.type_of(&Body::default(), arg));
             !matches!(op, Op::Insert(_) | Op::ExtractDynamic)
                 && !lacks(Dialect::Standard, *op, subject)
                 && args.iter().all(is_spelled)
         }
+        kind => kind.operands().iter().all(is_spelled),
     }
 }
 
 pub fn operands(module: &Module, id: OverrideId) -> impl Iterator<Item = OverrideId> {
-    let values = match &module.overrides[id].kind {
-        OverrideKind::Settable { default, .. } => default.as_slice(),
-        OverrideKind::Derived(_, args) => args,
-    };
-    values.iter().copied().filter_map(Value::as_override)
+    module.overrides[id].kind.dependencies()
 }

@@ -169,6 +169,9 @@ impl<'m> Printer<'m> {
                 OverrideKind::Derived(op, args) => {
                     format!(" = {}", FunctionPrinter::new(self, &no_body).op(*op, args, value.ty).text)
                 }
+                OverrideKind::Alias { .. } | OverrideKind::Fixed { .. } => {
+                    unreachable!("`lower_overrides` leaves none")
+                }
             };
             let ty = self.ty(value.ty);
             _ = writeln!(text, "override {}: {ty}{initial};", self.overrides[id]);

@@ -34,7 +34,7 @@ pub fn expand(sources: &mut Sources, path: &str, text: &str, options: &Options) 
         unit: Unit { files, ..Unit::default() },
         sources,
         folders: &options.includes,
-        guards: Guards::new(options.defines.iter().map(|define| crate::setting(define).0)),
+        guards: Guards::new(options.defines.iter().map(|define| crate::defines::split(define).0)),
         identities: Vec::new(),
         open: Vec::new(),
     };

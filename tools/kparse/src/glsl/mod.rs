@@ -10,38 +10,40 @@ use std::path::{Path, PathBuf};
 use kiln_ir::{Diagnostic, Module};
 
 use crate::build::Result;
+use crate::defines::{self, Defines};
 use crate::language::OTHER_STAGES;
 use crate::tokens::Tokens;
 use crate::{GlslStage, Options, spirv};
 
-/// Fills `module` and gives the included files. Warnings, and errors but the last, go to `others`.
+/// What reading has found, besides the module.
+pub struct Read {
+    pub included: Vec<PathBuf>,
+    /// See [`Parsed::unused_defines`](crate::Parsed::unused_defines).
+    pub unused_defines: Vec<(String, Diagnostic)>,
+}
+
+/// Fills `module`. Warnings, and errors but the last, go to `others`.
 pub fn read(
     module: &mut Module,
     path: &str,
     text: &str,
     options: &Options,
     others: &mut Vec<Diagnostic>,
-) -> Result<Vec<PathBuf>> {
+) -> Result<Read> {
     let mut unit = includes::expand(&mut module.sources, path, text, options)?;
     let words: Vec<_> = Tokens::flat_comments(&unit.text).map(|(_, word)| word).collect();
     let is_library = !words.contains(&"main");
     let stage = stage(path, &words, options, is_library)?;
-    // As a macro, a specialisation constant's name would break its own declaration.
-    let constants = specialization_constants(&words);
-    let (settings, macros): (Vec<_>, Vec<_>) = options
-        .defines
-        .iter()
-        .map(String::as_str)
-        .partition(|define| constants.contains(&crate::setting(define).0));
+    let Defines { settings, macros, mut unused } = Defines::sort(&options.defines, &words, path);
     if is_library {
         unit.text.push_str(library::ENTRY_POINT);
     }
     let compiled = glslang::compile(&unit, &module.sources, stage, &macros, is_library, others)?;
     let exports = is_library.then(|| library::exports(&compiled.log));
-    let settings: Vec<_> = settings.into_iter().map(crate::setting).collect();
     let context = spirv::Context { files: &unit.files, settings: &settings, exports: exports.as_ref() };
-    spirv::read(module, &compiled.spirv, &context, others)?;
-    Ok(unit.included)
+    spirv::read(module, &compiled.spirv, &context)?;
+    unused.extend(defines::unused_settings(module, &settings));
+    Ok(Read { included: unit.included, unused_defines: unused })
 }
 
 /// By the flag, by glslc's `#pragma shader_stage`, or by an extension, as in `sky.frag` and `sky.frag.glsl`.
@@ -68,14 +70,4 @@ fn stage(path: &str, words: &[&str], options: &Options, is_library: bool) -> Res
         None => Err(Diagnostic::error("E0430", format!("cannot tell which stage `{path}` is"))
             .help("give `--stage vert`, `--stage frag` or `--stage comp`")),
     }
-}
-
-/// The names that are declared as in `layout(constant_id = 0) const int NAME = 1;`.
-fn specialization_constants<'t>(words: &[&'t str]) -> Vec<&'t str> {
-    let statements = words.split(|&word| word == ";").filter(|statement| statement.contains(&"constant_id"));
-    let name = |statement: &[&'t str]| {
-        let declaration = &statement[statement.iter().rposition(|&word| word == "const")?..];
-        declaration.windows(2).find(|pair| pair[1] == "=").map(|pair| pair[0])
-    };
-    statements.filter_map(name).collect()
 }

@@ -1,16 +1,27 @@
 //! Constants, specialisation constants and their expressions.
 
-use kiln_ir::{Diagnostic, Name, Op, Override, OverrideKind, Scalar, Value};
+use kiln_ir::{Diagnostic, Name, Op, Override, OverrideKind, Scalar, Type, Value};
 use rspirv::spirv::{BuiltIn, Decoration, Op as Opcode};
 
-use super::binary::{self, Inst};
+use super::binary::{self, Id, Inst};
+use super::memory::Item;
 use super::{Code, Reader, damaged, unsupported};
-use crate::build::{Overrides, Result};
+use crate::build::{Checked, Overrides, Result};
 
 impl Code<'_, '_, '_> {
     pub(super) fn declare_constant(&mut self, inst: &Inst, derived: &mut Overrides) -> Result<Value> {
         use Opcode::*;
+        if let Some(zero) = self.sized_null(inst) {
+            return Ok(zero);
+        }
+        let is_size =
+            self.reader.outline.number(inst.id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32);
         let value = match inst.op {
+            // An entry point takes the lanes apart, even if they are all one constant.
+            SpecConstantComposite if is_size => {
+                let (ty, lanes) = (self.value_type(inst.ty)?, self.all_values(inst.operands)?);
+                self.b.make(Op::Construct, ty, &lanes)?
+            }
             ConstantTrue | ConstantFalse | Constant => self.literal(inst)?,
             SpecConstantTrue | SpecConstantFalse | SpecConstant => self.specialization_constant(inst)?,
             ConstantNull | Undef => self.zero(inst)?,
@@ -31,8 +42,6 @@ impl Code<'_, '_, '_> {
         {
             return Ok(lane);
         }
-        let is_size =
-            self.reader.outline.number(inst.id, Decoration::BuiltIn) == Some(BuiltIn::WorkgroupSize as u32);
         let name =
             self.reader.outline.name(inst.id).unwrap_or(if is_size { "workgroup_size" } else { "derived" });
         Ok(derived.derive(&mut self.b, value, &name.into()))
@@ -56,68 +65,80 @@ impl Code<'_, '_, '_> {
         Ok(self.b.bits(ty, bits))
     }
 
+    /// The constants with one `SpecId` become one override: the first that has a name, and its aliases.
     fn specialization_constant(&mut self, inst: &Inst) -> Result<Value> {
-        let mut default = self.literal(inst)?;
-        let Some(name) = self.reader.override_name(inst) else { return Ok(default) };
-        let (ty, span) = (self.b.type_of(default), self.b.span);
-        let setting = self.reader.context.settings.iter().rfind(|(known, _)| *known == name);
-        if let Some((_, text)) = setting {
-            let scalar = ty.as_scalar().expect("a literal is a scalar");
-            let bits = parse_setting(scalar, text).ok_or_else(|| {
-                Diagnostic::error(
-                    "E0423",
-                    format!("`{name}` is of type {}, and cannot be `{text}`", scalar.name()),
-                )
-                .at(span)
-            })?;
-            default = self.b.bits(ty, bits);
+        let (outline, usage) = (self.reader.outline, &self.reader.usage.specialization);
+        let Some(id) = outline.number(inst.id, Decoration::SpecId) else { return self.literal(inst) };
+        if let Some(&Item::Value(declared)) = self.reader.items.get(&inst.id) {
+            return Ok(declared);
         }
-        if self.reader.usage.frozen.contains(&inst.id) {
-            let warning = Diagnostic::warning("W0424", format!("`{name}` is fixed at its default"))
-                .at(span)
-                .note("it sizes a varying, a cooperative matrix or an array that is copied whole")
-                .help(format!("`kparse -D {name}=VALUE` fixes it at another value"));
-            self.reader.warnings.extend(setting.is_none().then_some(warning));
+        let group = &usage.groups[&id];
+        let leader = outline.definition(group.leader)?;
+        if leader.id != inst.id && !self.reader.items.contains_key(&leader.id) {
+            self.declare_ahead(leader);
+        }
+
+        let (name, span) = (self.reader.override_name(inst.id, id), self.reader.span_of(inst));
+        let mut default = self.literal(inst)?;
+        let ty = self.b.type_of(default);
+        let leader = match self.reader.items.get(&leader.id) {
+            Some(&Item::Value(Value::Override(leader))) => Some(leader),
+            _ => None,
+        };
+        let setting = self.setting(id, ty).map_err(|error| error.at(span))?;
+        if let Some(bits) = setting {
+            default = self.b.module.const_setting(ty, bits).into();
+        }
+        if usage.frozen.contains(&id) {
+            let kind = OverrideKind::Fixed { id, value: default, is_requested: setting.is_some() };
+            self.b.module.add_override(Override { name, ty, kind, span });
             return Ok(default);
         }
-        let id = self.reader.outline.number(inst.id, Decoration::SpecId);
-        let kind = OverrideKind::Settable { id, default: Some(default) };
-        Ok(Value::Override(self.b.module.overrides.push(Override { name, ty, kind, span })))
+        // No host can set constants of two widths with one value.
+        let width = |ty: Type| ty.as_scalar().map(Scalar::bytes);
+        let kind = match leader.filter(|&leader| width(self.b.module.overrides[leader].ty) == width(ty)) {
+            Some(of) => OverrideKind::Alias { of, default },
+            None => OverrideKind::Settable { id: Some(id), default: Some(default) },
+        };
+        Ok(self.b.module.add_override(Override { name, ty, kind, span }))
+    }
+
+    /// Declares a specialisation constant before its turn, at which any fault of its own is reported.
+    fn declare_ahead(&mut self, constant: &Inst) {
+        if let Ok(declaration) = self.reader.outline.definition(constant.ty)
+            && matches!(declaration.op, Opcode::TypeBool | Opcode::TypeInt | Opcode::TypeFloat)
+        {
+            let ty = self.declare_type(declaration);
+            self.reader.types.insert(constant.ty, ty);
+        }
+        if let Ok(value) = self.specialization_constant(constant) {
+            self.reader.items.insert(constant.id, Item::Value(value));
+        }
+    }
+
+    /// The bits that the last `-D` for `SpecId` `id` gives a constant of type `ty`.
+    fn setting(&self, id: u32, ty: Type) -> Result<Option<u64>> {
+        let (outline, group) = (self.reader.outline, &self.reader.usage.specialization.groups[&id]);
+        for &(name, text) in self.reader.context.settings.iter().rev() {
+            let named = group.members.iter().find(|&&member| outline.name(member) == Some(name));
+            let Some(&member) = named.or((Override::id_in(name) == Some(id)).then_some(&group.leader)) else {
+                continue;
+            };
+            // The value is of the type of the constant that `-D` names.
+            let ty = self.reader.stored_type(outline.definition(member)?.ty).unwrap_or(ty);
+            let scalar =
+                ty.as_scalar().ok_or_else(|| damaged("a specialisation constant must be a scalar"))?;
+            return kiln_syntax::parse_setting(text, scalar).map(Some).ok_or_else(|| {
+                let message = format!("`{name}` is of type {}, and cannot be `{text}`", scalar.name());
+                Diagnostic::error("E0423", message)
+            });
+        }
+        Ok(None)
     }
 }
 
 impl Reader<'_> {
-    /// Each setting must have found its constant.
-    pub(super) fn check_settings(&self) -> Result<()> {
-        let names: Vec<_> =
-            self.outline.declarations.iter().filter_map(|inst| self.override_name(inst)).collect();
-        match self.context.settings.iter().find(|(name, _)| !names.iter().any(|known| known == name)) {
-            Some((name, _)) => {
-                let error =
-                    Diagnostic::error("E0423", format!("there is no specialisation constant `{name}`"));
-                Err(kiln_syntax::suggest(error, name, names.iter().map(Name::as_str)))
-            }
-            None => Ok(()),
-        }
-    }
-
-    /// `None` unless the host can set it.
-    fn override_name(&self, inst: &Inst) -> Option<Name> {
-        let id = self.outline.number(inst.id, Decoration::SpecId)?;
-        Some(self.outline.name(inst.id).map_or_else(|| format!("constant_{id}").into(), Name::from))
-    }
-}
-
-fn parse_setting(scalar: Scalar, text: &str) -> Option<u64> {
-    match (scalar, text) {
-        (Scalar::Bool, "true" | "1") => Some(1),
-        (Scalar::Bool, "false" | "0") => Some(0),
-        (Scalar::Bool, _) => None,
-        _ if scalar.is_float() => text.parse().ok().map(|number| scalar.encode(number)),
-        _ => {
-            let number: i128 = text.parse().ok()?;
-            let bits = number as u64 & scalar.mask();
-            (scalar.integer(bits) == number).then_some(bits)
-        }
+    fn override_name(&self, constant: Id, id: u32) -> Name {
+        self.outline.name(constant).map_or_else(|| format!("constant_{id}").into(), Name::from)
     }
 }

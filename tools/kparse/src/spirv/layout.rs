@@ -99,7 +99,13 @@ fn placed_struct(types: &mut Types, name: Name, members: Vec<Member>, room: Opti
         members.iter().all(|member| member.offset.is_multiple_of(types.align(member.ty, Layout::Std430)));
     let layout = if is_natural { Layout::Std430 } else { Layout::Scalar };
     let mut align = members.iter().map(|member| types.align(member.ty, layout)).max().unwrap_or(1);
-    while align > 1 && room.is_some_and(|room| end.next_multiple_of(align.into()) > room.into()) {
+    // Where an override gives a length, the members may come to fill all the room.
+    let may_grow = members.iter().any(|member| types.contents(member.ty).override_array);
+    let overflows = |room: u32, align: u32| {
+        let end = if may_grow { end.max(room.into()) } else { end };
+        end.next_multiple_of(align.into()) > room.into()
+    };
+    while align > 1 && room.is_some_and(|room| overflows(room, align)) {
         align /= 2;
     }
     let is_open = members.last().is_some_and(|last| types.contents(last.ty).runtime_array);

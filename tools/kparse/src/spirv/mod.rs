@@ -12,6 +12,7 @@ mod binary;
 mod composite;
 mod constants;
 mod coop;
+mod copies;
 mod decorations;
 mod entry;
 mod extended;
@@ -28,6 +29,7 @@ mod outline;
 mod precision;
 mod qualifiers;
 mod resources;
+mod specialization;
 mod subgroup;
 mod switch;
 mod synchronize;
@@ -65,18 +67,13 @@ pub struct Export {
     pub is_copied: Vec<bool>,
 }
 
-/// Fills `module`, and adds to `warnings`.
-pub fn read(
-    module: &mut Module,
-    bytes: &[u8],
-    context: &Context,
-    warnings: &mut Vec<Diagnostic>,
-) -> Result<()> {
+/// Fills `module`.
+pub fn read(module: &mut Module, bytes: &[u8], context: &Context) -> Result<()> {
     let words = binary::words(bytes)?;
     let mut insts = binary::instructions(&words)?;
     let declarations = lines::locate(&mut insts, &mut module.sources, context.files);
     let outline = Outline::new(&insts)?;
-    let usage = Usage::new(&outline);
+    let usage = Usage::new(&outline, context.exports.is_some());
     let mut reader = Reader {
         outline: &outline,
         usage: &usage,
@@ -84,7 +81,6 @@ pub fn read(
         workgroup_size: modes::find_workgroup_size(&outline),
         context,
         declarations,
-        warnings,
         types: FxHashMap::default(),
         fields: FxHashMap::default(),
         items: FxHashMap::default(),
@@ -99,7 +95,8 @@ pub fn read(
     reader.share_modes(module);
     reader.refuse_unused_resources()?;
     reader.refuse_other_decorations()?;
-    reader.check_settings()
+    copies::drop_null_initializers(module);
+    Ok(())
 }
 
 /// What each module-level id has become.
@@ -112,7 +109,6 @@ struct Reader<'w> {
     workgroup_size: Option<Id>,
     context: &'w Context<'w>,
     declarations: lines::Declarations,
-    warnings: &'w mut Vec<Diagnostic>,
     /// Stored types. Pointer, function and void types are not here.
     types: FxHashMap<Id, Result<Type>>,
     /// The members of each struct type.
@@ -183,6 +179,9 @@ impl<'r, 'w, 'm> Code<'r, 'w, 'm> {
     }
 
     fn build_ops(&mut self, inst: &Inst) -> Result<()> {
+        if self.copy_sized(inst)? {
+            return Ok(());
+        }
         if let Some(value) = self.pure(inst)? {
             return self.define(inst, value);
         }

@@ -5,6 +5,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::binary::{Id, Inst};
 use super::outline::Outline;
+use super::specialization::Specialization;
 
 #[derive(Default)]
 pub struct Usage {
@@ -12,8 +13,8 @@ pub struct Usage {
     pub compared: FxHashSet<Id>,
     /// Those that reach a sample or a gather that does not compare.
     pub filtered: FxHashSet<Id>,
-    /// Specialisation constants that size an array that is a value. Only memory can have such a size.
-    pub frozen: FxHashSet<Id>,
+    /// What becomes of specialisation constants, and of the arrays that they size.
+    pub specialization: Specialization,
     /// Variables that some function other than an entry point names.
     pub shared: FxHashSet<Id>,
     /// Pointers that are used whole, and the indices that others are first accessed by.
@@ -25,10 +26,10 @@ pub struct Usage {
 }
 
 impl Usage {
-    pub fn new(outline: &Outline) -> Usage {
+    pub fn new(outline: &Outline, is_library: bool) -> Usage {
         let mut usage = Usage { room: super::layout::rooms(outline), ..Usage::default() };
         usage.find_sampling(outline);
-        usage.find_frozen(outline);
+        usage.specialization = Specialization::new(outline, is_library);
         usage.find_accesses(outline);
         usage.find_unwritten(outline);
         usage
@@ -75,34 +76,6 @@ impl Usage {
         self.filtered = origins(outline, &arguments, filtered);
     }
 
-    fn find_frozen(&mut self, outline: &Outline) {
-        let params = outline.functions.iter().flat_map(|function| function.params.iter().copied());
-        let values = outline.code().map(|(_, inst)| inst).chain(params);
-        let mut needed: FxHashSet<Id> = values.map(|inst| inst.ty).collect();
-        // Whatever a declaration names comes before it.
-        for inst in outline.declarations.iter().rev() {
-            let is_needed = needed.contains(&inst.id);
-            match inst.op {
-                Opcode::Variable if super::is_varying(inst) => needed.extend(outline.pointee(inst.ty)),
-                Opcode::TypeCooperativeMatrixKHR => needed.extend(inst.operands),
-                Opcode::TypeArray | Opcode::TypeStruct | Opcode::SpecConstantComposite if is_needed => {
-                    needed.extend(inst.operands);
-                }
-                Opcode::SpecConstantOp if is_needed => {
-                    let literals_start = match inst.known(0, Opcode::from_u32) {
-                        Ok(Opcode::CompositeExtract) => 1,
-                        Ok(Opcode::VectorShuffle | Opcode::CompositeInsert) => 2,
-                        _ => usize::MAX,
-                    };
-                    needed.extend(inst.rest(1).iter().take(literals_start));
-                }
-                _ if is_needed && inst.op.is_constant() => drop(self.frozen.insert(inst.id)),
-                _ => {}
-            }
-            needed.insert(inst.ty);
-        }
-    }
-
     fn find_accesses(&mut self, outline: &Outline) {
         let entries: FxHashSet<Id> = outline.entry_points.iter().flat_map(|entry| entry.word(1)).collect();
         for (function, inst) in outline.code() {
@@ -126,8 +99,11 @@ impl Usage {
             })
         };
         let params = outline.functions.iter().filter(|function| !function.blocks.is_empty());
-        self.unwritten =
-            params.flat_map(|f| &f.params).filter(|p| is_own_pointer(p.ty)).map(|p| p.id).collect();
+        // An array whose length may change is no value.
+        let can_be_value =
+            |ty| outline.pointee(ty).is_ok_and(|pointee| !self.specialization.is_sized(pointee));
+        let params = params.flat_map(|f| &f.params).filter(|p| is_own_pointer(p.ty) && can_be_value(p.ty));
+        self.unwritten = params.map(|p| p.id).collect();
         let mut roots: FxHashMap<Id, Id> = self.unwritten.iter().map(|&param| (param, param)).collect();
         for (_, inst) in outline.code() {
             for root in

@@ -36,13 +36,15 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
         options.optimize.level = kiln_passes::optimize::Level::O0;
     }
 
-    let module = options.load(&cli.files, report)?.module;
+    let kiln::Loaded { module, set_overrides, .. } = options.load(&cli.files, report)?;
     let mut job = job(&cli).map_err(|error| report.fail_with(error))?;
     if let Some(entry) = &options.optimize.entry {
         job.default_to(entry);
     }
     // A wrong path should not wait for the end of a long run.
     check_products(&products(&cli, &[], std::iter::repeat(&[][..])), report)?;
+    job.set_overrides = set_overrides;
+    crate::driver::defines::warn_of_missing_overrides(&job, &options.resolve.defines, report);
     let mut device = Device::open(cli.device, &device_options).map_err(|error| report.fail_with(error))?;
     let mut printing = Report::default();
     let mut print = |line: &Line| {
@@ -77,6 +79,7 @@ fn job(cli: &Cli) -> Result<Job> {
         samplers: cli.sampler.iter().map(|named| (named.name.clone(), named.value.0)).collect(),
         capacities: cli.capacity.iter().map(pairs).collect(),
         code: cli.code.as_deref().map(read).transpose()?,
+        set_overrides: Vec::new(),
         links: cli.link.iter().map(link).collect::<Result<_>>()?,
         dataflow: cli.dataflow,
         timing: cli.time.then_some(Repetitions { warmup: cli.warmup, runs: cli.runs }),

@@ -6,7 +6,7 @@
 #![allow(unsafe_code)]
 
 pub mod cuda;
-mod defines;
+pub mod defines;
 mod fill;
 pub mod opencl;
 mod spirv;

@@ -1,4 +1,5 @@
-//! An override without a default needs `-D` only if an entry point that runs uses it.
+//! `krun` is the host, and sets overrides only by `-D`. So the others may take their defaults on any device, and one
+//! without a default needs `-D` only if an entry point that runs uses it.
 
 use std::collections::HashSet;
 
@@ -10,8 +11,9 @@ use kiln_passes::optimize::{Setting, resolve_overrides};
 
 use crate::job::Job;
 
-/// Takes such overrides out of `module`, with the entry points that `job` does not run. Resources stay.
+/// Takes the overrides that need no value out of `module`, with the entry points that `job` does not run. Resources stay.
 pub fn drop_idle_overrides(module: &mut Module, job: &Job) -> Result<(), Diagnostic> {
+    forget_ids(module);
     if !module.overrides.ids().any(|id| is_unset(module, id)) {
         return Ok(());
     }
@@ -35,6 +37,17 @@ pub fn drop_idle_overrides(module: &mut Module, job: &Job) -> Result<(), Diagnos
             Setting::Keep
         }
     })
+}
+
+/// A back end takes an id as the sign that some host may set the override later.
+fn forget_ids(module: &mut Module) {
+    for item in module.overrides.values_mut() {
+        match &mut item.kind {
+            OverrideKind::Settable { id, .. } => *id = None,
+            OverrideKind::Fixed { is_requested, .. } => *is_requested = true,
+            OverrideKind::Alias { .. } | OverrideKind::Derived(..) => {}
+        }
+    }
 }
 
 fn is_unset(module: &Module, id: OverrideId) -> bool {
@@ -85,10 +98,8 @@ fn used_overrides(module: &Module) -> HashSet<Value> {
     }
     // An override is made from earlier ones only.
     for id in module.overrides.ids().rev() {
-        match &module.overrides[id].kind {
-            _ if !used.contains(&Value::Override(id)) => {}
-            OverrideKind::Settable { default, .. } => used.extend(*default),
-            OverrideKind::Derived(_, args) => used.extend(args.iter().copied()),
+        if used.contains(&Value::Override(id)) {
+            used.extend(module.overrides[id].kind.dependencies().map(Value::Override));
         }
     }
     used

@@ -64,8 +64,8 @@ pub fn compile(
 fn option_names(input: &Input, library: &Library) -> Vec<String> {
     match input {
         Input::Tree(tree) => library.option_names(tree),
-        Input::Module(module) => module.overrides.values().map(|item| item.name.to_string()).collect(),
-        Input::Glsl(file) => {
+        Input::Module(module) => module.named_overrides().map(|(_, item)| item.name.to_string()).collect(),
+        Input::Source(file) => {
             let text = String::from_utf8_lossy(&file.bytes);
             let directives = text.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
             let mut names = Vec::new();
