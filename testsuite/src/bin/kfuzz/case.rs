@@ -1,32 +1,27 @@
 //! A generated program as a module, with the data that it runs on and the way to read its results.
 
-use std::fmt::Write;
+use std::collections::BTreeMap;
 use std::path::Path;
 
-use fastrand::Rng;
 use kiln_filter::{InputFile, MessageFormat};
 use kiln_ir::reflect::{DataType, Line};
-use kiln_ir::{Binding, Failed, Module, Report, Space, Type};
+use kiln_ir::{Failed, Module, OverrideKind, Report, TypeKind};
 use krun::{Device, Job, Value};
 
-use crate::program::{Plan, Program, Recipe};
+use crate::inputs::{Contents, Input};
+use crate::program::{Feature, Override, Program, Recipe};
 
 pub struct Case {
     pub program: Program,
+    /// The overrides that are left to the host are still open in it.
     pub module: Module,
-    buffers: Vec<Buffer>,
-}
-
-struct Buffer {
-    name: String,
-    binding: Option<Binding>,
-    words: Vec<u32>,
-    is_written: bool,
+    inputs: Vec<Input>,
 }
 
 /// What a run leaves.
 pub struct Results {
-    buffers: Vec<Value>,
+    /// By binding. What the module no longer has is missing, and was never written.
+    written: BTreeMap<u32, Vec<u8>>,
     lines: Vec<String>,
 }
 
@@ -40,34 +35,63 @@ impl Results {
 impl Case {
     pub fn new(recipe: &Recipe) -> Result<Case, String> {
         let program = recipe.generate();
-        let module = read(&format!("program.{}", recipe.language.extension()), program.text.as_bytes())?;
-        let buffers = module.globals.values().filter(|global| global.is_resource()).map(|global| {
-            let mut rng =
-                Rng::with_seed(recipe.seed ^ u64::from(global.binding.map_or(0, |at| at.binding)) << 48);
-            let words = contents(&mut rng, &program.plan, &module, &global.name, global.ty);
-            let is_written = matches!(global.space, Space::Storage(_)) && global.space.is_writable();
-            Buffer { name: global.name.to_string(), binding: global.binding, words, is_written }
-        });
-        Ok(Case { buffers: buffers.collect(), program, module })
+        let is_early = !program.features.contains(&Feature::OverridesFromHost);
+        let defines = if is_early { named_settings(&program) } else { Vec::new() };
+        let module = read(&file_name(recipe), program.text.as_bytes(), &defines)?;
+        let input = |global| Input::new(recipe.seed, &program.plan, &module, global);
+        Ok(Case { inputs: module.globals.values().filter_map(input).collect(), program, module })
     }
 
-    /// Runs `module`, which is this case's after any journey, or `code` in its place.
+    /// The overrides that are left to the host.
+    pub fn open_overrides(&self) -> &[Override] {
+        if self.program.features.contains(&Feature::OverridesFromHost) { &self.program.settings } else { &[] }
+    }
+
+    /// Sets those of the open overrides that `module` still has, and that `is_chosen`. They go by their ids.
+    pub fn settle(&self, module: Module, is_chosen: impl Fn(&Override) -> bool) -> Result<Module, String> {
+        let is_there = |item: &Override| {
+            module
+                .overrides
+                .values()
+                .any(|it| matches!(it.kind, OverrideKind::Settable { id, .. } if id == Some(item.id)))
+        };
+        let chosen = self.open_overrides().iter().filter(|item| is_chosen(item) && is_there(item));
+        let defines: Vec<String> = chosen.map(|item| format!("{}={}", item.id, item.value())).collect();
+        if defines.is_empty() {
+            return Ok(module);
+        }
+        reported(|report| resolve(kiln::Input::Module(Box::new(module)), &defines, report))
+    }
+
+    /// Runs `module`, which is this case's after any journey. `job` holds what is not the program's own.
     pub fn run(
         &self,
         device: &mut Device,
         module: Module,
         options: &kiln::Options,
-        code: Option<&str>,
+        job: Job,
     ) -> Result<Results, String> {
-        let mut job = Job { code: code.map(Into::into), print_buffer_bytes: 1 << 20, ..Job::default() };
-        // A buffer that has gone was never written.
-        let mut kept = Vec::new();
-        for buffer in &self.buffers {
-            let global = module.globals.values().find(|global| global.binding == buffer.binding);
-            kept.extend(buffer.is_written.then_some((buffer, global.is_some())));
-            let Some(global) = global else { continue };
-            job = job.bind(&global.name, &buffer.words[..]);
-            job.results.extend(buffer.is_written.then(|| global.name.to_string()));
+        let module = self.settle(module, |_| true)?;
+        let mut job = Job { print_buffer_bytes: 1 << 20, ..job };
+        let mut written = Vec::new();
+        for input in &self.inputs {
+            let mut globals = module.globals.values();
+            let Some(global) =
+                globals.find(|global| global.binding.is_some_and(|at| at.binding == input.binding))
+            else {
+                continue;
+            };
+            job = job.bind(&global.name, input.contents.data());
+            if let Some(settings) = &input.texture {
+                job.textures.push((global.name.to_string(), settings.parse()?));
+            }
+            if input.is_written {
+                job = job.result(&global.name);
+                written.push(input.binding);
+            }
+        }
+        if let Some((name, words)) = self.sampler(&module) {
+            job.samplers.push((name, krun::parse_sampler(words)?));
         }
         let entry =
             module.entry_points().next().map(|(_, function, _)| function.name.clone()).unwrap_or_default();
@@ -76,58 +100,82 @@ impl Case {
         let outcome = reported(|report| {
             device.run(module, options, &job, &mut |line: &Line| lines.push(line.text.clone()), report)
         })?;
-        let mut values = outcome.values.iter();
-        let buffers = kept.into_iter().map(|(buffer, is_present)| {
-            let untouched = || buffer.words.iter().flat_map(|word| word.to_le_bytes()).collect();
-            let bytes = is_present
-                .then(|| values.next())
-                .flatten()
-                .map_or_else(untouched, |value| value.bytes().to_vec());
-            Value::Buffer(self.data_type(buffer), bytes)
-        });
-        Ok(Results { buffers: buffers.collect(), lines })
+        let values = outcome.values.iter().map(|value| value.bytes().to_vec());
+        Ok(Results { written: written.into_iter().zip(values).collect(), lines })
     }
 
-    /// Says where `found` first differs. Padding and the sign of a zero do not count.
+    /// The name that the one sampler has in `module`, and its settings.
+    fn sampler(&self, module: &Module) -> Option<(String, &'static str)> {
+        let is_sampler =
+            |ty| matches!(module.types.kind(ty), TypeKind::Sampler { .. } | TypeKind::CombinedSampler(_));
+        let global = module.globals.values().find(|global| is_sampler(global.ty))?;
+        Some((global.name.to_string(), self.program.plan.textures.as_ref()?.sampler))
+    }
+
+    /// Says where `found` first differs.
     pub fn compare(&self, expected: &Results, found: &Results) -> Result<(), String> {
-        let names = self.buffers.iter().filter(|buffer| buffer.is_written).map(|buffer| &buffer.name);
-        for (name, (expected, found)) in names.zip(expected.buffers.iter().zip(&found.buffers)) {
-            if expected.bytes() == found.bytes() {
+        for input in self.inputs.iter().filter(|input| input.is_written) {
+            let Contents::Bytes(initial) = &input.contents else { continue };
+            let [expected, found] =
+                [expected, found].map(|it| it.written.get(&input.binding).unwrap_or(initial));
+            if expected == found {
                 continue;
             }
-            let [expected, found] = [expected, found].map(|value| value.to_json().replace("-0.0", "0.0"));
-            let mut pairs = expected.split(',').zip(found.split(',')).enumerate();
-            if let Some((position, (expected, found))) = pairs.find(|(_, (one, other))| one != other) {
+            let [expected, found] = [expected, found].map(|bytes| scalars(&input.ty, bytes));
+            if let Some((position, expected, found)) = first_difference(&expected, &found) {
                 return Err(format!(
-                    "results differ\nscalar {position} of `{name}` is {}, not {}",
-                    found.trim(),
-                    expected.trim()
+                    "results differ\nscalar {position} of `{}` is {found}, not {expected}",
+                    input.name
                 ));
             }
         }
-        match (0..=expected.lines.len()).find(|&line| expected.lines.get(line) != found.lines.get(line)) {
-            Some(line) => Err(format!(
-                "printed lines differ\nline {line} is {:?}, not {:?}",
-                found.lines.get(line),
-                expected.lines.get(line)
-            )),
+        match first_difference(&expected.lines, &found.lines) {
+            Some((line, expected, found)) => {
+                Err(format!("printed lines differ\nline {line} is {found:?}, not {expected:?}"))
+            }
             None => Ok(()),
         }
     }
-
-    fn data_type(&self, buffer: &Buffer) -> DataType {
-        let global = self.module.globals.values().find(|global| global.binding == buffer.binding);
-        DataType::new(&self.module, global.expect("a buffer of this module").ty)
-    }
 }
 
-/// Source or SPIR-V, to a verified module.
-pub fn read(name: &str, bytes: &[u8]) -> Result<Module, String> {
-    let options = kiln::Options::default();
+/// The numbers in a buffer, without its padding and the signs of its zeros; or the words of a texture.
+fn scalars(ty: &DataType, bytes: &[u8]) -> Vec<String> {
+    if let DataType::Texture { .. } = ty {
+        return bytes.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word).to_string()).collect();
+    }
+    let json = Value::Buffer(ty.clone(), bytes.into()).to_json();
+    let numbers = json.split(',').map(|item| item.rsplit([':', '[']).next().unwrap_or(item));
+    let numbers = numbers.map(|number| number.trim_end_matches([']', '}', '\n']));
+    numbers.map(|number| if number == "-0.0" { "0.0" } else { number }.into()).collect()
+}
+
+fn first_difference<'a>(expected: &'a [String], found: &'a [String]) -> Option<(usize, &'a str, &'a str)> {
+    let position = (0..expected.len().max(found.len())).find(|&at| expected.get(at) != found.get(at))?;
+    let [expected, found] =
+        [expected, found].map(|items| items.get(position).map_or("missing", String::as_str));
+    Some((position, expected, found))
+}
+
+fn file_name(recipe: &Recipe) -> String {
+    format!("program.{}", recipe.language.extension())
+}
+
+fn named_settings(program: &Program) -> Vec<String> {
+    program.settings.iter().map(|item| format!("{}={}", item.name, item.value())).collect()
+}
+
+/// Source or SPIR-V, to a verified module. Each of `defines` is what follows a `-D`.
+pub fn read(name: &str, bytes: &[u8], defines: &[String]) -> Result<Module, String> {
     reported(|report| {
-        let input = options.parse_file(InputFile { name: name.into(), bytes: bytes.into() }, report)?;
-        Ok(options.resolve_inputs(vec![input], &options.library(), &[], report)?.module)
+        let file = InputFile { name: name.into(), bytes: bytes.into() };
+        resolve(kiln::Options::default().parse_file(file, report)?, defines, report)
     })
+}
+
+fn resolve(input: kiln::Input, defines: &[String], report: &mut Report) -> Result<Module, Failed> {
+    let defines: Vec<_> = defines.iter().map(|define| define.parse().expect("a name and a value")).collect();
+    let options = kiln::Options::default();
+    Ok(options.resolve_inputs(vec![input], &options.library(), &defines, report)?.module)
 }
 
 /// Gives the errors of a stage as text, without its warnings.
@@ -139,51 +187,31 @@ pub fn reported<T>(stage: impl FnOnce(&mut Report) -> Result<T, Failed>) -> Resu
     })
 }
 
-fn contents(rng: &mut Rng, plan: &Plan, module: &Module, name: &str, ty: Type) -> Vec<u32> {
-    let words = |elements: u32| match module.types.element(ty).filter(|_| module.types.size(ty) == 0) {
-        Some((_, stride)) => elements * stride / 4,
-        None => module.types.size(ty) as u32 / 4,
-    };
-    let count = words(match name {
-        "src" => plan.source_words(),
-        "dst" => plan.invocations() * plan.slots,
-        _ => plan.invocations(),
-    });
-    let mut word = |position: u32| match (name, position) {
-        ("config", 0) => plan.count,
-        ("config", 1) => rng.u32(0..=3),
-        ("config", 2) => rng.i32(-9..=9) as u32,
-        // Whatever the layout, each float member gets a small integer.
-        ("config" | "records" | "table", _) => (rng.i32(-32..=32) as f32).to_bits(),
-        _ => match rng.u32(0..10) {
-            0..=3 => rng.u32(0..40),
-            4 => [0, 1, u32::MAX, 1 << 31, (1 << 31) - 1][rng.usize(..5)],
-            5 => rng.i32(-40..0) as u32,
-            _ => rng.u32(..),
-        },
-    };
-    (0..count).map(&mut word).collect()
-}
-
-/// Writes the program, its buffers, and a script that runs it and passes its own flags on to `krun`.
+/// Writes the program, its inputs, and a script that runs it and passes its own flags on to `krun`.
 pub fn save(recipe: &Recipe, folder: &Path, failure: &str) -> std::io::Result<()> {
     std::fs::create_dir_all(folder)?;
-    let (program, file) = (recipe.generate(), format!("program.{}", recipe.language.extension()));
-    std::fs::write(folder.join(&file), program.text)?;
+    let (program, file) = (recipe.generate(), file_name(recipe));
+    std::fs::write(folder.join(&file), &program.text)?;
     if !failure.is_empty() {
         std::fs::write(folder.join("failure.txt"), failure)?;
     }
-    let mut script =
-        format!("cd \"$(dirname \"$0\")\" && krun {file} --launch main:{}", program.plan.workgroups);
-    for Buffer { name, words, is_written, .. } in
-        Case::new(recipe).map(|case| case.buffers).unwrap_or_default()
-    {
-        std::fs::write(
-            folder.join(format!("{name}.bin")),
-            words.iter().flat_map(|word| word.to_le_bytes()).collect::<Vec<_>>(),
-        )?;
-        let _ = write!(script, " --bind {name}={name}.bin");
-        script.extend(is_written.then(|| format!(" --show {name}")));
+    let mut flags = vec![format!("--launch main:{}", program.plan.workgroups)];
+    flags.extend(program.needs_guards().then(|| "--bounds safe".into()));
+    flags.extend(named_settings(&program).iter().map(|define| format!("-D {define}")));
+    // A program that does not compile has no inputs.
+    if let Ok(case) = Case::new(recipe) {
+        for Input { name, contents, texture, is_written, .. } in &case.inputs {
+            let (data, bytes) = match contents {
+                Contents::Bytes(bytes) => (format!("{name}.bin"), bytes.clone()),
+                Contents::Json(value) => (format!("{name}.json"), value.to_string().into_bytes()),
+            };
+            std::fs::write(folder.join(&data), bytes)?;
+            flags.push(format!("--bind {name}={data}"));
+            flags.extend(texture.as_ref().map(|settings| format!("--texture {name}={settings}")));
+            flags.extend(is_written.then(|| format!("--show {name}")));
+        }
+        flags.extend(case.sampler(&case.module).map(|(name, words)| format!("--sampler {name}={words}")));
     }
-    std::fs::write(folder.join("run.sh"), script + " \"$@\"\n")
+    let script = format!("cd \"$(dirname \"$0\")\" && krun {file} {} \"$@\"\n", flags.join(" "));
+    std::fs::write(folder.join("run.sh"), script)
 }

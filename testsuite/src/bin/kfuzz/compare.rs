@@ -5,16 +5,17 @@ use std::collections::HashMap;
 use std::collections::hash_map::Entry;
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
+use std::sync::Mutex;
 
 use clap::{Parser, ValueEnum};
 use kiln::Target;
 use kiln_ir::Module;
 use kiln_passes::optimize::{self, Level};
-use kiln_testsuite::judges;
-use krun::{Device, DeviceKind, DeviceOptions};
+use kiln_testsuite::judges::{self, Shader};
+use krun::{Device, DeviceKind, DeviceOptions, Job};
 
 use crate::case::{self, Case, Results};
-use crate::program::{Language, Layout, Recipe};
+use crate::program::{Feature, Language, Layout, Override, Program, Recipe};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Comparison {
@@ -22,7 +23,7 @@ pub enum Comparison {
     Passes,
     /// The interpreter at -O1 and -O2, and with every call inlined and arrays in registers
     Levels,
-    /// The interpreter on the same program in the other language
+    /// The interpreter on the same program in NZSL
     Languages,
     /// The interpreter on our SPIR-V, read back
     Spirv,
@@ -37,8 +38,32 @@ pub enum Comparison {
     Wgpu,
     /// No run: spirv-val and ptxas must take our output, and spirv-val what naga makes of our WGSL
     Judges,
-    /// No run: Tint must take our WGSL
+    /// No run: Tint must take our WGSL, and Dawn make its pipeline
     Tint,
+}
+
+impl Comparison {
+    fn applies_to(self, language: Language, program: &Program) -> bool {
+        let has = |feature| program.features.contains(&feature);
+        let plan = &program.plan;
+        match self {
+            // WGSL has neither the other layouts nor `precise`.
+            Comparison::Languages if language == Language::Wgsl => {
+                plan.layout == Layout::Std430 && !plan.has_rounding
+            }
+            Comparison::Languages => language == Language::Glsl,
+            // These have a meaning in Kiln that WebGPU does not promise.
+            Comparison::Wgpu => {
+                language == Language::Wgsl && !program.needs_guards() && !has(Feature::CompensatedSums)
+            }
+            // OpenCL's images have one level.
+            Comparison::Opencl => {
+                !has(Feature::Textures) || plan.textures.as_ref().is_some_and(|it| it.picture.levels == 1)
+            }
+            Comparison::Tint => !plan.has_64_bits,
+            _ => true,
+        }
+    }
 }
 
 impl fmt::Display for Comparison {
@@ -84,6 +109,9 @@ fn catching<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(LAST_PANIC.take()))
 }
 
+/// Devices open and close one at a time, since that loads and unloads their drivers.
+static LOADER: Mutex<()> = Mutex::new(());
+
 /// One thread's devices, each opened at its first use, and its parsed flags.
 pub struct Bench {
     levels: Vec<String>,
@@ -106,14 +134,7 @@ impl Bench {
             Ok(reference) => reference,
             Err(message) => return vec![Err(Failure { comparison: None, message })],
         };
-        let applies = |comparison: &&Comparison| match comparison {
-            Comparison::Languages => {
-                recipe.language == Language::Nzsl && case.program.plan.layout == Layout::Std430
-            }
-            Comparison::Wgpu => recipe.language == Language::Wgsl,
-            Comparison::Tint => !case.program.text.contains("64("),
-            _ => true,
-        };
+        let applies = |comparison: &&Comparison| comparison.applies_to(recipe.language, &case.program);
         let outcome = |&comparison: &Comparison| match catching(|| {
             self.compare(comparison, recipe, &case, &expected)
         }) {
@@ -134,18 +155,18 @@ impl Bench {
             Comparison::Passes => self.after_each_pass(case, expected),
             Comparison::Levels => self.at_each_level(case, expected),
             Comparison::Languages => {
-                let other = Case::new(&Recipe { language: Language::Wgsl, ..recipe.clone() })?;
-                let found = self.interpret(case, other.module)?;
+                let other = Case::new(&Recipe { language: Language::Nzsl, ..recipe.clone() })?;
+                let found = self.interpret(&other, other.module.clone())?;
                 case.compare(expected, &found.with_lines_of(expected))
             }
             Comparison::Wgpu => {
-                let found =
-                    self.run(DeviceKind::WebGpu, case, case.module.clone(), "-O0", Some(&case.program.text))?;
+                let found = self.run_code(DeviceKind::WebGpu, case, case.program.text.clone().into())?;
                 case.compare(expected, &found)
             }
             _ => {
-                // Guards take paths of their own, so the seeds take turns without them.
-                let bounds = ["safe", "unchecked"][recipe.seed as usize % 2];
+                // Guards take paths of their own, so the seeds that can take turns without them.
+                let is_safe = recipe.seed.is_multiple_of(2) || case.program.needs_guards();
+                let bounds = if is_safe { "safe" } else { "unchecked" };
                 self.levels.clone().into_iter().try_for_each(|level| {
                     let flags = format!("-O{level} --bounds {bounds}");
                     self.through_back_end(comparison, case, expected, &flags)
@@ -177,7 +198,7 @@ impl Bench {
         [(case.module.clone(), "-O1"), (case.module.clone(), "-O2"), (inlined, "-O0")]
             .into_iter()
             .try_for_each(|(module, flags)| {
-                let found = self.run(DeviceKind::Cpu, case, module, flags, None);
+                let found = self.run(DeviceKind::Cpu, case, module, flags, job_for(case));
                 found
                     .and_then(|found| case.compare(expected, &found))
                     .map_err(|error| format!("{error}\nwith {flags}"))
@@ -191,32 +212,65 @@ impl Bench {
         expected: &Results,
         flags: &str,
     ) -> Result<(), String> {
+        // Only Vulkan's host can size an array in a function.
+        let is_early = |item: &Override| item.name == Override::LENGTH && comparison != Comparison::Vulkan;
+        let module = case.settle(case.module.clone(), is_early)?;
         let mut generate = |target: Target, more: &str| {
             let options = self.options(&format!("{flags} {more}"));
-            case::reported(|report| options.generate(case.module.clone(), target, report))
-                .map(|generated| generated.code)
+            case::reported(|report| options.generate(module.clone(), target, report))
         };
-        let (name, code) = match comparison {
-            Comparison::Spirv => ("ours.spv", generate(Target::Spirv, "--print off")?),
-            Comparison::Wgsl => ("ours.wgsl", generate(Target::Wgsl, "--print off --dialect wgpu")?),
-            Comparison::Tint => return judges::tint(&[generate(Target::Wgsl, "")?]).remove(0),
+        let is_set_by_host = !case.open_overrides().is_empty();
+        let found = match comparison {
+            Comparison::Spirv => {
+                let module = case::read("ours.spv", &generate(Target::Spirv, "--print off")?.code, &[])?;
+                // The code has its own guards, so a stray access that is left is a fault.
+                self.run(DeviceKind::Cpu, case, module, "-O0", Job::default())?.with_lines_of(expected)
+            }
+            Comparison::Wgsl => {
+                let code = generate(Target::Wgsl, "--print off --dialect wgpu")?.code;
+                self.interpret(case, case::read("ours.wgsl", &code, &[])?)?.with_lines_of(expected)
+            }
+            Comparison::Tint => {
+                let generated = generate(Target::Wgsl, "")?;
+                let reflection =
+                    serde_json::to_vec(&generated.reflection).map_err(|cause| cause.to_string())?;
+                return judges::dawn(&[[Shader { code: generated.code, reflection }]]).remove(0);
+            }
             Comparison::Judges => {
-                judges::spirv_val(&generate(Target::Spirv, "")?, "vulkan1.2", &["--scalar-block-layout"])?;
-                judges::spirv_val(&generate(Target::Spirv, "--env opencl")?, "spv1.3", &[])?;
-                judges::naga_to_spirv(&generate(Target::Wgsl, "--dialect wgpu")?)?;
-                return judges::ptxas(&generate(Target::Ptx, "")?, "sm_75");
+                judges::spirv_val(
+                    &generate(Target::Spirv, "")?.code,
+                    "vulkan1.2",
+                    &["--scalar-block-layout"],
+                )?;
+                judges::spirv_val(&generate(Target::Spirv, "--env opencl")?.code, "spv1.3", &[])?;
+                judges::naga_to_spirv(&generate(Target::Wgsl, "--dialect wgpu")?.code)?;
+                return judges::ptxas(&generate(Target::Ptx, "")?.code, "sm_75");
+            }
+            Comparison::Vulkan if is_set_by_host => {
+                let code = generate(Target::Spirv, "")?.code;
+                self.run_code(DeviceKind::Vulkan, case, code)?
+            }
+            Comparison::Webgpu if is_set_by_host => {
+                let code = generate(Target::Wgsl, "--dialect wgpu")?.code;
+                self.run_code(DeviceKind::WebGpu, case, code)?
             }
             _ => {
                 let device = DeviceKind::from_str(&comparison.to_string(), false)?;
-                return case.compare(expected, &self.run(device, case, case.module.clone(), flags, None)?);
+                self.run(device, case, module, flags, Job::default())?
             }
         };
-        let found = self.interpret(case, case::read(name, &code)?)?;
-        case.compare(expected, &found.with_lines_of(expected))
+        case.compare(expected, &found)
     }
 
     fn interpret(&mut self, case: &Case, module: Module) -> Result<Results, String> {
-        self.run(DeviceKind::Cpu, case, module, "-O0", None)
+        self.run(DeviceKind::Cpu, case, module, "-O0", job_for(case))
+    }
+
+    /// Runs code that still has its overrides, and sets them through the device's API.
+    fn run_code(&mut self, kind: DeviceKind, case: &Case, code: Vec<u8>) -> Result<Results, String> {
+        let defines = case.program.settings.iter().map(|item| format!(" -D{}={}", item.id, item.value()));
+        let flags = format!("-O0{}", defines.collect::<String>());
+        self.run(kind, case, case.module.clone(), &flags, Job { code: Some(code), ..Job::default() })
     }
 
     fn run(
@@ -225,16 +279,19 @@ impl Bench {
         case: &Case,
         module: Module,
         flags: &str,
-        code: Option<&str>,
+        job: Job,
     ) -> Result<Results, String> {
         let options = self.options(flags).clone();
         let device = match self.devices.entry(kind.name()) {
             Entry::Occupied(open) => open.into_mut(),
-            Entry::Vacant(closed) => closed.insert(
-                Device::open(kind, &DeviceOptions::default()).map_err(|error| error.message.clone())?,
-            ),
+            Entry::Vacant(closed) => {
+                let _alone = LOADER.lock();
+                closed.insert(
+                    Device::open(kind, &DeviceOptions::default()).map_err(|error| error.message.clone())?,
+                )
+            }
         };
-        case.run(device, module, &options, code)
+        case.run(device, module, &options, job)
     }
 
     fn options(&mut self, flags: &str) -> &kiln::Options {
@@ -249,4 +306,16 @@ impl Bench {
             .entry(flags.into())
             .or_insert_with(|| Flags::parse_from(flags.split_whitespace()).options)
     }
+}
+
+impl Drop for Bench {
+    fn drop(&mut self) {
+        let _alone = LOADER.lock();
+        self.devices.clear();
+    }
+}
+
+/// For the interpreter, which otherwise reports a stray index as a fault.
+fn job_for(case: &Case) -> Job {
+    Job { safe_bounds: case.program.needs_guards(), ..Job::default() }
 }

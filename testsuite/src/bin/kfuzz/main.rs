@@ -2,21 +2,25 @@
 
 mod case;
 mod compare;
+mod inputs;
+mod output;
 mod program;
 mod reduce;
 
 use std::collections::BTreeMap;
+use std::num::NonZeroUsize;
 use std::ops::Range;
 use std::path::PathBuf;
 use std::process::ExitCode;
-use std::sync::Mutex;
 use std::sync::atomic::{AtomicU64, Ordering};
+use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
 use clap::Parser;
 
 use crate::compare::{Bench, Comparison};
-use crate::program::{Language, Recipe};
+use crate::output::Output;
+use crate::program::{Feature, Language, Recipe};
 
 /// Compares generated programs across passes, languages, back ends and devices
 #[derive(Parser)]
@@ -25,7 +29,7 @@ struct Cli {
     /// One seed, or FIRST..END. Each gives a program in each language
     #[arg(value_parser = parse_seeds, default_value = "0..100")]
     seeds: Range<u64>,
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "nzsl,wgsl")]
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "nzsl,wgsl,glsl")]
     languages: Vec<Language>,
     /// What to compare with the interpreter's results for the unoptimised program
     #[arg(long, value_enum, value_delimiter = ',', default_value = "passes,languages,spirv,wgsl")]
@@ -35,8 +39,8 @@ struct Cli {
     levels: Vec<String>,
     /// By default, one for each core
     #[arg(short = 'j', long)]
-    threads: Option<usize>,
-    /// Start no more programs after this long
+    threads: Option<NonZeroUsize>,
+    /// Start no more programs, and stop shrinking, after this long
     #[arg(long)]
     seconds: Option<u64>,
     /// How many failures of each kind to shrink and show
@@ -60,83 +64,135 @@ fn parse_seeds(text: &str) -> Result<Range<u64>, std::num::ParseIntError> {
 #[derive(Default)]
 struct Tally {
     programs: u64,
+    features: BTreeMap<Feature, u64>,
     agreed: BTreeMap<Comparison, u64>,
-    /// The seeds of each kind of failure.
-    failures: BTreeMap<String, Vec<u64>>,
+    /// For each kind of failure, the programs that have it, such as `42.wgsl`.
+    failures: BTreeMap<String, Vec<String>>,
+}
+
+/// What the threads share.
+struct Run {
+    cli: Cli,
+    deadline: Option<Instant>,
+    next_seed: AtomicU64,
+    tally: Mutex<Tally>,
+    output: Output,
 }
 
 fn main() -> ExitCode {
     let cli = Cli::parse();
-    let recipes =
-        |seed| cli.languages.iter().map(move |&language| Recipe { seed, language, edits: BTreeMap::new() });
-    if cli.print {
-        for recipe in cli.seeds.clone().flat_map(recipes) {
-            show(&cli, &recipe, recipe.language.extension(), "");
+    let run = Run {
+        deadline: cli.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds)),
+        next_seed: AtomicU64::new(cli.seeds.start),
+        tally: Mutex::default(),
+        output: Output::default(),
+        cli,
+    };
+    if run.cli.print {
+        for recipe in run.recipes() {
+            run.show(&recipe, recipe.language.extension(), "");
         }
-        return ExitCode::SUCCESS;
+    } else {
+        run.compare_all();
+        run.summarize();
     }
-    compare::record_panics();
-    let deadline = cli.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds));
-    let (next, tally) = (AtomicU64::new(cli.seeds.start), Mutex::new(Tally::default()));
-    let take_seed = || {
-        let seed = next.fetch_add(1, Ordering::Relaxed);
-        (seed < cli.seeds.end && deadline.is_none_or(|deadline| Instant::now() < deadline)).then_some(seed)
-    };
-    let work = || {
-        let mut bench = Bench::new(&cli.levels);
-        std::iter::from_fn(take_seed)
-            .flat_map(recipes)
-            .for_each(|recipe| try_program(&cli, &mut bench, &recipe, &tally));
-    };
-    std::thread::scope(|scope| {
-        for _ in 0..cli.threads.unwrap_or(std::thread::available_parallelism().map_or(1, usize::from)) {
-            scope.spawn(|| kiln_filter::with_deep_stack(work));
-        }
-    });
-    summarize(&tally.into_inner().expect("no panic under the lock"))
+    if let Some(cause) = run.output.failure() {
+        eprintln!("cannot write to stdout: {cause}");
+        return ExitCode::FAILURE;
+    }
+    if run.tally().failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }
 
-fn try_program(cli: &Cli, bench: &mut Bench, recipe: &Recipe, tally: &Mutex<Tally>) {
-    let lock = || tally.lock().expect("no panic under the lock");
-    lock().programs += 1;
-    for outcome in bench.check(recipe, &cli.compare) {
-        let failure = match outcome {
-            Ok(comparison) => {
-                *lock().agreed.entry(comparison).or_default() += 1;
-                continue;
+impl Run {
+    fn goes_on(&self) -> bool {
+        self.output.is_open() && self.deadline.is_none_or(|deadline| Instant::now() < deadline)
+    }
+
+    fn tally(&self) -> MutexGuard<'_, Tally> {
+        self.tally.lock().expect("no panic under the lock")
+    }
+
+    /// The programs of the seeds that no other thread has taken.
+    fn recipes(&self) -> impl Iterator<Item = Recipe> {
+        let take_seed = || {
+            let seed = self.next_seed.fetch_add(1, Ordering::Relaxed);
+            (seed < self.cli.seeds.end && self.goes_on()).then_some(seed)
+        };
+        std::iter::from_fn(take_seed).flat_map(|seed| {
+            self.cli.languages.iter().map(move |&language| Recipe { seed, language, edits: BTreeMap::new() })
+        })
+    }
+
+    fn compare_all(&self) {
+        compare::record_panics();
+        let work = || {
+            let mut bench = Bench::new(&self.cli.levels);
+            for recipe in self.recipes() {
+                self.try_program(&mut bench, &recipe);
             }
-            Err(failure) => failure,
         };
-        let earlier = {
-            let mut tally = lock();
-            let seeds = tally.failures.entry(failure.kind()).or_default();
-            seeds.push(recipe.seed);
-            seeds.len() - 1
-        };
-        if earlier < cli.reduce {
-            let (recipe, failure) = reduce::reduce(bench, recipe.clone(), failure);
-            println!("seed {}, {}: {}\n", recipe.seed, failure.source(), failure.message);
-            show(cli, &recipe, &failure.source(), &failure.message);
+        let threads = self.cli.threads.or(std::thread::available_parallelism().ok()).map_or(1, usize::from);
+        std::thread::scope(|scope| {
+            for _ in 0..threads {
+                scope.spawn(|| kiln_filter::with_deep_stack(work));
+            }
+        });
+    }
+
+    fn try_program(&self, bench: &mut Bench, recipe: &Recipe) {
+        self.tally().programs += 1;
+        for feature in recipe.generate().features {
+            *self.tally().features.entry(feature).or_default() += 1;
+        }
+        for outcome in bench.check(recipe, &self.cli.compare) {
+            let failure = match outcome {
+                Ok(comparison) => {
+                    *self.tally().agreed.entry(comparison).or_default() += 1;
+                    continue;
+                }
+                Err(failure) => failure,
+            };
+            let earlier = {
+                let mut tally = self.tally();
+                let seeds = tally.failures.entry(failure.kind()).or_default();
+                seeds.push(format!("{}.{}", recipe.seed, recipe.language.extension()));
+                seeds.len() - 1
+            };
+            if earlier < self.cli.reduce {
+                let (recipe, failure) = reduce::reduce(bench, recipe.clone(), failure, || self.goes_on());
+                self.show(&recipe, &failure.source(), &failure.message);
+            }
         }
     }
-}
 
-fn show(cli: &Cli, recipe: &Recipe, label: &str, failure: &str) {
-    println!("{}", recipe.generate().text);
-    if let Some(folder) = &cli.save
-        && let Err(cause) = case::save(recipe, &folder.join(format!("{label}_{}", recipe.seed)), failure)
-    {
-        eprintln!("cannot write into {}: {cause}", folder.display());
+    /// `failure` is empty for a program that is only printed.
+    fn show(&self, recipe: &Recipe, label: &str, failure: &str) {
+        let (seed, extension) = (recipe.seed, recipe.language.extension());
+        let (heading, name) = match failure {
+            "" => (String::new(), format!("{label}_{seed}")),
+            _ => (format!("seed {seed}, {label}: {failure}\n\n"), format!("{label}_{seed}_{extension}")),
+        };
+        if let Some(folder) = &self.cli.save
+            && let Err(cause) = case::save(recipe, &folder.join(name), failure)
+        {
+            eprintln!("cannot write into {}: {cause}", folder.display());
+        }
+        self.output.say(&(heading + &recipe.generate().text));
     }
-}
 
-fn summarize(tally: &Tally) -> ExitCode {
-    println!("{} programs", tally.programs);
-    for (comparison, count) in &tally.agreed {
-        println!("{count} agree in {comparison}");
+    fn summarize(&self) {
+        let tally = self.tally();
+        self.output.say(&format!("{} programs", tally.programs));
+        for feature in Feature::ALL {
+            let count = tally.features.get(&feature).unwrap_or(&0);
+            self.output.say(&format!("  {count} with {}", feature.description()));
+        }
+        for (comparison, count) in &tally.agreed {
+            self.output.say(&format!("{count} agree in {comparison}"));
+        }
+        for (kind, seeds) in &tally.failures {
+            let first = seeds[..seeds.len().min(8)].join(" ");
+            self.output.say(&format!("{} fail in {kind}; seeds {first}", seeds.len()));
+        }
     }
-    for (kind, seeds) in &tally.failures {
-        println!("{} fail in {kind}; seeds {:?}", seeds.len(), &seeds[..seeds.len().min(8)]);
-    }
-    if tally.failures.is_empty() { ExitCode::SUCCESS } else { ExitCode::FAILURE }
 }

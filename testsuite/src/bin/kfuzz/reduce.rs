@@ -6,8 +6,13 @@ use crate::program::{Edit, Recipe};
 
 const EDITS: [Edit; 5] = [Edit::Drop, Edit::Promote(0), Edit::Promote(1), Edit::Promote(2), Edit::Promote(3)];
 
-/// The shortest program found that fails in the same way, and its failure.
-pub fn reduce(bench: &mut Bench, mut recipe: Recipe, mut failure: Failure) -> (Recipe, Failure) {
+/// The shortest program found that fails in the same way, and its failure. The search ends early unless `goes_on`.
+pub fn reduce(
+    bench: &mut Bench,
+    mut recipe: Recipe,
+    mut failure: Failure,
+    goes_on: impl Fn() -> bool,
+) -> (Recipe, Failure) {
     let (kind, comparison) = (failure.kind(), failure.comparison);
     let mut program = recipe.generate();
     loop {
@@ -17,6 +22,9 @@ pub fn reduce(bench: &mut Bench, mut recipe: Recipe, mut failure: Failure) -> (R
             .flat_map(|edit| program.sites.iter().map(move |&site| (edit, site)))
             .collect::<Vec<_>>()
         {
+            if !goes_on() {
+                return (recipe, failure);
+            }
             if !program.sites.contains(&site) {
                 continue;
             }

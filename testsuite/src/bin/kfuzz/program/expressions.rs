@@ -5,7 +5,7 @@ use kiln_ir::Scalar;
 
 use super::site::{Edit, Site};
 use super::types::Type;
-use super::{Context, Generator};
+use super::{Context, Generator, Kind, Variable};
 
 const EDGES: [i64; 16] = [0, 0, 1, 1, 2, 3, 4, 7, 31, 32, 33, 255, -1, -2, i32::MAX as i64, i32::MIN as i64];
 
@@ -29,9 +29,10 @@ impl Generator<'_> {
             (4, &Type::Lanes(_, lanes)) => {
                 let [yes, no] =
                     [site.child(), site.child()].map(|child| self.expression(child, context, ty, depth));
-                let condition = Type::Lanes(Scalar::Bool, site.pick(&[1, lanes]));
-                let condition = self.expression(site.child(), context, &condition, depth);
-                Some(self.select(&condition, &yes, &no))
+                let lanes = site.pick(&[1, lanes]);
+                let condition =
+                    self.expression(site.child(), context, &Type::Lanes(Scalar::Bool, lanes), depth);
+                Some(self.select(&condition, lanes, &yes, &no))
             }
             (5, &Type::Lanes(scalar, lanes)) => {
                 let width = site.number(2..=4);
@@ -44,6 +45,11 @@ impl Generator<'_> {
                 "transpose({})",
                 self.expression(site.child(), context, &Type::Matrix(rows, columns), depth)
             )),
+            (10..=13, &Type::U32) if self.plan.has_rounding => {
+                Some(self.rounded_word(site, context, depth.min(1)))
+            }
+            (14, &Type::U32) => self.through_sized_array(site, context, depth),
+            (15..=18, &Type::Lanes(scalar, lanes)) => self.picture_value(site, context, scalar, lanes),
             _ => None,
         };
         special.unwrap_or_else(|| match *ty {
@@ -68,16 +74,17 @@ impl Generator<'_> {
         depth: u32,
     ) -> String {
         let child = site.child();
+        if site.chance(30)
+            && let Some(name) = self.override_operand(site, scalar, lanes)
+        {
+            return name;
+        }
         match site.number(0..=9) {
             0..=2 if scalar == Scalar::F32 => self.literal(scalar, lanes, site.pick(&[1, -1, 2, 3, 4, -8])),
             0..=2 => self.literal(scalar, lanes, site.pick(&[1, 2, 3, 4, 5, 7, 8, 10, 16, 255, 256, 1000])),
             3 if scalar != Scalar::F32 => self.literal(scalar, lanes, site.pick(&EDGES[2..])),
             _ => self.expression(child, context, &Type::Lanes(scalar, lanes), depth),
         }
-    }
-
-    pub(super) fn select(&self, condition: &str, yes: &str, no: &str) -> String {
-        self.either(format!("select({condition}, {yes}, {no})"), format!("select({no}, {yes}, {condition})"))
     }
 
     /// A literal that is often at an edge.
@@ -107,9 +114,8 @@ impl Generator<'_> {
 
     /// What the reducer leaves: a variable of just this type, or the least that gives one.
     fn plainest(&mut self, site: &mut Site, ty: &Type) -> String {
-        if let Some(variable) =
-            self.variable(site, |variable| variable.ty == *ty && !variable.text.contains(['.', '[']))
-        {
+        let is_plain = |variable: &Variable| variable.kind != Kind::Owned && !variable.text.contains('.');
+        if let Some(variable) = self.variable(site, |variable| variable.ty == *ty && is_plain(variable)) {
             return variable.text;
         }
         let parts: Vec<String> = match *ty {
@@ -126,24 +132,8 @@ impl Generator<'_> {
     }
 
     /// A constant that the front end does not see as one.
-    fn opaque(&mut self, literal: &str, ty: &Type) -> String {
-        let name =
-            self.helper("same", ty, |_, spelled| format!("(a: {spelled}) -> {spelled} {{\nreturn a;\n"));
-        format!("{name}({literal})")
-    }
-
-    /// Defines a function for one scalar or vector type. `rest` gives it from its parameters to its last statement.
-    pub(super) fn helper(
-        &mut self,
-        stem: &str,
-        ty: &Type,
-        rest: impl FnOnce(&Self, &str) -> String,
-    ) -> String {
-        let spelled = self.spell(ty);
-        let suffix: String = spelled.chars().filter(char::is_ascii_alphanumeric).collect();
-        self.define(format!("{stem}_{suffix}"), |generator, name| {
-            format!("fn {name}{}}}\n", rest(generator, &spelled))
-        })
+    pub(super) fn opaque(&mut self, literal: &str, ty: &Type) -> String {
+        format!("{}({literal})", self.helper("same", &["a"], ty, ty, "return a;\n"))
     }
 
     fn construct(&mut self, site: &mut Site, context: &Context, ty: &Type, depth: u32) -> String {
@@ -174,7 +164,10 @@ impl Generator<'_> {
                 );
             }
             3 if lanes == 1 => return format!("(!{})", operand(self, site, 1)),
-            3 => return format!("({}({}))", self.either("not", "!"), operand(self, site, lanes)),
+            3 => return format!("({}({}))", self.by_language("not", "!", "not"), operand(self, site, lanes)),
+            5 | 6 if lanes == 1 && self.plan.overrides.is_some() => {
+                return format!("(Flag {} {})", site.pick(&["&&", "||", "!="]), operand(self, site, 1));
+            }
             4 if lanes == 1 => {
                 return format!("{}({})", site.pick(&["all", "any"]), operand(self, site, 2 + depth % 3));
             }
@@ -192,7 +185,7 @@ impl Generator<'_> {
             );
             right = self.literal(scalar, lanes, site.number(0..=7).into());
         }
-        format!("({left} {} {right})", site.pick(&["<", "<=", ">", ">=", "==", "!="]))
+        self.compare(&left, site.pick(&["<", "<=", ">", ">=", "==", "!="]), &right, lanes)
     }
 
     pub(super) fn widest_integer(&self) -> Scalar {

@@ -2,7 +2,7 @@
 
 use super::site::Site;
 use super::types::Type;
-use super::{Context, Generator, Kind};
+use super::{Context, Generator, Kind, Language};
 
 pub(super) const FUNCTIONS: u32 = 6;
 /// The functions below this number have no effects, so that expressions may call them.
@@ -11,7 +11,7 @@ pub(super) const PURE_FUNCTIONS: u32 = 3;
 /// After `me`, a function takes values, and then at most one place.
 struct Signature {
     values: Vec<Type>,
-    /// NZSL's word for passing it; WGSL passes a pointer.
+    /// With NZSL's word for passing it.
     place: Option<(&'static str, Type)>,
     result: Type,
 }
@@ -50,22 +50,24 @@ impl Generator<'_> {
         };
         let (mut text, mut afterwards) = (String::new(), String::new());
         let argument = match self.passable_place(site, &ty) {
-            Some((place, Kind::Local)) => self.either(format!("{mode} {place}"), format!("&{place}")),
+            Some((place, Kind::Local)) => place,
             // WGSL's pointer parameters take one address space, so there a buffer's place is copied.
             Some((place, _)) => {
                 let copy = self.fresh_name("copy");
-                (text, afterwards) = self.either(
-                    Default::default(),
-                    (format!("var {copy} = {place};\n"), format!("{place} = {copy};\n")),
-                );
-                self.either(format!("{mode} {place}"), format!("&{copy}"))
+                if self.language == Language::Wgsl {
+                    (text, afterwards) = (self.mutable(&copy, &ty, &place), format!("{place} = {copy};\n"));
+                    copy
+                } else {
+                    place
+                }
             }
             None => {
                 let value = self.expression(site.child(), context, &ty, 1);
                 text = self.declare(&site.child(), ty, Kind::Local, Some(&value));
-                format!("{}{}", self.either(format!("{mode} "), "&".into()), self.variables.last()?.text)
+                self.variables.last()?.text.clone()
             }
         };
+        let argument = self.place_argument(mode, &argument);
         text += &self.declare(site, result, Kind::ReadOnly, Some(&format!("{name}({values}, {argument})")));
         Some(text + &afterwards)
     }
@@ -113,23 +115,23 @@ impl Generator<'_> {
             loops: 0,
             leave_loop: None,
             may_return: true,
+            may_fetch: true,
             is_uniform: false,
             has_effects: number >= PURE_FUNCTIONS,
             callable: number,
             result: Some(result.clone()),
         };
         self.know_globals(context.has_effects);
-        let (mut parameters, mut body) =
-            ("me: u32".to_string(), format!("{} hash = {number}u;\n", self.var()));
+        let mut parameters = vec![self.typed("me", &Type::U32)];
+        let mut body = self.mutable("hash", &Type::U32, &format!("{number}u"));
         for ty in values {
             let parameter = self.fresh_name("p");
-            parameters += &format!(", {parameter}: {}", self.spell(&ty));
+            parameters.push(self.typed(&parameter, &ty));
             self.know(site.child().id, &parameter, ty, Kind::ReadOnly);
         }
         if let Some((mode, ty)) = place {
-            let (spelled, text) = (self.spell(&ty), self.either("place", "(*place)"));
-            parameters += &self
-                .either(format!(", {mode} place: {spelled}"), format!(", place: ptr<function, {spelled}>"));
+            let text = self.passed_place();
+            parameters.push(self.place_parameter(mode, "function", &ty));
             if mode == "out" {
                 body += &format!("{text} = {};\n", self.expression(site.child(), &context, &ty, 1));
             }
@@ -139,7 +141,7 @@ impl Generator<'_> {
         body += &self.statements(&mut site, &context, count);
         body += &self.observe_variables(&mut site, 0);
         body += &self.return_statement(&mut site, &context);
-        let attribute = self.either(if site.chance(15) { "[inline(never)]\n" } else { "" }, "");
-        format!("{attribute}fn {name}({parameters}) -> {} {{\n{body}}}\n", self.spell(&result))
+        let attribute = self.by_language(if site.chance(15) { "[inline(never)]\n" } else { "" }, "", "");
+        attribute.to_owned() + &self.function_text(name, &parameters, Some(&result), &body)
     }
 }

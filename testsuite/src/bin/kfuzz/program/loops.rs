@@ -4,7 +4,7 @@ use kiln_ir::Scalar;
 
 use super::site::Site;
 use super::types::Type;
-use super::{Context, Generator, Kind};
+use super::{Context, Generator, Kind, Language};
 
 /// A counter's type, start, test and next value; `@` stands for the counter.
 const COUNTERS: [(Scalar, &str, &str, &str); 10] = [
@@ -32,7 +32,7 @@ impl Generator<'_> {
                 Context { loops: context.loops + 1, leave_loop: None, ..context.clone() },
             );
             let body = self.loop_body(site, &inner, &step, Type::U32);
-            return Some(self.range(&step, ["0u", end, "1u"], &body));
+            return Some(self.range(&step, &Type::U32, ["0u", end, "1u"], &body));
         }
         let inner = Context {
             loops: context.loops + 1,
@@ -55,13 +55,6 @@ impl Generator<'_> {
         })
     }
 
-    fn range(&self, step: &str, [start, end, by]: [&str; 3], body: &str) -> String {
-        self.either(
-            format!("for {step} in {start} -> {end} : {by} {{\n{body}}}\n"),
-            format!("for (var {step} = {start}; {step} < {end}; {step} += {by}) {{\n{body}}}\n"),
-        )
-    }
-
     fn range_loop(&mut self, site: &mut Site, context: &Context, step: &str) -> String {
         let scalar = site.pick(&[Scalar::U32, Scalar::U32, Scalar::I32]);
         let (ty, by) = (Type::Lanes(scalar, 1), site.pick(&[1, 1, 1, 2]));
@@ -71,12 +64,15 @@ impl Generator<'_> {
         if site.chance(40) {
             let value = self.expression(site.child(), context, &ty, 1);
             end = format!("{step}_end");
-            text = format!("let {end} = {value} & {};\n", self.literal(scalar, 1, 3));
+            text = self.fixed(&end, &ty, &format!("{value} & {}", self.literal(scalar, 1, 3)));
+        } else if self.plan.overrides.is_some() && scalar == Scalar::U32 && site.chance(50) {
+            end = "Factor".into();
         }
-        let advice = site.pick(&["", "", "", "[unroll(hint)] ", "[unroll(never)] "]);
-        let body = self.loop_body(site, context, step, ty);
+        let hints = [("[unroll(hint)] ", "[[unroll]] "), ("[unroll(never)] ", "[[dont_unroll]] ")];
+        let (nzsl, glsl) = if site.chance(40) { site.pick(&hints) } else { ("", "") };
+        let body = self.loop_body(site, context, step, ty.clone());
         let [start, by] = [start, by].map(|number| self.literal(scalar, 1, number));
-        text + self.either(advice, "") + &self.range(step, [&start, &end, &by], &body)
+        text + self.by_language(nzsl, "", glsl) + &self.range(step, &ty, [&start, &end, &by], &body)
     }
 
     fn counter_loop(&mut self, site: &mut Site, context: &Context, step: &str) -> String {
@@ -89,21 +85,27 @@ impl Generator<'_> {
                 (probe.pick(&["<", ">=", "/", "&"]), self.literal(scalar, 1, probe.pick(&[1, 2, 4, 8])));
             body.insert_str(0, &format!("hash += u32({step} {test} {edge});\n"));
         }
-        let (counter, var) = (format!("{step}_next"), self.var());
+        let (counter, ty) = (format!("{step}_next"), Type::Lanes(scalar, 1));
         let spelled = |pattern: &str, name: &str| pattern.replace('@', name);
-        let advance = format!("let {step} = {counter};\n{counter} = {};\n", spelled(next, &counter));
-        let (declared, goes_on) = (format!("{var} {counter} = {start};\n"), spelled(test, &counter));
+        let advance =
+            format!("{}{counter} = {};\n", self.fixed(step, &ty, &counter), spelled(next, &counter));
+        let (declared, goes_on) = (self.mutable(&counter, &ty, start), spelled(test, &counter));
         let as_while = format!("{declared}while ({goes_on}) {{\n{advance}{body}}}\n");
-        let (test, next) = (spelled(test, step), spelled(next, step));
+        let (first, test, next) = (self.mutable(step, &ty, start), spelled(test, step), spelled(next, step));
         // Each counter passes its first test, so a loop that tests at its end makes the same trips.
-        match form {
-            0 => as_while,
-            1 => self.either(as_while, format!("for (var {step} = {start}; {test}; {step} = {next}) {{\n{body}}}\n")),
-            2 => format!("{declared}{} {{\nif (!({goes_on})) {{\nbreak;\n}}\n{advance}{body}}}\n", self.either("while (true)", "loop")),
-            _ => self.either(
-                as_while,
-                format!("var {step} = {start};\nloop {{\n{{\n{body}}}\ncontinuing {{\n{step} = {next};\nbreak if !({test});\n}}\n}}\n"),
-            ),
+        match (form, self.language) {
+            (2, _) => {
+                let head = self.by_language("while (true)", "loop", "for (;;)");
+                format!("{declared}{head} {{\nif (!({goes_on})) {{\nbreak;\n}}\n{advance}{body}}}\n")
+            }
+            (0, _) | (_, Language::Nzsl) => as_while,
+            (1, _) => format!("for ({} {test}; {step} = {next}) {{\n{body}}}\n", first.trim_end()),
+            (_, Language::Wgsl) => {
+                format!(
+                    "{first}loop {{\n{{\n{body}}}\ncontinuing {{\n{step} = {next};\nbreak if !({test});\n}}\n}}\n"
+                )
+            }
+            (_, Language::Glsl) => format!("{first}do {{\n{body}}} while (({step} = {next}, {test}));\n"),
         }
     }
 
@@ -114,15 +116,13 @@ impl Generator<'_> {
         let (array, parts, each) =
             (self.expression(site.child(), context, &ty, 1), ty.parts(), format!("each_{step}"));
         let body = self.loop_body(site, context, &each, parts[0].clone());
-        let counted = self.range(
-            step,
-            ["0u", &format!("{}u", parts.len()), "1u"],
-            &format!("let {each} = all_{step}[{step}];\n{body}"),
-        );
-        self.either(
-            format!("for {each} in {array} {{\n{body}}}\n"),
-            format!("let all_{step} = {array};\n{counted}"),
-        )
+        if self.language == Language::Nzsl {
+            return format!("for {each} in {array} {{\n{body}}}\n");
+        }
+        let all = format!("all_{step}");
+        let body = self.fixed(&each, &parts[0], &format!("{all}[{step}]")) + &body;
+        let count = format!("{}u", parts.len());
+        self.fixed(&all, &ty, &array) + &self.range(step, &Type::U32, ["0u", &count, "1u"], &body)
     }
 
     /// A sum over `src`, whose loads a back end can issue ahead: across the launch, or along one row.
@@ -134,6 +134,11 @@ impl Generator<'_> {
             true => (["me", &length, &stride], step.into()),
             false => (["0u", &row, "1u"], format!("me * 4u + {step}")),
         };
-        self.range(step, bounds, &format!("hash = hash {} src[{index}];\n", site.pick(&["+", "^", "* 3u +"])))
+        self.range(
+            step,
+            &Type::U32,
+            bounds,
+            &format!("hash = hash {} src[{index}];\n", site.pick(&["+", "^", "* 3u +"])),
+        )
     }
 }

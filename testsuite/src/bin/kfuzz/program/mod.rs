@@ -1,34 +1,48 @@
-//! Generates a compute program from a seed: well typed, free of races and stray indices, and sure to end.
+//! Generates a compute program from a seed: well typed, free of races, and sure to end.
 //!
-//! One seed gives the same program in NZSL and in WGSL. Its results are exact on every device:
+//! One seed gives the same program in NZSL, WGSL and GLSL. Its results are exact on every device:
 //!
-//! - every float is a small integer, so that neither fusing nor reordering can round;
+//! - every float is a small integer, so that neither fusing nor reordering can round, but where `rounding.rs`
+//!   forbids both;
 //! - an invocation writes only its own places, unless barriers stand on both sides;
 //! - what shared atomics and subgroups compute is seen only in ways that order and subgroup size cannot change.
 
 mod cooperation;
+mod declarations;
 mod expressions;
+mod features;
 mod functions;
 mod loops;
 mod module;
 mod numbers;
+mod overrides;
 mod places;
 mod plan;
+mod rounding;
 mod site;
+mod spelling;
 mod statements;
+mod strays;
+mod textures;
 mod types;
 
-use std::collections::BTreeMap;
+use std::collections::{BTreeMap, BTreeSet};
 
+pub use declarations::BUFFERS;
+pub use features::Feature;
+use overrides::Moment;
+pub use overrides::Override;
 pub use plan::{Layout, Plan};
 use site::Site;
 pub use site::{Edit, SiteId};
+pub use textures::{Texture, Textures};
 use types::Type;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
 pub enum Language {
     Nzsl,
     Wgsl,
+    Glsl,
 }
 
 impl Language {
@@ -36,6 +50,7 @@ impl Language {
         match self {
             Language::Nzsl => "nzsl",
             Language::Wgsl => "wgsl",
+            Language::Glsl => "comp",
         }
     }
 }
@@ -53,6 +68,16 @@ pub struct Program {
     pub plan: Plan,
     /// The statements and then the expressions that an edit can simplify, each before its children.
     pub sites: Vec<SiteId>,
+    pub features: BTreeSet<Feature>,
+    /// The overrides that must be given their values.
+    pub settings: Vec<Override>,
+}
+
+impl Program {
+    /// Whether it has one meaning only under `--bounds safe`.
+    pub fn needs_guards(&self) -> bool {
+        self.features.contains(&Feature::Strays) || self.features.contains(&Feature::StrayTexels)
+    }
 }
 
 impl Recipe {
@@ -72,7 +97,10 @@ impl Recipe {
         };
         let text = generator.module(root.child());
         let sites = [generator.statements, generator.expressions].concat();
-        Program { text, plan, sites }
+        let features = Feature::all_in(&text, self.language, &plan);
+        let set = plan.overrides.as_ref().filter(|overrides| overrides.moment != Moment::Default);
+        let settings = set.map(|overrides| overrides.used_by(&text)).unwrap_or_default();
+        Program { text, plan, sites, features, settings }
     }
 }
 
@@ -103,6 +131,8 @@ struct Context {
     /// The text that leaves the innermost loop, where that is allowed.
     leave_loop: Option<String>,
     may_return: bool,
+    /// False in a texel's coordinates, which would otherwise nest without end.
+    may_fetch: bool,
     /// The whole workgroup gets here together.
     is_uniform: bool,
     /// Whether anything but the function's own variables may change.
@@ -128,13 +158,6 @@ struct Generator<'a> {
 }
 
 impl Generator<'_> {
-    fn either<T>(&self, nzsl: T, wgsl: T) -> T {
-        match self.language {
-            Language::Nzsl => nzsl,
-            Language::Wgsl => wgsl,
-        }
-    }
-
     fn fresh_name(&mut self, stem: &str) -> String {
         self.names += 1;
         format!("{stem}{}", self.names)
@@ -147,16 +170,14 @@ impl Generator<'_> {
 
     /// Declares a new variable, which stays in scope.
     fn declare(&mut self, site: &Site, ty: Type, kind: Kind, value: Option<&str>) -> String {
-        let (name, keyword) = (self.fresh_name("v"), if kind == Kind::Local { self.var() } else { "let" });
-        let value = value.map(|value| format!(" = {value}")).unwrap_or_default();
-        let line = format!("{keyword} {name}: {}{value};\n", self.spell(&ty));
+        let name = self.fresh_name("v");
+        let keyword = self.by_language("let ", if kind == Kind::Local { "var " } else { "let " }, "");
+        // In a loop, a GLSL variable without a value keeps that of the last trip.
+        let zero = (value.is_none() && self.is_glsl()).then(|| self.zero(&ty));
+        let value = value.or(zero.as_deref()).map(|value| format!(" = {value}")).unwrap_or_default();
+        let line = format!("{keyword}{}{value};\n", self.typed(&name, &ty));
         self.know(site.id, &name, ty, kind);
         line
-    }
-
-    /// The keyword for what can be assigned.
-    fn var(&self) -> &'static str {
-        self.either("let", "var")
     }
 
     /// Runs `fill`, whose variables then go out of scope.

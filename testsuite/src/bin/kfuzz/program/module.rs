@@ -1,38 +1,43 @@
-//! The entry point, and the declarations that the code turns out to need.
+//! The entry point, and the module around it.
 
 use std::fmt::Write;
 
 use kiln_ir::Scalar;
 
+use super::declarations::CONFIG;
 use super::functions::FUNCTIONS;
 use super::site::Site;
+use super::spelling::in_glsl_words;
 use super::types::Type;
-use super::{Context, Generator, Kind, Language, Layout, Plan};
+use super::{Context, Generator, Kind, Language, Plan};
 
-/// The members of `config`, which every language lays out alike.
-const CONFIG: [(&str, Type); 5] = [
-    ("count", Type::U32),
-    ("trips", Type::U32),
-    ("bias", Type::I32),
-    ("scale", Type::Lanes(Scalar::F32, 3)),
-    ("turn", Type::Matrix(3, 3)),
+const NZSL_HEADER: &str = "[nzsl_version(\"1.1\"), feature(kiln)]\nmodule;\n\n";
+const GLSL_HEADER: &str = "#version 450
+#extension GL_EXT_control_flow_attributes : require
+#extension GL_EXT_scalar_block_layout : require
+#extension GL_EXT_shader_explicit_arithmetic_types : require
+#extension GL_KHR_shader_subgroup_arithmetic : require
+#extension GL_KHR_shader_subgroup_ballot : require
+#extension GL_KHR_shader_subgroup_shuffle : require
+#extension GL_KHR_shader_subgroup_vote : require
+
+";
+
+/// What shows a built-in's use, its name here, its lanes, and its name in each language.
+const BUILTINS: [(&str, &str, u32, [&str; 3]); 3] = [
+    ("id.x", "id", 3, ["global_invocation_indices", "global_invocation_id", "gl_GlobalInvocationID"]),
+    ("lane", "lane", 1, ["local_invocation_index", "local_invocation_index", "gl_LocalInvocationIndex"]),
+    ("group", "group", 3, ["workgroup_indices", "workgroup_id", "gl_WorkGroupID"]),
 ];
 
 impl Generator<'_> {
     pub(super) fn module(&mut self, site: Site) -> String {
         let entry = self.entry_point(site);
         let functions = self.functions.iter().map(|(_, text)| format!("{text}\n"));
-        let mut text = functions.collect::<String>() + &entry;
-        text.insert_str(0, &self.resources(&text));
-        for ty in self.plan.structs.iter().rev() {
-            if let Type::Struct(definition) = ty
-                && text.contains(&definition.name)
-            {
-                text.insert_str(0, &self.structure(&definition.name, &definition.members));
-            }
-        }
+        let text = self.with_declarations(functions.collect::<String>() + &entry);
         let enable = if text.contains("f16") { "enable f16;\n\n" } else { "" };
-        indent(&[self.either("[nzsl_version(\"1.1\"), feature(kiln)]\nmodule;\n\n", enable), &text].concat())
+        let text = indent(&[self.by_language(NZSL_HEADER, enable, GLSL_HEADER), &text].concat());
+        if self.is_glsl() { in_glsl_words(&text) } else { text }
     }
 
     /// Brings into scope what every function can read, and with `has_effects` write.
@@ -43,17 +48,25 @@ impl Generator<'_> {
             self.know(id, &format!("config.{name}"), ty, Kind::ReadOnly);
         }
         if has_effects && !self.plan.streams {
-            self.know(10, &self.state(), Type::U32, Kind::Owned);
+            self.know(10, &self.state(), Plan::state(), Kind::Owned);
         }
     }
 
-    /// A private global, which NZSL lacks.
+    /// Whether `state` is in workgroup memory, with an element for each invocation. NZSL has no private globals.
+    pub(super) fn shares_state(&self) -> bool {
+        self.plan.shares_state || self.language == Language::Nzsl
+    }
+
     fn state(&self) -> String {
-        self.either(format!("state[me % {}u]", self.plan.workgroup_size()), "state".into())
+        if self.shares_state() {
+            format!("state[me % {}u]", self.plan.workgroup_size())
+        } else {
+            "state".into()
+        }
     }
 
     fn entry_point(&mut self, mut site: Site) -> String {
-        let (plan, size) = (self.plan, self.plan.workgroup_size());
+        let plan = self.plan;
         self.know_globals(true);
         self.know(11, "records[me]", plan.record(), Kind::Owned);
         self.know(12, "lane", Type::U32, Kind::ReadOnly);
@@ -63,25 +76,24 @@ impl Generator<'_> {
             loops: 0,
             leave_loop: None,
             may_return: plan.streams,
+            may_fetch: true,
             is_uniform: !plan.streams,
             has_effects: true,
             callable: FUNCTIONS,
             result: None,
         };
         let count = if plan.streams { site.number(1..=5) } else { site.number(4..=9) };
-        let mut body = self.statements(&mut site, &context, count);
+        let mut body = self.mutable("hash", &Type::U32, "0u");
+        body += &self.statements(&mut site, &context, count);
         // Past the last barrier, an invocation may leave alone.
         body += &self.statements(&mut site, &Context { may_return: true, is_uniform: false, ..context }, 1);
         body += &self.observe_variables(&mut site, 0);
-        body = format!(
-            "{} hash = 0u;\n{body}{}",
-            self.var(),
-            self.keep_hash(if plan.streams { site.pick(&["=", "+="]) } else { "+=" })
-        );
-        if self.language == Language::Nzsl
-            && (body.contains("state") || self.functions.iter().any(|(_, text)| text.contains("state")))
-        {
-            body.insert_str(0, &format!("{} = 0u;\n", self.state()));
+        body += &self.keep_hash(if plan.streams { site.pick(&["=", "+="]) } else { "+=" });
+        let has_state =
+            body.contains("state") || self.functions.iter().any(|(_, text)| text.contains("state"));
+        // Only WGSL zeroes workgroup memory.
+        if has_state && self.shares_state() && self.language != Language::Wgsl {
+            body.insert_str(0, &format!("{} = {};\n", self.state(), self.zero(&Plan::state())));
         }
         body = match site.number(0..=3) {
             _ if !plan.streams => body,
@@ -92,95 +104,30 @@ impl Generator<'_> {
         let me = if plan.workgroup[1] == 1 && site.chance(75) {
             "id.x".into()
         } else {
-            format!("group.x * {size}u + lane")
+            format!("group.x * {} + lane", self.per_invocation(1))
         };
-        body = format!("let me = {me};\n{body}");
-        let builtins = [
-            ("id.x", "id: vec3[u32]", "global_invocation_indices", "global_invocation_id"),
-            ("lane", "lane: u32", "local_invocation_index", "local_invocation_index"),
-            ("group", "group: vec3[u32]", "workgroup_indices", "workgroup_id"),
-        ];
-        let parameters =
-            builtins.iter().filter(|(used, ..)| body.contains(used)).map(|(_, declared, nzsl, wgsl)| {
-                self.either(
-                    format!("[builtin({nzsl})] {declared}"),
-                    format!("@builtin({wgsl}) {}", declared.replace("[u32]", "u")),
-                )
-            });
-        let [x, y] = plan.workgroup;
-        let attributes = self.either(
-            format!("[entry(compute), workgroup({x}, {y})]"),
-            format!("@compute @workgroup_size({x}, {y})"),
-        );
-        format!("{attributes}\nfn main({}) {{\n{body}}}\n", parameters.collect::<Vec<_>>().join(", "))
+        self.with_builtins(&(self.fixed("me", &Type::U32, &me) + &body))
+    }
+
+    /// The entry point that has this body, and takes the built-ins that it uses.
+    fn with_builtins(&self, body: &str) -> String {
+        let (mut parameters, mut start) = (Vec::new(), String::new());
+        for (_, name, lanes, [nzsl, wgsl, glsl]) in
+            BUILTINS.into_iter().filter(|(sign, ..)| body.contains(sign))
+        {
+            let ty = Type::Lanes(Scalar::U32, lanes);
+            match self.language {
+                Language::Nzsl => parameters.push(format!("[builtin({nzsl})] {}", self.typed(name, &ty))),
+                Language::Wgsl => parameters.push(format!("@builtin({wgsl}) {}", self.typed(name, &ty))),
+                Language::Glsl => start += &self.fixed(name, &ty, glsl),
+            }
+        }
+        self.workgroup_declaration() + &self.function_text("main", &parameters, None, &(start + body))
     }
 
     /// Leaves `hash` where the host sees it.
     pub(super) fn keep_hash(&self, operator: &str) -> String {
         format!("{} {operator} hash;\n", self.slot("0u"))
-    }
-
-    pub(super) fn length_of(&self, buffer: &str) -> String {
-        self.either(format!("{buffer}.Size()"), format!("arrayLength(&{buffer})"))
-    }
-
-    fn resources(&self, code: &str) -> String {
-        let (record, size) = (self.spell(&self.plan.record()), self.plan.workgroup_size());
-        let (list, atomic) = (self.either("dyn_array", "array"), self.either("u32", "atomic<u32>"));
-        let buffers = [
-            ("src", self.generic(list, "u32"), false),
-            ("dst", self.generic(list, "u32"), true),
-            ("records", self.generic(list, &record), true),
-            ("table", self.generic("array", &format!("{record}, {}", Plan::TABLE)), false),
-            ("totals", self.generic("array", &format!("{atomic}, 8")), true),
-            ("cells", self.generic(list, self.either("i32", "atomic<i32>")), true),
-        ];
-        let mut text = String::new();
-        for ((name, ty, is_written), binding) in
-            buffers.into_iter().zip(0..).filter(|((name, ..), _)| code.contains(name))
-        {
-            let access = if is_written { ("readwrite", "read_write") } else { ("readonly", "read") };
-            text += &self.either(
-                format!("external {{ [binding({binding})] {name}: storage[{ty}, {}] }}\n", access.0),
-                format!("@group(0) @binding({binding}) var<storage, {}> {name}: {ty};\n", access.1),
-            );
-        }
-        if code.contains("config") {
-            let members = CONFIG.map(|(name, ty)| format!("{name}: {}", self.spell(&ty))).join(", ");
-            let declared = self.either(
-                "external { [binding(6)] config: uniform[Config] }",
-                "@group(0) @binding(6) var<uniform> config: Config;",
-            );
-            let _ = writeln!(text, "struct Config {{ {members} }}\n{declared}");
-        }
-        let words = |count: u32| self.generic("array", &format!("u32, {count}"));
-        if code.contains("weights") {
-            let keyword = self.either("const", ["const", "var<private>"][self.plan.count as usize % 2]);
-            let _ = writeln!(text, "{keyword} weights = {}(3u, 0u, 4294967295u, 1u, 40u);", words(5));
-        }
-        for (name, ty) in [("tile", words(size * 4)), ("tally", atomic.into()), ("state", words(size))] {
-            text += &match self.language {
-                _ if !code.contains(name) => continue,
-                Language::Nzsl => format!("workgroup_shared {{ {name}: {ty} }}\n"),
-                Language::Wgsl if name == "state" => "var<private> state: u32;\n".into(),
-                Language::Wgsl => format!("var<workgroup> {name}: {ty};\n"),
-            };
-        }
-        text + "\n"
-    }
-
-    fn structure(&self, name: &str, members: &[Type]) -> String {
-        let layout = self.plan.layout;
-        let members = members.iter().enumerate().map(|(position, ty)| {
-            let attribute = match (layout, ty) {
-                (Layout::Std140, Type::Array(..) | Type::Struct(_) | Type::Matrix(..)) => "@align(16) ",
-                (Layout::Scalar, Type::Lanes(..)) if position == 1 => "@size(20) ",
-                _ => "",
-            };
-            format!("{}m{position}: {}", self.either("", attribute), self.spell(ty))
-        });
-        let attribute = self.either(format!("[layout({layout:?})] ").to_lowercase(), String::new());
-        format!("{attribute}struct {name} {{ {} }}\n", members.collect::<Vec<_>>().join(", "))
     }
 }
 

@@ -66,19 +66,24 @@ impl Generator<'_> {
             ),
             13 if scalar.is_signed() => format!("({}({left}))", site.pick(&["-", "abs", "sign", "~"])),
             13 => format!("(~{left})"),
-            14 | 15 => format!("{}({left})", site.pick(&BIT_FUNCTIONS)),
+            14 | 15 => self.bit_function(site.pick(&BIT_FUNCTIONS), scalar, lanes, &left),
             16 | 17 => {
                 let field = if form == 16 { String::new() } else { right(self, site) + ", " };
                 let offset = self.expression(site.child(), context, &Type::U32, depth);
                 let count = self.expression(site.child(), context, &Type::U32, 0);
+                if self.is_glsl() {
+                    let name = if form == 16 { "bitfieldExtract" } else { "bitfieldInsert" };
+                    return format!("{name}({left}, {field}i32({offset} % 36u), i32({count} % 36u))");
+                }
                 let name = if form == 16 { "extractBits" } else { "insertBits" };
                 format!("{name}({left}, {field}{offset} % 36u, {count} % 36u)")
             }
             18 if lanes == 1 => {
-                let vector = Type::Lanes(scalar, site.number(2..=4));
+                let width = site.number(2..=4);
+                let vector = Type::Lanes(scalar, width);
                 let [first, second] =
                     [site.child(), site.child()].map(|child| self.expression(child, context, &vector, depth));
-                format!("({left} + dot({first}, {second}))")
+                format!("({left} + {})", self.integer_dot(scalar, width, &first, &second))
             }
             // Constants in a row, which the optimiser joins.
             _ => {
@@ -123,14 +128,19 @@ impl Generator<'_> {
             (Scalar::U64 | Scalar::I64, 0 | 1) => {
                 format!("{spelled}({value} >> {})", self.literal(Scalar::U32, lanes, 32))
             }
+            (_, 0) if from == narrow && scalar.bits() == 32 && self.is_glsl() => {
+                format!("{spelled}({value})")
+            }
             (_, 0) if from == narrow && scalar.bits() == 32 => {
                 format!("{}({value})", self.generic("bitcast", &spelled))
             }
             (_, 1) if from == narrow && scalar.bits() == 32 && lanes == 1 => {
-                format!(
-                    "dot4{sign}8Packed(u32({value}), {})",
-                    self.expression(site.child(), context, &Type::U32, 0)
-                )
+                let name =
+                    if self.is_glsl() { self.packed_dot(scalar) } else { format!("dot4{sign}8Packed") };
+                format!("{name}(u32({value}), {})", self.expression(site.child(), context, &Type::U32, 0))
+            }
+            (_, 1) if from == narrow && scalar.bits() == 32 && lanes == 4 && self.is_glsl() => {
+                format!("bitfieldExtract({spelled}({value}), 0, 8)")
             }
             (_, 1) if from == narrow && scalar.bits() == 32 && lanes == 4 => {
                 format!("unpack4x{sign}8(pack4x{}8({value}))", if scalar.is_signed() { "U" } else { "I" })
@@ -142,24 +152,32 @@ impl Generator<'_> {
         }
     }
 
-    /// NZSL's `%` is floored and WGSL's truncated, so each spells the other with a function.
+    /// Defines `dot4I8Packed` or `dot4U8Packed` for GLSL, and gives its name.
+    fn packed_dot(&mut self, scalar: Scalar) -> String {
+        let byte = |word, offset| format!("bitfieldExtract({}({word}), {offset}, 8)", scalar.name());
+        let products = [0, 8, 16, 24].map(|offset| format!("{} * {}", byte("a", offset), byte("b", offset)));
+        let body = format!("return {};\n", products.join(" + "));
+        self.helper("packed_dot", &["a", "b"], &Type::U32, &Type::Lanes(scalar, 1), &body)
+    }
+
+    /// WGSL's `%` is truncated and that of the others floored, so each spells the one that it lacks with a function.
     fn remainder(&mut self, is_floored: bool, ty: &Type, left: &str, right: &str) -> String {
         let &Type::Lanes(scalar, lanes) = ty else { unreachable!("a remainder is of numbers") };
-        if scalar.is_unsigned() || is_floored == (self.language == Language::Nzsl) {
-            return format!("({left} % {right})");
+        let native = |left: &str, right: &str| match self.is_glsl() && scalar.is_float() {
+            true => format!("mod({left}, {right})"),
+            false => format!("({left} % {right})"),
+        };
+        if scalar.is_unsigned() || is_floored != (self.language == Language::Wgsl) {
+            return native(left, right);
         }
-        let name = self.helper("remainder", ty, |generator, spelled| {
-            let zero = generator.literal(scalar, lanes, 0);
-            let (follows, operator) = if is_floored { ("b", "+") } else { ("a", "-") };
-            let mended = generator.select(
-                &format!("(r < {zero}) != ({follows} < {zero})"),
-                &format!("r {operator} b"),
-                "r",
-            );
-            let result = generator.select(&format!("r == {zero}"), "r", &mended);
-            format!("(a: {spelled}, b: {spelled}) -> {spelled} {{\nlet r = a % b;\nreturn {result};\n")
-        });
-        format!("{name}({left}, {right})")
+        let zero = self.literal(scalar, lanes, 0);
+        let (follows, operator) = if is_floored { ("b", "+") } else { ("a", "-") };
+        let [is_negative, should_be] = ["r", follows].map(|name| self.compare(name, "<", &zero, lanes));
+        let is_wrong = self.compare(&is_negative, "!=", &should_be, lanes);
+        let mended = self.select(&is_wrong, lanes, &format!("r {operator} b"), "r");
+        let result = self.select(&self.compare("r", "==", &zero, lanes), lanes, "r", &mended);
+        let body = format!("{}return {result};\n", self.fixed("r", ty, &native("a", "b")));
+        format!("{}({left}, {right})", self.helper("remainder", &["a", "b"], ty, ty, &body))
     }
 
     /// Each lane is an integer from -32 to 32.
@@ -184,11 +202,14 @@ impl Generator<'_> {
                 let other = self.right_operand(site, context, Scalar::F32, lanes, depth);
                 format!("{}({value}, {other})", site.pick(&["min", "max", "step"]))
             }
-            2 => format!("({}({value}))", site.pick(&["-", "abs", "sign", "saturate"])),
+            2 => match site.pick(&["-", "abs", "sign", "saturate"]) {
+                "saturate" if self.is_glsl() => format!("clamp({value}, 0.0f, 1.0f)"),
+                name => format!("({name}({value}))"),
+            },
             3 => format!("clamp({value}, {}, {})", literal(self, -5), literal(self, 9)),
             4 | 5 => format!(
                 "{}({value} * 0.25f)",
-                site.pick(&["floor", "ceil", "trunc", self.either("roundeven", "round")])
+                site.pick(&["floor", "ceil", "trunc", self.by_language("roundeven", "round", "roundEven")])
             ),
             _ => self.remainder(site.chance(50), &ty, &value, &literal(self, site.pick(&[4, -8]))),
         }

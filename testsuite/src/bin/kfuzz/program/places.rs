@@ -29,10 +29,7 @@ impl Generator<'_> {
             return Some((self.any_slot(site, context, 1), Type::U32));
         }
         let variable = self.variable(site, |variable| variable.kind != Kind::ReadOnly)?;
-        let mut leaf = variable.ty.clone();
-        while !leaf.parts().is_empty() {
-            leaf = site.pick(&leaf.parts());
-        }
+        let leaf = variable.ty.random_descent(site).pop()?;
         Some(self.descend(
             site,
             Some((context, 1)),
@@ -109,10 +106,14 @@ impl Generator<'_> {
     }
 
     pub(super) fn slot_of(&self, invocation: &str, number: &str) -> String {
+        format!("dst[{}]", self.slot_index(invocation, number))
+    }
+
+    pub(super) fn slot_index(&self, invocation: &str, number: &str) -> String {
         match (self.plan.slots, self.plan.slots_adjoin) {
-            (1, _) => format!("dst[{invocation}]"),
-            (slots, true) => format!("dst[{invocation} * {slots}u + {number}]"),
-            (_, false) => format!("dst[{number} * {}u + {invocation}]", self.plan.invocations()),
+            (1, _) => invocation.into(),
+            (slots, true) => format!("{invocation} * {slots}u + {number}"),
+            (_, false) => format!("{number} * {}u + {invocation}", self.plan.invocations()),
         }
     }
 

@@ -2,7 +2,9 @@
 
 use kiln_ir::Scalar;
 
+use super::overrides::{Moment, Overrides};
 use super::site::Site;
+use super::textures::Textures;
 use super::types::{Struct, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -11,6 +13,12 @@ pub enum Layout {
     /// WGSL has neither this nor `Scalar`, and pads members with attributes in their place.
     Std140,
     Scalar,
+}
+
+impl Layout {
+    pub(super) fn name(self) -> String {
+        format!("{self:?}").to_lowercase()
+    }
 }
 
 pub struct Plan {
@@ -26,10 +34,16 @@ pub struct Plan {
     pub slots_adjoin: bool,
     pub layout: Layout,
     pub(super) structs: Vec<Type>,
-    pub(super) has_64_bits: bool,
+    pub has_64_bits: bool,
     pub(super) has_f16: bool,
     pub(super) has_subgroups: bool,
     pub(super) has_print: bool,
+    pub(super) has_strays: bool,
+    pub has_rounding: bool,
+    /// Whether `state` is in workgroup memory even where the language has private globals.
+    pub(super) shares_state: bool,
+    pub textures: Option<Textures>,
+    pub overrides: Option<Overrides>,
 }
 
 impl Plan {
@@ -56,10 +70,14 @@ impl Plan {
             }
             structs.push(Type::Struct(Struct { name: format!("Record{number}"), members }.into()));
         }
+        let invocations = workgroup[0] * workgroup[1] * workgroups;
+        let overrides = site.chance(35).then(|| Overrides::new(site, workgroup[0]));
+        // Code that is compiled apart from its launch has no print buffer.
+        let may_print = overrides.as_ref().is_none_or(|overrides| overrides.moment != Moment::Pipeline);
         Plan {
             workgroup,
             workgroups,
-            count: workgroup[0] * workgroup[1] * workgroups - site.number(0..=3),
+            count: invocations - site.number(0..=3),
             streams,
             slots: if streams { site.pick(&[1, 1, 2, 4]) } else { site.pick(&[4, 8]) },
             slots_adjoin: site.chance(50),
@@ -68,7 +86,12 @@ impl Plan {
             has_64_bits: site.chance(15),
             has_f16: site.chance(10),
             has_subgroups: !streams && site.chance(35),
-            has_print: site.chance(8),
+            has_print: site.chance(8) && may_print,
+            has_strays: site.chance(30),
+            has_rounding: site.chance(35),
+            shares_state: site.chance(40),
+            textures: site.chance(30).then(|| Textures::new(site, invocations)),
+            overrides,
         }
     }
 
@@ -83,6 +106,11 @@ impl Plan {
     /// The words of `src`: enough for `me * 4 + 63`, and no multiple of anything.
     pub fn source_words(&self) -> u32 {
         self.invocations() * 4 + 67
+    }
+
+    /// The type of each invocation's global variable.
+    pub(super) fn state() -> Type {
+        Type::Array(Type::U32.into(), 2)
     }
 
     /// The type of `records` and `table`.

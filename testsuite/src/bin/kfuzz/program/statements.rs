@@ -4,7 +4,7 @@ use kiln_ir::Scalar;
 
 use super::site::{Edit, Site};
 use super::types::Type;
-use super::{Context, Generator, Kind, Variable};
+use super::{Context, Generator, Kind, Language, Variable};
 
 /// The children of a statement's site from here on are its blocks.
 const FIRST_BLOCK: u64 = 100;
@@ -59,7 +59,7 @@ impl<'a> Generator<'a> {
             return String::new();
         }
         let nests = u32::from(context.depth > 0);
-        let forms: [(u32, Form<'a>); 11] = [
+        let forms: [(u32, Form<'a>); 13] = [
             (14, Self::declaration),
             (22, Self::assignment),
             (4, Self::observation),
@@ -71,6 +71,8 @@ impl<'a> Generator<'a> {
             (3, Self::slot_run),
             (3, Self::atomic),
             (12, Self::cooperation),
+            (20 * u32::from(self.plan.has_strays), Self::stray),
+            (12 * u32::from(self.plan.textures.is_some()), Self::canvas_access),
         ];
         let form = site.weighted(&forms);
         form(self, &mut site, context)
@@ -101,7 +103,11 @@ impl<'a> Generator<'a> {
             let wgsl = format!(
                 "let {pair} = {value};\nlet {pair}_at = &{place};\n(*{pair}_at).z = {pair}.x;\n(*{pair}_at).x = {pair}.y;\n"
             );
-            return Some(self.either(format!("{place}.zx = {value};\n"), wgsl));
+            return Some(if self.language == Language::Wgsl {
+                wgsl
+            } else {
+                format!("{place}.zx = {value};\n")
+            });
         }
         let operator = match ty {
             Type::Lanes(scalar, _) if scalar.is_integer() => {
@@ -117,9 +123,8 @@ impl<'a> Generator<'a> {
         if self.plan.has_print && context.has_effects {
             let ty = Type::Lanes(site.pick(&[Scalar::I32, Scalar::Bool]), site.number(1..=3));
             let other = self.expression(site.child(), context, &ty, 1);
-            return Some(
-                self.either(format!("print(\"{{}}: {{:x}} {{}}\", me, {value}, {other});\n"), String::new()),
-            );
+            let line = format!("print(\"{{}}: {{:x}} {{}}\", me, {value}, {other});\n");
+            return Some(self.by_language(line, String::new(), String::new()));
         }
         Some(format!("hash = hash * 33u + {value};\n"))
     }
@@ -144,10 +149,11 @@ impl<'a> Generator<'a> {
             _ => format!("{words}({text})"),
         };
         let weights = ["1u", "7u", "41u", "211u"][..lanes as usize].join(", ");
-        format!(
-            "hash = hash * 33u + {};\n",
-            if lanes == 1 { text } else { format!("dot({text}, {words}({weights}))") }
-        )
+        let word = match lanes {
+            1 => text,
+            _ => self.integer_dot(Scalar::U32, lanes, &text, &format!("{words}({weights})")),
+        };
+        format!("hash = hash * 33u + {word};\n")
     }
 
     fn branch(&mut self, site: &mut Site, context: &Context) -> Option<String> {
@@ -156,6 +162,9 @@ impl<'a> Generator<'a> {
         let mut text = String::new();
         for number in 0..site.pick(&[1, 1, 1, 1, 2, 3]) {
             let condition = match stays_uniform {
+                true if self.plan.overrides.is_some() && site.chance(50) => {
+                    site.pick(&["Flag", "Factor > 2u"]).into()
+                }
                 true => site.pick(&["config.trips > 1u", "(group.x & 1u) == 0u", "config.bias < 0i"]).into(),
                 false => self.condition(site, context),
             };
@@ -193,36 +202,40 @@ impl<'a> Generator<'a> {
         }
     }
 
-    /// In WGSL `break` leaves the switch, so a flag takes it on to the loop.
+    /// In WGSL and GLSL `break` leaves the switch, so a flag takes it on to the loop.
     fn switch(&mut self, site: &mut Site, context: &Context) -> Option<String> {
         let (scalar, flag) = (site.pick(&[Scalar::U32, Scalar::I32]), self.fresh_name("leaving"));
         let selector = self.expression(site.child(), context, &Type::Lanes(scalar, 1), 1);
-        let leave_loop = context
-            .leave_loop
-            .as_ref()
-            .map(|_| self.either("break;\n".into(), format!("{flag} = true;\nbreak;\n")));
+        let is_nzsl = self.language == Language::Nzsl;
+        let leave = if is_nzsl { "break;\n".into() } else { format!("{flag} = true;\nbreak;\n") };
+        let leave_loop = context.leave_loop.as_ref().map(|_| leave);
         let inner = Context { is_uniform: false, leave_loop, ..context.clone() };
-        let mut text = format!("{} ({selector} >> 29u) {{\n", self.either("match", "switch"));
+        let mut text = format!("{} ({selector} >> 29u) {{\n", if is_nzsl { "match" } else { "switch" });
         for (values, number) in site.pick(&CASES).iter().zip(0..) {
             let values: Vec<String> =
                 values.iter().map(|&value| self.literal(scalar, 1, value).replace(['(', ')'], "")).collect();
-            let label = match values.join(", ") {
-                none if none.is_empty() => self.either("_", "default").into(),
-                values => format!("{}{values}", self.either("", "case ")),
+            let label = match &values[..] {
+                [] => self.by_language("_", "default", "default").into(),
+                _ => {
+                    self.by_language("", "case ", "case ").to_owned()
+                        + &values.join(self.by_language(", ", ", ", ": case "))
+                }
             };
             let mut arm = self.arm(site, number, &inner);
             if site.chance(20) {
                 let condition = self.condition(site, context);
-                arm = self.either(
-                    format!("if (!{condition}) {{\n{arm}}}\n"),
-                    format!("if ({condition}) {{\nbreak;\n}}\n{arm}"),
-                );
+                arm = match is_nzsl {
+                    true => format!("if (!{condition}) {{\n{arm}}}\n"),
+                    false => format!("if ({condition}) {{\nbreak;\n}}\n{arm}"),
+                };
             }
-            text += &format!("{label}: {{\n{arm}}}\n");
+            text += &format!("{label}: {{\n{arm}}}{}\n", self.by_language("", "", " break;"));
         }
         text += "}\n";
         Some(match context.leave_loop.as_ref().filter(|_| text.contains(&format!("{flag} "))) {
-            Some(leave) => format!("var {flag} = false;\n{text}if ({flag}) {{\n{leave}}}\n"),
+            Some(leave) => {
+                format!("{}{text}if ({flag}) {{\n{leave}}}\n", self.mutable(&flag, &Type::BOOL, "false"))
+            }
             None => text,
         })
     }

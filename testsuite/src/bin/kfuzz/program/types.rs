@@ -55,6 +55,13 @@ impl Type {
         }
     }
 
+    /// This type, one of its parts, one of that one's, and so on down to a scalar.
+    pub fn random_descent(&self, site: &mut Site) -> Vec<Type> {
+        let next =
+            |ty: &Type| Some(ty.parts()).filter(|parts| !parts.is_empty()).map(|parts| site.pick(&parts));
+        std::iter::successors(Some(self.clone()), next).collect()
+    }
+
     /// Whether this is `wanted`, or has one at any depth.
     pub fn holds(&self, wanted: &Type) -> bool {
         self == wanted
@@ -81,6 +88,21 @@ impl Generator<'_> {
     pub(super) fn spell(&self, ty: &Type) -> String {
         match ty {
             Type::Lanes(scalar, 1) => scalar.name().into(),
+            &Type::Lanes(scalar, lanes) if self.is_glsl() => {
+                let prefix = match scalar {
+                    Scalar::F32 => "",
+                    Scalar::Bool | Scalar::I32 | Scalar::U32 => &scalar.name()[..1],
+                    _ => scalar.name(),
+                };
+                format!("{prefix}vec{lanes}")
+            }
+            Type::Matrix(columns, rows) if self.is_glsl() => format!("mat{columns}x{rows}"),
+            // The outermost length comes first.
+            Type::Array(element, length) if self.is_glsl() => {
+                let mut spelled = self.spell(element);
+                spelled.insert_str(spelled.find('[').unwrap_or(spelled.len()), &format!("[{length}]"));
+                spelled
+            }
             Type::Lanes(scalar, lanes) => self.generic(&format!("vec{lanes}"), scalar.name()),
             Type::Matrix(columns, rows) if columns == rows && self.language == Language::Nzsl => {
                 format!("mat{rows}[f32]")
@@ -94,7 +116,19 @@ impl Generator<'_> {
     }
 
     pub(super) fn generic(&self, name: &str, parameters: &str) -> String {
-        self.either(format!("{name}[{parameters}]"), format!("{name}<{parameters}>"))
+        if self.language == Language::Nzsl {
+            format!("{name}[{parameters}]")
+        } else {
+            format!("{name}<{parameters}>")
+        }
+    }
+
+    pub(super) fn zero(&self, ty: &Type) -> String {
+        if let &Type::Lanes(scalar, lanes) = ty {
+            return self.literal(scalar, lanes, 0);
+        }
+        let parts: Vec<String> = ty.parts().iter().map(|part| self.zero(part)).collect();
+        format!("{}({})", self.spell(ty), parts.join(", "))
     }
 
     /// `number`, cut to the type, in every lane.

@@ -1,0 +1,58 @@
+//! What a program turned out to have, so that a run can say what it has covered.
+
+use std::collections::BTreeSet;
+
+use super::overrides::Moment;
+use super::{Language, Plan};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub enum Feature {
+    Strays,
+    Textures,
+    StrayTexels,
+    Precise,
+    CompensatedSums,
+    Overrides,
+    OverridesFromHost,
+    Glsl,
+}
+
+impl Feature {
+    pub const ALL: [Feature; 8] = {
+        use Feature::*;
+        [Strays, Textures, StrayTexels, Precise, CompensatedSums, Overrides, OverridesFromHost, Glsl]
+    };
+
+    pub fn description(self) -> &'static str {
+        match self {
+            Feature::Strays => "stray indices",
+            Feature::Textures => "textures",
+            Feature::StrayTexels => "coordinates that may be outside",
+            Feature::Precise => "precise arithmetic",
+            Feature::CompensatedSums => "compensated sums",
+            Feature::Overrides => "overrides or options",
+            Feature::OverridesFromHost => "overrides left to the host",
+            Feature::Glsl => "GLSL as their language",
+        }
+    }
+
+    /// The plan only allows a feature. The names in the text show which it has.
+    pub(super) fn all_in(text: &str, language: Language, plan: &Plan) -> BTreeSet<Feature> {
+        let textures = plan.textures.as_ref().filter(|_| text.contains("picture") || text.contains("canvas"));
+        let overrides = plan.overrides.as_ref().filter(|overrides| !overrides.used_by(text).is_empty());
+        let is_present = |feature: &Feature| match feature {
+            Feature::Strays => text.contains("stray"),
+            Feature::Textures => textures.is_some(),
+            Feature::StrayTexels => textures.is_some_and(|textures| textures.strays),
+            Feature::Precise => text.contains("precise"),
+            Feature::CompensatedSums => text.contains("compensated"),
+            Feature::Overrides => overrides.is_some(),
+            Feature::OverridesFromHost => {
+                language != Language::Nzsl
+                    && overrides.is_some_and(|overrides| overrides.moment == Moment::Pipeline)
+            }
+            Feature::Glsl => language == Language::Glsl,
+        };
+        Feature::ALL.into_iter().filter(is_present).collect()
+    }
+}
