@@ -5,7 +5,7 @@
 # The interpreter runs our output, since lavapipe goes wrong past 80 nested branches.
 # RUN: for kind in chain sum table; do bash %s $kind | kiln -O0 -o %t/$kind.wgsl && krun %t/$kind.wgsl --bind data=[400,0] --show data; done
 # RUN: cd %t && tint-check *.wgsl
-# RUN: for depth in 62 64; do bash %s nest $depth | kparse | kresolve | kgen-wgsl 2>&1 > %t/nest$depth.wgsl | head -1; done; cd %t && tint-check nest62.wgsl
+# RUN: for depth in 61 62; do bash %s nest $depth | kparse | kresolve | kgen-wgsl 2>&1 > %t/nest$depth.wgsl | head -1; done; cd %t && tint-check nest61.wgsl
 echo '[nzsl_version("1.1"), feature(kiln)] module; external { [binding(0)] data: storage[dyn_array[u32]] }'
 echo '[entry(compute), workgroup(1)] fn Main() { let x = data[0];'
 case $1 in

@@ -1,18 +1,17 @@
 //! What WGSL cannot express. Each refusal names the feature and points at its first use.
 
 use kiln_ir::{
-    Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Module, Op,
+    Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Mode, Module, Op,
     Ordering, Output, Role, Scalar, Space, Span, Stage, TextureArgs, Type, TypeKind, Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::Dialect;
-use crate::lower::resources::writes_memory;
+use crate::limits::{MAX_ELEMENTS, long_array};
 use crate::lower::{handle_arrays, textures};
+use crate::places::bodies_reached_by;
 use crate::uniformity::Uniformity;
 
-/// Tint's limit on an array that is not in a storage buffer.
-const MAX_ELEMENTS: u32 = 65535;
 const MAX_CLIP_DISTANCES: u32 = 8;
 
 /// Needs: dead code is gone, since only what is used counts. `widened` has the places of the workgroup barriers
@@ -25,8 +24,18 @@ pub fn refusals(module: &Module, dialect: Dialect, widened: &[Span]) -> Vec<Diag
     for (id, _, entry) in module.entry_points() {
         checker.entry(id, entry);
     }
-    if module.has_op(|op| matches!(op, Op::Barrier(_) | Op::WorkgroupUniformLoad)) {
-        checker.errors.extend(Uniformity::new(module).barrier_error(widened));
+    let reconverges =
+        |mode: &Mode| matches!(mode, Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow);
+    let reconverging: Vec<FuncId> = module
+        .entry_points()
+        .filter(|(.., entry)| entry.modes.iter().any(reconverges))
+        .map(|(id, ..)| id)
+        .collect();
+    if !reconverging.is_empty() || module.has_op(|op| matches!(op, Op::Barrier(_) | Op::WorkgroupUniformLoad))
+    {
+        let uniformity = Uniformity::new(module);
+        checker.errors.extend(uniformity.barrier_error(widened));
+        checker.errors.extend(uniformity.reconvergence_error(&module.callees_first(reconverging)));
     }
     checker.errors
 }
@@ -48,11 +57,15 @@ pub fn undeclarable(module: &Module, dialect: Dialect, id: GlobalId) -> Option<D
     unsupported_type(module, dialect, ty.pointer(global.space))
 }
 
-/// Two resources that one entry point uses on one binding, once Kiln has added and split resources.
-pub fn binding_clash(module: &Module) -> Option<Diagnostic> {
-    module.entry_points().find_map(|(id, ..)| {
+/// Fails if one entry point uses two resources on one binding, once Kiln has added and split resources.
+pub fn binding_clash(module: &Module) -> Result<(), Diagnostic> {
+    let clash = module.entry_points().find_map(|(id, _, entry)| {
+        let mut used = module.globals_used_by(id);
+        used.extend(&entry.static_uses);
+        used.sort_unstable();
+        used.dedup();
         let mut owners = FxHashMap::default();
-        module.globals_used_by(id).into_iter().map(|id| &module.globals[id]).find_map(|global| {
+        used.into_iter().map(|id| &module.globals[id]).find_map(|global| {
             let at @ Binding { set, binding } = global.binding?;
             let other = owners.insert(at, global)?;
             let message = format!(
@@ -67,7 +80,8 @@ pub fn binding_clash(module: &Module) -> Option<Diagnostic> {
             let error = Diagnostic::error("E0746", message).at(global.span);
             Some(error.note_at(other.span, format!("`{}` is declared here", other.name)).help(help))
         })
-    })
+    });
+    clash.map_or(Ok(()), Err)
 }
 
 /// Whether testing depth and stencil before the fragment stage runs could change what is drawn or stored.
@@ -109,20 +123,15 @@ fn unsupported_type(module: &Module, dialect: Dialect, ty: Type) -> Option<Diagn
         TypeKind::Array { length: Length::Fixed(count), .. }
             if is_standard && count > MAX_ELEMENTS && !matches!(space, Space::Storage(_)) =>
         {
-            Some(lacks("E0735", &format!("arrays of over {MAX_ELEMENTS} elements outside storage buffers")))
+            Some(long_array())
         }
         _ => None,
     }
 }
 
-fn bodies_reached_by(module: &Module, id: FuncId) -> impl Iterator<Item = &Body> {
-    module.callees_first([id]).into_iter().filter_map(|id| module.functions[id].body.as_ref())
-}
-
 fn writes_resource(module: &Module, body: &Body, inst: &Inst) -> bool {
-    inst.op().is_some_and(writes_memory)
-        && matches!(body.root(inst.args[0]),
-            Value::Global(id) if module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer)
+    let written = inst.op().and_then(|op| body.root(inst.args[op.row().writes?]).as_global());
+    written.is_some_and(|id| module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer)
 }
 
 struct Checker<'m> {
@@ -179,7 +188,10 @@ impl Checker<'_> {
             Op::Texture(op) => {
                 let ty = module.type_of(body, args[0]);
                 let named = TextureArgs::decode(op, module.types.kind(ty), args)?;
-                lacks("E0740", textures::unsupported_op(module, module.types.as_texture(ty)?, op, &named)?)
+                lacks(
+                    "E0740",
+                    textures::unsupported_op(module, self.dialect, module.types.as_texture(ty)?, op, &named)?,
+                )
             }
             _ => return None,
         })

@@ -4,14 +4,14 @@ use std::collections::BTreeSet;
 
 use kiln_ir::reflect::{DataType, Entry, Reflection, Resource};
 use kiln_ir::{
-    Access, Body, Builtin, Diagnostic, FuncId, Module, Op, Output, Scalar, Scope, Space, Stage, TexelFormat,
-    TextureClass,
+    Access, Body, Builtin, Diagnostic, FuncId, GlobalId, Module, Op, Output, Scalar, Scope, Space, Stage,
+    TexelFormat, TextureClass,
 };
 
 use crate::uniformity::{Need, Uniformity};
 use crate::{Dialect, is_subgroup_op};
 
-/// The code of [`limit_warnings`].
+/// The code of the warnings about limits that only WebGPU has.
 pub const PAST_DEFAULT_LIMIT: &str = "W0732";
 
 /// WebGPU's name for each feature in use; wgpu's, where WebGPU has none.
@@ -44,6 +44,10 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
         });
     }
     for (.., entry) in module.entry_points() {
+        let is_writable = |&id: &GlobalId| module.globals[id].space.is_shared();
+        if entry.stage == Stage::Vertex && entry.static_uses.iter().any(is_writable) {
+            features.insert("vertex-writable-storage");
+        }
         features.extend(entry.early_fragment_tests.then_some("shader-early-depth-test"));
         features.extend(entry.outputs.iter().filter_map(|output| match output {
             Output::ClipDistances => Some("clip-distances"),

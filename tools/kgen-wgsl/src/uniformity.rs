@@ -30,7 +30,12 @@ struct Violation {
 }
 
 #[derive(Default)]
-pub struct Uniformity([Option<Violation>; NEEDS]);
+pub struct Uniformity {
+    /// The first for each need.
+    violations: [Option<Violation>; NEEDS],
+    /// The first subgroup op of each function that is in divergent control flow.
+    divergent_subgroups: SideTable<FuncId, Option<Violation>>,
+}
 
 impl Uniformity {
     pub fn new(module: &Module) -> Uniformity {
@@ -48,20 +53,32 @@ impl Uniformity {
                 needs: graph.needs.map(|node| graph.reach(node)),
                 outputs: graph.reach(graph.outputs),
             };
-            for (violation, reach) in uniformity.0.iter_mut().zip(&summary.needs) {
+            for (violation, reach) in uniformity.violations.iter_mut().zip(&summary.needs) {
                 *violation = violation.or(reach.violation);
             }
+            uniformity.divergent_subgroups[id] = summary.needs[Need::Subgroup as usize].violation;
             summaries[id] = summary;
         }
         uniformity
     }
 
     pub fn breaks(&self, need: Need) -> bool {
-        self.0[need as usize].is_some()
+        self.violations[need as usize].is_some()
+    }
+
+    /// The refusal of a mode that says which invocations reach a subgroup op of `functions` together.
+    pub fn reconvergence_error(&self, functions: &[FuncId]) -> Option<Diagnostic> {
+        let Violation { op, condition } = functions.iter().find_map(|&id| self.divergent_subgroups[id])?;
+        let error = Diagnostic::error("E0749", "WGSL has no mode that makes invocations reconverge").at(op);
+        Some(
+            error
+                .note_at(condition, "this condition may differ between invocations")
+                .help("remove `maximally_reconverges` or `subgroup_uniform_control_flow`, or move the call out of the branch"),
+        )
     }
 
     pub fn barrier_error(&self, widened: &[Span]) -> Option<Diagnostic> {
-        let Violation { op, condition } = self.0[Need::Barrier as usize]?;
+        let Violation { op, condition } = self.violations[Need::Barrier as usize]?;
         let mut error =
             Diagnostic::error("E0745", "barrier in control flow that WGSL cannot prove uniform").at(op);
         if !condition.is_none() {

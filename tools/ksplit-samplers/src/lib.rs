@@ -35,6 +35,10 @@ fn split(module: &mut Module, scheme: Scheme) -> Result<(), Diagnostic> {
         let sampler = Global { name, ty: sampler, role, ..combined.clone() };
         samplers[id] = Some(module.globals.push(sampler));
     }
+    for entry in module.functions.values_mut().filter_map(|function| function.entry.as_mut()) {
+        let halves: Vec<GlobalId> = entry.static_uses.iter().filter_map(|&id| samplers[id]).collect();
+        entry.static_uses.extend(halves);
+    }
     bindings::assign(module, scheme, &samplers)?;
     halves.split_functions(module, &samplers);
     Ok(())

@@ -23,7 +23,7 @@ use crate::{AuxBuffer, PrintMode, TargetOptions};
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum VertexPrints {
     Keep,
-    /// With a warning.
+    /// A print is left out with a warning, since no result depends on it. An assert is an error.
     Drop,
 }
 
@@ -45,6 +45,7 @@ pub fn lower_print(
     if options.print == PrintMode::Buffer {
         stages = specialize_by_stage(module);
         drop_prints(module, &stages, vertex, report);
+        report.check()?;
     }
     let sites = Sites::collect(module).map_err(|error| report.fail(&module.sources, error))?;
     if options.print == PrintMode::Native {
@@ -119,16 +120,20 @@ fn drop_prints(
         module.rewrite(func, |b, inst| {
             let Some(op) = b.body[inst].op().filter(|&op| is_print(op)) else { return Rewrite::Keep };
             if warns && warned.insert(b.span) {
-                let message = format!("this {} is dropped from the vertex stage", op.name().to_lowercase());
-                let warning = Diagnostic::warning("W0680", message).at(b.span);
-                report.add(
-                    &b.module.sources,
-                    warning.note("on this target a vertex stage cannot write buffers"),
-                );
+                report.add(&b.module.sources, vertex_diagnostic(op, b.span));
             }
             Rewrite::Remove
         });
     }
+}
+
+fn vertex_diagnostic(op: Op, span: Span) -> Diagnostic {
+    let diagnostic = match op {
+        Op::Assert(_) => Diagnostic::error("E0684", "a vertex stage cannot report a failed assert")
+            .help("use `--print off`, or `--dialect wgpu` for a native device"),
+        _ => Diagnostic::warning("W0680", "this print is dropped from the vertex stage"),
+    };
+    diagnostic.at(span).note("on this target a vertex stage cannot write buffers")
 }
 
 /// The module's sites, in the order of the text. The copies that inlining and unrolling make are one site.

@@ -1,26 +1,46 @@
 //! WGSL has no fence that does not wait, and standard WGSL has no subgroup barrier.
 //!
 //! A fence orders memory only together with a barrier, so the barrier takes over its work: the next one, if plain
-//! code leads straight to it, or else every barrier of the module.
+//! code leads straight to it, or else every barrier of the module. [`handoffs`](super::handoffs) has refused the
+//! fences that order memory through atomics.
 
-use kiln_ir::{Barrier, Body, Diagnostic, Inst, InstKind, Module, Op, RegionId, Rewrite, Scope, Span};
+use kiln_ir::{
+    Barrier, Body, Diagnostic, Inst, InstKind, Module, Op, RegionId, Rewrite, Scope, Span, Stage, Texture,
+};
 
-/// Makes each subgroup barrier a workgroup barrier, and gives their places.
-pub fn widen_subgroup_barriers(module: &mut Module) -> Vec<Span> {
-    let mut widened = Vec::new();
-    for (barrier, span) in barriers(module) {
-        if barrier.waits && barrier.scope == Scope::Subgroup {
-            *barrier = Barrier { scope: Scope::Workgroup, textures: false, ..*barrier };
-            widened.push(span);
+use crate::places::bodies_reached_by;
+
+/// Makes each subgroup barrier a workgroup barrier, and gives their places. Fails where there is no workgroup.
+pub fn widen_subgroup_barriers(module: &mut Module) -> Result<Vec<Span>, Diagnostic> {
+    let is_narrow = |barrier: &Barrier| barrier.waits && barrier.scope == Scope::Subgroup;
+    if !barriers(module).any(|(barrier, _)| is_narrow(barrier)) {
+        return Ok(Vec::new());
+    }
+    for (id, function, entry) in module.entry_points().filter(|(.., entry)| entry.stage != Stage::Compute) {
+        let has_one =
+            |body: &Body| body.has_op(Body::ROOT, |op| matches!(op, Op::Barrier(own) if is_narrow(&own)));
+        if bodies_reached_by(module, id).any(has_one) {
+            let message = format!("WGSL has no subgroup barrier in a {} stage", entry.stage.name());
+            return Err(Diagnostic::error("E0745", message).at(function.span));
         }
     }
-    widened
+    let mut textures = module.globals.values().filter_map(|global| {
+        std::iter::successors(Some(global.ty), |&ty| Some(module.types.element(ty)?.0))
+            .find_map(|ty| module.types.as_texture(ty))
+    });
+    let has_storage_texture = textures.any(Texture::is_storage);
+    let mut widened = Vec::new();
+    for (barrier, span) in barriers(module).filter(|(barrier, _)| is_narrow(barrier)) {
+        barrier.scope = Scope::Workgroup;
+        barrier.textures &= has_storage_texture;
+        widened.push(span);
+    }
+    Ok(widened)
 }
 
-/// Gives a warning for each fence that may have been meant for other workgroups.
-pub fn merge_fences(module: &mut Module) -> Vec<Diagnostic> {
+pub fn merge_fences(module: &mut Module) {
     if barriers(module).all(|(barrier, _)| barrier.waits) {
-        return Vec::new();
+        return;
     }
     let mut unpaired = Vec::new();
     for body in module.functions.values_mut().filter_map(|function| function.body.as_mut()) {
@@ -29,10 +49,10 @@ pub fn merge_fences(module: &mut Module) -> Vec<Diagnostic> {
         regions.into_iter().for_each(|region| take_fences(body, region, &mut unpaired));
     }
     if unpaired.is_empty() {
-        return Vec::new();
+        return;
     }
     let mut all = Barrier { workgroup_memory: false, ..Barrier::WORKGROUP };
-    unpaired.iter().for_each(|&(fence, _)| strengthen(&mut all, fence));
+    unpaired.iter().for_each(|&fence| strengthen(&mut all, fence));
     barriers(module).for_each(|(barrier, _)| strengthen(barrier, all));
     // The barriers that this op implies order only workgroup memory.
     module.rewrite_ops(|b, op, _, _| {
@@ -41,14 +61,10 @@ pub fn merge_fences(module: &mut Module) -> Vec<Diagnostic> {
         }
         Rewrite::Keep
     });
-    unpaired.retain(|(fence, _)| fence.scope == Scope::Device && (fence.storage || fence.textures));
-    let warning = Diagnostic::warning("W0731", "on WGSL this fence orders memory only within a workgroup")
-        .note("it takes effect at the workgroup's next barrier");
-    unpaired.into_iter().map(|(_, span)| warning.clone().at(span)).collect()
 }
 
 /// Removes a region's fences. Each goes into the next barrier, or else into `unpaired`.
-fn take_fences(body: &mut Body, region: RegionId, unpaired: &mut Vec<(Barrier, Span)>) {
+fn take_fences(body: &mut Body, region: RegionId, unpaired: &mut Vec<Barrier>) {
     let (insts, mut fences) = (&mut body.insts, Vec::new());
     body.regions[region].insts.retain(|&id| {
         let inst = &mut insts[id];
@@ -57,9 +73,9 @@ fn take_fences(body: &mut Body, region: RegionId, unpaired: &mut Vec<(Barrier, S
         }
         let InstKind::Op(Op::Barrier(barrier)) = &mut inst.kind else { return true };
         if !barrier.waits {
-            fences.push((*barrier, inst.span));
+            fences.push(*barrier);
         } else if barrier.scope == Scope::Workgroup {
-            fences.drain(..).for_each(|(fence, _)| strengthen(barrier, fence));
+            fences.drain(..).for_each(|fence| strengthen(barrier, fence));
         }
         barrier.waits
     });

@@ -32,6 +32,11 @@ pub fn split_handle_arrays(module: &mut Module, step: Option<u32>) -> bool {
         let step = step.unwrap_or_else(|| natural_step(module, id));
         elements[id] = declare_elements(module, id, step);
     }
+    for entry in module.functions.values_mut().filter_map(|function| function.entry.as_mut()) {
+        let parts: Vec<GlobalId> = entry.static_uses.iter().flat_map(|&id| &elements[id]).copied().collect();
+        entry.static_uses.retain(|&id| elements[id].is_empty());
+        entry.static_uses.extend(parts);
+    }
     module.rewrite_ops(|b, op, args, _| match (op, args) {
         (Op::ArrayLength, &[array]) if let Some(count) = b.module.types.part_count(b.pointee(array)) => {
             Rewrite::Replace(b.u32(count))

@@ -1,44 +1,52 @@
 //! Gives entry points the inputs and outputs that WGSL allows.
 //!
-//! Leaves: each varying is a scalar or a vector; a vertex stage has a position and no point size; and no
-//! two entry points with different outputs return one struct.
+//! Leaves: each varying is a scalar or a vector, and a vertex stage has a position and no point size.
 
 use kiln_ir::{
-    Body, Builder, Exit, Layout, Location, Member, Module, Name, Output, Scalar, SideTable, Stage, Type,
-    Types, Value,
+    Body, Builder, Exit, FuncId, Layout, Location, Member, Module, Name, Output, Scalar, SideTable, Stage,
+    Type, Types, Value,
 };
 use rustc_hash::FxHashMap;
 
 use super::layout::part_name;
-use super::private_tag;
+use crate::check::early_tests_matter;
 
 pub fn flatten_interfaces(module: &mut Module) {
-    let mut outputs_of = FxHashMap::default();
-    for func in module.entry_points().map(|(id, ..)| id).collect::<Vec<_>>() {
-        module.edit(func, |b| {
-            flatten_inputs(b);
-            let function = &b.module.functions[func];
-            let entry = function.entry.as_ref().expect("an entry point");
-            let own = (entry.stage, entry.outputs.clone());
-            let is_shared = *outputs_of.entry(function.result).or_insert_with(|| own.clone()) != own;
-            flatten_outputs(b, is_shared && function.result.is_some());
-        });
+    for func in entry_ids(module) {
+        module.edit(func, flatten_inputs);
+        flatten_outputs(module, func);
     }
-    match_interpolation(module);
 }
 
-/// Elsewhere the fragment stage alone says how a varying is interpolated, but WebGPU wants both stages to agree.
-fn match_interpolation(module: &mut Module) {
-    let fragments: Vec<_> =
-        module.entry_points().filter(|(.., entry)| entry.stage == Stage::Fragment).collect();
-    let [(_, _, fragment)] = fragments[..] else { return };
-    let inputs = fragment.inputs.clone();
-    let entries = module.functions.values_mut().filter_map(|function| function.entry.as_mut());
-    for output in entries.filter(|entry| entry.stage == Stage::Vertex).flat_map(|entry| &mut entry.outputs) {
-        if let Output::Location(own) = output {
-            *own = *inputs.iter().find(|input| input.location == own.location).unwrap_or(own);
+/// A struct's members carry the attributes of the outputs, so entry points that differ in those cannot share one.
+pub fn separate_output_structs(module: &mut Module) {
+    let mut owners = FxHashMap::default();
+    for func in entry_ids(module) {
+        loop {
+            let function = &module.functions[func];
+            let (Some(result), Some(entry)) = (function.result, &function.entry) else { break };
+            let own = (entry.stage, entry.outputs.clone());
+            if *owners.entry(result).or_insert_with(|| own.clone()) == own {
+                break;
+            }
+            let name = format!("{}_{}", module.types.display(result), function.name);
+            return_fields(module, func, Some(name.into()), &fields_of(module, func));
         }
     }
+}
+
+/// Leaves out the early fragment tests on which no result depends.
+pub fn drop_idle_early_tests(module: &mut Module) {
+    for func in entry_ids(module) {
+        if module.functions[func].entry.as_ref().is_some_and(|entry| entry.early_fragment_tests) {
+            let matter = early_tests_matter(module, func);
+            module.functions[func].entry.iter_mut().for_each(|entry| entry.early_fragment_tests = matter);
+        }
+    }
+}
+
+fn entry_ids(module: &Module) -> Vec<FuncId> {
+    module.entry_points().map(|(id, ..)| id).collect()
 }
 
 /// A vector or scalar in a varying.
@@ -121,50 +129,82 @@ fn assemble(b: &mut Builder, ty: Type, leaves: &mut dyn Iterator<Item = Value>) 
     b.construct(ty, &parts)
 }
 
-fn flatten_outputs(b: &mut Builder, is_shared: bool) {
-    let (function, types) = (&b.module.functions[b.func], &b.module.types);
-    let entry = function.entry.as_ref().expect("an entry point");
-    let old = function.result.and_then(|ty| types.as_struct(ty));
-    // Each new member, with its path in the old result; none for a position that the source lacks.
-    let mut new: Vec<(Member, Output, Option<Vec<u32>>)> = Vec::new();
-    for ((member, &output), index) in old.iter().flat_map(|old| &old.members).zip(&entry.outputs).zip(0..) {
-        match output {
+/// A member of an entry point's result.
+#[derive(PartialEq)]
+pub struct Field {
+    pub member: Member,
+    pub output: Output,
+    /// Where the present result has its value. `None` for zero.
+    pub path: Option<Vec<u32>>,
+}
+
+/// The members of an entry point's result, as they stand.
+pub fn fields_of(module: &Module, func: FuncId) -> Vec<Field> {
+    let function = &module.functions[func];
+    let definition = function.result.and_then(|ty| module.types.as_struct(ty));
+    let members = definition.into_iter().flat_map(|definition| &definition.members);
+    let outputs = function.entry.iter().flat_map(|entry| &entry.outputs);
+    let fields = members.zip(outputs).zip(0..);
+    fields
+        .map(|((member, &output), index)| Field { member: member.clone(), output, path: Some(vec![index]) })
+        .collect()
+}
+
+fn flatten_outputs(module: &mut Module, func: FuncId) {
+    let mut fields = Vec::new();
+    for (field, index) in fields_of(module, func).into_iter().zip(0..) {
+        match field.output {
             Output::PointSize | Output::CullDistances => {}
-            Output::Location(first) => {
-                new.extend(leaves(types, &member.name, member.ty, first).into_iter().map(|leaf| {
-                    let path = [&[index], &leaf.path[..]].concat();
-                    (Member::new(leaf.name, leaf.ty), Output::Location(leaf.location), Some(path))
-                }))
+            Output::Location(first) if field.member.ty.as_lanes().is_none() => {
+                let parts = leaves(&module.types, &field.member.name, field.member.ty, first);
+                fields.extend(parts.into_iter().map(|leaf| Field {
+                    member: Member::new(leaf.name, leaf.ty),
+                    output: Output::Location(leaf.location),
+                    path: Some([&[index], &leaf.path[..]].concat()),
+                }));
             }
-            _ => new.push((member.clone(), output, Some(vec![index]))),
+            _ => fields.push(field),
         }
     }
-    let position = Type::vector(Scalar::F32, 4);
-    let is_unchanged = new.len() == entry.outputs.len()
-        && new.is_empty() == old.is_none()
-        && new.iter().all(|(.., path)| path.as_ref().is_some_and(|path| path.len() == 1));
-    if entry.stage == Stage::Vertex
-        && !entry.outputs.iter().any(|output| matches!(output, Output::Position { .. }))
-    {
-        new.push((Member::new("position", position), Output::Position { invariant: false }, None));
-    } else if is_unchanged && !is_shared {
-        return;
+    let function = &module.functions[func];
+    let is_vertex = function.entry.as_ref().is_some_and(|entry| entry.stage == Stage::Vertex);
+    if is_vertex && !fields.iter().any(|field| matches!(field.output, Output::Position { .. })) {
+        let member = Member::new("position", Type::vector(Scalar::F32, 4));
+        fields.push(Field { member, output: Output::Position { invariant: false }, path: None });
     }
-    let name = old.map_or("Outputs".into(), |old| old.name.clone());
-    let tag = private_tag(&format!("outputs of the {} stage `{}`", entry.stage.name(), function.name));
-    let members = new.iter().map(|(member, ..)| member.clone()).collect();
-    let result = (!new.is_empty()).then(|| b.module.types.lay_out_struct(name, members, Layout::Std430, tag));
-    b.rewrite_exits(|b, exit| {
-        let Exit::Return(old) = exit else { return exit };
-        let parts = new.iter().map(|(.., path)| match path.as_ref().zip(old) {
-            Some((path, old)) => path.iter().fold(old, |whole, &index| b.extract(whole, index)),
-            None => b.zero(position),
+    let returns_empty_struct = fields.is_empty() && function.result.is_some();
+    if returns_empty_struct || fields != fields_of(module, func) {
+        return_fields(module, func, None, &fields);
+    }
+}
+
+/// Makes an entry point return `fields`, in a struct of this name or of the old one.
+pub fn return_fields(module: &mut Module, func: FuncId, name: Option<Name>, fields: &[Field]) {
+    let old = module.functions[func].result.and_then(|ty| module.types.as_struct(ty));
+    let name = name.or_else(|| Some(old?.name.clone())).unwrap_or("Outputs".into());
+    let members = fields.iter().map(|field| field.member.clone()).collect();
+    let result =
+        (!fields.is_empty()).then(|| module.types.lay_out_struct(name, members, Layout::Std430, None));
+    module.edit(func, |b| {
+        b.rewrite_exits(|b, exit| {
+            let Exit::Return(old) = exit else { return exit };
+            let parts: Vec<Value> = fields.iter().map(|field| value_of(b, field, old)).collect();
+            Exit::Return(result.map(|ty| b.construct(ty, &parts)))
         });
-        let parts: Vec<Value> = parts.collect();
-        Exit::Return(result.map(|ty| b.construct(ty, &parts)))
     });
-    let function = &mut b.module.functions[b.func];
+    let function = &mut module.functions[func];
     function.result = result;
     function.entry.as_mut().expect("an entry point").outputs =
-        new.iter().map(|&(_, output, _)| output).collect();
+        fields.iter().map(|field| field.output).collect();
+}
+
+/// A field with other lanes than the old value drops the last ones, or adds zeros.
+fn value_of(b: &mut Builder, field: &Field, old: Option<Value>) -> Value {
+    let ty = b.module.types.plain(field.member.ty);
+    let Some((path, old)) = field.path.as_ref().zip(old) else { return b.zero(ty) };
+    let value = path.iter().fold(old, |whole, &index| b.extract(whole, index));
+    let Some((scalar, lanes)) = ty.as_lanes().filter(|_| b.type_of(value) != ty) else { return value };
+    let mut parts = b.parts(value);
+    parts.resize(lanes.into(), b.zero(scalar.ty()));
+    b.construct(ty, &parts)
 }

@@ -11,13 +11,12 @@
 //! | an aggregate that a uniform buffer cannot hold there | its vectors and scalars, as members of the parent |
 //! | the same, but large | the whole buffer as `array<vec4u, N>` |
 
-use std::collections::BTreeMap;
 use std::rc::Rc;
 
 use kiln_ir::{Layout, Length, Member, Name, Scalar, Space, Struct, Type, TypeKind, Types};
 use rustc_hash::FxHashMap;
 
-use super::private_tag;
+use crate::places::AtomicPaths;
 
 /// What a uniform buffer aligns arrays, their elements and nested structs to.
 const UNIFORM_ALIGN: u32 = 16;
@@ -55,10 +54,6 @@ pub enum Slot {
     /// Its vectors and scalars, if it has any, are the members from this one on.
     Spread(u32),
 }
-
-/// The paths to the scalars that atomics use. All elements of an array, and all lanes, have the key 0.
-#[derive(Default)]
-pub struct AtomicPaths(pub BTreeMap<u32, AtomicPaths>);
 
 /// The form of a whole global. `None` if it is too large for any.
 pub fn form_of_global(
@@ -107,7 +102,7 @@ impl Layouter<'_> {
         let align = self.types.align(ty, Layout::Std430);
         let (ty, shape) = match (self.types.kind(ty), atomics) {
             (TypeKind::Scalar(scalar), Some(_)) => {
-                (if scalar.is_float() { Type::U32 } else { ty }, Shape::Lanes { atomic: true })
+                (if scalar.is_integer() { ty } else { Type::U32 }, Shape::Lanes { atomic: true })
             }
             (TypeKind::Struct(id), _) => {
                 let has_size = !self.types.contents(ty).runtime_array;
@@ -148,7 +143,7 @@ impl Layouter<'_> {
         let mut stored = element.ty;
         if padded {
             let members = vec![Member::new("value", stored)];
-            stored = self.new_struct("Padded".into(), members, stride, align, atomics.map(|_| 0).as_slice());
+            stored = self.new_struct("Padded".into(), members, stride, align);
         }
         let ty = self.types.intern(TypeKind::Array { element: stored, length, stride });
         Some(Rc::new(Form { ty, shape: Shape::Elements { element, padded }, align }))
@@ -156,7 +151,7 @@ impl Layouter<'_> {
 
     fn members(&mut self, ty: Type, limit: u32, atomics: Option<&AtomicPaths>) -> Option<Rc<Form>> {
         let definition = self.types.as_struct(ty)?.clone();
-        let (mut members, mut slots, mut atomic_members) = (Vec::new(), Vec::new(), Vec::new());
+        let (mut members, mut slots) = (Vec::new(), Vec::new());
         let mut align = 1;
         for (index, member) in definition.members.iter().enumerate() {
             let is_empty = self.space.is_buffer() && is_empty(self.types, member.ty);
@@ -173,7 +168,6 @@ impl Layouter<'_> {
             match fits.then(|| self.form(member.ty, limit, paths)).flatten() {
                 Some(form) => {
                     align = align.max(form.align);
-                    atomic_members.extend(paths.map(|_| first));
                     members.push(Member { ty: form.ty, ..member.clone() });
                     slots.push(Slot::Member(first as u32, form));
                 }
@@ -189,7 +183,7 @@ impl Layouter<'_> {
         if members.len() == slots.len() && slots.iter().all(is_same) {
             return Some(Rc::new(Form { ty, shape: Shape::Same, align }));
         }
-        let ty = self.new_struct(definition.name, members, definition.size, align, &atomic_members);
+        let ty = self.new_struct(definition.name, members, definition.size, align);
         Some(Rc::new(Form { ty, shape: Shape::Members(slots), align }))
     }
 
@@ -229,7 +223,7 @@ impl Layouter<'_> {
         if self.types.as_struct(ty).is_none() && self.can_spread(ty) {
             let mut members = Vec::new();
             let align = self.spread(&Member::new("part", ty), ANY_ALIGN, &mut members);
-            let ty = self.new_struct("Parts".into(), members, size, align, &[]);
+            let ty = self.new_struct("Parts".into(), members, size, align);
             return Some(Rc::new(Form { ty, shape: Shape::Spread, align }));
         }
         let words =
@@ -238,17 +232,8 @@ impl Layouter<'_> {
             .then(|| Rc::new(Form { ty: words, shape: Shape::Words, align: UNIFORM_ALIGN }))
     }
 
-    /// The tag keeps the struct apart from the source's, and from one whose atomics are other members.
-    fn new_struct(
-        &mut self,
-        name: Name,
-        members: Vec<Member>,
-        size: u32,
-        align: u32,
-        atomic: &[usize],
-    ) -> Type {
-        let tag = private_tag(&format!("stored, with atomics in {atomic:?}"));
-        self.types.intern_struct(Struct { name, members, size, align, tag })
+    fn new_struct(&mut self, name: Name, members: Vec<Member>, size: u32, align: u32) -> Type {
+        self.types.intern_struct(Struct { name, members, size, align, tag: None })
     }
 }
 

@@ -1,5 +1,5 @@
-//! Gives each buffer a type that WGSL lays out as the source does, makes atomic what atomics use, and converts
-//! at every access. [`layout`](super::layout) picks the types.
+//! Gives each buffer a type that WGSL lays out as the source does, makes atomic what atomics use or qualifiers
+//! ask for, and converts at every access. [`layout`](super::layout) picks the types.
 //!
 //! Needs: no pointer to a global is passed to a function, and `ArrayLength` only measures run-time arrays.
 //! Leaves: a place that one atomic uses is an integer that only atomics use.
@@ -12,15 +12,19 @@ use kiln_ir::{
 };
 use smallvec::smallvec;
 
-use super::layout::{AtomicPaths, Form, Shape, Slot, form_of_global, is_empty};
+use super::layout::{Form, Shape, Slot, form_of_global, is_empty};
+use super::qualifiers::add_qualified_places;
+use crate::Dialect;
+use crate::places::find_atomics;
 
 /// A longer array is copied by a loop.
 const MAX_UNROLLED: u32 = 8;
 /// So is one with more scalars, since short arrays multiply when they nest.
 const MAX_UNROLLED_SCALARS: u64 = 256;
 
-pub fn lay_out_memory(module: &mut Module) -> Result<(), Diagnostic> {
-    let atomics = find_atomics(module);
+pub fn lay_out_memory(module: &mut Module, dialect: Dialect) -> Result<(), Diagnostic> {
+    let mut atomics = find_atomics(module);
+    add_qualified_places(module, dialect, &mut atomics);
     let mut roots = SideTable::<GlobalId, Option<(Rc<Form>, Type)>>::default();
     let mut is_needed = false;
     for id in module.globals.ids() {
@@ -42,8 +46,9 @@ pub fn lay_out_memory(module: &mut Module) -> Result<(), Diagnostic> {
         }
     }
     for func in module.functions.ids().filter(|_| is_needed) {
-        let mut places = Places { roots: &roots, derived: SideTable::default() };
+        let mut places = Places { roots: &roots, derived: SideTable::default(), bug: None };
         module.rewrite(func, |b, id| places.visit(b, id));
+        places.bug.map_or(Ok(()), Err)?;
         let function = &module.functions[func];
         if function.body.as_ref().is_some_and(is_too_large) {
             let message = format!(
@@ -61,31 +66,6 @@ fn is_too_large(body: &Body) -> bool {
     body.insts.len() > limits::INSTS
 }
 
-fn find_atomics(module: &Module) -> SideTable<GlobalId, Option<AtomicPaths>> {
-    fn paths_to<'a>(
-        all: &'a mut SideTable<GlobalId, Option<AtomicPaths>>,
-        body: &Body,
-        pointer: Value,
-    ) -> Option<&'a mut AtomicPaths> {
-        let (base, key) = match (pointer, body.def_op(pointer)) {
-            (Value::Global(id), _) => return Some(all[id].get_or_insert_default()),
-            (_, Some((Op::Member(index), &[base]))) => (base, index),
-            (_, Some((Op::Index, &[base, _]))) => (base, 0),
-            _ => return None,
-        };
-        Some(paths_to(all, body, base)?.0.entry(key).or_default())
-    }
-    let mut all = SideTable::default();
-    for (_, body) in module.bodies() {
-        body.walk(Body::ROOT, &mut |_, inst| {
-            if let Some(Op::Atomic(..)) = inst.op() {
-                paths_to(&mut all, body, inst.args[0]);
-            }
-        });
-    }
-    all
-}
-
 /// Where a part of a global is now.
 #[derive(Clone)]
 enum Place {
@@ -101,6 +81,7 @@ enum Place {
 struct Places<'a> {
     roots: &'a SideTable<GlobalId, Option<(Rc<Form>, Type)>>,
     derived: SideTable<Local, Option<Place>>,
+    bug: Option<Diagnostic>,
 }
 
 impl Places<'_> {
@@ -129,7 +110,11 @@ impl Places<'_> {
                     b.body[id].args[0] = pointer;
                     Rewrite::Keep
                 }
-                _ => unreachable!("`{}` needs writable memory", op.name()),
+                (Place::Loaded(_) | Place::Bytes(..), _) => {
+                    let message = format!("`{}` uses a buffer that has no pointer in WGSL", op.name());
+                    self.bug = Some(Diagnostic::bug(message).at(b.span));
+                    Rewrite::Keep
+                }
             },
         }
     }

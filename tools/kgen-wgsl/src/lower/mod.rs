@@ -1,28 +1,41 @@
-//! The passes that only WGSL needs. [`crate::generate`] has their order.
+//! The passes that only WGSL needs. [`passes`](crate::passes) has their order.
 
 mod barriers;
 mod bounds;
 mod coalesce;
 mod constants;
 pub mod handle_arrays;
+mod handoffs;
+mod helpers;
+mod integer_samples;
 mod interface;
 mod layout;
 mod leave_ssa;
+mod link;
 mod literals;
 mod memory;
+mod modes;
 pub mod ops;
 pub mod overrides;
+mod padding;
+mod qualifiers;
 pub mod resources;
+mod roundings;
+mod storage_textures;
+mod symbols;
 pub mod textures;
 
 pub use barriers::{merge_fences, widen_subgroup_barriers};
 pub use bounds::guard_buffers;
 pub use constants::hide_constants;
-pub use interface::flatten_interfaces;
+pub use handoffs::check_handoffs;
+pub use interface::{drop_idle_early_tests, flatten_interfaces, separate_output_structs};
 pub use leave_ssa::leave_ssa;
+pub use link::{drop_unread_inputs, link_stages};
 pub use memory::lay_out_memory;
-
-/// A tag that keeps a new struct apart from those of the source. The NUL is there since no one writes it.
-fn private_tag(purpose: &str) -> Option<kiln_ir::Name> {
-    Some(smol_str::format_smolstr!("\0{purpose}"))
-}
+pub use modes::{apply_float_modes, keep_sample_shading};
+pub use padding::{padding_override, subtract_padding};
+pub use qualifiers::{check_volatile, settle_read_only_buffers};
+pub use roundings::protect_roundings;
+pub use storage_textures::narrow_storage_textures;
+pub use symbols::{can_pass, drop_undeclared_symbols, drop_unreached_functions, pin_resources};

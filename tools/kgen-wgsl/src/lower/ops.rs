@@ -2,12 +2,11 @@
 //! output says `inverse_mat3f32(m)` where the source said `inverse(m)`.
 
 use kiln_ir::{
-    AtomicOp, Builder, Builtin, Exit, FuncId, Function, Length, Module, Op, Rewrite, Scalar, Type, TypeKind,
-    Value,
+    AtomicOp, Builder, Builtin, Flags, Length, Module, Op, Rewrite, Scalar, Type, TypeKind, Value,
 };
 use kiln_passes::lower::vulkan_miscompiles;
-use rustc_hash::FxHashMap;
 
+use super::helpers::{Helpers, spell};
 use crate::Dialect;
 
 /// WGSL refuses a constant lane from here on.
@@ -17,22 +16,25 @@ const MAX_REBUILT_PARTS: u32 = 16;
 
 /// Leaves the ops of which [`lacks`] or [`is_miscompiled`] holds to the shared expansions.
 pub fn lower_ops(module: &mut Module, dialect: Dialect) {
-    let mut helpers = FxHashMap::default();
+    let mut helpers = Helpers::default();
     module.rewrite_ops(|b, op, args, result| {
         let Some(ty) = result else { return Rewrite::Keep };
+        if b.flags.contains(Flags::AVOIDS_NAN) {
+            return Rewrite::Replace(avoid_nan(&mut helpers, b, op, args));
+        }
+        // A shared function would not be precise, as the expansion in place is.
+        if b.flags.contains(Flags::PRECISE) && matches!(op, Op::Mod | Op::Inverse) {
+            return Rewrite::Keep;
+        }
         match helper_name(op, args.first().map(|&arg| b.type_of(arg)), ty) {
-            Some(name) => {
-                let key = (op, b.type_of(args[0]), ty);
-                let helper =
-                    *helpers.entry(key).or_insert_with(|| add_helper(b.module, name, key, args.len()));
-                b.call(helper, args).into()
-            }
+            Some(stem) => Rewrite::Replace(call_helper(&mut helpers, b, stem, op, args, ty)),
             None => rewrite(b, dialect, op, args, ty).map_or(Rewrite::Keep, Rewrite::Replace),
         }
     });
 }
 
-/// Whether WGSL has nothing like `op` on this type.
+/// Whether WGSL has nothing like `op` on this type, so that it needs a shared expansion.
+#[deny(clippy::wildcard_enum_match_arm)]
 pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
     use Op::*;
     let scalar = ty.scalar().unwrap_or(Scalar::U32);
@@ -47,7 +49,31 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
         Derivative(..) => scalar != Scalar::F32,
         // naga casts only between types with as many lanes.
         Bitcast => dialect == Dialect::Wgpu,
-        _ => false,
+
+        // WGSL has these.
+        Add | Sub | Mul | Div | Rem | Abs | Min | Max | Clamp | And | Or | Not | Shl | Shr => false,
+        Eq | Ne | Lt | Le | Gt | Ge | All | Any | Fma | Floor | Ceil | Trunc | Round | Fract | Saturate => {
+            false
+        }
+        Sqrt | Rsqrt | Exp | Exp2 | Log | Log2 | Pow | Sin | Cos | Tan | Asin | Acos | Atan | Atan2 => false,
+        Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Radians | Degrees | Mix | Step | SmoothStep => false,
+        Ldexp | FrexpFraction | FrexpExponent | QuantizeToF16 | Dot | Length | Distance | Normalize => false,
+        Cross | Reflect | Refract | FaceForward | MatMul | MatScale | Transpose | Determinant => false,
+        Pack4x8Snorm | Pack4x8Unorm | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float | Pack4xI8 => false,
+        Pack4xU8 | Unpack4x8Snorm | Unpack4x8Unorm | Unpack2x16Snorm | Unpack2x16Unorm => false,
+        Unpack2x16Float | Unpack4xI8 | Unpack4xU8 | Dot4I8Packed | Dot4U8Packed => false,
+        Convert | Construct | Splat | Extract(_) | ExtractDynamic | Swizzle(_) => false,
+        Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..) | Barrier(_) => false,
+        WorkgroupUniformLoad | Builtin(_) | Call(_) | Texture(_) | Demote => false,
+        SubgroupElect | SubgroupAll | SubgroupAny | SubgroupBallot | SubgroupCombine(..) => false,
+        SubgroupBroadcastFirst | SubgroupBroadcast | SubgroupShuffle | SubgroupShuffleXor => false,
+        SubgroupShuffleUp | SubgroupShuffleDown | QuadBroadcast | QuadSwapX | QuadSwapY
+        | QuadSwapDiagonal => false,
+
+        // Other passes remove these.
+        Insert(_) | CopyAsync(_) | CopyCommit | CopyWait(_) | CoopLoad(_) | CoopStore(_)
+        | CoopMultiplyAdd => false,
+        Print(_) | Assert(_) | PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
 }
 
@@ -78,30 +104,47 @@ fn helper_name(op: Op, operand: Option<Type>, result: Type) -> Option<&'static s
     })
 }
 
-fn add_helper(
-    module: &mut Module,
+fn call_helper(
+    helpers: &mut Helpers,
+    b: &mut Builder,
     stem: &str,
-    (op, operand, result): (Op, Type, Type),
-    count: usize,
-) -> FuncId {
-    let spell = |ty: Type| module.types.display(ty).replace(['[', ']'], "");
+    op: Op,
+    args: &[Value],
+    result: Type,
+) -> Value {
+    let operand = spell(b, b.type_of(args[0]));
     let name = match op {
-        Op::Convert => format!("{}_{stem}_{}", spell(operand), spell(result)),
-        _ => format!("{stem}_{}", spell(operand)),
+        Op::Convert => format!("{operand}_{stem}_{}", spell(b, result)),
+        _ => format!("{stem}_{operand}"),
     };
-    let func = module.functions.push(Function::new(name, &vec![operand; count], Some(result)));
-    let mut b = Builder::new(module, func);
-    let params: Vec<Value> =
-        ["x", "y"][..count].iter().enumerate().map(|(index, &name)| b.name(b.param(index), name)).collect();
-    let value = if op == Op::Convert {
+    let named: Vec<_> = ["x", "y"].into_iter().zip(args.iter().copied()).collect();
+    helpers.call(b, name, &named, result, |_, b, params| {
+        if op != Op::Convert {
+            return b.op(op, params);
+        }
         // WGSL's conversion clamps as ours does, but gives any value for NaN.
-        let operands = [b.op(Op::IsNan, &params), b.zero(result), b.convert(params[0], result)];
+        let operands = [b.op(Op::IsNan, params), b.zero(result), b.convert(params[0], result)];
         b.op(Op::Select, &operands)
-    } else {
-        b.op(op, &params)
-    };
-    b.finish(Exit::Return(Some(value)));
-    func
+    })
+}
+
+/// A `Min`, `Max` or `Clamp` that gives the other operand for a NaN, which WGSL's need not.
+fn avoid_nan(helpers: &mut Helpers, b: &mut Builder, op: Op, args: &[Value]) -> Value {
+    if let &[x, low, high] = args {
+        let raised = avoid_nan(helpers, b, Op::Max, &[x, low]);
+        return avoid_nan(helpers, b, Op::Min, &[raised, high]);
+    }
+    let ty = b.type_of(args[0]);
+    let name = format!("{}_number_{}", op.name().to_lowercase(), spell(b, ty));
+    helpers.call(b, name, &[("x", args[0]), ("y", args[1])], ty, |helpers, b, params| {
+        let mut result = b.op(op, params);
+        for (tested, other) in [(params[0], params[1]), (params[1], params[0])] {
+            let is_nan =
+                call_helper(helpers, b, "is_nan", Op::IsNan, &[tested], ty.with_scalar(Scalar::Bool));
+            result = b.op(Op::Select, &[is_nan, other, result]);
+        }
+        result
+    })
 }
 
 fn rewrite(b: &mut Builder, dialect: Dialect, op: Op, args: &[Value], ty: Type) -> Option<Value> {

@@ -3,15 +3,12 @@
 //! Needs: no pointer to a global is passed to a function.
 
 use kiln_ir::{
-    Access, AtomicOp, Body, Builtin, Diagnostic, FuncId, Global, GlobalId, InstKind, Layout, Member, Module,
-    Op, Rewrite, Role, SideTable, Space, Stage, Struct, Texture, TextureClass, TextureOp, Type, TypeKind,
-    Value,
+    Access, Body, Builtin, Diagnostic, FuncId, Global, GlobalId, InstKind, Layout, Member, Module, Op,
+    Qualifiers, Rewrite, Role, SideTable, Space, Stage, Struct, Texture, TextureClass, Type, TypeKind, Value,
 };
 use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
 use rustc_hash::FxHashSet;
-
-use super::private_tag;
 
 /// Reads the base vertex, the base instance and the draw index from a uniform buffer that the host fills.
 pub fn add_draw_parameters(module: &mut Module, target: &TargetOptions) -> Result<(), Diagnostic> {
@@ -60,17 +57,28 @@ pub fn push_constants_to_uniform(module: &mut Module) {
 
 /// A vertex stage may only name storage that is declared read-only. A buffer or a texture that another stage of
 /// the module writes is declared a second time, on the same binding.
+/// Only the wgpu dialect prints there, and its print buffer stays writable.
 pub fn make_vertex_storage_read_only(module: &mut Module) {
     let entries = module.entry_points().filter(|(.., entry)| entry.stage == Stage::Vertex);
-    let reached = module.callees_first(entries.map(|(id, ..)| id));
+    let entries: Vec<FuncId> = entries.map(|(id, ..)| id).collect();
+    make_read_only(module, &entries, |module, id| module.globals[id].role != Role::PrintBuffer);
+}
+
+/// Gives `entries` a read-only form of each writable resource that they use and that `is_wanted` picks.
+pub fn make_read_only(
+    module: &mut Module,
+    entries: &[FuncId],
+    is_wanted: impl Fn(&Module, GlobalId) -> bool,
+) {
+    let reached = module.callees_first(entries.iter().copied());
     let mut used = std::collections::BTreeSet::new();
-    for body in reached.iter().filter_map(|&id| module.functions[id].body.as_ref()) {
-        body.walk_uses(Body::ROOT, &mut |value| {
-            if let Value::Global(id) = value {
-                used.insert(id);
-            }
-        });
+    for function in reached.iter().map(|&id| &module.functions[id]) {
+        used.extend(function.entry.iter().flat_map(|entry| &entry.static_uses));
+        if let Some(body) = &function.body {
+            body.walk_uses(Body::ROOT, &mut |value| used.extend(value.as_global()));
+        }
     }
+    used.retain(|&id| is_wanted(module, id));
     let narrowed: Vec<_> = used.into_iter().filter_map(|id| Some((id, as_read_only(module, id)?))).collect();
     if narrowed.is_empty() {
         return;
@@ -99,21 +107,15 @@ pub fn separate_writable_structs(module: &mut Module) {
         if let Some(definition) =
             module.types.as_struct(global.ty).filter(|_| module.types.contents(global.ty).runtime_array)
         {
-            let tag = private_tag(&format!("writable {:?}", definition.tag));
-            global.ty = module.types.intern_struct(Struct { tag, ..definition.clone() });
+            let name = format!("{}_writable", definition.name).into();
+            global.ty = module.types.intern_struct(Struct { name, ..definition.clone() });
         }
     }
 }
 
-/// Whether an op writes through its first operand.
-pub fn writes_memory(op: Op) -> bool {
-    matches!(op, Op::Store | Op::Atomic(..) | Op::Texture(TextureOp::Write))
-        && !matches!(op, Op::Atomic(AtomicOp::Load, _))
-}
-
 /// The read-only form of writable storage.
 fn as_read_only(module: &mut Module, id: GlobalId) -> Option<Global> {
-    let global = module.globals[id].clone();
+    let global = Global { qualifiers: Qualifiers::default(), ..module.globals[id].clone() };
     match module.types.as_texture(global.ty) {
         Some(texture @ Texture { class: TextureClass::Storage(scalar, access, format), .. })
             if access != Access::Read =>
@@ -133,7 +135,7 @@ fn written_globals(module: &Module) -> SideTable<GlobalId, bool> {
     for (_, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {
             if let Some(Value::Global(id)) =
-                inst.op().filter(|&op| writes_memory(op)).map(|_| body.root(inst.args[0]))
+                inst.op().and_then(|op| op.row().writes).map(|operand| body.root(inst.args[operand]))
             {
                 written[id] = true;
             }
@@ -155,7 +157,8 @@ fn redirect(module: &mut Module, functions: &[FuncId], twins: &SideTable<GlobalI
                 *global = twins[*global].unwrap_or(*global);
             }
         }
-        if copy.entry.is_some() {
+        if let Some(entry) = &mut copy.entry {
+            entry.static_uses.iter_mut().for_each(|global| *global = twins[*global].unwrap_or(*global));
             module.functions[id] = copy;
         } else if copy != module.functions[id] {
             copies[id] = Some(module.functions.push(copy));
@@ -164,7 +167,7 @@ fn redirect(module: &mut Module, functions: &[FuncId], twins: &SideTable<GlobalI
 }
 
 /// Brings the types of pointers and handles in line with the globals that they come from.
-fn update_pointers(module: &mut Module) {
+pub fn update_pointers(module: &mut Module) {
     module.functions.ids().for_each(|func| {
         module.rewrite(func, |b, id| {
             let inst = &b.body[id];

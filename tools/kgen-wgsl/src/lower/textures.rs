@@ -10,6 +10,10 @@ use kiln_ir::{
     TextureOp, Type, TypeKind, Value,
 };
 
+use super::helpers::{Helpers, with_number};
+use super::integer_samples::sample_integers;
+use crate::Dialect;
+
 const OFFSETS: std::ops::RangeInclusive<i32> = -8..=7;
 const CUBE_FACES: u32 = 6;
 
@@ -34,11 +38,9 @@ pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
                 global.name,
                 widest_format(scalar).name()
             );
-            warnings.push(
-                Diagnostic::warning("W0730", message)
-                    .at(global.span)
-                    .note("WGSL needs a storage texture's format"),
-            );
+            warnings.push(Diagnostic::warning("W0730", message).at(global.span).note(
+                "WGSL needs a storage texture's format, and WebGPU refuses to bind a texture of another",
+            ));
         }
     }
     let mut originals = Arena::<FuncId, Arena<Local, Option<Texture>>>::default();
@@ -47,13 +49,14 @@ pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
         let locals = function.body.iter_mut().flat_map(|body| body.locals.values_mut());
         originals.push(locals.map(|local: &mut LocalData| retype(&mut local.ty)).collect());
     }
+    let mut helpers = Helpers::default();
     module.rewrite_ops(|b, op, args, _| {
         let (Op::Texture(op), Some(handle)) = (op, args.first().and_then(|arg| arg.as_local())) else {
             return Rewrite::Keep;
         };
         let texture = originals[b.func][handle].expect("a texture");
         let args = TextureArgs::decode(op, TypeKind::Texture(texture), args).expect("verified");
-        lower_op(b, texture, op, args).into()
+        lower_op(&mut helpers, b, texture, op, args).into()
     });
     warnings
 }
@@ -75,6 +78,7 @@ pub fn unsupported_type(texture: Texture) -> Option<&'static str> {
 /// Why WGSL cannot express this op.
 pub fn unsupported_op(
     module: &Module,
+    dialect: Dialect,
     texture: Texture,
     op: TextureOp,
     args: &TextureArgs,
@@ -91,6 +95,7 @@ pub fn unsupported_op(
         {
             "sampling of integer textures but 2D"
         }
+        (Sample { .. }, TextureClass::Sampled(Scalar::I32 | Scalar::U32), _) => return None,
         (Sample { .. }, _, Dimension::D2 | Dimension::D3) if !is_offset_in_range(module, args) => {
             "sampling offsets outside -8 to 7"
         }
@@ -99,6 +104,11 @@ pub fn unsupported_op(
         }
         (Sample { level: Bias | Gradient, compare: false, .. }, TextureClass::Depth, Dimension::Cube) => {
             "bias or gradients on depth cube textures"
+        }
+        (Fetch, TextureClass::Storage(.., Some(TexelFormat::Bgra8Unorm)), _)
+            if dialect == Dialect::Standard =>
+        {
+            "reads of bgra8unorm storage textures"
         }
         (Fetch, TextureClass::Storage(_, Access::Write, _), _) => "reads of write-only textures",
         _ => return None,
@@ -140,20 +150,30 @@ fn is_offset_in_range(module: &Module, args: &TextureArgs) -> bool {
     }
 }
 
-fn lower_op(b: &mut Builder, texture: Texture, mut op: TextureOp, mut args: TextureArgs) -> Option<Value> {
+fn lower_op(
+    helpers: &mut Helpers,
+    b: &mut Builder,
+    texture: Texture,
+    mut op: TextureOp,
+    mut args: TextureArgs,
+) -> Option<Value> {
     let declared = declared_as(texture);
     match (texture.dimension, declared.dimension) {
         (Dimension::D1, Dimension::D2) => add_row(b, &mut args),
         (Dimension::Cube, Dimension::D2) => face_to_layer(b, &mut args),
         _ => {}
     }
+    if let TextureOp::Sample { level, .. } = op
+        && declared.scalar() != Scalar::F32
+    {
+        let is_base = level == SampleLevel::Exact && args.level.is_some_and(|level| b.module.is_zero(level));
+        let level = (!is_base).then(|| nearest_level(b, level, &args));
+        return Some(sample_integers(helpers, b, args, level));
+    }
     if declared.dimension == Dimension::D1 || !is_offset_in_range(b.module, &args) {
         offset_to_coordinate(b, &mut op, &mut args);
     }
     if let TextureOp::Sample { level, compare, offset } = op {
-        if declared.scalar() != Scalar::F32 {
-            return Some(sample_nearest(b, offset, args));
-        }
         let level = pick_level(b, declared, level, compare, &mut args);
         op = TextureOp::Sample { level, compare, offset };
     }
@@ -200,7 +220,7 @@ fn face_to_layer(b: &mut Builder, args: &mut TextureArgs) {
 /// Exact where only level 0 is read: in a gather, and in a 1D texture, which has no other.
 fn offset_to_coordinate(b: &mut Builder, op: &mut TextureOp, args: &mut TextureArgs) {
     let (Some(texels), Some(coordinate)) = (args.offset.take(), args.coordinate) else { return };
-    let operands = [b.convert(texels, b.type_of(coordinate)), size_of(b, args.texture)];
+    let operands = [b.convert(texels, b.type_of(coordinate)), size_of(b, args.texture, None)];
     let shift = b.op(Op::Div, &operands);
     args.coordinate = Some(b.op(Op::Add, &[coordinate, shift]));
     if let TextureOp::Sample { offset, .. } | TextureOp::Gather { offset, .. } = op {
@@ -208,9 +228,9 @@ fn offset_to_coordinate(b: &mut Builder, op: &mut TextureOp, args: &mut TextureA
     }
 }
 
-/// The size of level 0, in floats.
-fn size_of(b: &mut Builder, texture: Value) -> Value {
-    let args = TextureArgs { level: Some(b.u32(0)), ..TextureArgs::new(texture) };
+/// The size of a level, or of level 0, in floats.
+pub fn size_of(b: &mut Builder, texture: Value, level: Option<Value>) -> Value {
+    let args = TextureArgs { level: Some(level.unwrap_or_else(|| b.u32(0))), ..TextureArgs::new(texture) };
     let size = b.texture(TextureOp::Size, &args).expect("a size");
     b.convert(size, b.type_of(size).with_scalar(Scalar::F32))
 }
@@ -231,13 +251,19 @@ fn pick_level(
         }
         _ if compare || texture.dimension == Dimension::D1 => b.f32(0.0),
         _ if texture.class != TextureClass::Depth => return level,
-        _ => {
-            let exact = if level == SampleLevel::Exact { args.level } else { Some(level_of_detail(b, args)) };
-            b.op(Op::Round, exact.as_slice())
-        }
+        // WebGPU lets no sampler filter depths without comparing them, so none blends two levels.
+        _ => nearest_level(b, level, args),
     };
     (args.level, args.gradients) = (Some(exact), None);
     SampleLevel::Exact
+}
+
+/// The whole level that a sampler without a mipmap filter reads. A tie goes to the lower.
+fn nearest_level(b: &mut Builder, level: SampleLevel, args: &TextureArgs) -> Value {
+    let exact =
+        args.level.filter(|_| level == SampleLevel::Exact).unwrap_or_else(|| level_of_detail(b, args));
+    let lowered = with_number(b, Op::Sub, exact, 0.5);
+    b.op(Op::Ceil, &[lowered])
 }
 
 /// The level that gradients, or the coordinate's derivatives and a bias, select.
@@ -245,7 +271,7 @@ fn level_of_detail(b: &mut Builder, args: &TextureArgs) -> Value {
     let derive =
         |b: &mut Builder, axis| b.op(Op::Derivative(axis, Precision::Any), args.coordinate.as_slice());
     let gradients = args.gradients.unwrap_or_else(|| [Axis::X, Axis::Y].map(|axis| derive(b, axis)));
-    let size = size_of(b, args.texture);
+    let size = size_of(b, args.texture, None);
     let footprints = gradients.map(|gradient| {
         let texels = b.op(Op::Mul, &[gradient, size]);
         b.op(Op::Length, &[texels])
@@ -257,25 +283,4 @@ fn level_of_detail(b: &mut Builder, args: &TextureArgs) -> Value {
     }
     let zero = b.f32(0.0);
     b.op(Op::Max, &[level, zero])
-}
-
-/// Samples level 0 of an integer texture. A gather obeys the sampler's address modes; aimed at the wanted
-/// texel's far corner, it has that texel last.
-fn sample_nearest(b: &mut Builder, offset: bool, args: TextureArgs) -> Value {
-    let (size, coordinate) = (size_of(b, args.texture), args.coordinate.expect("a coordinate"));
-    let texels = b.op(Op::Mul, &[coordinate, size]);
-    let operands = [b.op(Op::Floor, &[texels]), b.number(b.type_of(size), 1.0)];
-    let corner = b.op(Op::Add, &operands);
-    let args = TextureArgs {
-        coordinate: Some(b.op(Op::Div, &[corner, size])),
-        level: None,
-        gradients: None,
-        ..args
-    };
-    let lanes = [0, 1, 2, 3].map(|component| {
-        let four =
-            b.texture(TextureOp::Gather { component, compare: false, offset }, &args).expect("four texels");
-        b.extract(four, 3)
-    });
-    b.construct(Type::vector(b.type_of(lanes[0]).scalar().expect("a scalar"), 4), &lanes)
 }

@@ -1,10 +1,11 @@
 //! Spells values, places and ops.
 
 use kiln_ir::{
-    Inst, InstKind, Op, RegionId, SampleLevel, Scalar, TextureArgs, TextureClass, TextureOp, Type, Value,
+    Diagnostic, Inst, InstKind, Op, RegionId, SampleLevel, Scalar, TextureArgs, TextureClass, TextureOp,
+    Type, Value,
 };
 
-use super::builtins::{math_function, operator, other_function};
+use super::builtins::{Spelling, spelling};
 use super::function::FunctionPrinter;
 use super::plan::{Argument, constructor_arguments};
 use super::syntax::Expression;
@@ -56,55 +57,58 @@ impl FunctionPrinter<'_, '_> {
             InstKind::If { then, otherwise } => self.short_circuit(inst.args[0], then, otherwise),
             InstKind::Op(Op::Construct) if ty.is_vector() => self.vector(inst, ty),
             InstKind::Op(op) => self.op(op, &inst.args, ty),
-            _ => unreachable!("only ops, `&&` and `||` have results"),
+            InstKind::Switch { .. } | InstKind::Loop { .. } => {
+                self.unspellable("a switch or a loop with a result")
+            }
         }
     }
 
     pub fn op(&mut self, op: Op, args: &[Value], ty: Type) -> Expression {
-        if let (Some(operator), &[left, right]) = (operator(op), args) {
-            return self.binary(op, operator, left, right);
-        }
-        match (op, args) {
-            (Op::Neg, &[x]) => Expression::unary('-', self.value(x)),
-            (Op::Not, &[x]) if ty.scalar() == Some(Scalar::Bool) => self.value(x).negated(),
-            (Op::Not, &[x]) => Expression::unary('~', self.value(x)),
-            (Op::Select, &[condition, if_true, if_false]) => {
-                self.call("select", &[if_false, if_true, condition])
-            }
-            (Op::FrexpFraction, _) => self.call("frexp", args).member("fract"),
-            (Op::FrexpExponent, _) => self.call("frexp", args).member("exp"),
-            (Op::Convert | Op::Construct | Op::Splat, _) => {
+        match spelling(op) {
+            Spelling::Operator(operator) => self.binary(op, operator, args[0], args[1]),
+            Spelling::Negation => Expression::unary('-', self.value(args[0])),
+            Spelling::Complement if ty.scalar() == Some(Scalar::Bool) => self.value(args[0]).negated(),
+            Spelling::Complement => Expression::unary('~', self.value(args[0])),
+            Spelling::Math(function) => self.call(function, args),
+            Spelling::Function(function) => self.call(&function, args),
+            Spelling::Select => self.call("select", &[args[2], args[1], args[0]]),
+            Spelling::Frexp(member) => self.call("frexp", args).member(member),
+            Spelling::Constructor => {
                 let constructor = self.printer.ty(ty);
                 self.call(&constructor, args)
             }
-            (Op::Bitcast, _) => {
+            Spelling::Bitcast => {
                 let function = format!("bitcast<{}>", self.printer.ty(ty));
                 self.call(&function, args)
             }
-            (Op::Extract(index), &[whole]) => {
-                let text = self.value(whole);
-                self.part(text, self.type_of(whole), index)
+            Spelling::Part(index) => {
+                let whole = self.value(args[0]);
+                self.part(whole, self.type_of(args[0]), index)
             }
-            (Op::ExtractDynamic, &[whole, index]) => {
-                let text = self.value(whole);
-                self.element(text, self.type_of(whole), index)
+            Spelling::Element => {
+                let whole = self.value(args[0]);
+                self.element(whole, self.type_of(args[0]), args[1])
             }
-            (Op::Swizzle(swizzle), &[vector]) => self.swizzle(vector, swizzle.lanes()),
-            (Op::Load, &[pointer]) => self.place(pointer),
-            (Op::Builtin(builtin), _) => Expression::atom(self.builtins[&builtin].as_str()),
-            (Op::Call(callee), _) => {
+            Spelling::Swizzle(swizzle) => self.swizzle(args[0], swizzle.lanes()),
+            Spelling::Load => self.place(args[0]),
+            Spelling::Builtin(builtin) => Expression::atom(self.builtins[&builtin].as_str()),
+            Spelling::Call(callee) => {
                 let mut arguments: Vec<Expression> = args.iter().map(|&arg| self.value(arg)).collect();
                 let passed = self.printer.builtins[callee].iter();
                 arguments.extend(passed.map(|builtin| Expression::atom(self.builtins[builtin].as_str())));
                 Expression::call(&self.printer.functions[callee], &arguments)
             }
-            (Op::Texture(op), _) => self.texture(op, args),
-            _ => match (math_function(op), other_function(op)) {
-                (Some(function), _) => self.call(function, args),
-                (_, Some(function)) => self.call(&function, args),
-                _ => unreachable!("`{}` is lowered or refused", op.name()),
-            },
+            Spelling::Texture(op) => self.texture(op, args),
+            Spelling::Elsewhere | Spelling::Lowered => self.unspellable(&format!("the op `{op:?}`")),
         }
+    }
+
+    /// Records that a pass has left what it should have removed. The text is then thrown away.
+    fn unspellable(&mut self, what: &str) -> Expression {
+        self.printer
+            .bug
+            .get_or_insert_with(|| Diagnostic::bug(format!("{what} has reached the WGSL printer")));
+        Expression::atom("")
     }
 
     /// The right side of an arithmetic operator, which may be a scalar where the left is a vector.
@@ -196,7 +200,7 @@ impl FunctionPrinter<'_, '_> {
 
     fn part(&mut self, whole: Expression, ty: Type, index: u32) -> Expression {
         if self.module.types.as_struct(ty).is_some() {
-            whole.member(&self.printer.struct_names(ty).members[index as usize])
+            whole.member(&self.printer.member_names(ty)[index as usize])
         } else if ty.is_vector() {
             whole.member(["x", "y", "z", "w"][index as usize])
         } else {

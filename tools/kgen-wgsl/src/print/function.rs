@@ -4,11 +4,11 @@ use std::collections::BTreeMap;
 
 use kiln_ir::{
     AtomicOp, Barrier, Body, Builtin, Diagnostic, Exit, Extent, FuncId, Inst, InstId, InstKind, Local,
-    Module, Name, Op, RegionId, Scope, SideTable, Stage, Type, Value,
+    Module, Name, Op, RegionId, Scope, SideTable, Space, Stage, Type, Value,
 };
 
-use super::builtins::operator;
-use super::interface::{builtin_name, input_attributes};
+use super::builtins::{Spelling, spelling};
+use super::interface::{attribute_number, builtin_name, input_attributes};
 use super::plan::{Plan, compound_operation};
 use super::statement::{Behavior, Block, Statement, drop_final_jumps, ends_in_loop, write_block};
 use super::syntax::Expression;
@@ -53,7 +53,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         self.result = function.result;
         self.may_loop = self.printer.may_loop[id];
         let mut text = self.signature(id);
-        let mut block = Block::new();
+        let mut block = self.static_uses(id);
         self.fill(&mut block, Body::ROOT);
         drop_final_jumps(&mut block, |last| matches!(last, Statement::Return(None)));
 
@@ -105,9 +105,10 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
             }
         });
         for builtin in self.printer.builtins[id].clone() {
-            let attribute =
-                entry.map(|_| format!("@builtin({}) ", builtin_name(builtin))).unwrap_or_default();
-            let name = self.declare(source_names.get(&builtin).unwrap_or(&builtin_name(builtin)));
+            // The use of one that has no name is reported.
+            let own_name = builtin_name(builtin).unwrap_or_default();
+            let attribute = entry.map(|_| format!("@builtin({own_name}) ")).unwrap_or_default();
+            let name = self.declare(source_names.get(&builtin).unwrap_or(&own_name));
             parameters.push(format!("{attribute}{name}: {}", self.printer.ty(builtin.ty())));
             self.builtins.insert(builtin, name);
         }
@@ -117,7 +118,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
                 let used =
                     entry.workgroup_size.iter().rposition(|&size| size != Extent::Fixed(1)).unwrap_or(0);
                 let sizes = entry.workgroup_size[..=used].iter().map(|&size| match size {
-                    Extent::Fixed(size) => size.to_string(),
+                    Extent::Fixed(size) => attribute_number(size),
                     Extent::Override(id) => self.printer.overrides[id].to_string(),
                 });
                 format!("@compute @workgroup_size({})\n", sizes.collect::<Vec<_>>().join(", "))
@@ -131,6 +132,19 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         }
         let result = function.result.map(|ty| format!(" -> {}", self.printer.ty(ty))).unwrap_or_default();
         format!("{stage}fn {}({list}){result} ", self.printer.functions[id])
+    }
+
+    /// Names the resources of an entry point that none of its code does.
+    fn static_uses(&self, id: FuncId) -> Block {
+        let Some(entry) = &self.module.functions[id].entry else { return Block::new() };
+        let used = self.module.globals_used_by(id);
+        let unused = entry.static_uses.iter().filter(|global| used.binary_search(global).is_err());
+        let statements = unused.map(|&global| {
+            // An atomic or a run-time array cannot be loaded, and a handle has no address.
+            let address = if self.module.globals[global].space == Space::Handle { "" } else { "&" };
+            Statement::Action(format!("_ = {address}{}", self.printer.globals[global]))
+        });
+        statements.collect()
     }
 
     fn block(&mut self, region: RegionId) -> Block {
@@ -217,10 +231,9 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
 
     fn assignment(&mut self, pointer: Value, value: Value) -> String {
         let place = self.place(pointer).text;
-        let Some((op, right)) = self.compound(pointer, value) else {
+        let Some((op, operator, right)) = self.compound(pointer, value) else {
             return format!("{place} = {}", self.value(value).text);
         };
-        let operator = operator(op).expect("a binary op");
         let counts = matches!(op, Op::Add | Op::Sub) && matches!(self.type_of(value), Type::I32 | Type::U32);
         if counts && self.module.as_bits(right) == Some(1) && !place.starts_with('*') {
             return format!("{place}{operator}{operator}");
@@ -228,11 +241,13 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         format!("{place} {operator}= {}", self.factor(op, right).text)
     }
 
-    /// The operator and the right side, if this store is a compound assignment.
-    fn compound(&self, pointer: Value, value: Value) -> Option<(Op, Value)> {
+    /// The op, its operator and the right side, if this store is a compound assignment.
+    fn compound(&self, pointer: Value, value: Value) -> Option<(Op, &'static str, Value)> {
         let (old, operation) = compound_operation(self.body, pointer, value)?;
         let is_written_here = self.plan.is_inlined(old) && self.plan.is_inlined(operation.results[0]);
-        is_written_here.then_some((operation.op()?, operation.args[1]))
+        let op = operation.op().filter(|_| is_written_here)?;
+        let Spelling::Operator(operator) = spelling(op) else { return None };
+        Some((op, operator, operation.args[1]))
     }
 
     /// WGSL's compare-exchange may fail although the values match; ours tries again.
@@ -329,7 +344,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         let region = &self.body[region];
         let last = region.insts.last().map(|&id| &self.body[id]).filter(|inst| inst.op() == Some(Op::Store));
         let Some(&[pointer, value]) = last.map(|store| store.args.as_slice()) else { return false };
-        let by_constant = self.compound(pointer, value).is_some_and(|(_, step)| step.as_const().is_some());
+        let by_constant = self.compound(pointer, value).is_some_and(|(.., step)| step.as_const().is_some());
         pointer == counter.into()
             && (matches!(region.exit, Exit::Yield(_))
                 || matches!(region.exit, Exit::Continue(_)) && by_constant)

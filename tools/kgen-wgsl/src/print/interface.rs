@@ -34,11 +34,17 @@ fn location_attributes(location: Location, ty: Type, is_interpolated: bool) -> S
         (Interpolation::Linear, _) => "@interpolate(linear) ",
     };
     let blend = location.blend_source.map(|source| format!("@blend_src({source}) ")).unwrap_or_default();
-    format!("@location({}) {blend}{interpolate}", location.location)
+    format!("@location({}) {blend}{interpolate}", attribute_number(location.location))
 }
 
-pub fn builtin_name(builtin: Builtin) -> &'static str {
-    match builtin {
+/// A bare number in an attribute is an `i32`.
+pub fn attribute_number(number: u32) -> String {
+    if i32::try_from(number).is_ok() { number.to_string() } else { format!("{number}u") }
+}
+
+/// `None` for those that a pass has removed or refused.
+pub fn builtin_name(builtin: Builtin) -> Option<&'static str> {
+    Some(match builtin {
         Builtin::VertexIndex => "vertex_index",
         Builtin::InstanceIndex => "instance_index",
         Builtin::ViewIndex => "view_index",
@@ -57,7 +63,7 @@ pub fn builtin_name(builtin: Builtin) -> &'static str {
         Builtin::SubgroupIndex => "subgroup_id",
         Builtin::SubgroupCount => "num_subgroups",
         Builtin::BaseVertex | Builtin::BaseInstance | Builtin::DrawIndex | Builtin::PointCoord => {
-            unreachable!("lowered or refused")
+            return None;
         }
-    }
+    })
 }

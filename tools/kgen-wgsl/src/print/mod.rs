@@ -4,7 +4,7 @@ mod builtins;
 mod expression;
 mod function;
 mod interface;
-mod memory;
+mod layouts;
 mod names;
 mod nesting;
 mod plan;
@@ -22,11 +22,13 @@ use kiln_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use self::builtins::{Spelling, spelling};
 use self::function::FunctionPrinter;
-use self::memory::{Atomics, Layouts};
+use self::interface::attribute_number;
+use self::layouts::Layouts;
 use self::names::Names;
-use self::types::StructNames;
 use crate::lower::overrides;
+use crate::places::{AtomicPaths, Atomics, find_atomics};
 
 pub struct Printed {
     /// Everything but the directives.
@@ -39,7 +41,6 @@ pub struct Printed {
 struct Printer<'m> {
     module: &'m Module,
     effects: FunctionEffects,
-    atomics: Atomics,
     layouts: Layouts,
     /// The entry point whose outputs each struct holds.
     outputs: FxHashMap<Type, &'m EntryPoint>,
@@ -52,25 +53,30 @@ struct Printer<'m> {
     globals: SideTable<GlobalId, Name>,
     /// Empty for one that is spelled out where it is used.
     overrides: SideTable<OverrideId, Name>,
-    structs: FxHashMap<Type, Rc<StructNames>>,
+    /// A struct is declared once for each choice of its scalars that are atomic.
+    structs: FxHashMap<(Type, Option<AtomicPaths>), Name>,
+    members: FxHashMap<Type, Rc<[Name]>>,
     tables: FxHashMap<ConstId, Name>,
 
     scalars: BTreeSet<Scalar>,
     type_declarations: Vec<String>,
     constant_declarations: String,
+    bug: Option<Diagnostic>,
 }
 
 pub fn print(module: &Module) -> Result<Printed, Diagnostic> {
     let order = module.callees_first(module.functions.ids());
     let mut printer = Printer::new(module, &order);
     printer.name_symbols();
-    let (overrides, resources, variables) =
-        (printer.overrides(), printer.globals(true), printer.globals(false));
+    let atomics = find_atomics(module);
+    let overrides = printer.overrides();
+    let (resources, variables) = (printer.globals(&atomics, true), printer.globals(&atomics, false));
     let mut functions = Vec::new();
     for id in order {
         let body = module.functions[id].body.as_ref().expect("imports are refused");
         functions.push(FunctionPrinter::new(&mut printer, body).function(id)?);
     }
+    printer.bug.map_or(Ok(()), Err)?;
     let mut sections = printer.type_declarations;
     sections.extend([printer.constant_declarations, overrides, resources, variables]);
     sections.extend(functions);
@@ -86,7 +92,11 @@ pub fn print(module: &Module) -> Result<Printed, Diagnostic> {
 impl<'m> Printer<'m> {
     fn new(module: &'m Module, callees_first: &[FuncId]) -> Printer<'m> {
         let mut uncalled: FxHashSet<&str> = builtins::MATH_FUNCTIONS.iter().copied().collect();
-        let mut note_call = |op: Op| builtins::math_function(op).map(|function| uncalled.remove(function));
+        let mut note_call = |op: Op| {
+            if let Spelling::Math(function) = spelling(op) {
+                uncalled.remove(function);
+            }
+        };
         let mut builtins = SideTable::<FuncId, BTreeSet<Builtin>>::default();
         let mut may_loop = SideTable::<FuncId, bool>::default();
         for &id in callees_first {
@@ -98,7 +108,7 @@ impl<'m> Printer<'m> {
                     builtins[id].extend(inherited);
                     may_loop[id] |= may_loop[callee];
                 }
-                InstKind::Op(op) => _ = note_call(op),
+                InstKind::Op(op) => note_call(op),
                 InstKind::Loop { .. } => may_loop[id] = true,
                 _ => {}
             });
@@ -111,7 +121,6 @@ impl<'m> Printer<'m> {
         Printer {
             module,
             effects: FunctionEffects::of_callable(module),
-            atomics: Atomics::new(module),
             layouts: Layouts::new(module),
             outputs: module.entry_points().filter_map(|(_, f, entry)| Some((f.result?, entry))).collect(),
             builtins,
@@ -121,10 +130,12 @@ impl<'m> Printer<'m> {
             globals: SideTable::default(),
             overrides: SideTable::default(),
             structs: FxHashMap::default(),
+            members: FxHashMap::default(),
             tables: FxHashMap::default(),
             scalars: BTreeSet::new(),
             type_declarations: Vec::new(),
             constant_declarations: String::new(),
+            bug: None,
         }
     }
 
@@ -179,13 +190,15 @@ impl<'m> Printer<'m> {
         text
     }
 
-    fn globals(&mut self, are_resources: bool) -> String {
+    fn globals(&mut self, atomics: &Atomics, are_resources: bool) -> String {
         let mut text = String::new();
         for (id, global) in
             self.module.globals.iter().filter(|(_, global)| global.is_resource() == are_resources)
         {
-            text.extend(global.binding.map(|at| format!("@group({}) @binding({}) ", at.set, at.binding)));
-            let ty = self.stored_type(global.ty, self.atomics.has_global(id));
+            text.extend(global.binding.map(|at| {
+                format!("@group({}) @binding({}) ", attribute_number(at.set), attribute_number(at.binding))
+            }));
+            let ty = self.stored_type(global.ty, atomics[id].as_ref());
             let initial = self.initializer(global.init.filter(|&value| !self.module.is_zero(value)));
             _ = writeln!(
                 text,

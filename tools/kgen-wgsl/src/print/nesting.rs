@@ -24,7 +24,7 @@ pub fn fit(body: &mut Block, new_flag: &mut dyn FnMut() -> Name) -> bool {
     depth(body) <= LIMIT
 }
 
-/// As Tint counts: a level for each block and each statement that holds one.
+/// As Tint counts: a level for each block and each statement.
 fn depth(block: &[Statement]) -> usize {
     1 + block.iter().map(statement_depth).max().unwrap_or(0)
 }
@@ -38,7 +38,7 @@ fn statement_depth(statement: &Statement) -> usize {
         Statement::Loop { body, continuing } => 1 + depth(body).max(1 + depth(continuing)),
         Statement::GuardedLoop { body, .. } => 1 + depth(body),
         Statement::Switch { cases, .. } => 2 + cases.iter().map(|(_, block)| depth(block)).max().unwrap_or(0),
-        _ => 0,
+        _ => 1,
     }
 }
 

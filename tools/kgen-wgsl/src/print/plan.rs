@@ -5,8 +5,8 @@
 //! nothing that it conflicts with has a time between the two.
 
 use kiln_ir::{
-    AtomicOp, Body, Effects, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, RegionId, SideTable,
-    Space, Value,
+    AtomicOp, Body, Effects, Exit, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, RegionId,
+    SideTable, Space, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -78,6 +78,15 @@ pub fn compound_operation(body: &Body, pointer: Value, value: Value) -> Option<(
     let old = *inst.args.first().filter(|_| is_compound)?;
     let (Load, &[loaded]) = body.def_op(old)? else { return None };
     (loaded == pointer).then_some((old.as_local()?, inst))
+}
+
+/// The store that is all that an `If` does, as under a bounds guard.
+fn guarded_write(body: &Body, branch: &Inst) -> Option<InstId> {
+    let InstKind::If { then, otherwise } = branch.kind else { return None };
+    let (&[write], []) = (&body[then].insts[..], &body[otherwise].insts[..]) else { return None };
+    let only_yields = body[then].exit == Exit::DONE && body[otherwise].exit == Exit::DONE;
+    (only_yields && matches!(body[write].op(), Some(Op::Store | Op::Atomic(AtomicOp::Store, _))))
+        .then_some(write)
 }
 
 /// The times of the nearest instructions ahead that do each thing.
@@ -198,7 +207,7 @@ impl Planner<'_> {
             }
             _ if !effects.reads => 0,
             Some(Op::Load) if self.is_own(inst.args[0]) => latest(&next.write),
-            Some(Op::Load) => latest(&next.write).max(next.unknown_write),
+            Some(Op::Load) if !self.is_aliased(inst.args[0]) => latest(&next.write).max(next.unknown_write),
             _ => latest(&next.write).max(next.global_write),
         };
         conflict <= time
@@ -256,7 +265,11 @@ impl Planner<'_> {
             self.loops.push(self.clock);
         }
         let operand = inst.result().map(|_| site);
-        inst.regions().into_iter().rev().for_each(|inner| self.region(inner, operand));
+        match guarded_write(self.body, inst) {
+            // Its operands may be written in it, as they were before it got its guard.
+            Some(write) => self.inst(region, write, false),
+            None => inst.regions().into_iter().rev().for_each(|inner| self.region(inner, operand)),
+        }
         if is_loop {
             self.loops.pop();
         }
@@ -327,6 +340,11 @@ impl Planner<'_> {
     /// Whether only this function's own instructions can reach the place.
     fn is_own(&self, pointer: Value) -> bool {
         self.space_of(pointer) == Some(Space::Function)
+    }
+
+    /// Whether a store to another global may change the place.
+    fn is_aliased(&self, pointer: Value) -> bool {
+        self.module.qualifiers_of(self.body, pointer).aliased
     }
 
     fn space_of(&self, value: Value) -> Option<Space> {

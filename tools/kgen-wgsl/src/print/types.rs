@@ -11,33 +11,31 @@ use kiln_ir::{
 use super::Printer;
 use super::interface::output_attributes;
 use super::syntax::Expression;
+use crate::places::AtomicPaths;
 
 /// Tables wrap at this column.
 const LINE_WIDTH: usize = 100;
 
-pub struct StructNames {
-    pub name: Name,
-    pub members: Vec<Name>,
-}
-
 impl Printer<'_> {
     pub fn ty(&mut self, ty: Type) -> String {
-        self.stored_type(ty, false)
+        self.stored_type(ty, None)
     }
 
-    /// With `atomic`, the innermost elements are atomic.
-    pub fn stored_type(&mut self, ty: Type, atomic: bool) -> String {
+    /// The scalars that `atomics` leads to are atomic.
+    pub fn stored_type(&mut self, ty: Type, atomics: Option<&AtomicPaths>) -> String {
         match self.module.types.kind(ty) {
-            TypeKind::Scalar(scalar) if atomic => format!("atomic<{}>", self.scalar(scalar)),
+            TypeKind::Scalar(scalar) if atomics.is_some() => format!("atomic<{}>", self.scalar(scalar)),
             TypeKind::Scalar(scalar) => self.scalar(scalar).into(),
             TypeKind::Vector(scalar, lanes) => format!("vec{lanes}{}", self.suffix(scalar)),
             TypeKind::Matrix(m) => format!("mat{}x{}{}", m.columns, m.rows, self.suffix(m.scalar)),
-            TypeKind::Array { element, length, .. } => match (self.stored_type(element, atomic), length) {
-                (element, Length::Fixed(count)) => format!("array<{element}, {count}>"),
-                (element, Length::Override(id)) => format!("array<{element}, {}>", self.overrides[id]),
-                (element, Length::Runtime) => format!("array<{element}>"),
-            },
-            TypeKind::Struct(_) => self.struct_names(ty).name.to_string(),
+            TypeKind::Array { element, length, .. } => {
+                match (self.stored_type(element, atomics_in(atomics, 0)), length) {
+                    (element, Length::Fixed(count)) => format!("array<{element}, {count}>"),
+                    (element, Length::Override(id)) => format!("array<{element}, {}>", self.overrides[id]),
+                    (element, Length::Runtime) => format!("array<{element}>"),
+                }
+            }
+            TypeKind::Struct(_) => self.struct_name(ty, atomics).to_string(),
             TypeKind::Pointer(_, pointee) => format!("ptr<function, {}>", self.ty(pointee)),
             TypeKind::Texture(texture) => texture_type(texture),
             TypeKind::Sampler { comparison } => {
@@ -47,18 +45,24 @@ impl Printer<'_> {
         }
     }
 
-    pub fn struct_names(&mut self, ty: Type) -> Rc<StructNames> {
-        if let Some(names) = self.structs.get(&ty) {
-            return names.clone();
+    pub fn member_names(&mut self, ty: Type) -> Rc<[Name]> {
+        let names = self.members.entry(ty).or_insert_with(|| {
+            let (definition, mut scope) =
+                (self.module.types.as_struct(ty).expect("a struct"), super::Names::default());
+            definition.members.iter().map(|member| scope.claim_member(&member.name)).collect()
+        });
+        names.clone()
+    }
+
+    fn struct_name(&mut self, ty: Type, atomics: Option<&AtomicPaths>) -> Name {
+        let key = (ty, atomics.cloned());
+        if let Some(name) = self.structs.get(&key) {
+            return name.clone();
         }
         let types = &self.module.types;
         let definition = types.as_struct(ty).expect("a struct");
-        let mut scope = super::Names::default();
-        let names = Rc::new(StructNames {
-            name: self.names.claim(&definition.name),
-            members: definition.members.iter().map(|member| scope.claim_member(&member.name)).collect(),
-        });
-        let mut text = format!("struct {} {{\n", names.name);
+        let (name, members) = (self.names.claim(&definition.name), self.member_names(ty));
+        let mut text = format!("struct {name} {{\n");
         for (index, member) in definition.members.iter().enumerate() {
             text += "    ";
             if let Some(entry) = self.outputs.get(&ty) {
@@ -67,15 +71,15 @@ impl Printer<'_> {
             if let Some(size) = self.layouts.explicit_size(types, ty, index) {
                 _ = write!(text, "@size({size}) ");
             }
-            let member_type = self.stored_type(member.ty, self.atomics.has_member(ty, index as u32));
-            _ = writeln!(text, "{}: {member_type},", names.members[index]);
+            let member_type = self.stored_type(member.ty, atomics_in(atomics, index as u32));
+            _ = writeln!(text, "{}: {member_type},", members[index]);
         }
         if definition.members.is_empty() {
             text += "    unused: u32,\n";
         }
         self.type_declarations.push(text + "}\n");
-        self.structs.insert(ty, names.clone());
-        names
+        self.structs.insert(key, name.clone());
+        name
     }
 
     pub fn constant(&mut self, id: ConstId) -> Expression {
@@ -118,6 +122,10 @@ impl Printer<'_> {
             name => format!("<{name}>"),
         }
     }
+}
+
+fn atomics_in(whole: Option<&AtomicPaths>, part: u32) -> Option<&AtomicPaths> {
+    whole?.0.get(&part)
 }
 
 fn table(name: &str, ty: &str, parts: &[Expression]) -> String {

@@ -33,6 +33,10 @@ pub fn translate(
     // None of the three can set an override when a pipeline is made.
     resolve_overrides(&mut module, |_, _| Setting::Default)
         .map_err(|error| report.fail(&module.sources, error))?;
+    // Only WebGPU has automatic layouts, and MSL would give each such resource a slot.
+    for entry in module.functions.values_mut().filter_map(|function| function.entry.as_mut()) {
+        entry.static_uses.clear();
+    }
     let clears_workgroup_memory =
         module.globals.values().any(|global| global.space == Space::Workgroup && global.init.is_some());
     let options = kgen_wgsl::Options { dialect: Dialect::Wgpu, ..Default::default() };

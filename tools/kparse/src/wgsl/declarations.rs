@@ -1,8 +1,8 @@
 //! Constants, overrides, globals and plain functions.
 
 use kiln_ir::{
-    Binding, Builder, Convention, Extent, Function, Global, Module, Name, Override, OverrideKind, Scalar,
-    Space, Span, Value,
+    Access, Binding, Builder, Convention, Extent, Function, Global, Module, Name, Override, OverrideKind,
+    Qualifiers, Scalar, Space, Span, Value,
 };
 use naga::{Expression, Handle, MemoryDecorations};
 use rustc_hash::FxHashMap;
@@ -131,7 +131,7 @@ impl Declarations<'_, '_, '_> {
 
     fn global(&mut self, variable: &naga::GlobalVariable) -> Result<Global> {
         let (name, span) = (name_of(&variable.name), self.code.b.span);
-        let space = types::space(variable.space, span)?;
+        let (space, qualifiers) = qualify(types::space(variable.space, span)?, variable.memory_decorations);
         let ty = self.code.reader.stored_type(self.code.b.module, variable.ty, span)?;
         if space.is_buffer() && self.code.b.module.types.contents(ty).has(Scalar::Bool) {
             return Err(
@@ -147,12 +147,7 @@ impl Declarations<'_, '_, '_> {
         Ok(Global {
             binding: variable.binding.map(|place| Binding { set: place.group, binding: place.binding }),
             init,
-            qualifiers: kiln_ir::Qualifiers {
-                coherent: variable
-                    .memory_decorations
-                    .intersects(MemoryDecorations::COHERENT | MemoryDecorations::VOLATILE),
-                ..Default::default()
-            },
+            qualifiers,
             span,
             ..Global::new(name, space, ty)
         })
@@ -171,6 +166,15 @@ impl Declarations<'_, '_, '_> {
         }
         Ok(size)
     }
+}
+
+/// naga's `@coherent` and `@volatile`. A volatile buffer can change although the source only reads it.
+fn qualify(space: Space, decorations: MemoryDecorations) -> (Space, Qualifiers) {
+    let coherent = decorations.contains(MemoryDecorations::COHERENT);
+    let volatile = decorations.contains(MemoryDecorations::VOLATILE) && matches!(space, Space::Storage(_));
+    let read_only = volatile && space == Space::Storage(Access::Read);
+    let space = if read_only { Space::Storage(Access::ReadWrite) } else { space };
+    (space, Qualifiers { coherent, volatile, read_only, ..Qualifiers::default() })
 }
 
 pub(super) fn name_of(name: &Option<String>) -> Name {

@@ -21,7 +21,10 @@ impl<'n> Reader<'n> {
         let naga = self.naga;
         for (index, entry) in naga.entry_points.iter().enumerate() {
             let span = self.entry_span(module, entry);
-            let function = self.signature(module, entry, self.workgroup_sizes[index], span)?;
+            let mut function = self.signature(module, entry, self.workgroup_sizes[index], span)?;
+            if let Some(own) = &mut function.entry {
+                own.static_uses = self.static_uses(module, &entry.function);
+            }
             let func = module.functions.push(function);
             let mut code = Code::new(self, Builder::new(module, func), Some(&entry.function));
             code.gather_arguments(&entry.function)?;

@@ -12,6 +12,7 @@ mod math;
 mod rules;
 mod spelling;
 mod statement;
+mod static_uses;
 mod texture;
 mod types;
 mod variables;

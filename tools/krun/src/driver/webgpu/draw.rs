@@ -96,7 +96,7 @@ fn create_pipeline(
         Topology::Triangles => wgpu::PrimitiveTopology::TriangleList,
         Topology::TriangleStrip => wgpu::PrimitiveTopology::TriangleStrip,
     };
-    let constants = &program.module.constants();
+    let constants = &program.module.constants(&program.module.padded_buffers(call));
     let compilation_options = wgpu::PipelineCompilationOptions { constants, ..Default::default() };
     let description = wgpu::RenderPipelineDescriptor {
         label: None,

@@ -2,6 +2,7 @@
 
 mod draw;
 mod program;
+mod stand_ins;
 mod texture;
 
 use std::sync::{Arc, OnceLock};
@@ -183,6 +184,7 @@ impl Driver for WebGpu {
 
     fn configure(&self, options: &mut kiln::Options, _: &Job) -> kiln::Target {
         options.wgsl.dialect = kgen_wgsl::Dialect::Wgpu;
+        options.wgsl.padding_overrides = true;
         kiln::Target::Wgsl
     }
 

@@ -8,14 +8,16 @@ use kiln_ir::reflect::{DataType, Entry, Resource};
 use kiln_ir::{Access, Name, Scalar, Space, Stage, TextureClass};
 use wgpu::{BindingResource, BindingType, ShaderStages};
 
-use super::{WebGpu, texture};
+use super::stand_ins::StandIns;
+use super::{WORD, WebGpu, texture};
 use crate::data::layout::{self, compares, handle_type};
 use crate::driver::{Argument, Call, Code, Driver};
 use crate::error::{self, Result};
 
 pub struct Program {
     pub module: Module,
-    pipelines: HashMap<Name, (wgpu::ComputePipeline, Layout)>,
+    /// By entry point, and by the buffers that end in padding.
+    pipelines: HashMap<(Name, Vec<usize>), (wgpu::ComputePipeline, Layout)>,
 }
 
 pub struct Module {
@@ -23,6 +25,8 @@ pub struct Module {
     entry_points: Vec<(naga::ShaderStage, String)>,
     /// What `-D` sets, by the keys that WebGPU takes.
     overrides: Vec<(String, f64)>,
+    /// The override that counts the padding of a buffer of `f16`, for each resource that has one.
+    paddings: HashMap<usize, String>,
 }
 
 impl Program {
@@ -42,11 +46,21 @@ impl Program {
                 overrides.push((id.map_or(name, |id| id.to_string()), scalar.decode(bits)));
             }
         }
+        let padding = |(index, resource): (usize, &Resource)| {
+            let name = kgen_wgsl::padding_override(resource.binding?);
+            let is_declared =
+                parsed.overrides.iter().any(|(_, declared)| declared.name.as_ref() == Some(&name));
+            is_declared.then_some((index, name))
+        };
+        let paddings = code.reflection.resources.iter().enumerate().filter_map(padding).collect();
         let entry_points = parsed.entry_points.into_iter().map(|entry| (entry.stage, entry.name)).collect();
         let description =
             wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text.into()) };
         let shader = gpu.checked(|| gpu.device.create_shader_module(description))?;
-        Ok(Program { module: Module { shader, entry_points, overrides }, pipelines: HashMap::new() })
+        Ok(Program {
+            module: Module { shader, entry_points, overrides, paddings },
+            pipelines: HashMap::new(),
+        })
     }
 
     pub fn compute_pipeline(
@@ -54,11 +68,12 @@ impl Program {
         gpu: &WebGpu,
         call: &Call<WebGpu>,
     ) -> Result<&(wgpu::ComputePipeline, Layout)> {
-        let slot = match self.pipelines.entry(call.entries[0].symbol.clone()) {
+        let padded = self.module.padded_buffers(call);
+        let slot = match self.pipelines.entry((call.entries[0].symbol.clone(), padded.clone())) {
             Slot::Occupied(made) => return Ok(made.into_mut()),
             Slot::Vacant(slot) => slot,
         };
-        let (layout, constants) = (Layout::new(gpu, call)?, self.module.constants());
+        let (layout, constants) = (Layout::new(gpu, call)?, self.module.constants(&padded));
         let description = wgpu::ComputePipelineDescriptor {
             label: None,
             layout: Some(&layout.layout),
@@ -76,8 +91,19 @@ impl Program {
 }
 
 impl Module {
-    pub fn constants(&self) -> Vec<(&str, f64)> {
-        self.overrides.iter().map(|(key, value)| (key.as_str(), *value)).collect()
+    /// The resources of `call` that seem an element longer, since their buffers were filled up to a whole word.
+    pub fn padded_buffers(&self, call: &Call<WebGpu>) -> Vec<usize> {
+        let padded = call.arguments.iter().filter(|(index, argument)| {
+            self.paddings.contains_key(index)
+                && matches!(argument, Argument::Buffer(_, size) if size % WORD != 0)
+        });
+        padded.map(|&(index, _)| index).collect()
+    }
+
+    /// The overrides to set, where `padded` is what [`Module::padded_buffers`] gave.
+    pub fn constants(&self, padded: &[usize]) -> Vec<(&str, f64)> {
+        let paddings = padded.iter().map(|index| (self.paddings[index].as_str(), 1.0));
+        self.overrides.iter().map(|(key, value)| (key.as_str(), *value)).chain(paddings).collect()
     }
 
     pub fn symbol(&self, entry: &Entry) -> Result<&str> {
@@ -111,6 +137,7 @@ fn wgpu_stage(stage: Stage) -> (naga::ShaderStage, ShaderStages) {
 pub struct Layout {
     pub layout: wgpu::PipelineLayout,
     groups: Vec<wgpu::BindGroupLayout>,
+    stand_ins: StandIns,
 }
 
 /// The bind groups and the immediate data of one call.
@@ -129,7 +156,11 @@ enum Bound {
 impl Layout {
     pub fn new(gpu: &WebGpu, call: &Call<WebGpu>) -> Result<Layout> {
         let (mut groups, mut immediate_size) = (Vec::<Vec<_>>::new(), 0);
-        for (resource, argument) in call.resources() {
+        let stand_ins = StandIns::new(gpu, call)?;
+        let blanks = stand_ins.arguments(call);
+        for (resource, argument) in
+            call.resources().chain(blanks.iter().map(|(resource, blank)| (*resource, blank)))
+        {
             let Some(at) = resource.binding else {
                 immediate_size = if let Argument::Bytes(bytes) = argument { bytes.len() as u32 } else { 0 };
                 continue;
@@ -172,7 +203,7 @@ impl Layout {
             let bind_group_layouts = &groups.iter().map(Some).collect::<Vec<_>>();
             let description =
                 wgpu::PipelineLayoutDescriptor { label: None, bind_group_layouts, immediate_size };
-            Layout { layout: gpu.device.create_pipeline_layout(&description), groups }
+            Layout { layout: gpu.device.create_pipeline_layout(&description), groups, stand_ins }
         })
     }
 
@@ -189,6 +220,10 @@ impl Layout {
                 (None, Argument::Bytes(bytes)) => immediates = Some(bytes.as_slice()),
                 (None, _) => {}
             }
+        }
+        for (resource, blank) in self.stand_ins.arguments(call) {
+            let blank = Bound::new(gpu, resource, &blank)?;
+            bound.extend(resource.binding.map(|at| (at, false, blank)));
         }
         let create_group = |(layout, set): (&wgpu::BindGroupLayout, u32)| {
             let bound: Vec<_> = bound.iter().filter(|(at, ..)| at.set == set).collect();

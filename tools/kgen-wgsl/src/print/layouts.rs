@@ -1,45 +1,7 @@
-//! What a declaration must say about memory that the IR's types leave unsaid.
+//! The attributes that put each member of a buffer's struct where the IR has it.
 
-use kiln_ir::{Body, GlobalId, Module, Op, Type, TypeKind, Types, Value};
+use kiln_ir::{Module, Type, TypeKind, Types};
 use rustc_hash::FxHashSet;
-
-/// The globals and members whose innermost elements are atomic. A lowering has given them types of their own.
-#[derive(Default)]
-pub struct Atomics {
-    globals: FxHashSet<GlobalId>,
-    members: FxHashSet<(Type, u32)>,
-}
-
-impl Atomics {
-    pub fn new(module: &Module) -> Atomics {
-        let mut atomics = Atomics::default();
-        for (_, body) in module.bodies() {
-            body.walk(Body::ROOT, &mut |_, inst| {
-                let Some(Op::Atomic(..)) = inst.op() else { return };
-                let mut pointer = inst.args[0];
-                while let Some((Op::Index, &[array, _])) = body.def_op(pointer) {
-                    pointer = array;
-                }
-                if let Some((Op::Member(index), &[base])) = body.def_op(pointer) {
-                    atomics
-                        .members
-                        .extend(module.type_of(body, base).as_pointer().map(|(_, ty)| (ty, index)));
-                } else if let Value::Global(id) = pointer {
-                    atomics.globals.insert(id);
-                }
-            });
-        }
-        atomics
-    }
-
-    pub fn has_global(&self, id: GlobalId) -> bool {
-        self.globals.contains(&id)
-    }
-
-    pub fn has_member(&self, ty: Type, index: u32) -> bool {
-        self.members.contains(&(ty, index))
-    }
-}
 
 /// The structs whose offsets the host sees.
 #[derive(Default)]

@@ -1,0 +1,195 @@
+//! Honours what an entry point asks of all its code, since WGSL has no execution modes.
+//!
+//! | The source asks for | WGSL gets |
+//! |---|---|
+//! | an invariant output but the position | precise arithmetic |
+//! | infinities, NaN and signed zeros | precise arithmetic on hidden operands; comparisons that test for NaN |
+//! | rounding to even in `f16` | conversions that round first, and so are exact |
+//! | sample shading | a use of the sample's index that could change the output |
+//!
+//! [`check`](crate::check) refuses reconvergence where it would matter. The other modes are about subnormals and
+//! the last bit of a result, which WGSL's accuracy leaves open.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use kiln_ir::{
+    Body, Builder, Builtin, EntryPoint, Exit, Flags, FuncId, Mode, Module, Op, Output, Rewrite, Scalar,
+    SideTable, Type, Value,
+};
+
+use super::helpers::{Helpers, spell, with_number};
+use crate::places::bodies_reached_by;
+
+/// A sample mask has a bit for each sample.
+const MOST_SAMPLES: f64 = 32.0;
+const GREATEST_F16: f64 = 65504.0;
+
+pub fn apply_float_modes(module: &mut Module) {
+    let mut needs = BTreeMap::<FuncId, Needs>::new();
+    for (id, _, entry) in module.entry_points() {
+        let own = Needs::of(entry);
+        if own != Needs::default() {
+            for func in module.callees_first([id]) {
+                needs.entry(func).or_default().add(&own);
+            }
+        }
+    }
+    let mut helpers = Helpers::default();
+    for (func, needs) in needs {
+        make_precise(module, func, |scalar| needs.is_invariant || needs.specials.contains(&scalar));
+        if !needs.specials.is_empty() {
+            test_for_nan(module, func);
+        }
+        if needs.rounds_f16_to_even {
+            round_before_narrowing(module, func, &mut helpers);
+        }
+    }
+}
+
+/// What the entry points that run a function ask of its floats.
+#[derive(Default, PartialEq)]
+struct Needs {
+    is_invariant: bool,
+    /// The scalars that keep infinities, NaN and the sign of zero.
+    specials: BTreeSet<Scalar>,
+    rounds_f16_to_even: bool,
+}
+
+impl Needs {
+    fn of(entry: &EntryPoint) -> Needs {
+        let mut needs = Needs { is_invariant: has_invariant_output(entry), ..Needs::default() };
+        for &mode in &entry.modes {
+            match mode {
+                Mode::PreserveSpecials(scalar) => _ = needs.specials.insert(scalar),
+                Mode::RoundToEven(scalar) => needs.rounds_f16_to_even |= scalar == Scalar::F16,
+                Mode::SampleShading | Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow => {}
+                Mode::InvariantBuiltins | Mode::PreserveSubnormals(_) | Mode::FlushSubnormals(_) => {}
+            }
+        }
+        needs
+    }
+
+    fn add(&mut self, other: &Needs) {
+        self.is_invariant |= other.is_invariant;
+        self.specials.extend(&other.specials);
+        self.rounds_f16_to_even |= other.rounds_f16_to_even;
+    }
+}
+
+/// WebGPU runs a fragment stage for each sample only if the sample's index contributes to its output.
+pub fn keep_sample_shading(module: &mut Module) {
+    for id in module.functions.ids() {
+        let entry = module.functions[id].entry.as_ref();
+        let reads_index = |body: &Body| body.has_op(Body::ROOT, |op| op == Op::Builtin(Builtin::SampleIndex));
+        if !entry.is_some_and(|entry| entry.modes.contains(&Mode::SampleShading))
+            || bodies_reached_by(module, id).any(reads_index)
+        {
+            continue;
+        }
+        module.edit(id, |b| {
+            b.prepend(Body::ROOT, |b| {
+                let index = b.builtin(Builtin::SampleIndex);
+                let never = with_number(b, Op::Ge, index, MOST_SAMPLES);
+                b.if_then(never, |b| {
+                    b.effect(Op::Demote, &[]);
+                    Exit::DONE
+                });
+            });
+        });
+    }
+}
+
+/// The functions that an entry point with such a mode runs.
+pub fn functions_under(module: &Module, is_wanted: impl Fn(Mode) -> bool) -> SideTable<FuncId, bool> {
+    let entries = module.entry_points().filter(|(.., entry)| entry.modes.iter().copied().any(&is_wanted));
+    let mut found = SideTable::default();
+    for func in module.callees_first(entries.map(|(id, ..)| id)) {
+        found[func] = true;
+    }
+    found
+}
+
+/// Whether there is one that `@invariant` cannot mark.
+fn has_invariant_output(entry: &EntryPoint) -> bool {
+    entry.outputs.iter().any(|output| match output {
+        Output::Location(location) => location.invariant,
+        Output::ClipDistances | Output::FragDepth | Output::SampleMask => {
+            entry.modes.contains(&Mode::InvariantBuiltins)
+        }
+        // The last two are constant, or refused.
+        Output::Position { .. } | Output::PointSize | Output::CullDistances => false,
+    })
+}
+
+fn make_precise(module: &mut Module, func: FuncId, is_wanted: impl Fn(Scalar) -> bool) {
+    let Some(body) = &mut module.functions[func].body else { return };
+    for inst in body.insts.values_mut() {
+        let result = inst.result().map(|result| body.locals[result].ty);
+        if let Some(op) = inst.op()
+            && result.and_then(Type::scalar).is_some_and(&is_wanted)
+        {
+            inst.flags |= Flags::PRECISE.applicable(op, result);
+        }
+    }
+}
+
+/// A driver that assumes there is no NaN turns `!(a < b)` into `a >= b`, and `a == a` into true.
+fn test_for_nan(module: &mut Module, func: FuncId) {
+    module.rewrite(func, |b, id| {
+        let (Some(op @ (Op::Eq | Op::Ne | Op::Lt | Op::Le | Op::Gt | Op::Ge)), &[x, y]) =
+            (b.body[id].op(), b.body[id].args.as_slice())
+        else {
+            return Rewrite::Keep;
+        };
+        if !b.type_of(x).scalar().is_some_and(Scalar::is_float) {
+            return Rewrite::Keep;
+        }
+        let are_nan = [x, y].map(|side| b.op(Op::IsNan, &[side]));
+        let unordered = b.op(Op::Or, &are_nan);
+        let holds = b.op(op, &[x, y]);
+        if op == Op::Ne {
+            return Rewrite::Replace(b.op(Op::Or, &[holds, unordered]));
+        }
+        let ordered = b.op(Op::Not, &[unordered]);
+        Rewrite::Replace(b.op(Op::And, &[holds, ordered]))
+    });
+}
+
+/// WGSL lets a conversion to `f16` round either way.
+fn round_before_narrowing(module: &mut Module, func: FuncId, helpers: &mut Helpers) {
+    module.rewrite(func, |b, id| {
+        let inst = &b.body[id];
+        if let (Some(Op::Convert), &[x], Some(result)) = (inst.op(), inst.args.as_slice(), inst.result())
+            && (b.type_of(x).scalar(), b.body[result].ty.scalar()) == (Some(Scalar::F32), Some(Scalar::F16))
+        {
+            let ty = b.type_of(x);
+            let name = format!("nearest_f16_{}", spell(b, ty));
+            b.body[id].args[0] =
+                helpers.call(b, name, &[("x", x)], ty, |_, b, params| nearest_f16(b, params[0]));
+        }
+        Rewrite::Keep
+    });
+}
+
+/// The `f32` lanes of `x`, each rounded to an `f16` or an infinity, with ties to even.
+fn nearest_f16(b: &mut Builder, x: Value) -> Value {
+    let (ty, integer) = (b.type_of(x), b.type_of(x).with_scalar(Scalar::U32));
+    let power_of_two = |exponent: i32| f64::from((127 + exponent) << 23);
+    let bits = b.bitcast(x, integer);
+    let exponent = with_number(b, Op::And, bits, power_of_two(128));
+    // Subnormals are spaced as the least normal numbers are.
+    let operands = [exponent, b.number(integer, power_of_two(-14)), b.number(integer, power_of_two(16))];
+    let exponent = b.op(Op::Clamp, &operands);
+    let spacing = with_number(b, Op::Sub, exponent, f64::from(10 << 23));
+    let operands = [b.number(integer, 2.0 * power_of_two(0)), b.name(spacing, "spacing")];
+    let reciprocal = b.op(Op::Sub, &operands);
+
+    let operands = [x, b.bitcast(reciprocal, ty)];
+    let steps = b.op(Op::Mul, &operands);
+    let operands = [b.op(Op::Round, &[steps]), b.bitcast(spacing, ty)];
+    let nearest = b.op(Op::Mul, &operands);
+    let magnitude = b.op(Op::Abs, &[nearest]);
+    let overflows = with_number(b, Op::Gt, magnitude, GREATEST_F16);
+    let infinity = with_number(b, Op::Mul, nearest, f32::MAX.into());
+    b.op(Op::Select, &[overflows, infinity, nearest])
+}

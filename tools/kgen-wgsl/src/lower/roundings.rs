@@ -1,0 +1,123 @@
+//! Makes precise arithmetic round as written, which WGSL has no attribute for.
+//!
+//! A driver may fuse or reassociate float ops that it sees together. So a precise op's operands and result pass
+//! through a function that gives its argument's bits back, by a route that an optimiser cannot shorten:
+//!
+//! ```text
+//! b - (s - a)     becomes     rounded_f32(b - rounded_f32(s - a))
+//!
+//! fn rounded_f32(x: f32) -> f32 {
+//!     let bits = bitcast<u32>(x);
+//!     return bitcast<f32>(bits ^ u32(bits * bits == 5u));
+//! }
+//! ```
+//!
+//! No square is 5 modulo 8, which neither ranges nor known bits reveal. The function reads nothing but its argument,
+//! so it needs no binding, works in every stage, and gives a uniform result for a uniform value.
+//!
+//! Needs: precise ops on matrices, and those of several roundings, are expanded.
+
+use kiln_ir::{Builder, Flags, InstId, Local, Mode, Module, Op, Rewrite, Scalar, SideTable, Type, Value};
+
+use super::helpers::{Helpers, spell, with_number};
+use super::modes::functions_under;
+
+/// What no integer's square is, at any width.
+const NO_SQUARE: f64 = 5.0;
+
+pub fn protect_roundings(module: &mut Module) {
+    let keeps_specials = functions_under(module, |mode| matches!(mode, Mode::PreserveSpecials(_)));
+    let mut helpers = Helpers::default();
+    for func in module.functions.ids() {
+        let insts = module.functions[func].body.iter().flat_map(|body| body.insts.values());
+        if !insts.into_iter().any(|inst| inst.flags.contains(Flags::PRECISE)) {
+            continue;
+        }
+        let mut protector = Protector {
+            helpers: &mut helpers,
+            keeps_specials: keeps_specials[func],
+            is_rounded: SideTable::default(),
+        };
+        module.rewrite(func, |b, id| protector.visit(b, id));
+    }
+}
+
+struct Protector<'a> {
+    helpers: &'a mut Helpers,
+    keeps_specials: bool,
+    /// The values behind which a driver finds no arithmetic.
+    is_rounded: SideTable<Local, bool>,
+}
+
+impl Protector<'_> {
+    fn visit(&mut self, b: &mut Builder, id: InstId) -> Rewrite {
+        let (Some(op), Some(result)) = (b.body[id].op(), b.body[id].result()) else { return Rewrite::Keep };
+        let mut args = b.body[id].args.clone();
+        if op == Op::Load {
+            // A driver can forward a store to a load of any other memory.
+            self.is_rounded[result] =
+                b.type_of(args[0]).as_pointer().is_some_and(|(space, _)| !space.is_writable());
+            return Rewrite::Keep;
+        }
+        if op.row().moves || matches!(op, Op::Neg | Op::Abs) {
+            self.is_rounded[result] = args.iter().all(|&arg| self.is_rounded(arg));
+            return Rewrite::Keep;
+        }
+        let ty = b.body[result].ty;
+        if !b.flags.contains(Flags::PRECISE) || !is_float_lanes(ty) {
+            return Rewrite::Keep;
+        }
+
+        for index in 0..args.len() {
+            let (arg, neighbour) = (args[index], args[(index + 1) % args.len()]);
+            if !is_float_lanes(b.type_of(arg)) {
+                continue;
+            }
+            if self.keeps_specials && args.len() > 1 && b.type_of(neighbour) == b.type_of(arg) {
+                // Neither `x * 0.0` nor `x - x` can be folded if each side may depend on the other.
+                args[index] = disguise(self.helpers, b, "opaque", &[("x", arg), ("seed", neighbour)]);
+            } else if !self.is_rounded(arg) {
+                args[index] = disguise(self.helpers, b, "rounded", &[("x", arg)]);
+            }
+        }
+        let unrounded = b.typed(op, ty, &args);
+        let rounded = disguise(self.helpers, b, "rounded", &[("x", unrounded)]);
+        if let Value::Local(local) = rounded {
+            self.is_rounded[local] = true;
+        }
+        Rewrite::Replace(rounded)
+    }
+
+    fn is_rounded(&self, value: Value) -> bool {
+        value.as_local().is_none_or(|local| self.is_rounded[local])
+    }
+}
+
+fn is_float_lanes(ty: Type) -> bool {
+    ty.as_lanes().is_some_and(|(scalar, _)| scalar.is_float())
+}
+
+/// A call that gives its first argument, and that seems to depend on the bits of its last.
+fn disguise(helpers: &mut Helpers, b: &mut Builder, stem: &str, args: &[(&str, Value)]) -> Value {
+    let ty = b.type_of(args[0].1);
+    let name = format!("{stem}_{}", spell(b, ty));
+    helpers.call(b, name, args, ty, |_, b, params| {
+        // No integer has 16 bits, and every `f16` is an `f32`.
+        let (float, integer) = match ty.scalar() {
+            Some(Scalar::F64) => (ty, ty.with_scalar(Scalar::U64)),
+            _ => (ty.with_scalar(Scalar::F32), ty.with_scalar(Scalar::U32)),
+        };
+        let bits_of = |&param: &Value| {
+            let wide = b.convert(param, float);
+            b.bitcast(wide, integer)
+        };
+        let bits: Vec<Value> = params.iter().map(bits_of).collect();
+        let seed = b.name(bits[bits.len() - 1], "bits");
+        let square = b.op(Op::Mul, &[seed, seed]);
+        let never = with_number(b, Op::Eq, square, NO_SQUARE);
+        let zero = b.convert(never, integer);
+        let same = b.op(Op::Xor, &[bits[0], zero]);
+        let wide = b.bitcast(same, float);
+        b.convert(wide, ty)
+    })
+}

@@ -1,0 +1,154 @@
+//! The back end: its passes in order, and what they hand to the printer.
+
+use std::mem::take;
+
+use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
+use kiln_ir::{Diagnostic, Failed, Module, Op, OverrideKind, Report, Span};
+use kiln_passes::backend::{Backend, Job, Lowering, Stop};
+use kiln_passes::lower::{
+    ArithmeticGuards, expand_ops, flip_y, guard_arithmetic, limit_handle_choices, protect_compensated_sums,
+    specialize_pointer_parameters,
+};
+use kiln_passes::optimize::clean_up_keeping_branches;
+use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
+use kiln_passes::{Bounds, Generated, passes};
+
+use crate::lower::{self, handle_arrays, ops, overrides, resources, textures};
+use crate::uniformity::Uniformity;
+use crate::{Dialect, Options, PushConstants, check, device, limits, print};
+
+/// The back end, and what its passes hand on.
+#[derive(Default)]
+pub struct Wgsl {
+    pipes: Vec<Pipe>,
+    print_sites: Vec<PrintSite>,
+    /// The subgroup barriers that became workgroup barriers.
+    widened: Vec<Span>,
+    reflection: Option<Reflection>,
+    uniformity: Option<Uniformity>,
+}
+
+impl Backend for Wgsl {
+    type Options = Options;
+
+    const PASSES: &[Lowering<Wgsl>] = passes! { |module, job|
+        drop_unreached_functions => lower::drop_unreached_functions(module);
+        lower_overrides => overrides::lower_overrides(module, job.report)?;
+        lower_pipes => {
+            let target = PipeTarget { subgroup_lanes: None, ordered_atomics: false };
+            job.state.pipes = runtime::lower_pipes(module, job.target, target, job.report)?;
+        };
+        lower_print => {
+            let vertex = if is_standard(job) { VertexPrints::Drop } else { VertexPrints::Keep };
+            job.state.print_sites = runtime::lower_print(module, job.target, vertex, job.report)?;
+        };
+        lower_coop_matrices => runtime::lower_coop_matrices(module, |_| false, None);
+        specialize_pointer_parameters => specialize_pointer_parameters(module, lower::can_pass)?;
+        inline_wide_functions => if is_standard(job) { limits::inline_wide_functions(module)? };
+        settle_read_only_buffers => lower::settle_read_only_buffers(module);
+        promote_variables => clean_up_keeping_branches(module);
+        protect_compensated_sums => protect_compensated_sums(module);
+        apply_float_modes => lower::apply_float_modes(module);
+        widen_subgroup_barriers => if is_standard(job) {
+            job.state.widened = lower::widen_subgroup_barriers(module)?;
+        };
+        check_handoffs => lower::check_handoffs(module)?;
+        merge_fences => lower::merge_fences(module);
+        check => {
+            lower::drop_unreached_functions(module);
+            report_all(check::refusals(module, job.options.dialect, &job.state.widened), module, job.report)?;
+            lower::check_volatile(module)?;
+        };
+
+        // Everything that a host can see, and so all that the reflection describes.
+        guard_buffers => if job.target.bounds == Bounds::Safe { lower::guard_buffers(module) };
+        subtract_padding => if job.options.padding_overrides { lower::subtract_padding(module) };
+        lower_async_copies => runtime::lower_async_copies(module);
+        flip_y => if job.target.flip_y { flip_y(module) };
+        // HLSL is written from the wgpu dialect, and matches varyings by their order.
+        drop_unread_inputs => if is_standard(job) { lower::drop_unread_inputs(module) };
+        flatten_interfaces => lower::flatten_interfaces(module);
+        link_stages => lower::link_stages(module);
+        separate_output_structs => lower::separate_output_structs(module);
+        drop_idle_early_tests => lower::drop_idle_early_tests(module);
+        keep_sample_shading => lower::keep_sample_shading(module);
+        add_draw_parameters => resources::add_draw_parameters(module, job.target)?;
+        split_handle_arrays => {
+            limit_handle_choices(module)?;
+            if handle_arrays::split_handle_arrays(module, job.options.array_binding_step) {
+                clean_up_keeping_branches(module);
+                check::binding_clash(module)?;
+            }
+        };
+        make_vertex_storage_read_only => resources::make_vertex_storage_read_only(module);
+        narrow_storage_textures => lower::narrow_storage_textures(module, job.options.dialect)?;
+        drop_undeclared_symbols => lower::drop_undeclared_symbols(module, job.options.dialect);
+        lower_textures => report_all(textures::lower_textures(module), module, job.report)?;
+        reflect => reflect(module, job)?;
+
+        lower_ops => ops::lower_ops(module, job.options.dialect);
+        lay_out_memory => lower::lay_out_memory(module, job.options.dialect)?;
+        separate_writable_structs => resources::separate_writable_structs(module);
+        expand_ops => expand_ops(module, |op, ty| ops::lacks(job.options.dialect, op, ty) || ops::is_miscompiled(op, ty));
+        protect_roundings => lower::protect_roundings(module);
+        // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
+        guard_shifts => if !is_standard(job) && module.has_op(|op| matches!(op, Op::Shl | Op::Shr)) {
+            guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });
+        };
+        clean_up => {
+            clean_up_keeping_branches(module);
+            job.state.uniformity = Some(Uniformity::new(module));
+        };
+        split_switches => if is_standard(job) { limits::split_switches(module) };
+        hide_constants => lower::hide_constants(module);
+        leave_ssa => lower::leave_ssa(module);
+        check_limits => if is_standard(job) { report_all(limits::check_limits(module), module, job.report)? };
+    };
+
+    fn print(module: &Module, job: Job<Wgsl>) -> Result<Generated, Stop> {
+        let mut reflection = job.state.reflection.expect("the pass `reflect` has run");
+        let uniformity = job.state.uniformity.expect("the pass `clean_up` has run");
+        let printed = print::print(module)?;
+        let features = device::features(module, &printed.scalars);
+        reflection.features = features.iter().map(|&feature| feature.into()).collect();
+        for (entry, (id, ..)) in reflection.entry_points.iter_mut().zip(module.entry_points()) {
+            entry.symbol = printed.functions[id].clone();
+        }
+        let settable =
+            module.overrides.iter().filter(|(_, value)| matches!(value.kind, OverrideKind::Settable { .. }));
+        for (value, (id, _)) in reflection.overrides.iter_mut().zip(settable) {
+            value.name = printed.overrides[id].clone();
+        }
+        let text = device::directives(&features, &uniformity, job.options.dialect) + &printed.text;
+        let text = if text.is_empty() { "// The module has nothing to emit.\n".into() } else { text };
+        Ok(Generated { code: text.into_bytes(), reflection })
+    }
+}
+
+fn is_standard(job: &Job<Wgsl>) -> bool {
+    job.options.dialect == Dialect::Standard
+}
+
+fn reflect(module: &mut Module, job: &mut Job<Wgsl>) -> Result<(), Stop> {
+    // The reflection gives such push constants both their own space and the buffer's binding.
+    let as_uniform = job.options.push_constants == PushConstants::Uniform;
+    if as_uniform {
+        resources::bind_push_constants(module, job.target);
+    }
+    let (pipes, print_sites) = (take(&mut job.state.pipes), take(&mut job.state.print_sites));
+    let mut reflection = Reflection { pipes, print_sites, ..Reflection::new(module) };
+    lower::pin_resources(module, &mut reflection);
+    check::binding_clash(module)?;
+    report_all(device::limit_warnings(module, &reflection), module, job.report)?;
+    job.state.reflection = Some(reflection);
+    if as_uniform {
+        resources::push_constants_to_uniform(module);
+    }
+    Ok(())
+}
+
+/// Fails if any of `diagnostics` is an error.
+fn report_all(diagnostics: Vec<Diagnostic>, module: &Module, report: &mut Report) -> Result<(), Failed> {
+    diagnostics.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
+    report.check()
+}
