@@ -2,10 +2,10 @@
 
 use std::fmt::Write;
 
-use kiln_ir::{Diagnostic, Span, TypeKind, Types};
+use kiln_ir::{Diagnostic, GlobalId, Id, Span, TypeKind, Types};
 
 use crate::program::{Address, Program};
-use crate::races::{Access, IN_FLIGHT, Kind, Race};
+use crate::races::{Finding, Kind, Race};
 use crate::state::{Device, Kernel, Subgroup, Workgroup};
 
 const RACE: &str = "E0884";
@@ -58,33 +58,52 @@ impl<'a> Culprit<'a> {
             .help("`--bounds safe` gives such an index its meaning on a device instead")
     }
 
-    pub fn race(
-        &self,
-        place: &str,
-        kind: Kind,
-        (earlier, earlier_kind): Race,
-        is_in_workgroup: bool,
-    ) -> Diagnostic {
-        let Access { who, site, time } = earlier;
-        let other = Culprit { who, site: site as usize, ..*self };
+    /// For an access of this `kind` to `place`, which is in the global of `address`.
+    pub fn finding(&self, place: &str, address: Address, kind: Kind, finding: Finding) -> Diagnostic {
+        match finding {
+            Finding::Race(race) => self.race(place, GlobalId::from_index(address.variable()), kind, race),
+            Finding::Overflow => self.giving_up(format!(
+                "it would need more than 2 GiB for the unordered accesses to the memory of `{place}`"
+            )),
+        }
+    }
+
+    fn race(&self, place: &str, global: GlobalId, kind: Kind, race: Race) -> Diagnostic {
+        let other = Culprit { who: race.who, site: race.site, ..*self };
         let verb =
             |kind| ["reads it", "writes it", "reads it atomically", "updates it atomically"][kind as usize];
-        let error = self.error(RACE, format!("data race on `{place}`")).note(format!(
-            "{} {}",
-            self.name(),
-            verb(kind)
-        ));
-        if time == IN_FLIGHT {
-            let note =
-                format!("{} has started to copy to it here, and has not waited for that", other.name());
+        let mut error = self.error(RACE, format!("data race on `{place}`"));
+        error = error.note(format!("{} {}", self.name(), verb(kind)));
+        if race.is_in_flight {
+            let direction = if race.kind == Kind::Write { "to" } else { "from" };
+            let note = format!(
+                "{} has started to copy {direction} it here, and has not waited for that",
+                other.name()
+            );
             return error.note_at(other.span(), note);
         }
-        let note = format!("{} {} here, and nothing orders the two", other.name(), verb(earlier_kind));
-        error.note_at(other.span(), note).help(if is_in_workgroup {
+        let note = format!("{} {} here, and nothing orders the two", other.name(), verb(race.kind));
+        error = error.note_at(other.span(), note);
+        if self.device.machine.module.globals[global].qualifiers.is_coherent() {
+            error = error.note("`coherent` and `volatile` make no access atomic, and order nothing");
+        }
+        error.help(if self.is_in_workgroup_of(&other) {
             "put a barrier for this kind of memory between them, or use atomics; `--ignore-races` runs on"
         } else {
             "no barrier orders two workgroups, so use atomics or two launches; `--ignore-races` runs on"
         })
+    }
+
+    fn is_in_workgroup_of(&self, other: &Culprit) -> bool {
+        let first = |culprit: &Culprit| culprit.who - culprit.kernel().local_index(culprit.who);
+        first(self) == first(other)
+    }
+
+    fn giving_up(&self, reason: String) -> Diagnostic {
+        self.error("E0881", "this launch is too large for the race checker".into())
+            .note(reason)
+            .note(format!("in {}", self.name()))
+            .help("run a smaller one; `--ignore-races` runs this one unchecked")
     }
 
     pub fn unwritten_read(&self, address: Address) -> Diagnostic {
@@ -133,6 +152,18 @@ pub fn out_of_steps(device: &Device, subgroup: &Subgroup) -> Diagnostic {
         )
         .note(format!("{} is still here", culprit.name()))
         .help("if it only needs longer, raise `--step-budget`")
+}
+
+/// Fails if the race checker cannot follow `subgroup` any further.
+pub fn check_limits(device: &Device, subgroup: &Subgroup) -> Result<(), Diagnostic> {
+    let reason = if subgroup.order.is_out_of_time() {
+        "it counts up to 4 billion barriers, fences and releases in one workgroup"
+    } else if device.checker.workgroups.is_full() {
+        "it would need more than 2 GiB for what the invocations have released to each other"
+    } else {
+        return Ok(());
+    };
+    Err(Culprit { device, who: subgroup.group.first, site: subgroup.pc }.giving_up(reason.into()))
 }
 
 /// The fault to report. A read of unwritten memory came first and may have caused `fault`; but a race explains it.

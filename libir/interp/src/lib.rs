@@ -5,6 +5,7 @@
 //! Each access to shared memory is checked against the earlier ones (`races`), so whether a race is found does not
 //! depend on the turns.
 
+mod checker;
 mod compile;
 mod execute;
 mod faults;

@@ -64,7 +64,9 @@ pub struct Outcome {
 pub struct Machine {
     pub(crate) module: Module,
     pub(crate) options: Options,
-    pub(crate) resources: SideTable<GlobalId, Option<Resource>>,
+    resources: SideTable<GlobalId, Option<Resource>>,
+    /// For each global, the one whose resource it uses: itself, unless it is an alias.
+    owners: Vec<GlobalId>,
     pub(crate) pipes: Vec<reflect::Pipe>,
     pub(crate) queues: Vec<Queue>,
     overrides: OverrideValues,
@@ -94,6 +96,7 @@ impl Machine {
         Ok(Machine {
             overrides: evaluate_overrides(&mut module),
             queues: pipes.iter().map(Queue::new).collect(),
+            owners: module.globals.ids().collect(),
             module,
             options,
             pipes,
@@ -102,16 +105,35 @@ impl Machine {
         })
     }
 
+    /// Gives `global`, and so each of its aliases, a resource.
     pub fn bind(&mut self, global: GlobalId, resource: Resource) {
-        self.resources[global] = Some(resource);
+        let owner = self.owner(global.index());
+        self.resources[owner] = Some(resource);
     }
 
+    /// From now on `global` is another name for the resource of `other`, and races are found across the two.
+    /// Both should be [aliased](kiln_ir::Qualifiers::aliased), or the optimiser may have taken them to be apart.
+    pub fn alias(&mut self, global: GlobalId, other: GlobalId) {
+        let (old, new) = (self.owner(global.index()), self.owner(other.index()));
+        for owner in self.owners.iter_mut().filter(|owner| **owner == old) {
+            *owner = new;
+        }
+    }
+
+    #[inline]
     pub fn resource(&self, global: GlobalId) -> Option<&Resource> {
-        self.resources[global].as_ref()
+        self.resources[self.owner(global.index())].as_ref()
     }
 
+    #[inline]
     pub fn resource_mut(&mut self, global: GlobalId) -> Option<&mut Resource> {
-        self.resources[global].as_mut()
+        let owner = self.owner(global.index());
+        self.resources[owner].as_mut()
+    }
+
+    #[inline]
+    pub(crate) fn owner(&self, global: usize) -> GlobalId {
+        self.owners[global]
     }
 
     /// Makes room for at least this many elements.
@@ -122,9 +144,7 @@ impl Machine {
     /// Writes elements to a pipe, whatever its capacity.
     pub fn feed(&mut self, pipe: PipeId, elements: &[u8]) {
         let queue = &mut self.queues[pipe.index()];
-        elements
-            .chunks_exact(queue.stride.max(1))
-            .for_each(|element| queue.push(element, Default::default()));
+        elements.chunks_exact(queue.stride.max(1)).for_each(|element| queue.push(element));
     }
 
     /// Takes all that a pipe holds.
@@ -181,7 +201,7 @@ impl Machine {
     fn check_resource(&self, id: GlobalId) -> Result<(), Diagnostic> {
         let global = &self.module.globals[id];
         let needed = extent(&self.module, &self.overrides, global.ty)?;
-        let flaw = match (&self.resources[id], global.space) {
+        let flaw = match (self.resource(id), global.space) {
             (Some(Resource::Handles(handles)), Space::Handle) => self.flaw_in_handles(global.ty, handles),
             (Some(Resource::Buffer(bytes)), space) if space.is_buffer() => match bytes.len() as u64 {
                 size if size < needed => Some(format!("has {size} bytes, but its type takes {needed}")),

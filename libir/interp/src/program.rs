@@ -28,6 +28,8 @@ pub struct Program {
     /// The module's globals, and then each function variable.
     pub variables: Vec<Variable>,
     pub resources: Vec<GlobalId>,
+    /// The resources that it may write.
+    pub written: Vec<GlobalId>,
 }
 
 /// What a subgroup needs room for.
@@ -57,8 +59,6 @@ pub struct Variable {
     pub start: u64,
     /// Whether it must be written before it is read.
     pub starts_unwritten: bool,
-    /// Its scalars lie `1 << grain` bytes apart, at the least.
-    pub grain: u32,
 }
 
 /// A pointer's first word: a variable and an offset, which for handles counts elements.

@@ -5,10 +5,12 @@
 
 use kiln_ir::reflect::{End, Printed, Wait};
 use kiln_ir::{Diagnostic, Id};
+use smallvec::SmallVec;
 
-use crate::execute::{Executor, Pause, classes};
+use crate::checker::Checker;
+use crate::execute::{Executor, Pause};
 use crate::program::Instr;
-use crate::races::{Group, Knowledge};
+use crate::races::{Group, workgroup_barrier};
 use crate::state::{Device, Kernel, Subgroup, Workgroup};
 use crate::{Machine, Outcome, faults};
 
@@ -20,24 +22,15 @@ const RESIDENT_BYTES: u64 = 1 << 30;
 
 pub fn run(machine: &mut Machine, kernels: &[Kernel], together: bool) -> Outcome {
     let mut device = Device {
+        checker: Checker::new(machine, kernels),
         machine,
         kernels,
         together,
-        shadows: Default::default(),
-        history: Default::default(),
-        released: Default::default(),
         printed: vec![Printed::default(); kernels.len()],
     };
     let mut runners: Vec<Runner> =
         kernels.iter().enumerate().map(|(index, kernel)| Runner::new(index, kernel)).collect();
     let fault = run_all(&mut device, &mut runners).err();
-    // The next launch has a history of its own.
-    device
-        .machine
-        .queues
-        .iter_mut()
-        .flat_map(|queue| &mut queue.released)
-        .for_each(|released| *released = Knowledge::default());
     let mut all = Printed::default();
     for mut printed in device.printed {
         printed.lines.sort_by_key(|line| (line.invocation.is_none(), line.invocation));
@@ -162,7 +155,7 @@ impl<'k> Runner<'k> {
         let mut turn = Effort::default();
         loop {
             while self.residents.len() < self.room && self.next < self.kernel.invocations.end {
-                self.start_workgroup(device.machine.options.subgroup_size);
+                self.start_workgroup(device);
             }
             let mut pass = Effort::default();
             for mut resident in std::mem::take(&mut self.residents) {
@@ -170,6 +163,7 @@ impl<'k> Runner<'k> {
                     .advance(device, &mut resident)
                     .map_err(|fault| faults::first(fault, &mut resident.workgroup))?;
                 if resident.tasks.iter().all(|task| task.pause == Pause::End) {
+                    device.checker.workgroups.end(std::mem::take(&mut resident.workgroup.order));
                     self.spare_workgroups.push(resident.workgroup);
                 } else {
                     self.residents.push(resident);
@@ -182,17 +176,18 @@ impl<'k> Runner<'k> {
         }
     }
 
-    fn start_workgroup(&mut self, subgroup_size: u32) {
-        let program = &self.kernel.program;
+    fn start_workgroup(&mut self, device: &mut Device) {
+        let (program, subgroup_size) = (&self.kernel.program, device.machine.options.subgroup_size);
         let Workgroup { mut memory, mut shadow, .. } = self.spare_workgroups.pop().unwrap_or_default();
         memory.clear();
         memory.resize(program.workgroup_bytes as usize, 0);
         shadow.clear();
-        let group = Group { first: self.next, size: program.invocations(), ..Group::default() };
+        let group = Group { first: self.next, size: program.invocations() };
+        let order = device.checker.workgroups.start(group);
         let tasks =
             (0..group.size.div_ceil(subgroup_size)).map(|_| Task { subgroup: None, pause: Pause::Slice });
         self.residents.push(Resident {
-            workgroup: Workgroup { group, memory, shadow, ..Workgroup::default() },
+            workgroup: Workgroup { group, memory, shadow, order, ..Workgroup::default() },
             tasks: tasks.collect(),
         });
         self.next += group.size;
@@ -208,12 +203,11 @@ impl<'k> Runner<'k> {
                 continue;
             }
             let subgroup = task.subgroup.get_or_insert_with(|| {
-                let Group { first, size, .. } = workgroup.group;
+                let Group { first, size } = workgroup.group;
                 let width = options.subgroup_size.min(size);
                 let mut subgroup =
                     self.spare_subgroups.pop().unwrap_or_else(|| Subgroup::new(&kernel.program, width));
-                let group =
-                    Group { first: first + skipped, size: width.min(size - skipped), ..Group::default() };
+                let group = Group { first: first + skipped, size: width.min(size - skipped) };
                 subgroup.start(kernel, group, options.subgroup_size);
                 subgroup
             });
@@ -227,6 +221,7 @@ impl<'k> Runner<'k> {
                 effort.working += steps;
                 workgroup.steps += steps;
             }
+            faults::check_limits(device, subgroup)?;
             if task.pause == Pause::End {
                 self.spare_subgroups.extend(task.subgroup.take());
             } else if workgroup.steps > options.step_budget {
@@ -257,21 +252,15 @@ impl<'k> Runner<'k> {
         let Instr::Barrier(barrier) = self.kernel.program.code[waiting.pc] else {
             unreachable!("it paused there")
         };
-        let time = device.history.tick();
-        for ((synced, named), fenced) in
-            workgroup.group.synced.iter_mut().zip(classes(barrier)).zip(&mut workgroup.fenced)
-        {
-            if std::mem::take(fenced) || named {
-                *synced = time;
-            }
-        }
+        let mut orders = SmallVec::<[_; 32]>::new();
         for task in tasks {
             task.pause = Pause::Slice;
             let Some(subgroup) = &mut task.subgroup else { continue };
             subgroup.pc += 1;
-            for lane in &mut subgroup.lanes {
-                workgroup.knows = device.history.join(workgroup.knows, std::mem::take(&mut lane.knows));
-            }
+            orders.push(&mut subgroup.order);
+        }
+        if !device.machine.options.ignore_races {
+            workgroup_barrier(&device.checker.workgroups, &mut workgroup.order, &mut orders, barrier);
         }
         Ok(())
     }

@@ -5,12 +5,12 @@ use std::ops::{Index, IndexMut, Range};
 use std::sync::Arc;
 
 use kiln_ir::reflect::{self, Invocation, Printed};
-use kiln_ir::{Builtin, Diagnostic, GlobalId, SideTable};
-use rustc_hash::FxHashMap;
+use kiln_ir::{Builtin, Diagnostic, Scalar};
 
 use crate::Machine;
+use crate::checker::Checker;
 use crate::program::{Address, Pinned, Program, Reg};
-use crate::races::{Group, History, Knowledge, Shadow};
+use crate::races::{Group, Kind, Shadow, SubgroupOrder, WorkgroupOrder};
 
 /// One bit for each lane of a subgroup.
 pub type Mask = u128;
@@ -28,10 +28,7 @@ pub struct Device<'m> {
     pub machine: &'m mut Machine,
     pub kernels: &'m [Kernel],
     pub together: bool,
-    pub shadows: SideTable<GlobalId, Shadow>,
-    pub history: History,
-    /// What an acquire learns at each atomic. In workgroup memory the key has the workgroup's first invocation.
-    pub released: FxHashMap<(u32, Address), Knowledge>,
+    pub checker: Checker,
     /// One for each kernel.
     pub printed: Vec<Printed>,
 }
@@ -68,10 +65,7 @@ pub struct Workgroup {
     pub group: Group,
     pub memory: Vec<u8>,
     pub shadow: Shadow,
-    /// What its invocations had acquired at the last barrier.
-    pub knows: Knowledge,
-    /// The classes that a fence has named since then.
-    pub fenced: [bool; 3],
+    pub order: WorkgroupOrder,
     pub steps: u64,
     /// A read of unwritten memory. It waits for the next barrier, since a write may yet show it to be a race.
     pub unwritten_read: Option<Diagnostic>,
@@ -88,23 +82,29 @@ pub struct Subgroup {
     pub registers: Registers,
     /// The function and private variables of each lane in turn.
     pub memory: Vec<u8>,
-    pub lanes: Vec<Lane>,
+    /// One for each lane.
+    pub copies: Vec<Copies>,
     /// The active lanes that a pipe has already served.
     pub served: Mask,
-    /// Whether it has touched shared memory, and so has anything to release.
-    pub has_touched: bool,
+    pub order: SubgroupOrder,
 }
 
+/// An invocation's asynchronous copies.
 #[derive(Clone, Default)]
-pub struct Lane {
-    pub knows: Knowledge,
-    /// What its relaxed atomics have read, which a fence would acquire.
-    pub has_seen: Knowledge,
-    /// What its last fence released, which its relaxed atomics pass on.
-    pub has_fenced: Knowledge,
-    pub committed_copies: u32,
-    /// For each scalar that an asynchronous copy is writing, its group and its cell.
-    pub copies: VecDeque<(u32, usize)>,
+pub struct Copies {
+    /// How many groups it has closed.
+    pub committed: u32,
+    pub in_flight: VecDeque<CopiedScalar>,
+}
+
+/// A scalar that an asynchronous copy may still be reading or writing.
+#[derive(Clone, Copy)]
+pub struct CopiedScalar {
+    pub group: u32,
+    pub address: Address,
+    pub scalar: Scalar,
+    pub kind: Kind,
+    pub site: usize,
 }
 
 impl Subgroup {
@@ -120,7 +120,7 @@ impl Subgroup {
         Subgroup {
             lots: vec![0; program.frame.lots as usize],
             memory: vec![0; program.frame.own_bytes as usize * width],
-            lanes: vec![Lane::default(); width],
+            copies: vec![Copies::default(); width],
             registers,
             ..Subgroup::default()
         }
@@ -129,9 +129,10 @@ impl Subgroup {
     /// Makes a new subgroup, or one that has ended, the one of these invocations.
     pub fn start(&mut self, kernel: &Kernel, group: Group, subgroup_size: u32) {
         let program = &kernel.program;
-        (self.group, self.pc, self.has_touched) = (group, program.start, false);
+        (self.group, self.pc) = (group, program.start);
         self.active = self.all();
-        self.lanes.fill_with(Lane::default);
+        self.copies.fill_with(Copies::default);
+        self.order.start(group);
         let (workgroup, first) = (kernel.workgroup_id(group.first), kernel.local_index(group.first));
         for (&pinned, reg) in program.pinned.iter().zip(1..) {
             let Pinned::Builtin(builtin, axis) = pinned else { continue };
@@ -205,33 +206,36 @@ pub struct Queue {
     pub capacity: u32,
     pub stride: usize,
     bytes: VecDeque<u8>,
-    /// For each element, what its writer released.
-    pub released: VecDeque<Knowledge>,
+    length: usize,
 }
 
 impl Queue {
     pub fn new(pipe: &reflect::Pipe) -> Queue {
         let stride = pipe.element_stride as usize;
-        Queue { capacity: pipe.capacity, stride, bytes: VecDeque::new(), released: VecDeque::new() }
+        Queue { capacity: pipe.capacity, stride, bytes: VecDeque::new(), length: 0 }
     }
 
     pub fn len(&self) -> usize {
-        self.released.len()
+        self.length
     }
 
-    pub fn push(&mut self, element: &[u8], released: Knowledge) {
+    pub fn push(&mut self, element: &[u8]) {
         self.bytes.extend(element);
-        self.released.push_back(released);
+        self.length += 1;
     }
 
-    pub fn pop(&mut self, element: &mut [u8]) -> Option<Knowledge> {
-        let released = self.released.pop_front()?;
+    /// Says whether there was an element.
+    pub fn pop(&mut self, element: &mut [u8]) -> bool {
+        if self.length == 0 {
+            return false;
+        }
         element.iter_mut().zip(self.bytes.drain(..self.stride)).for_each(|(to, byte)| *to = byte);
-        Some(released)
+        self.length -= 1;
+        true
     }
 
     pub fn drain(&mut self) -> Vec<u8> {
-        self.released.clear();
+        self.length = 0;
         std::mem::take(&mut self.bytes).into()
     }
 }

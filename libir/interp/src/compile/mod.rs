@@ -6,8 +6,8 @@ mod values;
 use std::rc::Rc;
 
 use kiln_ir::{
-    Body, ConstId, Diagnostic, Exit, Extent, FuncId, Id, Inst, InstKind, Local, Module, RegionId, SideTable,
-    Space, Span, Stage, Value,
+    Body, ConstId, Diagnostic, Exit, Extent, FuncId, GlobalId, Id, Inst, InstKind, Local, Module, RegionId,
+    SideTable, Space, Span, Stage, Value,
 };
 use rustc_hash::FxHashMap;
 pub use values::extent;
@@ -43,6 +43,7 @@ pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Co
         workgroup_bytes: 0,
         variables: Vec::new(),
         resources: Vec::new(),
+        written: Vec::new(),
     };
     let mut compiler = Compiler {
         module,
@@ -55,6 +56,7 @@ pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Co
         constants: FxHashMap::default(),
         callees: SideTable::default(),
         locals: SideTable::default(),
+        written: SideTable::default(),
     };
     compiler.kernel(entry)?;
     Ok(compiler.program)
@@ -72,6 +74,7 @@ struct Compiler<'m> {
     constants: FxHashMap<ConstId, Rc<[Reg]>>,
     callees: SideTable<FuncId, Callee>,
     locals: SideTable<Local, Rc<[Reg]>>,
+    written: SideTable<GlobalId, bool>,
 }
 
 #[derive(Clone, Default)]
@@ -103,6 +106,8 @@ impl Compiler<'_> {
         for func in self.module.callees_first([entry]) {
             self.function(func)?;
         }
+        self.program.written =
+            self.program.resources.iter().copied().filter(|&id| self.written[id]).collect();
         self.program.start = self.program.code.len();
         for id in globals.into_iter().filter(|&id| self.module.globals[id].space == Space::Private) {
             let initial = self.module.globals[id].init.map(|value| self.value(value)).transpose()?;
@@ -117,18 +122,12 @@ impl Compiler<'_> {
         Ok(())
     }
 
-    fn place_globals(&mut self, used: &[kiln_ir::GlobalId]) -> Compiled {
-        // All workgroup variables share one shadow, and so one grain.
-        let has_f16 =
-            |global: &kiln_ir::Global| self.module.types.contents(global.ty).has(kiln_ir::Scalar::F16);
-        let in_workgroup = |global: &&kiln_ir::Global| global.space == Space::Workgroup;
-        let workgroup_has_f16 = self.module.globals.values().filter(in_workgroup).any(has_f16);
+    fn place_globals(&mut self, used: &[GlobalId]) -> Compiled {
         self.program.variables.extend(self.module.globals.values().map(|global| Variable {
             name: global.name.clone(),
             ty: global.ty,
             start: 0,
-            starts_unwritten: in_workgroup(&global) && global.init.is_none(),
-            grain: if has_f16(global) || in_workgroup(&global) && workgroup_has_f16 { 1 } else { 2 },
+            starts_unwritten: global.space == Space::Workgroup && global.init.is_none(),
         }));
         for &id in used {
             let global = &self.module.globals[id];

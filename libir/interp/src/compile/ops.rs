@@ -48,6 +48,9 @@ impl Compiler<'_> {
             args: self.values(&inst.args)?,
             result: inst.result().map(|result| body[result].ty),
         };
+        if let Some(operand) = op.row().writes {
+            self.note_write(body, inst.args[operand]);
+        }
         let regs = match self.rearrangement(&it)? {
             Some(regs) => regs,
             None => match self.arithmetic(&it) {
@@ -59,6 +62,22 @@ impl Compiler<'_> {
             self.locals[result] = regs;
         }
         Ok(())
+    }
+
+    fn note_write(&mut self, body: &Body, target: Value) {
+        let space = self.module.type_of(body, target).as_pointer().map_or(Space::Handle, |(space, _)| space);
+        if !matches!(space, Space::Storage(_) | Space::Handle) {
+            return;
+        }
+        match body.root(target) {
+            Value::Global(global) => self.written[global] = true,
+            // A parameter may stand for any resource of its space.
+            _ => {
+                for &global in &self.program.resources {
+                    self.written[global] |= self.module.globals[global].space == space;
+                }
+            }
+        }
     }
 
     /// The ops that need few instructions or none, since they only say which registers to use.
@@ -84,7 +103,7 @@ impl Compiler<'_> {
                     (self.program.variables.len(), ty.as_pointer().expect("a pointer"));
                 let name = it.body[it.inst.results[0]].name.clone().unwrap_or("(variable)".into());
                 let start = self.place(space, ty)?;
-                self.program.variables.push(Variable { name, ty, start, starts_unwritten: false, grain: 0 });
+                self.program.variables.push(Variable { name, ty, start, starts_unwritten: false });
                 self.initialize(variable, args.first().map(|regs| &regs[..]))?;
                 self.pointer_to(variable).into()
             }

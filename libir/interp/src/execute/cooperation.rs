@@ -3,6 +3,7 @@
 use kiln_ir::eval::Kernel;
 use kiln_ir::{Combiner, MatrixOrder, Op, Scalar, Scan};
 
+use super::ordering::By;
 use super::{Executed, Executor};
 use crate::program::{CoopMove, CoopProduct, Reg};
 use crate::state::{Mask, Subgroup, lanes};
@@ -64,10 +65,16 @@ impl Executor<'_, '_> {
             let address =
                 self.usable(self.locate(&first, 0, major.wrapping_mul(stride).wrapping_add(minor)), 0)?;
             if !transfer.is_store {
-                let bits = self.read(first.array.space, address, matrix.scalar, 0)?;
+                let bits = self.read(first.array.space, address, matrix.scalar, By::Subgroup)?;
                 self.broadcast(reg, bits);
             } else if let Some(address) = address {
-                self.write(first.array.space, address, matrix.scalar, self.subgroup.registers[(reg, 0)], 0)?;
+                self.write(
+                    first.array.space,
+                    address,
+                    matrix.scalar,
+                    self.subgroup.registers[(reg, 0)],
+                    By::Subgroup,
+                )?;
             }
         }
         self.steps += 8 * transfer.regs.len() as u64;

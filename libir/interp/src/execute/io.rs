@@ -48,6 +48,8 @@ impl Executor<'_, '_> {
     pub(super) fn access_pipe(&mut self, access: &PipeAccess) -> bool {
         let mut element: SmallVec<[u8; 64]> =
             smallvec![0; self.device.machine.queues[access.pipe.index()].stride];
+        let mut is_served = true;
+        let mut has_written = false;
         for lane in lanes(self.subgroup.active & !self.subgroup.served) {
             let done = match access.end {
                 End::Write => self.write_pipe(access, &mut element, lane),
@@ -55,9 +57,11 @@ impl Executor<'_, '_> {
             };
             if done {
                 self.has_moved_pipe = true;
+                has_written = access.end == End::Write;
                 self.steps += 1 + access.leaves.len() as u64;
             } else if access.waits {
-                return false;
+                is_served = false;
+                break;
             } else {
                 self.failed_try = Some(self.subgroup.pc);
                 self.steps += 8;
@@ -65,8 +69,13 @@ impl Executor<'_, '_> {
             self.subgroup.registers[(access.done, lane)] = done.into();
             self.subgroup.served |= 1 << lane;
         }
-        self.subgroup.served = 0;
-        true
+        if has_written {
+            self.end_pipe_write();
+        }
+        if is_served {
+            self.subgroup.served = 0;
+        }
+        is_served
     }
 
     fn write_pipe(&mut self, access: &PipeAccess, element: &mut [u8], lane: usize) -> bool {
@@ -76,7 +85,9 @@ impl Executor<'_, '_> {
             return false;
         }
         let is_read_now = pipe.reader.is_some() && (self.device.together || pipe.reader == pipe.writer);
-        let released = if is_read_now { self.release(lane, false) } else { Default::default() };
+        if is_read_now {
+            self.release_to_pipe(index, lane);
+        }
         for leaf in &access.leaves {
             write_scalar(
                 &mut element[leaf.offset as usize..],
@@ -84,16 +95,19 @@ impl Executor<'_, '_> {
                 self.subgroup.registers[(leaf.reg, lane)],
             );
         }
-        self.device.machine.queues[index].push(element, released);
+        self.device.machine.queues[index].push(element);
         true
     }
 
     fn read_pipe(&mut self, access: &PipeAccess, element: &mut [u8], lane: usize) -> bool {
-        let released = self.device.machine.queues[access.pipe.index()].pop(element);
+        let has_read = self.device.machine.queues[access.pipe.index()].pop(element);
         for leaf in &access.leaves {
-            let bits = released.map_or(0, |_| read_scalar(&element[leaf.offset as usize..], leaf.scalar));
+            let bits = if has_read { read_scalar(&element[leaf.offset as usize..], leaf.scalar) } else { 0 };
             self.subgroup.registers[(leaf.reg, lane)] = bits;
         }
-        released.inspect(|&released| self.acquire(lane, released)).is_some()
+        if has_read {
+            self.acquire_from_pipe(access.pipe.index(), lane);
+        }
+        has_read
     }
 }

@@ -2,10 +2,11 @@
 
 use kiln_ir::{AtomicOp, GlobalId, Id, Scalar, Space};
 
+use super::ordering::By;
 use super::{Executed, Executor};
 use crate::Resource;
 use crate::program::{Address, AsyncCopy, Atomic, Element, Leaf, Pointer, Reg};
-use crate::races::{IN_FLIGHT, Kind};
+use crate::races::Kind;
 use crate::state::lanes;
 
 /// An address, and what a stray one needs for its message.
@@ -65,7 +66,7 @@ impl Executor<'_, '_> {
 
     /// How many elements fit between `array` and the end of its resource.
     fn elements_from(&self, array: Address, stride: u32) -> u32 {
-        let size = match &self.device.machine.resources[GlobalId::from_index(array.variable())] {
+        let size = match self.device.machine.resource(GlobalId::from_index(array.variable())) {
             Some(Resource::Buffer(bytes)) => bytes.len(),
             Some(Resource::Handles(handles)) => handles.len(),
             None => 0,
@@ -86,7 +87,7 @@ impl Executor<'_, '_> {
             for leaf in leaves {
                 let at = address.map(|address| address.plus(leaf.offset.into()));
                 self.subgroup.registers[(leaf.reg, lane)] =
-                    self.read(pointer.space, at, leaf.scalar, lane)?;
+                    self.read(pointer.space, at, leaf.scalar, By::Lane(lane))?;
             }
         }
         self.charge(leaves.len());
@@ -98,7 +99,13 @@ impl Executor<'_, '_> {
             let Some(address) = self.usable(self.target(pointer, lane), lane)? else { continue };
             for leaf in leaves {
                 let bits = self.subgroup.registers[(leaf.reg, lane)];
-                self.write(pointer.space, address.plus(leaf.offset.into()), leaf.scalar, bits, lane)?;
+                self.write(
+                    pointer.space,
+                    address.plus(leaf.offset.into()),
+                    leaf.scalar,
+                    bits,
+                    By::Lane(lane),
+                )?;
             }
         }
         self.charge(leaves.len());
@@ -127,11 +134,12 @@ impl Executor<'_, '_> {
             self.subgroup.registers[(atomic.out, lane)] = old;
             self.order_atomic(atomic, address, new.is_some(), lane)?;
         }
+        self.end_atomic(atomic);
         self.spins += u32::from(!has_changed);
         Ok(())
     }
 
-    /// Copies at once, but lets no access to the destination count as ordered until the copy is waited for.
+    /// Copies at once, but for the race checker the reads and writes last until the copy is waited for.
     pub(super) fn copy_async(&mut self, copy: &AsyncCopy) -> Executed {
         for lane in lanes(self.subgroup.active) {
             for further in 0..copy.count {
@@ -140,11 +148,12 @@ impl Executor<'_, '_> {
                 for &(to_offset, from_offset, scalar) in &copy.leaves {
                     let (to, from) =
                         (to.plus(to_offset.into()), from.map(|from| from.plus(from_offset.into())));
-                    let bits = self.read(copy.from.array.space, from, scalar, lane)?;
-                    self.write(Space::Workgroup, to, scalar, bits, lane)?;
-                    let (cell, state) = (self.cell(to), &mut self.subgroup.lanes[lane]);
-                    state.copies.push_back((state.committed_copies, cell));
-                    self.workgroup.shadow.set_write_time(cell, IN_FLIGHT);
+                    let bits = self.read(copy.from.array.space, from, scalar, By::Lane(lane))?;
+                    self.write(Space::Workgroup, to, scalar, bits, By::Lane(lane))?;
+                    self.start_copy(to, scalar, Kind::Write, lane);
+                    if let Some(from) = from {
+                        self.start_copy(from, scalar, Kind::Read, lane);
+                    }
                 }
             }
         }
@@ -153,17 +162,19 @@ impl Executor<'_, '_> {
     }
 
     pub(super) fn commit_copies(&mut self) {
-        lanes(self.subgroup.active).for_each(|lane| self.subgroup.lanes[lane].committed_copies += 1);
+        lanes(self.subgroup.active).for_each(|lane| self.subgroup.copies[lane].committed += 1);
     }
 
-    pub(super) fn wait_for_copies(&mut self, unfinished: u32) {
+    pub(super) fn wait_for_copies(&mut self, unfinished: u32) -> Executed {
         for lane in lanes(self.subgroup.active) {
-            let state = &mut self.subgroup.lanes[lane];
-            let finished = state.committed_copies.saturating_sub(unfinished);
-            while let Some((_, cell)) = state.copies.pop_front_if(|(group, _)| *group < finished) {
-                self.workgroup.shadow.set_write_time(cell, self.device.history.clock);
+            let finished = self.subgroup.copies[lane].committed.saturating_sub(unfinished);
+            while let Some(copied) =
+                self.subgroup.copies[lane].in_flight.pop_front_if(|copied| copied.group < finished)
+            {
+                self.finish_copy(copied, lane)?;
             }
         }
+        Ok(())
     }
 
     #[inline]
@@ -188,13 +199,13 @@ impl Executor<'_, '_> {
         space: Space,
         address: Option<Address>,
         scalar: Scalar,
-        lane: usize,
+        by: By,
     ) -> Executed<u64> {
         let Some(address) = address else { return Ok(0) };
         if space.is_shared() {
-            self.check_access(space, address, Kind::Read, true, lane)?;
+            self.check_access(address, scalar, Kind::Read, true, by)?;
         }
-        Ok(read_scalar(self.bytes(space, address, lane), scalar))
+        Ok(read_scalar(self.bytes(space, address, by.lane()), scalar))
     }
 
     #[inline]
@@ -204,12 +215,12 @@ impl Executor<'_, '_> {
         address: Address,
         scalar: Scalar,
         bits: u64,
-        lane: usize,
+        by: By,
     ) -> Executed {
         if space.is_shared() {
-            self.check_access(space, address, Kind::Write, false, lane)?;
+            self.check_access(address, scalar, Kind::Write, false, by)?;
         }
-        write_scalar(self.bytes(space, address, lane), scalar, bits);
+        write_scalar(self.bytes(space, address, by.lane()), scalar, bits);
         Ok(())
     }
 
@@ -221,7 +232,7 @@ impl Executor<'_, '_> {
                 &mut self.subgroup.memory[lane * self.program.frame.own_bytes as usize..]
             }
             Space::Workgroup => &mut self.workgroup.memory[..],
-            _ => match &mut self.device.machine.resources[GlobalId::from_index(address.variable())] {
+            _ => match self.device.machine.resource_mut(GlobalId::from_index(address.variable())) {
                 Some(Resource::Buffer(bytes)) => &mut bytes[..],
                 _ => unreachable!("a launch checks its resources"),
             },

@@ -9,7 +9,6 @@ mod textures;
 pub use io::MAX_LINES;
 use kiln_ir::eval::Kernel;
 use kiln_ir::{Diagnostic, Scope};
-pub use ordering::classes;
 
 use crate::faults::{self, Culprit};
 use crate::program::{Address, Instr, Program, Reg};
@@ -180,7 +179,7 @@ impl<'a, 'm> Executor<'a, 'm> {
             Instr::Barrier(barrier) => self.fence(barrier),
             Instr::CopyAsync(ref copy) => self.copy_async(copy)?,
             Instr::CopyCommit => self.commit_copies(),
-            Instr::CopyWait(groups) => self.wait_for_copies(groups),
+            Instr::CopyWait(groups) => self.wait_for_copies(groups)?,
             Instr::Texture(ref access) => self.texture(access)?,
             Instr::Subgroup { op, scalar, out, value, selector } => {
                 self.subgroup_op(op, scalar, out, value, selector)

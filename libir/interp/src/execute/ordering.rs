@@ -1,164 +1,235 @@
-//! Tells the race checker of accesses, and of the fences and atomics that order them.
+//! Tells the race checker of accesses, and of the fences, atomics and pipes that order them.
 
-use kiln_ir::{AtomicOp, Barrier, GlobalId, Id, Ordering, Scope, Space};
+use std::ops::Range;
+
+use kiln_ir::{AtomicOp, Barrier, Diagnostic, Ordering, Scalar};
 
 use super::{Executed, Executor};
+use crate::checker::Watch;
+use crate::faults::Culprit;
 use crate::program::{Address, Atomic};
-use crate::races::{Class, Kind, Knowledge, Race, Standpoint, Visitor};
-use crate::state::lanes;
+use crate::races::{Class, Finding, Kind, Order, Releases, Shadow, Visitor};
+use crate::state::CopiedScalar;
 
-/// For each [`Class`], whether `barrier` orders it.
-pub fn classes(barrier: Barrier) -> [bool; 3] {
-    [barrier.workgroup_memory, barrier.storage, barrier.textures]
+/// Who makes an access.
+#[derive(Clone, Copy)]
+pub enum By {
+    Lane(usize),
+    /// A cooperative load or store.
+    Subgroup,
+}
+
+impl By {
+    /// The lane that does the work.
+    #[inline]
+    pub fn lane(self) -> usize {
+        match self {
+            By::Lane(lane) => lane,
+            By::Subgroup => 0,
+        }
+    }
+}
+
+/// The cells of a scalar. Under one name no other scalar overlaps it, so its first cell is enough.
+#[inline]
+fn cells(watch: Watch, address: Address, scalar: Scalar) -> Range<usize> {
+    let first = address.offset() >> watch.grain;
+    first..first + if watch.is_aliased { scalar.bytes() as usize >> watch.grain } else { 1 }
 }
 
 impl Executor<'_, '_> {
-    /// Checks an access to workgroup memory or to a writable buffer.
+    /// `address` is that of a global.
     #[inline]
+    pub(super) fn watch(&self, address: Address) -> Option<Watch> {
+        self.device.checker.watches[address.variable()]
+    }
+
+    /// Checks an access to workgroup memory or to a buffer.
+    #[inline(always)]
     pub(super) fn check_access(
         &mut self,
-        space: Space,
         address: Address,
+        scalar: Scalar,
         kind: Kind,
         uses_old_value: bool,
-        lane: usize,
+        by: By,
     ) -> Executed {
-        let class = if space == Space::Workgroup { Class::Workgroup } else { Class::Storage };
-        match self.visit(class, address.variable(), self.cell(address), kind, lane) {
-            Err(race) => return Err(self.race(&self.culprit(lane).place(address), kind, race, lane)),
-            Ok(false) if uses_old_value && self.program.variables[address.variable()].starts_unwritten => {
-                if self.workgroup.unwritten_read.is_none() {
-                    self.workgroup.unwritten_read = Some(self.culprit(lane).unwritten_read(address));
+        let Some(watch) = self.watch(address) else { return Ok(()) };
+        for cell in cells(watch, address, scalar) {
+            match self.visit(watch, cell, kind, by) {
+                Err(finding) => return Err(self.fault_at(address, kind, finding, by.lane())),
+                Ok(false) if uses_old_value && watch.class == Class::Workgroup => {
+                    self.note_unwritten_read(address, by.lane());
                 }
+                Ok(_) => {}
             }
-            Ok(_) => {}
         }
         Ok(())
     }
 
     /// Says whether the cell had been written.
-    #[inline]
-    pub(super) fn visit(
-        &mut self,
-        class: Class,
-        variable: usize,
-        cell: usize,
-        kind: Kind,
-        lane: usize,
-    ) -> Result<bool, Race> {
-        if self.device.machine.options.ignore_races {
-            return Ok(true);
-        }
-        self.subgroup.has_touched = true;
-        let (standpoint, knows, site) = (self.standpoint(lane), self.knows(lane), self.subgroup.pc as u32);
-        let visitor = Visitor { standpoint, knows, class, site, history: &self.device.history };
-        match class {
-            Class::Workgroup => self.workgroup.shadow.visit(cell, kind, &visitor),
-            _ => self.device.shadows[GlobalId::from_index(variable)].visit(cell, kind, &visitor),
+    #[inline(always)]
+    pub(super) fn visit(&mut self, watch: Watch, cell: usize, kind: Kind, by: By) -> Result<bool, Finding> {
+        self.workgroup.order.has_touched[watch.class as usize] = true;
+        let (shadow, visitor) = self.visitor(watch, by, self.subgroup.pc);
+        shadow.visit(cell, kind, &visitor)
+    }
+
+    fn note_unwritten_read(&mut self, address: Address, lane: usize) {
+        if self.program.variables[address.variable()].starts_unwritten
+            && self.workgroup.unwritten_read.is_none()
+        {
+            self.workgroup.unwritten_read = Some(self.culprit(lane).unwritten_read(address));
         }
     }
 
     #[cold]
-    pub(super) fn race(&self, place: &str, kind: Kind, race: Race, lane: usize) -> kiln_ir::Diagnostic {
-        self.culprit(lane).race(place, kind, race, self.workgroup.group.holds(race.0.who))
-    }
-
-    #[inline]
-    pub(super) fn cell(&self, address: Address) -> usize {
-        address.offset() >> self.program.variables[address.variable()].grain
+    fn fault_at(&self, address: Address, kind: Kind, finding: Finding, lane: usize) -> Diagnostic {
+        let culprit = self.culprit(lane);
+        culprit.finding(&culprit.place(address), address, kind, finding)
     }
 
     /// Checks an atomic that has just run, and passes on what it acquires and releases.
     pub(super) fn order_atomic(
         &mut self,
-        atomic: &Atomic,
+        &Atomic { op, ordering, scalar, .. }: &Atomic,
         address: Address,
         has_written: bool,
         lane: usize,
     ) -> Executed {
-        let Atomic { op, ordering, pointer, .. } = *atomic;
-        if !pointer.space.is_shared() {
-            return Ok(());
+        let Some(watch) = self.watch(address) else { return Ok(()) };
+        let cell = cells(watch, address, scalar).start;
+        let (releases, mut order) = self.releases(watch, cell);
+        if op == AtomicOp::Store {
+            // Only read-modify-writes continue a release sequence.
+            *releases = Releases::default();
+        } else {
+            order.read(lane, releases, address.0, matches!(ordering, Ordering::Acquire | Ordering::AcqRel));
         }
-        let key = (if pointer.space == Space::Workgroup { self.workgroup.group.first } else { 0 }, address);
-        let found = self.device.released.get(&key).copied().unwrap_or_default();
-        let kept = if op == AtomicOp::Store { Knowledge::default() } else { found };
-        let state = &mut self.subgroup.lanes[lane];
-        let acquires = matches!(ordering, Ordering::Acquire | Ordering::AcqRel);
-        let learnt = if acquires { &mut state.knows } else { &mut state.has_seen };
-        *learnt = self.device.history.join(*learnt, kept);
 
         let kind = if has_written { Kind::AtomicWrite } else { Kind::AtomicRead };
-        self.check_access(
-            pointer.space,
-            address,
-            kind,
-            !matches!(op, AtomicOp::Store | AtomicOp::Exchange),
-            lane,
-        )?;
+        let uses_old_value = !matches!(op, AtomicOp::Store | AtomicOp::Exchange);
+        self.check_access(address, scalar, kind, uses_old_value, By::Lane(lane))?;
+
         if has_written {
-            let releases = matches!(ordering, Ordering::Release | Ordering::AcqRel);
-            let own = if releases { self.release(lane, false) } else { self.subgroup.lanes[lane].has_fenced };
-            let released = self.device.history.join(kept, own);
-            if released != found {
-                self.device.released.insert(key, released);
-            }
+            let (releases, mut order) = self.releases(watch, cell);
+            order.write(lane, releases, is_release(ordering), watch.class == Class::Workgroup);
         }
         Ok(())
     }
 
+    /// Ends an atomic, once every lane has run it.
+    pub(super) fn end_atomic(&mut self, atomic: &Atomic) {
+        if is_release(atomic.ordering) && self.checks_races() {
+            self.subgroup.order.tick();
+        }
+    }
+
     /// A fence, or a barrier of the subgroup.
     pub(super) fn fence(&mut self, barrier: Barrier) {
-        let active = lanes(self.subgroup.active);
-        if !barrier.waits {
-            self.workgroup
-                .fenced
-                .iter_mut()
-                .zip(classes(barrier))
-                .for_each(|(fenced, named)| *fenced |= named);
-            for lane in active {
-                let seen = std::mem::take(&mut self.subgroup.lanes[lane].has_seen);
-                self.acquire(lane, seen);
-                self.subgroup.lanes[lane].has_fenced = self.release(lane, barrier.scope != Scope::Device);
-            }
-            return;
+        let active = self.subgroup.active;
+        match barrier.waits {
+            _ if !self.checks_races() => {}
+            true => self.order().subgroup_barrier(active, barrier),
+            false => self.order().fence(active, barrier),
         }
-        let (history, subgroup) = (&mut self.device.history, &mut *self.subgroup);
-        let time = history.tick();
-        for ((synced, named), fenced) in
-            subgroup.group.synced.iter_mut().zip(classes(barrier)).zip(self.workgroup.fenced)
+    }
+
+    /// For an element that `lane` writes to a pipe, and that a kernel of this run may read.
+    pub(super) fn release_to_pipe(&mut self, pipe: usize, lane: usize) {
+        if self.checks_races() {
+            let mut releases = Releases::default();
+            self.order().write(lane, &mut releases, true, false);
+            self.device.checker.pipes[pipe].push_back(releases);
+        }
+    }
+
+    /// Ends a write to a pipe, or the part of it that there was room for.
+    pub(super) fn end_pipe_write(&mut self) {
+        if self.checks_races() {
+            self.subgroup.order.tick();
+        }
+    }
+
+    /// For the element that `lane` has just taken from a pipe.
+    pub(super) fn acquire_from_pipe(&mut self, pipe: usize, lane: usize) {
+        let newest = &mut self.device.checker.pipes[pipe];
+        if newest.len() > self.device.machine.queues[pipe].len()
+            && let Some(releases) = newest.pop_front()
         {
-            *synced = if named || fenced { time } else { *synced };
+            self.order().read(lane, &releases, 0, true);
         }
-        let all = active
-            .clone()
-            .fold(Knowledge::default(), |all, lane| history.join(all, subgroup.lanes[lane].knows));
-        active.for_each(|lane| subgroup.lanes[lane].knows = all);
     }
 
-    pub(super) fn acquire(&mut self, lane: usize, released: Knowledge) {
-        let knows = &mut self.subgroup.lanes[lane].knows;
-        *knows = self.device.history.join(*knows, released);
+    /// Makes an access that `lane` has just made last until its copy is waited for.
+    pub(super) fn start_copy(&mut self, address: Address, scalar: Scalar, kind: Kind, lane: usize) {
+        let Some(watch) = self.watch(address) else { return };
+        let site = self.subgroup.pc;
+        let (shadow, visitor) = self.visitor(watch, By::Lane(lane), site);
+        for cell in cells(watch, address, scalar) {
+            shadow.start_copy(cell, kind, &visitor);
+        }
+        let copies = &mut self.subgroup.copies[lane];
+        copies.in_flight.push_back(CopiedScalar { group: copies.committed, address, scalar, kind, site });
     }
 
-    pub(super) fn release(&mut self, lane: usize, is_local: bool) -> Knowledge {
-        if !self.subgroup.has_touched && self.workgroup.group.synced == [0; 3] {
-            return self.device.history.join(self.workgroup.knows, self.subgroup.lanes[lane].knows);
+    pub(super) fn finish_copy(&mut self, copied: CopiedScalar, lane: usize) -> Executed {
+        let CopiedScalar { address, scalar, kind, site, .. } = copied;
+        let Some(watch) = self.watch(address) else { return Ok(()) };
+        let (shadow, visitor) = self.visitor(watch, By::Lane(lane), site);
+        let finished =
+            cells(watch, address, scalar).try_for_each(|cell| shadow.finish_copy(cell, kind, &visitor));
+        finished.map_err(|finding| {
+            let culprit = Culprit { site, ..self.culprit(lane) };
+            culprit.finding(&culprit.place(address), address, kind, finding)
+        })
+    }
+
+    fn checks_races(&self) -> bool {
+        !self.device.machine.options.ignore_races
+    }
+
+    fn order(&mut self) -> Order<'_> {
+        Order {
+            workgroups: &self.device.checker.workgroups,
+            workgroup: &mut self.workgroup.order,
+            subgroup: &mut self.subgroup.order,
         }
-        self.device.history.release(self.standpoint(lane), self.knows(lane), is_local)
     }
 
     #[inline]
-    fn standpoint(&self, lane: usize) -> Standpoint {
-        Standpoint {
-            who: self.subgroup.who(lane),
-            subgroup: self.subgroup.group,
-            workgroup: self.workgroup.group,
-        }
+    fn releases(&mut self, watch: Watch, cell: usize) -> (&mut Releases, Order<'_>) {
+        let checker = &mut self.device.checker;
+        let shadow = shadow(watch, &mut self.workgroup.shadow, &mut checker.shadows);
+        let order = Order {
+            workgroups: &checker.workgroups,
+            workgroup: &mut self.workgroup.order,
+            subgroup: &mut self.subgroup.order,
+        };
+        (shadow.releases(cell), order)
     }
 
-    #[inline]
-    fn knows(&self, lane: usize) -> [Knowledge; 2] {
-        [self.workgroup.knows, self.subgroup.lanes[lane].knows]
+    #[inline(always)]
+    fn visitor(&mut self, watch: Watch, by: By, site: usize) -> (&mut Shadow, Visitor<'_>) {
+        let checker = &mut self.device.checker;
+        let lane = matches!(by, By::Lane(_)).then(|| by.lane());
+        let visitor = Visitor::new(
+            &checker.workgroups,
+            &self.workgroup.order,
+            &self.subgroup.order,
+            watch.class,
+            lane,
+            site,
+        );
+        (shadow(watch, &mut self.workgroup.shadow, &mut checker.shadows), visitor)
     }
+}
+
+#[inline]
+fn shadow<'s>(watch: Watch, of_workgroup: &'s mut Shadow, of_globals: &'s mut [Shadow]) -> &'s mut Shadow {
+    if watch.class == Class::Workgroup { of_workgroup } else { &mut of_globals[watch.owner as usize] }
+}
+
+fn is_release(ordering: Ordering) -> bool {
+    matches!(ordering, Ordering::Release | Ordering::AcqRel)
 }

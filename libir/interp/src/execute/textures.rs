@@ -2,9 +2,10 @@
 
 use kiln_ir::{Dimension, GlobalId, Id, SampleLevel, TextureOp};
 
+use super::ordering::By;
 use super::{Executed, Executor};
 use crate::program::{Address, Reg, TextureAccess};
-use crate::races::{Class, Kind};
+use crate::races::Kind;
 use crate::sampling::{Level, Lookup};
 use crate::state::lanes;
 use crate::{Handle, Image, Resource, encode_texel};
@@ -77,25 +78,21 @@ impl Executor<'_, '_> {
         };
         let Some(texel) = image.texel_index(level, position, layer, sample) else { return Ok(None) };
         let found = image.texel(level, texel);
-        if access.texture.is_storage() {
+        if let Some(watch) = self.watch(address).filter(|_| access.texture.is_storage()) {
             let kind = if access.op == TextureOp::Write { Kind::Write } else { Kind::Read };
             let earlier =
                 self.handles(address)[..address.offset()].iter().filter_map(|handle| handle.image.as_ref());
             let cell = earlier.map(|image| image.levels[0].len()).sum::<usize>() + texel;
-            if let Err(race) = self.visit(Class::Textures, address.variable(), cell, kind, lane) {
+            if let Err(finding) = self.visit(watch, cell, kind, By::Lane(lane)) {
                 let name = &self.program.variables[address.variable()].name;
-                return Err(self.race(
-                    &format!("{name}{:?}", &position[..access.coordinate.len()]),
-                    kind,
-                    race,
-                    lane,
-                ));
+                let place = format!("{name}{:?}", &position[..access.coordinate.len()]);
+                return Err(self.culprit(lane).finding(&place, address, kind, finding));
             }
         }
         if access.op == TextureOp::Write {
             let bits = self.operand(&access.texel, lane);
             if let Some(Resource::Handles(handles)) =
-                &mut self.device.machine.resources[GlobalId::from_index(address.variable())]
+                self.device.machine.resource_mut(GlobalId::from_index(address.variable()))
                 && let Some(Image { format, levels, .. }) = &mut handles[address.offset()].image
             {
                 encode_texel(*format, bits, &mut levels[0][texel * format.bytes() as usize..]);
@@ -109,13 +106,14 @@ impl Executor<'_, '_> {
         std::array::from_fn(|at| regs.get(at).map_or(0, |&reg| self.subgroup.registers[(reg, lane)] as u32))
     }
 
+    /// `None` for a stray element of an array of handles, which reads as zeros and drops writes.
     fn handle(&self, reg: Reg, lane: usize) -> Option<&Handle> {
         let address = Address(self.subgroup.registers[(reg, lane)]);
-        self.handles(address).get(address.offset())
+        self.handles(address).get(address.offset()).filter(|_| !address.is_stray())
     }
 
     fn handles(&self, address: Address) -> &[Handle] {
-        match &self.device.machine.resources[GlobalId::from_index(address.variable())] {
+        match self.device.machine.resource(GlobalId::from_index(address.variable())) {
             Some(Resource::Handles(handles)) => handles,
             _ => &[],
         }

@@ -1,0 +1,95 @@
+//! The race checker's state for the kernels that run together, and what it has to watch in them.
+
+use std::collections::VecDeque;
+
+use kiln_ir::{Global, GlobalId, Id, Scalar, Space};
+
+use crate::Machine;
+use crate::program::Instr;
+use crate::races::{Class, Releases, Shadow, Workgroups};
+use crate::state::Kernel;
+
+pub struct Checker {
+    /// One for each global; `None` if no access to it can race.
+    pub watches: Vec<Option<Watch>>,
+    /// One for each global, though only resources use theirs.
+    pub shadows: Vec<Shadow>,
+    pub workgroups: Workgroups,
+    /// For each pipe, what the writers of its newest elements released. Older ones are from before this run.
+    pub pipes: Vec<VecDeque<Releases>>,
+}
+
+/// How the accesses to a global are checked.
+#[derive(Clone, Copy)]
+pub struct Watch {
+    pub class: Class,
+    /// The global whose memory it is.
+    pub owner: u32,
+    /// A cell stands for `1 << grain` bytes.
+    pub grain: u8,
+    /// Whether another global has the same memory, perhaps with scalars of other sizes.
+    pub is_aliased: bool,
+}
+
+impl Checker {
+    pub fn new(machine: &Machine, kernels: &[Kernel]) -> Checker {
+        let mut workgroups = Workgroups::default();
+        for instr in kernels.iter().flat_map(|kernel| &kernel.program.code) {
+            if let Instr::Barrier(fence) = instr
+                && !fence.waits
+            {
+                workgroups.fence_scopes[fence.scope as usize] = true;
+            }
+        }
+        Checker {
+            watches: watches(machine, kernels),
+            shadows: machine.module.globals.ids().map(|_| Shadow::default()).collect(),
+            workgroups,
+            pipes: machine.pipes.iter().map(|_| VecDeque::new()).collect(),
+        }
+    }
+}
+
+fn watches(machine: &Machine, kernels: &[Kernel]) -> Vec<Option<Watch>> {
+    #[derive(Clone, Copy, Default)]
+    struct Memory {
+        names: u32,
+        has_f16: bool,
+        is_written: bool,
+    }
+
+    // All workgroup variables are one memory, which comes after those of the globals.
+    let globals = &machine.module.globals;
+    let memory_of = |id: GlobalId| match globals[id].space {
+        Space::Workgroup => globals.len(),
+        _ => machine.owner(id.index()).index(),
+    };
+    let mut memories = vec![Memory::default(); globals.len() + 1];
+    for (id, global) in globals.iter() {
+        let memory = &mut memories[memory_of(id)];
+        memory.names += 1;
+        memory.has_f16 |= machine.module.types.contents(global.ty).has(Scalar::F16);
+    }
+    for &id in kernels.iter().flat_map(|kernel| &kernel.program.written) {
+        memories[memory_of(id)].is_written = true;
+    }
+    let watch = |(id, global): (_, &Global)| {
+        let memory = memories[memory_of(id)];
+        let class = match global.space {
+            _ if machine.options.ignore_races => return None,
+            // Its reads are checked even without a write, since it may be unwritten.
+            Space::Workgroup => Class::Workgroup,
+            _ if !memory.is_written => return None,
+            Space::Storage(_) => Class::Storage,
+            Space::Handle => Class::Textures,
+            _ => return None,
+        };
+        Some(Watch {
+            class,
+            owner: memory_of(id) as u32,
+            grain: if memory.has_f16 { 1 } else { 2 },
+            is_aliased: class != Class::Workgroup && memory.names > 1,
+        })
+    };
+    globals.iter().map(watch).collect()
+}
