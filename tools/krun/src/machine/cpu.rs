@@ -109,6 +109,16 @@ impl Machine for Cpu<'_> {
         Ok(())
     }
 
+    fn alias(&mut self, resource: usize, other: usize) -> Result<()> {
+        // No code uses a resource that the optimiser has dropped.
+        let Home::Global(global) = self.homes[resource] else { return Ok(()) };
+        match std::mem::replace(&mut self.homes[other], Home::Global(global)) {
+            Home::Global(owner) => self.machine.alias(global, owner),
+            Home::Here(contents) => self.machine.bind(global, contents),
+        }
+        Ok(())
+    }
+
     fn reset_pipe(&mut self, pipe: usize, capacity: u32) {
         self.drained[pipe].clear();
         self.machine.drain(PipeId::from_index(pipe));

@@ -41,9 +41,7 @@ pub trait Machine {
     }
 
     /// From now on `resource` is the memory of the buffer `other`, which was put there, and by which alone it goes.
-    fn alias(&mut self, _resource: usize, _other: usize) -> Result<()> {
-        Err(crate::error::unsupported("this device gives each buffer its own memory"))
-    }
+    fn alias(&mut self, resource: usize, other: usize) -> Result<()>;
 
     /// Empties a pipe and gives it a capacity.
     fn reset_pipe(&mut self, pipe: usize, capacity: u32);
