@@ -5,7 +5,7 @@
 //! constants behind its lengths, and so does a varying, a cooperative matrix, or an operand that the IR keeps
 //! in an op.
 
-use rspirv::spirv::{Decoration, Op as Opcode};
+use rspirv::spirv::{Decoration, ImageOperands, Op as Opcode};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::binary::{Id, Inst};
@@ -159,6 +159,7 @@ fn needed_by_functions(outline: &Outline, is_library: bool) -> FxHashSet<Id> {
             needed.extend(constants.map(|constant| constant.ty));
         }
         needed.extend(constant_operands(inst));
+        needed.extend(sample_offset(inst));
     }
     needed
 }
@@ -220,4 +221,24 @@ fn constant_operands<'w>(inst: &Inst<'w>) -> &'w [u32] {
         _ => 0..0,
     };
     inst.operands.get(range).unwrap_or_default()
+}
+
+/// The offset of a sample, which the IR takes only as a constant.
+fn sample_offset(inst: &Inst) -> Option<Id> {
+    use Opcode::*;
+    let mask_at = match inst.op {
+        ImageSampleImplicitLod
+        | ImageSampleExplicitLod
+        | ImageSampleProjImplicitLod
+        | ImageSampleProjExplicitLod => 2,
+        ImageSampleDrefImplicitLod | ImageSampleDrefExplicitLod => 3,
+        ImageSampleProjDrefImplicitLod | ImageSampleProjDrefExplicitLod => 3,
+        _ => return None,
+    };
+    let (&mask, operands) = inst.rest(mask_at).split_first()?;
+    let has = |operand| ImageOperands::from_bits_truncate(mask).intersects(operand);
+    let [bias, level, gradients] =
+        [ImageOperands::BIAS, ImageOperands::LOD, ImageOperands::GRAD].map(has).map(usize::from);
+    let has_offset = has(ImageOperands::CONST_OFFSET | ImageOperands::OFFSET);
+    operands.get(bias + level + 2 * gradients).copied().filter(|_| has_offset)
 }
