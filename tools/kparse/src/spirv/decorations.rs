@@ -59,7 +59,7 @@ fn is_carried(decoration: Decoration, site: Site) -> bool {
         Binding | DescriptorSet => site == Site::Variable,
         // qualifiers.rs, which follows a pointer to its variable
         Coherent | Volatile | Aliased => !matches!(site, Site::Constant | Site::Function),
-        // varyings.rs
+        // varyings.rs and interpolation.rs
         Location | Component | Flat | NoPerspective | Centroid | Sample | Invariant => {
             matches!(site, Site::Varying | Site::Member)
         }

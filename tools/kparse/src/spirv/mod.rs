@@ -20,6 +20,7 @@ mod flow;
 mod function;
 mod hints;
 mod image;
+mod interpolation;
 mod layout;
 mod lines;
 mod masks;

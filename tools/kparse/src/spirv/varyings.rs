@@ -6,12 +6,12 @@
 use std::rc::Rc;
 
 use kiln_ir::{Builtin, Global, Interpolation, Location, Mode, Name, Output, Sampling, Space, Type, Value};
-use rspirv::spirv::{BuiltIn, Decoration, Op as Opcode, StorageClass};
-use rustc_hash::FxHashSet;
+use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
 
-use super::binary::{Id, Inst};
+use super::binary::Inst;
+use super::interpolation::Inherited;
 use super::memory::Item;
-use super::outline::{Outline, Target};
+use super::outline::Target;
 use super::{Code, UNSUPPORTED, damaged, unsupported};
 use crate::build::{Checked, Result};
 
@@ -44,32 +44,6 @@ pub enum Kind {
     Output(Output),
     /// A built-in output that nothing writes, as most of `gl_PerVertex`.
     Unused,
-}
-
-/// The decorations of a varying that its members inherit.
-#[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
-struct Inherited {
-    interpolation: Interpolation,
-    sampling: Sampling,
-    is_invariant: bool,
-}
-
-impl Inherited {
-    fn with(mut self, outline: &Outline, target: Target) -> Inherited {
-        let has = |decoration| outline.has(target, decoration);
-        if has(Decoration::Flat) {
-            self.interpolation = Interpolation::Flat;
-        } else if has(Decoration::NoPerspective) && self.interpolation != Interpolation::Flat {
-            self.interpolation = Interpolation::Linear;
-        }
-        if has(Decoration::Sample) {
-            self.sampling = Sampling::Sample;
-        } else if has(Decoration::Centroid) && self.sampling != Sampling::Sample {
-            self.sampling = Sampling::Centroid;
-        }
-        self.is_invariant |= has(Decoration::Invariant);
-        self
-    }
 }
 
 impl Variable {
@@ -158,7 +132,7 @@ impl Code<'_, '_, '_> {
                 init.is_some() || (0..parts).any(|part| usage.touches(inst.id, part))
             }
         };
-        let inherited = self.inherited(inst, target)?;
+        let inherited = self.reader.inherited(inst, target)?;
         let kind = match (builtin, location) {
             (Some(builtin), _) if is_input => Kind::Input(builtin),
             (Some(BuiltIn::Position), _) => {
@@ -216,44 +190,6 @@ impl Code<'_, '_, '_> {
             lane @ 0..4 => Ok(Kind::Located(location, lane as u8)),
             _ => Err(damaged("a location has four components")),
         }
-    }
-
-    /// What decorations say of the numbers in `target`, which is the variable `inst` or a member of it. Members
-    /// further in, as in an array of blocks, share one [`Location`], so they must be interpolated alike.
-    fn inherited(&self, inst: &Inst, target: Target) -> Result<Inherited> {
-        let outline = self.reader.outline;
-        let ty = match target {
-            Target(block, Some(index)) => self.reader.field(block, index)?.ty,
-            Target(_, None) => outline.pointee(inst.ty)?,
-        };
-        let outer = Inherited::default().with(outline, inst.id.into()).with(outline, target);
-        let (mut pending, mut seen) = (vec![(ty, outer)], FxHashSet::<(Id, Inherited)>::default());
-        let mut all: Option<Inherited> = None;
-        while let Some((ty, inherited)) = pending.pop() {
-            let declared = outline.definition(ty)?;
-            match declared.op {
-                Opcode::TypeArray => pending.push((declared.word(0)?, inherited)),
-                Opcode::TypeStruct if !seen.insert((ty, inherited)) => {}
-                Opcode::TypeStruct => {
-                    for (member, &inner) in self.reader.members(ty).zip(declared.operands) {
-                        let placing = [Decoration::Location, Decoration::Component, Decoration::BuiltIn];
-                        if let Some(placed) = placing.into_iter().find(|&it| outline.has(member, it)) {
-                            return Err(unsupported(format!("`{placed:?}` on a nested member of a varying")));
-                        }
-                        pending.push((inner, inherited.with(outline, member)));
-                    }
-                }
-                _ => {
-                    let all = all.get_or_insert(inherited);
-                    if (all.interpolation, all.sampling) != (inherited.interpolation, inherited.sampling) {
-                        let error = unsupported("a varying whose nested members differ in interpolation");
-                        return Err(error.help("give those members varyings of their own"));
-                    }
-                    all.is_invariant |= inherited.is_invariant;
-                }
-            }
-        }
-        Ok(all.unwrap_or(outer))
     }
 
     fn location_count(&self, ty: Type) -> u32 {
