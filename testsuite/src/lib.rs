@@ -2,6 +2,7 @@
 
 pub mod corpus;
 pub mod judges;
+pub mod preservation;
 pub mod tools;
 
 use std::path::{Path, PathBuf};

@@ -1,18 +1,19 @@
 //! Ports the corpus's Vulkan shaders to WGSL and back to SPIR-V, from glslang's output, from that after
 //! `spirv-opt -O`, and from the GLSL itself.
 //!
-//! The interface check uses nothing of Kiln's: rspirv reads the input and naga the output.
+//! The checks use nothing of Kiln's: rspirv reads the SPIR-V and naga the WGSL.
 
 mod interface;
 mod spirv;
 mod wgsl;
 
+use std::collections::BTreeSet;
 use std::path::Path;
 use std::process::ExitCode;
 
 use clap::Parser;
 use kiln_testsuite::corpus::{Outcome, Selection, ask_tint, summarize};
-use kiln_testsuite::{judges, map_in_parallel, tools};
+use kiln_testsuite::{judges, map_in_parallel, preservation, tools};
 
 /// How many portable shaders each route may fail on.
 const ALLOWED_FAILURES: usize = 3;
@@ -79,6 +80,14 @@ fn main() -> ExitCode {
         holds &= summarize(&format!("come back as valid SPIR-V, from {route}"), &spirv, ALLOWED_FAILURES);
     }
 
+    let other_shaders =
+        map_in_parallel(&others, |(path, row)| (path.clone(), row["path"].clone(), compile(path)));
+    let compiled = shaders
+        .iter()
+        .chain(&other_shaders)
+        .filter_map(|(_, name, compiled)| Some((name, compiled.as_ref().ok()?)));
+    holds &= check_preservation(&compiled.collect::<Vec<_>>(), |input| kiln("-".as_ref(), input, "spirv"));
+
     let mut unportable =
         map_in_parallel(&others, |(path, row)| (row["path"].clone(), kiln(path, &[], "wgsl")));
     ask_tint(&mut unportable);
@@ -98,11 +107,33 @@ fn main() -> ExitCode {
     ExitCode::from(u8::from(!holds))
 }
 
+/// Compares each module that `port` takes with what it gives, as glslang wrote it and after spirv-opt.
+fn check_preservation(
+    shaders: &[(&String, &Compiled)],
+    port: impl Fn(&[u8]) -> Result<Vec<u8>, String> + Sync,
+) -> bool {
+    let outcomes = map_in_parallel(shaders, |&(name, Compiled { plain, optimized })| {
+        [(plain, ""), (optimized, ", after spirv-opt")].map(|(input, route)| {
+            let output = port(input).ok()?;
+            Some((format!("{name}{route}"), preservation::compare(input, optimized, &output)))
+        })
+    });
+    let outcomes: Vec<_> = outcomes.into_iter().flatten().flatten().collect();
+    let kept = || outcomes.iter().filter_map(|(_, kept)| kept.as_ref().ok());
+    let facts: usize = kept().map(|kept| kept.facts).sum();
+    let hints: BTreeSet<_> = kept().flat_map(|kept| &kept.hints_gone).map(String::as_str).collect();
+    let claim = format!(
+        "SPIR-V modules keep their decorations, modes and memory semantics ({facts} facts; hints gone: [{}])",
+        Vec::from_iter(hints).join(", ")
+    );
+    summarize(&claim, &outcomes, 0)
+}
+
 fn compile(path: &Path) -> Result<Compiled, String> {
     let scratch = tempfile::tempdir().expect("a scratch folder");
     let output = scratch.path().join("out.spv");
     let flags = ["-V", "--target-env", "vulkan1.0", "-o"].map(Path::new);
     tools::run("glslang", flags.into_iter().chain([&*output, path]), &[])?;
     let plain = std::fs::read(output).expect("glslang's output");
-    Ok(Compiled { optimized: tools::run("spirv-opt", ["-O", "-", "-o", "-"], &plain)?, plain })
+    Ok(Compiled { optimized: preservation::optimize(&plain)?, plain })
 }
