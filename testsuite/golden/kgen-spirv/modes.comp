@@ -6,7 +6,6 @@
 // RUN: kiln %t/keep.comp --env opencl -o %t/out.spv --reflect %t/r.json && grep -o 'CL_[A-Z_.]*' %t/r.json
 // RUN: sed 's/4466\], 4461/4465], 4460/' %s > %t/flush.comp; kiln %t/flush.comp --emit spirv --validate --asm | grep -o 'DenormFlushToZero.*'
 // RUN: kiln %t/flush.comp --env opencl -o %t/out.spv 2>&1 | grep '^error'
-// RUN: sed 's/^    v\[4\] =/    if (v[3] > 0.0) v[4] =/' %s > %t/branch.comp; kiln %t/branch.comp --env opencl -o %t/out.spv 2>&1 | grep '^error'
 // RUN: sed 's/\[\[maximally_reconverges/[[subgroup_uniform_control_flow/' %s > %t/uniform.comp; kiln %t/uniform.comp --emit spirv --validate --asm | grep -oi '[a-z_]*uniform_*control[a-z_]*'
 #version 450
 #extension GL_EXT_spirv_intrinsics : require

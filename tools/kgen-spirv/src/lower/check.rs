@@ -1,8 +1,8 @@
 //! Refuses what the environment cannot express, at its first use.
 
 use kiln_ir::{
-    Body, Diagnostic, Dimension, Effects, Exit, Failed, FuncId, Function, Inst, Length, Mode, Module, Op,
-    Report, SideTable, Space, Stage, TextureOp, TypeKind, Value,
+    Body, Diagnostic, Dimension, Exit, Failed, Function, Inst, Length, Mode, Module, Op, Report, Space,
+    Stage, TextureOp, TypeKind, Value,
 };
 
 use crate::Env;
@@ -78,50 +78,11 @@ fn in_signature(module: &Module, function: &Function) -> Option<Diagnostic> {
     )
 }
 
-/// The first mode of a kernel that OpenCL cannot honour.
-#[deny(clippy::wildcard_enum_match_arm)]
+/// The first kernel with a mode that OpenCL cannot honour. The writer sees to the others.
 fn in_modes(module: &Module) -> Option<Diagnostic> {
-    let refusal = |func: FuncId, mode: Mode| {
-        let kernel = &module.functions[func];
-        match mode {
-            Mode::FlushSubnormals(_) => Some(lacks("mode that flushes subnormals").at(kernel.span)),
-            Mode::SampleShading => Some(lacks("fragment stage").at(kernel.span)),
-            Mode::MaximalReconvergence => {
-                let error = lacks("maximal reconvergence, on which this branch or loop relies");
-                Some(
-                    error
-                        .at(branch_with_subgroup_op(module, func)?.span)
-                        .note_at(kernel.span, "this asks for it"),
-                )
-            }
-            Mode::SubgroupUniformControlFlow
-            | Mode::InvariantBuiltins
-            | Mode::PreserveSpecials(_)
-            | Mode::PreserveSubnormals(_)
-            | Mode::RoundToEven(_) => None,
-        }
-    };
-    module
-        .entry_points()
-        .find_map(|(func, _, entry)| entry.modes.iter().find_map(|&mode| refusal(func, mode)))
-}
-
-/// A branch or a loop that `kernel` runs, in which a subgroup op may see only some of the invocations.
-fn branch_with_subgroup_op(module: &Module, kernel: FuncId) -> Option<&Inst> {
-    let mut has_one = SideTable::<FuncId, bool>::default();
-    for func in module.callees_first([kernel]) {
-        let Some(body) = &module.functions[func].body else { continue };
-        let is_one =
-            |op: Op| op.effects() == Effects::CONVERGENT || matches!(op, Op::Call(callee) if has_one[callee]);
-        let mut outermost = body[Body::ROOT].insts.iter().map(|&id| &body[id]);
-        let found =
-            outermost.find(|inst| inst.regions().into_iter().any(|region| body.has_op(region, is_one)));
-        if found.is_some() {
-            return found;
-        }
-        has_one[func] = body.has_op(Body::ROOT, is_one);
-    }
-    None
+    let flushes = |mode: &Mode| matches!(mode, Mode::FlushSubnormals(_));
+    let (_, kernel, _) = module.entry_points().find(|(.., entry)| entry.modes.iter().any(flushes))?;
+    Some(lacks("mode that flushes subnormals").at(kernel.span))
 }
 
 /// The first read of a texture that relies on another workgroup's write, which OpenCL never shows to a kernel.

@@ -5,6 +5,7 @@ mod choose_handles;
 mod coop_matrices;
 mod expand_ops;
 mod flatten_uniforms;
+mod keep_exits_in_loops;
 pub mod layout;
 mod limit_indices;
 mod overrides;
@@ -57,6 +58,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
         lower::limit_handle_choices(module)?;
         choose_handles::choose_handles(module);
     };
+    keep_exits_in_loops => if job.options.env.is_opencl() { keep_exits_in_loops::keep_exits_in_loops(module) };
     split_accesses => split_accesses::split_accesses(module, job.options.env)?;
     // The passes that follow change nothing that the host sees.
     reflect => {

@@ -109,8 +109,10 @@ impl Writer<'_> {
             | Mode::PreserveSpecials(_)
             | Mode::SubgroupUniformControlFlow
             | Mode::InvariantBuiltins => return,
-            // `check` has refused these wherever they could matter.
-            Mode::SampleShading | Mode::MaximalReconvergence | Mode::FlushSubnormals(_) => return,
+            // `keep_exits_in_loops` sees to this in every kernel.
+            Mode::MaximalReconvergence => return,
+            // The verifier and `check` let no kernel have these.
+            Mode::SampleShading | Mode::FlushSubnormals(_) => return,
         };
         self.out.device_features.insert(need.into());
     }

@@ -1,0 +1,81 @@
+//! Keeps a subgroup op on the way out of a loop inside that loop, on OpenCL.
+//!
+//! OpenCL's control flow has no structure: a block that cannot reach the back edge is after the loop. There the
+//! invocations of all trips have met again, so a subgroup op would see too many. A `continue` that never runs,
+//! as no compiler can know, keeps the block in the loop.
+//!
+//! ```text
+//! if mine { n = subgroupAdd(1); break }   becomes   if mine { n = subgroupAdd(1); if never { continue }; break }
+//! ```
+
+use kiln_ir::{
+    Barrier, Body, Builtin, Effects, Exit, FuncId, InstKind, Module, Op, RegionId, Scope, SideTable, Values,
+};
+
+pub fn keep_exits_in_loops(module: &mut Module) {
+    if !module.has_op(is_subgroup_op) {
+        return;
+    }
+    let mut has_subgroup_op = SideTable::<FuncId, bool>::default();
+    for func in module.callees_first(module.functions.ids()) {
+        let Some(body) = &module.functions[func].body else { continue };
+        let mut search = Search { body, has_subgroup_op: &has_subgroup_op, exits: Vec::new() };
+        let found = search.scan(Body::ROOT, None, false);
+        let exits = search.exits;
+        has_subgroup_op[func] = found;
+        module.edit(func, |b| {
+            for (region, continuing) in exits {
+                b.refill(region, |b, insts, exit| {
+                    for id in insts {
+                        b.append(id);
+                    }
+                    let operands = [b.builtin(Builtin::SubgroupInvocationIndex), b.u32(u32::MAX)];
+                    let never = b.op(Op::Eq, &operands);
+                    let variables = b.body[continuing].params.clone();
+                    let zeros: Values = variables.into_iter().map(|each| b.zero(b.body[each].ty)).collect();
+                    b.if_then(never, |_| Exit::Continue(zeros));
+                    exit
+                });
+            }
+        });
+    }
+}
+
+fn is_subgroup_op(op: Op) -> bool {
+    op.effects() == Effects::CONVERGENT || matches!(op, Op::Barrier(Barrier { scope: Scope::Subgroup, .. }))
+}
+
+struct Search<'m> {
+    body: &'m Body,
+    has_subgroup_op: &'m SideTable<FuncId, bool>,
+    /// Each region that leaves a loop after a subgroup op, and that loop's `continuing`.
+    exits: Vec<(RegionId, RegionId)>,
+}
+
+impl Search<'_> {
+    /// `follows_op` says whether a subgroup op comes before `region` in the innermost loop. Gives the same for
+    /// what comes after it.
+    fn scan(&mut self, region: RegionId, continuing: Option<RegionId>, mut follows_op: bool) -> bool {
+        let body = self.body;
+        for inst in body[region].insts.iter().map(|&id| &body[id]) {
+            match inst.kind {
+                InstKind::Op(Op::Call(callee)) => follows_op |= self.has_subgroup_op[callee],
+                InstKind::Op(op) => follows_op |= is_subgroup_op(op),
+                InstKind::Loop { body, continuing, .. } => {
+                    follows_op |= self.scan(body, Some(continuing), false);
+                    follows_op |= self.scan(continuing, None, false);
+                }
+                InstKind::If { .. } | InstKind::Switch { .. } => {
+                    let before = follows_op;
+                    for arm in inst.regions() {
+                        follows_op |= self.scan(arm, continuing, before);
+                    }
+                }
+            }
+        }
+        if follows_op && matches!(body[region].exit, Exit::Break(_) | Exit::Return(_)) {
+            self.exits.extend(continuing.map(|continuing| (region, continuing)));
+        }
+        follows_op
+    }
+}
