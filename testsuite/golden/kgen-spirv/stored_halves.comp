@@ -1,7 +1,7 @@
 // Halves that are only stored need no `Float16`: not for a guard, a copy of a struct, or a uniform buffer of words.
 // RUN: for level in 0 2; do echo $(kiln %s -O$level --emit spirv --validate --asm | grep -oP 'OpCapability \K.*'); done
 // RUN: sed 's/^    floats\[0\] = .*/    floats[0] = float(halves[0] * halves[1]);/; s/_shader_16bit_storage/_shader_explicit_arithmetic_types_float16/' %s > %t/product.comp; kiln %t/product.comp --emit spirv --validate --asm | grep -o 'OpCapability Float16'
-// RUN: for device in cpu vulkan; do krun %s --device $device --bind 'halves=[1.5,6e-8,0,0,0]' --bind 'floats=[0,1.0009,0,0,0]' --bind 'blocks=[{"scale":2,"pair":[3,4],"list":[5,6]},{"scale":0,"pair":[0,0],"list":[0,0]}]' --bind 'table=[7,8]' --bind gain=0.25 --show halves --show floats --show blocks; done
+// RUN: for device in cpu vulkan; do krun %s --launch main:1 --device $device --bind 'halves=[1.5,6e-8,0,0,0]' --bind 'floats=[0,1.0009,0,0,0]' --bind 'blocks=[{"scale":2,"pair":[3,4],"list":[5,6]},{"scale":0,"pair":[0,0],"list":[0,0]}]' --bind 'table=[7,8]' --bind gain=0.25 --show halves --show floats --show blocks; done
 #version 450
 #extension GL_EXT_shader_16bit_storage : require
 #extension GL_EXT_scalar_block_layout : require

@@ -138,7 +138,7 @@ impl Writer<'_> {
             return self.op_with(Op::CompositeConstruct, place.ty, id_operands(&parts));
         }
         let ty = self.type_in(place.ty, place.form);
-        let loaded = self.emit(Op::Load, ty, [&operands![place.pointer], place.access].concat());
+        let loaded = self.emit(Op::Load, ty, [operands![place.pointer], place.access.to_vec()].concat());
         if is_widened { self.widen(loaded, place.ty) } else { loaded }
     }
 
@@ -153,7 +153,7 @@ impl Writer<'_> {
             return;
         }
         let value = if is_widened { self.narrow(value, place.ty) } else { value };
-        self.effect(Op::Store, [&operands![place.pointer, value], place.access].concat());
+        self.effect(Op::Store, [operands![place.pointer, value], place.access.to_vec()].concat());
     }
 
     fn parts_of<'a>(&mut self, whole: Place<'a>) -> Vec<Place<'a>> {

@@ -24,8 +24,8 @@ mod types;
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, Qualifiers, Scalar, SideTable, Stage,
-    Type,
+    Body, ConstId, Diagnostic, FuncId, GlobalId, Module, OverrideId, Qualifiers, Scalar, SideTable, Space,
+    Stage, Type,
 };
 use rspirv::spirv::{AddressingModel, BuiltIn, Capability, MemoryModel, Op};
 use rustc_hash::FxHashMap;
@@ -67,7 +67,8 @@ struct Writer<'m> {
     module: &'m Module,
     env: Env,
     out: Assembly,
-    /// Cooperative matrices need Vulkan's own memory model, in which an access says who must see it.
+    /// Vulkan's own memory model, in which an access says who must see it. Cooperative matrices need it, and so
+    /// does a volatile atomic in workgroup memory, which GLSL's model cannot say.
     vulkan_memory_model: bool,
     synchronization: Synchronization,
     /// The resources through which invocations pass data to each other.
@@ -126,21 +127,32 @@ impl<'m> Writer<'m> {
     /// Settles what depends on all the module's code.
     fn survey(&mut self) {
         let module = self.module;
+        let mut has_matrices = false;
+        let mut has_volatile_shared_atomic = false;
         let mut stores_halves = halves::interface_has_halves(module);
         for (_, body) in module.bodies() {
             body.walk(Body::ROOT, &mut |_, inst| {
                 let Some(op) = inst.op() else { return };
                 self.synchronization.note(op);
+                if self.has_qualifiers && matches!(op, kiln_ir::Op::Atomic(..)) {
+                    let is_shared = matches!(
+                        module.type_of(body, inst.args[0]).as_pointer(),
+                        Some((Space::Workgroup, _))
+                    );
+                    has_volatile_shared_atomic |=
+                        is_shared && module.qualifiers_of(body, inst.args[0]).volatile;
+                }
                 // A flattened uniform buffer has its halves in words.
                 stores_halves |=
                     op == kiln_ir::Op::Bitcast && body[inst.results[0]].ty.scalar() == Some(Scalar::F16);
                 let mut values = inst.args.iter().copied().chain(inst.result().map(Into::into));
-                self.vulkan_memory_model |= module.types.has_coop_matrices()
+                has_matrices |= module.types.has_coop_matrices()
                     && values.any(|value| module.types.contents(module.type_of(body, value)).coop_matrices);
             });
         }
+        self.vulkan_memory_model = !self.env.is_opencl() && (has_matrices || has_volatile_shared_atomic);
         self.communicates = self.synchronization.communicating_resources(module);
-        let can_widen = !self.env.is_opencl() && !self.vulkan_memory_model;
+        let can_widen = !self.env.is_opencl() && !has_matrices;
         self.widens_halves = stores_halves && can_widen && !halves::needs_float16(module);
     }
 
