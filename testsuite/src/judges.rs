@@ -3,7 +3,7 @@
 use std::ffi::{OsStr, OsString};
 use std::path::Path;
 
-use naga::back::spv;
+use naga::back::{pipeline_constants, spv};
 
 use crate::tools;
 
@@ -16,6 +16,9 @@ pub fn spirv_val(code: &[u8], environment: &str, flags: &[&str]) -> Result<(), S
 pub fn naga_to_spirv(code: &[u8]) -> Result<(), String> {
     let (module, info) = kgen_wgsl::read_with_naga(&String::from_utf8_lossy(code), |_| true)
         .map_err(|cause| format!("{cause:?}"))?;
+    // Overrides take their defaults, as where the host sets none.
+    let (module, info) = pipeline_constants::process_overrides(&module, &info, None, &Default::default())
+        .map_err(|cause| cause.to_string())?;
     let options = spv::Options { lang_version: (1, 5), ..Default::default() };
     let words = spv::write_vec(&module, &info, &options, None).map_err(|cause| cause.to_string())?;
     // By Vulkan's own rules, naga's layout of workgroup arrays is an error in every module.
