@@ -66,6 +66,21 @@ pub fn weaken(rng: &mut Rng, program: &Program) -> Option<Program> {
     Some(mutant)
 }
 
+/// Puts an access after the atomic or barrier that follows it, or a store before an atomic that may acquire.
+pub fn disturb(rng: &mut Rng, program: &Program) -> Option<Program> {
+    let mut mutant = program.clone();
+    if rng.bool() {
+        let at = pick(rng, program, |action| matches!(action, Action::Write(_)))?;
+        mutant.statements.swap(at, (at + 1).min(program.statements.len() - 1));
+    } else {
+        let at = pick(rng, program, |action| matches!(action, Action::Atomic(_, _, Ordering::Acquire)))?;
+        let Statement { by, action: Action::Atomic(flag, ..) } = &program.statements[at] else { return None };
+        let action = Action::Atomic(*flag, AtomicOp::Store, Ordering::Relaxed);
+        mutant.statements.insert(at, Statement { by: by[..1].to_vec(), action });
+    }
+    Some(mutant)
+}
+
 fn pick(rng: &mut Rng, program: &Program, fits: impl Fn(Action) -> bool) -> Option<usize> {
     let statements = 0..program.statements.len();
     rng.choice(statements.filter(|&at| fits(program.statements[at].action)).collect::<Vec<_>>())
@@ -84,12 +99,13 @@ impl Generator<'_> {
         let place = self.fresh_place(memory);
         let mut holders = vec![self.rng.usize(..self.shape.workgroup_size)];
         self.touch(place, &holders);
+        // Some holders only pass the place on. In half of the stories all do, but for the last.
+        let is_relay = self.rng.bool();
         for hops_left in (0..self.rng.usize(1..=5)).rev() {
             let next = self.next_holders(&holders, memory);
             self.hand_over(&holders, &next, memory);
             holders = next;
-            // Some only pass the place on.
-            if hops_left == 0 || self.rng.u8(..3) > 0 {
+            if hops_left == 0 || !is_relay && self.rng.u8(..4) > 0 {
                 self.touch(place, &holders);
             }
         }

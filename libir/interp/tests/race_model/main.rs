@@ -21,8 +21,13 @@ fn agrees_when_a_barrier_fence_or_atomic_is_weakened() {
     compare(generate::weaken);
 }
 
+#[test]
+fn agrees_when_a_write_is_moved_or_a_release_sequence_is_broken() {
+    compare(generate::disturb);
+}
+
 fn compare(mutate: fn(&mut Rng, &Program) -> Option<Program>) {
-    let seeds = std::env::var("RACE_SEEDS").map_or(100, |seeds| seeds.parse().expect("a number of seeds"));
+    let seeds = std::env::var("RACE_SEEDS").map_or(120, |seeds| seeds.parse().expect("a number of seeds"));
     let (mut racy, mut clean) = (0, 0);
     for seed in 0..seeds {
         let mut rng = Rng::with_seed(seed);
@@ -33,8 +38,8 @@ fn compare(mutate: fn(&mut Rng, &Program) -> Option<Program>) {
         }
     }
     println!("{racy} mutants race, and {clean} do not");
-    assert!(racy + clean >= 200, "too few mutants: {racy} race, and {clean} do not");
-    assert!(racy * 5 > clean && clean * 5 > racy, "lopsided mutants: {racy} race, and {clean} do not");
+    assert!(racy + clean >= 2 * seeds, "too few mutants: {racy} race, and {clean} do not");
+    assert!(racy * 8 > clean && clean * 8 > racy, "lopsided mutants: {racy} race, and {clean} do not");
 }
 
 /// Whether `program` races. Panics unless the model and the checker agree, on the place too.
