@@ -1,6 +1,7 @@
 // Fences for the device order two workgroups.
 // devices: cpu
 // launch: main:2
+// refused: wgsl E0747 no fence without a barrier
 // dst: 1 7 7
 
 #version 450

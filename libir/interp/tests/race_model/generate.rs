@@ -99,8 +99,8 @@ impl Generator<'_> {
         let place = self.fresh_place(memory);
         let mut holders = vec![self.rng.usize(..self.shape.workgroup_size)];
         self.touch(place, &holders);
-        // Some holders only pass the place on. In half of the stories all do, but for the last.
-        let is_relay = self.rng.bool();
+        // Some holders only pass the place on. In some stories all do, but for the last.
+        let is_relay = self.rng.u8(..4) == 0;
         for hops_left in (0..self.rng.usize(1..=5)).rev() {
             let next = self.next_holders(&holders, memory);
             self.hand_over(&holders, &next, memory);
