@@ -87,6 +87,7 @@ impl Backend for Wgsl {
         reflect => reflect(module, job)?;
 
         lower_ops => ops::lower_ops(module, job.options.dialect);
+        flatten_workgroups => if !is_standard(job) { lower::flatten_workgroups(module)? };
         lay_out_memory => lower::lay_out_memory(module, job.options.dialect)?;
         separate_writable_structs => resources::separate_writable_structs(module);
         expand_ops => expand_ops(module, |op, ty| ops::lacks(job.options.dialect, op, ty) || ops::is_miscompiled(op, ty));

@@ -24,6 +24,7 @@ mod roundings;
 mod storage_textures;
 mod symbols;
 pub mod textures;
+mod workgroups;
 
 pub use barriers::{merge_fences, widen_subgroup_barriers};
 pub use bounds::guard_buffers;
@@ -39,3 +40,4 @@ pub use qualifiers::{check_volatile, settle_read_only_buffers};
 pub use roundings::protect_roundings;
 pub use storage_textures::narrow_storage_textures;
 pub use symbols::{can_pass, drop_undeclared_symbols, drop_unreached_functions, pin_resources};
+pub use workgroups::flatten_workgroups;

@@ -71,7 +71,7 @@ impl FunctionPrinter<'_, '_> {
             Spelling::Complement => Expression::unary('~', self.value(args[0])),
             Spelling::Math(function) => self.call(function, args),
             Spelling::Function(function) => self.call(&function, args),
-            Spelling::Select => self.call("select", &[args[2], args[1], args[0]]),
+            Spelling::Select => self.select(args[0], args[1], args[2]),
             Spelling::Frexp(member) => self.call("frexp", args).member(member),
             Spelling::Constructor => {
                 let constructor = self.printer.ty(ty);
@@ -101,6 +101,15 @@ impl FunctionPrinter<'_, '_> {
             Spelling::Texture(op) => self.texture(op, args),
             Spelling::Elsewhere | Spelling::Lowered => self.unspellable(&format!("the op `{op:?}`")),
         }
+    }
+
+    /// One `bool` may choose between two vectors.
+    fn select(&mut self, condition: Value, if_true: Value, if_false: Value) -> Expression {
+        let condition = match (condition, self.body.def_op(condition)) {
+            (Value::Local(local), Some((Op::Splat, &[lane]))) if self.plan.is_inlined(local) => lane,
+            _ => condition,
+        };
+        self.call("select", &[if_false, if_true, condition])
     }
 
     /// Records that a pass has left what it should have removed. The text is then thrown away.
