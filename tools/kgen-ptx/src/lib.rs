@@ -11,9 +11,10 @@ mod passes;
 
 pub use arch::Arch;
 use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
-use kiln_ir::{Failed, FuncId, Module, Report, SideTable};
+use kiln_ir::{Failed, Module, Report};
 use kiln_passes::backend::{self, Backend, Job, Lowering, Stop};
 use kiln_passes::{Bounds, Generated, TargetOptions};
+pub use lower::SurfaceFormat;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[group(id = "kgen-ptx")]
@@ -24,6 +25,9 @@ pub struct Options {
     /// Give each invocation a thread and each workgroup a block, so that the grid is the workgroup count
     #[arg(long)]
     pub no_merge_invocations: bool,
+    /// The format of the storage textures that declare none, or of one of them; a later flag wins
+    #[arg(long = "surface-format", value_name = "[NAME=]FORMAT")]
+    pub surface_formats: Vec<SurfaceFormat>,
 }
 
 /// The module as PTX text. Its reflection says how to launch each kernel.
@@ -41,8 +45,7 @@ pub fn generate(
 pub struct Ptx {
     pipes: Vec<Pipe>,
     print_sites: Vec<PrintSite>,
-    /// For each kernel whose blocks run several workgroups, how many.
-    merged: SideTable<FuncId, Option<u32>>,
+    speed: passes::SpeedPasses,
 }
 
 impl Backend for Ptx {
@@ -51,12 +54,12 @@ impl Backend for Ptx {
     const PASSES: &[Lowering<Ptx>] = lower::PASSES;
 
     fn print(module: &Module, job: Job<Ptx>) -> Result<Generated, Stop> {
-        let Ptx { pipes, print_sites, merged } = job.state;
+        let Ptx { pipes, print_sites, speed } = job.state;
         let settings = emit::Settings {
             arch: job.options.arch,
             checks_bounds: job.target.bounds == Bounds::Safe,
             debug_info: job.target.debug_info,
-            merged,
+            merged: speed.merged,
         };
         let mut reflection = Reflection { print_sites, pipes, ..Reflection::new(module) };
         let text = emit::emit_module(module, &settings, &mut reflection)?;

@@ -11,6 +11,7 @@ import functools
 import json
 import struct
 from collections.abc import Sequence
+from dataclasses import dataclass
 from pathlib import Path
 from typing import Any, TypeAlias
 
@@ -23,6 +24,21 @@ BUFFER_ALIGNMENT = 16
 MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
 CODES = {"Bool": "I", "I32": "i", "U32": "I", "I64": "q", "U64": "Q", "F16": "e", "F32": "f", "F64": "d"}
 FLOATS = {"F16": torch.float16, "F32": torch.float32, "F64": torch.float64}
+COMPARISONS = ["never", "less", "equal", "less-equal", "greater", "not-equal", "greater-equal", "always"]
+
+
+@dataclass(frozen=True)
+class Texture:
+    """A texture or surface object that CUDA's API has made, with the settings that it cannot hold."""
+
+    handle: int
+    # One of COMPARISONS, with the reference on the left, and the filter of its answers.
+    comparison: str = "less-equal"
+    linear: bool = True
+
+    def settings(self) -> int:
+        """The word for a comparison: its number, and then a bit each for the mag, min and mip filters."""
+        return COMPARISONS.index(self.comparison) | (0b111000 if self.linear else 0)
 
 
 class Kernel:
@@ -51,7 +67,10 @@ class Kernel:
         return _divide_up(invocations, self._entry["workgroup_size"])
 
     def __call__(self, workgroups: Sequence[int], /, **arguments: object) -> None:
-        """Queues a launch on PyTorch's current stream. Buffers are tensors, and parameters plain values."""
+        """Queues a launch on PyTorch's current stream. Buffers are tensors, and parameters plain values.
+
+        A texture is a `Texture`, or a list of them for an array. A separate sampler takes its settings from that.
+        """
         kernel = self._entry["kernel"]
         counts = [*workgroups, 1, 1][:3]
         self._check_overlaps(arguments)
@@ -78,8 +97,36 @@ class Kernel:
                 is_spread = resource["role"] == "Parameters"
                 _pack(block, 0, resource["type"], arguments if is_spread else _get(arguments, resource["name"]))
                 return bytes(block)
-            case _:
-                raise TypeError(f"{resource['name']!r} is a texture, which no tensor can stand for")
+            case "texture":
+                return struct.pack("<Q", self._texture(parameter, arguments).handle)
+            case "comparison":
+                return struct.pack("<I", self._comparison(parameter, arguments))
+            case kind:
+                raise ValueError(f"the kernel has a parameter of the unknown kind {kind!r}")
+
+    def _texture(self, parameter: Json, arguments: dict[str, object]) -> Texture:
+        resource = self._resources[parameter["resource"]]
+        samplers = {item.get("sampler") for item in self._textures() if item["resource"] == parameter["resource"]}
+        if len(samplers - {None}) > 1:
+            raise TypeError(f"{resource['name']!r} is used with several samplers, and one object cannot hold them")
+        texture = _get(arguments, resource["name"])
+        if resource["type"]["kind"] == "array":
+            texture = texture[parameter["element"]]
+        if not isinstance(texture, Texture):
+            raise TypeError(f"{resource['name']!r} must be a Texture")
+        return texture
+
+    def _textures(self) -> list[Json]:
+        return [item for item in self._entry["kernel"]["parameters"] if item["kind"] == "texture"]
+
+    def _comparison(self, parameter: Json, arguments: dict[str, object]) -> int:
+        # A combined sampler is its own texture.
+        users = [item for item in self._textures() if item["sampler"] == parameter["resource"]] or [parameter]
+        settings = {self._texture(item, arguments).settings() for item in users}
+        if len(settings) > 1:
+            name = self._resources[parameter["resource"]]["name"]
+            raise ValueError(f"the textures that {name!r} samples must all have the same comparison and filter")
+        return settings.pop()
 
     def _tensor(self, resource: Json, arguments: dict[str, object]) -> torch.Tensor:
         name, data_type = resource["name"], resource["type"]
@@ -97,7 +144,7 @@ class Kernel:
         return tensor
 
     def _check_overlaps(self, arguments: dict[str, object]) -> None:
-        """Kiln's code relies on a writable buffer overlapping no other."""
+        """Kiln's code relies on a writable buffer overlapping no other, unless both are aliased."""
         pointers = [item for item in self._entry["kernel"]["parameters"] if item["kind"] == "pointer"]
         buffers = [self._resources[item["resource"]] for item in pointers]
         tensors = [self._tensor(resource, arguments) for resource in buffers]
@@ -107,7 +154,8 @@ class Kernel:
             for other, second in zip(buffers, tensors, strict=True):
                 start = max(tensor.data_ptr(), second.data_ptr())
                 end = min(tensor.data_ptr() + tensor.nbytes, second.data_ptr() + second.nbytes)
-                if other is not written and start < end:
+                may_overlap = other is written or (written.get("aliased") and other.get("aliased"))
+                if start < end and not may_overlap:
                     raise ValueError(f"{written['name']!r} is written, so it must not overlap {other['name']!r}")
 
 

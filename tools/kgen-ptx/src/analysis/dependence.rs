@@ -2,6 +2,8 @@
 
 use kiln_ir::{Body, Builtin, Exit, Id, Inst, InstKind, Local, Module, Op, RegionId, Scan, Value};
 
+use super::is_pinned;
+
 /// Whether an op's result is in the set.
 #[derive(Clone, Copy, PartialEq)]
 pub enum Spread {
@@ -44,7 +46,9 @@ impl Dependence {
             }
             Op::SubgroupCombine(_, Scan::All) => Spread::Never,
             Op::Load => match module.type_of(body, inst.args[0]).as_pointer() {
-                Some((space, _)) if !space.is_writable() => Spread::Operands,
+                Some((space, _)) if !space.is_writable() && !is_pinned(module, body, inst.args[0]) => {
+                    Spread::Operands
+                }
                 _ => Spread::Always,
             },
             _ if op.effects() == kiln_ir::Effects::PURE => Spread::Operands,

@@ -6,7 +6,7 @@ use rustc_hash::FxHashMap;
 
 use super::Emitter;
 use super::memory::{Address, StateSpace};
-use crate::analysis::{Path, WIDEST_ACCESS};
+use crate::analysis::{Path, WIDEST_ACCESS, is_pinned};
 use crate::code::Class::Pred;
 use crate::code::{Operand, compute};
 
@@ -53,7 +53,7 @@ impl Emitter<'_, '_> {
         if global.qualifiers.is_coherent() {
             return StateSpace::Coherent { with_host: matches!(global.role, Role::PipeRing(_)) };
         }
-        if global.space.is_writable() && !is_never_written {
+        if (global.space.is_writable() || global.qualifiers.aliased) && !is_never_written {
             return StateSpace::Global;
         }
         let stride = types.runtime_array(global.ty).and_then(|(_, array)| types.element(array));
@@ -84,7 +84,12 @@ impl Emitter<'_, '_> {
         }
         let is_scattered = matches!(address.space, StateSpace::Parameter | StateSpace::Generic);
         let align = if is_scattered { 1 } else { 1 << place.alignment.proven.min(4) };
-        Address { align, phase: place.offset as u32, ..address }
+        let is_volatile = match address.space {
+            StateSpace::Shared => is_pinned(self.module, self.body, pointer),
+            StateSpace::Coherent { .. } => self.module.qualifiers_of(self.body, pointer).volatile,
+            _ => false,
+        };
+        Address { align, phase: place.offset as u32, is_volatile, ..address }
     }
 
     fn follow(&mut self, path: &Path) -> Address {

@@ -33,11 +33,17 @@ impl Emitter<'_, '_> {
             emit!(self, "{}st{qualifiers}.{class} {address}, {}", Guard(guard), values[0]);
             return None;
         };
+        // `atom` and `red` flush in global memory.
+        if (op, scalar) == (AtomicOp::Add, Scalar::F32) && self.keeps_subnormals() {
+            return Some(self.add_by_exchange(qualifiers, address, values[0], guard));
+        }
         let only_writes =
             self.use_counts[result] == 0 && matches!(ordering, Ordering::Relaxed | Ordering::Release);
         if let Some(combiner) = combiner(op).filter(|_| only_writes) {
             let reduction = Reduction { qualifiers, address, combiner, scalar };
-            if ordering == Ordering::Relaxed && self.is_one_place_for_all_lanes(pointer) {
+            // To sum floats among the lanes first would round as no order of the atomics could.
+            let may_combine = ordering == Ordering::Relaxed && scalar.is_integer() && !address.is_volatile;
+            if may_combine && self.is_one_place_for_all_lanes(pointer) {
                 self.when(guard, |this| this.reduce_together(reduction, values[0]));
             } else {
                 self.reduce(reduction, values[0], guard);
@@ -63,6 +69,27 @@ impl Emitter<'_, '_> {
         Some(old)
     }
 
+    /// Adds an `f32` in a loop of compare-and-swap, and gives what was there.
+    fn add_by_exchange(
+        &mut self,
+        qualifiers: &str,
+        address: Address,
+        value: Operand,
+        guard: Option<Operand>,
+    ) -> Operand {
+        let old = self.code.copy(Operand::I32(0));
+        self.when(guard, |this| {
+            let again = this.code.label();
+            this.code.place(again);
+            let expected = this.code.copy(old);
+            let sum = compute!(this, B32, "add.rn.f32 {expected}, {value}");
+            emit!(this, "atom{qualifiers}.cas.b32 {old}, {address}, {expected}, {sum}");
+            let has_failed = compute!(this, Pred, "setp.ne.b32 {old}, {expected}");
+            this.code.jump_if(has_failed, true, again);
+        });
+        old
+    }
+
     fn reduce(&mut self, reduction: Reduction, value: Operand, guard: Option<Operand>) {
         let Reduction { qualifiers, address, combiner, scalar } = reduction;
         emit!(self, "{}red{qualifiers}.{} {address}, {value}", Guard(guard), operation(combiner, scalar));
@@ -80,8 +107,7 @@ impl Emitter<'_, '_> {
             && !self.varying.get_or_insert_with(|| Dependence::on_lane(self.module, self.body)).has(pointer)
     }
 
-    /// Combines the values of the lanes that are here, so that one atomic does for all. Atomics happen in no
-    /// promised order, so this may add floats in another.
+    /// Combines the values of the lanes that are here, so that one atomic does for all.
     fn reduce_together(&mut self, reduction: Reduction, value: Operand) {
         let Reduction { combiner, scalar, .. } = reduction;
         let here = self.code.register(B32);
@@ -105,11 +131,14 @@ impl Emitter<'_, '_> {
 
     /// `bar` orders all memory among the threads that it joins.
     pub(super) fn barrier(&mut self, barrier: Barrier) {
+        // `ptxas` moves a `suld` past any weaker fence.
+        let has_textures = barrier.textures && !self.unit.inputs[self.func].textures.is_empty();
+        let order = if has_textures { "sc" } else { "acq_rel" };
         match (barrier.waits, barrier.scope) {
             (true, Scope::Subgroup) => emit!(self, "bar.warp.sync {}", self.lanes),
             (true, _) => emit!(self, "bar.sync 0"),
-            (false, Scope::Device) if barrier.storage || barrier.textures => emit!(self, "fence.acq_rel.gpu"),
-            (false, _) => emit!(self, "fence.acq_rel.cta"),
+            (false, Scope::Device) if barrier.storage || barrier.textures => emit!(self, "fence.{order}.gpu"),
+            (false, _) => emit!(self, "fence.{order}.cta"),
         }
     }
 }

@@ -3,6 +3,7 @@
 //! Straight-line code is cut into *runs*, in which no address waits for a load of the same run. The accesses of
 //! a run that fall into one aligned chunk form a *batch*. A batch of loads happens where its first load stood,
 //! and one of stores where its last store stood; an access that may overlap keeps them from moving past it.
+//! A volatile or coherent access joins no batch, and no access of writable memory passes it.
 //!
 //! A batch may rest on what only shows at run time: that all its elements are in bounds, or that a pitch is a
 //! round number. Its run is then written twice, behind one test: with batches, and an access at a time.
@@ -13,7 +14,7 @@ use smallvec::SmallVec;
 use super::memory::{Address, StateSpace, pieces};
 use super::values::{Leaf, Leaves};
 use super::{Emitter, Operands};
-use crate::analysis::{Place, WIDEST_ACCESS};
+use crate::analysis::{Place, WIDEST_ACCESS, is_aliased, is_pinned};
 use crate::code::Operand;
 
 /// How many batches may wait for more members at once. This keeps the planning linear.
@@ -23,7 +24,8 @@ const MOST_OPEN: usize = 32;
 struct Batch {
     members: SmallVec<[InstId; 4]>,
     is_store: bool,
-    /// Accesses of different owners never overlap. All that pointer parameters may reach has none.
+    /// Accesses of different owners never overlap. Aliased globals, and all that pointer parameters may reach,
+    /// have none.
     owner: Option<Value>,
     family: usize,
     /// The offset of the chunk, in its family.
@@ -77,6 +79,7 @@ impl Emitter<'_, '_> {
                 .as_pointer()
                 .is_some_and(|(space, _)| space.is_buffer() && !space.is_writable())
             && self.addresses.path(inst.args[0]).steps.is_empty()
+            && !is_pinned(self.module, self.body, inst.args[0])
     }
 
     fn runs_of(&mut self, insts: &[InstId]) {
@@ -95,14 +98,15 @@ impl Emitter<'_, '_> {
             if let Some(result) = inst.result().filter(|_| is_late) {
                 self.waits_in_run[result] = self.runs;
             }
-            if is_access {
-                self.plan_access(id, &mut run);
-                continue;
-            }
-            if effects.reads {
+            let is_pinned = is_access && is_pinned(self.module, self.body, inst.args[0]);
+            if effects.reads && (!is_access || is_pinned) {
                 let batches = &run.batches;
                 let is_constant = |batch: &Batch| !self.space_of(batch.members[0]).is_writable();
                 run.open.retain(|&batch| is_constant(&batches[batch]));
+            }
+            if is_access {
+                self.plan_access(id, !is_pinned, &mut run);
+                continue;
             }
             run.tasks.push(if is_late { Task::Late(id) } else { Task::Early(id) });
         }
@@ -121,19 +125,21 @@ impl Emitter<'_, '_> {
         self.addresses.place(self.body[access].args[0])
     }
 
-    fn plan_access(&mut self, id: InstId, run: &mut Run) {
+    fn plan_access(&mut self, id: InstId, may_merge: bool, run: &mut Run) {
         let pointer = self.body[id].args[0];
         let (place, space) = (self.place_of(id), self.space_of(id));
         let (size, is_store) =
             (self.module.types.size(self.pointee(pointer)), self.body[id].op() == Some(Op::Store));
         let width = chunk_width(place);
         let within = place.offset.rem_euclid(width.into());
-        let fits = (1..=u64::from(width) - within as u64).contains(&size);
+        let fits = may_merge && (1..=u64::from(width) - within as u64).contains(&size);
         let has_parameters = self.function.params.iter().any(|ty| ty.is_pointer());
+        let root = self.body.root(pointer);
+        let is_owner = (!has_parameters || space == Space::Workgroup) && !is_aliased(self.module, root);
         let mut access = Batch {
             members: SmallVec::from_elem(id, 1),
             is_store,
-            owner: (!has_parameters || space == Space::Workgroup).then(|| self.body.root(pointer)),
+            owner: is_owner.then_some(root),
             family: place.family,
             start: place.offset - within,
             bytes: if fits { ((1 << size) - 1) << within } else { 0 },

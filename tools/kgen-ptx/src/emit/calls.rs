@@ -8,10 +8,11 @@ use smallvec::smallvec;
 
 use super::abi::Slot;
 use super::access::Root;
-use super::inputs::TextureInput;
+use super::inputs::{ComparisonInput, TextureInput};
 use super::memory::{Address, StateSpace};
 use super::unit::Unit;
 use super::{Emitter, Operands};
+use crate::arch::Version;
 use crate::code::Class::{B32, B64, Pred};
 use crate::code::{Class, Operand, compute, emit};
 
@@ -23,6 +24,7 @@ enum Hidden {
     Address(GlobalId),
     Length(GlobalId),
     Texture(TextureInput),
+    Comparison(ComparisonInput),
     Lanes,
 }
 
@@ -48,6 +50,7 @@ impl Unit<'_> {
             hidden.extend(self.module.types.runtime_array(global.ty).map(|_| (Hidden::Length(id), B32)));
         }
         hidden.extend(inputs.textures.iter().map(|&input| (Hidden::Texture(input), B64)));
+        hidden.extend(inputs.comparisons.iter().map(|&input| (Hidden::Comparison(input), B32)));
         hidden.extend(inputs.needs_lanes.then_some((Hidden::Lanes, B32)));
         hidden
     }
@@ -79,6 +82,11 @@ impl Emitter<'_, '_> {
         out.push_str(if is_linked { ".visible " } else { "" });
         self.unit.write_signature(self.func, out);
         out.push('\n');
+        // Assembled for linking, a function knows nothing of the kernels that call it.
+        if let Some(limit) = self.unit.register_limits[self.func] {
+            self.unit.require(Version(8, 8));
+            let _ = writeln!(out, ".local_maxnreg {limit}");
+        }
         self.locate(self.function.span);
         let has_result_address = self.function.result.is_some_and(|ty| self.unit.slot(ty).is_indirect);
         let mut names = (has_result_address.into()..).map(Operand::Parameter);
@@ -95,6 +103,7 @@ impl Emitter<'_, '_> {
                 }
                 Hidden::Length(id) => self.roots[id] = Some(Root { length: Some(word), ..self.root(id) }),
                 Hidden::Texture(input) => drop(self.textures.insert(input, word)),
+                Hidden::Comparison(input) => drop(self.comparisons.insert(input, word)),
                 Hidden::Lanes => self.lanes = word,
             }
         }
@@ -155,6 +164,7 @@ impl Emitter<'_, '_> {
                     self.root(id).length.expect("a run-time array has been given its length")
                 }
                 Hidden::Texture(input) => self.textures[&input],
+                Hidden::Comparison(input) => self.comparisons[&input],
                 Hidden::Lanes => self.lanes,
             };
             arguments.push((Slot::word(class), smallvec![word]));

@@ -28,17 +28,8 @@ impl Emitter<'_, '_> {
         }
     }
 
-    /// `CopyAsync`, `CopyCommit` or `CopyWait`.
-    pub(super) fn asynchronous_copy(&mut self, op: Op, args: &[Value]) {
-        match op {
-            Op::CopyAsync(count) => self.start_copy(args[0], args[1], count, None),
-            Op::CopyWait(groups) => emit!(self, "cp.async.wait_group {groups}"),
-            _ => emit!(self, "cp.async.commit_group"),
-        }
-    }
-
     /// `cp.async` moves 4, 8 or 16 aligned bytes; anything else is copied at once.
-    fn start_copy(&mut self, to: Value, from: Value, count: u32, guard: Option<Operand>) {
+    pub(super) fn start_copy(&mut self, to: Value, from: Value, count: u32, guard: Option<Operand>) {
         let (ends, arrays) =
             ([to, from].map(|end| self.address(end)), [to, from].map(|end| self.array_around(end)));
         let at_once =
@@ -50,7 +41,7 @@ impl Emitter<'_, '_> {
         let spaces = ends.map(|end| end.space);
         let spaces_fit =
             matches!(spaces, [StateSpace::Shared, StateSpace::Global | StateSpace::ReadOnly { .. }]);
-        if width < 4 || !is_same_layout || !spaces_fit {
+        if width < 4 || !is_same_layout || !spaces_fit || ends[0].is_volatile {
             return self.when(guard, at_once);
         }
         let in_background = |this: &mut Self| {

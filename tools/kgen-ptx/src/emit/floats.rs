@@ -1,10 +1,11 @@
 //! Float arithmetic, and the maths that the special function unit does within WGSL's bounds.
 //!
-//! Only the approximate instructions flush subnormals: without `.ftz` each would need code to scale them.
+//! Only the approximate instructions flush subnormals, and only where the entry point does not ask to preserve
+//! them: without `.ftz` each needs code to scale them.
 
 use std::f32::consts::TAU;
 
-use kiln_ir::{Body, Local, Op, Scalar, SideTable, Value};
+use kiln_ir::{Body, Flags, Local, Op, Scalar, SideTable, Value};
 
 use super::values::has_paired_halves;
 use super::{Emitter, Operands};
@@ -18,6 +19,9 @@ const ROUNDER: f32 = 12_582_912.0;
 /// Below this, two `f32` terms of a turn leave an angle right to its last bit or two.
 const LARGE_ANGLE: f32 = 4_194_304.0;
 
+/// 2^64. A divisor beyond this, or below its reciprocal, is scaled by it.
+const EXTREME_DIVISOR: f32 = 18_446_744_073_709_551_616.0;
+
 /// 1 / (2 pi) in pieces of 29 bits, so that the product of each with an `f32` is exact in `f64`.
 const TURNS_PER_RADIAN: [u64; 6] = [
     0x3FC4_5F30_6D00_0000,
@@ -28,11 +32,11 @@ const TURNS_PER_RADIAN: [u64; 6] = [
     0x3695_993C_4000_0000,
 ];
 
-/// How many additions and subtractions use each local.
+/// How many additions and subtractions use each local, and may fuse with it.
 pub fn count_sums(body: &Body) -> SideTable<Local, u32> {
     let mut counts = body.locals.side_table();
     body.walk(Body::ROOT, &mut |_, inst| {
-        if matches!(inst.op(), Some(Op::Add | Op::Sub)) {
+        if matches!(inst.op(), Some(Op::Add | Op::Sub)) && !inst.flags.contains(Flags::PRECISE) {
             inst.args.iter().filter_map(|arg| arg.as_local()).for_each(|local| counts[local] += 1);
         }
     });
@@ -44,18 +48,21 @@ impl Emitter<'_, '_> {
     pub(super) fn float_op(&mut self, op: Op, scalar: Scalar, args: &[Operand]) -> Operand {
         let class = args[0].class();
         let ty = if (scalar, class) == (Scalar::F16, B32) { "f16x2" } else { scalar.name() };
-        let approximate = if scalar == Scalar::F32 { "approx.ftz" } else { "rn" };
+        // Without a rounding mode, `ptxas` may fuse sums and products.
+        let rounding = if self.is_precise() { ".rn" } else { "" };
+        let approximate = if self.keeps_subnormals() { "approx" } else { "approx.ftz" };
+        let may_approximate = scalar == Scalar::F32 && !self.is_precise();
         match (op, args) {
-            // Without a rounding mode, `ptxas` may fuse these further.
-            (Op::Add, [x, y]) => compute!(self, class, "add.{ty} {x}, {y}"),
-            (Op::Sub, [x, y]) => compute!(self, class, "sub.{ty} {x}, {y}"),
-            (Op::Mul, [x, y]) => compute!(self, class, "mul.{ty} {x}, {y}"),
+            (Op::Add, [x, y]) => compute!(self, class, "add{rounding}.{ty} {x}, {y}"),
+            (Op::Sub, [x, y]) => compute!(self, class, "sub{rounding}.{ty} {x}, {y}"),
+            (Op::Mul, [x, y]) => compute!(self, class, "mul{rounding}.{ty} {x}, {y}"),
             (Op::Fma, [x, y, addend]) => compute!(self, class, "fma.rn.{ty} {x}, {y}, {addend}"),
-            (Op::Div, &[x, y]) if scalar == Scalar::F32 => self.divide_f32(x, y),
+            (Op::Div, &[x, y]) if may_approximate && !self.keeps_subnormals() => self.divide_f32(x, y),
             (Op::Div, [x, y]) => compute!(self, class, "div.rn.{ty} {x}, {y}"),
             (Op::Neg, [x]) => compute!(self, class, "neg.{ty} {x}"),
             (Op::Abs, [x]) if scalar == Scalar::F16 => compute!(self, class, "and.b16 {x}, 0x7fff"),
             (Op::Abs, [x]) => compute!(self, class, "abs.{ty} {x}"),
+            // These give the other operand for a NaN, so `Flags::AVOIDS_NAN` always holds.
             (Op::Min, [x, y]) => compute!(self, class, "min.{ty} {x}, {y}"),
             (Op::Max, [x, y]) => compute!(self, class, "max.{ty} {x}, {y}"),
             (Op::IsNan, [x]) => compute!(self, Pred, "setp.nan.{ty} {x}, {x}"),
@@ -65,16 +72,30 @@ impl Emitter<'_, '_> {
             (Op::Trunc, [x]) => compute!(self, class, "cvt.rzi.{ty}.{ty} {x}"),
             (Op::Round, [x]) => compute!(self, class, "cvt.rni.{ty}.{ty} {x}"),
             (Op::Saturate, [x]) => compute!(self, class, "cvt.sat.{ty}.{ty} {x}"),
-            (Op::Sqrt, [x]) => compute!(self, class, "sqrt.{approximate}.{ty} {x}"),
-            (Op::Rsqrt, [x]) => compute!(self, B32, "rsqrt.approx.ftz.f32 {x}"),
-            (Op::Exp2, [x]) => compute!(self, B32, "ex2.approx.ftz.f32 {x}"),
-            (Op::Log2, [x]) => compute!(self, B32, "lg2.approx.ftz.f32 {x}"),
+            (Op::Sqrt, [x]) if may_approximate => compute!(self, B32, "sqrt.{approximate}.f32 {x}"),
+            (Op::Sqrt, [x]) => compute!(self, class, "sqrt.rn.{ty} {x}"),
+            (Op::Rsqrt, [x]) => compute!(self, B32, "rsqrt.{approximate}.f32 {x}"),
+            (Op::Exp2, [x]) => compute!(self, B32, "ex2.{approximate}.f32 {x}"),
+            (Op::Log2, [x]) => compute!(self, B32, "lg2.{approximate}.f32 {x}"),
             (Op::Sin | Op::Cos, &[x]) => {
                 let angle = self.within_half_a_turn(x);
-                compute!(self, B32, "{}.approx.ftz.f32 {angle}", if op == Op::Sin { "sin" } else { "cos" })
+                compute!(self, B32, "{}.{approximate}.f32 {angle}", if op == Op::Sin { "sin" } else { "cos" })
             }
-            _ => unreachable!("`{}` of {ty} has been expanded", op.name()),
+            _ => self.unspellable(op, scalar),
         }
+    }
+
+    pub(super) fn f32_op(&mut self, op: Op, args: &[Operand]) -> Operand {
+        self.float_op(op, Scalar::F32, args)
+    }
+
+    fn is_precise(&self) -> bool {
+        self.flags.contains(Flags::PRECISE)
+    }
+
+    /// Those of `f32`. No instruction that Kiln writes flushes any others.
+    pub(super) fn keeps_subnormals(&self) -> bool {
+        self.unit.keeps_subnormals[self.func]
     }
 
     /// The operands of the `fma` that does an addition or a subtraction, if it uses a product that only such ops use.
@@ -84,12 +105,17 @@ impl Emitter<'_, '_> {
         args: &[Value],
         scalar: Scalar,
     ) -> Option<[Operands; 3]> {
-        let (Op::Add | Op::Sub, true) = (op, scalar.is_float()) else { return None };
+        let (Op::Add | Op::Sub, true) = (op, scalar.is_float() && !self.is_precise()) else { return None };
         let product = |side: usize| {
             let (local, (Op::Mul, factors)) = (args[side].as_local()?, self.body.def_op(args[side])?) else {
                 return None;
             };
-            (self.use_counts[local] == self.sums_of[local]).then_some((self.use_counts[local], side, factors))
+            let is_precise = self.body.def(args[side])?.flags.contains(Flags::PRECISE);
+            (self.use_counts[local] == self.sums_of[local] && !is_precise).then_some((
+                self.use_counts[local],
+                side,
+                factors,
+            ))
         };
         // Of two products, the one with fewer uses; `x*x + y*y` and `x*x - y*y` then agree on which.
         let (_, side, factors) = [1, 0].into_iter().filter_map(product).min_by_key(|&(uses, ..)| uses)?;
@@ -104,9 +130,26 @@ impl Emitter<'_, '_> {
         Some(operands)
     }
 
-    /// A product with the reciprocal, and one step of Newton's method. That makes exact quotients come out
-    /// exact, which `floor(x / y)` and the remainders depend on, at a fifth of the cost of `div.rn`.
+    /// The reciprocal of a huge divisor would flush to zero, and that of a tiny one overflow, so both operands are
+    /// first scaled by a power of two. The dividend then leaves the range only if the quotient does.
     pub(super) fn divide_f32(&mut self, x: Operand, y: Operand) -> Operand {
+        // A reciprocal is only ever wrong by a flushed subnormal.
+        if x == Operand::f32(1.0) || matches!(y, Operand::F32(_)) {
+            return self.divide_by_moderate(x, y);
+        }
+        let [huge, tiny] = [EXTREME_DIVISOR, 1.0 / EXTREME_DIVISOR].map(Operand::f32);
+        let size = compute!(self, B32, "abs.f32 {y}");
+        let is_huge = compute!(self, Pred, "setp.gt.f32 {size}, {huge}");
+        let is_tiny = compute!(self, Pred, "setp.lt.f32 {size}, {tiny}");
+        let scale = self.select(is_huge, tiny, Operand::f32(1.0));
+        let scale = self.select(is_tiny, huge, scale);
+        let [x, y] = [x, y].map(|operand| compute!(self, B32, "mul.rn.f32 {operand}, {scale}"));
+        self.divide_by_moderate(x, y)
+    }
+
+    /// A product with the reciprocal, and one step of Newton's method. That makes exact quotients come out
+    /// exact, which `floor(x / y)` and the remainders depend on, and costs far less than `div.rn`.
+    pub(super) fn divide_by_moderate(&mut self, x: Operand, y: Operand) -> Operand {
         let reciprocal = match y {
             Operand::F32(bits) if (1.0 / f32::from_bits(bits)).is_normal() => {
                 Operand::f32(1.0 / f32::from_bits(bits))

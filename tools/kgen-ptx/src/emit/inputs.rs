@@ -4,9 +4,10 @@ use std::collections::BTreeSet;
 
 use kiln_ir::{
     Body, Diagnostic, FuncId, Function, GlobalId, Inst, Length, Module, Op, SideTable, Space, TextureArgs,
-    TypeKind, Value,
+    TextureClass, TextureOp, TypeKind, Value,
 };
 
+use super::textures::has_near_offset;
 use super::unit::{MOST_LOCAL_BYTES, too_much_local_memory};
 use crate::analysis::needs_lane_mask;
 
@@ -21,12 +22,30 @@ pub struct TextureInput {
     pub sampler: Option<GlobalId>,
 }
 
+impl TextureInput {
+    /// The sampler that compares, if this object is used for that.
+    pub fn comparison(self) -> ComparisonInput {
+        match self.sampler {
+            Some(sampler) => ComparisonInput { sampler, element: 0 },
+            None => ComparisonInput { sampler: self.texture, element: self.element },
+        }
+    }
+}
+
+/// The word that holds the settings of a comparison sampler, separate or combined.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
+pub struct ComparisonInput {
+    pub sampler: GlobalId,
+    pub element: u32,
+}
+
 /// Of a function with its callees.
 #[derive(Clone, Default)]
 pub struct Inputs {
     /// Every global but the handles.
     pub memory: BTreeSet<GlobalId>,
     pub textures: BTreeSet<TextureInput>,
+    pub comparisons: BTreeSet<ComparisonInput>,
     /// Whether it has to know which lanes run together.
     pub needs_lanes: bool,
     /// Code that Kiln did not write may call it, so it takes none of these as arguments.
@@ -47,8 +66,8 @@ impl Inputs {
             }
             if let Some(body) = &function.body {
                 inputs.gather(module, body, &all)?;
-                let sizes = body.locals.values().map(|local| module.types.size(local.ty));
-                if let Some(bytes) = sizes.max().filter(|&bytes| bytes > MOST_LOCAL_BYTES) {
+                let bytes = largest_value(module, body);
+                if bytes > MOST_LOCAL_BYTES {
                     return Err(too_much_local_memory(module, func, bytes));
                 }
             }
@@ -83,6 +102,7 @@ impl Inputs {
                     self.memory.extend(&all[callee].memory);
                     self.pinned.extend(&all[callee].pinned);
                     self.textures.extend(&all[callee].textures);
+                    self.comparisons.extend(&all[callee].comparisons);
                 }
                 Op::Texture(_) if result.is_ok() => result = self.add_textures(module, body, inst),
                 _ => {}
@@ -113,8 +133,12 @@ impl Inputs {
             _ => 1,
         };
         let elements = if index.is_some() { 0..count } else { first.element..first.element + 1 };
-        self.textures.extend(elements.map(|element| TextureInput { element, ..first }));
-        Ok(())
+        let args = texture_args(module, body, inst);
+        for input in elements.map(|element| TextureInput { element, ..first }) {
+            self.textures.insert(input);
+            self.comparisons.extend(args.reference.map(|_| input.comparison()));
+        }
+        refuse_unspellable_access(module, body, inst, first.texture)
     }
 
     fn refuse_hidden_state(&self, module: &Module, func: FuncId) -> Result<(), Diagnostic> {
@@ -129,6 +153,41 @@ impl Inputs {
                 .help("pass what the function needs as an argument"));
         }
         Ok(())
+    }
+}
+
+/// In bytes.
+fn largest_value(module: &Module, body: &Body) -> u64 {
+    let mut largest = 0;
+    body.walk_regions(Body::ROOT, &mut |_, region| {
+        for &local in region.insts.iter().flat_map(|&id| &body[id].results).chain(&region.params) {
+            largest = largest.max(module.types.size(body[local].ty));
+        }
+    });
+    largest
+}
+
+fn refuse_unspellable_access(
+    module: &Module,
+    body: &Body,
+    inst: &Inst,
+    id: GlobalId,
+) -> Result<(), Diagnostic> {
+    let (args, global) = (texture_args(module, body, inst), &module.globals[id]);
+    let class = module.types.as_texture(module.type_of(body, args.texture)).map(|texture| texture.class);
+    match (inst.op(), class) {
+        (Some(Op::Texture(TextureOp::Fetch)), Some(TextureClass::Storage(_, _, None))) => {
+            Err(Diagnostic::error("E0781", format!("PTX cannot read `{}`, which has no format", global.name))
+                .at(inst.span)
+                .note_at(global.span, "CUDA reads a storage texture as raw bytes")
+                .help(format!("declare its format, or give `--surface-format {}=FORMAT`", global.name)))
+        }
+        (Some(Op::Texture(TextureOp::Sample { compare: false, .. })), _)
+            if !has_near_offset(module, &args) =>
+        {
+            Err(Diagnostic::error("E0782", "PTX has no sampling offsets outside -8 to 7").at(inst.span))
+        }
+        _ => Ok(()),
     }
 }
 

@@ -32,7 +32,7 @@ impl Emitter<'_, '_> {
                 let count = self.count_bits(op, scalar, x);
                 if class == B64 { compute!(self, B64, "cvt.s64.s32 {count}") } else { count }
             }
-            _ => unreachable!("`{}` of integers has been expanded", op.name()),
+            _ => self.unspellable(op, scalar),
         }
     }
 
@@ -50,7 +50,7 @@ impl Emitter<'_, '_> {
                     _ => compute!(self, B32, "bfind.shiftamt.u{} {reversed}", scalar.bits()),
                 }
             }
-            _ => unreachable!("`{}` of integers has been expanded", op.name()),
+            _ => self.unspellable(op, scalar),
         }
     }
 

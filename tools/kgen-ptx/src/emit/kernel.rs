@@ -3,11 +3,11 @@
 use std::fmt::Write;
 
 use kiln_ir::reflect::{Entry, Kernel, Parameter};
-use kiln_ir::{Builtin, Diagnostic, GlobalId, Layout, Space};
+use kiln_ir::{Builtin, Diagnostic, EntryPoint, GlobalId, Layout, Op, Scalar, Space};
 use smallvec::smallvec;
 
 use super::access::Root;
-use super::inputs::TextureInput;
+use super::inputs::{ComparisonInput, TextureInput};
 use super::memory::{Address, StateSpace};
 use super::symbols::{private_name, spell};
 use super::{Emitter, Operands, WARP_SIZE};
@@ -23,6 +23,19 @@ const MOST_PARAMETER_BYTES_BEFORE_8_1: u64 = 4096;
 /// So many threads can each have as many registers as an instruction can name.
 const THREADS_WITH_ALL_REGISTERS: u64 = 256;
 const AXES: [char; 3] = ['x', 'y', 'z'];
+
+/// How many threads a block of this kernel has.
+pub fn threads_of(entry: &EntryPoint) -> u32 {
+    entry.fixed_workgroup_size().map_or(1, |size| size.iter().product())
+}
+
+/// The registers that each thread of so large a block can have, if that is fewer than an instruction can name.
+pub fn register_limit(threads: u32) -> Option<u32> {
+    // A multiprocessor has four files, each for a quarter of the warps, and hands out eight registers at a time.
+    const REGISTERS_IN_A_FILE: u32 = 16384;
+    let threads_in_a_file = threads.div_ceil(4 * WARP_SIZE) * WARP_SIZE;
+    (u64::from(threads) > THREADS_WITH_ALL_REGISTERS).then(|| REGISTERS_IN_A_FILE / threads_in_a_file / 8 * 8)
+}
 
 #[derive(Default)]
 struct ParameterList {
@@ -54,6 +67,9 @@ impl Emitter<'_, '_> {
         let writes = Writes::new(self.module, self.func);
         for &resource in &entry.resources {
             self.take_resource(resource, &writes, &mut parameters);
+        }
+        for &resource in &entry.resources {
+            self.take_comparisons(resource, &mut parameters);
         }
         let merged = self.unit.settings.merged[self.func];
         if merged.is_some() {
@@ -124,6 +140,16 @@ impl Emitter<'_, '_> {
                 let space = self.buffer_space(id, writes.leaves_unchanged(self.module, id));
                 self.roots[id] = Some(Root { address: Address::new(space, base), length });
             }
+        }
+    }
+
+    fn take_comparisons(&mut self, resource: usize, parameters: &mut ParameterList) {
+        let id = self.unit.resources[resource];
+        let used = self.unit.inputs[self.func].comparisons.iter().filter(|input| input.sampler == id);
+        for input @ ComparisonInput { element, .. } in used.copied().collect::<Vec<_>>() {
+            let comment = format!("settings of {}", spell(&self.module.globals[id].name));
+            let slot = parameters.add(Parameter::Comparison { resource, element }, [4, 4], comment);
+            self.comparisons.insert(input, compute!(self, B32, "ld.param.u32 [{slot}]"));
         }
     }
 
@@ -254,7 +280,8 @@ impl Emitter<'_, '_> {
                 let rounded_up = compute!(self, B32, "mad.lo.u32 {plane}, {z}, 31");
                 compute!(self, B32, "shr.u32 {rounded_up}, 5")
             }
-            _ => unreachable!("the size of a subgroup has been folded, and other stages refused"),
+            // The size of a subgroup has been folded, and other stages refused.
+            _ => self.unspellable(Op::Builtin(builtin), Scalar::U32),
         }]
     }
 

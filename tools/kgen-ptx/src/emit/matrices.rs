@@ -210,7 +210,8 @@ impl Emitter<'_, '_> {
                 this.load_leaves(address, leaves, None)
             })
         };
-        if placement.start.space != StateSpace::Shared || (matrix.scalar, size) != (Scalar::F16, 2) {
+        let Address { space, is_volatile, .. } = placement.start;
+        if space != StateSpace::Shared || is_volatile || (matrix.scalar, size) != (Scalar::F16, 2) {
             return by_pairs(self);
         }
         self.by_alignment(placement, WIDEST_ACCESS, |this, is_aligned| {

@@ -46,18 +46,6 @@ impl StateSpace {
     }
 }
 
-/// What follows `ld` or `st`.
-impl fmt::Display for StateSpace {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(match self {
-            StateSpace::ReadOnly { .. } => ".global.nc",
-            StateSpace::Coherent { with_host: true } => ".relaxed.sys.global",
-            StateSpace::Coherent { with_host: false } => ".relaxed.gpu.global",
-            _ => self.name(),
-        })
-    }
-}
-
 /// `base + offset`, which is `phase` bytes past a multiple of `align`.
 #[derive(Clone, Copy, Debug)]
 pub struct Address {
@@ -66,13 +54,15 @@ pub struct Address {
     pub offset: i64,
     pub align: u32,
     pub phase: u32,
+    /// Every load and store of it happens, in the order written.
+    pub is_volatile: bool,
 }
 
 impl Address {
     /// The start of a buffer or a variable.
     pub fn new(space: StateSpace, base: Operand) -> Address {
         let align = if space == StateSpace::Parameter { 1 } else { WIDEST_ACCESS };
-        Address { space, base, offset: 0, align, phase: 0 }
+        Address { space, base, offset: 0, align, phase: 0, is_volatile: false }
     }
 
     /// Where only each scalar is aligned.
@@ -86,6 +76,18 @@ impl Address {
 
     pub fn is_aligned(self, bytes: u32) -> bool {
         bytes <= self.align && self.phase.is_multiple_of(bytes)
+    }
+
+    /// What follows `ld` or `st`.
+    fn qualifiers(self) -> &'static str {
+        match self.space {
+            StateSpace::Shared if self.is_volatile => ".volatile.shared",
+            StateSpace::Coherent { .. } if self.is_volatile => ".volatile.global",
+            StateSpace::Coherent { with_host: true } => ".relaxed.sys.global",
+            StateSpace::Coherent { with_host: false } => ".relaxed.gpu.global",
+            StateSpace::ReadOnly { .. } => ".global.nc",
+            space => space.name(),
+        }
     }
 
     pub fn space_name(self) -> &'static str {
@@ -170,8 +172,8 @@ impl Emitter<'_, '_> {
                 words.iter().for_each(|&word| self.code.assign(word, Operand::I32(0)));
             }
             match words[..] {
-                [word] => emit!(self, "{}ld{}.{shape} {word}, {at}", Guard(guard), at.space),
-                _ => emit!(self, "{}ld{}.{shape} {}, {at}", Guard(guard), at.space, List(&words)),
+                [word] => emit!(self, "{}ld{}.{shape} {word}, {at}", Guard(guard), at.qualifiers()),
+                _ => emit!(self, "{}ld{}.{shape} {}, {at}", Guard(guard), at.qualifiers(), List(&words)),
             }
             for leaf in piece.leaves {
                 let within = leaf.offset - piece.start();
@@ -200,10 +202,10 @@ impl Emitter<'_, '_> {
             let scalars: Operands = values.by_ref().take(piece.leaves.len()).collect();
             let words = self.regroup(&scalars, Class::with_bytes(unit));
             match words[..] {
-                [word] => emit!(self, "{}st{}.{shape} {at}, {word}", Guard(guard), at.space),
+                [word] => emit!(self, "{}st{}.{shape} {at}, {word}", Guard(guard), at.qualifiers()),
                 _ => {
                     let words: Operands = words.iter().map(|&word| self.code.in_register(word)).collect();
-                    emit!(self, "{}st{}.{shape} {at}, {}", Guard(guard), at.space, List(&words));
+                    emit!(self, "{}st{}.{shape} {at}, {}", Guard(guard), at.qualifiers(), List(&words));
                 }
             }
         }

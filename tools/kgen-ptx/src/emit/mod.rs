@@ -8,9 +8,11 @@ mod access;
 mod atomics;
 mod batches;
 mod calls;
+mod comparisons;
 mod control;
 mod conversions;
 mod copies;
+mod cubes;
 mod debug_info;
 mod floats;
 mod inputs;
@@ -26,15 +28,18 @@ mod textures;
 mod unit;
 mod values;
 
-use kiln_ir::{Body, FuncId, Function, GlobalId, Local, Module, SideTable, SparseTable, Type, Value};
+pub use kernel::{register_limit, threads_of};
+use kiln_ir::{
+    Body, Diagnostic, Flags, FuncId, Function, GlobalId, Local, Module, SideTable, SparseTable, Type, Value,
+};
 pub use matrices::is_native as is_native_matrix;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
-pub use unit::{Settings, emit_module};
+pub use unit::{MOST_LOCAL_BYTES, Settings, emit_module};
 
 use self::access::{Anchors, Root};
 use self::control::Frame;
-use self::inputs::TextureInput;
+use self::inputs::{ComparisonInput, TextureInput};
 use self::subgroups::FULL_WARP;
 use self::unit::Unit;
 use crate::analysis::{Addresses, Dependence, Divergence};
@@ -65,6 +70,11 @@ struct Emitter<'a, 'u> {
     halves: FxHashMap<Operand, (Operand, bool)>,
     roots: SideTable<GlobalId, Option<Root>>,
     textures: FxHashMap<TextureInput, Operand>,
+    comparisons: FxHashMap<ComparisonInput, Operand>,
+    /// Those of the op that is being written.
+    flags: Flags,
+    /// The first op that a pass should have removed.
+    bug: Option<Diagnostic>,
     /// The number of workgroups along x, where the grid does not give it.
     workgroup_count_x: Option<Operand>,
     /// The control flow around the current instruction, innermost last.
@@ -106,6 +116,9 @@ impl<'a, 'u> Emitter<'a, 'u> {
             halves: FxHashMap::default(),
             roots: SideTable::default(),
             textures: FxHashMap::default(),
+            comparisons: FxHashMap::default(),
+            flags: Flags::NONE,
+            bug: None,
             workgroup_count_x: None,
             frames: Vec::new(),
             divergence,
@@ -126,12 +139,12 @@ impl<'a, 'u> Emitter<'a, 'u> {
 
     /// Translates the body, after the inputs have been read, and writes it between braces. Gives the bytes of
     /// local memory that it takes.
-    fn finish(mut self, out: &mut String) -> u64 {
+    fn finish(mut self, out: &mut String) -> Result<u64, Diagnostic> {
         self.root_region();
         out.push_str("{\n");
         out.push_str(&self.declarations);
         self.code.write_to(out);
         out.push_str("}\n");
-        self.local_bytes
+        self.bug.map_or(Ok(self.local_bytes), Err)
     }
 }

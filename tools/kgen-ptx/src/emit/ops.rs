@@ -1,66 +1,104 @@
 //! Sends each op to the code that spells it.
 
-use kiln_ir::{InstId, Op, Scalar, Type, TypeKind, Value};
+use kiln_ir::{Diagnostic, Flags, InstId, Op, Scalar, Type, TypeKind, Value};
 use smallvec::{SmallVec, smallvec};
 
 use super::values::has_paired_halves;
 use super::{Emitter, Operands};
 use crate::code::Class::{B16, B32, Pred};
-use crate::code::{Operand, compute};
+use crate::code::{Class, Operand, compute, emit};
 
 impl Emitter<'_, '_> {
     /// Any op but a load or a store of memory.
+    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn op(&mut self, id: InstId) {
+        use Op::*;
         let inst = &self.body[id];
         let (op, args) = (inst.op().expect("an op"), &inst.args[..]);
         let ty = inst.result().map_or(Type::BOOL, |result| self.body[result].ty);
-        // Pointers and handles are worked out where they are used.
-        if matches!(op, Op::Member(_) | Op::Index | Op::Load) {
-            return;
+        if !matches!(op, Member(_) | Index | Load) {
+            self.locate(inst.span);
         }
-        self.locate(inst.span);
+        self.flags = inst.flags;
         let operands = match op {
-            Op::Construct | Op::Extract(_) | Op::Insert(_) | Op::ExtractDynamic | Op::Swizzle(_) => {
+            // Pointers and handles are worked out where they are used.
+            Member(_) | Index | Load => return,
+            Add | Sub | Mul | MatScale | Convert | Splat | CoopLoad(_) | CoopMultiplyAdd
+                if let TypeKind::CoopMatrix(matrix) = self.module.types.kind(ty) =>
+            {
+                self.matrix_op(op, args, matrix)
+            }
+            Add | Sub | Mul | MulHigh | Div | Rem | Neg | Abs | Min | Max | And | Or | Xor | Not | Shl
+            | Shr | CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit
+            | FirstTrailingBit | ReverseBits | Eq | Ne | Lt | Le | Gt | Ge | IsNan | IsInf | Fma | Floor
+            | Ceil | Trunc | Round | Saturate | Sqrt | Rsqrt | Exp2 | Log2 | Sin | Cos | Dot4I8Packed
+            | Dot4U8Packed | Convert => self.lanewise(id, op, args, ty),
+            Construct | Splat | Extract(_) | Insert(_) | ExtractDynamic | Swizzle(_) => {
                 self.rearrange(op, args, ty)
             }
-            Op::Select => self.select_values(args),
-            Op::Call(callee) => self.call(callee, args),
-            Op::Var => {
+            Bitcast => self.bitcast(args[0], ty),
+            Select => self.select_values(args),
+            Call(callee) => self.call(callee, args),
+            Var => {
                 let stored = self.pointee(inst.results[0].into());
                 smallvec![self.new_variable(stored, args.first().copied()).base]
             }
-            Op::ArrayLength => smallvec![self.array_length(args[0])],
-            Op::Builtin(builtin) => self.builtin(builtin),
-            Op::Atomic(op, ordering) => self.atomic(inst, op, ordering).into_iter().collect(),
-            Op::Texture(op) => self.texture(inst, op),
-            Op::Barrier(_)
-            | Op::CopyAsync(_)
-            | Op::CopyCommit
-            | Op::CopyWait(_)
-            | Op::CoopStore(_)
-            | Op::Print(_) => {
-                return self.effect(op, args);
+            ArrayLength => smallvec![self.array_length(args[0])],
+            Builtin(builtin) => self.builtin(builtin),
+            Atomic(op, ordering) => self.atomic(inst, op, ordering).into_iter().collect(),
+            Texture(op) => self.texture(inst, op),
+            SubgroupElect
+            | SubgroupAll
+            | SubgroupAny
+            | SubgroupBallot
+            | SubgroupCombine(..)
+            | SubgroupBroadcastFirst
+            | SubgroupBroadcast
+            | SubgroupShuffle
+            | SubgroupShuffleXor
+            | SubgroupShuffleUp
+            | SubgroupShuffleDown => self.subgroup_op(op, args),
+            Barrier(barrier) => return self.barrier(barrier),
+            Print(format) => return self.print(format, args),
+            CoopStore(order) => return self.store_matrix(args, order),
+            CopyAsync(count) => return self.start_copy(args[0], args[1], count, None),
+            CopyCommit => return emit!(self, "cp.async.commit_group"),
+            CopyWait(groups) => return emit!(self, "cp.async.wait_group {groups}"),
+
+            // `batches` writes these.
+            Store => self.unspellable_value(op, ty),
+            // `choose_roots` refuses these.
+            Derivative(..) | Demote => self.unspellable_value(op, ty),
+            // `lower_print` and `lower_pipes` remove these.
+            Assert(_) | PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => {
+                self.unspellable_value(op, ty)
             }
-            _ if let TypeKind::CoopMatrix(matrix) = self.module.types.kind(ty) => {
-                self.matrix_op(op, args, matrix)
-            }
-            Op::Splat => self.rearrange(op, args, ty),
-            Op::Bitcast => self.bitcast(args[0], ty),
-            _ if op.effects().convergent => self.subgroup_op(op, args),
-            _ => self.lanewise(id, op, args, ty),
+            // `expand_ops` removes these, and the matrix ops only give cooperative matrices.
+            Mod | Sign | Clamp | ExtractBits | InsertBits | All | Any | Fract | Exp | Log | Pow | Tan
+            | Asin | Acos | Atan | Atan2 | Sinh | Cosh | Tanh | Asinh | Acosh | Atanh | Radians | Degrees
+            | Mix | Step | SmoothStep | Ldexp | FrexpFraction | FrexpExponent | QuantizeToF16 | Dot
+            | Length | Distance | Normalize | Cross | Reflect | Refract | FaceForward | MatMul | MatScale
+            | Transpose | Determinant | Inverse | Pack4x8Snorm | Pack4x8Unorm | Pack2x16Snorm
+            | Pack2x16Unorm | Pack2x16Float | Pack4xI8 | Pack4xU8 | Unpack4x8Snorm | Unpack4x8Unorm
+            | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float | Unpack4xI8 | Unpack4xU8
+            | WorkgroupUniformLoad | QuadBroadcast | QuadSwapX | QuadSwapY | QuadSwapDiagonal
+            | CoopLoad(_) | CoopMultiplyAdd => self.unspellable_value(op, ty),
         };
+        self.flags = Flags::NONE;
         if let Some(result) = inst.result() {
             self.values[result] = operands;
         }
     }
 
-    fn effect(&mut self, op: Op, args: &[Value]) {
-        match op {
-            Op::Barrier(barrier) => self.barrier(barrier),
-            Op::Print(format) => self.print(format, args),
-            Op::CoopStore(order) => self.store_matrix(args, order),
-            _ => self.asynchronous_copy(op, args),
-        }
+    /// Notes that a pass should have removed `op`, and gives a register in its place, so that the rest can go on.
+    pub(super) fn unspellable(&mut self, op: Op, scalar: Scalar) -> Operand {
+        let message = format!("`{}` of {} has reached the PTX printer", op.name(), scalar.name());
+        self.bug.get_or_insert(Diagnostic::bug(message).at(self.function.span));
+        self.code.register(Class::of(scalar))
+    }
+
+    pub(super) fn unspellable_value(&mut self, op: Op, ty: Type) -> Operands {
+        self.leaves(ty).iter().map(|leaf| self.unspellable(op, leaf.scalar)).collect()
     }
 
     fn lanewise(&mut self, id: InstId, op: Op, args: &[Value], ty: Type) -> Operands {
@@ -136,7 +174,7 @@ impl Emitter<'_, '_> {
                 let differ = self.logic(Op::Ne, args);
                 self.logic(Op::Not, &[differ])
             }
-            _ => unreachable!("`{}` of bools has been expanded", op.name()),
+            _ => self.unspellable(op, Scalar::Bool),
         }
     }
 }

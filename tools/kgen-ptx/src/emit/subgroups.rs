@@ -46,7 +46,7 @@ impl Emitter<'_, '_> {
             Op::SubgroupShuffleXor => Pick::Xor,
             Op::SubgroupShuffleUp => Pick::Up,
             Op::SubgroupShuffleDown => Pick::Down,
-            _ => unreachable!("`{}` has been expanded or refused", op.name()),
+            _ => return self.unspellable_value(op, self.type_of(first)),
         };
         let source = match args.get(1) {
             Some(&source) => self.operand(source),

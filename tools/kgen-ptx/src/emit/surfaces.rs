@@ -1,48 +1,40 @@
 //! Storage textures, through CUDA surface objects. A surface holds bytes, so the formats are decoded here.
 
-use kiln_ir::{Access, Channel, Dimension, Op, Scalar, TexelFormat, Texture, TextureArgs, TextureClass};
+use kiln_ir::{
+    Access, Channel, Dimension, Op, Qualifiers, Scalar, TexelFormat, Texture, TextureArgs, TextureClass,
+};
 
 use super::ops::type_name;
 use super::textures::{LAST_LAYER, geometry};
 use super::{Emitter, Operands};
-use crate::code::Class::{B16, B32};
+use crate::code::Class::{B16, B32, Pred};
 use crate::code::{List, Operand, compute, emit};
 
 /// Wider than any surface, and small enough that its bytes do not wrap.
 const FARTHEST_COLUMN: u32 = 1 << 26;
 
 impl Emitter<'_, '_> {
-    /// `Fetch` or `Write`. With `.zero`, the hardware gives zeros out of range, and drops what is written there.
-    pub(super) fn surface_access(
-        &mut self,
-        object: Operand,
-        texture: Texture,
-        args: &TextureArgs,
-    ) -> Operands {
-        let TextureClass::Storage(scalar, access, format) = texture.class else {
-            unreachable!("a storage texture")
+    /// With `.zero`, the hardware gives zeros out of range.
+    pub(super) fn read_surface(&mut self, object: Operand, texture: Texture, args: &TextureArgs) -> Operands {
+        let TextureClass::Storage(_, access, Some(format)) = texture.class else {
+            unreachable!("a read without a format has been refused")
         };
-        let format = format.unwrap_or(match scalar {
-            Scalar::I32 => TexelFormat::Rgba32Sint,
-            Scalar::U32 => TexelFormat::Rgba32Uint,
-            _ => TexelFormat::Rgba32Float,
-        });
-        let (shape, coordinates) = self.surface_coordinates(texture, format, args);
-        let (coordinates, bytes) = (List(&coordinates), format.bytes());
-        let size = ["b8", "b16", "b32", "v2.b32", "v4.b32"][bytes.ilog2() as usize];
-        if let Some(texel) = args.texel {
-            let texel = self.operands(texel);
-            let mut words = self.encode_texel(format, &texel);
-            if bytes < 4 {
-                words[0] = self.half_of(words[0], false);
-            }
-            emit!(self, "sust.b.{shape}.{size}.zero [{object}, {coordinates}], {}", List(&words));
-            return Operands::new();
-        }
+        let bytes = format.bytes();
+        let (shape, coordinates) = self.surface_coordinates(texture, bytes, args);
         let mut words: Operands =
             (0..bytes.div_ceil(4)).map(|_| self.code.register(if bytes < 4 { B16 } else { B32 })).collect();
         // The nearest cache does not see this launch's own writes.
-        let cache = if access == Access::Read { "" } else { ".cg" };
+        let qualifiers = self.module.qualifiers_of(self.body, args.texture);
+        let cache = match access {
+            _ if qualifiers.volatile => ".cv",
+            Access::Read if !qualifiers.coherent && !qualifiers.aliased => "",
+            _ => ".cg",
+        };
+        // Whatever its cache operator, `ptxas` hoists a `suld` out of a loop that has no fence.
+        if qualifiers.is_coherent() {
+            emit!(self, "fence.sc.cta");
+        }
+        let (size, coordinates) = (size_name(bytes), List(&coordinates));
         emit!(self, "suld.b.{shape}{cache}.{size}.zero {}, [{object}, {coordinates}]", List(&words));
         if bytes < 4 {
             words[0] = compute!(self, B32, "cvt.u32.u16 {}", words[0]);
@@ -50,25 +42,62 @@ impl Emitter<'_, '_> {
         self.decode_texel(format, &words)
     }
 
-    /// A cube is six layers.
+    /// With `.zero`, the hardware drops what is written out of range.
+    pub(super) fn write_surface(&mut self, object: Operand, texture: Texture, args: &TextureArgs) {
+        let texel = self.operands(args.texel.expect("a texel"));
+        let cache = match self.module.qualifiers_of(self.body, args.texture) {
+            Qualifiers { volatile: true, .. } => ".wt",
+            Qualifiers { coherent: true, .. } => ".cg",
+            _ => "",
+        };
+        let TextureClass::Storage(_, _, Some(format)) = texture.class else {
+            // The hardware converts to the format of the host's array, and counts in texels.
+            let ((shape, coordinates), texel) =
+                (self.surface_coordinates(texture, 1, args), self.padded(texel));
+            return emit!(
+                self,
+                "sust.p.{shape}{cache}.v4.b32.zero [{object}, {}], {}",
+                List(&coordinates),
+                List(&texel)
+            );
+        };
+        let bytes = format.bytes();
+        let (shape, coordinates) = self.surface_coordinates(texture, bytes, args);
+        let mut words = self.encode_texel(format, &texel);
+        if bytes < 4 {
+            words[0] = self.half_of(words[0], false);
+        }
+        let (size, coordinates) = (size_name(bytes), List(&coordinates));
+        emit!(self, "sust.b.{shape}{cache}.{size}.zero [{object}, {coordinates}], {}", List(&words));
+    }
+
+    /// `scale` is what x counts for each texel. A cube is six layers.
     fn surface_coordinates(
         &mut self,
         texture: Texture,
-        format: TexelFormat,
+        scale: u32,
         args: &TextureArgs,
     ) -> (String, Operands) {
         let mut position = self.operands(args.coordinate.expect("a coordinate"));
         let column = compute!(self, B32, "min.u32 {}, {FARTHEST_COLUMN}", position[0]);
-        position[0] = compute!(self, B32, "shl.b32 {column}, {}", format.bytes().ilog2());
+        position[0] = compute!(self, B32, "shl.b32 {column}, {}", scale.ilog2());
         let mut layer = args.layer.map(|layer| self.operand(layer));
         let mut shape = texture;
         if let (Dimension::Cube, Some(&face)) = (texture.dimension, position.last()) {
             position.pop();
-            layer = Some(layer.map_or(face, |cube| compute!(self, B32, "mad.lo.u32 {cube}, 6, {face}")));
+            layer = Some(layer.map_or(face, |cube| self.layer_of_face(cube, face)));
             shape = Texture { dimension: Dimension::D2, arrayed: true, ..texture };
         }
         let layer = layer.map(|layer| compute!(self, B32, "min.u32 {layer}, {LAST_LAYER}"));
         (geometry(shape), self.padded(layer.into_iter().chain(position)))
+    }
+
+    /// Neither a stray face nor a cube whose layer wraps may land on another cube.
+    fn layer_of_face(&mut self, cube: Operand, face: Operand) -> Operand {
+        let cube = compute!(self, B32, "min.u32 {cube}, {LAST_LAYER}");
+        let layer = compute!(self, B32, "mad.lo.u32 {cube}, 6, {face}");
+        let is_face = compute!(self, Pred, "setp.lt.u32 {face}, 6");
+        self.select(is_face, layer, Operand::I32(LAST_LAYER as i32))
     }
 
     fn decode_texel(&mut self, format: TexelFormat, words: &[Operand]) -> Operands {
@@ -140,6 +169,10 @@ impl Emitter<'_, '_> {
             }
         }
     }
+}
+
+fn size_name(bytes: u32) -> &'static str {
+    ["b8", "b16", "b32", "v2.b32", "v4.b32"][bytes.ilog2() as usize]
 }
 
 /// Each channel's lane, first bit and width.

@@ -1,7 +1,7 @@
 //! Sampled textures, through CUDA texture objects.
 
 use kiln_ir::{
-    Dimension, Inst, Op, SampleLevel, Scalar, Texture, TextureArgs, TextureClass, TextureOp, Type, Value,
+    ConstantKind, Dimension, Inst, Module, Op, Scalar, Texture, TextureArgs, TextureOp, Type, Value,
 };
 use smallvec::smallvec;
 
@@ -19,42 +19,51 @@ impl Emitter<'_, '_> {
     pub(super) fn texture(&mut self, inst: &Inst, op: TextureOp) -> Operands {
         let args = texture_args(self.module, self.body, inst);
         let texture = self.module.types.as_texture(self.type_of(args.texture)).expect("a texture");
-        let object = self.texture_object(inst);
-        let mut result = match op {
-            TextureOp::Size => self.size(object, texture, args.level),
-            TextureOp::Layers => smallvec![self.layers(object, texture)],
-            TextureOp::Levels => smallvec![self.levels(object)],
+        let object = self.chosen_input(inst, |this, input| this.textures[&input]);
+        let lookup = args.reference.map(|_| {
+            let settings = self.chosen_input(inst, |this, input| this.comparisons[&input.comparison()]);
+            self.lookup(object, settings, texture, &args)
+        });
+        let mut result = match (op, lookup) {
+            (TextureOp::Size, _) => {
+                let level = args.level.filter(|&level| !self.module.is_zero(level));
+                let level = level.map(|level| self.operand(level));
+                self.size(object, texture, level)
+            }
+            (TextureOp::Layers, _) => smallvec![self.layers(object, texture)],
+            (TextureOp::Levels, _) => smallvec![self.levels(object)],
             // CUDA has no array with more.
-            TextureOp::Samples => smallvec![Operand::I32(1)],
-            _ if texture.is_storage() => self.surface_access(object, texture, &args),
-            TextureOp::Fetch | TextureOp::Write => self.fetch(object, texture, &args),
-            TextureOp::Gather { component, .. } => {
+            (TextureOp::Samples, _) => smallvec![Operand::I32(1)],
+            (TextureOp::Fetch, _) if texture.is_storage() => self.read_surface(object, texture, &args),
+            (TextureOp::Fetch, _) => self.fetch(object, texture, &args),
+            (TextureOp::Write, _) => {
+                self.write_surface(object, texture, &args);
+                Operands::new()
+            }
+            (TextureOp::Gather { .. }, Some(lookup)) => self.gather_comparisons(&lookup),
+            (TextureOp::Gather { component, .. }, None) => {
                 let position = self.operands(args.coordinate.expect("a coordinate"));
                 self.gather(object, texture, component, position, &args)
             }
-            TextureOp::Sample { compare: true, level, .. }
-                if self.can_filter_comparisons(texture, level, &args) =>
-            {
-                smallvec![self.filtered_comparison(object, texture, &args)]
-            }
-            TextureOp::Sample { .. } => self.sample(object, texture, &args),
+            (TextureOp::Sample { .. }, Some(lookup)) => smallvec![self.sample_comparison(&lookup)],
+            (TextureOp::Sample { .. }, None) => self.sample(object, texture, &args),
         };
         result.truncate(inst.result().map_or(0, |result| self.body[result].ty.lanes().into()));
         result
     }
 
-    fn texture_object(&mut self, inst: &Inst) -> Operand {
+    /// What `of_input` gives for the element that a texture op uses.
+    fn chosen_input(&mut self, inst: &Inst, of_input: impl Fn(&Self, TextureInput) -> Operand) -> Operand {
         let (first, index) = texture_input(self.module, self.body, inst);
-        let Some(index) = index.map(|index| self.operand(index)) else { return self.textures[&first] };
+        let Some(index) = index.map(|index| self.operand(index)) else { return of_input(self, first) };
         let count = self.module.types.part_count(self.module.globals[first.texture].ty).unwrap_or(1);
-        (1..count).fold(self.textures[&first], |chosen, element| {
+        (1..count).fold(of_input(self, first), |chosen, element| {
             let is_this = compute!(self, Pred, "setp.eq.u32 {index}, {element}");
-            self.select(is_this, self.textures[&TextureInput { element, ..first }], chosen)
+            self.select(is_this, of_input(self, TextureInput { element, ..first }), chosen)
         })
     }
 
-    fn size(&mut self, object: Operand, texture: Texture, level: Option<Value>) -> Operands {
-        let level = level.filter(|&level| !self.module.is_zero(level)).map(|level| self.operand(level));
+    pub(super) fn size(&mut self, object: Operand, texture: Texture, level: Option<Operand>) -> Operands {
         let query = |extent: &&str| match level {
             Some(level) => compute!(self, B32, "txq.level.{extent}.b32 [{object}], {level}"),
             None => compute!(self, B32, "{}.{extent}.b32 [{object}]", query_opcode(texture)),
@@ -63,7 +72,7 @@ impl Emitter<'_, '_> {
     }
 
     /// A module that asks for `num_mipmap_levels` fails to load. Levels beyond the last have no width.
-    fn levels(&mut self, object: Operand) -> Operand {
+    pub(super) fn levels(&mut self, object: Operand) -> Operand {
         (1..MOST_LEVELS).fold(Operand::I32(1), |count, level| {
             let level = self.code.copy(Operand::I32(level));
             let width = compute!(self, B32, "txq.level.width.b32 [{object}], {level}");
@@ -91,7 +100,7 @@ impl Emitter<'_, '_> {
     }
 
     /// The layer, if any, and then `position`.
-    fn coordinates(&mut self, position: Operands, args: &TextureArgs) -> Operands {
+    pub(super) fn coordinates(&mut self, position: Operands, args: &TextureArgs) -> Operands {
         let layer = args.layer.map(|layer| {
             let mut index = self.operand(layer);
             if self.type_of(layer) == Type::I32 {
@@ -125,15 +134,27 @@ impl Emitter<'_, '_> {
                 ("level", format!(", {}", level.map_or(Operand::f32(0.0), |level| self.operand(level))))
             }
         };
-        let (offset, texel) = (self.further_vector(args.offset), self.texel_registers());
-        let (shape, ty) = (geometry(texture), type_name(texture.scalar()));
+        let offset = self.further_vector(args.offset);
+        self.tex(object, texture, mode, &coordinates, &(detail + &offset))
+    }
+
+    /// `rest` is the operands after the coordinates, each with its comma.
+    pub(super) fn tex(
+        &mut self,
+        object: Operand,
+        texture: Texture,
+        mode: &str,
+        coordinates: &[Operand],
+        rest: &str,
+    ) -> Operands {
+        let (texel, shape, ty) = (self.texel_registers(), geometry(texture), type_name(texture.scalar()));
         emit!(
             self,
-            "tex.{mode}.{shape}.v4.{ty}.f32 {}, [{object}, {}]{detail}{offset}",
+            "tex.{mode}.{shape}.v4.{ty}.f32 {}, [{object}, {}]{rest}",
             List(&texel),
-            List(&coordinates)
+            List(coordinates)
         );
-        self.compared(texel, args)
+        texel
     }
 
     fn fetch(&mut self, object: Operand, mut texture: Texture, args: &TextureArgs) -> Operands {
@@ -161,15 +182,25 @@ impl Emitter<'_, '_> {
         texel
     }
 
-    fn gather(
+    pub(super) fn gather(
         &mut self,
         object: Operand,
         texture: Texture,
         component: u8,
-        position: Operands,
+        mut position: Operands,
         args: &TextureArgs,
     ) -> Operands {
-        let (coordinates, offset) = (self.coordinates(position, args), self.further_vector(args.offset));
+        let mut offset = args.offset;
+        if let Some(far) = offset.take_if(|_| !has_near_offset(self.module, args)) {
+            let (steps, size) = (self.operands(far), self.size(object, texture, None));
+            for (axis, position) in position.iter_mut().enumerate() {
+                let step = self.convert(steps[axis], Scalar::I32, Scalar::F32);
+                let extent = self.convert(size[axis], Scalar::U32, Scalar::F32);
+                let shift = self.divide_by_moderate(step, extent);
+                *position = self.f32_op(Op::Add, &[*position, shift]);
+            }
+        }
+        let (coordinates, offset) = (self.coordinates(position, args), self.further_vector(offset));
         let (texels, channel) = (self.texel_registers(), ['r', 'g', 'b', 'a'][usize::from(component)]);
         let (shape, ty) = (geometry(texture), type_name(texture.scalar()));
         emit!(
@@ -178,40 +209,22 @@ impl Emitter<'_, '_> {
             List(&texels),
             List(&coordinates)
         );
-        self.compared(texels, args)
+        texels
     }
+}
 
-    /// A texture object has no comparison of its own, so each is "less or equal".
-    fn compared(&mut self, depths: Operands, args: &TextureArgs) -> Operands {
-        let Some(reference) = args.reference.map(|reference| self.operand(reference)) else { return depths };
-        depths.iter().map(|depth| compute!(self, B32, "set.le.f32.f32 {reference}, {depth}")).collect()
-    }
+/// Whether an instruction can hold the offset, if there is one.
+pub fn has_near_offset(module: &Module, args: &TextureArgs) -> bool {
+    let Some(ConstantKind::Parts(lanes)) =
+        args.offset.and_then(Value::as_const).map(|id| &module.constants[id].kind)
+    else {
+        return args.offset.and_then(|offset| module.as_bits(offset)).is_none_or(is_near);
+    };
+    lanes.iter().filter_map(|&lane| module.as_bits(lane.into())).all(is_near)
+}
 
-    /// A gather reaches only the first level of a flat texture.
-    fn can_filter_comparisons(&self, texture: Texture, level: SampleLevel, args: &TextureArgs) -> bool {
-        (texture.dimension, texture.class, level) == (Dimension::D2, TextureClass::Depth, SampleLevel::Exact)
-            && args.level.is_none_or(|level| self.module.is_zero(level))
-    }
-
-    /// Compares four texels, and weighs the answers as a bilinear filter would.
-    fn filtered_comparison(&mut self, object: Operand, texture: Texture, args: &TextureArgs) -> Operand {
-        let (position, size) =
-            (self.operands(args.coordinate.expect("a coordinate")), self.size(object, texture, None));
-        let [(across, corner_x), (down, corner_y)] = [0, 1].map(|axis| {
-            let extent = self.convert(size[axis], Scalar::U32, Scalar::F32);
-            let texels = self.float_op(Op::Fma, Scalar::F32, &[position[axis], extent, Operand::f32(0.5)]);
-            let corner = self.float_op(Op::Floor, Scalar::F32, &[texels]);
-            // Gathering at the corner itself keeps the hardware's rounding from picking other texels.
-            (self.float_op(Op::Sub, Scalar::F32, &[texels, corner]), self.divide_f32(corner, extent))
-        });
-        let passes = self.gather(object, texture, 0, smallvec![corner_x, corner_y], args);
-        let mut mix = |from, to, weight| {
-            let change = self.float_op(Op::Sub, Scalar::F32, &[to, from]);
-            self.float_op(Op::Fma, Scalar::F32, &[change, weight, from])
-        };
-        let (top, bottom) = (mix(passes[3], passes[2], across), mix(passes[0], passes[1], across));
-        mix(top, bottom, down)
-    }
+fn is_near(offset: u64) -> bool {
+    (-8..8).contains(&(offset as i32))
 }
 
 fn query_opcode(texture: Texture) -> &'static str {

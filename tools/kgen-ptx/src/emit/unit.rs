@@ -4,14 +4,16 @@ use std::fmt::Write;
 
 use indexmap::IndexSet;
 use kiln_ir::reflect::Reflection;
-use kiln_ir::{ConstId, Diagnostic, FuncId, GlobalId, Module, SideTable};
+use kiln_ir::{ConstId, Diagnostic, FuncId, GlobalId, Mode, Module, Scalar, SideTable};
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::Emitter;
 use super::debug_info::Lines;
 use super::inputs::Inputs;
+use super::kernel::{register_limit, threads_of};
 use super::symbols::Symbols;
 use super::values::Shapes;
+use crate::analysis::functions_under;
 use crate::arch::{Arch, Version};
 
 /// CUDA's limit for one thread.
@@ -32,6 +34,10 @@ pub(super) struct Unit<'a> {
     pub settings: &'a Settings,
     pub symbols: Symbols,
     pub inputs: SideTable<FuncId, Inputs>,
+    /// Whether an entry point that runs the function asks to preserve `f32` subnormals.
+    pub keeps_subnormals: SideTable<FuncId, bool>,
+    /// The registers that a function may use, if a large block that calls it has fewer than usual.
+    pub register_limits: SideTable<FuncId, Option<u32>>,
     pub shapes: Shapes,
     pub lines: Option<Lines>,
     /// The globals that the host provides: the reflection counts in this list.
@@ -56,6 +62,8 @@ pub fn emit_module(
         settings,
         symbols: Symbols::new(module, &order)?,
         inputs: Inputs::of_all(module, &order)?,
+        keeps_subnormals: SideTable::default(),
+        register_limits: register_limits(module, &order),
         shapes: Shapes::new(&module.types),
         lines: settings.debug_info.then(|| Lines::new(&module.sources)),
         resources: module.globals.ids().filter(|&id| module.globals[id].is_resource()).collect(),
@@ -64,6 +72,9 @@ pub fn emit_module(
         tables: IndexSet::default(),
         constant_tables: FxHashMap::default(),
     };
+    for func in functions_under(module, Mode::PreserveSubnormals(Scalar::F32)) {
+        unit.keeps_subnormals[func] = true;
+    }
     let entries: Vec<FuncId> = module.entry_points().map(|(func, ..)| func).collect();
     let mut functions = String::new();
     for &func in &order {
@@ -77,7 +88,7 @@ pub fn emit_module(
             Ok(position) => emitter.begin_kernel(&mut reflection.entry_points[position], &mut functions)?,
             Err(_) => emitter.begin_device_function(&mut functions),
         }
-        let local_bytes = emitter.finish(&mut functions);
+        let local_bytes = emitter.finish(&mut functions)?;
         if local_bytes > MOST_LOCAL_BYTES {
             return Err(too_much_local_memory(module, func, local_bytes));
         }
@@ -87,6 +98,23 @@ pub fn emit_module(
     text.push_str(&functions);
     unit.take_addresses(&order, &mut text);
     Ok(text)
+}
+
+/// `order` has callees before their callers.
+fn register_limits(module: &Module, order: &[FuncId]) -> SideTable<FuncId, Option<u32>> {
+    let mut limits = SideTable::<FuncId, Option<u32>>::default();
+    if !module.has_callable_functions() {
+        return limits;
+    }
+    for &func in order.iter().rev() {
+        let function = &module.functions[func];
+        let own = function.entry.as_ref().map_or(limits[func], |entry| register_limit(threads_of(entry)));
+        let Some(limit) = own else { continue };
+        for callee in function.callees() {
+            limits[callee] = Some(limits[callee].map_or(limit, |other| other.min(limit)));
+        }
+    }
+    limits
 }
 
 pub fn too_much_local_memory(module: &Module, func: FuncId, bytes: u64) -> Diagnostic {

@@ -9,21 +9,37 @@
 //!
 //! The slow arms copy at once whatever is in range, which is right at any time before the wait.
 
-use kiln_ir::{
-    Body, Builder, Effects, Exit, FuncId, Id, InstId, InstKind, Module, Op, RegionId, Unroll, Value,
-};
+use kiln_ir::{Body, Builder, Effects, Exit, FuncId, InstId, InstKind, Module, Op, RegionId, Unroll, Value};
+use rustc_hash::FxHashSet;
 
-/// The instructions of `func` from number `first_guard` on are those that `guard_bounds` has just made.
-pub fn join_copy_tests(module: &mut Module, func: FuncId, first_guard: usize) {
-    module.edit(func, |b| {
-        let mut regions = Vec::new();
-        b.body.walk_regions(Body::ROOT, &mut |id, region| {
-            let has_copy =
-                region.insts.iter().any(|&inst| Guarded::new(&b.body, inst, first_guard).is_some());
-            regions.extend(has_copy.then_some(id));
+/// Runs `guard_bounds`, and joins the tests that it has made.
+pub fn with_joined_copy_tests(module: &mut Module, guard_bounds: impl FnOnce(&mut Module)) {
+    // The source's own branches may look like guards, but their other arms mean something else.
+    let has_copies = |body: &Body| body.has_op(Body::ROOT, |op| matches!(op, Op::CopyAsync(_)));
+    let written: Vec<(FuncId, FxHashSet<InstId>)> = module
+        .bodies()
+        .filter(|(_, body)| has_copies(body))
+        .map(|(func, body)| (func, branches_around_copies(body)))
+        .collect();
+    guard_bounds(module);
+    for (func, written) in written {
+        module.edit(func, |b| {
+            let guards = &branches_around_copies(&b.body) - &written;
+            let mut regions = Vec::new();
+            b.body.walk_regions(Body::ROOT, &mut |id, region| {
+                regions.extend(region.insts.iter().any(|inst| guards.contains(inst)).then_some(id));
+            });
+            for region in regions {
+                join_in(b, region, &guards);
+            }
         });
-        regions.into_iter().for_each(|region| join_in(b, region, first_guard));
-    });
+    }
+}
+
+fn branches_around_copies(body: &Body) -> FxHashSet<InstId> {
+    let mut branches = FxHashSet::default();
+    body.walk(Body::ROOT, &mut |id, _| branches.extend(Guarded::new(body, id).map(|_| id)));
+    branches
 }
 
 struct Guarded {
@@ -33,23 +49,19 @@ struct Guarded {
 }
 
 impl Guarded {
-    fn new(body: &Body, id: InstId, first_guard: usize) -> Option<Guarded> {
+    fn new(body: &Body, id: InstId) -> Option<Guarded> {
         let InstKind::If { then, otherwise } = body[id].kind else { return None };
         let is_copy =
             matches!(body[then].insts[..], [only] if matches!(body[only].op(), Some(Op::CopyAsync(_))));
-        (is_copy && id.index() >= first_guard).then(|| Guarded {
-            fits: body[id].args[0],
-            whole: then,
-            piecemeal: otherwise,
-        })
+        is_copy.then(|| Guarded { fits: body[id].args[0], whole: then, piecemeal: otherwise })
     }
 }
 
-fn join_in(b: &mut Builder, region: RegionId, first_guard: usize) {
+fn join_in(b: &mut Builder, region: RegionId, guards: &FxHashSet<InstId>) {
     b.refill(region, |b, insts, exit| {
         let (mut row, mut started) = (Vec::new(), Vec::new());
         for id in insts {
-            if let Some(copy) = Guarded::new(&b.body, id, first_guard) {
+            if let Some(copy) = Guarded::new(&b.body, id).filter(|_| guards.contains(&id)) {
                 row.push(copy);
                 continue;
             }

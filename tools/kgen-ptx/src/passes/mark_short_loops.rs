@@ -35,8 +35,9 @@ struct Contents {
 fn survey(module: &Module, body: &Body, region: RegionId, marked: &mut Vec<InstId>) -> Contents {
     let mut all = Contents::default();
     for &id in &body[region].insts {
-        let touches_memory =
-            matches!(body[id].op(), Some(Op::Load | Op::Store | Op::CoopLoad(_) | Op::CopyAsync(_)));
+        // Atomics never merge, and a texture has no addresses.
+        let row = body[id].op().filter(|op| !matches!(op, Op::Atomic(..) | Op::Texture(_))).map(Op::row);
+        let touches_memory = row.is_some_and(|row| row.reads.or(row.writes).is_some());
         let mut own = Contents { insts: 1, touches_memory, has_loop: false };
         for inner in body[id].regions() {
             own = own.and(survey(module, body, inner, marked));

@@ -15,7 +15,7 @@
 
 use kiln_ir::{
     Body, Builder, Builtin, Effects, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId,
-    SideTable, Space, TextureOp, Type, Value, Values,
+    SideTable, Space, Type, Value, Values,
 };
 
 use super::Map;
@@ -132,8 +132,8 @@ impl Plan {
         // Bytes from one invocation's data to the next one's, where the index is linear, or else the access's own.
         let pitch_of = |addresses: &mut Addresses, &Access { pointer, bytes, .. }: &Access| {
             let family = addresses.place(pointer).family;
-            let along_x = addresses.terms(family).iter().find(|&&(local, _)| is_own_x(body, local));
-            along_x.map_or(bytes, |&(_, pitch)| pitch.unsigned_abs().max(bytes))
+            let along_x = addresses.terms(family).iter().filter(|&&(local, _)| is_own_x(body, local));
+            along_x.map(|&(_, pitch)| pitch.unsigned_abs()).fold(bytes, u64::max)
         };
         let widest = accesses.iter().map(|access| pitch_of(&mut addresses, access)).max();
         let widest = widest.or(has_textures.then_some(4))?;
@@ -158,23 +158,21 @@ impl Plan {
         let Access { pointer, bytes, is_store } = access;
         let place = addresses.place(pointer);
         let terms = addresses.terms(place.family).to_vec();
+        let is_scattering = |local: Local| {
+            matches!(body.def_op(local.into()), Some((Op::Load, _))) && self.varying.has(local.into())
+        };
+        if terms.iter().any(|&(local, _)| is_scattering(local)) {
+            return true;
+        }
         let (mut rest, mut is_next_to_neighbour) =
             (Alignment::of(if is_store { place.offset as u32 } else { 0 }), false);
         for (local, pitch) in terms {
-            match body.def_op(local.into()) {
-                _ if is_own_x(body, local) && pitch == bytes as i64 && !is_next_to_neighbour => {
-                    is_next_to_neighbour = true
-                }
-                Some((Op::Load, _)) if self.varying.has(local.into()) => return true,
-                _ if self.varying.has(local.into())
-                    && axis_x_of(body, local) != Some(Builtin::WorkgroupId) =>
-                {
-                    return false;
-                }
-                _ => {
-                    rest =
-                        rest.plus(addresses.forms.alignment(local.into()).times(Alignment::of(pitch as u32)))
-                }
+            if is_own_x(body, local) && pitch == bytes as i64 && !is_next_to_neighbour {
+                is_next_to_neighbour = true;
+            } else if self.varying.has(local.into()) && axis_x_of(body, local) != Some(Builtin::WorkgroupId) {
+                return false;
+            } else {
+                rest = rest.plus(addresses.forms.alignment(local.into()).times(Alignment::of(pitch as u32)));
             }
         }
         let chunk = (bytes * u64::from(self.copies)).min(WIDEST_ACCESS.into());
@@ -198,27 +196,35 @@ impl Plan {
                 InStep { plan: &self, maps, scratch }.region(b, original)
             });
             let (first, end, step) = (b.u32(0), b.u32(self.copies), b.u32(1));
-            let turns = b.body.insts.len();
-            b.for_range(first, end, step, |b, copy| {
-                let (mut map, exists) = self.position(b, copy, &builtins);
-                b.if_else(exists, |_| Exit::DONE, |_| Exit::Return(None));
-                let once = b.body.regions.len();
-                b.repeat(&[], &[], |b, _| {
-                    b.append_copy(None, original, &mut map);
-                    Exit::Break(Values::new())
-                });
-                for region in
-                    b.body.regions.values_mut().skip(once).filter(|region| region.exit == Exit::Return(None))
-                {
-                    region.exit = Exit::Break(Values::new());
-                }
+            let turns = b.region(|b| {
+                b.for_range(first, end, step, |b, copy| self.take_turn(b, copy, original, &builtins));
+                Exit::DONE
             });
-            for inst in b.body.insts.values_mut().skip(turns) {
-                if let InstKind::Loop { unroll, .. } = &mut inst.kind {
-                    *unroll = kiln_ir::Unroll::Never;
-                }
+            never_unroll(&mut b.body, turns);
+            for id in std::mem::take(&mut b.body[turns].insts) {
+                b.append(id);
             }
             Exit::Return(None)
+        });
+    }
+
+    /// Runs one invocation by itself, in a loop of one trip, which its returns leave.
+    fn take_turn(&self, b: &mut Builder, copy: Value, original: RegionId, builtins: &[(Local, Builtin)]) {
+        let (mut map, exists) = self.position(b, copy, builtins);
+        b.if_else(exists, |_| Exit::DONE, |_| Exit::Return(None));
+        b.repeat(&[], &[], |b, _| {
+            let own = b.region(|b| b.append_copy(None, original, &mut map));
+            let mut returning = Vec::new();
+            b.body.walk_regions(own, &mut |id, region| {
+                returning.extend((region.exit == Exit::Return(None)).then_some(id));
+            });
+            for region in returning {
+                b.body[region].exit = Exit::Break(Values::new());
+            }
+            for id in std::mem::take(&mut b.body[own].insts) {
+                b.append(id);
+            }
+            Exit::Break(Values::new())
         });
     }
 
@@ -374,6 +380,16 @@ impl InStep<'_> {
     }
 }
 
+fn never_unroll(body: &mut Body, region: RegionId) {
+    let mut insts = Vec::new();
+    body.walk(region, &mut |id, _| insts.push(id));
+    for id in insts {
+        if let InstKind::Loop { unroll, .. } = &mut body[id].kind {
+            *unroll = kiln_ir::Unroll::Never;
+        }
+    }
+}
+
 /// Gives up running in step, unless every condition is as expected.
 fn expect_all(b: &mut Builder, conditions: &[Value], expected: bool) {
     let op = if expected { Op::And } else { Op::Or };
@@ -416,7 +432,8 @@ fn is_self_contained(module: &Module, body: &Body) -> bool {
         is_simple &= match inst.op() {
             None => !matches!(inst.kind, InstKind::Loop { .. }),
             Some(Op::Builtin(builtin)) => is_position(builtin) || builtin == Builtin::WorkgroupCount,
-            Some(Op::Load | Op::Store | Op::Texture(TextureOp::Fetch | TextureOp::Write)) => true,
+            Some(Op::Atomic(..) | Op::CopyAsync(_)) => false,
+            Some(op) if op.row().reads.or(op.row().writes).is_some() => !op.effects().convergent,
             Some(op) => op.effects() == Effects::PURE,
         };
     });

@@ -7,42 +7,70 @@ mod merge_invocations;
 mod spread_counters;
 mod unroll_ahead;
 
-pub use join_copy_tests::join_copy_tests;
+pub use join_copy_tests::with_joined_copy_tests;
 use kiln_ir::{FuncId, Local, Module, Op, SideTable, Value};
 use kiln_passes::optimize::{self, Pass};
-
-use crate::Options;
 
 /// What stands for the locals of some code in a copy of it.
 type Map = SideTable<Local, Option<Value>>;
 
-/// Gives, for each kernel whose blocks now run several workgroups, how many.
-pub fn speed_up(module: &mut Module, options: &Options) -> SideTable<FuncId, Option<u32>> {
-    let marked = module.functions.ids().filter(|&func| mark_short_loops::mark_short_loops(module, func));
-    let has_unrolled = marked.count() > 0;
-    if has_unrolled {
+/// The passes for speed, in their order, and what they have done so far.
+#[derive(Default)]
+pub struct SpeedPasses {
+    /// For each kernel whose blocks now run several workgroups, how many.
+    pub merged: SideTable<FuncId, Option<u32>>,
+    has_copied: bool,
+    has_left_dead_code: bool,
+}
+
+impl SpeedPasses {
+    pub fn unroll_short_loops(&mut self, module: &mut Module) {
+        let marked = module.functions.ids().filter(|&func| mark_short_loops::mark_short_loops(module, func));
+        if marked.count() == 0 {
+            return;
+        }
         optimize::run_passes(module, &[Pass::UnrollLoops, Pass::Simplify]);
         // Constant indices may have freed an array for registers.
         if module.has_op(|op| op == Op::Var) {
             optimize::clean_up(module);
         }
+        self.has_left_dead_code = true;
     }
-    let (mut merged, mut has_copied, mut has_moved) = (SideTable::default(), false, false);
-    for func in module.functions.ids() {
-        if !options.no_merge_invocations {
-            merged[func] = merge_invocations::merge_invocations(module, func);
+
+    pub fn merge_invocations(&mut self, module: &mut Module) {
+        for func in module.functions.ids() {
+            self.merged[func] = merge_invocations::merge_invocations(module, func);
+            self.has_copied |= self.merged[func].is_some();
         }
-        if merged[func].is_none() {
-            has_copied |= spread_counters::spread_counters(module, func);
-            has_moved |= load_next_trip::load_next_trip(module, func);
-            has_copied |= unroll_ahead::unroll_ahead(module, func);
+    }
+
+    pub fn spread_counters(&mut self, module: &mut Module) {
+        self.has_copied |= self.on_unmerged(module, spread_counters::spread_counters);
+    }
+
+    pub fn load_next_trip(&mut self, module: &mut Module) {
+        self.has_left_dead_code |= self.on_unmerged(module, load_next_trip::load_next_trip);
+    }
+
+    pub fn unroll_ahead(&mut self, module: &mut Module) {
+        self.has_copied |= self.on_unmerged(module, unroll_ahead::unroll_ahead);
+    }
+
+    /// Shares what the copies have in common, and drops what nothing uses now.
+    pub fn simplify_copies(&self, module: &mut Module) {
+        if self.has_copied {
+            optimize::run_passes(module, &[Pass::Simplify, Pass::RemoveDeadCode]);
+        } else if self.has_left_dead_code {
+            optimize::run_passes(module, &[Pass::RemoveDeadCode]);
         }
-        has_copied |= merged[func].is_some();
     }
-    if has_copied {
-        optimize::run_passes(module, &[Pass::Simplify, Pass::RemoveDeadCode]);
-    } else if has_moved || has_unrolled {
-        optimize::run_passes(module, &[Pass::RemoveDeadCode]);
+
+    /// Gives whether `pass` has changed any function. The loops of a merged kernel are only its slow path.
+    fn on_unmerged(&self, module: &mut Module, pass: fn(&mut Module, FuncId) -> bool) -> bool {
+        let mut has_changed = false;
+        for func in module.functions.ids().filter(|&func| self.merged[func].is_none()) {
+            has_changed |= pass(module, func);
+        }
+        has_changed
     }
-    merged
 }

@@ -164,7 +164,8 @@ fn counted_array(module: &Module, body: &Body, id: InstId) -> Option<(GlobalId, 
     let pointer = *body[id].args.first().filter(|_| body[id].op() == Some(COUNT))?;
     let (Op::Index, &[Value::Global(array), index]) = body.def_op(pointer)? else { return None };
     let (counter, stride) = module.types.element(module.globals[array].ty)?;
-    let fits =
-        module.globals[array].space == Space::Workgroup && stride == 4 && counter.scalar()?.is_integer();
+    let Global { space, qualifiers, .. } = module.globals[array];
+    let is_plain = space == Space::Workgroup && !qualifiers.is_coherent() && !qualifiers.aliased;
+    let fits = is_plain && stride == 4 && counter.scalar()?.is_integer();
     fits.then_some((array, index))
 }

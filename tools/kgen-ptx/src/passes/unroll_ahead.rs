@@ -11,12 +11,14 @@
 //! been taken, the second loop does these trips again, and takes it.
 
 use kiln_ir::{
-    Body, Builder, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId, Rewrite, Space, Type,
-    Unroll, Value, Values,
+    Body, Builder, Exit, FuncId, InstId, InstKind, Local, Module, Op, Ordering, Region, RegionId, Rewrite,
+    Space, Type, Unroll, Value, Values,
 };
 use kiln_passes::analysis::{Counter, LoopShape};
+use rustc_hash::FxHashMap;
 
 use super::Map;
+use crate::analysis::{is_aliased, is_pinned};
 
 /// The most instructions in all the copies of a body.
 const MOST_INSTS: usize = 512;
@@ -195,14 +197,16 @@ impl Contents {
             let inst = &b.body[id];
             self.insts += 1;
             self.defined.extend(&inst.results);
-            self.touches_memory |=
-                inst.op().is_some_and(|op| op.effects().reads || matches!(op, Op::Texture(_)));
+            self.touches_memory |= inst.op().is_some_and(|op| op.effects().reads || op.row().reads.is_some());
             // Copies of these would cost much and gain nothing, or part lanes that must stay together.
             let is_unsuitable = match inst.op() {
                 Some(op) => op.effects().convergent || matches!(op, Op::Var | Op::Print(_)),
                 None => matches!(inst.kind, InstKind::Loop { .. }),
             };
-            if is_unsuitable || self.insts > MOST_INSTS {
+            // Nothing may pass these.
+            let accessed = inst.op().and_then(|op| op.row().reads.or(op.row().writes));
+            let is_pinned = accessed.is_some_and(|operand| is_pinned(b.module, &b.body, inst.args[operand]));
+            if is_unsuitable || is_pinned || self.insts > MOST_INSTS {
                 return None;
             }
             if let Some((Space::Storage(_) | Space::Uniform, stored)) = loaded_pointer(b, id) {
@@ -261,7 +265,8 @@ fn split_joint_test(b: &mut Builder, body: RegionId) -> Option<()> {
 /// Puts first the loads of memory that nothing in `insts` writes, with the ops that their addresses need.
 fn loads_first(b: &Builder, insts: &[InstId]) -> Vec<InstId> {
     let body: &Body = &b.body;
-    let position_of = |value: Value| insts.binary_search(&body[value.as_local()?].def?).ok();
+    let positions: FxHashMap<InstId, usize> = insts.iter().copied().zip(0..).collect();
+    let position_of = |value: Value| positions.get(&body[value.as_local()?].def?).copied();
     let mut written = Vec::new();
     let mut can_move = vec![false; insts.len()];
     for (position, &id) in insts.iter().enumerate() {
@@ -270,18 +275,19 @@ fn loads_first(b: &Builder, insts: &[InstId]) -> Vec<InstId> {
             Some((space, _)) => {
                 !space.is_writable()
                     || space.is_buffer()
-                        && written.iter().all(|&root| is_other_global(root, body.root(inst.args[0])))
+                        && written
+                            .iter()
+                            .all(|&root| is_other_global(b.module, root, body.root(inst.args[0])))
             }
             None => !op.effects().reads,
         };
         can_move[position] =
             is_free && inst.args.iter().filter_map(|&arg| position_of(arg)).all(|def| can_move[def]);
-        match op {
-            Op::Store | Op::Atomic(_, kiln_ir::Ordering::Relaxed) => {
-                written.push(Some(body.root(inst.args[0])))
-            }
-            _ if op.effects().writes => written.push(None),
-            _ => {}
+        if op.effects().writes {
+            // `None` stands for all memory.
+            let orders_others = matches!(op, Op::Atomic(_, ordering) if ordering != Ordering::Relaxed);
+            let operand = op.row().writes.or(op.row().reads).filter(|_| !orders_others);
+            written.push(operand.map(|operand| body.root(inst.args[operand])));
         }
     }
     let mut moves = vec![false; insts.len()];
@@ -296,7 +302,8 @@ fn loads_first(b: &Builder, insts: &[InstId]) -> Vec<InstId> {
     pick(true).chain(pick(false)).collect()
 }
 
-/// A writable buffer overlaps no other, nor any variable.
-fn is_other_global(written: Option<Value>, loaded: Value) -> bool {
-    matches!((written, loaded), (Some(Value::Global(one)), Value::Global(other)) if one != other)
+/// Two globals overlap only if both are aliased.
+fn is_other_global(module: &Module, written: Option<Value>, loaded: Value) -> bool {
+    let (Some(written @ Value::Global(_)), Value::Global(_)) = (written, loaded) else { return false };
+    written != loaded && !(is_aliased(module, written) && is_aliased(module, loaded))
 }

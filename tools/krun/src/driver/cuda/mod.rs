@@ -180,6 +180,11 @@ impl Driver for Cuda {
         if !job.keep_arch {
             options.ptx.arch = kgen_ptx::Arch(self.architecture);
         }
+        // Code from elsewhere has been compiled with the user's flags alone.
+        if job.code.is_none() {
+            options.ptx.surface_formats.splice(..0, texture::widest_formats());
+            options.ptx.surface_formats.extend(texture::given_formats(job));
+        }
         options.target.concurrent_pipes = job.dataflow;
         kiln::Target::Ptx
     }

@@ -7,6 +7,7 @@ use cudarc::driver::sys::{self as cu, CUfunction_attribute::*, CUjit_option::*, 
 use kiln_ir::Diagnostic;
 use kiln_ir::reflect::Parameter;
 
+use super::texture::comparison_settings;
 use super::{Cuda, Owned, cuda};
 use crate::driver::Call;
 use crate::error::{self, Result};
@@ -105,14 +106,22 @@ impl Program {
                 Parameter::Texture { resource, element, sampler } => {
                     let sampled_by =
                         sampler.map_or(call.handle(resource, element), |sampler| call.handle(sampler, 0))?;
-                    let object = call.image(resource, element)?.object(sampled_by.sampler)?;
+                    let mut settings = sampled_by.sampler;
+                    // The code filters comparisons itself, so there `min` and `mag` may differ.
+                    if sampler.is_some_and(|resource| {
+                        kernel.parameters.contains(&Parameter::Comparison { resource, element: 0 })
+                    }) {
+                        settings.min = settings.mag;
+                    }
+                    let object = call.image(resource, element)?.object(settings)?;
                     let bytes = object.handle.to_le_bytes().to_vec();
                     textures.push(object);
                     bytes
                 }
-                Parameter::Sampler { .. } | Parameter::Comparison { .. } => {
-                    return Err(Diagnostic::bug("a CUDA kernel takes no sampler"));
+                Parameter::Comparison { resource, element } => {
+                    comparison_settings(call.handle(resource, element)?.sampler).to_le_bytes().to_vec()
                 }
+                Parameter::Sampler { .. } => return Err(Diagnostic::bug("a CUDA kernel takes no sampler")),
             })
         };
         Ok(Launch {

@@ -4,12 +4,14 @@ use std::ptr::{null, null_mut};
 
 use cudarc::driver::sys::{self as cu, CUaddress_mode::*, CUarray_format::*, CUfilter_mode::*};
 use cudarc::driver::sys::{CUmemorytype::*, CUresourcetype::*};
+use kgen_ptx::SurfaceFormat;
 use kiln_interp::{Address, Compare, Filter, Image, Sampler};
 use kiln_ir::{Channel, Dimension, Scalar, TexelFormat, Texture, TextureClass};
 
 use super::{Owned, cuda};
 use crate::data::texture::{convert, widest_format};
 use crate::error::{self, Result};
+use crate::job::Job;
 
 pub struct Array {
     texture: Texture,
@@ -27,12 +29,19 @@ impl Array {
         if texture.multisampled {
             return Err(error::unsupported("the cuda device has no multisampled textures"));
         }
-        let widest = widest_format(texture.scalar());
-        if matches!(texture.class, TextureClass::Storage(_, _, None)) && image.format != widest {
-            return Err(error::unsupported(format!(
-                "on cuda, a storage texture that declares no format is {}",
-                widest.name()
-            )));
+        match texture.class {
+            TextureClass::Storage(_, _, Some(format)) if format != image.format => {
+                let (compiled, bound) = (format.name(), image.format.name());
+                return Err(error::unsupported(format!(
+                    "on cuda, a storage texture that is compiled for {compiled} cannot hold {bound}"
+                )));
+            }
+            TextureClass::Storage(_, _, None) if is_packed(image.format) => {
+                let name = image.format.name();
+                return Err(error::unsupported(format!("CUDA has no array of {name}"))
+                    .help(format!("compile the code with `--surface-format {name}`")));
+            }
+            _ => {}
         }
         let format = stored_format(texture, image.format);
         let descriptor = describe(texture, image, format);
@@ -118,9 +127,6 @@ impl Array {
         if sampler.min != sampler.mag {
             return Err(error::unsupported("the cuda device has one filter for both `min` and `mag`"));
         }
-        if self.texture.class == TextureClass::Depth && sampler.compare != Compare::LessEqual {
-            return Err(error::unsupported("the cuda device compares depths with `less-equal` only"));
-        }
         let (is_float, is_cube) =
             (self.texture.scalar() == Scalar::F32, self.texture.dimension == Dimension::Cube);
         let filter = |filter| {
@@ -152,12 +158,43 @@ impl Array {
     }
 }
 
+/// The word that a kernel takes for a comparison sampler, as `docs/targets/ptx.md` lays it out.
+pub fn comparison_settings(sampler: Sampler) -> u32 {
+    let comparison = match sampler.compare {
+        Compare::Never => 0,
+        Compare::Less => 1,
+        Compare::Equal => 2,
+        Compare::LessEqual => 3,
+        Compare::Greater => 4,
+        Compare::NotEqual => 5,
+        Compare::GreaterEqual => 6,
+        Compare::Always => 7,
+    };
+    let [mag, min, mip] =
+        [sampler.mag, sampler.min, sampler.mip].map(|filter| u32::from(filter == Filter::Linear));
+    comparison | mag << 3 | min << 4 | mip << 5
+}
+
+/// What a storage texture holds if neither the source nor the job gives it a format.
+pub fn widest_formats() -> [SurfaceFormat; 3] {
+    [Scalar::F32, Scalar::I32, Scalar::U32]
+        .map(|scalar| SurfaceFormat { name: None, format: widest_format(scalar) })
+}
+
+/// The formats of `--texture`. One for an element counts for its whole array.
+pub fn given_formats(job: &Job) -> impl Iterator<Item = SurfaceFormat> {
+    job.textures.iter().filter_map(|(name, settings)| {
+        Some(SurfaceFormat { name: name.split('[').next().map(String::from), format: settings.format? })
+    })
+}
+
+fn is_packed(format: TexelFormat) -> bool {
+    !format.channel_bits()[0].is_multiple_of(8) || format == TexelFormat::Bgra8Unorm
+}
+
 /// A kernel packs the texels of a surface itself. The texture unit knows no packed format, and reads a missing
 /// alpha as 0.
 fn stored_format(texture: Texture, format: TexelFormat) -> TexelFormat {
-    let is_packed = |format: TexelFormat| {
-        !format.channel_bits()[0].is_multiple_of(8) || format == TexelFormat::Bgra8Unorm
-    };
     let is_rgba_form = |other: &TexelFormat| {
         !is_packed(*other)
             && other.channel() == format.channel()
@@ -191,18 +228,41 @@ fn describe(texture: Texture, image: &Image, format: TexelFormat) -> cu::CUDA_AR
             _ if texture.arrayed || is_cube => image.layers as usize,
             _ => 0,
         },
-        Format: match (format.channel(), format.channel_bits()[0]) {
-            (Channel::Float, 16) => CU_AD_FORMAT_HALF,
-            (Channel::Float, _) => CU_AD_FORMAT_FLOAT,
-            (Channel::Unorm | Channel::Uint, 8) => CU_AD_FORMAT_UNSIGNED_INT8,
-            (Channel::Unorm | Channel::Uint, 16) => CU_AD_FORMAT_UNSIGNED_INT16,
-            (Channel::Unorm | Channel::Uint, _) => CU_AD_FORMAT_UNSIGNED_INT32,
-            (Channel::Snorm | Channel::Sint, 8) => CU_AD_FORMAT_SIGNED_INT8,
-            (Channel::Snorm | Channel::Sint, 16) => CU_AD_FORMAT_SIGNED_INT16,
-            (Channel::Snorm | Channel::Sint, _) => CU_AD_FORMAT_SIGNED_INT32,
-        },
+        Format: array_format(texture, format),
         NumChannels: format.channel_bits().len() as u32,
         Flags: flags,
+    }
+}
+
+fn array_format(texture: Texture, format: TexelFormat) -> cu::CUarray_format {
+    // Where the hardware converts what is written, it has to know that the integers are normalised.
+    let converts = matches!(texture.class, TextureClass::Storage(_, _, None));
+    let by_channels = |[one, two, four]: [cu::CUarray_format; 3]| match format.channel_bits().len() {
+        1 => one,
+        2 => two,
+        _ => four,
+    };
+    match (format.channel(), format.channel_bits()[0]) {
+        (Channel::Unorm, 8) if converts => {
+            by_channels([CU_AD_FORMAT_UNORM_INT8X1, CU_AD_FORMAT_UNORM_INT8X2, CU_AD_FORMAT_UNORM_INT8X4])
+        }
+        (Channel::Unorm, _) if converts => {
+            by_channels([CU_AD_FORMAT_UNORM_INT16X1, CU_AD_FORMAT_UNORM_INT16X2, CU_AD_FORMAT_UNORM_INT16X4])
+        }
+        (Channel::Snorm, 8) if converts => {
+            by_channels([CU_AD_FORMAT_SNORM_INT8X1, CU_AD_FORMAT_SNORM_INT8X2, CU_AD_FORMAT_SNORM_INT8X4])
+        }
+        (Channel::Snorm, _) if converts => {
+            by_channels([CU_AD_FORMAT_SNORM_INT16X1, CU_AD_FORMAT_SNORM_INT16X2, CU_AD_FORMAT_SNORM_INT16X4])
+        }
+        (Channel::Float, 16) => CU_AD_FORMAT_HALF,
+        (Channel::Float, _) => CU_AD_FORMAT_FLOAT,
+        (Channel::Unorm | Channel::Uint, 8) => CU_AD_FORMAT_UNSIGNED_INT8,
+        (Channel::Unorm | Channel::Uint, 16) => CU_AD_FORMAT_UNSIGNED_INT16,
+        (Channel::Unorm | Channel::Uint, _) => CU_AD_FORMAT_UNSIGNED_INT32,
+        (Channel::Snorm | Channel::Sint, 8) => CU_AD_FORMAT_SIGNED_INT8,
+        (Channel::Snorm | Channel::Sint, 16) => CU_AD_FORMAT_SIGNED_INT16,
+        (Channel::Snorm | Channel::Sint, _) => CU_AD_FORMAT_SIGNED_INT32,
     }
 }
 

@@ -1,8 +1,13 @@
 //! Checks that a module can run on CUDA, and lowers it to the ops that the emitter spells.
 
+mod expansions;
+mod modes;
+mod share_variables;
+mod surface_formats;
+
 use kiln_ir::{
-    Body, Builtin, Convention, Diagnostic, Exit, FuncId, Inline, Module, Op, Rewrite, Scalar, SideTable,
-    Signature, Space, Span, Stage, Type,
+    Body, Builtin, Convention, Diagnostic, Exit, FuncId, Inline, Module, Op, Rewrite, SideTable, Space, Span,
+    Stage,
 };
 use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
@@ -10,16 +15,17 @@ use kiln_passes::optimize::{self, Pass, Setting};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, passes};
 
+pub use self::surface_formats::SurfaceFormat;
 use crate::Ptx;
-use crate::emit::{WARP_SIZE, is_native_matrix};
-use crate::passes::{join_copy_tests, speed_up};
+use crate::emit::{WARP_SIZE, is_native_matrix, register_limit, threads_of};
+use crate::passes::with_joined_copy_tests;
 
 const MOST_THREADS: u32 = 1024;
 const MOST_THREADS_ALONG_Z: u32 = 64;
 const MOST_INLINED_INSTS: usize = 20_000;
 
 /// Run-time arrays are tested by the emitter, which can share one test among neighbours, and the hardware keeps
-/// accesses inside a texture.
+/// accesses inside a texture. It gives a stray fetch the nearest texel, though.
 const BOUNDS_GUARDS: BoundsGuards = BoundsGuards {
     outside_buffers: true,
     runtime_arrays: false,
@@ -43,22 +49,30 @@ pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
     };
     lower_print => job.state.print_sites = runtime::lower_print(module, job.target, VertexPrints::Keep, job.report)?;
     lower_coop_matrices => {
-        let is_native = |matrix| job.options.arch.has_matrix_instructions() && is_native_matrix(matrix);
-        runtime::lower_coop_matrices(module, is_native, Some(WARP_SIZE));
+        let has_hardware = job.options.arch.has_matrix_instructions() && !has_matrices_in_partial_warp(module);
+        runtime::lower_coop_matrices(module, |matrix| has_hardware && is_native_matrix(matrix), Some(WARP_SIZE));
     };
     lower_async_copies => if !job.options.arch.has_ampere_instructions() { runtime::lower_async_copies(module) };
     inline_calls => inline_calls(module)?;
     specialize_pointer_parameters => lower::specialize_pointer_parameters(module, |space, _| space == Space::Function)?;
+    set_surface_formats => surface_formats::set_surface_formats(module, &job.options.surface_formats);
     bound_subgroup_builtins => bound_subgroup_builtins(module);
     // The guards leave out what ranges make needless, and ranges do not see through variables.
     promote_variables => promote_variables(module);
     protect_compensated_sums => lower::protect_compensated_sums(module);
     guard_bounds => if job.target.bounds == Bounds::Safe { guard_bounds(module) };
     zero_workgroup_memory => lower::zero_workgroup_memory(module);
-    expand_ops => lower::expand_ops(module, lacks);
+    expand_ops => lower::expand_ops(module, expansions::lacks);
     guard_arithmetic => lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
     clean_up => clean_up(module);
-    speed_up => job.state.merged = speed_up(module, job.options);
+    apply_modes => modes::apply_modes(module)?;
+    unroll_short_loops => job.state.speed.unroll_short_loops(module);
+    merge_invocations => if !job.options.no_merge_invocations { job.state.speed.merge_invocations(module) };
+    spread_counters => job.state.speed.spread_counters(module);
+    load_next_trip => job.state.speed.load_next_trip(module);
+    unroll_ahead => job.state.speed.unroll_ahead(module);
+    simplify_copies => job.state.speed.simplify_copies(module);
+    share_variables => for func in module.functions.ids() { share_variables::share_variables(module, func) };
 };
 
 /// Keeps the compute entry points and the exports with `callconv(c)`. Other exports are for `klink`, but a
@@ -75,6 +89,10 @@ fn choose_roots(module: &mut Module) -> Result<(), Diagnostic> {
         let is_offered = is_library && needs[func] == Needs::default();
         if function.body.is_some() && function.convention != Convention::C && !is_offered {
             function.link_name = None;
+        }
+        // Only WebGPU's layouts need these, and here they would keep resources in the reflection.
+        if let Some(entry) = &mut function.entry {
+            entry.static_uses.clear();
         }
         if function.entry.as_ref().map_or(function.is_root(), |entry| entry.stage == Stage::Compute) {
             if let Some(span) = needs[func].graphics {
@@ -161,9 +179,23 @@ fn promote_variables(module: &mut Module) {
 }
 
 fn guard_bounds(module: &mut Module) {
-    let sizes: Vec<_> = module.bodies().map(|(func, body)| (func, body.insts.len())).collect();
-    lower::guard_bounds(module, BOUNDS_GUARDS);
-    sizes.into_iter().for_each(|(func, size)| join_copy_tests(module, func, size));
+    with_joined_copy_tests(module, |module| lower::guard_bounds(module, BOUNDS_GUARDS));
+}
+
+/// The tensor cores need all 32 lanes, and the last warp of a workgroup may have fewer.
+fn has_matrices_in_partial_warp(module: &Module) -> bool {
+    let needs_warp = |op| matches!(op, Op::CoopLoad(_) | Op::CoopStore(_) | Op::CoopMultiplyAdd);
+    let partial = kernels_where(module, |threads| !threads.is_multiple_of(WARP_SIZE));
+    partial
+        .iter()
+        .filter_map(|&func| module.functions[func].body.as_ref())
+        .any(|body| body.has_op(Body::ROOT, needs_warp))
+}
+
+/// The kernels whose number of threads `is_wanted`, and all that they call.
+fn kernels_where(module: &Module, is_wanted: impl Fn(u32) -> bool) -> Vec<FuncId> {
+    let kernels = module.entry_points().filter(|(.., entry)| is_wanted(threads_of(entry)));
+    module.callees_first(kernels.map(|(func, ..)| func))
 }
 
 fn clean_up(module: &mut Module) {
@@ -184,22 +216,25 @@ fn inline_calls(module: &mut Module) -> Result<(), Diagnostic> {
     if !module.has_callable_functions() {
         return Ok(());
     }
+    let mut is_kept = SideTable::<FuncId, bool>::default();
+    for (func, function) in module.functions.iter() {
+        is_kept[func] = function.inline == Inline::Never;
+    }
+    // Only recent drivers can hold a function to the few registers that a thread of a large block has.
+    for func in kernels_where(module, |threads| register_limit(threads).is_some()) {
+        is_kept[func] = false;
+    }
     let (mut sizes, mut total) = (SideTable::<FuncId, usize>::default(), 0usize);
     for func in module.callees_first(module.functions.ids()) {
         let function = &module.functions[func];
         let own = function.body.as_ref().map_or(0, |body| body.count_insts(Body::ROOT));
         sizes[func] =
             function.callees().into_iter().map(|callee| sizes[callee]).fold(own, usize::saturating_add);
-        total = total.saturating_add(if function.is_root() || function.inline == Inline::Never {
-            sizes[func]
-        } else {
-            0
-        });
+        total = total.saturating_add(if function.is_root() || is_kept[func] { sizes[func] } else { 0 });
     }
     // Calls that nest too deeply for one function are refused, and the module is left as it was.
-    let inlines_all = total <= MOST_INLINED_INSTS
-        && optimize::inline_calls(module, |module, func| module.functions[func].inline != Inline::Never)
-            .is_ok();
+    let inlines_all =
+        total <= MOST_INLINED_INSTS && optimize::inline_calls(module, |_, func| !is_kept[func]).is_ok();
     if !inlines_all {
         optimize::inline_calls(module, |module, func| module.functions[func].inline == Inline::Always)?;
     }
@@ -223,31 +258,4 @@ fn bound_subgroup_builtins(module: &mut Module) {
         let operands = [b.builtin(builtin), b.u32(count.next_power_of_two() - 1)];
         Rewrite::Replace(b.op(Op::And, &operands))
     });
-}
-
-/// Whether the emitter has no spelling of `op` on a `ty`.
-fn lacks(op: Op, ty: Type) -> bool {
-    use Op::*;
-    let scalar = ty.as_lanes().map(|(scalar, _)| scalar);
-    match op {
-        Add | Sub | MatScale => ty.as_matrix().is_some(),
-        // `ptxas` 13.0 takes an `abs` for never negative, though that of the least integer is.
-        Abs => scalar.is_some_and(Scalar::is_integer),
-        Mul | Fma | Neg | Eq | Ne | Lt | Le | Gt | Ge | IsNan | Floor | Ceil | Trunc | Round => false,
-        Div | Min | Max | Sqrt | IsInf | Exp2 | Log2 | Sin | Cos => scalar == Some(Scalar::F16),
-        Rsqrt | Saturate => scalar != Some(Scalar::F32),
-        Rem => scalar.is_some_and(Scalar::is_float),
-        MulHigh | And | Or | Xor | Not | ReverseBits | Dot4I8Packed | Dot4U8Packed => false,
-        CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => false,
-        // `ptxas` (13.0 to 13.2 at least) can take the `bfe` of a value that a warp shares for shared too, though
-        // each lane has its own offset. The hardware does both of these with shifts anyway.
-        ExtractBits | InsertBits => true,
-        QuadBroadcast | QuadSwapX | QuadSwapY | QuadSwapDiagonal | WorkgroupUniformLoad => true,
-        Shl | Shr => false,
-        Ldexp | FrexpExponent | Refract | MatMul | Transpose | Determinant | Inverse => true,
-        _ => {
-            op.effects() == kiln_ir::Effects::PURE
-                && !matches!(op.signature(), Signature::Special | Signature::Typed)
-        }
-    }
 }
