@@ -58,7 +58,7 @@ fn wanted_format(texture: Texture, settings: &TextureSettings) -> Result<Option<
         (None, Some(asked)) if asked.scalar() != texture.scalar() => {
             Err(format!("expected a format that gives {}, found {}", texture.scalar().name(), asked.name()))
         }
-        // PTX has to know the format, and takes this one.
+        // Loses nothing, and is what WGSL output declares.
         (None, None) if texture.is_storage() => Ok(Some(widest_format(texture.scalar()))),
         _ => Ok(declared.or(settings.format)),
     }
