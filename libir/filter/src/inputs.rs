@@ -30,6 +30,8 @@ struct Stamp {
     modified: Option<SystemTime>,
     length: u64,
     permissions: Permissions,
+    /// The file's number on its device, where the system has one.
+    inode: Option<u64>,
 }
 
 /// The first `most` bytes of a file, which counts as an input from now on.
@@ -76,7 +78,14 @@ pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
         return None;
     }
     let inputs = inputs();
-    if let Some(file) = inputs.files.keys().find(|file| is_same_file(file, path)) {
+    // A library of modules has many files, and to open each again would show in the time of a short job. One that
+    // an editor has replaced since it was read has a new number, but its old name.
+    let inode = Stamp::of(path)?.inode;
+    let may_be_same = |file: &Path, stamp: &Option<Stamp>| {
+        stamp.as_ref().is_some_and(|stamp| stamp.inode == inode) || file.file_name() == path.file_name()
+    };
+    let mut candidates = inputs.files.iter().filter(|(file, stamp)| may_be_same(file, stamp));
+    if let Some((file, _)) = candidates.find(|(file, _)| is_same_file(file, path)) {
         return Some(file.clone());
     }
     // A file of the same name is the source only if it has the same text.
@@ -122,6 +131,10 @@ impl Stamp {
             modified: metadata.modified().ok().filter(|_| is_file),
             length: if is_file { metadata.len() } else { 0 },
             permissions: metadata.permissions(),
+            #[cfg(unix)]
+            inode: Some(std::os::unix::fs::MetadataExt::ino(&metadata)),
+            #[cfg(not(unix))]
+            inode: None,
         })
     }
 }

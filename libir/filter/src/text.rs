@@ -2,6 +2,7 @@
 
 use std::borrow::Cow;
 
+use bstr::ByteSlice;
 use kiln_ir::{Diagnostic, Span};
 
 /// UTF-8 or, after its byte order mark, UTF-16, which Windows PowerShell's `>` writes. The text has no mark, and
@@ -16,7 +17,7 @@ pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
         [0xfe, 0xff, units @ ..] => utf16(units, u16::from_be_bytes),
         [0xef, 0xbb, 0xbf, rest @ ..] | rest => {
             let length = rest.iter().rposition(|&byte| byte != 0).map_or(0, |last| last + 1);
-            String::from_utf8_lossy(&rest[..length])
+            rest[..length].to_str_lossy()
         }
     }
 }

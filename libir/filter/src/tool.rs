@@ -35,12 +35,12 @@ enum Manual {
 /// should be an example.
 pub fn run<Cli: Parser>(stage: impl FnOnce(Cli, &mut Report) -> Result<(), Failed>) -> ExitCode {
     let mut command = command::<Cli>();
-    let matches = match command.try_get_matches_from_mut(std::env::args_os()) {
+    let mut matches = match command.try_get_matches_from_mut(std::env::args_os()) {
         Ok(matches) => matches,
         Err(usage) if usage.use_stderr() => usage.exit(),
         Err(help) => return show_help(&help),
     };
-    let common = Common::from_arg_matches(&matches).unwrap_or_else(|error| error.exit());
+    let common = Common::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit());
     render::choose_format(common.message_format);
     panic::set_hook(Box::new(|info| {
         let mut report = Report::default();
@@ -57,7 +57,10 @@ pub fn run<Cli: Parser>(stage: impl FnOnce(Cli, &mut Report) -> Result<(), Faile
     let outcome = with_deep_stack(|| {
         panic::catch_unwind(AssertUnwindSafe(|| match common.generate {
             Some(manual) => write_products(&[Product::new(None, &manual.write(command))], &mut report),
-            None => stage(Cli::from_arg_matches(&matches).unwrap_or_else(|error| error.exit()), &mut report),
+            None => stage(
+                Cli::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit()),
+                &mut report,
+            ),
         }))
     });
     render::show(&report);

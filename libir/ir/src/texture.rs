@@ -182,7 +182,7 @@ pub enum TextureOp {
         compare: bool,
         offset: bool,
     },
-    /// One texel of any texture. Out of range, it gives zero or some texel of the texture.
+    /// One texel of any texture. Out of range, every channel is zero.
     Fetch,
     /// Stores a texel in a storage texture. Out of range, it is dropped.
     Write,

@@ -26,7 +26,19 @@ impl Module {
         given: Option<Type>,
     ) -> Result<Option<Type>, TypeError> {
         let operands: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.type_of(body, arg)).collect();
-        let rules = Rules { module: self, body, op, args, operands: &operands };
+        self.result_type_from(body, op, args, &operands, given)
+    }
+
+    /// [`Module::result_type`] for one who has the types of the `operands`.
+    pub(crate) fn result_type_from(
+        &self,
+        body: &Body,
+        op: Op,
+        args: &[Value],
+        operands: &[Type],
+        given: Option<Type>,
+    ) -> Result<Option<Type>, TypeError> {
+        let rules = Rules { module: self, body, op, args, operands };
         rules.apply(given).ok_or_else(|| rules.mismatch(given))
     }
 }

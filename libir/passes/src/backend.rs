@@ -111,6 +111,7 @@ pub fn lower_until<B: Backend>(
     report: &mut Report,
 ) -> Result<Module, Failed> {
     let count = B::PASSES.iter().position(|pass| pass.name == last).map_or(0, |position| position + 1);
+    let target = &TargetOptions { verify_each: true, ..target.clone() };
     let mut job = Job { options, target, report, state: B::default() };
     let outcome = run_passes(&mut module, &B::PASSES[..count], &mut job);
     settle(outcome, &module, report).map(|()| module)
@@ -148,9 +149,9 @@ fn attempt<B: Backend>(
 }
 
 fn run_passes<B: Backend>(module: &mut Module, passes: &[Lowering<B>], job: &mut Job<B>) -> Result<(), Stop> {
-    for (position, pass) in passes.iter().enumerate() {
+    for pass in passes {
         kiln_ir::as_pass(pass.name, || (pass.run)(module, job))?;
-        if job.target.verifies_each() || position + 1 == passes.len() {
+        if job.target.verifies_each() {
             verify_after(pass.name, module)?;
         }
     }

@@ -59,9 +59,10 @@ pub enum AuxBuffer {
 }
 
 impl TargetOptions {
-    /// Whether the IR is verified after every pass, and not just after the last. A debug build always does.
+    /// Whether the IR is verified after every pass. One check costs a twentieth of a whole compilation, so a
+    /// release build makes none unasked.
     pub fn verifies_each(&self) -> bool {
-        self.verify_each || cfg!(debug_assertions)
+        self.verify_each || self.validate || cfg!(debug_assertions)
     }
 
     pub fn binding_of(&self, buffer: AuxBuffer) -> kiln_ir::Binding {

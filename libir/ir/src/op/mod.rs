@@ -51,15 +51,19 @@ macro_rules! ops {
             #[inline]
             pub fn row(self) -> &'static Row {
                 use {Class::*, Edge::*, Scalar::{F32, I32, U32}, Signature::*, Stage::*};
+                // The ops without their fields: to find a row is then to index by the op's tag.
+                enum Position {
+                    $($name,)*
+                }
+                static ROWS: &[Row] = &[$(Row::new($signature, Effects::$effects)$(.$column($($value)?))*,)*];
+                let position = match self {
+                    $(Op::$name { .. } => Position::$name,)*
+                };
                 match self {
-                    $(
-                        $($(Op::$name($($pattern),*) => const {
-                            &Row::new($signature, Effects::$own_effects)$(.$own_column($($own_value)?))*
-                        },)*)?
-                        Op::$name { .. } => const {
-                            &Row::new($signature, Effects::$effects)$(.$column($($value)?))*
-                        },
-                    )*
+                    $($($(Op::$name($($pattern),*) => const {
+                        &Row::new($signature, Effects::$own_effects)$(.$own_column($($own_value)?))*
+                    },)*)?)*
+                    _ => &ROWS[position as usize],
                 }
             }
         }

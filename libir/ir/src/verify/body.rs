@@ -98,8 +98,13 @@ impl BodyChecker<'_, '_> {
         let results = self.declared_types(&inst.results)?;
         if let InstKind::Op(op) = inst.kind {
             results.iter().try_for_each(|&ty| self.verifier.check_operand_type(ty))?;
-            let expected =
-                self.verifier.module.result_type(self.body, op, &inst.args, results.first().copied());
+            let expected = self.verifier.module.result_type_from(
+                self.body,
+                op,
+                &inst.args,
+                &args,
+                results.first().copied(),
+            );
             let expected = expected.map_err(|error| Diagnostic::error("E0520", error.0))?;
             self.verifier.check_types("the result", &results, expected.as_slice())?;
             self.needs.misfits.note_op(self.verifier.module, op, inst);
@@ -172,8 +177,16 @@ impl BodyChecker<'_, '_> {
     }
 
     fn declared_types(&self, locals: &[Local]) -> Result<TypeList, Diagnostic> {
-        let types = locals.iter().map(|&local| self.body.locals.get(local).map(|data| data.ty));
-        types.collect::<Option<_>>().ok_or_else(|| Diagnostic::error("E0522", "a local is missing"))
+        let mut types = TypeList::new();
+        for &local in locals {
+            let data = self
+                .body
+                .locals
+                .get(local)
+                .ok_or_else(|| Diagnostic::error("E0522", "a local is missing"))?;
+            types.push(data.ty);
+        }
+        Ok(types)
     }
 
     fn define(&mut self, locals: &[Local], def: Option<InstId>) -> Verdict {

@@ -83,17 +83,19 @@ fn forecast_copies(module: &Module, never_passed: impl Fn(Space) -> bool) -> Res
     /// The global that each argument leads to.
     type Targets = SmallVec<[Option<GlobalId>; 8]>;
 
+    let is_never_passed = |ty: Type| space(module, ty).is_some_and(&never_passed);
+    let can_permute =
+        |function: &Function| function.params.iter().filter(|&&ty| is_never_passed(ty)).count() > 1;
+    if !module.functions.values().any(can_permute) {
+        return Ok(());
+    }
     let (mut sizes, mut calls) =
         (module.functions.side_table::<usize>(), module.functions.side_table::<Vec<_>>());
     for (func, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {
             sizes[func] += 1;
             if let Some(Op::Call(callee)) = inst.op() {
-                let root = |&arg: &Value| {
-                    space(module, module.type_of(body, arg))
-                        .filter(|&space| never_passed(space))
-                        .map(|_| body.root(arg))
-                };
+                let root = |&arg: &Value| is_never_passed(module.type_of(body, arg)).then(|| body.root(arg));
                 calls[func].push((callee, inst.args.iter().map(root).collect::<Vec<_>>()));
             }
         });
