@@ -3,6 +3,7 @@
 //! Every stage reads through [`read_file`], so a new flag that names a file needs nothing more.
 
 use std::collections::BTreeMap;
+use std::ffi::OsString;
 use std::fs::{File, Permissions};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
@@ -18,8 +19,8 @@ static INPUTS: Mutex<Inputs> = Mutex::new(Inputs { files: BTreeMap::new(), sourc
 /// What has been read.
 #[derive(Default)]
 pub struct Inputs {
-    /// Each as it was when it was first read.
-    files: BTreeMap<PathBuf, Option<Stamp>>,
+    /// Each as it was when it was first read. Paths are slow to compare, so the keys are their text.
+    files: BTreeMap<OsString, Option<Stamp>>,
     /// The sources that came inside IR. An earlier stage read them, perhaps in another folder.
     sources: BTreeMap<Arc<str>, Arc<str>>,
 }
@@ -53,7 +54,7 @@ pub fn take_inputs() -> Inputs {
 impl Inputs {
     /// Whether a file has changed, come or gone since it was read.
     pub fn has_changed(&self) -> bool {
-        self.files.iter().any(|(path, stamp)| Stamp::of(path) != *stamp)
+        self.files.iter().any(|(path, stamp)| Stamp::of(path.as_ref()) != *stamp)
     }
 }
 
@@ -84,9 +85,10 @@ pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
     let may_be_same = |file: &Path, stamp: &Option<Stamp>| {
         stamp.as_ref().is_some_and(|stamp| stamp.inode == inode) || file.file_name() == path.file_name()
     };
-    let mut candidates = inputs.files.iter().filter(|(file, stamp)| may_be_same(file, stamp));
+    let files = inputs.files.iter().map(|(file, stamp)| (Path::new(file), stamp));
+    let mut candidates = files.filter(|(file, stamp)| may_be_same(file, stamp));
     if let Some((file, _)) = candidates.find(|(file, _)| is_same_file(file, path)) {
-        return Some(file.clone());
+        return Some(file.into());
     }
     // A file of the same name is the source only if it has the same text.
     let is_source = |name: &str, text: &str| is_same_file(name.as_ref(), path) && has_text(path, text);

@@ -48,22 +48,28 @@ macro_rules! ops {
                 }
             }
 
-            #[inline]
+            // Most passes ask this of every op.
+            #[inline(always)]
             pub fn row(self) -> &'static Row {
                 use {Class::*, Edge::*, Scalar::{F32, I32, U32}, Signature::*, Stage::*};
-                // The ops without their fields: to find a row is then to index by the op's tag.
-                enum Position {
-                    $($name,)*
-                }
-                static ROWS: &[Row] = &[$(Row::new($signature, Effects::$effects)$(.$column($($value)?))*,)*];
-                let position = match self {
-                    $(Op::$name { .. } => Position::$name,)*
-                };
+                static ROWS: [Row; Op::NAMES.len()] =
+                    [$(Row::new($signature, Effects::$effects)$(.$column($($value)?))*,)*];
                 match self {
                     $($($(Op::$name($($pattern),*) => const {
                         &Row::new($signature, Effects::$own_effects)$(.$own_column($($own_value)?))*
                     },)*)?)*
-                    _ => &ROWS[position as usize],
+                    _ => &ROWS[self.position()],
+                }
+            }
+
+            /// Its place in the table. This compiles to a read of the tag.
+            #[inline]
+            fn position(self) -> usize {
+                enum Position {
+                    $($name,)*
+                }
+                match self {
+                    $(Op::$name { .. } => Position::$name as usize,)*
                 }
             }
         }
