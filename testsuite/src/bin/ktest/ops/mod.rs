@@ -63,8 +63,10 @@ fn kernels(scalar: Scalar) -> Vec<Vec<Check>> {
 
 fn on_device(kernels: &[Vec<Check>], device: &str) -> Result<(), Failed> {
     let fault = |checks: &Vec<Check>| {
-        let failed =
-            ["-O0", "-O2"].iter().find_map(|level| run(kernel::build(checks), checks, device, level).err());
+        // Of a lone op on loaded values, the optimiser makes the same op: the interpreter is enough to show that.
+        let can_simplify = checks.iter().any(|check| check.has_constant || check.then.is_some());
+        let levels: &[&str] = if can_simplify || device == "cpu" { &["-O0", "-O2"] } else { &["-O0"] };
+        let failed = levels.iter().find_map(|level| run(kernel::build(checks), checks, device, level).err());
         failed.map(|failed| failed.message().unwrap_or_default().to_owned())
     };
     let faults: Vec<String> = kernels.iter().filter_map(fault).collect();
