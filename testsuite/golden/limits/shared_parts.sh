@@ -20,10 +20,12 @@ parameters=$(printf 'ref p%d: dyn_array[u32], ' 0 1 2 3 4 5 6 7)
 pass() { printf 'ref p%d, ' "$@"; }
 {
   echo "$header [auto_binding] external { $(printf 'p%d: storage[dyn_array[u32]], ' 0 1 2 3 4 5 6 7 | tr p b) }"
-  echo "fn F0($parameters) { [unroll] for i in 0 -> 500 p0[i] += p7[i]; }"
-  for i in $(seq 30); do
+  echo "fn F0($parameters) { [unroll] for i in 0 -> 8 p0[i] += p7[i]; }"
+  for i in $(seq 25); do
     echo "fn F$i($parameters) { F$((i - 1))($(pass 1 2 3 4 5 6 7 0)); F$((i - 1))($(pass 1 0 2 3 4 5 6 7)); }"
   done
-  echo "[entry(compute), workgroup(1)] fn main() { F30($(pass 0 1 2 3 4 5 6 7 | tr p b)); }"
+  echo "[entry(compute), workgroup(1)] fn main() { F25($(pass 0 1 2 3 4 5 6 7 | tr p b)); }"
 } | sed 's/, *)/)/g' > references.nzsl
-kiln references.nzsl --message-format short -o references.spv 2>&1 | sed -n '1s/^[^ ]* //p'
+for level in 0 2; do
+  kiln references.nzsl -O$level --message-format short -o references.spv 2>&1 | sed -n '1s/^[^ ]* //p'
+done

@@ -20,6 +20,11 @@ use smallvec::SmallVec;
 
 use crate::analysis::may_stray;
 
+/// A module is refused if it needs both this many copies beyond one for each call, and so many instructions in them.
+/// Programs that merely call a function with each of many resources stay below the first.
+const MOST_EXTRA_COPIES: usize = 4_000;
+const MOST_COPIED_INSTS: usize = 250_000;
+
 /// `can_pass(space, is_whole)` says whether the target passes such a pointer (or, for [`Space::Handle`], such
 /// a handle) as it is. A pointer is whole if it points at a variable and not into one. A target with rules
 /// against aliasing passes nothing that leads to a global.
@@ -61,7 +66,10 @@ pub fn specialize_pointer_parameters(
             b.call(copy, &args).into()
         });
         if copied_insts > limits::INSTS {
-            return Err(too_many_copies(&module.functions[func]));
+            return Err(too_many_copies(
+                &module.functions[func],
+                format!("the program has more than {} instructions", limits::INSTS),
+            ));
         }
     }
     if !copies.is_empty() {
@@ -70,13 +78,13 @@ pub fn specialize_pointer_parameters(
     Ok(())
 }
 
-fn too_many_copies(function: &Function) -> Diagnostic {
-    Diagnostic::error("E0960", format!("the program has more than {} instructions", limits::INSTS))
+fn too_many_copies(function: &Function, message: String) -> Diagnostic {
+    Diagnostic::error("E0960", message)
         .at(function.span)
         .note("this target needs a copy of a function for each place that a reference to it names")
 }
 
-/// Refuses a module whose copies cannot fit, before any is built: calls that hand on their references in changing
+/// Refuses a module whose copies grow out of all proportion, before any is built: calls that hand on their references in changing
 /// order need a copy for each permutation. It counts only the globals in spaces that are `never_passed`, so it
 /// never counts too many.
 fn forecast_copies(module: &Module, never_passed: impl Fn(Space) -> bool) -> Result<(), Diagnostic> {
@@ -102,6 +110,7 @@ fn forecast_copies(module: &Module, never_passed: impl Fn(Space) -> bool) -> Res
     }
     let roots = module.functions.ids().filter(|&id| module.functions[id].is_root());
     let mut pending: Vec<_> = roots.map(|func| (func, Targets::new())).collect();
+    let most_copies = MOST_EXTRA_COPIES + module.functions.ids().map(|func| calls[func].len()).sum::<usize>();
     let (mut seen, mut copied_insts) = (FxHashSet::default(), 0);
     while let Some((func, given)) = pending.pop() {
         let Some(body) = &module.functions[func].body else { continue };
@@ -116,8 +125,10 @@ fn forecast_copies(module: &Module, never_passed: impl Fn(Space) -> bool) -> Res
                 pending.push(form);
             }
         }
-        if copied_insts > limits::INSTS {
-            return Err(too_many_copies(&module.functions[func]));
+        if seen.len() > most_copies && copied_insts > MOST_COPIED_INSTS {
+            let message =
+                format!("the program's functions would need more than {MOST_EXTRA_COPIES} extra copies");
+            return Err(too_many_copies(&module.functions[func], message));
         }
     }
     Ok(())
