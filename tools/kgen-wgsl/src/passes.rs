@@ -91,6 +91,7 @@ impl Backend for Wgsl {
         lay_out_memory => lower::lay_out_memory(module, job.options.dialect)?;
         separate_writable_structs => resources::separate_writable_structs(module);
         expand_ops => expand_ops(module, |op, ty| ops::lacks(job.options.dialect, op, ty) || ops::is_miscompiled(op, ty));
+        respell_extrema => kiln_passes::lower::respell_extrema(module, false);
         protect_roundings => lower::protect_roundings(module);
         // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
         guard_shifts => if !is_standard(job) && module.has_op(|op| matches!(op, Op::Shl | Op::Shr)) {

@@ -122,6 +122,22 @@ impl Device {
     }
 
     /// Optimises and compiles `module` as `options` say, with what the device needs changed, and runs `job`.
+    /// The interface of `module`. Workgroup memory that only dead code names must not count against the device.
+    fn fit(&self, module: &mut Module, job: &Job) -> error::Result<Interface> {
+        use kiln_passes::optimize::{Pass, clean_up, run_passes};
+        let interface = Interface::new(module, job)?;
+        if interface
+            .workgroup_memory_bytes
+            .iter()
+            .all(|&bytes| bytes <= self.properties.workgroup_memory_bytes)
+        {
+            return Ok(interface);
+        }
+        run_passes(module, &[Pass::InlineCalls]);
+        clean_up(module);
+        Interface::new(module, job)
+    }
+
     /// `print` gets each line and each failed assert, in order, as its launch ends.
     pub fn run(
         &mut self,
@@ -135,7 +151,7 @@ impl Device {
         let interface = self
             .check(job)
             .and_then(|()| runner::drop_idle_overrides(&mut module, job))
-            .and_then(|()| Interface::new(&module, job))
+            .and_then(|()| self.fit(&mut module, job))
             .map_err(|error| report.fail(&sources, error))?;
         let plan = Plan::new(job, &interface).map_err(|error| report.fail_with(error))?;
         let request = Request { module, options, job, interface: &interface, plan: &plan, print, report };

@@ -1,13 +1,14 @@
 //! `--bounds safe` on textures: a texel outside its texture reads as zero, and a write to it is dropped.
 //!
-//! A fetch stays out of a branch, so that a driver can still issue several at once:
+//! A fetch from a read-only texture stays out of a branch, so that a driver can still issue several at once:
 //!
 //! ```text
 //! fetch(t, p)   becomes   select(all(p < size(t)), fetch(t, min(p, size(t) - 1)), 0)
 //! ```
 
 use kiln_ir::{
-    Builder, Dimension, InstId, Op, Rewrite, Scalar, Texture, TextureArgs, TextureOp, Type, Value,
+    Access, Builder, Dimension, InstId, Op, Rewrite, Scalar, Texture, TextureArgs, TextureClass, TextureOp,
+    Type, Value,
 };
 
 use super::BoundsGuards;
@@ -25,6 +26,11 @@ pub(super) fn guard_texel(b: &mut Builder, id: InstId, op: TextureOp, guards: Bo
     let texture = b.module.types.as_texture(ty).filter(|_| clamps || tests);
     let args = TextureArgs::decode(op, b.module.types.kind(ty), &b.body[id].args);
     let (Some(texture), Some(mut args)) = (texture, args) else { return Rewrite::Keep };
+
+    // A clamped fetch would read a texel that another invocation may be writing.
+    let is_writable = matches!(texture.class, TextureClass::Storage(_, Access::Write | Access::ReadWrite, _));
+    let branches = tests && is_writable;
+    let clamps = clamps && !branches;
 
     let mut inside = None;
     let mut limit = |b: &mut Builder, index: &mut Value, count: Value| {
@@ -53,7 +59,7 @@ pub(super) fn guard_texel(b: &mut Builder, id: InstId, op: TextureOp, guards: Bo
     b.body[id].args = args.encode();
 
     let Some(inside) = inside else { return Rewrite::Keep };
-    if op == TextureOp::Write {
+    if branches {
         return run_if(b, id, inside);
     }
     // Before SPIR-V 1.4, a vector is selected by a vector.

@@ -65,6 +65,7 @@ pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
     expand_ops => lower::expand_ops(module, expansions::lacks);
     guard_arithmetic => lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
     clean_up => clean_up(module);
+    respell_extrema => lower::respell_extrema(module, true);
     apply_modes => modes::apply_modes(module)?;
     unroll_short_loops => job.state.speed.unroll_short_loops(module);
     merge_invocations => if !job.options.no_merge_invocations { job.state.speed.merge_invocations(module) };

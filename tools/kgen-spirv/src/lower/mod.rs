@@ -52,6 +52,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     zero_workgroup_memory => lower::zero_workgroup_memory(module);
     flip_y => if job.target.flip_y { lower::flip_y(module) };
     expand_ops => expand_ops::expand_ops(module, job.options.env);
+    respell_extrema => if !job.options.env.is_opencl() { lower::respell_extrema(module, false) };
     guard => guard(module, job.options, job.target);
     plain_samples => if job.options.env.is_opencl() { plain_samples::plain_samples(module) };
     choose_handles => if job.options.env.is_opencl() {

@@ -22,7 +22,7 @@ pub fn guard_buffers(module: &mut Module) {
             runtime_array_writes: true,
             texture_reads: false,
             stray_texels: true,
-            texture_writes: false,
+            texture_writes: true,
         },
     );
     if !module.globals.ids().any(|id| has_header(module, id.into())) {
