@@ -5,6 +5,7 @@
 
 use kiln_ir::{Body, Diagnostic, Failed, Module, Report, Severity};
 
+use crate::lower::TOO_MANY_COPIES;
 use crate::optimize::{Level, optimize};
 use crate::{Generated, TargetOptions};
 
@@ -85,7 +86,9 @@ pub fn generate<B: Backend>(
             let target = &TargetOptions { verify_each: true, ..target.clone() };
             return attempt::<B>(module, options, target, report);
         }
-        if outcome.is_ok() || latest.has_bug() {
+        // More inlining would only spread such copies over more calls, and take long to fail again.
+        let needs_too_many_copies = errors(&latest).any(|code| code == TOO_MANY_COPIES);
+        if outcome.is_ok() || latest.has_bug() || needs_too_many_copies {
             report.append(latest);
             return outcome;
         }

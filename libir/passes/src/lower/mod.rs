@@ -28,6 +28,7 @@ pub use merge_aliases::merge_aliases;
 pub use protect_compensated_sums::protect_compensated_sums;
 pub use respell_extrema::respell_extrema;
 pub use scalarize_overrides::scalarize_overrides;
+pub(crate) use specialize_pointer_parameters::TOO_MANY_COPIES;
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
 pub use zero_workgroup_memory::zero_workgroup_memory;
 

@@ -20,9 +20,11 @@ use smallvec::SmallVec;
 
 use crate::analysis::may_stray;
 
+pub(crate) const TOO_MANY_COPIES: &str = "E0960";
+
 /// A module is refused if it needs both this many copies beyond one for each call, and so many instructions in them.
 /// Programs that merely call a function with each of many resources stay below the first.
-const MOST_EXTRA_COPIES: usize = 4_000;
+const MOST_EXTRA_COPIES: usize = 1_000;
 const MOST_COPIED_INSTS: usize = 250_000;
 
 /// `can_pass(space, is_whole)` says whether the target passes such a pointer (or, for [`Space::Handle`], such
@@ -79,7 +81,7 @@ pub fn specialize_pointer_parameters(
 }
 
 fn too_many_copies(function: &Function, message: String) -> Diagnostic {
-    Diagnostic::error("E0960", message)
+    Diagnostic::error(TOO_MANY_COPIES, message)
         .at(function.span)
         .note("this target needs a copy of a function for each place that a reference to it names")
 }
