@@ -37,13 +37,19 @@ struct Stamp {
 
 /// The first `most` bytes of a file, which counts as an input from now on.
 pub fn read_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
-    note_input(path);
-    read_up_to(File::open(path)?, most)
+    let length = noted_length(path);
+    read_up_to(File::open(path)?, length, most)
 }
 
 /// Counts a file as an input without reading it: one that a flag names, or one that was looked for in vain.
 pub fn note_input(path: &Path) {
-    inputs().files.entry(path.into()).or_insert_with(|| Stamp::of(path));
+    noted_length(path);
+}
+
+fn noted_length(path: &Path) -> u64 {
+    let mut inputs = inputs();
+    let stamp = inputs.files.entry(path.into()).or_insert_with(|| Stamp::of(path));
+    stamp.as_ref().map_or(0, |stamp| stamp.length)
 }
 
 /// All that has been read since the last call.
@@ -60,8 +66,8 @@ impl Inputs {
 
 pub(crate) fn read_stdin(most: usize) -> io::Result<Vec<u8>> {
     // The shell may have opened a file for it.
-    note_input("/dev/stdin".as_ref());
-    read_up_to(io::stdin(), most)
+    let length = noted_length("/dev/stdin".as_ref());
+    read_up_to(io::stdin(), length, most)
 }
 
 pub(crate) fn note_sources(sources: &Sources) {
@@ -117,9 +123,10 @@ fn inputs() -> MutexGuard<'static, Inputs> {
     INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn read_up_to(source: impl Read, most: usize) -> io::Result<Vec<u8>> {
-    // An empty vector would be filled by many small reads.
-    let mut bytes = Vec::with_capacity(most.min(1 << 16));
+fn read_up_to(source: impl Read, expected_length: u64, most: usize) -> io::Result<Vec<u8>> {
+    // A pipe has no length, and an empty vector would be filled by many small reads.
+    let room = if expected_length == 0 { 1 << 16 } else { expected_length };
+    let mut bytes = Vec::with_capacity(room.min(most as u64) as usize);
     source.take(most as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -69,13 +69,15 @@ fn note_name(note: &Note) -> &'static str {
 fn human(diagnostic: &Diagnostic, sources: &Sources, colored: bool) -> String {
     let snippet = |span: Span| -> Option<Snippet<Annotation>> {
         let (source, range) = sources.find(span)?;
+        // The renderer would index every line that it is given.
+        let start = source.text[..range.start].rfind('\n').map_or(0, |newline| newline + 1);
+        let end = source.text[range.end..].find('\n').map_or(source.text.len(), |rest| range.end + rest + 1);
+        let lines = &source.text[start..end];
         // Past a last newline there is no line to point at, unless one is added.
-        let text = if range.start == source.text.len() {
-            Cow::from(format!("{} ", source.text))
-        } else {
-            Cow::from(&*source.text)
-        };
-        Some(Snippet::source(text).path(&*source.path).annotation(AnnotationKind::Primary.span(range)))
+        let text = if range.start == end { Cow::from(format!("{lines} ")) } else { Cow::from(lines) };
+        let marked = AnnotationKind::Primary.span(range.start - start..range.end - start);
+        let first_line = sources.position(span)?.line as usize;
+        Some(Snippet::source(text).line_start(first_line).path(&*source.path).annotation(marked))
     };
     let level_of = |note: &Note| if note.is_help { Level::HELP } else { Level::NOTE };
     let level = if diagnostic.severity == Severity::Warning { Level::WARNING } else { Level::ERROR };

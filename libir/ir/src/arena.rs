@@ -150,6 +150,12 @@ impl<I: Id, T: Default> IndexMut<I> for SideTable<I, T> {
 }
 
 impl<I, T: Default> SideTable<I, T> {
+    /// Whether this is still the table that `default` made.
+    #[inline]
+    pub(crate) fn is_unwritten(&self) -> bool {
+        self.items.is_empty()
+    }
+
     /// Ids mostly come in order, so this makes room for the next few too.
     #[cold]
     fn grow_past(&mut self, index: usize) {

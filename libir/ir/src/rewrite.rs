@@ -91,29 +91,48 @@ impl Builder<'_> {
         }
     }
 
+    /// Most passes leave most instructions alone, so those are copied in runs, and only if their region changes.
     fn rewrite_region(
         &mut self,
         region: RegionId,
         replaced: &mut SideTable<Local, Option<Value>>,
         visit: &mut impl FnMut(&mut Builder, InstId) -> Rewrite,
     ) {
-        self.refill(region, |b, insts, mut exit| {
-            for id in insts {
-                replaced.apply(&mut b.body[id].args);
-                for inner in b.body[id].regions() {
-                    b.rewrite_region(inner, replaced, visit);
-                }
-                b.stand_in_for(id);
-                match visit(b, id) {
-                    Rewrite::Keep => b.append(id),
-                    Rewrite::Remove => {}
-                    Rewrite::Replace(value) => b.replace_results(id, &[value], replaced),
-                    Rewrite::ReplaceAll(values) => b.replace_results(id, &values, replaced),
+        let old = std::mem::take(&mut self.body[region].insts);
+        let (mut new, mut settled) = (Vec::new(), 0);
+        self.open.push(Vec::new());
+        for (position, &id) in old.iter().enumerate() {
+            replaced.apply(&mut self.body[id].args);
+            if self.body[id].op().is_none() {
+                for inner in self.body[id].regions() {
+                    self.rewrite_region(inner, replaced, visit);
                 }
             }
-            replaced.apply(exit.args_mut());
-            exit
-        });
+            self.stand_in_for(id);
+            let rewrite = visit(self, id);
+            let built = self.open.last_mut().expect("an open region");
+            let is_kept = matches!(rewrite, Rewrite::Keep);
+            if is_kept && built.is_empty() {
+                continue;
+            }
+            new.reserve(old.len() - settled + built.len());
+            new.extend_from_slice(&old[settled..position]);
+            new.append(built);
+            settled = position + usize::from(!is_kept);
+            match rewrite {
+                Rewrite::Keep | Rewrite::Remove => {}
+                Rewrite::Replace(value) => self.replace_results(id, &[value], replaced),
+                Rewrite::ReplaceAll(values) => self.replace_results(id, &values, replaced),
+            }
+        }
+        self.open.pop();
+        replaced.apply(self.body[region].exit.args_mut());
+        self.body[region].insts = if new.is_empty() && settled == 0 {
+            old
+        } else {
+            new.extend_from_slice(&old[settled..]);
+            new
+        };
     }
 
     /// Records that `values` stand for the results of `inst`, and hands the results' names on to them.
@@ -137,8 +156,13 @@ impl SideTable<Local, Option<Value>> {
     /// Replaces each local that the table maps.
     #[inline]
     pub fn apply(&self, values: &mut [Value]) {
+        if self.is_unwritten() {
+            return;
+        }
         for value in values {
-            *value = value.as_local().and_then(|local| self[local]).unwrap_or(*value);
+            if let Some(replacement) = value.as_local().and_then(|local| self[local]) {
+                *value = replacement;
+            }
         }
     }
 }

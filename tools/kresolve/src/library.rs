@@ -10,7 +10,7 @@ use std::sync::OnceLock;
 use kiln_filter::{decode_text, is_same_file, read_file};
 use kiln_ir::{Diagnostic, Failed, Report, Source, Sources, Span, limits};
 use kiln_syntax::{ModuleDecl, SyntaxTree, scan_module_name, suggest};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use walkdir::{DirEntry, WalkDir};
 
 use crate::{Define, Resolved, program};
@@ -108,7 +108,8 @@ impl Library {
     /// build itself writes to, as it does `outputs`, are left out.
     pub fn rivals_of(&self, imported: &[PathBuf], outputs: &[&Path]) -> Vec<PathBuf> {
         let Some(index) = self.index.get() else { return Vec::new() };
-        let used = || index.modules.values().filter(|found| imported.contains(&found.files[0]));
+        let imported: FxHashSet<_> = imported.iter().map(|file| file.as_os_str()).collect();
+        let used = || index.modules.values().filter(|found| imported.contains(found.files[0].as_os_str()));
         let Some(first_root) = used().map(|found| found.root).min() else { return Vec::new() };
         let mut rivals: Vec<PathBuf> = used().flat_map(|found| &found.files[1..]).cloned().collect();
         rivals.sort();
@@ -205,7 +206,8 @@ impl Index {
             .then(|| self.module_name(root, path))
             .flatten()
             .filter(|name| !name.is_empty());
-        let holds_it = |folder: &&mut Folder| folder.root == root && Some(&*folder.path) == path.parent();
+        let parent = path.parent();
+        let holds_it = |folder: &&mut Folder| folder.root == root && Some(&*folder.path) == parent;
         if let Some(folder) = self.folders.iter_mut().rfind(holds_it) {
             folder.has_modules |= name.is_some();
             folder.has_other_files |= name.is_none();
