@@ -85,12 +85,10 @@ impl FunctionEffects {
 
     /// [`Op::effects`], refined: a call has its callee's, to read what nothing can write is pure, and a
     /// volatile read counts as a write.
-    #[inline]
+    #[inline(always)]
     pub fn of_op(&self, module: &Module, body: &Body, op: Op, args: &[Value]) -> Effects {
         let source = || module.type_of(body, args[0]);
-        if self.has_volatile_global
-            && op.row().reads.is_some_and(|operand| module.qualifiers_of(body, args[operand]).volatile)
-        {
+        if self.has_volatile_global && reads_volatile(module, body, op, args) {
             return op.effects().union(Effects::WRITE);
         }
         match op {
@@ -131,4 +129,9 @@ impl FunctionEffects {
         });
         effects
     }
+}
+
+#[cold]
+fn reads_volatile(module: &Module, body: &Body, op: Op, args: &[Value]) -> bool {
+    op.row().reads.is_some_and(|operand| module.qualifiers_of(body, args[operand]).volatile)
 }

@@ -308,7 +308,11 @@ impl Module {
         for body in self.callees_first([root]).into_iter().filter_map(|id| self.functions[id].body.as_ref()) {
             // No exit passes a pointer, so none names a global.
             body.any(Body::ROOT, &mut |inst| {
-                used.extend(inst.args.iter().filter_map(|arg| arg.as_global()));
+                for &arg in &inst.args {
+                    if let Value::Global(id) = arg {
+                        used.insert(id);
+                    }
+                }
                 used.len() == self.globals.len()
             });
         }

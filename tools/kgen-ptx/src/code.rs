@@ -128,9 +128,32 @@ enum Kind {
     Dropped,
 }
 
+/// Text that comes in pieces of a few bytes, for which a call of `memcpy` would cost more than the copy.
+#[derive(Default)]
+struct Text(Vec<u8>);
+
+impl Text {
+    #[inline(always)]
+    fn add(&mut self, piece: &[u8]) {
+        match *piece {
+            [a] => self.0.push(a),
+            [a, b] => self.0.extend([a, b]),
+            [a, b, c] => self.0.extend([a, b, c]),
+            _ => self.0.extend_from_slice(piece),
+        }
+    }
+}
+
+impl Write for Text {
+    fn write_str(&mut self, piece: &str) -> fmt::Result {
+        self.add(piece.as_bytes());
+        Ok(())
+    }
+}
+
 #[derive(Default)]
 pub struct Code {
-    text: String,
+    text: Text,
     /// Each line's start in `text`.
     lines: Vec<(usize, Kind)>,
     registers: [u32; 4],
@@ -152,7 +175,11 @@ pub(crate) use {compute, emit};
 impl Code {
     /// With room for about so many instructions.
     pub fn with_capacity(lines: usize) -> Code {
-        Code { text: String::with_capacity(32 * lines), lines: Vec::with_capacity(lines), ..Code::default() }
+        Code {
+            text: Text(Vec::with_capacity(32 * lines)),
+            lines: Vec::with_capacity(lines),
+            ..Code::default()
+        }
     }
 
     pub fn register(&mut self, class: Class) -> Operand {
@@ -216,40 +243,44 @@ impl Code {
         for (class, count) in Class::ALL.into_iter().zip(self.registers).filter(|&(_, count)| count > 0) {
             let _ = writeln!(out, "\t.reg .{class} {}<{count}>;", PREFIXES[class as usize]);
         }
-        out.reserve(self.text.len() + 12 * self.lines.len());
+        let mut whole = Text(Vec::with_capacity(self.text.0.len() + 12 * self.lines.len()));
         let mut digits = itoa::Buffer::new();
         for (position, &(_, kind)) in self.lines.iter().enumerate() {
-            let text = self.text_of(position);
+            let mut rest = self.text_of(position);
             match kind {
-                Kind::Dropped => {}
-                Kind::Verbatim => out.extend([text, "\n"]),
+                Kind::Dropped => continue,
+                Kind::Verbatim => {}
                 Kind::Pure(class, number) => {
-                    let opcode = text.bytes().position(|byte| byte == b' ').expect("an opcode and operands");
-                    out.push('\t');
-                    out.extend([&text[..=opcode], PREFIXES[class as usize], digits.format(number)]);
-                    out.push(',');
-                    out.push_str(&text[opcode..]);
-                    out.push_str(";\n");
+                    let opcode = rest.iter().position(|&byte| byte == b' ').expect("an opcode and operands");
+                    whole.add(b"\t");
+                    whole.add(&rest[..=opcode]);
+                    whole.add(PREFIXES[class as usize].as_bytes());
+                    whole.add(digits.format(number).as_bytes());
+                    whole.add(b",");
+                    rest = &rest[opcode..];
                 }
-                _ => out.extend(["\t", text, ";\n"]),
+                Kind::Effect | Kind::Jump(_) => whole.add(b"\t"),
             }
+            whole.add(rest);
+            whole.add(if kind == Kind::Verbatim { b"\n" } else { b";\n" });
         }
+        out.push_str(str::from_utf8(&whole.0).expect("text that was cut only at spaces and lines"));
     }
 
     fn line(&mut self, kind: Kind, text: fmt::Arguments) {
-        self.lines.push((self.text.len(), kind));
+        self.lines.push((self.text.0.len(), kind));
         let _ = self.text.write_fmt(text);
     }
 
-    fn text_of(&self, line: usize) -> &str {
-        let end = self.lines.get(line + 1).map_or(self.text.len(), |&(start, _)| start);
-        &self.text[self.lines[line].0..end]
+    fn text_of(&self, line: usize) -> &[u8] {
+        let end = self.lines.get(line + 1).map_or(self.text.0.len(), |&(start, _)| start);
+        &self.text.0[self.lines[line].0..end]
     }
 
     fn drop_unused(&mut self) {
         let before = |class: usize| self.registers[..class].iter().sum::<u32>();
         let (firsts, total) = (std::array::from_fn(before), before(Class::ALL.len()));
-        let mut named = registers_in(self.text.as_bytes(), firsts);
+        let mut named = registers_in(&self.text.0, firsts);
         let mut uses = vec![0u32; total as usize];
         named.iter().for_each(|&(_, register)| uses[register as usize] += 1);
         for (start, kind) in self.lines.iter_mut().rev() {

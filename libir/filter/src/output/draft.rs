@@ -70,14 +70,19 @@ impl Temporary {
             }
             Err(_) => return Ok(None),
         };
+        // The file system's journal makes even a needless change slow.
+        let new = copy.file().metadata()?;
         #[cfg(unix)]
         {
             use std::os::unix::fs::{MetadataExt, fchown};
-            if old.nlink() > 1 || fchown(copy.file(), Some(old.uid()), Some(old.gid())).is_err() {
+            let has_owner = (new.uid(), new.gid()) == (old.uid(), old.gid());
+            if old.nlink() > 1 || !has_owner && fchown(copy.file(), Some(old.uid()), Some(old.gid())).is_err()
+            {
                 return Ok(None);
             }
         }
-        Ok(copy.file().set_permissions(old.permissions()).is_ok().then_some(copy))
+        let has_mode = new.permissions() == old.permissions();
+        Ok((has_mode || copy.file().set_permissions(old.permissions()).is_ok()).then_some(copy))
     }
 
     fn file(&self) -> &File {

@@ -48,7 +48,13 @@ impl Words {
         let start = self.0.len();
         self.0.push(op as u32);
         self.0.extend(ty.into_iter().chain(result).map(|id| id.0));
-        operands.iter().for_each(|operand| operand.assemble_into(&mut self.0));
+        for operand in operands {
+            // Most are ids, which need no call.
+            match *operand {
+                Operand::IdRef(id) => self.0.push(id),
+                _ => operand.assemble_into(&mut self.0),
+            }
+        }
         self.0[start] |= ((self.0.len() - start) as u32) << 16;
     }
 

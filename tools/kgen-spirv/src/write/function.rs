@@ -310,7 +310,10 @@ impl Writer<'_> {
     }
 
     pub(super) fn op(&mut self, op: Op, ty: Type, ids: &[Id]) -> Id {
-        self.op_with(op, ty, id_operands(ids))
+        let (ty, id) = (self.ty(ty), self.out.new_id());
+        let operands: SmallVec<[Operand; 4]> = ids.iter().map(|&id| id.into()).collect();
+        self.push(op, Some(ty), Some(id), &operands);
+        id
     }
 
     pub(super) fn extended(&mut self, set: &'static str, number: u32, ty: Id, ids: &[Id]) -> Id {
