@@ -60,7 +60,11 @@ impl Scalar {
             Scalar::U32 => (number as u32).into(),
             Scalar::I64 => number as i64 as u64,
             Scalar::U64 => number as u64,
-            Scalar::F16 => f16::from_f64_const(number).to_bits().into(),
+            Scalar::F16 => {
+                // `half` drops the low word, which must still break a tie.
+                let sticky = u64::from(number.to_bits() as u32 != 0) << 32;
+                f16::from_f64_const(f64::from_bits(number.to_bits() | sticky)).to_bits().into()
+            }
             Scalar::F32 => (number as f32).to_bits().into(),
             Scalar::F64 => number.to_bits(),
         }

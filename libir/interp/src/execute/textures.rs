@@ -51,7 +51,8 @@ impl Executor<'_, '_> {
             }
             TextureOp::Gather { component, compare, .. } => lookup(compare)?.gather(component.into()),
             TextureOp::Size => {
-                let [x, y, z] = image.level_size(self.operand::<1>(&access.level, lane)[0] as usize);
+                let [level] = self.operand(&access.level, lane);
+                let [x, y, z] = image.level_size((level as usize).min(image.levels.len() - 1));
                 [x, y, z, 0]
             }
             TextureOp::Layers if access.texture.dimension == Dimension::Cube => [image.layers / 6; 4],

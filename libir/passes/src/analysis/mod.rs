@@ -2,11 +2,13 @@
 
 mod loops;
 mod memory;
+mod origins;
 mod range;
 mod ranges;
 
 pub(crate) use loops::negated;
 pub use loops::{Counter, LoopExits, LoopShape, Update};
 pub use memory::{Memory, Places, constant_part, may_overlap, may_stray};
+pub(crate) use origins::{Frame, Origins, Part};
 pub use range::Range;
 pub use ranges::Ranges;

@@ -96,13 +96,21 @@ fn pointer_uses(body: &Body) -> SideTable<Local, Uses> {
             inst.args.iter().for_each(|&arg| note(arg, true, true))
         }
         Some(op) => match (op.row().writes, op.row().reads) {
-            (Some(operand), _) => note(inst.args[operand], false, true),
+            (Some(operand), _) => note(behind_handle(body, op, inst.args[operand]), false, true),
             (None, Some(operand)) => note(inst.args[operand], true, false),
             (None, None) => {}
         },
         None => {}
     });
     uses
+}
+
+/// What a texture op writes is chosen by the pointer that its handle was loaded from.
+fn behind_handle(body: &Body, op: Op, operand: Value) -> Value {
+    match (op, body.def_op(operand)) {
+        (Op::Texture(_), Some((Op::Load, &[pointer]))) => pointer,
+        _ => operand,
+    }
 }
 
 /// What must hold for a pointer to be used. `None` where it always does.
@@ -149,7 +157,11 @@ impl Guard {
             }
             Op::CopyAsync(count) => return self.guard_copy(b, id, count),
             Op::Call(_) => return self.guard_call(b, id),
-            Op::Texture(op) => return guard_texel(b, id, op, self.guards),
+            Op::Texture(texture_op) => {
+                let handle = op.row().writes.map(|_| behind_handle(&b.body, op, first));
+                let is_chosen = handle.and_then(|pointer| self.tests_of(pointer).write);
+                return guard_texel(b, id, texture_op, self.guards, is_chosen);
+            }
             _ => match (op.row().writes, op.row().reads) {
                 (Some(operand), _) => self.tests_of(inst.args[operand]).write,
                 (None, Some(operand)) => self.tests_of(inst.args[operand]).read,
@@ -180,8 +192,9 @@ impl Guard {
             return;
         }
         let tests_reads = is_runtime && self.guards.runtime_arrays && uses.reads;
-        let tests_writes =
-            uses.writes && space.is_writable() && (!is_runtime || self.guards.runtime_array_writes);
+        let tests_writes = uses.writes
+            && (space.is_writable() || space == Space::Handle)
+            && (!is_runtime || self.guards.runtime_array_writes);
         // Targets refuse a constant index that is out of range, even where it is never used.
         let clamps = !is_runtime
             && (uses.reads || index.as_const().is_some())

@@ -14,7 +14,14 @@ use kiln_ir::{
 use super::BoundsGuards;
 use super::guard_bounds::{as_unsigned, both, clamp_below, repeat_op, run_if};
 
-pub(super) fn guard_texel(b: &mut Builder, id: InstId, op: TextureOp, guards: BoundsGuards) -> Rewrite {
+/// `is_chosen` holds if the index that picks the texture of a write is in range.
+pub(super) fn guard_texel(
+    b: &mut Builder,
+    id: InstId,
+    op: TextureOp,
+    guards: BoundsGuards,
+    is_chosen: Option<Value>,
+) -> Rewrite {
     let (clamps, tests) = match op {
         TextureOp::Fetch => (guards.texture_reads, guards.stray_texels),
         // The size of a level that is not there is that of the last.
@@ -25,14 +32,16 @@ pub(super) fn guard_texel(b: &mut Builder, id: InstId, op: TextureOp, guards: Bo
     let ty = b.type_of(b.body[id].args[0]);
     let texture = b.module.types.as_texture(ty).filter(|_| clamps || tests);
     let args = TextureArgs::decode(op, b.module.types.kind(ty), &b.body[id].args);
-    let (Some(texture), Some(mut args)) = (texture, args) else { return Rewrite::Keep };
+    let (Some(texture), Some(mut args)) = (texture, args) else {
+        return is_chosen.map_or(Rewrite::Keep, |is_chosen| run_if(b, id, is_chosen));
+    };
 
     // A clamped fetch would read a texel that another invocation may be writing.
     let is_writable = matches!(texture.class, TextureClass::Storage(_, Access::Write | Access::ReadWrite, _));
     let branches = tests && is_writable;
     let clamps = clamps && !branches;
 
-    let mut inside = None;
+    let mut inside = is_chosen;
     let mut limit = |b: &mut Builder, index: &mut Value, count: Value| {
         if tests {
             let is_below = all_below(b, *index, count);

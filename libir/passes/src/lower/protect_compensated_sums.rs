@@ -1,40 +1,39 @@
-//! Marks as precise the sums in which a value is added and then taken off again.
+//! Marks as precise the roundings that a program makes for their own sake.
 //!
 //! ```text
 //! s = a + b;  lost = b - (s - a)
 //! ```
 //!
 //! Kiln never reassociates, but a driver may, and then finds that `lost` is zero. Nobody writes this but to get
-//! the rounding error, so the steps that cancel keep their order without being asked. So does the error of a
-//! product, `fma(a, b, -(a * b))`.
+//! the rounding error, so the steps that cancel keep their order without being asked. So do the error of a
+//! product, `fma(a, b, -(a * b))`, and a conversion that is undone, `f32(f16(x))`.
 //!
-//! A needless mark costs only a fused multiply-add, so the search guesses where memory hides a value.
+//! A driver inlines every call and splits every vector, so the search follows each lane, and walks into calls.
 
-use kiln_ir::{Body, Effects, Flags, Inst, InstId, Local, Module, Op, Scalar, SideTable, Value};
-use rustc_hash::FxHashMap;
+use kiln_ir::{Body, Flags, FuncId, Inst, InstId, Module, Op, Scalar, SideTable, Value};
 use smallvec::SmallVec;
+
+use crate::analysis::{Frame, Origins, Part};
 
 /// How many steps deep each side of a sum is searched. Two-sum and its relatives cancel within three.
 const SUM_DEPTH: usize = 3;
-/// How deep two values are compared, which is enough for a load of `a[i + 1].b[j]`.
-const LIKENESS_DEPTH: u32 = 6;
-/// How many stores into one variable are remembered.
-const REMEMBERED: usize = 8;
+/// How often the search enters one function, so that it stays linear where calls multiply.
+const MOST_VISITS: u32 = 16;
 
 pub fn protect_compensated_sums(module: &mut Module) {
-    for func in module.functions.ids() {
-        let Some(body) = &module.functions[func].body else { continue };
-        let mut search = Search {
-            module,
-            body,
-            stores: FxHashMap::default(),
-            origins: SideTable::default(),
-            found: Vec::new(),
-        };
-        body.walk(Body::ROOT, &mut |id, inst| search.visit(id, inst));
-        let found = search.found;
-        let Some(body) = &mut module.functions[func].body else { continue };
-        for id in found {
+    let mut search =
+        Search { module, origins: Origins::new(module), visits: SideTable::default(), found: Vec::new() };
+    // Entry points and exports come first, so that their callees are seen with arguments.
+    for is_root in [true, false] {
+        for (func, body) in module.bodies().filter(|&(func, _)| module.functions[func].is_root() == is_root) {
+            if search.visits[func] == 0 {
+                let frame = search.origins.start(func, body);
+                search.walk(frame, func, body);
+            }
+        }
+    }
+    for (func, id) in search.found {
+        if let Some(body) = &mut module.functions[func].body {
             body[id].flags |= Flags::PRECISE;
         }
     }
@@ -42,100 +41,156 @@ pub fn protect_compensated_sums(module: &mut Module) {
 
 struct Search<'m> {
     module: &'m Module,
-    body: &'m Body,
-    /// For each variable or global, the latest pointers into it with the floats that were stored there.
-    stores: FxHashMap<Value, SmallVec<[(Value, Value); 2]>>,
-    /// The value that a load or an extraction most likely gives.
-    origins: SideTable<Local, Option<Value>>,
-    found: Vec<InstId>,
+    origins: Origins<'m>,
+    visits: SideTable<FuncId, u32>,
+    found: Vec<Step>,
 }
+
+type Step = (FuncId, InstId);
 
 /// A value that takes part in a sum. A partial sum is a term too.
 #[derive(Clone)]
 struct Term {
-    value: Value,
+    part: Part,
     is_negated: bool,
+    /// Whether it is a value of the loop's previous trip.
+    is_earlier: bool,
     /// The additions, subtractions and negations that lead to it.
-    path: SmallVec<[InstId; SUM_DEPTH]>,
+    path: SmallVec<[Step; SUM_DEPTH]>,
 }
 
 type Terms = SmallVec<[Term; 8]>;
 
-impl Search<'_> {
-    fn visit(&mut self, id: InstId, inst: &Inst) {
-        let is_float = |value| self.module.type_of(self.body, value).scalar().is_some_and(Scalar::is_float);
-        match (inst.op(), &inst.args[..]) {
-            (Some(Op::Store), &[pointer, value]) if is_float(value) => {
-                let stores = self.stores.entry(self.body.root(pointer)).or_default();
-                if stores.len() == REMEMBERED {
-                    stores.remove(0);
+impl<'m> Search<'m> {
+    fn walk(&mut self, frame: Frame, func: FuncId, body: &'m Body) {
+        self.visits[func] += 1;
+        body.walk(Body::ROOT, &mut |id, inst| match inst.op() {
+            Some(Op::Call(callee)) => self.call(frame, callee, inst),
+            Some(op @ (Op::Add | Op::Sub | Op::Fma | Op::Convert)) => {
+                let ty = body[inst.results[0]].ty;
+                let Some(scalar) = ty.scalar().filter(|scalar| scalar.is_float()) else { return };
+                let may_cancel = |&arg: &Value| self.may_hold_sum(Part::new(frame, arg));
+                if matches!(op, Op::Add | Op::Sub) && !inst.args.iter().any(may_cancel) {
+                    return;
                 }
-                stores.push((pointer, value));
+                for lane in 0..if ty.is_vector() { ty.lanes() } else { 1 } {
+                    let operand = |index: usize| match ty.is_vector() {
+                        true => Part::lane(frame, inst.args[index], lane),
+                        false => Part::new(frame, inst.args[index]),
+                    };
+                    match op {
+                        Op::Convert => self.conversion(operand(0), scalar),
+                        Op::Fma => self.fused_sum((func, id), [operand(0), operand(1)], operand(2)),
+                        _ => self.sum((func, id), operand(0), operand(1), op == Op::Sub),
+                    }
+                }
             }
-            (Some(Op::Load), &[pointer]) if !self.stores.is_empty() => {
-                let stores = self.stores.get(&self.body.root(pointer)).into_iter().flatten();
-                let latest = stores.rev().find(|(place, _)| self.are_alike(*place, pointer, LIKENESS_DEPTH));
-                self.origins[inst.results[0]] = latest.map(|&(_, value)| self.origin(value));
-            }
-            (Some(Op::Extract(index)), &[whole]) => self.origins[inst.results[0]] = self.part(whole, index),
-            (Some(op @ (Op::Add | Op::Sub)), &[left, right])
-                if (self.is_sum(left) || self.is_sum(right)) && is_float(left) =>
-            {
-                self.sum(id, left, right, op == Op::Sub)
-            }
-            (Some(Op::Fma), &[a, b, addend]) => self.fused_sum(id, [a, b], addend),
-            _ => {}
-        }
+            _ => self.origins.note(frame, inst),
+        });
     }
 
-    fn sum(&mut self, id: InstId, left: Value, right: Value, subtracts: bool) {
+    fn call(&mut self, caller: Frame, callee: FuncId, call: &Inst) {
+        let body = self.module.functions[callee].body.as_ref();
+        let mut passed = call.args.iter().copied().chain(call.result().map(Value::from));
+        let is_new = self.visits[callee] == 0 || passed.any(|value| self.origins.has_floats(caller, value));
+        let Some(body) = body.filter(|_| is_new && self.visits[callee] < MOST_VISITS) else { return };
+        let frame = self.origins.enter(caller, call, callee, body);
+        self.walk(frame, callee, body);
+    }
+
+    /// Whether `part` is a sum, or is put together from lanes that may be.
+    fn may_hold_sum(&self, part: Part) -> bool {
+        let part = self.origins.of(part);
+        let op = self.origins.def(self.origins.on_previous_trip(part).unwrap_or(part)).map(|(_, op, _)| op);
+        matches!(
+            op,
+            Some(Op::Add | Op::Sub | Op::Neg | Op::Construct | Op::Insert(_) | Op::Splat | Op::Swizzle(_))
+        )
+    }
+
+    fn sum(&mut self, sum: Step, left: Part, right: Part, subtracts: bool) {
+        if !self.may_hold_sum(left) && !self.may_hold_sum(right) {
+            return;
+        }
         let (left, right) = (self.terms(left, false), self.terms(right, subtracts));
         for one in &left {
             for other in &right {
                 if self.cancel(one, other) {
-                    self.protect(id, one);
-                    self.protect(id, other);
+                    self.protect(sum, one);
+                    self.protect(sum, other);
                 }
             }
         }
     }
 
-    fn fused_sum(&mut self, id: InstId, [a, b]: [Value; 2], addend: Value) {
+    fn fused_sum(&mut self, sum: Step, [a, b]: [Part; 2], addend: Part) {
         for term in self.terms(addend, false) {
-            let Some((Op::Mul, &[x, y])) = self.body.def_op(term.value) else { continue };
-            let is_product =
-                |x, y| self.are_alike(x, a, LIKENESS_DEPTH) && self.are_alike(y, b, LIKENESS_DEPTH);
+            let Some((_, Op::Mul, &[x, y])) = self.origins.def(term.part) else { continue };
+            let is_product = |x, y| {
+                self.origins.are_alike(term.part.same_lane_of(x), a)
+                    && self.origins.are_alike(term.part.same_lane_of(y), b)
+            };
             if term.is_negated && (is_product(x, y) || is_product(y, x)) {
-                self.protect(id, &term);
+                self.protect(sum, &term);
             }
         }
     }
 
-    fn protect(&mut self, sum: InstId, term: &Term) {
-        self.found.push(sum);
-        self.found.extend_from_slice(&term.path);
-        // A product that is fused into one of its uses would no longer be the value that the other takes off.
-        if let (Value::Local(product), Some((Op::Mul, _))) = (term.value, self.body.def_op(term.value)) {
-            self.found.extend(self.body[product].def);
+    /// A driver may take a float that is widened to `wide` for the number that was rounded to it.
+    fn conversion(&mut self, operand: Part, wide: Scalar) {
+        let is_narrower = |scalar: Scalar| scalar.is_float() && scalar.bits() < wide.bits();
+        let Some(narrow) = self.origins.scalar_of(operand).filter(|&scalar| is_narrower(scalar)) else {
+            return;
+        };
+        let operand = self.origins.of(operand);
+        let Some((step, Op::Convert, &[source])) = self.origins.def(operand) else { return };
+        let source = operand.same_lane_of(source);
+        let is_exact = match self.origins.def(self.origins.of(source)) {
+            Some((_, Op::Unpack2x16Float | Op::QuantizeToF16, _)) => true,
+            _ => self.origins.scalar_of(source).is_none_or(|source| {
+                source == Scalar::Bool || source.is_float() && source.bits() <= narrow.bits()
+            }),
+        };
+        if !is_exact {
+            self.found.push(step);
         }
     }
 
-    fn terms(&self, value: Value, is_negated: bool) -> Terms {
+    fn protect(&mut self, sum: Step, term: &Term) {
+        self.found.push(sum);
+        self.found.extend_from_slice(&term.path);
+        // A product that is fused into one of its uses would no longer be the value that the other takes off.
+        if let Some((product, Op::Mul, _)) = self.origins.def(term.part) {
+            self.found.push(product);
+        }
+    }
+
+    fn terms(&self, part: Part, is_negated: bool) -> Terms {
         let mut terms = Terms::new();
-        terms.push(Term { value: self.origin(value), is_negated, path: SmallVec::new() });
+        terms.push(Term {
+            part: self.origins.of(part),
+            is_negated,
+            is_earlier: false,
+            path: SmallVec::new(),
+        });
         let mut next = 0;
         while let Some(term) = terms.get(next).filter(|term| term.path.len() < SUM_DEPTH).cloned() {
             next += 1;
-            let Some((op @ (Op::Add | Op::Sub | Op::Neg), args)) = self.body.def_op(term.value) else {
+            if let Some(part) = self.origins.on_previous_trip(term.part).filter(|_| !term.is_earlier) {
+                terms.push(Term { part, is_earlier: true, ..term });
+                continue;
+            }
+            let Some((step, op @ (Op::Add | Op::Sub | Op::Neg), args)) = self.origins.def(term.part) else {
                 continue;
             };
             let mut path = term.path;
-            path.extend(term.value.as_local().and_then(|local| self.body[local].def));
+            path.push(step);
             for (position, &arg) in args.iter().enumerate() {
                 let flips = op == Op::Neg || op == Op::Sub && position == 1;
                 terms.push(Term {
-                    value: self.origin(arg),
+                    part: self.origins.of(term.part.same_lane_of(arg)),
                     is_negated: term.is_negated != flips,
+                    is_earlier: term.is_earlier,
                     path: path.clone(),
                 });
             }
@@ -144,54 +199,15 @@ impl Search<'_> {
     }
 
     fn cancel(&self, one: &Term, other: &Term) -> bool {
+        if one.is_earlier != other.is_earlier {
+            return false;
+        }
         let number = |term: &Term| {
-            let scalar = self.module.type_of(self.body, term.value).scalar()?;
-            let number = scalar.decode(self.module.as_splat_bits(term.value)?);
-            Some(if term.is_negated { -number } else { number })
+            self.origins.number(term.part).map(|number| if term.is_negated { -number } else { number })
         };
         match (number(one), number(other)) {
             (Some(one), Some(other)) => one == -other && one != 0.0,
-            _ => one.is_negated != other.is_negated && self.are_alike(one.value, other.value, LIKENESS_DEPTH),
+            _ => one.is_negated != other.is_negated && self.origins.are_alike(one.part, other.part),
         }
-    }
-
-    /// Whether a driver may find that these are one value.
-    fn are_alike(&self, one: Value, other: Value, depth: u32) -> bool {
-        let (one, other) = (self.origin(one), self.origin(other));
-        if one == other {
-            return true;
-        }
-        let (Some((op, args)), Some((other_op, other_args))) =
-            (self.body.def_op(one), self.body.def_op(other))
-        else {
-            return false;
-        };
-        depth > 0
-            && op == other_op
-            && (op == Op::Load || op.effects() == Effects::PURE)
-            && args.len() == other_args.len()
-            && args.len() <= 4
-            && args.iter().zip(other_args).all(|(&one, &other)| self.are_alike(one, other, depth - 1))
-    }
-
-    fn is_sum(&self, value: Value) -> bool {
-        matches!(self.body.def_op(self.origin(value)), Some((Op::Add | Op::Sub | Op::Neg, _)))
-    }
-
-    fn origin(&self, value: Value) -> Value {
-        value.as_local().and_then(|local| self.origins[local]).unwrap_or(value)
-    }
-
-    /// The part of `whole` that was put there just before, as in a pair of floats that stands for a wider one.
-    fn part(&self, mut whole: Value, index: u32) -> Option<Value> {
-        for _ in 0..REMEMBERED {
-            match self.body.def_op(self.origin(whole))? {
-                (Op::Construct, parts) => return Some(self.origin(parts[index as usize])),
-                (Op::Insert(position), &[_, part]) if position == index => return Some(self.origin(part)),
-                (Op::Insert(_), &[earlier, _]) => whole = earlier,
-                _ => break,
-            }
-        }
-        None
     }
 }

@@ -141,16 +141,14 @@ impl Hider {
     }
 }
 
-/// Whether evaluating `op` early might be an error. Arithmetic on overrides is left to read as it was
-/// written: only an overflow to infinity fails there, and says so.
+/// Whether evaluating `op` early might be an error, as an overflow to infinity is.
 fn may_fail(op: Op, result: Type, phase: Phase) -> bool {
     use Op::*;
     match op {
         Construct | Splat | Extract(_) | ExtractDynamic | Swizzle(_) => false,
         _ if phase == Phase::Shader => true,
-        Eq | Ne | Lt | Le | Gt | Ge | And | Or | Xor | Not | Select | Min | Max | Add | Sub | Mul | Neg
-        | Shr => false,
-        Div | Rem => !result.scalar().is_some_and(Scalar::is_integer),
+        Eq | Ne | Lt | Le | Gt | Ge | And | Or | Xor | Not | Select | Min | Max | Neg | Shr => false,
+        Add | Sub | Mul | Div | Rem => !result.scalar().is_some_and(Scalar::is_integer),
         Convert => result.scalar() == Some(Scalar::F16),
         _ => true,
     }

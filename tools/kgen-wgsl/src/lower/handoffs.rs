@@ -5,7 +5,7 @@
 //! acquire:   if atomicLoad(flag) == n { fence;  y = data[j] }
 //! ```
 //!
-//! WGSL's atomics are relaxed, and its only fences are the workgroup's barriers. A fence that leads to a barrier is
+//! WGSL's atomics are relaxed, and its only fences are the workgroup's barriers. A fence beside a barrier is
 //! how any source orders a workgroup's own accesses: the barrier takes it over, and the data is made coherent. A
 //! handoff that counts on a fence with no barrier is refused. All other fences order nothing that a barrier does not.
 //!
@@ -19,11 +19,10 @@ use kiln_ir::{
     Barrier, Body, Diagnostic, FuncId, GlobalId, Inst, InstKind, Local, Module, Op, RegionId, Scope,
     SideTable, Space, Span, Value,
 };
+use rustc_hash::FxHashMap;
 
+use super::qualifiers::check_coherent;
 use crate::places::{Place, loads_handle, overlap};
-
-/// How often the search enters one function, so that it stays linear where calls multiply.
-const MOST_VISITS: u32 = 16;
 
 pub fn check_handoffs(module: &mut Module) -> Result<(), Diagnostic> {
     let is_fence = |op| matches!(op, Op::Barrier(barrier) if !barrier.waits);
@@ -40,7 +39,10 @@ pub fn check_handoffs(module: &mut Module) -> Result<(), Diagnostic> {
                 .refusal(place, "between workgroups")
                 .help("launch once to write it, and again to read it"));
         }
-        coherent.extend(across.handed(&across.released, &across.acquired).map(|place| place.global));
+        for place in across.handed(&across.released, &across.acquired) {
+            check_coherent(module, place)?;
+            coherent.insert(place.global);
+        }
 
         let within = Search::run(module, entry, Scope::Workgroup);
         if let Some(place) = within.handed(&within.released_bare, &within.acquired_bare).next() {
@@ -60,7 +62,8 @@ struct Search<'m> {
     module: &'m Module,
     /// Among whom the data is handed.
     scope: Scope,
-    visits: SideTable<FuncId, u32>,
+    /// The `bare_fence` and `is_acquire_bare` that each function has left, by the state in which it was entered.
+    outcomes: FxHashMap<(FuncId, Progress), (Option<Span>, bool)>,
     uses: SideTable<FuncId, Option<SideTable<Local, u32>>>,
     is_in_loop: bool,
 
@@ -87,12 +90,15 @@ struct Search<'m> {
     culprit: Option<Span>,
 }
 
+/// Tells one state of the search from another. Its sets only grow, so their sizes are enough.
+type Progress = (usize, [bool; 4]);
+
 impl<'m> Search<'m> {
     fn run(module: &'m Module, entry: FuncId, scope: Scope) -> Search<'m> {
         let mut search = Search {
             module,
             scope,
-            visits: SideTable::default(),
+            outcomes: FxHashMap::default(),
             uses: SideTable::default(),
             is_in_loop: false,
             written: BTreeSet::new(),
@@ -137,17 +143,35 @@ impl<'m> Search<'m> {
 
     fn function(&mut self, func: FuncId) {
         let Some(body) = &self.module.functions[func].body else { return };
-        self.visits[func] += 1;
-        if self.visits[func] <= MOST_VISITS {
-            self.uses[func].get_or_insert_with(|| body.use_counts());
-            self.region(func, body, Body::ROOT);
+        let key = (func, self.progress());
+        if let Some(&outcome) = self.outcomes.get(&key) {
+            (self.bare_fence, self.is_acquire_bare) = outcome;
+            return;
         }
+        self.uses[func].get_or_insert_with(|| body.use_counts());
+        self.region(func, body, Body::ROOT);
+        self.outcomes.insert(key, (self.bare_fence, self.is_acquire_bare));
+    }
+
+    fn progress(&self) -> Progress {
+        let releasing = [&self.written, &self.fenced, &self.released, &self.released_bare, &self.flags_set];
+        let acquiring = [&self.flags_read, &self.acquired, &self.acquired_bare, &self.plain];
+        let size = releasing.into_iter().chain(acquiring).map(BTreeSet::len).sum();
+        (size, [self.is_in_loop, self.has_acquired, self.bare_fence.is_some(), self.is_acquire_bare])
     }
 
     fn region(&mut self, func: FuncId, body: &Body, region: RegionId) {
+        let mut follows_barrier = false;
         for inst in body[region].insts.iter().map(|&id| &body[id]) {
+            let is_barrier =
+                matches!(inst.op(), Some(Op::Barrier(Barrier { waits: true, scope: Scope::Workgroup, .. })));
+            let is_part_of_barrier = std::mem::replace(&mut follows_barrier, is_barrier)
+                && matches!(inst.op(), Some(Op::Barrier(fence)) if !fence.waits);
             if let InstKind::Op(op) = inst.kind {
                 self.op(func, body, op, inst);
+                if is_part_of_barrier {
+                    self.pass_barrier();
+                }
                 continue;
             }
             // Going twice round the outermost loop also goes twice through those inside it.
@@ -167,9 +191,7 @@ impl<'m> Search<'m> {
             Op::Call(callee) => return self.function(callee),
             Op::Barrier(barrier) if !barrier.waits => return self.fence(barrier, inst.span),
             Op::Barrier(Barrier { scope: Scope::Workgroup, .. }) | Op::WorkgroupUniformLoad => {
-                self.bare_fence = None;
-                self.is_acquire_bare = false;
-                return;
+                return self.pass_barrier();
             }
             _ if loads_handle(self.module, body, inst) => return,
             _ => {}
@@ -193,6 +215,11 @@ impl<'m> Search<'m> {
         }
     }
 
+    fn pass_barrier(&mut self) {
+        self.bare_fence = None;
+        self.is_acquire_bare = false;
+    }
+
     fn is_shared(&self, place: &Place) -> bool {
         match self.module.globals[place.global].space {
             Space::Workgroup => self.scope == Scope::Workgroup,
@@ -206,7 +233,7 @@ impl<'m> Search<'m> {
         if self.scope == Scope::Device && !reaches_out {
             return;
         }
-        self.fenced.append(&mut self.written);
+        self.fenced.clone_from(&self.written);
         self.bare_fence = Some(span);
         self.has_acquired = !self.flags_read.is_empty();
         self.is_acquire_bare = self.has_acquired;

@@ -53,7 +53,38 @@ pub fn lower_overrides(module: &mut Module, report: &mut Report) -> Result<(), D
     detect_settings(module);
     separate_ids(module, &lost_ids, report);
     compute_overrides(module);
+    guard_declarations(module);
     Ok(())
+}
+
+/// WGSL refuses the pipeline if a declaration divides by zero or shifts too far, even where a `select` drops the
+/// result. With a divisor of 1 in place of 0, and the count modulo the width, each has our meaning.
+fn guard_declarations(module: &mut Module) {
+    let is_declared = used_by_declarations(module);
+    let needs_guard = |id: OverrideId| {
+        let item = &module.overrides[id];
+        is_declared[id]
+            && item.ty.scalar().is_some_and(Scalar::is_integer)
+            && matches!(&item.kind, OverrideKind::Derived(Op::Div | Op::Rem | Op::Shl | Op::Shr, args) if args[1].as_override().is_some())
+    };
+    if !module.overrides.ids().any(needs_guard) {
+        return;
+    }
+    *module = module.rewrite_overrides(|transfer, id| {
+        let (mut copy, target) = (transfer.copy_override(id), &mut *transfer.target);
+        let origin = &Override { name: format!("{}_operand", copy.name).into(), ..copy.clone() };
+        if let (true, OverrideKind::Derived(op, args)) = (needs_guard(id), &mut copy.kind) {
+            let ty = target.type_of(&Body::default(), args[1]);
+            let [zero, one, last_bit] = [0, 1, 31].map(|bits| target.const_bits(ty, bits).into());
+            args[1] = if matches!(op, Op::Shl | Op::Shr) {
+                target.derive(origin, Op::And, ty, &[args[1], last_bit])
+            } else {
+                let is_zero = target.derive(origin, Op::Eq, ty.with_scalar(Scalar::Bool), &[args[1], zero]);
+                target.derive(origin, Op::Select, ty, &[is_zero, one, args[1]])
+            };
+        }
+        target.add_override(copy)
+    });
 }
 
 /// For each override that has to take its default, the reason.

@@ -55,6 +55,18 @@ pub fn check_volatile(module: &Module) -> Result<(), Diagnostic> {
     Ok(())
 }
 
+/// Fails if `place`, which workgroups hand to each other, cannot be atomic.
+pub(super) fn check_coherent(module: &Module, place: &Place) -> Result<(), Diagnostic> {
+    let (global, ty) = (&module.globals[place.global], type_at(module, place));
+    if can_be_atomic(&module.types, ty) {
+        return Ok(());
+    }
+    Err(Diagnostic::error("E0748", format!("WGSL has no coherent access to {}", module.types.display(ty)))
+        .at(global.span)
+        .note(format!("one workgroup writes `{}` and sets a flag, and another then reads it", global.name))
+        .help("keep it in 32-bit scalars of a buffer; or launch once to write it, and again to read it"))
+}
+
 /// Adds the scalars that the qualifiers make atomic.
 pub fn add_qualified_places(module: &Module, dialect: Dialect, atomics: &mut Atomics) {
     let aliased =

@@ -107,16 +107,27 @@ fn disguise(helpers: &mut Helpers, b: &mut Builder, stem: &str, args: &[(&str, V
             Some(Scalar::F64) => (ty, ty.with_scalar(Scalar::U64)),
             _ => (ty.with_scalar(Scalar::F32), ty.with_scalar(Scalar::U32)),
         };
-        let bits_of = |&param: &Value| {
-            let wide = b.convert(param, float);
+        let bits_of = |b: &mut Builder, value: Value| {
+            let wide = b.convert(value, float);
             b.bitcast(wide, integer)
         };
-        let bits: Vec<Value> = params.iter().map(bits_of).collect();
-        let seed = b.name(bits[bits.len() - 1], "bits");
+        let seed = bits_of(b, params[params.len() - 1]);
+        b.name(seed, "bits");
         let square = b.op(Op::Mul, &[seed, seed]);
         let never = with_number(b, Op::Eq, square, NO_SQUARE);
+        let bits = match *params {
+            // A driver may take `f32(f16(x))` for `x`, but not with a product in between.
+            [x, ..] if ty != float => {
+                let always = b.op(Op::Not, &[never]);
+                let factors = [x, b.convert(always, ty)];
+                let product = b.op(Op::Mul, &factors);
+                bits_of(b, product)
+            }
+            [x, _] => bits_of(b, x),
+            _ => seed,
+        };
         let zero = b.convert(never, integer);
-        let same = b.op(Op::Xor, &[bits[0], zero]);
+        let same = b.op(Op::Xor, &[bits, zero]);
         let wide = b.bitcast(same, float);
         b.convert(wide, ty)
     })

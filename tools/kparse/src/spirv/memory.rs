@@ -252,11 +252,19 @@ impl Code<'_, '_, '_> {
         })
     }
 
-    /// An index of any width, as 32 bits.
+    /// An index of any width, as 32 bits. One that is out of range stays so.
     pub(super) fn index(&mut self, id: Id) -> Result<Value> {
         let index = self.value(id)?;
         match self.b.type_of(index) {
-            Type::I64 | Type::U64 => self.b.cast(index, Scalar::U32),
+            Type::I64 | Type::U64 => match self.b.module.as_bits(index) {
+                Some(bits) => Ok(self.b.u32(bits.try_into().unwrap_or(u32::MAX))),
+                None => {
+                    let operands =
+                        [self.b.cast(index, Scalar::U64)?, self.b.bits(Type::U64, u32::MAX.into())];
+                    let saturated = self.b.op(Op::Min, &operands);
+                    self.b.cast(saturated, Scalar::U32)
+                }
+            },
             _ => Ok(index),
         }
     }

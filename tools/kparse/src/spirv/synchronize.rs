@@ -83,11 +83,17 @@ impl Code<'_, '_, '_> {
         if waiting == Some(Scope::Device) {
             return Err(unsupported("a barrier that waits for other workgroups"));
         }
-        if (reaches_out || fence.workgroup_memory) && waiting.is_none_or(|scope| scope < fence.scope) {
+        let needs_fence =
+            (reaches_out || fence.workgroup_memory) && waiting.is_none_or(|scope| scope < fence.scope);
+        if needs_fence {
             self.b.effect(Op::Barrier(fence), &[]);
         }
         if let Some(scope) = waiting {
             self.b.effect(Op::Barrier(Barrier { scope, waits: true, ..fence }), &[]);
+            // The first fence acquires for all that wait, and this one releases for them.
+            if needs_fence {
+                self.b.effect(Op::Barrier(fence), &[]);
+            }
         }
         Ok(())
     }

@@ -2,7 +2,7 @@
 
 use kiln_interp::Resource;
 use kiln_ir::reflect::{self, DataType};
-use kiln_ir::{Dimension, Space};
+use kiln_ir::{Dimension, Space, Texture};
 
 use crate::data::layout;
 use crate::driver::{Argument, Driver, Handle};
@@ -122,7 +122,12 @@ impl<'a, D: Driver> Store<'a, D> {
                 }
             }
             Slot::Host(Resource::Handles(handles)) => {
-                let (driver, texture) = (self.driver, layout::texture_of(&source.ty));
+                // WGSL declares some textures with another dimension, and the same texels.
+                let reshape = |own: Texture| {
+                    let Texture { dimension, arrayed, .. } = layout::texture_of(&target.ty).unwrap_or(own);
+                    Texture { dimension, arrayed, ..own }
+                };
+                let (driver, texture) = (self.driver, layout::texture_of(&source.ty).map(reshape));
                 let upload = |handle: kiln_interp::Handle| {
                     let image = texture.zip(handle.image.as_ref()).map(|(texture, image)| {
                         check_image(driver, texture.dimension, image)
