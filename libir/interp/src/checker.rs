@@ -34,6 +34,7 @@ pub struct Watch {
 impl Checker {
     pub fn new(machine: &Machine, kernels: &[Kernel]) -> Checker {
         let mut workgroups = Workgroups::default();
+        workgroups.may_acquire = kernels.iter().any(|kernel| kernel.program.may_acquire);
         for instr in kernels.iter().flat_map(|kernel| &kernel.program.code) {
             if let Instr::Barrier(fence) = instr
                 && !fence.waits

@@ -4,7 +4,7 @@ use std::fmt::Write;
 
 use kiln_ir::{Diagnostic, GlobalId, Id, Span, TypeKind, Types};
 
-use crate::program::{Address, Program};
+use crate::program::{Address, Instr, Program};
 use crate::races::{Finding, Kind, Race};
 use crate::state::{Device, Kernel, Subgroup, Workgroup};
 
@@ -87,11 +87,19 @@ impl<'a> Culprit<'a> {
         if self.device.machine.module.globals[global].qualifiers.is_coherent() {
             error = error.note("`coherent` and `volatile` make no access atomic, and order nothing");
         }
-        error.help(if self.is_in_workgroup_of(&other) {
-            "put a barrier for this kind of memory between them, or use atomics; `--ignore-races` runs on"
+        let is_atomic = |kind| matches!(kind, Kind::AtomicRead | Kind::AtomicWrite);
+        let has_atomics = self.kernel().program.code.iter().any(|instr| matches!(instr, Instr::Atomic(_)));
+        let mend = if self.is_in_workgroup_of(&other) {
+            "put a barrier for this kind of memory between them, or use atomics"
+        } else if is_atomic(kind) || is_atomic(race.kind) {
+            "make the other access atomic too, as with `atomicLoad` or `atomicStore`"
+        } else if has_atomics {
+            "an atomic flag orders workgroups only with a fence for the device on each side: after the first \
+             access and before the flag is set, and after the flag is seen and before the second"
         } else {
-            "no barrier orders two workgroups, so use atomics or two launches; `--ignore-races` runs on"
-        })
+            "no barrier orders two workgroups, so use atomics or two launches"
+        };
+        error.help(format!("{mend}; `--ignore-races` runs on"))
     }
 
     fn is_in_workgroup_of(&self, other: &Culprit) -> bool {

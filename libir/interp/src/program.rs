@@ -30,6 +30,7 @@ pub struct Program {
     pub resources: Vec<GlobalId>,
     /// The resources that it may write.
     pub written: Vec<GlobalId>,
+    pub may_acquire: bool,
 }
 
 /// What a subgroup needs room for.

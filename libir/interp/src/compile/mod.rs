@@ -1,5 +1,6 @@
 //! From a kernel's IR to its [`Program`]. This file does control flow.
 
+mod acquires;
 mod ops;
 mod values;
 
@@ -44,6 +45,7 @@ pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Co
         variables: Vec::new(),
         resources: Vec::new(),
         written: Vec::new(),
+        may_acquire: acquires::may_acquire(module, entry),
     };
     let mut compiler = Compiler {
         module,

@@ -84,6 +84,8 @@ struct Share {
 pub struct Workgroups {
     /// Which scopes their fences have.
     pub fence_scopes: [bool; SCOPES.len()],
+    /// Without an acquire, a release orders nothing.
+    pub may_acquire: bool,
     /// By their first invocations: those that run, and those that have exported, with whether they run.
     open: BTreeMap<u32, (Group, bool)>,
     pub(super) ledger: Ledger,
@@ -312,7 +314,7 @@ impl Order<'_> {
     /// An atomic write. It releases all that `lane` knows if `is_release`, or else what its fences have released.
     /// `is_local` says that only this workgroup can read the location.
     pub fn write(&mut self, lane: usize, releases: &mut Releases, is_release: bool, is_local: bool) {
-        if !is_release && self.subgroup.lanes.is_empty() {
+        if !self.workgroups.may_acquire || !is_release && self.subgroup.lanes.is_empty() {
             return;
         }
         // A release and an acquire meet in the narrower of their scopes. Atomics have the widest.
