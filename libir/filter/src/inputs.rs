@@ -4,7 +4,7 @@
 
 use std::collections::BTreeMap;
 use std::ffi::OsString;
-use std::fs::{File, Permissions};
+use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
@@ -12,7 +12,7 @@ use std::time::SystemTime;
 
 use kiln_ir::Sources;
 
-use crate::{decode_text, is_ir};
+use crate::{decode_text, describe_binary, is_ir};
 
 static INPUTS: Mutex<Inputs> = Mutex::new(Inputs { files: BTreeMap::new(), sources: BTreeMap::new() });
 
@@ -37,19 +37,17 @@ struct Stamp {
 
 /// The first `most` bytes of a file, which counts as an input from now on.
 pub fn read_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
-    let length = noted_length(path);
-    read_up_to(File::open(path)?, length, most)
+    let file = File::open(path).inspect_err(|_| note_input(path))?;
+    let metadata = file.metadata()?;
+    inputs().files.entry(path.into()).or_insert_with(|| Some(Stamp::new(&metadata)));
+    // To know the length saves the read that finds the end.
+    let length = usize::try_from(metadata.len()).ok().filter(|&length| length > 0 && metadata.is_file());
+    read_up_to(file, most.min(length.unwrap_or(most)))
 }
 
 /// Counts a file as an input without reading it: one that a flag names, or one that was looked for in vain.
 pub fn note_input(path: &Path) {
-    noted_length(path);
-}
-
-fn noted_length(path: &Path) -> u64 {
-    let mut inputs = inputs();
-    let stamp = inputs.files.entry(path.into()).or_insert_with(|| Stamp::of(path));
-    stamp.as_ref().map_or(0, |stamp| stamp.length)
+    inputs().files.entry(path.into()).or_insert_with(|| Stamp::of(path));
 }
 
 /// All that has been read since the last call.
@@ -66,8 +64,8 @@ impl Inputs {
 
 pub(crate) fn read_stdin(most: usize) -> io::Result<Vec<u8>> {
     // The shell may have opened a file for it.
-    let length = noted_length("/dev/stdin".as_ref());
-    read_up_to(io::stdin(), length, most)
+    note_input("/dev/stdin".as_ref());
+    read_up_to(io::stdin(), most)
 }
 
 pub(crate) fn note_sources(sources: &Sources) {
@@ -81,13 +79,10 @@ pub(crate) fn note_rewritten(path: &Path) {
 
 /// The input that is the same regular file as `path`, by the name under which it was read.
 pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
-    if !path.is_file() {
-        return None;
-    }
+    let inode = Stamp::new(&path.metadata().ok().filter(Metadata::is_file)?).inode;
     let inputs = inputs();
     // A library of modules has many files, and to open each again would show in the time of a short job. One that
     // an editor has replaced since it was read has a new number, but its old name.
-    let inode = Stamp::of(path)?.inode;
     let may_be_same = |file: &Path, stamp: &Option<Stamp>| {
         stamp.as_ref().is_some_and(|stamp| stamp.inode == inode) || file.file_name() == path.file_name()
     };
@@ -96,8 +91,10 @@ pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
     if let Some((file, _)) = candidates.find(|(file, _)| is_same_file(file, path)) {
         return Some(file.into());
     }
-    // A file of the same name is the source only if it has the same text.
-    let is_source = |name: &str, text: &str| is_same_file(name.as_ref(), path) && has_text(path, text);
+    // A file of the same name is the source only if it has the same text. What came through stdin has only that.
+    let is_source = |name: &str, text: &str| {
+        (name == "<stdin>" && !text.is_empty() || is_same_file(name.as_ref(), path)) && has_text(path, text)
+    };
     inputs.sources.iter().find(|(name, text)| is_source(name, text)).map(|(name, _)| PathBuf::from(&**name))
 }
 
@@ -116,34 +113,36 @@ fn has_text(path: &Path, text: &str) -> bool {
     let Ok(bytes) = std::fs::read(path) else { return false };
     let mut sources = Sources::default();
     let id = sources.add("", &decode_text(&bytes));
-    *sources[id].text == *text
+    *sources[id].text == *text || describe_binary(&bytes) == text
 }
 
 fn inputs() -> MutexGuard<'static, Inputs> {
     INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn read_up_to(source: impl Read, expected_length: u64, most: usize) -> io::Result<Vec<u8>> {
-    // A pipe has no length, and an empty vector would be filled by many small reads.
-    let room = if expected_length == 0 { 1 << 16 } else { expected_length };
-    let mut bytes = Vec::with_capacity(room.min(most as u64) as usize);
+fn read_up_to(source: impl Read, most: usize) -> io::Result<Vec<u8>> {
+    // An empty vector would be filled by many small reads.
+    let mut bytes = Vec::with_capacity(most.min(1 << 16));
     source.take(most as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }
 
 impl Stamp {
     fn of(path: &Path) -> Option<Stamp> {
-        let metadata = path.metadata().ok()?;
+        path.metadata().ok().map(|metadata| Stamp::new(&metadata))
+    }
+
+    fn new(metadata: &Metadata) -> Stamp {
         // A folder's time and length change with each output that is written into it.
         let is_file = metadata.is_file();
-        Some(Stamp {
+        Stamp {
             modified: metadata.modified().ok().filter(|_| is_file),
             length: if is_file { metadata.len() } else { 0 },
             permissions: metadata.permissions(),
             #[cfg(unix)]
-            inode: Some(std::os::unix::fs::MetadataExt::ino(&metadata)),
+            inode: Some(std::os::unix::fs::MetadataExt::ino(metadata)),
             #[cfg(not(unix))]
             inode: None,
-        })
+        }
     }
 }

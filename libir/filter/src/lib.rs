@@ -19,5 +19,5 @@ pub use inputs::{Inputs, is_same_file, note_input, read_file, take_inputs};
 pub use output::{Product, check_products, has_clashing_outputs, write_file, write_products, write_stdout};
 pub use reflection::{check_reflection_size, reflection_json};
 pub use render::{MessageFormat, render, show};
-pub use text::{decode_text, refuse_nul};
+pub use text::{decode_text, describe_binary, refuse_nul};
 pub use tool::{module_filter, run, with_deep_stack};

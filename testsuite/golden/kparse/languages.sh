@@ -5,7 +5,7 @@
 # RUN: cd %t; printf '#version 450\nvoid main() {}' | tee a.vert.glsl > a.glsl; kparse a.vert.glsl | grep -o 'stage: Vertex'
 # RUN: printf '#version 450\n#pragma shader_stage(compute)\nvoid main() {}' | kparse --lang glsl | grep -o 'stage: Compute'
 # RUN: cd %t; glslang -V --quiet a.vert.glsl -o little.bin; kparse < little.bin > little.ron; grep -o 'stage: Vertex' little.ron
-# RUN: cd %t; printf "$(od -An -v -tx4 little.bin | tr -d ' \n' | sed 's/../\\x&/g')" | kparse | cmp - little.ron
+# RUN: cd %t; printf "$(od -An -v -tx4 little.bin | tr -d ' \n' | sed 's/../\\x&/g')" | kparse | diff -I 'bytes of SPIR-V' - little.ron
 # RUN: cd %t; kparse a.glsl
 # RUN: cd %t; cp a.glsl a.geom; kparse a.geom
 # RUN: cd %t; kparse little.ron

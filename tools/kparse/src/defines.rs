@@ -73,6 +73,23 @@ impl<'d> Defines<'d> {
     }
 }
 
+/// The specialisation constants of GLSL `text`, and the macros that a condition tests.
+pub fn option_names(text: &str) -> Vec<String> {
+    let (starts, words): (Vec<usize>, Vec<&str>) = Tokens::flat_comments(text).unzip();
+    let mut names = specialization_constants(&words);
+    for at in
+        (2..words.len()).filter(|&at| matches!(words[at - 2..at], ["#", "if" | "ifdef" | "ifndef" | "elif"]))
+    {
+        let line = (at..words.len()).take_while(|&next| !text[starts[at]..starts[next]].contains('\n'));
+        names.extend(line.map(|next| words[next]).filter(|&word| is_name(word) && word != "defined"));
+    }
+    names.into_iter().map(String::from).collect()
+}
+
+fn is_name(word: &str) -> bool {
+    word.starts_with(|first: char| first.is_alphabetic() || first == '_')
+}
+
 /// Whether `name` is among `words`, or `##` might paste it together from them.
 fn may_expand(name: &str, words: &[&str]) -> bool {
     let is_end = |piece: &str| !piece.starts_with('#') && (name.starts_with(piece) || name.ends_with(piece));
@@ -102,7 +119,6 @@ fn macro_names<'t>(words: &[&'t str]) -> impl Iterator<Item = &'t str> {
             [.., "if" | "ifdef" | "ifndef" | "elif" | "define" | "defined"] | [.., "defined", "("]
         ) || !word.contains(char::is_lowercase)
     };
-    let is_name = |word: &str| word.starts_with(|first: char| first.is_alphabetic() || first == '_');
     (0..words.len())
         .filter(move |&at| is_name(words[at]) && is_macro(&words[..at], words[at]))
         .map(|at| words[at])

@@ -73,6 +73,7 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
             let context = spirv::Context { settings: &settings, ..spirv::Context::default() };
             let outcome = spirv::read(&mut module, bytes, &context);
             unused_defines = defines::unused_settings(&module, &settings);
+            module.sources.add(path, &kiln_filter::describe_binary(bytes));
             outcome.map(|()| Vec::new())
         }
         Language::Glsl => glsl::read(&mut module, path, &text(), options, &mut others).map(|read| {
@@ -92,6 +93,19 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
             Err(report.fail(&module.sources, error.note(format!("in `{path}`"))))
         }
         Err(error) => Err(report.fail(&module.sources, error)),
+    }
+}
+
+/// The names that `-D` can set in GLSL or SPIR-V. Of GLSL's macros, these are the ones that a condition tests.
+pub fn option_names(path: &str, bytes: &[u8], options: &Options) -> Vec<String> {
+    if Language::of(path, bytes, options) == Language::Glsl {
+        return glsl::option_names(path, &bytes.to_str_lossy(), options);
+    }
+    match parse(path, bytes, options, &mut Report::default()).map(|parsed| parsed.document) {
+        Ok(Document::Module(module)) => {
+            module.named_overrides().map(|(_, item)| item.name.to_string()).collect()
+        }
+        _ => Vec::new(),
     }
 }
 

@@ -71,6 +71,7 @@ struct Folder {
 impl Library {
     /// A module under a later path overrides one of the same name under an earlier path.
     pub fn new(paths: &[PathBuf]) -> Library {
+        paths.iter().for_each(|path| kiln_filter::note_input(path));
         Library { paths: paths.to_vec(), built_in: Default::default(), index: OnceLock::new() }
     }
 
@@ -80,11 +81,16 @@ impl Library {
         defines: &[Define],
         report: &mut Report,
     ) -> Result<Resolved, Failed> {
+        self.check_paths(report)?;
+        program::resolve(tree, self, defines, report)
+    }
+
+    /// Fails if an `-M` names nothing.
+    pub fn check_paths(&self, report: &mut Report) -> Result<(), Failed> {
         for path in &self.paths {
-            kiln_filter::note_input(path);
             path.metadata().map_err(|cause| report.fail_with(unreadable(path, &cause)))?;
         }
-        program::resolve(tree, self, defines, report)
+        Ok(())
     }
 
     /// The names that `-D` may set in this program, sorted.
@@ -144,16 +150,25 @@ impl Library {
         }
         let index = self.index.get_or_init(|| Index::scan(&self.paths));
         let found = index.modules.get(name).ok_or_else(|| self.not_found(name, index))?;
-        found.parsed.get_or_init(|| self.load(name, found)).as_ref().map_err(Diagnostic::clone)
+        found.parsed.get_or_init(|| self.load(name, found, index)).as_ref().map_err(Diagnostic::clone)
     }
 
-    fn load(&self, name: &str, found: &Found) -> Result<ParsedFile, Diagnostic> {
+    fn load(&self, name: &str, found: &Found, index: &Index) -> Result<ParsedFile, Diagnostic> {
         let text_of = |path: &Path| {
             let bytes =
                 read_file(path, limits::SOURCE_BYTES + 1).map_err(|cause| unreadable(path, &cause))?;
             Ok::<_, Diagnostic>(decode_text(&bytes).into_owned())
         };
         let path = &found.files[0];
+        // A broken file that was meant to override the module must not be passed over.
+        for (_, broken) in index.headless.iter().rev().filter(|(root, _)| *root > found.root) {
+            let text = text_of(broken);
+            if broken.file_name() == path.file_name()
+                || text.as_ref().is_ok_and(|text| seems_to_declare(text, name))
+            {
+                return Ok(parse(Some(broken.clone()), &broken.to_string_lossy(), &text?));
+            }
+        }
         let text = text_of(path)?;
         for other in &found.files[1..] {
             if text_of(other)? != text {
@@ -193,7 +208,12 @@ impl Index {
                         index.folders.push(Folder { root, path, has_modules: false, has_other_files: false });
                     }
                     Ok(entry) => index.add_file(root, &entry),
-                    Err(cause) => index.passed_over.push(cause.to_string()),
+                    Err(cause) => {
+                        index.headless.extend(
+                            cause.path().filter(|path| has_extension(path)).map(|path| (root, path.into())),
+                        );
+                        index.passed_over.push(cause.to_string());
+                    }
                 }
             }
         }
@@ -225,7 +245,10 @@ impl Index {
     }
 
     fn module_name(&mut self, root: usize, path: &Path) -> Option<String> {
-        let name_in = |bytes: &[u8]| scan_module_name(&decode_text(bytes));
+        let name_in = |bytes: &[u8]| match decode_text(bytes) {
+            text if text.contains('\r') => scan_module_name(&text.replace('\r', "\n")),
+            text => scan_module_name(&text),
+        };
         let name = read_file(path, HEADER_BYTES).and_then(|start| match name_in(&start) {
             None if start.len() >= HEADER_BYTES => Ok(name_in(&read_file(path, limits::SOURCE_BYTES)?)),
             name => Ok(name),
@@ -246,9 +269,21 @@ fn walk(path: &Path) -> walkdir::IntoIter {
 
 /// Whether `-M` names this file itself, or it has NZSL's extension.
 fn is_candidate(entry: &DirEntry) -> bool {
-    let has_extension =
-        entry.path().extension().is_some_and(|extension| extension.eq_ignore_ascii_case("nzsl"));
-    entry.file_type().is_file() && (entry.depth() == 0 || has_extension)
+    entry.file_type().is_file() && (entry.depth() == 0 || has_extension(entry.path()))
+}
+
+fn has_extension(path: &Path) -> bool {
+    path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("nzsl"))
+}
+
+/// Whether `text`, whose header cannot be read, has the words `module NAME`.
+fn seems_to_declare(text: &str, name: &str) -> bool {
+    let text = text.replace('\0', "");
+    let words: Vec<&str> = text
+        .split(|c: char| !c.is_alphanumeric() && !"_.".contains(c))
+        .filter(|word| !word.is_empty())
+        .collect();
+    words.windows(2).any(|pair| pair == ["module", name])
 }
 
 fn parse(path: Option<PathBuf>, shown: &str, text: &str) -> ParsedFile {

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 
 use kiln_ir::{Diagnostic, Failed, Report};
 
-use crate::inputs::{holds_ir, input_at, note_rewritten};
+use crate::inputs::{holds_ir, input_at, note_input, note_rewritten};
 use crate::{is_ir, is_same_file};
 use destination::{Destination, Stream};
 use draft::Draft;
@@ -115,7 +115,11 @@ fn write_all(products: &[Product]) -> Result<(), Diagnostic> {
 fn plan<'a>(products: &'a [Product<'a>]) -> Result<Vec<Planned<'a>>, Diagnostic> {
     let mut planned: Vec<Planned> = Vec::new();
     for product in products {
-        let destination = Destination::of(product.path).map_err(|cause| product.unwritable(cause))?;
+        let destination = Destination::of(product.path).map_err(|cause| {
+            // `--watch` then waits for the folder.
+            product.path.and_then(Path::parent).into_iter().for_each(note_input);
+            product.unwritable(cause)
+        })?;
         let input = input_at(product.file());
         let is_replaced = matches!(destination, Destination::File(_));
         if let Some(input) = input.as_ref().filter(|input| !(is_replaced && product.may_replace(input))) {

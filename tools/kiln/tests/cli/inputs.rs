@@ -93,3 +93,18 @@ fn an_interface_of_exponential_size_is_refused_only_where_it_is_spelled_out() {
         folder.refuses(&format!("kiln dag.nzsl {flags}"), "error[E0911]: `s`");
     }
 }
+
+#[test]
+fn a_broken_override_is_not_passed_over() {
+    let folder = Folder::new();
+    let build = "kiln main.nzsl -M lib -M later --emit wgsl";
+    folder.write("lib/Lib.nzsl", library(2));
+    folder.write("later/notes.nzsl", "nothing imports this");
+    folder.run(build).success().stdout(contains("size(2"));
+
+    folder.write("later/Mine.nzsl", library(3).replacen(']', "", 1));
+    folder.refuses(build, "later/Mine.nzsl:1");
+    folder.write("later/Mine.nzsl", format!("// Old line ends.\r{}", library(3)));
+    folder.run(build).success().stdout(contains("size(3"));
+    folder.refuses(&format!("ln -s gone later/Lib.nzsl; rm later/Mine.nzsl; {build}"), "`later/Lib.nzsl`");
+}

@@ -25,6 +25,7 @@ fn no_output_replaces_the_source() {
         "--lang wgsl -o a.wgsl < a.wgsl",
         "a.wgsl --emit wgsl >> a.wgsl",
         "a.wgsl --emit ir | kiln -o a.wgsl",
+        "--lang wgsl --emit ir < a.wgsl | kiln -o a.wgsl",
     ] {
         folder.refuses(&format!("kiln {flags}"), "error[E0007]");
         assert_eq!(folder.read("a.wgsl"), WGSL, "after {flags}");
@@ -37,12 +38,21 @@ fn no_output_replaces_a_module_or_a_header() {
     let folder = Folder::new();
     folder.write("lib/Lib.nzsl", library(2));
     folder.refuses("kiln main.nzsl -M lib --emit wgsl -o lib/Lib.nzsl", "the input `lib/Lib.nzsl`");
+    folder.refuses("kiln a.wgsl -M lib/Lib.nzsl --emit wgsl -o lib/Lib.nzsl", "the input `lib/Lib.nzsl`");
     assert_eq!(folder.read("lib/Lib.nzsl"), library(2));
 
     folder.write("main.comp", INCLUDER);
     folder.write("size.h", "#define SIZE 3\n");
     folder.refuses("kiln main.comp -o size.h", "the input `size.h`");
     assert_eq!(folder.read("size.h"), "#define SIZE 3\n");
+}
+
+#[test]
+fn piped_ir_remembers_its_spirv() {
+    let folder = Folder::new();
+    folder.run("kiln a.wgsl -o a.spv && cp a.spv kept.spv").success();
+    folder.refuses("kiln a.spv --emit ir | kiln --emit wgsl -o a.spv", "error[E0007]");
+    folder.run("cmp a.spv kept.spv && kiln a.spv --emit ir | kiln -o kept.spv").success();
 }
 
 #[test]

@@ -36,12 +36,17 @@ fn a_row_that_would_set_nothing_is_an_error_and_keeps_the_index() {
         ("low,Size=1", "E0011"),
         ("Size=1,Fast=true", "E0011"),
         ("Size:4", "E0011"),
+        ("Size:4 Fast=true", "E0011"),
+        ("-DFast", "E0011"),
+        ("// Size=4", "E0011"),
+        ("twice Size=1 Size=5", "E0011"),
         ("Fast Size=3", "E0014"),
         ("Fast", "E0014"),
     ] {
         folder.write("table", format!("fine Size=2\n{row}\n"));
         folder.refuses(BUILD, &format!("table:2:1: error[{error}]"));
     }
+    folder.refuses(&format!("echo Size=2 > table; {BUILD} -M mistyped"), "cannot read `mistyped`");
     assert_eq!(folder.read("out/index.tsv"), "good");
 }
 
@@ -51,6 +56,13 @@ fn a_label_is_no_macro_that_glsl_tests() {
     folder.write("a.comp", "#version 450\n#if defined(FAST) // or plain\n#endif\nvoid main() {}\n");
     folder.refuses("echo FAST | kiln a.comp --variants - --emit wgsl -o out", "error[E0014]");
     folder.run("echo plain | kiln a.comp --variants - --emit wgsl -o out").success();
+
+    folder.write("fog.h", "#ifdef FOG\n#endif\nlayout(constant_id = 0) const bool Wet = false;\n");
+    folder.write("b.comp", "#version 450\n#include \"fog.h\"\nvoid main() {}\n");
+    for label in ["FOG", "Wet"] {
+        folder
+            .refuses(&format!("echo {label} | kiln b.comp --variants - --emit wgsl -o out"), "error[E0014]");
+    }
 }
 
 #[test]

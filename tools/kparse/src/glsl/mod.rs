@@ -7,7 +7,7 @@ mod library;
 
 use std::path::{Path, PathBuf};
 
-use kiln_ir::{Diagnostic, Module};
+use kiln_ir::{Diagnostic, Module, Sources};
 
 use crate::build::Result;
 use crate::defines::{self, Defines};
@@ -44,6 +44,12 @@ pub fn read(
     spirv::read(module, &compiled.spirv, &context)?;
     unused.extend(defines::unused_settings(module, &settings));
     Ok(Read { included: unit.included, unused_defines: unused })
+}
+
+/// The specialisation constants and the tested macros of a file and of all that it includes.
+pub fn option_names(path: &str, text: &str, options: &Options) -> Vec<String> {
+    let unit = includes::expand(&mut Sources::default(), path, text, options);
+    defines::option_names(unit.as_ref().map_or(text, |unit| &unit.text))
 }
 
 /// By the flag, by glslc's `#pragma shader_stage`, or by an extension, as in `sky.frag` and `sky.frag.glsl`.

@@ -8,7 +8,7 @@ use std::path::Path;
 use std::time::Duration;
 
 use clap::ValueEnum;
-use kiln_filter::{Product, check_products, write_products, write_stdout};
+use kiln_filter::{Product, check_products, is_same_file, write_products, write_stdout};
 use kiln_ir::reflect::Line;
 use kiln_ir::{Failed, Report};
 use kiln_passes::{Bounds, PrintMode};
@@ -30,6 +30,11 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
         let listing: String =
             DeviceKind::value_variants().iter().map(|&kind| Device::probe(kind, &device_options)).collect();
         return write_stdout(listing.as_bytes(), report);
+    }
+    if options.resolve.depfile.is_some() {
+        return Err(report.fail_with(
+            error::bad_request("`krun` builds no file for `--depfile` to describe").help("give it to `kiln`"),
+        ));
     }
     // The optimiser may remove the very access that is at fault.
     if cli.device == DeviceKind::Cpu && !cli.spelled.level {
@@ -141,8 +146,17 @@ fn saved(cli: &Cli) -> impl Iterator<Item = (&str, &Destination)> {
 fn products<'a>(cli: &'a Cli, shown: &'a [u8], files: impl Iterator<Item = &'a [u8]>) -> Vec<Product<'a>> {
     let mut products = vec![Product::new(None, shown)];
     for ((name, destination), bytes) in saved(cli).zip(files) {
+        // A member of a GLSL block goes by two names.
+        let is_in = |long: &str, short: &str| {
+            long.strip_suffix(short).is_some_and(|block| block.is_empty() || block.ends_with('.'))
+        };
+        let own = cli
+            .bind
+            .iter()
+            .chain(cli.steps.settings())
+            .filter(|bound| is_in(&bound.name, name) || is_in(name, &bound.name));
         let bound_from =
-            cli.bind.iter().rfind(|bound| bound.name == name).map(|bound| Path::new(&bound.value));
+            own.map(|bound| Path::new(&bound.value)).find(|file| is_same_file(file, &destination.path));
         products.push(Product::new(Some(&destination.path), bytes).updating(bound_from));
     }
     products

@@ -61,6 +61,11 @@ fn parse_swap(text: &str) -> Result<Flag, String> {
 }
 
 impl StepFlags {
+    /// Each `--set NAME=VALUE`.
+    pub fn settings(&self) -> impl Iterator<Item = &Named<String>> {
+        self.0.iter().filter_map(|flag| if let Flag::Set(named) = flag { Some(named) } else { None })
+    }
+
     pub fn read(&self) -> Result<Vec<Step>> {
         fn read_to_end(flags: &mut std::slice::Iter<Flag>) -> Result<Vec<Step>> {
             let mut steps = Vec::new();

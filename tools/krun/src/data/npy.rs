@@ -6,7 +6,7 @@ use npyz::{DType, Field, NpyHeader, Order, WriteOptions, WriterBuilder};
 
 use super::layout::{self, Run};
 use super::number::Number;
-use super::record::leaves;
+use super::record::{check_axes, leaves};
 
 /// An array in C order and little-endian, whatever its file had.
 #[derive(Clone, Debug, PartialEq)]
@@ -86,6 +86,7 @@ impl NdArray {
                     .any(|axis| in_item * self.shape[axis..].iter().product::<u64>() == numbers)
         };
         let Some(array) = layout::runtime_array(ty) else {
+            check_axes(&self.shape, ty)?;
             let in_part = Run::of(layout::unwrapped(ty)).map_or(fixed, |run| layout::scalar_count(&run.part));
             return match (found == fixed, ends_with(in_part)) {
                 (true, true) => Ok(0),
@@ -93,6 +94,12 @@ impl NdArray {
                 (false, _) => Err(mismatch(format!("{fixed} numbers"))),
             };
         };
+        if fixed == 0 {
+            check_axes(&self.shape, array.element)?;
+        } else if self.number().is_none() && found > in_item {
+            let (ty, shape) = (layout::display(ty), self.display_shape());
+            return Err(format!("expected one record for {ty}, found shape {shape}"));
+        }
         let each = layout::scalar_count(array.element).max(1);
         let rest = found.checked_sub(fixed).filter(|rest| rest % each == 0 && (fixed > 0 || ends_with(each)));
         let header = if fixed == 0 { String::new() } else { format!("{fixed} numbers and then ") };

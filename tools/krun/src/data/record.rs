@@ -1,5 +1,7 @@
 //! The numbers in one item of a NumPy array, which may be a record, and the order in which a type takes them.
 
+use std::iter::successors;
+
 use kiln_ir::reflect::{DataType, Member};
 use npyz::{DType, Endianness, Field, TypeChar, TypeStr};
 
@@ -20,6 +22,31 @@ pub fn leaves(dtype: &DType, ty: Option<&DataType>) -> Result<Vec<Leaf>, String>
     let mut leaves = Vec::new();
     collect(dtype, ty, 0, &mut leaves)?;
     Ok(leaves)
+}
+
+/// Fails if `shape` ends with the axes of `ty` in another order, as that of a transposed matrix does.
+pub fn check_axes(shape: &[u64], ty: &DataType) -> Result<(), String> {
+    let (mut own, mut part) = (Vec::new(), layout::unwrapped(ty).clone());
+    while let Some(Run { part: inner, length, .. }) = Run::of(&part) {
+        own.extend(length.map(u64::from));
+        part = inner.into_owned();
+    }
+    let sorted = |axes: &[u64]| {
+        let mut axes = axes.to_vec();
+        axes.sort_unstable();
+        axes
+    };
+    // An axis of 1 can stand anywhere.
+    let [own, given] =
+        [&own[..], shape].map(|axes| axes.iter().copied().filter(|&extent| extent != 1).collect::<Vec<_>>());
+    let last = &given[given.len().saturating_sub(own.len())..];
+    if last != own && sorted(last) == sorted(&own) {
+        return Err(format!(
+            "expected the last axes {own:?} for {}, found {last:?}; transpose them",
+            layout::display(ty)
+        ));
+    }
+    Ok(())
 }
 
 /// A field that is no padding, and its offset.
@@ -81,6 +108,14 @@ fn collect_members(
     for member in members {
         let &(field, offset) =
             fields.iter().find(|(field, _)| member.name == field.name).ok_or_else(mismatch)?;
+        let arrays = successors(Some(&field.dtype), |dtype| {
+            if let DType::Array(_, inner) = dtype { Some(inner) } else { None }
+        });
+        let shape: Vec<u64> = arrays
+            .filter_map(|dtype| if let &DType::Array(extent, _) = dtype { Some(extent) } else { None })
+            .collect();
+        check_axes(&shape, &member.ty)
+            .map_err(|problem| format!("in the field `{}`, {problem}", member.name))?;
         let before = leaves.len();
         collect(&field.dtype, Some(&member.ty), offset, leaves)?;
         let (found, expected) = ((leaves.len() - before) as u64, layout::scalar_count(&member.ty));

@@ -205,8 +205,8 @@ impl Reader<'_> {
         let with_fourth = (channels == 3).then(|| with_alpha(&array.bytes, own_format));
         let texels = with_fourth.as_deref().unwrap_or(&array.bytes);
         image.levels[0] = convert(texels, own_format, format);
-        if scalar.is_integer() && format != own_format {
-            check_integers_kept(texels, own_format, &image, channels)?;
+        if format != own_format {
+            check_values_kept(texels, own_format, &image, channels)?;
         }
         Ok(image)
     }
@@ -344,21 +344,26 @@ fn with_alpha(colours: &[u8], format: TexelFormat) -> Vec<u8> {
     colours.chunks_exact(colour).flat_map(|texel| texel.iter().chain(&opaque[colour..])).copied().collect()
 }
 
-/// Fails if the format of `image` could not hold one of the first `channels` integers of one of `texels`.
-fn check_integers_kept(
-    texels: &[u8],
-    from: TexelFormat,
-    image: &Image,
-    channels: usize,
-) -> Result<(), String> {
+/// Fails if the format of `image` could not hold one of the first `channels` values of one of `texels`. A float may
+/// round.
+fn check_values_kept(texels: &[u8], from: TexelFormat, image: &Image, channels: usize) -> Result<(), String> {
     let to = image.format;
     let channels = channels.min(to.channel_bits().len());
+    let is_kept = |given: u32, kept: u32| match (to.channel(), f32::from_bits(given), f32::from_bits(kept)) {
+        (Channel::Uint | Channel::Sint, ..) => given == kept,
+        (Channel::Unorm, given, _) => (0.0..=1.0).contains(&given),
+        (Channel::Snorm, given, _) => (-1.0..=1.0).contains(&given),
+        (Channel::Float, given, kept) => {
+            given.is_finite() == kept.is_finite()
+                && (given >= 0.0 || kept.is_sign_negative() || given.is_nan())
+        }
+    };
     let pairs =
         texels.chunks_exact(from.bytes() as usize).zip(image.levels[0].chunks_exact(to.bytes() as usize));
     for (index, (given, kept)) in pairs.enumerate() {
         let (given, kept) = (decode_texel(from, given), decode_texel(to, kept));
-        if let Some(channel) = (0..channels).find(|&channel| given[channel] != kept[channel]) {
-            let value = to.scalar().integer(given[channel].into());
+        if let Some(channel) = (0..channels).find(|&channel| !is_kept(given[channel], kept[channel])) {
+            let value = to.scalar().decode(given[channel].into());
             return Err(format!("in texel {index}, {value} does not fit {}", to.name()));
         }
     }

@@ -214,12 +214,13 @@ fn misfit(resource: usize) -> Diagnostic {
 }
 
 /// Sends on what native print has left in the C library's buffer, so that it comes before our own output.
-pub fn flush_c_output() {
+pub fn flush_c_output() -> std::io::Result<()> {
     unsafe extern "C" {
         fn fflush(stream: *mut std::ffi::c_void) -> std::ffi::c_int;
     }
     // SAFETY: a null stream means all of them.
-    unsafe { fflush(std::ptr::null_mut()) };
+    let failure = (unsafe { fflush(std::ptr::null_mut()) } != 0).then(std::io::Error::last_os_error);
+    failure.filter(|cause| cause.kind() != std::io::ErrorKind::BrokenPipe).map_or(Ok(()), Err)
 }
 
 /// Ends the process with status 1, without the drivers' exit handlers, which may wait for a launch.

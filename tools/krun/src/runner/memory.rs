@@ -1,5 +1,7 @@
 //! Giving values to what the source names, and getting them back.
 
+use std::collections::HashSet;
+
 use kiln_interp::{Handle, Resource, Sampler};
 use kiln_ir::reflect::{self, DataType, End};
 use kiln_ir::{Role, Scalar, Space};
@@ -22,6 +24,8 @@ pub struct Memory<'a> {
     job: &'a Job,
     /// For each resource.
     states: Vec<State>,
+    /// The resources and members that have been given a value since the last launch.
+    fresh: HashSet<(usize, usize)>,
 }
 
 /// How much of a resource has a value.
@@ -33,6 +37,8 @@ struct State {
     given: Vec<bool>,
     /// The buffer whose memory this one shares.
     home: Option<usize>,
+    /// Why a part has lost its value.
+    misfit: Option<String>,
 }
 
 impl<'a> Memory<'a> {
@@ -49,10 +55,10 @@ impl<'a> Memory<'a> {
                 ty if layout::is_handle(ty) => handle_count(ty),
                 _ => 1,
             };
-            State { size: None, given: vec![false; parts], home: None }
+            State { size: None, given: vec![false; parts], home: None, misfit: None }
         };
         let states = interface.reflection.resources.iter().map(state).collect();
-        let mut memory = Memory { machine, interface, properties, job, states };
+        let mut memory = Memory { machine, interface, properties, job, states, fresh: HashSet::new() };
         memory.check_settings(drawing)?;
         for (index, resource) in interface.reflection.resources.iter().enumerate() {
             if layout::is_handle(&resource.ty) && texture_of(&resource.ty).is_none() {
@@ -124,13 +130,26 @@ impl<'a> Memory<'a> {
                 }
                 None if layout::is_handle(&place.ty) => Err(misfit("a sampler takes no data".into())
                     .help(format!("use `--sampler {name}=nearest,repeat`"))),
-                None => data
-                    .to_bytes(&place.ty, self.limit(resource))
-                    .map_err(misfit)
-                    .and_then(|bytes| self.store(name, &place, bytes)),
+                None => match data.to_bytes(&place.ty, self.limit(resource)) {
+                    Ok(bytes) => self.store(name, &place, bytes),
+                    Err(problem) => {
+                        self.forget_stale(&place, &problem);
+                        Err(misfit(problem))
+                    }
+                },
             });
         }
         results.into_iter().reduce(Result::or).unwrap_or(Ok(()))
+    }
+
+    /// A kernel that a new value does not fit must not run on with the one from an earlier launch.
+    fn forget_stale(&mut self, place: &Place, problem: &str) {
+        let (state, part) = (&mut self.states[place.resource], place.member.unwrap_or(0));
+        let is_whole_part = place.depth <= usize::from(place.member.is_some());
+        if is_whole_part && state.given[part] && !self.fresh.contains(&(place.resource, part)) {
+            state.given[part] = false;
+            state.misfit = Some(problem.into());
+        }
     }
 
     /// Gives the buffer `name` the memory of the buffer `other`, which has its value.
@@ -276,6 +295,7 @@ impl<'a> Memory<'a> {
     fn store(&mut self, name: &str, place: &Place, bytes: Vec<u8>) -> Result<()> {
         let resource = self.interface.resource(place.resource);
         self.refuse_alias(name, place)?;
+        self.fresh.insert((place.resource, place.member.unwrap_or(0)));
         let state = &mut self.states[place.resource];
         let is_tail = layout::runtime_array(&place.ty).is_some();
         if place.depth == 0 {
@@ -308,7 +328,8 @@ impl<'a> Memory<'a> {
     }
 
     /// Fails unless every resource that these entry points use has a value.
-    pub fn require_bound(&self, entries: &[usize]) -> Result<()> {
+    pub fn require_bound(&mut self, entries: &[usize]) -> Result<()> {
+        self.fresh.clear();
         let used = || {
             entries.iter().flat_map(|&entry| {
                 self.interface.entry(entry).resources.iter().map(move |&index| (entry, index))
@@ -342,7 +363,10 @@ impl<'a> Memory<'a> {
             };
             let (entry, ty) = (&self.interface.entry(entry).name, layout::display(ty));
             let error = error::unbound(format!("`{entry}` uses `{name}`, of type {ty}, which is not bound"));
-            return Err(error.help(format!("add `--bind {name}=VALUE`")));
+            return Err(match &state.misfit {
+                Some(problem) => error.note(format!("its latest value fits only other kernels: {problem}")),
+                None => error.help(format!("add `--bind {name}=VALUE`")),
+            });
         }
         Ok(())
     }

@@ -16,6 +16,11 @@ struct Tile { weight: f32, size: Size }
 @group(0) @binding(5) var<storage> points: array<vec2u>;
 @group(0) @binding(6) var image: texture_2d<f32>;
 @group(0) @binding(7) var ids: texture_2d<u32>;
+@group(0) @binding(8) var<storage> matrices: array<mat2x3f>;
+@group(0) @binding(9) var bytes: texture_storage_2d<rgba8unorm, write>;
+@group(0) @binding(10) var halves: texture_storage_2d<rgba16float, write>;
+struct List { count: u32, items: array<u32> }
+@group(0) @binding(11) var<storage> list: List;
 @compute @workgroup_size(1) fn main() {}";
 
 /// Binds an array to `name`, and shows it. `descr` and `shape` are as in its file's header.
@@ -118,4 +123,25 @@ fn json_may_be_utf16() {
     folder
         .write("a.json", "\u{feff}[1, 2]\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect::<Vec<_>>());
     folder.run("krun a.wgsl --bind signed=a.json --show signed").stdout("[1,2]\n");
+}
+
+#[test]
+fn axes_in_another_order_are_refused() {
+    let numbers = words(&[1, 2, 3, 4, 5, 6]);
+    bind("matrices", "'<u4'", "(1, 2, 3)", numbers).stdout("[[[1.0,2.0,3.0],[4.0,5.0,6.0]]]\n");
+    bind("matrices", "'<u4'", "(1, 3, 2)", numbers).code(1).stderr(contains("the last axes [2, 3]"));
+    let record = "[('count', '<u4'), ('items', '<u4', (2,))]";
+    bind("list", record, "(2,)", numbers).code(1).stderr(contains("expected one record"));
+}
+
+#[test]
+fn a_texel_that_its_format_would_clamp_is_refused() {
+    bind("bytes", "'<i8'", "(1, 1, 4)", longs(&[1, 200, 0, 0]))
+        .code(1)
+        .stderr(contains("200 does not fit rgba8unorm"));
+    bind("halves", "'<f8'", "(1, 1, 4)", doubles(&[0.0, 0.0, 1e6, 0.0]))
+        .code(1)
+        .stderr(contains("1000000 does not fit rgba16float"));
+    bind("halves", "'<f8'", "(1, 1, 4)", doubles(&[2049.5, -1.0, 0.0, 0.0]))
+        .stdout("[[[2050.0,-1.0,0.0,0.0]]]\n");
 }

@@ -45,3 +45,16 @@ fn an_interface_of_exponential_size_is_refused() {
     );
     Folder::with("a.nzsl", &source).refuses("krun a.nzsl --bind s=zeros:1 --show s", "error[E0911]");
 }
+
+#[test]
+fn no_kernel_runs_on_with_a_value_that_was_set_anew() {
+    let shader = r#"[nzsl_version("1.1"), feature(kiln)] module;
+    [entry(compute), workgroup(1)] fn Float(k: f32) { print("{}", k); }
+    [entry(compute), workgroup(1)] fn Whole(k: u32) { print("{}", k); }"#;
+    let folder = Folder::with("a.nzsl", shader);
+    let start = "krun a.nzsl --bind k=1 --launch Whole";
+    folder.run(&format!("{start} --set k=2.5 --launch Float")).success().stdout("1\n2.5\n");
+    folder.run(&format!("{start} --set k=3 --set k=2.5 --launch Whole")).success().stdout("1\n3\n");
+    let stale = folder.run(&format!("{start} --set k=2.5 --launch Whole"));
+    stale.code(1).stdout("1\n").stderr(contains("fits only other kernels"));
+}

@@ -21,6 +21,8 @@ fn a_buffer_may_go_back_to_its_own_file() {
     let folder = folder();
     folder.run(&format!("{RUN} --save y=./y.json && {RUN} --save y=y.json")).success();
     assert_eq!(folder.read("y.json"), "[5]\n");
+    folder.run("krun a.nzsl --bind x=x.json --set y=y.json --launch main --save y=y.json").success();
+    assert_eq!(folder.read("y.json"), "[7]\n");
 }
 
 #[test]
@@ -37,6 +39,7 @@ fn a_clash_of_files_is_refused_before_the_run() {
 fn a_line_that_cannot_be_printed_fails_the_run() {
     let folder = folder();
     folder.refuses(&format!("{RUN} --save y=y.json > /dev/full"), "No space left on device");
+    folder.refuses(&format!("{RUN} --device opencl --print native > /dev/full"), "No space left on device");
     assert_eq!(folder.read("y.json"), "[1]");
 }
 

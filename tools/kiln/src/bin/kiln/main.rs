@@ -60,6 +60,9 @@ fn main() -> ExitCode {
             Cli::command().error(ErrorKind::InvalidValue, problem).exit();
         }
         match (&cli.variants, &cli.output.output.path) {
+            (Some(_), Some(folder)) if folder == "-" => {
+                Cli::command().error(ErrorKind::InvalidValue, "--variants needs a folder for -o").exit()
+            }
             (Some(table), Some(folder)) => {
                 variants::compile(table, &cli.files, &cli.options, emit, folder, report)
             }

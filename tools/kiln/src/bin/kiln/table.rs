@@ -62,6 +62,11 @@ impl Row {
             _ => (None, words),
         };
         let defines: Vec<Define> = settings.iter().map(|word| define(word)).collect::<Result<_, _>>()?;
+        let mut names = HashSet::new();
+        if let Some((word, _)) = settings.iter().zip(&defines).find(|(_, define)| !names.insert(&define.name))
+        {
+            return Err(malformed(word, "the row has set this name already"));
+        }
         if let Some(label) = label {
             check_label(label, &defines, options)?;
         }
@@ -78,6 +83,15 @@ impl Row {
 fn check_label(label: &str, defines: &[Define], options: &HashSet<String>) -> Result<(), Diagnostic> {
     if defines.is_empty() && label.contains(SEPARATORS) {
         return Err(malformed(label, "this is a label, so the row sets nothing"));
+    }
+    if label.starts_with('-') || label.starts_with("//") {
+        return Err(malformed(
+            label,
+            "a label cannot start like a flag or a comment; comments start with `#`",
+        ));
+    }
+    if label.split_once(SEPARATORS).is_some_and(|(name, _)| options.contains(name)) {
+        return Err(malformed(label, "this is a label, so it sets nothing"));
     }
     if options.contains(label) && defines.iter().all(|define| define.name != label) {
         let error = Diagnostic::error("E0014", format!("`{label}` is this row's label, but also an option"));

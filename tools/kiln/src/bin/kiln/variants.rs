@@ -30,7 +30,8 @@ pub fn compile(
     let mut sources = Sources::default();
     let id = sources.add(&table.name, &String::from_utf8_lossy(&table.bytes));
     let (inputs, library) = (options.read(files, report)?, options.library());
-    let names = inputs.iter().flat_map(|input| option_names(input, &library)).collect();
+    library.check_paths(report)?;
+    let names = inputs.iter().flat_map(|input| option_names(input, &library, options)).collect();
     let rows = table::read(&sources, id, &names, report)?;
     std::fs::create_dir_all(folder).map_err(|cause| {
         report.fail_with(Diagnostic::error("E0006", format!("cannot make `{}`: {cause}", folder.display())))
@@ -60,25 +61,12 @@ pub fn compile(
     kiln_filter::write_file(&index_path, index.as_bytes(), report)
 }
 
-/// What a row can set in `input`. Of GLSL's macros, these are the ones that a condition tests.
-fn option_names(input: &Input, library: &Library) -> Vec<String> {
+/// What a row can set in `input`.
+fn option_names(input: &Input, library: &Library, options: &Options) -> Vec<String> {
     match input {
         Input::Tree(tree) => library.option_names(tree),
         Input::Module(module) => module.named_overrides().map(|(_, item)| item.name.to_string()).collect(),
-        Input::Source(file) => {
-            let text = String::from_utf8_lossy(&file.bytes);
-            let directives = text.lines().filter_map(|line| line.trim_start().strip_prefix('#'));
-            let mut names = Vec::new();
-            for directive in directives {
-                let code = directive.split('/').next().unwrap_or_default();
-                let mut words =
-                    code.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty());
-                if let Some("if" | "ifdef" | "ifndef" | "elif") = words.next() {
-                    names.extend(words.filter(|word| !word.starts_with(char::is_numeric)).map(String::from));
-                }
-            }
-            names
-        }
+        Input::Source(file) => kparse::option_names(&file.name, &file.bytes, &options.parse),
     }
 }
 
