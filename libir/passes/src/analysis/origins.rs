@@ -4,7 +4,8 @@
 //! answer costs a little speed.
 
 use kiln_ir::{
-    Body, ConstantKind, Effects, Exit, FuncId, Inst, InstId, InstKind, Local, Module, Op, Scalar, Value,
+    Body, ConstantKind, Effects, Exit, FuncId, Inst, InstId, InstKind, Local, Module, Op, Scalar, SideTable,
+    Type, Value,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -15,6 +16,11 @@ const LIKENESS_DEPTH: u32 = 6;
 const REMEMBERED: usize = 8;
 /// How many moves a value is followed through.
 const MOST_MOVES: usize = 32;
+/// How often a walk enters one function, so that it stays linear where calls multiply.
+const MOST_VISITS: u32 = 16;
+
+/// An instruction of a module.
+pub type Step = (FuncId, InstId);
 
 /// One call of a function, in a walk over the program.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
@@ -55,13 +61,20 @@ impl Part {
         Part { frame, value, indices: Indices::default() }
     }
 
-    pub fn lane(frame: Frame, vector: Value, lane: u8) -> Part {
-        Part { frame, value: vector, indices: Indices(u32::from(lane) + 1) }
+    /// Each lane of a vector, or else the whole.
+    pub fn lanes(frame: Frame, value: Value, ty: Type) -> impl Iterator<Item = Part> {
+        let indices = if ty.is_vector() { 1..u32::from(ty.lanes()) + 1 } else { 0..1 };
+        indices.map(move |index| Part { frame, value, indices: Indices(index) })
     }
 
     /// What an `operand` of the lane-wise op that gives this part brings to it.
     pub fn same_lane_of(self, operand: Value) -> Part {
         Part { value: operand, ..self }
+    }
+
+    /// Whether a driver knows its value when it compiles.
+    pub fn is_constant(self) -> bool {
+        matches!(self.value, Value::Const(_) | Value::Override(_))
     }
 
     fn whole(self, value: Value) -> Part {
@@ -89,19 +102,45 @@ pub struct Origins<'m> {
 }
 
 impl<'m> Origins<'m> {
-    pub fn new(module: &'m Module) -> Origins<'m> {
-        let (stores, known, carried) = Default::default();
-        Origins { module, frames: Vec::new(), stores, known, carried }
+    /// Shows `visit` each op of the program in the order of the text, and those of a callee after its call.
+    pub fn walk(module: &'m Module, mut visit: impl FnMut(&Origins<'m>, Frame, Step, &'m Inst)) {
+        let mut visits = SideTable::<FuncId, u32>::default();
+        // Entry points and exports come first, so that their callees are seen with arguments.
+        for is_root in [true, false] {
+            for (func, body) in
+                module.bodies().filter(|&(func, _)| module.functions[func].is_root() == is_root)
+            {
+                if visits[func] == 0 {
+                    let (stores, known, carried) = Default::default();
+                    let mut origins = Origins { module, frames: vec![(func, body)], stores, known, carried };
+                    origins.walk_frame(Frame(0), &mut visits, &mut visit);
+                }
+            }
+        }
     }
 
-    /// Forgets all, for a function whose callers are not known.
-    pub fn start(&mut self, func: FuncId, body: &'m Body) -> Frame {
-        *self = Origins::new(self.module);
-        self.frames.push((func, body));
-        Frame(0)
+    fn walk_frame(
+        &mut self,
+        frame: Frame,
+        visits: &mut SideTable<FuncId, u32>,
+        visit: &mut impl FnMut(&Origins<'m>, Frame, Step, &'m Inst),
+    ) {
+        let (func, body) = self.frames[frame.0 as usize];
+        visits[func] += 1;
+        body.walk(Body::ROOT, &mut |id, inst| {
+            visit(self, frame, (func, id), inst);
+            let InstKind::Op(Op::Call(callee)) = inst.kind else { return self.note(frame, inst) };
+            let mut passed = inst.args.iter().copied().chain(inst.result().map(Value::from));
+            let is_new = visits[callee] == 0 || passed.any(|value| self.has_floats(frame, value));
+            let code = self.module.functions[callee].body.as_ref();
+            if let Some(code) = code.filter(|_| is_new && visits[callee] < MOST_VISITS) {
+                let inner = self.enter(frame, inst, callee, code);
+                self.walk_frame(inner, visits, visit);
+            }
+        });
     }
 
-    pub fn enter(&mut self, caller: Frame, call: &Inst, callee: FuncId, body: &'m Body) -> Frame {
+    fn enter(&mut self, caller: Frame, call: &Inst, callee: FuncId, body: &'m Body) -> Frame {
         let frame = Frame(self.frames.len() as u32);
         self.frames.push((callee, body));
         for (&param, &arg) in body.params().iter().zip(&call.args) {
@@ -113,9 +152,8 @@ impl<'m> Origins<'m> {
         frame
     }
 
-    /// Takes in the next instruction of the walk.
     #[inline]
-    pub fn note(&mut self, frame: Frame, inst: &Inst) {
+    fn note(&mut self, frame: Frame, inst: &Inst) {
         match inst.kind {
             InstKind::Op(Op::Store) => self.store(Part::new(frame, inst.args[0]), inst.args[1]),
             InstKind::Op(Op::Var) if !inst.args.is_empty() => {
@@ -177,15 +215,19 @@ impl<'m> Origins<'m> {
     }
 
     /// The instruction that gives `part`, with its op and its operands.
-    pub fn def(&self, part: Part) -> Option<((FuncId, InstId), Op, &'m [Value])> {
+    pub fn def(&self, part: Part) -> Option<(Step, Op, &'m [Value])> {
         let local = part.value.as_local()?;
         let (func, body) = self.frames[part.frame.0 as usize];
         let id = body[local].def?;
         Some(((func, id), body[id].op()?, &body[id].args))
     }
 
+    pub fn type_of(&self, frame: Frame, value: Value) -> Type {
+        self.module.type_of(self.body(frame), value)
+    }
+
     pub fn scalar_of(&self, part: Part) -> Option<Scalar> {
-        self.module.type_of(self.body(part.frame), part.value).scalar()
+        self.type_of(part.frame, part.value).scalar()
     }
 
     /// The value of a part of a constant, if all its lanes have one.
@@ -257,7 +299,7 @@ impl<'m> Origins<'m> {
             let (index, whole) = match self.def(pointer)? {
                 (_, Op::Member(index), &[whole]) => (index, whole),
                 (_, Op::Index, &[whole, index]) => {
-                    let pointee = self.module.type_of(self.body(pointer.frame), whole).as_pointer()?.1;
+                    let pointee = self.type_of(pointer.frame, whole).as_pointer()?.1;
                     let count = self.module.types.part_count(pointee)?;
                     (self.module.as_bits(index).filter(|&index| index < count.into())? as u32, whole)
                 }
@@ -279,8 +321,8 @@ impl<'m> Origins<'m> {
     }
 
     /// Whether `value` holds a float, or points at one.
-    pub fn has_floats(&self, frame: Frame, value: Value) -> bool {
-        let contents = self.module.types.contents(self.module.type_of(self.body(frame), value));
+    fn has_floats(&self, frame: Frame, value: Value) -> bool {
+        let contents = self.module.types.contents(self.type_of(frame, value));
         [Scalar::F32, Scalar::F16, Scalar::F64].into_iter().any(|float| contents.has(float))
     }
 

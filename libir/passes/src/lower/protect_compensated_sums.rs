@@ -10,43 +10,34 @@
 //!
 //! A driver inlines every call and splits every vector, so the search follows each lane, and walks into calls.
 
-use kiln_ir::{Body, Flags, FuncId, Inst, InstId, Module, Op, Scalar, SideTable, Value};
+use kiln_ir::{Flags, Inst, Module, Op, Scalar, Value};
 use smallvec::SmallVec;
 
-use crate::analysis::{Frame, Origins, Part};
+use crate::analysis::{Frame, Origins, Part, Step};
 
 /// How many steps deep each side of a sum is searched. Two-sum and its relatives cancel within three.
 const SUM_DEPTH: usize = 3;
-/// How often the search enters one function, so that it stays linear where calls multiply.
-const MOST_VISITS: u32 = 16;
 
 pub fn protect_compensated_sums(module: &mut Module) {
-    let mut search =
-        Search { module, origins: Origins::new(module), visits: SideTable::default(), found: Vec::new() };
-    // Entry points and exports come first, so that their callees are seen with arguments.
-    for is_root in [true, false] {
-        for (func, body) in module.bodies().filter(|&(func, _)| module.functions[func].is_root() == is_root) {
-            if search.visits[func] == 0 {
-                let frame = search.origins.start(func, body);
-                search.walk(frame, func, body);
-            }
-        }
-    }
-    for (func, id) in search.found {
+    let mut found = Vec::new();
+    Origins::walk(module, |origins, frame, step, inst| {
+        Search { origins, found: &mut found }.visit(frame, step, inst)
+    });
+    make_precise(module, found);
+}
+
+pub(super) fn make_precise(module: &mut Module, steps: impl IntoIterator<Item = Step>) {
+    for (func, id) in steps {
         if let Some(body) = &mut module.functions[func].body {
             body[id].flags |= Flags::PRECISE;
         }
     }
 }
 
-struct Search<'m> {
-    module: &'m Module,
-    origins: Origins<'m>,
-    visits: SideTable<FuncId, u32>,
-    found: Vec<Step>,
+struct Search<'a> {
+    origins: &'a Origins<'a>,
+    found: &'a mut Vec<Step>,
 }
-
-type Step = (FuncId, InstId);
 
 /// A value that takes part in a sum. A partial sum is a term too.
 #[derive(Clone)]
@@ -61,41 +52,25 @@ struct Term {
 
 type Terms = SmallVec<[Term; 8]>;
 
-impl<'m> Search<'m> {
-    fn walk(&mut self, frame: Frame, func: FuncId, body: &'m Body) {
-        self.visits[func] += 1;
-        body.walk(Body::ROOT, &mut |id, inst| match inst.op() {
-            Some(Op::Call(callee)) => self.call(frame, callee, inst),
-            Some(op @ (Op::Add | Op::Sub | Op::Fma | Op::Convert)) => {
-                let ty = body[inst.results[0]].ty;
-                let Some(scalar) = ty.scalar().filter(|scalar| scalar.is_float()) else { return };
-                let may_cancel = |&arg: &Value| self.may_hold_sum(Part::new(frame, arg));
-                if matches!(op, Op::Add | Op::Sub) && !inst.args.iter().any(may_cancel) {
-                    return;
-                }
-                for lane in 0..if ty.is_vector() { ty.lanes() } else { 1 } {
-                    let operand = |index: usize| match ty.is_vector() {
-                        true => Part::lane(frame, inst.args[index], lane),
-                        false => Part::new(frame, inst.args[index]),
-                    };
-                    match op {
-                        Op::Convert => self.conversion(operand(0), scalar),
-                        Op::Fma => self.fused_sum((func, id), [operand(0), operand(1)], operand(2)),
-                        _ => self.sum((func, id), operand(0), operand(1), op == Op::Sub),
-                    }
-                }
+impl Search<'_> {
+    #[inline]
+    fn visit(&mut self, frame: Frame, step: Step, inst: &Inst) {
+        let Some(op @ (Op::Add | Op::Sub | Op::Fma | Op::Convert)) = inst.op() else { return };
+        let result = inst.results[0].into();
+        let ty = self.origins.type_of(frame, result);
+        let Some(scalar) = ty.scalar().filter(|scalar| scalar.is_float()) else { return };
+        let may_cancel = |&arg: &Value| self.may_hold_sum(Part::new(frame, arg));
+        if matches!(op, Op::Add | Op::Sub) && !inst.args.iter().any(may_cancel) {
+            return;
+        }
+        for lane in Part::lanes(frame, result, ty) {
+            let operand = |index: usize| lane.same_lane_of(inst.args[index]);
+            match op {
+                Op::Convert => self.conversion(operand(0), scalar),
+                Op::Fma => self.fused_sum(step, [operand(0), operand(1)], operand(2)),
+                _ => self.sum(step, operand(0), operand(1), op == Op::Sub),
             }
-            _ => self.origins.note(frame, inst),
-        });
-    }
-
-    fn call(&mut self, caller: Frame, callee: FuncId, call: &Inst) {
-        let body = self.module.functions[callee].body.as_ref();
-        let mut passed = call.args.iter().copied().chain(call.result().map(Value::from));
-        let is_new = self.visits[callee] == 0 || passed.any(|value| self.origins.has_floats(caller, value));
-        let Some(body) = body.filter(|_| is_new && self.visits[callee] < MOST_VISITS) else { return };
-        let frame = self.origins.enter(caller, call, callee, body);
-        self.walk(frame, callee, body);
+        }
     }
 
     /// Whether `part` is a sum, or is put together from lanes that may be.

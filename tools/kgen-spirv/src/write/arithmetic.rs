@@ -144,12 +144,6 @@ impl Writer<'_> {
                 let ty = self.ty(to);
                 return self.narrow_float(value, ty);
             }
-            // Every integer within the range of `f16` is an `f32`, and only a float's rounding can be marked.
-            (_, Scalar::F16) if to.as_lanes().is_some() && !self.env.is_opencl() => {
-                let wide = to.with_scalar(Scalar::F32);
-                let value = self.convert(value, from, wide);
-                return self.convert(value, wide, to);
-            }
             _ if source.is_float() => pick(target, Op::FConvert, Op::ConvertFToS, Op::ConvertFToU),
             _ if target.is_float() => pick(source, Op::FConvert, Op::ConvertSToF, Op::ConvertUToF),
             _ if source.bits() == target.bits() => return self.bitcast(value, from, to),

@@ -13,16 +13,16 @@
 use std::collections::{BTreeMap, BTreeSet};
 
 use kiln_ir::{
-    Body, Builder, Builtin, EntryPoint, Exit, Flags, FuncId, Mode, Module, Op, Output, Rewrite, Scalar,
-    SideTable, Type, Value,
+    Body, Builtin, EntryPoint, Exit, Flags, FuncId, Mode, Module, Op, Output, Rewrite, Scalar, SideTable,
+    Type,
 };
+use kiln_passes::lower::nearest_f16;
 
 use super::helpers::{Helpers, spell, with_number};
 use crate::places::bodies_reached_by;
 
 /// A sample mask has a bit for each sample.
 const MOST_SAMPLES: f64 = 32.0;
-const GREATEST_F16: f64 = 65504.0;
 
 pub fn apply_float_modes(module: &mut Module) {
     let mut needs = BTreeMap::<FuncId, Needs>::new();
@@ -169,27 +169,4 @@ fn round_before_narrowing(module: &mut Module, func: FuncId, helpers: &mut Helpe
         }
         Rewrite::Keep
     });
-}
-
-/// The `f32` lanes of `x`, each rounded to an `f16` or an infinity, with ties to even.
-fn nearest_f16(b: &mut Builder, x: Value) -> Value {
-    let (ty, integer) = (b.type_of(x), b.type_of(x).with_scalar(Scalar::U32));
-    let power_of_two = |exponent: i32| f64::from((127 + exponent) << 23);
-    let bits = b.bitcast(x, integer);
-    let exponent = with_number(b, Op::And, bits, power_of_two(128));
-    // Subnormals are spaced as the least normal numbers are.
-    let operands = [exponent, b.number(integer, power_of_two(-14)), b.number(integer, power_of_two(16))];
-    let exponent = b.op(Op::Clamp, &operands);
-    let spacing = with_number(b, Op::Sub, exponent, f64::from(10 << 23));
-    let operands = [b.number(integer, 2.0 * power_of_two(0)), b.name(spacing, "spacing")];
-    let reciprocal = b.op(Op::Sub, &operands);
-
-    let operands = [x, b.bitcast(reciprocal, ty)];
-    let steps = b.op(Op::Mul, &operands);
-    let operands = [b.op(Op::Round, &[steps]), b.bitcast(spacing, ty)];
-    let nearest = b.op(Op::Mul, &operands);
-    let magnitude = b.op(Op::Abs, &[nearest]);
-    let overflows = with_number(b, Op::Gt, magnitude, GREATEST_F16);
-    let infinity = with_number(b, Op::Mul, nearest, f32::MAX.into());
-    b.op(Op::Select, &[overflows, infinity, nearest])
 }
