@@ -76,4 +76,9 @@ impl InputFile {
             }
         }
     }
+
+    /// What [`InputFile::module`] has given before. The bytes take less room than a copy would.
+    pub fn module_again(&self) -> Module {
+        self.module(&mut Report::default()).expect("a module that has been read once").0
+    }
 }

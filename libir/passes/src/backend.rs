@@ -71,38 +71,42 @@ const MOST_RETRIES: usize = 4;
 ///
 /// The verdict does not depend on whether `kopt` has run: what is refused as it stands gets another try once it is
 /// optimised, since the cause may be in code that can never run.
+///
+/// The passes use `module` up, so `again` must give it once more. Only a failure calls that.
 pub fn generate<B: Backend>(
-    mut module: Module,
+    module: Module,
+    again: &dyn Fn() -> Module,
     options: &B::Options,
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
-    let (mut as_written, mut latest) = (None, Report::default());
-    for retries in 0..=MOST_RETRIES {
-        latest = Report::default();
-        let outcome = attempt::<B>(module.clone(), options, target, &mut latest);
-        if latest.has_bug() && !target.verifies_each() {
-            // Once more, to name the pass.
-            let target = &TargetOptions { verify_each: true, ..target.clone() };
-            return attempt::<B>(module, options, target, report);
-        }
+    let mut latest = Report::default();
+    let mut outcome = attempt::<B>(module, options, target, &mut latest);
+    let (mut as_written, mut optimized) = (None, None::<Module>);
+    for retries in 0..MOST_RETRIES {
         // More inlining would only spread such copies over more calls, and take long to fail again.
         let needs_too_many_copies = errors(&latest).any(|code| code == TOO_MANY_COPIES);
         if outcome.is_ok() || latest.has_bug() || needs_too_many_copies {
-            report.append(latest);
-            return outcome;
-        }
-        as_written.get_or_insert_with(|| latest.clone());
-        let size = size_of(&module);
-        optimize(&mut module, Level::O2);
-        module.compact();
-        if retries > 0 && size_of(&module) >= size {
             break;
         }
+        let module = optimized.get_or_insert_with(again);
+        let size = size_of(module);
+        optimize(module, Level::O2);
+        module.compact();
+        if retries > 0 && size_of(module) >= size {
+            break;
+        }
+        as_written.get_or_insert(std::mem::take(&mut latest));
+        outcome = attempt::<B>(module.clone(), options, target, &mut latest);
+    }
+    if latest.has_bug() && !target.verifies_each() {
+        // Once more, to name the pass.
+        let target = &TargetOptions { verify_each: true, ..target.clone() };
+        return attempt::<B>(optimized.unwrap_or_else(again), options, target, report);
     }
     // Before inlining, a message can name the function that the user wrote.
     report.append(as_written.filter(|first| errors(first).eq(errors(&latest))).unwrap_or(latest));
-    Err(Failed)
+    outcome
 }
 
 /// The module as the pass `last` leaves it, which must be one of [`Backend::PASSES`].

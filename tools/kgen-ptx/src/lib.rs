@@ -31,13 +31,16 @@ pub struct Options {
 }
 
 /// The module as PTX text. Its reflection says how to launch each kernel.
+///
+/// `again` gives the same module, for [another try](backend::generate).
 pub fn generate(
     module: Module,
+    again: &dyn Fn() -> Module,
     options: &Options,
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
-    backend::generate::<Ptx>(module, options, target, report)
+    backend::generate::<Ptx>(module, again, options, target, report)
 }
 
 /// The back end, and what its passes hand on.

@@ -30,7 +30,8 @@ struct Cli {
 
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
-        let (module, encoding) = cli.input.read_module(report)?;
+        let file = cli.input.read(report)?;
+        let (module, encoding) = file.module(report)?;
         let target = TargetOptions {
             debug_info: cli.debug_info,
             verify_each: cli.passes.verifies_each(),
@@ -40,7 +41,7 @@ fn main() -> ExitCode {
             let module = backend::lower_until::<Ptx>(module, pass, &cli.options, &target, report)?;
             return cli.passes.dump(module, encoding, cli.output, report);
         }
-        let generated = kgen_ptx::generate(module, &cli.options, &target, report)?;
+        let generated = kgen_ptx::generate(module, &|| file.module_again(), &cli.options, &target, report)?;
         cli.output.write(&generated.code, &generated.reflection, report)
     })
 }

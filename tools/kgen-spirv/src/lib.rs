@@ -18,13 +18,16 @@ use kiln_passes::{Generated, TargetOptions};
 pub use options::{CoopShape, Env, Options};
 
 /// The module as SPIR-V words or, with `--asm`, as text.
+///
+/// `again` gives the same module, for [another try](backend::generate).
 pub fn generate(
     module: Module,
+    again: &dyn Fn() -> Module,
     options: &Options,
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
-    backend::generate::<Spirv>(module, options, target, report)
+    backend::generate::<Spirv>(module, again, options, target, report)
 }
 
 /// The back end, and what its passes hand on.

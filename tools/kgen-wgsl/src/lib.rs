@@ -53,18 +53,21 @@ pub enum PushConstants {
 }
 
 /// Writes `module` as WGSL, with its reflection.
+///
+/// `again` gives the same module, for [another try](backend::generate).
 pub fn generate(
     module: Module,
+    again: &dyn Fn() -> Module,
     options: &Options,
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
-    let copy = (target.validate && options.dialect == Dialect::Standard).then(|| module.clone());
-    let generated = backend::generate::<Wgsl>(module, options, target, report)?;
+    let generated = backend::generate::<Wgsl>(module, again, options, target, report)?;
     if target.validate {
+        let copy = (options.dialect == Dialect::Standard).then(again);
         let options = &Options { dialect: Dialect::Wgpu, ..options.clone() };
         let respelled =
-            copy.map(|copy| backend::generate::<Wgsl>(copy, options, target, &mut Report::default()));
+            copy.map(|copy| backend::generate::<Wgsl>(copy, again, options, target, &mut Report::default()));
         let respelled = respelled
             .transpose()
             .map_err(|_| report.fail_with(Diagnostic::bug("the wgpu dialect failed")))?;

@@ -41,8 +41,13 @@ pub fn translate(
         module.globals.values().any(|global| global.space == Space::Workgroup && global.init.is_some());
     let options = kgen_wgsl::Options { dialect: Dialect::Wgpu, ..Default::default() };
     let mut own = Report::default();
-    let generated =
-        kgen_wgsl::generate(module, &options, &TargetOptions { validate: false, ..target.clone() }, &mut own);
+    let generated = kgen_wgsl::generate(
+        module.clone(),
+        &|| module.clone(),
+        &options,
+        &TargetOptions { validate: false, ..target.clone() },
+        &mut own,
+    );
     for (diagnostic, sources) in
         own.iter().filter(|(diagnostic, _)| diagnostic.code != kgen_wgsl::PAST_DEFAULT_LIMIT)
     {

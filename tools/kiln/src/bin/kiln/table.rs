@@ -8,22 +8,21 @@ use kresolve::Define;
 /// What a spreadsheet, or a habit from another tool, puts between settings.
 const SEPARATORS: [char; 6] = [',', ';', '|', ':', '"', '\''];
 
-pub struct Row {
+pub struct Row<'t> {
     /// The first word if it sets nothing, and otherwise the line's number.
     pub label: String,
-    pub defines: Vec<Define>,
     /// The settings, as they are written.
-    pub words: Vec<String>,
+    pub words: Vec<&'t str>,
     pub span: Span,
 }
 
 /// Reads the table `id`, and reports every row that is malformed. `options` are the names that a row can set.
-pub fn read(
-    sources: &Sources,
+pub fn read<'t>(
+    sources: &'t Sources,
     id: SourceId,
     options: &HashSet<String>,
     report: &mut Report,
-) -> Result<Vec<Row>, Failed> {
+) -> Result<Vec<Row<'t>>, Failed> {
     let mut rows = Vec::new();
     let mut labelled = HashMap::new();
     let mut start = 0;
@@ -55,8 +54,13 @@ pub fn read(
     Ok(rows)
 }
 
-impl Row {
-    fn new(words: &[&str], number: u32, span: Span, options: &HashSet<String>) -> Result<Row, Diagnostic> {
+impl<'t> Row<'t> {
+    fn new(
+        words: &[&'t str],
+        number: u32,
+        span: Span,
+        options: &HashSet<String>,
+    ) -> Result<Row<'t>, Diagnostic> {
         let (label, settings) = match words {
             [label, settings @ ..] if !label.contains('=') => (Some(*label), settings),
             _ => (None, words),
@@ -72,10 +76,13 @@ impl Row {
         }
         Ok(Row {
             label: label.map_or_else(|| number.to_string(), String::from),
-            defines,
-            words: settings.iter().map(|&word| word.into()).collect(),
+            words: settings.into(),
             span,
         })
+    }
+
+    pub fn defines(&self) -> impl Iterator<Item = Define> {
+        self.words.iter().map(|word| word.parse().expect("a setting that has been checked"))
     }
 }
 

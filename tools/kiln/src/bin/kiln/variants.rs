@@ -107,9 +107,9 @@ impl Job<'_> {
 
     fn run(&self, row: &Row, report: &mut Report) -> Outcome {
         let mut defines = self.options.resolve.defines.clone();
-        for define in &row.defines {
+        for define in row.defines() {
             defines.retain(|other| other.name != define.name);
-            defines.push(define.clone());
+            defines.push(define);
         }
         let loaded = self.options.resolve_inputs(self.inputs.clone(), &self.library, &defines, report)?;
         let emitted = self.options.emit(loaded.module, self.emit, report)?;
