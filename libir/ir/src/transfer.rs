@@ -99,10 +99,12 @@ impl<'a> Transfer<'a> {
         Span { source: span.source.saturating_add(self.sources_before), ..span }
     }
 
+    #[inline]
     pub fn ty(&mut self, ty: Type) -> Type {
-        if ty.is_builtin() {
-            return ty;
-        }
+        if ty.is_builtin() { ty } else { self.compound_type(ty) }
+    }
+
+    fn compound_type(&mut self, ty: Type) -> Type {
         if let Some((space, pointee)) = ty.as_pointer() {
             return self.ty(pointee).pointer(space);
         }
@@ -292,6 +294,7 @@ impl BodyCopy<'_, '_> {
         self.to.insts.push(Inst { kind, args, results, flags: original.flags, span })
     }
 
+    #[inline(always)]
     fn define(&mut self, originals: &[Local], def: Option<InstId>) -> Locals {
         let mut copies = Locals::from_slice(originals);
         for local in &mut copies {
@@ -303,6 +306,7 @@ impl BodyCopy<'_, '_> {
         copies
     }
 
+    #[inline(always)]
     fn map_args(&mut self, args: &mut [Value]) {
         for arg in args {
             *arg = match *arg {

@@ -209,12 +209,14 @@ impl<'m> Origins<'m> {
     }
 
     /// For a loop's variable, the origin of what the previous trip has left in it.
+    #[inline]
     pub fn on_previous_trip(&self, part: Part) -> Option<Part> {
         let local = part.value.as_local().filter(|&local| self.body(part.frame)[local].def.is_none())?;
         self.carried.get(&(part.frame, local)).map(|&value| self.of(part.same_lane_of(value)))
     }
 
     /// The instruction that gives `part`, with its op and its operands.
+    #[inline]
     pub fn def(&self, part: Part) -> Option<(Step, Op, &'m [Value])> {
         let local = part.value.as_local()?;
         let (func, body) = self.frames[part.frame.0 as usize];
@@ -222,6 +224,7 @@ impl<'m> Origins<'m> {
         Some(((func, id), body[id].op()?, &body[id].args))
     }
 
+    #[inline]
     pub fn type_of(&self, frame: Frame, value: Value) -> Type {
         self.module.type_of(self.body(frame), value)
     }

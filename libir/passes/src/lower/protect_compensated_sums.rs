@@ -40,14 +40,14 @@ struct Search<'a> {
 }
 
 /// A value that takes part in a sum. A partial sum is a term too.
-#[derive(Clone)]
+#[derive(Clone, Copy)]
 struct Term {
     part: Part,
     is_negated: bool,
     /// Whether it is a value of the loop's previous trip.
     is_earlier: bool,
     /// The additions, subtractions and negations that lead to it.
-    path: SmallVec<[Step; SUM_DEPTH]>,
+    path: [Option<Step>; SUM_DEPTH],
 }
 
 type Terms = SmallVec<[Term; 8]>;
@@ -84,10 +84,10 @@ impl Search<'_> {
     }
 
     fn sum(&mut self, sum: Step, left: Part, right: Part, subtracts: bool) {
-        if !self.may_hold_sum(left) && !self.may_hold_sum(right) {
+        let (left, right) = (self.terms(left, false), self.terms(right, subtracts));
+        if left.len() == 1 && right.len() == 1 {
             return;
         }
-        let (left, right) = (self.terms(left, false), self.terms(right, subtracts));
         for one in &left {
             for other in &right {
                 if self.cancel(one, other) {
@@ -133,7 +133,7 @@ impl Search<'_> {
 
     fn protect(&mut self, sum: Step, term: &Term) {
         self.found.push(sum);
-        self.found.extend_from_slice(&term.path);
+        self.found.extend(term.path.into_iter().flatten());
         // A product that is fused into one of its uses would no longer be the value that the other takes off.
         if let Some((product, Op::Mul, _)) = self.origins.def(term.part) {
             self.found.push(product);
@@ -146,11 +146,12 @@ impl Search<'_> {
             part: self.origins.of(part),
             is_negated,
             is_earlier: false,
-            path: SmallVec::new(),
+            path: [None; SUM_DEPTH],
         });
         let mut next = 0;
-        while let Some(term) = terms.get(next).filter(|term| term.path.len() < SUM_DEPTH).cloned() {
+        while let Some(&term) = terms.get(next) {
             next += 1;
+            let Some(depth) = term.path.iter().position(Option::is_none) else { continue };
             if let Some(part) = self.origins.on_previous_trip(term.part).filter(|_| !term.is_earlier) {
                 terms.push(Term { part, is_earlier: true, ..term });
                 continue;
@@ -159,14 +160,14 @@ impl Search<'_> {
                 continue;
             };
             let mut path = term.path;
-            path.push(step);
+            path[depth] = Some(step);
             for (position, &arg) in args.iter().enumerate() {
                 let flips = op == Op::Neg || op == Op::Sub && position == 1;
                 terms.push(Term {
                     part: self.origins.of(term.part.same_lane_of(arg)),
                     is_negated: term.is_negated != flips,
                     is_earlier: term.is_earlier,
-                    path: path.clone(),
+                    path,
                 });
             }
         }
@@ -174,7 +175,8 @@ impl Search<'_> {
     }
 
     fn cancel(&self, one: &Term, other: &Term) -> bool {
-        if one.is_earlier != other.is_earlier {
+        let has_one_sign = one.is_negated == other.is_negated && !one.part.is_constant();
+        if has_one_sign || one.is_earlier != other.is_earlier {
             return false;
         }
         let number = |term: &Term| {
