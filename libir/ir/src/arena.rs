@@ -159,7 +159,7 @@ impl<I, T: Default> SideTable<I, T> {
     /// Ids mostly come in order, so this makes room for the next few too.
     #[cold]
     fn grow_past(&mut self, index: usize) {
-        self.items.resize_with(index + index / 4 + 16, T::default);
+        self.items.resize_with(index + index / 4 + 48, T::default);
     }
 }
 

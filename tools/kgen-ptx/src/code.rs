@@ -132,21 +132,16 @@ enum Kind {
 #[derive(Default)]
 struct Text(Vec<u8>);
 
-impl Text {
-    #[inline(always)]
-    fn add(&mut self, piece: &[u8]) {
-        match *piece {
-            [a] => self.0.push(a),
-            [a, b] => self.0.extend([a, b]),
-            [a, b, c] => self.0.extend([a, b, c]),
-            _ => self.0.extend_from_slice(piece),
-        }
-    }
-}
-
 impl Write for Text {
     fn write_str(&mut self, piece: &str) -> fmt::Result {
-        self.add(piece.as_bytes());
+        match *piece.as_bytes() {
+            [] => {}
+            [a] => self.0.push(a),
+            [a, b] => self.0.extend_from_slice(&[a, b]),
+            [a, b, c] => self.0.extend_from_slice(&[a, b, c]),
+            [a, b, c, d] => self.0.extend_from_slice(&[a, b, c, d]),
+            ref longer => self.0.extend_from_slice(longer),
+        }
         Ok(())
     }
 }
@@ -243,38 +238,36 @@ impl Code {
         for (class, count) in Class::ALL.into_iter().zip(self.registers).filter(|&(_, count)| count > 0) {
             let _ = writeln!(out, "\t.reg .{class} {}<{count}>;", PREFIXES[class as usize]);
         }
-        let mut whole = Text(Vec::with_capacity(self.text.0.len() + 12 * self.lines.len()));
+        let all = str::from_utf8(&self.text.0).expect("whole strings");
+        out.reserve(all.len() + 12 * self.lines.len());
         let mut digits = itoa::Buffer::new();
-        for (position, &(_, kind)) in self.lines.iter().enumerate() {
-            let mut rest = self.text_of(position);
+        for (position, &(start, kind)) in self.lines.iter().enumerate() {
+            let mut text = &all[start..self.lines.get(position + 1).map_or(all.len(), |&(next, _)| next)];
             match kind {
                 Kind::Dropped => continue,
-                Kind::Verbatim => {}
-                Kind::Pure(class, number) => {
-                    let opcode = rest.iter().position(|&byte| byte == b' ').expect("an opcode and operands");
-                    whole.add(b"\t");
-                    whole.add(&rest[..=opcode]);
-                    whole.add(PREFIXES[class as usize].as_bytes());
-                    whole.add(digits.format(number).as_bytes());
-                    whole.add(b",");
-                    rest = &rest[opcode..];
+                Kind::Verbatim => {
+                    out.extend([text, "\n"]);
+                    continue;
                 }
-                Kind::Effect | Kind::Jump(_) => whole.add(b"\t"),
+                Kind::Pure(class, number) => {
+                    let opcode = text.bytes().position(|byte| byte == b' ').expect("an opcode and operands");
+                    out.push('\t');
+                    out.push_str(&text[..=opcode]);
+                    out.push_str(PREFIXES[class as usize]);
+                    out.push_str(digits.format(number));
+                    out.push(',');
+                    text = &text[opcode..];
+                }
+                Kind::Effect | Kind::Jump(_) => out.push('\t'),
             }
-            whole.add(rest);
-            whole.add(if kind == Kind::Verbatim { b"\n" } else { b";\n" });
+            out.push_str(text);
+            out.push_str(";\n");
         }
-        out.push_str(str::from_utf8(&whole.0).expect("text that was cut only at spaces and lines"));
     }
 
     fn line(&mut self, kind: Kind, text: fmt::Arguments) {
         self.lines.push((self.text.0.len(), kind));
         let _ = self.text.write_fmt(text);
-    }
-
-    fn text_of(&self, line: usize) -> &[u8] {
-        let end = self.lines.get(line + 1).map_or(self.text.0.len(), |&(start, _)| start);
-        &self.text.0[self.lines[line].0..end]
     }
 
     fn drop_unused(&mut self) {

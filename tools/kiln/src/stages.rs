@@ -113,11 +113,12 @@ impl Options {
         report: &mut Report,
     ) -> Result<Generated, Failed> {
         self.prepare(&mut module, target, report)?;
-        let again = &|| module.clone();
+        let spare = module.clone();
+        let again = &|| spare.clone();
         match target {
-            Target::Spirv => kgen_spirv::generate(again(), again, &self.spirv, &self.target, report),
-            Target::Wgsl => kgen_wgsl::generate(again(), again, &self.wgsl, &self.target, report),
-            Target::Ptx => kgen_ptx::generate(again(), again, &self.ptx, &self.target, report),
+            Target::Spirv => kgen_spirv::generate(module, again, &self.spirv, &self.target, report),
+            Target::Wgsl => kgen_wgsl::generate(module, again, &self.wgsl, &self.target, report),
+            Target::Ptx => kgen_ptx::generate(module, again, &self.ptx, &self.target, report),
         }
     }
 

@@ -135,7 +135,9 @@ impl Guard {
         let (Some(op), Some(&first)) = (inst.op(), inst.args.first()) else { return Rewrite::Keep };
         let condition = match op {
             Op::Member(_) | Op::Index => {
-                self.tests[inst.results[0]] = self.tests_of(first);
+                if self.condition_of(first).is_some() {
+                    self.tests[inst.results[0]] = self.tests_of(first);
+                }
                 if op == Op::Index && !self.ranges.is_in_bounds(id) {
                     self.guard_index(b, id);
                 }

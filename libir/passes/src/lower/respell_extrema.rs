@@ -18,7 +18,7 @@ pub fn respell_extrema(module: &mut Module, promises_nan: bool) {
     let (mut integer_maxima, mut has_floor_of_zero) = (0, false);
     for (_, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {
-            if inst.op() == Some(Op::Max) {
+            if matches!(inst.op(), Some(Op::Max)) {
                 let ty = body[inst.results[0]].ty;
                 match ty.scalar() {
                     Some(Scalar::I32) => integer_maxima += ty.lanes() as usize,

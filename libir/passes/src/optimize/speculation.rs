@@ -22,7 +22,7 @@ pub(super) fn can_speculate(module: &Module, body: &Body, inst: &Inst) -> bool {
     }
 }
 
-#[inline]
+#[inline(always)]
 pub(super) fn touches_coop_matrix(module: &Module, body: &Body, inst: &Inst) -> bool {
     let holds_one = |value| module.types.contents(module.type_of(body, value)).coop_matrices;
     module.types.has_coop_matrices()

@@ -156,12 +156,14 @@ impl Inputs {
     }
 }
 
-/// In bytes.
+/// In bytes, and apart from scalars and vectors.
 fn largest_value(module: &Module, body: &Body) -> u64 {
     let mut largest = 0;
     body.walk_regions(Body::ROOT, &mut |_, region| {
         for &local in region.insts.iter().flat_map(|&id| &body[id].results).chain(&region.params) {
-            largest = largest.max(module.types.size(body[local].ty));
+            if body[local].ty.as_lanes().is_none() {
+                largest = largest.max(module.types.size(body[local].ty));
+            }
         }
     });
     largest

@@ -1,7 +1,7 @@
 //! Sends each op to the code that spells it.
 
 use kiln_ir::{Diagnostic, Flags, InstId, Op, Scalar, Type, TypeKind, Value};
-use smallvec::{SmallVec, smallvec};
+use smallvec::smallvec;
 
 use super::values::has_paired_halves;
 use super::{Emitter, Operands};
@@ -104,22 +104,20 @@ impl Emitter<'_, '_> {
     fn lanewise(&mut self, id: InstId, op: Op, args: &[Value], ty: Type) -> Operands {
         let scalar_of = |ty: Type| ty.scalar().expect("ops on other types have been expanded");
         let scalar = scalar_of(self.type_of(args[0]));
-        let mut operands = SmallVec::<[Operands; 3]>::new();
-        let op = match self.as_multiply_add(op, args, scalar) {
-            Some(fused) => {
-                operands = fused.into();
-                Op::Fma
-            }
+        let (mut fused, mut plain) =
+            (self.as_multiply_add(op, args, scalar), [const { Operands::new_const() }; 3]);
+        let (op, operands) = match &mut fused {
+            Some(fused) => (Op::Fma, &mut fused[..]),
             None => {
-                args.iter().for_each(|&arg| operands.push(self.operands(arg)));
-                op
+                plain.iter_mut().zip(args).for_each(|(operand, &arg)| *operand = self.operands(arg));
+                (op, &mut plain[..args.len()])
             }
         };
         let op = if self.is_on_naturals(id, op, scalar) { (op, unsigned(scalar)) } else { (op, scalar) };
         let is_paired =
             has_paired_halves(ty) && matches!(op.0, Op::Add | Op::Sub | Op::Mul | Op::Fma | Op::Neg);
         if is_paired {
-            operands = operands.iter().map(|halves| self.regroup(halves, B32)).collect();
+            operands.iter_mut().for_each(|halves| *halves = self.regroup(halves, B32));
         }
         let (mut results, mut lanes) = (Operands::new(), Operands::new());
         for lane in 0..operands[0].len() {

@@ -15,7 +15,7 @@ pub fn share_variables(module: &mut Module, func: FuncId) {
     let Some(body) = &module.functions[func].body else { return };
     let mut bytes = 0u64;
     body.walk(Body::ROOT, &mut |_, inst| {
-        if inst.op() == Some(Op::Var) {
+        if matches!(inst.op(), Some(Op::Var)) {
             bytes = bytes.saturating_add(module.types.size(stored_type(body, inst.results[0])));
         }
     });
