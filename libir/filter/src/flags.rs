@@ -6,7 +6,9 @@ use std::path::PathBuf;
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{Diagnostic, Failed, Module, Report};
 
-use crate::{Document, Encoding, InputFile, Product, encode, reflection_json, show, write_products};
+use crate::{
+    Document, Encoding, InputFile, Product, can_reread, encode, reflection_json, show, write_products,
+};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 pub struct Input {
@@ -27,6 +29,25 @@ impl Input {
     /// Reads a module, and verifies it.
     pub fn read_module(&self, report: &mut Report) -> Result<(Module, Encoding), Failed> {
         self.read(report)?.module(report)
+    }
+
+    /// Also gives a way to have the module once more. Only a stream's bytes are kept for that.
+    pub fn read_module_and_again(
+        &self,
+        report: &mut Report,
+    ) -> Result<(Module, Encoding, impl Fn() -> Option<Module> + use<'_>), Failed> {
+        let file = self.read(report)?;
+        let (module, encoding) = file.module(report)?;
+        let kept = self.file.as_deref().is_none_or(|path| !can_reread(path)).then_some(file);
+        let again = move || {
+            let report = &mut Report::default();
+            let read = match &kept {
+                Some(file) => file.module(report),
+                None => self.read_module(report),
+            };
+            read.ok().map(|(module, _)| module)
+        };
+        Ok((module, encoding, again))
     }
 }
 

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kiln_ir::{Diagnostic, Failed, Module, Report, Sources, Span, limits};
 
-use crate::inputs::{note_sources, read_stdin};
+use crate::inputs::{STDIN, note_sources, read_stdin};
 use crate::text::is_binary;
 use crate::{Document, Encoding, decode, decode_text, read_file, refuse_nul};
 
@@ -21,7 +21,7 @@ impl InputFile {
     /// `-` is stdin. An empty input is an error.
     pub fn read(path: &Path, report: &mut Report) -> Result<InputFile, Failed> {
         let is_stdin = path == "-";
-        let name = if is_stdin { "<stdin>".into() } else { path.display().to_string() };
+        let name = if is_stdin { STDIN.into() } else { path.display().to_string() };
         let most = limits::IR_BYTES + 1;
         let error = match if is_stdin { read_stdin(most) } else { read_file(path, most) } {
             Err(cause) => Diagnostic::error("E0001", format!("cannot read `{name}`: {cause}")),
@@ -75,10 +75,5 @@ impl InputFile {
                 Err(report.fail_with(error.help("run it through `kresolve` first")))
             }
         }
-    }
-
-    /// What [`InputFile::module`] has given before. The bytes take less room than a copy would.
-    pub fn module_again(&self) -> Module {
-        self.module(&mut Report::default()).expect("a module that has been read once").0
     }
 }

@@ -14,6 +14,9 @@ use kiln_ir::Sources;
 
 use crate::{decode_text, describe_binary, is_ir};
 
+/// The name of what comes through stdin.
+pub(crate) const STDIN: &str = "<stdin>";
+
 static INPUTS: Mutex<Inputs> = Mutex::new(Inputs { files: BTreeMap::new(), sources: BTreeMap::new() });
 
 /// What has been read.
@@ -93,9 +96,15 @@ pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
     }
     // A file of the same name is the source only if it has the same text. What came through stdin has only that.
     let is_source = |name: &str, text: &str| {
-        (name == "<stdin>" && !text.is_empty() || is_same_file(name.as_ref(), path)) && has_text(path, text)
+        (name == STDIN && !text.is_empty() || is_same_file(name.as_ref(), path)) && has_text(path, text)
     };
     inputs.sources.iter().find(|(name, text)| is_source(name, text)).map(|(name, _)| PathBuf::from(&**name))
+}
+
+/// Whether `path` gives its bytes a second time, as a stream does not.
+pub fn can_reread(path: &Path) -> bool {
+    // On some systems, to open a descriptor's name shares its position.
+    path != "-" && !path.starts_with("/dev") && path.is_file()
 }
 
 /// Whether both are one regular file, through any links.
@@ -111,9 +120,7 @@ pub(crate) fn holds_ir(path: &Path) -> bool {
 
 fn has_text(path: &Path, text: &str) -> bool {
     let Ok(bytes) = std::fs::read(path) else { return false };
-    let mut sources = Sources::default();
-    let id = sources.add("", &decode_text(&bytes));
-    *sources[id].text == *text || describe_binary(&bytes) == text
+    Sources::normalize(&decode_text(&bytes)) == text || describe_binary(&bytes) == text
 }
 
 fn inputs() -> MutexGuard<'static, Inputs> {

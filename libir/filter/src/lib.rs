@@ -15,7 +15,7 @@ mod tool;
 pub use encoding::{Document, Encoding, FORMAT_VERSION, decode, encode, is_ir};
 pub use flags::{CodeOutput, DepfileFlags, DepfileFormat, Input, IrOutput, Output, PassFlags};
 pub use input::InputFile;
-pub use inputs::{Inputs, is_same_file, note_input, read_file, take_inputs};
+pub use inputs::{Inputs, can_reread, is_same_file, note_input, read_file, take_inputs};
 pub use output::{Product, check_products, has_clashing_outputs, write_file, write_products, write_stdout};
 pub use reflection::{check_reflection_size, reflection_json};
 pub use render::{MessageFormat, render, show};

@@ -325,6 +325,11 @@ impl Body {
         self.any(region, &mut |inst| inst.op().is_some_and(&is_wanted))
     }
 
+    /// Whether an op is precise, or one that a pass has unlinked was.
+    pub fn may_be_precise(&self) -> bool {
+        self.insts.values().any(|inst| inst.flags.contains(Flags::PRECISE))
+    }
+
     /// Visits `region` and every region under it, each before those that it holds.
     pub fn walk_regions<'b>(&'b self, region: RegionId, visit: &mut impl FnMut(RegionId, &'b Region)) {
         visit(region, &self[region]);

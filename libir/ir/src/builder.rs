@@ -287,6 +287,12 @@ impl Builder<'_> {
         self.module.const_number(ty, number).into()
     }
 
+    /// Appends `op(x, number)`, with `number` in every lane.
+    pub fn with_number(&mut self, op: Op, x: Value, number: f64) -> Value {
+        let constant = self.number(self.type_of(x), number);
+        self.op(op, &[x, constant])
+    }
+
     pub fn zero(&mut self, ty: Type) -> Value {
         self.module.const_zero(ty).into()
     }

@@ -88,6 +88,18 @@ impl Scalar {
             _ => bits.into(),
         }
     }
+
+    /// The bits of `number` as this integer or bool, if it has that value.
+    pub fn fit_integer(self, number: i128) -> Option<u64> {
+        let bits = number as u64 & self.mask();
+        (self.integer(bits) == number).then_some(bits)
+    }
+
+    /// The bits of `number` rounded to this float, unless it overflows.
+    pub fn fit_float(self, number: f64) -> Option<u64> {
+        let bits = self.encode(number);
+        (self.decode(bits).is_finite() == number.is_finite()).then_some(bits)
+    }
 }
 
 impl Module {

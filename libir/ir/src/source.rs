@@ -1,5 +1,6 @@
 //! Source text, and places in it. Both travel with the IR, so that the last stage can still point at a line.
 
+use std::borrow::Cow;
 use std::ops::{Index, Range};
 use std::sync::Arc;
 
@@ -45,11 +46,15 @@ pub struct Position {
 impl Sources {
     /// Adds a file, without its byte order mark and with LF line ends. Spans count in that text.
     pub fn add(&mut self, path: &str, text: &str) -> SourceId {
-        let text = match text.strip_prefix('\u{feff}').unwrap_or(text) {
+        self.push(Source { path: path.into(), text: Sources::normalize(text).into() })
+    }
+
+    /// `text` as [`Sources::add`] keeps it.
+    pub fn normalize(text: &str) -> Cow<'_, str> {
+        match text.strip_prefix('\u{feff}').unwrap_or(text) {
             text if text.contains('\r') => text.replace("\r\n", "\n").replace('\r', "\n").into(),
             text => text.into(),
-        };
-        self.push(Source { path: path.into(), text })
+        }
     }
 
     /// Adds a file as it is.

@@ -64,6 +64,9 @@ impl From<Failed> for Stop {
     }
 }
 
+/// Gives a module once more, unless its files have gone. To read it anew takes less than to keep a copy of each.
+pub type Again<'a> = &'a dyn Fn() -> Option<Module>;
+
 /// How often a refused module is optimised before the refusal stands, if it keeps shrinking.
 const MOST_RETRIES: usize = 4;
 
@@ -72,10 +75,10 @@ const MOST_RETRIES: usize = 4;
 /// The verdict does not depend on whether `kopt` has run: what is refused as it stands gets another try once it is
 /// optimised, since the cause may be in code that can never run.
 ///
-/// The passes use `module` up, so `again` must give it once more. Only a failure calls that.
+/// The passes use `module` up, so a failure calls `again`.
 pub fn generate<B: Backend>(
     module: Module,
-    again: &dyn Fn() -> Module,
+    again: Again,
     options: &B::Options,
     target: &TargetOptions,
     report: &mut Report,
@@ -89,7 +92,8 @@ pub fn generate<B: Backend>(
         if outcome.is_ok() || latest.has_bug() || needs_too_many_copies {
             break;
         }
-        let module = optimized.get_or_insert_with(again);
+        optimized = optimized.or_else(again);
+        let Some(module) = &mut optimized else { break };
         let size = size_of(module);
         optimize(module, Level::O2);
         module.compact();
@@ -99,10 +103,13 @@ pub fn generate<B: Backend>(
         as_written.get_or_insert(std::mem::take(&mut latest));
         outcome = attempt::<B>(module.clone(), options, target, &mut latest);
     }
-    if latest.has_bug() && !target.verifies_each() {
+    if latest.has_bug()
+        && !target.verifies_each()
+        && let Some(module) = optimized.or_else(again)
+    {
         // Once more, to name the pass.
         let target = &TargetOptions { verify_each: true, ..target.clone() };
-        return attempt::<B>(optimized.unwrap_or_else(again), options, target, report);
+        return attempt::<B>(module, options, target, report);
     }
     // Before inlining, a message can name the function that the user wrote.
     report.append(as_written.filter(|first| errors(first).eq(errors(&latest))).unwrap_or(latest));

@@ -11,9 +11,9 @@ pub fn parse_setting(text: &str, scalar: Scalar) -> Option<u64> {
     }
     // What a shell script or C would write, and NZSL does not: `+1`, `.5`, `inf`.
     if scalar.is_float() {
-        float_bits(text.parse().ok()?, scalar)
+        scalar.fit_float(text.parse().ok()?)
     } else {
-        integer_bits(text.parse().ok()?, scalar)
+        scalar.fit_integer(text.parse().ok()?)
     }
 }
 
@@ -25,20 +25,9 @@ fn literal_bits(expr: &Expr, scalar: Scalar, is_negated: bool) -> Option<u64> {
         }
         Expr::Suffixed(ref number, suffix, _) if suffix == scalar => literal_bits(number, scalar, is_negated),
         Expr::Bool(value, _) if scalar == Scalar::Bool => Some(value.into()),
-        Expr::Float(number, _) if scalar.is_float() => float_bits(f64::from(sign) * number, scalar),
-        Expr::Int(number, _) if scalar.is_float() => float_bits(f64::from(sign) * number as f64, scalar),
-        Expr::Int(number, _) => integer_bits(i128::from(sign) * i128::from(number), scalar),
+        Expr::Float(number, _) if scalar.is_float() => scalar.fit_float(f64::from(sign) * number),
+        Expr::Int(number, _) if scalar.is_float() => scalar.fit_float(f64::from(sign) * number as f64),
+        Expr::Int(number, _) => scalar.fit_integer(i128::from(sign) * i128::from(number)),
         _ => None,
     }
-}
-
-fn float_bits(number: f64, scalar: Scalar) -> Option<u64> {
-    let bits = scalar.encode(number);
-    let overflows = number.is_finite() && scalar.decode(bits).is_infinite();
-    (!overflows).then_some(bits)
-}
-
-fn integer_bits(number: i128, scalar: Scalar) -> Option<u64> {
-    let bits = number as u64 & scalar.mask();
-    (scalar.integer(bits) == number).then_some(bits)
 }

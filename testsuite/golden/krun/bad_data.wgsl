@@ -1,6 +1,6 @@
 // Data of the wrong size, type or shape is an error that names the resource and what was expected.
 // RUN: for v in '[[1,2]]' '[[1,2,"x"]]' '[[1,2,1e39]]' 7 '[1,' zeros:x zeros:2x2 zeros:99999999999999 data/columns.npy data/complex.npy data/rgb.png none.npy; do krun %s --bind "points=$v" --message-format short; done
-// RUN: for v in '{"count":1}' '{"count":1,"far":2,"near":3}' '{"count":-1,"far":2}' '{"count":1.5,"far":2}' '[1,2]' zeros:3 data/rows.npy; do krun %s --bind "scene=$v" --message-format short; done
+// RUN: for v in '{"count":1}' '{"count":1,"far":2,"near":3}' '{"count":1,"far":2,"count":3}' '{"count":-1,"far":2}' '{"count":1.5,"far":2}' '[1,2]' zeros:3 data/rows.npy; do krun %s --bind "scene=$v" --message-format short; done
 // RUN: head -c 20 /dev/zero > %t/a.bin; head -c 140 data/rows.npy > %t/a.npy; echo '[1' > %t/a.json; for b in points=%t/a.bin scene=%t/a.bin points=%t/a.npy points=%t/a.json; do krun %s --bind $b --message-format short; done
 // RUN: krun %s --bind pints=1
 // RUN: krun %s --bind scene.near=1

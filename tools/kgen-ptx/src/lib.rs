@@ -35,7 +35,7 @@ pub struct Options {
 /// `again` gives the same module, for [another try](backend::generate).
 pub fn generate(
     module: Module,
-    again: &dyn Fn() -> Module,
+    again: backend::Again,
     options: &Options,
     target: &TargetOptions,
     report: &mut Report,

@@ -30,8 +30,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
-        let file = cli.input.read(report)?;
-        let (module, encoding) = file.module(report)?;
+        let (module, encoding, again) = cli.input.read_module_and_again(report)?;
         let target = TargetOptions {
             debug_info: cli.debug_info,
             verify_each: cli.passes.verifies_each(),
@@ -41,7 +40,7 @@ fn main() -> ExitCode {
             let module = backend::lower_until::<Ptx>(module, pass, &cli.options, &target, report)?;
             return cli.passes.dump(module, encoding, cli.output, report);
         }
-        let generated = kgen_ptx::generate(module, &|| file.module_again(), &cli.options, &target, report)?;
+        let generated = kgen_ptx::generate(module, &again, &cli.options, &target, report)?;
         cli.output.write(&generated.code, &generated.reflection, report)
     })
 }

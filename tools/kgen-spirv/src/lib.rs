@@ -22,7 +22,7 @@ pub use options::{CoopShape, Env, Options};
 /// `again` gives the same module, for [another try](backend::generate).
 pub fn generate(
     module: Module,
-    again: &dyn Fn() -> Module,
+    again: backend::Again,
     options: &Options,
     target: &TargetOptions,
     report: &mut Report,

@@ -33,8 +33,7 @@ struct Cli {
 
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
-        let file = cli.input.read(report)?;
-        let (module, encoding) = file.module(report)?;
+        let (module, encoding, again) = cli.input.read_module_and_again(report)?;
         let target = TargetOptions {
             validate: cli.validate,
             debug_info: cli.debug_info,
@@ -45,7 +44,7 @@ fn main() -> ExitCode {
             let module = backend::lower_until::<Spirv>(module, pass, &cli.options, &target, report)?;
             return cli.passes.dump(module, encoding, cli.output, report);
         }
-        let generated = kgen_spirv::generate(module, &|| file.module_again(), &cli.options, &target, report)?;
+        let generated = kgen_spirv::generate(module, &again, &cli.options, &target, report)?;
         cli.output.write(&generated.code, &generated.reflection, report)
     })
 }

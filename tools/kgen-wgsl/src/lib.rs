@@ -14,6 +14,7 @@ use kiln_passes::{Generated, TargetOptions, backend};
 
 pub use crate::device::PAST_DEFAULT_LIMIT;
 pub use crate::lower::padding_override;
+pub use crate::lower::textures::NEAREST_DEPTH_LEVEL;
 pub use crate::passes::Wgsl;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
@@ -57,14 +58,19 @@ pub enum PushConstants {
 /// `again` gives the same module, for [another try](backend::generate).
 pub fn generate(
     module: Module,
-    again: &dyn Fn() -> Module,
+    again: backend::Again,
     options: &Options,
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
     let generated = backend::generate::<Wgsl>(module, again, options, target, report)?;
     if target.validate {
-        let copy = (options.dialect == Dialect::Standard).then(again);
+        let copy = (options.dialect == Dialect::Standard).then(again).map(|copy| {
+            copy.ok_or_else(|| {
+                report.fail_with(Diagnostic::error("E0001", "cannot read the input again to validate it"))
+            })
+        });
+        let copy = copy.transpose()?;
         let options = &Options { dialect: Dialect::Wgpu, ..options.clone() };
         let respelled =
             copy.map(|copy| backend::generate::<Wgsl>(copy, again, options, target, &mut Report::default()));

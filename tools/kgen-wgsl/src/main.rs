@@ -30,15 +30,14 @@ struct Cli {
 
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
-        let file = cli.input.read(report)?;
-        let (module, encoding) = file.module(report)?;
+        let (module, encoding, again) = cli.input.read_module_and_again(report)?;
         let target =
             TargetOptions { validate: cli.validate, verify_each: cli.passes.verifies_each(), ..cli.target };
         if let Some(pass) = &cli.passes.dump_after {
             let module = backend::lower_until::<Wgsl>(module, pass, &cli.options, &target, report)?;
             return cli.passes.dump(module, encoding, cli.output, report);
         }
-        let generated = kgen_wgsl::generate(module, &|| file.module_again(), &cli.options, &target, report)?;
+        let generated = kgen_wgsl::generate(module, &again, &cli.options, &target, report)?;
         cli.output.write(&generated.code, &generated.reflection, report)
     })
 }

@@ -122,7 +122,8 @@ impl Compiler {
             let library = options.library();
             let Loaded { module, dependencies, .. } =
                 options.resolve_inputs(inputs, &library, &options.resolve.defines, &mut report)?;
-            let Generated { code, reflection } = options.emit(module, emit, &mut report)?;
+            let Generated { code, reflection } =
+                options.emit(module.clone(), &|| Some(module.clone()), emit, &mut report)?;
             let reflection =
                 kiln_filter::reflection_json(&reflection).map_err(|error| report.fail_with(error))?;
             let built = std::env::var_os("OUT_DIR").map(PathBuf::from);

@@ -6,7 +6,7 @@ use kiln_filter::{Document, Encoding};
 use kiln_ir::reflect::{Pipe, Reflection};
 use kiln_ir::{Failed, Module, Report, Stage};
 use kiln_passes::Generated;
-use kiln_passes::backend::verify_after;
+use kiln_passes::backend::{Again, verify_after};
 use kparse::GlslStage;
 
 use crate::{Options, Target, translate};
@@ -79,17 +79,23 @@ impl Emit {
 
 impl Options {
     #[doc(hidden)]
-    pub fn emit(&self, mut module: Module, emit: Emit, report: &mut Report) -> Result<Generated, Failed> {
+    pub fn emit(
+        &self,
+        mut module: Module,
+        again: Again,
+        emit: Emit,
+        report: &mut Report,
+    ) -> Result<Generated, Failed> {
         match emit {
-            Emit::Spirv => self.generate(module, Target::Spirv, report),
-            Emit::Wgsl => self.generate(module, Target::Wgsl, report),
-            Emit::Ptx => self.generate(module, Target::Ptx, report),
+            Emit::Spirv => self.generate(module, again, Target::Spirv, report),
+            Emit::Wgsl => self.generate(module, again, Target::Wgsl, report),
+            Emit::Ptx => self.generate(module, again, Target::Ptx, report),
             Emit::Msl => self.translate(module, translate::Language::Msl, report),
             Emit::Hlsl => self.translate(module, translate::Language::Hlsl, report),
             Emit::Glsl => self.translate(module, translate::Language::Glsl, report),
-            Emit::Json => self.describe(&module, kreflect::Language::Json, report),
-            Emit::Rust => self.describe(&module, kreflect::Language::Rust, report),
-            Emit::C => self.describe(&module, kreflect::Language::C, report),
+            Emit::Json => self.describe(module, kreflect::Language::Json, report),
+            Emit::Rust => self.describe(module, kreflect::Language::Rust, report),
+            Emit::C => self.describe(module, kreflect::Language::C, report),
             Emit::Ir | Emit::BinaryIr => {
                 self.optimize(&mut module, report)?;
                 // No back end follows that would notice.
@@ -119,12 +125,13 @@ impl Options {
     /// The optimiser is left out, since it would drop the resources that nothing uses.
     fn describe(
         &self,
-        module: &Module,
+        mut module: Module,
         lang: kreflect::Language,
         report: &mut Report,
     ) -> Result<Generated, Failed> {
+        kopt::keep_chosen_entry(&mut module, &self.optimize, report)?;
         let options = kreflect::Options { lang, style: self.style.clone() };
-        let reflection = declared_interface(module);
+        let reflection = declared_interface(&module);
         let text = kreflect::describe(&reflection, &options).map_err(|error| report.fail_with(error))?;
         Ok(Generated { code: text.into_bytes(), reflection })
     }

@@ -5,7 +5,7 @@ use kgen_ptx::Ptx;
 use kgen_spirv::Spirv;
 use kgen_wgsl::Wgsl;
 use kiln_ir::{Failed, Module, Report};
-use kiln_passes::backend::{Backend, lower_until};
+use kiln_passes::backend::{Again, Backend, lower_until};
 use kiln_passes::{Generated, TargetOptions};
 
 // The flags of every stage.
@@ -109,12 +109,15 @@ impl Options {
     pub fn generate(
         &self,
         mut module: Module,
+        again: Again,
         target: Target,
         report: &mut Report,
     ) -> Result<Generated, Failed> {
         self.prepare(&mut module, target, report)?;
-        let spare = module.clone();
-        let again = &|| spare.clone();
+        let again = &|| {
+            let mut module = again()?;
+            self.prepare(&mut module, target, &mut Report::default()).ok().map(|()| module)
+        };
         match target {
             Target::Spirv => kgen_spirv::generate(module, again, &self.spirv, &self.target, report),
             Target::Wgsl => kgen_wgsl::generate(module, again, &self.wgsl, &self.target, report),

@@ -1,7 +1,7 @@
 //! Optimises a module, with the passes of `kiln_passes::optimize`. Internal to Kiln.
 
 use kiln_ir::{Diagnostic, Failed, FuncId, Module, Report};
-use kiln_passes::backend::verify_after;
+use kiln_passes::backend::{Again, verify_after};
 pub use kiln_passes::optimize::{Level, Pass};
 use kiln_passes::optimize::{Step, keep_reachable, run_pipeline};
 
@@ -23,9 +23,7 @@ pub struct Options {
 }
 
 pub fn optimize(module: &mut Module, options: &Options, report: &mut Report) -> Result<(), Failed> {
-    if let Some(name) = &options.entry {
-        keep_entry(module, name).map_err(|error| report.fail(&module.sources, error))?;
-    }
+    keep_chosen_entry(module, options, report)?;
     let listed: Vec<Step> = options.passes.iter().map(|&pass| Step::Run(pass)).collect();
     let steps = if listed.is_empty() { options.level.pipeline() } else { &listed };
     let verifies = options.verify_each || cfg!(debug_assertions);
@@ -37,18 +35,26 @@ pub fn optimize(module: &mut Module, options: &Options, report: &mut Report) -> 
     .map_err(|bug| report.fail(&module.sources, bug))
 }
 
-/// Optimises the module that `read` gives, and verifies the result. If that is broken, the module is read and
-/// optimised once more, verified after each pass, so that the report names the pass.
+/// Optimises `module`, and verifies the result. If that is broken, the module is optimised once more, verified after
+/// each pass, so that the report names the pass.
 pub fn optimize_and_verify(
-    mut read: impl FnMut(&mut Report) -> Result<Module, Failed>,
+    module: &mut Module,
+    again: Again,
     options: &Options,
     report: &mut Report,
-) -> Result<Module, Failed> {
-    let mut module = read(report)?;
-    optimize(&mut module, options, report)?;
-    let Err(bug) = verify_after("kopt", &module) else { return Ok(module) };
-    optimize(&mut read(report)?, &Options { verify_each: true, ..options.clone() }, report)?;
+) -> Result<(), Failed> {
+    optimize(module, options, report)?;
+    let Err(bug) = verify_after("kopt", module) else { return Ok(()) };
+    if let Some(mut module) = again() {
+        optimize(&mut module, &Options { verify_each: true, ..options.clone() }, report)?;
+    }
     Err(report.fail(&module.sources, bug))
+}
+
+/// What `--entry` does.
+pub fn keep_chosen_entry(module: &mut Module, options: &Options, report: &mut Report) -> Result<(), Failed> {
+    let Some(name) = &options.entry else { return Ok(()) };
+    keep_entry(module, name).map_err(|error| report.fail(&module.sources, error))
 }
 
 /// Entry points of several stages may share the name; all of them stay.

@@ -1,7 +1,7 @@
 use std::process::ExitCode;
 
 use clap::{Parser, ValueEnum};
-use kiln_filter::{Encoding, Input, IrOutput};
+use kiln_filter::{Input, IrOutput};
 
 /// Optimises a module
 #[derive(Parser)]
@@ -26,14 +26,8 @@ fn main() -> ExitCode {
         if cli.list_passes {
             return cli.output.output.write(pass_list().as_bytes(), &[], report);
         }
-        let file = cli.input.read(report)?;
-        let mut encoding = Encoding::Text;
-        let read = |report: &mut _| {
-            let module;
-            (module, encoding) = file.module(report)?;
-            Ok(module)
-        };
-        let module = kopt::optimize_and_verify(read, &cli.options, report)?;
+        let (mut module, encoding, again) = cli.input.read_module_and_again(report)?;
+        kopt::optimize_and_verify(&mut module, &again, &cli.options, report)?;
         cli.output.write_verified(module, encoding, report)
     })
 }

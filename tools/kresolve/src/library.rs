@@ -245,10 +245,7 @@ impl Index {
     }
 
     fn module_name(&mut self, root: usize, path: &Path) -> Option<String> {
-        let name_in = |bytes: &[u8]| match decode_text(bytes) {
-            text if text.contains('\r') => scan_module_name(&text.replace('\r', "\n")),
-            text => scan_module_name(&text),
-        };
+        let name_in = |bytes: &[u8]| scan_module_name(&Sources::normalize(&decode_text(bytes)));
         let name = read_file(path, HEADER_BYTES).and_then(|start| match name_in(&start) {
             None if start.len() >= HEADER_BYTES => Ok(name_in(&read_file(path, limits::SOURCE_BYTES)?)),
             name => Ok(name),

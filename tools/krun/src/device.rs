@@ -237,7 +237,8 @@ impl Request<'_> {
         let imports = self.module.functions.values().filter(|function| function.body.is_none());
         let imports: Vec<_> =
             imports.filter_map(|function| Some((function.span, function.link_name.clone()?))).collect();
-        let generated = options.generate(self.module, target, self.report)?;
+        let generated =
+            options.generate(self.module.clone(), &|| Some(self.module.clone()), target, self.report)?;
         let mut machine = match Gpu::new(driver, generated, self.interface, self.job, &options) {
             Ok(machine) => machine,
             // Not every linker says which symbol it misses.

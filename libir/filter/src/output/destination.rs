@@ -1,6 +1,6 @@
 //! What the path of an output leads to.
 
-use std::fs::OpenOptions;
+use std::fs::{File, OpenOptions};
 use std::io::{self, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 
@@ -53,12 +53,21 @@ impl Stream {
     /// A reader that has gone is no error.
     pub fn write(&self, bytes: &[u8]) -> io::Result<()> {
         let written = match self {
-            Stream::Stdout => io::stdout().write_all(bytes).and_then(|()| io::stdout().flush()),
+            Stream::Stdout => stdout().and_then(|mut file| file.write_all(bytes)),
             Stream::Stderr => io::stderr().write_all(bytes),
             Stream::Other(path) => OpenOptions::new().append(true).open(path)?.write_all(bytes),
         };
         written.or_else(|cause| if cause.kind() == ErrorKind::BrokenPipe { Ok(()) } else { Err(cause) })
     }
+}
+
+/// As a file, since `io::Stdout` takes a descriptor that is not open for writing for a success.
+fn stdout() -> io::Result<File> {
+    #[cfg(unix)]
+    let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
+    #[cfg(windows)]
+    let stdout = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    stdout.map(File::from)
 }
 
 /// The canonical path of a file's folder, and the file's name.

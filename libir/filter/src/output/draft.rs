@@ -14,6 +14,7 @@ pub struct Draft<'a> {
     bytes: &'a [u8],
     /// `None` to overwrite.
     copy: Option<Temporary>,
+    replaces: bool,
 }
 
 enum Temporary {
@@ -27,15 +28,15 @@ impl<'a> Draft<'a> {
     /// `path` is absolute, and has no links.
     pub fn new(path: &'a Path, bytes: &'a [u8]) -> io::Result<Draft<'a>> {
         // Renaming asks only for the folder's permission, so the file's own is tried first.
-        let copy = match OpenOptions::new().write(true).open(path) {
-            Ok(old) => Temporary::in_place_of(&old, path)?,
-            Err(cause) if cause.kind() == ErrorKind::NotFound => Some(Temporary::beside(path)?),
+        let (copy, replaces) = match OpenOptions::new().write(true).open(path) {
+            Ok(old) => (Temporary::in_place_of(&old, path)?, true),
+            Err(cause) if cause.kind() == ErrorKind::NotFound => (Some(Temporary::beside(path)?), false),
             Err(cause) => return Err(cause),
         };
         if let Some(copy) = &copy {
             copy.file().write_all(bytes)?;
         }
-        Ok(Draft { path, bytes, copy })
+        Ok(Draft { path, bytes, copy, replaces })
     }
 
     /// Whether the bytes have their room already.
@@ -45,7 +46,7 @@ impl<'a> Draft<'a> {
 
     pub fn commit(self) -> io::Result<()> {
         // A file that is a mount point, as in a container, cannot be renamed over.
-        if self.copy.is_some_and(|copy| copy.move_to(self.path).is_ok()) {
+        if self.copy.is_some_and(|copy| copy.move_to(self.path, self.replaces).is_ok()) {
             return Ok(());
         }
         fs::write(self.path, self.bytes)
@@ -92,18 +93,16 @@ impl Temporary {
         }
     }
 
-    fn move_to(self, path: &Path) -> io::Result<()> {
+    fn move_to(self, path: &Path, replaces: bool) -> io::Result<()> {
         match self {
             Temporary::Named(file) => file.persist(path).map(drop).map_err(|failure| failure.error),
-            Temporary::Unnamed(file) => match unnamed::link(&file, path) {
-                // A link cannot replace a file, so the copy has a name of its own between two calls.
-                Err(cause) if cause.kind() == ErrorKind::AlreadyExists => {
-                    let named = tempfile::Builder::new()
-                        .make_in(folder_of(path), |name| unnamed::link(&file, name))?;
-                    named.persist(path).map_err(|failure| failure.error)
-                }
-                linked => linked,
-            },
+            Temporary::Unnamed(file) if !replaces && unnamed::link(&file, path).is_ok() => Ok(()),
+            // A link cannot replace a file, so the copy has a name of its own between two calls.
+            Temporary::Unnamed(file) => {
+                let named =
+                    tempfile::Builder::new().make_in(folder_of(path), |name| unnamed::link(&file, name))?;
+                named.persist(path).map_err(|failure| failure.error)
+            }
         }
     }
 }

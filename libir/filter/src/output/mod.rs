@@ -49,7 +49,8 @@ impl<'a> Product<'a> {
             || is_ir(self.bytes) && holds_ir(input)
     }
 
-    fn unwritable(&self, cause: io::Error) -> Diagnostic {
+    /// The error for a failed write of this product.
+    pub fn unwritable(&self, cause: io::Error) -> Diagnostic {
         Diagnostic::error("E0006", format!("cannot write `{}`: {cause}", self.name()))
     }
 }

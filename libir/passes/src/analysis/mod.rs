@@ -9,6 +9,6 @@ mod ranges;
 pub(crate) use loops::negated;
 pub use loops::{Counter, LoopExits, LoopShape, Update};
 pub use memory::{Memory, Places, constant_part, may_overlap, may_stray};
-pub(crate) use origins::{Frame, Origins, Part, Step};
+pub(crate) use origins::{Detail, Likeness, Origins, Part, Step};
 pub use range::Range;
 pub use ranges::Ranges;

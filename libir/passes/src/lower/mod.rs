@@ -31,7 +31,9 @@ pub use respell_extrema::respell_extrema;
 pub use scalarize_overrides::scalarize_overrides;
 pub(crate) use specialize_pointer_parameters::TOO_MANY_COPIES;
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
-pub use uphold_precision::{extend_precision, nearest_f16, round_before_narrowing};
+pub use uphold_precision::{
+    extend_precision, nearest_f16, round_before_narrowing, round_before_precise_narrowing,
+};
 pub use zero_workgroup_memory::zero_workgroup_memory;
 
 use kiln_ir::{Builder, Extent, Scalar, Type, Value};

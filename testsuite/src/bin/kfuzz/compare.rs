@@ -217,7 +217,9 @@ impl Bench {
         let module = case.settle(case.module.clone(), is_early)?;
         let mut generate = |target: Target, more: &str| {
             let options = self.options(&format!("{flags} {more}"));
-            case::reported(|report| options.generate(module.clone(), target, report))
+            case::reported(|report| {
+                options.generate(module.clone(), &|| Some(module.clone()), target, report)
+            })
         };
         let is_set_by_host = !case.open_overrides().is_empty();
         let found = match comparison {

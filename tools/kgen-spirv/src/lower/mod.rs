@@ -49,7 +49,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     // With variables promoted, ranges are known and most guards are needless. What fed a dropped print goes.
     promote_variables => optimize::run_passes(module, &[Pass::PromoteVariables, Pass::RemoveDeadCode]);
     protect_compensated_sums => lower::protect_compensated_sums(module);
-    round_before_narrowing => if !job.options.env.is_opencl() { lower::round_before_narrowing(module) };
+    round_before_narrowing => if !job.options.env.is_opencl() { lower::round_before_precise_narrowing(module) };
     zero_workgroup_memory => lower::zero_workgroup_memory(module);
     flip_y => if job.target.flip_y { lower::flip_y(module) };
     expand_ops => expand_ops::expand_ops(module, job.options.env);

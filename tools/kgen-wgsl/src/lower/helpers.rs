@@ -39,9 +39,3 @@ impl Helpers {
 pub fn spell(b: &Builder, ty: Type) -> String {
     b.module.types.display(ty).replace(['[', ']'], "")
 }
-
-/// Appends `op(x, number)`, with `number` in every lane.
-pub fn with_number(b: &mut Builder, op: Op, x: Value, number: f64) -> Value {
-    let constant = b.number(b.type_of(x), number);
-    b.op(op, &[x, constant])
-}

@@ -7,7 +7,7 @@
 use kiln_ir::{Builder, Exit, Op, Scalar, TextureArgs, TextureOp, Type, Value};
 use smallvec::smallvec;
 
-use super::helpers::{Helpers, spell, with_number};
+use super::helpers::{Helpers, spell};
 use super::textures::size_of;
 
 const TEXEL: Type = Type::vector(Scalar::I32, 2);
@@ -56,7 +56,7 @@ fn sample_level(helpers: &mut Helpers, b: &mut Builder, mut args: TextureArgs, l
     let texel = texel_at(b, &args, size);
 
     // The texel of level 0 under this one's centre is past the same edges.
-    let operands = [with_number(b, Op::Add, texel, 0.5), b.op(Op::Div, &[base_size, size])];
+    let operands = [b.with_number(Op::Add, texel, 0.5), b.op(Op::Div, &[base_size, size])];
     let centre = b.op(Op::Mul, &operands);
     let base_texel = b.op(Op::Floor, &[centre]);
     let gathered = gather_texel(b, &args, base_texel, base_size);
@@ -77,11 +77,11 @@ fn sample_level(helpers: &mut Helpers, b: &mut Builder, mut args: TextureArgs, l
         let modes = b.name(variables[0], "modes");
         let loaded = load_wrapped(helpers, b, &args, [base_texel, base_size, modes], zero);
         let lanes_match = b.op(Op::Eq, &[loaded, gathered]);
-        let is_last = with_number(b, Op::Eq, modes, ADDRESS_MODES * ADDRESS_MODES - 1.0);
+        let is_last = b.with_number(Op::Eq, modes, ADDRESS_MODES * ADDRESS_MODES - 1.0);
         let operands = [b.op(Op::All, &[lanes_match]), is_last];
         let is_found = b.op(Op::Or, &operands);
         b.if_then(is_found, |_| Exit::Break(smallvec![modes]));
-        Exit::Continue(smallvec![with_number(b, Op::Add, modes, 1.0)])
+        Exit::Continue(smallvec![b.with_number(Op::Add, modes, 1.0)])
     });
     load_wrapped(helpers, b, &args, [texel, size, modes[0]], level)
 }
@@ -90,7 +90,7 @@ fn sample_level(helpers: &mut Helpers, b: &mut Builder, mut args: TextureArgs, l
 fn clamp_to_count(b: &mut Builder, texture: Value, query: TextureOp, index: Value) -> Value {
     let count = b.texture(query, &TextureArgs::new(texture)).expect("a count");
     let count = b.convert(count, Type::I32);
-    let operands = [b.convert(index, Type::I32), b.i32(0), with_number(b, Op::Sub, count, 1.0)];
+    let operands = [b.convert(index, Type::I32), b.i32(0), b.with_number(Op::Sub, count, 1.0)];
     b.op(Op::Clamp, &operands)
 }
 
@@ -105,7 +105,7 @@ fn texel_at(b: &mut Builder, args: &TextureArgs, size: Value) -> Value {
 
 /// A gather that is aimed at a texel's far corner has that texel last.
 fn gather_texel(b: &mut Builder, args: &TextureArgs, texel: Value, size: Value) -> Value {
-    let corner = with_number(b, Op::Add, texel, 1.0);
+    let corner = b.with_number(Op::Add, texel, 1.0);
     let coordinate = Some(b.op(Op::Div, &[corner, size]));
     let args = TextureArgs { coordinate, level: None, gradients: None, offset: None, ..*args };
     let lanes = [0, 1, 2, 3].map(|component| {
@@ -137,11 +137,11 @@ fn load_wrapped(
 
 /// `modes` has a digit in base 3 for each axis: 0 clamps, 1 repeats and 2 mirrors.
 fn wrap(b: &mut Builder, texel: Value, size: Value, modes: Value) -> Value {
-    let digits = [Op::Rem, Op::Div].map(|op| with_number(b, op, modes, ADDRESS_MODES));
+    let digits = [Op::Rem, Op::Div].map(|op| b.with_number(op, modes, ADDRESS_MODES));
     let mode = b.construct(TEXEL, &digits);
     b.name(mode, "mode");
 
-    let operands = [texel, b.zero(TEXEL), with_number(b, Op::Sub, size, 1.0)];
+    let operands = [texel, b.zero(TEXEL), b.with_number(Op::Sub, size, 1.0)];
     let clamped = b.op(Op::Clamp, &operands);
     let repeated = b.op(Op::Mod, &[texel, size]);
     let period = b.op(Op::Add, &[size, size]);
@@ -149,8 +149,8 @@ fn wrap(b: &mut Builder, texel: Value, size: Value, modes: Value) -> Value {
     let both_ways = [texel, reflection].map(|position| b.op(Op::Mod, &[position, period]));
     let mirrored = b.op(Op::Min, &both_ways);
 
-    let repeats = with_number(b, Op::Eq, mode, 1.0);
-    let mirrors = with_number(b, Op::Eq, mode, 2.0);
+    let repeats = b.with_number(Op::Eq, mode, 1.0);
+    let mirrors = b.with_number(Op::Eq, mode, 2.0);
     let unmirrored = b.op(Op::Select, &[repeats, repeated, clamped]);
     b.op(Op::Select, &[mirrors, mirrored, unmirrored])
 }

@@ -16,9 +16,9 @@ use kiln_ir::{
     Body, Builtin, EntryPoint, Exit, Flags, FuncId, Mode, Module, Op, Output, Rewrite, Scalar, SideTable,
     Type,
 };
-use kiln_passes::lower::nearest_f16;
+use kiln_passes::lower::{nearest_f16, round_before_narrowing};
 
-use super::helpers::{Helpers, spell, with_number};
+use super::helpers::{Helpers, spell};
 use crate::places::bodies_reached_by;
 
 /// A sample mask has a bit for each sample.
@@ -41,7 +41,12 @@ pub fn apply_float_modes(module: &mut Module) {
             test_for_nan(module, func);
         }
         if needs.rounds_f16_to_even {
-            round_before_narrowing(module, func, &mut helpers);
+            // WGSL lets a conversion to `f16` round either way.
+            round_before_narrowing(module, func, Flags::NONE, |b, x| {
+                let (name, ty) = (format!("nearest_f16_{}", spell(b, b.type_of(x))), b.type_of(x));
+                let rounded = ty.with_scalar(Scalar::F32);
+                helpers.call(b, name, &[("x", x)], rounded, |_, b, params| nearest_f16(b, params[0]))
+            });
         }
     }
 }
@@ -89,7 +94,7 @@ pub fn keep_sample_shading(module: &mut Module) {
         module.edit(id, |b| {
             b.prepend(Body::ROOT, |b| {
                 let index = b.builtin(Builtin::SampleIndex);
-                let never = with_number(b, Op::Ge, index, MOST_SAMPLES);
+                let never = b.with_number(Op::Ge, index, MOST_SAMPLES);
                 b.if_then(never, |b| {
                     b.effect(Op::Demote, &[]);
                     Exit::DONE
@@ -152,21 +157,5 @@ fn test_for_nan(module: &mut Module, func: FuncId) {
         }
         let ordered = b.op(Op::Not, &[unordered]);
         Rewrite::Replace(b.op(Op::And, &[holds, ordered]))
-    });
-}
-
-/// WGSL lets a conversion to `f16` round either way.
-fn round_before_narrowing(module: &mut Module, func: FuncId, helpers: &mut Helpers) {
-    module.rewrite(func, |b, id| {
-        let inst = &b.body[id];
-        if let (Some(Op::Convert), &[x], Some(result)) = (inst.op(), inst.args.as_slice(), inst.result())
-            && (b.type_of(x).scalar(), b.body[result].ty.scalar()) == (Some(Scalar::F32), Some(Scalar::F16))
-        {
-            let ty = b.type_of(x);
-            let name = format!("nearest_f16_{}", spell(b, ty));
-            b.body[id].args[0] =
-                helpers.call(b, name, &[("x", x)], ty, |_, b, params| nearest_f16(b, params[0]));
-        }
-        Rewrite::Keep
     });
 }

@@ -17,9 +17,11 @@
 //!
 //! Needs: precise ops on matrices, and those of several roundings, are expanded.
 
-use kiln_ir::{Builder, Flags, InstId, Local, Mode, Module, Op, Rewrite, Scalar, SideTable, Type, Value};
+use kiln_ir::{
+    Body, Builder, Flags, InstId, Local, Mode, Module, Op, Rewrite, Scalar, SideTable, Type, Value,
+};
 
-use super::helpers::{Helpers, spell, with_number};
+use super::helpers::{Helpers, spell};
 use super::modes::functions_under;
 
 /// What no integer's square is, at any width.
@@ -29,8 +31,7 @@ pub fn protect_roundings(module: &mut Module) {
     let keeps_specials = functions_under(module, |mode| matches!(mode, Mode::PreserveSpecials(_)));
     let mut helpers = Helpers::default();
     for func in module.functions.ids() {
-        let insts = module.functions[func].body.iter().flat_map(|body| body.insts.values());
-        if !insts.into_iter().any(|inst| inst.flags.contains(Flags::PRECISE)) {
+        if !module.functions[func].body.as_ref().is_some_and(Body::may_be_precise) {
             continue;
         }
         let mut protector = Protector {
@@ -114,7 +115,7 @@ fn disguise(helpers: &mut Helpers, b: &mut Builder, stem: &str, args: &[(&str, V
         let seed = bits_of(b, params[params.len() - 1]);
         b.name(seed, "bits");
         let square = b.op(Op::Mul, &[seed, seed]);
-        let never = with_number(b, Op::Eq, square, NO_SQUARE);
+        let never = b.with_number(Op::Eq, square, NO_SQUARE);
         let bits = match *params {
             // A driver may take `f32(f16(x))` for `x`, but not with a product in between.
             [x, ..] if ty != float => {

@@ -10,9 +10,13 @@ use kiln_ir::{
     TextureOp, Type, TypeKind, Value,
 };
 
-use super::helpers::{Helpers, with_number};
+use super::helpers::Helpers;
 use super::integer_samples::sample_integers;
 use crate::Dialect;
+
+/// The function that rounds the level of a depth sample. Code that has it is right only for a sampler that does not
+/// blend levels. WebGPU refuses any other for depths, but wgpu does not.
+pub const NEAREST_DEPTH_LEVEL: &str = "nearest_depth_level";
 
 const OFFSETS: std::ops::RangeInclusive<i32> = -8..=7;
 const CUBE_FACES: u32 = 6;
@@ -167,14 +171,17 @@ fn lower_op(
         && declared.scalar() != Scalar::F32
     {
         let is_base = level == SampleLevel::Exact && args.level.is_some_and(|level| b.module.is_zero(level));
-        let level = (!is_base).then(|| nearest_level(b, level, &args));
+        let level = (!is_base).then(|| {
+            let exact = exact_level(b, level, &args);
+            nearest_level(b, exact)
+        });
         return Some(sample_integers(helpers, b, args, level));
     }
     if declared.dimension == Dimension::D1 || !is_offset_in_range(b.module, &args) {
         offset_to_coordinate(b, &mut op, &mut args);
     }
     if let TextureOp::Sample { level, compare, offset } = op {
-        let level = pick_level(b, declared, level, compare, &mut args);
+        let level = pick_level(helpers, b, declared, level, compare, &mut args);
         op = TextureOp::Sample { level, compare, offset };
     }
     let result = b.texture(op, &args)?;
@@ -237,6 +244,7 @@ pub fn size_of(b: &mut Builder, texture: Value, level: Option<Value>) -> Value {
 
 /// Changes how a sample picks its level to a way that WGSL has for this texture.
 fn pick_level(
+    helpers: &mut Helpers,
     b: &mut Builder,
     texture: Texture,
     level: SampleLevel,
@@ -252,17 +260,34 @@ fn pick_level(
         _ if compare || texture.dimension == Dimension::D1 => b.f32(0.0),
         _ if texture.class != TextureClass::Depth => return level,
         // WebGPU lets no sampler filter depths without comparing them, so none blends two levels.
-        _ => nearest_level(b, level, args),
+        _ => match exact_level(b, level, args) {
+            whole if is_whole(b, whole) => whole,
+            exact => {
+                helpers.call(b, NEAREST_DEPTH_LEVEL.into(), &[("level", exact)], Type::F32, |_, b, params| {
+                    nearest_level(b, params[0])
+                })
+            }
+        },
     };
     (args.level, args.gradients) = (Some(exact), None);
     SampleLevel::Exact
 }
 
+fn is_whole(b: &Builder, level: Value) -> bool {
+    match b.body.def_op(level) {
+        Some((Op::Floor | Op::Ceil | Op::Trunc | Op::Round, _)) => true,
+        Some((Op::Convert, &[source])) => !b.type_of(source).scalar().is_some_and(Scalar::is_float),
+        _ => b.module.as_bits(level).is_some_and(|bits| Scalar::F32.decode(bits).fract() == 0.0),
+    }
+}
+
+fn exact_level(b: &mut Builder, level: SampleLevel, args: &TextureArgs) -> Value {
+    args.level.filter(|_| level == SampleLevel::Exact).unwrap_or_else(|| level_of_detail(b, args))
+}
+
 /// The whole level that a sampler without a mipmap filter reads. A tie goes to the lower.
-fn nearest_level(b: &mut Builder, level: SampleLevel, args: &TextureArgs) -> Value {
-    let exact =
-        args.level.filter(|_| level == SampleLevel::Exact).unwrap_or_else(|| level_of_detail(b, args));
-    let lowered = with_number(b, Op::Sub, exact, 0.5);
+fn nearest_level(b: &mut Builder, exact: Value) -> Value {
+    let lowered = b.with_number(Op::Sub, exact, 0.5);
     b.op(Op::Ceil, &[lowered])
 }
 

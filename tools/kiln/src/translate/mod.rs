@@ -43,7 +43,7 @@ pub fn translate(
     let mut own = Report::default();
     let generated = kgen_wgsl::generate(
         module.clone(),
-        &|| module.clone(),
+        &|| Some(module.clone()),
         &options,
         &TargetOptions { validate: false, ..target.clone() },
         &mut own,

@@ -236,7 +236,12 @@ impl Code<'_, '_, '_> {
 
     fn element(&mut self, pointer: Item, index: Value) -> Result<Item> {
         Ok(match pointer {
-            Item::Value(pointer) => Item::Value(self.b.apply(Op::Index, &[pointer, index])?),
+            Item::Value(pointer) => {
+                let is_vector =
+                    self.b.type_of(pointer).as_pointer().is_some_and(|(_, whole)| whole.is_vector());
+                let index = if is_vector { self.lane_behind_swizzle(index)? } else { index };
+                Item::Value(self.b.apply(Op::Index, &[pointer, index])?)
+            }
             Item::ReadOnly(whole) => Item::ReadOnly(self.extract_dynamic(whole, index)?),
             Item::Transposed(matrix)
                 if matches!(self.b.module.types.kind(self.b.pointee(matrix)), TypeKind::Matrix(_)) =>
@@ -250,6 +255,17 @@ impl Code<'_, '_, '_> {
             }
             _ => return Err(not_a_pointer()),
         })
+    }
+
+    /// glslang writes `v.zy[k] = x` as `v[uvec2(2, 1)[k]] = x`, where a stray `k` must not pick a lane.
+    fn lane_behind_swizzle(&mut self, lane: Value) -> Result<Value> {
+        let Some((Op::ExtractDynamic, &[table @ Value::Const(_), at])) = self.b.body.def_op(lane) else {
+            return Ok(lane);
+        };
+        let Some((Scalar::U32, count)) = self.b.type_of(table).as_lanes() else { return Ok(lane) };
+        let at = self.b.cast(at, Scalar::U32)?;
+        let operands = [self.b.with_number(Op::Lt, at, count.into()), lane, self.b.u32(u32::MAX)];
+        self.b.apply(Op::Select, &operands)
     }
 
     /// An index of any width, as 32 bits. One that is out of range stays so.

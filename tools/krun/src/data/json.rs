@@ -7,13 +7,20 @@ use kiln_ir::reflect::{DataType, Member};
 use serde_json::Value;
 
 use super::layout::{self, Run};
+use super::unique_keys::UniqueKeys;
 use crate::error::list;
 
 type Fields = serde_json::Map<String, Value>;
 
 /// Also takes the floats that JSON lacks without their quotes: a shell strips those, and Python writes none.
 pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
-    serde_json::from_slice(text).or_else(|_| serde_json::from_slice(&with_quoted_floats(text)))
+    let parse = |text: &[u8]| {
+        if text.contains(&b'{') {
+            serde_json::from_slice::<UniqueKeys>(text)?;
+        }
+        serde_json::from_slice(text)
+    };
+    parse(text).or_else(|_| parse(&with_quoted_floats(text)))
 }
 
 fn with_quoted_floats(text: &[u8]) -> Vec<u8> {
@@ -130,17 +137,14 @@ fn scalar_bits(value: &Value, scalar: Scalar) -> Option<u64> {
             Value::String(word) => word.parse().ok().filter(|number: &f64| !number.is_finite())?,
             _ => value.as_f64()?,
         };
-        let bits = scalar.encode(number);
-        return (scalar.decode(bits).is_finite() == number.is_finite()).then_some(bits);
+        return scalar.fit_float(number);
     }
     if scalar == Scalar::Bool {
         return value.as_bool().map(u64::from).or(value.as_u64().filter(|&number| number <= 1));
     }
     let number = value.as_number()?;
     let exact = |float: &f64| float.fract() == 0.0 && float.abs() < (1u64 << f64::MANTISSA_DIGITS) as f64;
-    let number = number.as_i128().or(number.as_f64().filter(exact).map(|float| float as i128))?;
-    let lowest = if scalar.is_signed() { -(1i128 << (scalar.bits() - 1)) } else { 0 };
-    (lowest..lowest + (1 << scalar.bits())).contains(&number).then_some(number as u64 & scalar.mask())
+    scalar.fit_integer(number.as_i128().or(number.as_f64().filter(exact).map(|float| float as i128))?)
 }
 
 /// The `scalar` at the start of `bytes`.

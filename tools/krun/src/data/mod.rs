@@ -10,6 +10,7 @@ mod picture;
 pub mod pixels;
 mod record;
 pub mod texture;
+mod unique_keys;
 
 use std::path::Path;
 

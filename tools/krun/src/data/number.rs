@@ -68,23 +68,14 @@ impl Number {
 impl Exact {
     fn bits(self, scalar: Scalar) -> Option<u64> {
         match self {
-            Exact::Float(float) if scalar.is_float() => {
-                let bits = scalar.encode(float);
-                (scalar.decode(bits).is_finite() == float.is_finite()).then_some(bits)
-            }
+            Exact::Float(float) if scalar.is_float() => scalar.fit_float(float),
             Exact::Float(float) if float.fract() == 0.0 => Exact::Integer(float as i128).bits(scalar),
             Exact::Float(_) => None,
             Exact::Integer(integer) if scalar.is_float() => {
                 let bits = scalar.encode(integer as f64);
                 (scalar.decode(bits) as i128 == integer).then_some(bits)
             }
-            Exact::Integer(integer) if scalar == Scalar::Bool => {
-                matches!(integer, 0 | 1).then_some(integer as u64)
-            }
-            Exact::Integer(integer) => {
-                let bits = integer as u64 & scalar.mask();
-                (scalar.integer(bits) == integer).then_some(bits)
-            }
+            Exact::Integer(integer) => scalar.fit_integer(integer),
         }
     }
 }

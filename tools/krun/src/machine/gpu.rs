@@ -4,7 +4,7 @@ use std::time::{Duration, Instant};
 
 use kiln_interp::Resource;
 use kiln_ir::reflect::{DataType, Entry, Line, Printed, Reflection};
-use kiln_ir::{Diagnostic, Dimension, Space};
+use kiln_ir::{Dimension, Space};
 use kiln_passes::runtime::{PRINT_HEADER_BYTES, decode_prints, used_print_bytes};
 use kiln_passes::{Generated, PrintMode};
 
@@ -160,7 +160,7 @@ impl<D: Driver> State<'_, D> {
     fn take_printed(&self, print_buffer: usize) -> Result<Printed> {
         if self.prints_natively {
             driver::flush_c_output()
-                .map_err(|cause| Diagnostic::error("E0006", format!("cannot write `<stdout>`: {cause}")))?;
+                .map_err(|cause| kiln_filter::Product::new(None, &[]).unwritable(cause))?;
             let line = |text| Line { text, is_assert: false, position: None, invocation: None };
             return Ok(Printed {
                 lines: self.driver.take_native_lines().into_iter().map(line).collect(),

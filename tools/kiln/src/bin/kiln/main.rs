@@ -100,11 +100,13 @@ impl Cli {
     fn compile(&self, emit: Emit, report: &mut Report) -> Result<(), Failed> {
         let outcome = self.compile_once(emit, report);
         // Broken IR shows only in a later stage. Once more, to name the pass, unless the input is used up.
-        let reads_files = || !self.files.is_empty() && self.files.iter().all(|file| file.is_file());
-        if report.has_bug() && !self.options.target.verifies_each() && reads_files() {
+        if report.has_bug() && !self.options.target.verifies_each() && self.can_reread() {
             let (options, mut verified) = (self.options.verifying_each(), Report::default());
             let loaded = options.load(&self.files, &mut verified);
-            if loaded.and_then(|loaded| options.emit(loaded.module, emit, &mut verified)).is_err() {
+            if loaded
+                .and_then(|loaded| options.emit(loaded.module, &|| self.reload(), emit, &mut verified))
+                .is_err()
+            {
                 *report = verified;
             }
         }
@@ -130,9 +132,20 @@ impl Cli {
             let module = options.lower_until(loaded.module, target, pass, report)?;
             return self.output.output.write(&self.encode(module), depfile.as_slice(), report);
         }
-        let emitted = options.emit(loaded.module, emit, report)?;
+        let spare = (!self.can_reread()).then(|| loaded.module.clone());
+        let emitted =
+            options.emit(loaded.module, &|| spare.clone().or_else(|| self.reload()), emit, report)?;
         let code = self.array.wrap(emitted.code, emit, output.or(self.files.first().map(AsRef::as_ref)));
         self.output.write_with(&code, &emitted.reflection, depfile.as_slice(), report)
+    }
+
+    fn can_reread(&self) -> bool {
+        !self.files.is_empty() && self.files.iter().all(|file| kiln_filter::can_reread(file))
+    }
+
+    /// Its warnings have been given once.
+    fn reload(&self) -> Option<Module> {
+        self.options.load(&self.files, &mut Report::default()).ok().map(|loaded| loaded.module)
     }
 
     /// The IR for `--dump-after`.

@@ -111,8 +111,12 @@ impl Job<'_> {
             defines.retain(|other| other.name != define.name);
             defines.push(define);
         }
-        let loaded = self.options.resolve_inputs(self.inputs.clone(), &self.library, &defines, report)?;
-        let emitted = self.options.emit(loaded.module, self.emit, report)?;
+        let load = |report: &mut Report| {
+            let loaded = self.options.resolve_inputs(self.inputs.clone(), &self.library, &defines, report);
+            loaded.map(|loaded| loaded.module)
+        };
+        let emitted =
+            self.options.emit(load(report)?, &|| load(&mut Report::default()).ok(), self.emit, report)?;
         let reflection =
             kiln_filter::reflection_json(&emitted.reflection).map_err(|error| report.fail_with(error))?;
         Ok([
@@ -123,10 +127,11 @@ impl Job<'_> {
 
     fn store(&self, bytes: &[u8], extension: &str, report: &mut Report) -> Result<String, Failed> {
         let name = format!("{:.HASH_DIGITS$x}.{extension}", Sha256::digest(bytes));
-        let mut stored = self.stored.lock().expect("no panic under the lock");
-        if !stored.contains(&name) {
+        let stored = || self.stored.lock().expect("no panic under the lock");
+        // Outside the lock, since the other threads would wait for the disk. Two may write one file, with the same bytes.
+        if !stored().contains(&name) {
             kiln_filter::write_file(&self.folder.join(&name), bytes, report)?;
-            stored.insert(name.clone());
+            stored().insert(name.clone());
         }
         Ok(name)
     }

@@ -24,6 +24,7 @@ pub fn draw(gpu: &WebGpu, program: &Program, call: &Call<WebGpu>, pass: &mut Pas
     let upload = |bytes: &[u8]| gpu.create_buffer(bytes.len().max(1) as u64, bytes);
     let streams: Vec<_> = pass.streams.iter().map(|stream| upload(&stream.bytes)).collect::<Result<_>>()?;
     let indices = pass.indices.as_deref().map(|indices| upload(bytemuck::cast_slice(indices))).transpose()?;
+    program.module.rounded_levels.check(call)?;
     let layout = Layout::new(gpu, call)?;
     let pipeline = create_pipeline(gpu, program, call, pass, &layout)?;
     let bindings = layout.bind(gpu, call)?;

@@ -1,5 +1,6 @@
 //! WebGPU, through wgpu, with all the features and limits that the adapter has.
 
+mod depth_levels;
 mod draw;
 mod program;
 mod stand_ins;

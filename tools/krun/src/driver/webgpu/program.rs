@@ -8,6 +8,7 @@ use kiln_ir::reflect::{DataType, Entry, Resource};
 use kiln_ir::{Access, Name, Scalar, Space, Stage, TextureClass};
 use wgpu::{BindingResource, BindingType, ShaderStages};
 
+use super::depth_levels::RoundedLevels;
 use super::stand_ins::StandIns;
 use super::{WORD, WebGpu, texture};
 use crate::data::layout::{self, compares, handle_type};
@@ -27,6 +28,7 @@ pub struct Module {
     overrides: Vec<(String, f64)>,
     /// The override that counts the padding of a buffer of `f16`, for each resource that has one.
     paddings: HashMap<usize, String>,
+    pub rounded_levels: RoundedLevels,
 }
 
 impl Program {
@@ -53,12 +55,13 @@ impl Program {
             is_declared.then_some((index, name))
         };
         let paddings = code.reflection.resources.iter().enumerate().filter_map(padding).collect();
+        let rounded_levels = RoundedLevels::new(&parsed);
         let entry_points = parsed.entry_points.into_iter().map(|entry| (entry.stage, entry.name)).collect();
         let description =
             wgpu::ShaderModuleDescriptor { label: None, source: wgpu::ShaderSource::Wgsl(text.into()) };
         let shader = gpu.checked(|| gpu.device.create_shader_module(description))?;
         Ok(Program {
-            module: Module { shader, entry_points, overrides, paddings },
+            module: Module { shader, entry_points, overrides, paddings, rounded_levels },
             pipelines: HashMap::new(),
         })
     }
@@ -68,6 +71,7 @@ impl Program {
         gpu: &WebGpu,
         call: &Call<WebGpu>,
     ) -> Result<&(wgpu::ComputePipeline, Layout)> {
+        self.module.rounded_levels.check(call)?;
         let padded = self.module.padded_buffers(call);
         let slot = match self.pipelines.entry((call.entries[0].symbol.clone(), padded.clone())) {
             Slot::Occupied(made) => return Ok(made.into_mut()),

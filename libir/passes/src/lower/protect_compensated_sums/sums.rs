@@ -1,0 +1,258 @@
+//! A program's sums, as a graph in which each scalar leads to its terms.
+
+use kiln_ir::{Arena, Op, SideTable, Value};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use crate::analysis::{Detail, Likeness, Origins, Part, Step};
+
+kiln_ir::id!(
+    /// A [`Node`] of the graph.
+    NodeId
+);
+
+pub type Graph = Arena<NodeId, Node>;
+
+pub struct Node {
+    pub kind: Kind,
+    pub terms: SmallVec<[Term; 2]>,
+    /// The op that must be precise if something cancels through this node.
+    pub step: Option<Step>,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub enum Kind {
+    /// Rounds the sum of its terms.
+    Sum,
+    /// Is one of its terms, if it has any.
+    Choice,
+    /// A product within `fma`, which is not rounded as the same one outside is.
+    FusedProduct,
+    /// Stands for all the values that are alike, and is a term of each.
+    Class(Detail),
+}
+
+#[derive(Clone, Copy)]
+pub struct Term {
+    pub node: NodeId,
+    pub is_negated: bool,
+    pub is_guess: bool,
+}
+
+/// What a node is the value of.
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
+enum Subject {
+    Part(Part),
+    Product(Part, Part),
+}
+
+/// An op's terms, before they have nodes: each with whether it is negated.
+type Operands = SmallVec<[(Subject, bool); 2]>;
+
+pub fn may_add(op: Op) -> bool {
+    matches!(op, Op::Add | Op::Sub | Op::Fma | Op::Dot | Op::MatMul)
+}
+
+pub struct Sums<'a> {
+    origins: &'a Origins<'a>,
+    graph: Graph,
+    nodes: FxHashMap<Subject, NodeId>,
+    /// The nodes that have no terms yet.
+    pending: Vec<(NodeId, Part)>,
+    /// The nodes whose value does not follow from their terms.
+    opaque: Vec<(NodeId, Subject)>,
+}
+
+impl<'a> Sums<'a> {
+    pub fn new(origins: &'a Origins) -> Sums<'a> {
+        let (graph, nodes, pending, opaque) = Default::default();
+        Sums { origins, graph, nodes, pending, opaque }
+    }
+
+    /// Adds a scalar of an op that [`may_add`], with all its terms and theirs.
+    pub fn add(&mut self, part: Part) {
+        // Nothing cancels in a sum of two plain values. If it is a term of another, that one adds it.
+        let operands = self.operands(part);
+        if operands.len() <= 2 && operands.iter().all(|&(subject, _)| self.is_plain(subject)) {
+            return;
+        }
+        self.node_for(Subject::Part(part));
+        while let Some((id, part)) = self.pending.pop().filter(|_| self.origins.spend(1)) {
+            self.add_terms(id, part);
+        }
+    }
+
+    /// The nodes under a sum that takes something off, with the classes of those that are alike.
+    pub fn finish(mut self) -> Graph {
+        let is_negative =
+            |&(_, subject): &(NodeId, Subject)| self.number(subject).is_some_and(|number| number < 0.0);
+        let negatives = self.opaque.iter().filter(|node| is_negative(node)).map(|&(id, _)| id);
+        let takes_off = self.graph.iter().filter(|(_, node)| node.terms.iter().any(|term| term.is_negated));
+        let matters = self.related_to(takes_off.map(|(id, _)| id).chain(negatives).collect());
+        let guesses = self.graph.iter().filter(|(_, node)| node.terms.iter().any(|term| term.is_guess));
+        let is_near_guess = self.related_to(guesses.map(|(id, _)| id).filter(|&id| matters[id]).collect());
+        for id in self.graph.ids().filter(|&id| !matters[id]) {
+            self.graph[id].terms.clear();
+        }
+
+        let mut classes = FxHashMap::default();
+        for (id, subject) in std::mem::take(&mut self.opaque).into_iter().filter(|&(id, _)| matters[id]) {
+            for detail in [Detail::All].into_iter().chain(is_near_guess[id].then_some(Detail::Shape)) {
+                let (likeness, is_negated) = self.class_of(detail, subject);
+                let class = Node { kind: Kind::Class(detail), terms: SmallVec::new(), step: None };
+                let node = *classes.entry((detail, likeness)).or_insert_with(|| self.graph.push(class));
+                self.graph[id].terms.push(Term { node, is_negated, is_guess: false });
+            }
+        }
+        self.graph
+    }
+
+    /// The nodes that one of `seeds` is a term of, at any depth; and all the terms of those.
+    fn related_to(&self, seeds: Vec<NodeId>) -> SideTable<NodeId, bool> {
+        if seeds.is_empty() {
+            return SideTable::default();
+        }
+        let users = users(&self.graph);
+        let is_above = flood(seeds, |id| users[id].iter().map(|user| user.node));
+        let above = self.graph.ids().filter(|&id| is_above[id]).collect();
+        flood(above, |id| self.graph[id].terms.iter().map(|term| term.node))
+    }
+
+    /// With whether `subject` is the negation of what the class stands for.
+    fn class_of(&self, detail: Detail, subject: Subject) -> (Likeness, bool) {
+        let likeness = |part| self.origins.likeness_in(detail, part);
+        match (subject, self.number(subject)) {
+            (_, Some(number)) => (Likeness::of_number(number.abs()), number < 0.0),
+            (Subject::Part(part), _) => (likeness(part), false),
+            (Subject::Product(a, b), _) => (Likeness::of_op(Op::Mul, &mut [a, b].map(likeness)), false),
+        }
+    }
+
+    fn number(&self, subject: Subject) -> Option<f64> {
+        if let Subject::Part(part) = subject { self.origins.number(part) } else { None }
+    }
+
+    fn is_plain(&self, subject: Subject) -> bool {
+        let Subject::Part(part) = subject else { return false };
+        self.operands(part).is_empty() && self.origins.choices(part).is_empty()
+    }
+
+    fn node_for(&mut self, subject: Subject) -> NodeId {
+        *self.nodes.entry(subject).or_insert_with(|| {
+            let kind = if let Subject::Part(_) = subject { Kind::Choice } else { Kind::FusedProduct };
+            let id = self.graph.push(Node { kind, terms: SmallVec::new(), step: None });
+            match subject {
+                Subject::Part(part) => self.pending.push((id, part)),
+                Subject::Product(..) => self.opaque.push((id, subject)),
+            }
+            id
+        })
+    }
+
+    fn add_terms(&mut self, id: NodeId, part: Part) {
+        let (operands, def) = (self.operands(part), self.origins.def(part));
+        // A product that is fused into one of its uses would no longer be the value that the other takes off.
+        let is_product = matches!(def, Some((_, Op::Mul | Op::MatScale, _)));
+        self.graph[id].step = def.filter(|_| is_product || !operands.is_empty()).map(|(step, ..)| step);
+        if !operands.is_empty() && def.is_some_and(|(_, op, _)| may_add(op)) {
+            self.graph[id].kind = Kind::Sum;
+        }
+        if operands.is_empty() || matches!(def, Some((_, Op::Dot | Op::MatMul, _))) {
+            self.opaque.push((id, Subject::Part(part)));
+        }
+        if operands.is_empty() {
+            for choice in self.origins.choices(part) {
+                // A counter that starts at -1 and adds 1 takes nothing off.
+                let origin = self.origins.of(choice.part);
+                if !origin.is_constant() || choice.is_guess {
+                    self.add_term(id, Subject::Part(origin), false, choice.is_guess);
+                }
+            }
+        }
+        operands.into_iter().for_each(|(subject, is_negated)| self.add_term(id, subject, is_negated, false));
+    }
+
+    fn add_term(&mut self, sum: NodeId, subject: Subject, is_negated: bool, is_guess: bool) {
+        if self.number(subject) != Some(0.0) {
+            let node = self.node_for(subject);
+            self.graph[sum].terms.push(Term { node, is_negated, is_guess });
+        }
+    }
+
+    /// None unless `part` adds or negates.
+    fn operands(&self, part: Part) -> Operands {
+        let Some((_, op, args)) = self.origins.def(part) else { return Operands::new() };
+        let lane = |index: usize| self.origins.of(part.same_lane_of(args[index]));
+        let term = |index, is_negated| (Subject::Part(lane(index)), is_negated);
+        match op {
+            Op::Add | Op::Sub => [term(0, false), term(1, op == Op::Sub)].into(),
+            Op::Neg => [term(0, true)].into_iter().collect(),
+            Op::Mul => self.times_one(lane(0), lane(1)).into_iter().collect(),
+            Op::Div => self.if_one(lane(1), lane(0)).into_iter().collect(),
+            Op::MatScale => {
+                self.if_one(self.origins.of(part.scalar_of(args[1], &[])), lane(0)).into_iter().collect()
+            }
+            Op::Fma => {
+                let (a, b) = (lane(0), lane(1));
+                [self.times_one(a, b).unwrap_or((Subject::Product(a, b), false)), term(2, false)].into()
+            }
+            Op::Dot | Op::MatMul => self.inner_product(part, args[0], args[1]).unwrap_or_default(),
+            _ => Operands::new(),
+        }
+    }
+
+    /// The terms of an inner product with constant weights, as in `dot(vec2(s, a), vec2(1, -1))`.
+    fn inner_product(&self, part: Part, left: Value, right: Value) -> Option<Operands> {
+        let [left_type, right_type] = [left, right].map(|operand| self.origins.operand_type(part, operand));
+        let mut position = part.position();
+        let column = right_type.as_matrix().and_then(|_| position.next());
+        let row = left_type.as_matrix().and_then(|_| position.next());
+        let mut operands = Operands::new();
+        for k in 0..left_type.as_matrix().map_or(left_type.lanes(), |matrix| matrix.columns).into() {
+            let [a, b] = [(left, [Some(k), row]), (right, [column, Some(k)])].map(|(operand, indices)| {
+                let indices: SmallVec<[u32; 2]> = indices.into_iter().flatten().collect();
+                self.origins.of(part.scalar_of(operand, &indices))
+            });
+            if !a.is_constant() && !b.is_constant() {
+                return None;
+            }
+            operands.extend(self.times_one(a, b));
+        }
+        Some(operands)
+    }
+
+    fn times_one(&self, a: Part, b: Part) -> Option<(Subject, bool)> {
+        self.if_one(a, b).or_else(|| self.if_one(b, a))
+    }
+
+    /// `term`, if `factor` is 1 or -1.
+    fn if_one(&self, factor: Part, term: Part) -> Option<(Subject, bool)> {
+        self.origins
+            .number(factor)
+            .filter(|number| number.abs() == 1.0)
+            .map(|number| (Subject::Part(term), number < 0.0))
+    }
+}
+
+/// For each node, its places among the terms of others. Each `node` there is the user.
+pub fn users(graph: &Graph) -> SideTable<NodeId, SmallVec<[Term; 2]>> {
+    let mut users: SideTable<NodeId, SmallVec<_>> = graph.side_table();
+    for (id, node) in graph.iter() {
+        node.terms.iter().for_each(|&term| users[term.node].push(Term { node: id, ..term }));
+    }
+    users
+}
+
+/// All that `pending` leads to.
+fn flood<I: Iterator<Item = NodeId>>(
+    mut pending: Vec<NodeId>,
+    next: impl Fn(NodeId) -> I,
+) -> SideTable<NodeId, bool> {
+    let mut is_reached = SideTable::<NodeId, bool>::default();
+    while let Some(id) = pending.pop() {
+        if !std::mem::replace(&mut is_reached[id], true) {
+            pending.extend(next(id));
+        }
+    }
+    is_reached
+}
