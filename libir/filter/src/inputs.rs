@@ -45,7 +45,7 @@ pub fn read_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
     inputs().files.entry(path.into()).or_insert_with(|| Some(Stamp::new(&metadata)));
     // To know the length saves the read that finds the end.
     let length = usize::try_from(metadata.len()).ok().filter(|&length| length > 0 && metadata.is_file());
-    read_up_to(file, most.min(length.unwrap_or(most)))
+    read_up_to(file, most.min(length.unwrap_or(most)), length)
 }
 
 /// Counts a file as an input without reading it: one that a flag names, or one that was looked for in vain.
@@ -68,7 +68,7 @@ impl Inputs {
 pub(crate) fn read_stdin(most: usize) -> io::Result<Vec<u8>> {
     // The shell may have opened a file for it.
     note_input("/dev/stdin".as_ref());
-    read_up_to(io::stdin(), most)
+    read_up_to(io::stdin(), most, None)
 }
 
 pub(crate) fn note_sources(sources: &Sources) {
@@ -127,9 +127,9 @@ fn inputs() -> MutexGuard<'static, Inputs> {
     INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-fn read_up_to(source: impl Read, most: usize) -> io::Result<Vec<u8>> {
+fn read_up_to(source: impl Read, most: usize, length: Option<usize>) -> io::Result<Vec<u8>> {
     // An empty vector would be filled by many small reads.
-    let mut bytes = Vec::with_capacity(most.min(1 << 16));
+    let mut bytes = Vec::with_capacity(most.min(length.unwrap_or(1 << 16)));
     source.take(most as u64).read_to_end(&mut bytes)?;
     Ok(bytes)
 }

@@ -94,6 +94,12 @@ impl<I, T> Default for Arena<I, T> {
     }
 }
 
+impl<I, T> From<Vec<T>> for Arena<I, T> {
+    fn from(items: Vec<T>) -> Self {
+        Arena { items, id: PhantomData }
+    }
+}
+
 impl<I, T> FromIterator<T> for Arena<I, T> {
     fn from_iter<Items: IntoIterator<Item = T>>(items: Items) -> Self {
         Self { items: items.into_iter().collect(), id: PhantomData }

@@ -2,11 +2,12 @@
 //! old files readable; code is flat, so its depth costs no stack.
 
 use std::borrow::Cow;
+use std::cell::RefCell;
 use std::hash::Hash;
 
 use kiln_ir::{
-    Body, Case, Diagnostic, Exit, Failed, Flags, Id, Inst, InstKind, LocalData, Locals, Name, Op, Region,
-    Report, Span, Type, Unroll, Value, Values,
+    Arena, Body, Case, Diagnostic, Exit, Failed, Flags, Id, Inst, InstId, InstKind, Local, LocalData, Locals,
+    Name, Op, Region, Report, Span, Type, Unroll, Value, Values,
 };
 use rustc_hash::FxHashMap;
 use serde::{Deserialize, Serialize};
@@ -23,16 +24,19 @@ pub const MAGIC: &[u8] = b"\x89KIR";
 /// Indices into a function's tables. An operand counts through the locals, and on through `operands`.
 type Indices = SmallVec<[u32; 4]>;
 
+/// A table that the reader empties, so that what it builds can take the table's room.
+type Movable<T> = RefCell<Vec<T>>;
+
 #[derive(Serialize, Deserialize)]
 struct Code<'a> {
     #[serde(borrow)]
     types: Vec<wire::Type<'a>>,
     operands: Vec<Word<'a>>,
-    locals: Vec<(u32, Option<Name>)>,
+    locals: Movable<(u32, Option<Name>)>,
     /// Each has its kind, operands, results and span.
-    insts: Vec<(Kind, Indices, Indices, Span)>,
+    insts: Movable<(Kind, Indices, Indices, Span)>,
     /// Each has its parameters, instructions, exit and the exit's operands. The first is the root.
-    regions: Vec<(Indices, Vec<u32>, ExitKind, Indices)>,
+    regions: Movable<(Indices, Vec<u32>, ExitKind, Indices)>,
     /// The few instructions that have flags.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     flags: Vec<(u32, Flags)>,
@@ -124,7 +128,7 @@ fn flatten(writer: &Writer, body: &Body) -> Code<'static> {
     let numbers = |locals: &Locals| locals.iter().copied().map(number).collect();
     let locals =
         body.locals.values().map(|local| (types.index(local.ty, || writer.ty(local.ty)), local.name.clone()));
-    let locals = locals.collect();
+    let locals = RefCell::new(locals.collect());
     let insts = body.insts.values().map(|inst| {
         let kind = match inst.kind {
             InstKind::Op(op) => Kind::Op(op),
@@ -139,7 +143,7 @@ fn flatten(writer: &Writer, body: &Body) -> Code<'static> {
         };
         (kind, args(&inst.args), numbers(&inst.results), inst.span)
     });
-    let insts = insts.collect();
+    let insts = RefCell::new(insts.collect());
     let regions = body.regions.values().map(|region| {
         let exit = match region.exit {
             Exit::Yield(_) => ExitKind::Yield,
@@ -156,7 +160,7 @@ fn flatten(writer: &Writer, body: &Body) -> Code<'static> {
             args(region.exit.args()),
         )
     });
-    let regions = regions.collect();
+    let regions = RefCell::new(regions.collect());
     let flagged = body.insts.iter().filter(|(_, inst)| !inst.flags.is_empty());
     let flags = flagged.map(|(id, inst)| (number(id), inst.flags)).collect();
     Code { regions, insts, locals, types: types.1, operands: operands.1, flags }
@@ -167,26 +171,32 @@ fn unflatten(reader: &mut Reader, code: &Code) -> Reading<Body> {
     let types: Vec<Type> = code.types.iter().map(|ty| reader.ty(ty, "")).collect::<Reading<_>>()?;
     let operands: Vec<Value> =
         code.operands.iter().map(|word| reader.operand(&word.0)).collect::<Reading<_>>()?;
-    let value = |&index: &u32| match (index as usize).checked_sub(code.locals.len()) {
-        None => Ok(Value::Local(id(index))),
-        Some(index) => operands.get(index).copied().ok_or_else(damaged),
-    };
-    let values = |indices: &Indices| indices.iter().map(value).collect::<Reading<Values>>();
-    let ids = |indices: &Indices| indices.iter().copied().map(id).collect::<Locals>();
+    let locals = code.locals.take().into_iter().map(|(ty, name)| {
+        Ok(LocalData { ty: *types.get(ty as usize).ok_or_else(damaged)?, name, def: None })
+    });
+    let mut locals: Arena<Local, LocalData> = locals.collect::<Reading<Vec<_>>>()?.into();
 
-    let mut body = Body { regions: Default::default(), ..Body::with_capacity(code.insts.len()) };
-    for (ty, name) in &code.locals {
-        let ty = *types.get(*ty as usize).ok_or_else(damaged)?;
-        body.locals.push(LocalData { ty, name: name.clone(), def: None });
-    }
-    for (kind, args, results, span) in &code.insts {
-        let kind = match *kind {
+    let local_count = locals.len();
+    let values = |indices: Indices| -> Reading<Values> {
+        let mut values = Values::new();
+        for &index in &indices {
+            values.push(match (index as usize).checked_sub(local_count) {
+                None => Value::Local(id(index)),
+                Some(index) => *operands.get(index).ok_or_else(damaged)?,
+            });
+        }
+        Ok(values)
+    };
+    let ids = |indices: Indices| indices.iter().copied().map(id).collect::<Locals>();
+
+    let insts = code.insts.take().into_iter().enumerate().map(|(position, (kind, args, results, span))| {
+        let kind = match kind {
             Kind::Op(op) => InstKind::Op(op),
             Kind::If(then, otherwise) => InstKind::If { then: id(then), otherwise: id(otherwise) },
-            Kind::Switch(ref cases, default) => InstKind::Switch {
+            Kind::Switch(cases, default) => InstKind::Switch {
                 cases: cases
-                    .iter()
-                    .map(|(values, region)| Case { values: values.clone(), region: id(*region) })
+                    .into_iter()
+                    .map(|(values, region)| Case { values, region: id(region) })
                     .collect(),
                 default: id(default),
             },
@@ -194,23 +204,20 @@ fn unflatten(reader: &mut Reader, code: &Code) -> Reading<Body> {
                 InstKind::Loop { body: id(body), continuing: id(continuing), unroll }
             }
         };
-        let inst = body.insts.push(Inst {
-            kind,
-            args: values(args)?,
-            results: ids(results),
-            flags: Flags::NONE,
-            span: *span,
-        });
-        for result in ids(results) {
-            body.locals.get(result).ok_or_else(damaged)?;
-            body[result].def = Some(inst);
+        let results = ids(results);
+        for &result in &results {
+            locals.get(result).ok_or_else(damaged)?;
+            locals[result].def = Some(Id::from_index(position));
         }
-    }
+        Ok(Inst { kind, args: values(args)?, results, flags: Flags::NONE, span })
+    });
+    let mut insts: Arena<InstId, Inst> = insts.collect::<Reading<Vec<_>>>()?.into();
     for &(inst, flags) in &code.flags {
-        body.insts.get(id(inst)).ok_or_else(damaged)?;
-        body.insts[id(inst)].flags = flags;
+        insts.get(id(inst)).ok_or_else(damaged)?;
+        insts[id(inst)].flags = flags;
     }
-    for (params, insts, exit, args) in &code.regions {
+
+    let regions = code.regions.take().into_iter().map(|(params, insts, exit, args)| {
         let exit = match (exit, values(args)?) {
             (ExitKind::Yield, args) => Exit::Yield(args),
             (ExitKind::Break, args) => Exit::Break(args),
@@ -219,11 +226,7 @@ fn unflatten(reader: &mut Reader, code: &Code) -> Reading<Body> {
             (ExitKind::Discard, _) => Exit::Discard,
             (ExitKind::Unreachable, _) => Exit::Unreachable,
         };
-        body.regions.push(Region {
-            params: ids(params),
-            insts: insts.iter().copied().map(id).collect(),
-            exit,
-        });
-    }
-    Ok(body)
+        Ok(Region { params: ids(params), insts: insts.into_iter().map(id).collect(), exit })
+    });
+    Ok(Body { locals, insts, regions: regions.collect::<Reading<Vec<_>>>()?.into() })
 }

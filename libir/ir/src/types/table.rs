@@ -35,6 +35,11 @@ pub struct Contents {
 }
 
 impl Contents {
+    pub fn has_floats(self) -> bool {
+        self.has(Scalar::F16) || self.has(Scalar::F32) || self.has(Scalar::F64)
+    }
+
+    #[inline]
     pub fn has(self, scalar: Scalar) -> bool {
         self.scalars & 1 << scalar as u8 != 0
     }

@@ -301,6 +301,10 @@ impl Walk<'_> {
                     None => return self.ranges.lanes.truncate(start),
                 }
             }
+            // Most results could be anything, which needs no room.
+            if self.ranges.lanes[start..].iter().all(|&lane| lane == Range::full(scalar).into()) {
+                return self.ranges.lanes.truncate(start);
+            }
             self.ranges.runs[result] = start as u32;
         }
     }

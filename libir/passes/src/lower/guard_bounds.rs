@@ -12,8 +12,8 @@
 //! `specialize_pointer_parameters` sees to that.
 
 use kiln_ir::{
-    Body, Builder, Exit, Extent, InstId, Length, Local, MatrixOrder, Module, Op, Rewrite, Scalar, SideTable,
-    Space, Type, TypeKind, Value, Values,
+    Body, Builder, Exit, Extent, InstId, Length, Local, MatrixOrder, Module, Op, Rewrite, Role, Scalar,
+    SideTable, Space, SparseTable, Type, TypeKind, Value, Values,
 };
 
 use super::extent_value;
@@ -27,8 +27,7 @@ pub struct BoundsGuards {
     /// Reads of values, variables, workgroup memory and arrays of handles. Other reads of a known length, and all
     /// such writes, are always guarded.
     pub outside_buffers: bool,
-    /// Reads of run-time arrays. False for a device that keeps each inside its buffer.
-    pub runtime_arrays: bool,
+    pub runtime_array_reads: RuntimeReads,
     /// False for a device that drops such a write.
     pub runtime_array_writes: bool,
     /// The operands of a fetch or a size query are clamped, for a device on which a stray one is undefined.
@@ -38,10 +37,21 @@ pub struct BoundsGuards {
     pub texture_writes: bool,
 }
 
+/// What a read of a run-time array needs.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum RuntimeReads {
+    Tested,
+    /// The device keeps a read inside its buffer, and binds at least one element. So an index is clamped only if
+    /// members come before the array, which a huge one could wrap round to.
+    ClampedBehindMembers,
+    /// The device or the printer keeps a read inside its array.
+    Unguarded,
+}
+
 impl BoundsGuards {
     pub const ALL: BoundsGuards = BoundsGuards {
         outside_buffers: true,
-        runtime_arrays: true,
+        runtime_array_reads: RuntimeReads::Tested,
         runtime_array_writes: true,
         texture_reads: true,
         stray_texels: true,
@@ -62,8 +72,8 @@ pub fn guard_bounds_and_arithmetic(module: &mut Module, guards: BoundsGuards, ar
             guards,
             ranges: Ranges::new(module, func, body),
             uses: pointer_uses(body),
-            tests: SideTable::default(),
-            unclamped: SideTable::default(),
+            tests: SparseTable::default(),
+            unclamped: SparseTable::default(),
         };
         module.rewrite(func, |b, id| match guard.visit(b, id) {
             Rewrite::Keep => guard_op(b, id, arithmetic, &guard.ranges),
@@ -124,9 +134,9 @@ struct Guard {
     guards: BoundsGuards,
     ranges: Ranges,
     uses: SideTable<Local, Uses>,
-    tests: SideTable<Local, Tests>,
+    tests: SparseTable<Local, Tests>,
     /// For a pointer whose index is clamped, the index that the program gave.
-    unclamped: SideTable<Local, Option<Value>>,
+    unclamped: SparseTable<Local, Option<Value>>,
 }
 
 impl Guard {
@@ -193,14 +203,18 @@ impl Guard {
         if is_runtime && !space.is_buffer() {
             return;
         }
-        let tests_reads = is_runtime && self.guards.runtime_arrays && uses.reads;
+        let tests_reads = is_runtime && uses.reads && self.guards.runtime_array_reads == RuntimeReads::Tested;
         let tests_writes = uses.writes
             && (space.is_writable() || space == Space::Handle)
             && (!is_runtime || self.guards.runtime_array_writes);
-        // Targets refuse a constant index that is out of range, even where it is never used.
-        let clamps = !is_runtime
-            && (uses.reads || index.as_const().is_some())
-            && (space.is_buffer() || self.guards.outside_buffers);
+        let clamps = if is_runtime {
+            uses.reads
+                && self.guards.runtime_array_reads == RuntimeReads::ClampedBehindMembers
+                && has_members_first(b.module, b.body.root(array))
+        } else {
+            // Targets refuse a constant index that is out of range, even where it is never used.
+            (uses.reads || index.as_const().is_some()) && (space.is_buffer() || self.guards.outside_buffers)
+        };
         if !(tests_reads || tests_writes || clamps) {
             return;
         }
@@ -338,6 +352,13 @@ impl Guard {
         let in_range = b.op(Op::Lt, &[index, length]);
         (both(b, self.condition_of(array), in_range), b.index(array, index))
     }
+}
+
+/// Kiln's own buffers do not count, since they are only indexed within their bounds.
+fn has_members_first(module: &Module, root: Value) -> bool {
+    let Value::Global(id) = root else { return false };
+    matches!(module.globals[id].role, Role::Declared | Role::Parameters)
+        && module.types.runtime_array(module.globals[id].ty).is_some_and(|(offset, _)| offset > 0)
 }
 
 /// Runs an op only if `condition` holds; its result is otherwise zero.

@@ -23,7 +23,7 @@ pub use driver_faults::vulkan_miscompiles;
 pub use expand_ops::expand_ops;
 pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
-pub use guard_bounds::{BoundsGuards, guard_bounds, guard_bounds_and_arithmetic};
+pub use guard_bounds::{BoundsGuards, RuntimeReads, guard_bounds, guard_bounds_and_arithmetic};
 pub use limit_handle_choices::limit_handle_choices;
 pub use merge_aliases::merge_aliases;
 pub use protect_compensated_sums::protect_compensated_sums;

@@ -5,7 +5,7 @@
 //! f32(precise(f16(x)))            gives x, so x is rounded by arithmetic first
 //! ```
 
-use kiln_ir::{Builder, Flags, FuncId, Module, Op, Rewrite, Scalar, Value};
+use kiln_ir::{Builder, Flags, FuncId, Inst, Module, Op, Rewrite, Scalar, Value};
 use rustc_hash::FxHashSet;
 
 use super::protect_compensated_sums::make_precise;
@@ -51,22 +51,21 @@ pub fn round_before_narrowing(
 
 /// The driver gathers constants through a chain of steps that each have one, if the last is not precise.
 pub fn extend_precision(module: &mut Module) {
+    let may_link = |op| matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Neg);
+    let is_precise = |inst: &Inst| inst.flags.contains(Flags::PRECISE);
     if !module.bodies().any(|(_, body)| body.may_be_precise()) {
         return;
     }
-    let may_link = |op| matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Div | Op::Neg);
-    let (origins, ops) = Origins::new(module, may_link);
+    let (origins, ops) = Origins::new(module, |_, op| may_link(op));
     let mut chained = FxHashSet::<Step>::default();
     for (frame, id) in ops {
-        let (inst, scalars) = origins.inst(frame, id);
-        for scalar in scalars {
+        let ((inst, scalars), has_chain) = (origins.inst(frame, id), !chained.is_empty());
+        for scalar in scalars.filter(|_| is_precise(inst) || has_chain) {
             let mut operands = inst.args.iter().map(|&arg| origins.of(scalar.same_lane_of(arg)));
             let has_constant = operands.clone().any(Part::is_constant);
             let follows =
                 operands.any(|part| origins.def(part).is_some_and(|(step, ..)| chained.contains(&step)));
-            if has_constant && inst.flags.contains(Flags::PRECISE)
-                || follows && (has_constant || inst.op() == Some(Op::Neg))
-            {
+            if has_constant && is_precise(inst) || follows && (has_constant || inst.op() == Some(Op::Neg)) {
                 chained.extend(origins.def(scalar).map(|(step, ..)| step));
             }
         }

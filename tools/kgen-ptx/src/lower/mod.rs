@@ -10,7 +10,7 @@ use kiln_ir::{
     Stage,
 };
 use kiln_passes::backend::Lowering;
-use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
+use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards, RuntimeReads};
 use kiln_passes::optimize::{self, Pass, Setting};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, passes};
@@ -28,7 +28,7 @@ const MOST_INLINED_INSTS: usize = 20_000;
 /// accesses inside a texture. It gives a stray fetch the nearest texel, though.
 const BOUNDS_GUARDS: BoundsGuards = BoundsGuards {
     outside_buffers: true,
-    runtime_arrays: false,
+    runtime_array_reads: RuntimeReads::Unguarded,
     runtime_array_writes: false,
     texture_reads: false,
     stray_texels: true,

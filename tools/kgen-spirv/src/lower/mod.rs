@@ -20,7 +20,7 @@ use kiln_ir::{
     Space, Stage, Symbol,
 };
 use kiln_passes::backend::Lowering;
-use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
+use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards, RuntimeReads};
 use kiln_passes::optimize::{self, Pass};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, TargetOptions, passes};
@@ -93,8 +93,8 @@ fn guard(module: &mut Module, options: &Options, target: &TargetOptions) {
     if is_robust {
         limit_indices::limit_indices(module);
     }
-    let guards =
-        BoundsGuards { runtime_arrays: !is_robust, runtime_array_writes: !is_robust, ..BoundsGuards::ALL };
+    let runtime_array_reads = if is_robust { RuntimeReads::Unguarded } else { RuntimeReads::Tested };
+    let guards = BoundsGuards { runtime_array_reads, runtime_array_writes: !is_robust, ..BoundsGuards::ALL };
     lower::guard_bounds_and_arithmetic(module, guards, ArithmeticGuards::ALL);
 }
 

@@ -12,7 +12,7 @@
 
 use kiln_ir::{
     Builder, ConstantKind, Effects, Exit, FuncId, Function, InstId, Local, Module, Op, Rewrite, Scalar,
-    SideTable, Type, Value,
+    SideTable, Type, Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -63,7 +63,7 @@ struct Hider {
 impl Hider {
     fn visit(&mut self, b: &mut Builder, id: InstId) -> Rewrite {
         let (Some(op), Some(result)) = (b.body[id].op(), b.body[id].result()) else { return Rewrite::Keep };
-        let args = b.body[id].args.clone();
+        let args = Values::from_slice(&b.body[id].args);
         let is_pure = op.effects() == Effects::PURE;
         let mut phase =
             args.iter().map(|&arg| self.phase(arg)).max().filter(|_| is_pure).unwrap_or(Phase::Run);
@@ -75,7 +75,9 @@ impl Hider {
             b.body[id].args[index] = self.identities.hide(b, args[index]);
             phase = Phase::Run;
         }
-        self.phases[result] = phase;
+        if phase != Phase::Run {
+            self.phases[result] = phase;
+        }
         Rewrite::Keep
     }
 

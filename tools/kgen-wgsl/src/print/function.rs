@@ -39,7 +39,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
             plan: Plan::new(printer.module, &printer.effects, body),
             printer,
             body,
-            locals: SideTable::default(),
+            locals: body.locals.side_table(),
             builtins: BTreeMap::new(),
             in_scope: Vec::new(),
             out_of_scope: Vec::new(),
@@ -148,10 +148,16 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
     }
 
     fn block(&mut self, region: RegionId) -> Block {
-        let (mut block, outer) = (Block::new(), self.in_scope.len());
+        // Most blocks have one statement, for which a growing vector would take the room of four.
+        let is_short = self.body[region].insts.iter().filter(|&&id| !self.is_inlined(id)).count() == 1;
+        let (mut block, outer) = (Block::with_capacity(is_short.into()), self.in_scope.len());
         self.fill(&mut block, region);
         self.close_scope(outer);
         block
+    }
+
+    fn is_inlined(&self, id: InstId) -> bool {
+        self.body[id].result().is_some_and(|result| self.plan.is_inlined(result))
     }
 
     /// Appends a region's statements to those of the current scope.
@@ -161,7 +167,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         for &id in &region.insts {
             let (inst, length) = (&self.body[id], block.len());
             match (&inst.kind, inst.result()) {
-                (_, Some(result)) if self.plan.is_inlined(result) => {}
+                _ if self.is_inlined(id) => {}
                 (&InstKind::If { then, otherwise }, None) => {
                     self.branch(block, inst.args[0], then, otherwise)
                 }
@@ -205,7 +211,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
             (Some(Op::Demote), ..) => Statement::Line("discard".into()),
             (_, _, Some(result)) if self.plan.is_used(result) => {
                 let value = self.inst(inst);
-                Statement::Line(format!("let {} = {}", self.name_local(result), value.text))
+                Statement::Line(["let ", &self.name_local(result), " = ", &value.text].concat())
             }
             (Some(Op::Call(_) | Op::Atomic(..)), ..) | (_, _, None) => {
                 Statement::Action(self.inst(inst).text)
@@ -232,13 +238,13 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
     fn assignment(&mut self, pointer: Value, value: Value) -> String {
         let place = self.place(pointer).text;
         let Some((op, operator, right)) = self.compound(pointer, value) else {
-            return format!("{place} = {}", self.value(value).text);
+            return [&place, " = ", &self.value(value).text].concat();
         };
         let counts = matches!(op, Op::Add | Op::Sub) && matches!(self.type_of(value), Type::I32 | Type::U32);
         if counts && self.module.as_bits(right) == Some(1) && !place.starts_with('*') {
             return format!("{place}{operator}{operator}");
         }
-        format!("{place} {operator}= {}", self.factor(op, right).text)
+        [&place, " ", operator, "= ", &self.factor(op, right).text].concat()
     }
 
     /// The op, its operator and the right side, if this store is a compound assignment.

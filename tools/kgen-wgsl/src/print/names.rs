@@ -58,7 +58,10 @@ impl Names {
 }
 
 fn identifier(text: &str) -> Name {
-    let letters: Name = text.chars().map(|c| if is_identifier_char(c) { c } else { '_' }).collect();
+    let letters: Name = match text.chars().all(|c| c == '_' || is_identifier_char(c)) {
+        true => text.into(),
+        false => text.chars().map(|c| if is_identifier_char(c) { c } else { '_' }).collect(),
+    };
     match letters.trim_start_matches('_') {
         "" => Name::new_static("unnamed"),
         rest if letters.starts_with("__") || letters.starts_with(|c: char| c.is_ascii_digit()) => {

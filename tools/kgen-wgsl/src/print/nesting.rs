@@ -85,15 +85,23 @@ fn unchain(first: Statement) -> Block {
 
 /// Makes each `Break` in a switch set a flag that is tested after it. Whether `block` still has a `Break`.
 fn carry_breaks(block: &mut Block, new_flag: &mut dyn FnMut() -> Name) -> bool {
-    let mut breaks = false;
-    for mut statement in std::mem::take(block) {
+    let (mut breaks, mut flags) = (false, Vec::new());
+    for (position, statement) in block.iter_mut().enumerate() {
         let inside = statement.blocks_mut().fold(false, |any, inner| carry_breaks(inner, new_flag) | any);
         breaks |= matches!(statement, Statement::Break) || inside && !statement.is_loop();
-        if !(inside && matches!(statement, Statement::Switch { .. })) {
+        if inside && matches!(statement, Statement::Switch { .. }) {
+            flags.push((position, new_flag()));
+        }
+    }
+    if flags.is_empty() {
+        return breaks;
+    }
+    let mut flags = flags.into_iter().peekable();
+    for (position, mut statement) in std::mem::take(block).into_iter().enumerate() {
+        let Some((_, flag)) = flags.next_if(|&(at, _)| at == position) else {
             block.push(statement);
             continue;
-        }
-        let flag = new_flag();
+        };
         statement.blocks_mut().for_each(|case| flag_breaks(case, &flag));
         block.push(Statement::Line(format!("var {flag} = false")));
         block.push(statement);

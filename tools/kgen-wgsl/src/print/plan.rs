@@ -40,8 +40,8 @@ impl Plan {
             module,
             effects,
             body,
-            plan: Plan::default(),
-            loop_depths: SideTable::default(),
+            plan: Plan { uses: body.locals.side_table(), ..Plan::default() },
+            loop_depths: body.locals.side_table(),
             absorbed: SideTable::default(),
             loops: Vec::new(),
             clock: 0,
@@ -281,6 +281,9 @@ impl Planner<'_> {
     }
 
     fn note_effects(&mut self, inst: &Inst, effects: Effects) {
+        if effects == Effects::PURE && !matches!(inst.op(), Some(Op::Call(_))) {
+            return;
+        }
         let now = self.clock;
         let is_plain = matches!(inst.op(), Some(Op::Load | Op::Store));
         let is_own = inst.op() == Some(Op::Var) || is_plain && self.is_own(inst.args[0]);

@@ -42,16 +42,17 @@ impl Expression {
     }
 
     pub fn call(callee: &str, arguments: &[Expression]) -> Expression {
-        let mut text = format!("{callee}(");
-        let last_closer = arguments.iter().rposition(|argument| argument.text.contains(" >"));
+        let length: usize = arguments.iter().map(|argument| argument.text.len() + 2).sum();
+        let mut text = String::with_capacity(callee.len() + length + 2);
+        text.extend([callee, "("]);
         for (index, argument) in arguments.iter().enumerate() {
             if index > 0 {
                 text += ", ";
             }
             // `f(a < b, c > d)` would be read as a template list.
-            let opens_template = last_closer.is_some_and(|closer| closer > index)
-                && argument.precedence >= Precedence::Comparison
-                && argument.text.contains(" < ");
+            let opens_template = argument.precedence >= Precedence::Comparison
+                && argument.text.contains(" < ")
+                && arguments[index + 1..].iter().any(|later| later.text.contains(" >"));
             argument.write(&mut text, opens_template);
         }
         Expression::new(text + ")", Precedence::Primary)
@@ -127,6 +128,6 @@ impl Expression {
     }
 
     fn write(&self, out: &mut String, parenthesized: bool) {
-        out.extend(if parenthesized { ["(", &self.text, ")"] } else { ["", &self.text, ""] });
+        if parenthesized { out.extend(["(", &self.text, ")"]) } else { out.push_str(&self.text) }
     }
 }

@@ -66,6 +66,22 @@ impl Origins<'_> {
         likeness
     }
 
+    /// Of an origin: what all that are alike to it share, in any [`Detail`]. It looks `depth` operands deep.
+    pub fn outline(&self, part: Part, depth: u32) -> Likeness {
+        match self.def(part) {
+            Some((_, op, args)) if depth > 0 && is_lane_wise(op) => {
+                let operands =
+                    args.iter().map(|&arg| self.outline(self.of(part.same_lane_of(arg)), depth - 1));
+                Likeness::of_op(op, &mut operands.collect::<SmallVec<[_; 4]>>())
+            }
+            Some((_, Op::Load, &[pointer])) => {
+                self.number_place(Detail::Shape, part.whole(pointer), part.indices)
+            }
+            Some((_, op, _)) => Likeness::of(op),
+            None => self.number(part).map_or_else(|| Likeness::of(part.value), Likeness::of_number),
+        }
+    }
+
     fn number_origin(&self, detail: Detail, part: Part) -> Likeness {
         if detail == Detail::Shape && !self.has_floats(part.frame, part.value) {
             return Likeness(0);
@@ -79,18 +95,15 @@ impl Origins<'_> {
         };
         match self.def(part) {
             Some((_, Op::Load, &[pointer])) => self.number_place(detail, part.whole(pointer), part.indices),
-            Some((_, op, args)) if op.effects() == Effects::PURE => match op.row().signature {
-                Signature::Lanes(..) => {
-                    Likeness::of_op(op, &mut operands(&|arg| part.same_lane_of(arg), args))
-                }
-                _ if op == Op::Convert => {
-                    let operand = Likeness::of_op(op, &mut operands(&|arg| part.same_lane_of(arg), args));
-                    Likeness::of((operand, self.scalar_of(part)))
-                }
-                _ => {
-                    Likeness::of((Likeness::of_op(op, &mut operands(&|arg| part.whole(arg), args)), indices))
-                }
-            },
+            Some((_, op, args)) if is_lane_wise(op) => {
+                Likeness::of_op(op, &mut operands(&|arg| part.same_lane_of(arg), args))
+            }
+            Some((_, Op::Convert, &[source])) => {
+                Likeness::of((self.likeness_in(detail, part.same_lane_of(source)), self.scalar_of(part)))
+            }
+            Some((_, op, args)) if op.effects() == Effects::PURE => {
+                Likeness::of((Likeness::of_op(op, &mut operands(&|arg| part.whole(arg), args)), indices))
+            }
             _ => Likeness::of((part.value.as_local().map(|_| part.frame), part.value, indices)),
         }
     }
@@ -108,4 +121,8 @@ impl Origins<'_> {
         }
         Likeness::of((variable, path))
     }
+}
+
+fn is_lane_wise(op: Op) -> bool {
+    op.effects() == Effects::PURE && matches!(op.row().signature, Signature::Lanes(..))
 }

@@ -4,7 +4,6 @@
 //! It errs toward finding too much, so it suits a pass for which a wrong answer costs a little speed. It has one
 //! limit: on a program that would take too long it [gives up](Origins::has_given_up), and says so.
 
-mod inflows;
 mod likeness;
 mod part;
 mod stores;
@@ -16,7 +15,7 @@ use kiln_ir::{Body, ConstantKind, FuncId, Id, Inst, InstId, Local, Module, Op, S
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use inflows::Inflows;
+use super::flows::Inflows;
 pub use likeness::{Detail, Likeness};
 use part::{ANY_INDEX, Indices};
 pub use part::{Frame, Part};
@@ -62,7 +61,10 @@ pub struct Origins<'m> {
 
 impl<'m> Origins<'m> {
     /// Also gives the wanted ops with a float result, once for each call of their function, in the order of the text.
-    pub fn new(module: &'m Module, is_wanted: impl Fn(Op) -> bool) -> (Origins<'m>, Vec<(Frame, InstId)>) {
+    pub fn new(
+        module: &'m Module,
+        is_wanted: impl Fn(Step, Op) -> bool,
+    ) -> (Origins<'m>, Vec<(Frame, InstId)>) {
         let size: usize = module.bodies().map(|(_, body)| body.insts.len()).sum();
         let mut origins = Origins {
             module,
@@ -262,8 +264,7 @@ impl<'m> Origins<'m> {
     /// Whether `value` holds a float, or points at one.
     #[inline]
     fn has_floats(&self, frame: Frame, value: Value) -> bool {
-        let contents = self.module.types.contents(self.type_of(frame, value));
-        [Scalar::F32, Scalar::F16, Scalar::F64].into_iter().any(|float| contents.has(float))
+        self.module.types.contents(self.type_of(frame, value)).has_floats()
     }
 
     #[inline]

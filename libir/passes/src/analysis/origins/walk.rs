@@ -3,11 +3,11 @@
 use kiln_ir::{Body, FuncId, Inst, InstId, InstKind, Module, Op, RegionId, SideTable, Value};
 
 use super::stores::{Moment, Store};
-use super::{Call, Frame, Origins, Part};
+use super::{Call, Frame, Origins, Part, Step};
 
 /// Fills `origins`, and gives the wanted ops with a float result, in the order of the text. Those of a callee follow
 /// its call.
-pub(super) fn walk(origins: &mut Origins, is_wanted: impl Fn(Op) -> bool) -> Vec<(Frame, InstId)> {
+pub(super) fn walk(origins: &mut Origins, is_wanted: impl Fn(Step, Op) -> bool) -> Vec<(Frame, InstId)> {
     let module: &Module = origins.module;
     let (now, wanted, is_seen, matters) = Default::default();
     let mut walk = Walk { origins, is_wanted, now, wanted, is_seen, matters };
@@ -32,7 +32,7 @@ struct Walk<'a, 'm, F> {
     matters: SideTable<FuncId, bool>,
 }
 
-impl<'m, F: Fn(Op) -> bool> Walk<'_, 'm, F> {
+impl<'m, F: Fn(Step, Op) -> bool> Walk<'_, 'm, F> {
     fn enter(&mut self, func: FuncId, body: &'m Body, caller: Option<(Frame, &'m Inst)>) {
         let frame = Frame(self.origins.calls.len() as u32);
         let outermost = caller.map_or(frame, |(caller, _)| self.origins.call(caller).outermost);
@@ -94,7 +94,9 @@ impl<'m, F: Fn(Op) -> bool> Walk<'_, 'm, F> {
                     self.enter(callee, body, Some((frame, inst)));
                 }
             }
-            _ if (self.is_wanted)(op) && self.origins.has_floats(frame, inst.results[0].into()) => {
+            _ if (self.is_wanted)((self.origins.call(frame).func, id), op)
+                && self.origins.has_floats(frame, inst.results[0].into()) =>
+            {
                 self.wanted.push((frame, id))
             }
             _ => {}

@@ -12,6 +12,7 @@
 
 mod cancellation;
 mod sums;
+mod suspects;
 
 use kiln_ir::{Flags, Module, Op, Scalar, Type};
 use rustc_hash::FxHashSet;
@@ -43,14 +44,19 @@ pub(super) fn make_precise(module: &mut Module, steps: Option<Vec<Step>>, is_sus
 }
 
 fn find_roundings(module: &Module) -> Option<Vec<Step>> {
-    let (origins, ops) = Origins::new(module, |op| may_add(op) || op == Op::Convert);
+    let suspects = suspects::find(module);
+    if suspects.is_empty() {
+        return Some(Vec::new());
+    }
+    let (origins, ops) =
+        Origins::new(module, |step, op| (may_add(op) || op == Op::Convert) && suspects.contains(&step));
     let (mut sums, mut found, mut widened) = (Sums::new(&origins), Vec::new(), FxHashSet::default());
     for (frame, id) in ops.into_iter().take_while(|_| !origins.has_given_up()) {
         let (inst, scalars) = origins.inst(frame, id);
         for part in scalars {
             match inst.op() {
                 Some(Op::Convert) => {
-                    find_narrowings(&origins, part, part.same_lane_of(inst.args[0]), &mut widened, &mut found)
+                    find_narrowings(&origins, part.same_lane_of(inst.args[0]), &mut widened, &mut found)
                 }
                 _ => sums.add(part),
             }
@@ -60,18 +66,9 @@ fn find_roundings(module: &Module) -> Option<Vec<Step>> {
     (!origins.has_given_up()).then_some(found)
 }
 
-/// A driver may take `narrow`, which is converted to `wide`, for the number that was rounded to it.
-fn find_narrowings(
-    origins: &Origins,
-    wide: Part,
-    narrow: Part,
-    seen: &mut FxHashSet<Part>,
-    found: &mut Vec<Step>,
-) {
-    let (Some(wide), Some(scalar)) = (origins.scalar_of(wide), origins.scalar_of(narrow)) else { return };
-    if !scalar.is_float() || scalar.bits() >= wide.bits() {
-        return;
-    }
+/// A driver may take `narrow`, once it is widened, for the number that was rounded to it.
+fn find_narrowings(origins: &Origins, narrow: Part, seen: &mut FxHashSet<Part>, found: &mut Vec<Step>) {
+    let Some(scalar) = origins.scalar_of(narrow) else { return };
     let mut pending = vec![narrow];
     while let Some(part) = pending.pop().map(|part| origins.of(part)) {
         if !seen.insert(part) {

@@ -1,7 +1,7 @@
 //! A program's sums, as a graph in which each scalar leads to its terms.
 
 use kiln_ir::{Arena, Op, SideTable, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::analysis::{Detail, Likeness, Origins, Part, Step};
@@ -10,6 +10,9 @@ kiln_ir::id!(
     /// A [`Node`] of the graph.
     NodeId
 );
+
+/// To compare values in full is slow, and most differ from all their family within a few operands.
+const OUTLINE_DEPTHS: [u32; 2] = [1, 4];
 
 pub type Graph = Arena<NodeId, Node>;
 
@@ -71,51 +74,71 @@ impl<'a> Sums<'a> {
 
     /// Adds a scalar of an op that [`may_add`], with all its terms and theirs.
     pub fn add(&mut self, part: Part) {
-        // Nothing cancels in a sum of two plain values. If it is a term of another, that one adds it.
-        let operands = self.operands(part);
-        if operands.len() <= 2 && operands.iter().all(|&(subject, _)| self.is_plain(subject)) {
-            return;
-        }
         self.node_for(Subject::Part(part));
         while let Some((id, part)) = self.pending.pop().filter(|_| self.origins.spend(1)) {
             self.add_terms(id, part);
         }
     }
 
-    /// The nodes under a sum that takes something off, with the classes of those that are alike.
+    /// The graph, with a class for the values that are alike.
     pub fn finish(mut self) -> Graph {
-        let is_negative =
-            |&(_, subject): &(NodeId, Subject)| self.number(subject).is_some_and(|number| number < 0.0);
-        let negatives = self.opaque.iter().filter(|node| is_negative(node)).map(|&(id, _)| id);
-        let takes_off = self.graph.iter().filter(|(_, node)| node.terms.iter().any(|term| term.is_negated));
-        let matters = self.related_to(takes_off.map(|(id, _)| id).chain(negatives).collect());
+        let families = self.families();
         let guesses = self.graph.iter().filter(|(_, node)| node.terms.iter().any(|term| term.is_guess));
-        let is_near_guess = self.related_to(guesses.map(|(id, _)| id).filter(|&id| matters[id]).collect());
-        for id in self.graph.ids().filter(|&id| !matters[id]) {
-            self.graph[id].terms.clear();
+        let guessing: FxHashSet<_> = guesses.map(|(id, _)| families[id]).collect();
+
+        let mut candidates = std::mem::take(&mut self.opaque);
+        for depth in OUTLINE_DEPTHS {
+            let mut keyed: Vec<_> = (candidates.into_iter())
+                .map(|(id, subject)| ((families[id], self.outline(subject, depth)), (id, subject)))
+                .collect();
+            keyed.sort_unstable_by_key(|&(key, (id, _))| (key, id));
+            let groups = keyed.chunk_by(|one, other| one.0 == other.0).filter(|group| group.len() > 1);
+            candidates = groups.flatten().map(|&(_, candidate)| candidate).collect();
         }
+        // In the order of the text, each value's operands have been numbered, so the recursion stays shallow.
+        candidates.sort_unstable_by_key(|&(id, _)| id);
 
         let mut classes = FxHashMap::default();
-        for (id, subject) in std::mem::take(&mut self.opaque).into_iter().filter(|&(id, _)| matters[id]) {
-            for detail in [Detail::All].into_iter().chain(is_near_guess[id].then_some(Detail::Shape)) {
+        for (id, subject) in candidates {
+            for detail in
+                [Detail::All].into_iter().chain(guessing.contains(&families[id]).then_some(Detail::Shape))
+            {
                 let (likeness, is_negated) = self.class_of(detail, subject);
                 let class = Node { kind: Kind::Class(detail), terms: SmallVec::new(), step: None };
-                let node = *classes.entry((detail, likeness)).or_insert_with(|| self.graph.push(class));
+                let node = *classes
+                    .entry((families[id], detail, likeness))
+                    .or_insert_with(|| self.graph.push(class));
                 self.graph[id].terms.push(Term { node, is_negated, is_guess: false });
             }
         }
         self.graph
     }
 
-    /// The nodes that one of `seeds` is a term of, at any depth; and all the terms of those.
-    fn related_to(&self, seeds: Vec<NodeId>) -> SideTable<NodeId, bool> {
-        if seeds.is_empty() {
-            return SideTable::default();
+    /// For each node, the first of those that terms join it to. Only values of one family can meet in a sum.
+    fn families(&self) -> SideTable<NodeId, Option<NodeId>> {
+        let (users, mut families) = (users(&self.graph), self.graph.side_table::<Option<NodeId>>());
+        let mut pending = Vec::new();
+        for first in self.graph.ids() {
+            pending.push(first);
+            while let Some(id) = pending.pop() {
+                if families[id].is_none() {
+                    families[id] = Some(first);
+                    pending.extend(self.graph[id].terms.iter().chain(&users[id]).map(|term| term.node));
+                }
+            }
         }
-        let users = users(&self.graph);
-        let is_above = flood(seeds, |id| users[id].iter().map(|user| user.node));
-        let above = self.graph.ids().filter(|&id| is_above[id]).collect();
-        flood(above, |id| self.graph[id].terms.iter().map(|term| term.node))
+        families
+    }
+
+    /// What values that are alike share.
+    fn outline(&self, subject: Subject, depth: u32) -> Likeness {
+        match (subject, self.number(subject)) {
+            (_, Some(number)) => Likeness::of_number(number.abs()),
+            (Subject::Part(part), _) => self.origins.outline(part, depth),
+            (Subject::Product(a, b), _) => {
+                Likeness::of_op(Op::Mul, &mut [a, b].map(|factor| self.origins.outline(factor, depth - 1)))
+            }
+        }
     }
 
     /// With whether `subject` is the negation of what the class stands for.
@@ -132,13 +155,8 @@ impl<'a> Sums<'a> {
         if let Subject::Part(part) = subject { self.origins.number(part) } else { None }
     }
 
-    fn is_plain(&self, subject: Subject) -> bool {
-        let Subject::Part(part) = subject else { return false };
-        self.operands(part).is_empty() && self.origins.choices(part).is_empty()
-    }
-
     fn node_for(&mut self, subject: Subject) -> NodeId {
-        *self.nodes.entry(subject).or_insert_with(|| {
+        let mut add = || {
             let kind = if let Subject::Part(_) = subject { Kind::Choice } else { Kind::FusedProduct };
             let id = self.graph.push(Node { kind, terms: SmallVec::new(), step: None });
             match subject {
@@ -146,7 +164,12 @@ impl<'a> Sums<'a> {
                 Subject::Product(..) => self.opaque.push((id, subject)),
             }
             id
-        })
+        };
+        match subject {
+            // One node for all its uses would join their families.
+            Subject::Part(part) if part.is_constant() => add(),
+            _ => *self.nodes.entry(subject).or_insert_with(add),
+        }
     }
 
     fn add_terms(&mut self, id: NodeId, part: Part) {
@@ -241,18 +264,4 @@ pub fn users(graph: &Graph) -> SideTable<NodeId, SmallVec<[Term; 2]>> {
         node.terms.iter().for_each(|&term| users[term.node].push(Term { node: id, ..term }));
     }
     users
-}
-
-/// All that `pending` leads to.
-fn flood<I: Iterator<Item = NodeId>>(
-    mut pending: Vec<NodeId>,
-    next: impl Fn(NodeId) -> I,
-) -> SideTable<NodeId, bool> {
-    let mut is_reached = SideTable::<NodeId, bool>::default();
-    while let Some(id) = pending.pop() {
-        if !std::mem::replace(&mut is_reached[id], true) {
-            pending.extend(next(id));
-        }
-    }
-    is_reached
 }
