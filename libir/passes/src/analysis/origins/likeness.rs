@@ -110,7 +110,7 @@ impl Origins<'_> {
 
     /// Two loads of one place are alike, whatever is stored in between.
     fn number_place(&self, detail: Detail, pointer: Part, indices: Indices) -> Likeness {
-        let (variable, mut path) = (self.variable(pointer), self.path_to(pointer, indices));
+        let (variable, mut path) = (self.variable(pointer), self.path_to(detail, pointer, indices));
         if detail == Detail::Shape {
             let (types, mut ty) = (&self.module.types, self.type_in(variable));
             path.retain(|step| {

@@ -116,8 +116,8 @@ impl<'m> Origins<'m> {
                     _ => None,
                 });
             }
-            (Some((Op::Load, &[pointer])), _) => {
-                return if let Loaded::Stored(part) = self.loaded(part, pointer) { Some(part) } else { None };
+            (Some((Op::Load, _)), _) => {
+                return if let Loaded::Stored(part) = self.loaded(part) { Some(part) } else { None };
             }
             (Some((Op::Bitcast, &[bits])), _) => return self.before_bitcasts(part, bits),
             (Some((Op::Extract(index), &[whole])), _) => (whole, self.within(part.indices, index)?),
@@ -160,7 +160,7 @@ impl<'m> Origins<'m> {
                 let Some((frame, values)) = self.inflows_of(part) else { return Choices::new() };
                 values.iter().map(|&value| picked(frame, value)).collect()
             }
-            (Some((Op::Load, &[pointer])), _) => match self.loaded(part, pointer) {
+            (Some((Op::Load, _)), _) => match self.loaded(part) {
                 Loaded::OneOf(choices) => choices,
                 Loaded::Stored(_) => Choices::new(),
             },

@@ -7,7 +7,7 @@ use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::part::{ANY_INDEX, Indices};
-use super::{Choice, Choices, Frame, Likeness, Origins, Part};
+use super::{Choice, Choices, Detail, Frame, Likeness, Origins, Part};
 
 /// A point of the walk.
 #[derive(Clone, Copy, Default)]
@@ -35,17 +35,22 @@ impl Moment {
     }
 }
 
-pub(super) struct Store {
+/// A load or a store.
+pub(super) struct Access {
     pointer: Part,
-    value: Value,
     moment: Moment,
     path: OnceCell<Path>,
 }
 
-impl Store {
-    pub fn new(pointer: Part, value: Value, moment: Moment) -> Store {
-        Store { pointer, value, moment, path: OnceCell::new() }
+impl Access {
+    pub fn new(pointer: Part, moment: Moment) -> Access {
+        Access { pointer, moment, path: OnceCell::new() }
     }
+}
+
+struct Store {
+    access: Access,
+    value: Value,
 }
 
 /// A variable in its frame, or a global in the frame of an entry point.
@@ -74,7 +79,9 @@ impl PathStep {
 #[derive(Default)]
 pub(super) struct Stores {
     into: FxHashMap<Variable, Vec<Store>>,
-    loads: FxHashMap<(Frame, Local), Moment>,
+    /// For the result of each load, its position in `accesses`.
+    loads: FxHashMap<(Frame, Local), usize>,
+    accesses: Vec<Access>,
     /// The time at which each scope ends.
     scope_ends: Vec<u32>,
     count: usize,
@@ -90,13 +97,14 @@ impl Stores {
         self.scope_ends[now.scope as usize] = now.time;
     }
 
-    pub fn note_store(&mut self, variable: Variable, store: Store) {
-        self.into.entry(variable).or_default().push(store);
+    pub fn note_store(&mut self, variable: Variable, access: Access, value: Value) {
+        self.into.entry(variable).or_default().push(Store { access, value });
         self.count += 1;
     }
 
-    pub fn note_load(&mut self, frame: Frame, result: Local, now: Moment) {
-        self.loads.insert((frame, result), now);
+    pub fn note_load(&mut self, result: Local, access: Access) {
+        self.loads.insert((access.pointer.frame, result), self.accesses.len());
+        self.accesses.push(access);
         self.count += 1;
     }
 
@@ -114,40 +122,46 @@ pub(super) enum Loaded {
 }
 
 impl Origins<'_> {
-    /// `part` is the result of a load from `pointer`.
-    pub(super) fn loaded(&self, part: Part, pointer: Value) -> Loaded {
-        let (pointer, mut choices) = (part.whole(pointer), Choices::new());
-        let now = part.value.as_local().and_then(|result| self.stores.loads.get(&(part.frame, result)));
-        let Some((now, stores)) =
-            now.and_then(|now| Some((now, self.stores.into.get(&self.variable(pointer))?)))
-        else {
+    /// `part` is the result of a load.
+    pub(super) fn loaded(&self, part: Part) -> Loaded {
+        let mut choices = Choices::new();
+        let position = part.value.as_local().and_then(|result| self.stores.loads.get(&(part.frame, result)));
+        let Some(load) = position.map(|&position| &self.stores.accesses[position]) else {
             return Loaded::OneOf(choices);
         };
-        let path = self.path_to(pointer, part.indices);
-        let is_shared =
-            self.type_of(part.frame, pointer.value).as_pointer().is_some_and(|(space, _)| space.is_shared());
+        let Some(stores) = self.stores.into.get(&self.variable(load.pointer)) else {
+            return Loaded::OneOf(choices);
+        };
+        let (now, mut path) = (load.moment, Path::from_slice(self.path_of(load)));
+        path.extend(part.indices.iter().map(PathStep::constant));
+        let is_shared = self
+            .type_of(part.frame, load.pointer.value)
+            .as_pointer()
+            .is_some_and(|(space, _)| space.is_shared());
         // No driver works out what other invocations have stored, which is what a barrier or a loop's trip brings.
         let is_foreign = |choice: &Choice, store: &Store| {
             is_shared
                 && choice.is_guess
-                && (store.moment.barriers != now.barriers || store.moment.time > now.time)
+                && (store.access.moment.barriers != now.barriers || store.access.moment.time > now.time)
         };
         let reads = |store: &Store| self.part_of(store, &path).filter(|choice| !is_foreign(choice, store));
 
-        let (earlier, later) = stores.split_at(stores.partition_point(|store| store.moment.time < now.time));
+        let (earlier, later) =
+            stores.split_at(stores.partition_point(|store| store.access.moment.time < now.time));
         let mut sees_other_trips = now.outermost_loop != 0;
         let mut is_certain = false;
         for store in earlier.iter().rev().take_while(|_| self.spend(1)) {
             let Some(choice) = reads(store) else { continue };
-            is_certain = !choice.is_guess && now.time <= self.stores.scope_ends[store.moment.scope as usize];
+            is_certain =
+                !choice.is_guess && now.time <= self.stores.scope_ends[store.access.moment.scope as usize];
             choices.push(choice);
             if is_certain {
-                sees_other_trips &= store.moment.innermost_loop != now.innermost_loop;
+                sees_other_trips &= store.access.moment.innermost_loop != now.innermost_loop;
                 break;
             }
         }
         let is_in_loop =
-            |store: &&Store| sees_other_trips && store.moment.outermost_loop == now.outermost_loop;
+            |store: &&Store| sees_other_trips && store.access.moment.outermost_loop == now.outermost_loop;
         choices.extend(later.iter().take_while(is_in_loop).take_while(|_| self.spend(1)).filter_map(reads));
         match choices[..] {
             [only] if is_certain => Loaded::Stored(only.part),
@@ -157,11 +171,7 @@ impl Origins<'_> {
 
     /// The part of what `store` stores that may lie at `path`.
     fn part_of(&self, store: &Store, path: &[PathStep]) -> Option<Choice> {
-        // Not `get_or_init`, since an index may be loaded from the same variable.
-        if store.path.get().is_none() {
-            _ = store.path.set(self.path_to(store.pointer, Indices::default()));
-        }
-        let place = store.path.get()?;
+        let place = self.path_of(&store.access);
         let (outer, inner) = path.split_at_checked(place.len())?;
         let mut is_guess = inner.iter().any(|step| step.index() == ANY_INDEX);
         for (one, other) in place.iter().zip(outer) {
@@ -173,15 +183,28 @@ impl Origins<'_> {
         }
         let indices =
             inner.iter().try_rfold(Indices::default(), |rest, step| self.within(rest, step.index()))?;
-        Some(Choice { part: Part { frame: store.pointer.frame, value: store.value, indices }, is_guess })
+        Some(Choice {
+            part: Part { frame: store.access.pointer.frame, value: store.value, indices },
+            is_guess,
+        })
+    }
+
+    fn path_of<'a>(&self, access: &'a Access) -> &'a Path {
+        if let Some(path) = access.path.get() {
+            return path;
+        }
+        // Not within `get_or_init`, since an index may be loaded from the same variable.
+        let path = self.path_to(Detail::All, access.pointer, Indices::default());
+        access.path.get_or_init(|| path)
     }
 
     /// The path to the part at `indices` of what `pointer` points at.
-    pub(super) fn path_to(&self, pointer: Part, indices: Indices) -> Path {
+    pub(super) fn path_to(&self, detail: Detail, pointer: Part, indices: Indices) -> Path {
         let (mut path, mut pointer) = (Path::new(), self.of(pointer));
         while let Some((_, op @ (Op::Member(_) | Op::Index), args)) = self.def(pointer) {
             path.push(match op {
                 Op::Member(index) => PathStep::constant(index),
+                _ if detail == Detail::Shape => PathStep::constant(ANY_INDEX),
                 _ => self.step_by(pointer.whole(args[1])),
             });
             pointer = self.of(pointer.whole(args[0]));

@@ -2,7 +2,7 @@
 
 use kiln_ir::{Body, FuncId, Inst, InstId, InstKind, Module, Op, RegionId, SideTable, Value};
 
-use super::stores::{Moment, Store};
+use super::stores::{Access, Moment};
 use super::{Call, Frame, Origins, Part, Step};
 
 /// Fills `origins`, and gives the wanted ops with a float result, in the order of the text. Those of a callee follow
@@ -80,7 +80,9 @@ impl<'m, F: Fn(Step, Op) -> bool> Walk<'_, 'm, F> {
             (Op::Load, &[pointer]) => {
                 let space = self.origins.type_of(frame, pointer).as_pointer().map(|(space, _)| space);
                 if space.is_some_and(|space| space.is_writable()) && self.origins.has_floats(frame, pointer) {
-                    self.origins.stores.note_load(frame, inst.results[0], self.now);
+                    self.origins
+                        .stores
+                        .note_load(inst.results[0], Access::new(Part::new(frame, pointer), self.now));
                 }
             }
             (Op::Barrier(_), _) => self.now.barriers += 1,
@@ -106,7 +108,7 @@ impl<'m, F: Fn(Step, Op) -> bool> Walk<'_, 'm, F> {
     fn store(&mut self, pointer: Part, value: Value) {
         if self.origins.has_floats(pointer.frame, value) {
             let variable = self.origins.variable(pointer);
-            self.origins.stores.note_store(variable, Store::new(pointer, value, self.now));
+            self.origins.stores.note_store(variable, Access::new(pointer, self.now), value);
         }
     }
 }

@@ -12,7 +12,7 @@ kiln_ir::id!(
 );
 
 /// To compare values in full is slow, and most differ from all their family within a few operands.
-const OUTLINE_DEPTHS: [u32; 2] = [1, 4];
+const OUTLINE_DEPTH: u32 = 2;
 
 pub type Graph = Arena<NodeId, Node>;
 
@@ -49,8 +49,9 @@ enum Subject {
     Product(Part, Part),
 }
 
-/// An op's terms, before they have nodes: each with whether it is negated.
-type Operands = SmallVec<[(Subject, bool); 2]>;
+/// An op's term, before it has a node; and whether it is negated.
+type Operand = (Subject, bool);
+type Operands = SmallVec<[Operand; 2]>;
 
 pub fn may_add(op: Op) -> bool {
     matches!(op, Op::Add | Op::Sub | Op::Fma | Op::Dot | Op::MatMul)
@@ -74,6 +75,10 @@ impl<'a> Sums<'a> {
 
     /// Adds a scalar of an op that [`may_add`], with all its terms and theirs.
     pub fn add(&mut self, part: Part) {
+        // If this is a term of another sum, that one adds it.
+        if self.operands(part).len() < 2 {
+            return;
+        }
         self.node_for(Subject::Part(part));
         while let Some((id, part)) = self.pending.pop().filter(|_| self.origins.spend(1)) {
             self.add_terms(id, part);
@@ -86,20 +91,15 @@ impl<'a> Sums<'a> {
         let guesses = self.graph.iter().filter(|(_, node)| node.terms.iter().any(|term| term.is_guess));
         let guessing: FxHashSet<_> = guesses.map(|(id, _)| families[id]).collect();
 
-        let mut candidates = std::mem::take(&mut self.opaque);
-        for depth in OUTLINE_DEPTHS {
-            let mut keyed: Vec<_> = (candidates.into_iter())
-                .map(|(id, subject)| ((families[id], self.outline(subject, depth)), (id, subject)))
-                .collect();
-            keyed.sort_unstable_by_key(|&(key, (id, _))| (key, id));
-            let groups = keyed.chunk_by(|one, other| one.0 == other.0).filter(|group| group.len() > 1);
-            candidates = groups.flatten().map(|&(_, candidate)| candidate).collect();
-        }
-        // In the order of the text, each value's operands have been numbered, so the recursion stays shallow.
-        candidates.sort_unstable_by_key(|&(id, _)| id);
+        let opaque = std::mem::take(&mut self.opaque);
+        let outlines: Vec<_> =
+            opaque.iter().map(|&(id, subject)| (families[id], self.outline(subject))).collect();
+        let mut counts = FxHashMap::<_, u32>::with_capacity_and_hasher(outlines.len(), Default::default());
+        outlines.iter().for_each(|outline| *counts.entry(outline).or_default() += 1);
+        let candidates = opaque.into_iter().zip(&outlines).filter(|(_, outline)| counts[outline] > 1);
 
         let mut classes = FxHashMap::default();
-        for (id, subject) in candidates {
+        for ((id, subject), _) in candidates {
             for detail in
                 [Detail::All].into_iter().chain(guessing.contains(&families[id]).then_some(Detail::Shape))
             {
@@ -131,13 +131,14 @@ impl<'a> Sums<'a> {
     }
 
     /// What values that are alike share.
-    fn outline(&self, subject: Subject, depth: u32) -> Likeness {
+    fn outline(&self, subject: Subject) -> Likeness {
         match (subject, self.number(subject)) {
             (_, Some(number)) => Likeness::of_number(number.abs()),
-            (Subject::Part(part), _) => self.origins.outline(part, depth),
-            (Subject::Product(a, b), _) => {
-                Likeness::of_op(Op::Mul, &mut [a, b].map(|factor| self.origins.outline(factor, depth - 1)))
-            }
+            (Subject::Part(part), _) => self.origins.outline(part, OUTLINE_DEPTH),
+            (Subject::Product(a, b), _) => Likeness::of_op(
+                Op::Mul,
+                &mut [a, b].map(|factor| self.origins.outline(factor, OUTLINE_DEPTH - 1)),
+            ),
         }
     }
 
@@ -192,7 +193,13 @@ impl<'a> Sums<'a> {
                 }
             }
         }
-        operands.into_iter().for_each(|(subject, is_negated)| self.add_term(id, subject, is_negated, false));
+        for (subject, is_negated) in operands {
+            let origin = match subject {
+                Subject::Part(part) => Subject::Part(self.origins.of(part)),
+                Subject::Product(a, b) => Subject::Product(self.origins.of(a), self.origins.of(b)),
+            };
+            self.add_term(id, origin, is_negated, false);
+        }
     }
 
     fn add_term(&mut self, sum: NodeId, subject: Subject, is_negated: bool, is_guess: bool) {
@@ -202,22 +209,21 @@ impl<'a> Sums<'a> {
         }
     }
 
-    /// None unless `part` adds or negates.
+    /// None unless `part` adds or negates. They are not yet followed to their origins.
     fn operands(&self, part: Part) -> Operands {
         let Some((_, op, args)) = self.origins.def(part) else { return Operands::new() };
-        let lane = |index: usize| self.origins.of(part.same_lane_of(args[index]));
+        let lane = |index: usize| part.same_lane_of(args[index]);
         let term = |index, is_negated| (Subject::Part(lane(index)), is_negated);
+        let times = |factor, term| self.scaled(factor, term).flatten();
         match op {
             Op::Add | Op::Sub => [term(0, false), term(1, op == Op::Sub)].into(),
             Op::Neg => [term(0, true)].into_iter().collect(),
-            Op::Mul => self.times_one(lane(0), lane(1)).into_iter().collect(),
-            Op::Div => self.if_one(lane(1), lane(0)).into_iter().collect(),
-            Op::MatScale => {
-                self.if_one(self.origins.of(part.scalar_of(args[1], &[])), lane(0)).into_iter().collect()
-            }
+            Op::Mul => self.product(lane(0), lane(1)).flatten().into_iter().collect(),
+            Op::Div => times(lane(1), lane(0)).into_iter().collect(),
+            Op::MatScale => times(part.scalar_of(args[1], &[]), lane(0)).into_iter().collect(),
             Op::Fma => {
-                let (a, b) = (lane(0), lane(1));
-                [self.times_one(a, b).unwrap_or((Subject::Product(a, b), false)), term(2, false)].into()
+                let fused = (Subject::Product(lane(0), lane(1)), false);
+                [self.product(lane(0), lane(1)).flatten().unwrap_or(fused), term(2, false)].into()
             }
             Op::Dot | Op::MatMul => self.inner_product(part, args[0], args[1]).unwrap_or_default(),
             _ => Operands::new(),
@@ -232,28 +238,23 @@ impl<'a> Sums<'a> {
         let row = left_type.as_matrix().and_then(|_| position.next());
         let mut operands = Operands::new();
         for k in 0..left_type.as_matrix().map_or(left_type.lanes(), |matrix| matrix.columns).into() {
-            let [a, b] = [(left, [Some(k), row]), (right, [column, Some(k)])].map(|(operand, indices)| {
-                let indices: SmallVec<[u32; 2]> = indices.into_iter().flatten().collect();
-                self.origins.of(part.scalar_of(operand, &indices))
-            });
-            if !a.is_constant() && !b.is_constant() {
-                return None;
-            }
-            operands.extend(self.times_one(a, b));
+            let a = row.map_or_else(|| part.scalar_of(left, &[k]), |row| part.scalar_of(left, &[k, row]));
+            let b = column
+                .map_or_else(|| part.scalar_of(right, &[k]), |column| part.scalar_of(right, &[column, k]));
+            operands.extend(self.product(a, b)?);
         }
         Some(operands)
     }
 
-    fn times_one(&self, a: Part, b: Part) -> Option<(Subject, bool)> {
-        self.if_one(a, b).or_else(|| self.if_one(b, a))
+    /// As [`Sums::scaled`], where either may be the factor.
+    fn product(&self, a: Part, b: Part) -> Option<Option<Operand>> {
+        self.scaled(a, b).or_else(|| self.scaled(b, a))
     }
 
-    /// `term`, if `factor` is 1 or -1.
-    fn if_one(&self, factor: Part, term: Part) -> Option<(Subject, bool)> {
-        self.origins
-            .number(factor)
-            .filter(|number| number.abs() == 1.0)
-            .map(|number| (Subject::Part(term), number < 0.0))
+    /// If `factor` is a constant: `term`, provided that the constant is 1 or -1.
+    fn scaled(&self, factor: Part, term: Part) -> Option<Option<Operand>> {
+        let number = self.origins.number(self.origins.of(factor))?;
+        Some((number.abs() == 1.0).then_some((Subject::Part(term), number < 0.0)))
     }
 }
 
