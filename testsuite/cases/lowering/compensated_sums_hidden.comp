@@ -1,7 +1,7 @@
 // Sums that show only once a driver has unrolled, inlined or folded. 2^24 + 1 rounds to 2^24, and each form must
 // recover the 1 that was lost. Each has its own large number, so that none shares a step with another.
 // src: 1266679808 1065353216 1266679810 1065353216 1266679812 1266679814 1266679816 1266679818 1266679820 1266679822 1266679824 1266679826 1266679828 0
-// dst: 1 1 1 1 1 5 1 1 1 1 1 1
+// dst: 1 1 1 1 1 5 1 1 1 1 1 1 3
 #version 450
 layout(local_size_x = 1) in;
 layout(std430, binding = 0) readonly buffer Src { float pairs[4]; float big[9]; int zero; } src;
@@ -45,4 +45,8 @@ void main() {
         before = carried;
         advance(b);
     }
+
+    // Adding and taking off 1.5 * 2^23 rounds 2.75 to a whole number.
+    const float magic[2] = float[](0.0, 12582912.0);
+    for (int k = 1; k < 2; k++) dst[12] = uint((b * 2.75 + magic[k]) - (src.zero == 0 ? 12582912.0 : 0.0));
 }

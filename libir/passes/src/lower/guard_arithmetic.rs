@@ -54,7 +54,7 @@ pub fn guard_arithmetic(module: &mut Module, guards: ArithmeticGuards) {
 
 /// The edge that `inst` may reach, as far as its types and constants tell. Most functions have none, and so are
 /// spared their ranges.
-fn edge_of(module: &Module, body: &Body, inst: &Inst) -> Option<Edge> {
+pub(super) fn edge_of(module: &Module, body: &Body, inst: &Inst) -> Option<Edge> {
     let edge = inst.op()?.row().edge?;
     let (scalar, _) = body[inst.result()?].ty.as_lanes().filter(|(scalar, _)| scalar.is_integer())?;
     let constant = || module.as_splat_bits(inst.args[1]);

@@ -12,12 +12,12 @@
 //! `specialize_pointer_parameters` sees to that.
 
 use kiln_ir::{
-    Body, Builder, Exit, Extent, InstId, Length, Local, MatrixOrder, Module, Op, Rewrite, Role, Scalar,
+    Body, Builder, Exit, Extent, Inst, InstId, Length, Local, MatrixOrder, Module, Op, Rewrite, Role, Scalar,
     SideTable, Space, SparseTable, Type, TypeKind, Value, Values,
 };
 
 use super::extent_value;
-use super::guard_arithmetic::{ArithmeticGuards, guard_op};
+use super::guard_arithmetic::{ArithmeticGuards, edge_of, guard_op};
 use super::guard_texels::guard_texel;
 use crate::analysis::Ranges;
 
@@ -68,6 +68,14 @@ pub fn guard_bounds(module: &mut Module, guards: BoundsGuards) {
 pub fn guard_bounds_and_arithmetic(module: &mut Module, guards: BoundsGuards, arithmetic: ArithmeticGuards) {
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };
+        // Every pointer that may stray comes from an `Index`.
+        let may_need_guard = &mut |inst: &Inst| {
+            matches!(inst.op(), Some(Op::Index | Op::ExtractDynamic | Op::Texture(_)))
+                || edge_of(module, body, inst).is_some()
+        };
+        if !body.any(Body::ROOT, may_need_guard) {
+            continue;
+        }
         let mut guard = Guard {
             guards,
             ranges: Ranges::new(module, func, body),

@@ -154,6 +154,14 @@ impl<'m> Origins<'m> {
     pub fn choices(&self, part: Part) -> Choices {
         let picked = |frame, value| Choice { part: Part { frame, value, ..part }, is_guess: false };
         let guessed = |value, indices| Choice { part: Part { value, indices, ..part }, is_guess: true };
+        if let (Value::Const(id), Some((index, rest))) = (part.value, part.indices.split())
+            && let ConstantKind::Parts(parts) = &self.module.constants[id].kind
+            && self.number(part).is_none()
+        {
+            let picked =
+                parts.iter().zip(0..).filter(|&(_, position)| index == ANY_INDEX || index == position);
+            return picked.map(|(&one, _)| guessed(one.into(), rest)).collect();
+        }
         let inner = part.indices.split().map(|(_, rest)| rest);
         match (self.def(part).map(|(_, op, args)| (op, args)), inner) {
             (None | Some((Op::Call(_), _)), _) => {
@@ -254,7 +262,9 @@ impl<'m> Origins<'m> {
         let mut id = part.value.as_const()?;
         for index in part.indices.iter() {
             match &self.module.constants[id].kind {
-                ConstantKind::Parts(parts) => id = *parts.get(index as usize)?,
+                ConstantKind::Parts(parts) => {
+                    id = *parts.get(index as usize).filter(|_| index != ANY_INDEX)?
+                }
                 ConstantKind::Zero | ConstantKind::Scalar(_) => return Some(0.0),
             }
         }

@@ -186,11 +186,7 @@ impl<'a> Sums<'a> {
         }
         if operands.is_empty() {
             for choice in self.origins.choices(part) {
-                // A counter that starts at -1 and adds 1 takes nothing off.
-                let origin = self.origins.of(choice.part);
-                if !origin.is_constant() || choice.is_guess {
-                    self.add_term(id, Subject::Part(origin), false, choice.is_guess);
-                }
+                self.add_term(id, Subject::Part(self.origins.of(choice.part)), false, choice.is_guess);
             }
         }
         for (subject, is_negated) in operands {

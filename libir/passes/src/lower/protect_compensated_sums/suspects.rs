@@ -139,6 +139,7 @@ impl<'m> Survey<'m> {
                 Flow::Into(local, value) => return self.pass(slot(value), slot(local.into())),
                 Flow::Return(value) => return self.pass(slot(value), result),
                 Flow::Op(_, Op::Member(_) | Op::Index, _) => return,
+                Flow::Op(_, Op::Store, inst) if !has_floats(inst.args[1]) => return,
                 Flow::Op(_, Op::Call(callee), inst) => return self.call(body, inst, callee, slot),
                 Flow::Op(_, Op::Store, inst) => {
                     return self.pass(slot(inst.args[1]), slot(body.root(inst.args[0])));
