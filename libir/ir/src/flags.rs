@@ -55,7 +55,7 @@ impl Flags {
         let mut flags = self;
         // A cooperative matrix is the only arithmetic result without a scalar in its type's id.
         let is_float = op.is_arithmetic() && result.scalar().is_none_or(Scalar::is_float);
-        if !is_float {
+        if !is_float && op != Op::Pack2x16Float {
             flags = flags.without(Flags::PRECISE);
         }
         if !is_float || !matches!(op, Op::Min | Op::Max | Op::Clamp) {

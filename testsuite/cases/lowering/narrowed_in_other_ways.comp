@@ -1,7 +1,7 @@
 // Each way to narrow a float rounds, though the next step undoes it. 2049.25 is nearest to the f16 2050. The double
 // is 2049 + 2^-30, and is 2049 as an f32.
 // src: 2048 1084228096 1157633024 1075838976
-// dst: 2050 2050 2049 0 2050 2050 3 1 2
+// dst: 2050 2050 2049 0 2050 2050 3 1 2 2050 2050 2050
 // refused: wgsl E0731 it has no f64
 #version 450
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
@@ -25,4 +25,9 @@ void main() {
     dst[6] = uint(-whole + 5.125);
     dst[7] = uint(whole / 4.0 * 3.0 + 0.125 + 0.25);
     dst[8] = uint(fma(whole, 1.25, 0.125));
+
+    dst[9] = packHalf2x16(vec2(0.0, src.single + 0.5));
+    dst[9] = uint(unpackHalf2x16(dst[9] >> 16).x);
+    dst[10] = uint(unpackHalf2x16(packFloat2x16(f16vec2(src.single + 0.125))).y);
+    dst[11] = uint(float(unpackFloat2x16(packHalf2x16(vec2(src.single + 0.375))).x));
 }

@@ -2,7 +2,7 @@
 //!
 //! ```text
 //! precise((x + C) - C) + 0.125    folds all three constants, so the last step is made precise too
-//! f32(precise(f16(x)))            gives x, so x is rounded by arithmetic first
+//! f32(precise(f16(x)))            gives x, so x is rounded by arithmetic first. So too for packed halves
 //! ```
 
 use kiln_ir::{Builder, Flags, FuncId, Inst, Module, Op, Rewrite, Scalar, Value};
@@ -21,8 +21,8 @@ pub fn round_before_precise_narrowing(module: &mut Module) {
     }
 }
 
-/// Passes the operand of each conversion to `f16` that has `flags` through `nearest`, which must give what
-/// [`nearest_f16`] does. The conversion is then exact.
+/// Passes the operand of each op that rounds to `f16` and has `flags` through `nearest`, which must give what
+/// [`nearest_f16`] does. The op is then exact.
 pub fn round_before_narrowing(
     module: &mut Module,
     func: FuncId,
@@ -31,10 +31,12 @@ pub fn round_before_narrowing(
 ) {
     module.rewrite(func, |b, id| {
         let inst = &b.body[id];
-        if let (Some(Op::Convert), &[x], Some(result)) = (inst.op(), inst.args.as_slice(), inst.result())
+        if let (Some(op @ (Op::Convert | Op::Pack2x16Float)), &[x], Some(result)) =
+            (inst.op(), inst.args.as_slice(), inst.result())
             && inst.flags.contains(flags)
-            && matches!(b.body[result].ty.as_lanes(), Some((Scalar::F16, _)))
+            && (op == Op::Pack2x16Float || matches!(b.body[result].ty.as_lanes(), Some((Scalar::F16, _))))
         {
+            b.body[id].flags = inst.flags.without(Flags::PRECISE);
             b.body[id].args[0] = match b.type_of(x).scalar() {
                 Some(Scalar::F32 | Scalar::F64) => nearest(b, x),
                 // Every integer within the range of `f16` is an `f32`.

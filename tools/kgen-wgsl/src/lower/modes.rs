@@ -4,7 +4,7 @@
 //! |---|---|
 //! | an invariant output but the position | precise arithmetic |
 //! | infinities, NaN and signed zeros | precise arithmetic on hidden operands; comparisons that test for NaN |
-//! | rounding to even in `f16` | conversions that round first, and so are exact |
+//! | rounding to even in `f16`, or a precise conversion to it | conversions that round first, and so are exact |
 //! | sample shading | a use of the sample's index that could change the output |
 //!
 //! [`check`](crate::check) refuses reconvergence where it would matter. The other modes are about subnormals and
@@ -42,13 +42,23 @@ pub fn apply_float_modes(module: &mut Module) {
         }
         if needs.rounds_f16_to_even {
             // WGSL lets a conversion to `f16` round either way.
-            round_before_narrowing(module, func, Flags::NONE, |b, x| {
-                let (name, ty) = (format!("nearest_f16_{}", spell(b, b.type_of(x))), b.type_of(x));
-                let rounded = ty.with_scalar(Scalar::F32);
-                helpers.call(b, name, &[("x", x)], rounded, |_, b, params| nearest_f16(b, params[0]))
-            });
+            round_to_halves(module, func, Flags::NONE, &mut helpers);
         }
     }
+    // A driver may take `f32(f16(x))` for `x`, even with other steps in between.
+    for func in module.functions.ids() {
+        if module.functions[func].body.as_ref().is_some_and(Body::may_be_precise) {
+            round_to_halves(module, func, Flags::PRECISE, &mut helpers);
+        }
+    }
+}
+
+fn round_to_halves(module: &mut Module, func: FuncId, flags: Flags, helpers: &mut Helpers) {
+    round_before_narrowing(module, func, flags, |b, x| {
+        let (name, ty) = (format!("nearest_f16_{}", spell(b, b.type_of(x))), b.type_of(x));
+        helpers
+            .call(b, name, &[("x", x)], ty.with_scalar(Scalar::F32), |_, b, params| nearest_f16(b, params[0]))
+    });
 }
 
 /// What the entry points that run a function ask of its floats.

@@ -11,19 +11,26 @@
 //! The search sees as far as a driver does: see [`Origins`]. Where it gives up, all such steps become precise.
 
 mod cancellation;
+mod packed_halves;
 mod sums;
 mod suspects;
+mod traits;
 
-use kiln_ir::{Flags, Module, Op, Scalar, Type};
+use kiln_ir::{Body, Flags, Module, Op, Scalar};
 use rustc_hash::FxHashSet;
 
 use crate::analysis::{Origins, Part, Step};
 use sums::{Sums, may_add};
 
 pub fn protect_compensated_sums(module: &mut Module) {
-    let found = find_roundings(module);
+    let has_floats =
+        |body: &Body| body.locals.values().any(|local| local.ty.scalar().is_some_and(Scalar::is_float));
+    if !module.bodies().any(|(_, body)| has_floats(body)) && !module.types.has_coop_matrices() {
+        return;
+    }
+    let found = find_roundings(module).map(|found| [found, packed_halves::find(module)].concat());
     make_precise(module, found, |op| {
-        may_add(op) || matches!(op, Op::Neg | Op::Mul | Op::MatScale | Op::Convert)
+        may_add(op) || matches!(op, Op::Neg | Op::Mul | Op::MatScale | Op::Convert | Op::Pack2x16Float)
     });
 }
 
@@ -37,7 +44,7 @@ pub(super) fn make_precise(module: &mut Module, steps: Option<Vec<Step>>, is_sus
     for (func, id) in steps {
         let body = module.functions[func].body.as_mut().expect("a step is in a body");
         if let (Some(op), Some(result)) = (body[id].op(), body[id].result()) {
-            let ty: Type = body[result].ty;
+            let ty = body[result].ty;
             body[id].flags |= Flags::PRECISE.applicable(op, Some(ty));
         }
     }
