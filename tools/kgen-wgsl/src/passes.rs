@@ -6,8 +6,8 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Diagnostic, Failed, Module, Op, OverrideKind, Report, Span};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, expand_ops, flip_y, guard_arithmetic, limit_handle_choices, protect_compensated_sums,
-    specialize_pointer_parameters,
+    ArithmeticGuards, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, limit_handle_choices,
+    protect_compensated_sums, specialize_pointer_parameters,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -90,7 +90,10 @@ impl Backend for Wgsl {
         flatten_workgroups => if !is_standard(job) { lower::flatten_workgroups(module)? };
         lay_out_memory => lower::lay_out_memory(module, job.options.dialect)?;
         separate_writable_structs => resources::separate_writable_structs(module);
-        expand_ops => expand_ops(module, |op, ty| ops::lacks(job.options.dialect, op, ty) || ops::is_miscompiled(op, ty));
+        expand_ops => {
+            let lacks = |op, ty| ops::lacks(job.options.dialect, op, ty) || ops::is_miscompiled(op, ty);
+            expand_ops_and(module, lacks, has_varying_field);
+        };
         respell_extrema => kiln_passes::lower::respell_extrema(module, false);
         protect_roundings => lower::protect_roundings(module);
         // WGSL takes the count modulo the width, but naga hands it to the driver as it is.

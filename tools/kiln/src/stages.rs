@@ -99,11 +99,22 @@ impl Options {
         target: Target,
         report: &mut Report,
     ) -> Result<(), Failed> {
-        if target == Target::Wgsl {
-            ksplit_samplers::split_samplers(module, &self.split, report)?;
-            hand_on(module, report)?;
-        }
+        self.split_samplers(module, target, report)?;
         self.optimize(module, report)
+    }
+
+    /// Does nothing for a target that has combined samplers.
+    pub fn split_samplers(
+        &self,
+        module: &mut Module,
+        target: Target,
+        report: &mut Report,
+    ) -> Result<(), Failed> {
+        if target != Target::Wgsl {
+            return Ok(());
+        }
+        ksplit_samplers::split_samplers(module, &self.split, report)?;
+        hand_on(module, report)
     }
 
     pub fn generate(

@@ -1,6 +1,7 @@
 //! Opening a device, and compiling a module for it.
 
 use kiln_ir::reflect::Line;
+use kiln_ir::reflect::Reflection;
 use kiln_ir::{Diagnostic, Failed, Module, Report};
 
 use crate::driver::cuda::Cuda;
@@ -237,8 +238,15 @@ impl Request<'_> {
         let imports = self.module.functions.values().filter(|function| function.body.is_none());
         let imports: Vec<_> =
             imports.filter_map(|function| Some((function.span, function.link_name.clone()?))).collect();
-        let generated =
-            options.generate(self.module.clone(), &|| Some(self.module.clone()), target, self.report)?;
+        let again = || Some(self.module.clone());
+        let mut generated = options.generate(self.module.clone(), &again, target, self.report)?;
+        if self.job.code.is_some() {
+            options.split_samplers(&mut self.module, target, self.report)?;
+            let restored = self
+                .interface
+                .restore_dropped_resources(&mut generated.reflection, &Reflection::new(&self.module));
+            restored.map_err(|error| self.report.fail(&self.module.sources, error))?;
+        }
         let mut machine = match Gpu::new(driver, generated, self.interface, self.job, &options) {
             Ok(machine) => machine,
             // Not every linker says which symbol it misses.

@@ -183,6 +183,29 @@ impl Interface {
         target.resources.iter().enumerate().map(origin).collect()
     }
 
+    /// Adds to `target` what an entry point uses in `declared`, and the optimiser found no use for. Code from
+    /// elsewhere may have one. Both were made from this module.
+    pub fn restore_dropped_resources(&self, target: &mut Reflection, declared: &Reflection) -> Result<()> {
+        // A source's resource, and whether this is the sampler that was split from it.
+        let halves = |reflection: &Reflection| -> Result<Vec<_>> {
+            let half = |(origin, resource): (Origin, &Resource)| match origin {
+                Origin::Source(source, _) => Some((source, matches!(resource.role, Role::SamplerOf(_)))),
+                _ => None,
+            };
+            Ok(self.origins(reflection)?.into_iter().zip(&reflection.resources).map(half).collect())
+        };
+        let (kept, all) = (halves(target)?, halves(declared)?);
+        for entry in target.entry_points.iter_mut().filter(|entry| entry.kernel.is_none()) {
+            let mut dropped = find_entry(declared, entry).map_or(Vec::new(), |own| own.resources.clone());
+            dropped.retain(|&used| entry.resources.iter().all(|&other| kept[other] != all[used]));
+            for used in dropped {
+                entry.resources.push(target.resources.len());
+                target.resources.push(declared.resources[used].clone());
+            }
+        }
+        Ok(())
+    }
+
     /// Names need not be unique, so the entry points that use the resource tell which it is, and then its binding.
     fn source_of(&self, name: &str, target: &Reflection, resource: usize) -> Option<usize> {
         let users = target.entry_points.iter().filter(|entry| entry.resources.contains(&resource));

@@ -1,6 +1,6 @@
 //! The ops that Vulkan's drivers get wrong. WGSL reaches the same drivers, so both back ends expand these.
 
-use kiln_ir::{Op, Scalar, Type};
+use kiln_ir::{Op, Scalar, Type, Value};
 
 /// `ty` is as for [`expand_ops`](super::expand_ops).
 pub fn vulkan_miscompiles(op: Op, ty: Type) -> bool {
@@ -15,4 +15,11 @@ pub fn vulkan_miscompiles(op: Op, ty: Type) -> bool {
         Op::Transpose => ty.as_matrix().is_some_and(|matrix| matrix.columns != matrix.rows),
         _ => false,
     }
+}
+
+/// NVIDIA's driver (580) can take a field of a word that a subgroup shares for shared too, though each lane has its
+/// own offset or count.
+pub fn has_varying_field(op: Op, args: &[Value]) -> bool {
+    matches!(op, Op::ExtractBits | Op::InsertBits)
+        && args.iter().rev().take(2).any(|arg| arg.as_local().is_some())
 }

@@ -19,8 +19,8 @@ mod uphold_precision;
 mod zero_workgroup_memory;
 
 pub use compute_overrides::compute_overrides;
-pub use driver_faults::vulkan_miscompiles;
-pub use expand_ops::expand_ops;
+pub use driver_faults::{has_varying_field, vulkan_miscompiles};
+pub use expand_ops::{expand_ops, expand_ops_and};
 pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
 pub use guard_bounds::{BoundsGuards, RuntimeReads, guard_bounds, guard_bounds_and_arithmetic};

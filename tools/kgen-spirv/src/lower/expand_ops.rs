@@ -6,9 +6,11 @@ use kiln_passes::lower;
 use crate::Env;
 
 pub fn expand_ops(module: &mut Module, env: Env) {
-    lower::expand_ops(module, |op, ty| {
-        lacks(env, op, ty) || !env.is_opencl() && lower::vulkan_miscompiles(op, ty)
-    });
+    lower::expand_ops_and(
+        module,
+        |op, ty| lacks(env, op, ty) || !env.is_opencl() && lower::vulkan_miscompiles(op, ty),
+        |op, args| !env.is_opencl() && lower::has_varying_field(op, args),
+    );
 }
 
 /// Whether `env` has no instruction for `op` on `ty`, or one that differs from it at an edge.

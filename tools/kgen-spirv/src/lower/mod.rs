@@ -6,6 +6,7 @@ mod coop_matrices;
 mod expand_ops;
 mod flatten_uniforms;
 mod keep_exits_in_loops;
+mod keep_long_loops_rolled;
 pub mod layout;
 mod limit_indices;
 mod overrides;
@@ -55,6 +56,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     expand_ops => expand_ops::expand_ops(module, job.options.env);
     extend_precision => if !job.options.env.is_opencl() { lower::extend_precision(module) };
     respell_extrema => if !job.options.env.is_opencl() { lower::respell_extrema(module, false) };
+    keep_long_loops_rolled => if !job.options.env.is_opencl() { keep_long_loops_rolled::keep_long_loops_rolled(module) };
     guard => guard(module, job.options, job.target);
     plain_samples => if job.options.env.is_opencl() { plain_samples::plain_samples(module) };
     choose_handles => if job.options.env.is_opencl() {

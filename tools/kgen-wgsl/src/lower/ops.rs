@@ -4,7 +4,7 @@
 use kiln_ir::{
     AtomicOp, Builder, Builtin, Flags, Length, Module, Op, Rewrite, Scalar, Type, TypeKind, Value,
 };
-use kiln_passes::lower::vulkan_miscompiles;
+use kiln_passes::lower::{has_varying_field, vulkan_miscompiles};
 
 use super::helpers::{Helpers, spell};
 use crate::Dialect;
@@ -26,7 +26,7 @@ pub fn lower_ops(module: &mut Module, dialect: Dialect) {
         if b.flags.contains(Flags::PRECISE) && matches!(op, Op::Mod | Op::Inverse) {
             return Rewrite::Keep;
         }
-        match helper_name(op, args.first().map(|&arg| b.type_of(arg)), ty) {
+        match helper_name(op, args, args.first().map(|&arg| b.type_of(arg)), ty) {
             Some(stem) => Rewrite::Replace(call_helper(&mut helpers, b, stem, op, args, ty)),
             None => rewrite(b, dialect, op, args, ty).map_or(Rewrite::Keep, Rewrite::Replace),
         }
@@ -86,7 +86,7 @@ pub fn is_miscompiled(op: Op, ty: Type) -> bool {
     }
 }
 
-fn helper_name(op: Op, operand: Option<Type>, result: Type) -> Option<&'static str> {
+fn helper_name(op: Op, args: &[Value], operand: Option<Type>, result: Type) -> Option<&'static str> {
     Some(match op {
         Op::Mod if !result.scalar()?.is_unsigned() => "floor_mod",
         Op::Abs if is_miscompiled(op, operand?) => "abs",
@@ -95,6 +95,8 @@ fn helper_name(op: Op, operand: Option<Type>, result: Type) -> Option<&'static s
         Op::Le if is_miscompiled(op, operand?) => "is_at_most",
         Op::Gt if is_miscompiled(op, operand?) => "is_greater",
         Op::Ge if is_miscompiled(op, operand?) => "is_at_least",
+        Op::ExtractBits if has_varying_field(op, args) => "extract_bits",
+        Op::InsertBits if has_varying_field(op, args) => "insert_bits",
         Op::MulHigh => "mul_high",
         Op::Inverse => "inverse",
         Op::IsNan => "is_nan",
@@ -117,7 +119,12 @@ fn call_helper(
         Op::Convert => format!("{operand}_{stem}_{}", spell(b, result)),
         _ => format!("{stem}_{operand}"),
     };
-    let named: Vec<_> = ["x", "y"].into_iter().zip(args.iter().copied()).collect();
+    let names: &[&str] = match op {
+        Op::ExtractBits => &["x", "offset", "count"],
+        Op::InsertBits => &["x", "field", "offset", "count"],
+        _ => &["x", "y"],
+    };
+    let named: Vec<_> = names.iter().copied().zip(args.iter().copied()).collect();
     helpers.call(b, name, &named, result, |_, b, params| {
         if op != Op::Convert {
             return b.op(op, params);

@@ -44,10 +44,7 @@ impl<'a, D: Driver> Gpu<'a, D> {
         job: &'a Job,
         options: &kiln::Options,
     ) -> Result<Self> {
-        let Generated { code, mut reflection } = generated;
-        if job.code.is_some() {
-            restore_dropped_resources(&mut reflection, interface)?;
-        }
+        let Generated { code, reflection } = generated;
         let state = State {
             driver,
             interface,
@@ -63,25 +60,6 @@ impl<'a, D: Driver> Gpu<'a, D> {
         let bytes = job.code.as_ref().unwrap_or(&code);
         Ok(Gpu { program: driver.load(Code { bytes, reflection: &state.reflection, job, options })?, state })
     }
-}
-
-/// Code from elsewhere may use what the optimiser found no use for.
-fn restore_dropped_resources(reflection: &mut Reflection, interface: &Interface) -> Result<()> {
-    let origins = interface.origins(reflection)?;
-    for entry in reflection.entry_points.iter_mut().filter(|entry| entry.kernel.is_none()) {
-        let is_kept = |source: &usize| {
-            entry
-                .resources
-                .iter()
-                .any(|&kept| matches!(origins[kept], Origin::Source(of, _) if of == *source))
-        };
-        let used = find_entry(&interface.reflection, entry).map_or(&[][..], |source| &source.resources);
-        for source in used.iter().copied().filter(|source| !is_kept(source)).collect::<Vec<_>>() {
-            entry.resources.push(reflection.resources.len());
-            reflection.resources.push(interface.resource(source).clone());
-        }
-    }
-    Ok(())
 }
 
 impl<D: Driver> State<'_, D> {

@@ -30,11 +30,20 @@ use super::scalar_of;
 /// Expands each op for which `lacks(op, ty)` holds. `ty` is the type of the first operand: for `Select`, of
 /// the second; for an op without operands, `u32`.
 pub fn expand_ops(module: &mut Module, lacks: impl Fn(Op, Type) -> bool) {
+    expand_ops_and(module, lacks, |_, _| false);
+}
+
+/// Also expands each op that `is_unfit` with its operands.
+pub fn expand_ops_and(
+    module: &mut Module,
+    lacks: impl Fn(Op, Type) -> bool,
+    is_unfit: impl Fn(Op, &[Value]) -> bool,
+) {
     for func in module.functions.ids() {
         module.rewrite(func, |b, id| {
             let inst = &b.body[id];
             match inst.op() {
-                Some(op) if must_expand(b, op, &inst.args, &lacks) => {
+                Some(op) if must_expand(b, op, &inst.args, &lacks) || is_unfit(op, &inst.args) => {
                     let (args, result) = (inst.args.clone(), inst.result().map(|result| b.body[result].ty));
                     // Such a function is only promised to be near, and its series count on fused steps.
                     if op.is_transcendental() {
