@@ -19,6 +19,8 @@ pub struct Likeness(u64);
 /// What tells two values apart.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Detail {
+    /// All, and also which load has read memory that can change. Such values are equal for certain.
+    Time,
     All,
     /// No integer does, and no element or lane: in unrolled loops, `a[i]` may become what `a[j]` does.
     Shape,
@@ -45,11 +47,7 @@ impl Likeness {
 }
 
 impl Origins<'_> {
-    pub(super) fn likeness(&self, part: Part) -> Likeness {
-        self.likeness_in(Detail::All, part)
-    }
-
-    pub fn likeness_in(&self, detail: Detail, part: Part) -> Likeness {
+    pub fn likeness(&self, detail: Detail, part: Part) -> Likeness {
         if let Some(&known) = self.likenesses.borrow().get(&(detail, part)) {
             return known;
         }
@@ -89,17 +87,21 @@ impl Origins<'_> {
         if let Some(number) = self.number(part) {
             return Likeness::of_number(number);
         }
-        let indices = if detail == Detail::All { part.indices } else { Indices::default() };
+        let indices = if detail == Detail::Shape { Indices::default() } else { part.indices };
         let operands = |operand: &dyn Fn(Value) -> Part, args: &[Value]| -> SmallVec<[Likeness; 4]> {
-            args.iter().map(|&arg| self.likeness_in(detail, operand(arg))).collect()
+            args.iter().map(|&arg| self.likeness(detail, operand(arg))).collect()
         };
         match self.def(part) {
-            Some((_, Op::Load, &[pointer])) => self.number_place(detail, part.whole(pointer), part.indices),
+            Some((_, Op::Load, &[pointer]))
+                if detail != Detail::Time || !self.is_writable(part.frame, pointer) =>
+            {
+                self.number_place(detail, part.whole(pointer), part.indices)
+            }
             Some((_, op, args)) if is_lane_wise(op) => {
                 Likeness::of_op(op, &mut operands(&|arg| part.same_lane_of(arg), args))
             }
             Some((_, Op::Convert, &[source])) => {
-                Likeness::of((self.likeness_in(detail, part.same_lane_of(source)), self.scalar_of(part)))
+                Likeness::of((self.likeness(detail, part.same_lane_of(source)), self.scalar_of(part)))
             }
             Some((_, op, args)) if op.effects() == Effects::PURE => {
                 Likeness::of((Likeness::of_op(op, &mut operands(&|arg| part.whole(arg), args)), indices))

@@ -271,6 +271,11 @@ impl<'m> Origins<'m> {
         Some(self.module.constants[id].ty.scalar()?.decode(self.module.as_splat_bits(id.into())?))
     }
 
+    #[inline]
+    fn is_writable(&self, frame: Frame, pointer: Value) -> bool {
+        self.type_of(frame, pointer).as_pointer().is_some_and(|(space, _)| space.is_writable())
+    }
+
     /// Whether `value` holds a float, or points at one.
     #[inline]
     fn has_floats(&self, frame: Frame, value: Value) -> bool {

@@ -178,7 +178,9 @@ impl Origins<'_> {
             if one.base != other.base || *other == PathStep::constant(ANY_INDEX) {
                 is_guess = true;
             } else if one.offset != other.offset {
-                return None;
+                // One trip's `a[i]` is the next one's `a[i - 1]`.
+                one.base.filter(|_| store.access.moment.outermost_loop != 0)?;
+                is_guess = true;
             }
         }
         let indices =
@@ -194,7 +196,7 @@ impl Origins<'_> {
             return path;
         }
         // Not within `get_or_init`, since an index may be loaded from the same variable.
-        let path = self.path_to(Detail::All, access.pointer, Indices::default());
+        let path = self.path_to(Detail::Time, access.pointer, Indices::default());
         access.path.get_or_init(|| path)
     }
 
@@ -205,7 +207,7 @@ impl Origins<'_> {
             path.push(match op {
                 Op::Member(index) => PathStep::constant(index),
                 _ if detail == Detail::Shape => PathStep::constant(ANY_INDEX),
-                _ => self.step_by(pointer.whole(args[1])),
+                _ => self.step_by(detail, pointer.whole(args[1])),
             });
             pointer = self.of(pointer.whole(args[0]));
         }
@@ -215,7 +217,7 @@ impl Origins<'_> {
     }
 
     /// Constants are kept apart from the rest, so that `a[i]` and `a[i + 1]` are known to differ.
-    fn step_by(&self, index: Part) -> PathStep {
+    fn step_by(&self, detail: Detail, index: Part) -> PathStep {
         let index = self.of(index);
         let constant = |part: Part| self.number(self.of(part)).map(|number| number as i64 as u32);
         if let Some(offset) = constant(index) {
@@ -224,9 +226,9 @@ impl Origins<'_> {
         if let Some((_, Op::Add, &[base, offset])) = self.def(index)
             && let Some(offset) = constant(index.same_lane_of(offset))
         {
-            return PathStep { base: Some(self.likeness(index.same_lane_of(base))), offset };
+            return PathStep { base: Some(self.likeness(detail, index.same_lane_of(base))), offset };
         }
-        PathStep { base: Some(self.likeness(index)), offset: 0 }
+        PathStep { base: Some(self.likeness(detail, index)), offset: 0 }
     }
 
     /// What `pointer` leads into.

@@ -77,13 +77,11 @@ impl<'m, F: Fn(Step, Op) -> bool> Walk<'_, 'm, F> {
         match (op, inst.args.as_slice()) {
             (Op::Store, &[pointer, value]) => self.store(Part::new(frame, pointer), value),
             (Op::Var, &[value]) => self.store(Part::new(frame, inst.results[0].into()), value),
-            (Op::Load, &[pointer]) => {
-                let space = self.origins.type_of(frame, pointer).as_pointer().map(|(space, _)| space);
-                if space.is_some_and(|space| space.is_writable()) && self.origins.has_floats(frame, pointer) {
-                    self.origins
-                        .stores
-                        .note_load(inst.results[0], Access::new(Part::new(frame, pointer), self.now));
-                }
+            (Op::Load, &[pointer])
+                if self.origins.is_writable(frame, pointer) && self.origins.has_floats(frame, pointer) =>
+            {
+                let access = Access::new(Part::new(frame, pointer), self.now);
+                self.origins.stores.note_load(inst.results[0], access);
             }
             (Op::Barrier(_), _) => self.now.barriers += 1,
             (Op::Call(callee), args) => {

@@ -144,7 +144,7 @@ impl<'a> Sums<'a> {
 
     /// With whether `subject` is the negation of what the class stands for.
     fn class_of(&self, detail: Detail, subject: Subject) -> (Likeness, bool) {
-        let likeness = |part| self.origins.likeness_in(detail, part);
+        let likeness = |part| self.origins.likeness(detail, part);
         match (subject, self.number(subject)) {
             (_, Some(number)) => (Likeness::of_number(number.abs()), number < 0.0),
             (Subject::Part(part), _) => (likeness(part), false),
