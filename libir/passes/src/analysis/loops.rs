@@ -184,6 +184,20 @@ impl Counter {
             .is_some_and(|(initial, bound)| holds(self.comparison, initial, bound))
     }
 
+    /// Whether a constant step leads away from the bound, so that only an overflow ends the loop.
+    pub fn recedes(&self, module: &Module) -> bool {
+        let rises = match (self.update.op, number(module, self.update.operand)) {
+            (Op::Add, Some(step)) => step > 0,
+            (Op::Sub, Some(step)) => step < 0,
+            _ => return false,
+        };
+        if rises {
+            matches!(self.comparison, Op::Gt | Op::Ge)
+        } else {
+            matches!(self.comparison, Op::Lt | Op::Le)
+        }
+    }
+
     /// Whether the test fails on some trip, whatever the bound: a step of one meets the end of its type.
     pub fn always_ends(&self, module: &Module) -> bool {
         let by_one = module.as_bits(self.update.operand) == Some(1);

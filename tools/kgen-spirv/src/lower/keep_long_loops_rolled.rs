@@ -9,7 +9,7 @@
 use kiln_ir::{Body, Inst, InstId, InstKind, Module, Op, Space, Unroll};
 use kiln_passes::analysis::LoopShape;
 
-/// Loops of up to so many trips were unrolled rightly.
+/// Loops of up to so many trips are unrolled rightly, unless an overflow ends them, which the driver does not foresee.
 const MOST_TRIPS: u32 = 1024;
 
 pub fn keep_long_loops_rolled(module: &mut Module) {
@@ -40,7 +40,7 @@ fn is_at_risk(module: &Module, body: &Body, id: InstId) -> bool {
         [counter.initial, counter.bound, counter.update.operand]
             .iter()
             .all(|value| value.as_const().is_some())
-            && counter.trip_count(module, MOST_TRIPS).is_none()
+            && (counter.recedes(module) || counter.trip_count(module, MOST_TRIPS).is_none())
     });
     let may_read = &mut |inst: &Inst| match inst.op() {
         Some(Op::Load) => module

@@ -126,9 +126,9 @@ impl<'m> Origins<'m> {
                 (whole, part.indices)
             }
             (Some((Op::Insert(_), &[_, inner])), Some((_, rest))) => (inner, rest),
-            (Some((Op::Construct, parts)), Some((index, rest))) => (parts[index as usize], rest),
+            (Some((Op::Construct, parts)), Some((index, rest))) => (*parts.get(index as usize)?, rest),
             (Some((Op::Swizzle(swizzle), &[whole])), Some((index, rest))) => {
-                (whole, rest.within(swizzle.lanes()[index as usize].into())?)
+                (whole, rest.within((*swizzle.lanes().get(index as usize)?).into())?)
             }
             (Some((Op::Transpose, &[whole])), _) => {
                 let (column, rest) = part.indices.split()?;
@@ -180,7 +180,7 @@ impl<'m> Origins<'m> {
                 .map(|indices| guessed(whole, indices))
                 .into_iter()
                 .collect(),
-            // These are origins only where the index is not known.
+            // These are origins only where the index is not known, or strays.
             (Some((Op::Construct, parts)), Some(rest)) => {
                 parts.iter().map(|&one| guessed(one, rest)).collect()
             }
