@@ -2,6 +2,7 @@
 //!
 //! Every stage reads through [`read_file`], so a new flag that names a file needs nothing more.
 
+use std::cell::LazyCell;
 use std::collections::BTreeMap;
 use std::ffi::OsString;
 use std::fs::{File, Metadata, Permissions};
@@ -16,6 +17,9 @@ use crate::{decode_text, describe_binary, is_ir};
 
 /// The name of what comes through stdin.
 pub(crate) const STDIN: &str = "<stdin>";
+
+/// Enough to tell the IR that a tool has written.
+const IR_HEADER_BYTES: usize = 64;
 
 static INPUTS: Mutex<Inputs> = Mutex::new(Inputs { files: BTreeMap::new(), sources: BTreeMap::new() });
 
@@ -94,9 +98,19 @@ pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
     if let Some((file, _)) = candidates.find(|(file, _)| is_same_file(file, path)) {
         return Some(file.into());
     }
+    // Most files that are written again hold IR, which few sources are.
+    let starts_as_ir = LazyCell::new(|| {
+        File::open(path)
+            .and_then(|file| read_up_to(file, IR_HEADER_BYTES, None))
+            .is_ok_and(|start| is_ir(&start))
+    });
+    let is_at_path =
+        |name: &Path| Stamp::of(name).is_some_and(|stamp| stamp.inode == inode) && is_same_file(name, path);
     // A file of the same name is the source only if it has the same text. What came through stdin has only that.
     let is_source = |name: &str, text: &str| {
-        (name == STDIN && !text.is_empty() || is_same_file(name.as_ref(), path)) && has_text(path, text)
+        (!*starts_as_ir || is_ir(text.as_bytes()))
+            && (name == STDIN && !text.is_empty() || is_at_path(name.as_ref()))
+            && has_text(path, text)
     };
     inputs.sources.iter().find(|(name, text)| is_source(name, text)).map(|(name, _)| PathBuf::from(&**name))
 }
