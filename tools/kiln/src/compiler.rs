@@ -120,10 +120,12 @@ impl Compiler {
         let outcome = kiln_filter::with_deep_stack(|| {
             let inputs = read(options, &mut report)?;
             let library = options.library();
-            let Loaded { module, dependencies, .. } =
-                options.resolve_inputs(inputs, &library, &options.resolve.defines, &mut report)?;
-            let Generated { code, reflection } =
-                options.emit(module.clone(), &|| Some(module.clone()), emit, &mut report)?;
+            let load = |report: &mut Report| {
+                options.resolve_inputs(inputs.clone(), &library, &options.resolve.defines, report)
+            };
+            let Loaded { module, dependencies, .. } = load(&mut report)?;
+            let again = || load(&mut Report::default()).ok().map(|loaded| loaded.module);
+            let Generated { code, reflection } = options.emit(module, &again, emit, &mut report)?;
             let reflection =
                 kiln_filter::reflection_json(&reflection).map_err(|error| report.fail_with(error))?;
             let built = std::env::var_os("OUT_DIR").map(PathBuf::from);
