@@ -1,8 +1,9 @@
 // Runs Kiln's PTX beside the kernels of baselines.cu, on the same data. Every element of each result is
 // compared with CUDA's before anything is timed. Writes a table, with tabs, on stdout.
 //
-//   compare FAST_MATH_CUBIN FOLDER...
+//   compare full|hundredth FAST_MATH_CUBIN FOLDER...
 //
+// Needs `--default-stream per-thread`, so that launches can be captured in a graph.
 // Each folder holds NAME.ptx and its reflection NAME.json, and becomes a column. The first has every kernel.
 #pragma nv_diag_suppress implicit_return_from_non_void_function
 #pragma GCC diagnostic ignored "-Wreturn-type"
@@ -50,33 +51,71 @@ u32 reflected(const std::string &json, const std::string &key, int position = 0)
   return number;
 }
 
-struct KilnKernel {
-  cudaKernel_t kernel;
-  std::string reflection;
-  dim3 block;
-  u32 workgroups_per_block, shared_bytes;
+dim3 reflected_extents(const std::string &json, const std::string &key) {
+  return {reflected(json, key), reflected(json, key, 1), reflected(json, key, 2)};
+}
 
-  explicit KilnKernel(fs::path ptx) {
-    cudaLibrary_t library;
-    require(cudaLibraryLoadFromFile(&library, ptx.c_str(), 0, 0, 0, 0, 0, 0), ptx);
-    require(cudaLibraryEnumerateKernels(&kernel, 1, library), ptx);
-    std::getline(std::ifstream(ptx.replace_extension("json")), reflection, '\0');
-    block = {reflected(reflection, "block"), reflected(reflection, "block", 1), reflected(reflection, "block", 2)};
-    workgroups_per_block = reflected(reflection, "workgroups_per_block");
-    shared_bytes = reflected(reflection, "dynamic_shared_bytes");
-    require(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes, 0), ptx);
+// The first entry point in a part of the reflection.
+struct Version {
+  cudaKernel_t kernel;
+  dim3 block, per_block;
+  u32 shared_bytes;
+
+  Version(cudaLibrary_t library, const std::string &json) {
+    size_t start = json.find('"', json.find("\"symbol\":") + 9) + 1;
+    std::string symbol = json.substr(start, json.find('"', start) - start);
+    require(cudaLibraryGetKernel(&kernel, library, symbol.c_str()), symbol);
+    block = reflected_extents(json, "block"), per_block = reflected_extents(json, "workgroups_per_block");
+    shared_bytes = reflected(json, "dynamic_shared_bytes");
+    require(cudaKernelSetAttributeForDevice(kernel, cudaFuncAttributeMaxDynamicSharedMemorySize, shared_bytes, 0), symbol);
   }
 
   void run(Launch &launch) const {
     std::vector<void *> parameters;
     for (Buffer &buffer : launch.buffers) parameters.insert(parameters.end(), {&buffer.data, &buffer.bytes});
     if (!launch.words.empty()) parameters.push_back(launch.words.data());
-    parameters.push_back(&launch.workgroups.x); // Only a kernel with merged workgroups reads this.
-    dim3 grid = launch.workgroups;
-    grid.x = (grid.x + workgroups_per_block - 1) / workgroups_per_block;
+    dim3 &counts = launch.workgroups;
+    if (per_block.x > 1) parameters.push_back(&counts.x);
+    if (per_block.y > 1) parameters.push_back(&counts.y);
+    dim3 grid = {(counts.x + per_block.x - 1) / per_block.x, (counts.y + per_block.y - 1) / per_block.y};
     require(cudaLaunchKernel(kernel, grid, block, parameters.data(), shared_bytes, 0), "launching Kiln's kernel");
   }
 };
+
+struct KilnKernel {
+  std::string reflection;
+  // A merged kernel's unmerged version comes second.
+  std::vector<Version> versions;
+  u32 below_blocks = 0;
+
+  explicit KilnKernel(fs::path ptx) {
+    cudaLibrary_t library;
+    require(cudaLibraryLoadFromFile(&library, ptx.c_str(), 0, 0, 0, 0, 0, 0), ptx);
+    std::getline(std::ifstream(ptx.replace_extension("json")), reflection, '\0');
+    versions.emplace_back(library, reflection);
+    if (size_t unmerged = reflection.find("\"unmerged\":"); unmerged != std::string::npos) {
+      versions.emplace_back(library, reflection.substr(unmerged));
+      below_blocks = reflected(reflection, "below_blocks");
+    }
+  }
+
+  void run(Launch &launch) const {
+    dim3 counts = launch.workgroups, each = versions[0].per_block;
+    versions[counts.x / each.x * (counts.y / each.y) < below_blocks].run(launch);
+  }
+};
+
+// The time of a launch that is so short that the host's time for it would count.
+template <class Work> float graph_ms(Work work) {
+  const int launches = 100;
+  cudaGraph_t graph;
+  cudaGraphExec_t replay;
+  require(cudaStreamBeginCapture(cudaStreamPerThread, cudaStreamCaptureModeRelaxed), "capturing");
+  for (int launch = 0; launch < launches; launch++) work();
+  require(cudaStreamEndCapture(cudaStreamPerThread, &graph), "capturing");
+  require(cudaGraphInstantiate(&replay, graph), "making a graph");
+  return median_ms([&] { cudaGraphLaunch(replay, cudaStreamPerThread); }) / launches;
+}
 
 void run_cuda(const void *kernel, dim3 block, Launch &launch) {
   std::vector<void *> parameters;
@@ -108,7 +147,10 @@ KERNEL(256) compact(u32 n, IN(u32) words, OUT(u32) kept, OUT(u32) count) {
 }
 
 struct Bench {
-  static constexpr u32 n = 1 << 28, side = 1 << 14, m = 4096, bodies = 132 * 1024;
+  // At a hundredth, each size is the nearest that its kernel takes.
+  const bool is_small;
+  const u32 n = is_small ? 655 * 4096 : 1 << 28, side = is_small ? 1632 : 1 << 14, picture = is_small ? 832 : 8192;
+  const u32 m = is_small ? 384 : 4096, bodies = is_small ? 1280 : 132 * 1024;
   float *x, *y, *out, *expected;
   u32 *words, *counter;
   half *hx, *hy;
@@ -117,7 +159,7 @@ struct Bench {
   std::vector<fs::path> folders;
   bool is_right = true;
 
-  Bench(const char *cubin, std::vector<fs::path> folders) : folders(folders) {
+  Bench(bool is_small, const char *cubin, std::vector<fs::path> folders) : is_small(is_small), folders(folders) {
     for (void *p : {(void *)&x, (void *)&y, (void *)&out, (void *)&expected, (void *)&words, (void *)&counter, (void *)&hx, (void *)&hy})
       require(cudaMalloc((void **)p, 4ull * n), "allocating");
     fill<<<n / 256, 256>>>(1, x, words, hx), fill<<<n / 256, 256>>>(n + 7, y, words, hy);
@@ -134,8 +176,8 @@ struct Bench {
       float ms = exists ? measure(KilnKernel(ptx)) : NAN;
       require(cudaDeviceSynchronize(), ptx);
       if (exists && std::isnan(ms)) fprintf(stderr, "%s gives a wrong result\n", ptx.c_str()), is_right = false;
-      printf("\t%.3f", ms);
-      if (is_first) printf("\t%.3f\t%.3f", nvcc_ms, bound_ms);
+      printf("\t%.5f", ms);
+      if (is_first) printf("\t%.5f\t%.5f", nvcc_ms, bound_ms);
     }
     printf("\n"), fflush(stdout);
   }
@@ -156,10 +198,11 @@ struct Bench {
   template <class Kernel> void race(const char *name, Kernel kernel, dim3 block, Launch launch, Tolerance tolerance, float bound_ms) {
     cudaKernel_t fast;
     require(cudaLibraryGetKernel(&fast, fast_math, name), name);
-    auto time = [&](const void *version) { return median_ms([&] { run_cuda(version, block, launch); }); };
+    auto measure = [&](auto work) { return is_small ? graph_ms(work) : median_ms(work); };
+    auto time = [&](const void *version) { return measure([&] { run_cuda(version, block, launch); }); };
     expect([&] { run_cuda((const void *)kernel, block, launch); });
-    row(name, std::min(time((const void *)kernel), time(fast)), bound_ms, [&](const KilnKernel &ours) {
-      return agrees(ours, launch, tolerance) ? median_ms([&] { ours.run(launch); }) : NAN;
+    row(name, std::min(time((const void *)kernel), time(fast)), is_small ? NAN : bound_ms, [&](const KilnKernel &ours) {
+      return agrees(ours, launch, tolerance) ? measure([&] { ours.run(launch); }) : NAN;
     });
   }
 
@@ -203,7 +246,7 @@ struct Bench {
     const Buffer X = {x, 4ull * n}, Y = {y, 4ull * n}, Out = {out, 4ull * n}, Words = {words, 4ull * n};
     const Buffer HX = {hx, 2ull * m * m}, HY = {hy, 2ull * m * m};
     const dim3 line = 256, tile = {32, 8}, tiles = {m / 128, m / 128};
-    size_t scratch = 1 << 26;
+    size_t scratch = std::min(4u * n, 1u << 26);
     float copy = median_ms([&] { cudaMemcpyAsync(out, x, 4ull * n, cudaMemcpyDeviceToDevice); });
     float cub_sum = median_ms([&] { cub::DeviceReduce::Sum(expected, scratch, x, out, n); });
     float cub_bins = median_ms([&] { cub::DeviceHistogram::HistogramEven(expected, scratch, (unsigned char *)words, (u32 *)out, 257, 0, 256, 4 * n); });
@@ -219,10 +262,11 @@ struct Bench {
     race("particles", particles, line, {n / 8 / 256, {n / 8, 0.5f}, {X, Out}}, {1e-6, 1e-6}, copy);
     race("black_scholes", black_scholes, line, {n / 256, {n}, {X, Y, Out}}, {1e-5, 2e-6}, copy * 1.5f);
     // Near the set's edge one rounding changes the count, and the two compilers fuse different products.
-    race("mandelbrot", mandelbrot, tile, {{8192 / 32, 8192 / 8}, {8192u}, {Out}}, {0, 0, 8192 * 8192 / 200}, NAN);
+    race("mandelbrot", mandelbrot, tile, {{picture / 32, picture / 8}, {picture}, {Out}}, {0, 0, picture * picture / 200}, NAN);
     race("nbody", nbody, line, {bodies / 256, {bodies}, {X, Out}}, {1e-4, 0.5}, NAN);
     race("sgemm", sgemm, line, {tiles, {m}, {X, Y, Out}}, {1e-5}, blas_f32);
     race("hgemm", hgemm, line, {tiles, {m}, {HX, HY, Out}}, {1e-5}, blas_f16);
+    if (is_small) return;
     product("matmul_f32", x, y, CUDA_R_32F, blas_f32);
     product("matmul_f16", hx, hy, CUDA_R_16F, blas_f16);
     compaction();
@@ -230,8 +274,8 @@ struct Bench {
 };
 
 int main(int count, char **arguments) {
-  if (count < 3) return fprintf(stderr, "usage: compare FAST_MATH_CUBIN FOLDER...\n"), 2;
-  Bench bench(arguments[1], {arguments + 2, arguments + count});
+  if (count < 4) return fprintf(stderr, "usage: compare full|hundredth FAST_MATH_CUBIN FOLDER...\n"), 2;
+  Bench bench(arguments[1] == std::string("hundredth"), arguments[2], {arguments + 3, arguments + count});
   printf("kernel\tkiln_ms\tnvcc_ms\tbound_ms");
   for (size_t i = 1; i < bench.folders.size(); i++) printf("\t%s_ms", bench.folders[i].filename().c_str());
   printf("\n");

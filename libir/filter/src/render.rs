@@ -37,7 +37,9 @@ pub fn show(report: &Report) {
 }
 
 pub fn render(report: &Report, format: MessageFormat, colored: bool) -> String {
-    let mut entries: Vec<_> = report.iter().collect();
+    // Remarks were asked for, so none is left out.
+    let (remarks, mut entries): (Vec<_>, Vec<_>) =
+        report.iter().partition(|(diagnostic, _)| diagnostic.severity == Severity::Remark);
     let left_out = entries.len().saturating_sub(MOST_SHOWN);
     if left_out > 0 {
         entries.sort_by_key(|(diagnostic, _)| diagnostic.severity == Severity::Warning);
@@ -46,6 +48,7 @@ pub fn render(report: &Report, format: MessageFormat, colored: bool) -> String {
         (Diagnostic::warning("W0001", format!("{left_out} more are not shown")), Sources::default());
     let shown = entries.into_iter().take(MOST_SHOWN).chain((left_out > 0).then_some(&summary));
     shown
+        .chain(remarks)
         .map(|(diagnostic, sources)| match format {
             MessageFormat::Human => human(diagnostic, sources, colored),
             MessageFormat::Short => short(diagnostic, sources),
@@ -56,6 +59,7 @@ pub fn render(report: &Report, format: MessageFormat, colored: bool) -> String {
 
 fn severity_name(severity: Severity) -> &'static str {
     match severity {
+        Severity::Remark => "remark",
         Severity::Warning => "warning",
         Severity::Error => "error",
         Severity::Bug => "internal error",
@@ -80,7 +84,11 @@ fn human(diagnostic: &Diagnostic, sources: &Sources, colored: bool) -> String {
         Some(Snippet::source(text).line_start(first_line).path(&*source.path).annotation(marked))
     };
     let level_of = |note: &Note| if note.is_help { Level::HELP } else { Level::NOTE };
-    let level = if diagnostic.severity == Severity::Warning { Level::WARNING } else { Level::ERROR };
+    let level = match diagnostic.severity {
+        Severity::Remark => Level::NOTE,
+        Severity::Warning => Level::WARNING,
+        Severity::Error | Severity::Bug => Level::ERROR,
+    };
     let title = level.with_name(severity_name(diagnostic.severity)).primary_title(&diagnostic.message);
     let (placed, unplaced): (Vec<_>, Vec<_>) =
         diagnostic.notes.iter().partition(|note| sources.find(note.span).is_some());

@@ -58,6 +58,11 @@ impl<'a> Culprit<'a> {
             .help("`--bounds safe` gives such an index its meaning on a device instead")
     }
 
+    pub fn misplaced_wide_access(&self, bytes: u32) -> Diagnostic {
+        self.error("E0883", format!("the parts of a wide access are not {bytes} aligned bytes in a row"))
+            .note(format!("in {}", self.name()))
+    }
+
     /// For an access of this `kind` to `place`, which is in the global of `address`.
     pub fn finding(&self, place: &str, address: Address, kind: Kind, finding: Finding) -> Diagnostic {
         match finding {

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use kiln_ir::reflect::{self, MAX_PIPE_CAPACITY, Printed};
 use kiln_ir::{
-    ConstId, Diagnostic, Dimension, FuncId, GlobalId, Id, Module, OverrideId, OverrideKind, PipeId,
+    ConstId, Diagnostic, Dimension, EntryPoint, FuncId, GlobalId, Id, Module, OverrideId, OverrideKind, PipeId,
     SideTable, Space, Texture, TextureClass, Type, TypeKind, Value,
 };
 
@@ -188,14 +188,16 @@ impl Machine {
         self.programs[launch.entry] = Some(program.clone());
         program.resources.iter().try_for_each(|&global| self.check_resource(global))?;
         let first = *invocations;
-        let count = launch.workgroups.into_iter().try_fold(program.invocations(), u32::checked_mul);
+        let merged = self.module.functions[launch.entry].entry.as_ref().and_then(EntryPoint::merged);
+        let workgroups = merged.map_or(launch.workgroups, |merged| merged.blocks(launch.workgroups));
+        let count = workgroups.into_iter().try_fold(program.invocations(), u32::checked_mul);
         *invocations = count.and_then(|count| count.checked_add(first)).ok_or_else(|| {
             let [x, y, z] = launch.workgroups;
             let message =
                 format!("{x} x {y} x {z} workgroups of `{}` are too many for the interpreter", program.name);
             Diagnostic::error("E0881", message).note("it runs fewer than 2^32 invocations at a time")
         })?;
-        Ok(Kernel { program, workgroups: launch.workgroups, invocations: first..*invocations })
+        Ok(Kernel { program, workgroups, workgroup_count: launch.workgroups, invocations: first..*invocations })
     }
 
     fn check_resource(&self, id: GlobalId) -> Result<(), Diagnostic> {

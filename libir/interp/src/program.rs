@@ -199,6 +199,11 @@ pub enum Instr {
     },
     Load(Pointer, Box<[Leaf]>),
     Store(Pointer, Box<[Leaf]>),
+    /// Checks that each pointer is so many bytes after the first, which is a multiple of `bytes` into its variable.
+    CheckWide {
+        parts: Box<[(Pointer, u32)]>,
+        bytes: u32,
+    },
     Atomic(Box<Atomic>),
     Barrier(Barrier),
     CopyAsync(Box<AsyncCopy>),

@@ -36,7 +36,10 @@ pub struct Device<'m> {
 /// One launch.
 pub struct Kernel {
     pub program: Arc<Program>,
+    /// Those that run, which for a merged kernel are its blocks.
     pub workgroups: [u32; 3],
+    /// Those that the host asked for.
+    pub workgroup_count: [u32; 3],
     /// Their numbers among all that run together.
     pub invocations: Range<u32>,
 }
@@ -144,7 +147,7 @@ impl Subgroup {
                     Builtin::LocalInvocationId => local(),
                     Builtin::LocalInvocationIndex => first + lane,
                     Builtin::WorkgroupId => workgroup[axis],
-                    Builtin::WorkgroupCount => kernel.workgroups[axis],
+                    Builtin::WorkgroupCount => kernel.workgroup_count[axis],
                     Builtin::SubgroupSize => subgroup_size,
                     Builtin::SubgroupInvocationIndex => lane,
                     Builtin::SubgroupIndex => first / subgroup_size,

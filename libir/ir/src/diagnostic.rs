@@ -2,15 +2,18 @@
 //!
 //! Codes are stable: E00xx files and flags, E01xx NZSL syntax, E02xx and E03xx NZSL meaning, E04xx the other
 //! input languages, E05xx the IR, E06xx linking, splitting and shared lowerings, E07xx what a target lacks
-//! (E070x-E072x SPIR-V, E073x-E076x WGSL, E077x-E079x PTX), E08xx running, E09xx limits. Warnings use W.
+//! (E070x-E072x SPIR-V, E073x-E076x WGSL, E077x-E079x PTX), E08xx running, E09xx limits. Warnings use W,
+//! and remarks R.
 
 use std::cell::Cell;
 use std::ops::{Deref, DerefMut};
 
 use crate::{Sources, Span};
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub enum Severity {
+    /// What was done for speed, or why it was not.
+    Remark,
     Warning,
     /// The input is wrong, or the target cannot express it.
     Error,
@@ -47,6 +50,10 @@ impl Diagnostic {
 
     pub fn warning(code: &'static str, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message.into())
+    }
+
+    pub fn remark(code: &'static str, message: impl Into<String>) -> Self {
+        Self::new(Severity::Remark, code, message.into())
     }
 
     pub fn bug(message: impl Into<String>) -> Self {
@@ -125,7 +132,7 @@ pub struct Report {
 
 impl Report {
     pub fn add(&mut self, sources: &Sources, diagnostic: Diagnostic) {
-        self.errors += usize::from(diagnostic.severity != Severity::Warning);
+        self.errors += usize::from(diagnostic.severity >= Severity::Error);
         self.entries.push((diagnostic, sources.clone()));
     }
 

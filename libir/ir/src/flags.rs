@@ -16,6 +16,7 @@ enum Flag {
     Precise,
     AvoidsNan,
     RelaxedPrecision,
+    InBounds,
 }
 
 impl Flags {
@@ -27,6 +28,10 @@ impl Flags {
     pub const AVOIDS_NAN: Flags = Flags::of(Flag::AvoidsNan);
     /// A target may compute the 32-bit result with 16 bits: GLSL's `mediump`.
     pub const RELAXED_PRECISION: Flags = Flags::of(Flag::RelaxedPrecision);
+
+    /// On `Index`: whenever memory is reached through this pointer, the index is in range, and below
+    /// [`IN_BOUNDS_INDEX`](crate::limits::IN_BOUNDS_INDEX). It gets no guard.
+    pub const IN_BOUNDS: Flags = Flags::of(Flag::InBounds);
 
     const fn of(flag: Flag) -> Flags {
         Flags(1 << flag as u8)
@@ -46,13 +51,13 @@ impl Flags {
 
     /// Those that hold for the steps of an expansion too. A guard or a bit trick needs all its 32 bits.
     pub const fn inherited(self) -> Flags {
-        self.without(Flags::RELAXED_PRECISION)
+        self.without(Flags::RELAXED_PRECISION).without(Flags::IN_BOUNDS)
     }
 
     /// Those that mean something for `op` with such a result.
     pub fn applicable(self, op: Op, result: Option<Type>) -> Flags {
         let Some(result) = result else { return Flags::NONE };
-        let mut flags = self;
+        let mut flags = if op == Op::Index { self } else { self.without(Flags::IN_BOUNDS) };
         // A cooperative matrix is the only arithmetic result without a scalar in its type's id.
         let is_float = op.is_arithmetic() && result.scalar().is_none_or(Scalar::is_float);
         if !is_float && op != Op::Pack2x16Float {
@@ -91,7 +96,7 @@ impl From<Vec<Flag>> for Flags {
 
 impl From<Flags> for Vec<Flag> {
     fn from(flags: Flags) -> Vec<Flag> {
-        let all = [Flag::Precise, Flag::AvoidsNan, Flag::RelaxedPrecision];
+        let all = [Flag::Precise, Flag::AvoidsNan, Flag::RelaxedPrecision, Flag::InBounds];
         all.into_iter().filter(|&flag| flags.contains(Flags::of(flag))).collect()
     }
 }

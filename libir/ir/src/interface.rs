@@ -37,7 +37,7 @@ pub struct EntryPoint {
     pub static_uses: Vec<GlobalId>,
 }
 
-/// What the source asks of all the code that an entry point runs. Each `Scalar` is a float.
+/// What holds for all the code that an entry point runs. Each `Scalar` is a float.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Mode {
     /// A fragment stage runs once for each sample, even if no code that reads the sample's index is left.
@@ -54,6 +54,24 @@ pub enum Mode {
     RoundToEven(Scalar),
     /// Every built-in output is invariant, as [`Location::invariant`] says. A position alone needs no mode.
     InvariantBuiltins,
+    /// Each thread of a compute stage does the work of several of the source's invocations.
+    Merged(Merged),
+}
+
+/// How the host's launch maps to a merged kernel, whose own workgroups are called blocks. The builtins give the thread
+/// and the block, but `WorkgroupCount` still gives the host's counts.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub struct Merged {
+    /// The source's.
+    pub workgroup_size: [u32; 3],
+    pub workgroups_per_block: [u32; 3],
+}
+
+impl Merged {
+    /// How many blocks run so many of the source's workgroups.
+    pub fn blocks(self, workgroups: [u32; 3]) -> [u32; 3] {
+        std::array::from_fn(|axis| workgroups[axis].div_ceil(self.workgroups_per_block[axis]))
+    }
 }
 
 impl EntryPoint {
@@ -68,6 +86,10 @@ impl EntryPoint {
             modes: Vec::new(),
             static_uses: Vec::new(),
         }
+    }
+
+    pub fn merged(&self) -> Option<Merged> {
+        self.modes.iter().find_map(|mode| if let Mode::Merged(merged) = *mode { Some(merged) } else { None })
     }
 
     /// `None` while an override decides it.

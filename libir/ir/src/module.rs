@@ -201,6 +201,8 @@ pub enum Role {
     PipeRing(Name),
     /// Base vertex, base instance and draw index.
     DrawParameters,
+    /// Three `u32`: the source's workgroups along each axis, for a merged kernel.
+    WorkgroupCounts,
 }
 
 impl Global {

@@ -45,12 +45,40 @@ pub struct Entry {
     pub resources: Vec<usize>,
     pub inputs: Vec<Varying<Location>>,
     pub outputs: Vec<Varying<Output>>,
-    /// On PTX and OpenCL.
+    /// On PTX and OpenCL, and wherever invocations are merged.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub kernel: Option<Kernel>,
     /// In MSL, HLSL and GLSL.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub slots: Vec<Slot>,
+    /// For a kernel whose invocations are merged, the version to launch if that would leave the device idle.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub unmerged: Option<Box<Unmerged>>,
+}
+
+/// A kernel with a thread for each invocation, beside the merged one.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub struct Unmerged {
+    /// It is the faster if the launch fills fewer blocks of the merged kernel than this.
+    pub below_blocks: u32,
+    #[serde(flatten)]
+    pub entry: Entry,
+}
+
+impl Entry {
+    /// The version that suits a launch of so many workgroups.
+    pub fn version_for(&self, workgroups: [u32; 3]) -> &Entry {
+        let (Some(unmerged), Some(kernel)) = (&self.unmerged, &self.kernel) else { return self };
+        let along_axes = workgroups.into_iter().zip(kernel.workgroups_per_block);
+        let full_blocks = along_axes.fold(1u32, |all, (count, each)| all.saturating_mul(count / each));
+        if full_blocks < unmerged.below_blocks { &unmerged.entry } else { self }
+    }
+
+    /// What the device is given for a launch of so many workgroups.
+    pub fn grid(&self, workgroups: [u32; 3]) -> [u32; 3] {
+        let each = self.kernel.as_ref().map_or([1; 3], |kernel| kernel.workgroups_per_block);
+        std::array::from_fn(|axis| workgroups[axis].div_ceil(each[axis]))
+    }
 }
 
 /// Where MSL, HLSL or GLSL takes a resource.
@@ -79,9 +107,10 @@ pub struct Varying<Place> {
     pub ty: DataType,
 }
 
-/// How to launch an entry point whose resources are parameters.
+/// How to launch a compute entry point.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub struct Kernel {
+    /// Empty where resources have bindings.
     pub parameters: Vec<Parameter>,
     /// Threads in a block.
     pub block: [u32; 3],
@@ -204,11 +233,12 @@ impl Reflection {
                 function.body.iter().flat_map(|body| body.params().iter().map(|&param| &body[param]));
             let members =
                 function.result.and_then(|ty| module.types.as_struct(ty)).map_or(&[][..], |s| &s.members);
+            let block = entry.workgroup_size.map(|extent| default_extent(module, extent));
             Entry {
                 name: function.name.clone(),
                 symbol: function.name.clone(),
                 stage: entry.stage,
-                workgroup_size: entry.workgroup_size.map(|extent| default_extent(module, extent)),
+                workgroup_size: entry.merged().map_or(block, |merged| merged.workgroup_size),
                 resources: used,
                 inputs: params
                     .zip(&entry.inputs)
@@ -227,8 +257,14 @@ impl Reflection {
                         ty: DataType::new(module, member.ty),
                     })
                     .collect(),
-                kernel: None,
+                kernel: entry.merged().map(|merged| Kernel {
+                    parameters: Vec::new(),
+                    block,
+                    workgroups_per_block: merged.workgroups_per_block,
+                    dynamic_shared_bytes: 0,
+                }),
                 slots: Vec::new(),
+                unmerged: None,
             }
         });
         let overrides = module.overrides.values().filter_map(|value| {

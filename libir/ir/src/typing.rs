@@ -158,6 +158,7 @@ impl Rules<'_> {
                     && !contents.runtime_array
                     && (initial.is_empty() || initial == [types.plain(stored)])
             }
+            (Op::LoadWide, pointers) => self.is_wide_access(pointers, ty)?,
             (Op::CoopLoad(_), &[_, Type::U32]) => self.array_element(0)?.1 == self.coop(ty)?.scalar.ty(),
             _ => false,
         })
@@ -217,6 +218,10 @@ impl Rules<'_> {
             let (space, element) = self.array_element(1)?;
             return gives_nothing(space.is_writable() && element == self.coop(matrix)?.scalar.ty());
         }
+        if let (Op::StoreWide, &[ref pointers @ .., ty]) = (self.op, self.operands) {
+            let (space, _) = pointers.first()?.as_pointer()?;
+            return gives_nothing(space.is_writable() && self.is_wide_access(pointers, ty)?);
+        }
         let (&pointer, rest) = self.operands.split_first()?;
         let (space, stored) = pointer.as_pointer()?;
         let plain = types.plain(stored);
@@ -249,6 +254,24 @@ impl Rules<'_> {
             }
             _ => None,
         }
+    }
+
+    /// Whether `ty` is the struct that holds what the first operands, of the types `pointers`, point at.
+    fn is_wide_access(&self, pointers: &[Type], ty: Type) -> Option<bool> {
+        let types = &self.module.types;
+        let (definition, (space, _)) = (types.as_struct(ty)?, pointers.first()?.as_pointer()?);
+        let root = self.body.root(self.args[0]);
+        let mut fits = matches!(space, Space::Storage(_) | Space::Uniform | Space::Workgroup)
+            && definition.members.len() == pointers.len();
+        let mut end = 0;
+        for ((member, &pointer), &arg) in definition.members.iter().zip(pointers).zip(self.args) {
+            fits &= is_of(member.ty, Class::Number)
+                && pointer.as_pointer() == Some((space, member.ty))
+                && self.body.root(arg) == root
+                && u64::from(member.offset) == end;
+            end += types.size(member.ty);
+        }
+        Some(fits && end == definition.size.into() && matches!(end, 4 | 8 | 16))
     }
 
     fn on_symbols(&self) -> Typing {

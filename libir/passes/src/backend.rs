@@ -6,7 +6,8 @@
 use kiln_ir::{Body, Diagnostic, Failed, Module, Report, Severity};
 
 use crate::lower::TOO_MANY_COPIES;
-use crate::optimize::{Level, optimize};
+use crate::optimize::{Level, Pass, optimize, speed_up};
+use crate::speed::{Speed, Tuning};
 use crate::{Generated, TargetOptions};
 
 /// A target. `Self` is what its passes tell later ones and the printer, such as the print sites.
@@ -15,6 +16,11 @@ pub trait Backend: Default + 'static {
 
     /// In the order in which they run. Their names are unique.
     const PASSES: &[Lowering<Self>];
+
+    /// What the passes for speed are told of the target.
+    fn tuning() -> Tuning {
+        Tuning::default()
+    }
 
     fn print(module: &Module, job: Job<Self>) -> Result<Generated, Stop>;
 }
@@ -46,7 +52,15 @@ pub struct Job<'a, B: Backend> {
     pub target: &'a TargetOptions,
     /// For warnings, and for a pass that has several errors.
     pub report: &'a mut Report,
+    pub speed: &'a mut Speed,
     pub state: B,
+}
+
+impl<B: Backend> Job<'_, B> {
+    /// Runs one of the passes for speed.
+    pub fn speed_up(&mut self, module: &mut Module, pass: Pass) {
+        speed_up(module, pass, self.speed);
+    }
 }
 
 /// Why a pass stopped. `?` makes one of a [`Diagnostic`], or of a [`Failed`] whose errors are in the report.
@@ -118,17 +132,30 @@ pub fn generate<B: Backend>(
 
 /// The module as the pass `last` leaves it, which must be one of [`Backend::PASSES`].
 pub fn lower_until<B: Backend>(
-    mut module: Module,
+    module: Module,
     last: &str,
     options: &B::Options,
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Module, Failed> {
+    inspect_until::<B>(module, last, options, target, report, |_, _| {})
+}
+
+/// [`lower_until`], which also shows `inspect` the module after each pass.
+pub fn inspect_until<B: Backend>(
+    mut module: Module,
+    last: &str,
+    options: &B::Options,
+    target: &TargetOptions,
+    report: &mut Report,
+    mut inspect: impl FnMut(&'static str, &Module),
+) -> Result<Module, Failed> {
     let count = B::PASSES.iter().position(|pass| pass.name == last).map_or(0, |position| position + 1);
     let target = &TargetOptions { verify_each: true, ..target.clone() };
-    let mut job = Job { options, target, report, state: B::default() };
-    let outcome = run_passes(&mut module, &B::PASSES[..count], &mut job);
-    settle(outcome, &module, report).map(|()| module)
+    let mut speed = speed_for::<B>(target, false);
+    let mut job = Job { options, target, report, speed: &mut speed, state: B::default() };
+    let outcome = run_passes(&mut module, &B::PASSES[..count], &mut job, &mut inspect);
+    settle(outcome, &module, speed, report).map(|()| module)
 }
 
 /// The names of a back end's passes, as the values that `--dump-after` takes.
@@ -156,23 +183,42 @@ fn attempt<B: Backend>(
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
-    let mut job = Job { options, target, report, state: B::default() };
-    let outcome = run_passes(&mut module, B::PASSES, &mut job)
-        .and_then(|()| kiln_ir::as_pass("print", || B::print(&module, job)));
-    settle(outcome, &module, report)
+    let mut speed = speed_for::<B>(target, true);
+    let mut job = Job { options, target, report, speed: &mut speed, state: B::default() };
+    let outcome = run_passes(&mut module, B::PASSES, &mut job, &mut |_, _| {})
+        .and_then(|()| kiln_ir::as_pass("print", || B::print(&module, job)))
+        .map(|mut generated| {
+            speed.fold_twins(&mut generated.reflection);
+            generated
+        });
+    settle(outcome, &module, speed, report)
 }
 
-fn run_passes<B: Backend>(module: &mut Module, passes: &[Lowering<B>], job: &mut Job<B>) -> Result<(), Stop> {
+/// Only a reflection can tell a host of a kernel's unmerged version.
+fn speed_for<B: Backend>(target: &TargetOptions, has_reflection: bool) -> Speed {
+    Speed::new(Tuning { forced_box: target.merge, offers_unmerged: has_reflection, ..B::tuning() }, target.remarks)
+}
+
+fn run_passes<B: Backend>(
+    module: &mut Module,
+    passes: &[Lowering<B>],
+    job: &mut Job<B>,
+    inspect: &mut dyn FnMut(&'static str, &Module),
+) -> Result<(), Stop> {
     for pass in passes {
         kiln_ir::as_pass(pass.name, || (pass.run)(module, job))?;
         if job.target.verifies_each() {
             verify_after(pass.name, module)?;
         }
+        inspect(pass.name, module);
     }
     Ok(())
 }
 
-fn settle<T>(outcome: Result<T, Stop>, module: &Module, report: &mut Report) -> Result<T, Failed> {
+fn settle<T>(outcome: Result<T, Stop>, module: &Module, speed: Speed, report: &mut Report) -> Result<T, Failed> {
+    if outcome.is_ok() {
+        speed.report(&module.sources, report);
+    }
     outcome.map_err(|Stop(error)| error.map_or(Failed, |error| report.fail(&module.sources, error)))
 }
 
@@ -182,6 +228,6 @@ fn size_of(module: &Module) -> usize {
 
 /// The codes of the errors in `report`.
 fn errors(report: &Report) -> impl Iterator<Item = &'static str> {
-    let errors = report.iter().filter(|(diagnostic, _)| diagnostic.severity != Severity::Warning);
+    let errors = report.iter().filter(|(diagnostic, _)| diagnostic.severity >= Severity::Error);
     errors.map(|(diagnostic, _)| diagnostic.code).collect::<std::collections::BTreeSet<_>>().into_iter()
 }

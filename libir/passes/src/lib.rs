@@ -5,6 +5,7 @@ pub mod backend;
 pub mod lower;
 pub mod optimize;
 pub mod runtime;
+pub mod speed;
 mod target;
 
 pub use target::*;

@@ -20,6 +20,16 @@ pub struct TargetOptions {
     /// Let the two ends of a pipe run at the same time
     #[arg(long)]
     pub concurrent_pipes: bool,
+    /// Give each thread several invocations where that pays, as is the default on PTX; the host must then launch as
+    /// the reflection says
+    #[arg(long)]
+    pub merge_invocations: bool,
+    /// Give each thread this box of invocations, at every size of launch
+    #[arg(long, value_name = "X,Y,Z", value_parser = parse_box)]
+    pub merge: Option<[u32; 3]>,
+    /// Say by source line what was made fast, and what stood in the way
+    #[arg(long)]
+    pub remarks: bool,
     /// `-g`, which only some tools have.
     #[arg(skip)]
     pub debug_info: bool,
@@ -32,6 +42,19 @@ pub struct TargetOptions {
 }
 
 const DEFAULT_AUX_BINDING: u32 = 200;
+/// In the box of `--merge`.
+const MOST_COPIES: u32 = 64;
+
+/// One to three numbers; those that are left out are 1.
+pub fn parse_box(text: &str) -> Result<[u32; 3], String> {
+    let mut copies = [1; 3];
+    for (axis, number) in text.split(',').enumerate() {
+        let copies = copies.get_mut(axis).ok_or("a box has three axes at the most")?;
+        *copies = number.parse().ok().filter(|&count| count > 0).ok_or("a box is positive numbers, as in 4,2,1")?;
+    }
+    let count = copies.into_iter().fold(1, u32::saturating_mul);
+    if count <= MOST_COPIES { Ok(copies) } else { Err(format!("a box has {MOST_COPIES} invocations at the most")) }
+}
 
 impl Default for TargetOptions {
     fn default() -> Self {
@@ -41,6 +64,9 @@ impl Default for TargetOptions {
             aux_binding: DEFAULT_AUX_BINDING,
             flip_y: false,
             concurrent_pipes: false,
+            merge_invocations: false,
+            merge: None,
+            remarks: false,
             debug_info: false,
             validate: false,
             verify_each: false,
@@ -54,6 +80,7 @@ pub enum AuxBuffer {
     Print,
     PushConstants,
     DrawParameters,
+    WorkgroupCounts,
     /// The ring of the module's pipe of this index.
     Pipe(u32),
 }
@@ -65,11 +92,17 @@ impl TargetOptions {
         self.verify_each || self.validate || cfg!(debug_assertions)
     }
 
+    /// Whether the user has asked for merged invocations.
+    pub fn merges(&self) -> bool {
+        self.merge_invocations || self.merge.is_some()
+    }
+
     pub fn binding_of(&self, buffer: AuxBuffer) -> kiln_ir::Binding {
         let offset = match buffer {
             AuxBuffer::Print => 0,
             AuxBuffer::PushConstants => 1,
-            AuxBuffer::DrawParameters => 2,
+            // No stage has both.
+            AuxBuffer::DrawParameters | AuxBuffer::WorkgroupCounts => 2,
             AuxBuffer::Pipe(index) => index.saturating_add(3),
         };
         kiln_ir::Binding { set: 0, binding: self.aux_binding.saturating_add(offset) }

@@ -1,6 +1,4 @@
 //! The text of one PTX function, with its registers and labels.
-//!
-//! The emitter computes freely; [`Code::write_to`] leaves out the pure lines whose results nothing uses.
 
 use std::fmt::{self, Write};
 
@@ -119,8 +117,8 @@ impl fmt::Display for Label {
 
 #[derive(Clone, Copy, PartialEq)]
 enum Kind {
-    /// Only sets this register, which goes after the opcode if the line stays.
-    Pure(Class, u32),
+    /// Sets this register, which goes after the opcode.
+    Sets(Class, u32),
     Effect,
     Jump(Label),
     /// A label, a brace or a directive that takes no semicolon.
@@ -160,7 +158,7 @@ macro_rules! emit {
     ($emitter:expr, $($text:tt)*) => { $emitter.code.effect(format_args!($($text)*)) };
 }
 
-/// Appends a pure instruction, written without its destination, and gives that new register.
+/// Appends an instruction, written without its destination, and gives that new register.
 macro_rules! compute {
     ($emitter:expr, $class:expr, $($text:tt)*) => { $emitter.code.compute($class, format_args!($($text)*)) };
 }
@@ -188,7 +186,7 @@ impl Code {
     }
 
     pub fn compute(&mut self, class: Class, instruction: fmt::Arguments) -> Operand {
-        self.line(Kind::Pure(class, self.registers[class as usize]), instruction);
+        self.line(Kind::Sets(class, self.registers[class as usize]), instruction);
         self.register(class)
     }
 
@@ -202,7 +200,7 @@ impl Code {
 
     pub fn assign(&mut self, to: Operand, from: Operand) {
         let Operand::Register(class, number) = to else { unreachable!("only a register can be set") };
-        self.line(Kind::Pure(class, number), format_args!("mov.{class} {from}"));
+        self.line(Kind::Sets(class, number), format_args!("mov.{class} {from}"));
     }
 
     /// A new register that holds `operand`.
@@ -233,8 +231,7 @@ impl Code {
     }
 
     /// Writes the register declarations and the instructions.
-    pub fn write_to(mut self, out: &mut String) {
-        self.drop_unused();
+    pub fn write_to(self, out: &mut String) {
         for (class, count) in Class::ALL.into_iter().zip(self.registers).filter(|&(_, count)| count > 0) {
             let _ = writeln!(out, "\t.reg .{class} {}<{count}>;", PREFIXES[class as usize]);
         }
@@ -249,7 +246,7 @@ impl Code {
                     out.extend([text, "\n"]);
                     continue;
                 }
-                Kind::Pure(class, number) => {
+                Kind::Sets(class, number) => {
                     let opcode = text.bytes().position(|byte| byte == b' ').expect("an opcode and operands");
                     out.push('\t');
                     out.push_str(&text[..=opcode]);
@@ -269,38 +266,4 @@ impl Code {
         self.lines.push((self.text.0.len(), kind));
         let _ = self.text.write_fmt(text);
     }
-
-    fn drop_unused(&mut self) {
-        let before = |class: usize| self.registers[..class].iter().sum::<u32>();
-        let (firsts, total) = (std::array::from_fn(before), before(Class::ALL.len()));
-        let mut named = registers_in(&self.text.0, firsts);
-        let mut uses = vec![0u32; total as usize];
-        named.iter().for_each(|&(_, register)| uses[register as usize] += 1);
-        for (start, kind) in self.lines.iter_mut().rev() {
-            let own = named.iter().rev().take_while(|&&(position, _)| position >= *start).count();
-            let operands = named.drain(named.len() - own..);
-            if matches!(*kind, Kind::Pure(class, number) if uses[(firsts[class as usize] + number) as usize] == 0)
-            {
-                operands.for_each(|(_, operand)| uses[operand as usize] -= 1);
-                *kind = Kind::Dropped;
-            }
-        }
-    }
-}
-
-/// A position in the text, and the register that is named there.
-type Mention = (usize, u32);
-
-/// Numbers the registers of each class from its entry in `firsts`. No name from the source holds a `%`.
-fn registers_in(text: &[u8], firsts: [u32; 4]) -> Vec<Mention> {
-    let mention = |start: usize| {
-        let [letter, digits @ ..] = &text[start + 1..] else { return None };
-        let class = PREFIXES.iter().position(|prefix| prefix.as_bytes()[1] == *letter)?;
-        let digits = digits.iter().take_while(|byte| byte.is_ascii_digit());
-        let number = digits.map(|digit| u32::from(digit - b'0')).reduce(|all, digit| all * 10 + digit)?;
-        Some((start, firsts[class] + number))
-    };
-    let mut mentions = Vec::with_capacity(text.len() / 8);
-    mentions.extend(memchr::memchr_iter(b'%', text).filter_map(mention));
-    mentions
 }

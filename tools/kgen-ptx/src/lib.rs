@@ -1,19 +1,19 @@
 //! Writes a module's compute entry points as PTX. Internal to Kiln: the `kiln` crate is the stable API.
 //!
-//! `lower` leaves only what PTX can spell, `passes` reshape kernels for speed, and `emit` writes the text.
+//! `lower` lists the passes, which leave only what PTX can spell, and `emit` writes the text.
 
-mod analysis;
 mod arch;
 mod code;
+mod divergence;
 mod emit;
 mod lower;
-mod passes;
 
 pub use arch::Arch;
 use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Failed, Module, Report};
 use kiln_passes::backend::{self, Backend, Job, Lowering, Stop};
-use kiln_passes::{Bounds, Generated, TargetOptions};
+use kiln_passes::speed::Tuning;
+use kiln_passes::{Generated, TargetOptions};
 pub use lower::SurfaceFormat;
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
@@ -23,7 +23,7 @@ pub struct Options {
     #[arg(long, default_value_t)]
     pub arch: Arch,
     /// Give each invocation a thread and each workgroup a block, so that the grid is the workgroup count
-    #[arg(long)]
+    #[arg(long, conflicts_with_all = ["merge", "merge_invocations"])]
     pub no_merge_invocations: bool,
     /// The format of the storage textures that declare none, or of one of them; a later flag wins
     #[arg(long = "surface-format", value_name = "[NAME=]FORMAT")]
@@ -48,7 +48,6 @@ pub fn generate(
 pub struct Ptx {
     pipes: Vec<Pipe>,
     print_sites: Vec<PrintSite>,
-    speed: passes::SpeedPasses,
 }
 
 impl Backend for Ptx {
@@ -56,13 +55,20 @@ impl Backend for Ptx {
 
     const PASSES: &[Lowering<Ptx>] = lower::PASSES;
 
+    fn tuning() -> Tuning {
+        Tuning {
+            has_wide_accesses: true,
+            subgroup_lanes: Some(emit::WARP_SIZE),
+            most_workgroup_bytes: emit::MOST_STATIC_SHARED_BYTES,
+            ..Tuning::default()
+        }
+    }
+
     fn print(module: &Module, job: Job<Ptx>) -> Result<Generated, Stop> {
-        let Ptx { pipes, print_sites, speed } = job.state;
+        let Ptx { pipes, print_sites } = job.state;
         let settings = emit::Settings {
             arch: job.options.arch,
-            checks_bounds: job.target.bounds == Bounds::Safe,
             debug_info: job.target.debug_info,
-            merged: speed.merged,
         };
         let mut reflection = Reflection { print_sites, pipes, ..Reflection::new(module) };
         let text = emit::emit_module(module, &settings, &mut reflection)?;

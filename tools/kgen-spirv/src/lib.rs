@@ -2,12 +2,10 @@
 //!
 //! [`lower`] leaves only what SPIR-V can spell, and [`write`] spells it.
 
-mod access_path;
 mod communication;
 mod lower;
 mod options;
 mod tools;
-mod uniform_values;
 mod write;
 
 use kiln_ir::reflect::{Pipe, PrintSite, Reflection};

@@ -7,10 +7,11 @@ use kiln_ir::{Diagnostic, Failed, Module, Op, OverrideKind, Report, Span};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
     ArithmeticGuards, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, limit_handle_choices,
-    protect_compensated_sums, specialize_pointer_parameters,
+    pass_workgroup_counts, protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
+use kiln_passes::speed::merge_on_request;
 use kiln_passes::{Bounds, Generated, passes};
 
 use crate::lower::{self, handle_arrays, ops, overrides, resources, textures};
@@ -33,6 +34,7 @@ impl Backend for Wgsl {
 
     const PASSES: &[Lowering<Wgsl>] = passes! { |module, job|
         drop_unreached_functions => lower::drop_unreached_functions(module);
+        split_wide_accesses => split_wide_accesses(module);
         lower_overrides => overrides::lower_overrides(module, job.report)?;
         lower_pipes => {
             let target = PipeTarget { subgroup_lanes: None, ordered_atomics: false };
@@ -48,6 +50,8 @@ impl Backend for Wgsl {
         settle_read_only_buffers => lower::settle_read_only_buffers(module);
         promote_variables => clean_up_keeping_branches(module);
         protect_compensated_sums => protect_compensated_sums(module);
+        merge_invocations => merge_on_request(module, job)?;
+        pass_workgroup_counts => pass_workgroup_counts(module, job.target)?;
         apply_float_modes => lower::apply_float_modes(module);
         widen_subgroup_barriers => if is_standard(job) {
             job.state.widened = lower::widen_subgroup_barriers(module)?;

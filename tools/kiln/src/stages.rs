@@ -49,6 +49,10 @@ impl Checks {
         options.target.validate = self.validate;
         options.target.debug_info = self.debug_info;
         options.target.verify_each = options.optimize.verify_each;
+        if !options.optimize.passes.is_empty() {
+            options.optimize.merge = options.target.merge;
+            options.optimize.remarks = options.target.remarks;
+        }
         options
     }
 }

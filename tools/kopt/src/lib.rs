@@ -4,6 +4,7 @@ use kiln_ir::{Diagnostic, Failed, FuncId, Module, Report};
 use kiln_passes::backend::{Again, verify_after};
 pub use kiln_passes::optimize::{Level, Pass};
 use kiln_passes::optimize::{Step, keep_reachable, run_pipeline};
+use kiln_passes::speed::{Speed, Tuning};
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[group(id = "kopt")]
@@ -20,6 +21,11 @@ pub struct Options {
     /// Verify the IR after every pass, as a debug build always does
     #[arg(long)]
     pub verify_each: bool,
+    /// `--merge` and `--remarks`, which `kiln` shares between the optimiser and the back end.
+    #[arg(skip)]
+    pub merge: Option<[u32; 3]>,
+    #[arg(skip)]
+    pub remarks: bool,
 }
 
 pub fn optimize(module: &mut Module, options: &Options, report: &mut Report) -> Result<(), Failed> {
@@ -27,12 +33,11 @@ pub fn optimize(module: &mut Module, options: &Options, report: &mut Report) -> 
     let listed: Vec<Step> = options.passes.iter().map(|&pass| Step::Run(pass)).collect();
     let steps = if listed.is_empty() { options.level.pipeline() } else { &listed };
     let verifies = options.verify_each || cfg!(debug_assertions);
-    run_pipeline(
-        module,
-        steps,
-        |pass, module| if verifies { verify_after(pass.name(), module) } else { Ok(()) },
-    )
-    .map_err(|bug| report.fail(&module.sources, bug))
+    let mut speed = Speed::new(Tuning { forced_box: options.merge, ..Tuning::default() }, options.remarks);
+    let verify = |pass: Pass, module: &Module| if verifies { verify_after(pass.name(), module) } else { Ok(()) };
+    run_pipeline(module, steps, &mut speed, verify).map_err(|bug| report.fail(&module.sources, bug))?;
+    speed.report(&module.sources, report);
+    Ok(())
 }
 
 /// Optimises `module`, and verifies the result. If that is broken, the module is optimised once more, verified after

@@ -14,6 +14,12 @@ struct Cli {
     input: Input,
     #[command(flatten)]
     options: kopt::Options,
+    /// For `merge_invocations`: give each thread this box of invocations
+    #[arg(long, value_name = "X,Y,Z", value_parser = kiln_passes::parse_box)]
+    merge: Option<[u32; 3]>,
+    /// Say by source line what the passes for speed did, and what stood in the way
+    #[arg(long)]
+    remarks: bool,
     /// List the passes, and stop
     #[arg(long)]
     list_passes: bool,
@@ -27,7 +33,8 @@ fn main() -> ExitCode {
             return cli.output.output.write(pass_list().as_bytes(), &[], report);
         }
         let (mut module, encoding, again) = cli.input.read_module_and_again(report)?;
-        kopt::optimize_and_verify(&mut module, &again, &cli.options, report)?;
+        let options = kopt::Options { merge: cli.merge, remarks: cli.remarks, ..cli.options };
+        kopt::optimize_and_verify(&mut module, &again, &options, report)?;
         cli.output.write_verified(module, encoding, report)
     })
 }

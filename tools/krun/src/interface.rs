@@ -44,6 +44,7 @@ pub enum Origin {
     PrintBuffer,
     Ring(usize),
     DrawParameters,
+    WorkgroupCounts,
 }
 
 impl Interface {
@@ -163,6 +164,7 @@ impl Interface {
             let found = match &resource.role {
                 Role::PrintBuffer => Some(Origin::PrintBuffer),
                 Role::DrawParameters => Some(Origin::DrawParameters),
+                Role::WorkgroupCounts => Some(Origin::WorkgroupCounts),
                 Role::PipeRing(name) => self.pipe_named(name).map(Origin::Ring),
                 Role::Declared | Role::Parameters => source(&resource.name, None),
                 Role::ElementOf(name, element) => source(name, Some(*element as usize)),

@@ -36,6 +36,8 @@ pub struct Job {
     /// Whether the interpreter gives a stray index its meaning on a device, and reports no fault.
     pub safe_bounds: bool,
     pub ignore_races: bool,
+    /// Whether a small launch, too, takes the merged version of a kernel.
+    pub always_merged: bool,
     /// Whether PTX is for the architecture that the options name, and not for the card's.
     pub keep_arch: bool,
     pub print_buffer_bytes: u64,
@@ -120,6 +122,7 @@ impl Default for Job {
             step_budget: None,
             safe_bounds: false,
             ignore_races: false,
+            always_merged: false,
             keep_arch: false,
             print_buffer_bytes: Job::PRINT_BUFFER_BYTES,
             grows_print_buffer: false,

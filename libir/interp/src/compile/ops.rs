@@ -180,6 +180,10 @@ impl Compiler<'_> {
             },
             Op::Load => Instr::Load(it.pointer(0).0, self.leaves(it.pointer(0).1, &out)),
             Op::Store => Instr::Store(it.pointer(0).0, self.leaves(it.pointer(0).1, &args[1])),
+            Op::LoadWide | Op::StoreWide => {
+                self.wide_access(it, &out);
+                return Ok(out);
+            }
             Op::Atomic(op, ordering) => self.atomic(it, op, ordering, &out),
             Op::Barrier(barrier) => Instr::Barrier(barrier),
             Op::WorkgroupUniformLoad => {
@@ -234,6 +238,21 @@ impl Compiler<'_> {
         };
         self.emit(instr);
         Ok(out)
+    }
+
+    /// Goes part by part, after checking what a device would take on trust.
+    fn wide_access(&mut self, it: &Use, out: &[Reg]) {
+        let last = it.args.len() - 1;
+        let (ty, regs) = it.result.map_or((it.types[last], &it.args[last][..]), |ty| (ty, out));
+        let offsets = (0..).map_while(|part| self.module.types.part(ty, part)).map(|(_, offset)| offset);
+        let parts: Box<[_]> = offsets.enumerate().map(|(part, offset)| (it.pointer(part).0, offset)).collect();
+        let count = parts.len();
+        self.emit(Instr::CheckWide { parts, bytes: self.module.types.size(ty) as u32 });
+        for part in 0..count {
+            let (pointer, stored) = it.pointer(part);
+            let leaves = self.leaves(stored, &regs[self.part(ty, part as u32)]);
+            self.emit(if it.result.is_some() { Instr::Load(pointer, leaves) } else { Instr::Store(pointer, leaves) });
+        }
     }
 
     fn atomic(&mut self, it: &Use, op: AtomicOp, ordering: Ordering, out: &[Reg]) -> Instr {

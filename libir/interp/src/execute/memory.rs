@@ -112,6 +112,24 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
+    pub(super) fn check_wide(&self, parts: &[(Pointer, u32)], bytes: u32) -> Executed {
+        for lane in lanes(self.subgroup.active) {
+            let address_of = |pointer| self.target(pointer, lane).0;
+            // The access itself reports a stray part.
+            if parts.iter().any(|&(pointer, _)| address_of(pointer).is_stray()) {
+                continue;
+            }
+            let first = address_of(parts[0].0);
+            let start = self.program.variables[first.variable()].start;
+            let is_aligned = (first.offset() as u64 - start).is_multiple_of(bytes.into());
+            let is_whole = parts.iter().all(|&(pointer, offset)| address_of(pointer) == first.plus(offset.into()));
+            if !(is_aligned && is_whole) {
+                return Err(self.culprit(lane).misplaced_wide_access(bytes));
+            }
+        }
+        Ok(())
+    }
+
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Executed {
         let Atomic { op, pointer, scalar, .. } = *atomic;
         let mut has_changed = false;

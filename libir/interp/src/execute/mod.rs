@@ -175,6 +175,7 @@ impl<'a, 'm> Executor<'a, 'm> {
             Instr::Clear { start, bytes } => self.clear(start as usize, bytes as usize),
             Instr::Load(pointer, ref leaves) => self.load(pointer, leaves)?,
             Instr::Store(pointer, ref leaves) => self.store(pointer, leaves)?,
+            Instr::CheckWide { ref parts, bytes } => self.check_wide(parts, bytes)?,
             Instr::Atomic(ref atomic) => self.atomic(atomic)?,
             Instr::Barrier(barrier) => self.fence(barrier),
             Instr::CopyAsync(ref copy) => self.copy_async(copy)?,

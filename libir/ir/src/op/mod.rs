@@ -343,6 +343,13 @@ ops! {
     PipeTryWrite(PipeId): Special, WRITE;
     /// `(function pointer to an element) -> bool`: false, and stores zero, if the pipe is empty.
     PipeTryRead(PipeId): Special, WRITE, writes(0);
+
+    /// `(pointers..)`: loads numeric scalars and vectors of one buffer or workgroup variable as one access. Gives a
+    /// struct of 4, 8 or 16 bytes, with a member for each pointer and no padding. The places must lie as the members
+    /// do, from a multiple of the struct's size on. To load them one by one is always right.
+    LoadWide: Typed, READ, reads(0);
+    /// `(pointers.., struct)`: the store that matches `LoadWide`.
+    StoreWide: Special, WRITE, writes(0);
 }
 
 /// Shorthands for the columns.

@@ -119,6 +119,11 @@ impl Verifier<'_> {
         let fits = |mode: &Mode| match *mode {
             Mode::SampleShading => entry.stage == Stage::Fragment,
             Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow | Mode::InvariantBuiltins => true,
+            Mode::Merged(merged) => {
+                let mut sizes = merged.workgroup_size.into_iter().chain(merged.workgroups_per_block);
+                let is_fixed = entry.fixed_workgroup_size().is_some();
+                is_compute && is_fixed && entry.merged() == Some(merged) && sizes.all(|size| size > 0)
+            }
             Mode::PreserveSubnormals(scalar) => {
                 scalar.is_float() && !entry.modes.contains(&Mode::FlushSubnormals(scalar))
             }

@@ -1,6 +1,7 @@
 //! How a loop ends, and how its variables change from trip to trip.
 
 use kiln_ir::{Body, Exit, InstId, InstKind, Local, Module, Op, RegionId, Value};
+use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 /// The regions whose exits mean one loop, in the order of the text.
@@ -54,6 +55,26 @@ pub struct Counter {
     pub test: InstId,
     /// Its other arm: ops, then `Break`.
     pub leaving: RegionId,
+}
+
+/// How a counter that takes equal steps comes to its bound.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Direction {
+    /// It adds its step, and goes on while it is below the bound. Otherwise it subtracts, and goes on while above.
+    pub rises: bool,
+    /// It also goes on at the bound itself.
+    pub is_inclusive: bool,
+}
+
+/// The locals of the regions that `inst` owns, at any depth. All others that it uses are invariant.
+pub(crate) fn locals_defined_in(body: &Body, inst: InstId) -> FxHashSet<Local> {
+    let mut defined = FxHashSet::default();
+    for owned in body[inst].regions() {
+        body.walk_regions(owned, &mut |_, region| {
+            defined.extend(region.insts.iter().flat_map(|&id| &body[id].results).chain(&region.params));
+        });
+    }
+    defined
 }
 
 /// One `Loop` instruction.
@@ -176,6 +197,16 @@ impl Counter {
             counter = scalar.integer(next as u64 & scalar.mask());
         }
         None
+    }
+
+    /// `canonicalize_loops` gives most counters one.
+    pub(crate) fn direction(&self) -> Option<Direction> {
+        let is_inclusive = matches!(self.comparison, Op::Le | Op::Ge);
+        match (self.update.op, self.comparison) {
+            (Op::Add, Op::Lt | Op::Le) => Some(Direction { rises: true, is_inclusive }),
+            (Op::Sub, Op::Gt | Op::Ge) => Some(Direction { rises: false, is_inclusive }),
+            _ => None,
+        }
     }
 
     pub fn passes_first_test(&self, module: &Module) -> bool {

@@ -4,9 +4,10 @@
 //! point at any global, and where another parameter does, but not at the function's own variables.
 
 use kiln_ir::{
-    Body, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, Ordering, RegionId, SideTable, Value,
+    Body, Flags, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, Ordering, RegionId, Role, SideTable, Value,
 };
-use smallvec::SmallVec;
+
+use super::{AccessPath, Selector};
 
 /// A set of variables and globals. Several may share a bit, which only makes the set larger.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -21,7 +22,7 @@ impl Places {
         self.0 & other.0 != 0
     }
 
-    fn union(self, other: Places) -> Places {
+    pub fn union(self, other: Places) -> Places {
         Places(self.0 | other.0)
     }
 }
@@ -67,7 +68,7 @@ impl Memory {
         match inst.op() {
             None | Some(Op::Print(_) | Op::Assert(_) | Op::Texture(_) | Op::CoopLoad(_)) => Places::NONE,
             Some(Op::Var) => self.variables[inst.results[0]],
-            Some(Op::Store | Op::Atomic(_, Ordering::Relaxed)) => self.place(module, body, inst.args[0]),
+            Some(Op::Store | Op::StoreWide | Op::Atomic(_, Ordering::Relaxed)) => self.place(module, body, inst.args[0]),
             Some(op) if effects.of_op(module, body, op, &inst.args).writes => {
                 self.reached_by(module, body, inst)
             }
@@ -106,11 +107,13 @@ impl Memory {
 
 /// Whether two pointers, as they are at one moment, may share a byte.
 pub fn may_overlap(module: &Module, body: &Body, first: Value, second: Value) -> bool {
-    let ((first_root, first_steps), (second_root, second_steps)) =
-        (path(module, body, first), path(module, body, second));
+    let (first_root, second_root) = (body.root(first), body.root(second));
     if first_root == second_root {
-        let mut pairs = first_steps.iter().rev().zip(second_steps.iter().rev());
-        return !pairs.any(|(one, other)| one.base == other.base && one.offset != other.offset);
+        let [first, second] = [first, second].map(|pointer| AccessPath::new(module, body, pointer));
+        return !first.steps.iter().zip(&second.steps).any(|(one, other)| {
+            let [one, other] = [one, other].map(|step| base_and_offset(module, body, step.selector));
+            one.0 == other.0 && one.1 != other.1
+        });
     }
     let is_aliased = |root: Value| root.as_global().is_some_and(|id| module.globals[id].qualifiers.aliased);
     if is_aliased(first_root) && is_aliased(second_root) {
@@ -131,46 +134,34 @@ pub fn constant_part(module: &Module, body: &Body, whole: Value, index: Value) -
     (index < count).then_some(index)
 }
 
-/// Whether `pointer` has an index that is not a constant in range.
-pub fn may_stray(module: &Module, body: &Body, mut pointer: Value) -> bool {
-    loop {
-        pointer = match body.def_op(pointer) {
-            Some((Op::Index, &[whole, index])) if constant_part(module, body, whole, index).is_none() => {
-                return true;
-            }
-            Some((Op::Member(_) | Op::Index, &[whole, ..])) => whole,
-            _ => return false,
-        };
-    }
+/// Whether `pointer` has an index that is neither a constant in range nor marked as in bounds.
+pub fn may_stray(module: &Module, body: &Body, pointer: Value) -> bool {
+    AccessPath::new(module, body, pointer).indices().any(|(step, index)| {
+        let inst = &body[step.inst];
+        !inst.flags.contains(Flags::IN_BOUNDS) && constant_part(module, body, inst.args[0], index).is_none()
+    })
+}
+
+/// Whether accesses through `pointer` are volatile or coherent. Each then happens alone, and where it is written.
+pub fn is_pinned(module: &Module, body: &Body, pointer: Value) -> bool {
+    // The atomics on a ring's marks order all its other accesses.
+    let is_ring =
+        |root: Value| root.as_global().is_some_and(|id| matches!(module.globals[id].role, Role::PipeRing(_)));
+    module.qualifiers_of(body, pointer).is_coherent() && !is_ring(body.root(pointer))
 }
 
 /// A member or an index, as `base + offset`.
-struct Step {
-    base: Option<Value>,
-    offset: u32,
-}
-
-/// The root of a pointer, and the steps from there, last first.
-fn path(module: &Module, body: &Body, mut pointer: Value) -> (Value, SmallVec<[Step; 4]>) {
-    let mut steps = SmallVec::new();
-    loop {
-        let (whole, step) = match body.def_op(pointer) {
-            Some((Op::Member(offset), &[whole])) => (whole, Step { base: None, offset }),
-            Some((Op::Index, &[whole, index])) => (whole, index_step(module, body, index)),
-            _ => return (pointer, steps),
-        };
-        steps.push(step);
-        pointer = whole;
-    }
-}
-
-fn index_step(module: &Module, body: &Body, index: Value) -> Step {
+fn base_and_offset(module: &Module, body: &Body, selector: Selector) -> (Option<Value>, u32) {
+    let index = match selector {
+        Selector::Member(member) => return (None, member),
+        Selector::Index(index) => index,
+    };
     let constant = |value| module.as_bits(value).map(|bits| bits as u32);
     let (base, offset) = match (constant(index), body.def_op(index)) {
-        (Some(offset), _) => return Step { base: None, offset },
+        (Some(offset), _) => return (None, offset),
         (_, Some((Op::Add, &[base, offset]))) => (base, constant(offset)),
         (_, Some((Op::Sub, &[base, offset]))) => (base, constant(offset).map(u32::wrapping_neg)),
         _ => (index, None),
     };
-    offset.map_or(Step { base: Some(index), offset: 0 }, |offset| Step { base: Some(base), offset })
+    offset.map_or((Some(index), 0), |offset| (Some(base), offset))
 }

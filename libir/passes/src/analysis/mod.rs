@@ -1,16 +1,30 @@
 //! Facts about a module, computed where they are used.
 
+mod access_path;
+mod addresses;
+mod dependence;
 mod flows;
+mod index_forms;
 mod loops;
 mod memory;
 mod origins;
+mod polynomial;
 mod range;
 mod ranges;
+mod uniformity;
+mod writes;
 
+pub use access_path::{AccessPath, Selector};
+pub use addresses::{Addresses, Alignment, Place, WIDEST_ACCESS};
+pub(crate) use dependence::{Dependence, Rule, Sources};
 pub(crate) use flows::{Flow, walk_flows};
-pub(crate) use loops::negated;
+pub(crate) use index_forms::{Form, IndexForms, TermsId, is_index};
 pub use loops::{Counter, LoopExits, LoopShape, Update};
-pub use memory::{Memory, Places, constant_part, may_overlap, may_stray};
+pub(crate) use loops::{Direction, locals_defined_in, mirrored, negated};
+pub use memory::{Memory, Places, constant_part, is_pinned, may_overlap, may_stray};
 pub(crate) use origins::{Detail, Likeness, Origins, Part, Step};
+pub(crate) use polynomial::{Atom, Polynomial, Terms};
 pub use range::Range;
 pub use ranges::Ranges;
+pub use uniformity::Uniformity;
+pub use writes::Writes;

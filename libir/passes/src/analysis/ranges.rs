@@ -5,7 +5,7 @@
 //! after `promote_variables` and `inline_calls`.
 
 use kiln_ir::{
-    Body, Builtin, ConstantKind, Exit, FuncId, InstId, InstKind, Local, Module, Op, RegionId, Scalar,
+    Body, Builtin, ConstantKind, Exit, Flags, FuncId, InstId, InstKind, Local, Module, Op, RegionId, Scalar,
     SideTable, SparseTable, Type, Value,
 };
 use smallvec::SmallVec;
@@ -90,8 +90,8 @@ impl Ranges {
         }
     }
 
-    /// Whether the index of this `Index` or `ExtractDynamic` is always in range: by its bounds, or because
-    /// it has been compared with the array's length.
+    /// Whether the index of this `Index` or `ExtractDynamic` is always in range: by its flag, by its bounds, or
+    /// because it has been compared with the array's length.
     pub fn is_in_bounds(&self, inst: InstId) -> bool {
         self.in_bounds[inst]
     }
@@ -287,6 +287,7 @@ impl Walk<'_> {
         if let (Op::Index | Op::ExtractDynamic, &[whole, index]) = (op, &inst.args[..]) {
             let index = self.lane(index, 0);
             self.ranges.in_bounds[id] = match self.fixed_length(whole) {
+                _ if inst.flags.contains(Flags::IN_BOUNDS) => true,
                 Some(count) => index.range.is_below(count.into()),
                 None => index.range.min >= 0 && index.length_of == Some((self.array_of(whole), true)),
             };

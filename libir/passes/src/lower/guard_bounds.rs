@@ -19,6 +19,7 @@ use kiln_ir::{
 use super::extent_value;
 use super::guard_arithmetic::{ArithmeticGuards, edge_of, guard_op};
 use super::guard_texels::guard_texel;
+use super::split_wide_accesses::part_by_part;
 use crate::analysis::Ranges;
 
 /// What the target does not guard itself.
@@ -44,7 +45,7 @@ pub enum RuntimeReads {
     /// The device keeps a read inside its buffer, and binds at least one element. So an index is clamped only if
     /// members come before the array, which a huge one could wrap round to.
     ClampedBehindMembers,
-    /// The device or the printer keeps a read inside its array.
+    /// The device keeps a read inside its array.
     Unguarded,
 }
 
@@ -95,27 +96,34 @@ pub fn guard_bounds_and_arithmetic(module: &mut Module, guards: BoundsGuards, ar
 struct Uses {
     reads: bool,
     writes: bool,
+    /// A wide access needs to know whether each index is in range, since a clamp would move a part.
+    is_wide: bool,
 }
 
 fn pointer_uses(body: &Body) -> SideTable<Local, Uses> {
     let mut uses: SideTable<Local, Uses> = body.locals.side_table();
-    let mut note = |mut pointer: Value, reads: bool, writes: bool| {
+    let mut note = |mut pointer: Value, new: Uses| {
         while let (Value::Local(local), Some((Op::Member(_) | Op::Index, &[base, ..]))) =
             (pointer, body.def_op(pointer))
         {
-            uses[local].reads |= reads;
-            uses[local].writes |= writes;
+            uses[local].reads |= new.reads;
+            uses[local].writes |= new.writes;
+            uses[local].is_wide |= new.is_wide;
             pointer = base;
         }
     };
     body.walk(Body::ROOT, &mut |_, inst| match inst.op() {
         // These reach past their pointer, or into foreign code, so it is both clamped and tested.
         Some(Op::Call(_) | Op::CopyAsync(_) | Op::CoopStore(_)) => {
-            inst.args.iter().for_each(|&arg| note(arg, true, true))
+            inst.args.iter().for_each(|&arg| note(arg, Uses { reads: true, writes: true, is_wide: false }))
+        }
+        Some(op @ (Op::LoadWide | Op::StoreWide)) => {
+            let reads = op == Op::LoadWide;
+            inst.args.iter().for_each(|&arg| note(arg, Uses { reads, writes: !reads, is_wide: true }))
         }
         Some(op) => match (op.row().writes, op.row().reads) {
-            (Some(operand), _) => note(behind_handle(body, op, inst.args[operand]), false, true),
-            (None, Some(operand)) => note(inst.args[operand], true, false),
+            (Some(operand), _) => note(behind_handle(body, op, inst.args[operand]), Uses { writes: true, ..Uses::default() }),
+            (None, Some(operand)) => note(inst.args[operand], Uses { reads: true, ..Uses::default() }),
             (None, None) => {}
         },
         None => {}
@@ -176,6 +184,7 @@ impl Guard {
                 Some(self.matrix_fits(b, pointer, stride, b.type_of(first), order))
             }
             Op::CopyAsync(count) => return self.guard_copy(b, id, count),
+            Op::LoadWide | Op::StoreWide => return self.guard_wide(b, id),
             Op::Call(_) => return self.guard_call(b, id),
             Op::Texture(texture_op) => {
                 let handle = op.row().writes.map(|_| behind_handle(&b.body, op, first));
@@ -212,9 +221,10 @@ impl Guard {
             return;
         }
         let tests_reads = is_runtime && uses.reads && self.guards.runtime_array_reads == RuntimeReads::Tested;
-        let tests_writes = uses.writes
-            && (space.is_writable() || space == Space::Handle)
-            && (!is_runtime || self.guards.runtime_array_writes);
+        let tests_writes = uses.is_wide
+            || uses.writes
+                && (space.is_writable() || space == Space::Handle)
+                && (!is_runtime || self.guards.runtime_array_writes);
         let clamps = if is_runtime {
             uses.reads
                 && self.guards.runtime_array_reads == RuntimeReads::ClampedBehindMembers
@@ -242,6 +252,39 @@ impl Guard {
             self.unclamped[result] = Some(index);
             b.body[id].args[1] = clamp(b, index, length);
         }
+    }
+
+    /// A wide access with a stray part goes part by part, so that the others still happen.
+    fn guard_wide(&self, b: &mut Builder, id: InstId) -> Rewrite {
+        let Inst { args, results, .. } = b.body[id].clone();
+        let mut tests: Values = args.iter().filter_map(|&arg| self.tests_of(arg).write).collect();
+        tests.dedup();
+        // Neighbouring elements of one array are in range if the first and the last are.
+        let array_of = |&arg: &Value| b.body.def_op(arg).filter(|(op, _)| *op == Op::Index).map(|(_, args)| args[0]);
+        let pointers = &args[..args.len() - usize::from(results.is_empty())];
+        if let [first, _, .., last] = tests[..]
+            && tests.len() == pointers.len()
+            && pointers.iter().all(|pointer| array_of(pointer).is_some() && array_of(pointer) == array_of(&args[0]))
+        {
+            tests = Values::from_slice(&[first, last]);
+        }
+        let Some(all_fit) = tests.iter().copied().reduce(|all, test| b.op(Op::And, &[all, test])) else {
+            return Rewrite::Keep;
+        };
+        let ty = results.first().map(|&result| b.body[result].ty);
+        let one_by_one = |b: &mut Builder| {
+            let whole = part_by_part(b, &args, ty, |b, op, operands| {
+                let tests = self.tests_of(operands[0]);
+                let Some(fits) = (if op == Op::Load { tests.read } else { tests.write }) else {
+                    return b.emit(op, operands, None);
+                };
+                let zero = (op == Op::Load).then(|| b.zero(b.pointee(operands[0])));
+                let access = |b: &mut Builder| Exit::yielding(b.emit(op, operands, None).as_slice());
+                b.if_else(fits, access, |_| Exit::yielding(zero.as_slice())).first().copied()
+            });
+            Exit::yielding(whole.as_slice())
+        };
+        Rewrite::ReplaceAll(b.if_else(all_fit, |b| Exit::Yield(repeat_op(b, id)), one_by_one))
     }
 
     /// An import is given a copy of a stray part of a variable, which then does not come back. Other memory

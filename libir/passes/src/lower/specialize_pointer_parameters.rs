@@ -18,7 +18,7 @@ use kiln_ir::{
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
-use crate::analysis::may_stray;
+use crate::analysis::{AccessPath, Selector, may_stray};
 
 pub(crate) const TOO_MANY_COPIES: &str = "E0960";
 
@@ -206,25 +206,21 @@ fn pass_once(passed: &mut Values, value: Value) -> usize {
     })
 }
 
-fn steps_to(b: &Builder, mut pointer: Value, space: Space, passed: &mut Values) -> Vec<Step> {
+fn steps_to(b: &Builder, reference: Value, space: Space, passed: &mut Values) -> Vec<Step> {
     let mut steps = Vec::new();
-    loop {
-        let (step, base) = match b.body.def_op(pointer) {
-            Some((Op::Member(member), &[base])) => (Step::Member(member), base),
-            Some((Op::Load, &[base])) => (Step::LoadHandle, base),
-            Some((Op::Index, &[base, index @ Value::Const(_)])) if space == Space::Handle => {
-                (Step::ConstantIndex(index), base)
-            }
-            Some((Op::Index, &[base, index])) => {
+    // The indices are passed from the last to the first.
+    for step in AccessPath::new(b.module, &b.body, reference).steps.iter().rev() {
+        steps.push(match step.selector {
+            Selector::Member(member) => Step::Member(member),
+            Selector::Index(index @ Value::Const(_)) if space == Space::Handle => Step::ConstantIndex(index),
+            Selector::Index(index) => {
                 passed.push(index);
-                (Step::Index(passed.len() - 1, b.type_of(index)), base)
+                Step::Index(passed.len() - 1, b.type_of(index))
             }
-            _ => break,
-        };
-        steps.push(step);
-        pointer = base;
+        });
     }
     steps.reverse();
+    steps.extend(matches!(b.body.def_op(reference), Some((Op::Load, _))).then_some(Step::LoadHandle));
     steps
 }
 

@@ -4,15 +4,15 @@
 //! only if the first trip is sure to reach it.
 
 use kiln_ir::{
-    Body, Builder, Effects, Exit, FunctionEffects, InstId, InstKind, Local, Op, RegionId, SideTable,
+    Body, Builder, Effects, Exit, FunctionEffects, InstId, InstKind, Local, Op, RegionId, SideTable, Value,
 };
 
 use super::speculation::{can_speculate, touches_coop_matrix};
-use crate::analysis::{LoopShape, Memory, Places};
+use crate::analysis::{Counter, LoopShape, Memory, Places};
 
 pub(super) fn hoist_invariants(b: &mut Builder, effects: &FunctionEffects) {
     let memory = Memory::new(b.module, &b.body, effects);
-    Hoister { effects, memory, loops: Vec::new(), depths: SideTable::default() }.region(b, Body::ROOT, 0);
+    Hoister { effects, memory, loops: Vec::new(), depths: SideTable::default(), holds: None }.region(b, Body::ROOT, 0);
 }
 
 struct OpenLoop {
@@ -31,6 +31,8 @@ struct Hoister<'a> {
     loops: Vec<OpenLoop>,
     /// How many loops are around each local's definition.
     depths: SideTable<Local, u32>,
+    /// The condition of the innermost `If` whose first arm the walk is in.
+    holds: Option<Value>,
 }
 
 impl Hoister<'_> {
@@ -66,8 +68,12 @@ impl Hoister<'_> {
         let (depth, mut may_leave) = (self.loops.len(), false);
         if let InstKind::Loop { body, continuing, .. } = b.body[id].kind {
             let counter = LoopShape::new(&b.body, id).and_then(|shape| shape.counter());
-            let passed_test =
-                counter.filter(|counter| counter.passes_first_test(b.module)).map(|counter| counter.test);
+            let known = self.holds.and_then(|condition| b.body.def_op(condition));
+            let passes = |counter: &Counter| {
+                counter.passes_first_test(b.module)
+                    || known == Some((counter.comparison, &[counter.initial, counter.bound]))
+            };
+            let passed_test = counter.filter(passes).map(|counter| counter.test);
             let changes = self.memory.changed_by_loop(id);
             self.loops.push(OpenLoop { hoisted: Vec::new(), changes, is_certain: true, passed_test });
             may_leave = self.region(b, body, floor);
@@ -75,7 +81,13 @@ impl Hoister<'_> {
             self.region(b, continuing, floor);
             self.loops.pop().into_iter().flat_map(|open| open.hoisted).for_each(|hoisted| b.append(hoisted));
         } else {
-            b.body[id].regions().into_iter().for_each(|arm| may_leave |= self.region(b, arm, depth));
+            let outer = self.holds;
+            for arm in b.body[id].regions() {
+                let is_first = matches!(b.body[id].kind, InstKind::If { then, .. } if then == arm);
+                self.holds = if is_first { Some(b.body[id].args[0]) } else { outer };
+                may_leave |= self.region(b, arm, depth);
+            }
+            self.holds = outer;
         }
         if let Some(open) = self.loops.last_mut() {
             open.is_certain &= !may_leave || open.passed_test == Some(id);

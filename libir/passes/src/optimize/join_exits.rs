@@ -12,26 +12,26 @@ use rustc_hash::{FxHashMap, FxHashSet};
 const MOVES: u32 = 12;
 
 #[derive(Clone, Copy, PartialEq)]
-pub(super) enum Target {
+pub(crate) enum ExitKind {
     Return,
     Break,
     Continue,
 }
 
-impl Target {
+impl ExitKind {
     fn is(self, exit: &Exit) -> bool {
         matches!(
             (self, exit),
-            (Target::Return, Exit::Return(_))
-                | (Target::Break, Exit::Break(_))
-                | (Target::Continue, Exit::Continue(_))
+            (ExitKind::Return, Exit::Return(_))
+                | (ExitKind::Break, Exit::Break(_))
+                | (ExitKind::Continue, Exit::Continue(_))
         )
     }
 }
 
 /// Leaves the exit of `region`, the root or a loop's body, as its only one of kind `target`. False, with
 /// nothing changed, if that would take a flag or too much nesting.
-pub(super) fn join_exits(b: &mut Builder, region: RegionId, target: Target) -> bool {
+pub(crate) fn join_exits(b: &mut Builder, region: RegionId, target: ExitKind) -> bool {
     let mut joiner =
         Joiner { target, holders: FxHashSet::default(), moves: 0, replaced: FxHashMap::default() };
     joiner.find_holders(&b.body, region);
@@ -47,7 +47,7 @@ pub(super) fn join_exits(b: &mut Builder, region: RegionId, target: Target) -> b
 }
 
 struct Joiner {
-    target: Target,
+    target: ExitKind,
     /// The instructions that have such an exit somewhere inside.
     holders: FxHashSet<InstId>,
     moves: u32,
@@ -58,7 +58,7 @@ impl Joiner {
     fn find_holders(&mut self, body: &Body, region: RegionId) -> bool {
         let mut found = self.target.is(&body[region].exit);
         for &id in &body[region].insts {
-            if self.target != Target::Return && matches!(body[id].kind, InstKind::Loop { .. }) {
+            if self.target != ExitKind::Return && matches!(body[id].kind, InstKind::Loop { .. }) {
                 continue;
             }
             for inner in body[id].regions() {

@@ -5,11 +5,11 @@
 
 use kiln_ir::{Body, Builder, Exit, InstId, InstKind, RegionId, Type, Unroll, Value, Values};
 
-use super::join_exits::{Target, join_exits};
+use super::join_exits::{ExitKind, join_exits};
 use crate::analysis::LoopExits;
 
-pub(super) fn merge_returns(b: &mut Builder) {
-    if join_exits(b, Body::ROOT, Target::Return) {
+pub(crate) fn merge_returns(b: &mut Builder) {
+    if join_exits(b, Body::ROOT, ExitKind::Return) {
         return;
     }
     let result = b.module.functions[b.func].result;

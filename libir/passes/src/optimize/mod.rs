@@ -21,9 +21,14 @@ mod unroll_loops;
 
 use kiln_ir::{Body, Builder, FuncId, FunctionEffects, Module, SideTable, limits};
 
-pub use inline_calls::inline_calls;
+pub use inline_calls::{inline_calls, inline_unless_large};
+pub(crate) use join_exits::{ExitKind, join_exits};
+pub(crate) use merge_returns::merge_returns;
+pub(crate) use speculation::can_speculate;
 pub use kiln_ir::{Setting, resolve_overrides};
 pub use remove_unused_symbols::{keep_reachable, remove_unused_symbols};
+
+use crate::speed::Speed;
 
 /// How many instructions unrolling may add to a module, besides as many as it has.
 const UNROLL_GROWTH: usize = 200_000;
@@ -71,6 +76,32 @@ pub enum Pass {
     RemoveDeadCode,
     /// Drop functions, globals and resources that no entry point or export reaches
     RemoveUnusedSymbols,
+    /// Spell arithmetic on positions in scalar ops
+    ScalarizeIndices,
+    /// Give counted loops one shape
+    CanonicalizeLoops,
+    /// Unroll short loops that touch memory
+    UnrollShortLoops,
+    /// Give lanes their own copies of a histogram in workgroup memory
+    SpreadCounters,
+    /// Give each thread a box of invocations
+    MergeInvocations,
+    /// Test the range of a loop or a block once, for a version without checks
+    VersionRanges,
+    /// Run several trips at a time, loads first
+    UnrollAhead,
+    /// Compute equal indices once, and neighbours from them
+    ShareIndices,
+    /// Make wide accesses of neighbouring ones
+    VectorizeAccesses,
+    /// Load a loop's next tile while it works on this one
+    LoadNextTrip,
+    /// Divide by constants and by invariants with a reciprocal
+    DivideByMultiplying,
+    /// Fuse float products with their sums
+    FuseMultiplyAdds,
+    /// Let a subgroup share an atomic
+    CombineAtomics,
 }
 
 /// One step of a pipeline.
@@ -150,7 +181,35 @@ pub fn unroll_for_registers(module: &mut Module) {
 }
 
 fn run_steps(module: &mut Module, steps: &[Step]) {
-    let Ok(()) = run_pipeline(module, steps, |_, _| Ok::<_, std::convert::Infallible>(()));
+    run_steps_for_speed(module, steps, &mut Speed::default());
+}
+
+/// Runs one of the passes for speed, and cleans up the functions that it has changed.
+pub fn speed_up(module: &mut Module, pass: Pass, speed: &mut Speed) {
+    use Pass::*;
+    let then: &[Pass] = match pass {
+        ScalarizeIndices | VersionRanges | SpreadCounters => &[Simplify, RemoveDeadCode],
+        CanonicalizeLoops => &[Simplify, HoistInvariants, RemoveDeadCode],
+        // Constant indices may have freed an array for registers.
+        UnrollShortLoops => &[Simplify, SplitAggregates, PromoteVariables, HoistInvariants, RemoveDeadCode],
+        UnrollAhead => &[Simplify],
+        ShareIndices => &[ForwardLoads, HoistInvariants, RemoveDeadCode],
+        LoadNextTrip | FuseMultiplyAdds => &[RemoveDeadCode],
+        _ => &[],
+    };
+    run_steps_for_speed(module, &[Step::Then(pass, then)], speed);
+}
+
+/// Runs passes on a kernel that calls nothing, and touches nothing volatile.
+pub(crate) fn run_on_kernel(module: &mut Module, func: FuncId, passes: &[Pass]) {
+    let mut runner = Runner { effects: Some(FunctionEffects::default()), ..Runner::default() };
+    for &pass in passes {
+        runner.run(module, pass, &mut vec![func], &mut Speed::default());
+    }
+}
+
+fn run_steps_for_speed(module: &mut Module, steps: &[Step], speed: &mut Speed) {
+    let Ok(()) = run_pipeline(module, steps, speed, |_, _| Ok::<_, std::convert::Infallible>(()));
 }
 
 /// Promotes variables, simplifies and drops dead code, as a back end does after lowering. It inlines
@@ -172,6 +231,7 @@ pub fn run_passes(module: &mut Module, passes: &[Pass]) {
 pub fn run_pipeline<E>(
     module: &mut Module,
     steps: &[Step],
+    speed: &mut Speed,
     mut inspect: impl FnMut(Pass, &Module) -> Result<(), E>,
 ) -> Result<(), E> {
     let mut runner = Runner::default();
@@ -183,7 +243,7 @@ pub fn run_pipeline<E>(
         let mut functions: Vec<FuncId> = module.functions.ids().collect();
         for &pass in [first].iter().chain(rest) {
             if !functions.is_empty() {
-                runner.run(module, pass, &mut functions);
+                runner.run(module, pass, &mut functions, speed);
                 inspect(pass, module)?;
             }
         }
@@ -208,6 +268,19 @@ impl Pass {
             Pass::UnrollForRegisters => "unroll_for_registers",
             Pass::RemoveDeadCode => "remove_dead_code",
             Pass::RemoveUnusedSymbols => "remove_unused_symbols",
+            Pass::ScalarizeIndices => "scalarize_indices",
+            Pass::CanonicalizeLoops => "canonicalize_loops",
+            Pass::UnrollShortLoops => "unroll_short_loops",
+            Pass::SpreadCounters => "spread_counters",
+            Pass::MergeInvocations => "merge_invocations",
+            Pass::VersionRanges => "version_ranges",
+            Pass::UnrollAhead => "unroll_ahead",
+            Pass::ShareIndices => "share_indices",
+            Pass::VectorizeAccesses => "vectorize_accesses",
+            Pass::LoadNextTrip => "load_next_trip",
+            Pass::DivideByMultiplying => "divide_by_multiplying",
+            Pass::FuseMultiplyAdds => "fuse_multiply_adds",
+            Pass::CombineAtomics => "combine_atomics",
         }
     }
 }
@@ -232,16 +305,16 @@ struct Runner {
 impl Runner {
     fn run_all(mut self, module: &mut Module, passes: &[Pass]) {
         for &pass in passes {
-            self.run(module, pass, &mut module.functions.ids().collect());
+            self.run(module, pass, &mut module.functions.ids().collect(), &mut Speed::default());
         }
     }
 
-    /// Runs `pass` on `functions`. Unrolling leaves in the list only those that it changed.
-    fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
-        kiln_ir::as_pass(pass.name(), || self.dispatch(module, pass, functions));
+    /// Runs `pass` on `functions`. Unrolling, and each pass for speed, leaves in the list only those that it changed.
+    fn run(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>, speed: &mut Speed) {
+        kiln_ir::as_pass(pass.name(), || self.dispatch(module, pass, functions, speed));
     }
 
-    fn dispatch(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>) {
+    fn dispatch(&mut self, module: &mut Module, pass: Pass, functions: &mut Vec<FuncId>, speed: &mut Speed) {
         match pass {
             Pass::InlineCalls => {
                 if module.has_callable_functions() {
@@ -297,6 +370,13 @@ impl Runner {
             }
             Pass::RemoveDeadCode => {
                 self.edit_with_effects(module, functions, remove_dead_code::remove_dead_code)
+            }
+            Pass::ScalarizeIndices | Pass::CanonicalizeLoops | Pass::UnrollShortLoops | Pass::SpreadCounters | Pass::MergeInvocations | Pass::VersionRanges | Pass::UnrollAhead | Pass::ShareIndices | Pass::VectorizeAccesses | Pass::LoadNextTrip | Pass::DivideByMultiplying | Pass::FuseMultiplyAdds | Pass::CombineAtomics => {
+                let effects = self.effects.get_or_insert_with(|| FunctionEffects::of_callable(module));
+                functions.retain(|&func| speed.run(module, func, pass, effects));
+                if pass == Pass::UnrollShortLoops && !functions.is_empty() {
+                    self.dispatch(module, Pass::UnrollLoops, functions, speed);
+                }
             }
         }
     }

@@ -5,7 +5,7 @@ use kiln_ir::{Body, Effects, Inst, Module, Op, Space, Value};
 use crate::analysis::constant_part;
 
 /// Whether running `inst` in vain can change nothing and cause no fault, on the interpreter or a device.
-pub(super) fn can_speculate(module: &Module, body: &Body, inst: &Inst) -> bool {
+pub(crate) fn can_speculate(module: &Module, body: &Body, inst: &Inst) -> bool {
     let Some(op) = inst.op() else { return false };
     match (op, &inst.args[..]) {
         (Op::Load, &[pointer]) => is_fixed_constant_place(module, body, pointer),

@@ -10,7 +10,7 @@ use kiln_ir::{
 };
 use rustc_hash::FxHashSet;
 
-use super::join_exits::{Target, join_exits};
+use super::join_exits::{ExitKind, join_exits};
 use super::split_aggregates::PARTS;
 use crate::analysis::{Counter, LoopShape};
 
@@ -107,7 +107,7 @@ impl Unroller<'_> {
             || advice == Unroll::Hint && fits(ASKED);
         let has_one_end =
             shape.exits.breaks[..] == [counter.leaving] && matches!(b.body[continuing].exit, Exit::Yield(_));
-        if !(pays && has_one_end && size <= *self.budget && join_exits(b, body, Target::Continue)) {
+        if !(pays && has_one_end && size <= *self.budget && join_exits(b, body, ExitKind::Continue)) {
             return None;
         }
         *self.budget -= size;

@@ -13,7 +13,7 @@ mod words;
 pub use async_copies::lower_async_copies;
 pub use coop_matrices::lower_coop_matrices;
 use kiln_ir::{
-    Binding, Builder, Diagnostic, Exit, FuncId, Function, Global, GlobalId, Module, Name, Op, Position,
+    Binding, Builder, Diagnostic, Exit, FuncId, Function, Global, GlobalId, Module, Name, Op, Position, Role,
     SideTable, Sources, Span, Type, Value,
 };
 pub use pipes::{PipeTarget, lower_pipes};
@@ -24,7 +24,10 @@ pub use ring::{RING_HEADER_BYTES, Ring};
 
 /// Adds one of Kiln's own buffers, unless the program has taken its binding.
 pub fn add_aux_buffer(module: &mut Module, buffer: Global, binding: Binding) -> Result<GlobalId, Diagnostic> {
-    if let Some(taken) = module.globals.values().find(|global| global.binding == Some(binding)) {
+    // These two share a binding, since no stage has both.
+    let is_by_stage = |global: &Global| matches!(global.role, Role::DrawParameters | Role::WorkgroupCounts);
+    let clashes = |other: &&Global| other.binding == Some(binding) && !(is_by_stage(other) && is_by_stage(&buffer));
+    if let Some(taken) = module.globals.values().find(clashes) {
         let (name, Binding { set, binding }) = (&taken.name, binding);
         let message =
             format!("`{name}` is at set {set}, binding {binding}, which Kiln needs for `{}`", buffer.name);

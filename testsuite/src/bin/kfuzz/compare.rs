@@ -178,7 +178,7 @@ impl Bench {
 
     fn after_each_pass(&mut self, case: &Case, expected: &Results) -> Result<(), String> {
         let mut before = case.module.clone();
-        optimize::run_pipeline(&mut case.module.clone(), Level::O2.pipeline(), |pass, module| {
+        optimize::run_pipeline(&mut case.module.clone(), Level::O2.pipeline(), &mut Default::default(), |pass, module| {
             if module.functions == before.functions {
                 return Ok(());
             }

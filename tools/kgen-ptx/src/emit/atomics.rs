@@ -1,29 +1,18 @@
 //! Atomics and barriers.
 
-use kiln_ir::{AtomicOp, Barrier, Combiner, Inst, Op, Ordering, Scalar, Scope, Value};
+use kiln_ir::{AtomicOp, Barrier, Combiner, Inst, Op, Ordering, Scalar, Scope};
 
 use super::Emitter;
 use super::memory::{Address, StateSpace};
 use super::ops::{type_name, unsigned};
-use super::subgroups::FULL_WARP;
-use crate::analysis::Dependence;
 use crate::code::Class::{B32, Pred};
 use crate::code::{Class, Guard, Operand, compute, emit};
 
-/// The words of an instruction that changes memory and gives nothing back.
-#[derive(Clone, Copy)]
-struct Reduction<'a> {
-    qualifiers: &'a str,
-    address: Address,
-    combiner: Combiner,
-    scalar: Scalar,
-}
-
 impl Emitter<'_, '_> {
-    pub(super) fn atomic(&mut self, inst: &Inst, op: AtomicOp, ordering: Ordering) -> Option<Operand> {
+    pub(super) fn atomic(&mut self, inst: &Inst, op: AtomicOp, ordering: Ordering, address: Address, guard: Option<Operand>) -> Option<Operand> {
         let pointer = inst.args[0];
         let scalar = self.pointee(pointer).as_scalar().expect("atomics are on scalars");
-        let (address, guard, class) = (self.address(pointer), self.bounds_test(pointer), Class::of(scalar));
+        let class = Class::of(scalar);
         let qualifiers = &qualifiers(op, ordering, address);
         let mut values: super::Operands = inst.args[1..].iter().map(|&value| self.operand(value)).collect();
         if op == AtomicOp::Sub {
@@ -38,16 +27,9 @@ impl Emitter<'_, '_> {
             return Some(self.add_by_exchange(qualifiers, address, values[0], guard));
         }
         let only_writes =
-            self.use_counts[result] == 0 && matches!(ordering, Ordering::Relaxed | Ordering::Release);
+            !self.demand.has(result) && matches!(ordering, Ordering::Relaxed | Ordering::Release);
         if let Some(combiner) = combiner(op).filter(|_| only_writes) {
-            let reduction = Reduction { qualifiers, address, combiner, scalar };
-            // To sum floats among the lanes first would round as no order of the atomics could.
-            let may_combine = ordering == Ordering::Relaxed && scalar.is_integer() && !address.is_volatile;
-            if may_combine && self.is_one_place_for_all_lanes(pointer) {
-                self.when(guard, |this| this.reduce_together(reduction, values[0]));
-            } else {
-                self.reduce(reduction, values[0], guard);
-            }
+            emit!(self, "{}red{qualifiers}.{} {address}, {}", Guard(guard), operation(combiner, scalar), values[0]);
             return None;
         }
         let old = if guard.is_some() { self.literal(scalar, 0) } else { self.code.register(class) };
@@ -88,45 +70,6 @@ impl Emitter<'_, '_> {
             this.code.jump_if(has_failed, true, again);
         });
         old
-    }
-
-    fn reduce(&mut self, reduction: Reduction, value: Operand, guard: Option<Operand>) {
-        let Reduction { qualifiers, address, combiner, scalar } = reduction;
-        emit!(self, "{}red{qualifiers}.{} {address}, {value}", Guard(guard), operation(combiner, scalar));
-    }
-
-    /// Whether any lanes that happen to run this access together have the same address. In a loop, lanes may
-    /// meet on different trips.
-    fn is_one_place_for_all_lanes(&mut self, pointer: Value) -> bool {
-        let steps = self.addresses.path(pointer).steps;
-        if steps.iter().all(|step| step.index.as_const().is_some()) {
-            return true;
-        }
-        let runs_once = self.function.entry.is_some() && !self.is_in_loop();
-        runs_once
-            && !self.varying.get_or_insert_with(|| Dependence::on_lane(self.module, self.body)).has(pointer)
-    }
-
-    /// Combines the values of the lanes that are here, so that one atomic does for all.
-    fn reduce_together(&mut self, reduction: Reduction, value: Operand) {
-        let Reduction { combiner, scalar, .. } = reduction;
-        let here = self.code.register(B32);
-        emit!(self, "activemask.b32 {here}");
-        let around = std::mem::replace(&mut self.lanes, here);
-        if self.has_reduction_instruction(combiner, scalar) {
-            let (total, is_first) = (self.combine_all(combiner, scalar, value), self.is_first_lane());
-            self.reduce(reduction, total, Some(is_first));
-        } else {
-            let is_full = compute!(self, Pred, "setp.eq.b32 {here}, -1");
-            self.lanes = FULL_WARP;
-            self.either(is_full, |this, is_full| {
-                let total = if is_full { this.combine_all(combiner, scalar, value) } else { value };
-                let is_first = is_full.then(|| this.is_first_lane());
-                this.reduce(reduction, total, is_first);
-                super::Operands::new()
-            });
-        }
-        self.lanes = around;
     }
 
     /// `bar` orders all memory among the threads that it joins.

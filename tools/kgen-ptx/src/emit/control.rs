@@ -1,6 +1,6 @@
 //! Flattens structured control flow into branches.
 //!
-//! In *tracked* control flow (see [`Divergence`](crate::analysis::Divergence)) a lane does not jump straight to
+//! In *tracked* control flow (see [`Divergence`](crate::divergence::Divergence)) a lane does not jump straight to
 //! the target of its exit. It notes the exit and stops at the end of each construct on the way, where all the
 //! lanes that came in vote, and those that stay learn who is left.
 
@@ -40,10 +40,6 @@ impl Emitter<'_, '_> {
         self.region(Body::ROOT, &[]);
     }
 
-    pub(super) fn is_in_loop(&self) -> bool {
-        self.frames.iter().any(|frame| frame.end.is_some())
-    }
-
     /// Runs `emit` only if there is no `guard`, or it holds.
     pub(super) fn when(&mut self, guard: Option<Operand>, emit: impl FnOnce(&mut Self)) {
         let Some(guard) = guard else { return emit(self) };
@@ -76,13 +72,11 @@ impl Emitter<'_, '_> {
     fn region(&mut self, region: RegionId, yields_to: &[Local]) -> bool {
         let body = self.body;
         self.scoped(|this| {
-            for part in body[region].insts.split_inclusive(|&id| body[id].op().is_none()) {
-                match part.split_last() {
-                    Some((&last, ops)) if body[last].op().is_none() => {
-                        this.straight_line(ops);
-                        this.construct(last);
-                    }
-                    _ => this.straight_line(part),
+            for &id in &body[region].insts {
+                if body[id].op().is_some() {
+                    this.op(id);
+                } else if !this.predicate(id) {
+                    this.construct(id);
                 }
             }
             this.exit(&body[region].exit, yields_to)
@@ -167,7 +161,8 @@ impl Emitter<'_, '_> {
 
     /// The lanes for which `condition` holds, if they are to be counted.
     fn lanes_where(&mut self, frame: Frame, condition: Operand) -> Operand {
-        let parts = frame.is_tracked && self.divergence.chooses_by_lane(self.body, frame.inst);
+        let parts = frame.is_tracked
+ && self.divergence.chooses_by_lane(self.body, frame.inst) && self.divergence.arms_name_lanes(self.body, frame.inst);
         if parts { self.ballot(condition) } else { self.lanes }
     }
 
@@ -186,7 +181,6 @@ impl Emitter<'_, '_> {
         let is_empty =
             |region: RegionId| self.body[region].insts.is_empty() && self.body[region].exit == Exit::DONE;
         match (is_empty(then), is_empty(otherwise)) {
-            (false, true) if self.only_starts_copies(then) => self.start_copies_if(condition, then),
             (true, _) => {
                 self.code.jump_if(condition, true, frame.join);
                 self.arm(frame, otherwise, rest);

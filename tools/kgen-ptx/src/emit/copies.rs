@@ -1,42 +1,22 @@
 //! Asynchronous copies from storage to workgroup memory.
 
-use kiln_ir::{Effects, Exit, Op, RegionId, Value};
+use kiln_ir::Value;
+use kiln_passes::analysis::{Alignment, WIDEST_ACCESS};
 
 use super::memory::StateSpace;
 use super::{Emitter, Operands};
-use crate::analysis::{Alignment, WIDEST_ACCESS};
 use crate::code::{Guard, Operand, emit};
 
 impl Emitter<'_, '_> {
-    pub(super) fn only_starts_copies(&self, region: RegionId) -> bool {
-        let ops = self.body[region].insts.iter().map(|&id| self.body[id].op());
-        let mut effects = ops.filter(|op| op.is_none_or(|op| op.effects() != Effects::PURE)).peekable();
-        self.body[region].exit == Exit::DONE
-            && effects.peek().is_some()
-            && effects.all(|op| matches!(op, Some(Op::CopyAsync(_))))
-    }
-
-    /// Writes such a region without a branch, so that `ptxas` can spread it through the arithmetic around it.
-    pub(super) fn start_copies_if(&mut self, condition: Operand, region: RegionId) {
-        for &id in &self.body[region].insts {
-            match (self.body[id].op(), &self.body[id].args[..]) {
-                (Some(Op::CopyAsync(count)), &[to, from]) => {
-                    self.start_copy(to, from, count, Some(condition))
-                }
-                _ => self.op(id),
-            }
-        }
-    }
-
     /// `cp.async` moves 4, 8 or 16 aligned bytes; anything else is copied at once.
     pub(super) fn start_copy(&mut self, to: Value, from: Value, count: u32, guard: Option<Operand>) {
         let (ends, arrays) =
             ([to, from].map(|end| self.address(end)), [to, from].map(|end| self.array_around(end)));
         let at_once =
             |this: &mut Self| this.copy_elements(count, (ends[0], arrays[0]), Some((ends[1], arrays[1])));
-        let alignments = [to, from].map(|end| self.addresses.place(end).total_alignment());
+        let alignments = [to, from].map(|end| self.addresses().place(end).total_alignment());
         let bytes = count.saturating_mul(self.element_stride(to));
-        let width = 1 << alignments[0].plus(alignments[1]).plus(Alignment::of(bytes)).hoped.min(4);
+        let width = 1 << alignments[0].plus(alignments[1]).plus(Alignment::of(bytes)).speculated.min(4);
         let is_same_layout = self.module.types.element(arrays[0]) == self.module.types.element(arrays[1]);
         let spaces = ends.map(|end| end.space);
         let spaces_fit =
@@ -50,8 +30,8 @@ impl Emitter<'_, '_> {
                 emit!(this, "{}cp.async.{cache}.shared.global {to}, {from}, {width}", Guard(guard));
             });
         };
-        let doubtful = ends.into_iter().filter(|end| !end.is_aligned(width));
-        let tests: Operands = doubtful.map(|end| self.alignment_test(end, width)).collect();
+        let unproven = ends.into_iter().zip(alignments).filter(|(_, alignment)| u32::from(alignment.proven) < width.ilog2());
+        let tests: Operands = unproven.map(|(end, _)| self.alignment_test(end, width)).collect();
         let Some(is_aligned) = self.all(tests) else { return in_background(self) };
         self.either(is_aligned, |this, is_aligned| {
             if is_aligned {

@@ -5,10 +5,9 @@
 
 use std::f32::consts::TAU;
 
-use kiln_ir::{Body, Flags, Local, Op, Scalar, SideTable, Value};
+use kiln_ir::{Flags, Op, Scalar};
 
-use super::values::has_paired_halves;
-use super::{Emitter, Operands};
+use super::Emitter;
 use crate::code::Class::{B32, B64, Pred};
 use crate::code::{Operand, compute, emit};
 
@@ -31,17 +30,6 @@ const TURNS_PER_RADIAN: [u64; 6] = [
     0x388B_81B6_C500_0000,
     0x3695_993C_4000_0000,
 ];
-
-/// How many additions and subtractions use each local, and may fuse with it.
-pub fn count_sums(body: &Body) -> SideTable<Local, u32> {
-    let mut counts = body.locals.side_table();
-    body.walk(Body::ROOT, &mut |_, inst| {
-        if matches!(inst.op(), Some(Op::Add | Op::Sub)) && !inst.flags.contains(Flags::PRECISE) {
-            inst.args.iter().filter_map(|arg| arg.as_local()).for_each(|local| counts[local] += 1);
-        }
-    });
-    counts
-}
 
 impl Emitter<'_, '_> {
     /// A word of `f16` is two of them.
@@ -96,38 +84,6 @@ impl Emitter<'_, '_> {
     /// Those of `f32`. No instruction that Kiln writes flushes any others.
     pub(super) fn keeps_subnormals(&self) -> bool {
         self.unit.keeps_subnormals[self.func]
-    }
-
-    /// The operands of the `fma` that does an addition or a subtraction, if it uses a product that only such ops use.
-    pub(super) fn as_multiply_add(
-        &mut self,
-        op: Op,
-        args: &[Value],
-        scalar: Scalar,
-    ) -> Option<[Operands; 3]> {
-        let (Op::Add | Op::Sub, true) = (op, scalar.is_float() && !self.is_precise()) else { return None };
-        let product = |side: usize| {
-            let (local, (Op::Mul, factors)) = (args[side].as_local()?, self.body.def_op(args[side])?) else {
-                return None;
-            };
-            let is_precise = self.body.def(args[side])?.flags.contains(Flags::PRECISE);
-            (self.use_counts[local] == self.sums_of[local] && !is_precise).then_some((
-                self.use_counts[local],
-                side,
-                factors,
-            ))
-        };
-        // Of two products, the one with fewer uses; `x*x + y*y` and `x*x - y*y` then agree on which.
-        let (_, side, factors) = [1, 0].into_iter().filter_map(product).min_by_key(|&(uses, ..)| uses)?;
-        let mut operands = [factors[0], factors[1], args[1 - side]].map(|value| self.operands(value));
-        if op == Op::Sub {
-            let taken = &mut operands[if side == 0 { 2 } else { 0 }];
-            if has_paired_halves(self.type_of(args[0])) {
-                *taken = self.regroup(taken, B32);
-            }
-            *taken = taken.iter().map(|&term| self.float_op(Op::Neg, scalar, &[term])).collect();
-        }
-        Some(operands)
     }
 
     /// The reciprocal of a huge divisor would flush to zero, and that of a tiny one overflow, so both operands are

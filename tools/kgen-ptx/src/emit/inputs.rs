@@ -9,7 +9,7 @@ use kiln_ir::{
 
 use super::textures::has_near_offset;
 use super::unit::{MOST_LOCAL_BYTES, too_much_local_memory};
-use crate::analysis::needs_lane_mask;
+use crate::divergence::needs_lane_mask;
 
 /// Past this, an array of textures would not fit a kernel's parameters.
 const MOST_TEXTURES: u32 = 4000;

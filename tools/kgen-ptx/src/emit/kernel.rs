@@ -3,7 +3,9 @@
 use std::fmt::Write;
 
 use kiln_ir::reflect::{Entry, Kernel, Parameter};
-use kiln_ir::{Builtin, Diagnostic, EntryPoint, GlobalId, Layout, Op, Scalar, Space};
+use kiln_ir::{Builtin, Diagnostic, EntryPoint, GlobalId, Layout, Local, Op, Scalar, Space};
+use kiln_passes::analysis::{WIDEST_ACCESS, Writes};
+use kiln_passes::speed::Magic;
 use smallvec::smallvec;
 
 use super::access::Root;
@@ -11,13 +13,12 @@ use super::inputs::{ComparisonInput, TextureInput};
 use super::memory::{Address, StateSpace};
 use super::symbols::{private_name, spell};
 use super::{Emitter, Operands, WARP_SIZE};
-use crate::analysis::{WIDEST_ACCESS, Writes};
 use crate::arch::{Arch, Version};
 use crate::code::Class::{B32, B64, Pred};
 use crate::code::{Operand, compute};
 
 /// Workgroup memory past this has to be asked for at the launch.
-const MOST_STATIC_SHARED_BYTES: u64 = 48 << 10;
+pub const MOST_STATIC_SHARED_BYTES: u64 = 48 << 10;
 const MOST_PARAMETER_BYTES: u64 = 32764;
 const MOST_PARAMETER_BYTES_BEFORE_8_1: u64 = 4096;
 /// So many threads can each have as many registers as an instruction can name.
@@ -71,16 +72,17 @@ impl Emitter<'_, '_> {
         for &resource in &entry.resources {
             self.take_comparisons(resource, &mut parameters);
         }
-        let merged = self.unit.settings.merged[self.func];
-        if merged.is_some() {
-            let name =
-                parameters.add(Parameter::WorkgroupCount { axis: 0 }, [4, 4], "workgroups along x".into());
-            self.workgroup_count_x = Some(compute!(self, B32, "ld.param.u32 [{name}]"));
+        let merged = self.function.entry.as_ref().and_then(EntryPoint::merged);
+        let workgroups_per_block = merged.map_or([1; 3], |merged| merged.workgroups_per_block);
+        for axis in (0..3).filter(|&axis| workgroups_per_block[axis] > 1) {
+            let (parameter, comment) = (Parameter::WorkgroupCount { axis: axis as u8 }, format!("workgroups along {}", AXES[axis]));
+            self.workgroup_counts[axis] = Some(parameters.add(parameter, [4, 4], comment));
         }
+        let block = entry.kernel.as_ref().map_or(entry.workgroup_size, |kernel| kernel.block);
         self.check_parameter_bytes(parameters.bytes)?;
         let dynamic_shared_bytes = self.place_workgroup_memory()?;
         self.place_private_memory();
-        self.find_existing_lanes(entry.workgroup_size);
+        self.find_existing_lanes(block);
 
         entry.symbol = self.unit.symbols.of(self.func).into();
         let _ = writeln!(out, ".visible .entry {}(", entry.symbol);
@@ -88,7 +90,7 @@ impl Emitter<'_, '_> {
             let comma = if position + 1 < parameters.lines.len() { "," } else { "" };
             let _ = writeln!(out, "\t{declaration}{comma} // {comment}");
         }
-        let [x, y, z] = entry.workgroup_size;
+        let [x, y, z] = block;
         let _ = writeln!(out, ")\n.reqntid {x}, {y}, {z}");
         // `ptxas` saves registers to fit more blocks, and cannot see that dynamic memory leaves no room for them.
         let blocks = Arch::MOST_SHARED_BYTES.checked_div(dynamic_shared_bytes.into());
@@ -99,8 +101,8 @@ impl Emitter<'_, '_> {
         }
         entry.kernel = Some(Kernel {
             parameters: parameters.described,
-            block: entry.workgroup_size,
-            workgroups_per_block: [merged.unwrap_or(1), 1, 1],
+            block,
+            workgroups_per_block,
             dynamic_shared_bytes,
         });
         Ok(())
@@ -136,7 +138,7 @@ impl Emitter<'_, '_> {
                 let base = compute!(self, B64, "cvta.to.global.u64 {generic}");
                 let slot =
                     parameters.add(Parameter::ByteLength { resource }, [8, 8], format!("bytes in {name}"));
-                let length = self.runtime_array_length(id, slot);
+                let length = self.demand.has_length(id).then(|| self.runtime_array_length(id, slot)).flatten();
                 let space = self.buffer_space(id, writes.leaves_unchanged(self.module, id));
                 self.roots[id] = Some(Root { address: Address::new(space, base), length });
             }
@@ -161,10 +163,25 @@ impl Emitter<'_, '_> {
             bytes = compute!(self, B64, "sub.s64 {bytes}, {offset}");
             bytes = compute!(self, B64, "max.s64 {bytes}, 0");
         }
-        let count = self.divide_by_constant(bytes, stride.max(1).into());
+        let count = self.elements_in(bytes, stride.max(1));
         let [low, high] = [false, true].map(|is_high| self.half_of(count, is_high));
         let fits = compute!(self, Pred, "setp.eq.b32 {high}, 0");
         Some(self.select(fits, low, Operand::I32(-1)))
+    }
+
+    /// `bytes / stride`, in 64 bits.
+    fn elements_in(&mut self, bytes: Operand, stride: u32) -> Operand {
+        if stride.is_power_of_two() {
+            return compute!(self, B64, "shr.u64 {bytes}, {}", stride.ilog2());
+        }
+        let Magic { factor, is_short, shift } = Magic::new(stride.into(), 64);
+        let mut scaled = compute!(self, B64, "mul.hi.u64 {bytes}, {factor:#x}");
+        if is_short {
+            let rest = compute!(self, B64, "sub.u64 {bytes}, {scaled}");
+            let half = compute!(self, B64, "shr.u64 {rest}, 1");
+            scaled = compute!(self, B64, "add.u64 {half}, {scaled}");
+        }
+        compute!(self, B64, "shr.u64 {scaled}, {shift}")
     }
 
     fn check_parameter_bytes(&mut self, bytes: u64) -> Result<(), Diagnostic> {
@@ -239,6 +256,9 @@ impl Emitter<'_, '_> {
     /// The last warp of a block may lack some lanes.
     fn find_existing_lanes(&mut self, size: [u32; 3]) {
         let threads: u32 = size.iter().product();
+        if !self.unit.inputs[self.func].needs_lanes {
+            return;
+        }
         let last_mask = Operand::I32(((1u32 << (threads % WARP_SIZE)) - 1) as i32);
         if threads < WARP_SIZE {
             self.lanes = last_mask;
@@ -249,13 +269,14 @@ impl Emitter<'_, '_> {
         }
     }
 
-    pub(super) fn builtin(&mut self, builtin: Builtin) -> Operands {
+    pub(super) fn builtin(&mut self, builtin: Builtin, result: Local) -> Operands {
         let lane = |axis: usize| match builtin {
+            _ if !self.demand.has_lane(result, axis) => Operand::I32(0),
             Builtin::LocalInvocationId => self.thread_id(axis),
             Builtin::WorkgroupId => compute!(self, B32, "mov.u32 %ctaid.{}", AXES[axis]),
-            Builtin::WorkgroupCount => match self.workgroup_count_x {
-                Some(count) if axis == 0 => count,
-                _ => compute!(self, B32, "mov.u32 %nctaid.{}", AXES[axis]),
+            Builtin::WorkgroupCount => match self.workgroup_counts[axis] {
+                Some(parameter) => compute!(self, B32, "ld.param.u32 [{parameter}]"),
+                None => compute!(self, B32, "mov.u32 %nctaid.{}", AXES[axis]),
             },
             _ => {
                 let block = compute!(self, B32, "mov.u32 %ctaid.{}", AXES[axis]);

@@ -4,12 +4,12 @@
 //! those at `2t` and `2t + 1` in row `g`, or for a `B` matrix in column `g`. Two `f16` share one register.
 
 use kiln_ir::{CoopMatrix, CoopRole, MatrixOrder, Op, Scalar, Type, TypeKind, Value};
+use kiln_passes::analysis::{Alignment, WIDEST_ACCESS};
 use smallvec::smallvec;
 
 use super::memory::{Address, StateSpace};
 use super::values::Leaf;
 use super::{Emitter, Operands};
-use crate::analysis::{Alignment, WIDEST_ACCESS};
 use crate::arch::Version;
 use crate::code::Class::{B32, Pred};
 use crate::code::{List, Operand, compute, emit};
@@ -139,8 +139,8 @@ impl Emitter<'_, '_> {
         pointer: Value,
         stride: Value,
     ) -> Placement {
-        let pitch = self.addresses.forms.alignment(stride).times(Alignment::of(self.element_stride(pointer)));
-        let alignment = self.addresses.place(pointer).total_alignment().plus(pitch);
+        let pitch = self.addresses().alignment(stride).times(Alignment::of(self.element_stride(pointer)));
+        let alignment = self.addresses().place(pointer).total_alignment().plus(pitch);
         Placement { matrix, order, start: self.address(pointer), stride: self.operand(stride), alignment }
     }
 

@@ -3,11 +3,11 @@
 use std::fmt::{self, Write};
 
 use kiln_ir::{Scalar, Type, Value};
+use kiln_passes::analysis::WIDEST_ACCESS;
 use smallvec::smallvec;
 
 use super::values::Leaf;
 use super::{Emitter, Operands};
-use crate::analysis::WIDEST_ACCESS;
 use crate::code::Class::{B16, B32, B64, Pred};
 use crate::code::{Class, Guard, List, Operand, compute, emit};
 
@@ -74,6 +74,11 @@ impl Address {
         Address { offset: self.offset + bytes, phase: self.phase.wrapping_add(bytes as u32), ..self }
     }
 
+    /// What is left of the alignment after any multiple of `stride` is added.
+    pub fn stepping_by(self, stride: u32) -> Address {
+        Address { align: self.align.min(1 << stride.trailing_zeros().min(4)), ..self }
+    }
+
     pub fn is_aligned(self, bytes: u32) -> bool {
         bytes <= self.align && self.phase.is_multiple_of(bytes)
     }
@@ -105,9 +110,9 @@ impl fmt::Display for Address {
 }
 
 /// The leaves that one instruction moves.
-pub struct Piece<'l> {
-    pub leaves: &'l [Leaf],
-    pub bytes: u32,
+struct Piece<'l> {
+    leaves: &'l [Leaf],
+    bytes: u32,
 }
 
 impl Piece<'_> {
@@ -139,7 +144,7 @@ impl Piece<'_> {
 }
 
 /// Cuts leaves, which are sorted and counted from `address`, into as few pieces as possible.
-pub fn pieces(address: Address, mut leaves: &[Leaf]) -> impl Iterator<Item = Piece<'_>> {
+fn pieces(address: Address, mut leaves: &[Leaf]) -> impl Iterator<Item = Piece<'_>> {
     let may_skip = address.space == StateSpace::ReadOnly { has_padding: true };
     std::iter::from_fn(move || {
         let first = *leaves.first()?;
@@ -353,7 +358,7 @@ impl Emitter<'_, '_> {
                 compute!(self, B64, "add.s64 {base}, {bytes}")
             }
         };
-        Address { base, align: address.align.min(1 << stride.trailing_zeros().min(4)), ..address }
+        Address { base, ..address.stepping_by(stride) }
     }
 
     /// The address in one register.

@@ -1,12 +1,11 @@
 //! Turns a lowered module into PTX text.
 //!
 //! Values live in registers, a scalar each. Pointers have no registers: each access works out its address
-//! from the pointer's [`Path`](crate::analysis::Path). `ptxas` allocates registers and schedules.
+//! from the pointer's [`AccessPath`](kiln_passes::analysis::AccessPath). `ptxas` allocates registers and schedules.
 
 mod abi;
 mod access;
 mod atomics;
-mod batches;
 mod calls;
 mod comparisons;
 mod control;
@@ -14,6 +13,7 @@ mod conversions;
 mod copies;
 mod cubes;
 mod debug_info;
+mod demand;
 mod floats;
 mod inputs;
 mod integers;
@@ -21,6 +21,7 @@ mod kernel;
 mod matrices;
 mod memory;
 mod ops;
+mod predicates;
 mod subgroups;
 mod surfaces;
 mod symbols;
@@ -28,11 +29,12 @@ mod textures;
 mod unit;
 mod values;
 
-pub use kernel::{register_limit, threads_of};
+pub use kernel::{MOST_STATIC_SHARED_BYTES, register_limit, threads_of};
 use kiln_ir::{
     Body, Diagnostic, Flags, FuncId, Function, GlobalId, Local, Module, SideTable, SparseTable, Type, Value,
 };
 pub use matrices::is_native as is_native_matrix;
+use kiln_passes::analysis::Addresses;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub use unit::{MOST_LOCAL_BYTES, Settings, emit_module};
@@ -42,7 +44,8 @@ use self::control::Frame;
 use self::inputs::{ComparisonInput, TextureInput};
 use self::subgroups::FULL_WARP;
 use self::unit::Unit;
-use crate::analysis::{Addresses, Dependence, Divergence};
+use self::demand::Demand;
+use crate::divergence::Divergence;
 use crate::code::{Code, Operand};
 
 pub const WARP_SIZE: u32 = 32;
@@ -62,9 +65,9 @@ struct Emitter<'a, 'u> {
     declarations: String,
     local_bytes: u64,
     values: SparseTable<Local, Operands>,
-    use_counts: SideTable<Local, u32>,
-    sums_of: SideTable<Local, u32>,
-    addresses: Addresses<'a>,
+    demand: Demand,
+    /// Once an instruction has asked for an alignment.
+    addresses: Option<Addresses<'a>>,
     anchors: Anchors,
     /// For a register that is half of another: that one, and whether it is the upper half.
     halves: FxHashMap<Operand, (Operand, bool)>,
@@ -75,20 +78,15 @@ struct Emitter<'a, 'u> {
     flags: Flags,
     /// The first op that a pass should have removed.
     bug: Option<Diagnostic>,
-    /// The number of workgroups along x, where the grid does not give it.
-    workgroup_count_x: Option<Operand>,
+    /// The parameter for the number of workgroups along each axis, where the grid does not give it.
+    workgroup_counts: [Option<Operand>; 3],
     /// The control flow around the current instruction, innermost last.
     frames: Vec<Frame>,
     divergence: Divergence,
-    /// The values that differ between lanes, once an atomic has asked.
-    varying: Option<Dependence>,
     /// The lanes that run the current instruction together, in a function that has ops which ask.
     lanes: Operand,
     /// Holds the kind of exit that a lane is on its way to, while it passes the ends of tracked control flow.
     pending_exit: Option<Operand>,
-    /// For each local, the latest run of instructions in which it waited for memory.
-    waits_in_run: SideTable<Local, u32>,
-    runs: u32,
     /// The source line of the last `.loc`.
     line: Option<(u32, usize)>,
 }
@@ -109,9 +107,8 @@ impl<'a, 'u> Emitter<'a, 'u> {
             declarations: String::new(),
             local_bytes: 0,
             values: SparseTable::default(),
-            use_counts: body.use_counts(),
-            sums_of: floats::count_sums(body),
-            addresses: Addresses::new(module, func, body),
+            demand: Demand::new(module, body),
+            addresses: None,
             anchors: Anchors::default(),
             halves: FxHashMap::default(),
             roots: SideTable::default(),
@@ -119,14 +116,11 @@ impl<'a, 'u> Emitter<'a, 'u> {
             comparisons: FxHashMap::default(),
             flags: Flags::NONE,
             bug: None,
-            workgroup_count_x: None,
+            workgroup_counts: [None; 3],
             frames: Vec::new(),
             divergence,
-            varying: None,
             lanes: FULL_WARP,
             pending_exit: None,
-            waits_in_run: SideTable::default(),
-            runs: 0,
             line: None,
             unit,
         }

@@ -1,6 +1,6 @@
 //! Sends each op to the code that spells it.
 
-use kiln_ir::{Diagnostic, Flags, InstId, Op, Scalar, Type, TypeKind, Value};
+use kiln_ir::{Diagnostic, Effects, Flags, InstId, Op, Scalar, Type, TypeKind, Value};
 use smallvec::smallvec;
 
 use super::values::has_paired_halves;
@@ -9,20 +9,23 @@ use crate::code::Class::{B16, B32, Pred};
 use crate::code::{Class, Operand, compute, emit};
 
 impl Emitter<'_, '_> {
-    /// Any op but a load or a store of memory.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn op(&mut self, id: InstId) {
         use Op::*;
         let inst = &self.body[id];
         let (op, args) = (inst.op().expect("an op"), &inst.args[..]);
         let ty = inst.result().map_or(Type::BOOL, |result| self.body[result].ty);
-        if !matches!(op, Member(_) | Index | Load) {
-            self.locate(inst.span);
+        // Pointers and handles are worked out where they are used.
+        let is_reference = matches!(op, Member(_) | Index | Load) && !self.module.types.is_data(ty);
+        let is_needless = op.effects() == Effects::PURE && !inst.result().is_some_and(|it| self.demand.has(it));
+        if is_reference || is_needless {
+            return;
         }
+        self.locate(inst.span);
         self.flags = inst.flags;
         let operands = match op {
-            // Pointers and handles are worked out where they are used.
-            Member(_) | Index | Load => return,
+            Member(_) | Index => return,
+            Load | Store | LoadWide | StoreWide | Atomic(..) => self.access(id, None),
             Add | Sub | Mul | MatScale | Convert | Splat | CoopLoad(_) | CoopMultiplyAdd
                 if let TypeKind::CoopMatrix(matrix) = self.module.types.kind(ty) =>
             {
@@ -32,7 +35,7 @@ impl Emitter<'_, '_> {
             | Shr | CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit
             | FirstTrailingBit | ReverseBits | Eq | Ne | Lt | Le | Gt | Ge | IsNan | IsInf | Fma | Floor
             | Ceil | Trunc | Round | Saturate | Sqrt | Rsqrt | Exp2 | Log2 | Sin | Cos | Dot4I8Packed
-            | Dot4U8Packed | Convert => self.lanewise(id, op, args, ty),
+            | Dot4U8Packed | Convert => self.lanewise(op, args, ty),
             Construct | Splat | Extract(_) | Insert(_) | ExtractDynamic | Swizzle(_) => {
                 self.rearrange(op, args, ty)
             }
@@ -44,8 +47,7 @@ impl Emitter<'_, '_> {
                 smallvec![self.new_variable(stored, args.first().copied()).base]
             }
             ArrayLength => smallvec![self.array_length(args[0])],
-            Builtin(builtin) => self.builtin(builtin),
-            Atomic(op, ordering) => self.atomic(inst, op, ordering).into_iter().collect(),
+            Builtin(builtin) => self.builtin(builtin, inst.results[0]),
             Texture(op) => self.texture(inst, op),
             SubgroupElect
             | SubgroupAll
@@ -65,8 +67,6 @@ impl Emitter<'_, '_> {
             CopyCommit => return emit!(self, "cp.async.commit_group"),
             CopyWait(groups) => return emit!(self, "cp.async.wait_group {groups}"),
 
-            // `batches` writes these.
-            Store => self.unspellable_value(op, ty),
             // `choose_roots` refuses these.
             Derivative(..) | Demote => self.unspellable_value(op, ty),
             // `lower_print` and `lower_pipes` remove these.
@@ -101,21 +101,13 @@ impl Emitter<'_, '_> {
         self.leaves(ty).iter().map(|leaf| self.unspellable(op, leaf.scalar)).collect()
     }
 
-    fn lanewise(&mut self, id: InstId, op: Op, args: &[Value], ty: Type) -> Operands {
+    fn lanewise(&mut self, op: Op, args: &[Value], ty: Type) -> Operands {
         let scalar_of = |ty: Type| ty.scalar().expect("ops on other types have been expanded");
         let scalar = scalar_of(self.type_of(args[0]));
-        let (mut fused, mut plain) =
-            (self.as_multiply_add(op, args, scalar), [const { Operands::new_const() }; 3]);
-        let (op, operands) = match &mut fused {
-            Some(fused) => (Op::Fma, &mut fused[..]),
-            None => {
-                plain.iter_mut().zip(args).for_each(|(operand, &arg)| *operand = self.operands(arg));
-                (op, &mut plain[..args.len()])
-            }
-        };
-        let op = if self.is_on_naturals(id, op, scalar) { (op, unsigned(scalar)) } else { (op, scalar) };
-        let is_paired =
-            has_paired_halves(ty) && matches!(op.0, Op::Add | Op::Sub | Op::Mul | Op::Fma | Op::Neg);
+        let mut all = [const { Operands::new_const() }; 3];
+        all.iter_mut().zip(args).for_each(|(operand, &arg)| *operand = self.operands(arg));
+        let operands = &mut all[..args.len()];
+        let is_paired = has_paired_halves(ty) && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Fma | Op::Neg);
         if is_paired {
             operands.iter_mut().for_each(|halves| *halves = self.regroup(halves, B32));
         }
@@ -125,19 +117,11 @@ impl Emitter<'_, '_> {
             // A scalar serves every lane.
             operands.iter().for_each(|operand| lanes.push(*operand.get(lane).unwrap_or(&operand[0])));
             results.push(match op {
-                (Op::Convert, from) => self.convert(lanes[0], from, scalar_of(ty)),
-                (op, scalar) => self.scalar_op(op, scalar, &lanes),
+                Op::Convert => self.convert(lanes[0], scalar, scalar_of(ty)),
+                _ => self.scalar_op(op, scalar, &lanes),
             });
         }
         if is_paired { self.regroup(&results, B16) } else { results }
-    }
-
-    /// Whether this is a signed division that may be done as the cheaper unsigned one.
-    fn is_on_naturals(&self, id: InstId, op: Op, scalar: Scalar) -> bool {
-        let is_natural = |operand| {
-            self.addresses.forms.ranges.of_operand(self.module, self.body, id, operand).is_non_negative()
-        };
-        matches!(op, Op::Div | Op::Rem) && scalar.is_signed() && is_natural(0) && is_natural(1)
     }
 
     /// An op whose first operand is a `scalar`.

@@ -57,7 +57,6 @@ impl Emitter<'_, '_> {
 
     /// The lanes, of those that are here, for which `condition` holds.
     pub(super) fn ballot(&mut self, condition: Operand) -> Operand {
-        // Pure, for if one lane has no use for it then none has.
         compute!(self, B32, "vote.sync.ballot.b32 {condition}, {}", self.lanes)
     }
 
@@ -68,7 +67,7 @@ impl Emitter<'_, '_> {
         }
     }
 
-    pub(super) fn is_first_lane(&mut self) -> Operand {
+    fn is_first_lane(&mut self) -> Operand {
         let (own, first) = (self.lane_index(), self.first_lane());
         compute!(self, Pred, "setp.eq.u32 {own}, {first}")
     }
@@ -91,14 +90,10 @@ impl Emitter<'_, '_> {
         self.regroup(&moved, class)[0]
     }
 
-    pub(super) fn has_reduction_instruction(&self, combiner: Combiner, scalar: Scalar) -> bool {
+    fn has_reduction_instruction(&self, combiner: Combiner, scalar: Scalar) -> bool {
         self.unit.settings.arch.has_ampere_instructions()
             && matches!(scalar, Scalar::I32 | Scalar::U32)
             && combiner != Combiner::Mul
-    }
-
-    pub(super) fn combine_all(&mut self, combiner: Combiner, scalar: Scalar, value: Operand) -> Operand {
-        self.combine(combiner, Scan::All, scalar, value)
     }
 
     fn combine(&mut self, combiner: Combiner, scan: Scan, scalar: Scalar, value: Operand) -> Operand {

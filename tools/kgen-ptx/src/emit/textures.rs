@@ -87,7 +87,7 @@ impl Emitter<'_, '_> {
         let extent = if texture.dimension == Dimension::D1 { "height" } else { "depth" };
         let layers = compute!(self, B32, "{}.{extent}.b32 [{object}]", query_opcode(texture));
         let holds_faces = texture.is_storage() && texture.dimension == Dimension::Cube;
-        if holds_faces { self.divide_by_constant(layers, 6) } else { layers }
+        if holds_faces { compute!(self, B32, "div.u32 {layers}, 6") } else { layers }
     }
 
     /// A vector operand: one, two or four registers.

@@ -13,7 +13,7 @@ use super::inputs::Inputs;
 use super::kernel::{register_limit, threads_of};
 use super::symbols::Symbols;
 use super::values::Shapes;
-use crate::analysis::functions_under;
+use crate::lower::functions_under;
 use crate::arch::{Arch, Version};
 
 /// CUDA's limit for one thread.
@@ -21,11 +21,7 @@ pub const MOST_LOCAL_BYTES: u64 = 512 << 10;
 
 pub struct Settings {
     pub arch: Arch,
-    /// Whether accesses to run-time arrays are tested. Every other index has been guarded already.
-    pub checks_bounds: bool,
     pub debug_info: bool,
-    /// How many workgroups along x one block of each kernel runs, if not one.
-    pub merged: SideTable<FuncId, Option<u32>>,
 }
 
 /// What the functions of one file share.

@@ -161,14 +161,23 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// Whether the room for a value holds two `f16` in each register. To take a loaded word apart is to wait for it.
+    fn is_packed(&self, ty: Type) -> bool {
+        if !self.module.types.contents(ty).has(Scalar::F16) || self.is_large(ty) {
+            return false;
+        }
+        let leaves = self.leaves(ty);
+        leaves.len().is_multiple_of(2) && leaves.iter().all(|leaf| leaf.scalar == Scalar::F16)
+    }
+
     /// Gives `local` registers, or memory, that several places may set.
     pub(super) fn make_room_for(&mut self, local: Local) {
         let ty = self.body[local].ty;
         self.values[local] = if self.is_large(ty) {
             let room = self.local_memory(self.module.types.size(ty));
             smallvec![self.generic_address(room)]
-        } else if has_paired_halves(ty) {
-            (0..ty.lanes() / 2).map(|_| self.code.register(B32)).collect()
+        } else if self.is_packed(ty) {
+            (0..self.leaf_count(ty) / 2).map(|_| self.code.register(B32)).collect()
         } else {
             self.leaves(ty).iter().map(|leaf| self.code.register(Class::of(leaf.scalar))).collect()
         };
@@ -176,8 +185,10 @@ impl Emitter<'_, '_> {
 
     /// Makes locals that have room ready for use, where all the places that set them meet.
     pub(super) fn take_from_room(&mut self, locals: &[Local]) {
-        for &local in locals.iter().filter(|&&local| has_paired_halves(self.body[local].ty)) {
-            self.values[local] = self.regroup(&self.values[local].clone(), B16);
+        for &local in locals {
+            if self.is_packed(self.body[local].ty) {
+                self.values[local] = self.regroup(&self.values[local].clone(), B16);
+            }
         }
     }
 
@@ -191,7 +202,7 @@ impl Emitter<'_, '_> {
                 continue;
             }
             let mut both = [self.values[local].clone(), self.operands(value)];
-            if has_paired_halves(ty) {
+            if self.is_packed(ty) {
                 both = both.map(|halves| self.regroup(&halves, B32));
             }
             both[0].iter().zip(&both[1]).for_each(|(&to, &from)| self.code.assign(to, from));

@@ -37,6 +37,7 @@ pub fn lacks(op: Op, ty: Type) -> bool {
         CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => false,
         Select | Convert | Bitcast | Construct | Splat | Extract(_) | Insert(_) | ExtractDynamic => false,
         Swizzle(_) | Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..) | Barrier(_) => false,
+        LoadWide | StoreWide => false,
         CopyAsync(_) | CopyCommit | CopyWait(_) | Builtin(_) | Call(_) | Texture(_) | Print(_) => false,
         SubgroupElect | SubgroupAll | SubgroupAny | SubgroupBallot | SubgroupCombine(..) => false,
         SubgroupBroadcastFirst | SubgroupBroadcast | SubgroupShuffle | SubgroupShuffleXor => false,

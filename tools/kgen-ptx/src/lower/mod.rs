@@ -10,30 +10,22 @@ use kiln_ir::{
     Stage,
 };
 use kiln_passes::backend::Lowering;
-use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards, RuntimeReads};
+use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
 use kiln_passes::optimize::{self, Pass, Setting};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, passes};
 
+pub use self::modes::functions_under;
 pub use self::surface_formats::SurfaceFormat;
 use crate::Ptx;
 use crate::emit::{WARP_SIZE, is_native_matrix, register_limit, threads_of};
-use crate::passes::with_joined_copy_tests;
 
 const MOST_THREADS: u32 = 1024;
 const MOST_THREADS_ALONG_Z: u32 = 64;
-const MOST_INLINED_INSTS: usize = 20_000;
 
-/// Run-time arrays are tested by the emitter, which can share one test among neighbours, and the hardware keeps
-/// accesses inside a texture. It gives a stray fetch the nearest texel, though.
-const BOUNDS_GUARDS: BoundsGuards = BoundsGuards {
-    outside_buffers: true,
-    runtime_array_reads: RuntimeReads::Unguarded,
-    runtime_array_writes: false,
-    texture_reads: false,
-    stray_texels: true,
-    texture_writes: false,
-};
+/// The hardware keeps accesses inside a texture. It gives a stray fetch the nearest texel, though.
+const BOUNDS_GUARDS: BoundsGuards = BoundsGuards { texture_reads: false, texture_writes: false, ..BoundsGuards::ALL };
+
 const ARITHMETIC_GUARDS: ArithmeticGuards = ArithmeticGuards {
     signed_remainder: false,
     float_range: false,
@@ -43,6 +35,7 @@ const ARITHMETIC_GUARDS: ArithmeticGuards = ArithmeticGuards {
 
 pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
     choose_roots => choose_roots(module)?;
+    split_wide_accesses => lower::split_wide_accesses(module);
     lower_pipes => {
         let target = PipeTarget { subgroup_lanes: Some(WARP_SIZE), ordered_atomics: true };
         job.state.pipes = runtime::lower_pipes(module, job.target, target, job.report)?;
@@ -60,19 +53,27 @@ pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
     // The guards leave out what ranges make needless, and ranges do not see through variables.
     promote_variables => promote_variables(module);
     protect_compensated_sums => lower::protect_compensated_sums(module);
-    guard_bounds => if job.target.bounds == Bounds::Safe { guard_bounds(module) };
     zero_workgroup_memory => lower::zero_workgroup_memory(module);
+    scalarize_indices => job.speed_up(module, Pass::ScalarizeIndices);
+    canonicalize_loops => job.speed_up(module, Pass::CanonicalizeLoops);
+    unroll_short_loops => job.speed_up(module, Pass::UnrollShortLoops);
+    spread_counters => job.speed_up(module, Pass::SpreadCounters);
+    merge_invocations => if !job.options.no_merge_invocations { job.speed_up(module, Pass::MergeInvocations) };
+    version_ranges => job.speed_up(module, Pass::VersionRanges);
+    unroll_ahead => job.speed_up(module, Pass::UnrollAhead);
+    share_indices => job.speed_up(module, Pass::ShareIndices);
+    vectorize_accesses => job.speed_up(module, Pass::VectorizeAccesses);
+    load_next_trip => job.speed_up(module, Pass::LoadNextTrip);
+    guard_bounds => if job.target.bounds == Bounds::Safe { guard_bounds(module) };
     expand_ops => lower::expand_ops(module, expansions::lacks);
+    // `ptxas` divides by a constant as slowly as by a variable.
+    divide_by_multiplying => job.speed_up(module, Pass::DivideByMultiplying);
     guard_arithmetic => lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
     clean_up => clean_up(module);
     respell_extrema => lower::respell_extrema(module, true);
     apply_modes => modes::apply_modes(module)?;
-    unroll_short_loops => job.state.speed.unroll_short_loops(module);
-    merge_invocations => if !job.options.no_merge_invocations { job.state.speed.merge_invocations(module) };
-    spread_counters => job.state.speed.spread_counters(module);
-    load_next_trip => job.state.speed.load_next_trip(module);
-    unroll_ahead => job.state.speed.unroll_ahead(module);
-    simplify_copies => job.state.speed.simplify_copies(module);
+    fuse_multiply_adds => job.speed_up(module, Pass::FuseMultiplyAdds);
+    combine_atomics => job.speed_up(module, Pass::CombineAtomics);
     share_variables => for func in module.functions.ids() { share_variables::share_variables(module, func) };
 };
 
@@ -180,7 +181,7 @@ fn promote_variables(module: &mut Module) {
 }
 
 fn guard_bounds(module: &mut Module) {
-    with_joined_copy_tests(module, |module| lower::guard_bounds(module, BOUNDS_GUARDS));
+    lower::with_joined_copy_tests(module, |module| lower::guard_bounds(module, BOUNDS_GUARDS));
 }
 
 /// The tensor cores need all 32 lanes, and the last warp of a workgroup may have fewer.
@@ -217,30 +218,14 @@ fn inline_calls(module: &mut Module) -> Result<(), Diagnostic> {
     if !module.has_callable_functions() {
         return Ok(());
     }
-    let mut is_kept = SideTable::<FuncId, bool>::default();
-    for (func, function) in module.functions.iter() {
-        is_kept[func] = function.inline == Inline::Never;
-    }
     // Only recent drivers can hold a function to the few registers that a thread of a large block has.
+    let mut is_in_large_block = SideTable::<FuncId, bool>::default();
     for func in kernels_where(module, |threads| register_limit(threads).is_some()) {
-        is_kept[func] = false;
+        is_in_large_block[func] = true;
     }
-    let (mut sizes, mut total) = (SideTable::<FuncId, usize>::default(), 0usize);
-    for func in module.callees_first(module.functions.ids()) {
-        let function = &module.functions[func];
-        let own = function.body.as_ref().map_or(0, |body| body.count_insts(Body::ROOT));
-        sizes[func] =
-            function.callees().into_iter().map(|callee| sizes[callee]).fold(own, usize::saturating_add);
-        total = total.saturating_add(if function.is_root() || is_kept[func] { sizes[func] } else { 0 });
-    }
-    // Calls that nest too deeply for one function are refused, and the module is left as it was.
-    let inlines_all =
-        total <= MOST_INLINED_INSTS && optimize::inline_calls(module, |_, func| !is_kept[func]).is_ok();
-    if !inlines_all {
-        optimize::inline_calls(module, |module, func| module.functions[func].inline == Inline::Always)?;
-    }
-    optimize::remove_unused_symbols(module);
-    Ok(())
+    optimize::inline_unless_large(module, |module, func| {
+        module.functions[func].inline == Inline::Never && !is_in_large_block[func]
+    })
 }
 
 /// Writes into the code what is known of warps, for folding and for ranges.

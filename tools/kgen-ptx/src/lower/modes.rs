@@ -11,7 +11,11 @@ use kiln_ir::{
     TypeKind, Value,
 };
 
-use crate::analysis::functions_under;
+/// The entry points that have `mode`, and all that they call.
+pub fn functions_under(module: &Module, mode: Mode) -> Vec<FuncId> {
+    let entries = module.entry_points().filter(|(.., entry)| entry.modes.contains(&mode));
+    module.callees_first(entries.map(|(func, ..)| func))
+}
 
 /// Needs: expanded ops.
 pub fn apply_modes(module: &mut Module) -> Result<(), Diagnostic> {
@@ -28,6 +32,8 @@ pub fn apply_modes(module: &mut Module) -> Result<(), Diagnostic> {
             | Mode::SubgroupUniformControlFlow
             | Mode::PreserveSpecials(_)
             | Mode::RoundToEven(_) => {}
+            // The emitter takes the counts of workgroups as parameters.
+            Mode::Merged(_) => {}
             // A kernel has no samples and no outputs.
             Mode::SampleShading | Mode::InvariantBuiltins => {}
         }

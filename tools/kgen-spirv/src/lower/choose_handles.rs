@@ -2,8 +2,8 @@
 //! OpenCL each is a parameter of its own.
 
 use kiln_ir::{Builder, Case, Exit, Module, Op, Rewrite, Value, Values};
+use kiln_passes::analysis::{AccessPath, Selector};
 
-use crate::access_path::{AccessPath, Step};
 
 pub fn choose_handles(module: &mut Module) {
     module.rewrite_ops(|b, op, args, _| match op {
@@ -19,8 +19,8 @@ fn find_choice(b: &Builder, args: &[Value]) -> Option<(usize, AccessPath, usize,
     handles.find_map(|(operand, &handle)| {
         let path = AccessPath::new(b.module, &b.body, handle);
         let (position, index) =
-            path.steps.iter().enumerate().find_map(|(position, &(step, _))| match step {
-                Step::Index(index) if index.as_const().is_none() => Some((position, index)),
+            path.steps.iter().enumerate().find_map(|(position, step)| match step.selector {
+                Selector::Index(index) if index.as_const().is_none() => Some((position, index)),
                 _ => None,
             })?;
         Some((operand, path, position, index))
@@ -32,13 +32,10 @@ fn choose(b: &mut Builder, op: Op, args: &[Value], known: &[(Value, u32)]) -> Va
     let Some((operand, mut path, position, index)) = find_choice(b, args) else {
         return b.emit(op, args, None).into_iter().collect();
     };
-    let count = b.module.types.part_count(path.steps[position].1).unwrap_or(1);
+    let count = b.module.types.part_count(path.steps[position].whole).unwrap_or(1);
     let mut with_element = |b: &mut Builder, element: u32| {
-        path.steps[position].0 = Step::Index(b.u32(element));
-        let pointer = path.steps.iter().fold(path.root, |pointer, &(step, _)| match step {
-            Step::Member(member) => b.op(Op::Member(member), &[pointer]),
-            Step::Index(index) => b.index(pointer, index),
-        });
+        path.steps[position].selector = Selector::Index(b.u32(element));
+        let pointer = path.follow(b);
         let mut args = Values::from(args);
         args[operand] = b.load(pointer);
         choose(b, op, &args, &[known, &[(index, element)]].concat())

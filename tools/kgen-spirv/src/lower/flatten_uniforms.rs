@@ -6,9 +6,9 @@ use kiln_ir::{
     Builder, Global, GlobalId, Layout, Length, Module, Op, Rewrite, Scalar, SideTable, Space, Symbol, Type,
     Value,
 };
+use kiln_passes::analysis::AccessPath;
 
 use super::layout::obeys;
-use crate::access_path::AccessPath;
 
 const ROW: Type = Type::vector(Scalar::U32, 4);
 

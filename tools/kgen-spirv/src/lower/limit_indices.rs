@@ -7,9 +7,9 @@
 //! ```
 
 use kiln_ir::{Length, Module, Op, Rewrite, Type, TypeKind};
+use kiln_passes::analysis::AccessPath;
 use kiln_passes::analysis::Ranges;
 
-use crate::access_path::AccessPath;
 
 pub fn limit_indices(module: &mut Module) {
     for func in module.functions.ids() {

@@ -24,7 +24,7 @@ use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards, RuntimeReads};
 use kiln_passes::optimize::{self, Pass};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
-use kiln_passes::{Bounds, TargetOptions, passes};
+use kiln_passes::{Bounds, TargetOptions, passes, speed};
 
 use crate::{Env, Options, Spirv};
 
@@ -34,6 +34,7 @@ const VULKAN_SUBGROUP_LANES: u32 = 128;
 pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     keep_what_runs => keep_what_runs(module, job.options.env)?;
     drop_static_uses => drop_static_uses(module);
+    split_wide_accesses => lower::split_wide_accesses(module);
     check => check::check(module, job.options.env, job.report)?;
     settle_overrides => overrides::settle_overrides(module, job.options.env)?;
     lower_pipes => {
@@ -50,6 +51,8 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     // With variables promoted, ranges are known and most guards are needless. What fed a dropped print goes.
     promote_variables => optimize::run_passes(module, &[Pass::PromoteVariables, Pass::RemoveDeadCode]);
     protect_compensated_sums => lower::protect_compensated_sums(module);
+    merge_invocations => speed::merge_on_request(module, job)?;
+    pass_workgroup_counts => lower::pass_workgroup_counts(module, job.target)?;
     round_before_narrowing => if !job.options.env.is_opencl() { lower::round_before_precise_narrowing(module) };
     zero_workgroup_memory => lower::zero_workgroup_memory(module);
     flip_y => if job.target.flip_y { lower::flip_y(module) };

@@ -45,7 +45,7 @@ pub struct Current {
     /// A variable that holds each array or matrix value that is indexed at run time.
     pub spilled: SideTable<Local, Option<Id>>,
     /// Worked out when an index first chooses a handle.
-    pub is_uniform: Option<SideTable<Local, bool>>,
+    pub uniformity: Option<kiln_passes::analysis::Uniformity>,
     pub tables: FxHashMap<ConstId, Id>,
     /// For a widened value, the real halves that it was made from.
     pub halves: FxHashMap<Id, Id>,

@@ -6,6 +6,7 @@
 use std::collections::BTreeSet;
 
 use kiln_ir::reflect::{Kernel, Parameter, Reflection};
+use kiln_passes::analysis::AccessPath;
 use kiln_ir::{Body, FuncId, GlobalId, Op as IrOp, Space, Type, TypeKind, Value};
 use rspirv::spirv::{
     Capability, Decoration, FunctionParameterAttribute, LinkageType, Op, OpenclStd100Op, StorageClass,
@@ -15,7 +16,6 @@ use super::Writer;
 use super::arithmetic::OPENCL_STD;
 use super::assembly::{Id, operands, string};
 use super::function::Ids;
-use crate::access_path::{AccessPath, Step};
 
 impl Writer<'_> {
     /// Works out which globals each function is handed, and describes each kernel's parameters.
@@ -38,12 +38,13 @@ impl Writer<'_> {
         for ((func, ..), entry) in module.entry_points().zip(&mut reflection.entry_points) {
             let parameters =
                 entry.resources.iter().flat_map(|&index| self.parameters_of(resources[index], index));
-            entry.kernel = Some(Kernel {
-                parameters: parameters.collect(),
+            let kernel = entry.kernel.get_or_insert(Kernel {
+                parameters: Vec::new(),
                 block: entry.workgroup_size,
                 workgroups_per_block: [1; 3],
                 dynamic_shared_bytes: 0,
             });
+            kernel.parameters = parameters.collect();
             let carried = &mut self.functions[func].carried;
             carried.retain(|&id| !module.globals[id].is_resource());
             carried.extend(entry.resources.iter().map(|&index| resources[index]));
@@ -155,10 +156,9 @@ impl Writer<'_> {
     /// The parameters that stand for one element of a global of handles. Its indices are constants.
     pub(super) fn carried_handle(&self, global: GlobalId, path: &AccessPath) -> Ids {
         let types = &self.module.types;
-        let element = path.steps.iter().fold(0, |element, &(step, array)| {
-            let count = u64::from(types.part_count(array).unwrap_or(1));
-            let index = if let Step::Index(index) = step { self.module.as_bits(index) } else { None };
-            element * count + index.unwrap_or(0).min(count - 1)
+        let element = path.indices().fold(0, |element, (step, index)| {
+            let count = u64::from(types.part_count(step.whole).unwrap_or(1));
+            element * count + self.module.as_bits(index).unwrap_or(0).min(count - 1)
         });
         let ty = self.innermost_element(self.module.globals[global].ty);
         let each = 1 + usize::from(matches!(types.kind(ty), TypeKind::CombinedSampler(_)));

@@ -1,6 +1,7 @@
 //! Addresses, loads and stores.
 
 use kiln_ir::{Extent, Length, MatrixOrder, Qualifiers, Scalar, Space, Type, TypeKind, Value};
+use kiln_passes::analysis::{AccessPath, Selector};
 use rspirv::dr::Operand;
 use rspirv::spirv::{CooperativeMatrixLayout, MemoryAccess, Op, StorageClass};
 
@@ -8,7 +9,6 @@ use super::assembly::{Id, operands};
 use super::halves::Place;
 use super::types::Form;
 use super::{Writer, is_laid_out};
-use crate::access_path::{AccessPath, Step};
 
 impl Writer<'_> {
     pub(super) fn pointee(&self, pointer: Value) -> (Space, Type) {
@@ -33,10 +33,10 @@ impl Writer<'_> {
         if space.is_buffer() && self.module.types.as_struct(self.pointee(path.root).1).is_none() {
             ids.push(self.u32(0));
         }
-        for &(step, _) in &path.steps {
-            ids.push(match step {
-                Step::Member(member) => self.u32(member),
-                Step::Index(index) => self.value(index),
+        for step in &path.steps {
+            ids.push(match step.selector {
+                Selector::Member(member) => self.u32(member),
+                Selector::Index(index) => self.value(index),
             });
         }
         if ids.len() == 1 { ids[0] } else { self.op(Op::AccessChain, pointee.pointer(space), &ids) }
@@ -157,7 +157,7 @@ impl Writer<'_> {
             (Length::Override(id), _) => self.extent(Extent::Override(id)),
             _ if self.env.is_opencl() => self.buffer_elements(&path, stride),
             (_, steps) => {
-                let member = if let [(Step::Member(member), _)] = *steps { member } else { 0 };
+                let member = match steps.first().map(|step| step.selector) { Some(Selector::Member(member)) => member, _ => 0 };
                 let buffer = self.value(path.root);
                 self.op_with(Op::ArrayLength, Type::U32, operands![buffer, member])
             }

@@ -54,7 +54,7 @@ impl Writer<'_> {
     fn declare_vulkan_mode(&mut self, entry: Id, mode: Mode) {
         let (mode, capability, scalar) = match mode {
             // SPIR-V says these by the entry point's inputs and outputs.
-            Mode::SampleShading | Mode::InvariantBuiltins => return,
+            Mode::SampleShading | Mode::InvariantBuiltins | Mode::Merged(_) => return,
             Mode::MaximalReconvergence => {
                 self.out.require_extension("SPV_KHR_maximal_reconvergence");
                 return self.declare_mode(
@@ -108,7 +108,8 @@ impl Writer<'_> {
             | Mode::RoundToEven(_)
             | Mode::PreserveSpecials(_)
             | Mode::SubgroupUniformControlFlow
-            | Mode::InvariantBuiltins => return,
+            | Mode::InvariantBuiltins
+            | Mode::Merged(_) => return,
             // `keep_exits_in_loops` sees to this in every kernel.
             Mode::MaximalReconvergence => return,
             // The verifier and `check` let no kernel have these.

@@ -4,13 +4,12 @@ use kiln_ir::{
     Access, Dimension, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass,
     TextureOp, Type, TypeKind, Value,
 };
+use kiln_passes::analysis::Uniformity;
 use rspirv::dr::Operand;
 use rspirv::spirv::{AccessQualifier, Capability, Decoration, Dim, ImageFormat, ImageOperands, Op};
 
 use super::Writer;
 use super::assembly::{Id, id_operands, operands};
-use crate::access_path::Step;
-use crate::uniform_values::uniform_values;
 
 /// A loaded texture, sampler or combined sampler.
 #[derive(Clone, Copy)]
@@ -116,16 +115,14 @@ impl Writer<'_> {
         }
         let is_storage = self.module.types.as_texture(ty).is_some_and(Texture::is_storage);
         let mut is_non_uniform = false;
-        for &(step, _) in &path.steps {
-            if let Step::Index(Value::Local(index)) = step {
-                self.out.require(match is_storage {
-                    true => Capability::StorageImageArrayDynamicIndexing,
-                    false => Capability::SampledImageArrayDynamicIndexing,
-                });
-                is_non_uniform |=
-                    !self.current.is_uniform.get_or_insert_with(|| uniform_values(self.module, self.body))
-                        [index];
-            }
+        for (_, index) in path.indices().filter(|(_, index)| index.as_local().is_some()) {
+            self.out.require(match is_storage {
+                true => Capability::StorageImageArrayDynamicIndexing,
+                false => Capability::SampledImageArrayDynamicIndexing,
+            });
+            // A uniform index may choose a texture on any Vulkan device; any other needs a feature.
+            let uniformity = self.current.uniformity.get_or_insert_with(|| Uniformity::new(self.module, self.body));
+            is_non_uniform |= !uniformity.is_uniform(index, kiln_ir::Scope::Device);
         }
         let pointer = self.access_chain(&path, Space::Handle, ty);
         let id = self.op(Op::Load, ty, &[pointer]);

@@ -109,6 +109,7 @@ spellings! {
     Op::Var | Op::Member(_) | Op::Index | Op::Store | Op::Barrier(_) | Op::Demote => Spelling::Elsewhere,
 
     Op::MulHigh | Op::Mod | Op::Inverse | Op::IsNan | Op::IsInf | Op::Insert(_) => Spelling::Lowered,
+    Op::LoadWide | Op::StoreWide => Spelling::Lowered,
     Op::CopyAsync(_) | Op::CopyCommit | Op::CopyWait(_) => Spelling::Lowered,
     Op::CoopLoad(_) | Op::CoopStore(_) | Op::CoopMultiplyAdd | Op::Print(_) | Op::Assert(_) => Spelling::Lowered,
     Op::PipeWrite(_) | Op::PipeRead(_) | Op::PipeTryWrite(_) | Op::PipeTryRead(_) => Spelling::Lowered,

@@ -45,7 +45,8 @@ pub fn translate(
         module.clone(),
         &|| Some(module.clone()),
         &options,
-        &TargetOptions { validate: false, ..target.clone() },
+        // These languages have no way to describe a merged launch.
+        &TargetOptions { validate: false, merge_invocations: false, merge: None, remarks: false, ..target.clone() },
         &mut own,
     );
     for (diagnostic, sources) in

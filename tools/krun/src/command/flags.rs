@@ -80,6 +80,9 @@ pub struct Cli {
     /// On cpu: carry on past a data race
     #[arg(long, help_heading = "Running")]
     pub(super) ignore_races: bool,
+    /// On the other devices: run the merged version of a kernel even for a small launch
+    #[arg(long, help_heading = "Running")]
+    pub(super) always_merged: bool,
     /// On the other devices: how long a launch may take
     #[arg(long, value_name = "SECONDS", default_value_t = Job::TIMEOUT_SECONDS, help_heading = "Running")]
     pub(super) timeout: u64,

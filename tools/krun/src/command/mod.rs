@@ -92,6 +92,7 @@ fn job(cli: &Cli) -> Result<Job> {
         step_budget: cli.step_budget,
         safe_bounds: cli.spelled.bounds && cli.compiler.target.bounds == Bounds::Safe,
         ignore_races: cli.ignore_races,
+        always_merged: cli.always_merged,
         keep_arch: cli.spelled.arch,
         print_buffer_bytes: cli.print_buffer.unwrap_or(Job::PRINT_BUFFER_BYTES),
         grows_print_buffer: cli.print_buffer.is_none(),

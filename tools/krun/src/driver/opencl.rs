@@ -370,9 +370,8 @@ impl Driver for OpenCl {
         };
         let _samplers = self.set_arguments(kernel, call, workgroups)?;
         let local = shape.block.map(|extent| extent as usize);
-        let global = [0, 1, 2].map(|axis| {
-            workgroups[axis].div_ceil(shape.workgroups_per_block[axis].max(1)) as usize * local[axis]
-        });
+        let grid = call.entries[0].grid(workgroups);
+        let global = [0, 1, 2].map(|axis| grid[axis] as usize * local[axis]);
         // SAFETY: every argument is set, and lives until the kernel has ended.
         let event = unsafe {
             self.queue.enqueue_nd_range_kernel(kernel.get(), 3, null(), global.as_ptr(), local.as_ptr(), &[])

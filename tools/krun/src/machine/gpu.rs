@@ -63,14 +63,23 @@ impl<'a, D: Driver> Gpu<'a, D> {
 }
 
 impl<D: Driver> State<'_, D> {
-    fn entry(&self, index: usize) -> Result<&Entry> {
-        let source = self.interface.entry(index);
-        find_entry(&self.reflection, source).ok_or_else(|| error::dropped_entry(&source.name))
+    /// The version of an entry point that suits its launch.
+    fn entry(&self, dispatch: &Dispatch) -> Result<&Entry> {
+        let source = self.interface.entry(dispatch.entry);
+        let entry = find_entry(&self.reflection, source).ok_or_else(|| error::dropped_entry(&source.name))?;
+        Ok(if self.job.always_merged { entry } else { entry.version_for(dispatch.workgroups) })
+    }
+
+    /// The buffer that tells a merged kernel its launch, if it has one.
+    fn counts_buffer(&self, dispatch: &Dispatch) -> Result<Option<D::Buffer>> {
+        let is_read = self.entry(dispatch)?.resources.iter().any(|&it| self.origins[it] == Origin::WorkgroupCounts);
+        let counts = dispatch.workgroups.map(u32::to_le_bytes);
+        is_read.then(|| self.driver.create_buffer(LAUNCH_PARAMETER_BYTES, counts.as_flattened())).transpose()
     }
 
     /// Puts on the device all that an entry point uses.
-    fn prepare(&mut self, entry: usize, print_buffer: usize, together: bool) -> Result<()> {
-        for index in self.entry(entry)?.resources.clone() {
+    fn prepare(&mut self, dispatch: &Dispatch, print_buffer: usize, together: bool) -> Result<()> {
+        for index in self.entry(dispatch)?.resources.clone() {
             match self.origins[index] {
                 Origin::Source(resource, _) => {
                     self.store.upload(resource, &self.reflection.resources[index])?
@@ -81,7 +90,7 @@ impl<D: Driver> State<'_, D> {
                         self.print_buffers.push(self.driver.create_buffer(self.print_buffer_bytes(), &[])?);
                     }
                 }
-                Origin::DrawParameters => {}
+                Origin::DrawParameters | Origin::WorkgroupCounts => {}
             }
         }
         Ok(())
@@ -91,14 +100,14 @@ impl<D: Driver> State<'_, D> {
         self.print_room.min(self.driver.properties().buffer_bytes).max(2 * PRINT_HEADER_BYTES as u64) / 4 * 4
     }
 
-    /// `zeros` is for the draw parameters: krun's one draw starts at the first vertex and instance.
+    /// `parameters` holds the draw parameters, or the counts of workgroups.
     fn call<'s>(
         &'s self,
-        entries: &[usize],
+        dispatches: &[Dispatch],
         print_buffer: usize,
-        zeros: Option<&'s D::Buffer>,
+        parameters: Option<&'s D::Buffer>,
     ) -> Result<Call<'s, D>> {
-        let entries: Vec<&Entry> = entries.iter().map(|&entry| self.entry(entry)).collect::<Result<_>>()?;
+        let entries: Vec<&Entry> = dispatches.iter().map(|dispatch| self.entry(dispatch)).collect::<Result<_>>()?;
         let mut arguments: Vec<(usize, Argument<D>)> = Vec::new();
         for &index in entries.iter().flat_map(|entry| &entry.resources) {
             let target = &self.reflection.resources[index];
@@ -108,7 +117,7 @@ impl<D: Driver> State<'_, D> {
                 Origin::PrintBuffer => {
                     Some(Argument::Buffer(&self.print_buffers[print_buffer], self.print_buffer_bytes()))
                 }
-                Origin::DrawParameters => zeros.map(|zeros| Argument::Buffer(zeros, DRAW_PARAMETER_BYTES)),
+                Origin::DrawParameters | Origin::WorkgroupCounts => parameters.map(|buffer| Argument::Buffer(buffer, LAUNCH_PARAMETER_BYTES)),
             };
             // Two stages may each declare what is at one binding, or their own part of the push constants.
             let shares = |(other, _): &&mut (usize, _)| {
@@ -158,7 +167,7 @@ impl<D: Driver> State<'_, D> {
     }
 }
 
-const DRAW_PARAMETER_BYTES: u64 = 16;
+const LAUNCH_PARAMETER_BYTES: u64 = 16;
 
 /// How far a print buffer grows unasked: room for as many lines as the interpreter keeps, of 256 bytes each.
 const MOST_PRINT_BYTES: u64 = 256 * kiln_interp::MAX_LINES as u64;
@@ -231,10 +240,11 @@ impl<D: Driver> Machine for Gpu<'_, D> {
     fn launch(&mut self, batch: &[Dispatch], together: bool, printed: &mut Vec<Printed>) -> Result<Duration> {
         let Gpu { program, state } = self;
         for (index, dispatch) in batch.iter().enumerate() {
-            state.prepare(dispatch.entry, index, together)?;
+            state.prepare(dispatch, index, together)?;
         }
+        let counts: Vec<_> = batch.iter().map(|dispatch| state.counts_buffer(dispatch)).collect::<Result<_>>()?;
         let call = |(index, dispatch): (usize, &Dispatch)| {
-            Ok((state.call(&[dispatch.entry], index, None)?, dispatch.workgroups))
+            Ok((state.call(std::slice::from_ref(dispatch), index, counts[index].as_ref())?, dispatch.workgroups))
         };
         let calls: Vec<_> = batch.iter().enumerate().map(call).collect::<Result<_>>()?;
         let time = match state.driver.streams().filter(|_| together) {
@@ -275,8 +285,10 @@ impl<D: Driver> Machine for Gpu<'_, D> {
     fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration> {
         let Gpu { program, state } = self;
         check_image(state.driver, Dimension::D2, &pass.depth)?;
-        entries.iter().try_for_each(|&entry| state.prepare(entry, 0, false))?;
-        let zeros = state.driver.create_buffer(DRAW_PARAMETER_BYTES, &[])?;
+        let entries = entries.map(|entry| Dispatch { entry, workgroups: [1; 3] });
+        entries.iter().try_for_each(|entry| state.prepare(entry, 0, false))?;
+        // The one draw starts at the first vertex and instance.
+        let zeros = state.driver.create_buffer(LAUNCH_PARAMETER_BYTES, &[])?;
         let time = state.driver.draw(program, &state.call(&entries, 0, Some(&zeros))?, pass)?;
         printed.push(state.take_printed(0)?);
         state.pipes.finish(false).map(|()| time)

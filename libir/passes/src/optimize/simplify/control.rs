@@ -6,7 +6,7 @@ use rustc_hash::FxHashSet;
 
 use super::Simplifier;
 use crate::analysis::{LoopExits, LoopShape};
-use crate::optimize::join_exits::{Target, join_exits};
+use crate::optimize::join_exits::{ExitKind, join_exits};
 use crate::optimize::speculation::can_speculate;
 
 /// How many instructions of both arms, and selects, may replace a branch.
@@ -122,7 +122,7 @@ impl Simplifier<'_> {
                 self.replaced[b.body[continuing].params[variable]] = Some(initial);
             }
         }
-        if runs_once && join_exits(b, body, Target::Break) {
+        if runs_once && join_exits(b, body, ExitKind::Break) {
             if let Exit::Break(values) = &b.body[body].exit {
                 b.body[body].exit = Exit::yielding(values);
             }

@@ -126,7 +126,7 @@ impl Program {
         };
         Ok(Launch {
             function,
-            grid: [0, 1, 2].map(|axis| workgroups[axis].div_ceil(kernel.workgroups_per_block[axis].max(1))),
+            grid: call.entries[0].grid(workgroups),
             block: kernel.block,
             dynamic_shared_bytes: kernel.dynamic_shared_bytes,
             arguments: kernel.parameters.iter().map(&mut argument).collect::<Result<_>>()?,

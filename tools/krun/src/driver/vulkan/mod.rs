@@ -120,7 +120,8 @@ impl Driver for Vulkan {
         source.read(image)
     }
 
-    fn launch(&self, program: &mut Program, call: &Call<Vulkan>, [x, y, z]: [u32; 3]) -> Result<Duration> {
+    fn launch(&self, program: &mut Program, call: &Call<Vulkan>, workgroups: [u32; 3]) -> Result<Duration> {
+        let [x, y, z] = call.entries[0].grid(workgroups);
         let pipeline = program.compute_pipeline(call)?;
         let bindings = pipeline.layout.bind(call)?;
         // SAFETY: the pipeline and all that is bound outlive the submission.

@@ -232,7 +232,8 @@ impl Driver for WebGpu {
         texture::read(self, source.texture(), image)
     }
 
-    fn launch(&self, program: &mut Program, call: &Call<WebGpu>, [x, y, z]: [u32; 3]) -> Result<Duration> {
+    fn launch(&self, program: &mut Program, call: &Call<WebGpu>, workgroups: [u32; 3]) -> Result<Duration> {
+        let [x, y, z] = call.entries[0].grid(workgroups);
         let (pipeline, layout) = program.compute_pipeline(self, call)?;
         let bindings = layout.bind(self, call)?;
         self.submit_timed(call, |encoder, query_set| {

@@ -10,14 +10,14 @@
 //! Only memory that nothing writes is read early, and only for a trip that is sure to come.
 
 use kiln_ir::{
-    Barrier, Body, Builder, Effects, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId,
-    Scalar, Scope, Space, Type, Value, Values,
+    Barrier, Body, Builder, Effects, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId, Rewrite,
+    Scope, Space, Value, Values,
 };
-use kiln_passes::analysis::{Counter, LoopShape};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::Map;
-use crate::analysis::{Addresses, Writes};
+use super::remarks::{Remarks, Topic};
+use super::{LocalMap, replace_uses, types_of};
+use crate::analysis::{Counter, LoopShape, Writes, locals_defined_in};
 
 /// The early values hold their registers through the whole trip.
 const MOST_BYTES: u64 = 64;
@@ -26,17 +26,22 @@ const MOST_INNER_TRIPS: u32 = 64;
 const MOST_LOOPS: usize = 64;
 
 /// Gives whether anything has changed.
-pub fn load_next_trip(module: &mut Module, func: FuncId) -> bool {
-    let Some(body) = &module.functions[func].body else { return false };
-    let (mut plans, mut addresses, writes) = (FxHashMap::default(), None, Writes::new(module, func));
-    body.walk(Body::ROOT, &mut |id, _| {
+pub(super) fn load_next_trip(module: &mut Module, func: FuncId, remarks: &mut Remarks) -> bool {
+    let Some(body) = module.functions[func].body.as_ref().filter(|body| body.has_op(Body::ROOT, is_barrier)) else {
+        return false;
+    };
+    let (mut plans, writes) = (FxHashMap::default(), Writes::new(module, func));
+    body.walk(Body::ROOT, &mut |id, inst| {
         if plans.len() < MOST_LOOPS
-            && let Some(mut plan) = Plan::new(module, body, &writes, id)
+            && let Some(plan) = Plan::new(module, body, &writes, id)
         {
-            if plan.carried.iter().any(|&(local, _)| body[local].ty == Type::F16) {
-                plan.pair_halves(body, addresses.get_or_insert_with(|| Addresses::new(module, func, body)));
+            match plan.obstacle(module, body) {
+                Some(obstacle) => remarks.not_done(Topic::Prefetching, inst.span, || obstacle.into()),
+                None => {
+                    remarks.done(Topic::Prefetching, inst.span, || "each trip loads for the next".into());
+                    plans.insert(id, plan);
+                }
             }
-            plans.insert(id, plan);
         }
     });
     if plans.is_empty() {
@@ -46,9 +51,13 @@ pub fn load_next_trip(module: &mut Module, func: FuncId) -> bool {
         if let Some(plan) = plans.get(&id) {
             plan.carry_out(b);
         }
-        kiln_ir::Rewrite::Keep
+        Rewrite::Keep
     });
     true
+}
+
+fn is_barrier(op: Op) -> bool {
+    matches!(op, Op::Barrier(Barrier { waits: true, scope: Scope::Workgroup, .. }))
 }
 
 struct Plan {
@@ -59,18 +68,16 @@ struct Plan {
     barrier: InstId,
     /// The instructions before the barrier that need nothing of the loop but its counter, and change nothing.
     movable: Vec<InstId>,
-    /// The results of those that load. Two `f16` that are neighbours travel as one word.
-    carried: Vec<(Local, Option<Local>)>,
+    /// The results of those that load.
+    carried: Vec<Local>,
 }
 
 impl Plan {
     fn new(module: &Module, code: &Body, writes: &Writes, repeat: InstId) -> Option<Plan> {
         let InstKind::Loop { body, continuing, .. } = code[repeat].kind else { return None };
         let insts = &code[body].insts;
-        let is_barrier = |&id: &InstId| {
-            matches!(code[id].op(), Some(Op::Barrier(Barrier { waits: true, scope: Scope::Workgroup, .. })))
-        };
-        let (barrier, shape) = (insts.iter().position(is_barrier)?, LoopShape::new(code, repeat)?);
+        let barrier = insts.iter().position(|&id| code[id].op().is_some_and(is_barrier))?;
+        let shape = LoopShape::new(code, repeat)?;
         let counter = shape.counter().filter(|counter| insts[..barrier].contains(&counter.test))?;
         // The locals that change from trip to trip in a way that is not known a trip ahead.
         let mut unknown: FxHashSet<Local> = code[body].params.iter().copied().collect();
@@ -80,49 +87,35 @@ impl Plan {
             match reads_only(module, code, writes, id, &unknown) {
                 Some(loads) => {
                     movable.push(id);
-                    carried.extend(code[id].results.iter().filter(|_| loads).map(|&result| (result, None)));
+                    carried.extend(code[id].results.iter().filter(|_| loads));
                 }
                 None => unknown.extend(&code[id].results),
             }
         }
-        let (mut returns, mut inside) = (false, FxHashSet::<Local>::default());
-        for region in [body, continuing] {
-            code.walk_regions(region, &mut |_, region| {
-                returns |= matches!(region.exit, Exit::Return(_));
-                let results = region.insts.iter().flat_map(|&id| &code[id].results);
-                inside.extend(results.chain(&region.params));
-            });
-        }
-        let is_invariant = |value: Value| value.as_local().is_none_or(|local| !inside.contains(&local));
-        let bytes: u64 = carried.iter().map(|&(local, _)| module.types.size(code[local].ty)).sum();
-        let is_plain = [counter.bound, counter.update.operand].into_iter().all(is_invariant)
-            && shape.exits.breaks.len() == 1
-            && shape.exits.continues[..] == [body]
-            && matches!(code[continuing].exit, Exit::Yield(_));
         let plan = Plan { repeat, body, continuing, counter, barrier: insts[barrier], movable, carried };
-        (is_plain && !returns && !has_long_loop(module, code, body) && (1..=MOST_BYTES).contains(&bytes))
-            .then_some(plan)
+        (!plan.carried.is_empty()).then_some(plan)
     }
 
-    /// To take a word apart is to wait for it, so that is left until it is used.
-    fn pair_halves(&mut self, code: &Body, addresses: &mut Addresses) {
-        let mut place_of = |local: Local| match code.def_op(local.into()) {
-            Some((Op::Load, &[pointer])) if code[local].ty == Type::F16 => Some(addresses.place(pointer)),
-            _ => None,
-        };
-        let places: Vec<_> = self.carried.iter().map(|&(local, _)| (local, place_of(local))).collect();
-        for &(low, first) in &places {
-            let Some(first) = first.filter(|place| place.offset % 4 == 0) else { continue };
-            let next = places.iter().find(|(_, place)| {
-                place.is_some_and(|place| (place.family, place.offset) == (first.family, first.offset + 2))
-            });
-            if let Some(position) =
-                next.and_then(|&(high, _)| self.carried.iter().position(|&entry| entry == (high, None)))
-            {
-                let (high, _) = self.carried.remove(position);
-                self.carried.iter_mut().filter(|entry| entry.0 == low).for_each(|entry| entry.1 = Some(high));
-            }
+    fn obstacle(&self, module: &Module, code: &Body) -> Option<&'static str> {
+        let exits = LoopShape::new(code, self.repeat)?.exits;
+        let mut returns = false;
+        code.walk_regions(self.body, &mut |_, region| returns |= matches!(region.exit, Exit::Return(_)));
+        let runs_through = exits.breaks.len() == 1
+            && exits.continues[..] == [self.body]
+            && matches!(code[self.continuing].exit, Exit::Yield(_));
+        if returns || !runs_through {
+            return Some("a trip may end early");
         }
+        let inner = locals_defined_in(code, self.repeat);
+        let varies = |value: Value| value.as_local().is_some_and(|local| inner.contains(&local));
+        if varies(self.counter.bound) || varies(self.counter.update.operand) {
+            return Some("its bound or its step changes from trip to trip");
+        }
+        if has_long_loop(module, code, self.body) {
+            return Some("beside its inner loop, the wait does not count");
+        }
+        let bytes: u64 = self.carried.iter().map(|&local| module.types.size(code[local].ty)).sum();
+        (bytes > MOST_BYTES).then_some("a trip's loads would take too many registers")
     }
 
     fn carry_out(&self, b: &mut Builder) {
@@ -131,11 +124,7 @@ impl Plan {
             Region { insts: self.movable.clone(), ..Region::default() },
         );
         let loads = b.body.regions.push(loads);
-        let types: Vec<Type> = self
-            .carried
-            .iter()
-            .map(|&(local, high)| if high.is_some() { Type::U32 } else { b.body[local].ty })
-            .collect();
+        let types = types_of(&b.body, &self.carried);
         let zeros: Values = types.iter().map(|&ty| b.zero(ty)).collect();
         let comes = b.op(self.counter.comparison, &[self.counter.initial, self.counter.bound]);
         let load_first = |b: &mut Builder| Exit::Yield(self.load_for(b, loads, index, self.counter.initial));
@@ -150,11 +139,9 @@ impl Plan {
             variables.extend(passed);
         }
         b.refill(self.body, |b, insts, mut exit| {
-            let mut replaced = Map::default();
-            for (&(local, high), &value) in self.carried.iter().zip(&ready) {
-                let pair = high.map(|_| b.bitcast(value, Type::vector(Scalar::F16, 2)));
-                replaced[local] = Some(pair.map_or(value, |pair| b.extract(pair, 0)));
-                high.zip(pair).into_iter().for_each(|(high, pair)| replaced[high] = Some(b.extract(pair, 1)));
+            let mut replaced = LocalMap::default();
+            for (&local, &value) in self.carried.iter().zip(&ready) {
+                replaced[local] = Some(value);
             }
             let mut next = Values::new();
             for &id in &insts {
@@ -168,7 +155,10 @@ impl Plan {
                     next = self.load_for(b, loads, index, at);
                 }
             }
-            insts.iter().for_each(|&id| replace_uses(&mut b.body, id, &replaced));
+            for &id in &insts {
+                replaced.apply(&mut b.body[id].args);
+                b.body[id].regions().into_iter().for_each(|inner| replace_uses(&mut b.body, inner, &replaced));
+            }
             replaced.apply(exit.args_mut());
             Exit::Continue(exit.args().iter().copied().chain(next).collect())
         });
@@ -176,21 +166,13 @@ impl Plan {
 
     /// The carried values of the trip at which the counter is `at`.
     fn load_for(&self, b: &mut Builder, loads: RegionId, index: Local, at: Value) -> Values {
-        let mut map = Map::default();
+        let mut map = LocalMap::default();
         map[index] = Some(at);
         b.append_copy(None, loads, &mut map);
-        let copy = |local: Local| map[local].expect("a copied result");
-        let pack = |&(local, high): &(Local, Option<Local>)| {
-            high.map_or(copy(local), |high| {
-                let pair = b.construct(Type::vector(Scalar::F16, 2), &[copy(local), copy(high)]);
-                b.bitcast(pair, Type::U32)
-            })
-        };
-        self.carried.iter().map(pack).collect()
+        self.carried.iter().filter_map(|&local| map[local]).collect()
     }
 }
 
-/// Beside a long loop, one wait for memory does not count.
 fn has_long_loop(module: &Module, code: &Body, region: RegionId) -> bool {
     let is_short = |shape: LoopShape| {
         shape.counter().is_some_and(|counter| counter.trip_count(module, MOST_INNER_TRIPS).is_some())
@@ -214,7 +196,7 @@ fn reads_only(
         return None;
     }
     match inst.kind {
-        InstKind::Op(Op::Load) => {
+        InstKind::Op(Op::Load | Op::LoadWide) => {
             let Value::Global(id) = code.root(inst.args[0]) else { return None };
             writes
                 .leaves_unchanged(module, id)
@@ -229,13 +211,5 @@ fn reads_only(
                 Some(loads | reads_only(module, code, writes, inner, unknown)?)
             })
         }),
-    }
-}
-
-fn replace_uses(code: &mut Body, id: InstId, replaced: &Map) {
-    replaced.apply(&mut code[id].args);
-    for region in code[id].regions() {
-        code[region].insts.clone().into_iter().for_each(|inner| replace_uses(code, inner, replaced));
-        replaced.apply(code[region].exit.args_mut());
     }
 }

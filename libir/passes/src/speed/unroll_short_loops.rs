@@ -2,14 +2,15 @@
 //! their indices become offsets. Other targets' drivers decide that for themselves, so `kopt` does not.
 
 use kiln_ir::{Body, FuncId, InstId, InstKind, Module, Op, RegionId, Unroll};
-use kiln_passes::analysis::LoopShape;
+
+use crate::analysis::LoopShape;
 
 const MOST_TRIPS: u32 = 16;
 /// In all the copies of a loop.
 const MOST_INSTS: usize = 2048;
 
 /// Gives whether a loop has been marked.
-pub fn mark_short_loops(module: &mut Module, func: FuncId) -> bool {
+pub(super) fn mark_short_loops(module: &mut Module, func: FuncId) -> bool {
     let mut marked = Vec::new();
     if let Some(body) = &module.functions[func].body {
         survey(module, body, Body::ROOT, &mut marked);

@@ -15,14 +15,17 @@ use kiln_ir::{
     AtomicOp, Barrier, Body, Builder, Builtin, Exit, FuncId, Global, GlobalId, InstId, InstKind, Length,
     Module, Op, Ordering, Rewrite, Scope, Space, Value,
 };
-use kiln_passes::analysis::LoopShape;
 
-use crate::analysis::{Dependence, Spread};
-use crate::emit::WARP_SIZE;
+use super::remarks::{Remarks, Topic};
+use crate::analysis::{Dependence, LoopShape, Rule};
 
+/// Workgroup memory has so many banks.
+const BANKS: u32 = 32;
 const COUNT: Op = Op::Atomic(AtomicOp::Add, Ordering::Relaxed);
 /// With this much workgroup memory for each, every NVIDIA GPU still holds all the threads that it can.
 const BYTES_PER_THREAD: u64 = 64;
+/// To reach the fewest copies that pay is worth some of those threads.
+const MOST_BYTES_PER_THREAD: u64 = 128;
 /// With more than this already, the copies might not fit.
 const MOST_OTHER_BYTES: u64 = 16 << 10;
 const MOST_BYTES: u64 = 32 << 10;
@@ -31,7 +34,7 @@ const FEWEST_COPIES: u64 = 16;
 const FEWEST_TRIPS: u32 = 32;
 
 /// Gives whether anything has changed.
-pub fn spread_counters(module: &mut Module, func: FuncId) -> bool {
+pub(super) fn spread_counters(module: &mut Module, func: FuncId, remarks: &mut Remarks) -> bool {
     let Some(plan) = Plan::new(module, func) else { return false };
     let (counter, _) = module.types.element(module.globals[plan.bins].ty).expect("an array");
     let ty = module.types.array(counter, Length::Fixed(plan.length * plan.copies));
@@ -39,6 +42,7 @@ pub fn spread_counters(module: &mut Module, func: FuncId) -> bool {
     let copies = Value::Global(module.globals.push(Global::new(name, Space::Workgroup, ty)));
     module.rewrite(func, |b, id| {
         if plan.counts.contains(&id) {
+            remarks.done(Topic::Atomics, b.span, || format!("each counter has {} copies", plan.copies));
             let index = b.body.def(b.body[id].args[0]).map(|inst| inst.args[1]).expect("an `Index`");
             let (thread, count) = (b.builtin(Builtin::LocalInvocationIndex), b.u32(plan.copies));
             let own = b.op(Op::Rem, &[thread, count]);
@@ -57,7 +61,7 @@ struct Plan {
     length: u32,
     copies: u32,
     threads: u32,
-    /// The loop, and the atomics in it.
+    /// The loop, or the branch around it, and the atomics in there.
     counting: InstId,
     counts: Vec<InstId>,
 }
@@ -67,21 +71,14 @@ impl Plan {
         let function = &module.functions[func];
         let (size, body) = (function.entry.as_ref()?.fixed_workgroup_size()?, function.body.as_ref()?);
         let top = &body[Body::ROOT].insts;
-        let (position, bins) = top.iter().enumerate().find_map(|(position, &id)| {
-            let InstKind::Loop { body: inside, .. } = body[id].kind else { return None };
-            let mut bins = None;
-            body.walk(inside, &mut |inner, _| {
-                bins = bins.or(counted_array(module, body, inner).map(|(bins, _)| bins))
-            });
-            Some((position, bins?))
-        })?;
+        let (position, (repeat, bins)) =
+            top.iter().enumerate().find_map(|(position, &id)| Some((position, counting_loop(module, body, id)?)))?;
         let is_barrier = |id: InstId| {
             matches!(body[id].op(), Some(Op::Barrier(Barrier { waits: true, scope: Scope::Workgroup, .. })))
         };
         let end = position + top[position..].iter().position(|&id| is_barrier(id))?;
         let (counting, uses) = (top[position], body.use_counts());
-        let scattered =
-            Dependence::new(body, |op, _| if op == Op::Load { Spread::Always } else { Spread::Operands });
+        let loaded = Dependence::new(body, |_| 0, |_, inst| Rule::operands_and((inst.op() == Some(Op::Load)).into()));
         let (mut counts, mut is_safe) = (Vec::new(), true);
         for (place, &outer) in top[..end].iter().enumerate() {
             let mut visit = |id: InstId| {
@@ -92,7 +89,7 @@ impl Plan {
                 is_safe &= !may_wait;
                 match counted_array(module, body, id) {
                     _ if place < position || matches!(op, Op::Index) => {}
-                    Some((array, index)) if array == bins && outer == counting && scattered.has(index) => {
+                    Some((array, index)) if array == bins && outer == counting && loaded.of(index) != 0 => {
                         counts.push(id)
                     }
                     _ => {
@@ -109,12 +106,13 @@ impl Plan {
             }
             is_safe &= !returns;
         }
-        let trips = LoopShape::new(body, counting)?
+        let trips = LoopShape::new(body, repeat)?
             .counter()
             .and_then(|counter| counter.trip_count(module, FEWEST_TRIPS - 1));
         let (threads, length) =
             (size.iter().product::<u32>(), module.types.part_count(module.globals[bins].ty)?);
-        let copies = (u64::from(threads) * BYTES_PER_THREAD).min(MOST_BYTES) / (4 * u64::from(length));
+        let fitting = |each: u64| (u64::from(threads) * each).min(MOST_BYTES) / (4 * u64::from(length));
+        let copies = fitting(BYTES_PER_THREAD).max(fitting(MOST_BYTES_PER_THREAD).min(FEWEST_COPIES));
         let shared = module
             .globals_used_by(func)
             .into_iter()
@@ -122,8 +120,8 @@ impl Plan {
             .filter(|global| global.space == Space::Workgroup);
         let has_room = shared.map(|global| module.types.size(global.ty)).sum::<u64>() <= MOST_OTHER_BYTES;
         // So few counters have a bank each as they are.
-        let pays = trips.is_none() && copies >= FEWEST_COPIES && length > WARP_SIZE && !counts.is_empty();
-        let copies = 1 << copies.clamp(1, WARP_SIZE.into()).ilog2();
+        let pays = trips.is_none() && copies >= FEWEST_COPIES && length > BANKS && !counts.is_empty();
+        let copies = 1 << copies.clamp(1, BANKS.into()).ilog2();
         (is_safe && has_room && pays).then_some(Plan { bins, length, copies, threads, counting, counts })
     }
 
@@ -157,6 +155,17 @@ impl Plan {
             b.effect(COUNT, &[bin, sum]);
         });
     }
+}
+
+/// The outermost loop, of `id` and what it holds, that adds to a workgroup array, and that array.
+fn counting_loop(module: &Module, body: &Body, id: InstId) -> Option<(InstId, GlobalId)> {
+    let InstKind::Loop { body: inside, .. } = body[id].kind else {
+        let mut inner = body[id].regions().into_iter().flat_map(|arm| &body[arm].insts);
+        return inner.find_map(|&inner| counting_loop(module, body, inner));
+    };
+    let mut bins = None;
+    body.walk(inside, &mut |inner, _| bins = bins.or(counted_array(module, body, inner)));
+    bins.map(|(bins, _)| (id, bins))
 }
 
 /// The workgroup array of 32-bit integers that `id` adds to, and the index.

@@ -5,8 +5,7 @@
 //! to know how. Control flow that is not tracked is plain branches.
 
 use kiln_ir::{Body, Exit, FuncId, InstId, InstKind, Module, Op, RegionId, Scope, SideTable};
-
-use super::Dependence;
+use kiln_passes::analysis::Uniformity;
 
 /// Whether the code of `op` names the lanes that reach it.
 pub fn needs_lane_mask(op: Op, callee_needs_it: impl Fn(FuncId) -> bool) -> bool {
@@ -21,7 +20,7 @@ pub fn needs_lane_mask(op: Op, callee_needs_it: impl Fn(FuncId) -> bool) -> bool
 #[derive(Default)]
 pub struct Divergence {
     summaries: SideTable<InstId, Summary>,
-    varying: Option<Dependence>,
+    uniformity: Option<Uniformity>,
 }
 
 /// What happens inside an instruction that owns regions.
@@ -45,7 +44,7 @@ impl Divergence {
     /// For a function that needs the mask; in any other, the default says that nothing is tracked.
     pub fn new(module: &Module, body: &Body, callee_needs_mask: &impl Fn(FuncId) -> bool) -> Divergence {
         let mut divergence =
-            Divergence { summaries: SideTable::default(), varying: Some(Dependence::on_lane(module, body)) };
+            Divergence { summaries: SideTable::default(), uniformity: Some(Uniformity::new(module, body)) };
         divergence.summarize(body, Body::ROOT, callee_needs_mask, &mut Summary::default());
         divergence
     }
@@ -61,9 +60,15 @@ impl Divergence {
         self.summaries[inst].escapes()
     }
 
+    /// Whether the code in the arms of `inst` names its lanes, for an op or for control flow that may be tracked.
+    pub fn arms_name_lanes(&self, body: &Body, inst: InstId) -> bool {
+        let mut inner = body[inst].regions().into_iter().flat_map(|arm| &body[arm].insts);
+        self.summaries[inst].needs_mask || inner.any(|&id| self.is_tracked(id, true))
+    }
+
     /// Whether the lanes may disagree on which arm of an `If` or a `Switch` to take.
     pub fn chooses_by_lane(&self, body: &Body, inst: InstId) -> bool {
-        self.varying.as_ref().is_some_and(|varying| varying.has(body[inst].args[0]))
+        self.uniformity.as_ref().is_some_and(|it| !it.is_uniform(body[inst].args[0], Scope::Subgroup))
     }
 
     fn summarize(

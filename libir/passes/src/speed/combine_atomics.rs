@@ -1,0 +1,60 @@
+//! Lets one lane do an atomic for its whole subgroup, where all have the same address and none uses the result.
+//!
+//! ```text
+//! atomicAdd(total, x)    becomes    sum = subgroupAdd(x); if subgroupElect() { atomicAdd(total, sum) }
+//! ```
+//!
+//! Floats are left alone: to sum them among the lanes first would round as no order of the atomics could.
+
+use kiln_ir::{AtomicOp, Body, Combiner, Exit, FuncId, Inst, Module, Op, Ordering, Rewrite, Scalar, Scan, Scope};
+
+use super::remarks::{Remarks, Topic};
+use super::waits_for_others;
+use crate::analysis::Uniformity;
+
+/// Gives whether anything has changed.
+pub(super) fn combine_atomics(module: &mut Module, func: FuncId, remarks: &mut Remarks) -> bool {
+    let function = &module.functions[func];
+    let (Some(body), Some(_)) = (&function.body, &function.entry) else { return false };
+    // A subgroup op would wait for a lane that is itself waiting for a lock.
+    if !body.any(Body::ROOT, &mut |inst| combiner(body, inst).is_some()) || waits_for_others(module, body).is_some() {
+        return false;
+    }
+    let (uniformity, uses) = (Uniformity::new(module, body), body.use_counts());
+    let mut has_changed = false;
+    module.rewrite(func, |b, id| {
+        let inst = &b.body[id];
+        let (Some(combiner), Some(op), &[pointer, value]) = (combiner(&b.body, inst), inst.op(), &inst.args[..]) else {
+            return Rewrite::Keep;
+        };
+        let is_volatile = b.module.qualifiers_of(&b.body, pointer).volatile;
+        if uses[inst.results[0]] > 0 || is_volatile || !uniformity.is_uniform(pointer, Scope::Subgroup) {
+            return Rewrite::Keep;
+        }
+        let total = b.op(Op::SubgroupCombine(combiner, Scan::All), &[value]);
+        let is_first = b.op(Op::SubgroupElect, &[]);
+        b.if_then(is_first, |b| {
+            b.effect(op, &[pointer, total]);
+            Exit::DONE
+        });
+        remarks.done(Topic::Atomics, b.span, || "a subgroup shares one atomic".into());
+        has_changed = true;
+        Rewrite::Remove
+    });
+    has_changed
+}
+
+/// How the operands of such atomics add up.
+fn combiner(body: &Body, inst: &Inst) -> Option<Combiner> {
+    let Some(Op::Atomic(op, Ordering::Relaxed)) = inst.op() else { return None };
+    body[inst.result()?].ty.as_scalar().filter(|&scalar| Scalar::is_integer(scalar))?;
+    match op {
+        AtomicOp::Add | AtomicOp::Sub => Some(Combiner::Add),
+        AtomicOp::Min => Some(Combiner::Min),
+        AtomicOp::Max => Some(Combiner::Max),
+        AtomicOp::And => Some(Combiner::And),
+        AtomicOp::Or => Some(Combiner::Or),
+        AtomicOp::Xor => Some(Combiner::Xor),
+        AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange => None,
+    }
+}

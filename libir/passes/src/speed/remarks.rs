@@ -1,0 +1,63 @@
+//! What `--remarks` says: by source line, what was made fast, and what stood in the way.
+
+use indexmap::IndexMap;
+use kiln_ir::{Diagnostic, Report, Sources, Span};
+
+/// What a remark is about. Each has two codes: what was done ends in 0, and what was not in 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Topic {
+    Merging,
+    Bounds,
+    Unrolling,
+    Widening,
+    Prefetching,
+    Atomics,
+}
+
+impl Topic {
+    /// The two codes, and how a remark starts if nothing was done.
+    fn row(self) -> ([&'static str; 2], &'static str) {
+        match self {
+            Topic::Merging => (["R0010", "R0011"], "invocations are not merged"),
+            Topic::Bounds => (["R0020", "R0021"], "this index is checked each time"),
+            Topic::Unrolling => (["R0030", "R0031"], "this loop runs a trip at a time"),
+            Topic::Widening => (["R0040", "R0041"], "these accesses are not widened"),
+            Topic::Prefetching => (["R0050", "R0051"], "this loop does not load ahead"),
+            Topic::Atomics => (["R0060", "R0061"], "these atomics are not combined"),
+        }
+    }
+}
+
+/// One remark for each place and topic. The versions of a kernel share their places, so what was done for any of
+/// them hides what was not.
+#[derive(Default)]
+pub(super) struct Remarks {
+    pub(super) is_on: bool,
+    entries: IndexMap<(Span, Topic), (bool, String)>,
+}
+
+impl Remarks {
+    pub fn new(is_on: bool) -> Remarks {
+        Remarks { is_on, entries: IndexMap::default() }
+    }
+
+    pub(crate) fn done(&mut self, topic: Topic, span: Span, what: impl FnOnce() -> String) {
+        if self.is_on && !self.entries.get(&(span, topic)).is_some_and(|&(is_done, _)| is_done) {
+            self.entries.insert((span, topic), (true, what()));
+        }
+    }
+
+    pub(crate) fn not_done(&mut self, topic: Topic, span: Span, reason: impl FnOnce() -> String) {
+        if self.is_on {
+            self.entries.entry((span, topic)).or_insert_with(|| (false, format!("{}: {}", topic.row().1, reason())));
+        }
+    }
+
+    /// In the order of the source.
+    pub fn report(mut self, sources: &Sources, report: &mut Report) {
+        self.entries.sort_by(|one, _, other, _| one.0.cmp(&other.0));
+        for ((span, topic), (is_done, message)) in self.entries {
+            report.add(sources, Diagnostic::remark(topic.row().0[usize::from(!is_done)], message).at(span));
+        }
+    }
+}

@@ -1,0 +1,133 @@
+//! Builds the wide accesses that `vectorize_accesses` has planned.
+
+use kiln_ir::{
+    Builder, Exit, FuncId, InstId, Member, Module, Op, RegionId, Struct, Type, Value, Values,
+};
+use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
+
+use super::{LocalMap, replace_uses};
+use crate::analysis::AccessPath;
+
+/// What a region does next.
+pub(super) enum Task {
+    Keep(InstId),
+    Wide(WideAccess),
+}
+
+pub(super) struct WideAccess {
+    /// The loads or the stores, by rising address.
+    pub members: SmallVec<[InstId; 4]>,
+    pub bytes: u32,
+    pub is_store: bool,
+    /// False if that has to be tested.
+    pub is_aligned: bool,
+    /// Accesses of one family and one width are aligned together.
+    pub family: usize,
+}
+
+pub(super) fn rebuild(module: &mut Module, func: FuncId, plans: Vec<(RegionId, Vec<Task>)>) {
+    module.edit(func, |b| {
+        let mut replaced = LocalMap::default();
+        let needs_test = |task: &Task| matches!(task, Task::Wide(wide) if !wide.is_aligned);
+        for (region, tasks) in plans {
+            b.refill(region, |b, _, exit| {
+                for row in tasks.chunk_by(|one, next| needs_test(one) && needs_test(next)) {
+                    match row {
+                        [Task::Keep(id)] => b.append(*id),
+                        _ => {
+                            let accesses = row.iter().filter_map(|task| match task {
+                                Task::Wide(wide) => Some(wide),
+                                Task::Keep(_) => None,
+                            });
+                            append_row(b, &accesses.collect::<Vec<_>>(), &mut replaced);
+                        }
+                    }
+                }
+                exit
+            });
+        }
+        replace_uses(&mut b.body, kiln_ir::Body::ROOT, &replaced);
+    });
+}
+
+/// Appends one aligned access, or some that share a test.
+fn append_row(b: &mut Builder, row: &[&WideAccess], replaced: &mut LocalMap) {
+    b.stand_in_for(row[0].members[0]);
+    let all_wide = |b: &mut Builder| -> Values { row.iter().filter_map(|wide| wide.append(b)).collect() };
+    let loaded = if row[0].is_aligned {
+        all_wide(b)
+    } else {
+        let is_aligned = alignment_test(b, row);
+        let one_by_one = |b: &mut Builder| Exit::Yield(row.iter().filter_map(|wide| wide.append_parts(b)).collect());
+        b.if_else(is_aligned, |b| Exit::Yield(all_wide(b)), one_by_one)
+    };
+    for (wide, whole) in row.iter().filter(|wide| !wide.is_store).zip(loaded) {
+        for (&member, part) in wide.members.iter().zip(0..) {
+            let value = b.op(Op::Extract(part), &[whole]);
+            replaced[b.body[member].results[0]] = Some(value);
+        }
+    }
+}
+
+fn alignment_test(b: &mut Builder, row: &[&WideAccess]) -> Value {
+    let mut widest = FxHashMap::<usize, u32>::default();
+    let mut misalignment = b.u32(0);
+    for wide in row {
+        let tested = widest.entry(wide.family).or_default();
+        if *tested >= wide.bytes {
+            continue;
+        }
+        *tested = wide.bytes;
+        let (constant, scaled) = AccessPath::new(b.module, &b.body, b.body[wide.members[0]].args[0]).byte_offset(b.module);
+        let mut address = b.u32(constant as u32);
+        for (index, stride) in scaled {
+            let index = b.bitcast(index, Type::U32);
+            let bytes = b.with_number(Op::Mul, index, stride.into());
+            address = b.op(Op::Add, &[bytes, address]);
+        }
+        let low_bits = b.with_number(Op::And, address, (wide.bytes - 1).into());
+        misalignment = b.op(Op::Or, &[low_bits, misalignment]);
+    }
+    b.with_number(Op::Eq, misalignment, 0.0)
+}
+
+impl WideAccess {
+    fn operands(&self, b: &Builder, operand: usize) -> Values {
+        self.members.iter().map(|&member| b.body[member].args[operand]).collect()
+    }
+
+    fn ty(&self, b: &mut Builder) -> Type {
+        let (mut members, mut offset) = (Vec::new(), 0);
+        for (position, pointer) in self.operands(b, 0).into_iter().enumerate() {
+            let ty = b.pointee(pointer);
+            members.push(Member { offset, ..Member::new(format!("part{position}"), ty) });
+            offset += b.module.types.size(ty) as u32;
+        }
+        b.module.types.intern_struct(Struct { name: "Wide".into(), members, size: offset, align: offset, tag: None })
+    }
+
+    /// Gives what is loaded.
+    fn append(&self, b: &mut Builder) -> Option<Value> {
+        b.stand_in_for(self.members[0]);
+        let (ty, mut operands) = (self.ty(b), self.operands(b, 0));
+        if !self.is_store {
+            return Some(b.typed(Op::LoadWide, ty, &operands));
+        }
+        operands.push(b.construct(ty, &self.operands(b, 1)));
+        b.effect(Op::StoreWide, &operands);
+        None
+    }
+
+    /// The same, an access for each member.
+    fn append_parts(&self, b: &mut Builder) -> Option<Value> {
+        let mut parts = Values::new();
+        for &member in &self.members {
+            b.stand_in_for(member);
+            let op = if self.is_store { Op::Store } else { Op::Load };
+            parts.extend(b.emit(op, &b.body[member].args.clone(), None));
+        }
+        let ty = self.ty(b);
+        (!self.is_store).then(|| b.construct(ty, &parts))
+    }
+}
