@@ -4,8 +4,8 @@ use std::sync::Arc;
 
 use kiln_ir::reflect::{self, MAX_PIPE_CAPACITY, Printed};
 use kiln_ir::{
-    ConstId, Diagnostic, Dimension, EntryPoint, FuncId, GlobalId, Id, Module, OverrideId, OverrideKind, PipeId,
-    SideTable, Space, Texture, TextureClass, Type, TypeKind, Value,
+    ConstId, Diagnostic, Dimension, EntryPoint, FuncId, GlobalId, Id, Module, OverrideId, OverrideKind,
+    PipeId, SideTable, Space, Texture, TextureClass, Type, TypeKind, Value,
 };
 
 use crate::compile::{compile, extent};
@@ -197,7 +197,12 @@ impl Machine {
                 format!("{x} x {y} x {z} workgroups of `{}` are too many for the interpreter", program.name);
             Diagnostic::error("E0881", message).note("it runs fewer than 2^32 invocations at a time")
         })?;
-        Ok(Kernel { program, workgroups, workgroup_count: launch.workgroups, invocations: first..*invocations })
+        Ok(Kernel {
+            program,
+            workgroups,
+            workgroup_count: launch.workgroups,
+            invocations: first..*invocations,
+        })
     }
 
     fn check_resource(&self, id: GlobalId) -> Result<(), Diagnostic> {

@@ -93,7 +93,11 @@ impl FunctionEffects {
         }
         match op {
             Op::Call(callee) => self.functions[callee],
-            Op::Load | Op::LoadWide if source().as_pointer().is_some_and(|(space, _)| !space.is_writable()) => Effects::PURE,
+            Op::Load | Op::LoadWide
+                if source().as_pointer().is_some_and(|(space, _)| !space.is_writable()) =>
+            {
+                Effects::PURE
+            }
             Op::CoopLoad(_) => Effects::READ.union(Effects::CONVERGENT),
             Op::Texture(crate::TextureOp::Fetch)
                 if module.types.as_texture(source()).is_some_and(|t| !t.is_storage()) =>

@@ -196,7 +196,10 @@ fn attempt<B: Backend>(
 
 /// Only a reflection can tell a host of a kernel's unmerged version.
 fn speed_for<B: Backend>(target: &TargetOptions, has_reflection: bool) -> Speed {
-    Speed::new(Tuning { forced_box: target.merge, offers_unmerged: has_reflection, ..B::tuning() }, target.remarks)
+    Speed::new(
+        Tuning { forced_box: target.merge, offers_unmerged: has_reflection, ..B::tuning() },
+        target.remarks,
+    )
 }
 
 fn run_passes<B: Backend>(
@@ -215,7 +218,12 @@ fn run_passes<B: Backend>(
     Ok(())
 }
 
-fn settle<T>(outcome: Result<T, Stop>, module: &Module, speed: Speed, report: &mut Report) -> Result<T, Failed> {
+fn settle<T>(
+    outcome: Result<T, Stop>,
+    module: &Module,
+    speed: Speed,
+    report: &mut Report,
+) -> Result<T, Failed> {
     if outcome.is_ok() {
         speed.report(&module.sources, report);
     }

@@ -50,10 +50,15 @@ pub fn parse_box(text: &str) -> Result<[u32; 3], String> {
     let mut copies = [1; 3];
     for (axis, number) in text.split(',').enumerate() {
         let copies = copies.get_mut(axis).ok_or("a box has three axes at the most")?;
-        *copies = number.parse().ok().filter(|&count| count > 0).ok_or("a box is positive numbers, as in 4,2,1")?;
+        *copies =
+            number.parse().ok().filter(|&count| count > 0).ok_or("a box is positive numbers, as in 4,2,1")?;
     }
     let count = copies.into_iter().fold(1, u32::saturating_mul);
-    if count <= MOST_COPIES { Ok(copies) } else { Err(format!("a box has {MOST_COPIES} invocations at the most")) }
+    if count <= MOST_COPIES {
+        Ok(copies)
+    } else {
+        Err(format!("a box has {MOST_COPIES} invocations at the most"))
+    }
 }
 
 impl Default for TargetOptions {

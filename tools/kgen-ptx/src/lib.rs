@@ -66,10 +66,7 @@ impl Backend for Ptx {
 
     fn print(module: &Module, job: Job<Ptx>) -> Result<Generated, Stop> {
         let Ptx { pipes, print_sites } = job.state;
-        let settings = emit::Settings {
-            arch: job.options.arch,
-            debug_info: job.target.debug_info,
-        };
+        let settings = emit::Settings { arch: job.options.arch, debug_info: job.target.debug_info };
         let mut reflection = Reflection { print_sites, pipes, ..Reflection::new(module) };
         let text = emit::emit_module(module, &settings, &mut reflection)?;
         Ok(Generated { code: text.into_bytes(), reflection })

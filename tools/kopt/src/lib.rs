@@ -34,7 +34,8 @@ pub fn optimize(module: &mut Module, options: &Options, report: &mut Report) -> 
     let steps = if listed.is_empty() { options.level.pipeline() } else { &listed };
     let verifies = options.verify_each || cfg!(debug_assertions);
     let mut speed = Speed::new(Tuning { forced_box: options.merge, ..Tuning::default() }, options.remarks);
-    let verify = |pass: Pass, module: &Module| if verifies { verify_after(pass.name(), module) } else { Ok(()) };
+    let verify =
+        |pass: Pass, module: &Module| if verifies { verify_after(pass.name(), module) } else { Ok(()) };
     run_pipeline(module, steps, &mut speed, verify).map_err(|bug| report.fail(&module.sources, bug))?;
     speed.report(&module.sources, report);
     Ok(())

@@ -245,13 +245,18 @@ impl Compiler<'_> {
         let last = it.args.len() - 1;
         let (ty, regs) = it.result.map_or((it.types[last], &it.args[last][..]), |ty| (ty, out));
         let offsets = (0..).map_while(|part| self.module.types.part(ty, part)).map(|(_, offset)| offset);
-        let parts: Box<[_]> = offsets.enumerate().map(|(part, offset)| (it.pointer(part).0, offset)).collect();
+        let parts: Box<[_]> =
+            offsets.enumerate().map(|(part, offset)| (it.pointer(part).0, offset)).collect();
         let count = parts.len();
         self.emit(Instr::CheckWide { parts, bytes: self.module.types.size(ty) as u32 });
         for part in 0..count {
             let (pointer, stored) = it.pointer(part);
             let leaves = self.leaves(stored, &regs[self.part(ty, part as u32)]);
-            self.emit(if it.result.is_some() { Instr::Load(pointer, leaves) } else { Instr::Store(pointer, leaves) });
+            self.emit(if it.result.is_some() {
+                Instr::Load(pointer, leaves)
+            } else {
+                Instr::Store(pointer, leaves)
+            });
         }
     }
 

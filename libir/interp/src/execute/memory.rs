@@ -122,7 +122,8 @@ impl Executor<'_, '_> {
             let first = address_of(parts[0].0);
             let start = self.program.variables[first.variable()].start;
             let is_aligned = (first.offset() as u64 - start).is_multiple_of(bytes.into());
-            let is_whole = parts.iter().all(|&(pointer, offset)| address_of(pointer) == first.plus(offset.into()));
+            let is_whole =
+                parts.iter().all(|&(pointer, offset)| address_of(pointer) == first.plus(offset.into()));
             if !(is_aligned && is_whole) {
                 return Err(self.culprit(lane).misplaced_wide_access(bytes));
             }

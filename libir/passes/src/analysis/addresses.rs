@@ -164,7 +164,9 @@ impl<'a> Addresses<'a> {
             }
             (Op::Mul, &[left, right]) => bits(left) + bits(right),
             (Op::Shl | Op::Neg | Op::Bitcast | Op::Convert | Op::Extract(_), &[operand, ..]) => bits(operand),
-            (Op::Load | Op::LoadWide, &[pointer, ..]) if is_parameter(module, body, pointer) => SPECULATED_BITS,
+            (Op::Load | Op::LoadWide, &[pointer, ..]) if is_parameter(module, body, pointer) => {
+                SPECULATED_BITS
+            }
             _ => 0,
         }
     }

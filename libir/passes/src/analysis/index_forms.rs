@@ -70,8 +70,10 @@ impl IndexForms {
             return Some(self.intern(Polynomial::constant(number)));
         }
         let (op, args) = body.def_op(value)?;
-        let is_polynomial =
-            matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Shl | Op::Or | Op::Bitcast | Op::Convert);
+        let is_polynomial = matches!(
+            op,
+            Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Shl | Op::Or | Op::Bitcast | Op::Convert
+        );
         if !is_polynomial || !is_index(module.type_of(body, args[0])) {
             return None;
         }

@@ -4,7 +4,8 @@
 //! point at any global, and where another parameter does, but not at the function's own variables.
 
 use kiln_ir::{
-    Body, Flags, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, Ordering, RegionId, Role, SideTable, Value,
+    Body, Flags, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, Ordering, RegionId, Role,
+    SideTable, Value,
 };
 
 use super::{AccessPath, Selector};
@@ -68,7 +69,9 @@ impl Memory {
         match inst.op() {
             None | Some(Op::Print(_) | Op::Assert(_) | Op::Texture(_) | Op::CoopLoad(_)) => Places::NONE,
             Some(Op::Var) => self.variables[inst.results[0]],
-            Some(Op::Store | Op::StoreWide | Op::Atomic(_, Ordering::Relaxed)) => self.place(module, body, inst.args[0]),
+            Some(Op::Store | Op::StoreWide | Op::Atomic(_, Ordering::Relaxed)) => {
+                self.place(module, body, inst.args[0])
+            }
             Some(op) if effects.of_op(module, body, op, &inst.args).writes => {
                 self.reached_by(module, body, inst)
             }

@@ -122,7 +122,9 @@ fn pointer_uses(body: &Body) -> SideTable<Local, Uses> {
             inst.args.iter().for_each(|&arg| note(arg, Uses { reads, writes: !reads, is_wide: true }))
         }
         Some(op) => match (op.row().writes, op.row().reads) {
-            (Some(operand), _) => note(behind_handle(body, op, inst.args[operand]), Uses { writes: true, ..Uses::default() }),
+            (Some(operand), _) => {
+                note(behind_handle(body, op, inst.args[operand]), Uses { writes: true, ..Uses::default() })
+            }
             (None, Some(operand)) => note(inst.args[operand], Uses { reads: true, ..Uses::default() }),
             (None, None) => {}
         },
@@ -260,11 +262,14 @@ impl Guard {
         let mut tests: Values = args.iter().filter_map(|&arg| self.tests_of(arg).write).collect();
         tests.dedup();
         // Neighbouring elements of one array are in range if the first and the last are.
-        let array_of = |&arg: &Value| b.body.def_op(arg).filter(|(op, _)| *op == Op::Index).map(|(_, args)| args[0]);
+        let array_of =
+            |&arg: &Value| b.body.def_op(arg).filter(|(op, _)| *op == Op::Index).map(|(_, args)| args[0]);
         let pointers = &args[..args.len() - usize::from(results.is_empty())];
         if let [first, _, .., last] = tests[..]
             && tests.len() == pointers.len()
-            && pointers.iter().all(|pointer| array_of(pointer).is_some() && array_of(pointer) == array_of(&args[0]))
+            && pointers
+                .iter()
+                .all(|pointer| array_of(pointer).is_some() && array_of(pointer) == array_of(&args[0]))
         {
             tests = Values::from_slice(&[first, last]);
         }

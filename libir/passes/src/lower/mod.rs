@@ -11,13 +11,13 @@ mod guard_bounds;
 mod guard_texels;
 mod join_copy_tests;
 mod limit_handle_choices;
-mod pass_workgroup_counts;
-mod split_wide_accesses;
 mod merge_aliases;
+mod pass_workgroup_counts;
 mod protect_compensated_sums;
 mod respell_extrema;
 mod scalarize_overrides;
 mod specialize_pointer_parameters;
+mod split_wide_accesses;
 mod uphold_precision;
 mod zero_workgroup_memory;
 
@@ -28,15 +28,15 @@ pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
 pub use guard_bounds::{BoundsGuards, RuntimeReads, guard_bounds, guard_bounds_and_arithmetic};
 pub use join_copy_tests::with_joined_copy_tests;
-pub use pass_workgroup_counts::pass_workgroup_counts;
-pub use split_wide_accesses::split_wide_accesses;
 pub use limit_handle_choices::limit_handle_choices;
 pub use merge_aliases::merge_aliases;
+pub use pass_workgroup_counts::pass_workgroup_counts;
 pub use protect_compensated_sums::protect_compensated_sums;
 pub use respell_extrema::respell_extrema;
 pub use scalarize_overrides::scalarize_overrides;
 pub(crate) use specialize_pointer_parameters::TOO_MANY_COPIES;
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
+pub use split_wide_accesses::split_wide_accesses;
 pub use uphold_precision::{
     extend_precision, nearest_f16, round_before_narrowing, round_before_precise_narrowing,
 };

@@ -20,7 +20,8 @@ pub fn pass_workgroup_counts(module: &mut Module, target: &TargetOptions) -> Res
     }
     let members = vec![Member::new("counts", Builtin::WorkgroupCount.ty())];
     let ty = module.types.lay_out_struct("WorkgroupCounts".into(), members, Layout::Std140, None);
-    let buffer = Global { role: Role::WorkgroupCounts, ..Global::new("kiln_workgroup_counts", Space::Uniform, ty) };
+    let buffer =
+        Global { role: Role::WorkgroupCounts, ..Global::new("kiln_workgroup_counts", Space::Uniform, ty) };
     let buffer = add_aux_buffer(module, buffer, target.binding_of(AuxBuffer::WorkgroupCounts))?;
     for func in merged {
         module.rewrite(func, |b, id| {

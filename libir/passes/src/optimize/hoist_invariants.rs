@@ -12,7 +12,11 @@ use crate::analysis::{Counter, LoopShape, Memory, Places};
 
 pub(super) fn hoist_invariants(b: &mut Builder, effects: &FunctionEffects) {
     let memory = Memory::new(b.module, &b.body, effects);
-    Hoister { effects, memory, loops: Vec::new(), depths: SideTable::default(), holds: None }.region(b, Body::ROOT, 0);
+    Hoister { effects, memory, loops: Vec::new(), depths: SideTable::default(), holds: None }.region(
+        b,
+        Body::ROOT,
+        0,
+    );
 }
 
 struct OpenLoop {

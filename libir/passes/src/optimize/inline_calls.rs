@@ -225,7 +225,10 @@ impl Inliner {
 
 /// Inlines every function that is not `kept`, unless that would make a large program; then only those that are marked
 /// `inline(always)`. Drops what is no longer called.
-pub fn inline_unless_large(module: &mut Module, is_kept: impl Fn(&Module, FuncId) -> bool) -> Result<(), Diagnostic> {
+pub fn inline_unless_large(
+    module: &mut Module,
+    is_kept: impl Fn(&Module, FuncId) -> bool,
+) -> Result<(), Diagnostic> {
     const MOST_INSTS: usize = 20_000;
     if !module.has_callable_functions() {
         return Ok(());
@@ -234,11 +237,14 @@ pub fn inline_unless_large(module: &mut Module, is_kept: impl Fn(&Module, FuncId
     for func in module.callees_first(module.functions.ids()) {
         let function = &module.functions[func];
         let own = function.body.as_ref().map_or(0, |body| body.count_insts(Body::ROOT));
-        sizes[func] = function.callees().into_iter().map(|callee| sizes[callee]).fold(own, usize::saturating_add);
-        total = total.saturating_add(if function.is_root() || is_kept(module, func) { sizes[func] } else { 0 });
+        sizes[func] =
+            function.callees().into_iter().map(|callee| sizes[callee]).fold(own, usize::saturating_add);
+        total =
+            total.saturating_add(if function.is_root() || is_kept(module, func) { sizes[func] } else { 0 });
     }
     // Calls that nest too deeply for one function are refused, and the module is left as it was.
-    let inlines_all = total <= MOST_INSTS && inline_calls(module, |module, func| !is_kept(module, func)).is_ok();
+    let inlines_all =
+        total <= MOST_INSTS && inline_calls(module, |module, func| !is_kept(module, func)).is_ok();
     if !inlines_all {
         inline_calls(module, |module, func| module.functions[func].inline == Inline::Always)?;
     }

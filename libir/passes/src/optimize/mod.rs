@@ -23,10 +23,10 @@ use kiln_ir::{Body, Builder, FuncId, FunctionEffects, Module, SideTable, limits}
 
 pub use inline_calls::{inline_calls, inline_unless_large};
 pub(crate) use join_exits::{ExitKind, join_exits};
-pub(crate) use merge_returns::merge_returns;
-pub(crate) use speculation::can_speculate;
 pub use kiln_ir::{Setting, resolve_overrides};
+pub(crate) use merge_returns::merge_returns;
 pub use remove_unused_symbols::{keep_reachable, remove_unused_symbols};
+pub(crate) use speculation::can_speculate;
 
 use crate::speed::Speed;
 
@@ -371,7 +371,19 @@ impl Runner {
             Pass::RemoveDeadCode => {
                 self.edit_with_effects(module, functions, remove_dead_code::remove_dead_code)
             }
-            Pass::ScalarizeIndices | Pass::CanonicalizeLoops | Pass::UnrollShortLoops | Pass::SpreadCounters | Pass::MergeInvocations | Pass::VersionRanges | Pass::UnrollAhead | Pass::ShareIndices | Pass::VectorizeAccesses | Pass::LoadNextTrip | Pass::DivideByMultiplying | Pass::FuseMultiplyAdds | Pass::CombineAtomics => {
+            Pass::ScalarizeIndices
+            | Pass::CanonicalizeLoops
+            | Pass::UnrollShortLoops
+            | Pass::SpreadCounters
+            | Pass::MergeInvocations
+            | Pass::VersionRanges
+            | Pass::UnrollAhead
+            | Pass::ShareIndices
+            | Pass::VectorizeAccesses
+            | Pass::LoadNextTrip
+            | Pass::DivideByMultiplying
+            | Pass::FuseMultiplyAdds
+            | Pass::CombineAtomics => {
                 let effects = self.effects.get_or_insert_with(|| FunctionEffects::of_callable(module));
                 functions.retain(|&func| speed.run(module, func, pass, effects));
                 if pass == Pass::UnrollShortLoops && !functions.is_empty() {

@@ -26,7 +26,8 @@ pub use ring::{RING_HEADER_BYTES, Ring};
 pub fn add_aux_buffer(module: &mut Module, buffer: Global, binding: Binding) -> Result<GlobalId, Diagnostic> {
     // These two share a binding, since no stage has both.
     let is_by_stage = |global: &Global| matches!(global.role, Role::DrawParameters | Role::WorkgroupCounts);
-    let clashes = |other: &&Global| other.binding == Some(binding) && !(is_by_stage(other) && is_by_stage(&buffer));
+    let clashes =
+        |other: &&Global| other.binding == Some(binding) && !(is_by_stage(other) && is_by_stage(&buffer));
     if let Some(taken) = module.globals.values().find(clashes) {
         let (name, Binding { set, binding }) = (&taken.name, binding);
         let message =

@@ -49,7 +49,9 @@ pub(super) fn canonicalize_loops(module: &mut Module, func: FuncId, effects: &Fu
             return Rewrite::Keep;
         };
         let (body, continuing) = (*body, *continuing);
-        if LoopShape::new(&b.body, id).is_some_and(|shape| shape.exits.continues.iter().any(|&from| from != body)) {
+        if LoopShape::new(&b.body, id)
+            .is_some_and(|shape| shape.exits.continues.iter().any(|&from| from != body))
+        {
             has_changed |= join_exits(b, body, ExitKind::Continue);
         }
         let repeat = Loop { id, body, continuing, inner: locals_defined_in(&b.body, id) };
@@ -125,7 +127,8 @@ impl Loop {
             for next in Values::from(b.body[region].exit.args()) {
                 let Some((Op::Add, &[Value::Local(variable), step])) = b.body.def_op(next) else { continue };
                 let ty = b.body[variable].ty;
-                let Some(step) = b.module.as_bits(step).filter(|&step| is_index(ty) && (step as i32) < 0) else {
+                let Some(step) = b.module.as_bits(step).filter(|&step| is_index(ty) && (step as i32) < 0)
+                else {
                     continue;
                 };
                 let Some(update) = next.as_local().and_then(|local| b.body[local].def) else { continue };
@@ -159,7 +162,11 @@ impl Loop {
         let results = Values::from(code[test.leaving].exit.args());
         let mut carried = next.clone();
         carried.extend(results.iter().copied().filter(|result| !next.contains(result)));
-        let trip = Region { params: code[self.body].params.clone(), insts: trip.into(), exit: Exit::yielding(&carried) };
+        let trip = Region {
+            params: code[self.body].params.clone(),
+            insts: trip.into(),
+            exit: Exit::yielding(&carried),
+        };
         let trip = b.body.regions.push(trip);
         let run_trip = |b: &mut Builder, variables: &[Value]| {
             let mut map = LocalMap::default();
@@ -200,7 +207,8 @@ impl Loop {
             _ => false,
         };
         let splits = join == if test.stays_if { Op::And } else { Op::Or };
-        let (count, other) = [(left, right), (right, left)].into_iter().find(|&(count, _)| splits && counts(count))?;
+        let (count, other) =
+            [(left, right), (right, left)].into_iter().find(|&(count, _)| splits && counts(count))?;
         let kind = code[test.inst].kind.clone().map_regions(|arm| code.regions.push(code[arm].clone()));
         let first = code.insts.push(Inst { kind, args: [count][..].into(), ..code[test.inst].clone() });
         code[test.inst].args[0] = other;

@@ -6,7 +6,9 @@
 //!
 //! Floats are left alone: to sum them among the lanes first would round as no order of the atomics could.
 
-use kiln_ir::{AtomicOp, Body, Combiner, Exit, FuncId, Inst, Module, Op, Ordering, Rewrite, Scalar, Scan, Scope};
+use kiln_ir::{
+    AtomicOp, Body, Combiner, Exit, FuncId, Inst, Module, Op, Ordering, Rewrite, Scalar, Scan, Scope,
+};
 
 use super::remarks::{Remarks, Topic};
 use super::waits_for_others;
@@ -17,14 +19,18 @@ pub(super) fn combine_atomics(module: &mut Module, func: FuncId, remarks: &mut R
     let function = &module.functions[func];
     let (Some(body), Some(_)) = (&function.body, &function.entry) else { return false };
     // A subgroup op would wait for a lane that is itself waiting for a lock.
-    if !body.any(Body::ROOT, &mut |inst| combiner(body, inst).is_some()) || waits_for_others(module, body).is_some() {
+    if !body.any(Body::ROOT, &mut |inst| combiner(body, inst).is_some())
+        || waits_for_others(module, body).is_some()
+    {
         return false;
     }
     let (uniformity, uses) = (Uniformity::new(module, body), body.use_counts());
     let mut has_changed = false;
     module.rewrite(func, |b, id| {
         let inst = &b.body[id];
-        let (Some(combiner), Some(op), &[pointer, value]) = (combiner(&b.body, inst), inst.op(), &inst.args[..]) else {
+        let (Some(combiner), Some(op), &[pointer, value]) =
+            (combiner(&b.body, inst), inst.op(), &inst.args[..])
+        else {
             return Rewrite::Keep;
         };
         let is_volatile = b.module.qualifiers_of(&b.body, pointer).volatile;

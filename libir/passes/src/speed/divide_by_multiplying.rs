@@ -9,8 +9,8 @@
 //! Constants follow Granlund and Montgomery's "Division by invariant integers using multiplication".
 
 use kiln_ir::{
-    Body, Builder, FuncId, Inst, InstId, InstKind, Local, Locals, Module, Op, RegionId, Rewrite, Scalar, SideTable, Type,
-    Value,
+    Body, Builder, FuncId, Inst, InstId, InstKind, Local, Locals, Module, Op, RegionId, Rewrite, Scalar,
+    SideTable, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -32,7 +32,8 @@ pub(super) fn divide_by_multiplying(module: &mut Module, func: FuncId) -> bool {
     let mut has_changed = false;
     module.rewrite(func, |b, id| {
         let Some(&divisor) = survey.divisors.get(&id) else { return Rewrite::Keep };
-        let is_natural = [0, 1].map(|operand| ranges.of_operand(b.module, &b.body, id, operand).is_non_negative());
+        let is_natural =
+            [0, 1].map(|operand| ranges.of_operand(b.module, &b.body, id, operand).is_non_negative());
         let result = divide(b, id, is_natural, reciprocals.get(&divisor));
         has_changed |= result.is_some();
         result.map_or(Rewrite::Keep, Rewrite::Replace)
@@ -64,7 +65,8 @@ fn add_reciprocals(b: &mut Builder, survey: &Survey) -> FxHashMap<Value, Recipro
 }
 
 fn is_division(body: &Body, inst: &Inst) -> bool {
-    matches!(inst.op(), Some(Op::Div | Op::Rem)) && body[inst.results[0]].ty.scalar().is_some_and(Scalar::is_integer)
+    matches!(inst.op(), Some(Op::Div | Op::Rem))
+        && body[inst.results[0]].ty.scalar().is_some_and(Scalar::is_integer)
 }
 
 /// How often each local is a divisor.
@@ -97,8 +99,10 @@ impl Survey {
             self.divisors.insert(id, inst.args[1]);
             let [dividend, Value::Local(divisor)] = inst.args[..] else { continue };
             // A quotient and its remainder are one division.
-            if is_index(body[divisor].ty) && self.latest_dividend[divisor].replace(dividend) != Some(dividend) {
-                self.divisions[divisor] += if depth > self.loop_depths[divisor] { FEWEST_DIVISIONS } else { 1 };
+            if is_index(body[divisor].ty) && self.latest_dividend[divisor].replace(dividend) != Some(dividend)
+            {
+                self.divisions[divisor] +=
+                    if depth > self.loop_depths[divisor] { FEWEST_DIVISIONS } else { 1 };
             }
         }
     }
@@ -158,7 +162,9 @@ fn divide(
     let ty = b.type_of(dividend);
     let scalar = ty.scalar()?;
     let unsigned = ty.with_scalar(if scalar.bits() == 64 { Scalar::U64 } else { Scalar::U32 });
-    if let Some(number) = b.module.as_splat_bits(divisor).filter(|&bits| bits != 0).map(|bits| scalar.integer(bits)) {
+    if let Some(number) =
+        b.module.as_splat_bits(divisor).filter(|&bits| bits != 0).map(|bits| scalar.integer(bits))
+    {
         let magnitude = number.unsigned_abs() as u64;
         let mut quotient = if is_natural[0] {
             let natural = b.bitcast(dividend, unsigned);

@@ -27,10 +27,15 @@ pub(super) fn fuse_multiply_adds(module: &mut Module, func: FuncId) -> bool {
         }
         let product = |side: usize| {
             let (local, product) = (sum.args[side].as_local()?, code.def(sum.args[side])?);
-            (may_fuse(code, product, &[Op::Mul]) && uses[local] == sums[local]).then_some((uses[local], side, product))
+            (may_fuse(code, product, &[Op::Mul]) && uses[local] == sums[local]).then_some((
+                uses[local],
+                side,
+                product,
+            ))
         };
         // Of two products, the one with fewer uses; `x*x + y*y` and `x*x - y*y` then agree on which.
-        let Some((_, side, product)) = [1, 0].into_iter().filter_map(product).min_by_key(|&(uses, ..)| uses) else {
+        let Some((_, side, product)) = [1, 0].into_iter().filter_map(product).min_by_key(|&(uses, ..)| uses)
+        else {
             return Rewrite::Keep;
         };
         let mut operands = [product.args[0], product.args[1], sum.args[1 - side]];

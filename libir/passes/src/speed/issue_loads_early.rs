@@ -34,7 +34,8 @@ pub(super) fn issue_loads_early(
     effects: &FunctionEffects,
     insts: &[InstId],
 ) -> Vec<InstId> {
-    let footprints: Vec<Footprint> = insts.iter().map(|&id| Footprint::new(module, body, effects, id)).collect();
+    let footprints: Vec<Footprint> =
+        insts.iter().map(|&id| Footprint::new(module, body, effects, id)).collect();
     let (mut ordered, mut start) = (Vec::with_capacity(insts.len()), 0);
     for stretch in footprints.split_inclusive(|footprint| footprint.is_fence) {
         ordered.extend(order(body, &insts[start..][..stretch.len()], stretch));

@@ -10,8 +10,8 @@
 //! Only memory that nothing writes is read early, and only for a trip that is sure to come.
 
 use kiln_ir::{
-    Barrier, Body, Builder, Effects, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId, Rewrite,
-    Scope, Space, Value, Values,
+    Barrier, Body, Builder, Effects, Exit, FuncId, InstId, InstKind, Local, Module, Op, Region, RegionId,
+    Rewrite, Scope, Space, Value, Values,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -27,7 +27,8 @@ const MOST_LOOPS: usize = 64;
 
 /// Gives whether anything has changed.
 pub(super) fn load_next_trip(module: &mut Module, func: FuncId, remarks: &mut Remarks) -> bool {
-    let Some(body) = module.functions[func].body.as_ref().filter(|body| body.has_op(Body::ROOT, is_barrier)) else {
+    let Some(body) = module.functions[func].body.as_ref().filter(|body| body.has_op(Body::ROOT, is_barrier))
+    else {
         return false;
     };
     let (mut plans, writes) = (FxHashMap::default(), Writes::new(module, func));
@@ -157,7 +158,10 @@ impl Plan {
             }
             for &id in &insts {
                 replaced.apply(&mut b.body[id].args);
-                b.body[id].regions().into_iter().for_each(|inner| replace_uses(&mut b.body, inner, &replaced));
+                b.body[id]
+                    .regions()
+                    .into_iter()
+                    .for_each(|inner| replace_uses(&mut b.body, inner, &replaced));
             }
             replaced.apply(exit.args_mut());
             Exit::Continue(exit.args().iter().copied().chain(next).collect())

@@ -24,8 +24,8 @@ mod wide_accesses;
 pub use divide_by_multiplying::Magic;
 use kiln_ir::reflect::{Reflection, Unmerged};
 use kiln_ir::{
-    Body, Diagnostic, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Name, Op, RegionId, Report, SideTable, Sources, Span,
-    Stage, Type, Value,
+    Body, Diagnostic, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Name, Op, RegionId, Report,
+    SideTable, Sources, Span, Stage, Type, Value,
 };
 pub use portable::merge_on_request;
 use rustc_hash::FxHashSet;
@@ -83,12 +83,19 @@ impl Speed {
     }
 
     /// Runs one of the passes for speed on one function, and gives whether it has changed.
-    pub(crate) fn run(&mut self, module: &mut Module, func: FuncId, pass: Pass, effects: &FunctionEffects) -> bool {
+    pub(crate) fn run(
+        &mut self,
+        module: &mut Module,
+        func: FuncId,
+        pass: Pass,
+        effects: &FunctionEffects,
+    ) -> bool {
         if pass == Pass::MergeInvocations {
             return merge_invocations::merge_invocations(module, func, self);
         }
         // Remarks describe the merged version.
-        let is_twin = self.remarks.is_on && self.twins.iter().any(|twin| twin.name == module.functions[func].name);
+        let is_twin =
+            self.remarks.is_on && self.twins.iter().any(|twin| twin.name == module.functions[func].name);
         let remarks = if is_twin { &mut Remarks::default() } else { &mut self.remarks };
         match pass {
             Pass::ScalarizeIndices => scalarize_indices::scalarize_indices(module, func),
@@ -120,7 +127,9 @@ impl Speed {
             let Some(position) = entries.iter().rposition(|entry| entry.name == twin.name) else { continue };
             let mut entry = entries.remove(position);
             entry.name = twin.merged.clone();
-            if let Some(merged) = entries.iter_mut().find(|it| it.name == twin.merged && it.stage == Stage::Compute) {
+            if let Some(merged) =
+                entries.iter_mut().find(|it| it.name == twin.merged && it.stage == Stage::Compute)
+            {
                 merged.unmerged = Some(Box::new(Unmerged { below_blocks: twin.below_blocks, entry }));
             }
         }
@@ -160,7 +169,8 @@ fn small_loops(body: &Body) -> FxHashSet<InstId> {
         let (mut insts, mut levels) = (body[region].insts.len(), 0);
         for &id in body[region].insts.iter().filter(|&&id| body[id].op().is_none()) {
             let inner = body[id].regions().into_iter().map(|inner| survey(body, inner, small));
-            let (own_insts, mut own_levels) = inner.fold((0, 0), |all, one| (all.0 + one.0, all.1.max(one.1)));
+            let (own_insts, mut own_levels) =
+                inner.fold((0, 0), |all, one| (all.0 + one.0, all.1.max(one.1)));
             if let InstKind::Loop { .. } = body[id].kind {
                 own_levels += 1;
                 small.extend((own_insts <= MOST_INSTS && own_levels <= MOST_LEVELS).then_some(id));
@@ -181,14 +191,18 @@ fn waits_for_others(module: &Module, body: &Body) -> Option<Span> {
     let mut sees_others = |inst: &kiln_ir::Inst| match inst.op() {
         Some(Op::Atomic(..)) => inst.result().is_some_and(|result| uses[result] > 0),
         Some(Op::Call(_)) => true,
-        Some(op) => op.row().reads.is_some_and(|operand| module.qualifiers_of(body, inst.args[operand]).is_coherent()),
+        Some(op) => {
+            op.row().reads.is_some_and(|operand| module.qualifiers_of(body, inst.args[operand]).is_coherent())
+        }
         None => false,
     };
     let mut pending = vec![Body::ROOT];
     while let Some(region) = pending.pop() {
         for inst in body[region].insts.iter().map(|&id| &body[id]) {
             match inst.kind {
-                InstKind::Loop { .. } if inst.regions().into_iter().any(|inner| body.any(inner, &mut sees_others)) => {
+                InstKind::Loop { .. }
+                    if inst.regions().into_iter().any(|inner| body.any(inner, &mut sees_others)) =>
+                {
                     return Some(inst.span);
                 }
                 InstKind::Loop { .. } => {}

@@ -49,7 +49,9 @@ impl Remarks {
 
     pub(crate) fn not_done(&mut self, topic: Topic, span: Span, reason: impl FnOnce() -> String) {
         if self.is_on {
-            self.entries.entry((span, topic)).or_insert_with(|| (false, format!("{}: {}", topic.row().1, reason())));
+            self.entries
+                .entry((span, topic))
+                .or_insert_with(|| (false, format!("{}: {}", topic.row().1, reason())));
         }
     }
 

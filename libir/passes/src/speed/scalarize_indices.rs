@@ -5,7 +5,9 @@
 //! any(id.xy >= size)               becomes    id.x >= size.x || id.y >= size.y
 //! ```
 
-use kiln_ir::{Builder, Effects, FuncId, Local, Module, Op, Rewrite, SideTable, Signature, Type, Value, Values};
+use kiln_ir::{
+    Builder, Effects, FuncId, Local, Module, Op, Rewrite, SideTable, Signature, Type, Value, Values,
+};
 
 /// Gives whether anything has changed.
 pub(super) fn scalarize_indices(module: &mut Module, func: FuncId) -> bool {
@@ -41,7 +43,10 @@ fn scalarize(b: &mut Builder, op: Op, args: &[Value], ty: Type) -> Option<Value>
     }
     let is_lanewise = match op.signature() {
         Signature::Lanes(..) | Signature::Test(..) | Signature::Scaled(..) => true,
-        _ => op == Op::Select || matches!(op, Op::Convert | Op::Bitcast) && b.type_of(args[0]).lanes() == ty.lanes(),
+        _ => {
+            op == Op::Select
+                || matches!(op, Op::Convert | Op::Bitcast) && b.type_of(args[0]).lanes() == ty.lanes()
+        }
     };
     if !is_lanewise || !(ty.is_vector() || op == Op::Clamp) {
         return None;

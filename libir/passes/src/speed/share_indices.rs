@@ -91,9 +91,11 @@ impl Numbering {
     fn key(&mut self, b: &Builder, id: InstId, op: Op, result: Local) -> Option<Key> {
         let (inst, ty) = (&b.body[id], b.body[result].ty);
         let is_repeatable = match op {
-            Op::Load => {
-                b.body.root(inst.args[0]).as_global().is_some_and(|id| self.writes.leaves_unchanged(b.module, id))
-            }
+            Op::Load => b
+                .body
+                .root(inst.args[0])
+                .as_global()
+                .is_some_and(|id| self.writes.leaves_unchanged(b.module, id)),
             _ => op.effects() == Effects::PURE && (is_index(ty) || ty == Type::BOOL || ty.is_pointer()),
         };
         if !is_repeatable {
@@ -121,7 +123,8 @@ impl Numbering {
         };
         let distance = form.constant.wrapping_sub(self.forms.of(b.module, &b.body, anchor).constant);
         let ty = b.type_of(anchor);
-        let (op, amount) = if (distance as i32) < 0 { (Op::Sub, distance.wrapping_neg()) } else { (Op::Add, distance) };
+        let (op, amount) =
+            if (distance as i32) < 0 { (Op::Sub, distance.wrapping_neg()) } else { (Op::Add, distance) };
         let operands = [anchor, b.bits(ty, amount.into())];
         let key = Key::Op(op, ty, Flags::NONE, operands[..].into());
         let shared = match self.known.get(&key) {

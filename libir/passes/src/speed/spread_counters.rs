@@ -71,14 +71,17 @@ impl Plan {
         let function = &module.functions[func];
         let (size, body) = (function.entry.as_ref()?.fixed_workgroup_size()?, function.body.as_ref()?);
         let top = &body[Body::ROOT].insts;
-        let (position, (repeat, bins)) =
-            top.iter().enumerate().find_map(|(position, &id)| Some((position, counting_loop(module, body, id)?)))?;
+        let (position, (repeat, bins)) = top
+            .iter()
+            .enumerate()
+            .find_map(|(position, &id)| Some((position, counting_loop(module, body, id)?)))?;
         let is_barrier = |id: InstId| {
             matches!(body[id].op(), Some(Op::Barrier(Barrier { waits: true, scope: Scope::Workgroup, .. })))
         };
         let end = position + top[position..].iter().position(|&id| is_barrier(id))?;
         let (counting, uses) = (top[position], body.use_counts());
-        let loaded = Dependence::new(body, |_| 0, |_, inst| Rule::operands_and((inst.op() == Some(Op::Load)).into()));
+        let loaded =
+            Dependence::new(body, |_| 0, |_, inst| Rule::operands_and((inst.op() == Some(Op::Load)).into()));
         let (mut counts, mut is_safe) = (Vec::new(), true);
         for (place, &outer) in top[..end].iter().enumerate() {
             let mut visit = |id: InstId| {

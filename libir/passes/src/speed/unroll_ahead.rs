@@ -14,8 +14,8 @@
 //! Needs: `canonicalize_loops`.
 
 use kiln_ir::{
-    Body, Builder, Exit, FuncId, FunctionEffects, InstId, InstKind, Module, Op, RegionId, Rewrite, Space, Type,
-    Unroll, Value, Values,
+    Body, Builder, Exit, FuncId, FunctionEffects, InstId, InstKind, Module, Op, RegionId, Rewrite, Space,
+    Type, Unroll, Value, Values,
 };
 
 use super::issue_loads_early::{MOST_BYTES_AHEAD, issue_loads_early};
@@ -102,7 +102,10 @@ impl Plan {
         let counter = shape.counter().ok_or("it does not start with a test of a counter")?;
         let direction = counter.direction().ok_or("its counter does not take equal steps to its bound")?;
         let inner = locals_defined_in(&b.body, id);
-        if [counter.bound, counter.update.operand].iter().any(|it| it.as_local().is_some_and(|it| inner.contains(&it))) {
+        if [counter.bound, counter.update.operand]
+            .iter()
+            .any(|it| it.as_local().is_some_and(|it| inner.contains(&it)))
+        {
             return Err(Some("its bound or its step changes from trip to trip"));
         }
         if !is_index(b.type_of(counter.initial)) {
@@ -133,9 +136,17 @@ impl Plan {
         Ok(Plan { body, continuing, counter, direction, insts, copies, divides_evenly, speculated })
     }
 
-    fn carry_out(&self, b: &mut Builder, id: InstId, effects: &FunctionEffects, map: &mut LocalMap) -> Rewrite {
+    fn carry_out(
+        &self,
+        b: &mut Builder,
+        id: InstId,
+        effects: &FunctionEffects,
+        map: &mut LocalMap,
+    ) -> Rewrite {
         let mut untested = b.body[self.body].clone();
-        untested.insts.retain(|&inst| inst != self.counter.test && self.speculated.iter().all(|exit| exit.0 != inst));
+        untested
+            .insts
+            .retain(|&inst| inst != self.counter.test && self.speculated.iter().all(|exit| exit.0 != inst));
         let untested = b.body.regions.push(untested);
         let mut trips = |b: &mut Builder, first: RegionId, copies: u32, variables: &[Value]| {
             let regions = [first].into_iter().chain(std::iter::repeat(untested)).take(copies as usize);
@@ -143,7 +154,8 @@ impl Plan {
         };
         if self.divides_evenly {
             let (initial, results) = (b.body[id].args.clone(), types_of(&b.body, &b.body[id].results));
-            let results = b.repeat(&initial, &results, |b, variables| trips(b, self.body, self.copies, variables));
+            let results =
+                b.repeat(&initial, &results, |b, variables| trips(b, self.body, self.copies, variables));
             return Rewrite::ReplaceAll(results);
         }
         let types = types_of(&b.body, &b.body[self.body].params);
@@ -154,7 +166,8 @@ impl Plan {
             b.if_else(has_room, |_| Exit::DONE, |_| Exit::Break(variables.into()));
             Exit::Continue(trips(b, untested, self.copies, variables).args().into())
         });
-        let has_spare_copies = self.speculated.is_empty() && self.copies as usize * self.insts <= MOST_SPARE_INSTS;
+        let has_spare_copies =
+            self.speculated.is_empty() && self.copies as usize * self.insts <= MOST_SPARE_INSTS;
         for power in (1..self.copies.ilog2()).rev().filter(|_| has_spare_copies) {
             let limit = self.last_start(b, 1 << power);
             let has_room = b.op(comparison, &[variables[self.counter.variable], limit]);
@@ -162,7 +175,8 @@ impl Plan {
             variables = b.if_else(has_room, more, |_| Exit::yielding(&variables));
         }
         b.body[id].args = variables;
-        b.body[id].kind = InstKind::Loop { body: self.body, continuing: self.continuing, unroll: Unroll::Never };
+        b.body[id].kind =
+            InstKind::Loop { body: self.body, continuing: self.continuing, unroll: Unroll::Never };
         Rewrite::Keep
     }
 

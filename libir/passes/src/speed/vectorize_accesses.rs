@@ -24,7 +24,9 @@ const MOST_OPEN: usize = 64;
 /// Gives whether anything has changed.
 pub(super) fn vectorize_accesses(module: &mut Module, func: FuncId, remarks: &mut Remarks) -> bool {
     let function = &module.functions[func];
-    let Some(body) = function.body.as_ref().filter(|body| body.has_op(Body::ROOT, is_access)) else { return false };
+    let Some(body) = function.body.as_ref().filter(|body| body.has_op(Body::ROOT, is_access)) else {
+        return false;
+    };
     let mut planner = Planner {
         module,
         body,
@@ -34,7 +36,9 @@ pub(super) fn vectorize_accesses(module: &mut Module, func: FuncId, remarks: &mu
         runs: 0,
     };
     let mut plans = Vec::new();
-    body.walk_regions(Body::ROOT, &mut |region, _| plans.extend(planner.region(region).map(|tasks| (region, tasks))));
+    body.walk_regions(Body::ROOT, &mut |region, _| {
+        plans.extend(planner.region(region).map(|tasks| (region, tasks)))
+    });
     if plans.is_empty() {
         return false;
     }
@@ -112,7 +116,8 @@ impl Planner<'_> {
         let mut tasks = Vec::with_capacity(insts.len());
         for stretch in insts.split_inclusive(ends_stretch) {
             // Parameters come first, so that the addresses which need them do not cut the run.
-            let (fixed, rest): (Vec<InstId>, Vec<InstId>) = stretch.iter().partition(|&&id| self.is_fixed(id));
+            let (fixed, rest): (Vec<InstId>, Vec<InstId>) =
+                stretch.iter().partition(|&&id| self.is_fixed(id));
             self.runs_of(&fixed, &mut tasks);
             self.runs_of(&rest, &mut tasks);
         }
@@ -126,9 +131,14 @@ impl Planner<'_> {
                 match pointer {
                     Value::Global(id) => {
                         let global = &self.module.globals[id];
-                        global.space.is_buffer() && !global.space.is_writable() && !global.qualifiers.is_coherent()
+                        global.space.is_buffer()
+                            && !global.space.is_writable()
+                            && !global.qualifiers.is_coherent()
                     }
-                    _ => pointer.as_local().and_then(|it| self.body[it].def).is_some_and(|def| self.is_fixed(def)),
+                    _ => pointer
+                        .as_local()
+                        .and_then(|it| self.body[it].def)
+                        .is_some_and(|def| self.is_fixed(def)),
                 }
             }
             _ => false,
@@ -196,7 +206,8 @@ impl Planner<'_> {
             position: run.slots.len(),
         };
         let Run { slots, batches, open } = run;
-        let is_same_chunk = |batch: &Batch| fits && (batch.family, batch.start) == (access.family, access.start);
+        let is_same_chunk =
+            |batch: &Batch| fits && (batch.family, batch.start) == (access.family, access.start);
         let joined = open.iter().copied().find(|&index| {
             let batch = &batches[index];
             let clashes = (batch.bytes | batch.overwritten) & access.bytes != 0;
@@ -257,7 +268,10 @@ impl Planner<'_> {
             batch.members.iter().map(|&id| (id, self.addresses.place(body[id].args[0]))).collect();
         members.sort_by_key(|(_, place)| place.offset);
         let size_of = |id: InstId| {
-            module.type_of(body, body[id].args[0]).as_pointer().map_or(0, |(_, stored)| module.types.size(stored))
+            module
+                .type_of(body, body[id].args[0])
+                .as_pointer()
+                .map_or(0, |(_, stored)| module.types.size(stored))
         };
         let mut rest = &members[..];
         while let [(first, start), ..] = *rest {

@@ -1,8 +1,6 @@
 //! Builds the wide accesses that `vectorize_accesses` has planned.
 
-use kiln_ir::{
-    Builder, Exit, FuncId, InstId, Member, Module, Op, RegionId, Struct, Type, Value, Values,
-};
+use kiln_ir::{Builder, Exit, FuncId, InstId, Member, Module, Op, RegionId, Struct, Type, Value, Values};
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
@@ -59,7 +57,8 @@ fn append_row(b: &mut Builder, row: &[&WideAccess], replaced: &mut LocalMap) {
         all_wide(b)
     } else {
         let is_aligned = alignment_test(b, row);
-        let one_by_one = |b: &mut Builder| Exit::Yield(row.iter().filter_map(|wide| wide.append_parts(b)).collect());
+        let one_by_one =
+            |b: &mut Builder| Exit::Yield(row.iter().filter_map(|wide| wide.append_parts(b)).collect());
         b.if_else(is_aligned, |b| Exit::Yield(all_wide(b)), one_by_one)
     };
     for (wide, whole) in row.iter().filter(|wide| !wide.is_store).zip(loaded) {
@@ -79,7 +78,8 @@ fn alignment_test(b: &mut Builder, row: &[&WideAccess]) -> Value {
             continue;
         }
         *tested = wide.bytes;
-        let (constant, scaled) = AccessPath::new(b.module, &b.body, b.body[wide.members[0]].args[0]).byte_offset(b.module);
+        let (constant, scaled) =
+            AccessPath::new(b.module, &b.body, b.body[wide.members[0]].args[0]).byte_offset(b.module);
         let mut address = b.u32(constant as u32);
         for (index, stride) in scaled {
             let index = b.bitcast(index, Type::U32);
@@ -104,7 +104,13 @@ impl WideAccess {
             members.push(Member { offset, ..Member::new(format!("part{position}"), ty) });
             offset += b.module.types.size(ty) as u32;
         }
-        b.module.types.intern_struct(Struct { name: "Wide".into(), members, size: offset, align: offset, tag: None })
+        b.module.types.intern_struct(Struct {
+            name: "Wide".into(),
+            members,
+            size: offset,
+            align: offset,
+            tag: None,
+        })
     }
 
     /// Gives what is loaded.

@@ -178,16 +178,21 @@ impl Bench {
 
     fn after_each_pass(&mut self, case: &Case, expected: &Results) -> Result<(), String> {
         let mut before = case.module.clone();
-        optimize::run_pipeline(&mut case.module.clone(), Level::O2.pipeline(), &mut Default::default(), |pass, module| {
-            if module.functions == before.functions {
-                return Ok(());
-            }
-            before.clone_from(module);
-            kiln_passes::backend::verify_after(pass.name(), module).map_err(|bug| bug.message.clone())?;
-            self.interpret(case, module.clone())
-                .and_then(|found| case.compare(expected, &found))
-                .map_err(|error| format!("after {pass}, {error}"))
-        })
+        optimize::run_pipeline(
+            &mut case.module.clone(),
+            Level::O2.pipeline(),
+            &mut Default::default(),
+            |pass, module| {
+                if module.functions == before.functions {
+                    return Ok(());
+                }
+                before.clone_from(module);
+                kiln_passes::backend::verify_after(pass.name(), module).map_err(|bug| bug.message.clone())?;
+                self.interpret(case, module.clone())
+                    .and_then(|found| case.compare(expected, &found))
+                    .map_err(|error| format!("after {pass}, {error}"))
+            },
+        )
     }
 
     fn at_each_level(&mut self, case: &Case, expected: &Results) -> Result<(), String> {

@@ -44,7 +44,9 @@ impl Displaced {
             Some((Op::Sub, &[base, taken])) => constant(taken).map(|constant| (base, -constant)),
             _ => None,
         };
-        match split.filter(|(base, constant)| base.as_local().is_some() && constant.abs() < LARGEST_DISPLACEMENT) {
+        match split
+            .filter(|(base, constant)| base.as_local().is_some() && constant.abs() < LARGEST_DISPLACEMENT)
+        {
             Some((base, constant)) if wraps_alike || is_signed => Displaced { base, constant, is_signed },
             _ => Displaced { base: index, constant: 0, is_signed },
         }
@@ -95,7 +97,9 @@ impl<'a> Emitter<'a, '_> {
         }
         let stride = types.runtime_array(global.ty).and_then(|(_, array)| types.element(array));
         let sizes = [types.size(global.ty), stride.map_or(0, |(_, stride)| stride.into())];
-        StateSpace::ReadOnly { has_padding: sizes.iter().all(|size| size.is_multiple_of(WIDEST_ACCESS.into())) }
+        StateSpace::ReadOnly {
+            has_padding: sizes.iter().all(|size| size.is_multiple_of(WIDEST_ACCESS.into())),
+        }
     }
 
     /// A load or a store, plain or wide, or an atomic. If `guard` is false it does nothing, and gives zero.
@@ -105,7 +109,9 @@ impl<'a> Emitter<'a, '_> {
         self.locate(inst.span);
         let (mut address, mut stored) = (self.address(pointer), self.pointee(pointer));
         match inst.op() {
-            Some(Op::Atomic(op, ordering)) => return self.atomic(inst, op, ordering, address, guard).into_iter().collect(),
+            Some(Op::Atomic(op, ordering)) => {
+                return self.atomic(inst, op, ordering, address, guard).into_iter().collect();
+            }
             Some(Op::LoadWide | Op::StoreWide) => {
                 stored = self.type_of(inst.result().map_or(last, Value::Local));
                 (address.align, address.phase) = (self.module.types.size(stored) as u32, 0);
@@ -128,9 +134,11 @@ impl<'a> Emitter<'a, '_> {
         for step in &path.steps {
             let stride = step.stride(self.module);
             address = match step.selector {
-                Selector::Member(member) => {
-                    address.at(self.module.types.part(step.whole, member).map_or(0, |(_, offset)| offset.into()))
-                }
+                Selector::Member(member) => address.at(self
+                    .module
+                    .types
+                    .part(step.whole, member)
+                    .map_or(0, |(_, offset)| offset.into())),
                 Selector::Index(_) => {
                     let index = Displaced::new(self.module, self.body, path.root, step.inst);
                     self.element(address, index, stride).at(index.constant * i64::from(stride))
@@ -152,14 +160,19 @@ impl<'a> Emitter<'a, '_> {
     /// `array + index.base * stride`
     fn element(&mut self, array: Address, index: Displaced, stride: u32) -> Address {
         let register = match self.operand(index.base) {
-            Operand::I32(number) if index.is_signed => return array.at(i64::from(number) * i64::from(stride)),
+            Operand::I32(number) if index.is_signed => {
+                return array.at(i64::from(number) * i64::from(stride));
+            }
             Operand::I32(number) => return array.at(i64::from(number as u32) * i64::from(stride)),
             register => register,
         };
         let sum = (array.base, register, stride, index.is_signed);
         let base = self.anchors.known.get(&sum).copied().unwrap_or_else(|| {
             let base = if index.is_signed {
-                let (start, bytes) = (self.code.in_register(array.base), compute!(self, B64, "mul.wide.s32 {register}, {stride}"));
+                let (start, bytes) = (
+                    self.code.in_register(array.base),
+                    compute!(self, B64, "mul.wide.s32 {register}, {stride}"),
+                );
                 compute!(self, B64, "add.s64 {start}, {bytes}")
             } else {
                 self.advance(array, register, stride).base
@@ -179,7 +192,9 @@ impl<'a> Emitter<'a, '_> {
 
     pub(super) fn array_length(&mut self, pointer: Value) -> Operand {
         match (self.module.types.part_count(self.pointee(pointer)), self.body.root(pointer)) {
-            (None, Value::Global(id)) => self.root(id).length.expect("a run-time array has been given its length"),
+            (None, Value::Global(id)) => {
+                self.root(id).length.expect("a run-time array has been given its length")
+            }
             (count, _) => Operand::I32(count.unwrap_or(0) as i32),
         }
     }

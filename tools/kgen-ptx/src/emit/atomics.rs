@@ -9,7 +9,14 @@ use crate::code::Class::{B32, Pred};
 use crate::code::{Class, Guard, Operand, compute, emit};
 
 impl Emitter<'_, '_> {
-    pub(super) fn atomic(&mut self, inst: &Inst, op: AtomicOp, ordering: Ordering, address: Address, guard: Option<Operand>) -> Option<Operand> {
+    pub(super) fn atomic(
+        &mut self,
+        inst: &Inst,
+        op: AtomicOp,
+        ordering: Ordering,
+        address: Address,
+        guard: Option<Operand>,
+    ) -> Option<Operand> {
         let pointer = inst.args[0];
         let scalar = self.pointee(pointer).as_scalar().expect("atomics are on scalars");
         let class = Class::of(scalar);
@@ -29,7 +36,13 @@ impl Emitter<'_, '_> {
         let only_writes =
             !self.demand.has(result) && matches!(ordering, Ordering::Relaxed | Ordering::Release);
         if let Some(combiner) = combiner(op).filter(|_| only_writes) {
-            emit!(self, "{}red{qualifiers}.{} {address}, {}", Guard(guard), operation(combiner, scalar), values[0]);
+            emit!(
+                self,
+                "{}red{qualifiers}.{} {address}, {}",
+                Guard(guard),
+                operation(combiner, scalar),
+                values[0]
+            );
             return None;
         }
         let old = if guard.is_some() { self.literal(scalar, 0) } else { self.code.register(class) };

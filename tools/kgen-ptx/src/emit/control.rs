@@ -162,7 +162,8 @@ impl Emitter<'_, '_> {
     /// The lanes for which `condition` holds, if they are to be counted.
     fn lanes_where(&mut self, frame: Frame, condition: Operand) -> Operand {
         let parts = frame.is_tracked
- && self.divergence.chooses_by_lane(self.body, frame.inst) && self.divergence.arms_name_lanes(self.body, frame.inst);
+            && self.divergence.chooses_by_lane(self.body, frame.inst)
+            && self.divergence.arms_name_lanes(self.body, frame.inst);
         if parts { self.ballot(condition) } else { self.lanes }
     }
 

@@ -30,7 +30,10 @@ impl Emitter<'_, '_> {
                 emit!(this, "{}cp.async.{cache}.shared.global {to}, {from}, {width}", Guard(guard));
             });
         };
-        let unproven = ends.into_iter().zip(alignments).filter(|(_, alignment)| u32::from(alignment.proven) < width.ilog2());
+        let unproven = ends
+            .into_iter()
+            .zip(alignments)
+            .filter(|(_, alignment)| u32::from(alignment.proven) < width.ilog2());
         let tests: Operands = unproven.map(|(end, _)| self.alignment_test(end, width)).collect();
         let Some(is_aligned) = self.all(tests) else { return in_background(self) };
         self.either(is_aligned, |this, is_aligned| {

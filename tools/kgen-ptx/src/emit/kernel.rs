@@ -75,7 +75,8 @@ impl Emitter<'_, '_> {
         let merged = self.function.entry.as_ref().and_then(EntryPoint::merged);
         let workgroups_per_block = merged.map_or([1; 3], |merged| merged.workgroups_per_block);
         for axis in (0..3).filter(|&axis| workgroups_per_block[axis] > 1) {
-            let (parameter, comment) = (Parameter::WorkgroupCount { axis: axis as u8 }, format!("workgroups along {}", AXES[axis]));
+            let (parameter, comment) =
+                (Parameter::WorkgroupCount { axis: axis as u8 }, format!("workgroups along {}", AXES[axis]));
             self.workgroup_counts[axis] = Some(parameters.add(parameter, [4, 4], comment));
         }
         let block = entry.kernel.as_ref().map_or(entry.workgroup_size, |kernel| kernel.block);
@@ -138,7 +139,8 @@ impl Emitter<'_, '_> {
                 let base = compute!(self, B64, "cvta.to.global.u64 {generic}");
                 let slot =
                     parameters.add(Parameter::ByteLength { resource }, [8, 8], format!("bytes in {name}"));
-                let length = self.demand.has_length(id).then(|| self.runtime_array_length(id, slot)).flatten();
+                let length =
+                    self.demand.has_length(id).then(|| self.runtime_array_length(id, slot)).flatten();
                 let space = self.buffer_space(id, writes.leaves_unchanged(self.module, id));
                 self.roots[id] = Some(Root { address: Address::new(space, base), length });
             }

@@ -33,20 +33,20 @@ pub use kernel::{MOST_STATIC_SHARED_BYTES, register_limit, threads_of};
 use kiln_ir::{
     Body, Diagnostic, Flags, FuncId, Function, GlobalId, Local, Module, SideTable, SparseTable, Type, Value,
 };
-pub use matrices::is_native as is_native_matrix;
 use kiln_passes::analysis::Addresses;
+pub use matrices::is_native as is_native_matrix;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 pub use unit::{MOST_LOCAL_BYTES, Settings, emit_module};
 
 use self::access::{Anchors, Root};
 use self::control::Frame;
+use self::demand::Demand;
 use self::inputs::{ComparisonInput, TextureInput};
 use self::subgroups::FULL_WARP;
 use self::unit::Unit;
-use self::demand::Demand;
-use crate::divergence::Divergence;
 use crate::code::{Code, Operand};
+use crate::divergence::Divergence;
 
 pub const WARP_SIZE: u32 = 32;
 

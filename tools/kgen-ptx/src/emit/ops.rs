@@ -17,7 +17,8 @@ impl Emitter<'_, '_> {
         let ty = inst.result().map_or(Type::BOOL, |result| self.body[result].ty);
         // Pointers and handles are worked out where they are used.
         let is_reference = matches!(op, Member(_) | Index | Load) && !self.module.types.is_data(ty);
-        let is_needless = op.effects() == Effects::PURE && !inst.result().is_some_and(|it| self.demand.has(it));
+        let is_needless =
+            op.effects() == Effects::PURE && !inst.result().is_some_and(|it| self.demand.has(it));
         if is_reference || is_needless {
             return;
         }
@@ -107,7 +108,8 @@ impl Emitter<'_, '_> {
         let mut all = [const { Operands::new_const() }; 3];
         all.iter_mut().zip(args).for_each(|(operand, &arg)| *operand = self.operands(arg));
         let operands = &mut all[..args.len()];
-        let is_paired = has_paired_halves(ty) && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Fma | Op::Neg);
+        let is_paired =
+            has_paired_halves(ty) && matches!(op, Op::Add | Op::Sub | Op::Mul | Op::Fma | Op::Neg);
         if is_paired {
             operands.iter_mut().for_each(|halves| *halves = self.regroup(halves, B32));
         }

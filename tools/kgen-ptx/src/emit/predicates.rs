@@ -38,7 +38,9 @@ impl Emitter<'_, '_> {
     fn only_arm(&self, id: InstId) -> Option<(RegionId, bool)> {
         let InstKind::If { then, otherwise } = self.body[id].kind else { return None };
         let is_idle = |arm: RegionId| match &self.body[arm].exit {
-            Exit::Yield(values) => self.body[arm].insts.is_empty() && values.iter().all(|&it| self.module.is_zero(it)),
+            Exit::Yield(values) => {
+                self.body[arm].insts.is_empty() && values.iter().all(|&it| self.module.is_zero(it))
+            }
             _ => false,
         };
         is_idle(otherwise).then_some((then, true)).or_else(|| is_idle(then).then_some((otherwise, false)))
@@ -46,13 +48,17 @@ impl Emitter<'_, '_> {
 
     fn guarded_access(&self, id: InstId, conditions: &mut Conditions) -> Option<InstId> {
         let (arm, answer) = self.only_arm(id)?;
-        let (&[inner], Exit::Yield(values)) = (&self.body[arm].insts[..], &self.body[arm].exit) else { return None };
+        let (&[inner], Exit::Yield(values)) = (&self.body[arm].insts[..], &self.body[arm].exit) else {
+            return None;
+        };
         if !values.is_empty() && values[..] != [self.body[inner].result()?.into()] {
             return None;
         }
         conditions.push((self.body[id].args[0], answer));
         match self.body[inner].op() {
-            Some(Op::Load) if self.module.types.contents(self.type_of(self.body[inner].args[0])).handles => None,
+            Some(Op::Load) if self.module.types.contents(self.type_of(self.body[inner].args[0])).handles => {
+                None
+            }
             Some(Op::Load | Op::Store | Op::LoadWide | Op::StoreWide | Op::Atomic(..)) => Some(inner),
             Some(_) => None,
             None => self.guarded_access(inner, conditions),

@@ -13,8 +13,8 @@ use super::inputs::Inputs;
 use super::kernel::{register_limit, threads_of};
 use super::symbols::Symbols;
 use super::values::Shapes;
-use crate::lower::functions_under;
 use crate::arch::{Arch, Version};
+use crate::lower::functions_under;
 
 /// CUDA's limit for one thread.
 pub const MOST_LOCAL_BYTES: u64 = 512 << 10;

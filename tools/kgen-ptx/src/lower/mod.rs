@@ -24,7 +24,8 @@ const MOST_THREADS: u32 = 1024;
 const MOST_THREADS_ALONG_Z: u32 = 64;
 
 /// The hardware keeps accesses inside a texture. It gives a stray fetch the nearest texel, though.
-const BOUNDS_GUARDS: BoundsGuards = BoundsGuards { texture_reads: false, texture_writes: false, ..BoundsGuards::ALL };
+const BOUNDS_GUARDS: BoundsGuards =
+    BoundsGuards { texture_reads: false, texture_writes: false, ..BoundsGuards::ALL };
 
 const ARITHMETIC_GUARDS: ArithmeticGuards = ArithmeticGuards {
     signed_remainder: false,
@@ -66,10 +67,11 @@ pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
     load_next_trip => job.speed_up(module, Pass::LoadNextTrip);
     guard_bounds => if job.target.bounds == Bounds::Safe { guard_bounds(module) };
     expand_ops => lower::expand_ops(module, expansions::lacks);
+    fold_guards => fold_guards(module);
     // `ptxas` divides by a constant as slowly as by a variable.
     divide_by_multiplying => job.speed_up(module, Pass::DivideByMultiplying);
     guard_arithmetic => lower::guard_arithmetic(module, ARITHMETIC_GUARDS);
-    clean_up => clean_up(module);
+    clean_up => optimize::clean_up(module);
     respell_extrema => lower::respell_extrema(module, true);
     apply_modes => modes::apply_modes(module)?;
     fuse_multiply_adds => job.speed_up(module, Pass::FuseMultiplyAdds);
@@ -200,7 +202,7 @@ fn kernels_where(module: &Module, is_wanted: impl Fn(u32) -> bool) -> Vec<FuncId
     module.callees_first(kernels.map(|(func, ..)| func))
 }
 
-fn clean_up(module: &mut Module) {
+fn fold_guards(module: &mut Module) {
     // Only ranges show that most tests around these ops are needless.
     if module.has_op(|op| {
         matches!(
@@ -210,7 +212,6 @@ fn clean_up(module: &mut Module) {
     }) {
         optimize::run_passes(module, &[Pass::FoldRanges]);
     }
-    optimize::clean_up(module);
 }
 
 /// A call costs registers and a stack, so all are inlined unless that would make a large program.

@@ -4,7 +4,6 @@
 use kiln_ir::{Builder, Case, Exit, Module, Op, Rewrite, Value, Values};
 use kiln_passes::analysis::{AccessPath, Selector};
 
-
 pub fn choose_handles(module: &mut Module) {
     module.rewrite_ops(|b, op, args, _| match op {
         Op::Texture(_) if find_choice(b, args).is_some() => Rewrite::ReplaceAll(choose(b, op, args, &[])),

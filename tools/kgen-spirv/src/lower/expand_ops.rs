@@ -127,7 +127,7 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         | CoopMultiplyAdd
         | Print(_) => false,
         // Earlier passes have removed these.
-        LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | Assert(_) | PipeWrite(_) | PipeRead(_)
-        | PipeTryWrite(_) | PipeTryRead(_) => false,
+        LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | Assert(_) | PipeWrite(_)
+        | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
 }

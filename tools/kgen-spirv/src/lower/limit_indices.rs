@@ -10,7 +10,6 @@ use kiln_ir::{Length, Module, Op, Rewrite, Type, TypeKind};
 use kiln_passes::analysis::AccessPath;
 use kiln_passes::analysis::Ranges;
 
-
 pub fn limit_indices(module: &mut Module) {
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };

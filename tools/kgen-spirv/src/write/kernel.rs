@@ -6,8 +6,8 @@
 use std::collections::BTreeSet;
 
 use kiln_ir::reflect::{Kernel, Parameter, Reflection};
-use kiln_passes::analysis::AccessPath;
 use kiln_ir::{Body, FuncId, GlobalId, Op as IrOp, Space, Type, TypeKind, Value};
+use kiln_passes::analysis::AccessPath;
 use rspirv::spirv::{
     Capability, Decoration, FunctionParameterAttribute, LinkageType, Op, OpenclStd100Op, StorageClass,
 };

@@ -157,7 +157,10 @@ impl Writer<'_> {
             (Length::Override(id), _) => self.extent(Extent::Override(id)),
             _ if self.env.is_opencl() => self.buffer_elements(&path, stride),
             (_, steps) => {
-                let member = match steps.first().map(|step| step.selector) { Some(Selector::Member(member)) => member, _ => 0 };
+                let member = match steps.first().map(|step| step.selector) {
+                    Some(Selector::Member(member)) => member,
+                    _ => 0,
+                };
                 let buffer = self.value(path.root);
                 self.op_with(Op::ArrayLength, Type::U32, operands![buffer, member])
             }

@@ -217,8 +217,8 @@ impl Writer<'_> {
             Mod | Clamp | IsNan | IsInf | SmoothStep | FrexpFraction | FrexpExponent | Pack4xI8
             | Pack4xU8 | Unpack4xI8 | Unpack4xU8 | WorkgroupUniformLoad => self.not_lowered(op),
             // Removed by `lower_async_copies`, `lower_print` and `lower_pipes`.
-            LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | Assert(_) | PipeWrite(_) | PipeRead(_)
-            | PipeTryWrite(_) | PipeTryRead(_) => self.not_lowered(op),
+            LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | Assert(_) | PipeWrite(_)
+            | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => self.not_lowered(op),
         })
     }
 

@@ -168,8 +168,9 @@ pub fn spell(op: IrOp, scalar: Scalar, flags: Flags) -> Option<Spelling> {
 
         // Lowered.
         Rem | Mod | Clamp | IsNan | IsInf | SmoothStep | FrexpFraction | FrexpExponent | Pack4xI8
-        | Pack4xU8 | Unpack4xI8 | Unpack4xU8 | WorkgroupUniformLoad | LoadWide | StoreWide | CopyAsync(_) | CopyCommit
-        | CopyWait(_) | Assert(_) | PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => {
+        | Pack4xU8 | Unpack4xI8 | Unpack4xU8 | WorkgroupUniformLoad | LoadWide | StoreWide | CopyAsync(_)
+        | CopyCommit | CopyWait(_) | Assert(_) | PipeWrite(_) | PipeRead(_) | PipeTryWrite(_)
+        | PipeTryRead(_) => {
             return None;
         }
         // Written by `write_op` itself.

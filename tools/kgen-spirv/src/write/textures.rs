@@ -121,7 +121,8 @@ impl Writer<'_> {
                 false => Capability::SampledImageArrayDynamicIndexing,
             });
             // A uniform index may choose a texture on any Vulkan device; any other needs a feature.
-            let uniformity = self.current.uniformity.get_or_insert_with(|| Uniformity::new(self.module, self.body));
+            let uniformity =
+                self.current.uniformity.get_or_insert_with(|| Uniformity::new(self.module, self.body));
             is_non_uniform |= !uniformity.is_uniform(index, kiln_ir::Scope::Device);
         }
         let pointer = self.access_chain(&path, Space::Handle, ty);

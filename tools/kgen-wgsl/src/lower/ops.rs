@@ -71,8 +71,8 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
         | QuadSwapDiagonal => false,
 
         // Other passes remove these.
-        Insert(_) | LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | CoopLoad(_) | CoopStore(_)
-        | CoopMultiplyAdd => false,
+        Insert(_) | LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | CoopLoad(_)
+        | CoopStore(_) | CoopMultiplyAdd => false,
         Print(_) | Assert(_) | PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
 }

@@ -46,7 +46,13 @@ pub fn translate(
         &|| Some(module.clone()),
         &options,
         // These languages have no way to describe a merged launch.
-        &TargetOptions { validate: false, merge_invocations: false, merge: None, remarks: false, ..target.clone() },
+        &TargetOptions {
+            validate: false,
+            merge_invocations: false,
+            merge: None,
+            remarks: false,
+            ..target.clone()
+        },
         &mut own,
     );
     for (diagnostic, sources) in

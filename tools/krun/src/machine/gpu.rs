@@ -72,7 +72,8 @@ impl<D: Driver> State<'_, D> {
 
     /// The buffer that tells a merged kernel its launch, if it has one.
     fn counts_buffer(&self, dispatch: &Dispatch) -> Result<Option<D::Buffer>> {
-        let is_read = self.entry(dispatch)?.resources.iter().any(|&it| self.origins[it] == Origin::WorkgroupCounts);
+        let is_read =
+            self.entry(dispatch)?.resources.iter().any(|&it| self.origins[it] == Origin::WorkgroupCounts);
         let counts = dispatch.workgroups.map(u32::to_le_bytes);
         is_read.then(|| self.driver.create_buffer(LAUNCH_PARAMETER_BYTES, counts.as_flattened())).transpose()
     }
@@ -107,7 +108,8 @@ impl<D: Driver> State<'_, D> {
         print_buffer: usize,
         parameters: Option<&'s D::Buffer>,
     ) -> Result<Call<'s, D>> {
-        let entries: Vec<&Entry> = dispatches.iter().map(|dispatch| self.entry(dispatch)).collect::<Result<_>>()?;
+        let entries: Vec<&Entry> =
+            dispatches.iter().map(|dispatch| self.entry(dispatch)).collect::<Result<_>>()?;
         let mut arguments: Vec<(usize, Argument<D>)> = Vec::new();
         for &index in entries.iter().flat_map(|entry| &entry.resources) {
             let target = &self.reflection.resources[index];
@@ -117,7 +119,9 @@ impl<D: Driver> State<'_, D> {
                 Origin::PrintBuffer => {
                     Some(Argument::Buffer(&self.print_buffers[print_buffer], self.print_buffer_bytes()))
                 }
-                Origin::DrawParameters | Origin::WorkgroupCounts => parameters.map(|buffer| Argument::Buffer(buffer, LAUNCH_PARAMETER_BYTES)),
+                Origin::DrawParameters | Origin::WorkgroupCounts => {
+                    parameters.map(|buffer| Argument::Buffer(buffer, LAUNCH_PARAMETER_BYTES))
+                }
             };
             // Two stages may each declare what is at one binding, or their own part of the push constants.
             let shares = |(other, _): &&mut (usize, _)| {
@@ -242,9 +246,13 @@ impl<D: Driver> Machine for Gpu<'_, D> {
         for (index, dispatch) in batch.iter().enumerate() {
             state.prepare(dispatch, index, together)?;
         }
-        let counts: Vec<_> = batch.iter().map(|dispatch| state.counts_buffer(dispatch)).collect::<Result<_>>()?;
+        let counts: Vec<_> =
+            batch.iter().map(|dispatch| state.counts_buffer(dispatch)).collect::<Result<_>>()?;
         let call = |(index, dispatch): (usize, &Dispatch)| {
-            Ok((state.call(std::slice::from_ref(dispatch), index, counts[index].as_ref())?, dispatch.workgroups))
+            Ok((
+                state.call(std::slice::from_ref(dispatch), index, counts[index].as_ref())?,
+                dispatch.workgroups,
+            ))
         };
         let calls: Vec<_> = batch.iter().enumerate().map(call).collect::<Result<_>>()?;
         let time = match state.driver.streams().filter(|_| together) {

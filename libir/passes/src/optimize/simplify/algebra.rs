@@ -158,11 +158,24 @@ impl Simplifier<'_> {
             [_, Some(1)] => (Op::Or, true, x),
             _ if y == condition => (Op::And, false, x),
             _ if x == condition => (Op::Or, false, y),
+            // GLSL's `a || b` is `if !a { b } else { a }`.
+            _ if are_opposites(b, y, condition) => return Some(self.emit(b, Op::Or, ty, &[y, x])),
+            _ if are_opposites(b, x, condition) => return Some(self.emit(b, Op::And, ty, &[x, y])),
             _ => return None,
         };
         let condition = if inverts { self.emit(b, Op::Not, ty, &[condition]) } else { condition };
         Some(self.emit(b, op, ty, &[condition, other]))
     }
+}
+
+/// Whether two comparisons of integers always disagree.
+fn are_opposites(b: &Builder, first: Value, second: Value) -> bool {
+    let (Some((op, operands)), Some((other, same))) = (b.body.def_op(first), b.body.def_op(second)) else {
+        return false;
+    };
+    negated(op) == Some(other)
+        && operands == same
+        && b.type_of(operands[0]).scalar().is_some_and(Scalar::is_integer)
 }
 
 /// A power of two whose reciprocal is a normal number of every float type.

@@ -81,7 +81,11 @@ impl Affine {
     }
 
     pub fn scaled(self, by: i64) -> Affine {
-        Affine { base: self.base.wrapping_mul(by), steps: self.steps.map(|step| step.wrapping_mul(by)), ..self }
+        Affine {
+            base: self.base.wrapping_mul(by),
+            steps: self.steps.map(|step| step.wrapping_mul(by)),
+            ..self
+        }
     }
 
     /// As code in an inner loop sees it, or code after its own.
@@ -101,20 +105,33 @@ impl Affine {
             (Op::Add, &[left, right]) => left.plus(right),
             (Op::Sub, &[left, right]) => left.plus(right.scaled(-1)),
             (Op::Mul, &[value, factor] | &[factor, value]) if is_fixed(factor) => value.scaled(factor.base),
-            (Op::Shl, &[value, count]) if is_fixed(count) && (0..32).contains(&count.base) => value.scaled(1 << count.base),
-            (Op::Min | Op::Max, &[position, edge] | &[edge, position]) if position.is_position() && is_fixed(edge) => position,
-            (Op::Rem | Op::Mod, &[position, edge]) if wraps_round && position.is_position() && is_fixed(edge) => position,
+            (Op::Shl, &[value, count]) if is_fixed(count) && (0..32).contains(&count.base) => {
+                value.scaled(1 << count.base)
+            }
+            (Op::Min | Op::Max, &[position, edge] | &[edge, position])
+                if position.is_position() && is_fixed(edge) =>
+            {
+                position
+            }
+            (Op::Rem | Op::Mod, &[position, edge])
+                if wraps_round && position.is_position() && is_fixed(edge) =>
+            {
+                position
+            }
             _ => return None,
         })
     }
 
     /// The result of any other op. It is taken to stay near where its operands lead.
     pub fn unknown(op: Op, operands: &[Affine]) -> Affine {
-        let widest = |index: usize| operands.iter().map(|it| it.steps[index]).max_by_key(|step| step.unsigned_abs());
+        let widest =
+            |index: usize| operands.iter().map(|it| it.steps[index]).max_by_key(|step| step.unsigned_abs());
         let steps = from_fn(|index| match (op, operands) {
             (Op::Div, [dividend, divisor]) => dividend.steps[index].checked_div(divisor.base).unwrap_or(0),
             (Op::Shr, [value, count]) => value.steps[index] >> count.base.clamp(0, 63),
-            (Op::Rem | Op::Mod | Op::And | Op::Or | Op::Xor | Op::Min | Op::Max | Op::Select, _) => widest(index).unwrap_or(0),
+            (Op::Rem | Op::Mod | Op::And | Op::Or | Op::Xor | Op::Min | Op::Max | Op::Select, _) => {
+                widest(index).unwrap_or(0)
+            }
             _ => widest(index).unwrap_or(0).signum(),
         });
         Affine {

@@ -65,7 +65,9 @@ impl Layout {
 
     pub fn workgroups_per_block(&self) -> [u32; 3] {
         match self.arrangement {
-            Arrangement::Axes { .. } => from_fn(|axis| self.block[axis] * self.copies[axis] / self.size[axis]),
+            Arrangement::Axes { .. } => {
+                from_fn(|axis| self.block[axis] * self.copies[axis] / self.size[axis])
+            }
             Arrangement::Subgroups { lanes } => [self.block[0] / lanes, 1, 1],
         }
     }
@@ -82,7 +84,8 @@ impl Layout {
         let ((thread_step, copy_step), size) = (self.steps(axis), self.size[axis]);
         if copy_step.is_multiple_of(size) {
             Split::Across
-        } else if copy_step == 1 && size.is_multiple_of(thread_step) || self.workgroups_per_block()[axis] == 1 {
+        } else if copy_step == 1 && size.is_multiple_of(thread_step) || self.workgroups_per_block()[axis] == 1
+        {
             Split::Within
         } else {
             Split::Mixed
@@ -95,7 +98,10 @@ impl Layout {
             _ if self.copies[axis] == 1 => 0,
             Arrangement::Subgroups { lanes } => {
                 let span = |axis: usize| self.size[..=axis].iter().product::<u32>();
-                (0..3).filter(|&axis| self.size[axis] > 1 && !lanes.is_multiple_of(span(axis))).map(|axis| 1 << axis).sum()
+                (0..3)
+                    .filter(|&axis| self.size[axis] > 1 && !lanes.is_multiple_of(span(axis)))
+                    .map(|axis| 1 << axis)
+                    .sum()
             }
             Arrangement::Axes { .. } => match self.split(axis) {
                 Split::Within => 1 << axis,
@@ -113,7 +119,8 @@ impl Layout {
             }
             Arrangement::Axes { .. } => {
                 let thread = unflatten(thread, self.block);
-                let place: [u32; 3] = from_fn(|axis| thread[axis] * self.steps(axis).0 + copy[axis] * self.steps(axis).1);
+                let place: [u32; 3] =
+                    from_fn(|axis| thread[axis] * self.steps(axis).0 + copy[axis] * self.steps(axis).1);
                 (from_fn(|axis| place[axis] % self.size[axis]), from_fn(|axis| place[axis] / self.size[axis]))
             }
         };
@@ -130,13 +137,22 @@ pub(super) fn unflatten(number: u32, [width, height, _]: [u32; 3]) -> [u32; 3] {
 impl fmt::Display for Layout {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let [[x, y, z], [width, height, depth]] = [self.copies, self.block];
-        write!(f, "a thread runs {x} x {y} x {z} invocations, in blocks of {width} x {height} x {depth} threads")?;
+        write!(
+            f,
+            "a thread runs {x} x {y} x {z} invocations, in blocks of {width} x {height} x {depth} threads"
+        )?;
         match self.arrangement {
             Arrangement::Subgroups { .. } => f.write_str("; each subgroup runs a whole workgroup"),
             Arrangement::Axes { are_adjacent } => {
-                let names: Vec<&str> =
-                    (0..3).filter(|&axis| are_adjacent[axis] && self.copies[axis] > 1).map(|axis| ["x", "y", "z"][axis]).collect();
-                if names.is_empty() { Ok(()) } else { write!(f, "; they are neighbours along {}", names.join(" and ")) }
+                let names: Vec<&str> = (0..3)
+                    .filter(|&axis| are_adjacent[axis] && self.copies[axis] > 1)
+                    .map(|axis| ["x", "y", "z"][axis])
+                    .collect();
+                if names.is_empty() {
+                    Ok(())
+                } else {
+                    write!(f, "; they are neighbours along {}", names.join(" and "))
+                }
             }
         }
     }

@@ -8,8 +8,8 @@
 //! | Other control flow | one for each copy, in turn |
 
 use kiln_ir::{
-    Body, Builder, Effects, Exit, FuncId, Global, GlobalId, Inst, InstId, InstKind, Length, Local, Module, Op,
-    RegionId, SideTable, Space, Type, Value, Values,
+    Body, Builder, Effects, Exit, FuncId, Global, GlobalId, Inst, InstId, InstKind, Length, Local, Module,
+    Op, RegionId, SideTable, Space, Type, Value, Values,
 };
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
@@ -26,7 +26,12 @@ use crate::optimize::can_speculate;
 const MOST_UNSKIPPED_INSTS: usize = 12;
 
 /// Gives the `If`s around masked loads. Where its mask is off, such an `If` may give anything.
-pub(super) fn run_in_lockstep(module: &mut Module, func: FuncId, layout: &Layout, sharing: &Sharing) -> Vec<InstId> {
+pub(super) fn run_in_lockstep(
+    module: &mut Module,
+    func: FuncId,
+    layout: &Layout,
+    sharing: &Sharing,
+) -> Vec<InstId> {
     let Some(source) = module.functions[func].body.take() else { return Vec::new() };
     let mut b = Builder::new(module, func);
     let mut copies = Copies::new(layout, sharing);
@@ -38,8 +43,13 @@ pub(super) fn run_in_lockstep(module: &mut Module, func: FuncId, layout: &Layout
         let pointers = replicate(&mut b, layout, variable, axes);
         copies.variables.insert(variable, pointers);
     }
-    let mut lockstep =
-        Lockstep { source: &source, copies, masks: Masks::default(), map: LocalMap::default(), masked_loads: Vec::new() };
+    let mut lockstep = Lockstep {
+        source: &source,
+        copies,
+        masks: Masks::default(),
+        map: LocalMap::default(),
+        masked_loads: Vec::new(),
+    };
     let exit = lockstep.region(&mut b, Body::ROOT, &Targets::default());
     b.finish(exit);
     lockstep.masked_loads
@@ -56,7 +66,8 @@ fn replicate(b: &mut Builder, layout: &Layout, variable: GlobalId, axes: Sources
         let own = own_workgroup(b, layout);
         return Values::from_elem(b.index(all.into(), own), 1);
     }
-    let others = (1..layout.classes(axes)).map(|class| b.module.globals.push(Global { name: name(&class), ..global.clone() }));
+    let others = (1..layout.classes(axes))
+        .map(|class| b.module.globals.push(Global { name: name(&class), ..global.clone() }));
     [variable].into_iter().chain(others).map(Value::Global).collect()
 }
 
@@ -84,7 +95,13 @@ impl<'a> Copies<'a> {
             }
             (class_of, firsts)
         });
-        Copies { sharing, classes, starts: SideTable::default(), values: Vec::new(), variables: FxHashMap::default() }
+        Copies {
+            sharing,
+            classes,
+            starts: SideTable::default(),
+            values: Vec::new(),
+            variables: FxHashMap::default(),
+        }
     }
 
     fn class_of(&self, axes: Sources, copy: usize) -> usize {
@@ -166,7 +183,9 @@ impl<'s> Lockstep<'s> {
             match inst.kind {
                 InstKind::Op(op) => self.op(b, id, op),
                 _ if sharing.is_separate(id) => self.in_turn(b, id),
-                InstKind::If { then, otherwise } if sharing.of(inst.args[0]) != 0 => self.masked(b, inst, [then, otherwise]),
+                InstKind::If { then, otherwise } if sharing.of(inst.args[0]) != 0 => {
+                    self.masked(b, inst, [then, otherwise])
+                }
                 _ => self.together(b, inst, targets),
             }
         }
@@ -201,7 +220,8 @@ impl<'s> Lockstep<'s> {
             || op.effects() != Effects::WRITE && can_speculate(b.module, self.source, inst);
         let firsts = self.copies.firsts(axes);
         // All the masks come first, so that `share_masked_loads` may join any of them.
-        let mask_of = |&copy: &usize| if is_harmless { None } else { self.masks.of_class(b, &self.copies, axes, copy) };
+        let mask_of =
+            |&copy: &usize| if is_harmless { None } else { self.masks.of_class(b, &self.copies, axes, copy) };
         let masks: SmallVec<[Option<Value>; 16]> = firsts.iter().map(mask_of).collect();
         let (ty, mut results) = (inst.result().map(|result| self.source[result].ty), Values::new());
         for (copy, mask) in firsts.into_iter().zip(masks) {
@@ -209,7 +229,8 @@ impl<'s> Lockstep<'s> {
             results.extend(self.under(b, mask, ty.as_slice(), op == Op::Load, |b| {
                 b.flags = inst.flags;
                 let folded = ty.and_then(|ty| fold(b, op, &args, ty));
-                let results = folded.map_or_else(|| b.push(InstKind::Op(op), args, ty.as_slice()), |it| [it][..].into());
+                let results = folded
+                    .map_or_else(|| b.push(InstKind::Op(op), args, ty.as_slice()), |it| [it][..].into());
                 b.flags = kiln_ir::Flags::NONE;
                 results
             }));
@@ -232,8 +253,13 @@ impl<'s> Lockstep<'s> {
         build: impl FnOnce(&mut Builder) -> Values,
     ) -> Values {
         let Some(mask) = mask else { return build(b) };
-        let results = b.if_else(mask, |b| Exit::Yield(build(b)), |b| Exit::Yield(types.iter().map(|&ty| b.zero(ty)).collect()));
-        self.masked_loads.extend(results.first().filter(|_| is_load).and_then(|result| b.body[result.as_local()?].def));
+        let results = b.if_else(
+            mask,
+            |b| Exit::Yield(build(b)),
+            |b| Exit::Yield(types.iter().map(|&ty| b.zero(ty)).collect()),
+        );
+        self.masked_loads
+            .extend(results.first().filter(|_| is_load).and_then(|result| b.body[result.as_local()?].def));
         results
     }
 
@@ -243,10 +269,17 @@ impl<'s> Lockstep<'s> {
         let (args, targets) = match inst.kind {
             InstKind::Loop { body, continuing, .. } => {
                 let variables = &source[body].params;
-                let targets = Targets { yields: variables, breaks: &inst.results, continues: &source[continuing].params };
+                let targets = Targets {
+                    yields: variables,
+                    breaks: &inst.results,
+                    continues: &source[continuing].params,
+                };
                 (self.copies.passed(&inst.args, variables), targets)
             }
-            _ => (Values::from_elem(self.copies.value(inst.args[0], 0), 1), Targets { yields: &inst.results, ..*around }),
+            _ => (
+                Values::from_elem(self.copies.value(inst.args[0], 0), 1),
+                Targets { yields: &inst.results, ..*around },
+            ),
         };
         let kind = inst.kind.map_regions(|region| self.nested(b, region, &targets));
         b.span = inst.span;
@@ -259,7 +292,9 @@ impl<'s> Lockstep<'s> {
         b.span = inst.span;
         let mut results = Values::new();
         for (slot, (_, copy)) in self.copies.slots(&inst.results).into_iter().enumerate() {
-            results.push(b.op(Op::Select, &[self.copies.value(inst.args[0], copy), if_true[slot], if_false[slot]]));
+            results.push(
+                b.op(Op::Select, &[self.copies.value(inst.args[0], copy), if_true[slot], if_false[slot]]),
+            );
         }
         self.copies.define_all(&inst.results, &results);
     }
@@ -294,7 +329,9 @@ impl<'s> Lockstep<'s> {
         let inner = crate::analysis::locals_defined_in(source, id);
         let mut used: Vec<Local> = inst.args.iter().filter_map(|arg| arg.as_local()).collect();
         for region in inst.regions() {
-            source.walk_uses(region, &mut |value| used.extend(value.as_local().filter(|local| !inner.contains(local))));
+            source.walk_uses(region, &mut |value| {
+                used.extend(value.as_local().filter(|local| !inner.contains(local)))
+            });
         }
         let types: Vec<Type> = inst.results.iter().map(|&result| source[result].ty).collect();
         let mut by_copy = Vec::new();
@@ -321,7 +358,8 @@ impl<'s> Lockstep<'s> {
     }
 
     fn use_own_variables(&self, b: &mut Builder, region: RegionId, copy: usize) {
-        let is_variable = |arg: &Value| arg.as_global().is_some_and(|id| b.module.globals[id].space == Space::Workgroup);
+        let is_variable =
+            |arg: &Value| arg.as_global().is_some_and(|id| b.module.globals[id].space == Space::Workgroup);
         let mut users = Vec::new();
         b.body.walk(region, &mut |id, inst| users.extend(inst.args.iter().any(is_variable).then_some(id)));
         for id in users {
@@ -334,6 +372,8 @@ impl<'s> Lockstep<'s> {
 
 /// What follows from a copy's place alone is folded at once.
 fn fold(b: &mut Builder, op: Op, args: &[Value], ty: Type) -> Option<Value> {
-    let (&[Value::Const(left), Value::Const(right)], Effects::PURE) = (args, op.effects()) else { return None };
+    let (&[Value::Const(left), Value::Const(right)], Effects::PURE) = (args, op.effects()) else {
+        return None;
+    };
     b.module.fold(op, &[left, right], ty).map(Value::Const)
 }

@@ -20,7 +20,9 @@ pub(super) fn share_masked_loads(module: &mut Module, func: FuncId, masked: &[In
     let (writes, masked) = (Writes::new(module, func), masked.iter().copied().collect());
     module.edit(func, |b| {
         let (mut regions, mut replaced) = (Vec::new(), LocalMap::default());
-        b.body.walk_regions(Body::ROOT, &mut |id, region| regions.extend((region.insts.len() > 1).then_some(id)));
+        b.body.walk_regions(Body::ROOT, &mut |id, region| {
+            regions.extend((region.insts.len() > 1).then_some(id))
+        });
         for region in regions {
             share_in(b, region, &masked, &writes, &mut replaced);
         }
@@ -28,7 +30,13 @@ pub(super) fn share_masked_loads(module: &mut Module, func: FuncId, masked: &[In
     });
 }
 
-fn share_in(b: &mut Builder, region: RegionId, masked: &FxHashSet<InstId>, writes: &Writes, replaced: &mut LocalMap) {
+fn share_in(
+    b: &mut Builder,
+    region: RegionId,
+    masked: &FxHashSet<InstId>,
+    writes: &Writes,
+    replaced: &mut LocalMap,
+) {
     let body = &b.body;
     let unchanged_place = |id: InstId| {
         let InstKind::If { then, .. } = body[id].kind else { return None };

@@ -53,7 +53,9 @@ impl Masks {
         match source.def_op(condition) {
             Some((Op::Not, &[inner])) => self.narrow(source, copies, inner, !answer),
             // Each part may vary along fewer axes than the whole.
-            Some((join @ (Op::And | Op::Or), &[left, right])) if answer == (join == Op::And) && self.terms.len() < 32 => {
+            Some((join @ (Op::And | Op::Or), &[left, right]))
+                if answer == (join == Op::And) && self.terms.len() < 32 =>
+            {
                 self.narrow(source, copies, left, answer);
                 self.narrow(source, copies, right, answer);
             }
@@ -67,7 +69,13 @@ impl Masks {
     }
 
     /// Whether any copy is active that agrees with `copy` along `axes`. `None` if one is sure to be.
-    pub fn of_class(&mut self, b: &mut Builder, copies: &Copies, axes: Sources, copy: usize) -> Option<Value> {
+    pub fn of_class(
+        &mut self,
+        b: &mut Builder,
+        copies: &Copies,
+        axes: Sources,
+        copy: usize,
+    ) -> Option<Value> {
         let terms = self.terms.iter().copied().enumerate();
         let (own, others): (Vec<_>, Vec<_>) = terms.partition(|(_, term)| term.axes & !axes == 0);
         let own = own.into_iter().filter(|&(position, term)| term.axes != 0 || position >= self.reached);
@@ -86,7 +94,14 @@ impl Masks {
         self.all(b, copies, &own, copy, any)
     }
 
-    fn all(&mut self, b: &mut Builder, copies: &Copies, terms: &[Term], copy: usize, start: Option<Value>) -> Option<Value> {
+    fn all(
+        &mut self,
+        b: &mut Builder,
+        copies: &Copies,
+        terms: &[Term],
+        copy: usize,
+        start: Option<Value>,
+    ) -> Option<Value> {
         let mut all = start;
         for term in terms {
             let condition = copies.value(term.condition, copy);

@@ -33,7 +33,8 @@ mod profile;
 mod sharing;
 
 use kiln_ir::{
-    Body, Diagnostic, Extent, FuncId, Function, FunctionEffects, InstId, Merged, Mode, Module, Name, Span, Stage,
+    Body, Diagnostic, Extent, FuncId, Function, FunctionEffects, InstId, Merged, Mode, Module, Name, Span,
+    Stage,
 };
 
 use self::layout::Layout;
@@ -49,7 +50,8 @@ use crate::optimize::{Pass, merge_returns, run_on_kernel};
 /// Gives whether `func` is now merged.
 pub(super) fn merge_invocations(module: &mut Module, func: FuncId, speed: &mut Speed) -> bool {
     let function = &module.functions[func];
-    if !function.entry.as_ref().is_some_and(|entry| entry.stage == Stage::Compute && entry.merged().is_none()) {
+    if !function.entry.as_ref().is_some_and(|entry| entry.stage == Stage::Compute && entry.merged().is_none())
+    {
         return false;
     }
     let span = function.span;
@@ -84,7 +86,12 @@ fn unmergeable(kernel: Span, reason: &str, cause: Span) -> Diagnostic {
 }
 
 /// Leaves `func` in disorder if it fails.
-fn merge(module: &mut Module, func: FuncId, cooperation: Cooperation, tuning: &Tuning) -> Result<Layout, Obstacle> {
+fn merge(
+    module: &mut Module,
+    func: FuncId,
+    cooperation: Cooperation,
+    tuning: &Tuning,
+) -> Result<Layout, Obstacle> {
     module.edit(func, merge_returns);
     let layout = model::choose_layout(module, func, cooperation, tuning)?;
     let existence = positions::place_copies(module, func, &layout);
@@ -127,7 +134,11 @@ fn add_twin(module: &mut Module, original: Function, layout: &Layout) -> Twin {
     while module.functions.values().any(|it| it.name == name || it.link_name.as_deref() == Some(&name)) {
         name.push('_');
     }
-    let twin = Twin { merged: original.name.clone(), name: Name::from(name), below_blocks: model::fewest_blocks(layout) };
+    let twin = Twin {
+        merged: original.name.clone(),
+        name: Name::from(name),
+        below_blocks: model::fewest_blocks(layout),
+    };
     module.functions.push(Function { name: twin.name.clone(), link_name: None, ..original });
     twin
 }

@@ -68,7 +68,11 @@ pub(super) fn choose_layout(
     tuning: &Tuning,
 ) -> Result<Layout, Obstacle> {
     let body = super::body_of(module, func);
-    let size = module.functions[func].entry.as_ref().and_then(|entry| entry.fixed_workgroup_size()).unwrap_or([1; 3]);
+    let size = module.functions[func]
+        .entry
+        .as_ref()
+        .and_then(|entry| entry.fixed_workgroup_size())
+        .unwrap_or([1; 3]);
     let sharing = Sharing::of_coordinates(module, body);
     let profiles = [true, false].map(|is_round| Profile::new(module, body, size, &sharing, is_round));
     if profiles[0].local_bytes > 0 && tuning.forced_box.is_none() {
@@ -82,15 +86,55 @@ pub(super) fn choose_layout(
     let rank = |layout: Layout| {
         let [_, rows, planes] = layout.workgroups_per_block();
         let doublings = |count: u32| (count as f32).log2();
-        let handicap = GAIN_FOR_DOUBLING.powf(doublings(layout.copy_count())) * GAIN_FOR_SPANNING.powf(doublings(rows * planes));
+        let handicap = GAIN_FOR_DOUBLING.powf(doublings(layout.copy_count()))
+            * GAIN_FOR_SPANNING.powf(doublings(rows * planes));
         Some((layout, cycles(&layout)?, handicap))
     };
     let candidates = candidates(&profiles[0], size, cooperation, tuning);
-    if let Ok(text) = std::env::var("KL") { let n: Vec<u32> = text.split(',').map(|x| x.parse().unwrap()).collect(); let l = Layout { size, copies: [n[0],n[1],n[2]], block: [n[3],n[4],n[5]], arrangement: if n[6]==8 {Arrangement::Subgroups{lanes:32}} else {Arrangement::Axes{are_adjacent: from_fn(|a| n[6]>>a&1!=0)}} }; return Ok(l); } //TUNE
-    if std::env::var("KD").is_ok() { for l in [Layout { size, copies: [1; 3], block: size, arrangement: APART }].iter().chain(&candidates) { let a = match l.arrangement { Arrangement::Axes{are_adjacent} => (0..3).map(|a| u32::from(are_adjacent[a])<<a).sum(), _ => 8 }; eprintln!("KD {},{},{},{},{},{},{a} {:?} {:?}", l.copies[0],l.copies[1],l.copies[2],l.block[0],l.block[1],l.block[2], rank(*l).map_or(1e9, |r| r.1*r.2), Estimate::new(&profiles[0], l, tuning).limits()); } } //TUNE
-    let best = candidates.iter().copied().filter_map(rank).min_by(|one, other| (one.1 * one.2).total_cmp(&(other.1 * other.2)));
+    if let Ok(text) = std::env::var("KL") {
+        let n: Vec<u32> = text.split(',').map(|x| x.parse().unwrap()).collect();
+        let l = Layout {
+            size,
+            copies: [n[0], n[1], n[2]],
+            block: [n[3], n[4], n[5]],
+            arrangement: if n[6] == 8 {
+                Arrangement::Subgroups { lanes: 32 }
+            } else {
+                Arrangement::Axes { are_adjacent: from_fn(|a| n[6] >> a & 1 != 0) }
+            },
+        };
+        return Ok(l);
+    } //TUNE
+    if std::env::var("KD").is_ok() {
+        for l in [Layout { size, copies: [1; 3], block: size, arrangement: APART }].iter().chain(&candidates)
+        {
+            let a = match l.arrangement {
+                Arrangement::Axes { are_adjacent } => (0..3).map(|a| u32::from(are_adjacent[a]) << a).sum(),
+                _ => 8,
+            };
+            eprintln!(
+                "KD {},{},{},{},{},{},{a} {:?} {:?}",
+                l.copies[0],
+                l.copies[1],
+                l.copies[2],
+                l.block[0],
+                l.block[1],
+                l.block[2],
+                rank(*l).map_or(1e9, |r| r.1 * r.2),
+                Estimate::new(&profiles[0], l, tuning).limits()
+            );
+        }
+    } //TUNE
+    let best = candidates
+        .iter()
+        .copied()
+        .filter_map(rank)
+        .min_by(|one, other| (one.1 * one.2).total_cmp(&(other.1 * other.2)));
     if tuning.forced_box.is_some() {
-        return best.map(|(layout, ..)| layout).or(candidates.first().copied()).ok_or("no block has room for this box".into());
+        return best
+            .map(|(layout, ..)| layout)
+            .or(candidates.first().copied())
+            .ok_or("no block has room for this box".into());
     }
     let unmerged = cycles(&Layout { size, copies: [1; 3], block: size, arrangement: APART });
     match (best, unmerged) {
@@ -112,7 +156,10 @@ fn candidates(profile: &Profile, size: [u32; 3], cooperation: Cooperation, tunin
         Some(forced) => vec![forced],
         None => (0..64)
             .map(|number| unflatten(number, [4; 3]).map(|power| 1 << power))
-            .filter(|copies| copies.iter().product::<u32>() <= MOST_COPIES && (0..3).all(|axis| is_read[axis] || copies[axis] == 1))
+            .filter(|copies| {
+                copies.iter().product::<u32>() <= MOST_COPIES
+                    && (0..3).all(|axis| is_read[axis] || copies[axis] == 1)
+            })
             .collect(),
     };
     let mut all = Vec::new();
@@ -125,7 +172,12 @@ fn candidates(profile: &Profile, size: [u32; 3], cooperation: Cooperation, tunin
     }
     if let (Cooperation::Workgroup, Some(lanes)) = (cooperation, tuning.subgroup_lanes) {
         let (invocations, block) = (size.iter().product::<u32>(), [4 * lanes, 1, 1]);
-        let layout = Layout { size, copies: [invocations / lanes, 1, 1], block, arrangement: Arrangement::Subgroups { lanes } };
+        let layout = Layout {
+            size,
+            copies: [invocations / lanes, 1, 1],
+            block,
+            arrangement: Arrangement::Subgroups { lanes },
+        };
         let fits = invocations.is_multiple_of(lanes)
             && (2..=MOST_COPIES).contains(&layout.copies[0])
             && layout.moves(0) & profile.barriers_in_turn == 0
@@ -227,7 +279,9 @@ impl<'a> Estimate<'a> {
             Arrangement::Axes { .. } => None,
         };
         let variables = self.profile.variables.iter();
-        let bytes: f32 = variables.map(|&(bytes, sources)| bytes as f32 * workgroups.unwrap_or(self.classes(self.axes(sources)))).sum();
+        let bytes: f32 = variables
+            .map(|&(bytes, sources)| bytes as f32 * workgroups.unwrap_or(self.classes(self.axes(sources))))
+            .sum();
         let fits = limits.registers <= MOST_REGISTERS.min(REGISTERS / layout.threads() as f32)
             && limits.insts <= MOST_INSTS
             && bytes <= self.tuning.most_workgroup_bytes as f32;
@@ -236,7 +290,8 @@ impl<'a> Estimate<'a> {
         }
         let in_a_block = layout.threads().div_ceil(LANES) as f32;
         let by_registers = REGISTERS / (limits.registers * LANES as f32 * in_a_block);
-        let blocks = (MOST_SUBGROUPS / in_a_block).min(MOST_BLOCKS).min(by_registers).min(WORKGROUP_BYTES / bytes);
+        let blocks =
+            (MOST_SUBGROUPS / in_a_block).min(MOST_BLOCKS).min(by_registers).min(WORKGROUP_BYTES / bytes);
         let waiting = limits.latency / (blocks.floor().max(1.0) * in_a_block);
         // The limits overlap, but not perfectly.
         let all = [limits.issue, limits.cache, limits.memory.max(limits.stores), waiting];
@@ -260,9 +315,17 @@ impl<'a> Estimate<'a> {
             let turns = if is_in_turn { copies } else { 1.0 };
             let loads = || streams().filter(|(stream, _)| !stream.is_store && !stream.is_workgroup);
             let bytes_loaded = |trips: u32| -> f32 {
-                loads().map(|(stream, bases)| self.addresses(stream, bases, trips).len() as f32 * stream.bytes as f32).sum()
+                loads()
+                    .map(|(stream, bases)| {
+                        self.addresses(stream, bases, trips).len() as f32 * stream.bytes as f32
+                    })
+                    .sum()
             };
-            let trips = if level.is_unrollable { trips_at_a_time((insts / turns) as usize, (bytes_loaded(1) / turns) as u64) } else { 1 };
+            let trips = if level.is_unrollable {
+                trips_at_a_time((insts / turns) as usize, (bytes_loaded(1) / turns) as u64)
+            } else {
+                1
+            };
             let trips = trips.min(8);
             limits.insts += insts;
             let mut latency = CACHE_LATENCY;
@@ -273,17 +336,23 @@ impl<'a> Estimate<'a> {
                 limits.cache += weight * cache;
                 limits.stores += weight * stores;
                 let bytes = self.bytes_from_memory(stream, bases);
-                limits.memory += level.weight * copies * bytes * self.lanes.len() as f32 / MEMORY_BYTES_A_CYCLE;
+                limits.memory +=
+                    level.weight * copies * bytes * self.lanes.len() as f32 / MEMORY_BYTES_A_CYCLE;
                 if bytes > 0.0 && !stream.is_store || index == 0 {
                     latency = MEMORY_LATENCY;
                 }
             }
             let barriers = level.weight * turns * level.barriers as f32;
-            limits.latency += level.weight * turns * level.waits as f32 * latency / trips as f32 + barriers * BARRIER_LATENCY;
+            limits.latency += level.weight * turns * level.waits as f32 * latency / trips as f32
+                + barriers * BARRIER_LATENCY;
             if let Arrangement::Axes { .. } = self.layout.arrangement {
                 limits.cache += barriers;
             }
-            let held: f32 = level.held.iter().map(|&(sources, words)| words as f32 * self.classes(self.axes(sources))).sum();
+            let held: f32 = level
+                .held
+                .iter()
+                .map(|&(sources, words)| words as f32 * self.classes(self.axes(sources)))
+                .sum();
             // The driver gives up loading ahead before it spills.
             let in_flight = (bytes_loaded(trips) / 4.0 / turns).min(32.0);
             limits.registers = limits.registers.max(BASE_REGISTERS + held + in_flight);
@@ -295,7 +364,8 @@ impl<'a> Estimate<'a> {
     fn addresses(&self, stream: &Stream, bases: &[i64], trips: u32) -> Vec<i64> {
         let (axes, address) = (self.repeats(stream.variation), &stream.address);
         // Along these, equal places are not seen to be equal.
-        let is_apart = stream.is_single || stream.is_workgroup && self.axes(stream.variation.sources & !address.sources()) != 0;
+        let is_apart = stream.is_single
+            || stream.is_workgroup && self.axes(stream.variation.sources & !address.sources()) != 0;
         let hidden = match self.axes(stream.variation.in_turn | stream.variation.masked) {
             0 if !is_apart => self.axes(address.opaque),
             _ => axes,
@@ -306,9 +376,12 @@ impl<'a> Estimate<'a> {
             let apart: [u32; 3] = from_fn(|axis| copy[axis] * u32::from(hidden >> axis & 1));
             let of_copy = address.distance(&self.layout.coordinates(0, copy));
             for trip in 0..trips {
-                let is_hidden = stream.is_single || address.opaque & BY_TRIP != 0 || stream.variation.masked != 0;
+                let is_hidden =
+                    stream.is_single || address.opaque & BY_TRIP != 0 || stream.variation.masked != 0;
                 let distinct = symbol((apart, is_hidden.then_some(trip)), true);
-                let start = of_copy.wrapping_add(address.steps[TRIP].wrapping_mul(trip.into())).wrapping_add(distinct);
+                let start = of_copy
+                    .wrapping_add(address.steps[TRIP].wrapping_mul(trip.into()))
+                    .wrapping_add(distinct);
                 all.extend(bases.iter().map(|base| base.wrapping_add(start)));
             }
         }
@@ -320,14 +393,16 @@ impl<'a> Estimate<'a> {
     /// For so many trips: the instructions, the cycles of the first cache, and those of the stores behind it.
     fn traffic(&self, stream: &Stream, bases: &[i64], trips: u32) -> (f32, f32, f32) {
         let addresses = self.addresses(stream, bases, trips);
-        let offsets: SmallVec<[i64; LANES as usize]> = self.lanes.iter().map(|lane| stream.address.distance(lane)).collect();
+        let offsets: SmallVec<[i64; LANES as usize]> =
+            self.lanes.iter().map(|lane| stream.address.distance(lane)).collect();
         let widest = self.widest_access(stream, trips);
         let (mut accesses, mut cache, mut stores) = (0.0, 0.0, 0.0);
         let (mut rest, mut known) = (&addresses[..], None);
         while let [first, ..] = *rest {
             let is_filled = |&width: &u32| {
                 let count = (width / stream.bytes) as usize;
-                let is_row = count > 1 && rest.get(count - 1) == Some(&first.wrapping_add((width - stream.bytes).into()));
+                let is_row = count > 1
+                    && rest.get(count - 1) == Some(&first.wrapping_add((width - stream.bytes).into()));
                 width <= widest && first.rem_euclid(width.into()) == 0 && is_row
             };
             let width = [WIDEST_ACCESS, 8, 4].into_iter().find(is_filled).unwrap_or(stream.bytes);
@@ -336,7 +411,12 @@ impl<'a> Estimate<'a> {
             let pieces = width.div_ceil(WIDEST_ACCESS) as f32;
             let words = width as f32 / 4.0;
             accesses += pieces;
-            cache += if stream.is_workgroup { (pieces * lines).max(words / 2.0) } else { (0.8 * pieces * lines).max(words) }.max(1.0);
+            cache += if stream.is_workgroup {
+                (pieces * lines).max(words / 2.0)
+            } else {
+                (0.8 * pieces * lines).max(words)
+            }
+            .max(1.0);
             if stream.is_store && !stream.is_workgroup {
                 stores += pieces * lines * STORE_CYCLES;
             }
@@ -351,10 +431,16 @@ impl<'a> Estimate<'a> {
             return 0;
         }
         let (address, block) = (&stream.address, self.layout.block);
-        let neighbours = [1, block[0], block[0] * block[1]].into_iter().zip(block).filter(|&(_, threads)| threads > 1);
-        let of_threads = neighbours.map(|(thread, _)| address.distance(&self.layout.coordinates(thread, [0; 3])));
-        let of_blocks = (0..3).map(|axis| address.steps[3 + axis].wrapping_mul(self.layout.workgroups_per_block()[axis].into()));
-        let steps = of_threads.chain(of_blocks).fold(address.steps[TRIP].wrapping_mul(trips.into()), |all, step| all | step);
+        let neighbours =
+            [1, block[0], block[0] * block[1]].into_iter().zip(block).filter(|&(_, threads)| threads > 1);
+        let of_threads =
+            neighbours.map(|(thread, _)| address.distance(&self.layout.coordinates(thread, [0; 3])));
+        let of_blocks = (0..3).map(|axis| {
+            address.steps[3 + axis].wrapping_mul(self.layout.workgroups_per_block()[axis].into())
+        });
+        let steps = of_threads
+            .chain(of_blocks)
+            .fold(address.steps[TRIP].wrapping_mul(trips.into()), |all, step| all | step);
         1 << steps.trailing_zeros().min(WIDEST_ACCESS.ilog2())
     }
 
@@ -364,7 +450,8 @@ impl<'a> Estimate<'a> {
             return if stream.is_workgroup { 3.5 } else { offsets.len() as f32 };
         }
         let unit = if stream.is_workgroup { 4 } else { LINE_BYTES };
-        let mut units: SmallVec<[i64; LANES as usize]> = offsets.iter().map(|offset| offset.wrapping_add(first).div_euclid(unit)).collect();
+        let mut units: SmallVec<[i64; LANES as usize]> =
+            offsets.iter().map(|offset| offset.wrapping_add(first).div_euclid(unit)).collect();
         units.sort_unstable();
         units.dedup();
         if !stream.is_workgroup {
@@ -380,9 +467,15 @@ impl<'a> Estimate<'a> {
         let (address, sources) = (&stream.address, stream.address.sources());
         let covers_launch = self.profile.sources & !sources & super::layout::WORKGROUP == 0;
         let neighbours = address.steps[..3].iter().copied().filter(|&step| step != 0);
-        let is_window = neighbours.clone().any(|step| step.unsigned_abs() == address.steps[TRIP].unsigned_abs());
+        let is_window =
+            neighbours.clone().any(|step| step.unsigned_abs() == address.steps[TRIP].unsigned_abs());
         let is_repeated = stream.level > 0 && (sources & BY_TRIP == 0 || is_window);
-        if stream.is_workgroup || !covers_launch || is_repeated || address.is_scattered || address.steps[0] == 0 {
+        if stream.is_workgroup
+            || !covers_launch
+            || is_repeated
+            || address.is_scattered
+            || address.steps[0] == 0
+        {
             return 0.0;
         }
         // The taps of a stencil are a few steps apart, and count once.

@@ -1,8 +1,6 @@
 //! What keeps a kernel's invocations from being merged.
 
-use kiln_ir::{
-    Body, Builtin, Effects, FuncId, Inst, Module, Op, Role, Scope, Space, Span, Value,
-};
+use kiln_ir::{Body, Builtin, Effects, FuncId, Inst, Module, Op, Role, Scope, Space, Span, Value};
 
 use super::super::{Tuning, waits_for_others};
 use super::layout::{Arrangement, Layout};
@@ -39,7 +37,8 @@ pub(super) fn check(module: &Module, func: FuncId, tuning: &Tuning) -> Result<Co
     if module.functions[func].entry.as_ref().and_then(|entry| entry.fixed_workgroup_size()).is_none() {
         return Err("an override sets the size of the workgroup".into());
     }
-    let most_insts = tuning.forced_box.map_or(MOST_INSTS, |it| MOST_FORCED_INSTS / it.iter().product::<u32>() as usize);
+    let most_insts =
+        tuning.forced_box.map_or(MOST_INSTS, |it| MOST_FORCED_INSTS / it.iter().product::<u32>() as usize);
     if body.count_insts(Body::ROOT) > most_insts {
         return Err("the kernel is too long".into());
     }
@@ -49,16 +48,24 @@ pub(super) fn check(module: &Module, func: FuncId, tuning: &Tuning) -> Result<Co
         obstacle = obstacle_in(module, body, inst, tuning).map(|reason| Obstacle { reason, span: inst.span });
         obstacle.is_some()
     });
-    let spin = || Some(Obstacle { reason: "this loop may wait for another invocation", span: waits_for_others(module, body)? });
+    let spin = || {
+        Some(Obstacle {
+            reason: "this loop may wait for another invocation",
+            span: waits_for_others(module, body)?,
+        })
+    };
     obstacle.or_else(spin).map_or(Ok(cooperation), Err)
 }
 
 fn cooperation_in(module: &Module, inst: &Inst) -> Cooperation {
-    let is_shared = |arg: &Value| arg.as_global().is_some_and(|id| module.globals[id].space == Space::Workgroup);
+    let is_shared =
+        |arg: &Value| arg.as_global().is_some_and(|id| module.globals[id].space == Space::Workgroup);
     match inst.op() {
         _ if inst.args.iter().any(is_shared) => Cooperation::Workgroup,
         Some(Op::Barrier(barrier)) if barrier.scope == Scope::Device => Cooperation::None,
-        Some(Op::Barrier(_) | Op::Builtin(Builtin::SubgroupIndex | Builtin::SubgroupCount)) => Cooperation::Workgroup,
+        Some(Op::Barrier(_) | Op::Builtin(Builtin::SubgroupIndex | Builtin::SubgroupCount)) => {
+            Cooperation::Workgroup
+        }
         Some(Op::Builtin(Builtin::SubgroupInvocationIndex)) => Cooperation::Subgroup,
         Some(op) if op.effects().convergent => Cooperation::Subgroup,
         _ => Cooperation::None,
@@ -72,11 +79,15 @@ fn obstacle_in(module: &Module, body: &Body, inst: &Inst, tuning: &Tuning) -> Op
         match global.role {
             Role::PrintBuffer => return Some(PRINTS),
             Role::PipeRing(_) => return Some(PIPES),
-            _ if global.qualifiers.is_coherent() => return Some("the kernel touches volatile or coherent memory"),
+            _ if global.qualifiers.is_coherent() => {
+                return Some("the kernel touches volatile or coherent memory");
+            }
             _ if global.qualifiers.aliased && global.space == Space::Workgroup => {
                 return Some("its workgroup variables overlap");
             }
-            _ if global.space == Space::Private => return Some("a private variable is shared with a function"),
+            _ if global.space == Space::Private => {
+                return Some("a private variable is shared with a function");
+            }
             _ if module.types.contents(global.ty).override_array => {
                 return Some("an override sets the length of an array");
             }
@@ -119,7 +130,8 @@ pub(super) fn check_box(
         Arrangement::Subgroups { .. } => layout.workgroups_per_block()[0],
         Arrangement::Axes { .. } => layout.classes(axes),
     };
-    let sizes = || sharing.variables().map(|(id, axes)| (module.types.size(module.globals[id].ty), copies_of(axes)));
+    let sizes =
+        || sharing.variables().map(|(id, axes)| (module.types.size(module.globals[id].ty), copies_of(axes)));
     let before: u64 = sizes().map(|(bytes, _)| bytes).sum();
     let after: u64 = sizes().map(|(bytes, copies)| bytes.next_multiple_of(16) * u64::from(copies)).sum();
     if after > tuning.most_workgroup_bytes && sizes().any(|(_, copies)| copies > 1) && after > before {
@@ -128,7 +140,10 @@ pub(super) fn check_box(
     if matches!(layout.arrangement, Arrangement::Subgroups { .. })
         && let Some(span) = sharing.separate_barrier(body)
     {
-        return Err(Obstacle { reason: "the invocations of a thread would reach this barrier in turn", span });
+        return Err(Obstacle {
+            reason: "the invocations of a thread would reach this barrier in turn",
+            span,
+        });
     }
     Ok(())
 }

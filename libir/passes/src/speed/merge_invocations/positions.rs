@@ -29,7 +29,9 @@ pub(super) fn place_copies(module: &mut Module, func: FuncId, layout: &Layout) -
         (b.end_region(open, Exit::DONE), position)
     })?;
     module.rewrite(func, |b, id| match b.body[id].op() {
-        Some(Op::Builtin(builtin)) => position.builtin(b, builtin, layout).map_or(Rewrite::Keep, Rewrite::Replace),
+        Some(Op::Builtin(builtin)) => {
+            position.builtin(b, builtin, layout).map_or(Rewrite::Keep, Rewrite::Replace)
+        }
         Some(Op::Barrier(barrier)) if barrier.waits && position.subgroup.is_some() => {
             b.effect(Op::Barrier(Barrier { scope: Scope::Subgroup, ..barrier }), &[]);
             Rewrite::Remove
@@ -83,15 +85,25 @@ impl Position {
         });
         match layout.arrangement {
             Arrangement::Axes { .. } => {
-                let axes: [[Value; 3]; 3] = from_fn(|axis| along(b, layout, axis, [thread[axis], block[axis], copy[axis]]));
+                let axes: [[Value; 3]; 3] =
+                    from_fn(|axis| along(b, layout, axis, [thread[axis], block[axis], copy[axis]]));
                 let [local, workgroup, global] = from_fn(|builtin| axes.map(|axis| axis[builtin]));
                 Position { local, workgroup, global, subgroup: None }
             }
-            Arrangement::Subgroups { lanes } => Position::in_subgroup(b, layout, lanes, thread[0], block, copy[0]),
+            Arrangement::Subgroups { lanes } => {
+                Position::in_subgroup(b, layout, lanes, thread[0], block, copy[0])
+            }
         }
     }
 
-    fn in_subgroup(b: &mut Builder, layout: &Layout, lanes: u32, thread: Value, block: [Value; 3], copy: Value) -> Position {
+    fn in_subgroup(
+        b: &mut Builder,
+        layout: &Layout,
+        lanes: u32,
+        thread: Value,
+        block: [Value; 3],
+        copy: Value,
+    ) -> Position {
         let lane = b.with_number(Op::Rem, thread, lanes.into());
         let (mut local, mut span) = ([lane; 3], 1);
         let flat = scale_and_add(b, copy, lanes, lane);
@@ -103,7 +115,8 @@ impl Position {
             span *= size;
         }
         let subgroup = own_workgroup(b, layout);
-        let workgroup = [scale_and_add(b, block[0], layout.workgroups_per_block()[0], subgroup), block[1], block[2]];
+        let workgroup =
+            [scale_and_add(b, block[0], layout.workgroups_per_block()[0], subgroup), block[1], block[2]];
         let global = from_fn(|axis| scale_and_add(b, workgroup[axis], layout.size[axis], local[axis]));
         Position { local, workgroup, global, subgroup: Some(copy) }
     }

@@ -2,7 +2,8 @@
 
 use indexmap::IndexMap;
 use kiln_ir::{
-    Body, Inst, InstId, InstKind, Local, Module, Op, RegionId, Scalar, SideTable, Signature, Space, SparseTable, Value,
+    Body, Inst, InstId, InstKind, Local, Module, Op, RegionId, Scalar, SideTable, Signature, Space,
+    SparseTable, Value,
 };
 use rustc_hash::{FxBuildHasher, FxHashSet};
 use smallvec::SmallVec;
@@ -74,8 +75,15 @@ pub(super) struct Profile {
 
 impl Profile {
     /// `has_round_parameters` says whether pitches are taken for multiples of 16, or for odd.
-    pub fn new(module: &Module, body: &Body, size: [u32; 3], sharing: &Sharing, has_round_parameters: bool) -> Profile {
-        let variables = sharing.variables().map(|(id, sources)| (module.types.size(module.globals[id].ty), sources));
+    pub fn new(
+        module: &Module,
+        body: &Body,
+        size: [u32; 3],
+        sharing: &Sharing,
+        has_round_parameters: bool,
+    ) -> Profile {
+        let variables =
+            sharing.variables().map(|(id, sources)| (module.types.size(module.globals[id].ty), sources));
         let profile = Profile {
             levels: vec![Level { weight: 1.0, ..Level::default() }],
             streams: IndexMap::default(),
@@ -138,7 +146,10 @@ impl Walk<'_> {
     }
 
     fn waits_for(&self, values: &[Value]) -> u32 {
-        let own = values.iter().filter_map(|value| value.as_local()).filter(|&local| self.values[local].1 == self.level);
+        let own = values
+            .iter()
+            .filter_map(|value| value.as_local())
+            .filter(|&local| self.values[local].1 == self.level);
         own.map(|local| self.waits[local]).fold(self.floor, u32::max)
     }
 
@@ -155,7 +166,8 @@ impl Walk<'_> {
     }
 
     fn add_work(&mut self, sources: Sources, slots: f32) {
-        let work = self.profile.levels[self.level].work.entry(Variation { sources, ..self.around }).or_default();
+        let work =
+            self.profile.levels[self.level].work.entry(Variation { sources, ..self.around }).or_default();
         *work = (work.0 + 1.0, work.1 + slots);
     }
 
@@ -186,11 +198,17 @@ impl Walk<'_> {
         let Some(shape) = LoopShape::new(self.body, id) else { return };
         let counter = shape.counter();
         let trips = counter.and_then(|counter| counter.trip_count(self.module, MOST_COUNTED_TRIPS));
-        let trips = if shape.exits.continues.is_empty() { 1.0 } else { trips.map_or(UNKNOWN_TRIPS, |trips| trips as f32) };
+        let trips = if shape.exits.continues.is_empty() {
+            1.0
+        } else {
+            trips.map_or(UNKNOWN_TRIPS, |trips| trips as f32)
+        };
         let inner = locals_defined_in(self.body, id);
         let (outer, outer_level) = (self.around, self.level);
         self.around.in_turn |= self.sharing.of_exits(id);
-        let is_plain = |inst: &Inst| !matches!(inst.kind, InstKind::Loop { .. }) && inst.op().is_none_or(|op| !op.effects().convergent);
+        let is_plain = |inst: &Inst| {
+            !matches!(inst.kind, InstKind::Loop { .. }) && inst.op().is_none_or(|op| !op.effects().convergent)
+        };
         let level = Level {
             weight: self.profile.levels[outer_level].weight * trips,
             in_turn: self.around.in_turn,
@@ -204,15 +222,24 @@ impl Walk<'_> {
         for (variable, &initial) in shape.initial.iter().enumerate() {
             let (local, start) = (shape.local(variable), self.value(initial));
             let is_invariant = |value: Value| value.as_local().is_none_or(|local| !inner.contains(&local));
-            let step = shape.update(variable).filter(|update| matches!(update.op, Op::Add | Op::Sub) && is_invariant(update.operand));
+            let step = shape
+                .update(variable)
+                .filter(|update| matches!(update.op, Op::Add | Op::Sub) && is_invariant(update.operand));
             let mut value = match step {
                 Some(_) => start,
                 None => {
                     let opaque = self.sharing.of(local.into()) | 1 << TRIP;
-                    Affine { base: symbol(id, false), opaque, is_scattered: opaque & 1 != 0, ..Affine::default() }
+                    Affine {
+                        base: symbol(id, false),
+                        opaque,
+                        is_scattered: opaque & 1 != 0,
+                        ..Affine::default()
+                    }
                 }
             };
-            value.steps[TRIP] = step.map_or(0, |update| self.value(update.operand).base.wrapping_mul(if update.op == Op::Add { 1 } else { -1 }));
+            value.steps[TRIP] = step.map_or(0, |update| {
+                self.value(update.operand).base.wrapping_mul(if update.op == Op::Add { 1 } else { -1 })
+            });
             self.values[local] = (value, self.level);
         }
         self.profile.levels.push(level);
@@ -222,14 +249,24 @@ impl Walk<'_> {
         (self.around, self.level, self.floor) = (outer, outer_level, floor.max(waits));
         for &result in &self.body[id].results {
             let opaque = self.sharing.of(result.into());
-            self.values[result] = (Affine { base: symbol(id, false), opaque, is_scattered: opaque & 1 != 0, ..Affine::default() }, self.level);
+            self.values[result] = (
+                Affine {
+                    base: symbol(id, false),
+                    opaque,
+                    is_scattered: opaque & 1 != 0,
+                    ..Affine::default()
+                },
+                self.level,
+            );
         }
     }
 
     /// A loop's variables and what it uses from outside, but for positions, whose copies differ by constants.
     fn held(&self, shape: &LoopShape, inner: &FxHashSet<Local>) -> Vec<(Sources, u32)> {
         let mut held: FxHashSet<Local> = self.body[shape.body].params.iter().copied().collect();
-        self.body.walk_uses(shape.body, &mut |value| held.extend(value.as_local().filter(|local| !inner.contains(local))));
+        self.body.walk_uses(shape.body, &mut |value| {
+            held.extend(value.as_local().filter(|local| !inner.contains(local)))
+        });
         let describe = |local: Local| {
             let (ty, sources) = (self.body[local].ty, self.sharing.of(local.into()));
             let is_position = is_index(ty) && !inner.contains(&local) && self.values[local].0.opaque == 0;
@@ -244,16 +281,22 @@ impl Walk<'_> {
         let mut waits = self.waits_for(&inst.args);
         let is_integer = inst.args.iter().all(|&arg| is_index(self.module.type_of(self.body, arg)));
         let wraps_round = operands.get(1).is_some_and(|edge| self.edges.contains(&edge.base));
-        let linear = Affine::linear(op, &operands, wraps_round).filter(|_| is_integer && is_index(self.body[inst.results[0]].ty));
+        let linear = Affine::linear(op, &operands, wraps_round)
+            .filter(|_| is_integer && is_index(self.body[inst.results[0]].ty));
         let mut slots = if linear.is_some() { 0.2 } else { self.slots(op, inst) };
         let value = match (op, inst.args.first().and_then(|&arg| self.body.def_op(arg)), &operands[..]) {
             _ if let Some(linear) = linear => linear,
             (Op::Builtin(builtin), ..) if !builtin.ty().is_vector() => self.builtin(builtin, 0),
             (Op::Extract(axis), Some((Op::Builtin(builtin), _)), _) => self.builtin(builtin, axis as usize),
-            (Op::Extract(lane), _, &[whole]) if whole.sources() == 0 => whole.loaded(lane, self.has_round_parameters),
+            (Op::Extract(lane), _, &[whole]) if whole.sources() == 0 => {
+                whole.loaded(lane, self.has_round_parameters)
+            }
             // The interior's version has no test of an edge.
             (_, _, &[position, edge] | &[edge, position])
-                if negated(op).is_some() && is_integer && position.is_position() && edge.sources() & !(1 << TRIP) == 0 =>
+                if negated(op).is_some()
+                    && is_integer
+                    && position.is_position()
+                    && edge.sources() & !(1 << TRIP) == 0 =>
             {
                 self.edges.insert(edge.base);
                 slots = 0.0;
@@ -269,12 +312,19 @@ impl Walk<'_> {
                 self.profile.barriers_in_turn |= self.around.in_turn;
                 Affine::default()
             }
-            _ if op.row().reads.or(op.row().writes).is_some() => self.access(op, inst, sources, &operands, &mut waits),
+            _ if op.row().reads.or(op.row().writes).is_some() => {
+                self.access(op, inst, sources, &operands, &mut waits)
+            }
             (Op::Var, ..) => {
-                self.profile.local_bytes += self.body[inst.results[0]].ty.as_pointer().map_or(0, |(_, ty)| self.module.types.size(ty));
+                self.profile.local_bytes += self.body[inst.results[0]]
+                    .ty
+                    .as_pointer()
+                    .map_or(0, |(_, ty)| self.module.types.size(ty));
                 Affine::default()
             }
-            (Op::And | Op::Or | Op::Not, ..) if operands.iter().all(|&operand| operand == Affine::default()) => {
+            (Op::And | Op::Or | Op::Not, ..)
+                if operands.iter().all(|&operand| operand == Affine::default()) =>
+            {
                 slots = 0.0;
                 Affine::default()
             }
@@ -294,18 +344,32 @@ impl Walk<'_> {
     }
 
     /// Gives what is loaded.
-    fn access(&mut self, op: Op, inst: &Inst, sources: Sources, operands: &[Affine], waits: &mut u32) -> Affine {
+    fn access(
+        &mut self,
+        op: Op,
+        inst: &Inst,
+        sources: Sources,
+        operands: &[Affine],
+        waits: &mut u32,
+    ) -> Affine {
         let path = AccessPath::new(self.module, self.body, inst.args[0]);
         let (space, bytes, mut address) = match self.module.type_of(self.body, inst.args[0]).as_pointer() {
             Some((space, stored)) => {
                 let (constant, scaled) = path.byte_offset(self.module);
                 let steps = scaled.into_iter().map(|(index, stride)| self.value(index).scaled(stride.into()));
-                (space, self.module.types.size(stored) as u32, steps.fold(Affine::constant(constant as i64), Affine::plus))
+                (
+                    space,
+                    self.module.types.size(stored) as u32,
+                    steps.fold(Affine::constant(constant as i64), Affine::plus),
+                )
             }
             // A texture keeps neighbouring texels together.
             None => (Space::Storage(kiln_ir::Access::Read), 4, Affine::unknown(op, operands).scaled(4)),
         };
-        let loaded = Affine { opaque: address.sources() | sources, ..address.loaded(path.root.as_global(), self.has_round_parameters) };
+        let loaded = Affine {
+            opaque: address.sources() | sources,
+            ..address.loaded(path.root.as_global(), self.has_round_parameters)
+        };
         let is_parameter = space.is_buffer() && address.sources() == 0 && op == Op::Load;
         if matches!(space, Space::Handle | Space::PushConstant) || is_parameter && space == Space::Uniform {
             return loaded;
@@ -338,7 +402,13 @@ impl Walk<'_> {
         let is_by_constant = inst.args.get(1).is_some_and(|arg| arg.as_const().is_some());
         let each = match op {
             _ if op.row().moves && op != Op::Select => 0.0,
-            Op::Div | Op::Rem | Op::Mod => if is_by_constant { 3.0 } else { 10.0 },
+            Op::Div | Op::Rem | Op::Mod => {
+                if is_by_constant {
+                    3.0
+                } else {
+                    10.0
+                }
+            }
             Op::Sqrt | Op::Rsqrt | Op::Exp | Op::Exp2 | Op::Log | Op::Log2 => 4.0,
             _ if op.is_transcendental() => 14.0,
             Op::SubgroupCombine(..) => 20.0,
@@ -349,6 +419,7 @@ impl Walk<'_> {
             _ if scalar.is_float() => 1.0,
             _ => 1.5,
         };
-        each * self.module.types.leaves(ty) as f32 * if scalar.bytes() > Scalar::F32.bytes() { 3.0 } else { 1.0 }
+        each * self.module.types.leaves(ty) as f32
+            * if scalar.bytes() > Scalar::F32.bytes() { 3.0 } else { 1.0 }
     }
 }

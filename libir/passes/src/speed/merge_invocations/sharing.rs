@@ -6,7 +6,8 @@
 use std::collections::BTreeMap;
 
 use kiln_ir::{
-    Body, Builtin, Exit, GlobalId, Inst, InstId, InstKind, Module, Op, RegionId, SideTable, Space, Span, Value,
+    Body, Builtin, Exit, GlobalId, Inst, InstId, InstKind, Module, Op, RegionId, SideTable, Space, Span,
+    Value,
 };
 
 use super::layout::{Arrangement, LOCAL, Layout, WORKGROUP};
@@ -54,13 +55,18 @@ impl Sharing {
 
     /// For a kernel that `place_copies` has rewritten. The sources are the axes of the box.
     pub fn of_box(module: &Module, body: &Body, layout: &Layout, existence: Option<InstId>) -> Sharing {
-        let workgroups = if matches!(layout.arrangement, Arrangement::Axes { .. }) { layout.axes() } else { 0 };
+        let workgroups =
+            if matches!(layout.arrangement, Arrangement::Axes { .. }) { layout.axes() } else { 0 };
         Sharing::solve(module, body, Rules::new(body, layout.axes(), workgroups, false, existence))
     }
 
     fn solve(module: &Module, body: &Body, mut rules: Rules) -> Sharing {
         loop {
-            let dependence = Dependence::new(body, |axis| 1 << axis & rules.all, |id, inst| rules.rule(module, body, id, inst));
+            let dependence = Dependence::new(
+                body,
+                |axis| 1 << axis & rules.all,
+                |id, inst| rules.rule(module, body, id, inst),
+            );
             if !rules.learn(module, body, &dependence, Body::ROOT, 0) {
                 return Sharing { dependence, rules };
             }
@@ -76,7 +82,10 @@ impl Sharing {
         let inst = &body[id];
         match inst.result() {
             Some(result) => self.of(result.into()),
-            None => inst.args.iter().fold(self.rules.rule(module, body, id, inst).own, |all, &arg| all | self.of(arg)),
+            None => inst
+                .args
+                .iter()
+                .fold(self.rules.rule(module, body, id, inst).own, |all, &arg| all | self.of(arg)),
         }
     }
 
@@ -103,7 +112,9 @@ impl Sharing {
         let mut found = None;
         body.walk(Body::ROOT, &mut |id, inst| {
             let has_barrier = |region| body.has_op(region, |op| matches!(op, Op::Barrier(_)));
-            if inst.op() == Some(Op::WorkgroupUniformLoad) || self.is_separate(id) && inst.regions().into_iter().any(has_barrier) {
+            if inst.op() == Some(Op::WorkgroupUniformLoad)
+                || self.is_separate(id) && inst.regions().into_iter().any(has_barrier)
+            {
                 found = found.or(Some(inst.span));
             }
         });
@@ -114,14 +125,18 @@ impl Sharing {
 impl Contents {
     /// Also records the contents of each instruction in `region` that owns regions.
     pub fn of(body: &Body, region: RegionId, table: &mut SideTable<InstId, Contents>) -> Contents {
-        let mut all = Contents { escapes: !matches!(body[region].exit, Exit::Yield(_)), ..Contents::default() };
+        let mut all =
+            Contents { escapes: !matches!(body[region].exit, Exit::Yield(_)), ..Contents::default() };
         for &id in &body[region].insts {
             let mut own = Contents { insts: 1, ..Contents::default() };
             if let Some(op) = body[id].op() {
                 own.is_convergent = op.effects().convergent;
                 own.loads = op.row().reads.is_some();
             } else {
-                own = body[id].regions().into_iter().fold(own, |own, inner| own.and(Contents::of(body, inner, table)));
+                own = body[id]
+                    .regions()
+                    .into_iter()
+                    .fold(own, |own, inner| own.and(Contents::of(body, inner, table)));
                 if let InstKind::Loop { .. } = body[id].kind {
                     (own.has_loop, own.escapes) = (true, false);
                 }
@@ -144,7 +159,13 @@ impl Contents {
 }
 
 impl Rules {
-    fn new(body: &Body, all: Sources, workgroups: Sources, is_by_coordinates: bool, existence: Option<InstId>) -> Rules {
+    fn new(
+        body: &Body,
+        all: Sources,
+        workgroups: Sources,
+        is_by_coordinates: bool,
+        existence: Option<InstId>,
+    ) -> Rules {
         let mut contents = SideTable::default();
         Contents::of(body, Body::ROOT, &mut contents);
         let (variables, is_separate) = (BTreeMap::new(), SideTable::default());
@@ -156,16 +177,26 @@ impl Rules {
     }
 
     fn rule(&self, module: &Module, body: &Body, id: InstId, inst: &Inst) -> Rule {
-        let Some(op) = inst.op() else { return Rule::operands_and(if self.is_separate[id] { self.all } else { 0 }) };
+        let Some(op) = inst.op() else {
+            return Rule::operands_and(if self.is_separate[id] { self.all } else { 0 });
+        };
         let effects = op.effects();
         let own = match op {
             Op::Builtin(builtin) if self.is_by_coordinates => coordinates_of(builtin),
-            Op::Extract(axis) if let (true, Some((Op::Builtin(builtin), _))) = (self.is_by_coordinates, body.def_op(inst.args[0])) => {
+            Op::Extract(axis)
+                if let (true, Some((Op::Builtin(builtin), _))) =
+                    (self.is_by_coordinates, body.def_op(inst.args[0])) =>
+            {
                 return Rule { own: coordinates_of(builtin) & 0b001_001 << axis, inherited: 0 };
             }
             Op::Barrier(_) => 0,
             // The copies that share a variable also share what is done to it.
-            _ if self.workgroups != 0 && !effects.convergent && touched_variable(module, body, inst).is_some() => 0,
+            _ if self.workgroups != 0
+                && !effects.convergent
+                && touched_variable(module, body, inst).is_some() =>
+            {
+                0
+            }
             _ if effects.writes || effects.convergent => self.all,
             _ => 0,
         };
@@ -174,7 +205,14 @@ impl Rules {
 
     /// Notes what `dependence` shows of variables and of control flow, and gives whether any of it is new.
     /// `control` has the sources that decide whether `region` runs.
-    fn learn(&mut self, module: &Module, body: &Body, dependence: &Dependence, region: RegionId, control: Sources) -> bool {
+    fn learn(
+        &mut self,
+        module: &Module,
+        body: &Body,
+        dependence: &Dependence,
+        region: RegionId,
+        control: Sources,
+    ) -> bool {
         let mut is_new = false;
         for &id in &body[region].insts {
             let inst = &body[id];
@@ -205,7 +243,9 @@ impl Rules {
     fn cannot_be_masked(&self, body: &Body, id: InstId) -> bool {
         let Contents { insts, has_loop, is_convergent, loads, escapes } = self.contents[id];
         let only_computes = !(has_loop || is_convergent || loads);
-        matches!(body[id].kind, InstKind::Switch { .. }) || escapes || only_computes && insts > MOST_MASKED_INSTS
+        matches!(body[id].kind, InstKind::Switch { .. })
+            || escapes
+            || only_computes && insts > MOST_MASKED_INSTS
     }
 }
 

@@ -25,7 +25,8 @@ pub(super) struct Edges {
 
 impl Edges {
     pub fn new(facts: &Facts) -> Edges {
-        let mut search = Search { facts, candidates: SideTable::default(), is_seen: SideTable::default(), count: 0 };
+        let mut search =
+            Search { facts, candidates: SideTable::default(), is_seen: SideTable::default(), count: 0 };
         search.region(Body::ROOT);
         Edges { candidates: search.candidates, are_many: search.count >= MANY_EDGES }
     }
@@ -51,7 +52,8 @@ impl Search<'_> {
                     1
                 }
                 InstKind::If { then, otherwise } => {
-                    let arms = [then, otherwise].map(|arm| (matches!(body[arm].exit, Exit::Yield(_)), self.region(arm)));
+                    let arms = [then, otherwise]
+                        .map(|arm| (matches!(body[arm].exit, Exit::Yield(_)), self.region(arm)));
                     self.condition(inst.args[0], (arms[0] != arms[1]).then_some(arms[0] > arms[1]));
                     1 + arms[0].1 + arms[1].1
                 }
@@ -86,7 +88,9 @@ impl Search<'_> {
                 self.condition(left, of_each);
                 self.condition(right, of_each);
             }
-            (_, &[left, _]) if negated(op).is_some() && is_index(self.facts.module.type_of(self.facts.body, left)) => {
+            (_, &[left, _])
+                if negated(op).is_some() && is_index(self.facts.module.type_of(self.facts.body, left)) =>
+            {
                 self.add(local, expected);
             }
             _ => {}
@@ -102,7 +106,8 @@ impl Search<'_> {
         match (op, self.operands(local)) {
             (Op::Min | Op::Max | Op::Rem | Op::Mod, _) => self.add(local, None),
             (Op::Select, &[condition, if_true, if_false]) => {
-                let moves = [if_true, if_false].map(|arm| !self.facts.uniformity().is_uniform(arm, Scope::Device));
+                let moves =
+                    [if_true, if_false].map(|arm| !self.facts.uniformity().is_uniform(arm, Scope::Device));
                 self.condition(condition, (moves[0] != moves[1]).then_some(moves[0]));
             }
             _ => {}

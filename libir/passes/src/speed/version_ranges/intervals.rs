@@ -210,10 +210,12 @@ impl<'a> Intervals<'a> {
     pub fn assume_less(&mut self, left: Value, right: Value, or_equal: bool) {
         let is_signed = self.type_of(left) == Type::I32;
         let constant = |value| self.facts.module.as_bits(value).map(|bits| i64::from(bits as i32));
-        if let Some(least) = constant(left).and_then(|bound| u32::try_from(bound + i64::from(!or_equal)).ok()) {
+        if let Some(least) = constant(left).and_then(|bound| u32::try_from(bound + i64::from(!or_equal)).ok())
+        {
             return self.guard(right, |guard| guard.least = guard.least.max(Some((least, is_signed))));
         }
-        let bound = self.of(right, View::Guarded).and_then(|it| if it.is_point() { Some(it) } else { it.natural() });
+        let bound =
+            self.of(right, View::Guarded).and_then(|it| if it.is_point() { Some(it) } else { it.natural() });
         if let Some(bound) = bound {
             self.guard(left, |guard| guard.greatest = Some((bound.offset(-i32::from(!or_equal)), is_signed)));
         }
@@ -345,7 +347,9 @@ impl<'a> Intervals<'a> {
                 let units = self.quotient(whole, unit.clone())?;
                 self.product(units, unit)
             }
-            (Op::And | Op::Rem | Op::Mod | Op::Min | Op::Max, _) => self.limited(value, op, args, view, depth),
+            (Op::And | Op::Rem | Op::Mod | Op::Min | Op::Max, _) => {
+                self.limited(value, op, args, view, depth)
+            }
             _ => None,
         }
     }
@@ -377,7 +381,9 @@ impl<'a> Intervals<'a> {
                 if op != Op::And && !range(free).is_non_negative() {
                     zero.needs = self.within(free, view, depth)?.natural()?.needs;
                 }
-                self.within(limit, view, depth)?.offset(-i32::from(matches!(op, Op::Rem | Op::Mod))).natural()?
+                self.within(limit, view, depth)?
+                    .offset(-i32::from(matches!(op, Op::Rem | Op::Mod)))
+                    .natural()?
             }
         };
         self.between(&zero, &greatest)
@@ -393,7 +399,9 @@ impl<'a> Intervals<'a> {
     fn wrapped(&mut self, polynomial: Polynomial) -> Option<Polynomial> {
         match (polynomial.as_constant(), &polynomial.terms[..]) {
             (Some(number), _) => (number < 1 << 31).then_some(polynomial),
-            (None, &[(_, coefficient)]) if polynomial.constant == 0 && coefficient < 1 << 31 => Some(polynomial),
+            (None, &[(_, coefficient)]) if polynomial.constant == 0 && coefficient < 1 << 31 => {
+                Some(polynomial)
+            }
             _ => Some(self.requirements.atom(Quantity::Wrapped(polynomial))),
         }
     }
@@ -411,7 +419,10 @@ impl<'a> Intervals<'a> {
         }
         if !right.is_point() {
             for factor in [self.wrapped(left.low.clone())?, left.extent.clone()] {
-                spread = spread.plus(&Interval { extent: exact_product(&right.extent, &factor)?, ..Interval::default() })?;
+                spread = spread.plus(&Interval {
+                    extent: exact_product(&right.extent, &factor)?,
+                    ..Interval::default()
+                })?;
             }
         }
         Interval { low: left.low.times(&right.low)?, ..spread }.needing(&left.needs)?.needing(&right.needs)
@@ -440,7 +451,8 @@ impl<'a> Intervals<'a> {
         for view in [View::Guarded, View::Unguarded] {
             let Some((values, trips)) = self.counted(counter, view) else { continue };
             let variables = (0..shape.initial.len()).filter(|&variable| variable != counter.variable);
-            let mut found: Vec<_> = variables.filter_map(|it| Some((it, self.induction(&shape, it, &trips, view)?))).collect();
+            let mut found: Vec<_> =
+                variables.filter_map(|it| Some((it, self.induction(&shape, it, &trips, view)?))).collect();
             found.push((counter.variable, values));
             for (variable, interval) in found {
                 self.define(shape.local(variable), view, interval);
@@ -461,32 +473,57 @@ impl<'a> Intervals<'a> {
         // A step of one meets a strict bound before it can wrap.
         let is_safe = bound.is_point() && step.as_constant() == Some(1) && !is_inclusive;
         let bound = if is_safe { bound } else { bound.ordered(is_signed)? };
-        let mut last = bound.offset(if is_inclusive { 0 } else if rises { -1 } else { 1 });
+        let mut last = bound.offset(if is_inclusive {
+            0
+        } else if rises {
+            -1
+        } else {
+            1
+        });
         if !(rises || is_signed || is_safe) {
             last.needs = last.clone().minus(step.clone())?.natural()?.needs;
         }
         let all = if rises { self.between(&initial, &last)? } else { self.between(&last, &initial)? };
         let all = all.needing(&step.needs)?;
-        let trips = Interval { extent: self.floor(all.extent.clone(), &step.low), needs: all.needs.clone(), ..Interval::default() };
+        let trips = Interval {
+            extent: self.floor(all.extent.clone(), &step.low),
+            needs: all.needs.clone(),
+            ..Interval::default()
+        };
         // The counter stops short of the bound where its initial values and its step have a common factor.
         let numbers = initial.extent.numbers().chain(step.low.numbers());
         let unit = match step.as_constant() {
             Some(step) if initial.is_point() => step as u32,
             _ => 1 << self.common_zero_bits(counter, &initial, numbers),
         };
-        let extent = exact_product(&self.floor(all.extent.clone(), &Polynomial::constant(unit)), &Polynomial::constant(unit))?;
+        let extent = exact_product(
+            &self.floor(all.extent.clone(), &Polynomial::constant(unit)),
+            &Polynomial::constant(unit),
+        )?;
         let low = if rises { all.low } else { initial.high()?.minus(&extent)? };
         Some((Interval { low, extent, needs: all.needs }, trips))
     }
 
     /// How many low bits are zero in the distance of each of the counter's values from either end of `initial`.
-    fn common_zero_bits(&self, counter: Counter, initial: &Interval, numbers: impl Iterator<Item = u32>) -> u32 {
-        let of_values = self.facts.ranges.of(self.facts.module, self.facts.body, counter.initial).trailing_zeros();
+    fn common_zero_bits(
+        &self,
+        counter: Counter,
+        initial: &Interval,
+        numbers: impl Iterator<Item = u32>,
+    ) -> u32 {
+        let of_values =
+            self.facts.ranges.of(self.facts.module, self.facts.body, counter.initial).trailing_zeros();
         numbers.chain(initial.low.numbers()).map(u32::trailing_zeros).fold(of_values.min(16), u32::min)
     }
 
     /// The values of another variable that takes equal steps.
-    fn induction(&mut self, shape: &LoopShape, variable: usize, trips: &Interval, view: View) -> Option<Interval> {
+    fn induction(
+        &mut self,
+        shape: &LoopShape,
+        variable: usize,
+        trips: &Interval,
+        view: View,
+    ) -> Option<Interval> {
         let update = shape.update(variable).filter(|_| is_index(self.type_of(shape.initial[variable])))?;
         let step = self.of(update.operand, view).filter(Interval::is_point)?;
         let travelled = self.product(trips.clone(), step)?;

@@ -19,7 +19,9 @@ mod intervals;
 mod proof;
 mod requirements;
 
-use kiln_ir::{Body, Builder, Exit, Flags, FuncId, InstId, InstKind, Module, Op, Rewrite, Stage, Type, Unroll, Value};
+use kiln_ir::{
+    Body, Builder, Exit, Flags, FuncId, InstId, InstKind, Module, Op, Rewrite, Stage, Type, Unroll, Value,
+};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::proof::{Facts, Fold, Proof};
@@ -27,32 +29,32 @@ use super::remarks::{Remarks, Topic};
 use super::{LocalMap, has_loop, small_loops, types_of};
 use crate::analysis::{AccessPath, Dependence, Ranges, Rule};
 
-/// A longer kernel is not copied.
-const MOST_INSTS: usize = 4000;
-/// Without a loop or an edge, fewer checks than this cost less than the test.
-const FEWEST_CHECKS: usize = 8;
+/// In a longer kernel the tests of edges are too small a part to repay a copy.
+const MOST_INSTS: usize = 800;
 
 /// Gives whether anything has changed.
 pub(super) fn version_ranges(module: &mut Module, func: FuncId, remarks: &mut Remarks) -> bool {
     let function = &module.functions[func];
-    let Some(body) = function.body.as_ref().filter(|body| body.has_op(Body::ROOT, |op| op == Op::Index)) else {
+    let Some(body) = function.body.as_ref().filter(|body| body.has_op(Body::ROOT, |op| op == Op::Index))
+    else {
         return false;
     };
     // `merge_invocations` has tested the blocks of a merged kernel.
-    let is_unmerged_kernel = function.entry.as_ref().is_some_and(|entry| entry.stage == Stage::Compute && entry.merged().is_none());
+    let is_unmerged_kernel = function
+        .entry
+        .as_ref()
+        .is_some_and(|entry| entry.stage == Stage::Compute && entry.merged().is_none());
     let mut has_changed = false;
     if is_unmerged_kernel && body.count_insts(Body::ROOT) <= MOST_INSTS {
-        let is_straight = !has_loop(body, Body::ROOT);
-        let pays = |proof: &Proof| !proof.folds.is_empty() || is_straight && proof.in_bounds.len() >= FEWEST_CHECKS;
-        has_changed = version_kernel_if(module, func, &|_| false, pays);
+        // Outside loops, checks alone cost less than a test that every load would have to wait for.
+        has_changed = version_kernel_if(module, func, &|_| false, |proof| !proof.folds.is_empty());
     } else {
         mark_proven_indices(module, func);
     }
     // What the test of an outer loop leaves open, or fails to show, an inner loop's own may still settle.
-    let mut checked = FxHashSet::default();
-    let (has_versioned, has_nested) = version_loops(module, func, &mut checked, false);
+    let (has_versioned, has_nested) = version_loops(module, func, false);
     if has_nested {
-        version_loops(module, func, &mut checked, true);
+        version_loops(module, func, true);
     }
     remark_on_checks(module, func, remarks);
     has_changed || has_versioned
@@ -119,14 +121,8 @@ fn mark_proven_indices(module: &mut Module, func: FuncId) -> Option<Ranges> {
     Some(ranges)
 }
 
-/// Versions the outermost loops that have something to prove, or only innermost ones, but none that are `checked`:
-/// the fallbacks of innermost loops. Gives whether it has versioned any, and any with a loop inside.
-fn version_loops(
-    module: &mut Module,
-    func: FuncId,
-    checked: &mut FxHashSet<InstId>,
-    only_innermost: bool,
-) -> (bool, bool) {
+/// Versions the outermost loops that have something to prove, or only innermost ones. Gives whether it has versioned any, and any with a loop inside.
+fn version_loops(module: &mut Module, func: FuncId, only_innermost: bool) -> (bool, bool) {
     let Some(body) = &module.functions[func].body else { return (false, false) };
     let small = small_loops(body);
     if small.is_empty() {
@@ -139,12 +135,12 @@ fn version_loops(
         for &id in &body[region].insts {
             let regions = body[id].regions();
             let is_nested = || regions.iter().any(|&inner| has_loop(body, inner));
-            let is_candidate = small.contains(&id) && !checked.contains(&id) && !(only_innermost && is_nested());
-            match is_candidate.then(|| Proof::of_loop(&facts, id)).filter(|proof| !proof.in_bounds.is_empty()) {
+            let is_candidate = small.contains(&id) && may_copy(body, id) && !(only_innermost && is_nested());
+            match is_candidate.then(|| Proof::of_loop(&facts, id)).filter(|proof| !proof.in_bounds.is_empty())
+            {
                 Some(proof) => {
                     has_nested |= is_nested();
-                    checked.extend((!is_nested()).then_some(id));
-                    proofs.insert(id, proof);
+                    proofs.insert(id, (proof, is_nested()));
                 }
                 None => pending.extend(regions),
             }
@@ -152,7 +148,7 @@ fn version_loops(
     }
     let mut map = LocalMap::default();
     module.rewrite(func, |b, id| {
-        let Some(proof) = proofs.get(&id) else { return Rewrite::Keep };
+        let Some((proof, is_nested)) = proofs.get(&id) else { return Rewrite::Keep };
         let passes = proof.requirements.test(b);
         let proven = b.region(|b| {
             b.append_copy_of_inst(None, id, &mut map);
@@ -160,17 +156,25 @@ fn version_loops(
         });
         apply(b, proof, &map);
         let (mut kind, args) = (b.body[id].kind.clone(), b.body[id].args.clone());
-        if let (InstKind::Loop { unroll, .. }, true) = (&mut kind, checked.contains(&id)) {
+        // The test of an innermost loop is all but exact, so its fallback is seldom run.
+        if let (InstKind::Loop { unroll, .. }, false) = (&mut kind, is_nested) {
             *unroll = Unroll::Never;
         }
         let types: Vec<Type> = types_of(&b.body, &b.body[id].results);
         let fallback = b.region(|b| Exit::Yield(b.push(kind, args, &types)));
-        if checked.contains(&id) {
-            checked.extend(&b.body[fallback].insts);
-        }
         Rewrite::ReplaceAll(b.push_if(passes, proven, fallback))
     });
     (!proofs.is_empty(), has_nested)
+}
+
+/// A loop that is to stay rolled is to stay small. The checks of asynchronous copies would be in both versions.
+fn may_copy(body: &Body, repeat: InstId) -> bool {
+    match body[repeat].kind {
+        InstKind::Loop { body: inside, unroll: Unroll::Auto | Unroll::Hint, .. } => {
+            !body.has_op(inside, |op| matches!(op, Op::CopyAsync(_)))
+        }
+        _ => false,
+    }
 }
 
 /// Writes what `proof` shows into the copy that `map` leads to, in forms that `simplify` folds.
@@ -197,21 +201,33 @@ fn apply(b: &mut Builder, proof: &Proof, map: &LocalMap) {
 fn remark_on_checks(module: &Module, func: FuncId, remarks: &mut Remarks) {
     let Some(body) = module.functions[func].body.as_ref().filter(|_| remarks.is_on) else { return };
     let ranges = Ranges::new(module, func, body);
-    let loaded = Dependence::new(body, |_| 0, |_, inst| {
-        let is_indexed = |pointer| AccessPath::new(module, body, pointer).indices().any(|(_, index)| index.as_const().is_none());
-        Rule::operands_and(u8::from(inst.op() == Some(Op::Load) && is_indexed(inst.args[0])))
-    });
+    let loaded = Dependence::new(
+        body,
+        |_| 0,
+        |_, inst| {
+            let is_indexed = |pointer| {
+                AccessPath::new(module, body, pointer).indices().any(|(_, index)| index.as_const().is_none())
+            };
+            Rule::operands_and(u8::from(inst.op() == Some(Op::Load) && is_indexed(inst.args[0])))
+        },
+    );
     let mut in_loops = FxHashSet::default();
     for repeat in small_loops(body) {
         body.walk(body[repeat].regions()[0], &mut |id, _| in_loops.extend([id]));
     }
     body.walk(Body::ROOT, &mut |id, inst| {
         let (Some(Op::Index), &[array, index]) = (inst.op(), &inst.args[..]) else { return };
-        if !module.type_of(body, array).as_pointer().is_some_and(|(space, _)| space.is_buffer() || space.is_shared()) {
+        if !module
+            .type_of(body, array)
+            .as_pointer()
+            .is_some_and(|(space, _)| space.is_buffer() || space.is_shared())
+        {
             return;
         }
         if inst.flags.contains(Flags::IN_BOUNDS) {
-            remarks.done(Topic::Bounds, inst.span, || "this index is proven in range, for all trips or invocations at once".into());
+            remarks.done(Topic::Bounds, inst.span, || {
+                "this index is proven in range, for all trips or invocations at once".into()
+            });
         } else if !ranges.is_in_bounds(id) {
             let reason = match (loaded.of(index) != 0, in_loops.contains(&id)) {
                 (true, _) => "it comes from memory",

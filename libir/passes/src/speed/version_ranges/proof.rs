@@ -2,14 +2,17 @@
 
 use std::cell::OnceCell;
 
-use kiln_ir::{Body, EntryPoint, Exit, Flags, FuncId, Inst, InstId, InstKind, Local, Module, Op, RegionId, Type, Value};
+use kiln_ir::{
+    Body, EntryPoint, Exit, Flags, FuncId, Inst, InstId, InstKind, Local, Module, Op, RegionId, Type, Value,
+};
 use rustc_hash::FxHashSet;
 
 use super::edges::{Candidate, Edges, all_less, is_near_edge};
 use super::intervals::{Extent, Interval, Intervals, View};
 use super::requirements::{Premise, Quantity, Requirements};
 use crate::analysis::{
-    AccessPath, Counter, LoopShape, Polynomial, Ranges, Uniformity, is_index, locals_defined_in, mirrored, negated,
+    AccessPath, Counter, LoopShape, Polynomial, Ranges, Uniformity, is_index, locals_defined_in, mirrored,
+    negated,
 };
 
 /// A longer test would cost more than it saves.
@@ -66,7 +69,8 @@ impl Proof {
         let body = facts.body;
         let is_convergent = |op: Op| op.effects().convergent;
         let cooperates = body[repeat].regions().into_iter().any(|region| body.has_op(region, is_convergent));
-        let mut prover = Prover::new(facts, Extent::Loop { inner: locals_defined_in(body, repeat), cooperates });
+        let mut prover =
+            Prover::new(facts, Extent::Loop { inner: locals_defined_in(body, repeat), cooperates });
         prover.repeat(repeat);
         prover.finish()
     }
@@ -164,7 +168,9 @@ impl<'a> Prover<'a> {
 
     fn assume(&mut self, condition: Value, holds: bool, depth: u32) {
         let is_folded = condition.as_local().is_some_and(|local| self.folded.contains(&local));
-        let Some((op, args)) = self.facts.body.def_op(condition).filter(|_| depth > 0 && !is_folded) else { return };
+        let Some((op, args)) = self.facts.body.def_op(condition).filter(|_| depth > 0 && !is_folded) else {
+            return;
+        };
         match (op, args) {
             (Op::Not, &[inner]) => self.assume(inner, !holds, depth - 1),
             (Op::And | Op::Or, &[left, right]) if holds == (op == Op::And) => {
@@ -233,9 +239,11 @@ impl<'a> Prover<'a> {
             None => return None,
         };
         let views = [View::Guarded, View::Unguarded];
-        let proven = views.into_iter().find_map(|view| self.intervals.of(index, view)?.below(length.clone()))?;
+        let proven =
+            views.into_iter().find_map(|view| self.intervals.of(index, view)?.below(length.clone()))?;
         // A division in the test costs as much as many checks.
-        let divides = |quantity: &Quantity| matches!(quantity, Quantity::Quotient(_, by) if by.as_constant().is_none());
+        let divides =
+            |quantity: &Quantity| matches!(quantity, Quantity::Quotient(_, by) if by.as_constant().is_none());
         if self.loops.is_empty() && self.intervals.requirements.involves(&proven.low, &divides) {
             return None;
         }
@@ -274,8 +282,10 @@ impl<'a> Prover<'a> {
             Op::Max => (Fold::Operand(side), all_less(edge, position.clone(), true)?),
             // Only a kernel that keeps its positions below the divisor takes them round by a remainder.
             Op::Rem | Op::Mod if side == 0 && edge.is_point() && self.far_edges.contains(&edge.low) => {
-                let has_turn = !edge.low.terms.is_empty() && edge.low.terms.iter().all(|term| position.low.terms.contains(term));
-                let has_turn = has_turn || edge.as_constant().is_some_and(|turn| position.low.constant as i32 > turn / 2);
+                let has_turn = !edge.low.terms.is_empty()
+                    && edge.low.terms.iter().all(|term| position.low.terms.contains(term));
+                let has_turn = has_turn
+                    || edge.as_constant().is_some_and(|turn| position.low.constant as i32 > turn / 2);
                 let rest = if has_turn { position.clone().minus(edge.clone())? } else { position.clone() };
                 let proven = all_less(rest.clone(), edge, false)?.needing(&position.natural()?.needs)?;
                 self.require(&proven)?;
@@ -299,7 +309,12 @@ impl<'a> Prover<'a> {
 }
 
 /// The answer of `comparison(position, edge)` in the interior, and what that needs.
-fn compare(comparison: Op, position: Interval, edge: Interval, candidate: Candidate) -> Option<(Fold, Interval)> {
+fn compare(
+    comparison: Op,
+    position: Interval,
+    edge: Interval,
+    candidate: Candidate,
+) -> Option<(Fold, Interval)> {
     let is_true_before = matches!(comparison, Op::Lt | Op::Le);
     let is_before = match (comparison, candidate.expected) {
         _ if is_near_edge(&edge) => false,
@@ -312,6 +327,7 @@ fn compare(comparison: Op, position: Interval, edge: Interval, candidate: Candid
     };
     // Whether a position on the edge itself gives that answer too.
     let or_equal = matches!((comparison, is_before), (Op::Le | Op::Gt, true) | (Op::Lt | Op::Ge, false));
-    let proven = if is_before { all_less(position, edge, or_equal) } else { all_less(edge, position, or_equal) };
+    let proven =
+        if is_before { all_less(position, edge, or_equal) } else { all_less(edge, position, or_equal) };
     Some((Fold::Answer(answer), proven?))
 }

@@ -134,7 +134,13 @@ struct Test<'r> {
 }
 
 impl Test<'_> {
-    fn group(&mut self, b: &mut Builder, group: &Group, (least, greatest): (i64, i64), conditions: &mut Values) {
+    fn group(
+        &mut self,
+        b: &mut Builder,
+        group: &Group,
+        (least, greatest): (i64, i64),
+        conditions: &mut Values,
+    ) {
         let Ok(spread) = u32::try_from(greatest - least) else { return conditions.push(b.bool(false)) };
         let low = self.wrapping(b, &Polynomial { terms: group.low.clone(), constant: least as u32 });
         let extent = self.exact(b, &Polynomial { terms: group.extent.clone(), constant: spread }, conditions);
@@ -190,7 +196,8 @@ impl Test<'_> {
                 product = b.op(Op::Mul, &[product, factor]);
             }
             on_term(b, product, coefficient);
-            let term = if coefficient == 1 { product } else { b.with_number(Op::Mul, product, coefficient.into()) };
+            let term =
+                if coefficient == 1 { product } else { b.with_number(Op::Mul, product, coefficient.into()) };
             sum = Some(sum.map_or(term, |sum| b.op(Op::Add, &[sum, term])));
         }
         let constant = b.u32(polynomial.constant);
@@ -214,8 +221,10 @@ impl Test<'_> {
                 b.extract(position, axis)
             }
             &Quantity::Length(buffer) => {
-                let members = b.module.types.as_struct(b.module.globals[buffer].ty).map(|it| it.members.len() as u32);
-                let array = members.map_or(buffer.into(), |count| b.op(Op::Member(count - 1), &[buffer.into()]));
+                let members =
+                    b.module.types.as_struct(b.module.globals[buffer].ty).map(|it| it.members.len() as u32);
+                let array =
+                    members.map_or(buffer.into(), |count| b.op(Op::Member(count - 1), &[buffer.into()]));
                 let length = b.op(Op::ArrayLength, &[array]);
                 b.with_number(Op::Min, length, IN_BOUNDS_INDEX.into())
             }
