@@ -67,7 +67,7 @@ bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real s
 test-gpu: ## Run the tests that need an NVIDIA GPU, with the binaries in BIN
 	KILN_DEVICES=cuda '$(BIN)/ktest' $(TESTS)
 
-bench-gpu: ## Time our kernels beside nvcc's, with the binaries in BIN
+bench-gpu: ## Time our kernels beside nvcc's and glslang's, with the binaries in BIN
 	PATH="$$(cd '$(BIN)' && pwd):$$PATH" sh -c 'testsuite/bench/run.sh && testsuite/bench/pipes/run.sh'
 
 install: ## Install into PREFIX

@@ -77,7 +77,9 @@ struct Version {
     dim3 &counts = launch.workgroups;
     if (per_block.x > 1) parameters.push_back(&counts.x);
     if (per_block.y > 1) parameters.push_back(&counts.y);
-    dim3 grid = {(counts.x + per_block.x - 1) / per_block.x, (counts.y + per_block.y - 1) / per_block.y};
+    if (per_block.z > 1) parameters.push_back(&counts.z);
+    auto blocks = [](u32 count, u32 each) { return (count + each - 1) / each; };
+    dim3 grid = {blocks(counts.x, per_block.x), blocks(counts.y, per_block.y), blocks(counts.z, per_block.z)};
     require(cudaLaunchKernel(kernel, grid, block, parameters.data(), shared_bytes, 0), "launching Kiln's kernel");
   }
 };
@@ -101,7 +103,7 @@ struct KilnKernel {
 
   void run(Launch &launch) const {
     dim3 counts = launch.workgroups, each = versions[0].per_block;
-    versions[counts.x / each.x * (counts.y / each.y) < below_blocks].run(launch);
+    versions[counts.x / each.x * (counts.y / each.y) * (counts.z / each.z) < below_blocks].run(launch);
   }
 };
 
@@ -176,8 +178,8 @@ struct Bench {
       float ms = exists ? measure(KilnKernel(ptx)) : NAN;
       require(cudaDeviceSynchronize(), ptx);
       if (exists && std::isnan(ms)) fprintf(stderr, "%s gives a wrong result\n", ptx.c_str()), is_right = false;
-      printf("\t%.5f", ms);
-      if (is_first) printf("\t%.5f\t%.5f", nvcc_ms, bound_ms);
+      printf("\t%.6f", ms);
+      if (is_first) printf("\t%.6f\t%.6f", nvcc_ms, bound_ms);
     }
     printf("\n"), fflush(stdout);
   }

@@ -1,5 +1,6 @@
 """Runs and times kernels on the GPU, through CuPy."""
 
+import itertools
 import json
 import math
 import statistics
@@ -10,6 +11,8 @@ from typing import Any
 
 import cupy as cp
 import numpy as np
+
+from common import agrees
 from kernel import Buffer, Kernel
 
 Launch = Callable[[], object]
@@ -36,7 +39,7 @@ def _replay(launch: Launch, launches: int, replays: int) -> float:
             graph.launch(stream)
             event.record()
         stream.synchronize()
-    times: list[float] = [cp.cuda.get_elapsed_time(a, b) for a, b in zip(events[2:], events[3:], strict=False)]
+    times: list[float] = [cp.cuda.get_elapsed_time(a, b) for a, b in itertools.pairwise(events[2:])]
     return statistics.median(times) / launches
 
 
@@ -63,11 +66,7 @@ class Problem:
         return [self.buffers[name].copy() for name in self.initial]
 
     def gives(self, launch: Launch, expected: list[Any]) -> bool:
-        """Integers must be equal, and floats near."""
-        return all(
-            cp.allclose(seen, wanted, rtol=1e-3, atol=1e-3) if seen.dtype == cp.float32 else (seen == wanted).all()
-            for seen, wanted in zip(self.results(launch), expected, strict=True)
-        )
+        return all(agrees(self.kernel, *pair) for pair in zip(self.results(launch), expected, strict=True))
 
     def nvcc(self, cubin: Path) -> Launch:
         function = cp.RawModule(path=str(cubin)).get_function("kernel")
