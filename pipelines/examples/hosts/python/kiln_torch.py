@@ -9,6 +9,7 @@ It needs PyTorch and NVIDIA's driver, and nothing else: copy it freely.
 import ctypes
 import functools
 import json
+import math
 import struct
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -56,11 +57,10 @@ class Kernel:
 
         # A first tensor makes PyTorch's context current, and the module is loaded into that.
         self._device = torch.zeros(1, device="cuda").device
-        module, self._function = ctypes.c_void_p(), ctypes.c_void_p()
+        module = ctypes.c_void_p()
         _driver("cuModuleLoadData", ctypes.byref(module), ptx.read_bytes())
-        _driver("cuModuleGetFunction", ctypes.byref(self._function), module, self._entry["symbol"].encode())
-        if shared_bytes := self._entry["kernel"]["dynamic_shared_bytes"]:
-            _driver("cuFuncSetAttribute", self._function, MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes)
+        versions = [self._entry, self._entry.get("unmerged", self._entry)]
+        self._functions = {version["symbol"]: _load(module, version) for version in versions}
 
     def workgroups_for(self, *invocations: int) -> list[int]:
         """How many workgroups cover this many invocations along each axis."""
@@ -71,8 +71,9 @@ class Kernel:
 
         A texture is a `Texture`, or a list of them for an array. A separate sampler takes its settings from that.
         """
-        kernel = self._entry["kernel"]
         counts = [*workgroups, 1, 1][:3]
+        version = self._version_for(counts)
+        kernel = version["kernel"]
         self._check_overlaps(arguments)
         values = [self._encode(parameter, counts, arguments) for parameter in kernel["parameters"]]
         if 0 in counts:
@@ -81,7 +82,14 @@ class Kernel:
         grid = _divide_up(counts, kernel["workgroups_per_block"])
         stream = ctypes.c_void_p(torch.cuda.current_stream(self._device).cuda_stream)
         shape = [*grid, *kernel["block"], kernel["dynamic_shared_bytes"]]
-        _driver("cuLaunchKernel", self._function, *shape, stream, pointers, None)
+        _driver("cuLaunchKernel", self._functions[version["symbol"]], *shape, stream, pointers, None)
+
+    def _version_for(self, counts: list[int]) -> Json:
+        """A launch that fills few blocks of a merged kernel would leave most of the card idle."""
+        unmerged: Json | None = self._entry.get("unmerged")
+        per_block = self._entry["kernel"]["workgroups_per_block"]
+        full_blocks = math.prod(count // each for count, each in zip(counts, per_block, strict=True))
+        return unmerged if unmerged and full_blocks < unmerged["below_blocks"] else self._entry
 
     def _encode(self, parameter: Json, counts: list[int], arguments: dict[str, object]) -> bytes:
         if parameter["kind"] == "workgroup_count":
@@ -157,6 +165,14 @@ class Kernel:
                 may_overlap = other is written or (written.get("aliased") and other.get("aliased"))
                 if start < end and not may_overlap:
                     raise ValueError(f"{written['name']!r} is written, so it must not overlap {other['name']!r}")
+
+
+def _load(module: ctypes.c_void_p, version: Json) -> ctypes.c_void_p:
+    function = ctypes.c_void_p()
+    _driver("cuModuleGetFunction", ctypes.byref(function), module, version["symbol"].encode())
+    if shared_bytes := version["kernel"]["dynamic_shared_bytes"]:
+        _driver("cuFuncSetAttribute", function, MAX_DYNAMIC_SHARED_SIZE_BYTES, shared_bytes)
+    return function
 
 
 def _get(values: Any, name: str) -> Any:
