@@ -254,6 +254,11 @@ impl Module {
         candidates.fold(Qualifiers::default(), |all, global| all.join(global.qualifiers))
     }
 
+    /// The functions that something outside the module may run.
+    pub fn roots(&self) -> impl Iterator<Item = FuncId> {
+        self.functions.iter().filter(|(_, function)| function.is_root()).map(|(id, _)| id)
+    }
+
     pub fn entry_points(&self) -> impl Iterator<Item = (FuncId, &Function, &EntryPoint)> {
         self.functions.iter().filter_map(|(id, function)| Some((id, function, function.entry.as_ref()?)))
     }

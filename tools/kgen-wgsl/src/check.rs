@@ -130,8 +130,8 @@ fn unsupported_type(module: &Module, dialect: Dialect, ty: Type) -> Option<Diagn
 }
 
 fn writes_resource(module: &Module, body: &Body, inst: &Inst) -> bool {
-    let written = inst.op().and_then(|op| body.root(inst.args[op.row().writes?]).as_global());
-    written.is_some_and(|id| module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer)
+    kiln_passes::analysis::written_global(body, inst)
+        .is_some_and(|id| module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer)
 }
 
 struct Checker<'m> {

@@ -6,7 +6,7 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Diagnostic, Failed, Module, Op, OverrideKind, Report, Span};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, limit_handle_choices,
+    ArithmeticGuards, choose_handles, expand_ops_and, flip_y, guard_arithmetic, has_varying_field,
     pass_workgroup_counts, protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
@@ -78,7 +78,7 @@ impl Backend for Wgsl {
         keep_sample_shading => lower::keep_sample_shading(module);
         add_draw_parameters => resources::add_draw_parameters(module, job.target)?;
         split_handle_arrays => {
-            limit_handle_choices(module)?;
+            choose_handles(module)?;
             if handle_arrays::split_handle_arrays(module, job.options.array_binding_step) {
                 clean_up_keeping_branches(module);
                 check::binding_clash(module)?;

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use kiln_filter::{Document, Encoding};
 use kiln_ir::reflect::{Pipe, Reflection};
-use kiln_ir::{Failed, Module, Report, Stage};
+use kiln_ir::{Diagnostic, Failed, Module, Report, Stage};
 use kiln_passes::Generated;
 use kiln_passes::backend::{Again, verify_after};
 use kparse::GlslStage;
@@ -86,6 +86,13 @@ impl Options {
         emit: Emit,
         report: &mut Report,
     ) -> Result<Generated, Failed> {
+        if self.target.merges()
+            && !matches!(emit, Emit::Spirv | Emit::Wgsl | Emit::Ptx | Emit::Ir | Emit::BinaryIr)
+        {
+            let warning = Diagnostic::warning("W0691", "this output knows nothing of merged invocations")
+                .note("only SPIR-V, WGSL and PTX are merged, and only `--reflect` says how to launch them");
+            report.add(&module.sources, warning);
+        }
         match emit {
             Emit::Spirv => self.generate(module, again, Target::Spirv, report),
             Emit::Wgsl => self.generate(module, again, Target::Wgsl, report),

@@ -1,7 +1,7 @@
 //! How pointers lie beside each other, and what their addresses are multiples of.
 
 use indexmap::IndexSet;
-use kiln_ir::{Body, FuncId, InstKind, Local, Module, Op, SideTable, Space, SparseTable, Value};
+use kiln_ir::{Body, FuncId, InstKind, Local, Module, Op, Scalar, SideTable, Space, SparseTable, Value};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
@@ -153,6 +153,9 @@ impl<'a> Addresses<'a> {
 
     fn speculate(&mut self, local: Local) -> u8 {
         let (module, body) = (self.module, self.body);
+        if body[local].ty.scalar().is_some_and(Scalar::is_float) {
+            return 0;
+        }
         let (op, args) = match self.inductions[local] {
             Some([initial, step]) => return self.alignment(initial).plus(self.alignment(step)).speculated,
             None => body.def_op(local.into()).unwrap_or((Op::Var, &[])),

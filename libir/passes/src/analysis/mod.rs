@@ -27,4 +27,4 @@ pub(crate) use polynomial::{Atom, Polynomial, Terms};
 pub use range::Range;
 pub use ranges::Ranges;
 pub use uniformity::Uniformity;
-pub use writes::Writes;
+pub use writes::{Writes, written_global, written_globals};

@@ -1,6 +1,22 @@
-//! Which buffers stay as they are while a kernel runs, whatever their declarations allow.
+//! Which globals code writes, and which buffers stay as they are while a kernel runs, whatever their declarations allow.
 
-use kiln_ir::{AtomicOp, Body, FuncId, GlobalId, Module, Op, Ordering, Scope, SideTable, Value};
+use kiln_ir::{AtomicOp, Body, FuncId, GlobalId, Inst, Module, Op, Ordering, Scope, SideTable};
+
+/// The global that an op writes to, through a pointer or a texture. What a callee does is not looked into.
+pub fn written_global(body: &Body, inst: &Inst) -> Option<GlobalId> {
+    body.root(inst.args[inst.op()?.row().writes?]).as_global()
+}
+
+/// The globals that any of `bodies` writes to.
+pub fn written_globals<'a>(bodies: impl IntoIterator<Item = &'a Body>) -> SideTable<GlobalId, bool> {
+    let mut written = SideTable::default();
+    for body in bodies {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            written_global(body, inst).into_iter().for_each(|id| written[id] = true)
+        });
+    }
+    written
+}
 
 #[derive(Default)]
 pub struct Writes {
@@ -14,18 +30,15 @@ impl Writes {
     pub fn new(module: &Module, func: FuncId) -> Writes {
         let function = &module.functions[func];
         let (Some(body), Some(_)) = (&function.body, &function.entry) else { return Writes::default() };
-        let mut writes = Writes { is_complete: true, ..Writes::default() };
-        body.walk(Body::ROOT, &mut |_, inst| {
-            let Some(op) = inst.op() else { return };
-            if may_see_other_writes(op) {
-                writes.is_complete = false;
-            }
-            if let Some(Value::Global(id)) = op.row().writes.map(|operand| body.root(inst.args[operand])) {
-                writes.written[id] = true;
-                writes.writes_aliased |= module.globals[id].qualifiers.aliased;
-            }
-        });
-        writes
+        let written = written_globals([body]);
+        Writes {
+            is_complete: !body.has_op(Body::ROOT, may_see_other_writes),
+            writes_aliased: module
+                .globals
+                .iter()
+                .any(|(id, global)| global.qualifiers.aliased && written[id]),
+            written,
+        }
     }
 
     /// Whether `id` is a buffer that nothing writes during the launch.

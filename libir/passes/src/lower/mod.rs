@@ -2,6 +2,7 @@
 //!
 //! [`Backend::PASSES`]: crate::backend::Backend::PASSES
 
+mod choose_handles;
 mod compute_overrides;
 mod driver_faults;
 mod expand_ops;
@@ -10,7 +11,6 @@ mod guard_arithmetic;
 mod guard_bounds;
 mod guard_texels;
 mod join_copy_tests;
-mod limit_handle_choices;
 mod merge_aliases;
 mod pass_workgroup_counts;
 mod protect_compensated_sums;
@@ -18,9 +18,11 @@ mod respell_extrema;
 mod scalarize_overrides;
 mod specialize_pointer_parameters;
 mod split_wide_accesses;
+mod uniform_words;
 mod uphold_precision;
 mod zero_workgroup_memory;
 
+pub use choose_handles::choose_handles;
 pub use compute_overrides::compute_overrides;
 pub use driver_faults::{has_varying_field, vulkan_miscompiles};
 pub use expand_ops::{expand_ops, expand_ops_and};
@@ -28,7 +30,6 @@ pub use flip_y::flip_y;
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
 pub use guard_bounds::{BoundsGuards, RuntimeReads, guard_bounds, guard_bounds_and_arithmetic};
 pub use join_copy_tests::with_joined_copy_tests;
-pub use limit_handle_choices::limit_handle_choices;
 pub use merge_aliases::merge_aliases;
 pub use pass_workgroup_counts::pass_workgroup_counts;
 pub use protect_compensated_sums::protect_compensated_sums;
@@ -37,6 +38,7 @@ pub use scalarize_overrides::scalarize_overrides;
 pub(crate) use specialize_pointer_parameters::TOO_MANY_COPIES;
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
 pub use split_wide_accesses::split_wide_accesses;
+pub use uniform_words::load_from_rows;
 pub use uphold_precision::{
     extend_precision, nearest_f16, round_before_narrowing, round_before_precise_narrowing,
 };

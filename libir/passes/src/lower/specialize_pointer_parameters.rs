@@ -39,8 +39,7 @@ pub fn specialize_pointer_parameters(
         return Ok(());
     }
     forecast_copies(module, |space| !can_pass(space, true) && !can_pass(space, false))?;
-    let mut pending: Vec<FuncId> =
-        module.functions.ids().filter(|&id| module.functions[id].is_root()).collect();
+    let mut pending: Vec<FuncId> = module.roots().collect();
     let mut reached = SideTable::<FuncId, bool>::default();
     let mut copies = FxHashMap::<(FuncId, Vec<Passing>), FuncId>::default();
     let mut copied_insts = 0;
@@ -110,7 +109,7 @@ fn forecast_copies(module: &Module, never_passed: impl Fn(Space) -> bool) -> Res
             }
         });
     }
-    let roots = module.functions.ids().filter(|&id| module.functions[id].is_root());
+    let roots = module.roots();
     let mut pending: Vec<_> = roots.map(|func| (func, Targets::new())).collect();
     let most_copies = MOST_EXTRA_COPIES + module.functions.ids().map(|func| calls[func].len()).sum::<usize>();
     let (mut seen, mut copied_insts) = (FxHashSet::default(), 0);

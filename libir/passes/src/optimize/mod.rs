@@ -25,7 +25,7 @@ pub use inline_calls::{inline_calls, inline_unless_large};
 pub(crate) use join_exits::{ExitKind, join_exits};
 pub use kiln_ir::{Setting, resolve_overrides};
 pub(crate) use merge_returns::merge_returns;
-pub use remove_unused_symbols::{keep_reachable, remove_unused_symbols};
+pub use remove_unused_symbols::{keep_reachable, keep_reachable_functions, remove_unused_symbols};
 pub(crate) use speculation::can_speculate;
 
 use crate::speed::Speed;
@@ -190,8 +190,18 @@ pub fn speed_up(module: &mut Module, pass: Pass, speed: &mut Speed) {
     let then: &[Pass] = match pass {
         ScalarizeIndices | VersionRanges | SpreadCounters => &[Simplify, RemoveDeadCode],
         CanonicalizeLoops => &[Simplify, HoistInvariants, RemoveDeadCode],
-        // Constant indices may have freed an array for registers.
-        UnrollShortLoops => &[Simplify, SplitAggregates, PromoteVariables, HoistInvariants, RemoveDeadCode],
+        // Constant indices may have freed an array for registers, or shown that an outer loop repeats its loads.
+        UnrollShortLoops => &[
+            Simplify,
+            SplitAggregates,
+            PromoteVariables,
+            HoistInvariants,
+            RemoveDeadCode,
+            CanonicalizeLoops,
+            Simplify,
+            HoistInvariants,
+            RemoveDeadCode,
+        ],
         UnrollAhead => &[Simplify],
         ShareIndices => &[ForwardLoads, HoistInvariants, RemoveDeadCode],
         LoadNextTrip | FuseMultiplyAdds => &[RemoveDeadCode],

@@ -3,14 +3,23 @@
 //! The rest keep their bindings. Overrides stay, since a host may set them, and so do pipes, whose order
 //! gives their bindings. A module with neither entry points nor exports is left whole.
 
-use kiln_ir::{Body, FuncId, Module, Op, Symbol, Value};
+use kiln_ir::{Body, FuncId, Module, Op, SideTable, Symbol, Value};
 
 /// If anything goes, all ids change.
 pub fn remove_unused_symbols(module: &mut Module) {
-    let roots: Vec<FuncId> =
-        module.functions.iter().filter(|(_, function)| function.is_root()).map(|(id, _)| id).collect();
+    let roots: Vec<FuncId> = module.roots().collect();
     if !roots.is_empty() {
         keep_reachable(module, roots);
+    }
+}
+
+/// Keeps only the functions that `roots` reach, and every global. If any goes, their ids change.
+pub fn keep_reachable_functions(module: &mut Module, roots: impl IntoIterator<Item = FuncId>) {
+    let reached = module.callees_first(roots);
+    if reached.len() < module.functions.len() {
+        let mut is_reached = SideTable::<FuncId, bool>::default();
+        reached.into_iter().for_each(|id| is_reached[id] = true);
+        module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !is_reached[id]));
     }
 }
 

@@ -34,7 +34,14 @@ pub(super) fn combine_atomics(module: &mut Module, func: FuncId, remarks: &mut R
             return Rewrite::Keep;
         };
         let is_volatile = b.module.qualifiers_of(&b.body, pointer).volatile;
-        if uses[inst.results[0]] > 0 || is_volatile || !uniformity.is_uniform(pointer, Scope::Subgroup) {
+        let obstacle = match () {
+            _ if uses[inst.results[0]] > 0 => Some("their result is used"),
+            _ if is_volatile => Some("their memory is volatile"),
+            _ => (!uniformity.is_uniform(pointer, Scope::Subgroup))
+                .then_some("their address may differ between lanes"),
+        };
+        if let Some(reason) = obstacle {
+            remarks.not_done(Topic::Atomics, b.span, || reason.into());
             return Rewrite::Keep;
         }
         let total = b.op(Op::SubgroupCombine(combiner, Scan::All), &[value]);

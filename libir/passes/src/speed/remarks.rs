@@ -1,7 +1,7 @@
 //! What `--remarks` says: by source line, what was made fast, and what stood in the way.
 
-use indexmap::IndexMap;
-use kiln_ir::{Diagnostic, Report, Sources, Span};
+use indexmap::{IndexMap, IndexSet};
+use kiln_ir::{Diagnostic, GlobalId, Report, Sources, Span};
 
 /// What a remark is about. Each has two codes: what was done ends in 0, and what was not in 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -28,12 +28,12 @@ impl Topic {
     }
 }
 
-/// One remark for each place and topic. The versions of a kernel share their places, so what was done for any of
+/// One remark for each place and topic, and for some topics each variable. The versions of a kernel share their places, so what was done for any of
 /// them hides what was not.
 #[derive(Default)]
 pub(super) struct Remarks {
     pub(super) is_on: bool,
-    entries: IndexMap<(Span, Topic), (bool, String)>,
+    entries: IndexMap<(Span, Topic, Option<GlobalId>), (bool, String)>,
 }
 
 impl Remarks {
@@ -42,15 +42,35 @@ impl Remarks {
     }
 
     pub(crate) fn done(&mut self, topic: Topic, span: Span, what: impl FnOnce() -> String) {
-        if self.is_on && !self.entries.get(&(span, topic)).is_some_and(|&(is_done, _)| is_done) {
-            self.entries.insert((span, topic), (true, what()));
-        }
+        self.done_for(None, topic, span, what);
     }
 
     pub(crate) fn not_done(&mut self, topic: Topic, span: Span, reason: impl FnOnce() -> String) {
+        self.not_done_for(None, topic, span, reason);
+    }
+
+    pub(crate) fn done_for(
+        &mut self,
+        variable: Option<GlobalId>,
+        topic: Topic,
+        span: Span,
+        what: impl FnOnce() -> String,
+    ) {
+        if self.is_on && !self.entries.get(&(span, topic, variable)).is_some_and(|&(is_done, _)| is_done) {
+            self.entries.insert((span, topic, variable), (true, what()));
+        }
+    }
+
+    pub(crate) fn not_done_for(
+        &mut self,
+        variable: Option<GlobalId>,
+        topic: Topic,
+        span: Span,
+        reason: impl FnOnce() -> String,
+    ) {
         if self.is_on {
             self.entries
-                .entry((span, topic))
+                .entry((span, topic, variable))
                 .or_insert_with(|| (false, format!("{}: {}", topic.row().1, reason())));
         }
     }
@@ -58,7 +78,11 @@ impl Remarks {
     /// In the order of the source.
     pub fn report(mut self, sources: &Sources, report: &mut Report) {
         self.entries.sort_by(|one, _, other, _| one.0.cmp(&other.0));
-        for ((span, topic), (is_done, message)) in self.entries {
+        let remarks = self
+            .entries
+            .into_iter()
+            .map(|((span, topic, _), (is_done, message))| (span, topic, is_done, message));
+        for (span, topic, is_done, message) in remarks.collect::<IndexSet<_>>() {
             report.add(sources, Diagnostic::remark(topic.row().0[usize::from(!is_done)], message).at(span));
         }
     }

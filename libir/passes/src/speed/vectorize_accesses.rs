@@ -11,12 +11,12 @@
 //!
 //! Where the alignment holds only if a pitch is a round number, it is tested, and the other arm goes one by one.
 
-use kiln_ir::{Body, Effects, FuncId, InstId, Local, Module, Op, RegionId, SideTable, Space, Value};
+use kiln_ir::{Body, Effects, Flags, FuncId, InstId, Local, Module, Op, RegionId, SideTable, Space, Value};
 use smallvec::SmallVec;
 
 use super::remarks::{Remarks, Topic};
 use super::wide_accesses::{Task, WideAccess, rebuild};
-use crate::analysis::{Addresses, Place, WIDEST_ACCESS, is_pinned};
+use crate::analysis::{AccessPath, Addresses, Place, WIDEST_ACCESS, is_pinned};
 
 /// How many batches may wait for more members at once. This keeps the planning linear.
 const MOST_OPEN: usize = 64;
@@ -34,6 +34,7 @@ pub(super) fn vectorize_accesses(module: &mut Module, func: FuncId, remarks: &mu
         has_pointer_parameters: function.params.iter().any(|ty| ty.is_pointer()),
         waits_in_run: body.locals.side_table(),
         runs: 0,
+        remarks,
     };
     let mut plans = Vec::new();
     body.walk_regions(Body::ROOT, &mut |region, _| {
@@ -104,6 +105,7 @@ struct Planner<'a> {
     /// For each local, the latest run in which it waited for memory.
     waits_in_run: SideTable<Local, u32>,
     runs: u32,
+    remarks: &'a mut Remarks,
 }
 
 impl Planner<'_> {
@@ -178,6 +180,13 @@ impl Planner<'_> {
         value.as_local().is_some_and(|local| self.waits_in_run[local] == self.runs)
     }
 
+    fn is_in_bounds(&self, access: InstId) -> bool {
+        let path = AccessPath::new(self.module, self.body, self.body[access].args[0]);
+        path.indices().all(|(step, index)| {
+            index.as_const().is_some() || self.body[step.inst].flags.contains(Flags::IN_BOUNDS)
+        })
+    }
+
     fn space_of(&self, pointer: Value) -> Space {
         self.module.type_of(self.body, pointer).as_pointer().expect("a pointer").0
     }
@@ -248,16 +257,55 @@ impl Planner<'_> {
     }
 
     fn finish(&mut self, run: Run, tasks: &mut Vec<Task>) {
+        if self.remarks.is_on {
+            self.remark_on_neighbours(&run);
+        }
         // A batch of loads needs the pointers of all its members.
         let has_moved = run.slots.iter().any(|slot| matches!(slot, Slot::Moved));
         let (early, rest): (Vec<Slot>, Vec<Slot>) =
             run.slots.iter().partition(|slot| has_moved && matches!(slot, Slot::Early(_)));
+        let start = tasks.len();
         for slot in early.into_iter().chain(rest) {
             match slot {
                 Slot::Early(id) | Slot::Late(id) => tasks.push(Task::Keep(id)),
                 Slot::Batch(index) => self.cut(&run.batches[index], tasks),
                 Slot::Moved => {}
             }
+        }
+        self.gather_tested_loads(&mut tasks[start..]);
+    }
+
+    /// Says why accesses that lie side by side have stayed single.
+    fn remark_on_neighbours(&mut self, run: &Run) {
+        let singles = run.batches.iter().filter(|batch| batch.members.len() == 1 && batch.bytes != 0);
+        let mut singles: Vec<(&Batch, Place)> =
+            singles.map(|batch| (batch, self.addresses.place(self.body[batch.members[0]].args[0]))).collect();
+        singles.sort_by_key(|(batch, place)| (batch.is_store, place.family, place.offset));
+        for ((batch, place), (next, next_place)) in singles.iter().zip(singles.iter().skip(1)) {
+            let size = batch.bytes.count_ones();
+            let follows = (next.is_store, next.family, next_place.offset)
+                == (batch.is_store, batch.family, place.offset + i64::from(size));
+            if follows && size < WIDEST_ACCESS {
+                self.remarks.not_done(Topic::Widening, self.body[batch.members[0]].span, || {
+                    match batch.start == next.start {
+                        true => "an access that may overlap them stands in between".into(),
+                        false => format!("their address may be no multiple of {} bytes", 2 * size),
+                    }
+                });
+            }
+        }
+    }
+
+    /// Brings the loads whose alignment needs a test together, since no load is issued across a branch.
+    fn gather_tested_loads(&self, tasks: &mut [Task]) {
+        let is_tested = |task: &Task| match task {
+            Task::Wide(wide) => {
+                !wide.is_aligned && !self.space_of(self.body[wide.members[0]].args[0]).is_writable()
+            }
+            Task::Keep(_) => false,
+        };
+        if let Some(first) = tasks.iter().position(is_tested) {
+            tasks[first..].sort_by_key(|task| !is_tested(task));
         }
     }
 
@@ -286,7 +334,10 @@ impl Planner<'_> {
                 });
                 let count = row.count();
                 let is_whole = count > 1 && end == start.offset + i64::from(bytes);
-                (is_whole && bytes.ilog2() <= alignment.speculated.into()).then_some((count, bytes))
+                // A pair does not repay two branches, one for its alignment and one for its range.
+                let is_worth_a_test = count > 2 || self.is_in_bounds(first);
+                let aligned = if is_worth_a_test { alignment.speculated } else { alignment.proven };
+                (is_whole && bytes.ilog2() <= aligned.into()).then_some((count, bytes))
             };
             let Some((count, bytes)) = [WIDEST_ACCESS, 8, 4].into_iter().find_map(fill) else {
                 tasks.push(Task::Keep(first));

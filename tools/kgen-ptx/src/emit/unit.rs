@@ -51,7 +51,7 @@ pub fn emit_module(
     settings: &Settings,
     reflection: &mut Reflection,
 ) -> Result<String, Diagnostic> {
-    let order = module.callees_first(module.functions.ids().filter(|&id| module.functions[id].is_root()));
+    let order = module.callees_first(module.roots());
     let (arch, version) = settings.arch.nearest_known();
     let mut unit = Unit {
         module,

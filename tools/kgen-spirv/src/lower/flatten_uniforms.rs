@@ -7,6 +7,7 @@ use kiln_ir::{
     Value,
 };
 use kiln_passes::analysis::AccessPath;
+use kiln_passes::lower::load_from_rows;
 
 use super::layout::obeys;
 
@@ -48,7 +49,7 @@ fn load(b: &mut Builder, words: GlobalId, pointer: Value) -> Value {
     let mut offset = b.bits(Type::U32, bytes);
     for (index, stride) in scaled {
         let index = b.bitcast(index, Type::U32);
-        let bytes = with(b, Op::Mul, index, stride);
+        let bytes = b.with_number(Op::Mul, index, stride.into());
         offset = b.op(Op::Add, &[offset, bytes]);
     }
     read(b, words, offset, b.pointee(pointer))
@@ -57,39 +58,14 @@ fn load(b: &mut Builder, words: GlobalId, pointer: Value) -> Value {
 fn read(b: &mut Builder, words: GlobalId, offset: Value, ty: Type) -> Value {
     if let (Some((part, stride)), Some(count)) = (b.module.types.element(ty), b.module.types.part_count(ty)) {
         let read_part = |index| {
-            let offset = with(b, Op::Add, offset, index * stride);
+            let offset = match b.module.as_bits(offset) {
+                Some(start) => b.bits(Type::U32, start + u64::from(index * stride)),
+                None => b.with_number(Op::Add, offset, f64::from(index * stride)),
+            };
             read(b, words, offset, part)
         };
         let parts: Vec<Value> = (0..count).map(read_part).collect();
         return b.construct(b.module.types.plain(ty), &parts);
     }
-    let bits = match ty {
-        Type::I64 | Type::U64 | Type::F64 => read(b, words, offset, Type::vector(Scalar::U32, 2)),
-        _ => {
-            let (row, lane) = (with(b, Op::Shr, offset, 4), field(b, offset, 2, 3));
-            let row = b.index(words.into(), row);
-            let word = b.index(row, lane);
-            b.load(word)
-        }
-    };
-    match ty {
-        Type::BOOL => b.convert(bits, ty),
-        Type::F16 => {
-            let operands = [b.bitcast(bits, Type::vector(Scalar::F16, 2)), field(b, offset, 1, 1)];
-            b.op(Op::ExtractDynamic, &operands)
-        }
-        _ => b.bitcast(bits, ty),
-    }
-}
-
-fn field(b: &mut Builder, value: Value, shift: u32, mask: u32) -> Value {
-    let shifted = with(b, Op::Shr, value, shift);
-    with(b, Op::And, shifted, mask)
-}
-
-/// `op(value, constant)`, folded if it can be.
-fn with(b: &mut Builder, op: Op, value: Value, constant: u32) -> Value {
-    let constant = b.module.const_bits(Type::U32, constant.into());
-    let folded = value.as_const().and_then(|value| b.module.fold(op, &[value, constant], Type::U32));
-    folded.map_or_else(|| b.op(op, &[value, constant.into()]), Value::Const)
+    load_from_rows(b, words.into(), offset, ty)
 }

@@ -1,7 +1,6 @@
 //! Takes any module to one whose every op the writer can spell.
 
 mod check;
-mod choose_handles;
 mod coop_matrices;
 mod expand_ops;
 mod flatten_uniforms;
@@ -63,8 +62,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     guard => guard(module, job.options, job.target);
     plain_samples => if job.options.env.is_opencl() { plain_samples::plain_samples(module) };
     choose_handles => if job.options.env.is_opencl() {
-        lower::limit_handle_choices(module)?;
-        choose_handles::choose_handles(module);
+        lower::choose_handles(module)?;
     };
     keep_exits_in_loops => if job.options.env.is_opencl() { keep_exits_in_loops::keep_exits_in_loops(module) };
     split_accesses => split_accesses::split_accesses(module, job.options.env)?;
@@ -115,7 +113,7 @@ fn keep_what_runs(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
         Some(entry) => !env.is_opencl() || entry.stage == Stage::Compute,
         None => function.is_root(),
     };
-    let running = module.callees_first(module.functions.ids().filter(|&id| is_root(&module.functions[id])));
+    let running: Vec<FuncId> = module.functions.ids().filter(|&id| is_root(&module.functions[id])).collect();
     if let (true, Some((_, function, entry))) = (running.is_empty(), module.entry_points().next()) {
         return Err(Diagnostic::error(
             "E0700",
@@ -123,11 +121,7 @@ fn keep_what_runs(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
         )
         .note_at(function.span, format!("`{}` is a {} entry point", function.name, entry.stage.name())));
     }
-    if running.len() < module.functions.len() {
-        let mut runs = SideTable::<FuncId, bool>::default();
-        running.into_iter().for_each(|id| runs[id] = true);
-        module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !runs[id]));
-    }
+    kiln_passes::optimize::keep_reachable_functions(module, running);
     Ok(())
 }
 

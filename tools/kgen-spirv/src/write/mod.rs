@@ -50,7 +50,7 @@ pub fn write(
         writer.plan_kernels(reflection);
     }
     // Imports come first, and a caller learns from its callees which variables it uses.
-    let mut order = module.callees_first(module.functions.ids().filter(|&id| module.functions[id].is_root()));
+    let mut order = module.callees_first(module.roots());
     order.sort_by_key(|&id| module.functions[id].body.is_some());
     for func in order {
         writer.write_function(func);

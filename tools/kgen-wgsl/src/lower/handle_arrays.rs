@@ -1,19 +1,14 @@
 //! Declares each element of an array of textures or samplers on its own, since WGSL has no such arrays.
 //!
-//! Element `i` of an array at binding `n` is at `n + i * step`. An index that is not constant becomes a
-//! switch around the instruction that uses the handle:
+//! Element `i` of an array at binding `n` is at `n + i * step`.
 //!
-//! ```text
-//! sample(maps[i], ..)     becomes     switch i { case 0 { sample(maps_0, ..) } default { sample(maps_1, ..) } }
-//! ```
-//!
-//! Needs: no pointer to such an array is passed to a function, and each in use has a fixed length.
+//! Needs: `choose_handles`; no pointer to such an array is passed to a function, and each in use has a fixed length.
 //! Leaves: the arrays themselves unused.
 
 use kiln_ir::{
-    Binding, Builder, Case, Exit, Global, GlobalId, Module, Op, Rewrite, Role, SideTable, Space, Value,
-    Values,
+    Binding, Builder, Global, GlobalId, Module, Op, Rewrite, Role, SideTable, Space, Value, Values,
 };
+use kiln_passes::analysis::AccessPath;
 
 /// WebGPU's limit on binding numbers, and so on the elements of an array.
 pub const MAX_ELEMENTS: u64 = 1000;
@@ -41,8 +36,11 @@ pub fn split_handle_arrays(module: &mut Module, step: Option<u32>) -> bool {
         (Op::ArrayLength, &[array]) if let Some(count) = b.module.types.part_count(b.pointee(array)) => {
             Rewrite::Replace(b.u32(count))
         }
-        _ if args.iter().any(|&arg| element_path(b, &elements, arg).is_some()) => {
-            dispatch(b, &elements, op, args, &[]).into()
+        _ if args.iter().any(|&arg| element_of(b, &elements, arg).is_some()) => {
+            let single =
+                |&arg: &Value| element_of(b, &elements, arg).map_or(arg, |element| b.load(element.into()));
+            let args: Values = args.iter().map(single).collect();
+            b.emit(op, &args, None).into()
         }
         _ => Rewrite::Keep,
     });
@@ -86,54 +84,14 @@ fn declare_elements(module: &mut Module, id: GlobalId, step: u32) -> Vec<GlobalI
     elements.collect()
 }
 
-/// For a handle that was loaded from an array: the array, and each index with the length that it runs over.
-fn element_path(b: &Builder, elements: &Elements, handle: Value) -> Option<(GlobalId, Vec<(Value, u32)>)> {
-    let (Op::Load, &[mut pointer]) = b.body.def_op(handle)? else { return None };
-    if !matches!(b.body.root(pointer), Value::Global(id) if !elements[id].is_empty()) {
-        return None;
+/// For a handle that was loaded from an array.
+fn element_of(b: &Builder, elements: &Elements, handle: Value) -> Option<GlobalId> {
+    let (Op::Load, &[pointer]) = b.body.def_op(handle)? else { return None };
+    let elements = Some(&elements[b.body.root(pointer).as_global()?]).filter(|it| !it.is_empty())?;
+    let mut element = 0;
+    for (step, index) in AccessPath::new(b.module, &b.body, pointer).indices() {
+        let length = b.module.types.part_count(step.whole)?;
+        element = element * length + (b.module.as_bits(index)? as u32).min(length - 1);
     }
-    let mut path = Vec::new();
-    while let Some((Op::Index, &[array, index])) = b.body.def_op(pointer) {
-        path.insert(0, (index, b.module.types.part_count(b.pointee(array))?));
-        pointer = array;
-    }
-    if let Value::Global(id) = pointer { Some((id, path)) } else { None }
-}
-
-/// Appends `op` on single handles. `known` has the value of each index that an enclosing switch has tested.
-fn dispatch(
-    b: &mut Builder,
-    elements: &Elements,
-    op: Op,
-    args: &[Value],
-    known: &[(Value, u32)],
-) -> Option<Value> {
-    let mut single: Values = args.into();
-    for arg in &mut single {
-        let Some((array, path)) = element_path(b, elements, *arg) else { continue };
-        let mut element = 0;
-        for (index, length) in path {
-            let tested = known.iter().find(|&&(tested, _)| tested == index).map(|&(_, value)| value);
-            let Some(value) = b.module.as_bits(index).map(|bits| bits as u32).or(tested) else {
-                return switch(b, index, length, |b, value| {
-                    dispatch(b, elements, op, args, &[known, &[(index, value)]].concat())
-                });
-            };
-            element = element * length + value.min(length - 1);
-        }
-        *arg = b.load(elements[array][element as usize].into());
-    }
-    b.emit(op, &single, None)
-}
-
-fn switch(
-    b: &mut Builder,
-    index: Value,
-    length: u32,
-    arm: impl Fn(&mut Builder, u32) -> Option<Value>,
-) -> Option<Value> {
-    let mut region = |value| b.region(|b| Exit::yielding(arm(b, value).as_slice()));
-    let cases = (0..length - 1).map(|value| Case { values: vec![value], region: region(value) }).collect();
-    let default = region(length - 1);
-    b.push_switch(index, cases, default).first().copied()
+    Some(elements[element as usize])
 }

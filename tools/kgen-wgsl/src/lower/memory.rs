@@ -10,6 +10,7 @@ use kiln_ir::{
     AtomicOp, Body, Builder, Diagnostic, Exit, GlobalId, InstId, Local, Module, Op, Ordering, Rewrite,
     Scalar, SideTable, Type, Value, limits,
 };
+use kiln_passes::lower::load_from_rows;
 use smallvec::smallvec;
 
 use super::layout::{Form, Shape, Slot, form_of_global, is_empty};
@@ -185,7 +186,7 @@ fn load(b: &mut Builder, op: Op, place: &Place, source: Type) -> Value {
         &Place::Direct(pointer) => return b.op(op, &[pointer]),
         &Place::Loaded(value) => return value,
         &Place::Bytes(words, offset) if source.as_scalar().is_some() => {
-            return load_scalar(b, words, offset, source);
+            return load_from_rows(b, words, offset, source);
         }
         Place::Converted(pointer, form) if let Shape::Lanes { atomic } = form.shape => {
             let op = if atomic && op == Op::Load { relaxed(AtomicOp::Load) } else { op };
@@ -273,35 +274,6 @@ fn gather(b: &mut Builder, holder: Value, source: Type, next: &mut u32) -> Value
     });
     let parts: Vec<Value> = parts.collect();
     b.construct(plain, &parts)
-}
-
-fn load_scalar(b: &mut Builder, words: Value, offset: Value, ty: Type) -> Value {
-    let field = |b: &mut Builder, shift: u32, mask: u32| {
-        let [shift, mask] = [shift, mask].map(|number| b.u32(number));
-        let shifted = b.op(Op::Shr, &[offset, shift]);
-        b.op(Op::And, &[shifted, mask])
-    };
-    let (row, column) = (field(b, 4, u32::MAX), field(b, 2, 3));
-    let row = b.index(words, row);
-    let word_at = |b: &mut Builder, column: Value| {
-        let word = b.index(row, column);
-        b.load(word)
-    };
-    let word = word_at(b, column);
-    match b.module.types.size(ty) {
-        2 => {
-            let (halves, half) = (b.bitcast(word, Type::vector(Scalar::F16, 2)), field(b, 1, 1));
-            b.op(Op::ExtractDynamic, &[halves, half])
-        }
-        8 => {
-            let one = b.u32(1);
-            let column = b.op(Op::Add, &[column, one]);
-            let high = word_at(b, column);
-            let both = b.construct(Type::vector(Scalar::U32, 2), &[word, high]);
-            b.bitcast(both, ty)
-        }
-        _ => recast(b, word, ty),
-    }
 }
 
 /// Between a value and the integer lanes that hold it.

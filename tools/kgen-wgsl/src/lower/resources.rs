@@ -83,7 +83,7 @@ pub fn make_read_only(
     if narrowed.is_empty() {
         return;
     }
-    let written = written_globals(module);
+    let written = kiln_passes::analysis::written_globals(module.bodies().map(|(_, body)| body));
     let mut twins = SideTable::<GlobalId, Option<GlobalId>>::default();
     for (id, read_only) in narrowed {
         if written[id] {
@@ -128,20 +128,6 @@ fn as_read_only(module: &mut Module, id: GlobalId) -> Option<Global> {
         }
         _ => global.space.is_shared().then_some(Global { space: Space::Storage(Access::Read), ..global }),
     }
-}
-
-fn written_globals(module: &Module) -> SideTable<GlobalId, bool> {
-    let mut written = SideTable::default();
-    for (_, body) in module.bodies() {
-        body.walk(Body::ROOT, &mut |_, inst| {
-            if let Some(Value::Global(id)) =
-                inst.op().and_then(|op| op.row().writes).map(|operand| body.root(inst.args[operand]))
-            {
-                written[id] = true;
-            }
-        });
-    }
-    written
 }
 
 /// Makes `functions`, given callees first, use the twins. One that other stages may call is copied.

@@ -18,12 +18,8 @@ pub fn drop_unreached_functions(module: &mut Module) {
     let can_take = |ty: &Type| ty.as_pointer().is_none_or(|(space, _)| can_pass(space, true));
     let is_export = |function: &Function| function.is_root() && function.params.iter().all(can_take);
     let roots = module.functions.iter().filter(|(_, f)| f.entry.is_some() || is_library && is_export(f));
-    let reached = module.callees_first(roots.map(|(id, _)| id));
-    if reached.len() < module.functions.len() {
-        let mut keep = SideTable::<FuncId, bool>::default();
-        reached.into_iter().for_each(|id| keep[id] = true);
-        module.retain(|symbol| !matches!(symbol, Symbol::Function(id) if !keep[id]));
-    }
+    let roots: Vec<FuncId> = roots.map(|(id, _)| id).collect();
+    kiln_passes::optimize::keep_reachable_functions(module, roots);
 }
 
 /// Drops the globals and overrides that nothing uses, but keeps each resource that WGSL can declare.

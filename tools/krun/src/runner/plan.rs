@@ -38,11 +38,7 @@ impl Plan {
         let idle = module.entry_points().enumerate().filter(|(index, _)| !self.entries.contains(index));
         let idle: Vec<_> = idle.map(|(_, (id, ..))| id).collect();
         if !idle.is_empty() {
-            let roots: Vec<_> = module
-                .functions
-                .ids()
-                .filter(|id| module.functions[*id].is_root() && !idle.contains(id))
-                .collect();
+            let roots: Vec<_> = module.roots().filter(|id| !idle.contains(id)).collect();
             kiln_passes::optimize::keep_reachable(module, roots);
         }
     }

@@ -29,10 +29,12 @@ pub(super) struct Affine {
     pub is_scattered: bool,
 }
 
+pub(super) const SMALLEST_SYMBOL: u64 = 1 << 20;
+
 /// A large number that stands for `what`. Unless it `is_round`, it is odd.
 pub(super) fn symbol(what: impl Hash, is_round: bool) -> i64 {
     let distinct = (FxBuildHasher.hash_one(what).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 44) as i64;
-    (distinct | 1) << 20 | i64::from(!is_round)
+    ((distinct | 1) * SMALLEST_SYMBOL as i64) | i64::from(!is_round)
 }
 
 impl Affine {
@@ -116,7 +118,8 @@ impl Affine {
             (Op::Rem | Op::Mod, &[position, edge])
                 if wraps_round && position.is_position() && is_fixed(edge) =>
             {
-                position
+                let turned_back = position.plus(edge.scaled(-1));
+                std::cmp::min_by_key(position, turned_back, |it| it.base.unsigned_abs())
             }
             _ => return None,
         })

@@ -45,6 +45,11 @@ pub(super) enum Split {
 }
 
 impl Layout {
+    /// A thread is the same invocation of so many workgroups.
+    pub fn of_workgroups(size: [u32; 3], copies: [u32; 3]) -> Layout {
+        Layout { size, copies, block: size, arrangement: Arrangement::Axes { are_adjacent: [false; 3] } }
+    }
+
     pub fn copy_count(&self) -> u32 {
         self.copies.iter().product()
     }

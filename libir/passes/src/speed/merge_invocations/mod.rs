@@ -22,6 +22,8 @@
 //! Needs: inlined calls, promoted variables and `scalarize_indices`; no guards yet. Leaves: [`Mode::Merged`].
 
 mod affine;
+mod candidates;
+mod estimate;
 mod layout;
 mod lockstep;
 mod masked_loads;
@@ -37,7 +39,7 @@ use kiln_ir::{
     Stage,
 };
 
-use self::layout::Layout;
+use self::model::Choice;
 use self::obstacles::{Cooperation, Obstacle};
 use self::sharing::Sharing;
 use super::issue_loads_early::issue_loads_early;
@@ -58,7 +60,7 @@ pub(super) fn merge_invocations(module: &mut Module, func: FuncId, speed: &mut S
     let outcome = obstacles::check(module, func, &speed.tuning).and_then(|cooperation| {
         let original = module.functions[func].clone();
         match merge(module, func, cooperation, &speed.tuning) {
-            Ok(layout) => Ok((layout, original)),
+            Ok(choice) => Ok((choice, original)),
             Err(obstacle) => {
                 module.functions[func] = original;
                 Err(obstacle)
@@ -66,10 +68,10 @@ pub(super) fn merge_invocations(module: &mut Module, func: FuncId, speed: &mut S
         }
     });
     match outcome {
-        Ok((layout, original)) => {
+        Ok((Choice { layout, fewest_blocks }, original)) => {
             speed.remarks.done(Topic::Merging, span, || layout.to_string());
             if speed.tuning.offers_unmerged && speed.tuning.forced_box.is_none() {
-                speed.twins.push(add_twin(module, original, &layout));
+                speed.twins.push(add_twin(module, original, fewest_blocks));
             }
             true
         }
@@ -91,9 +93,10 @@ fn merge(
     func: FuncId,
     cooperation: Cooperation,
     tuning: &Tuning,
-) -> Result<Layout, Obstacle> {
+) -> Result<Choice, Obstacle> {
     module.edit(func, merge_returns);
-    let layout = model::choose_layout(module, func, cooperation, tuning)?;
+    let choice = model::choose_layout(module, func, cooperation, tuning)?;
+    let layout = choice.layout;
     let existence = positions::place_copies(module, func, &layout);
     if let Some(entry) = &mut module.functions[func].entry {
         entry.workgroup_size = layout.block.map(Extent::Fixed);
@@ -113,7 +116,7 @@ fn merge(
     let passes = [Pass::Simplify, Pass::ForwardLoads, Pass::HoistInvariants, Pass::RemoveDeadCode];
     run_on_kernel(module, func, &passes);
     put_loads_first(module, func);
-    Ok(layout)
+    Ok(choice)
 }
 
 fn body_of(module: &Module, func: FuncId) -> &Body {
@@ -129,16 +132,12 @@ fn put_loads_first(module: &mut Module, func: FuncId) {
 }
 
 /// Adds the kernel as it was, under a name of its own.
-fn add_twin(module: &mut Module, original: Function, layout: &Layout) -> Twin {
+fn add_twin(module: &mut Module, original: Function, below_blocks: u32) -> Twin {
     let mut name = format!("{}_unmerged", original.name);
     while module.functions.values().any(|it| it.name == name || it.link_name.as_deref() == Some(&name)) {
         name.push('_');
     }
-    let twin = Twin {
-        merged: original.name.clone(),
-        name: Name::from(name),
-        below_blocks: model::fewest_blocks(layout),
-    };
+    let twin = Twin { merged: original.name.clone(), name: Name::from(name), below_blocks };
     module.functions.push(Function { name: twin.name.clone(), link_name: None, ..original });
     twin
 }

@@ -1,6 +1,6 @@
 //! What keeps a kernel's invocations from being merged.
 
-use kiln_ir::{Body, Builtin, Effects, FuncId, Inst, Module, Op, Role, Scope, Space, Span, Value};
+use kiln_ir::{Body, Builtin, FuncId, Inst, Module, Op, Role, Scope, Space, Span, Value};
 
 use super::super::{Tuning, waits_for_others};
 use super::layout::{Arrangement, Layout};
@@ -114,7 +114,7 @@ fn obstacle_in(module: &Module, body: &Body, inst: &Inst, tuning: &Tuning) -> Op
         Op::Var if module.types.contents(body[inst.result()?].ty).override_array => {
             Some("an override sets the length of an array")
         }
-        op => (op.effects() == Effects::CONVERGENT && op.needs_fragment_stage()).then_some("it is no kernel"),
+        _ => None,
     }
 }
 

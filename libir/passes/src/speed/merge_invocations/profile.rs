@@ -109,6 +109,10 @@ impl Profile {
         walk.region(Body::ROOT);
         walk.profile
     }
+
+    pub fn has_long_loop(&self) -> bool {
+        self.levels.iter().any(|level| level.weight >= UNKNOWN_TRIPS / 4.0)
+    }
 }
 
 struct Walk<'a> {
@@ -187,7 +191,7 @@ impl Walk<'_> {
             waits = waits.max(self.waits_for(self.body[arm].exit.args()));
         }
         self.around = outer;
-        self.floor = floor.max(if inst.results.is_empty() { 0 } else { floor });
+        self.floor = floor;
         for &result in &inst.results {
             self.values[result] = (Affine::unknown(Op::Select, &yielded), self.level);
             self.waits[result] = waits;

@@ -31,6 +31,8 @@ use crate::analysis::{AccessPath, Dependence, Ranges, Rule};
 
 /// In a longer kernel the tests of edges are too small a part to repay a copy.
 const MOST_INSTS: usize = 800;
+/// Outside loops, fewer checks than this cost less than a test that every load would have to wait for.
+const FEWEST_CHECKS: usize = 16;
 
 /// Gives whether anything has changed.
 pub(super) fn version_ranges(module: &mut Module, func: FuncId, remarks: &mut Remarks) -> bool {
@@ -46,8 +48,8 @@ pub(super) fn version_ranges(module: &mut Module, func: FuncId, remarks: &mut Re
         .is_some_and(|entry| entry.stage == Stage::Compute && entry.merged().is_none());
     let mut has_changed = false;
     if is_unmerged_kernel && body.count_insts(Body::ROOT) <= MOST_INSTS {
-        // Outside loops, checks alone cost less than a test that every load would have to wait for.
-        has_changed = version_kernel_if(module, func, &|_| false, |proof| !proof.folds.is_empty());
+        let pays = |proof: &Proof| !proof.folds.is_empty() || proof.by_depth[0] >= FEWEST_CHECKS;
+        has_changed = version_kernel_if(module, func, &|_| false, pays);
     } else {
         mark_proven_indices(module, func);
     }
@@ -136,8 +138,12 @@ fn version_loops(module: &mut Module, func: FuncId, only_innermost: bool) -> (bo
             let regions = body[id].regions();
             let is_nested = || regions.iter().any(|&inner| has_loop(body, inner));
             let is_candidate = small.contains(&id) && may_copy(body, id) && !(only_innermost && is_nested());
-            match is_candidate.then(|| Proof::of_loop(&facts, id)).filter(|proof| !proof.in_bounds.is_empty())
-            {
+            // Beside an inner loop, a check or two are no part of the time.
+            let pays = |proof: &Proof| match proof.by_depth {
+                _ if proof.in_bounds.is_empty() => false,
+                [_, own, inner] => inner > 0 || own > 2 || !is_nested(),
+            };
+            match is_candidate.then(|| Proof::of_loop(&facts, id)).filter(pays) {
                 Some(proof) => {
                     has_nested |= is_nested();
                     proofs.insert(id, (proof, is_nested()));
@@ -224,8 +230,9 @@ fn remark_on_checks(module: &Module, func: FuncId, remarks: &mut Remarks) {
         {
             return;
         }
+        let variable = body.root(array).as_global();
         if inst.flags.contains(Flags::IN_BOUNDS) {
-            remarks.done(Topic::Bounds, inst.span, || {
+            remarks.done_for(variable, Topic::Bounds, inst.span, || {
                 "this index is proven in range, for all trips or invocations at once".into()
             });
         } else if !ranges.is_in_bounds(id) {
@@ -234,7 +241,7 @@ fn remark_on_checks(module: &Module, func: FuncId, remarks: &mut Remarks) {
                 (false, true) => "its range does not follow from the loop's counter",
                 (false, false) => "that costs less than a test of its whole range",
             };
-            remarks.not_done(Topic::Bounds, inst.span, || reason.into());
+            remarks.not_done_for(variable, Topic::Bounds, inst.span, || reason.into());
         }
     });
 }

@@ -54,6 +54,8 @@ pub(super) struct Proof {
     pub requirements: Requirements,
     /// Each is an `Index`.
     pub in_bounds: Vec<InstId>,
+    /// How many of them are in no loop, in one, and in more.
+    pub by_depth: [usize; 3],
     pub folds: Vec<(InstId, Fold)>,
 }
 
@@ -88,6 +90,7 @@ struct Prover<'a> {
     /// What positions have been compared with.
     far_edges: Vec<Polynomial>,
     in_bounds: Vec<InstId>,
+    by_depth: [usize; 3],
     /// The `Index` instructions with a use that is not proven.
     unproven: FxHashSet<InstId>,
     folds: Vec<(InstId, Fold)>,
@@ -104,6 +107,7 @@ impl<'a> Prover<'a> {
             loops: Vec::new(),
             far_edges: Vec::new(),
             in_bounds: Vec::new(),
+            by_depth: [0; 3],
             unproven: FxHashSet::default(),
             folds: Vec::new(),
             folded: FxHashSet::default(),
@@ -112,7 +116,12 @@ impl<'a> Prover<'a> {
 
     fn finish(mut self) -> Proof {
         self.in_bounds.retain(|&id| self.unproven.insert(id));
-        Proof { requirements: self.intervals.requirements, in_bounds: self.in_bounds, folds: self.folds }
+        Proof {
+            requirements: self.intervals.requirements,
+            in_bounds: self.in_bounds,
+            by_depth: self.by_depth,
+            folds: self.folds,
+        }
     }
 
     fn region(&mut self, region: RegionId, condition: Option<(Value, bool)>) {
@@ -216,6 +225,7 @@ impl<'a> Prover<'a> {
             for (step, index) in path.indices() {
                 if is_access && self.prove_index(path.root, step.inst, step.whole, index).is_some() {
                     self.in_bounds.push(step.inst);
+                    self.by_depth[self.loops.len().min(2)] += 1;
                 } else {
                     self.unproven.insert(step.inst);
                 }
