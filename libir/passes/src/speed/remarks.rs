@@ -77,6 +77,10 @@ impl Remarks {
 
     /// In the order of the source.
     pub fn report(mut self, sources: &Sources, report: &mut Report) {
+        // Code that the compiler adds has no place, and is of no interest beside the user's.
+        if self.entries.keys().any(|key| key.0 != Span::NONE) {
+            self.entries.retain(|key, _| key.0 != Span::NONE);
+        }
         self.entries.sort_by(|one, _, other, _| one.0.cmp(&other.0));
         let remarks = self
             .entries

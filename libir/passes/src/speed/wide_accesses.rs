@@ -27,10 +27,9 @@ pub(super) struct WideAccess {
 pub(super) fn rebuild(module: &mut Module, func: FuncId, plans: Vec<(RegionId, Vec<Task>)>) {
     module.edit(func, |b| {
         let mut replaced = LocalMap::default();
-        let needs_test = |task: &Task| matches!(task, Task::Wide(wide) if !wide.is_aligned);
         for (region, tasks) in plans {
             b.refill(region, |b, _, exit| {
-                for row in tasks.chunk_by(|one, next| needs_test(one) && needs_test(next)) {
+                for row in tasks.chunk_by(can_share_test) {
                     match row {
                         [Task::Keep(id)] => b.append(*id),
                         _ => {
@@ -47,6 +46,12 @@ pub(super) fn rebuild(module: &mut Module, func: FuncId, plans: Vec<(RegionId, V
         }
         replace_uses(&mut b.body, kiln_ir::Body::ROOT, &replaced);
     });
+}
+
+/// A store may take its value from a load before it, which is ready only after that load's branch.
+fn can_share_test(one: &Task, next: &Task) -> bool {
+    let (Task::Wide(one), Task::Wide(next)) = (one, next) else { return false };
+    !one.is_aligned && !next.is_aligned && (one.is_store || !next.is_store)
 }
 
 /// Appends one aligned access, or some that share a test.

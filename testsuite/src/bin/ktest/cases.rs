@@ -14,8 +14,13 @@ use crate::{directives, expect_text, malformed, name_of};
 
 const TARGETS: [&str; 3] = ["spirv", "wgsl", "ptx"];
 const EXPECTATIONS: [&str; 4] = ["dst", "show", "out", "fails"];
-const SETTINGS: [&str; 8] =
-    ["src", "launch", "args", "tolerance", "devices", "skip", "subgroup-sizes", "refused"];
+const SETTINGS: [&str; 9] =
+    ["src", "merge", "launch", "args", "tolerance", "devices", "skip", "subgroup-sizes", "refused"];
+/// The interpreter has no back end to run the passes for speed, so it is told of each.
+const PASSES_FOR_SPEED: &str = "--passes=inline_calls,localize_globals,split_aggregates,promote_variables,simplify,\
+    hoist_invariants,remove_dead_code,scalarize_indices,canonicalize_loops,unroll_short_loops,spread_counters,\
+    merge_invocations,version_ranges,unroll_ahead,share_indices,vectorize_accesses,load_next_trip,\
+    divide_by_multiplying,combine_atomics";
 
 pub fn trials(devices: &Devices) -> Vec<Trial> {
     let mut trials = Vec::new();
@@ -159,8 +164,14 @@ impl Case {
 
     fn check(&self, device: &str) -> Result<(), Failed> {
         let sizes = self.words("subgroup-sizes").into_iter().filter(|_| device == "cpu");
-        let settings =
-            [vec!["-O0"], vec!["-O2"]].into_iter().chain(sizes.map(|size| vec!["--subgroup-size", size]));
+        // A case's launch is too small for merged code, unless a box is forced.
+        let is_forced = device == "cuda" && !self.words("args").iter().any(|word| word.contains("merge"));
+        let boxes = self.words("merge").into_iter().chain(is_forced.then_some("3,2"));
+        let merged = |copies| vec![if device == "cpu" { PASSES_FOR_SPEED } else { "-O2" }, "--merge", copies];
+        let settings = [vec!["-O0"], vec!["-O2"]]
+            .into_iter()
+            .chain(sizes.map(|size| vec!["--subgroup-size", size]))
+            .chain(boxes.map(merged));
         for flags in settings {
             self.run(device, &flags)
                 .map_err(|error| format!("with {}: {}", flags.join(" "), error.message().unwrap_or("")))?;

@@ -20,8 +20,7 @@ pub(super) fn candidates(
     cooperation: Cooperation,
     tuning: &Tuning,
 ) -> Vec<Layout> {
-    // Along an axis that the kernel does not read, the launch has one workgroup.
-    let is_read: [bool; 3] = from_fn(|axis| profile.sources & 8 << axis != 0);
+    let is_read: [bool; 3] = from_fn(|axis| profile.reads_axis(axis));
     let most = if profile.has_long_loop() { MOST_COPIES } else { MOST_COPIES_WITHOUT_LOOP };
     let boxes: Vec<[u32; 3]> = match tuning.forced_box {
         Some(forced) => vec![forced],
@@ -68,7 +67,7 @@ fn free_layouts(profile: &Profile, size: [u32; 3], copies: [u32; 3], is_read: [b
     });
     let widths: &[u32] = match (is_read[1] || is_read[2], is_transposing) {
         (false, _) => &[THREADS],
-        (true, false) => &[32, THREADS],
+        (true, false) => &[32, 64],
         (true, true) => &[32, 16, 8, 4],
     };
     let mut blocks = vec![size];

@@ -80,6 +80,8 @@ pub(super) struct Copies<'a> {
     starts: SideTable<Local, usize>,
     values: Vec<Value>,
     variables: FxHashMap<GlobalId, Values>,
+    /// For a parameter of a loop's region, the axes of its counterpart in the other.
+    paired_axes: SideTable<Local, Sources>,
 }
 
 impl<'a> Copies<'a> {
@@ -101,6 +103,21 @@ impl<'a> Copies<'a> {
             starts: SideTable::default(),
             values: Vec::new(),
             variables: FxHashMap::default(),
+            paired_axes: SideTable::default(),
+        }
+    }
+
+    /// The axes along which the copies each have their own `value`.
+    fn axes_of(&self, value: Value) -> Sources {
+        self.sharing.of(value) | value.as_local().map_or(0, |local| self.paired_axes[local])
+    }
+
+    /// Both regions of a loop must take the same variables, though one may vary in only one of them: say, if it
+    /// starts at `x` and every trip passes on a constant.
+    fn pair_variables(&mut self, in_body: &[Local], in_continuing: &[Local]) {
+        for (&one, &other) in in_body.iter().zip(in_continuing) {
+            self.paired_axes[one] = self.sharing.of(other.into());
+            self.paired_axes[other] = self.sharing.of(one.into());
         }
     }
 
@@ -120,7 +137,7 @@ impl<'a> Copies<'a> {
     }
 
     pub fn value(&self, value: Value, copy: usize) -> Value {
-        let class = || self.class_of(self.sharing.of(value), copy);
+        let class = || self.class_of(self.axes_of(value), copy);
         match value {
             Value::Local(local) => self.values[self.starts[local] + class()],
             Value::Global(id) => self.variables.get(&id).map_or(value, |pointers| pointers[class()]),
@@ -136,7 +153,7 @@ impl<'a> Copies<'a> {
     /// `values` has those of each class, for one local after another.
     fn define_all(&mut self, locals: &[Local], mut values: &[Value]) {
         for &local in locals {
-            let (own, rest) = values.split_at(self.firsts(self.sharing.of(local.into())).len());
+            let (own, rest) = values.split_at(self.firsts(self.axes_of(local.into())).len());
             self.define(local, own);
             values = rest;
         }
@@ -145,7 +162,7 @@ impl<'a> Copies<'a> {
     /// Each of `locals` for each of its classes, with a copy of that class.
     fn slots(&self, locals: &[Local]) -> Vec<(usize, usize)> {
         let of_local = |(position, &local): (usize, &Local)| {
-            self.firsts(self.sharing.of(local.into())).into_iter().map(move |copy| (position, copy))
+            self.firsts(self.axes_of(local.into())).into_iter().map(move |copy| (position, copy))
         };
         locals.iter().enumerate().flat_map(of_local).collect()
     }
@@ -269,6 +286,7 @@ impl<'s> Lockstep<'s> {
         let (args, targets) = match inst.kind {
             InstKind::Loop { body, continuing, .. } => {
                 let variables = &source[body].params;
+                self.copies.pair_variables(variables, &source[continuing].params);
                 let targets = Targets {
                     yields: variables,
                     breaks: &inst.results,

@@ -14,11 +14,12 @@ use super::sharing::Sharing;
 
 /// Merging must promise this much.
 const LEAST_GAIN: f32 = 1.05;
-/// What each doubling of the box, and each of the workgroups that a block spans along y or z, must bring.
+/// What each doubling of the box must bring.
 const GAIN_FOR_DOUBLING: f32 = 1.035;
-const GAIN_FOR_SPANNING: f32 = 1.02;
 /// Kernels with loops are launched with fewer invocations.
 const GAIN_FOR_DOUBLING_A_LOOP: f32 = 1.12;
+/// The same for the longest side of a block's tile, by the axes of the launch: the more it has, the shorter each is.
+const GAIN_FOR_SPANNING: [f32; 3] = [1.0, 1.02, 1.08];
 /// What merging must promise in a small launch, where few threads hide little of what a loop waits for.
 const MARGIN_FOR_A_LOOP: f32 = 1.2;
 /// Of a large card.
@@ -47,12 +48,12 @@ impl Contender {
         self.costs.iter().map(|cost| cost.cycles(LARGE_LAUNCH / self.workgroups())).sum()
     }
 
-    fn rank(&self, gain_for_doubling: f32) -> f32 {
-        let [_, rows, planes] = self.layout.workgroups_per_block();
+    fn rank(&self, profile: &Profile) -> f32 {
+        let gain = if profile.has_long_loop() { GAIN_FOR_DOUBLING_A_LOOP } else { GAIN_FOR_DOUBLING };
+        let last_axis = (0..3).rfind(|&axis| profile.reads_axis(axis)).unwrap_or(0);
+        let longest_side = (0..3).map(|axis| self.layout.block[axis] * self.layout.copies[axis]).fold(1, u32::max);
         let doublings = |count: u32| (count as f32).log2();
-        self.cycles_at_large()
-            * gain_for_doubling.powf(doublings(self.layout.copy_count()))
-            * GAIN_FOR_SPANNING.powf(doublings(rows * planes))
+        self.cycles_at_large() * gain.powf(doublings(self.layout.copy_count())) * GAIN_FOR_SPANNING[last_axis].powf(doublings(longest_side))
     }
 
     /// Large blocks leave some multiprocessors idle, or with a block more than others.
@@ -89,7 +90,6 @@ pub(super) fn choose_layout(
         Some(Contender { layout, costs: [cost(&profiles[0])?, cost(&profiles[1])?] })
     };
     let candidates = candidates(&profiles[0], size, cooperation, tuning);
-    let gain = if profiles[0].has_long_loop() { GAIN_FOR_DOUBLING_A_LOOP } else { GAIN_FOR_DOUBLING };
     //TUNE
     use super::layout::Arrangement;
     if let Ok(text) = std::env::var("KL") {
@@ -120,7 +120,7 @@ pub(super) fn choose_layout(
                 l.block[0],
                 l.block[1],
                 l.block[2],
-                contender(l).map_or(1e19, |r| r.rank(gain)) / 65536.0,
+                contender(l).map_or(1e19, |r| r.rank(&profiles[0])) / 65536.0,
                 contender(l).map(|c| c.costs)
             );
         }
@@ -129,7 +129,7 @@ pub(super) fn choose_layout(
     let best = candidates
         .iter()
         .filter_map(contender)
-        .min_by(|one, other| one.rank(gain).total_cmp(&other.rank(gain)));
+        .min_by(|one, other| one.rank(&profiles[0]).total_cmp(&other.rank(&profiles[0])));
     if tuning.forced_box.is_some() {
         let layout = best.map(|best| best.layout).or(candidates.first().copied());
         return Ok(Choice { layout: layout.ok_or("no block has room for this box")?, fewest_blocks: 0 });

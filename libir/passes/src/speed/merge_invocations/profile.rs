@@ -110,6 +110,11 @@ impl Profile {
         walk.profile
     }
 
+    /// Along an axis that the kernel does not read, the launch is taken to have one workgroup.
+    pub fn reads_axis(&self, axis: usize) -> bool {
+        self.sources & 8 << axis != 0
+    }
+
     pub fn has_long_loop(&self) -> bool {
         self.levels.iter().any(|level| level.weight >= UNKNOWN_TRIPS / 4.0)
     }
