@@ -58,6 +58,7 @@ impl Backend for Ptx {
     fn tuning() -> Tuning {
         Tuning {
             has_wide_accesses: true,
+            has_predicates: true,
             subgroup_lanes: Some(emit::WARP_SIZE),
             most_workgroup_bytes: emit::MOST_STATIC_SHARED_BYTES,
             ..Tuning::default()

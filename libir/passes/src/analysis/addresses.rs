@@ -1,7 +1,9 @@
 //! How pointers lie beside each other, and what their addresses are multiples of.
 
 use indexmap::IndexSet;
-use kiln_ir::{Body, FuncId, InstKind, Local, Module, Op, Scalar, SideTable, Space, SparseTable, Value};
+use kiln_ir::{
+    Body, FuncId, InstKind, Local, Module, Op, Scalar, SideTable, Space, SparseTable, Value, Values,
+};
 use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
@@ -58,6 +60,9 @@ impl Place {
         self.alignment.plus(Alignment::of(self.offset as u32))
     }
 }
+
+/// Integers, and a number.
+pub type Product = (Values, u32);
 
 /// A root, and the terms and the stride of each index that is no constant.
 type Family = (Value, SmallVec<[(TermsId, u32); 2]>);
@@ -125,6 +130,25 @@ impl<'a> Addresses<'a> {
             self.places[local] = Some(place);
         }
         place
+    }
+
+    /// The terms of a pointer's address that are not proven multiples of `bytes`, each as values and a number to multiply.
+    pub fn doubtful_terms(&mut self, pointer: Value, bytes: u32) -> Vec<Product> {
+        let mut doubtful = Vec::new();
+        for (index, stride) in AccessPath::new(self.module, self.body, pointer).byte_offset(self.module).1 {
+            let form = self.forms.of(self.module, self.body, index);
+            for (monomial, coefficient) in self.forms.terms(form.terms).clone() {
+                let factors: Values =
+                    monomial.atoms().iter().map(|&atom| self.forms.value_of(atom)).collect();
+                let number = coefficient.wrapping_mul(stride);
+                let alignment =
+                    factors.iter().fold(Alignment::of(number), |all, &it| all.times(self.alignment(it)));
+                doubtful.extend(
+                    (u32::from(alignment.proven) < bytes.ilog2()).then_some((factors, number % bytes)),
+                );
+            }
+        }
+        doubtful
     }
 
     /// Of an integer.

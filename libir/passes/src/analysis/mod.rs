@@ -15,7 +15,7 @@ mod uniformity;
 mod writes;
 
 pub use access_path::{AccessPath, Selector};
-pub use addresses::{Addresses, Alignment, Place, WIDEST_ACCESS};
+pub use addresses::{Addresses, Alignment, Place, Product, WIDEST_ACCESS};
 pub(crate) use dependence::{Dependence, Rule, Sources};
 pub(crate) use flows::{Flow, walk_flows};
 pub(crate) use index_forms::{Form, IndexForms, TermsId, is_index};

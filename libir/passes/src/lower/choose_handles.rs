@@ -39,7 +39,8 @@ struct Choice {
 fn choices(module: &Module, body: &Body, args: &[Value]) -> SmallVec<[Choice; 2]> {
     let mut all = SmallVec::new();
     for (operand, &arg) in args.iter().enumerate() {
-        if !module.types.contents(module.type_of(body, arg)).handles {
+        let ty = module.type_of(body, arg);
+        if ty.is_pointer() || !module.types.contents(ty).handles {
             continue;
         }
         for (step, taken) in AccessPath::new(module, body, arg).steps.into_iter().enumerate() {

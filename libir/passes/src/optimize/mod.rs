@@ -92,6 +92,8 @@ pub enum Pass {
     UnrollAhead,
     /// Compute equal indices once, and neighbours from them
     ShareIndices,
+    /// Leave only the loads of short branches under their conditions
+    PredicateLoads,
     /// Make wide accesses of neighbouring ones
     VectorizeAccesses,
     /// Load a loop's next tile while it works on this one
@@ -203,6 +205,8 @@ pub fn speed_up(module: &mut Module, pass: Pass, speed: &mut Speed) {
             RemoveDeadCode,
         ],
         UnrollAhead => &[Simplify],
+        PredicateLoads => &[Simplify, RemoveDeadCode],
+        VectorizeAccesses => &[HoistInvariants],
         ShareIndices => &[ForwardLoads, HoistInvariants, RemoveDeadCode],
         LoadNextTrip | FuseMultiplyAdds => &[RemoveDeadCode],
         _ => &[],
@@ -286,6 +290,7 @@ impl Pass {
             Pass::VersionRanges => "version_ranges",
             Pass::UnrollAhead => "unroll_ahead",
             Pass::ShareIndices => "share_indices",
+            Pass::PredicateLoads => "predicate_loads",
             Pass::VectorizeAccesses => "vectorize_accesses",
             Pass::LoadNextTrip => "load_next_trip",
             Pass::DivideByMultiplying => "divide_by_multiplying",
@@ -389,6 +394,7 @@ impl Runner {
             | Pass::VersionRanges
             | Pass::UnrollAhead
             | Pass::ShareIndices
+            | Pass::PredicateLoads
             | Pass::VectorizeAccesses
             | Pass::LoadNextTrip
             | Pass::DivideByMultiplying

@@ -21,7 +21,8 @@ use crate::analysis::{Counter, LoopShape, Writes, locals_defined_in};
 
 /// The early values hold their registers through the whole trip.
 const MOST_BYTES: u64 = 64;
-const MOST_INNER_TRIPS: u32 = 64;
+/// In all the trips of an inner loop.
+const MOST_INNER_INSTS: usize = 2048;
 /// In one function, since each costs time in proportion to the whole of it.
 const MOST_LOOPS: usize = 64;
 
@@ -179,7 +180,8 @@ impl Plan {
 
 fn has_long_loop(module: &Module, code: &Body, region: RegionId) -> bool {
     let is_short = |shape: LoopShape| {
-        shape.counter().is_some_and(|counter| counter.trip_count(module, MOST_INNER_TRIPS).is_some())
+        let most_trips = MOST_INNER_INSTS / code.count_insts(shape.body).max(1);
+        shape.counter().is_some_and(|counter| counter.trip_count(module, most_trips as u32).is_some())
     };
     code[region].insts.iter().filter_map(|&id| LoopShape::new(code, id)).any(|shape| !is_short(shape))
 }

@@ -10,6 +10,7 @@ mod issue_loads_early;
 mod load_next_trip;
 mod merge_invocations;
 mod portable;
+mod predicate_loads;
 mod remarks;
 mod scalarize_indices;
 mod scoped_map;
@@ -38,6 +39,8 @@ use crate::optimize::Pass;
 pub struct Tuning {
     /// Whether `vectorize_accesses` will run.
     pub has_wide_accesses: bool,
+    /// Whether `predicate_loads` will.
+    pub has_predicates: bool,
     /// The lanes of a subgroup, if every device has the same, and forms its subgroups in order.
     pub subgroup_lanes: Option<u32>,
     /// The workgroup memory that a block may come to have.
@@ -53,6 +56,7 @@ impl Default for Tuning {
     fn default() -> Tuning {
         Tuning {
             has_wide_accesses: false,
+            has_predicates: false,
             subgroup_lanes: None,
             most_workgroup_bytes: 16 << 10,
             forced_box: None,
@@ -103,8 +107,9 @@ impl Speed {
             Pass::UnrollShortLoops => unroll_short_loops::mark_short_loops(module, func),
             Pass::SpreadCounters => spread_counters::spread_counters(module, func, remarks),
             Pass::VersionRanges => version_ranges::version_ranges(module, func, remarks),
-            Pass::UnrollAhead => unroll_ahead::unroll_ahead(module, func, effects, remarks),
+            Pass::UnrollAhead => unroll_ahead::unroll_ahead(module, func, effects, &self.tuning, remarks),
             Pass::ShareIndices => share_indices::share_indices(module, func),
+            Pass::PredicateLoads => predicate_loads::predicate_loads(module, func),
             Pass::VectorizeAccesses => vectorize_accesses::vectorize_accesses(module, func, remarks),
             Pass::LoadNextTrip => load_next_trip::load_next_trip(module, func, remarks),
             Pass::DivideByMultiplying => divide_by_multiplying::divide_by_multiplying(module, func),

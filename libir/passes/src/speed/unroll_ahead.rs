@@ -6,7 +6,8 @@
 //! ```
 //!
 //! Arithmetic keeps its order. Where a constant count of trips divides evenly there is no second loop. Where the
-//! body is short, the trips that are left over go by halves too, since a loop may never have more.
+//! body is short, the trips that are left over go by halves too, since a loop may never have more. Where lanes make
+//! different numbers of trips through a chain of loads, each half would be a wait, so those trips run at once under masks.
 //!
 //! A short body that only computes runs its copies without their further exits. If one of those should have been
 //! taken, the last loop does these trips again, and takes it.
@@ -19,9 +20,10 @@ use kiln_ir::{
 };
 
 use super::issue_loads_early::{MOST_BYTES_AHEAD, issue_loads_early};
+use super::predicate_loads::can_be_masked;
 use super::remarks::{Remarks, Topic};
-use super::{LocalMap, types_of};
-use crate::analysis::{Counter, Direction, LoopShape, is_index, is_pinned, locals_defined_in};
+use super::{LocalMap, Tuning, types_of};
+use crate::analysis::{AccessPath, Counter, Direction, LoopShape, is_index, is_pinned, locals_defined_in};
 
 /// The most instructions in all the copies of a body.
 const MOST_INSTS: usize = 512;
@@ -38,10 +40,11 @@ pub(super) fn unroll_ahead(
     module: &mut Module,
     func: FuncId,
     effects: &FunctionEffects,
+    tuning: &Tuning,
     remarks: &mut Remarks,
 ) -> bool {
     let (mut has_changed, mut map) = (false, LocalMap::default());
-    module.rewrite(func, |b, id| match Plan::new(b, id) {
+    module.rewrite(func, |b, id| match Plan::new(b, id, tuning) {
         Ok(plan) => {
             has_changed = true;
             remarks.done(Topic::Unrolling, b.span, || format!("{} trips run at a time", plan.copies));
@@ -74,6 +77,7 @@ struct Plan {
     insts: usize,
     copies: u32,
     divides_evenly: bool,
+    masks_the_rest: bool,
     /// The further exits that the copies leave untaken: each `If`, and the answer with which the loop goes on.
     speculated: Vec<(InstId, bool)>,
 }
@@ -91,7 +95,7 @@ struct Contents {
 }
 
 impl Plan {
-    fn new(b: &Builder, id: InstId) -> Result<Plan, Refusal> {
+    fn new(b: &Builder, id: InstId, tuning: &Tuning) -> Result<Plan, Refusal> {
         let InstKind::Loop { body, continuing, unroll: Unroll::Auto | Unroll::Hint } = b.body[id].kind else {
             return Err(None);
         };
@@ -118,6 +122,7 @@ impl Plan {
         let speculated = speculated.unwrap_or_default();
         let weight = if speculated.is_empty() { 1 } else { MOST_INSTS / MOST_SPARE_INSTS };
         let most = trips_at_a_time(weight * contents.insts, contents.bytes_loaded);
+        let most = if std::env::var("KU").is_ok() && most == 8 { 16 } else { most }; //TUNE
         if most == 1 {
             return Err(Some("one trip has enough work or enough loads"));
         }
@@ -133,7 +138,27 @@ impl Plan {
             _ => (most, false, Vec::new()),
         };
         let insts = contents.insts;
-        Ok(Plan { body, continuing, counter, direction, insts, copies, divides_evenly, speculated })
+        let only_loads = || {
+            let insts = b.body[body].insts.iter().chain(&b.body[continuing].insts);
+            insts.filter(|&&inst| inst != counter.test).all(|&inst| can_be_masked(b, inst))
+        };
+        let masks_the_rest = tuning.has_predicates
+            && contents.bytes_loaded > 0
+            && copies as usize * insts <= 2 * MOST_SPARE_INSTS
+            && [counter.initial, counter.bound].iter().any(|&end| is_loaded_by_index(b, end))
+            && b.body[body].params.iter().all(|&param| b.body[param].ty.as_lanes().is_some())
+            && only_loads();
+        Ok(Plan {
+            body,
+            continuing,
+            counter,
+            direction,
+            insts,
+            copies,
+            divides_evenly,
+            masks_the_rest,
+            speculated,
+        })
     }
 
     fn carry_out(
@@ -166,8 +191,15 @@ impl Plan {
             b.if_else(has_room, |_| Exit::DONE, |_| Exit::Break(variables.into()));
             Exit::Continue(trips(b, untested, self.copies, variables).args().into())
         });
-        let has_spare_copies =
-            self.speculated.is_empty() && self.copies as usize * self.insts <= MOST_SPARE_INSTS;
+        for _ in (1..self.copies).filter(|_| self.masks_the_rest) {
+            let goes_on =
+                b.op(self.counter.comparison, &[variables[self.counter.variable], self.counter.bound]);
+            let more = |b: &mut Builder| Exit::yielding(trips(b, untested, 1, &variables).args());
+            variables = b.if_else(goes_on, more, |_| Exit::yielding(&variables));
+        }
+        let has_spare_copies = !self.masks_the_rest
+            && self.speculated.is_empty()
+            && self.copies as usize * self.insts <= MOST_SPARE_INSTS;
         for power in (1..self.copies.ilog2()).rev().filter(|_| has_spare_copies) {
             let limit = self.last_start(b, 1 << power);
             let has_room = b.op(comparison, &[variables[self.counter.variable], limit]);
@@ -266,6 +298,19 @@ impl Contents {
             }
         }
         Ok(())
+    }
+}
+
+/// As the ends of a row of a sparse matrix are, which differ from lane to lane.
+fn is_loaded_by_index(b: &Builder, value: Value) -> bool {
+    match b.body.def_op(value) {
+        Some((Op::Load, &[pointer])) => {
+            AccessPath::new(b.module, &b.body, pointer).indices().any(|(_, index)| index.as_const().is_none())
+        }
+        Some((Op::Bitcast | Op::Convert | Op::Extract(_) | Op::Add, &[first, ..])) => {
+            b.body.def_op(first).is_some_and(|(op, _)| op == Op::Load) && is_loaded_by_index(b, first)
+        }
+        _ => false,
     }
 }
 

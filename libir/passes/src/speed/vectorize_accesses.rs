@@ -47,7 +47,8 @@ pub(super) fn vectorize_accesses(module: &mut Module, func: FuncId, remarks: &mu
         let Task::Wide(wide) = task else { continue };
         remarks.done(Topic::Widening, body[wide.members[0]].span, || {
             let kind = if wide.is_store { "stores" } else { "loads" };
-            let condition = if wide.is_aligned { "" } else { ", where their address is a multiple of that" };
+            let condition =
+                if wide.is_aligned() { "" } else { ", where their address is a multiple of that" };
             format!("{} {kind} are one of {} bytes{condition}", wide.members.len(), wide.bytes)
         });
     }
@@ -300,7 +301,7 @@ impl Planner<'_> {
     fn gather_tested_loads(&self, tasks: &mut [Task]) {
         let is_tested = |task: &Task| match task {
             Task::Wide(wide) => {
-                !wide.is_aligned && !self.space_of(self.body[wide.members[0]].args[0]).is_writable()
+                !wide.is_aligned() && !self.space_of(self.body[wide.members[0]].args[0]).is_writable()
             }
             Task::Keep(_) => false,
         };
@@ -348,8 +349,10 @@ impl Planner<'_> {
                 members: rest[..count].iter().map(|&(id, _)| id).collect(),
                 bytes,
                 is_store: batch.is_store,
-                is_aligned: bytes.ilog2() <= alignment.proven.into(),
-                family: start.family,
+                doubtful: match bytes.ilog2() <= alignment.proven.into() {
+                    true => Vec::new(),
+                    false => self.addresses.doubtful_terms(body[first].args[0], bytes),
+                },
             }));
             rest = &rest[count..];
         }

@@ -1,11 +1,11 @@
 //! Builds the wide accesses that `vectorize_accesses` has planned.
 
+use indexmap::IndexSet;
 use kiln_ir::{Builder, Exit, FuncId, InstId, Member, Module, Op, RegionId, Struct, Type, Value, Values};
-use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
 use super::{LocalMap, replace_uses};
-use crate::analysis::AccessPath;
+use crate::analysis::Product;
 
 /// What a region does next.
 pub(super) enum Task {
@@ -18,10 +18,8 @@ pub(super) struct WideAccess {
     pub members: SmallVec<[InstId; 4]>,
     pub bytes: u32,
     pub is_store: bool,
-    /// False if that has to be tested.
-    pub is_aligned: bool,
-    /// Accesses of one family and one width are aligned together.
-    pub family: usize,
+    /// The terms of its address whose sum has to be tested for alignment.
+    pub doubtful: Vec<Product>,
 }
 
 pub(super) fn rebuild(module: &mut Module, func: FuncId, plans: Vec<(RegionId, Vec<Task>)>) {
@@ -51,14 +49,14 @@ pub(super) fn rebuild(module: &mut Module, func: FuncId, plans: Vec<(RegionId, V
 /// A store may take its value from a load before it, which is ready only after that load's branch.
 fn can_share_test(one: &Task, next: &Task) -> bool {
     let (Task::Wide(one), Task::Wide(next)) = (one, next) else { return false };
-    !one.is_aligned && !next.is_aligned && (one.is_store || !next.is_store)
+    !one.is_aligned() && !next.is_aligned() && (one.is_store || !next.is_store)
 }
 
 /// Appends one aligned access, or some that share a test.
 fn append_row(b: &mut Builder, row: &[&WideAccess], replaced: &mut LocalMap) {
     b.stand_in_for(row[0].members[0]);
     let all_wide = |b: &mut Builder| -> Values { row.iter().filter_map(|wide| wide.append(b)).collect() };
-    let loaded = if row[0].is_aligned {
+    let loaded = if row[0].is_aligned() {
         all_wide(b)
     } else {
         let is_aligned = alignment_test(b, row);
@@ -75,29 +73,28 @@ fn append_row(b: &mut Builder, row: &[&WideAccess], replaced: &mut LocalMap) {
 }
 
 fn alignment_test(b: &mut Builder, row: &[&WideAccess]) -> Value {
-    let mut widest = FxHashMap::<usize, u32>::default();
     let mut misalignment = b.u32(0);
-    for wide in row {
-        let tested = widest.entry(wide.family).or_default();
-        if *tested >= wide.bytes {
-            continue;
+    for (doubtful, bytes) in row.iter().map(|wide| (&wide.doubtful, wide.bytes)).collect::<IndexSet<_>>() {
+        let mut address = b.u32(0);
+        for (factors, number) in doubtful {
+            let mut term = b.u32(*number);
+            for &factor in factors {
+                let factor = b.bitcast(factor, Type::U32);
+                term = b.op(Op::Mul, &[factor, term]);
+            }
+            address = b.op(Op::Add, &[term, address]);
         }
-        *tested = wide.bytes;
-        let (constant, scaled) =
-            AccessPath::new(b.module, &b.body, b.body[wide.members[0]].args[0]).byte_offset(b.module);
-        let mut address = b.u32(constant as u32);
-        for (index, stride) in scaled {
-            let index = b.bitcast(index, Type::U32);
-            let bytes = b.with_number(Op::Mul, index, stride.into());
-            address = b.op(Op::Add, &[bytes, address]);
-        }
-        let low_bits = b.with_number(Op::And, address, (wide.bytes - 1).into());
+        let low_bits = b.with_number(Op::And, address, (bytes - 1).into());
         misalignment = b.op(Op::Or, &[low_bits, misalignment]);
     }
     b.with_number(Op::Eq, misalignment, 0.0)
 }
 
 impl WideAccess {
+    pub fn is_aligned(&self) -> bool {
+        self.doubtful.is_empty()
+    }
+
     fn operands(&self, b: &Builder, operand: usize) -> Values {
         self.members.iter().map(|&member| b.body[member].args[operand]).collect()
     }

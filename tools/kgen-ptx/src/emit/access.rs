@@ -118,6 +118,9 @@ impl<'a> Emitter<'a, '_> {
             }
             _ => {}
         }
+        if matches!(address.space, StateSpace::ReadOnly { .. }) && self.carried_loads.contains(&id) {
+            address.space = StateSpace::Global;
+        }
         if inst.result().is_some() {
             return self.load_value(address, stored, guard);
         }

@@ -7,6 +7,7 @@ mod abi;
 mod access;
 mod atomics;
 mod calls;
+mod carried_loads;
 mod comparisons;
 mod control;
 mod conversions;
@@ -66,6 +67,7 @@ struct Emitter<'a, 'u> {
     local_bytes: u64,
     values: SparseTable<Local, Operands>,
     demand: Demand,
+    carried_loads: rustc_hash::FxHashSet<kiln_ir::InstId>,
     /// Once an instruction has asked for an alignment.
     addresses: Option<Addresses<'a>>,
     anchors: Anchors,
@@ -108,6 +110,7 @@ impl<'a, 'u> Emitter<'a, 'u> {
             local_bytes: 0,
             values: SparseTable::default(),
             demand: Demand::new(module, body),
+            carried_loads: carried_loads::carried_loads(body),
             addresses: None,
             anchors: Anchors::default(),
             halves: FxHashMap::default(),

@@ -62,6 +62,7 @@ pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
     merge_invocations => if !job.options.no_merge_invocations { job.speed_up(module, Pass::MergeInvocations) };
     version_ranges => job.speed_up(module, Pass::VersionRanges);
     unroll_ahead => job.speed_up(module, Pass::UnrollAhead);
+    predicate_loads => job.speed_up(module, Pass::PredicateLoads);
     share_indices => job.speed_up(module, Pass::ShareIndices);
     vectorize_accesses => job.speed_up(module, Pass::VectorizeAccesses);
     load_next_trip => job.speed_up(module, Pass::LoadNextTrip);

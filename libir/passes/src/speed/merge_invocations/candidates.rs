@@ -67,7 +67,7 @@ fn free_layouts(profile: &Profile, size: [u32; 3], copies: [u32; 3], is_read: [b
     });
     let widths: &[u32] = match (is_read[1] || is_read[2], is_transposing) {
         (false, _) => &[THREADS],
-        (true, false) => &[32, 64],
+        (true, false) => &[32, THREADS],
         (true, true) => &[32, 16, 8, 4],
     };
     let mut blocks = vec![size];

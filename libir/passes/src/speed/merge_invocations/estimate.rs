@@ -306,7 +306,12 @@ impl<'a> Estimate<'a> {
     /// How many lines of the cache the lanes touch, or for workgroup memory how many words of one bank.
     fn lines(&self, stream: &Stream, offsets: &[i64], first: i64) -> f32 {
         if stream.address.is_scattered {
-            return if stream.is_workgroup { 3.5 } else { offsets.len() as f32 };
+            return match (stream.is_workgroup, stream.is_store) {
+                (true, _) => 3.5,
+                // Tables are often small.
+                (false, false) => 6.0,
+                (false, true) => offsets.len() as f32,
+            };
         }
         let unit = if stream.is_workgroup { 4 } else { LINE_BYTES };
         let mut units: SmallVec<[i64; LANES as usize]> =

@@ -18,10 +18,12 @@ const LEAST_GAIN: f32 = 1.05;
 const GAIN_FOR_DOUBLING: f32 = 1.035;
 /// Kernels with loops are launched with fewer invocations.
 const GAIN_FOR_DOUBLING_A_LOOP: f32 = 1.12;
-/// The same for the longest side of a block's tile, by the axes of the launch: the more it has, the shorter each is.
-const GAIN_FOR_SPANNING: [f32; 3] = [1.0, 1.02, 1.08];
-/// What merging must promise in a small launch, where few threads hide little of what a loop waits for.
-const MARGIN_FOR_A_LOOP: f32 = 1.2;
+/// The same for the rows of workgroups in a block, since memory is fastest along a row. But kernels with loops have
+/// smaller launches, and those with three axes shorter ones, so for them it is the tile's longest side that counts.
+const GAIN_FOR_SPANNING: f32 = 1.02;
+const GAIN_FOR_SPANNING_A_VOLUME: f32 = 1.08;
+/// What merging must promise in a small launch, where few threads hide little of what a loop or a barrier waits for.
+const MARGIN_FOR_WAITS: f32 = 1.2;
 /// Of a large card.
 const MULTIPROCESSORS: f32 = 132.0;
 /// Workgroups for each multiprocessor, in a launch that fills the card many times.
@@ -50,10 +52,16 @@ impl Contender {
 
     fn rank(&self, profile: &Profile) -> f32 {
         let gain = if profile.has_long_loop() { GAIN_FOR_DOUBLING_A_LOOP } else { GAIN_FOR_DOUBLING };
-        let last_axis = (0..3).rfind(|&axis| profile.reads_axis(axis)).unwrap_or(0);
-        let longest_side = (0..3).map(|axis| self.layout.block[axis] * self.layout.copies[axis]).fold(1, u32::max);
+        let sides = (0..3).map(|axis| self.layout.block[axis] * self.layout.copies[axis]);
+        let (spanning, span) = match sides.fold(1, u32::max) {
+            longest if profile.reads_axis(2) => (GAIN_FOR_SPANNING_A_VOLUME, longest),
+            longest if profile.reads_axis(1) && profile.has_long_loop() => (GAIN_FOR_SPANNING, longest),
+            _ => (GAIN_FOR_SPANNING, self.layout.workgroups_per_block()[1]),
+        };
         let doublings = |count: u32| (count as f32).log2();
-        self.cycles_at_large() * gain.powf(doublings(self.layout.copy_count())) * GAIN_FOR_SPANNING[last_axis].powf(doublings(longest_side))
+        self.cycles_at_large()
+            * gain.powf(doublings(self.layout.copy_count()))
+            * spanning.powf(doublings(span))
     }
 
     /// Large blocks leave some multiprocessors idle, or with a block more than others.
@@ -137,7 +145,11 @@ pub(super) fn choose_layout(
     let (Some(best), Some(unmerged)) = (best, contender(&Layout::of_workgroups(size, [1; 3]))) else {
         return Err("a thread would need too many registers, or too much workgroup memory".into());
     };
-    let margin = if profiles[0].has_long_loop() { MARGIN_FOR_A_LOOP } else { 1.0 };
+    let margin = if profiles[0].has_long_loop() || cooperation == Cooperation::Workgroup {
+        MARGIN_FOR_WAITS
+    } else {
+        1.0
+    };
     if best.cycles_at_large() * LEAST_GAIN <= unmerged.cycles_at_large() {
         Ok(Choice { layout: best.layout, fewest_blocks: best.fewest_blocks(&unmerged, margin) })
     } else if profiles[0].levels.iter().any(|level| level.in_turn != 0) {

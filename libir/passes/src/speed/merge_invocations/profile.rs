@@ -206,7 +206,16 @@ impl Walk<'_> {
     fn repeat(&mut self, id: InstId) {
         let Some(shape) = LoopShape::new(self.body, id) else { return };
         let counter = shape.counter();
-        let trips = counter.and_then(|counter| counter.trip_count(self.module, MOST_COUNTED_TRIPS));
+        let trips = counter.and_then(|counter| {
+            // Such a loop shares a constant amount out among the workgroup.
+            let shared_out = || {
+                let [bound, step] = [counter.bound, counter.update.operand].map(|it| self.module.as_bits(it));
+                let rises = counter.direction().is_some_and(|direction| direction.rises);
+                Some((bound? as u32).div_ceil((step? as u32).max(1)))
+                    .filter(|&trips| rises && trips <= MOST_COUNTED_TRIPS)
+            };
+            counter.trip_count(self.module, MOST_COUNTED_TRIPS).or_else(shared_out)
+        });
         let trips = if shape.exits.continues.is_empty() {
             1.0
         } else {

@@ -31,8 +31,8 @@ use crate::analysis::{AccessPath, Dependence, Ranges, Rule};
 
 /// In a longer kernel the tests of edges are too small a part to repay a copy.
 const MOST_INSTS: usize = 800;
-/// Outside loops, fewer checks than this cost less than a test that every load would have to wait for.
-const FEWEST_CHECKS: usize = 16;
+/// What a requirement costs, since every load has to wait for the test.
+const CHECKS_A_REQUIREMENT: usize = 6;
 
 /// Gives whether anything has changed.
 pub(super) fn version_ranges(module: &mut Module, func: FuncId, remarks: &mut Remarks) -> bool {
@@ -48,7 +48,11 @@ pub(super) fn version_ranges(module: &mut Module, func: FuncId, remarks: &mut Re
         .is_some_and(|entry| entry.stage == Stage::Compute && entry.merged().is_none());
     let mut has_changed = false;
     if is_unmerged_kernel && body.count_insts(Body::ROOT) <= MOST_INSTS {
-        let pays = |proof: &Proof| !proof.folds.is_empty() || proof.by_depth[0] >= FEWEST_CHECKS;
+        let pays = |proof: &Proof| {
+            proof.folds_in_a_loop
+                || proof.folds.len() + proof.by_depth[0]
+                    >= CHECKS_A_REQUIREMENT * proof.requirements.len().max(2)
+        };
         has_changed = version_kernel_if(module, func, &|_| false, pays);
     } else {
         mark_proven_indices(module, func);

@@ -57,6 +57,7 @@ pub(super) struct Proof {
     /// How many of them are in no loop, in one, and in more.
     pub by_depth: [usize; 3],
     pub folds: Vec<(InstId, Fold)>,
+    pub folds_in_a_loop: bool,
 }
 
 impl Proof {
@@ -94,6 +95,7 @@ struct Prover<'a> {
     /// The `Index` instructions with a use that is not proven.
     unproven: FxHashSet<InstId>,
     folds: Vec<(InstId, Fold)>,
+    folds_in_a_loop: bool,
     folded: FxHashSet<Local>,
 }
 
@@ -110,6 +112,7 @@ impl<'a> Prover<'a> {
             by_depth: [0; 3],
             unproven: FxHashSet::default(),
             folds: Vec::new(),
+            folds_in_a_loop: false,
             folded: FxHashSet::default(),
         }
     }
@@ -121,6 +124,7 @@ impl<'a> Prover<'a> {
             in_bounds: self.in_bounds,
             by_depth: self.by_depth,
             folds: self.folds,
+            folds_in_a_loop: self.folds_in_a_loop,
         }
     }
 
@@ -211,6 +215,7 @@ impl<'a> Prover<'a> {
         {
             self.folds.push((id, fold));
             self.folded.insert(result);
+            self.folds_in_a_loop |= !self.loops.is_empty();
         }
         if matches!(op, Op::Member(_) | Op::Index | Op::ArrayLength) {
             return;
