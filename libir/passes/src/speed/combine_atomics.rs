@@ -4,10 +4,13 @@
 //! atomicAdd(total, x)    becomes    sum = subgroupAdd(x); if subgroupElect() { atomicAdd(total, sum) }
 //! ```
 //!
+//! Before that, a row of such atomics, as the invocations of a thread make, becomes one.
+//!
 //! Floats are left alone: to sum them among the lanes first would round as no order of the atomics could.
 
 use kiln_ir::{
-    AtomicOp, Body, Combiner, Exit, FuncId, Inst, Module, Op, Ordering, Rewrite, Scalar, Scan, Scope,
+    AtomicOp, Body, Builder, Combiner, Effects, Exit, FuncId, Inst, InstId, Module, Op, Ordering, Rewrite,
+    Scalar, Scan, Scope,
 };
 
 use super::remarks::{Remarks, Topic};
@@ -24,8 +27,9 @@ pub(super) fn combine_atomics(module: &mut Module, func: FuncId, remarks: &mut R
     {
         return false;
     }
+    let mut has_changed = module.edit(func, join_rows) == Some(true);
+    let Some(body) = &module.functions[func].body else { return false };
     let (uniformity, uses) = (Uniformity::new(module, body), body.use_counts());
-    let mut has_changed = false;
     module.rewrite(func, |b, id| {
         let inst = &b.body[id];
         let (Some(combiner), Some(op), &[pointer, value]) =
@@ -54,6 +58,44 @@ pub(super) fn combine_atomics(module: &mut Module, func: FuncId, remarks: &mut R
         has_changed = true;
         Rewrite::Remove
     });
+    has_changed
+}
+
+/// Joins the atomics of one kind on one place that have only pure ops between them.
+fn join_rows(b: &mut Builder) -> bool {
+    let (uses, mut regions, mut has_changed) = (b.body.use_counts(), Vec::new(), false);
+    b.body.walk_regions(Body::ROOT, &mut |region, _| regions.push(region));
+    for region in regions {
+        b.refill(region, |b, insts, exit| {
+            let mut held = None::<InstId>;
+            for id in insts {
+                let inst = &b.body[id];
+                if inst.op().is_some_and(|op| op.effects() == Effects::PURE) {
+                    b.append(id);
+                    continue;
+                }
+                let combiner = combiner(&b.body, inst).filter(|_| {
+                    uses[inst.results[0]] == 0 && !b.module.qualifiers_of(&b.body, inst.args[0]).volatile
+                });
+                let is_alike = |&earlier: &InstId| {
+                    b.body[earlier].op() == inst.op() && b.body[earlier].args[0] == inst.args[0]
+                };
+                if let (Some(combiner), Some(earlier)) = (combiner, held.filter(is_alike)) {
+                    b.stand_in_for(id);
+                    b.body[id].args[1] = b.op(combiner.op(), &[b.body[earlier].args[1], b.body[id].args[1]]);
+                    has_changed = true;
+                } else {
+                    held.into_iter().for_each(|earlier| b.append(earlier));
+                }
+                held = combiner.map(|_| id);
+                if held.is_none() {
+                    b.append(id);
+                }
+            }
+            held.into_iter().for_each(|last| b.append(last));
+            exit
+        });
+    }
     has_changed
 }
 

@@ -32,11 +32,12 @@ mod values;
 
 pub use kernel::{MOST_STATIC_SHARED_BYTES, register_limit, threads_of};
 use kiln_ir::{
-    Body, Diagnostic, Flags, FuncId, Function, GlobalId, Local, Module, SideTable, SparseTable, Type, Value,
+    Body, Diagnostic, Flags, FuncId, Function, GlobalId, InstId, Local, Module, SideTable, SparseTable, Type,
+    Value,
 };
 use kiln_passes::analysis::Addresses;
 pub use matrices::is_native as is_native_matrix;
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 pub use unit::{MOST_LOCAL_BYTES, Settings, emit_module};
 
@@ -67,7 +68,7 @@ struct Emitter<'a, 'u> {
     local_bytes: u64,
     values: SparseTable<Local, Operands>,
     demand: Demand,
-    carried_loads: rustc_hash::FxHashSet<kiln_ir::InstId>,
+    carried_loads: FxHashSet<InstId>,
     /// Once an instruction has asked for an alignment.
     addresses: Option<Addresses<'a>>,
     anchors: Anchors,

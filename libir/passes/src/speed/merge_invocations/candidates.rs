@@ -4,7 +4,7 @@ use std::array::from_fn;
 
 use super::super::Tuning;
 use super::estimate::{LANES, LINE_BYTES};
-use super::layout::{Arrangement, Layout, unflatten};
+use super::layout::{Arrangement, LOCAL, Layout, WORKGROUP, unflatten};
 use super::obstacles::Cooperation;
 use super::profile::Profile;
 
@@ -32,9 +32,14 @@ pub(super) fn candidates(
             })
             .collect(),
     };
+    // `combine_atomics` sees that the lanes have one address only while a block is one workgroup wide.
+    let has_atomic_of_workgroup = profile.streams.keys().any(|stream| {
+        let sources = stream.address.sources();
+        stream.is_single && stream.is_store && sources & LOCAL == 0 && sources & WORKGROUP != 0
+    });
     let mut all = Vec::new();
     for copies in boxes {
-        if cooperation == Cooperation::None {
+        if cooperation == Cooperation::None && !has_atomic_of_workgroup {
             all.extend(free_layouts(profile, size, copies, is_read));
         } else if copies != [1; 3] {
             all.push(Layout::of_workgroups(size, copies));
