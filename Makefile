@@ -55,7 +55,7 @@ corpus: release .tools/env ## Check other people's shaders, gathered in CORPUS=D
 
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
 	@# Software devices that share a process can stall each other.
-	$(WITH_JUDGES) status=0; for comparison in passes,levels,languages,spirv,wgsl vulkan webgpu wgpu opencl; do \
+	$(WITH_JUDGES) status=0; for comparison in passes,levels,speed,languages,spirv,wgsl vulkan webgpu wgpu opencl; do \
 		'$(BIN)/kfuzz' $(SEEDS) --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
 
 bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders

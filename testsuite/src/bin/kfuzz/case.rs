@@ -38,8 +38,15 @@ impl Case {
         let is_early = !program.features.contains(&Feature::OverridesFromHost);
         let defines = if is_early { named_settings(&program) } else { Vec::new() };
         let module = read(&file_name(recipe), program.text.as_bytes(), &defines)?;
-        let input = |global| Input::new(recipe.seed, &program.plan, &module, global);
+        let input = |global| Input::new(recipe.seed, &program, &module, global);
         Ok(Case { inputs: module.globals.values().filter_map(input).collect(), program, module })
+    }
+
+    /// The same program, with no override left to the host.
+    pub fn with_overrides_set(mut self) -> Result<Case, String> {
+        self.module = self.settle(self.module.clone(), |_| true)?;
+        self.program.features.remove(&Feature::OverridesFromHost);
+        Ok(self)
     }
 
     /// The overrides that are left to the host.
@@ -72,7 +79,7 @@ impl Case {
         job: Job,
     ) -> Result<Results, String> {
         let module = self.settle(module, |_| true)?;
-        let mut job = Job { print_buffer_bytes: 1 << 20, ..job };
+        let mut job = Job { print_buffer_bytes: 1 << 20, always_merged: true, ..job };
         let mut written = Vec::new();
         for input in &self.inputs {
             let mut globals = module.globals.values();
@@ -95,7 +102,7 @@ impl Case {
         }
         let entry =
             module.entry_points().next().map(|(_, function, _)| function.name.clone()).unwrap_or_default();
-        let job = job.launch(&entry, [self.program.plan.workgroups, 1, 1]);
+        let job = job.launch(&entry, self.program.plan.launch());
         let mut lines = Vec::new();
         let outcome = reported(|report| {
             device.run(module, options, &job, &mut |line: &Line| lines.push(line.text.clone()), report)
@@ -195,7 +202,8 @@ pub fn save(recipe: &Recipe, folder: &Path, failure: &str) -> std::io::Result<()
     if !failure.is_empty() {
         std::fs::write(folder.join("failure.txt"), failure)?;
     }
-    let mut flags = vec![format!("--launch main:{}", program.plan.workgroups)];
+    let [x, y, z] = program.plan.launch();
+    let mut flags = vec![format!("--launch main:{x},{y},{z} --always-merged")];
     flags.extend(program.needs_guards().then(|| "--bounds safe".into()));
     flags.extend(named_settings(&program).iter().map(|define| format!("-D {define}")));
     // A program that does not compile has no inputs.

@@ -1,8 +1,8 @@
 //! The ways to run one program. Each must give what the interpreter gives for the module as it was read.
 
 use std::cell::RefCell;
-use std::collections::HashMap;
 use std::collections::hash_map::Entry;
+use std::collections::{BTreeSet, HashMap};
 use std::fmt;
 use std::panic::{self, AssertUnwindSafe};
 use std::sync::Mutex;
@@ -15,7 +15,8 @@ use kiln_testsuite::judges::{self, Shader};
 use krun::{Device, DeviceKind, DeviceOptions, Job};
 
 use crate::case::{self, Case, Results};
-use crate::program::{Feature, Language, Layout, Override, Program, Recipe};
+use crate::program::{Feature, Language, Layout, Merging, Override, Program, Recipe};
+use crate::speed::{Firing, PassList, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
 pub enum Comparison {
@@ -23,6 +24,8 @@ pub enum Comparison {
     Passes,
     /// The interpreter at -O1 and -O2, and with every call inlined and arrays in registers
     Levels,
+    /// The interpreter after the passes for speed, with a chosen box and with a forced one
+    Speed,
     /// The interpreter on the same program in NZSL
     Languages,
     /// The interpreter on our SPIR-V, read back
@@ -47,6 +50,13 @@ impl Comparison {
         let has = |feature| program.features.contains(&feature);
         let plan = &program.plan;
         match self {
+            // Signed `%` floors in NZSL, and truncates in WGSL.
+            Comparison::Languages if has(Feature::Grid) => false,
+            Comparison::Vulkan | Comparison::Webgpu | Comparison::Opencl | Comparison::Wgpu
+                if has(Feature::Warps) =>
+            {
+                false
+            }
             // WGSL has neither the other layouts nor `precise`.
             Comparison::Languages if language == Language::Wgsl => {
                 plan.layout == Layout::Std430 && !plan.has_rounding
@@ -109,6 +119,9 @@ fn catching<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(LAST_PANIC.take()))
 }
 
+/// Far more than a program takes, so that a loop which a pass has made endless fails soon.
+const MOST_STEPS: u64 = 50_000_000;
+
 /// Devices open and close one at a time, since that loads and unloads their drivers.
 static LOADER: Mutex<()> = Mutex::new(());
 
@@ -117,15 +130,27 @@ pub struct Bench {
     levels: Vec<String>,
     devices: HashMap<&'static str, Device>,
     options: HashMap<String, kiln::Options>,
+    firings: BTreeSet<Firing>,
 }
 
 impl Bench {
     pub fn new(levels: &[String]) -> Bench {
-        Bench { levels: levels.to_vec(), devices: HashMap::new(), options: HashMap::new() }
+        Bench {
+            levels: levels.to_vec(),
+            devices: HashMap::new(),
+            options: HashMap::new(),
+            firings: BTreeSet::new(),
+        }
+    }
+
+    /// The passes for speed that changed the program which was checked last.
+    pub fn firings(&self) -> &BTreeSet<Firing> {
+        &self.firings
     }
 
     /// One outcome for each comparison that applies to the program.
     pub fn check(&mut self, recipe: &Recipe, comparisons: &[Comparison]) -> Vec<Result<Comparison, Failure>> {
+        self.firings.clear();
         let reference = catching(|| {
             let case = Case::new(recipe)?;
             Ok((self.interpret(&case, case.module.clone())?, case))
@@ -151,7 +176,22 @@ impl Bench {
         case: &Case,
         expected: &Results,
     ) -> Result<(), String> {
+        // Guards take paths of their own, so the seeds that can take turns without them.
+        let is_safe = recipe.seed.is_multiple_of(2) || case.program.needs_guards();
+        let bounds = if is_safe { "safe" } else { "unchecked" };
         match comparison {
+            Comparison::Speed if !case.open_overrides().is_empty() => {
+                // PTX would give them their defaults.
+                self.compare(comparison, recipe, &Case::new(recipe)?.with_overrides_set()?, expected)
+            }
+            Comparison::Speed => {
+                let level = &self.levels[(recipe.seed / 2) as usize % self.levels.len()];
+                self.after_passes_for_speed(
+                    case,
+                    expected,
+                    &format!("-O{level} --bounds {bounds} --print off"),
+                )
+            }
             Comparison::Passes => self.after_each_pass(case, expected),
             Comparison::Levels => self.at_each_level(case, expected),
             Comparison::Languages => {
@@ -164,11 +204,12 @@ impl Bench {
                 case.compare(expected, &found)
             }
             _ => {
-                // Guards take paths of their own, so the seeds that can take turns without them.
-                let is_safe = recipe.seed.is_multiple_of(2) || case.program.needs_guards();
-                let bounds = if is_safe { "safe" } else { "unchecked" };
+                // Code that is read back, or that the host specialises, is launched without our reflection.
+                let is_read_back = matches!(comparison, Comparison::Spirv | Comparison::Wgsl);
+                let may_merge = !is_read_back && case.open_overrides().is_empty();
+                let merging = if may_merge { case.program.plan.merging.requested() } else { String::new() };
                 self.levels.clone().into_iter().try_for_each(|level| {
-                    let flags = format!("-O{level} --bounds {bounds}");
+                    let flags = format!("-O{level} --bounds {bounds} {merging}");
                     self.through_back_end(comparison, case, expected, &flags)
                         .map_err(|error| format!("{error}\nwith {flags}"))
                 })
@@ -208,6 +249,47 @@ impl Bench {
                     .and_then(|found| case.compare(expected, &found))
                     .map_err(|error| format!("{error}\nwith {flags}"))
             })
+    }
+
+    fn after_passes_for_speed(&mut self, case: &Case, expected: &Results, flags: &str) -> Result<(), String> {
+        let mut module = case.module.clone();
+        case::reported(|report| self.options(flags).optimize(&mut module, report))?;
+        for list in [PassList::Ptx, PassList::Portable] {
+            for merging in [Merging::CHOSEN, &case.program.plan.merging.forced()] {
+                let flags = format!("{flags} {merging}");
+                self.after_pass_list(case, expected, &module, list, &flags)
+                    .map_err(|error| format!("{error}\nfor {list}, with {flags}"))?;
+            }
+        }
+        Ok(())
+    }
+
+    /// Runs what the last pass leaves, and the earlier stages only to find the pass to blame.
+    fn after_pass_list(
+        &mut self,
+        case: &Case,
+        expected: &Results,
+        module: &Module,
+        list: PassList,
+        flags: &str,
+    ) -> Result<(), String> {
+        let options = self.options(flags).clone();
+        let stages = list.stages(module, &options)?;
+        self.firings.extend(stages.iter().filter_map(|stage| list.firing(stage, &options)));
+        let mut check = |stage: &Stage| {
+            // Behind the guards a stray access is a fault, as where an index is wrongly marked in bounds. PTX leaves
+            // textures to the hardware.
+            let has_stray_texels = case.program.features.contains(&Feature::StrayTexels);
+            let job = if stage.is_guarded && !has_stray_texels { Job::default() } else { job_for(case) };
+            let job = Job { step_budget: Some(MOST_STEPS), ..job };
+            self.run(DeviceKind::Cpu, case, stage.module.clone(), "-O0", job)
+                .and_then(|found| case.compare(expected, &found.with_lines_of(expected)))
+                .map_err(|error| format!("after {}, {error}", stage.pass))
+        };
+        match stages.last().map(&mut check) {
+            Some(Err(_)) => stages.iter().try_for_each(check),
+            _ => Ok(()),
+        }
     }
 
     fn through_back_end(

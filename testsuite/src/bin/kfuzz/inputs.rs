@@ -6,7 +6,7 @@ use kiln_ir::{Global, Module, Scalar, Space};
 use krun::Data;
 use serde_json::{Value, json};
 
-use crate::program::{BUFFERS, Plan, Texture, Textures};
+use crate::program::{BUFFERS, GRID_BUFFERS, Grid, Plan, Program, Texture, Textures};
 
 /// A buffer or a texture. Its name changes from one language or back end to another, and its binding does not.
 pub struct Input {
@@ -35,8 +35,8 @@ impl Contents {
 
 impl Input {
     /// `None` for a sampler, or what is no resource.
-    pub fn new(seed: u64, plan: &Plan, module: &Module, global: &Global) -> Option<Input> {
-        let binding = global.binding?.binding;
+    pub fn new(seed: u64, program: &Program, module: &Module, global: &Global) -> Option<Input> {
+        let (binding, plan) = (global.binding?.binding, &program.plan);
         let (ty, mut rng) =
             (DataType::new(module, global.ty), Rng::with_seed(seed ^ u64::from(binding) << 48));
         let (contents, texture) = match (binding, &plan.textures) {
@@ -52,7 +52,12 @@ impl Input {
                 (Contents::Bytes((0..bytes).map(|_| rng.u8(..)).collect()), Some(settings))
             }
             _ => {
-                let words = words(&mut rng, plan, BUFFERS.get(binding as usize)?, &ty);
+                let words = match &plan.grid {
+                    Some(grid) => {
+                        grid_words(&mut rng, program, grid, GRID_BUFFERS.get(binding as usize)?, &ty)
+                    }
+                    None => words(&mut rng, plan, BUFFERS.get(binding as usize)?, &ty),
+                };
                 (Contents::Bytes(words.into_iter().flat_map(u32::to_le_bytes).collect()), None)
             }
         };
@@ -75,14 +80,29 @@ fn words(rng: &mut Rng, plan: &Plan, name: &str, ty: &DataType) -> Vec<u32> {
         ("config", 2) => rng.i32(-9..=9) as u32,
         // Whatever the layout, each float member gets a small integer.
         ("config" | "records" | "table", _) => (rng.i32(-32..=32) as f32).to_bits(),
-        _ => match rng.u32(0..10) {
-            0..=3 => rng.u32(0..40),
-            4 => [0, 1, u32::MAX, 1 << 31, (1 << 31) - 1][rng.usize(..5)],
-            5 => rng.i32(-40..0) as u32,
-            _ => rng.u32(..),
-        },
+        _ => integer(rng),
     };
     (0..bytes / 4).map(word).collect()
+}
+
+fn grid_words(rng: &mut Rng, program: &Program, grid: &Grid, name: &str, ty: &DataType) -> Vec<u32> {
+    let bytes = open_stride(ty).map_or(ty.size() as u32, |stride| program.lengths[name] * stride);
+    let word = |position: u32| match name {
+        "config" => grid.parameters().get(position as usize).map_or(0, |&(_, value)| value),
+        "reals" => (rng.i32(-8..=8) as f32).to_bits(),
+        _ => integer(rng),
+    };
+    (0..bytes / 4).map(word).collect()
+}
+
+/// Often small, or at an edge.
+fn integer(rng: &mut Rng) -> u32 {
+    match rng.u32(0..10) {
+        0..=3 => rng.u32(0..40),
+        4 => [0, 1, u32::MAX, 1 << 31, (1 << 31) - 1][rng.usize(..5)],
+        5 => rng.i32(-40..0) as u32,
+        _ => rng.u32(..),
+    }
 }
 
 /// The stride of a run-time array, bare or alone in a GLSL block.

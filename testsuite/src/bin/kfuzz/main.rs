@@ -6,6 +6,7 @@ mod inputs;
 mod output;
 mod program;
 mod reduce;
+mod speed;
 
 use std::collections::BTreeMap;
 use std::num::NonZeroUsize;
@@ -20,19 +21,22 @@ use clap::Parser;
 
 use crate::compare::{Bench, Comparison};
 use crate::output::Output;
-use crate::program::{Feature, Language, Recipe};
+use crate::program::{Family, Feature, Language, Recipe};
+use crate::speed::Firing;
 
 /// Compares generated programs across passes, languages, back ends and devices
 #[derive(Parser)]
 #[command(name = "kfuzz", after_help = "Example:\n  kfuzz 0..1000 --compare passes,vulkan --save failures")]
 struct Cli {
-    /// One seed, or FIRST..END. Each gives a program in each language
+    /// One seed, or FIRST..END. Each gives a program of each family in each language
     #[arg(value_parser = parse_seeds, default_value = "0..100")]
     seeds: Range<u64>,
     #[arg(long, value_enum, value_delimiter = ',', default_value = "nzsl,wgsl,glsl")]
     languages: Vec<Language>,
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "general,grid")]
+    families: Vec<Family>,
     /// What to compare with the interpreter's results for the unoptimised program
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "passes,languages,spirv,wgsl")]
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "passes,speed,languages,spirv,wgsl")]
     compare: Vec<Comparison>,
     /// The levels at which back ends are tried
     #[arg(short = 'O', value_delimiter = ',', default_value = "0,2", value_parser = ["0", "1", "2"])]
@@ -66,6 +70,8 @@ struct Tally {
     programs: u64,
     features: BTreeMap<Feature, u64>,
     agreed: BTreeMap<Comparison, u64>,
+    /// How many programs each pass for speed has changed.
+    firings: BTreeMap<Firing, u64>,
     /// For each kind of failure, the programs that have it, such as `42.wgsl`.
     failures: BTreeMap<String, Vec<String>>,
 }
@@ -118,8 +124,11 @@ impl Run {
             let seed = self.next_seed.fetch_add(1, Ordering::Relaxed);
             (seed < self.cli.seeds.end && self.goes_on()).then_some(seed)
         };
-        std::iter::from_fn(take_seed).flat_map(|seed| {
-            self.cli.languages.iter().map(move |&language| Recipe { seed, language, edits: BTreeMap::new() })
+        std::iter::from_fn(take_seed).flat_map(move |seed| {
+            self.cli.families.iter().flat_map(move |&family| {
+                let recipe = move |&language| Recipe { seed, family, language, edits: BTreeMap::new() };
+                self.cli.languages.iter().map(recipe)
+            })
         })
     }
 
@@ -144,7 +153,11 @@ impl Run {
         for feature in recipe.generate().features {
             *self.tally().features.entry(feature).or_default() += 1;
         }
-        for outcome in bench.check(recipe, &self.cli.compare) {
+        let outcomes = bench.check(recipe, &self.cli.compare);
+        for &firing in bench.firings() {
+            *self.tally().firings.entry(firing).or_default() += 1;
+        }
+        for outcome in outcomes {
             let failure = match outcome {
                 Ok(comparison) => {
                     *self.tally().agreed.entry(comparison).or_default() += 1;
@@ -155,7 +168,7 @@ impl Run {
             let earlier = {
                 let mut tally = self.tally();
                 let seeds = tally.failures.entry(failure.kind()).or_default();
-                seeds.push(format!("{}.{}", recipe.seed, recipe.language.extension()));
+                seeds.push(format!("{}.{}", recipe.name(), recipe.language.extension()));
                 seeds.len() - 1
             };
             if earlier < self.cli.reduce {
@@ -167,7 +180,7 @@ impl Run {
 
     /// `failure` is empty for a program that is only printed.
     fn show(&self, recipe: &Recipe, label: &str, failure: &str) {
-        let (seed, extension) = (recipe.seed, recipe.language.extension());
+        let (seed, extension) = (recipe.name(), recipe.language.extension());
         let (heading, name) = match failure {
             "" => (String::new(), format!("{label}_{seed}")),
             _ => (format!("seed {seed}, {label}: {failure}\n\n"), format!("{label}_{seed}_{extension}")),
@@ -186,6 +199,12 @@ impl Run {
         for feature in Feature::ALL {
             let count = tally.features.get(&feature).unwrap_or(&0);
             self.output.say(&format!("  {count} with {}", feature.description()));
+        }
+        if self.cli.compare.contains(&Comparison::Speed) {
+            for firing in Firing::all() {
+                let count = tally.firings.get(&firing).unwrap_or(&0);
+                self.output.say(&format!("  {count} changed by {firing}"));
+            }
         }
         for (comparison, count) in &tally.agreed {
             self.output.say(&format!("{count} agree in {comparison}"));

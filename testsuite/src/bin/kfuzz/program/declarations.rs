@@ -37,22 +37,34 @@ impl Generator<'_> {
     fn buffer(&self, name: &str, binding: u32) -> String {
         let record = self.spell(&self.plan.record());
         let (element, length) = match name {
-            "config" => return self.config(binding),
+            "config" => return self.config(binding, &CONFIG),
             "records" => (record, None),
             "table" => (record, Some(Plan::TABLE)),
             "totals" => (self.atomic_type("u32"), Some(8)),
             "cells" => (self.atomic_type("i32"), None),
             _ => ("u32".into(), None),
         };
-        let access = match name {
-            "src" | "table" => self.by_language("readonly", "read", "readonly "),
-            _ => self.by_language("readwrite", "read_write", ""),
+        let layout = if ["records", "table"].contains(&name) { self.plan.layout } else { Layout::Std430 };
+        self.storage_buffer(name, binding, (&element, length), !["src", "table"].contains(&name), layout)
+    }
+
+    /// A buffer that is an array, of run-time length if it has no `length`.
+    pub(super) fn storage_buffer(
+        &self,
+        name: &str,
+        binding: u32,
+        (element, length): (&str, Option<u32>),
+        is_written: bool,
+        layout: Layout,
+    ) -> String {
+        let access = match is_written {
+            false => self.by_language("readonly", "read", "readonly "),
+            true => self.by_language("readwrite", "read_write", ""),
         };
         let ty = match length {
             Some(length) => self.generic("array", &format!("{element}, {length}")),
-            None => self.generic(self.by_language("dyn_array", "array", ""), &element),
+            None => self.generic(self.by_language("dyn_array", "array", ""), element),
         };
-        let layout = if ["records", "table"].contains(&name) { self.plan.layout } else { Layout::Std430 };
         let length = length.map(|length| length.to_string()).unwrap_or_default();
         self.by_language(
             format!("external {{ [binding({binding})] {name}: storage[{ty}, {access}] }}\n"),
@@ -64,8 +76,8 @@ impl Generator<'_> {
         )
     }
 
-    fn config(&self, binding: u32) -> String {
-        let members = self.members(CONFIG.map(|(name, ty)| self.typed(name, &ty)).into());
+    pub(super) fn config(&self, binding: u32, members: &[(&str, Type)]) -> String {
+        let members = self.members(members.iter().map(|(name, ty)| self.typed(name, ty)).collect());
         self.by_language(
             format!("struct Config {members}\nexternal {{ [binding({binding})] config: uniform[Config] }}\n"),
             format!("struct Config {members}\n@group(0) @binding({binding}) var<uniform> config: Config;\n"),
@@ -73,7 +85,7 @@ impl Generator<'_> {
         )
     }
 
-    fn atomic_type(&self, scalar: &str) -> String {
+    pub(super) fn atomic_type(&self, scalar: &str) -> String {
         if self.language == Language::Wgsl { format!("atomic<{scalar}>") } else { scalar.into() }
     }
 
@@ -108,7 +120,7 @@ impl Generator<'_> {
     }
 
     /// A variable in workgroup memory: one `element`, or an array of them.
-    fn shared(&self, name: &str, element: &str, length: Option<String>) -> String {
+    pub(super) fn shared(&self, name: &str, element: &str, length: Option<String>) -> String {
         let ty = length
             .as_ref()
             .map_or(element.into(), |length| self.generic("array", &format!("{element}, {length}")));
@@ -140,7 +152,7 @@ impl Generator<'_> {
         )
     }
 
-    fn members(&self, members: Vec<String>) -> String {
+    pub(super) fn members(&self, members: Vec<String>) -> String {
         if self.is_glsl() {
             format!("{{ {}; }}", members.join("; "))
         } else {

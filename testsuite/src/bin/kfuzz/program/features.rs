@@ -15,12 +15,25 @@ pub enum Feature {
     Overrides,
     OverridesFromHost,
     Glsl,
+    Grid,
+    Warps,
 }
 
 impl Feature {
-    pub const ALL: [Feature; 8] = {
+    pub const ALL: [Feature; 10] = {
         use Feature::*;
-        [Strays, Textures, StrayTexels, Precise, CompensatedSums, Overrides, OverridesFromHost, Glsl]
+        [
+            Strays,
+            Textures,
+            StrayTexels,
+            Precise,
+            CompensatedSums,
+            Overrides,
+            OverridesFromHost,
+            Glsl,
+            Grid,
+            Warps,
+        ]
     };
 
     pub fn description(self) -> &'static str {
@@ -33,6 +46,8 @@ impl Feature {
             Feature::Overrides => "overrides or options",
             Feature::OverridesFromHost => "overrides left to the host",
             Feature::Glsl => "GLSL as their language",
+            Feature::Grid => "a kernel over a grid",
+            Feature::Warps => "results that need subgroups of 32",
         }
     }
 
@@ -41,7 +56,7 @@ impl Feature {
         let textures = plan.textures.as_ref().filter(|_| text.contains("picture") || text.contains("canvas"));
         let overrides = plan.overrides.as_ref().filter(|overrides| !overrides.used_by(text).is_empty());
         let is_present = |feature: &Feature| match feature {
-            Feature::Strays => text.contains("stray"),
+            Feature::Strays => text.contains("stray") || plan.grid.as_ref().is_some_and(|grid| grid.strays),
             Feature::Textures => textures.is_some(),
             Feature::StrayTexels => textures.is_some_and(|textures| textures.strays),
             Feature::Precise => text.contains("precise"),
@@ -52,6 +67,8 @@ impl Feature {
                     && overrides.is_some_and(|overrides| overrides.moment == Moment::Pipeline)
             }
             Feature::Glsl => language == Language::Glsl,
+            Feature::Grid => plan.grid.is_some(),
+            Feature::Warps => text.contains("of_warp"),
         };
         Feature::ALL.into_iter().filter(is_present).collect()
     }

@@ -12,7 +12,9 @@ mod declarations;
 mod expressions;
 mod features;
 mod functions;
+mod grid;
 mod loops;
+mod merging;
 mod module;
 mod numbers;
 mod overrides;
@@ -30,6 +32,8 @@ use std::collections::{BTreeMap, BTreeSet};
 
 pub use declarations::BUFFERS;
 pub use features::Feature;
+pub use grid::{GRID_BUFFERS, Grid};
+pub use merging::Merging;
 use overrides::Moment;
 pub use overrides::Override;
 pub use plan::{Layout, Plan};
@@ -55,10 +59,19 @@ impl Language {
     }
 }
 
+#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
+pub enum Family {
+    /// Programs that use all of a language
+    General,
+    /// Short kernels over a grid, on which the passes for speed work
+    Grid,
+}
+
 /// Names one program.
 #[derive(Clone, Debug)]
 pub struct Recipe {
     pub seed: u64,
+    pub family: Family,
     pub language: Language,
     pub edits: BTreeMap<SiteId, Edit>,
 }
@@ -71,6 +84,8 @@ pub struct Program {
     pub features: BTreeSet<Feature>,
     /// The overrides that must be given their values.
     pub settings: Vec<Override>,
+    /// For a kernel over a grid, the elements of each run-time array.
+    pub lengths: BTreeMap<&'static str, u32>,
 }
 
 impl Program {
@@ -81,9 +96,20 @@ impl Program {
 }
 
 impl Recipe {
+    /// The seed, and the family unless it is the general one.
+    pub fn name(&self) -> String {
+        match self.family {
+            Family::General => self.seed.to_string(),
+            Family::Grid => format!("grid{}", self.seed),
+        }
+    }
+
     pub fn generate(&self) -> Program {
         let mut root = Site::new(self.seed);
-        let plan = Plan::new(&mut root.child());
+        let plan = match self.family {
+            Family::General => Plan::new(&mut root.child()),
+            Family::Grid => Plan::over_grid(&mut root.child()),
+        };
         let mut generator = Generator {
             language: self.language,
             plan: &plan,
@@ -95,12 +121,15 @@ impl Recipe {
             functions: Vec::new(),
             function_sites: root.child(),
         };
-        let text = generator.module(root.child());
+        let (text, lengths) = match &plan.grid {
+            Some(grid) => grid::module(&mut generator, grid, root.child()),
+            None => (generator.module(root.child()), BTreeMap::new()),
+        };
         let sites = [generator.statements, generator.expressions].concat();
         let features = Feature::all_in(&text, self.language, &plan);
         let set = plan.overrides.as_ref().filter(|overrides| overrides.moment != Moment::Default);
         let settings = set.map(|overrides| overrides.used_by(&text)).unwrap_or_default();
-        Program { text, plan, sites, features, settings }
+        Program { text, plan, sites, features, settings, lengths }
     }
 }
 

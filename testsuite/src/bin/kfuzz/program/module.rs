@@ -24,7 +24,9 @@ const GLSL_HEADER: &str = "#version 450
 ";
 
 /// What shows a built-in's use, its name here, its lanes, and its name in each language.
-const BUILTINS: [(&str, &str, u32, [&str; 3]); 3] = [
+pub(super) type Builtin = (&'static str, &'static str, u32, [&'static str; 3]);
+
+const BUILTINS: [Builtin; 3] = [
     ("id.x", "id", 3, ["global_invocation_indices", "global_invocation_id", "gl_GlobalInvocationID"]),
     ("lane", "lane", 1, ["local_invocation_index", "local_invocation_index", "gl_LocalInvocationIndex"]),
     ("group", "group", 3, ["workgroup_indices", "workgroup_id", "gl_WorkGroupID"]),
@@ -34,9 +36,13 @@ impl Generator<'_> {
     pub(super) fn module(&mut self, site: Site) -> String {
         let entry = self.entry_point(site);
         let functions = self.functions.iter().map(|(_, text)| format!("{text}\n"));
-        let text = self.with_declarations(functions.collect::<String>() + &entry);
+        self.finish(&self.with_declarations(functions.collect::<String>() + &entry))
+    }
+
+    /// Adds the language's header, indents, and puts in GLSL's words.
+    pub(super) fn finish(&self, text: &str) -> String {
         let enable = if text.contains("f16") { "enable f16;\n\n" } else { "" };
-        let text = indent(&[self.by_language(NZSL_HEADER, enable, GLSL_HEADER), &text].concat());
+        let text = indent(&[self.by_language(NZSL_HEADER, enable, GLSL_HEADER), text].concat());
         if self.is_glsl() { in_glsl_words(&text) } else { text }
     }
 
@@ -106,14 +112,13 @@ impl Generator<'_> {
         } else {
             format!("group.x * {} + lane", self.per_invocation(1))
         };
-        self.with_builtins(&(self.fixed("me", &Type::U32, &me) + &body))
+        self.workgroup_declaration() + &self.main(&BUILTINS, &(self.fixed("me", &Type::U32, &me) + &body))
     }
 
     /// The entry point that has this body, and takes the built-ins that it uses.
-    fn with_builtins(&self, body: &str) -> String {
+    pub(super) fn main(&self, builtins: &[Builtin], body: &str) -> String {
         let (mut parameters, mut start) = (Vec::new(), String::new());
-        for (_, name, lanes, [nzsl, wgsl, glsl]) in
-            BUILTINS.into_iter().filter(|(sign, ..)| body.contains(sign))
+        for &(_, name, lanes, [nzsl, wgsl, glsl]) in builtins.iter().filter(|(sign, ..)| body.contains(sign))
         {
             let ty = Type::Lanes(Scalar::U32, lanes);
             match self.language {
@@ -122,7 +127,7 @@ impl Generator<'_> {
                 Language::Glsl => start += &self.fixed(name, &ty, glsl),
             }
         }
-        self.workgroup_declaration() + &self.function_text("main", &parameters, None, &(start + body))
+        self.function_text("main", &parameters, None, &(start + body))
     }
 
     /// Leaves `hash` where the host sees it.

@@ -2,6 +2,8 @@
 
 use kiln_ir::Scalar;
 
+use super::grid::Grid;
+use super::merging::Merging;
 use super::overrides::{Moment, Overrides};
 use super::site::Site;
 use super::textures::Textures;
@@ -44,6 +46,9 @@ pub struct Plan {
     pub(super) shares_state: bool,
     pub textures: Option<Textures>,
     pub overrides: Option<Overrides>,
+    pub merging: Merging,
+    /// A kernel over a grid follows this, and of the other fields only `merging`.
+    pub grid: Option<Grid>,
 }
 
 impl Plan {
@@ -92,7 +97,27 @@ impl Plan {
             shares_state: site.chance(40),
             textures: site.chance(30).then(|| Textures::new(site, invocations)),
             overrides,
+            merging: Merging::new(site, workgroup[0] * workgroup[1], [invocations, workgroup[1], 1]),
+            grid: None,
         }
+    }
+
+    pub(super) fn over_grid(site: &mut Site) -> Plan {
+        let grid = Grid::new(site);
+        let launch = std::array::from_fn(|axis| grid.workgroup[axis] * grid.workgroups[axis]);
+        Plan {
+            merging: Merging::new(site, grid.workgroup_size(), launch),
+            grid: Some(grid),
+            has_64_bits: false,
+            textures: None,
+            overrides: None,
+            ..Plan::new(site)
+        }
+    }
+
+    /// The workgroups along each axis.
+    pub fn launch(&self) -> [u32; 3] {
+        self.grid.as_ref().map_or([self.workgroups, 1, 1], |grid| grid.workgroups)
     }
 
     pub fn workgroup_size(&self) -> u32 {
