@@ -1,6 +1,7 @@
 //! Times whole processes: Kiln beside its peers, each stage alone, and how each stage scales.
 //! Run it from the top of the checkout. It needs GNU time; naga-cli and slangc join in if they are on PATH.
 
+mod kernels;
 mod measure;
 mod peers;
 mod scaling;
@@ -29,7 +30,8 @@ fn main() {
     if let Some(corpus) = &cli.corpus {
         peers::real_shaders(&bench, corpus);
     }
-    peers::kernels(&bench);
+    peers::saxpy(&bench);
+    kernels::table(&bench);
     if !cli.no_scaling {
         scaling::table(&bench);
     }

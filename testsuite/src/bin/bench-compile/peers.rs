@@ -2,27 +2,11 @@
 
 use std::path::Path;
 
-use kiln::{Compiler, Emit};
-
-use crate::measure::{Bench, Job, median, milliseconds};
+use crate::measure::{Bench, Job};
 
 /// nzslc is in no registry. Side by side, it takes this many times as long on `PhongMaterial.nzsl` as naga-cli
 /// does on `fine_msaa16.wgsl`.
 const NZSLC_OVER_NAGA: f64 = 1.2;
-
-const KERNELS: [&str; 11] = [
-    "saxpy",
-    "reduce",
-    "transpose",
-    "histogram",
-    "stencil",
-    "softmax",
-    "particles",
-    "black_scholes",
-    "mandelbrot",
-    "nbody",
-    "sgemm",
-];
 
 const VERTEX_LAYOUT: &str = "VertexPositionLoc=0 VertexColorLoc=1 VertexNormalLoc=2 VertexUvLoc=3 \
                              VertexTangentLoc=4 VertexSizeRotLocation=5";
@@ -99,21 +83,12 @@ fn variants(bench: &Bench, shader: &Path, modules: &Path) {
     );
 }
 
-pub fn kernels(bench: &Bench) {
-    let path = |name: &str| Path::new("testsuite/bench/kernels").join(name).with_extension("nzsl");
+pub fn saxpy(bench: &Bench) {
     let (slang, output) = (bench.file("saxpy.slang", SLANG_SAXPY), bench.scratch.join("out.spv"));
     let peer = Job::new("slangc {} -entry Saxpy -target spirv -O0 -o {}", &[&slang, &output]);
     let saxpy = Path::new("pipelines/examples/saxpy.nzsl");
     let ours = Job::new("kiln {} -o {}", &[saxpy, &output]);
     compare(bench, "saxpy to SPIR-V", Some(("slangc -O0", &peer, 1.0)), &[("kiln -O2", ours)]);
-
-    let compiler = Compiler::new().flags(["--arch", "sm_90"]);
-    let compile_all =
-        || KERNELS.into_iter().for_each(|name| drop(compiler.compile(path(name), Emit::Ptx).expect(name)));
-    let time = median((0..bench.rounds).map(|_| milliseconds(compile_all)).collect());
-    let alone = KERNELS.map(|name| Job::new("kiln {} --emit ptx --arch sm_90", &[&path(name)]));
-    let memory = bench.measure(&alone, 1).iter().map(|cost| cost.mebibytes).fold(0.0, f64::max);
-    println!("\nEleven kernels to PTX in one process: {time:.1} ms; the largest alone needs {memory:.1} MiB");
 
     let job = Job::new(
         "krun {} --launch Saxpy:3907 --bind a=2 --bind x=zeros:1000000 --bind y=zeros:1000000",

@@ -13,13 +13,14 @@ use crate::case;
 
 const MERGING: &str = "merge_invocations";
 /// Those of PTX's passes, besides merging, whose changes are counted.
-const COUNTED: [&str; 12] = [
+const COUNTED: [&str; 13] = [
     "scalarize_indices",
     "canonicalize_loops",
     "unroll_short_loops",
     "spread_counters",
     "version_ranges",
     "unroll_ahead",
+    "predicate_loads",
     "share_indices",
     "vectorize_accesses",
     "load_next_trip",
