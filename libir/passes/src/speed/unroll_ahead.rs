@@ -122,7 +122,10 @@ impl Plan {
         let speculated = speculated.unwrap_or_default();
         let weight = if speculated.is_empty() { 1 } else { MOST_INSTS / MOST_SPARE_INSTS };
         let most = trips_at_a_time(weight * contents.insts, contents.bytes_loaded);
-        let most = if std::env::var("KU").is_ok() && most == 8 { 16 } else { most }; //TUNE
+        let is_ragged = [counter.initial, counter.bound].iter().any(|&end| is_loaded_by_index(b, end));
+        // A subgroup waits for its longest row.
+        let fits_twice = 2 * u64::from(most) * contents.bytes_loaded <= MOST_BYTES_AHEAD;
+        let most = if is_ragged && most == MOST_COPIES_LOADING && fits_twice { 2 * most } else { most };
         if most == 1 {
             return Err(Some("one trip has enough work or enough loads"));
         }
@@ -145,7 +148,7 @@ impl Plan {
         let masks_the_rest = tuning.has_predicates
             && contents.bytes_loaded > 0
             && copies as usize * insts <= 2 * MOST_SPARE_INSTS
-            && [counter.initial, counter.bound].iter().any(|&end| is_loaded_by_index(b, end))
+            && is_ragged
             && b.body[body].params.iter().all(|&param| b.body[param].ty.as_lanes().is_some())
             && only_loads();
         Ok(Plan {

@@ -98,42 +98,6 @@ pub(super) fn choose_layout(
         Some(Contender { layout, costs: [cost(&profiles[0])?, cost(&profiles[1])?] })
     };
     let candidates = candidates(&profiles[0], size, cooperation, tuning);
-    //TUNE
-    use super::layout::Arrangement;
-    if let Ok(text) = std::env::var("KL") {
-        let n: Vec<u32> = text.split(',').map(|x| x.parse().unwrap()).collect();
-        let l = Layout {
-            size,
-            copies: [n[0], n[1], n[2]],
-            block: [n[3], n[4], n[5]],
-            arrangement: if n[6] == 8 {
-                Arrangement::Subgroups { lanes: 32 }
-            } else {
-                Arrangement::Axes { are_adjacent: std::array::from_fn(|a| n[6] >> a & 1 != 0) }
-            },
-        };
-        return Ok(Choice { layout: l, fewest_blocks: 0 });
-    }
-    if std::env::var("KD").is_ok() {
-        for l in [Layout::of_workgroups(size, [1; 3])].iter().chain(&candidates) {
-            let a = match l.arrangement {
-                Arrangement::Axes { are_adjacent } => (0..3).map(|a| u32::from(are_adjacent[a]) << a).sum(),
-                _ => 8,
-            };
-            eprintln!(
-                "KD {},{},{},{},{},{},{a} {:?} {:?} registers: 0",
-                l.copies[0],
-                l.copies[1],
-                l.copies[2],
-                l.block[0],
-                l.block[1],
-                l.block[2],
-                contender(l).map_or(1e19, |r| r.rank(&profiles[0])) / 65536.0,
-                contender(l).map(|c| c.costs)
-            );
-        }
-    }
-    //END
     let best = candidates
         .iter()
         .filter_map(contender)

@@ -20,7 +20,8 @@ mod proof;
 mod requirements;
 
 use kiln_ir::{
-    Body, Builder, Exit, Flags, FuncId, InstId, InstKind, Module, Op, Rewrite, Stage, Type, Unroll, Value,
+    Body, Builder, Exit, Flags, FuncId, InstId, InstKind, Module, Op, RegionId, Rewrite, Stage, Type, Unroll,
+    Value,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -49,7 +50,7 @@ pub(super) fn version_ranges(module: &mut Module, func: FuncId, remarks: &mut Re
     let mut has_changed = false;
     if is_unmerged_kernel && body.count_insts(Body::ROOT) <= MOST_INSTS {
         let pays = |proof: &Proof| {
-            proof.folds_in_a_loop
+            proof.has_costly_folds
                 || proof.folds.len() + proof.by_depth[0]
                     >= CHECKS_A_REQUIREMENT * proof.requirements.len().max(2)
         };
@@ -127,7 +128,8 @@ fn mark_proven_indices(module: &mut Module, func: FuncId) -> Option<Ranges> {
     Some(ranges)
 }
 
-/// Versions the outermost loops that have something to prove, or only innermost ones. Gives whether it has versioned any, and any with a loop inside.
+/// Versions the outermost loops that have something to prove, or only innermost ones. Gives whether it has versioned
+/// any, and any with a loop inside.
 fn version_loops(module: &mut Module, func: FuncId, only_innermost: bool) -> (bool, bool) {
     let Some(body) = &module.functions[func].body else { return (false, false) };
     let small = small_loops(body);
@@ -166,8 +168,12 @@ fn version_loops(module: &mut Module, func: FuncId, only_innermost: bool) -> (bo
         });
         apply(b, proof, &map);
         let (mut kind, args) = (b.body[id].kind.clone(), b.body[id].args.clone());
-        // The test of an innermost loop is all but exact, so its fallback is seldom run.
-        if let (InstKind::Loop { unroll, .. }, false) = (&mut kind, is_nested) {
+        // Where a branch keeps an access in range, the test may fail for all the invocations at an edge.
+        if let InstKind::Loop { unroll, body, .. } = &mut kind
+            && !is_nested
+            && !has_branch_with_access(&b.body, *body)
+        {
+            // Elsewhere it is all but exact, so the fallback is seldom run.
             *unroll = Unroll::Never;
         }
         let types: Vec<Type> = types_of(&b.body, &b.body[id].results);
@@ -175,6 +181,11 @@ fn version_loops(module: &mut Module, func: FuncId, only_innermost: bool) -> (bo
         Rewrite::ReplaceAll(b.push_if(passes, proven, fallback))
     });
     (!proofs.is_empty(), has_nested)
+}
+
+fn has_branch_with_access(body: &Body, region: RegionId) -> bool {
+    let mut arms = body[region].insts.iter().flat_map(|&id| body[id].regions());
+    arms.any(|arm| body.has_op(arm, |op| matches!(op, Op::Load | Op::Store)))
 }
 
 /// A loop that is to stay rolled is to stay small. The checks of asynchronous copies would be in both versions.

@@ -57,7 +57,8 @@ pub(super) struct Proof {
     /// How many of them are in no loop, in one, and in more.
     pub by_depth: [usize; 3],
     pub folds: Vec<(InstId, Fold)>,
-    pub folds_in_a_loop: bool,
+    /// Whether any is in a loop, or a division.
+    pub has_costly_folds: bool,
 }
 
 impl Proof {
@@ -95,7 +96,7 @@ struct Prover<'a> {
     /// The `Index` instructions with a use that is not proven.
     unproven: FxHashSet<InstId>,
     folds: Vec<(InstId, Fold)>,
-    folds_in_a_loop: bool,
+    has_costly_folds: bool,
     folded: FxHashSet<Local>,
 }
 
@@ -112,7 +113,7 @@ impl<'a> Prover<'a> {
             by_depth: [0; 3],
             unproven: FxHashSet::default(),
             folds: Vec::new(),
-            folds_in_a_loop: false,
+            has_costly_folds: false,
             folded: FxHashSet::default(),
         }
     }
@@ -124,7 +125,7 @@ impl<'a> Prover<'a> {
             in_bounds: self.in_bounds,
             by_depth: self.by_depth,
             folds: self.folds,
-            folds_in_a_loop: self.folds_in_a_loop,
+            has_costly_folds: self.has_costly_folds,
         }
     }
 
@@ -215,7 +216,7 @@ impl<'a> Prover<'a> {
         {
             self.folds.push((id, fold));
             self.folded.insert(result);
-            self.folds_in_a_loop |= !self.loops.is_empty();
+            self.has_costly_folds |= !self.loops.is_empty() || matches!(op, Op::Rem | Op::Mod);
         }
         if matches!(op, Op::Member(_) | Op::Index | Op::ArrayLength) {
             return;
