@@ -91,7 +91,10 @@ impl Emitter<'_, '_> {
     }
 
     fn has_reduction_instruction(&self, combiner: Combiner, scalar: Scalar) -> bool {
+        // Where `ptxas` turns a branch that the whole warp takes into predicates, it gives `redux` the wrong one.
+        let may_be_predicated = self.lanes == FULL_WARP && !self.frames.is_empty();
         self.unit.settings.arch.has_ampere_instructions()
+            && !may_be_predicated
             && matches!(scalar, Scalar::I32 | Scalar::U32)
             && combiner != Combiner::Mul
     }

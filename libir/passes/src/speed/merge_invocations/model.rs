@@ -24,6 +24,8 @@ const GAIN_FOR_SPANNING: f32 = 1.02;
 const GAIN_FOR_SPANNING_A_VOLUME: f32 = 1.08;
 /// What merging must promise in a small launch, where few threads hide little of what a loop or a barrier waits for.
 const MARGIN_FOR_WAITS: f32 = 1.2;
+/// In the arrays of all the copies of a forced box.
+const MOST_LOCAL_BYTES: u64 = 64 << 10;
 /// Of a large card.
 const MULTIPROCESSORS: f32 = 132.0;
 /// Workgroups for each multiprocessor, in a launch that fills the card many times.
@@ -90,7 +92,8 @@ pub(super) fn choose_layout(
         .unwrap_or([1; 3]);
     let sharing = Sharing::of_coordinates(module, body);
     let profiles = [true, false].map(|is_round| Profile::new(module, body, size, &sharing, is_round));
-    if profiles[0].local_bytes > 0 && tuning.forced_box.is_none() {
+    let forced_copies = tuning.forced_box.map(|copies| copies.iter().product::<u32>());
+    if profiles[0].local_bytes > forced_copies.map_or(0, |copies| MOST_LOCAL_BYTES / u64::from(copies)) {
         return Err("each invocation has an array that is indexed at run time".into());
     }
     let contender = |&layout: &Layout| {

@@ -50,9 +50,7 @@ pub(super) fn version_ranges(module: &mut Module, func: FuncId, remarks: &mut Re
     let mut has_changed = false;
     if is_unmerged_kernel && body.count_insts(Body::ROOT) <= MOST_INSTS {
         let pays = |proof: &Proof| {
-            proof.has_costly_folds
-                || proof.folds.len() + proof.by_depth[0]
-                    >= CHECKS_A_REQUIREMENT * proof.requirements.len().max(2)
+            proof.worth_of_folds + proof.by_depth[0] >= CHECKS_A_REQUIREMENT * proof.requirements.len().max(2)
         };
         has_changed = version_kernel_if(module, func, &|_| false, pays);
     } else {

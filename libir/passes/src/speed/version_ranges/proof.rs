@@ -17,6 +17,8 @@ use crate::analysis::{
 
 /// A longer test would cost more than it saves.
 const MOST_REQUIREMENTS: usize = 48;
+const CHECKS_A_DIVISION: usize = 10;
+const LIKELY_TRIPS: usize = 64;
 /// How deep a condition's `And`, `Or` and `Not` are followed.
 const CONDITION_DEPTH: u32 = 8;
 
@@ -57,8 +59,8 @@ pub(super) struct Proof {
     /// How many of them are in no loop, in one, and in more.
     pub by_depth: [usize; 3],
     pub folds: Vec<(InstId, Fold)>,
-    /// Whether any is in a loop, or a division.
-    pub has_costly_folds: bool,
+    /// What they save, in bounds checks.
+    pub worth_of_folds: usize,
 }
 
 impl Proof {
@@ -96,7 +98,7 @@ struct Prover<'a> {
     /// The `Index` instructions with a use that is not proven.
     unproven: FxHashSet<InstId>,
     folds: Vec<(InstId, Fold)>,
-    has_costly_folds: bool,
+    worth_of_folds: usize,
     folded: FxHashSet<Local>,
 }
 
@@ -113,7 +115,7 @@ impl<'a> Prover<'a> {
             by_depth: [0; 3],
             unproven: FxHashSet::default(),
             folds: Vec::new(),
-            has_costly_folds: false,
+            worth_of_folds: 0,
             folded: FxHashSet::default(),
         }
     }
@@ -125,7 +127,7 @@ impl<'a> Prover<'a> {
             in_bounds: self.in_bounds,
             by_depth: self.by_depth,
             folds: self.folds,
-            has_costly_folds: self.has_costly_folds,
+            worth_of_folds: self.worth_of_folds,
         }
     }
 
@@ -216,7 +218,8 @@ impl<'a> Prover<'a> {
         {
             self.folds.push((id, fold));
             self.folded.insert(result);
-            self.has_costly_folds |= !self.loops.is_empty() || matches!(op, Op::Rem | Op::Mod);
+            let each = if matches!(op, Op::Rem | Op::Mod) { CHECKS_A_DIVISION } else { 1 };
+            self.worth_of_folds += if self.loops.is_empty() { each } else { each * LIKELY_TRIPS };
         }
         if matches!(op, Op::Member(_) | Op::Index | Op::ArrayLength) {
             return;
