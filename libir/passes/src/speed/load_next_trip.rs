@@ -4,7 +4,7 @@
 //!
 //! ```text
 //! for k in 0 -> n { tile[t] = x[k]; barrier; work }    becomes    v = x[0]
-//!                                                                 for k in 0 -> n { tile[t] = v; barrier; v = x[k+1]; work }
+//!                                                                 for k in 0 -> n { tile[t] = v; v = x[k+1]; barrier; work }
 //! ```
 //!
 //! Only memory that nothing writes is read early, and only for a trip that is sure to come.
@@ -147,8 +147,10 @@ impl Plan {
             }
             let mut next = Values::new();
             for &id in &insts {
-                b.append(id);
-                if id == self.barrier {
+                if let (true, Some(Op::Barrier(barrier))) = (id == self.barrier, b.body[id].op()) {
+                    // The loads start while other subgroups are on their way. This keeps a driver from moving them
+                    // higher still, to where their registers are not yet free.
+                    b.effect(Op::Barrier(Barrier { scope: Scope::Subgroup, ..barrier }), &[]);
                     let following =
                         b.op(self.counter.update.op, &[index.into(), self.counter.update.operand]);
                     // The last trip loads its own tile again: a branch would make the registers wait for the loads.
@@ -156,6 +158,7 @@ impl Plan {
                     let at = b.op(Op::Select, &[comes, following, index.into()]);
                     next = self.load_for(b, loads, index, at);
                 }
+                b.append(id);
             }
             for &id in &insts {
                 replaced.apply(&mut b.body[id].args);

@@ -1,6 +1,6 @@
 //! The loads that a loop with a barrier makes for its next trip.
 //!
-//! They must not be `.nc`. `ptxas` would move them above the barrier, where their registers still hold this trip's
+//! They must not be `.nc`. `ptxas` would move them above the barrier before them, where their registers still hold this trip's
 //! values, and then wait for them at the end of the trip, to copy them.
 
 use kiln_ir::{Body, Exit, InstId, InstKind, Op};
