@@ -7,7 +7,7 @@ unset MAKEFLAGS MAKELEVEL TESTS
 target() { make --silent -C "$CHECKOUT" --old-file .tools/env BIN="$built" "$@"; }
 
 target fuzz SEEDS=0..1 | grep -v '^  '
-target bench TARGET_DIR="$1" BENCH_FLAGS='--no-scaling --rounds 1' | grep -o -e '^Eleven kernels to PTX' -e '^A million-element saxpy'
+target bench TARGET_DIR="$1" BENCH_FLAGS='--no-scaling --rounds 1' | grep -o -e '^37 kernels to PTX' -e '^A million-element saxpy'
 target corpus 2>&1 | head -n 1
 
 # Blessing writes into the tree, so it gets a tree of its own.
