@@ -59,6 +59,11 @@ impl AccessPath {
         })
     }
 
+    /// Whether any index is no constant.
+    pub fn is_dynamic(&self) -> bool {
+        self.indices().any(|(_, index)| index.as_const().is_none())
+    }
+
     /// Constant indices go into the constant.
     pub fn byte_offset(&self, module: &Module) -> ByteOffset {
         let (mut constant, mut scaled) = (0u64, SmallVec::new());

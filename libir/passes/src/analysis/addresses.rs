@@ -202,6 +202,5 @@ impl<'a> Addresses<'a> {
 /// Whether `pointer` is one fixed place that the host fills and the launch does not change.
 fn is_parameter(module: &Module, body: &Body, pointer: Value) -> bool {
     let path = AccessPath::new(module, body, pointer);
-    path.root.as_global().is_some_and(|id| !module.globals[id].space.is_writable())
-        && path.indices().all(|(_, index)| index.as_const().is_some())
+    path.root.as_global().is_some_and(|id| !module.globals[id].space.is_writable()) && !path.is_dynamic()
 }

@@ -9,8 +9,8 @@
 //! Floats are left alone: to sum them among the lanes first would round as no order of the atomics could.
 
 use kiln_ir::{
-    AtomicOp, Body, Builder, Combiner, Effects, Exit, FuncId, Inst, InstId, Module, Op, Ordering, Rewrite,
-    Scalar, Scan, Scope,
+    AtomicOp, Body, Builder, Combiner, Effects, Exit, FuncId, Inst, InstId, Local, Module, Op, Ordering,
+    Rewrite, Scalar, Scan, Scope, SideTable,
 };
 
 use super::remarks::{Remarks, Topic};
@@ -37,13 +37,9 @@ pub(super) fn combine_atomics(module: &mut Module, func: FuncId, remarks: &mut R
         else {
             return Rewrite::Keep;
         };
-        let is_volatile = b.module.qualifiers_of(&b.body, pointer).volatile;
-        let obstacle = match () {
-            _ if uses[inst.results[0]] > 0 => Some("their result is used"),
-            _ if is_volatile => Some("their memory is volatile"),
-            _ => (!uniformity.is_uniform(pointer, Scope::Subgroup))
-                .then_some("their address may differ between lanes"),
-        };
+        let differs = || !uniformity.is_uniform(pointer, Scope::Subgroup);
+        let obstacle = reason_to_keep(b, inst, &uses)
+            .or_else(|| differs().then_some("their address may differ between lanes"));
         if let Some(reason) = obstacle {
             remarks.not_done(Topic::Atomics, b.span, || reason.into());
             return Rewrite::Keep;
@@ -74,9 +70,7 @@ fn join_rows(b: &mut Builder) -> bool {
                     b.append(id);
                     continue;
                 }
-                let combiner = combiner(&b.body, inst).filter(|_| {
-                    uses[inst.results[0]] == 0 && !b.module.qualifiers_of(&b.body, inst.args[0]).volatile
-                });
+                let combiner = combiner(&b.body, inst).filter(|_| reason_to_keep(b, inst, &uses).is_none());
                 let is_alike = |&earlier: &InstId| {
                     b.body[earlier].op() == inst.op() && b.body[earlier].args[0] == inst.args[0]
                 };
@@ -97,6 +91,14 @@ fn join_rows(b: &mut Builder) -> bool {
         });
     }
     has_changed
+}
+
+/// Why an atomic must happen by itself.
+fn reason_to_keep(b: &Builder, atomic: &Inst, uses: &SideTable<Local, u32>) -> Option<&'static str> {
+    if uses[atomic.results[0]] > 0 {
+        return Some("their result is used");
+    }
+    b.module.qualifiers_of(&b.body, atomic.args[0]).volatile.then_some("their memory is volatile")
 }
 
 /// How the operands of such atomics add up.

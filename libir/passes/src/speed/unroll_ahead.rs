@@ -307,9 +307,7 @@ impl Contents {
 /// As the ends of a row of a sparse matrix are, which differ from lane to lane.
 fn is_loaded_by_index(b: &Builder, value: Value) -> bool {
     match b.body.def_op(value) {
-        Some((Op::Load, &[pointer])) => {
-            AccessPath::new(b.module, &b.body, pointer).indices().any(|(_, index)| index.as_const().is_none())
-        }
+        Some((Op::Load, &[pointer])) => AccessPath::new(b.module, &b.body, pointer).is_dynamic(),
         Some((Op::Bitcast | Op::Convert | Op::Extract(_) | Op::Add, &[first, ..])) => {
             b.body.def_op(first).is_some_and(|(op, _)| op == Op::Load) && is_loaded_by_index(b, first)
         }

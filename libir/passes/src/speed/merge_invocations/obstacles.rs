@@ -107,8 +107,7 @@ fn obstacle_in(module: &Module, body: &Body, inst: &Inst, tuning: &Tuning) -> Op
             Some("the kernel shares out its work by the size of the launch")
         }
         Op::Load if module.types.contents(body[inst.result()?].ty).handles => {
-            let path = AccessPath::new(module, body, inst.args[0]);
-            let is_chosen = path.indices().any(|(_, index)| index.as_const().is_none());
+            let is_chosen = AccessPath::new(module, body, inst.args[0]).is_dynamic();
             is_chosen.then_some("this texture is chosen at run time")
         }
         Op::Var if module.types.contents(body[inst.result()?].ty).override_array => {

@@ -224,9 +224,7 @@ fn remark_on_checks(module: &Module, func: FuncId, remarks: &mut Remarks) {
         body,
         |_| 0,
         |_, inst| {
-            let is_indexed = |pointer| {
-                AccessPath::new(module, body, pointer).indices().any(|(_, index)| index.as_const().is_none())
-            };
+            let is_indexed = |pointer| AccessPath::new(module, body, pointer).is_dynamic();
             Rule::operands_and(u8::from(inst.op() == Some(Op::Load) && is_indexed(inst.args[0])))
         },
     );
