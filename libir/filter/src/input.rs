@@ -59,8 +59,9 @@ impl InputFile {
     pub fn document(&self, report: &mut Report) -> Result<(Document, Encoding), Failed> {
         let (document, encoding) = decode(&self.name, &self.bytes, report)?;
         note_sources(match &document {
-            Document::Tree(tree) => &tree.sources,
-            Document::Module(module) => &module.sources,
+            Document::Tree(tree) => tree.sources.iter(),
+            Document::Wesl(wesl) => std::slice::from_ref(&wesl.source).iter(),
+            Document::Module(module) => module.sources.iter(),
         });
         Ok((document, encoding))
     }
@@ -69,9 +70,13 @@ impl InputFile {
     pub fn module(&self, report: &mut Report) -> Result<(Module, Encoding), Failed> {
         match self.document(report)? {
             (Document::Module(module), encoding) => Ok((module, encoding)),
-            (Document::Tree(_), _) => {
-                let error =
-                    Diagnostic::error("E0004", format!("`{}` is a syntax tree, not a module", self.name));
+            (unresolved, _) => {
+                let what = if matches!(unresolved, Document::Tree(_)) {
+                    "a syntax tree"
+                } else {
+                    "WESL with its imports unread"
+                };
+                let error = Diagnostic::error("E0004", format!("`{}` is {what}, not a module", self.name));
                 Err(report.fail_with(error.help("run it through `kresolve` first")))
             }
         }

@@ -11,7 +11,7 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
 use std::time::SystemTime;
 
-use kiln_ir::Sources;
+use kiln_ir::{Source, Sources};
 
 use crate::{decode_text, describe_binary, is_ir};
 
@@ -75,8 +75,8 @@ pub(crate) fn read_stdin(most: usize) -> io::Result<Vec<u8>> {
     read_up_to(io::stdin(), most, None)
 }
 
-pub(crate) fn note_sources(sources: &Sources) {
-    inputs().sources.extend(sources.iter().map(|source| (source.path.clone(), source.text.clone())));
+pub(crate) fn note_sources<'s>(sources: impl Iterator<Item = &'s Source>) {
+    inputs().sources.extend(sources.map(|source| (source.path.clone(), source.text.clone())));
 }
 
 /// Takes the present state of `path`, which this process has just rewritten, as the one that was read.

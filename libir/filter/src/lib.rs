@@ -12,7 +12,7 @@ mod render;
 mod text;
 mod tool;
 
-pub use encoding::{Document, Encoding, FORMAT_VERSION, decode, encode, is_ir};
+pub use encoding::{Document, Encoding, FORMAT_VERSION, Wesl, decode, encode, is_ir};
 pub use flags::{CodeOutput, DepfileFlags, DepfileFormat, Input, IrOutput, Output, PassFlags};
 pub use input::InputFile;
 pub use inputs::{Inputs, can_reread, is_same_file, note_input, read_file, take_inputs};

@@ -16,6 +16,7 @@ use kiln_ir::{Diagnostic, Failed, Report, Sources, Span, limits};
 pub use attributes::{Site, check_attributes};
 pub use language::{Dialect, Feature, Language};
 pub use lexer::scan_module_name;
+pub use literal::unescape;
 pub use setting::parse_setting;
 pub use tree::*;
 
@@ -35,8 +36,7 @@ pub fn parse(path: &str, text: &str, report: &mut Report) -> Result<SyntaxTree, 
 /// Parses text that [`Sources::add`] has cleaned. Every span gets `source` as its file.
 pub fn parse_module(path: &str, text: &str, source: u32) -> Result<ModuleDecl, Vec<Diagnostic>> {
     if text.len() > limits::SOURCE_BYTES {
-        let message = format!("`{path}` is past the source size limit of {} MiB", limits::SOURCE_BYTES >> 20);
-        return Err(vec![Diagnostic::error("E0910", message)]);
+        return Err(vec![too_large(path)]);
     }
     parser::Parser::new(text, source).run(parser::Parser::file)
 }
@@ -44,6 +44,14 @@ pub fn parse_module(path: &str, text: &str, source: u32) -> Result<ModuleDecl, V
 /// Parses one expression that has no place in a file, with every extension allowed.
 pub fn parse_expression(text: &str) -> Result<Expr, Vec<Diagnostic>> {
     parser::Parser::new(text, Span::NONE.source).run(parser::Parser::lone_expression)
+}
+
+/// The error for a source file past the limit on its size.
+pub fn too_large(path: &str) -> Diagnostic {
+    Diagnostic::error(
+        "E0910",
+        format!("`{path}` is past the source size limit of {} MiB", limits::SOURCE_BYTES >> 20),
+    )
 }
 
 /// The error for a construct that nests too deeply.

@@ -56,8 +56,8 @@ pub fn number(text: &str, span: Span, language: Language) -> Result<Expr, Diagno
     Ok(Expr::Suffixed(Box::new(number), suffix, span))
 }
 
-/// `quoted` includes its quotes.
-pub fn string(quoted: &str, span: Span) -> Result<Expr, Diagnostic> {
+/// The text of a string literal, which is given with its quotes.
+pub fn unescape(quoted: &str) -> Result<String, Diagnostic> {
     let mut characters = quoted[1..quoted.len() - 1].chars();
     let mut text = String::new();
     while let Some(character) = characters.next() {
@@ -78,5 +78,5 @@ pub fn string(quoted: &str, span: Span) -> Result<Expr, Diagnostic> {
             _ => character,
         });
     }
-    Ok(Expr::Text(text, span))
+    Ok(text)
 }

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kiln_filter::{Document, InputFile};
+use kiln_filter::{Document, InputFile, Wesl};
 use kiln_ir::{Diagnostic, Failed, Module, OverrideKind, Report, Sources};
 use kiln_syntax::SyntaxTree;
-use kresolve::{Define, Library, SetOverride};
+use kresolve::{Define, Library, ResolvedWesl, SetOverride};
 
 use crate::Options;
 use crate::stages::hand_on;
@@ -15,6 +15,7 @@ use crate::stages::hand_on;
 #[derive(Clone)]
 pub enum Input {
     Tree(Arc<SyntaxTree>),
+    Wesl(Wesl),
     /// It has been verified.
     Module(Box<Module>),
     /// GLSL, whose macros come from `-D`; or SPIR-V whose reader needs the value of a specialisation constant.
@@ -131,6 +132,12 @@ fn resolve_input(
             hand_on(&mut module, report)?;
             Ok(Loaded { module, dependencies, set_overrides: Vec::new() })
         }
+        Input::Wesl(wesl) => {
+            let ResolvedWesl { mut module, dependencies, set_overrides } =
+                library.resolve_wesl(&wesl, &defines, report)?;
+            hand_on(&mut module, report)?;
+            Ok(Loaded { module, dependencies, set_overrides })
+        }
         Input::Module(mut module) => {
             let options = kresolve::Options { defines, ..Default::default() };
             let set_overrides = kresolve::define(&mut module, &options, report)?;
@@ -186,6 +193,7 @@ impl Input {
     fn knows(&self, name: &str, library: &Library) -> bool {
         match self {
             Input::Tree(tree) => library.option_names(tree).iter().any(|option| option == name),
+            Input::Wesl(wesl) => library.wesl_option_names(wesl).iter().any(|option| option == name),
             Input::Module(module) => !module.find_overrides(name).is_empty(),
             Input::Source(_) => false,
         }
@@ -196,6 +204,7 @@ impl From<Document> for Input {
     fn from(document: Document) -> Input {
         match document {
             Document::Tree(tree) => Input::Tree(Arc::new(tree)),
+            Document::Wesl(wesl) => Input::Wesl(wesl),
             Document::Module(module) => Input::Module(Box::new(module)),
         }
     }

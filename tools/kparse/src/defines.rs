@@ -49,7 +49,7 @@ impl<'d> Defines<'d> {
         }
         let constants = specialization_constants(words);
         // One macro's value may name another.
-        let in_values = defines.iter().flat_map(|define| Tokens::flat_comments(split(define).1));
+        let in_values = defines.iter().flat_map(|define| Tokens::new(split(define).1));
         let mentioned: Vec<&str> = words.iter().copied().chain(in_values.map(|(_, word)| word)).collect();
         for define in defines {
             let (name, value) = split(define);
@@ -75,7 +75,7 @@ impl<'d> Defines<'d> {
 
 /// The specialisation constants of GLSL `text`, and the macros that a condition tests.
 pub fn option_names(text: &str) -> Vec<String> {
-    let (starts, words): (Vec<usize>, Vec<&str>) = Tokens::flat_comments(text).unzip();
+    let (starts, words): (Vec<usize>, Vec<&str>) = Tokens::new(text).unzip();
     let mut names = specialization_constants(&words);
     for at in
         (2..words.len()).filter(|&at| matches!(words[at - 2..at], ["#", "if" | "ifdef" | "ifndef" | "elif"]))

@@ -9,6 +9,7 @@ use crate::tokens::Tokens;
 pub enum Language {
     Nzsl,
     Wgsl,
+    Wesl,
     #[value(alias = "spv")]
     Spirv,
     Glsl,
@@ -41,7 +42,7 @@ pub(crate) const OTHER_STAGES: [(&str, &str); 11] = [
 
 /// For text that has no NZSL header, the language that it seems to be in, and the flags that say so.
 pub(crate) fn guess(text: &str) -> Option<(&'static str, &'static str)> {
-    let words = || Tokens::flat_comments(text).map(|(_, word)| word);
+    let words = || Tokens::new(text).map(|(_, word)| word);
     if kiln_syntax::scan_module_name(text).is_some() || words().any(|word| word == "nzsl_version") {
         return None;
     }
@@ -74,6 +75,7 @@ impl Language {
         Some(match extension.as_str() {
             "nzsl" => Language::Nzsl,
             "wgsl" => Language::Wgsl,
+            "wesl" => Language::Wesl,
             "spv" | "spirv" => Language::Spirv,
             "glsl" | "vert" | "frag" | "comp" => Language::Glsl,
             other => OTHER_STAGES.iter().find(|(known, _)| *known == other).map(|_| Language::Glsl)?,

@@ -1,19 +1,17 @@
 //! The first stage: reads NZSL to a syntax tree, and WGSL, SPIR-V or GLSL to a module. Internal to Kiln.
 //!
-//! It knows no target.
+//! WESL is only checked for its syntax, since `kresolve` has its imports and flags. Nothing here knows a target.
 
-mod build;
 mod defines;
 mod glsl;
 mod language;
 mod spirv;
 mod tokens;
-mod wgsl;
 
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
-use kiln_filter::Document;
+use kiln_filter::{Document, Wesl};
 use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
 
 pub use language::{GlslStage, Language};
@@ -30,6 +28,9 @@ pub struct Options {
     /// A folder to search for GLSL's `#include` files
     #[arg(short = 'I', long = "include", value_name = "DIR")]
     pub includes: Vec<PathBuf>,
+    /// Refuse all the WGSL that a browser would
+    #[arg(long)]
+    pub strict: bool,
     /// Each as `NAME` or `NAME=VALUE`: GLSL's macros, and new defaults for specialisation constants.
     #[arg(skip)]
     pub defines: Vec<String>,
@@ -64,9 +65,9 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
             let document = Document::Tree(tree);
             return Ok(Parsed { document, dependencies: Vec::new(), unused_defines: Vec::new() });
         }
-        Language::Wgsl => {
-            let source = module.sources.add(path, &text());
-            wgsl::read(&mut module, source).map(|()| Vec::new())
+        Language::Wgsl | Language::Wesl => {
+            let document = read_wgsl(path, &text(), language, options.strict, report)?;
+            return Ok(Parsed { document, dependencies: Vec::new(), unused_defines: Vec::new() });
         }
         Language::Spirv => {
             let settings: Vec<_> = options.defines.iter().map(|define| defines::split(define)).collect();
@@ -83,7 +84,6 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
     };
     others.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
     let verify = || match module.verify() {
-        Err(error) if language == Language::Wgsl => Err(wgsl::reword(error, &module.sources)),
         Ok(()) if !options.defines.is_empty() => defines::check_new_defaults(&module),
         verdict => verdict,
     };
@@ -94,6 +94,22 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
         }
         Err(error) => Err(report.fail(&module.sources, error)),
     }
+}
+
+fn read_wgsl(
+    path: &str,
+    text: &str,
+    language: Language,
+    strict: bool,
+    report: &mut Report,
+) -> Result<Document, Failed> {
+    let root = kiln_wgsl::Root::parse(path, text, report)?;
+    if root.is_wesl() || language == Language::Wesl {
+        let source = root.source().clone();
+        return Ok(Document::Wesl(Wesl { source, strict, modules: Vec::new(), defines: Vec::new() }));
+    }
+    let resolved = root.resolve(&kiln_wgsl::Options { strict, ..Default::default() }, report)?;
+    Ok(Document::Module(resolved.module))
 }
 
 /// The names that `-D` can set in GLSL or SPIR-V. Of GLSL's macros, these are the ones that a condition tests.
@@ -115,8 +131,7 @@ fn check_input(path: &str, bytes: &[u8], language: Language) -> Result<(), Diagn
             .help("give it to `kresolve`, which takes both syntax trees and modules"));
     }
     if language != Language::Spirv && bytes.len() > limits::SOURCE_BYTES {
-        let message = format!("`{path}` is past the source size limit of {} MiB", limits::SOURCE_BYTES >> 20);
-        return Err(Diagnostic::error("E0910", message));
+        return Err(kiln_syntax::too_large(path));
     }
     Ok(())
 }

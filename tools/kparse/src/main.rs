@@ -1,11 +1,14 @@
+use std::path::PathBuf;
 use std::process::ExitCode;
 
 use clap::Parser;
-use kiln_filter::{Encoding, Input, IrOutput};
+use kiln_filter::{Document, Encoding, Input, IrOutput};
 use kiln_ir::{Diagnostic, Sources};
 use kparse::Language;
 
 /// Reads NZSL to a syntax tree, and WGSL, SPIR-V or GLSL to a module
+///
+/// WESL is passed on for `kresolve` to finish, with any `-M` and `-D` that are given here.
 #[derive(Parser)]
 #[command(
     name = "kparse",
@@ -16,7 +19,10 @@ struct Cli {
     input: Input,
     #[command(flatten)]
     options: kparse::Options,
-    /// Define a GLSL macro, or change a specialisation constant's default
+    /// Look for WESL's modules in this folder; with a name, it is that package
+    #[arg(short = 'M', long = "module", value_name = "[NAME=]DIR")]
+    modules: Vec<PathBuf>,
+    /// Define a GLSL macro or a WESL flag, or change a specialisation constant's default
     #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
     #[command(flatten)]
@@ -27,12 +33,24 @@ fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
         let input = cli.input.read(report)?;
         let options = kparse::Options { defines: cli.defines, ..cli.options };
+        let mut parsed = kparse::parse(&input.name, &input.bytes, &options, report)?;
         let language = Language::of(&input.name, &input.bytes, &options);
-        if matches!(language, Language::Nzsl | Language::Wgsl) && !options.defines.is_empty() {
-            let error = Diagnostic::error("E0403", "`kparse -D` is for GLSL and SPIR-V");
+        if let Document::Wesl(wesl) = &mut parsed.document {
+            if let Some(path) = cli.modules.iter().find(|path| path.to_str().is_none()) {
+                let error = Diagnostic::error(
+                    "E0403",
+                    format!("IR cannot hold `-M {}`, which is not UTF-8", path.display()),
+                );
+                return Err(report.fail_with(error.help("give it to `kresolve`")));
+            }
+            (wesl.modules, wesl.defines) = (cli.modules, options.defines);
+        } else if matches!(language, Language::Nzsl | Language::Wgsl) && !options.defines.is_empty() {
+            let error = Diagnostic::error("E0403", "`kparse -D` is for GLSL, SPIR-V and WESL");
             return Err(report.fail_with(error.help("set options and overrides with `kresolve -D`")));
+        } else if language == Language::Nzsl && !cli.modules.is_empty() {
+            let error = Diagnostic::error("E0403", "`kparse -M` is for WESL");
+            return Err(report.fail_with(error.help("give NZSL's modules to `kresolve -M`")));
         }
-        let parsed = kparse::parse(&input.name, &input.bytes, &options, report)?;
         for (_, diagnostic) in parsed.unused_defines {
             report.add(&Sources::default(), diagnostic);
         }

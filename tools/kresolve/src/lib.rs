@@ -2,6 +2,7 @@
 //!
 //! One walk checks and lowers. Items are declared in order (`declare`); then the bodies of the functions that
 //! the program asks for are lowered from a queue (`code`), a generic one once for each set of arguments.
+//! That is for NZSL. WESL goes to `kiln-wgsl` (`wesl`).
 
 /// Ends the construct at hand with an error.
 macro_rules! fail {
@@ -28,6 +29,7 @@ mod program;
 mod resolver;
 mod term;
 mod types;
+mod wesl;
 
 use std::path::PathBuf;
 use std::str::FromStr;
@@ -38,15 +40,16 @@ use kiln_syntax::SyntaxTree;
 pub use depfile::depfile;
 pub use library::Library;
 pub use overrides::{SetOverride, define};
+pub use wesl::ResolvedWesl;
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "kresolve")]
 pub struct Options {
-    /// Look for imported modules in this file, or in the `.nzsl` files under this folder
-    #[arg(short = 'M', long = "module", value_name = "DIR|FILE")]
+    /// Look for imported modules in this file, or under this folder; with a name, it is that WESL package
+    #[arg(short = 'M', long = "module", value_name = "[NAME=]DIR|FILE")]
     pub modules: Vec<PathBuf>,
 
-    /// Set an option or an override; `-D NAME` means `NAME=true`
+    /// Set an option, an override, or a WESL flag or constant; `-D NAME` means `NAME=true`
     #[arg(short = 'D', long = "define", value_name = "NAME=VALUE")]
     pub defines: Vec<Define>,
 

@@ -30,6 +30,9 @@ const BUILT_IN: [(&str, &str); 3] = [
 /// The modules that programs may import. Any number of threads may resolve against one library, which
 /// parses each file once.
 pub struct Library {
+    /// Each `-M`, as it was given.
+    pub(crate) flags: Vec<PathBuf>,
+    /// The file or the folder of each.
     paths: Vec<PathBuf>,
     built_in: [OnceLock<ParsedFile>; BUILT_IN.len()],
     index: OnceLock<Index>,
@@ -70,9 +73,12 @@ struct Folder {
 
 impl Library {
     /// A module under a later path overrides one of the same name under an earlier path.
-    pub fn new(paths: &[PathBuf]) -> Library {
+    pub fn new(flags: &[PathBuf]) -> Library {
+        let path_of =
+            |flag: &PathBuf| kiln_wgsl::named_package(flag).map_or(flag.clone(), |(_, folder)| folder.into());
+        let paths: Vec<PathBuf> = flags.iter().map(path_of).collect();
         paths.iter().for_each(|path| kiln_filter::note_input(path));
-        Library { paths: paths.to_vec(), built_in: Default::default(), index: OnceLock::new() }
+        Library { flags: flags.to_vec(), paths, built_in: Default::default(), index: OnceLock::new() }
     }
 
     pub fn resolve(

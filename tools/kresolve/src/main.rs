@@ -5,7 +5,7 @@ use clap::Parser;
 use clap::error::ErrorKind;
 use kiln_filter::{DepfileFlags, Document, Input, IrOutput, Product};
 
-/// Turns a syntax tree into a module: imports, options, types and bindings
+/// Turns a syntax tree, or WESL, into a module: imports, options, types and bindings
 ///
 /// A module passes through, with `-D` applied to its overrides.
 #[derive(Parser)]
@@ -42,6 +42,12 @@ fn main() -> ExitCode {
                 let outputs: Vec<&Path> = target.into_iter().chain(options.depfile.as_deref()).collect();
                 let rivals = library.rivals_of(&resolved.dependencies, &outputs);
                 (resolved.module, [files_of(&tree.sources), resolved.dependencies, rivals].concat())
+            }
+            Document::Wesl(wesl) => {
+                let resolved =
+                    kresolve::Library::new(&options.modules).resolve_wesl(&wesl, &options.defines, report)?;
+                let files = files_of(&resolved.module.sources);
+                (resolved.module, files)
             }
             Document::Module(mut module) => {
                 kresolve::define(&mut module, &options, report)?;

@@ -61,16 +61,17 @@ enum ExitKind {
 }
 
 pub fn write(document: &Document) -> Vec<u8> {
-    let (tree, module) = match document {
-        Document::Tree(tree) => (Some(Cow::Borrowed(tree)), None),
+    let mut file = wire::File::default();
+    match document {
+        Document::Tree(tree) => file.tree = Some(Cow::Borrowed(tree)),
+        Document::Wesl(wesl) => file.wesl = Some(Cow::Borrowed(wesl)),
         Document::Module(module) => {
             let writer = Writer::new(module);
-            (None, Some(writer.module(|body| flatten(&writer, body))))
+            file.module = Some(writer.module(|body| flatten(&writer, body)));
         }
-    };
+    }
     let mut bytes = MAGIC.to_vec();
-    rmp_serde::encode::write_named(&mut bytes, &wire::File { version: wire::Version, tree, module })
-        .expect("every wire type has an encoding");
+    rmp_serde::encode::write_named(&mut bytes, &file).expect("every wire type has an encoding");
     bytes
 }
 
@@ -81,9 +82,10 @@ pub fn read(name: &str, bytes: &[u8], report: &mut Report) -> Result<Document, F
     rest.set_max_depth(super::DECODER_DEPTH);
     let file = wire::File::<Code>::deserialize(&mut rest)
         .map_err(|cause| report.fail_with(unreadable(&cause.to_string())))?;
-    match (file.tree, file.module) {
-        (Some(tree), None) => Ok(Document::Tree(tree.into_owned())),
-        (None, Some(wire)) => {
+    match (file.tree, file.wesl, file.module) {
+        (Some(tree), None, None) => Ok(Document::Tree(tree.into_owned())),
+        (None, Some(wesl), None) => Ok(Document::Wesl(wesl.into_owned())),
+        (None, None, Some(wire)) => {
             let module =
                 Reader::build(&wire, Places::default(), false, |reader, _, code| unflatten(reader, code))
                     .map_err(|error| report.fail_with(unreadable(&error.message)))?;

@@ -8,8 +8,11 @@ mod text;
 mod wire;
 mod writer;
 
-use kiln_ir::{Diagnostic, Failed, Module, Report};
+use std::path::PathBuf;
+
+use kiln_ir::{Diagnostic, Failed, Module, Report, Source};
 use kiln_syntax::SyntaxTree;
+use serde::{Deserialize, Serialize};
 
 /// The version of both forms that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
@@ -17,13 +20,29 @@ pub const FORMAT_VERSION: u32 = 1;
 /// How deep a decoder recurses: enough for the limit on nesting, and well within the stack.
 const DECODER_DEPTH: usize = 32 * kiln_ir::limits::NESTING;
 
-const ONE_DOCUMENT: &str = "a file holds either a `tree` or a `module`";
+const ONE_DOCUMENT: &str = "a file holds one `tree`, one `wesl` or one `module`";
 
 /// What one stage passes to the next.
 #[derive(Clone, Debug, PartialEq)]
 pub enum Document {
     Tree(SyntaxTree),
+    Wesl(Wesl),
     Module(Module),
+}
+
+/// A WESL file whose imports and conditions are still to be resolved, and the flags that `kparse` was given for that.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub struct Wesl {
+    pub source: Source,
+    #[serde(default)]
+    pub strict: bool,
+    /// Each `-M`.
+    #[serde(default)]
+    pub modules: Vec<PathBuf>,
+    /// Each `-D`, as `NAME` or `NAME=VALUE`.
+    #[serde(default)]
+    pub defines: Vec<String>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]

@@ -10,7 +10,7 @@ use kiln_ir::{
 use kiln_syntax::SyntaxTree;
 use serde::{Deserialize, Serialize};
 
-use super::FORMAT_VERSION;
+use super::{FORMAT_VERSION, Wesl};
 
 /// A label or an operand. It borrows from the input where it can, which tells a message where it stands.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -29,8 +29,16 @@ pub struct File<'a, Code> {
     pub version: Version,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub tree: Option<Cow<'a, SyntaxTree>>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub wesl: Option<Cow<'a, Wesl>>,
     #[serde(borrow, default, skip_serializing_if = "Option::is_none")]
     pub module: Option<Module<'a, Code>>,
+}
+
+impl<Code> Default for File<'_, Code> {
+    fn default() -> Self {
+        File { version: Version, tree: None, wesl: None, module: None }
+    }
 }
 
 /// Comes first, so that a newer file is refused before anything in it is misread.

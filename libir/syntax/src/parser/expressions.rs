@@ -116,7 +116,7 @@ impl Parser<'_> {
             Token::Name => Ok(Expr::Name(text.into(), span)),
             Token::True | Token::False => Ok(Expr::Bool(self.token == Token::True, span)),
             Token::Number => literal::number(text, span, self.language),
-            Token::Text => literal::string(text, span),
+            Token::Text => literal::unescape(text).map(|text| Expr::Text(text, span)),
             Token::OpenParen => {
                 self.advance();
                 let inner = self.binary(0)?;

@@ -8,8 +8,8 @@ use kiln_ir::{Diagnostic, Severity, Sources, Span};
 
 use super::includes::{MISSING, Unit};
 use crate::GlslStage;
-use crate::build::Result;
 use crate::spirv::line_spans;
+use kiln_build::Result;
 
 /// The program's name today, and in older packages.
 const NAMES: [&str; 2] = ["glslang", "glslangValidator"];

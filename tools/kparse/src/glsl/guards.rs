@@ -39,7 +39,7 @@ impl Guards {
 
     /// `directive` is what follows a `#` in `file`.
     pub fn follow(&mut self, file: usize, directive: &str) {
-        let mut words = Tokens::flat_comments(directive).map(|(_, word)| word);
+        let mut words = Tokens::new(directive).map(|(_, word)| word);
         match (words.next().unwrap_or(""), words.next()) {
             ("if" | "ifdef" | "ifndef", _) => {
                 let is_guard = std::mem::take(&mut self.expects_guard);
@@ -63,7 +63,7 @@ impl Guards {
 
 /// `NAME`, if all of `text` is `#ifndef NAME`, `#define NAME` and more, and `#endif`.
 fn guard(text: &str) -> Option<&str> {
-    let words: Vec<_> = Tokens::flat_comments(text).map(|(_, word)| word).collect();
+    let words: Vec<_> = Tokens::new(text).map(|(_, word)| word).collect();
     let ["#", "ifndef", name, "#", "define", defined, ref inside @ .., "#", "endif"] = words[..] else {
         return None;
     };

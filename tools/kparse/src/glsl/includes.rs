@@ -10,8 +10,8 @@ use kiln_ir::{Diagnostic, SourceId, Sources, Span, limits};
 
 use super::guards::Guards;
 use crate::Options;
-use crate::build::Result;
 use crate::tokens::Tokens;
+use kiln_build::Result;
 
 /// The name that glslang gives to the text that it reads.
 const MAIN_FILE: &str = "stdin";
@@ -58,7 +58,7 @@ impl Expansion<'_> {
     fn append(&mut self, file: usize) -> Result<()> {
         let (name, id) = self.unit.files[file].clone();
         let source = self.sources[id].clone();
-        let mut hashes = Tokens::flat_comments(&source.text).filter(|&(_, token)| token == "#").peekable();
+        let mut hashes = Tokens::new(&source.text).filter(|&(_, token)| token == "#").peekable();
         let (mut start, mut has_included, mut needs_extension) = (0, false, false);
         self.open.push(file);
         self.guards.enter(file, &source.text);

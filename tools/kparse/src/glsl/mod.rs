@@ -9,11 +9,11 @@ use std::path::{Path, PathBuf};
 
 use kiln_ir::{Diagnostic, Module, Sources};
 
-use crate::build::Result;
 use crate::defines::{self, Defines};
 use crate::language::OTHER_STAGES;
 use crate::tokens::Tokens;
 use crate::{GlslStage, Options, spirv};
+use kiln_build::Result;
 
 /// What reading has found, besides the module.
 pub struct Read {
@@ -31,7 +31,7 @@ pub fn read(
     others: &mut Vec<Diagnostic>,
 ) -> Result<Read> {
     let mut unit = includes::expand(&mut module.sources, path, text, options)?;
-    let words: Vec<_> = Tokens::flat_comments(&unit.text).map(|(_, word)| word).collect();
+    let words: Vec<_> = Tokens::new(&unit.text).map(|(_, word)| word).collect();
     let is_library = !words.contains(&"main");
     let stage = stage(path, &words, options, is_library)?;
     let Defines { settings, macros, mut unused } = Defines::sort(&options.defines, &words, path);

@@ -8,7 +8,7 @@ use rspirv::spirv::Op as Opcode;
 
 use super::binary::Inst;
 use super::{Code, damaged};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 /// How an instruction takes its operands.
 #[derive(Clone, Copy, PartialEq)]

@@ -5,7 +5,7 @@ use rspirv::spirv::{BuiltIn, GroupOperation, Op as Opcode};
 
 use super::binary::{self, Inst};
 use super::{Code, damaged, unsupported};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 const BALLOT: Type = Type::vector(Scalar::U32, 4);
 

@@ -9,7 +9,7 @@ use rspirv::spirv::{MAGIC_NUMBER, Op as Opcode};
 use rustc_hash::FxHashMap;
 
 use super::{DAMAGED, damaged};
-use crate::build::Result;
+use kiln_build::Result;
 
 pub type Id = u32;
 

@@ -5,7 +5,7 @@ use rspirv::spirv::Op as Opcode;
 
 use super::binary::{Id, Inst};
 use super::{Code, damaged};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 /// Marks a lane of a shuffle that nothing needs.
 const UNDEFINED_LANE: u32 = u32::MAX;

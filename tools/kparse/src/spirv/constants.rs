@@ -6,7 +6,7 @@ use rspirv::spirv::{BuiltIn, Decoration, Op as Opcode};
 use super::binary::{self, Id, Inst};
 use super::memory::Item;
 use super::{Code, Reader, damaged, unsupported};
-use crate::build::{Checked, Overrides, Result};
+use kiln_build::{Checked, Overrides, Result};
 
 impl Code<'_, '_, '_> {
     pub(super) fn declare_constant(&mut self, inst: &Inst, derived: &mut Overrides) -> Result<Value> {

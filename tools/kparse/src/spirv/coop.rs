@@ -6,7 +6,7 @@ use rspirv::spirv::{CooperativeMatrixOperands, Op as Opcode};
 use super::binary::{Id, Inst};
 use super::masks::Mask;
 use super::{Code, damaged, unsupported};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 impl Code<'_, '_, '_> {
     pub(super) fn coop_type(&mut self, inst: &Inst) -> Result<Type> {

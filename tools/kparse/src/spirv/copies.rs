@@ -16,7 +16,7 @@ use rspirv::spirv::Op as Opcode;
 use super::binary::{Id, Inst};
 use super::memory::Item;
 use super::{Code, damaged};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 impl Code<'_, '_, '_> {
     /// Converts `inst` and gives true, if it makes or uses such a value.

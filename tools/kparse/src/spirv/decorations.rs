@@ -5,7 +5,7 @@ use rspirv::spirv::{Decoration, Op as Opcode};
 use super::binary::Inst;
 use super::outline::Target;
 use super::{Reader, hints, is_varying, unsupported};
-use crate::build::Result;
+use kiln_build::Result;
 
 /// What a decoration stands on.
 #[derive(Clone, Copy, PartialEq)]

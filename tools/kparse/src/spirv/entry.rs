@@ -12,7 +12,7 @@ use super::memory::Item;
 use super::modes::{Modes, add_mode};
 use super::varyings::{Kind, Varying};
 use super::{Code, Reader, damaged, unsupported};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 /// One parameter, or one member of the result. Varyings that are packed into one location share a slot.
 #[derive(Clone)]

@@ -6,7 +6,7 @@ use rspirv::spirv::{GlslStd450Op as Glsl, Op as Opcode};
 use super::arithmetic::Sign;
 use super::binary::{self, Inst};
 use super::{Code, damaged, hints, unsupported};
-use crate::build::{Checked, Result, printf};
+use kiln_build::{Checked, Result, printf};
 
 /// The only instruction of its set.
 const DEBUG_PRINTF: u32 = 1;

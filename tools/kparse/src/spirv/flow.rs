@@ -13,7 +13,7 @@ use super::masks::Mask;
 use super::memory::Item;
 use super::outline::{Block, Function};
 use super::{Code, damaged, function, unsupported};
-use crate::build::{Checked, End, Jumps, Label, LoopParts, Result};
+use kiln_build::{Checked, End, Jumps, Label, LoopParts, Result};
 
 #[derive(Default)]
 pub struct Flow<'w> {

@@ -18,7 +18,7 @@ use super::masks::Mask;
 use super::memory::Item;
 use super::resources::is_storage_texture;
 use super::{Code, Export, Reader, damaged, outline, unsupported};
-use crate::build::{Checked, Result, repair_scopes};
+use kiln_build::{Checked, Result, repair_scopes};
 
 #[derive(Default)]
 pub struct Instances {

@@ -10,7 +10,7 @@ use super::binary::{Id, Inst};
 use super::masks::Mask;
 use super::memory::Item;
 use super::{Code, damaged, unsupported};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 /// The optional operands that follow an instruction's mask.
 #[derive(Default)]

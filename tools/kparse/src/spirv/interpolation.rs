@@ -7,7 +7,7 @@ use rustc_hash::FxHashSet;
 use super::binary::{Id, Inst};
 use super::outline::{Outline, Target};
 use super::{Reader, unsupported};
-use crate::build::Result;
+use kiln_build::Result;
 
 /// The decorations of a varying that its members inherit.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]

@@ -10,7 +10,7 @@ use rustc_hash::FxHashMap;
 use super::binary::{Id, Inst};
 use super::outline::{Outline, Target};
 use super::{Code, Reader, damaged};
-use crate::build::Result;
+use kiln_build::Result;
 
 /// One part of a composite type.
 #[derive(Clone, Copy)]

@@ -54,7 +54,7 @@ pub fn locate(insts: &mut [Inst], sources: &mut Sources, files: &[(String, Sourc
     }
     let mut declarations = Declarations::default();
     for (index, source) in sources.iter().enumerate() {
-        for (start, word) in Tokens::flat_comments(&source.text) {
+        for (start, word) in Tokens::new(&source.text) {
             let span = Span::new(kiln_ir::Id::from_index(index), start..start + word.len());
             declarations.0.entry(word.into()).or_insert(span);
         }

@@ -5,7 +5,7 @@ use rspirv::dr::Operand;
 use rspirv::spirv;
 
 use super::{hints, unsupported};
-use crate::build::Result;
+use kiln_build::Result;
 
 #[derive(Clone, Copy)]
 pub enum Mask {

@@ -8,7 +8,7 @@ use rspirv::spirv::{BuiltIn, MemoryAccess, Op as Opcode};
 use super::binary::{Id, Inst};
 use super::masks::Mask;
 use super::{Code, damaged, qualifiers, unsupported};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 /// What an id stands for. Some of SPIR-V's pointers are none in the IR.
 #[derive(Clone)]

@@ -44,8 +44,8 @@ use kiln_ir::{Builder, Diagnostic, Mode, Module, Name, Qualifiers, Scalar, Sourc
 use rspirv::spirv::{Op as Opcode, StorageClass};
 use rustc_hash::FxHashMap;
 
-use crate::build::{Overrides, Result, scratch_builder};
 use binary::{Id, Inst};
+use kiln_build::{Overrides, Result, scratch_builder};
 pub use lines::line_spans;
 use memory::Item;
 use outline::Outline;

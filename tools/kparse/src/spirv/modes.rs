@@ -8,7 +8,7 @@ use super::memory::Item;
 use super::outline::Outline;
 use super::precision::Strictness;
 use super::{Reader, damaged, unsupported};
-use crate::build::{Result, extent};
+use kiln_build::{Result, extent};
 
 /// What the execution modes of one entry point say.
 pub struct Modes {

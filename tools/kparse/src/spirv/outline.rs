@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::binary::{self, Id, Inst};
 use super::{damaged, hints, unsupported};
-use crate::build::Result;
+use kiln_build::Result;
 
 /// An id, or one member of a struct type.
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]

@@ -10,7 +10,7 @@ use super::binary::Inst;
 use super::masks::Mask;
 use super::memory::Item;
 use super::{Code, unsupported};
-use crate::build::Result;
+use kiln_build::Result;
 
 /// What a mask of fast-math modes leaves forbidden.
 #[derive(Clone, Copy)]

@@ -10,7 +10,7 @@ use super::binary::{Id, Inst};
 use super::memory::Item;
 use super::outline::Target;
 use super::{Code, Reader, damaged, unsupported};
-use crate::build::Result;
+use kiln_build::Result;
 
 impl Code<'_, '_, '_> {
     pub(super) fn declare_global(&mut self, inst: &Inst) -> Result<Item> {

@@ -6,7 +6,7 @@ use rspirv::spirv::{GroupOperation, Op as Opcode};
 use super::arithmetic::Sign;
 use super::binary::Inst;
 use super::{Code, damaged, unsupported};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 impl Code<'_, '_, '_> {
     /// The result of `inst`, if it is one of these instructions.

@@ -13,7 +13,7 @@ use super::binary::Id;
 use super::flow::{Step, unstructured};
 use super::outline::Block;
 use super::{Code, unsupported};
-use crate::build::{End, Result};
+use kiln_build::{End, Result};
 
 /// One block that the switch branches to.
 struct Clause {

@@ -7,7 +7,7 @@ use super::arithmetic::{Sign, with_sign};
 use super::binary::{Id, Inst};
 use super::masks::Mask;
 use super::{Code, damaged, unsupported};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 impl Code<'_, '_, '_> {
     /// Converts `inst` and gives true, if it is one of these instructions.

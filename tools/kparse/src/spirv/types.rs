@@ -8,7 +8,7 @@ use rspirv::spirv::{Decoration, Dim, ImageFormat, Op as Opcode, StorageClass};
 
 use super::binary::{self, Id, Inst};
 use super::{Code, Reader, UNSUPPORTED, damaged, unsupported};
-use crate::build::{Result, extent};
+use kiln_build::{Result, extent};
 
 impl Reader<'_> {
     /// The type as memory holds it.

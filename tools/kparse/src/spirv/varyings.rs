@@ -13,7 +13,7 @@ use super::interpolation::Inherited;
 use super::memory::Item;
 use super::outline::Target;
 use super::{Code, UNSUPPORTED, damaged, unsupported};
-use crate::build::{Checked, Result};
+use kiln_build::{Checked, Result};
 
 #[derive(Clone)]
 pub struct Variable {

@@ -37,9 +37,10 @@ pub fn read(name: &str, bytes: &[u8], report: &mut Report) -> Result<Document, F
 
     let file: wire::File<Vec<statement::Statement>> =
         options().from_str(places.0).map_err(|error| fail(syntax_error(places.0, &error)))?;
-    let module = match (file.tree, file.module) {
-        (Some(tree), None) => return Ok(Document::Tree(tree.into_owned())),
-        (None, Some(module)) => module,
+    let module = match (file.tree, file.wesl, file.module) {
+        (Some(tree), None, None) => return Ok(Document::Tree(tree.into_owned())),
+        (None, Some(wesl), None) => return Ok(Document::Wesl(wesl.into_owned())),
+        (None, None, Some(module)) => module,
         _ => return Err(fail(Diagnostic::error("E0500", super::ONE_DOCUMENT))),
     };
     let build = |locates| Reader::build(&module, places, locates, statement::read_body);

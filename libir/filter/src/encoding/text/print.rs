@@ -16,17 +16,13 @@ const HEADER: &str = "#![enable(implicit_some)]\nKiln";
 const DEEPEST_INDENT: usize = 40;
 
 pub fn write(document: &Document) -> String {
+    let mut file = wire::File::<()>::default();
     match document {
-        Document::Module(module) => write_module(module),
-        Document::Tree(tree) => {
-            let file =
-                wire::File::<()> { version: wire::Version, tree: Some(Cow::Borrowed(tree)), module: None };
-            format!(
-                "{HEADER}{}\n",
-                spell(&file, PrettyConfig::new().indentor(" ").depth_limit(DEEPEST_INDENT))
-            )
-        }
+        Document::Module(module) => return write_module(module),
+        Document::Tree(tree) => file.tree = Some(Cow::Borrowed(tree)),
+        Document::Wesl(wesl) => file.wesl = Some(Cow::Borrowed(wesl)),
     }
+    format!("{HEADER}{}\n", spell(&file, PrettyConfig::new().indentor(" ").depth_limit(DEEPEST_INDENT)))
 }
 
 fn spell(value: &impl Serialize, layout: PrettyConfig) -> String {

@@ -65,6 +65,7 @@ pub fn compile(
 fn option_names(input: &Input, library: &Library, options: &Options) -> Vec<String> {
     match input {
         Input::Tree(tree) => library.option_names(tree),
+        Input::Wesl(wesl) => library.wesl_option_names(wesl),
         Input::Module(module) => module.named_overrides().map(|(_, item)| item.name.to_string()).collect(),
         Input::Source(file) => kparse::option_names(&file.name, &file.bytes, &options.parse),
     }

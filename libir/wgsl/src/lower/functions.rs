@@ -1,0 +1,111 @@
+//! A function's signature, and the frame of its body.
+
+use std::rc::Rc;
+
+use kiln_build::repair_scopes;
+use kiln_ir::{Builder, Convention, FuncId, Span, Stage, Value};
+
+use super::attributes::Site;
+use super::type_names::Parts;
+use super::{Code, Entity, Operand, Phase, Signature};
+use crate::errors::{Fault, Result};
+use crate::syntax::{Attribute, Field, Function};
+use crate::types::Ty;
+
+impl<'a> Code<'a> {
+    /// Gives nothing for an entry point, which cannot be named.
+    pub(super) fn function(
+        &mut self,
+        function: &'a Function,
+        attributes: &'a [Attribute],
+        is_exported: bool,
+    ) -> Result<Option<Entity>> {
+        self.check_attributes(attributes, Site::Function)?;
+        let params: Vec<_> = function.params.iter().map(|param| self.parameter_type(param)).collect();
+        let params: Vec<_> = params.into_iter().map(|ty| self.messages.recover(ty)).collect();
+        let result = self.result_type(function)?;
+        let params: Vec<Ty> = params.into_iter().collect::<Option<_>>().ok_or(Fault::ECHO)?;
+        let must_use = self.attribute(attributes, "must_use");
+        if let (Some(attribute), None) = (must_use, result) {
+            fail!(INVALID, attribute.span, "`@must_use` is for a function that returns a value");
+        }
+        if self.program.has_stage(self.decl) {
+            return self.entry_point(function, attributes, &params, result).map(|()| None);
+        }
+        self.refuse_entry_attributes(function, attributes)?;
+
+        let ir_params: Vec<_> = params.iter().map(|&ty| self.ir(ty)).collect();
+        let mut header = kiln_ir::Function::new(self.ir_name(), &ir_params, result.map(|ty| self.ir(ty)));
+        header.span = function.name.span;
+        if is_exported {
+            (header.link_name, header.convention) = (Some(header.name.clone()), Convention::Open);
+        }
+        let func = self.b.module.functions.push(header);
+        self.body(func, function, &params, result, |code| {
+            (0..params.len()).map(|index| code.b.param(index)).collect()
+        });
+        Ok(Some(Entity::Function(Rc::new(Signature { func, params, result, must_use: must_use.is_some() }))))
+    }
+
+    fn parameter_type(&mut self, param: &Field) -> Result<Ty> {
+        self.check_attributes(&param.attributes, Site::Io)?;
+        let ty = self.ty(param.ty)?;
+        if !matches!(ty, Ty::Pointer(_)) && !ty.is_handle() {
+            self.refuse_parts(ty, Parts::NONE, "a parameter", self.tree[param.ty].span)?;
+        }
+        Ok(ty)
+    }
+
+    fn result_type(&mut self, function: &Function) -> Result<Option<Ty>> {
+        let Some((attributes, expr)) = &function.result else { return Ok(None) };
+        self.check_attributes(attributes, Site::Io)?;
+        let ty = self.ty(*expr)?;
+        self.refuse_parts(ty, Parts::NONE, "a result", self.tree[*expr].span)?;
+        Ok(Some(ty))
+    }
+
+    fn refuse_entry_attributes(&self, function: &Function, attributes: &[Attribute]) -> Result<()> {
+        let own = attributes
+            .iter()
+            .filter(|it| !matches!(self.tree[it.name.symbol].as_str(), "must_use" | "diagnostic"));
+        let of_params = function.params.iter().flat_map(|param| &param.attributes);
+        let of_result = function.result.iter().flat_map(|(attributes, _)| attributes);
+        let Some(stray) = own.chain(of_params).chain(of_result).next() else { return Ok(()) };
+        Err(error!(INVALID, stray.span, "`@{}` is for entry points", self.tree[stray.name.symbol])
+            .help("an entry point has `@vertex`, `@fragment` or `@compute`")
+            .into())
+    }
+
+    /// Gives `func` its body. `arguments` starts that, and gives the value of each parameter of the source.
+    pub(super) fn body(
+        &mut self,
+        func: FuncId,
+        function: &Function,
+        params: &[Ty],
+        result: Option<Ty>,
+        arguments: impl FnOnce(&mut Code) -> Vec<Value>,
+    ) {
+        let b = Builder::new(self.b.module, func);
+        let mut code = Code::new(self.program, self.decl, self.tables, self.messages, b);
+        for ((param, &ty), value) in function.params.iter().zip(params).zip(arguments(&mut code)) {
+            code.b.name(value, self.tree[param.name.symbol].clone());
+            let operand = Operand { ty, value, phase: Phase::Runtime, span: param.name.span };
+            code.tables.locals[self.file][param.local] = Some(Entity::Value(operand));
+        }
+        let exit = code.function_block(function, result);
+        let needs_repair = code.flow.strains_scopes && code.messages.errors == 0;
+        code.b.finish(exit);
+        if needs_repair {
+            repair_scopes(self.b.module, func);
+        }
+    }
+
+    /// Notes that `what` exists only in these stages.
+    pub(super) fn restrict(&mut self, what: &'static str, span: Span, stages: &[Stage]) {
+        for stage in [Stage::Vertex, Stage::Fragment, Stage::Compute] {
+            if !stages.contains(&stage) {
+                self.tables.misfits[self.decl][stage as usize].get_or_insert((what, span));
+            }
+        }
+    }
+}
