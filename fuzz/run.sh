@@ -1,14 +1,14 @@
 #!/usr/bin/env bash
 # Fuzzes one reader with cargo-fuzz, starting from the test suite's programs. It needs the tools on PATH.
 set -euo pipefail
-reader=${1:?usage: run.sh nzsl|ron|kir|spv [SECONDS]}
+reader=${1:?usage: run.sh nzsl|wgsl|wesl|ron|kir|spv [SECONDS]}
 cd "$(dirname "$0")"
 seeds=corpus/$reader
 mkdir -p "$seeds"
-find ../testsuite/cases ../testsuite/golden ../pipelines -size -12 -regex '.*\.\(nzsl\|wgsl\|vert\|frag\|comp\)' | while read -r file; do
+find ../testsuite/cases ../testsuite/golden ../pipelines -size -12 -regex '.*\.\(nzsl\|wgsl\|wesl\|vert\|frag\|comp\)' | while read -r file; do
   seed=$seeds/$(basename "$file").$reader
   case $reader:$file in
-    nzsl:*.nzsl) grep -v '^//' "$file" > "$seed" ;;
+    nzsl:*.nzsl | wgsl:*.wgsl | wesl:*.w[eg]sl) grep -v '^//' "$file" > "$seed" ;;
     ron:* | kir:* | spv:*) kiln -O0 "$file" -o "$seed" 2> /dev/null || true ;;
   esac
 done

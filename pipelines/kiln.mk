@@ -1,5 +1,5 @@
-# Pattern rules for Kiln. Include this file, then ask for NAME.spv, NAME.wgsl or NAME.ptx beside NAME.nzsl,
-# NAME.spv or NAME.ptx beside NAME.wgsl, or NAME.frag.wgsl and the like beside GLSL. An output is rebuilt when
+# Pattern rules for Kiln. Include this file, then ask for NAME.spv, NAME.wgsl or NAME.ptx beside NAME.nzsl or
+# NAME.wesl, NAME.spv or NAME.ptx beside NAME.wgsl, or NAME.frag.wgsl and the like beside GLSL. An output is rebuilt when
 # its source, or a module or header that this uses, changes.
 #
 # KILN_FLAGS go to every compile (-M, -D, -O); KILN_SPIRV_FLAGS, KILN_WGSL_FLAGS and KILN_PTX_FLAGS to one
@@ -31,6 +31,9 @@ endef
 $(eval $(call kiln_rule,.nzsl,.spv,SPIRV))
 $(eval $(call kiln_rule,.nzsl,.wgsl,WGSL))
 $(eval $(call kiln_rule,.nzsl,.ptx,PTX))
+$(eval $(call kiln_rule,.wesl,.spv,SPIRV))
+$(eval $(call kiln_rule,.wesl,.wgsl,WGSL))
+$(eval $(call kiln_rule,.wesl,.ptx,PTX))
 $(eval $(call kiln_rule,.wgsl,.spv,SPIRV))
 $(eval $(call kiln_rule,.wgsl,.ptx,PTX))
 $(eval $(call kiln_rule,.comp,.comp.ptx,PTX))

@@ -18,7 +18,7 @@ pub struct InputFile {
 }
 
 impl InputFile {
-    /// `-` is stdin. An empty input is an error.
+    /// `-` is stdin. An empty input is an error, unless it is a WGSL file: that language allows it.
     pub fn read(path: &Path, report: &mut Report) -> Result<InputFile, Failed> {
         let is_stdin = path == "-";
         let name = if is_stdin { STDIN.into() } else { path.display().to_string() };
@@ -28,7 +28,9 @@ impl InputFile {
             Ok(bytes) if bytes.is_empty() && is_stdin => {
                 Diagnostic::error("E0002", "the input is empty").note("an earlier stage may have failed")
             }
-            Ok(bytes) if bytes.is_empty() => {
+            Ok(bytes)
+                if bytes.is_empty() && path.extension().is_none_or(|it| it != "wgsl" && it != "wesl") =>
+            {
                 let mut sources = Sources::default();
                 let start = Span::new(sources.add(&name, ""), 0..0);
                 return Err(report.fail(&sources, Diagnostic::error("E0002", "the file is empty").at(start)));

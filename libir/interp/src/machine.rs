@@ -76,14 +76,20 @@ pub struct Machine {
 /// Each override's default, or the override without one that it depends on.
 pub(crate) type OverrideValues = Vec<Result<ConstId, OverrideId>>;
 
+pub(crate) fn check_subgroup_size(size: u32) -> Result<(), Diagnostic> {
+    if !size.is_power_of_two() || size > Mask::BITS {
+        return Err(Diagnostic::error(
+            "E0880",
+            format!("a subgroup size is a power of two up to 128, not {size}"),
+        ));
+    }
+    Ok(())
+}
+
 impl Machine {
     /// `module` must pass the verifier. Its overrides take their defaults.
     pub fn new(module: &Module, options: Options) -> Result<Machine, Diagnostic> {
-        if !options.subgroup_size.is_power_of_two() || options.subgroup_size > Mask::BITS {
-            let message =
-                format!("a subgroup size is a power of two up to 128, not {}", options.subgroup_size);
-            return Err(Diagnostic::error("E0880", message));
-        }
+        check_subgroup_size(options.subgroup_size)?;
         let mut module = module.clone();
         // This gives arrays their room. A size that it refuses is reported by the launch that needs it.
         _ = kiln_ir::resolve_overrides(&mut module, |module, id| {

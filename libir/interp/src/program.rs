@@ -17,6 +17,8 @@ use kiln_ir::{
 pub struct Program {
     pub name: Name,
     pub workgroup_size: [u32; 3],
+    /// If the kernel asks for one.
+    pub subgroup_size: Option<u32>,
     pub code: Vec<Instr>,
     /// One for each instruction.
     pub spans: Vec<Span>,

@@ -176,8 +176,12 @@ impl<'k> Runner<'k> {
         }
     }
 
+    fn subgroup_size(&self, device: &Device) -> u32 {
+        self.kernel.program.subgroup_size.unwrap_or(device.machine.options.subgroup_size)
+    }
+
     fn start_workgroup(&mut self, device: &mut Device) {
-        let (program, subgroup_size) = (&self.kernel.program, device.machine.options.subgroup_size);
+        let (program, subgroup_size) = (&self.kernel.program, self.subgroup_size(device));
         let Workgroup { mut memory, mut shadow, .. } = self.spare_workgroups.pop().unwrap_or_default();
         memory.clear();
         memory.resize(program.workgroup_bytes as usize, 0);
@@ -196,19 +200,19 @@ impl<'k> Runner<'k> {
     /// Runs each subgroup until it pauses, and opens the barrier if all have come to it.
     fn advance(&mut self, device: &mut Device, resident: &mut Resident) -> Result<Effort, Diagnostic> {
         let Resident { workgroup, tasks } = resident;
-        let (kernel, options) = (self.kernel, device.machine.options);
+        let (kernel, subgroup_size) = (self.kernel, self.subgroup_size(device));
         let mut effort = Effort::default();
-        for (task, skipped) in tasks.iter_mut().zip((0..).step_by(options.subgroup_size as usize)) {
+        for (task, skipped) in tasks.iter_mut().zip((0..).step_by(subgroup_size as usize)) {
             if matches!(task.pause, Pause::Barrier | Pause::End) {
                 continue;
             }
             let subgroup = task.subgroup.get_or_insert_with(|| {
                 let Group { first, size } = workgroup.group;
-                let width = options.subgroup_size.min(size);
+                let width = subgroup_size.min(size);
                 let mut subgroup =
                     self.spare_subgroups.pop().unwrap_or_else(|| Subgroup::new(&kernel.program, width));
                 let group = Group { first: first + skipped, size: width.min(size - skipped) };
-                subgroup.start(kernel, group, options.subgroup_size);
+                subgroup.start(kernel, group, subgroup_size);
                 subgroup
             });
             let mut executor = Executor::new(device, self.index, workgroup, subgroup);
@@ -242,7 +246,7 @@ impl<'k> Runner<'k> {
     ) -> Result<(), Diagnostic> {
         let Some(waiting) = tasks.iter().find_map(|task| task.subgroup.as_ref()) else { return Ok(()) };
         for (task, who) in
-            tasks.iter().zip((workgroup.group.first..).step_by(device.machine.options.subgroup_size as usize))
+            tasks.iter().zip((workgroup.group.first..).step_by(self.subgroup_size(device) as usize))
         {
             let other = task.subgroup.as_ref();
             if other.is_none_or(|other| (other.pc, &other.stack) != (waiting.pc, &waiting.stack)) {

@@ -28,6 +28,8 @@ pub struct EntryPoint {
     pub outputs: Vec<Output>,
     /// All 1 outside compute.
     pub workgroup_size: [Extent; 3],
+    /// For a compute stage that only works with subgroups of this size, a power of two.
+    pub subgroup_size: Option<Extent>,
     pub depth_write: DepthWrite,
     pub early_fragment_tests: bool,
     /// Each at most once.
@@ -81,6 +83,7 @@ impl EntryPoint {
             inputs: Vec::new(),
             outputs: Vec::new(),
             workgroup_size: [Extent::Fixed(1); 3],
+            subgroup_size: None,
             depth_write: DepthWrite::Replace,
             early_fragment_tests: false,
             modes: Vec::new(),

@@ -13,7 +13,7 @@ pub const INSTS: usize = 4_000_000;
 /// Scalars in one constant.
 pub const CONSTANT_ELEMENTS: u64 = 1_000_000;
 /// Bytes in one type, so that every offset fits an `i32`.
-pub const TYPE_BYTES: u64 = i32::MAX as u64;
+pub const TYPE_BYTES: u64 = 1 << 31;
 /// What an index that is marked as in bounds stays below. It is still a positive `i32` after a small constant is
 /// taken out of it, so the constant can move into the address.
 pub const IN_BOUNDS_INDEX: u32 = (1 << 31) - (1 << 24);

@@ -208,6 +208,7 @@ impl<'a> Transfer<'a> {
         let mut entry = original.entry.clone();
         if let Some(entry) = &mut entry {
             entry.workgroup_size = entry.workgroup_size.map(|extent| self.extent(extent));
+            entry.subgroup_size = entry.subgroup_size.map(|extent| self.extent(extent));
             entry.static_uses = entry.static_uses.iter().filter_map(|&global| self.globals[global]).collect();
         }
         Function {

@@ -13,21 +13,24 @@ pub enum Extension {
     ClipDistances,
     DualSourceBlending,
     Subgroups,
+    SubgroupSizeControl,
     PrimitiveIndex,
     Print,
 }
 
-const ENABLED_BY: [(&str, Extension); 6] = [
+const ENABLED_BY: [(&str, Extension); 7] = [
     ("f16", Extension::F16),
     ("clip_distances", Extension::ClipDistances),
     ("dual_source_blending", Extension::DualSourceBlending),
     ("subgroups", Extension::Subgroups),
+    ("subgroup_size_control", Extension::SubgroupSizeControl),
     ("primitive_index", Extension::PrimitiveIndex),
     ("kiln_print", Extension::Print),
 ];
 
 /// What `requires` may name. These are always on.
-const LANGUAGE_EXTENSIONS: [&str; 13] = [
+const LANGUAGE_EXTENSIONS: [&str; 14] = [
+    "buffer_view",
     "fragment_depth",
     "immediate_address_space",
     "linear_indexing",
@@ -106,12 +109,13 @@ impl Extensions {
     fn add(&mut self, name: &str, is_enable: bool, span: Span, messages: &mut Messages) -> Result<()> {
         if let Some(&(_, extension)) = ENABLED_BY.iter().find(|(known, _)| *known == name) {
             if !is_enable {
-                fail!(INVALID, span, "`{name}` is asked for with `enable`, not `requires`");
+                strictly!(messages, span, "`{name}` is asked for with `enable`, not `requires`");
             }
             self.0 |= 1 << extension as u8;
+            self.0 |= u8::from(extension == Extension::SubgroupSizeControl) << Extension::Subgroups as u8;
         } else if LANGUAGE_EXTENSIONS.contains(&name) {
             if is_enable {
-                fail!(INVALID, span, "`{name}` is asked for with `requires`, not `enable`");
+                strictly!(messages, span, "`{name}` is asked for with `requires`, not `enable`");
             }
         } else if is_enable && WGPU_EXTENSIONS.contains(&name) {
             strictly!(messages, span, "only wgpu has the extension `{name}`");

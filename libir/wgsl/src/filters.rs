@@ -41,8 +41,8 @@ pub fn of_attributes(tree: &Tree, attributes: &[Attribute]) -> impl Iterator<Ite
     own.map(|attribute| read(tree, attribute.args(), attribute.span))
 }
 
-/// Checks the filters of one place.
-pub fn check(filters: impl Iterator<Item = Result<Filter>>, messages: &mut Messages) {
+/// Checks the filters of one place. Directives `may_repeat` a filter, and attributes may not.
+pub fn check(filters: impl Iterator<Item = Result<Filter>>, may_repeat: bool, messages: &mut Messages) {
     let mut seen = rustc_hash::FxHashMap::default();
     for filter in filters {
         let Some(Filter { level, rule, span }) = messages.recover(filter) else { continue };
@@ -53,11 +53,12 @@ pub fn check(filters: impl Iterator<Item = Result<Filter>>, messages: &mut Messa
                 Diagnostic::warning("W0410", format!("there is no diagnostic rule `{rule}`")).at(span);
             messages.add(suggest(warning, &rule, known));
         }
-        if let Some((other, first)) = seen.insert(rule.clone(), (level, span))
-            && other != level
-        {
+        let Some((other, first)) = seen.insert(rule.clone(), (level, span)) else { continue };
+        if other != level {
             let error = error!(INVALID, span, "`{rule}` is given two severities");
             messages.add(error.note_at(first, "this is the first"));
+        } else if !may_repeat {
+            strictly!(messages, span, "`{rule}` is given twice");
         }
     }
 }

@@ -81,6 +81,7 @@ pub enum TypeName {
     Matrix(u8, u8, Option<Scalar>),
     Array,
     BindingArray,
+    Buffer,
     Atomic,
     Pointer,
     Sampler {
@@ -118,6 +119,10 @@ pub enum Builtin {
     Bitcast,
     Derivative(Axis, Precision),
     ArrayLength,
+    BufferLength,
+    BufferView {
+        has_size: bool,
+    },
     Atomic(AtomicOp),
     Barrier(Barrier),
     WorkgroupUniformLoad,
@@ -216,6 +221,7 @@ static STANDARD: &[(&str, Kind)] = {
         ("mat4x3", matrix(4, 3, None)), ("mat4x3f", matrix(4, 3, Some(F32))), ("mat4x3h", matrix(4, 3, Some(F16))),
         ("mat4x4", matrix(4, 4, None)), ("mat4x4f", matrix(4, 4, Some(F32))), ("mat4x4h", matrix(4, 4, Some(F16))),
         ("array", Type(TypeName::Array)), ("atomic", Type(TypeName::Atomic)), ("ptr", Type(TypeName::Pointer)),
+        ("buffer", Type(TypeName::Buffer)),
         ("sampler", Type(TypeName::Sampler { comparison: false })),
         ("sampler_comparison", Type(TypeName::Sampler { comparison: true })),
         ("texture_1d", texture(Sampled, D1, Single)), ("texture_3d", texture(Sampled, D3, Single)),
@@ -277,7 +283,9 @@ static STANDARD: &[(&str, Kind)] = {
         ("fwidth", derivative(Axis::Width, Precision::Any)), ("fwidthFine", derivative(Axis::Width, Precision::Fine)),
         ("fwidthCoarse", derivative(Axis::Width, Precision::Coarse)),
 
-        ("arrayLength", Function(Builtin::ArrayLength)),
+        ("arrayLength", Function(Builtin::ArrayLength)), ("bufferLength", Function(Builtin::BufferLength)),
+        ("bufferView", Function(Builtin::BufferView { has_size: false })),
+        ("bufferArrayView", Function(Builtin::BufferView { has_size: true })),
         ("atomicLoad", atomic(AtomicOp::Load)), ("atomicStore", atomic(AtomicOp::Store)),
         ("atomicAdd", atomic(AtomicOp::Add)), ("atomicSub", atomic(AtomicOp::Sub)),
         ("atomicMin", atomic(AtomicOp::Min)), ("atomicMax", atomic(AtomicOp::Max)),

@@ -1,6 +1,6 @@
 //! WGSL's types, which tell apart what the IR's do not: abstract numbers from 64-bit ones, and atomics from scalars.
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use kiln_ir::{
     Access, Arena, CoopMatrix, Id, Length, Module, Name, Scalar, Space, Texture, TextureClass, Type, TypeKind,
 };
@@ -22,6 +22,11 @@ kiln_ir::id!(
     PointerId
 );
 
+kiln_ir::id!(
+    /// The size of a `buffer` in [`Types`].
+    BufferId
+);
+
 /// Equal types are equal values.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub enum Ty {
@@ -33,6 +38,7 @@ pub enum Ty {
     /// Also a `binding_array`, whose elements are textures or samplers.
     Array(ArrayId),
     Struct(StructId),
+    Buffer(BufferId),
     Pointer(PointerId),
     Texture(Texture),
     Sampler {
@@ -83,6 +89,8 @@ pub struct Pointer {
 pub struct Types {
     arrays: IndexSet<Array, FxBuildHasher>,
     structs: Arena<StructId, Struct>,
+    /// The array of words that holds each number of bytes.
+    buffers: IndexMap<Length, Type, FxBuildHasher>,
     pointers: IndexSet<Pointer, FxBuildHasher>,
     /// The struct that a built-in function gives, by the type of its first member.
     results: FxHashMap<(&'static str, Ty), Ty>,
@@ -174,6 +182,27 @@ impl Types {
         Ty::Array(ArrayId::from_index(self.arrays.insert_full(array).0))
     }
 
+    /// A buffer of so many `bytes`. `words` is asked for its length in the IR only once.
+    pub fn buffer(
+        &mut self,
+        module: &mut Module,
+        bytes: Length,
+        words: impl FnOnce(&mut Module) -> Length,
+    ) -> Ty {
+        let entry = self.buffers.entry(bytes);
+        let id = BufferId::from_index(entry.index());
+        entry.or_insert_with(|| {
+            let length = words(module);
+            module.types.array(Type::U32, length)
+        });
+        Ty::Buffer(id)
+    }
+
+    /// In bytes.
+    pub fn buffer_size(&self, id: BufferId) -> Length {
+        *self.buffers.get_index(id.index()).expect("a buffer of this program").0
+    }
+
     pub fn pointer(&mut self, space: Space, pointee: Ty) -> Ty {
         Ty::Pointer(PointerId::from_index(self.pointers.insert_full(Pointer { space, pointee }).0))
     }
@@ -230,6 +259,7 @@ impl Types {
             Ty::Atomic(scalar) => scalar.ty(),
             Ty::Array(id) => self[id].ir,
             Ty::Struct(id) => self[id].ir,
+            Ty::Buffer(id) => self.buffers[id.index()],
             Ty::Pointer(id) => self.ir(module, self[id].pointee).pointer(self[id].space),
             Ty::Texture(texture) => module.types.intern(TypeKind::Texture(texture)),
             Ty::Sampler { comparison } => module.types.intern(TypeKind::Sampler { comparison }),
@@ -265,6 +295,15 @@ impl Types {
             _ if from == to => true,
             (Ty::Array(from), Ty::Array(to)) => {
                 self[from].length == self[to].length && self.converts(self[from].element, self[to].element)
+            }
+            (Ty::Pointer(from), Ty::Pointer(to)) if self[from].space == self[to].space => {
+                let (Ty::Buffer(from), Ty::Buffer(to)) = (self[from].pointee, self[to].pointee) else {
+                    return false;
+                };
+                match (self.buffer_size(from), self.buffer_size(to)) {
+                    (Length::Fixed(from), Length::Fixed(to)) => to < from,
+                    (_, to) => to == Length::Runtime,
+                }
             }
             (Ty::Struct(from), Ty::Struct(to)) => {
                 self[from].facts.is_abstract
@@ -318,6 +357,11 @@ impl Types {
                 format!("{prefix}array<{}{length}>", self.spell(module, element))
             }
             Ty::Struct(id) => self[id].name.to_string(),
+            Ty::Buffer(id) => match self.buffer_size(id) {
+                Length::Fixed(bytes) => format!("buffer<{bytes}>"),
+                Length::Override(id) => format!("buffer<{}>", module.overrides[id].name),
+                Length::Runtime => "buffer".into(),
+            },
             Ty::Pointer(id) => {
                 let Pointer { space, pointee } = self[id];
                 let access = if let Space::Storage(access) = space {

@@ -228,6 +228,9 @@ impl Checker<'_> {
                 function.span,
             );
         }
+        if entry.subgroup_size.is_some() && self.dialect != Dialect::Standard {
+            self.refuse(Some(Diagnostic::error("E0743", "wgpu has no `@subgroup_size`")), function.span);
+        }
         for body in bodies_reached_by(module, id).filter(|_| entry.stage == Stage::Vertex) {
             body.walk(Body::ROOT, &mut |_, inst| {
                 if writes_resource(module, body, inst) {

@@ -48,6 +48,7 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
         if entry.stage == Stage::Vertex && entry.static_uses.iter().any(is_writable) {
             features.insert("vertex-writable-storage");
         }
+        features.extend(entry.subgroup_size.iter().flat_map(|_| ["subgroups", "subgroup-size-control"]));
         features.extend(entry.early_fragment_tests.then_some("shader-early-depth-test"));
         features.extend(entry.outputs.iter().filter_map(|output| match output {
             Output::ClipDistances => Some("clip-distances"),
@@ -85,6 +86,7 @@ pub fn directives(features: &BTreeSet<&str>, uniformity: &Uniformity, dialect: D
         (features.contains("shader-f16"), "enable f16;\n"),
         (features.contains("shader-f64"), "enable wgpu_f64;\n"),
         (features.contains("subgroups") && is_standard, "enable subgroups;\n"),
+        (features.contains("subgroup-size-control"), "enable subgroup_size_control;\n"),
         (features.contains("clip-distances"), "enable clip_distances;\n"),
         (features.contains("dual-source-blending"), "enable dual_source_blending;\n"),
         (features.contains("primitive-index"), "enable primitive_index;\n"),

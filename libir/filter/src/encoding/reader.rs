@@ -361,26 +361,33 @@ impl<'w> Reader<'w> {
         })
     }
 
-    fn entry_point(&self, item: &wire::EntryPoint) -> Reading<EntryPoint> {
-        let mut workgroup_size = [Extent::Fixed(1); 3];
-        for (axis, Word(word)) in item.workgroup_size.iter().enumerate() {
-            workgroup_size[axis.min(2)] = match (word.strip_prefix('?'), word.parse()) {
-                (Some(label), _) if axis < 3 => Extent::Override(self.overrides.find(label)?),
-                (None, Ok(count)) if axis < 3 => Extent::Fixed(count),
-                _ => {
-                    return Err(self.places.error(
-                        word,
-                        "E0531",
-                        "a workgroup size is up to three numbers or overrides",
-                    ));
-                }
-            };
+    /// A number or an override. `rule` is the error for anything else.
+    fn extent(&self, Word(word): &Word, rule: &str) -> Reading<Extent> {
+        match (word.strip_prefix('?'), word.parse()) {
+            (Some(label), _) => self.overrides.find(label).map(Extent::Override),
+            (None, Ok(count)) => Ok(Extent::Fixed(count)),
+            (None, Err(_)) => Err(self.places.error(word, "E0531", rule)),
         }
+    }
+
+    fn entry_point(&self, item: &wire::EntryPoint) -> Reading<EntryPoint> {
+        const RULE: &str = "a workgroup size is up to three numbers or overrides";
+        let mut workgroup_size = [Extent::Fixed(1); 3];
+        for (axis, word) in item.workgroup_size.iter().enumerate() {
+            let size =
+                workgroup_size.get_mut(axis).ok_or_else(|| self.places.error(&word.0, "E0531", RULE))?;
+            *size = self.extent(word, RULE)?;
+        }
+        let subgroup_size = item
+            .subgroup_size
+            .as_ref()
+            .map(|word| self.extent(word, "a subgroup size is a number or an override"));
         Ok(EntryPoint {
             stage: item.stage,
             inputs: item.inputs.clone(),
             outputs: item.outputs.clone(),
             workgroup_size,
+            subgroup_size: subgroup_size.transpose()?,
             depth_write: item.depth_write,
             early_fragment_tests: item.early_fragment_tests,
             modes: item.modes.clone(),

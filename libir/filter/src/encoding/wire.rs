@@ -266,6 +266,8 @@ pub struct EntryPoint<'a> {
     /// Numbers or overrides. The axes that are left out are 1.
     #[serde(borrow, default, skip_serializing_if = "Vec::is_empty")]
     pub workgroup_size: Vec<Word<'a>>,
+    #[serde(borrow, default, skip_serializing_if = "Option::is_none")]
+    pub subgroup_size: Option<Word<'a>>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub depth_write: DepthWrite,
     #[serde(default, skip_serializing_if = "is_default")]

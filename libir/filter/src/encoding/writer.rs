@@ -263,16 +263,17 @@ impl<'m> Writer<'m> {
     }
 
     fn entry_point(&self, entry: &EntryPoint) -> wire::EntryPoint<'static> {
-        let sizes =
-            entry.workgroup_size.iter().filter(|_| entry.stage == Stage::Compute).map(|&size| match size {
-                Extent::Fixed(count) => count.to_string().into(),
-                Extent::Override(id) => self.operand(Value::Override(id), &[]),
-            });
+        let spell = |size| match size {
+            Extent::Fixed(count) => count.to_string().into(),
+            Extent::Override(id) => self.operand(Value::Override(id), &[]),
+        };
+        let sizes = entry.workgroup_size.into_iter().filter(|_| entry.stage == Stage::Compute);
         wire::EntryPoint {
             stage: entry.stage,
             inputs: entry.inputs.clone(),
             outputs: entry.outputs.clone(),
-            workgroup_size: sizes.collect(),
+            workgroup_size: sizes.map(spell).collect(),
+            subgroup_size: entry.subgroup_size.map(spell),
             depth_write: entry.depth_write,
             early_fragment_tests: entry.early_fragment_tests,
             modes: entry.modes.clone(),

@@ -13,7 +13,7 @@ use kiln_ir::{
 use rustc_hash::FxHashMap;
 pub use values::extent;
 
-use crate::machine::OverrideValues;
+use crate::machine::{OverrideValues, check_subgroup_size};
 use crate::program::{Frame, Instr, Lot, Pinned, Program, Reg, Variable};
 
 /// The memory that one workgroup may take.
@@ -29,13 +29,17 @@ pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Co
         let message = format!("`{}` is no compute entry, and the interpreter runs only those", function.name);
         return Err(Diagnostic::error("E0880", message).at(function.span));
     };
-    let [x, y, z] = kernel.workgroup_size.map(|size| match size {
+    let value_of = |size| match size {
         Extent::Fixed(size) => Ok(size),
         Extent::Override(id) => values::size_of_override(module, overrides, id),
-    });
+    };
+    let [x, y, z] = kernel.workgroup_size.map(value_of);
+    let subgroup_size = kernel.subgroup_size.map(value_of).transpose()?;
+    subgroup_size.map_or(Ok(()), check_subgroup_size).map_err(|error| error.at(function.span))?;
     let program = Program {
         name: function.name.clone(),
         workgroup_size: [x?, y?, z?],
+        subgroup_size,
         code: Vec::new(),
         spans: Vec::new(),
         start: 0,

@@ -180,7 +180,8 @@ impl<const S: usize> Of<S> {
             Op::Cosh => unary!(libm::cosh),
             Op::Tanh => unary!(libm::tanh),
             Op::Asinh => unary!(libm::asinh),
-            Op::Acosh => unary!(libm::acosh),
+            // libm gives numbers for some negative operands.
+            Op::Acosh => unary!(|a: f64| if a < 1.0 { f64::NAN } else { libm::acosh(a) }),
             Op::Atanh => unary!(libm::atanh),
             Op::Radians => unary!(f64::to_radians),
             Op::Degrees => unary!(f64::to_degrees),

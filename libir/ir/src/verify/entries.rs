@@ -112,6 +112,13 @@ impl Verifier<'_> {
             entry.workgroup_size.into_iter().all(is_valid),
             "a workgroup size is at least 1, and only for compute",
         )?;
+        let is_subgroup_size = |size| {
+            is_compute && is_valid(size) && !matches!(size, Extent::Fixed(size) if !size.is_power_of_two())
+        };
+        flaw(
+            entry.subgroup_size.is_none_or(is_subgroup_size),
+            "a subgroup size is a power of two, and only for compute",
+        )?;
         let invocations =
             entry.fixed_workgroup_size().unwrap_or([1; 3]).into_iter().try_fold(1, u32::checked_mul);
         flaw(invocations.is_some(), "a workgroup has fewer than 2^32 invocations")?;

@@ -96,7 +96,7 @@ impl Code<'_> {
     }
 
     /// The part at a constant `position`, which is a `ty`.
-    fn part(&mut self, base: Term, ty: Ty, position: u32, span: Span) -> Term {
+    pub(super) fn part(&mut self, base: Term, ty: Ty, position: u32, span: Span) -> Term {
         let (whole, position) = match base {
             Term::Value(whole) => {
                 self.b.span = span;
@@ -136,10 +136,17 @@ impl Code<'_> {
     /// The part of `whole` that `op` points at.
     #[inline]
     fn place_in(&mut self, whole: Reference, op: Op, args: &[kiln_ir::Value], ty: Ty, span: Span) -> Term {
-        // A volatile buffer's space in the IR is not the source's.
-        let (space, _) = self.b.type_of(whole.pointer).as_pointer().expect("a pointer");
-        let ir = self.ir(ty).pointer(space);
-        let pointer = self.emit(op, args, ir, span);
+        let pointer = match self.b.type_of(whole.pointer).as_pointer() {
+            // A volatile buffer's space in the IR is not the source's.
+            Some((space, _)) => {
+                let ir = self.ir(ty).pointer(space);
+                self.emit(op, args, ir, span)
+            }
+            None => {
+                self.b.span = span;
+                self.view_part(whole, op, args)
+            }
+        };
         self.handle_or_reference(
             Reference { pointer, ty, is_lane: matches!(whole.ty, Ty::Lanes(..)), ..whole },
             span,

@@ -36,7 +36,7 @@ const fn rule(name: &'static str, args: RangeInclusive<usize>, sites: &'static [
 
 const IO: &[Site] = &[Site::Io, Site::Member];
 
-const STANDARD: [Rule; 16] = [
+const STANDARD: [Rule; 17] = [
     rule("align", 1..=1, &[Site::Member]),
     rule("binding", 1..=1, &[Site::Variable]),
     rule("blend_src", 1..=1, &[Site::Member]),
@@ -51,6 +51,7 @@ const STANDARD: [Rule; 16] = [
     rule("location", 1..=1, IO),
     rule("must_use", 0..=0, &[Site::Function]),
     rule("size", 1..=1, &[Site::Member]),
+    rule("subgroup_size", 1..=1, &[Site::Function]),
     rule("vertex", 0..=0, &[Site::Function]),
     rule("workgroup_size", 1..=3, &[Site::Function]),
 ];
@@ -90,7 +91,7 @@ impl<'a> Code<'a> {
             }
             seen.extend((name != "diagnostic").then_some(attribute));
         }
-        filters::check(filters::of_attributes(self.tree, attributes), self.messages);
+        filters::check(filters::of_attributes(self.tree, attributes), false, self.messages);
         Ok(())
     }
 

@@ -1,5 +1,7 @@
 //! What a call calls: a constructor, a built-in function, or one of the program's.
 
+use std::rc::Rc;
+
 use kiln_ir::{InstKind, Op, Span, Values};
 use kiln_syntax::counted;
 use smallvec::SmallVec;
@@ -53,15 +55,6 @@ impl Code<'_> {
             {
                 Ok(())
             }
-            (Meaning::Predeclared(builtin), _)
-                if matches!(
-                    builtin.kind(),
-                    Kind::Function(Builtin::Subgroup(_) | Builtin::WorkgroupUniformLoad)
-                ) =>
-            {
-                strictly!(self.messages, span, "the result of {name} must be used");
-                Ok(())
-            }
             _ => Err(error!(INVALID, span, "the result of {name} must be used")
                 .help("to drop it, write `_ = ` before it")
                 .into()),
@@ -83,7 +76,7 @@ impl Code<'_> {
 
     fn call_function(
         &mut self,
-        signature: &Signature,
+        signature: &Rc<Signature>,
         args: &[ExprId],
         span: Span,
     ) -> Result<Option<Operand>> {
@@ -99,9 +92,17 @@ impl Code<'_> {
         for (&arg, &ty) in args.iter().zip(&signature.params) {
             values.push(self.convert(arg, ty)?.value);
         }
+        let mut func = signature.func;
+        if values.iter().any(|&value| self.is_view(value)) {
+            func = self.instance(
+                signature,
+                values.iter().map(|value| self.views.get(value).copied()).collect(),
+                span,
+            )?;
+        }
         let result = signature.result.map(|ty| self.ir(ty));
         self.b.span = span;
-        let results = self.b.push(InstKind::Op(Op::Call(signature.func)), values, result.as_slice());
+        let results = self.b.push(InstKind::Op(Op::Call(func)), values, result.as_slice());
         Ok(signature.result.map(|ty| Operand { ty, value: results[0], phase: Phase::Runtime, span }))
     }
 }

@@ -18,6 +18,12 @@ impl Code<'_> {
         if !self.tables.types.converts(operand.ty, ty) {
             return Err(self.mismatch(operand, ty).into());
         }
+        if let Ty::Pointer(id) = ty
+            && let Ty::Buffer(buffer) = self.tables.types[id].pointee
+        {
+            let value = self.narrow_view(operand.value, self.tables.types.buffer_size(buffer));
+            return Ok(Operand { ty, value, ..operand });
+        }
         let constant = operand.value.as_const().expect("only a constant is abstract");
         Ok(Operand {
             ty,

@@ -10,6 +10,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::io::Input;
 use super::{Code, Entity, Io, Phase, Reference};
 use crate::errors::Result;
+use crate::extensions::Extension;
 use crate::program::DeclId;
 use crate::syntax::{Attribute, Function, Lane};
 use crate::types::Ty;
@@ -74,6 +75,9 @@ impl<'a> Code<'a> {
             (Some(size), _) => fail!(INVALID, size.span, "only a compute stage has a `@workgroup_size`"),
             (None, _) => {}
         }
+        if let Some(attribute) = self.attribute(attributes, "subgroup_size") {
+            entry.subgroup_size = Some(self.subgroup_size(attribute, stage)?);
+        }
         if let Some(attribute) = self.attribute(attributes, "early_depth_test") {
             use DepthWrite::*;
             let modes = [
@@ -111,6 +115,23 @@ impl<'a> Code<'a> {
             strictly!(self.messages, attribute.span, "the sizes of a workgroup have one type");
         }
         Ok(extents)
+    }
+
+    fn subgroup_size(&mut self, attribute: &Attribute, stage: Stage) -> Result<Extent> {
+        const WHAT: &str = "a subgroup's size";
+        self.program.extensions.require(Extension::SubgroupSizeControl, "@subgroup_size", attribute.span)?;
+        if stage != Stage::Compute {
+            fail!(INVALID, attribute.span, "only a compute stage has a `@subgroup_size`");
+        }
+        let size = self.fixed(attribute.args()[0], Phase::Override, WHAT)?;
+        let size = self.as_index(size, WHAT)?;
+        let name = format!("{}_subgroup_size", self.program.name(self.decl)).into();
+        let value = self.derived.derive(&mut self.b, size.value, &name);
+        match extent(self.b.module, value) {
+            Some(Extent::Fixed(size)) if size.is_power_of_two() => Ok(Extent::Fixed(size)),
+            Some(size @ Extent::Override(_)) => Ok(size),
+            _ => fail!(INVALID, size.span, "{WHAT} is a power of two"),
+        }
     }
 
     fn fields(&mut self, name: Name, attributes: &'a [Attribute], ty: Ty, span: Span) -> Result<Vec<Field>> {

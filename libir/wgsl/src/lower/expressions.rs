@@ -1,6 +1,6 @@
 //! Expressions: the walk, names, and the step from a place in memory to its value.
 
-use kiln_ir::{AtomicOp, Diagnostic, InstKind, Op, Ordering, Space, Span, Swizzle, Type, Value, limits};
+use kiln_ir::{Diagnostic, InstKind, Op, Space, Span, Swizzle, Type, Value, limits};
 
 use super::{Code, Entity, Operand, Phase, Reference};
 use crate::errors::{Fault, Result};
@@ -174,29 +174,46 @@ impl Code<'_> {
         }
     }
 
-    fn load(&mut self, Reference { pointer, ty, .. }: Reference, span: Span) -> Result<Operand> {
+    fn load(&mut self, place: Reference, span: Span) -> Result<Operand> {
+        let Reference { pointer, ty, .. } = place;
         if ty.lane().is_none() {
+            if matches!(ty, Ty::Buffer(_)) {
+                fail!(MISMATCH, span, "a `buffer` is read through `bufferView`");
+            }
             let ir = self.ir(ty);
             if !self.b.module.types.is_data(ir) {
                 let error =
                     error!(MISMATCH, span, "{} has no fixed size, so it cannot be copied", self.show(ty));
                 return Err(error.help("index it, or take its address with `&`").into());
             }
+            if matches!(ty, Ty::Atomic(_)) {
+                let error = error!(
+                    INVALID,
+                    span,
+                    "{} is an atomic, which only the atomic functions read",
+                    self.quote(span)
+                );
+                return Err(error.help("write `atomicLoad(&..)`").into());
+            }
             if self.tables.types.has_atomics(ty) {
-                strictly!(self.messages, span, "an atomic is read with `atomicLoad`");
+                strictly!(self.messages, span, "{} holds atomics, so it cannot be copied", self.show(ty));
             }
         }
-        let op = if matches!(ty, Ty::Atomic(_)) {
-            Op::Atomic(AtomicOp::Load, Ordering::Relaxed)
-        } else {
-            Op::Load
-        };
-        Ok(self.run(op, &[pointer], ty.loaded(), span))
+        if self.is_view(pointer) {
+            return Ok(self.load_view(place, Op::Load, span));
+        }
+        Ok(self.run(Op::Load, &[pointer], ty, span))
     }
 
     fn address_of(&mut self, operand: ExprId, span: Span) -> Result<Operand> {
         match self.term(operand)? {
-            Term::Reference(Reference { pointer, ty, space, is_lane: false }) if space != Space::Handle => {
+            Term::Reference(Reference { mut pointer, ty, space, is_lane: false })
+                if space != Space::Handle =>
+            {
+                if let (Ty::Buffer(id), Value::Global(_)) = (ty, pointer) {
+                    self.b.span = span;
+                    pointer = self.whole_view(pointer, self.tables.types.buffer_size(id));
+                }
                 Ok(Operand {
                     ty: self.tables.types.pointer(space, ty),
                     value: pointer,

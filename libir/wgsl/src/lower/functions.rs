@@ -3,10 +3,12 @@
 use std::rc::Rc;
 
 use kiln_build::repair_scopes;
-use kiln_ir::{Builder, Convention, FuncId, Span, Stage, Value};
+use kiln_ir::{Builder, Convention, FuncId, Space, Span, Stage, Value};
 
 use super::attributes::Site;
+use super::instances::Choice;
 use super::type_names::Parts;
+use super::views::VIEW;
 use super::{Code, Entity, Operand, Phase, Signature};
 use crate::errors::{Fault, Result};
 use crate::syntax::{Attribute, Field, Function};
@@ -34,17 +36,44 @@ impl<'a> Code<'a> {
         }
         self.refuse_entry_attributes(function, attributes)?;
 
-        let ir_params: Vec<_> = params.iter().map(|&ty| self.ir(ty)).collect();
+        let choice: Choice = params.iter().map(|&ty| self.is_only_viewed(ty).then_some(None)).collect();
+        let ir_params: Vec<_> = params
+            .iter()
+            .zip(&choice)
+            .map(|(&ty, view)| if view.is_some() { VIEW } else { self.ir(ty) })
+            .collect();
         let mut header = kiln_ir::Function::new(self.ir_name(), &ir_params, result.map(|ty| self.ir(ty)));
         header.span = function.name.span;
-        if is_exported {
+        if is_exported && choice.iter().all(Option::is_none) {
             (header.link_name, header.convention) = (Some(header.name.clone()), Convention::Open);
         }
         let func = self.b.module.functions.push(header);
-        self.body(func, function, &params, result, |code| {
-            (0..params.len()).map(|index| code.b.param(index)).collect()
+        let signature = Signature { decl: self.decl, func, params, result, must_use: must_use.is_some() };
+        self.plain_body(func, function, &signature, &choice);
+        Ok(Some(Entity::Function(Rc::new(signature))))
+    }
+
+    /// Whether only a view of a buffer can be a `ty`.
+    fn is_only_viewed(&mut self, ty: Ty) -> bool {
+        let Ty::Pointer(id) = ty else { return false };
+        let (target, ir) = (self.tables.types[id], self.ir(ty));
+        let is_open = self.b.module.types.contents(ir).runtime_array;
+        matches!(target.pointee, Ty::Buffer(_)) || is_open && !matches!(target.space, Space::Storage(_))
+    }
+
+    /// Gives its body to a function that is no entry point.
+    pub(super) fn plain_body(
+        &mut self,
+        func: FuncId,
+        function: &Function,
+        signature: &Signature,
+        choice: &Choice,
+    ) {
+        self.body(func, function, &signature.params, signature.result, |code| {
+            let params: Vec<_> = (0..choice.len()).map(|index| code.b.param(index)).collect();
+            code.views.extend(params.iter().zip(choice).filter_map(|(&param, &view)| Some((param, view?))));
+            params
         });
-        Ok(Some(Entity::Function(Rc::new(Signature { func, params, result, must_use: must_use.is_some() }))))
     }
 
     fn parameter_type(&mut self, param: &Field) -> Result<Ty> {

@@ -18,11 +18,13 @@ mod evaluate;
 mod expressions;
 mod functions;
 mod globals;
+mod instances;
 mod io;
 mod operators;
 mod statements;
 mod structs;
 mod type_names;
+mod views;
 
 use std::rc::Rc;
 
@@ -76,6 +78,7 @@ pub enum Entity {
 }
 
 pub struct Signature {
+    pub decl: DeclId,
     pub func: FuncId,
     pub params: Vec<Ty>,
     pub result: Option<Ty>,
@@ -94,6 +97,7 @@ pub struct Tables {
     conversions: FxHashMap<(ConstId, Ty), ConstId>,
     /// The override that has each `@id`.
     override_ids: FxHashMap<u32, Span>,
+    instances: instances::Instances,
     /// How many of the program's declarations have each name. Empty if it has one file.
     namesakes: FxHashMap<Name, u32>,
 }
@@ -101,7 +105,7 @@ pub struct Tables {
 pub fn lower(program: &Program, module: &mut Module, messages: &mut Messages) -> Tables {
     let mut tables = Tables::default();
     for file in program.files.values() {
-        filters::check(filters::of_file(&file.tree), messages);
+        filters::check(filters::of_file(&file.tree), true, messages);
     }
     let Some(&first) = program.order.first() else { return tables };
     if program.files.len() > 1 {
@@ -122,6 +126,7 @@ pub fn lower(program: &Program, module: &mut Module, messages: &mut Messages) ->
         let entity = code.declaration(entries.is_empty());
         code.tables.decls[decl] = code.messages.recover(entity).flatten();
     }
+    code.lower_instances();
     tables
 }
 
@@ -137,6 +142,8 @@ struct Code<'a> {
     b: Builder<'a>,
     derived: Overrides,
     flow: control::Flow,
+    /// The values that stand for pointers into buffers.
+    views: FxHashMap<Value, views::Viewed>,
     /// The expression at hand must not depend on run time, so it can have no control flow.
     is_fixed: bool,
     /// It is the right side of a constant `&&` or `||` that the left has decided, so it need not have a value.
@@ -163,6 +170,7 @@ impl<'a> Code<'a> {
             b,
             derived: Overrides::default(),
             flow: control::Flow::default(),
+            views: FxHashMap::default(),
             is_fixed: false,
             is_skipped: false,
         }

@@ -1,7 +1,7 @@
 //! Statements, and of them the ones after which control always goes on: declarations and assignments.
 
 use kiln_build::End;
-use kiln_ir::{Access, AtomicOp, Op, Ordering, Space, Span, Stage};
+use kiln_ir::{Access, AtomicOp, InstKind, Op, Ordering, Space, Span, Stage, Value};
 
 use super::attributes::Site;
 use super::control::Continuing;
@@ -147,24 +147,32 @@ impl Code<'_> {
             new = self.binary(op, old, new, span)?;
         }
         let new = self.convert(new, ty)?.value;
+        self.write(place, new, span);
+        Ok(())
+    }
+
+    fn write(&mut self, place: Term, value: Value, span: Span) {
         self.b.span = span;
         match place {
             Term::Reference(Reference { pointer, ty: Ty::Atomic(_), .. }) => {
-                self.b.effect(Op::Atomic(AtomicOp::Store, Ordering::Relaxed), &[pointer, new])
+                self.b.effect(Op::Atomic(AtomicOp::Store, Ordering::Relaxed), &[pointer, value])
+            }
+            Term::Reference(Reference { pointer, .. }) if self.is_view(pointer) => {
+                self.store_view(pointer, value)
             }
             Term::Reference(Reference { pointer, .. }) => {
-                self.b.push(kiln_ir::InstKind::Op(Op::Store), [pointer, new][..].into(), &[]);
+                self.b.push(InstKind::Op(Op::Store), [pointer, value][..].into(), &[]);
             }
             Term::Swizzle(vector, swizzle) => {
-                for (&lane, position) in swizzle.lanes().iter().zip(0..) {
-                    let (pointer, part) =
-                        (self.b.part_pointer(vector.pointer, lane.into()), self.b.extract(new, position));
-                    self.b.store(pointer, part);
+                let scalar = vector.ty.lane().expect("a vector").ty();
+                for position in 0..swizzle.lanes().len() as u32 {
+                    let (lane, part) =
+                        (self.part(place, scalar, position, span), self.b.extract(value, position));
+                    self.write(lane, part, span);
                 }
             }
-            Term::Value(_) => unreachable!("it has been refused"),
+            Term::Value(_) => unreachable!("a value is no place"),
         }
-        Ok(())
     }
 
     fn check_writable(&mut self, Reference { ty, space, .. }: Reference, target: ExprId) -> Result<()> {

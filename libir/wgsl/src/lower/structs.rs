@@ -52,9 +52,7 @@ impl<'a> Code<'a> {
 
     fn member(&mut self, field: &'a Field, is_last: bool) -> Result<(Member, Footprint)> {
         let (name, span) = (self.tree[field.name.symbol].clone(), field.name.span);
-        if self.messages.is_strict {
-            check_name(&name, span)?;
-        }
+        check_name(&name, span)?;
         self.check_attributes(&field.attributes, Site::Member)?;
         let ty = self.ty(field.ty)?;
         let runtime_array = matches!(ty, Ty::Array(_));

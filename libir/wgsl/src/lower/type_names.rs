@@ -1,7 +1,10 @@
 //! From an expression to the type that it names, and where each type may stand.
 
 use kiln_build::extent;
-use kiln_ir::{Access, CoopMatrix, Extent, Length, Scalar, Space, Span, Texture, TextureClass, limits};
+use kiln_ir::{
+    Access, CoopMatrix, Extent, Length, Op, Override, Scalar, Space, Span, Texture, TextureClass, Value,
+    limits,
+};
 
 use super::{Code, Entity, Phase};
 use crate::errors::{Fault, Result};
@@ -55,15 +58,18 @@ impl Code<'_> {
             }
             (TypeName::Array | TypeName::BindingArray, &[element] | &[element, _]) => {
                 let element = self.element_type(element, kind)?;
-                let length = template.get(1).map_or(Ok(Length::Runtime), |&length| self.length(length))?;
+                let length = template
+                    .get(1)
+                    .map_or(Ok(Length::Runtime), |&length| self.length(length, "an array's length"))?;
                 self.array_of(element, length, span)?
             }
             (TypeName::Pointer, &[space, pointee] | &[space, pointee, _]) => {
                 let space = self.space(space, template.get(2).copied())?;
                 let ty = self.ty(pointee)?;
-                self.check_stored(ty, space, self.tree[pointee].span)?;
+                self.check_pointee(ty, space, self.tree[pointee].span)?;
                 self.tables.types.pointer(space, ty)
             }
+            (TypeName::Buffer, [] | [_]) => self.buffer(template.first().copied())?,
             (TypeName::Sampler { comparison }, []) => Ty::Sampler { comparison },
             (TypeName::Texture(family, dimension, layers), _)
                 if let Some(class) = self.texture_class(family, template)? =>
@@ -130,21 +136,45 @@ impl Code<'_> {
         if array == TypeName::BindingArray && !ty.is_handle() {
             fail!(UNSUPPORTED, span, "Kiln does not support arrays of buffers");
         }
-        if array == TypeName::Array {
-            self.refuse_parts(ty, Parts { atomics: true, ..Parts::NONE }, "an array", span)?;
+        if array == TypeName::Array && ty.is_handle() {
+            strictly!(self.messages, span, "an array cannot hold a texture or a sampler");
+        } else if array == TypeName::Array {
+            let allowed = Parts { atomics: true, override_array: !self.messages.is_strict, ..Parts::NONE };
+            self.refuse_parts(ty, allowed, "an array", span)?;
         }
         Ok(ty)
     }
 
-    fn length(&mut self, expr: ExprId) -> Result<Length> {
-        let length = self.fixed(expr, Phase::Override, "an array's length")?;
-        let length = self.as_index(length, "an array's length")?;
+    fn length(&mut self, expr: ExprId, what: &str) -> Result<Length> {
+        let length = self.fixed(expr, Phase::Override, what)?;
+        let length = self.as_index(length, what)?;
         let value = self.derived.derive(&mut self.b, length.value, &"length".into());
         match extent(self.b.module, value) {
             Some(Extent::Fixed(count)) => Ok(Length::Fixed(count)),
             Some(Extent::Override(id)) => Ok(Length::Override(id)),
-            None => fail!(INVALID, length.span, "an array's length is at least 1"),
+            None => fail!(INVALID, length.span, "{what} is at least 1"),
         }
+    }
+
+    fn buffer(&mut self, size: Option<ExprId>) -> Result<Ty> {
+        let span = size.map_or(Span::NONE, |size| self.tree[size].span);
+        let bytes = size.map_or(Ok(Length::Runtime), |size| self.length(size, "a buffer's size"))?;
+        let unit = if self.program.extensions.has(Extension::F16) { 2 } else { 4 };
+        if matches!(bytes, Length::Fixed(bytes) if !bytes.is_multiple_of(unit)) {
+            fail!(INVALID, span, "a buffer's size is a multiple of {unit}");
+        }
+        let ty = self.tables.types.buffer(self.b.module, bytes, |module| match bytes {
+            Length::Fixed(bytes) => Length::Fixed(bytes.div_ceil(4)),
+            Length::Override(id) => {
+                let origin = Override { name: "words".into(), ..module.overrides[id].clone() };
+                let [three, four] = [3.0, 4.0].map(|number| module.const_number(origin.ty, number).into());
+                let padded = module.derive(&origin, Op::Add, origin.ty, &[Value::Override(id), three]);
+                let words = module.derive(&origin, Op::Div, origin.ty, &[padded, four]);
+                Length::Override(words.as_override().expect("it depends on one"))
+            }
+            Length::Runtime => Length::Runtime,
+        });
+        self.check_limits(ty, span).map(|()| ty)
     }
 
     pub(super) fn array_of(&mut self, element: Ty, length: Length, span: Span) -> Result<Ty> {
@@ -195,12 +225,27 @@ impl Code<'_> {
         }
     }
 
-    /// Fails unless memory of `space` can hold a `ty`.
+    /// Fails unless a variable in `space` can be a `ty`.
     pub(super) fn check_stored(&mut self, ty: Ty, space: Space, span: Span) -> Result<()> {
-        let allowed = match space {
-            Space::Workgroup => Parts { atomics: true, override_array: true, ..Parts::NONE },
-            Space::Storage(_) => Parts { atomics: true, runtime_array: true, ..Parts::NONE },
-            _ => Parts::NONE,
+        self.check_in_space(ty, space, matches!(space, Space::Storage(_)), span)
+    }
+
+    /// Fails unless a pointer into `space` can point at a `ty`. In a view, any buffer can hold an array without a length.
+    pub(super) fn check_pointee(&mut self, ty: Ty, space: Space, span: Span) -> Result<()> {
+        self.check_in_space(
+            ty,
+            space,
+            matches!(space, Space::Storage(_) | Space::Uniform | Space::Workgroup),
+            span,
+        )
+    }
+
+    fn check_in_space(&mut self, ty: Ty, space: Space, runtime_array: bool, span: Span) -> Result<()> {
+        let allowed = Parts {
+            atomics: matches!(space, Space::Workgroup | Space::Storage(_)),
+            buffer: matches!(space, Space::Workgroup | Space::Storage(_) | Space::Uniform),
+            override_array: space == Space::Workgroup,
+            runtime_array,
         };
         let holder = format_args!("`{}` memory", space_name(space));
         self.refuse_parts(ty, allowed, holder, span)?;
@@ -229,6 +274,7 @@ impl Code<'_> {
         let contents = self.b.module.types.contents(ir);
         let part = match () {
             () if matches!(ty, Ty::Pointer(_)) => "a pointer",
+            () if matches!(ty, Ty::Buffer(_)) && !allowed.buffer => "a `buffer`",
             () if contents.handles => "a texture or a sampler",
             () if contents.runtime_array && !allowed.runtime_array => "an array without a length",
             () if contents.override_array && !allowed.override_array => {
@@ -245,12 +291,14 @@ impl Code<'_> {
 #[derive(Clone, Copy)]
 pub(super) struct Parts {
     pub atomics: bool,
+    pub buffer: bool,
     pub runtime_array: bool,
     pub override_array: bool,
 }
 
 impl Parts {
-    pub const NONE: Parts = Parts { atomics: false, runtime_array: false, override_array: false };
+    pub const NONE: Parts =
+        Parts { atomics: false, buffer: false, runtime_array: false, override_array: false };
 }
 
 fn example_template(kind: TypeName) -> Option<&'static str> {
@@ -260,6 +308,7 @@ fn example_template(kind: TypeName) -> Option<&'static str> {
         | TypeName::Texture(TextureFamily::Sampled, ..) => "f32",
         TypeName::Array => "f32, 4",
         TypeName::BindingArray => "sampler, 4",
+        TypeName::Buffer => "256",
         TypeName::Atomic => "u32",
         TypeName::Pointer => "function, f32",
         TypeName::Texture(TextureFamily::Storage, ..) => "rgba8unorm, write",

@@ -17,6 +17,8 @@ pub(super) struct Local {
     /// Its place in [`Binder::hidden`].
     position: usize,
     span: Span,
+    /// A `const` has its value even where its declaration is skipped.
+    is_constant: bool,
 }
 
 impl Linker<'_> {
@@ -76,7 +78,7 @@ impl Binder<'_, '_> {
                 // The parameters share the body's scope.
                 self.scoped(|binder| {
                     for param in &function.params {
-                        binder.declare(param.name, param.local);
+                        binder.declare(param.name, param.local, false);
                     }
                     binder.statements(&function.body.statements);
                 });
@@ -123,11 +125,11 @@ impl Binder<'_, '_> {
         use StatementKind::*;
         match &statement.kind {
             Empty | Break | Discard | Return(None) | Error(None) => {}
-            &Error(Some((name, local))) => self.declare(name, local),
+            &Error(Some((name, local))) => self.declare(name, local, false),
             Block(block) => self.block(block),
             Variable(variable) => {
                 self.variable(variable);
-                self.declare(variable.name, variable.local);
+                self.declare(variable.name, variable.local, variable.keyword == Keyword::Const);
             }
             &Assign { target, value, .. } => self.exprs(&[target, value]),
             &(Step { target: expr, .. }
@@ -199,9 +201,9 @@ impl Binder<'_, '_> {
         self.scope_start = outer;
     }
 
-    fn declare(&mut self, Ident { symbol, span }: Ident, id: LocalId) {
+    fn declare(&mut self, Ident { symbol, span }: Ident, id: LocalId, is_constant: bool) {
         self.linker.messages.recover(reserved::check_name(&self.tree[symbol], span));
-        let local = Local { id, position: self.hidden.len(), span };
+        let local = Local { id, position: self.hidden.len(), span, is_constant };
         let earlier = self.scope().locals[symbol].replace(local);
         if let Some(first) = earlier.filter(|earlier| earlier.position >= self.scope_start) {
             self.linker.messages.add(declared_twice(&self.tree[symbol], span, first.span));
@@ -257,6 +259,7 @@ impl Binder<'_, '_> {
         if let Some(local) = scope.locals[name.symbol] {
             if let Some((_, jump)) =
                 self.skipped.iter().find(|(skipped, _)| skipped.contains(&local.position))
+                && (!local.is_constant || self.linker.messages.is_strict)
             {
                 let error = error!(
                     INVALID,

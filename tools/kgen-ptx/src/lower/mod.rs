@@ -6,8 +6,8 @@ mod share_variables;
 mod surface_formats;
 
 use kiln_ir::{
-    Body, Builtin, Convention, Diagnostic, Exit, FuncId, Inline, Module, Op, Rewrite, SideTable, Space, Span,
-    Stage,
+    Body, Builtin, Convention, Diagnostic, Exit, Extent, FuncId, Inline, Module, Op, Rewrite, SideTable,
+    Space, Span, Stage,
 };
 use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
@@ -168,6 +168,10 @@ fn check_workgroup_sizes(module: &Module) -> Result<(), Diagnostic> {
             return Err(Diagnostic::error("E0780", message)
                 .at(function.span)
                 .note(format!("CUDA allows {MOST_THREADS} in all, and {MOST_THREADS_ALONG_Z} along z")));
+        }
+        if let Some(Extent::Fixed(size)) = entry.subgroup_size.filter(|&size| size != Extent::Fixed(32)) {
+            let message = format!("`{}` needs subgroups of {size} invocations", function.name);
+            return Err(Diagnostic::error("E0780", message).at(function.span).note("a warp has 32"));
         }
     }
     Ok(())

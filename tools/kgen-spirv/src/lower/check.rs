@@ -16,6 +16,11 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
         refused.extend(in_modes(module));
         refused.extend(shared_texture(module));
     }
+    for (_, function, _) in module.entry_points().filter(|(.., entry)| entry.subgroup_size.is_some()) {
+        let error = Diagnostic::error("E0706", "a SPIR-V shader cannot set the size of its subgroups")
+            .at(function.span);
+        refused.push(error.help("take `@subgroup_size` out, and have the host ask for it with the pipeline"));
+    }
     for (func, body) in module.bodies() {
         if env.is_opencl() && body[Body::ROOT].exit == Exit::Discard {
             refused.push(lacks("fragment stage").at(module.functions[func].span));

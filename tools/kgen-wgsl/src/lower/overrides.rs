@@ -213,9 +213,11 @@ pub fn used_by_declarations(module: &Module) -> SideTable<OverrideId, bool> {
     used
 }
 
-/// The overrides that give a workgroup size, or the length of a global.
+/// The overrides that give the size of a workgroup or a subgroup, or the length of a global.
 pub fn sizes(module: &Module) -> impl Iterator<Item = OverrideId> {
-    let extents = module.entry_points().flat_map(|(.., entry)| entry.workgroup_size);
+    let extents = module
+        .entry_points()
+        .flat_map(|(.., entry)| entry.workgroup_size.into_iter().chain(entry.subgroup_size));
     let workgroups =
         extents.filter_map(|extent| if let Extent::Override(id) = extent { Some(id) } else { None });
     workgroups.chain(module.globals.values().filter_map(|global| length_of(module, global.ty)))

@@ -117,11 +117,13 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
             Some(entry) if entry.stage == Stage::Compute => {
                 let used =
                     entry.workgroup_size.iter().rposition(|&size| size != Extent::Fixed(1)).unwrap_or(0);
-                let sizes = entry.workgroup_size[..=used].iter().map(|&size| match size {
+                let spell = |&size: &Extent| match size {
                     Extent::Fixed(size) => attribute_number(size),
                     Extent::Override(id) => self.printer.overrides[id].to_string(),
-                });
-                format!("@compute @workgroup_size({})\n", sizes.collect::<Vec<_>>().join(", "))
+                };
+                let sizes: Vec<_> = entry.workgroup_size[..=used].iter().map(spell).collect();
+                let subgroups = entry.subgroup_size.map(|size| format!(" @subgroup_size({})", spell(&size)));
+                format!("@compute @workgroup_size({}){}\n", sizes.join(", "), subgroups.unwrap_or_default())
             }
             Some(entry) if entry.early_fragment_tests => "@fragment @early_depth_test(force)\n".into(),
             Some(entry) => format!("@{}\n", entry.stage.name()),

@@ -37,6 +37,9 @@ pub(super) fn check(module: &Module, func: FuncId, tuning: &Tuning) -> Result<Co
     if module.functions[func].entry.as_ref().and_then(|entry| entry.fixed_workgroup_size()).is_none() {
         return Err("an override sets the size of the workgroup".into());
     }
+    if module.functions[func].entry.as_ref().is_some_and(|entry| entry.subgroup_size.is_some()) {
+        return Err("the source sets the size of the subgroups".into());
+    }
     let most_insts =
         tuning.forced_box.map_or(MOST_INSTS, |it| MOST_FORCED_INSTS / it.iter().product::<u32>() as usize);
     if body.count_insts(Body::ROOT) > most_insts {

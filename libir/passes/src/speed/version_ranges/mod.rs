@@ -176,7 +176,10 @@ fn version_loops(module: &mut Module, func: FuncId, only_innermost: bool) -> (bo
         }
         let types: Vec<Type> = types_of(&b.body, &b.body[id].results);
         let fallback = b.region(|b| Exit::Yield(b.push(kind, args, &types)));
-        Rewrite::ReplaceAll(b.push_if(passes, proven, fallback))
+        // The branch takes over the loop's results, since the requirements of a later loop may name them.
+        b.body[id].kind = InstKind::If { then: proven, otherwise: fallback };
+        b.body[id].args = [passes][..].into();
+        Rewrite::Keep
     });
     (!proofs.is_empty(), has_nested)
 }

@@ -4,9 +4,12 @@ use kiln_ir::{Class, Op, Scalar, Signature};
 
 use super::{Call, common_type};
 use crate::errors::Result;
+use crate::lower::convert::phase_of;
 use crate::lower::{Code, Operand, Phase};
 use crate::syntax::Lane;
 use crate::types::Ty;
+
+const LARGEST_HALF: f64 = 65504.0;
 
 impl Code<'_> {
     /// A function that is one op, and mostly takes what that op does.
@@ -62,16 +65,22 @@ impl Code<'_> {
         {
             fail!(UNSUPPORTED, call.span, "Kiln does not support `{}` of `f64`", call.name);
         }
-        if self.messages.is_strict
+        if op == Op::Sign && ty.lane().is_some_and(|lane| lane.scalar().is_unsigned()) {
+            return Err(self.cannot_take(call, "a signed number, or a vector of them"));
+        }
+        // Where the call is not constant, its op has a meaning even so.
+        let is_constant =
+            phase_of(&call.args) == Phase::Const && !matches!(op, Op::Pack2x16Float | Op::QuantizeToF16);
+        if (is_constant || self.messages.is_strict)
             && !self.is_skipped
             && let Some(rule) = self.broken_rule(op, &call.args)
         {
-            strictly!(self.messages, call.span, "`{}` {rule}", call.name);
+            fail!(NO_VALUE, call.span, "`{}` {rule}", call.name);
         }
         self.compute(op, &call.args, ty, call.span)
     }
 
-    /// What the standard forbids of these arguments, although the op has a meaning for them.
+    /// What the standard forbids of those of `args` that are constant.
     fn broken_rule(&self, op: Op, args: &[Operand]) -> Option<&'static str> {
         let any_pair = |first: usize, is_wrong: &dyn Fn(f64, f64) -> bool| {
             let mut pairs =
@@ -79,9 +88,8 @@ impl Code<'_> {
             pairs.any(|(a, b)| is_wrong(a, b))
         };
         let scalar = args[0].ty.lane()?.scalar();
-        let exceeds_half = |number: &f64| Scalar::F16.fit_float(*number).is_none();
+        let exceeds_half = |number: &f64| number.abs() > LARGEST_HALF;
         Some(match op {
-            Op::Sign if scalar.is_unsigned() => "takes signed numbers",
             Op::Clamp if any_pair(1, &|low, high| low > high) => {
                 "needs a lower bound that is not above the upper"
             }
@@ -94,7 +102,9 @@ impl Code<'_> {
             {
                 "needs a field that lies within the integer"
             }
-            Op::Pack2x16Float if self.constant_numbers(args[0]).iter().any(exceeds_half) => {
+            Op::Pack2x16Float | Op::QuantizeToF16
+                if self.constant_numbers(args[0]).iter().any(exceeds_half) =>
+            {
                 "needs numbers that fit in `f16`"
             }
             _ => return None,
@@ -133,13 +143,11 @@ impl Code<'_> {
 
     fn ldexp(&mut self, call: &mut Call) -> Result<Operand> {
         let found = call.args.get(..1).and_then(|first| common_type(first, &call.args, Class::Float));
-        let (Some(Ty::Lanes(mut lane, count)), &[_, power]) = (found, &call.args[..]) else {
+        let (Some(Ty::Lanes(lane, count)), &[_, power]) = (found, &call.args[..]) else {
             return Err(self.cannot_take(call, "a float or a vector of them, and as many lanes of `i32`"));
         };
         let powers = Ty::Lanes(Lane::I32, count);
-        if !self.tables.types.is_abstract(power.ty) {
-            lane = lane.concrete();
-        } else if lane.is_abstract() && power.ty == powers.with_lane(Lane::AbstractInt) {
+        if lane.is_abstract() && power.ty == powers.with_lane(Lane::AbstractInt) {
             // Past the range of `i32`, every power gives the same.
             let [low, high] =
                 [i32::MIN, i32::MAX].map(|bound| self.number(power.ty, bound.into(), power.span));
@@ -199,11 +207,12 @@ impl Code<'_> {
 
     pub(super) fn bitcast(&mut self, ty: Ty, call: &mut Call) -> Result<Operand> {
         let [mut operand] = *call.args else { return Err(self.cannot_take(call, "one argument")) };
-        if operand.ty.lane() == Some(Lane::AbstractInt) && operand.ty.with_lane(Lane::U32) == ty {
-            if self.constant_numbers(operand).iter().all(|&number| number >= 0.0) {
-                return self.convert(operand, ty);
-            }
-            strictly!(self.messages, operand.span, "a negative number needs the suffix `i` here");
+        // An abstract integer may be too large for the `i32` that it would otherwise become.
+        if operand.ty.lane() == Some(Lane::AbstractInt)
+            && operand.ty.with_lane(Lane::U32) == ty
+            && self.constant_numbers(operand).iter().all(|&number| number >= 0.0)
+        {
+            return self.convert(operand, ty);
         }
         operand = self.concretize(operand)?;
         let bytes = |ty| match ty {

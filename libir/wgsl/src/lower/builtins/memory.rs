@@ -4,9 +4,9 @@ use kiln_build::Checked;
 use kiln_ir::{AtomicOp, Length, Op, Ordering, Scalar, Scope, Space, Stage, Value, Values};
 
 use super::Call;
-use crate::errors::Result;
+use crate::errors::{Fault, Result};
 use crate::lower::type_names::Parts;
-use crate::lower::{Code, Operand, Reference};
+use crate::lower::{Code, Operand, Phase, Reference};
 use crate::predeclared::Builtin;
 use crate::syntax::Lane;
 use crate::types::Ty;
@@ -34,7 +34,12 @@ impl Code<'_> {
                 (Some(Reference { pointer, ty: Ty::Array(id), .. }), 1)
                     if self.tables.types[id].length == Length::Runtime =>
                 {
-                    self.run(Op::ArrayLength, &[pointer], Ty::U32, span)
+                    let view = self.is_view(pointer).then(|| self.view(pointer));
+                    let value = match view {
+                        Some(view) => self.view_length(view, Ty::Array(id)),
+                        None => self.b.op(Op::ArrayLength, &[pointer]),
+                    };
+                    Operand { ty: Ty::U32, value, phase: Phase::Runtime, span }
                 }
                 _ => {
                     return Err(
@@ -43,14 +48,18 @@ impl Code<'_> {
                 }
             },
             Builtin::WorkgroupUniformLoad => {
-                let (Some(Reference { pointer, ty, space: Space::Workgroup, .. }), 1) =
+                let (Some(place @ Reference { pointer, ty, space: Space::Workgroup, .. }), 1) =
                     (place, call.args.len())
                 else {
                     return Err(self.cannot_take(call, "a pointer into workgroup memory"));
                 };
-                self.refuse_parts(ty.loaded(), Parts::NONE, "what `workgroupUniformLoad` loads", span)?;
+                let allowed = Parts { atomics: !self.messages.is_strict, ..Parts::NONE };
+                self.refuse_parts(ty.loaded(), allowed, "what `workgroupUniformLoad` loads", span)?;
                 self.restrict(call.name, span, &[Stage::Compute]);
-                self.run(Op::WorkgroupUniformLoad, &[pointer], ty.loaded(), span)
+                match self.is_view(pointer) {
+                    true => self.load_view(place, Op::WorkgroupUniformLoad, span),
+                    false => self.run(Op::WorkgroupUniformLoad, &[pointer], ty.loaded(), span),
+                }
             }
             _ => return self.cooperate(builtin, template, call),
         }))
@@ -113,15 +122,10 @@ impl Code<'_> {
         let ir = ty.map(|ty| self.ir(ty));
         self.b.span = call.span;
         let value = self.b.run(op, &args, ir).map_err(|_| self.cannot_cooperate(builtin, call))?;
-        Ok(value.zip(ty).map(|(value, ty)| Operand {
-            ty,
-            value,
-            phase: crate::lower::Phase::Runtime,
-            span: call.span,
-        }))
+        Ok(value.zip(ty).map(|(value, ty)| Operand { ty, value, phase: Phase::Runtime, span: call.span }))
     }
 
-    fn cannot_cooperate(&self, builtin: Builtin, call: &Call) -> crate::errors::Fault {
+    fn cannot_cooperate(&self, builtin: Builtin, call: &Call) -> Fault {
         self.cannot_take(
             call,
             match builtin {

@@ -1,5 +1,6 @@
 //! The built-in functions.
 
+mod buffer;
 mod debug;
 mod math;
 mod memory;
@@ -33,8 +34,10 @@ impl Code<'_> {
         span: Span,
     ) -> Result<Option<Operand>> {
         let template = match (builtin, self.tree.template(callee)) {
-            (Builtin::Bitcast | Builtin::CoopLoad(_), &[ty]) => Some(self.ty(ty)?),
-            (Builtin::Bitcast | Builtin::CoopLoad(_), _) => {
+            (Builtin::Bitcast | Builtin::BufferView { .. } | Builtin::CoopLoad(_), &[ty]) => {
+                Some(self.ty(ty)?)
+            }
+            (Builtin::Bitcast | Builtin::BufferView { .. } | Builtin::CoopLoad(_), _) => {
                 fail!(INVALID, span, "`{name}` is written `{name}<T>`, with the type to make")
             }
             (_, []) => None,
@@ -52,9 +55,12 @@ impl Code<'_> {
             (Builtin::Bitcast, Some(ty)) => self.bitcast(ty, call),
             (Builtin::Derivative(axis, precision), _) => {
                 self.restrict(name, span, &[Stage::Fragment]);
-                let ty = self.alike(call, 1, Class::Single, false)?;
+                let class = if self.messages.is_strict { Class::Single } else { Class::NarrowFloat };
+                let ty = self.alike(call, 1, class, false)?;
                 Ok(self.run(Op::Derivative(axis, precision), &[call.args[0].value], ty, span))
             }
+            (Builtin::BufferLength, _) => self.buffer_length(call),
+            (Builtin::BufferView { has_size }, Some(ty)) => self.buffer_view(ty, has_size, call),
             (Builtin::Subgroup(op), _) => self.subgroup(op, call),
             (Builtin::Texture(function), _) => return self.texture(function, call),
             _ => return self.on_memory(builtin, template, call),

@@ -161,15 +161,10 @@ impl Code<'_> {
         what: &str,
         range: std::ops::RangeInclusive<f64>,
     ) -> Result<Value> {
-        // wgpu also takes a `let` of a constant.
-        if operand.value.as_const().is_none() || operand.phase != Phase::Const && self.messages.is_strict {
+        if operand.phase != Phase::Const {
             return Err(self.not_fixed(operand, what).into());
         }
-        if self
-            .constant_numbers(Operand { phase: Phase::Const, ..operand })
-            .iter()
-            .any(|lane| !range.contains(lane))
-        {
+        if self.constant_numbers(operand).iter().any(|lane| !range.contains(lane)) {
             fail!(INVALID, operand.span, "{what} is from {} to {}", range.start(), range.end());
         }
         Ok(operand.value)
@@ -216,6 +211,7 @@ fn admits(function: TextureFunction, texture: Texture) -> std::result::Result<()
         GatherCompare | SampleCompare | SampleCompareLevel => {
             (is_depth && !multisampled, "a depth texture of one sample")
         }
+        TextureFunction::SampleLevel if class == TextureClass::External => (true, ""),
         Sample | SampleBias | SampleGrad | TextureFunction::SampleLevel => (
             texture.has_levels() && holds_floats,
             "a sampled texture of `f32` or a depth texture, of one sample",
@@ -232,8 +228,11 @@ fn admits(function: TextureFunction, texture: Texture) -> std::result::Result<()
 }
 
 fn is_standard(function: TextureFunction, texture: Texture) -> bool {
-    !matches!(function, SampleBias | SampleGrad)
-        || texture.class != TextureClass::Depth && texture.dimension != Dimension::D1
+    match function {
+        SampleBias | SampleGrad => texture.class != TextureClass::Depth && texture.dimension != Dimension::D1,
+        TextureFunction::SampleLevel => texture.class != TextureClass::External,
+        _ => true,
+    }
 }
 
 /// The parameters that must be given, and a last one that may.
