@@ -1,6 +1,6 @@
 # Pattern rules for Kiln. Include this file, then ask for NAME.spv, NAME.wgsl or NAME.ptx beside NAME.nzsl or
-# NAME.wesl, NAME.spv or NAME.ptx beside NAME.wgsl, or NAME.frag.wgsl and the like beside GLSL. An output is rebuilt when
-# its source, or a module or header that this uses, changes.
+# NAME.wesl, NAME.spv or NAME.ptx beside NAME.wgsl, or NAME.frag.wgsl and the like beside GLSL. An output is
+# rebuilt when its source, or a module or header that this uses, changes.
 #
 # KILN_FLAGS go to every compile (-M, -D, -O); KILN_SPIRV_FLAGS, KILN_WGSL_FLAGS and KILN_PTX_FLAGS to one
 # target's. With KILN_OUT, outputs go under that folder, by the path of their source. Write a space in a

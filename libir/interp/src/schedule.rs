@@ -228,7 +228,7 @@ impl<'k> Runner<'k> {
             faults::check_limits(device, subgroup)?;
             if task.pause == Pause::End {
                 self.spare_subgroups.extend(task.subgroup.take());
-            } else if workgroup.steps > options.step_budget {
+            } else if workgroup.steps > device.machine.options.step_budget {
                 return Err(faults::out_of_steps(device, subgroup));
             }
         }

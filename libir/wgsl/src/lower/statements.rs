@@ -22,7 +22,9 @@ impl Code<'_> {
             .check_attributes(&statement.attributes, if is_compound { Site::Compound } else { Site::Other });
         self.messages.recover(outcome);
         let outcome = self.lower_statement(statement);
-        self.messages.recover(outcome).unwrap_or(End::NEXT)
+        // Nothing follows a `return`, even if its value is wrong.
+        let presumed = if matches!(statement.kind, Return(_)) { End::NEVER } else { End::NEXT };
+        self.messages.recover(outcome).unwrap_or(presumed)
     }
 
     fn lower_statement(&mut self, &Statement { ref kind, span, .. }: &Statement) -> Result<End> {

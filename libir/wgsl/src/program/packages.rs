@@ -57,7 +57,12 @@ impl Packages {
 
     pub fn named(&mut self, name: &str) -> Option<PackageId> {
         if self.find(name).is_none() {
-            let exists = |base: &PathBuf| base.is_dir() || with_extensions(base).any(|file| file.is_file());
+            let exists = |base: &PathBuf| {
+                // `--watch` must see it appear.
+                let mut places =
+                    with_extensions(base).chain([base.clone()]).inspect(|it| kiln_filter::note_input(it));
+                places.any(|place| place.exists())
+            };
             let folder = self.searched.iter().map(|folder| folder.join(name)).find(exists)?;
             self.add_folder(name, &folder);
         }
