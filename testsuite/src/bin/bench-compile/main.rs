@@ -1,10 +1,12 @@
 //! Times whole processes: Kiln beside its peers, each stage alone, and how each stage scales.
-//! Run it from the top of the checkout. It needs GNU time; naga-cli and slangc join in if they are on PATH.
+//! Run it from the top of the checkout. It needs GNU time; naga-cli, nzslc and slangc join in if they are on
+//! PATH.
 
 mod kernels;
 mod measure;
 mod peers;
 mod scaling;
+mod wgsl_shapes;
 
 use std::path::PathBuf;
 

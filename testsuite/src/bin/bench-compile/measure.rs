@@ -42,6 +42,11 @@ impl Job {
         Job(words.split('|').map(|stage| stage.split_whitespace().map(&mut argument).collect()).collect())
     }
 
+    /// Whether its programs start, whatever then comes of them.
+    pub fn is_installed(&self) -> bool {
+        self.expression(&[]).unchecked().run().is_ok()
+    }
+
     /// Whether its programs are installed, and it succeeds.
     pub fn works(&self) -> bool {
         self.expression(&[]).run().is_ok()

@@ -1,12 +1,8 @@
-//! Kiln beside naga-cli and slangc.
+//! Kiln beside naga-cli, nzslc and slangc.
 
 use std::path::Path;
 
 use crate::measure::{Bench, Job};
-
-/// nzslc is in no registry. Side by side, it takes this many times as long on `PhongMaterial.nzsl` as naga-cli
-/// does on `fine_msaa16.wgsl`.
-const NZSLC_OVER_NAGA: f64 = 1.2;
 
 const VERTEX_LAYOUT: &str = "VertexPositionLoc=0 VertexColorLoc=1 VertexNormalLoc=2 VertexUvLoc=3 \
                              VertexTangentLoc=4 VertexSizeRotLocation=5";
@@ -22,20 +18,24 @@ pub fn real_shaders(bench: &Bench, corpus: &Path) {
     let (fine, output) = (corpus.join("wgsl/vello/fine_msaa16.wgsl"), bench.scratch.join("out.spv"));
     let engine = corpus.join("nzsl/engine/Shaders");
     let phong = engine.join("PhongMaterial.nzsl");
-    let peer = Job::new("naga {} {}", &[&fine, &output]);
+    let naga = Job::new("naga {} {}", &[&fine, &output]);
     compare(
         bench,
         "fine_msaa16.wgsl to SPIR-V",
-        Some(("naga-cli", &peer, 1.0)),
+        Some(("naga-cli", &naga)),
         &[
-            ("kiln -O0", Job::new("kiln -O0 {} -o {}", &[&fine, &output])),
-            ("kiln -O2", Job::new("kiln -O2 {} -o {}", &[&fine, &output])),
+            ("kiln -O0 (target: at most 0.67)", Job::new("kiln -O0 {} -o {}", &[&fine, &output])),
+            ("kiln -O2 (target: at most 1.00)", Job::new("kiln -O2 {} -o {}", &[&fine, &output])),
         ],
     );
+
+    // nzslc is in no registry, so its absence is not worth a line. Its `-o` names a folder.
+    let nzslc =
+        Job::new("nzslc --compile=spv --spv-version=130 -m {} -o {} {}", &[&engine, bench.scratch, &phong]);
     compare(
         bench,
         "PhongMaterial.nzsl to SPIR-V",
-        Some(("nzslc, from naga-cli's time", &peer, NZSLC_OVER_NAGA)),
+        nzslc.is_installed().then_some(("nzslc", &nzslc)),
         &[
             ("kiln -O2", Job::new("kiln {} -M {} -o {}", &[&phong, &engine, &output])),
             (
@@ -88,7 +88,7 @@ pub fn saxpy(bench: &Bench) {
     let peer = Job::new("slangc {} -entry Saxpy -target spirv -O0 -o {}", &[&slang, &output]);
     let saxpy = Path::new("pipelines/examples/saxpy.nzsl");
     let ours = Job::new("kiln {} -o {}", &[saxpy, &output]);
-    compare(bench, "saxpy to SPIR-V", Some(("slangc -O0", &peer, 1.0)), &[("kiln -O2", ours)]);
+    compare(bench, "saxpy to SPIR-V", Some(("slangc -O0", &peer)), &[("kiln -O2", ours)]);
 
     let job = Job::new(
         "krun {} --launch Saxpy:3907 --bind a=2 --bind x=zeros:1000000 --bind y=zeros:1000000",
@@ -100,22 +100,23 @@ pub fn saxpy(bench: &Bench) {
     );
 }
 
-/// A peer has a name, a job and a factor for its time.
-fn compare(bench: &Bench, title: &str, peer: Option<(&str, &Job, f64)>, ours: &[(&str, Job)]) {
-    println!("\n{title:<40} {:>8} {:>8} {:>12}", "ms", "MiB", "of the peer");
-    let present = peer.filter(|(_, job, _)| job.works());
-    let jobs: Vec<Job> =
-        ours.iter().map(|(_, job)| job).chain(present.map(|(_, job, _)| job)).cloned().collect();
+/// Times `ours`, and `peer` in turn with them if it runs. Each job comes with its name.
+fn compare(bench: &Bench, title: &str, peer: Option<(&str, &Job)>, ours: &[(&str, Job)]) {
+    let mut jobs: Vec<Job> = ours.iter().map(|(_, job)| job.clone()).collect();
+    jobs.extend(peer.map(|(_, job)| job).filter(|job| job.works()).cloned());
     let costs = bench.measure(&jobs, bench.rounds);
-    let peer_time = present.map(|(_, _, factor)| costs[ours.len()].milliseconds() * factor);
-    match (peer, peer_time) {
-        (Some((name, ..)), Some(time)) => println!("  {name:<38} {time:>8.1}"),
-        (Some((name, ..)), None) => println!("  {name:<38} not installed"),
-        (None, _) => {}
+    let peer_cost = costs.get(ours.len());
+
+    println!("\n{title:<40} {:>8} {:>8} {:>12}", "ms", "MiB", "of the peer");
+    if let Some((name, job)) = peer {
+        match peer_cost {
+            Some(cost) => println!("  {name:<38} {:>8.1} {:>8.1}", cost.milliseconds(), cost.mebibytes),
+            None if job.is_installed() => println!("  {name:<38} failed"),
+            None => println!("  {name:<38} not installed"),
+        }
     }
     for ((name, _), cost) in ours.iter().zip(&costs) {
-        let ratio = present.map(|(_, _, factor)| cost.time_over(&costs[ours.len()]) / factor);
-        let ratio = ratio.map(|ratio| format!("{ratio:.2}")).unwrap_or_default();
+        let ratio = peer_cost.map(|peer| format!("{:.2}", cost.time_over(peer))).unwrap_or_default();
         println!("  {name:<38} {:>8.1} {:>8.1} {ratio:>12}", cost.milliseconds(), cost.mebibytes);
     }
 }

@@ -1,39 +1,48 @@
 //! What ten times the input costs in each stage.
 
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use crate::measure::{Bench, Job};
+use crate::wgsl_shapes;
 
 const HEADER: &str = "[nzsl_version(\"1.1\"), feature(kiln)]";
-const STAGES: [&str; 7] =
-    ["kparse", "kresolve", "ksplit-samplers", "kopt", "kgen-spirv", "kgen-wgsl", "kgen-ptx"];
 
 /// Writes a program of the given size into a folder, and gives its main file.
 type Shape = fn(&Bench, &str, usize) -> PathBuf;
 
+/// The jobs on a main file, each with its name.
+type Jobs = fn(&Path) -> Vec<(&'static str, Job)>;
+
+/// What grows, and from which size.
+const SHAPES: [(&str, usize, Shape, Jobs); 8] = [
+    ("statements in one function", 5000, long_function, stage_jobs),
+    ("functions", 1000, many_functions, stage_jobs),
+    ("modules", 300, many_modules, stage_jobs),
+    ("WGSL statements in one function", 5000, wgsl_shapes::long_function, wgsl_jobs),
+    ("WGSL functions", 1000, wgsl_shapes::many_functions, wgsl_jobs),
+    ("WGSL terms in one sum", 5000, wgsl_shapes::long_sum, wgsl_jobs),
+    ("WGSL elements in one constant", 5000, wgsl_shapes::large_constant, wgsl_jobs),
+    ("WGSL structs and constants", 1000, wgsl_shapes::reversed_declarations, wgsl_jobs),
+];
+
 pub fn table(bench: &Bench) {
-    let shapes: [(&str, Shape, usize); 3] = [
-        ("statements in one function", long_function, 5000),
-        ("functions", many_functions, 1000),
-        ("modules", many_modules, 300),
-    ];
-    for (index, (what, shape, size)) in shapes.into_iter().enumerate() {
+    for (index, (what, size, shape, jobs)) in SHAPES.into_iter().enumerate() {
         let [small, large] =
-            [size, size * 10].map(|size| stage_jobs(bench, shape, &format!("shape{index}-{size}"), size));
-        let turns = small.iter().zip(&large).flat_map(|(small, large)| [(small, 10), (large, 1)]);
+            [size, size * 10].map(|size| jobs(&shape(bench, &format!("shape{index}-{size}"), size)));
+        let turns = small.iter().zip(&large).flat_map(|((_, small), (_, large))| [(small, 10), (large, 1)]);
         let costs = bench.measure_repeated(&turns.collect::<Vec<_>>(), bench.few_rounds());
         println!(
-            "\n{:<40} {:>8} {:>8} {:>8} {:>8}",
+            "\n{:<46} {:>8} {:>8} {:>8} {:>8}",
             format!("{size} to {} {what}", size * 10),
             "ms",
             "times",
             "MiB",
             "times"
         );
-        for (stage, [small, large]) in STAGES.iter().zip(costs.as_chunks().0) {
+        for ((name, _), [small, large]) in small.iter().zip(costs.as_chunks().0) {
             let (time, memory) = (large.time_over(small), large.mebibytes / small.mebibytes);
             println!(
-                "  {stage:<38} {:>8.1} {time:>8.1} {:>8.1} {memory:>8.1}",
+                "  {name:<44} {:>8.1} {time:>8.1} {:>8.1} {memory:>8.1}",
                 large.milliseconds(),
                 large.mebibytes
             );
@@ -41,19 +50,26 @@ pub fn table(bench: &Bench) {
     }
 }
 
-/// In the order of [`STAGES`]; each reads what an earlier one wrote.
-fn stage_jobs(bench: &Bench, shape: Shape, folder: &str, size: usize) -> [Job; STAGES.len()] {
-    let source = shape(bench, folder, size);
+/// Each reads what an earlier one wrote.
+fn stage_jobs(source: &Path) -> Vec<(&'static str, Job)> {
+    let folder = source.parent().expect("a shape's folder");
     let [tree, module, split, optimized] =
         ["tree", "module", "split", "optimized"].map(|name| source.with_extension(name));
-    [
-        Job::new("kparse -b {} -o {}", &[&source, &tree]),
-        Job::new("kresolve {} -M {} -o {}", &[&tree, &bench.scratch.join(folder), &module]),
-        Job::new("ksplit-samplers {} -o {}", &[&module, &split]),
-        Job::new("kopt {} -o {}", &[&split, &optimized]),
-        Job::new("kgen-spirv {}", &[&optimized]),
-        Job::new("kgen-wgsl {}", &[&optimized]),
-        Job::new("kgen-ptx {}", &[&optimized]),
+    vec![
+        ("kparse", Job::new("kparse -b {} -o {}", &[source, &tree])),
+        ("kresolve", Job::new("kresolve {} -M {} -o {}", &[&tree, folder, &module])),
+        ("ksplit-samplers", Job::new("ksplit-samplers {} -o {}", &[&module, &split])),
+        ("kopt", Job::new("kopt {} -o {}", &[&split, &optimized])),
+        ("kgen-spirv", Job::new("kgen-spirv {}", &[&optimized])),
+        ("kgen-wgsl", Job::new("kgen-wgsl {}", &[&optimized])),
+        ("kgen-ptx", Job::new("kgen-ptx {}", &[&optimized])),
+    ]
+}
+
+fn wgsl_jobs(source: &Path) -> Vec<(&'static str, Job)> {
+    vec![
+        ("kparse", Job::new("kparse -b {}", &[source])),
+        ("kiln -O0", Job::new("kiln -O0 {} --emit spirv", &[source])),
     ]
 }
 
