@@ -12,6 +12,10 @@ use kiln::{Checks, Emit, Options};
 use kiln_filter::{CodeOutput, DepfileFlags, Document, Encoding, Product};
 use kiln_ir::{Failed, Module, Report};
 
+/// The C library's heap grows by one page fault at a time, which is much of a short run. This one has huge pages.
+#[global_allocator]
+static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
+
 /// Compiles NZSL, WGSL, GLSL or SPIR-V for any target: all of Kiln's stages in one process
 #[derive(Parser)]
 #[command(
