@@ -219,7 +219,8 @@ impl InstKind {
             InstKind::Op(_) => SmallVec::new(),
             InstKind::If { then: first, otherwise: second }
             | InstKind::Loop { body: first, continuing: second, .. } => {
-                SmallVec::from_slice(&[*first, *second])
+                // `from_slice` would call `memcpy`.
+                SmallVec::from_buf_and_len([*first, *second, *first, *second], 2)
             }
             InstKind::Switch { cases, default } => {
                 cases.iter().map(|case| case.region).chain([*default]).collect()

@@ -1,11 +1,13 @@
 //! Copies code from one module into another, which also renumbers it.
 
+use std::mem::take;
+
 use rustc_hash::FxHashMap;
 
 use crate::{
-    Body, ConstId, ConstantKind, Exit, Extent, Format, FormatId, FuncId, Function, Global, GlobalId, Id,
-    Inst, InstId, InstKind, Length, Local, LocalData, Locals, Module, Op, Override, OverrideId, OverrideKind,
-    Pipe, PipeId, Region, RegionId, SideTable, Span, Type, TypeKind, Value, Values,
+    Body, ConstId, ConstantKind, Extent, Format, FormatId, FuncId, Function, Global, GlobalId, Id, Inst,
+    InstId, InstKind, Length, Local, LocalData, Module, Op, Override, OverrideId, OverrideKind, Pipe, PipeId,
+    Region, RegionId, SideTable, Span, Type, TypeKind, Value,
 };
 
 /// Anything that a module declares.
@@ -26,7 +28,8 @@ impl Module {
 
     /// Keeps the symbols that `keep` picks, which must use no other, and compacts. All ids change.
     pub fn retain(&mut self, mut keep: impl FnMut(Symbol) -> bool) {
-        let source = std::mem::take(self);
+        let mut source = take(self);
+        let bodies: Vec<_> = source.functions.values_mut().map(|function| function.body.take()).collect();
         let mut transfer = Transfer::new(&source, self);
         for (id, index) in source.functions.ids().filter(|&id| keep(Symbol::Function(id))).zip(0..) {
             transfer.functions[id] = Some(FuncId::from_index(index));
@@ -43,9 +46,9 @@ impl Module {
             let copy = transfer.copy_pipe(id);
             transfer.pipes[id] = Some(transfer.target.pipes.push(copy));
         }
-        for id in source.functions.ids() {
+        for (id, body) in source.functions.ids().zip(bodies) {
             if transfer.functions[id].is_some() {
-                let copy = transfer.copy_function(id);
+                let copy = transfer.move_function(id, body);
                 transfer.target.functions.push(copy);
             }
         }
@@ -204,6 +207,11 @@ impl<'a> Transfer<'a> {
     }
 
     pub fn copy_function(&mut self, id: FuncId) -> Function {
+        self.move_function(id, self.source.functions[id].body.clone())
+    }
+
+    /// [`Transfer::copy_function`], for a caller that has the function's `body` to give away.
+    fn move_function(&mut self, id: FuncId, body: Option<Body>) -> Function {
         let original = &self.source.functions[id];
         let mut entry = original.entry.clone();
         if let Some(entry) = &mut entry {
@@ -214,12 +222,12 @@ impl<'a> Transfer<'a> {
             name: original.name.clone(),
             params: original.params.iter().map(|&ty| self.ty(ty)).collect(),
             result: original.result.map(|ty| self.ty(ty)),
-            body: original.body.as_ref().map(|from| {
+            body: body.map(|from| {
                 let mut to = Body::with_capacity(from.insts.len());
                 to.regions.reserve(from.regions.len() - 1);
-                let mut copy = BodyCopy { transfer: self, from, to, locals: from.locals.side_table() };
-                copy.fill(Body::ROOT, Body::ROOT);
-                copy.to
+                let mut mover = BodyMover { transfer: self, locals: from.locals.side_table(), from, to };
+                mover.fill(Body::ROOT, Body::ROOT);
+                mover.to
             }),
             entry,
             link_name: original.link_name.clone(),
@@ -260,50 +268,50 @@ impl<'a> Transfer<'a> {
     }
 }
 
-struct BodyCopy<'t, 'a> {
+/// Takes `from` apart, so that its lists and names need no copy.
+struct BodyMover<'t, 'a> {
     transfer: &'t mut Transfer<'a>,
-    from: &'a Body,
+    from: Body,
     to: Body,
     locals: SideTable<Local, Option<Value>>,
 }
 
-impl BodyCopy<'_, '_> {
+impl BodyMover<'_, '_> {
     fn fill(&mut self, copy: RegionId, original: RegionId) {
-        let original = &self.from[original];
-        let params = self.define(&original.params, None);
-        let insts = original.insts.iter().map(|&id| self.inst(id)).collect();
-        let mut exit: Exit = original.exit.clone();
-        self.map_args(exit.args_mut());
-        self.to[copy] = Region { params, insts, exit };
+        let mut region = take(&mut self.from[original]);
+        self.define(&mut region.params, None);
+        for id in &mut region.insts {
+            *id = self.inst(*id);
+        }
+        self.map_args(region.exit.args_mut());
+        self.to[copy] = region;
     }
 
     fn inst(&mut self, id: InstId) -> InstId {
-        let original = &self.from[id];
-        let mut args = Values::from_slice(&original.args);
+        let original = &mut self.from[id];
+        let (mut args, mut results) = (take(&mut original.args), take(&mut original.results));
+        let (flags, span) = (original.flags, self.transfer.span(original.span));
         self.map_args(&mut args);
-        let kind = match original.kind {
-            InstKind::Op(op) => InstKind::Op(self.transfer.op(op)),
-            ref kind => kind.map_regions(|inner| {
+        let kind = match self.from[id].op() {
+            Some(op) => InstKind::Op(self.transfer.op(op)),
+            None => self.from[id].kind.clone().map_regions(|inner| {
                 let copy = self.to.regions.push(Region::default());
                 self.fill(copy, inner);
                 copy
             }),
         };
-        let results = self.define(&original.results, Some(InstId::from_index(self.to.insts.len())));
-        let span = self.transfer.span(original.span);
-        self.to.insts.push(Inst { kind, args, results, flags: original.flags, span })
+        self.define(&mut results, Some(InstId::from_index(self.to.insts.len())));
+        self.to.insts.push(Inst { kind, args, results, flags, span })
     }
 
     #[inline(always)]
-    fn define(&mut self, originals: &[Local], def: Option<InstId>) -> Locals {
-        let mut copies = Locals::from_slice(originals);
-        for local in &mut copies {
-            let LocalData { ty, name, .. } = &self.from[*local];
-            let name = name.clone().filter(|name| !name.is_empty());
+    fn define(&mut self, locals: &mut [Local], def: Option<InstId>) {
+        for local in locals {
+            let LocalData { ty, name, .. } = &mut self.from[*local];
+            let name = name.take().filter(|name| !name.is_empty());
             let copy = self.to.locals.push(LocalData { ty: self.transfer.ty(*ty), name, def });
             self.locals[std::mem::replace(local, copy)] = Some(copy.into());
         }
-        copies
     }
 
     #[inline(always)]

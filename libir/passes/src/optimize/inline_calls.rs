@@ -104,7 +104,12 @@ fn inline_where(
         let inlines = |callee| inliner.facts[callee].is_inlined;
         if module.functions[id].callees().into_iter().any(inlines) {
             inliner.replaced = SideTable::default();
-            module.edit(id, |b| inliner.expand(b, Body::ROOT));
+            module.edit(id, |b| {
+                // The final size is known, so the arenas need not move as they grow.
+                b.body.insts.reserve(inliner.facts[id].size);
+                b.body.locals.reserve(inliner.facts[id].size);
+                inliner.expand(b, Body::ROOT);
+            });
         }
     }
     Ok(())
