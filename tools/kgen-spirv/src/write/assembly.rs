@@ -24,6 +24,12 @@ impl From<Id> for Operand {
     }
 }
 
+impl From<Id> for u32 {
+    fn from(id: Id) -> u32 {
+        id.0
+    }
+}
+
 /// A list of operands from ids, `u32` literals and SPIR-V's enumerants.
 macro_rules! operands {
     ($($operand:expr),* $(,)?) => { vec![$(rspirv::dr::Operand::from($operand)),*] };
@@ -47,7 +53,9 @@ impl Words {
     pub fn push(&mut self, op: Op, ty: Option<Id>, result: Option<Id>, operands: &[Operand]) {
         let start = self.0.len();
         self.0.push(op as u32);
-        self.0.extend(ty.into_iter().chain(result).map(|id| id.0));
+        for id in [ty, result].into_iter().flatten() {
+            self.0.push(id.0);
+        }
         for operand in operands {
             // Most are ids, which need no call.
             match *operand {
@@ -56,6 +64,15 @@ impl Words {
             }
         }
         self.0[start] |= ((self.0.len() - start) as u32) << 16;
+    }
+
+    /// An instruction with a result, whose operands are the words of `head` and then `ids`. Most are such, and
+    /// need no [`Operand`]s made and dropped.
+    pub fn push_ids(&mut self, op: Op, ty: Id, result: Id, head: &[u32], ids: &[Id]) {
+        let count = 3 + head.len() + ids.len();
+        self.0.extend([op as u32 | (count as u32) << 16, ty.0, result.0]);
+        self.0.extend(head.iter().copied());
+        self.0.extend(ids.iter().map(|id| id.0));
     }
 
     /// An instruction without a result.
@@ -124,8 +141,8 @@ impl Assembly {
         self.error.get_or_insert_with(|| error().at(self.span));
     }
 
-    pub fn limit_operands(&mut self, operands: &[Operand]) {
-        self.limit(operands.len(), MAX_OPERANDS, "parts in one value or instruction");
+    pub fn limit_operands(&mut self, count: usize) {
+        self.limit(count, MAX_OPERANDS, "parts in one value or instruction");
     }
 
     pub fn require(&mut self, capability: Capability) {
@@ -153,7 +170,7 @@ impl Assembly {
     /// A type, constant or variable that is distinct from all others.
     pub fn declare(&mut self, op: Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
         let id = self.new_id();
-        self.limit_operands(&operands);
+        self.limit_operands(operands.len());
         self.declarations.push(op, ty, Some(id), &operands);
         id
     }

@@ -247,6 +247,7 @@ impl Writer<'_> {
     }
 
     /// The id of data, or of a whole variable.
+    #[inline]
     pub(super) fn value(&mut self, value: Value) -> Id {
         match value {
             Value::Local(local) => self.current.values[local],
@@ -257,7 +258,11 @@ impl Writer<'_> {
     }
 
     pub(super) fn values(&mut self, values: &[Value]) -> Ids {
-        values.iter().map(|&value| self.value(value)).collect()
+        let mut ids = Ids::new();
+        for &value in values {
+            ids.push(self.value(value));
+        }
+        ids
     }
 
     /// The id of data, a pointer or a handle.
@@ -289,7 +294,7 @@ impl Writer<'_> {
     }
 
     fn push(&mut self, op: Op, ty: Option<Id>, result: Option<Id>, operands: &[Operand]) {
-        self.out.limit_operands(operands);
+        self.out.limit_operands(operands.len());
         self.current.code.push(op, ty, result, operands);
     }
 
@@ -310,14 +315,20 @@ impl Writer<'_> {
     }
 
     pub(super) fn op(&mut self, op: Op, ty: Type, ids: &[Id]) -> Id {
-        let (ty, id) = (self.ty(ty), self.out.new_id());
-        let operands: SmallVec<[Operand; 4]> = ids.iter().map(|&id| id.into()).collect();
-        self.push(op, Some(ty), Some(id), &operands);
-        id
+        let ty = self.ty(ty);
+        self.emit_ids(op, ty, &[], ids)
     }
 
     pub(super) fn extended(&mut self, set: &'static str, number: u32, ty: Id, ids: &[Id]) -> Id {
-        let head = operands![self.out.instruction_set(set), Operand::LiteralExtInstInteger(number)];
-        self.emit(Op::ExtInst, ty, [head, id_operands(ids)].concat())
+        let set = self.out.instruction_set(set);
+        self.emit_ids(Op::ExtInst, ty, &[set.into(), number], ids)
+    }
+
+    #[inline]
+    fn emit_ids(&mut self, op: Op, ty: Id, head: &[u32], ids: &[Id]) -> Id {
+        let id = self.out.new_id();
+        self.out.limit_operands(head.len() + ids.len());
+        self.current.code.push_ids(op, ty, id, head, ids);
+        id
     }
 }

@@ -4,6 +4,7 @@ use kiln_ir::{Extent, Length, MatrixOrder, Qualifiers, Scalar, Space, Type, Type
 use kiln_passes::analysis::{AccessPath, Selector};
 use rspirv::dr::Operand;
 use rspirv::spirv::{CooperativeMatrixLayout, MemoryAccess, Op, StorageClass};
+use smallvec::{SmallVec, smallvec};
 
 use super::assembly::{Id, operands};
 use super::halves::Place;
@@ -29,7 +30,7 @@ impl Writer<'_> {
         if self.env.is_opencl() && space.is_buffer() {
             return self.byte_address(path, pointee.pointer(space));
         }
-        let mut ids = vec![self.value(path.root)];
+        let mut ids: SmallVec<[Id; 8]> = smallvec![self.value(path.root)];
         if space.is_buffer() && self.module.types.as_struct(self.pointee(path.root).1).is_none() {
             ids.push(self.u32(0));
         }

@@ -25,7 +25,7 @@ impl Writer<'_> {
                 written.variables.iter().filter(|&&(_, is_stage)| is_stage || self.env.minor_version() >= 4);
             let mut operands = operands![model, id, string(&function.name)];
             operands.extend(listed.map(|&(variable, _)| Operand::from(variable)));
-            self.out.limit_operands(&operands);
+            self.out.limit_operands(operands.len());
             self.out.entry_points.effect(Op::EntryPoint, &operands);
             if self.functions[func].is_precise {
                 self.declare_mode(Op::ExecutionMode, id, ExecutionMode::ContractionOff, Vec::new());
