@@ -14,6 +14,12 @@ pub const NO_VALUE: &str = "E0414";
 pub const IMPORT: &str = "E0415";
 /// The source has a plain meaning, but a browser refuses it.
 pub const STRICT: &str = "E0416";
+/// A collective operation may run in non-uniform control flow, or with a non-uniform argument.
+pub const NON_UNIFORM: &str = "E0417";
+/// The same, where a diagnostic filter has lowered the severity.
+pub const NON_UNIFORM_WARNING: &str = "W0417";
+/// A function reaches one variable by two names, and writes it.
+pub const ALIASED: &str = "E0418";
 
 /// Past this many errors, the rest are likely to be echoes.
 pub const MOST_ERRORS: usize = 50;
