@@ -14,6 +14,9 @@ use crate::errors::{Fault, Result};
 use crate::syntax::{Attribute, Field, Function};
 use crate::types::Ty;
 
+/// Of source, in dense code. Room for that many saves moving a body as it grows.
+const BYTES_FOR_AN_INST: usize = 12;
+
 impl<'a> Code<'a> {
     /// Gives nothing for an entry point, which cannot be named.
     pub(super) fn function(
@@ -114,7 +117,10 @@ impl<'a> Code<'a> {
         result: Option<Ty>,
         arguments: impl FnOnce(&mut Code) -> Vec<Value>,
     ) {
-        let b = Builder::new(self.b.module, func);
+        let mut b = Builder::new(self.b.module, func);
+        let expected = function.body.span.range().len() / BYTES_FOR_AN_INST;
+        b.body.insts.reserve(expected);
+        b.body.locals.reserve(expected);
         let mut code = Code::new(self.program, self.decl, self.tables, self.messages, b);
         for ((param, &ty), value) in function.params.iter().zip(params).zip(arguments(&mut code)) {
             code.b.name(value, self.tree[param.name.symbol].clone());

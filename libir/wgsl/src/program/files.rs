@@ -305,7 +305,7 @@ impl<'l> Linker<'l> {
                 self.messages.add(error);
             }
         }
-        let (tree, meanings) = (Rc::new(tree), SideTable::default());
+        let (meanings, tree) = (tree.exprs.side_table(), Rc::new(tree));
         let module_name = self.packages.spell(&module);
         let file = self.program.files.push(File { tree: tree.clone(), meanings, module_name });
         let (names, meanings, locals) = Default::default();

@@ -207,6 +207,15 @@ impl Collector<'_> {
                 }
                 None
             }
+            ExprKind::Call(callee, ref args)
+                if let Callee::Builtin(Builtin::BufferView { .. }, _) = self.body.callee(callee) =>
+            {
+                let buffer = self.view(args[0]);
+                for &count in &args[1..] {
+                    self.load(count);
+                }
+                buffer
+            }
             ExprKind::Call(callee, ref args) => {
                 self.call(callee, args);
                 None

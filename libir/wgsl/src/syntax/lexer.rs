@@ -79,12 +79,9 @@ pub fn tokenize(text: &str) -> (Vec<Lexeme>, Vec<Range<usize>>) {
     let (mut lexemes, mut comments) = (Vec::<Lexeme>::with_capacity(text.len() / 4), Vec::new());
     let mut templates = Templates::default();
     let (bytes, mut start) = (text.as_bytes(), 0);
-    while start < bytes.len() {
+    while let Some(blanks) = bytes[start..].iter().position(|byte| !matches!(byte, b' ' | b'\t'..=b'\r')) {
+        start += blanks;
         let (token, length) = match bytes[start..] {
-            [b' ' | b'\t'..=b'\r', ..] => {
-                start += 1;
-                continue;
-            }
             [b'/', b'/' | b'*', ..] => match comment_length(&text[start..]) {
                 Some(length) => {
                     comments.push(start..start + length);
@@ -123,7 +120,15 @@ pub fn tokenize(text: &str) -> (Vec<Lexeme>, Vec<Range<usize>>) {
 
 #[inline]
 fn word(text: &str) -> (Token, usize) {
-    let mut length = text.bytes().take_while(|&byte| byte.is_ascii_alphanumeric() || byte == b'_').count();
+    static IS_IN_WORD: [bool; 256] = {
+        let (mut table, mut byte) = ([false; 256], 0u8);
+        while byte.is_ascii() {
+            table[byte as usize] = byte.is_ascii_alphanumeric() || byte == b'_';
+            byte += 1;
+        }
+        table
+    };
+    let mut length = text.bytes().position(|byte| !IS_IN_WORD[usize::from(byte)]).unwrap_or(text.len());
     if text.as_bytes().get(length).is_some_and(|byte| !byte.is_ascii()) {
         length = text.find(|c| !unicode_ident::is_xid_continue(c)).unwrap_or(text.len());
     }
@@ -134,7 +139,10 @@ fn word(text: &str) -> (Token, usize) {
 fn comment_length(text: &str) -> Option<usize> {
     if text.starts_with("//") {
         let is_line_break = |c| matches!(c, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
-        return Some(text.find(is_line_break).unwrap_or(text.len()));
+        // The search for one byte is far quicker, and most lines have no other break to look for.
+        let line = &text[..text.find('\n').unwrap_or(text.len())];
+        let is_plain = line.bytes().fold(true, |is_plain, byte| is_plain & (b' '..0x80).contains(&byte));
+        return Some(if is_plain { line.len() } else { line.find(is_line_break).unwrap_or(line.len()) });
     }
     let (mut length, mut depth) = (2, 1);
     while depth > 0 {

@@ -162,7 +162,8 @@ fn version_loops(module: &mut Module, func: FuncId, only_innermost: bool) -> (bo
         let passes = proof.requirements.test(b);
         let proven = b.region(|b| {
             b.append_copy_of_inst(None, id, &mut map);
-            Exit::Yield(b.body[id].results.iter().filter_map(|&result| map[result]).collect())
+            // The copy of a later loop must not take these for the loop's results.
+            Exit::Yield(b.body[id].results.iter().filter_map(|&result| map[result].take()).collect())
         });
         apply(b, proof, &map);
         let (mut kind, args) = (b.body[id].kind.clone(), b.body[id].args.clone());

@@ -3,7 +3,7 @@
 use kiln_ir::Span;
 use smallvec::SmallVec;
 
-use super::expressions::{Memory, Term};
+use super::expressions::{Memory, Term, View};
 use super::failures::{Need, Note, Reason};
 use super::graph::{Input, Node};
 use super::tags::{Dependencies, Requirement};
@@ -23,21 +23,30 @@ struct Argument<'a> {
 }
 
 impl<'a> Walk<'a, '_> {
-    /// Gives the node of the result.
-    pub(super) fn call(&mut self, cf: Node, callee: ExprId, args: &[ExprId]) -> Node {
+    pub(super) fn call(&mut self, cf: Node, callee: ExprId, args: &[ExprId]) -> Term<'a> {
         let arguments: SmallVec<[_; 4]> = args.iter().map(|&arg| self.argument(cf, arg)).collect();
         let span = self.body.tree[callee].span;
-        match self.body.callee(callee) {
+        Term::Value(match self.body.callee(callee) {
             Callee::Function(decl) => self.call_function(cf, decl, &arguments, span),
+            Callee::Builtin(Builtin::BufferView { .. }, _)
+                if let Term::Pointer(buffer) = arguments[0].term =>
+            {
+                return Term::Pointer(View {
+                    address: self.union_of(cf, &arguments),
+                    is_full: false,
+                    ..buffer
+                });
+            }
             Callee::Builtin(builtin, name) => {
                 self.require_for_builtin(cf, builtin, name, &arguments, span);
                 if builtins::may_return_non_uniform(self.body, builtin, args, self.scope) {
-                    return self.graph.non_uniform(Note::new(span, Reason::Result(name)));
+                    self.graph.non_uniform(Note::new(span, Reason::Result(name)))
+                } else {
+                    self.union_of(cf, &arguments)
                 }
-                self.union_of(cf, &arguments)
             }
             Callee::Constructor => self.union_of(cf, &arguments),
-        }
+        })
     }
 
     fn argument(&mut self, cf: Node, expr: ExprId) -> Argument<'a> {

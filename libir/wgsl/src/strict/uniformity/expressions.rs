@@ -103,7 +103,7 @@ impl<'a> Walk<'a, '_> {
             ExprKind::Literal(..) | ExprKind::Text(_) => Term::Value(cf),
             ExprKind::Name(_) | ExprKind::Path(_) => self.identifier(cf, expr),
             ExprKind::Parenthesized(inner) => self.term(cf, inner),
-            ExprKind::Call(callee, ref args) => Term::Value(self.call(cf, callee, args)),
+            ExprKind::Call(callee, ref args) => self.call(cf, callee, args),
             ExprKind::Unary(UnaryOp::AddressOf | UnaryOp::Dereference, operand) => {
                 match self.term(cf, operand) {
                     Term::Reference(view) => Term::Pointer(view),

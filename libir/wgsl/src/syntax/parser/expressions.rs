@@ -1,6 +1,7 @@
 //! Expressions, which are also types, and attributes.
 
 use kiln_ir::{Diagnostic, Span};
+use smallvec::SmallVec;
 
 use super::{Parser, Result};
 use crate::errors::{STRICT, SYNTAX};
@@ -17,14 +18,14 @@ impl Parser<'_> {
     fn chain(&mut self, lowest: u8) -> Result<ExprId> {
         let mut first = self.unary()?;
         while let Some(precedence) = self.operator().map(BinaryOp::precedence).filter(|&it| it >= lowest) {
-            let mut links = Vec::new();
+            let mut links = SmallVec::<[_; 4]>::new();
             while let Some(op) = self.operator().filter(|op| op.precedence() == precedence) {
                 self.take_first_mark();
                 links.push((op, self.chain(precedence + 1)?));
             }
             let span = self.since(self.tree[first].span);
             self.check_parentheses(first, &links, span);
-            first = self.add(ExprKind::Chain(first, links.into()), span);
+            first = self.add(ExprKind::Chain(first, links[..].into()), span);
         }
         Ok(first)
     }
@@ -167,12 +168,12 @@ impl Parser<'_> {
         if self.peek() == Token::CloseTemplate {
             return Err(self.fail(Diagnostic::error(SYNTAX, "this template list is empty").at(self.span())));
         }
-        Ok(self.list(Token::CloseTemplate, "`,` or `>`", Self::expression)?.into())
+        Ok(self.list(Token::CloseTemplate, "`,` or `>`", Self::expression)?[..].into())
     }
 
     pub(super) fn arguments(&mut self) -> Result<Box<[ExprId]>> {
         self.expect(Token::OpenParen, "`(`")?;
-        Ok(self.list(Token::CloseParen, "`,` or `)`", Self::expression)?.into())
+        Ok(self.list(Token::CloseParen, "`,` or `)`", Self::expression)?[..].into())
     }
 
     #[inline]

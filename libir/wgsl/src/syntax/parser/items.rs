@@ -123,7 +123,7 @@ impl Parser<'_> {
             return Err(self.unexpected("the name of a module or an item"));
         }
         let imports = self.nested(|parser| parser.list(Token::CloseBrace, "`,` or `}`", Self::import))?;
-        Ok(Import { path, end: ImportEnd::Collection(imports) })
+        Ok(Import { path, end: ImportEnd::Collection(imports.into_vec()) })
     }
 
     fn extensions(&mut self) -> Result<Vec<Ident>> {
@@ -164,14 +164,14 @@ impl Parser<'_> {
         self.advance();
         let name = self.new_name()?;
         self.expect(Token::OpenBrace, "`{`")?;
-        Ok(ItemKind::Struct(name, self.list(Token::CloseBrace, "`,` or `}`", Self::field)?))
+        Ok(ItemKind::Struct(name, self.list(Token::CloseBrace, "`,` or `}`", Self::field)?.into_vec()))
     }
 
     fn function(&mut self) -> Result<Function> {
         self.advance();
         let name = self.new_name()?;
         self.expect(Token::OpenParen, "`(`")?;
-        let params = self.list(Token::CloseParen, "`,` or `)`", Self::field)?;
+        let params = self.list(Token::CloseParen, "`,` or `)`", Self::field)?.into_vec();
         let result =
             if self.eat(Token::Arrow) { Some((self.attributes()?, self.path("a type")?)) } else { None };
         Ok(Function { name, params, result, body: self.block()? })

@@ -5,6 +5,7 @@ mod items;
 mod statements;
 
 use kiln_ir::{Diagnostic, Failed, Id, SourceId, Span, limits};
+use smallvec::SmallVec;
 
 use super::Parsed;
 use super::lexer::{Lexeme, Token, Word, tokenize};
@@ -144,8 +145,8 @@ impl<'t> Parser<'t> {
         close: Token,
         wanted: &str,
         mut element: impl FnMut(&mut Self) -> Result<T>,
-    ) -> Result<Vec<T>> {
-        let mut elements = Vec::new();
+    ) -> Result<SmallVec<[T; 4]>> {
+        let mut elements = SmallVec::new();
         while !self.eat(close) {
             elements.push(element(self)?);
             if !self.eat(Token::Comma) && self.peek() != close {
