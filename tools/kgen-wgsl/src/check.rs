@@ -6,18 +6,19 @@ use kiln_ir::{
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::Dialect;
 use crate::limits::{MAX_ELEMENTS, long_array};
-use crate::lower::{handle_arrays, textures};
+use crate::lower::handle_arrays::{self, Arrays};
+use crate::lower::textures;
 use crate::places::bodies_reached_by;
 use crate::uniformity::Uniformity;
+use crate::{Dialect, Options};
 
 const MAX_CLIP_DISTANCES: u32 = 8;
 
 /// Needs: dead code is gone, since only what is used counts. `widened` has the places of the workgroup barriers
 /// that were subgroup barriers.
-pub fn refusals(module: &Module, dialect: Dialect, widened: &[Span]) -> Vec<Diagnostic> {
-    let mut checker = Checker { module, dialect, errors: Vec::new(), seen: FxHashSet::default() };
+pub fn refusals(module: &Module, options: &Options, arrays: Arrays, widened: &[Span]) -> Vec<Diagnostic> {
+    let mut checker = Checker { module, options, arrays, errors: Vec::new(), seen: FxHashSet::default() };
     for (id, body) in module.bodies() {
         checker.function(id, body);
     }
@@ -41,20 +42,23 @@ pub fn refusals(module: &Module, dialect: Dialect, widened: &[Span]) -> Vec<Diag
 }
 
 /// Why a global cannot be declared. One that nothing uses is then left out.
-pub fn undeclarable(module: &Module, dialect: Dialect, id: GlobalId) -> Option<Diagnostic> {
+pub fn undeclarable(module: &Module, options: &Options, arrays: Arrays, id: GlobalId) -> Option<Diagnostic> {
     let global = &module.globals[id];
-    if handle_arrays::is_handle_array(module, id) && !handle_arrays::can_split(module, id) {
+    if handle_arrays::is_handle_array(module, id)
+        && !handle_arrays::can_split(module, id)
+        && !handle_arrays::is_kept(module, arrays, id)
+    {
         let feature = format!(
             "arrays of textures or samplers that are unbounded or longer than {}",
             handle_arrays::MAX_ELEMENTS
         );
-        return Some(lacks("E0734", &feature));
+        let has_wgpu_form =
+            options.dialect == Dialect::Standard && handle_arrays::is_binding_array(module, id);
+        return Some(if has_wgpu_form { only_in_wgpu("E0734", &feature) } else { lacks("E0734", &feature) });
     }
-    let mut ty = global.ty;
-    while let (Space::Handle, Some((element, _))) = (global.space, module.types.element(ty)) {
-        ty = element;
-    }
-    unsupported_type(module, dialect, ty.pointer(global.space))
+    let ty =
+        if global.space == Space::Handle { module.types.innermost_element(global.ty) } else { global.ty };
+    unsupported_type(module, options, ty.pointer(global.space))
 }
 
 /// Fails if one entry point uses two resources on one binding, once Kiln has added and split resources.
@@ -106,8 +110,8 @@ fn only_in_wgpu(code: &'static str, feature: &str) -> Diagnostic {
     lacks(code, feature).help("wgpu on a native device takes `--dialect wgpu`")
 }
 
-fn unsupported_type(module: &Module, dialect: Dialect, ty: Type) -> Option<Diagnostic> {
-    let (contents, is_standard) = (module.types.contents(ty), dialect == Dialect::Standard);
+fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diagnostic> {
+    let (contents, is_standard) = (module.types.contents(ty), options.dialect == Dialect::Standard);
     let (space, ty) = ty.as_pointer().unwrap_or((Space::Function, ty));
     match module.types.kind(ty) {
         TypeKind::CombinedSampler(_) => {
@@ -129,6 +133,11 @@ fn unsupported_type(module: &Module, dialect: Dialect, ty: Type) -> Option<Diagn
     }
 }
 
+fn is_open_handle_array(module: &Module, pointer: Type) -> bool {
+    let contents = module.types.contents(pointer);
+    contents.handles && contents.runtime_array
+}
+
 fn writes_resource(module: &Module, body: &Body, inst: &Inst) -> bool {
     kiln_passes::analysis::written_global(body, inst)
         .is_some_and(|id| module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer)
@@ -136,7 +145,8 @@ fn writes_resource(module: &Module, body: &Body, inst: &Inst) -> bool {
 
 struct Checker<'m> {
     module: &'m Module,
-    dialect: Dialect,
+    options: &'m Options,
+    arrays: Arrays,
     errors: Vec<Diagnostic>,
     seen: FxHashSet<String>,
 }
@@ -153,14 +163,16 @@ impl Checker<'_> {
         let mut sound = FxHashSet::default();
         let mut check_type = |this: &mut Self, ty: Type, span: Span| {
             if ty.as_lanes().is_none_or(|(scalar, _)| scalar.bits() == 64) && sound.insert(ty) {
-                this.refuse(unsupported_type(module, this.dialect, ty), span);
+                this.refuse(unsupported_type(module, this.options, ty), span);
             }
         };
         body.walk(Body::ROOT, &mut |_, inst| {
             let span = inst.span.or(function.span);
             for value in inst.args.iter().copied().chain(inst.results.iter().map(|&result| result.into())) {
                 match value {
-                    Value::Global(id) => self.refuse(undeclarable(module, self.dialect, id), span),
+                    Value::Global(id) => {
+                        self.refuse(undeclarable(module, self.options, self.arrays, id), span)
+                    }
                     _ => check_type(self, module.type_of(body, value), span),
                 }
             }
@@ -177,12 +189,18 @@ impl Checker<'_> {
                     format!("`{}` is not defined, and WGSL cannot import it", module.functions[callee].name);
                 Diagnostic::error("E0736", message).help("join the module that defines it with `klink`")
             }
+            Op::ArrayLength
+                if self.arrays == Arrays::Kept
+                    && is_open_handle_array(module, module.type_of(body, args[0])) =>
+            {
+                lacks("E0734", "length for an unbounded array of textures or samplers")
+            }
             Op::Print(_) => lacks("E0737", "native print").help("use `--print buffer` or `--print off`"),
             Op::Atomic(_, ordering) if ordering != Ordering::Relaxed => {
                 lacks("E0738", "atomics that acquire or release")
             }
             Op::Builtin(Builtin::PointCoord) => lacks("E0739", "point coordinate"),
-            Op::Builtin(Builtin::ViewIndex) if self.dialect == Dialect::Standard => {
+            Op::Builtin(Builtin::ViewIndex) if self.options.dialect == Dialect::Standard => {
                 only_in_wgpu("E0739", "view index")
             }
             Op::Texture(op) => {
@@ -190,7 +208,13 @@ impl Checker<'_> {
                 let named = TextureArgs::decode(op, module.types.kind(ty), args)?;
                 lacks(
                     "E0740",
-                    textures::unsupported_op(module, self.dialect, module.types.as_texture(ty)?, op, &named)?,
+                    textures::unsupported_op(
+                        module,
+                        self.options.dialect,
+                        module.types.as_texture(ty)?,
+                        op,
+                        &named,
+                    )?,
                 )
             }
             _ => return None,
@@ -221,14 +245,17 @@ impl Checker<'_> {
                 function.span,
             );
         }
-        if entry.early_fragment_tests && self.dialect == Dialect::Standard && early_tests_matter(module, id) {
+        if entry.early_fragment_tests
+            && self.options.dialect == Dialect::Standard
+            && early_tests_matter(module, id)
+        {
             let error = only_in_wgpu("E0743", "early fragment tests");
             self.refuse(
                 Some(error.note("they matter here, since the stage discards, stores or sets depth")),
                 function.span,
             );
         }
-        if entry.subgroup_size.is_some() && self.dialect != Dialect::Standard {
+        if entry.subgroup_size.is_some() && self.options.dialect != Dialect::Standard {
             self.refuse(Some(Diagnostic::error("E0743", "wgpu has no `@subgroup_size`")), function.span);
         }
         for body in bodies_reached_by(module, id).filter(|_| entry.stage == Stage::Vertex) {

@@ -8,6 +8,8 @@ use kiln_ir::{
     TexelFormat, TextureClass,
 };
 
+use crate::lower::handle_arrays::is_binding_array;
+use crate::lower::textures::texture_in;
 use crate::uniformity::{Need, Uniformity};
 use crate::{Dialect, is_subgroup_op};
 
@@ -34,6 +36,10 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
                 Some(Op::Barrier(barrier)) if barrier.scope == Scope::Subgroup => Some("subgroup-barrier"),
                 Some(Op::Builtin(PrimitiveIndex)) => Some("primitive-index"),
                 Some(Op::Builtin(ViewIndex)) => Some("multiview"),
+                // naga takes few other indices for uniform, and wgpu goes by naga.
+                Some(Op::Index) if inst.args[1].as_const().is_none() => {
+                    inst.args[0].as_global().and_then(|id| array_features(module, id)).map(|it| it.indexing)
+                }
                 Some(Op::Atomic(..)) => {
                     let pointee =
                         module.type_of(body, inst.args[0]).as_pointer().map(|(_, ty)| module.types.size(ty));
@@ -56,15 +62,40 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
             _ => None,
         }));
     }
-    for global in module.globals.values() {
+    for (id, global) in module.globals.iter() {
+        features.extend(array_features(module, id).into_iter().flat_map(|it| it.declaration));
         features.extend((global.space == Space::PushConstant).then_some("immediates"));
         if let Some(TextureClass::Storage(_, access, Some(format))) =
-            module.types.as_texture(global.ty).map(|t| t.class)
+            texture_in(&module.types, global.ty).map(|t| t.class)
         {
             features.extend(storage_feature(format, access));
         }
     }
     features
+}
+
+/// What wgpu asks for a `binding_array`.
+struct ArrayFeatures {
+    declaration: &'static [&'static str],
+    /// For an index that may differ between invocations.
+    indexing: &'static str,
+}
+
+fn array_features(module: &Module, id: GlobalId) -> Option<ArrayFeatures> {
+    if !is_binding_array(module, id) {
+        return None;
+    }
+    let global = &module.globals[id];
+    Some(match texture_in(&module.types, global.ty) {
+        Some(texture) if texture.is_storage() => ArrayFeatures {
+            declaration: &["texture-binding-array", "storage-resource-binding-array"],
+            indexing: "storage-texture-array-non-uniform-indexing",
+        },
+        _ => ArrayFeatures {
+            declaration: &["texture-binding-array"],
+            indexing: "sampled-texture-and-storage-buffer-array-non-uniform-indexing",
+        },
+    })
 }
 
 fn storage_feature(format: TexelFormat, access: Access) -> Option<&'static str> {
@@ -85,6 +116,7 @@ pub fn directives(features: &BTreeSet<&str>, uniformity: &Uniformity, dialect: D
     let lines = [
         (features.contains("shader-f16"), "enable f16;\n"),
         (features.contains("shader-f64"), "enable wgpu_f64;\n"),
+        (features.iter().any(|name| name.ends_with("-binding-array")), "enable wgpu_binding_array;\n"),
         (features.contains("subgroups") && is_standard, "enable subgroups;\n"),
         (features.contains("subgroup-size-control"), "enable subgroup_size_control;\n"),
         (features.contains("clip-distances"), "enable clip_distances;\n"),

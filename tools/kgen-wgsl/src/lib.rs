@@ -33,6 +33,23 @@ pub struct Options {
     /// For a host that pads buffers to whole words: each run-time array of `f16` gets a [`padding_override`].
     #[arg(skip)]
     pub padding_overrides: bool,
+    /// What naga is to make of the code, which then keeps to what that language has.
+    #[arg(skip)]
+    pub translation: Option<Language>,
+}
+
+/// A language that naga writes from the wgpu dialect.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Language {
+    Msl,
+    Hlsl,
+    Glsl,
+}
+
+impl Language {
+    pub fn name(self) -> &'static str {
+        ["MSL", "HLSL", "GLSL"][self as usize]
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

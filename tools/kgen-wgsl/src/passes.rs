@@ -6,15 +6,16 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Diagnostic, Failed, Module, Op, OverrideKind, Report, Span};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, choose_handles, expand_ops_and, flip_y, guard_arithmetic, has_varying_field,
-    pass_workgroup_counts, protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses,
+    ArithmeticGuards, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, pass_workgroup_counts,
+    protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::speed::merge_on_request;
 use kiln_passes::{Bounds, Generated, passes};
 
-use crate::lower::{self, handle_arrays, ops, overrides, resources, textures};
+use crate::lower::handle_arrays::{self, Arrays};
+use crate::lower::{self, ops, overrides, resources, textures};
 use crate::uniformity::Uniformity;
 use crate::{Dialect, Options, PushConstants, check, device, limits, print};
 
@@ -25,6 +26,7 @@ pub struct Wgsl {
     print_sites: Vec<PrintSite>,
     /// The subgroup barriers that became workgroup barriers.
     widened: Vec<Span>,
+    arrays: Arrays,
     reflection: Option<Reflection>,
     uniformity: Option<Uniformity>,
 }
@@ -60,12 +62,14 @@ impl Backend for Wgsl {
         merge_fences => lower::merge_fences(module);
         check => {
             lower::drop_unreached_functions(module);
-            report_all(check::refusals(module, job.options.dialect, &job.state.widened), module, job.report)?;
+            job.state.arrays = handle_arrays::choose_arrays(module, job.options, job.target);
+            let refusals = check::refusals(module, job.options, job.state.arrays, &job.state.widened);
+            report_all(refusals, module, job.report)?;
             lower::check_volatile(module)?;
         };
 
         // Everything that a host can see, and so all that the reflection describes.
-        guard_buffers => if job.target.bounds == Bounds::Safe { lower::guard_buffers(module) };
+        guard_buffers => if job.target.bounds == Bounds::Safe { lower::guard_buffers(module, job.state.arrays) };
         subtract_padding => if job.options.padding_overrides { lower::subtract_padding(module) };
         lower_async_copies => runtime::lower_async_copies(module);
         flip_y => if job.target.flip_y { flip_y(module) };
@@ -78,15 +82,14 @@ impl Backend for Wgsl {
         keep_sample_shading => lower::keep_sample_shading(module);
         add_draw_parameters => resources::add_draw_parameters(module, job.target)?;
         split_handle_arrays => {
-            choose_handles(module)?;
-            if handle_arrays::split_handle_arrays(module, job.options.array_binding_step) {
+            if handle_arrays::split_handle_arrays(module, job.state.arrays, job.options.array_binding_step)? {
                 clean_up_keeping_branches(module);
                 check::binding_clash(module)?;
             }
         };
         make_vertex_storage_read_only => resources::make_vertex_storage_read_only(module);
         narrow_storage_textures => lower::narrow_storage_textures(module, job.options.dialect)?;
-        drop_undeclared_symbols => lower::drop_undeclared_symbols(module, job.options.dialect);
+        drop_undeclared_symbols => lower::drop_undeclared_symbols(module, job.options, job.state.arrays);
         lower_textures => report_all(textures::lower_textures(module), module, job.report)?;
         reflect => reflect(module, job)?;
 

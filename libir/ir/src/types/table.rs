@@ -131,6 +131,14 @@ impl Types {
         }
     }
 
+    /// `ty` without the arrays around it.
+    pub fn innermost_element(&self, mut ty: Type) -> Type {
+        while let TypeKind::Array { element, .. } = self.kind(ty) {
+            ty = element;
+        }
+        ty
+    }
+
     /// The type of the value that a load of `stored` gives.
     #[inline]
     pub fn plain(&self, stored: Type) -> Type {

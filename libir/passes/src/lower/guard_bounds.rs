@@ -25,9 +25,11 @@ use crate::analysis::Ranges;
 /// What the target does not guard itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BoundsGuards {
-    /// Reads of values, variables, workgroup memory and arrays of handles. Other reads of a known length, and all
-    /// such writes, are always guarded.
+    /// Reads of values, variables and workgroup memory. Reads of a known length in a buffer, and all writes of a known
+    /// length, are always guarded.
     pub outside_buffers: bool,
+    /// Reads of arrays of textures and samplers that have a length.
+    pub handle_arrays: bool,
     pub runtime_array_reads: RuntimeReads,
     /// False for a device that drops such a write.
     pub runtime_array_writes: bool,
@@ -52,6 +54,7 @@ pub enum RuntimeReads {
 impl BoundsGuards {
     pub const ALL: BoundsGuards = BoundsGuards {
         outside_buffers: true,
+        handle_arrays: true,
         runtime_array_reads: RuntimeReads::Tested,
         runtime_array_writes: true,
         texture_reads: true,
@@ -232,8 +235,12 @@ impl Guard {
                 && self.guards.runtime_array_reads == RuntimeReads::ClampedBehindMembers
                 && has_members_first(b.module, b.body.root(array))
         } else {
+            let is_guarded = match space {
+                Space::Handle => self.guards.handle_arrays,
+                _ => space.is_buffer() || self.guards.outside_buffers,
+            };
             // Targets refuse a constant index that is out of range, even where it is never used.
-            (uses.reads || index.as_const().is_some()) && (space.is_buffer() || self.guards.outside_buffers)
+            is_guarded && (uses.reads || index.as_const().is_some())
         };
         if !(tests_reads || tests_writes || clamps) {
             return;

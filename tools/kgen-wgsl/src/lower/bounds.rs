@@ -11,11 +11,15 @@
 use kiln_ir::Module;
 use kiln_passes::lower::{BoundsGuards, RuntimeReads, guard_bounds};
 
-pub fn guard_buffers(module: &mut Module) {
+use super::handle_arrays::Arrays;
+
+pub fn guard_buffers(module: &mut Module, arrays: Arrays) {
     guard_bounds(
         module,
         BoundsGuards {
             outside_buffers: false,
+            // The switch that picks an element of a split array has a default.
+            handle_arrays: arrays == Arrays::Kept,
             runtime_array_reads: RuntimeReads::ClampedBehindMembers,
             runtime_array_writes: true,
             texture_reads: false,

@@ -4,29 +4,39 @@
 
 use kiln_ir::{
     Access, Body, Builtin, Diagnostic, FuncId, Global, GlobalId, InstKind, Layout, Member, Module, Op,
-    Qualifiers, Rewrite, Role, SideTable, Space, Stage, Struct, Texture, TextureClass, Type, TypeKind, Value,
+    Qualifiers, Rewrite, Role, SideTable, Space, Stage, Struct, Texture, TextureClass, Type, Value,
 };
 use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
 use rustc_hash::FxHashSet;
 
+use super::textures::{texture_in, with_texture};
+
+const DRAW_PARAMETERS: [(Builtin, &str); 3] = [
+    (Builtin::BaseVertex, "base_vertex"),
+    (Builtin::BaseInstance, "base_instance"),
+    (Builtin::DrawIndex, "draw_index"),
+];
+
+fn draw_parameter_of(op: Op) -> Option<usize> {
+    DRAW_PARAMETERS.iter().position(|&(builtin, _)| op == Op::Builtin(builtin))
+}
+
+pub fn reads_draw_parameters(module: &Module) -> bool {
+    module.has_op(|op| draw_parameter_of(op).is_some())
+}
+
 /// Reads the base vertex, the base instance and the draw index from a uniform buffer that the host fills.
 pub fn add_draw_parameters(module: &mut Module, target: &TargetOptions) -> Result<(), Diagnostic> {
-    const MEMBERS: [(Builtin, &str); 3] = [
-        (Builtin::BaseVertex, "base_vertex"),
-        (Builtin::BaseInstance, "base_instance"),
-        (Builtin::DrawIndex, "draw_index"),
-    ];
-    let member_of = |op: Op| MEMBERS.iter().position(|&(builtin, _)| op == Op::Builtin(builtin));
-    if !module.has_op(|op| member_of(op).is_some()) {
+    if !reads_draw_parameters(module) {
         return Ok(());
     }
-    let members = MEMBERS.iter().map(|&(_, name)| Member::new(name, Type::U32)).collect();
+    let members = DRAW_PARAMETERS.iter().map(|&(_, name)| Member::new(name, Type::U32)).collect();
     let ty = module.types.lay_out_struct("DrawParameters".into(), members, Layout::Std140, None);
     let buffer =
         Global { role: Role::DrawParameters, ..Global::new("kiln_draw_parameters", Space::Uniform, ty) };
     let buffer = add_aux_buffer(module, buffer, target.binding_of(AuxBuffer::DrawParameters))?;
-    module.rewrite_ops(|b, op, _, _| match member_of(op) {
+    module.rewrite_ops(|b, op, _, _| match draw_parameter_of(op) {
         Some(index) => {
             let member = b.op(Op::Member(index as u32), &[buffer.into()]);
             Rewrite::Replace(b.load(member))
@@ -116,13 +126,13 @@ pub fn separate_writable_structs(module: &mut Module) {
 /// The read-only form of writable storage.
 fn as_read_only(module: &mut Module, id: GlobalId) -> Option<Global> {
     let global = Global { qualifiers: Qualifiers::default(), ..module.globals[id].clone() };
-    match module.types.as_texture(global.ty) {
+    match texture_in(&module.types, global.ty) {
         Some(texture @ Texture { class: TextureClass::Storage(scalar, access, format), .. })
             if access != Access::Read =>
         {
             let class = TextureClass::Storage(scalar, Access::Read, format);
             Some(Global {
-                ty: module.types.intern(TypeKind::Texture(Texture { class, ..texture })),
+                ty: with_texture(&mut module.types, global.ty, Texture { class, ..texture }),
                 ..global
             })
         }

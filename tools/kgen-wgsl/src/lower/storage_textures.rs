@@ -3,11 +3,12 @@
 //! WebGPU reads and writes one texture only if it has a single 32-bit channel, or with an optional feature for some
 //! other formats. GLSL's default is to allow both, whatever the shader does.
 //!
-//! Needs: no array of handles, and no handle is passed to a function.
+//! Needs: no handle is passed to a function.
 
-use kiln_ir::{Access, Diagnostic, FuncId, GlobalId, Module, TexelFormat, Texture, TextureClass, TypeKind};
+use kiln_ir::{Access, Diagnostic, FuncId, GlobalId, Module, TexelFormat, Texture, TextureClass};
 
 use super::resources::{make_read_only, update_pointers};
+use super::textures::{texture_in, with_texture};
 use crate::Dialect;
 use crate::places::Accesses;
 
@@ -32,7 +33,7 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
     }
     let mut has_narrowed = false;
     for id in module.globals.ids() {
-        let Some(texture) = module.types.as_texture(module.globals[id].ty) else { continue };
+        let Some(texture) = texture_in(&module.types, module.globals[id].ty) else { continue };
         let TextureClass::Storage(scalar, Access::ReadWrite, format) = texture.class else { continue };
         // WGSL source has chosen the layout that its host gives.
         let is_chosen = || module.entry_points().any(|(.., entry)| entry.static_uses.contains(&id));
@@ -54,7 +55,8 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
             Access::Write
         };
         let class = TextureClass::Storage(scalar, access, format);
-        module.globals[id].ty = module.types.intern(TypeKind::Texture(Texture { class, ..texture }));
+        module.globals[id].ty =
+            with_texture(&mut module.types, module.globals[id].ty, Texture { class, ..texture });
         has_narrowed = true;
         // The copies that the readers now call have left the originals behind.
         super::drop_unreached_functions(module);

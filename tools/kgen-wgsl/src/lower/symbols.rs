@@ -3,8 +3,9 @@
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{Body, FuncId, Function, GlobalId, Module, SideTable, Space, Symbol, Type, Value};
 
-use super::{handle_arrays, overrides};
-use crate::{Dialect, check};
+use super::handle_arrays::{self, Arrays};
+use super::overrides;
+use crate::{Options, check};
 
 /// Without a language feature, WGSL passes only whole variables. A global is named by the callee
 /// instead, so that no two names can lead to one place.
@@ -23,7 +24,7 @@ pub fn drop_unreached_functions(module: &mut Module) {
 }
 
 /// Drops the globals and overrides that nothing uses, but keeps each resource that WGSL can declare.
-pub fn drop_undeclared_symbols(module: &mut Module, dialect: Dialect) {
+pub fn drop_undeclared_symbols(module: &mut Module, options: &Options, arrays: Arrays) {
     drop_unreached_functions(module);
     let mut used = SideTable::<GlobalId, bool>::default();
     for (_, body) in module.bodies() {
@@ -35,8 +36,8 @@ pub fn drop_undeclared_symbols(module: &mut Module, dialect: Dialect) {
     }
     for (id, global) in module.globals.iter() {
         used[id] |= global.is_resource()
-            && !handle_arrays::is_handle_array(module, id)
-            && check::undeclarable(module, dialect, id).is_none();
+            && (!handle_arrays::is_handle_array(module, id) || handle_arrays::is_kept(module, arrays, id))
+            && check::undeclarable(module, options, arrays, id).is_none();
     }
     let declared = overrides::used_by_declarations(module);
     if module.globals.ids().any(|id| !used[id]) || module.overrides.ids().any(|id| !declared[id]) {

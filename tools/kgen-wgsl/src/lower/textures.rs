@@ -7,7 +7,7 @@
 use kiln_ir::{
     Access, Arena, Axis, Builder, ConstantKind, Diagnostic, Dimension, FuncId, Local, LocalData, Module, Op,
     Precision, Rewrite, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass,
-    TextureOp, Type, TypeKind, Value,
+    TextureOp, Type, TypeKind, Types, Value,
 };
 
 use super::helpers::Helpers;
@@ -21,7 +21,7 @@ pub const NEAREST_DEPTH_LEVEL: &str = "nearest_depth_level";
 const OFFSETS: std::ops::RangeInclusive<i32> = -8..=7;
 const CUBE_FACES: u32 = 6;
 
-/// Needs: no array of handles. Gives a warning for each format that it has to choose.
+/// Gives a warning for each format that it has to choose.
 pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
     let mut warnings = Vec::new();
     if !module.types.interned().any(|ty| module.types.as_texture(ty).is_some()) {
@@ -30,8 +30,8 @@ pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
     // Changes a type in place, and gives the texture that it was or pointed at.
     let mut retype = |ty: &mut Type| {
         let (space, handle) = ty.as_pointer().map_or((None, *ty), |(space, handle)| (Some(space), handle));
-        let TypeKind::Texture(texture) = module.types.kind(handle) else { return None };
-        let handle = module.types.intern(TypeKind::Texture(declared_as(texture)));
+        let texture = texture_in(&module.types, handle)?;
+        let handle = with_texture(&mut module.types, handle, declared_as(texture));
         *ty = space.map_or(handle, |space| handle.pointer(space));
         Some(texture)
     };
@@ -63,6 +63,26 @@ pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
         lower_op(&mut helpers, b, texture, op, args).into()
     });
     warnings
+}
+
+/// The texture that `ty` is, or is an array of.
+pub fn texture_in(types: &Types, ty: Type) -> Option<Texture> {
+    if let TypeKind::Texture(texture) = types.kind(types.innermost_element(ty)) {
+        Some(texture)
+    } else {
+        None
+    }
+}
+
+/// `ty`, a texture or an array of them, with `texture` in the place of its own.
+pub fn with_texture(types: &mut Types, ty: Type, texture: Texture) -> Type {
+    match types.kind(ty) {
+        TypeKind::Array { element, length, .. } => {
+            let element = with_texture(types, element, texture);
+            types.array(element, length)
+        }
+        _ => types.intern(TypeKind::Texture(texture)),
+    }
 }
 
 /// Why WGSL cannot declare this texture.

@@ -13,6 +13,7 @@ use super::plan::{Plan, compound_operation};
 use super::statement::{Behavior, Block, Statement, drop_final_jumps, ends_in_loop, write_block};
 use super::syntax::Expression;
 use super::{Printer, nesting};
+use crate::lower::handle_arrays::is_binding_array;
 
 /// A longer signature has a line for each parameter.
 const SIGNATURE_WIDTH: usize = 100;
@@ -144,7 +145,8 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         let statements = unused.map(|&global| {
             // An atomic or a run-time array cannot be loaded, and a handle has no address.
             let address = if self.module.globals[global].space == Space::Handle { "" } else { "&" };
-            Statement::Action(format!("_ = {address}{}", self.printer.globals[global]))
+            let element = if is_binding_array(self.module, global) { "[0]" } else { "" };
+            Statement::Action(format!("_ = {address}{}{element}", self.printer.globals[global]))
         });
         statements.collect()
     }

@@ -29,10 +29,12 @@ impl Printer<'_> {
             TypeKind::Vector(scalar, lanes) => format!("vec{lanes}{}", self.suffix(scalar)),
             TypeKind::Matrix(m) => format!("mat{}x{}{}", m.columns, m.rows, self.suffix(m.scalar)),
             TypeKind::Array { element, length, .. } => {
+                let contents = self.module.types.contents(ty);
+                let array = if contents.handles { "binding_array" } else { "array" };
                 match (self.stored_type(element, atomics_in(atomics, 0)), length) {
-                    (element, Length::Fixed(count)) => format!("array<{element}, {count}>"),
-                    (element, Length::Override(id)) => format!("array<{element}, {}>", self.overrides[id]),
-                    (element, Length::Runtime) => format!("array<{element}>"),
+                    (element, Length::Fixed(count)) => format!("{array}<{element}, {count}>"),
+                    (element, Length::Override(id)) => format!("{array}<{element}, {}>", self.overrides[id]),
+                    (element, Length::Runtime) => format!("{array}<{element}>"),
                 }
             }
             TypeKind::Struct(_) => self.struct_name(ty, atomics).to_string(),

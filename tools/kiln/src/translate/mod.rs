@@ -9,18 +9,12 @@ mod msl;
 mod plain_hlsl;
 
 use kgen_wgsl::Dialect;
+pub use kgen_wgsl::Language;
 use kiln_ir::reflect::{DataType, Entry, Reflection, Resource, Slot};
 use kiln_ir::{Diagnostic, Failed, Module, Report, Space, Stage, TextureClass};
 use kiln_passes::optimize::{Setting, resolve_overrides};
 use kiln_passes::{Bounds, Generated, TargetOptions};
 use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
-
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub enum Language {
-    Msl,
-    Hlsl,
-    Glsl,
-}
 
 /// With `stage`, writes only the entry points of that stage.
 pub fn translate(
@@ -39,7 +33,8 @@ pub fn translate(
     }
     let clears_workgroup_memory =
         module.globals.values().any(|global| global.space == Space::Workgroup && global.init.is_some());
-    let options = kgen_wgsl::Options { dialect: Dialect::Wgpu, ..Default::default() };
+    let options =
+        kgen_wgsl::Options { dialect: Dialect::Wgpu, translation: Some(language), ..Default::default() };
     let mut own = Report::default();
     let generated = kgen_wgsl::generate(
         module.clone(),
@@ -122,7 +117,7 @@ fn policies(bounds: Bounds) -> BoundsCheckPolicies {
 }
 
 fn inexpressible(language: Language, cause: impl std::fmt::Display) -> Diagnostic {
-    let language = format!("{language:?}").to_uppercase();
+    let language = language.name();
     Diagnostic::error("E0766", format!("naga cannot write this shader as {language}")).note(cause.to_string())
 }
 
