@@ -9,6 +9,7 @@ use kiln_ir::{
 };
 
 use crate::lower::handle_arrays::is_binding_array;
+use crate::lower::has_read_write;
 use crate::lower::textures::texture_in;
 use crate::uniformity::{Need, Uniformity};
 use crate::{Dialect, is_subgroup_op};
@@ -50,7 +51,11 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
         });
     }
     for (.., entry) in module.entry_points() {
-        let is_writable = |&id: &GlobalId| module.globals[id].space.is_shared();
+        let is_writable = |&id: &GlobalId| {
+            let class = texture_in(&module.types, module.globals[id].ty).map(|texture| texture.class);
+            module.globals[id].space.is_shared()
+                || matches!(class, Some(TextureClass::Storage(_, access, _)) if access != Access::Read)
+        };
         if entry.stage == Stage::Vertex && entry.static_uses.iter().any(is_writable) {
             features.insert("vertex-writable-storage");
         }
@@ -103,7 +108,8 @@ fn storage_feature(format: TexelFormat, access: Access) -> Option<&'static str> 
     match format {
         R32Uint | R32Sint | R32Float => None,
         Bgra8Unorm => Some("bgra8unorm-storage"),
-        _ if access == Access::ReadWrite => Some("texture-formats-tier2"),
+        _ if access == Access::ReadWrite && has_read_write(format) => Some("texture-formats-tier2"),
+        _ if access == Access::ReadWrite => Some("texture-adapter-specific-format-features"),
         Rgba8Unorm | Rgba8Snorm | Rgba8Uint | Rgba8Sint | Rgba16Uint | Rgba16Sint | Rgba16Float => None,
         Rg32Uint | Rg32Sint | Rg32Float | Rgba32Uint | Rgba32Sint | Rgba32Float => None,
         _ => Some("texture-formats-tier1"),

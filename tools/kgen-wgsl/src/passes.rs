@@ -87,7 +87,7 @@ impl Backend for Wgsl {
                 check::binding_clash(module)?;
             }
         };
-        make_vertex_storage_read_only => resources::make_vertex_storage_read_only(module);
+        make_vertex_storage_read_only => resources::make_vertex_storage_read_only(module, job.options.dialect);
         narrow_storage_textures => lower::narrow_storage_textures(module, job.options.dialect)?;
         drop_undeclared_symbols => lower::drop_undeclared_symbols(module, job.options, job.state.arrays);
         lower_textures => report_all(textures::lower_textures(module), module, job.report)?;

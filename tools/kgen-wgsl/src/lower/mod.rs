@@ -38,6 +38,6 @@ pub use modes::{apply_float_modes, keep_sample_shading};
 pub use padding::{padding_override, subtract_padding};
 pub use qualifiers::{check_volatile, settle_read_only_buffers};
 pub use roundings::protect_roundings;
-pub use storage_textures::narrow_storage_textures;
+pub use storage_textures::{has_read_write, narrow_storage_textures};
 pub use symbols::{can_pass, drop_undeclared_symbols, drop_unreached_functions, pin_resources};
 pub use workgroups::flatten_workgroups;

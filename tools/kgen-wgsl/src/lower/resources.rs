@@ -10,7 +10,9 @@ use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
 use rustc_hash::FxHashSet;
 
+use super::storage_textures::is_chosen;
 use super::textures::{texture_in, with_texture};
+use crate::Dialect;
 
 const DRAW_PARAMETERS: [(Builtin, &str); 3] = [
     (Builtin::BaseVertex, "base_vertex"),
@@ -67,11 +69,16 @@ pub fn push_constants_to_uniform(module: &mut Module) {
 
 /// A vertex stage may only name storage that is declared read-only. A buffer or a texture that another stage of
 /// the module writes is declared a second time, on the same binding.
-/// Only the wgpu dialect prints there, and its print buffer stays writable.
-pub fn make_vertex_storage_read_only(module: &mut Module) {
+/// wgpu has a feature for writable storage there, so in its dialect the print buffer stays writable, and a texture of
+/// WGSL source keeps its access.
+pub fn make_vertex_storage_read_only(module: &mut Module, dialect: Dialect) {
     let entries = module.entry_points().filter(|(.., entry)| entry.stage == Stage::Vertex);
     let entries: Vec<FuncId> = entries.map(|(id, ..)| id).collect();
-    make_read_only(module, &entries, |module, id| module.globals[id].role != Role::PrintBuffer);
+    make_read_only(module, &entries, |module, id| {
+        let global = &module.globals[id];
+        let keeps_access = dialect == Dialect::Wgpu && global.space == Space::Handle && is_chosen(module, id);
+        global.role != Role::PrintBuffer && !keeps_access
+    });
 }
 
 /// Gives `entries` a read-only form of each writable resource that they use and that `is_wanted` picks.

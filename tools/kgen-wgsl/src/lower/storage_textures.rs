@@ -35,10 +35,9 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
     for id in module.globals.ids() {
         let Some(texture) = texture_in(&module.types, module.globals[id].ty) else { continue };
         let TextureClass::Storage(scalar, Access::ReadWrite, format) = texture.class else { continue };
-        // WGSL source has chosen the layout that its host gives.
-        let is_chosen = || module.entry_points().any(|(.., entry)| entry.static_uses.contains(&id));
         let support = read_write_support(format);
-        if support == ReadWrite::Core || support == ReadWrite::Tier2 && is_chosen() {
+        let can_keep = support == ReadWrite::Tier2 || dialect == Dialect::Wgpu;
+        if support == ReadWrite::Core || can_keep && is_chosen(module, id) {
             continue;
         }
         let Users { readers, writers } = users_of(module, id);
@@ -46,7 +45,7 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
             Access::Write
         } else if writers.is_empty() {
             Access::Read
-        } else if support == ReadWrite::Tier2 || dialect == Dialect::Wgpu {
+        } else if can_keep {
             continue;
         } else if let Some(&both) = readers.iter().find(|reader| writers.contains(reader)) {
             return Err(refusal(module, id, both, format));
@@ -65,6 +64,16 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
         update_pointers(module);
     }
     Ok(())
+}
+
+/// Whether WGSL source declares this resource, and so has chosen the layout that its host gives.
+pub fn is_chosen(module: &Module, id: GlobalId) -> bool {
+    module.entry_points().any(|(.., entry)| entry.static_uses.contains(&id))
+}
+
+/// Whether WebGPU can read and write this format in one binding, if need be with a feature.
+pub fn has_read_write(format: TexelFormat) -> bool {
+    read_write_support(Some(format)) != ReadWrite::Never
 }
 
 /// A texture without a format gets four 32-bit channels.
