@@ -88,6 +88,21 @@ impl Image {
         })
     }
 
+    /// What a shader reads from a texel, with a word for each lane.
+    pub(crate) fn wide_texel(&self, level: usize, index: usize) -> [u64; 4] {
+        let lanes = self.texel(level, index).map(u64::from);
+        if self.format == TexelFormat::R64Uint { [lanes[1] << 32 | lanes[0], 0, 0, 1] } else { lanes }
+    }
+
+    /// Stores what a shader writes in a texel of level 0.
+    pub(crate) fn set_wide_texel(&mut self, index: usize, mut lanes: [u64; 4]) {
+        if self.format == TexelFormat::R64Uint {
+            lanes[1] = lanes[0] >> 32;
+        }
+        let bytes = &mut self.levels[0][index * self.format.bytes() as usize..];
+        encode_texel(self.format, lanes.map(|bits| bits as u32), bytes);
+    }
+
     pub(crate) fn texel(&self, level: usize, index: usize) -> [u32; 4] {
         decode_texel(self.format, &self.levels[level][index * self.format.bytes() as usize..])
     }
@@ -95,6 +110,7 @@ impl Image {
 
 /// The bits of the four lanes that a shader reads from a texel. Missing channels read as (0, 0, 0, 1).
 pub fn decode_texel(format: TexelFormat, bytes: &[u8]) -> [u32; 4] {
+    let format = in_words(format);
     let mut packed = [0; 16];
     let size = format.bytes() as usize;
     packed[..size].copy_from_slice(&bytes[..size]);
@@ -121,6 +137,7 @@ pub fn decode_texel(format: TexelFormat, bytes: &[u8]) -> [u32; 4] {
 
 /// Stores the texel that a shader writes as these four lanes. Numbers out of the format's range clamp.
 pub fn encode_texel(format: TexelFormat, mut lanes: [u32; 4], bytes: &mut [u8]) {
+    let format = in_words(format);
     if format == TexelFormat::Bgra8Unorm {
         lanes.swap(0, 2);
     }
@@ -141,6 +158,11 @@ pub fn encode_texel(format: TexelFormat, mut lanes: [u32; 4], bytes: &mut [u8]) 
     }
     let size = format.bytes() as usize;
     bytes[..size].copy_from_slice(&packed.to_le_bytes()[..size]);
+}
+
+/// A channel of 64 bits takes two lanes, the low half first.
+fn in_words(format: TexelFormat) -> TexelFormat {
+    if format == TexelFormat::R64Uint { TexelFormat::Rg32Uint } else { format }
 }
 
 fn ones(width: u32) -> u32 {

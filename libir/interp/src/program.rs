@@ -259,8 +259,10 @@ pub struct TextureAccess {
     pub level: Regs,
     pub gradients: [Regs; 2],
     pub offset: Regs,
-    /// The result, or the texel to write.
+    /// The result, the texel to write, or an atomic's operand.
     pub texel: Regs,
+    /// For an atomic, what makes the new value of the old one and the operand.
+    pub combine: Option<Kernel>,
 }
 
 /// A cooperative load or store. Every lane holds all of a cooperative matrix, by rows.

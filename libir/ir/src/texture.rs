@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Access, Scalar, Type, TypeKind, Value, Values};
+use crate::{Access, AtomicOp, Scalar, Type, TypeKind, Value, Values};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub struct Texture {
@@ -12,6 +12,9 @@ pub struct Texture {
     pub arrayed: bool,
     #[serde(default)]
     pub multisampled: bool,
+    /// It takes [`TextureOp::Atomic`]: wgpu's `atomic` access mode. Only a `ReadWrite` storage texture can have this.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub atomic: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -22,7 +25,7 @@ pub enum Dimension {
     Cube,
 }
 
-/// What a texture holds. Every `Scalar` here is `F32`, `I32` or `U32`.
+/// What a texture holds. Every `Scalar` here is `F32`, `I32` or `U32`; or `U64`, with the format `R64Uint`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TextureClass {
     Sampled(Scalar),
@@ -45,7 +48,7 @@ pub enum Channel {
 
 macro_rules! texel_formats {
     ($($format:ident $channel:ident $bits:tt,)*) => {
-        /// A storage texture's format. Lower-cased, these are WebGPU's names.
+        /// A storage texture's format. Lower-cased, these are WebGPU's names, and wgpu's `r64uint`.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum TexelFormat {
             $($format,)*
@@ -84,6 +87,7 @@ texel_formats! {
     R32Sint Sint [32], Rg32Sint Sint [32, 32], Rgba32Sint Sint [32, 32, 32, 32],
     R32Float Float [32], Rg32Float Float [32, 32], Rgba32Float Float [32, 32, 32, 32],
     Rgb10a2Unorm Unorm [10, 10, 10, 2], Rgb10a2Uint Uint [10, 10, 10, 2], Rg11b10Ufloat Float [11, 11, 10],
+    R64Uint Uint [64],
 }
 
 impl TexelFormat {
@@ -94,9 +98,20 @@ impl TexelFormat {
     /// What a shader reads from and writes to this format.
     pub fn scalar(self) -> Scalar {
         match self.channel() {
+            Channel::Uint if self == TexelFormat::R64Uint => Scalar::U64,
             Channel::Uint => Scalar::U32,
             Channel::Sint => Scalar::I32,
             Channel::Unorm | Channel::Snorm | Channel::Float => Scalar::F32,
+        }
+    }
+
+    /// The ops that [`TextureOp::Atomic`] can apply to a texel of this format.
+    pub fn atomic_ops(self) -> &'static [AtomicOp] {
+        use AtomicOp::*;
+        match self {
+            TexelFormat::R32Uint | TexelFormat::R32Sint => &[Min, Max, Add, And, Or, Xor],
+            TexelFormat::R64Uint => &[Min, Max],
+            _ => &[],
         }
     }
 
@@ -107,7 +122,7 @@ impl TexelFormat {
 
 impl Texture {
     pub const fn new(dimension: Dimension, class: TextureClass) -> Texture {
-        Texture { dimension, class, arrayed: false, multisampled: false }
+        Texture { dimension, class, arrayed: false, multisampled: false, atomic: false }
     }
 
     /// Lanes in a coordinate, which never includes the layer. A cube's texel coordinate ends with its face.
@@ -126,6 +141,11 @@ impl Texture {
 
     pub const fn is_storage(self) -> bool {
         matches!(self.class, TextureClass::Storage(..))
+    }
+
+    /// The format that a storage texture declares.
+    pub const fn format(self) -> Option<TexelFormat> {
+        if let TextureClass::Storage(.., format) = self.class { format } else { None }
     }
 
     pub const fn has_levels(self) -> bool {
@@ -152,6 +172,7 @@ impl Texture {
         let mut parameters = self.scalar().name().to_string();
         if let TextureClass::Storage(_, access, format) = self.class {
             parameters += [", readonly", ", writeonly", ", readwrite"][access as usize];
+            parameters.extend(self.atomic.then_some(", atomic"));
             parameters.extend(format.map(|format| format!(", {}", format.name())));
         }
         format!("{depth}{noun}{dimension}{multisampled}{arrayed}[{parameters}]")
@@ -191,6 +212,12 @@ pub enum TextureOp {
     Layers,
     Levels,
     Samples,
+    /// Combines a texel of an [`atomic`](Texture::atomic) texture with a scalar, as a relaxed
+    /// [`Op::Atomic`](crate::Op::Atomic) does, and gives nothing. `op` is one of the format's
+    /// [`atomic_ops`](TexelFormat::atomic_ops). Out of range, it is dropped.
+    Atomic {
+        op: AtomicOp,
+    },
 }
 
 /// The operands of a [`TextureOp`], in order. "Index" below is `i32` or `u32`.
@@ -199,7 +226,7 @@ pub struct TextureArgs {
     pub texture: Value,
     /// `Sample` and `Gather`, unless `texture` is a combined sampler.
     pub sampler: Option<Value>,
-    /// `f32` lanes for `Sample` and `Gather`; index lanes for `Fetch` and `Write`.
+    /// `f32` lanes for `Sample` and `Gather`; index lanes for `Fetch`, `Write` and `Atomic`.
     pub coordinate: Option<Value>,
     /// An index; goes with every coordinate of an arrayed texture.
     pub layer: Option<Value>,
@@ -212,6 +239,7 @@ pub struct TextureArgs {
     pub gradients: Option<[Value; 2]>,
     /// Constant `i32` lanes, in texels.
     pub offset: Option<Value>,
+    /// Four lanes for `Write`; a scalar for `Atomic`.
     pub texel: Option<Value>,
 }
 
@@ -235,7 +263,7 @@ impl TextureArgs {
         use TextureOp::*;
         let (TypeKind::Texture(texture) | TypeKind::CombinedSampler(texture)) = first else { return None };
         let filters = matches!(op, Sample { .. } | Gather { .. });
-        let located = filters || matches!(op, Fetch | Write);
+        let located = filters || matches!(op, Fetch | Write | Atomic { .. });
         let leveled = match op {
             Sample { level, .. } => matches!(level, SampleLevel::Bias | SampleLevel::Exact),
             Fetch => texture.has_levels() || texture.multisampled,
@@ -254,7 +282,7 @@ impl TextureArgs {
             level: take(leveled)?,
             gradients: take(graded)?.zip(take(graded)?).map(Into::into),
             offset: take(matches!(op, Sample { offset: true, .. } | Gather { offset: true, .. }))?,
-            texel: take(op == Write)?,
+            texel: take(matches!(op, Write | Atomic { .. }))?,
         };
         rest.next().is_none().then_some(named)
     }

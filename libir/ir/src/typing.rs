@@ -346,6 +346,10 @@ impl Rules<'_> {
                     matches!(texture.class, TextureClass::Storage(_, Access::Write | Access::ReadWrite, _));
                 gives_nothing(is_writable && is_located && is(args.texel, texture.texel()))
             }
+            TextureOp::Atomic { op } => {
+                let has_op = texture.atomic && texture.format()?.atomic_ops().contains(&op);
+                gives_nothing(has_op && is_located && is(args.texel, texture.scalar().ty()))
+            }
             TextureOp::Size => {
                 gives(is_indices(args.level, 1), Type::vector(Scalar::U32, texture.size_lanes()))
             }

@@ -55,7 +55,6 @@ pub enum Kind {
 pub enum Lack {
     RayQueries,
     MeshStages,
-    TextureAtomics,
     ShortIntegers,
     TexelBuffers,
 }
@@ -65,7 +64,6 @@ impl Lack {
         match self {
             Lack::RayQueries => "ray queries",
             Lack::MeshStages => "mesh stages",
-            Lack::TextureAtomics => "atomics on textures",
             Lack::ShortIntegers => "16-bit integers",
             Lack::TexelBuffers => "the draft extension `texel_buffers`",
         }
@@ -154,6 +152,7 @@ pub enum TextureFunction {
     SampleGrad,
     SampleLevel,
     SampleBaseClampToEdge,
+    Atomic(AtomicOp),
 }
 
 const fn scalar(scalar: Scalar) -> Kind {
@@ -194,6 +193,10 @@ const fn subgroup(op: Op) -> Kind {
 
 const fn combine(combiner: Combiner, scan: Scan) -> Kind {
     subgroup(Op::SubgroupCombine(combiner, scan))
+}
+
+const fn on_texel(op: AtomicOp) -> Kind {
+    on_texture(TextureFunction::Atomic(op))
 }
 
 const fn on_texture(function: TextureFunction) -> Kind {
@@ -346,14 +349,13 @@ static NONSTANDARD: &[(&str, Kind)] = {
         ("coopStore", Function(Builtin::CoopStore(MatrixOrder::ColumnMajor))),
         ("coopStoreT", Function(Builtin::CoopStore(MatrixOrder::RowMajor))),
         ("coopMultiplyAdd", Function(Builtin::CoopMultiplyAdd)),
+        ("textureAtomicMin", on_texel(AtomicOp::Min)), ("textureAtomicMax", on_texel(AtomicOp::Max)),
+        ("textureAtomicAdd", on_texel(AtomicOp::Add)), ("textureAtomicAnd", on_texel(AtomicOp::And)),
+        ("textureAtomicOr", on_texel(AtomicOp::Or)), ("textureAtomicXor", on_texel(AtomicOp::Xor)),
 
         ("i16", Refused(Lack::ShortIntegers)), ("u16", Refused(Lack::ShortIntegers)),
         ("texel_buffer", Refused(Lack::TexelBuffers)), ("task_payload", Refused(Lack::MeshStages)),
         ("acceleration_structure", Refused(Lack::RayQueries)), ("ray_query", Refused(Lack::RayQueries)),
         ("RayDesc", Refused(Lack::RayQueries)), ("RayIntersection", Refused(Lack::RayQueries)),
-        ("r64uint", Refused(Lack::TextureAtomics)), ("textureAtomicAdd", Refused(Lack::TextureAtomics)),
-        ("textureAtomicMin", Refused(Lack::TextureAtomics)), ("textureAtomicMax", Refused(Lack::TextureAtomics)),
-        ("textureAtomicAnd", Refused(Lack::TextureAtomics)), ("textureAtomicOr", Refused(Lack::TextureAtomics)),
-        ("textureAtomicXor", Refused(Lack::TextureAtomics)),
     ]
 };

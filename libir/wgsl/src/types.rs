@@ -421,7 +421,8 @@ fn spell_texture(texture: Texture) -> String {
         TextureClass::External => "texture_external".into(),
         TextureClass::Storage(_, access, format) => {
             let format = format.map(|format| format.name()).unwrap_or_default();
-            format!("texture_storage_{shape}<{format}, {}>", access_name(access))
+            let access = if texture.atomic { "atomic" } else { access_name(access) };
+            format!("texture_storage_{shape}<{format}, {access}>")
         }
     }
 }

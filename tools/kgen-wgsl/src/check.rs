@@ -2,8 +2,9 @@
 
 use kiln_ir::{
     Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Mode, Module, Op,
-    Ordering, Output, Role, Scalar, Space, Span, Stage, TextureArgs, Type, TypeKind, Value,
+    Ordering, Output, Role, Scalar, Space, Span, Stage, TexelFormat, TextureArgs, Type, TypeKind, Value,
 };
+use kiln_passes::analysis::Feature;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::limits::{MAX_ELEMENTS, long_array};
@@ -11,7 +12,7 @@ use crate::lower::handle_arrays::{self, Arrays};
 use crate::lower::textures;
 use crate::places::bodies_reached_by;
 use crate::uniformity::Uniformity;
-use crate::{Dialect, Options};
+use crate::{Dialect, Language, Options};
 
 const MAX_CLIP_DISTANCES: u32 = 8;
 
@@ -110,6 +111,16 @@ fn only_in_wgpu(code: &'static str, feature: &str) -> Diagnostic {
     lacks(code, feature).help("wgpu on a native device takes `--dialect wgpu`")
 }
 
+/// Refuses `feature`, unless the output is for wgpu itself.
+fn only_wgpu_has(code: &'static str, feature: Feature, options: &Options) -> Option<Diagnostic> {
+    match options.translation {
+        Some(language) => {
+            Some(Diagnostic::error("E0766", format!("Kiln's {} has no {}", language.name(), feature.name())))
+        }
+        None => (options.dialect == Dialect::Standard).then(|| only_in_wgpu(code, feature.name())),
+    }
+}
+
 fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diagnostic> {
     let (contents, is_standard) = (module.types.contents(ty), options.dialect == Dialect::Standard);
     let (space, ty) = ty.as_pointer().unwrap_or((Space::Function, ty));
@@ -120,6 +131,15 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
         _ if is_standard && contents.has(Scalar::F64) => Some(only_in_wgpu("E0731", "64-bit floats (f64)")),
         _ if is_standard && (contents.has(Scalar::I64) || contents.has(Scalar::U64)) => {
             Some(only_in_wgpu("E0732", "64-bit integers (i64, u64)"))
+        }
+        TypeKind::Texture(texture) if texture.format() == Some(TexelFormat::R64Uint) => {
+            only_wgpu_has("E0733", Feature::WideTexels, options)
+        }
+        // Metal has them from 3.1 on.
+        TypeKind::Texture(texture)
+            if texture.atomic && (is_standard || options.translation == Some(Language::Msl)) =>
+        {
+            only_wgpu_has("E0733", Feature::TextureAtomics, options)
         }
         TypeKind::Texture(texture) => {
             textures::unsupported_type(texture).map(|feature| lacks("E0733", feature))

@@ -70,10 +70,12 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
     for (id, global) in module.globals.iter() {
         features.extend(array_features(module, id).into_iter().flat_map(|it| it.declaration));
         features.extend((global.space == Space::PushConstant).then_some("immediates"));
-        if let Some(TextureClass::Storage(_, access, Some(format))) =
-            texture_in(&module.types, global.ty).map(|t| t.class)
+        if let Some(texture) = texture_in(&module.types, global.ty)
+            && let TextureClass::Storage(_, access, Some(format)) = texture.class
         {
             features.extend(storage_feature(format, access));
+            features.extend(texture.atomic.then_some("texture-atomic"));
+            features.extend((format == TexelFormat::R64Uint).then_some("shader-int64"));
         }
     }
     features
@@ -107,6 +109,7 @@ fn storage_feature(format: TexelFormat, access: Access) -> Option<&'static str> 
     use TexelFormat::*;
     match format {
         R32Uint | R32Sint | R32Float => None,
+        R64Uint => Some("texture-int64-atomic"),
         Bgra8Unorm => Some("bgra8unorm-storage"),
         _ if access == Access::ReadWrite && has_read_write(format) => Some("texture-formats-tier2"),
         _ if access == Access::ReadWrite => Some("texture-adapter-specific-format-features"),

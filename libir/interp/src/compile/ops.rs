@@ -263,17 +263,7 @@ impl Compiler<'_> {
     fn atomic(&mut self, it: &Use, op: AtomicOp, ordering: Ordering, out: &[Reg]) -> Instr {
         let (pointer, stored) = it.pointer(0);
         let scalar = stored.as_scalar().expect("a scalar, by the op's type");
-        let combine = match op {
-            AtomicOp::Add => Some(Op::Add),
-            AtomicOp::Sub => Some(Op::Sub),
-            AtomicOp::Min => Some(Op::Min),
-            AtomicOp::Max => Some(Op::Max),
-            AtomicOp::And => Some(Op::And),
-            AtomicOp::Or => Some(Op::Or),
-            AtomicOp::Xor => Some(Op::Xor),
-            AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange => None,
-        };
-        let combine = combine.and_then(|op| Kernel::of(op, scalar));
+        let combine = combiner_of(op, scalar);
         let args = [1, 2].map(|operand| it.args[operand.min(it.args.len() - 1)][0]);
         let out = out.first().copied().unwrap_or_else(|| self.fresh(1));
         Instr::Atomic(Box::new(Atomic { op, ordering, pointer, scalar, combine, args, out }))
@@ -294,6 +284,8 @@ impl Compiler<'_> {
         let texture = types.as_texture(it.types[0]).expect("a texture");
         let layer_is_signed =
             args.layer.is_some_and(|layer| self.module.type_of(it.body, layer) == Type::I32);
+        let combine =
+            if let TextureOp::Atomic { op } = op { combiner_of(op, texture.scalar()) } else { None };
         let mut regs = |value: Option<Value>| {
             value.map_or(Ok(Regs::default()), |value| self.value(value).map(|regs| regs[..].into()))
         };
@@ -309,7 +301,8 @@ impl Compiler<'_> {
             level: regs(args.level)?,
             gradients: [regs(args.gradients.map(|both| both[0]))?, regs(args.gradients.map(|both| both[1]))?],
             offset: regs(args.offset)?,
-            texel: if op == TextureOp::Write { regs(args.texel)? } else { out.into() },
+            texel: if args.texel.is_some() { regs(args.texel)? } else { out.into() },
+            combine,
         })))
     }
 
@@ -378,4 +371,19 @@ impl Compiler<'_> {
     fn coop(&self, ty: Type) -> Option<CoopMatrix> {
         if let TypeKind::CoopMatrix(matrix) = self.module.types.kind(ty) { Some(matrix) } else { None }
     }
+}
+
+/// What makes an atomic's new value of the old one and the operand, if it needs the old one for that.
+fn combiner_of(op: AtomicOp, scalar: Scalar) -> Option<Kernel> {
+    let combine = match op {
+        AtomicOp::Add => Some(Op::Add),
+        AtomicOp::Sub => Some(Op::Sub),
+        AtomicOp::Min => Some(Op::Min),
+        AtomicOp::Max => Some(Op::Max),
+        AtomicOp::And => Some(Op::And),
+        AtomicOp::Or => Some(Op::Or),
+        AtomicOp::Xor => Some(Op::Xor),
+        AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange => None,
+    };
+    Kernel::of(combine?, scalar)
 }

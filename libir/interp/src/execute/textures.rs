@@ -8,18 +8,20 @@ use crate::program::{Address, Reg, TextureAccess};
 use crate::races::Kind;
 use crate::sampling::{Level, Lookup};
 use crate::state::lanes;
-use crate::{Handle, Image, Resource, encode_texel};
+use crate::{Handle, Resource};
 
 impl Executor<'_, '_> {
     pub(super) fn texture(&mut self, access: &TextureAccess) -> Executed {
         for lane in lanes(self.subgroup.active) {
             let result = match access.op {
-                TextureOp::Fetch | TextureOp::Write => self.move_texel(access, lane)?,
-                _ => self.query(access, lane),
+                TextureOp::Fetch | TextureOp::Write | TextureOp::Atomic { .. } => {
+                    self.move_texel(access, lane)?
+                }
+                _ => self.query(access, lane).map(|lanes| lanes.map(u64::from)),
             };
-            if access.op != TextureOp::Write {
+            if !matches!(access.op, TextureOp::Write | TextureOp::Atomic { .. }) {
                 for (&reg, bits) in access.texel.iter().zip(result.unwrap_or_default()) {
-                    self.subgroup.registers[(reg, lane)] = bits.into();
+                    self.subgroup.registers[(reg, lane)] = bits;
                 }
             }
         }
@@ -58,12 +60,14 @@ impl Executor<'_, '_> {
             TextureOp::Layers if access.texture.dimension == Dimension::Cube => [image.layers / 6; 4],
             TextureOp::Layers => [image.layers; 4],
             TextureOp::Levels => [image.levels.len() as u32; 4],
-            TextureOp::Samples | TextureOp::Fetch | TextureOp::Write => [image.samples; 4],
+            TextureOp::Samples | TextureOp::Fetch | TextureOp::Write | TextureOp::Atomic { .. } => {
+                [image.samples; 4]
+            }
         })
     }
 
-    /// Fetches or writes one texel, unless it is out of range.
-    fn move_texel(&mut self, access: &TextureAccess, lane: usize) -> Executed<Option<[u32; 4]>> {
+    /// Fetches, writes or updates one texel, unless it is out of range.
+    fn move_texel(&mut self, access: &TextureAccess, lane: usize) -> Executed<Option<[u64; 4]>> {
         let address = Address(self.subgroup.registers[(access.image, lane)]);
         let (mut position, [mut layer], [level]) = (
             self.operand(&access.coordinate, lane),
@@ -78,9 +82,14 @@ impl Executor<'_, '_> {
             return Ok(None);
         };
         let Some(texel) = image.texel_index(level, position, layer, sample) else { return Ok(None) };
-        let found = image.texel(level, texel);
+        let found = image.wide_texel(level, texel);
+        // An atomic gives no result, so nothing can be acquired through it, and only its own access is checked.
+        let kind = match access.op {
+            TextureOp::Write => Kind::Write,
+            TextureOp::Atomic { .. } => Kind::AtomicWrite,
+            _ => Kind::Read,
+        };
         if let Some(watch) = self.watch(address).filter(|_| access.texture.is_storage()) {
-            let kind = if access.op == TextureOp::Write { Kind::Write } else { Kind::Read };
             let earlier =
                 self.handles(address)[..address.offset()].iter().filter_map(|handle| handle.image.as_ref());
             let cell = earlier.map(|image| image.levels[0].len()).sum::<usize>() + texel;
@@ -90,13 +99,18 @@ impl Executor<'_, '_> {
                 return Err(self.culprit(lane).finding(&place, address, kind, finding));
             }
         }
-        if access.op == TextureOp::Write {
-            let bits = self.operand(&access.texel, lane);
+        if kind != Kind::Read {
+            let given =
+                |at: usize| access.texel.get(at).map_or(0, |&reg| self.subgroup.registers[(reg, lane)]);
+            let mut lanes: [u64; 4] = std::array::from_fn(given);
+            if let Some(combine) = access.combine {
+                lanes[0] = combine.call(&[found[0], lanes[0]]);
+            }
             if let Some(Resource::Handles(handles)) =
                 self.device.machine.resource_mut(GlobalId::from_index(address.variable()))
-                && let Some(Image { format, levels, .. }) = &mut handles[address.offset()].image
+                && let Some(image) = &mut handles[address.offset()].image
             {
-                encode_texel(*format, bits, &mut levels[0][texel * format.bytes() as usize..]);
+                image.set_wide_texel(texel, lanes);
             }
         }
         Ok(Some(found))

@@ -92,7 +92,7 @@ fn declare(module: &mut Module) -> Globals {
     let places = module.types.array(Type::U32, Length::Fixed(PLACES));
     let words = module.types.array(Type::U32, Length::Runtime);
     let class = TextureClass::Storage(Scalar::U32, Access::ReadWrite, Some(TexelFormat::R32Uint));
-    let texture = Texture { dimension: Dimension::D1, class, arrayed: false, multisampled: false };
+    let texture = Texture::new(Dimension::D1, class);
     let texture = module.types.intern(TypeKind::Texture(texture));
 
     let init = Some(module.const_zero(places).into());

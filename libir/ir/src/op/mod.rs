@@ -294,6 +294,7 @@ ops! {
         (TextureOp::Sample { .. } | TextureOp::Gather { .. }) => PURE, reads(0);
         (TextureOp::Fetch) => READ, reads(0);
         (TextureOp::Write) => WRITE, writes(0);
+        (TextureOp::Atomic { .. }) => WRITE, reads(0), writes(0);
     };
     Derivative(Axis, Precision): Lanes(1, Float), CONVERGENT, stage(Fragment);
     /// Drops the outputs and later writes, but runs on for its neighbours' derivatives.

@@ -2,7 +2,7 @@
 
 use super::{Verdict, Verifier, require};
 use crate::{
-    Diagnostic, Dimension, Length, Scalar, Space, Struct, Texture, TextureClass, Type, TypeKind, limits,
+    Access, Diagnostic, Dimension, Length, Scalar, Space, Struct, TexelFormat, Texture, TextureClass, Type, TypeKind, limits,
 };
 
 impl Verifier<'_> {
@@ -134,9 +134,13 @@ impl Verifier<'_> {
 }
 
 fn flaw_in_texture(texture: Texture) -> Option<&'static str> {
+    let is_wide = texture.format() == Some(TexelFormat::R64Uint);
     match texture.class {
-        _ if !matches!(texture.scalar(), Scalar::F32 | Scalar::I32 | Scalar::U32) => {
+        _ if !is_wide && !matches!(texture.scalar(), Scalar::F32 | Scalar::I32 | Scalar::U32) => {
             Some("texels are f32, i32 or u32")
+        }
+        _ if texture.atomic && !matches!(texture.class, TextureClass::Storage(_, Access::ReadWrite, Some(_))) => {
+            Some("only a read-write storage texture with a format can be atomic")
         }
         _ if texture.multisampled && (texture.dimension != Dimension::D2 || texture.is_storage()) => {
             Some("only a sampled 2D texture can be multisampled")

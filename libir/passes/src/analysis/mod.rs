@@ -3,6 +3,7 @@
 mod access_path;
 mod addresses;
 mod dependence;
+mod features;
 mod flows;
 mod index_forms;
 mod loops;
@@ -17,6 +18,7 @@ mod writes;
 pub use access_path::{AccessPath, Selector};
 pub use addresses::{Addresses, Alignment, Place, Product, WIDEST_ACCESS};
 pub(crate) use dependence::{Dependence, Rule, Sources};
+pub use features::{Feature, first_uses};
 pub(crate) use flows::{Flow, walk_flows};
 pub(crate) use index_forms::{Form, IndexForms, TermsId, is_index};
 pub use loops::{Counter, LoopExits, LoopShape, Update};

@@ -1,4 +1,4 @@
-//! `--bounds safe` on textures: a texel outside its texture reads as zero, and a write to it is dropped.
+//! `--bounds safe` on textures: a texel outside its texture reads as zero, and a write or an atomic on it is dropped.
 //!
 //! A fetch from a read-only texture stays out of a branch, so that a driver can still issue several at once:
 //!
@@ -26,7 +26,7 @@ pub(super) fn guard_texel(
         TextureOp::Fetch => (guards.texture_reads, guards.stray_texels),
         // The size of a level that is not there is that of the last.
         TextureOp::Size => (guards.texture_reads || guards.stray_texels, false),
-        TextureOp::Write => (false, guards.texture_writes),
+        TextureOp::Write | TextureOp::Atomic { .. } => (false, guards.texture_writes),
         _ => (false, false),
     };
     let ty = b.type_of(b.body[id].args[0]);

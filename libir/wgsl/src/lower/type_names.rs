@@ -75,7 +75,8 @@ impl Code<'_> {
                 if let Some(class) = self.texture_class(family, template)? =>
             {
                 let (arrayed, multisampled) = (layers == Layers::Arrayed, layers == Layers::Multisampled);
-                Ty::Texture(Texture { dimension, class, arrayed, multisampled })
+                let atomic = matches!(*template, [_, access] if self.is_atomic_access(access));
+                Ty::Texture(Texture { dimension, class, arrayed, multisampled, atomic })
             }
             (TypeName::CoopMatrix(size), &[lane, role]) => {
                 let scalar = self.scalar(lane, Scalar::is_float, "a cooperative matrix holds floats")?;
@@ -125,7 +126,17 @@ impl Code<'_> {
                 let Meaning::Format(format) = self.meanings[format] else {
                     return Err(self.misused(format, "a texel format"));
                 };
-                TextureClass::Storage(format.scalar(), self.access(access)?, Some(format))
+                let access = if self.is_atomic_access(access) {
+                    strictly!(
+                        self.messages,
+                        self.tree[access].span,
+                        "only wgpu has the access mode `atomic`"
+                    );
+                    Access::ReadWrite
+                } else {
+                    self.access(access)?
+                };
+                TextureClass::Storage(format.scalar(), access, Some(format))
             }
             _ => return Ok(None),
         }))
@@ -214,6 +225,12 @@ impl Code<'_> {
             Some(Kind::Access(access)) => Ok(access),
             _ => Err(self.misused(expr, "an access mode")),
         }
+    }
+
+    /// wgpu's access mode for textures, which has the name of a type.
+    fn is_atomic_access(&self, expr: ExprId) -> bool {
+        matches!(self.predeclared(expr), Ok(Some(Kind::Type(TypeName::Atomic))))
+            && self.tree.template(expr).is_empty()
     }
 
     /// What `expr` is, if it is a predeclared word.

@@ -289,6 +289,9 @@ impl Binder<'_, '_> {
         }
         let Some(predeclared) = Predeclared::named(name) else {
             let format = TexelFormat::ALL.iter().find(|format| format.name() == name);
+            if format == Some(&TexelFormat::R64Uint) {
+                strictly!(self.linker.messages, span, "only wgpu has `{name}`");
+            }
             return format
                 .map(|&format| Meaning::Format(format))
                 .ok_or_else(|| self.unknown(name, span).into());

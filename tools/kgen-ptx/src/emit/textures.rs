@@ -40,6 +40,7 @@ impl Emitter<'_, '_> {
                 self.write_surface(object, texture, &args);
                 Operands::new()
             }
+            (TextureOp::Atomic { .. }, _) => unreachable!("`choose_roots` refuses it"),
             (TextureOp::Gather { .. }, Some(lookup)) => self.gather_comparisons(&lookup),
             (TextureOp::Gather { component, .. }, None) => {
                 let position = self.operands(args.coordinate.expect("a coordinate"));

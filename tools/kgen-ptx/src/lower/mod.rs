@@ -9,6 +9,7 @@ use kiln_ir::{
     Body, Builtin, Convention, Diagnostic, Exit, Extent, FuncId, Inline, Module, Op, Rewrite, SideTable,
     Space, Span, Stage,
 };
+use kiln_passes::analysis::first_uses;
 use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
 use kiln_passes::optimize::{self, Pass, Setting};
@@ -114,6 +115,9 @@ fn choose_roots(module: &mut Module) -> Result<(), Diagnostic> {
             .note_at(span, format!("PTX has no {} stage", stage.name())));
     }
     optimize::keep_reachable(module, roots);
+    if let Some(&(feature, span)) = first_uses(module).first() {
+        return Err(Diagnostic::error("E0784", format!("PTX has no {}", feature.name())).at(span));
+    }
     if !module.overrides.is_empty() {
         optimize::resolve_overrides(module, |_, _| Setting::Default)?;
     }

@@ -4,6 +4,7 @@ use kiln_ir::{
     Body, Diagnostic, Dimension, Exit, Failed, Function, Inst, Length, Mode, Module, Op, Report, Space,
     Stage, TextureOp, TypeKind, Value,
 };
+use kiln_passes::analysis::first_uses;
 
 use crate::Env;
 use crate::communication::{Memory, Synchronization};
@@ -15,6 +16,7 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
     if env.is_opencl() {
         refused.extend(in_modes(module));
         refused.extend(shared_texture(module));
+        refused.extend(first_uses(module).into_iter().map(|(feature, span)| lacks(feature.name()).at(span)));
     }
     for (_, function, _) in module.entry_points().filter(|(.., entry)| entry.subgroup_size.is_some()) {
         let error = Diagnostic::error("E0706", "a SPIR-V shader cannot set the size of its subgroups")

@@ -67,7 +67,7 @@ impl Writer<'_> {
 
     /// What the code may do to a storage buffer or a storage texture.
     pub(super) fn access_of(&self, global: &Global) -> Option<Access> {
-        let texture = self.module.types.as_texture(self.innermost_element(global.ty));
+        let texture = self.module.types.as_texture(self.module.types.innermost_element(global.ty));
         match (global.space, texture.map(|texture| texture.class)) {
             (Space::Storage(_), _) if global.qualifiers.read_only => Some(Access::Read),
             // The IR lets a buffer that is declared write-only be read.

@@ -62,7 +62,7 @@ impl Writer<'_> {
                 }]
             }
             Space::Handle => {
-                let kind = types.kind(self.innermost_element(global.ty));
+                let kind = types.kind(self.module.types.innermost_element(global.ty));
                 let parts = |element| {
                     let texture = Parameter::Texture { resource, element, sampler: None };
                     let texture = (!matches!(kind, TypeKind::Sampler { .. })).then_some(texture);
@@ -94,7 +94,8 @@ impl Writer<'_> {
                     Parameter::ByteLength { .. } => (self.ty(Type::U64), None),
                     Parameter::Sampler { .. } => (self.sampler_type(), None),
                     Parameter::Texture { .. } => {
-                        let texture = self.module.types.as_texture(self.innermost_element(global.ty));
+                        let texture =
+                            self.module.types.as_texture(self.module.types.innermost_element(global.ty));
                         (self.image_type(texture.expect("a texture")), None)
                     }
                     Parameter::Value { size, .. } if is_kernel => {
@@ -160,7 +161,7 @@ impl Writer<'_> {
             let count = u64::from(types.part_count(step.whole).unwrap_or(1));
             element * count + self.module.as_bits(index).unwrap_or(0).min(count - 1)
         });
-        let ty = self.innermost_element(self.module.globals[global].ty);
+        let ty = self.module.types.innermost_element(self.module.globals[global].ty);
         let each = 1 + usize::from(matches!(types.kind(ty), TypeKind::CombinedSampler(_)));
         let ids = &self.current.carried[&global];
         ids.chunks(each).nth(element as usize).unwrap_or(&ids[..each]).into()

@@ -1,6 +1,6 @@
 //! Atomics, barriers and fences.
 
-use kiln_ir::{AtomicOp, Barrier, Op as IrOp, Ordering, Scalar, Space, Value};
+use kiln_ir::{AtomicOp, Barrier, Op as IrOp, Ordering, Scalar, Space, TextureArgs, Value};
 use rspirv::spirv::{Capability, MemorySemantics, Op, Scope};
 
 use super::Writer;
@@ -10,7 +10,6 @@ use crate::communication::Memory;
 
 impl Writer<'_> {
     /// Gives the value that was there, but for a store.
-    #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn write_atomic(&mut self, op: AtomicOp, ordering: Ordering, args: &[Value]) -> Option<Id> {
         let (space, ty) = self.pointee(args[0]);
         let scalar = ty.as_scalar().expect("a scalar");
@@ -20,9 +19,7 @@ impl Writer<'_> {
         let releases = matches!(ordering, Ordering::Release | Ordering::AcqRel) && row.writes.is_some();
         // OpenCL orders images by fences alone.
         let memory = self.memory_classes(true, true, !self.env.is_opencl());
-        // In GLSL's memory model the variable's decoration says this.
-        let is_volatile = self.vulkan_memory_model && self.qualifiers_of(args[0]).volatile;
-        let volatile = if is_volatile { MemorySemantics::VOLATILE } else { MemorySemantics::empty() };
+        let volatile = self.volatility(args[0]);
         let mut ids = vec![
             self.typed_address(args[0]),
             self.u32(self.scope_of(space) as u32),
@@ -33,24 +30,30 @@ impl Writer<'_> {
         }
         // The new value comes before the expected one.
         ids.extend(self.values(&args[1..]).into_iter().rev());
-        let pick = |float, signed, unsigned| pick(scalar, float, signed, unsigned);
-        let op = match op {
-            AtomicOp::Store => {
-                self.effect(Op::AtomicStore, id_operands(&ids));
-                return None;
-            }
-            AtomicOp::Load => Op::AtomicLoad,
-            AtomicOp::Exchange => Op::AtomicExchange,
-            AtomicOp::CompareExchange => Op::AtomicCompareExchange,
-            AtomicOp::Add => pick(Op::AtomicFAddEXT, Op::AtomicIAdd, Op::AtomicIAdd),
-            AtomicOp::Sub => Op::AtomicISub,
-            AtomicOp::Min => pick(Op::AtomicFMinEXT, Op::AtomicSMin, Op::AtomicUMin),
-            AtomicOp::Max => pick(Op::AtomicFMaxEXT, Op::AtomicSMax, Op::AtomicUMax),
-            AtomicOp::And => Op::AtomicAnd,
-            AtomicOp::Or => Op::AtomicOr,
-            AtomicOp::Xor => Op::AtomicXor,
-        };
-        Some(self.op(op, ty, &ids))
+        if op == AtomicOp::Store {
+            self.effect(Op::AtomicStore, id_operands(&ids));
+            return None;
+        }
+        Some(self.op(atomic_instruction(op, scalar), ty, &ids))
+    }
+
+    /// `texel` points at the texel that `args` name.
+    pub(super) fn write_texel_atomic(&mut self, op: AtomicOp, texel: Id, args: &TextureArgs) {
+        let operand = args.texel.expect("an operand");
+        let scalar = self.type_of(operand).as_scalar().expect("a scalar");
+        if scalar.bits() == 64 {
+            self.out.require(Capability::Int64Atomics);
+            self.require_device_feature("shaderImageInt64Atomics");
+        }
+        let (scope, semantics) = (self.device_scope() as u32, self.volatility(args.texture).bits());
+        let ids = [texel, self.u32(scope), self.u32(semantics), self.value(operand)];
+        self.op(atomic_instruction(op, scalar), scalar.ty(), &ids);
+    }
+
+    /// In GLSL's memory model the variable's decoration says this.
+    fn volatility(&self, access: Value) -> MemorySemantics {
+        let is_volatile = self.vulkan_memory_model && self.qualifiers_of(access).volatile;
+        if is_volatile { MemorySemantics::VOLATILE } else { MemorySemantics::empty() }
     }
 
     fn require_atomics(&mut self, op: AtomicOp, scalar: Scalar, is_workgroup: bool) {
@@ -135,5 +138,23 @@ impl Writer<'_> {
         semantics.set(MemorySemantics::MAKE_VISIBLE, acquires && self.vulkan_memory_model);
         semantics.set(MemorySemantics::MAKE_AVAILABLE, releases && self.vulkan_memory_model);
         semantics
+    }
+}
+
+#[deny(clippy::wildcard_enum_match_arm)]
+fn atomic_instruction(op: AtomicOp, scalar: Scalar) -> Op {
+    let pick = |float, signed, unsigned| pick(scalar, float, signed, unsigned);
+    match op {
+        AtomicOp::Store => Op::AtomicStore,
+        AtomicOp::Load => Op::AtomicLoad,
+        AtomicOp::Exchange => Op::AtomicExchange,
+        AtomicOp::CompareExchange => Op::AtomicCompareExchange,
+        AtomicOp::Add => pick(Op::AtomicFAddEXT, Op::AtomicIAdd, Op::AtomicIAdd),
+        AtomicOp::Sub => Op::AtomicISub,
+        AtomicOp::Min => pick(Op::AtomicFMinEXT, Op::AtomicSMin, Op::AtomicUMin),
+        AtomicOp::Max => pick(Op::AtomicFMaxEXT, Op::AtomicSMax, Op::AtomicUMax),
+        AtomicOp::And => Op::AtomicAnd,
+        AtomicOp::Or => Op::AtomicOr,
+        AtomicOp::Xor => Op::AtomicXor,
     }
 }

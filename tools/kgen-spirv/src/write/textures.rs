@@ -4,9 +4,11 @@ use kiln_ir::{
     Access, Dimension, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass,
     TextureOp, Type, TypeKind, Value,
 };
-use kiln_passes::analysis::Uniformity;
+use kiln_passes::analysis::{AccessPath, Uniformity};
 use rspirv::dr::Operand;
-use rspirv::spirv::{AccessQualifier, Capability, Decoration, Dim, ImageFormat, ImageOperands, Op};
+use rspirv::spirv::{
+    AccessQualifier, Capability, Decoration, Dim, ImageFormat, ImageOperands, Op, StorageClass,
+};
 
 use super::Writer;
 use super::assembly::{Id, id_operands, operands};
@@ -75,6 +77,10 @@ impl Writer<'_> {
         let (format, is_extended) = image_format(format);
         let is_storage = texture.is_storage();
         let is_cube_array = texture.dimension == Dimension::Cube && texture.arrayed;
+        if format == ImageFormat::R64ui {
+            self.out.require(Capability::Int64ImageEXT);
+            self.out.require_extension("SPV_EXT_shader_image_int64");
+        }
         let needs = [
             (Capability::StorageImageExtendedFormats, is_extended),
             (
@@ -113,6 +119,16 @@ impl Writer<'_> {
             let ids = self.carried_handle(global, &path);
             return Handle { id: ids[0], sampler: ids.get(1).copied(), is_non_uniform: false };
         }
+        let (pointer, is_non_uniform) = self.handle_pointer(&path, ty);
+        let id = self.op(Op::Load, ty, &[pointer]);
+        if is_non_uniform {
+            self.out.decorate(id, Decoration::NonUniform, &[]);
+        }
+        Handle { id, sampler: None, is_non_uniform }
+    }
+
+    /// The pointer to a handle of type `ty`, and whether invocations that run together may have different ones.
+    fn handle_pointer(&mut self, path: &AccessPath, ty: Type) -> (Id, bool) {
         let is_storage = self.module.types.as_texture(ty).is_some_and(Texture::is_storage);
         let mut is_non_uniform = false;
         for (_, index) in path.indices().filter(|(_, index)| index.as_local().is_some()) {
@@ -121,23 +137,32 @@ impl Writer<'_> {
                 false => Capability::SampledImageArrayDynamicIndexing,
             });
             // A uniform index may choose a texture on any Vulkan device; any other needs a feature.
-            let uniformity =
-                self.current.uniformity.get_or_insert_with(|| Uniformity::new(self.module, self.body));
-            is_non_uniform |= !uniformity.is_uniform(index, kiln_ir::Scope::Device);
+            is_non_uniform |= !self.is_uniform(index);
         }
-        let pointer = self.access_chain(&path, Space::Handle, ty);
-        let id = self.op(Op::Load, ty, &[pointer]);
+        let pointer = self.access_chain(path, Space::Handle, ty);
         if is_non_uniform {
-            self.out.require(Capability::ShaderNonUniform);
-            self.out.require(match is_storage {
+            let indexing = match is_storage {
                 true => Capability::StorageImageArrayNonUniformIndexing,
                 false => Capability::SampledImageArrayNonUniformIndexing,
-            });
-            self.require_extension_before(5, "SPV_EXT_descriptor_indexing");
-            self.out.decorate(pointer, Decoration::NonUniform, &[]);
-            self.out.decorate(id, Decoration::NonUniform, &[]);
+            };
+            self.mark_non_uniform(pointer, indexing);
         }
-        Handle { id, sampler: None, is_non_uniform }
+        (pointer, is_non_uniform)
+    }
+
+    /// Whether `index` is the same throughout a launch or a draw.
+    pub(super) fn is_uniform(&mut self, index: Value) -> bool {
+        let uniformity =
+            self.current.uniformity.get_or_insert_with(|| Uniformity::new(self.module, self.body));
+        uniformity.is_uniform(index, kiln_ir::Scope::Device)
+    }
+
+    /// `pointer` leads into an array of resources, for which any index needs the capability `indexing`.
+    pub(super) fn mark_non_uniform(&mut self, pointer: Id, indexing: Capability) {
+        self.out.require(Capability::ShaderNonUniform);
+        self.out.require(indexing);
+        self.require_extension_before(5, "SPV_EXT_descriptor_indexing");
+        self.out.decorate(pointer, Decoration::NonUniform, &[]);
     }
 
     /// An op that makes one kind of handle from others.
@@ -149,7 +174,7 @@ impl Writer<'_> {
         id
     }
 
-    /// Gives the result, but for a write.
+    /// Gives the result, but for a write or an atomic.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn write_texture(&mut self, op: TextureOp, args: &[Value], ty: Type) -> Option<Id> {
         let kind = self.module.types.kind(self.type_of(args[0]));
@@ -158,6 +183,11 @@ impl Writer<'_> {
         else {
             unreachable!("the verifier checks the operands")
         };
+        if let TextureOp::Atomic { op } = op {
+            let texel = self.texel_pointer(texture, &args);
+            self.write_texel_atomic(op, texel, &args);
+            return None;
+        }
         let handle = self.handle(args.texture);
         let image = |this: &mut Self| {
             if !matches!(kind, TypeKind::CombinedSampler(_)) || handle.sampler.is_some() {
@@ -174,6 +204,7 @@ impl Writer<'_> {
                 let image = image(self);
                 self.access_texel(texture, image, &args)?
             }
+            TextureOp::Atomic { .. } => unreachable!("it takes no loaded image"),
             TextureOp::Size => {
                 let (image, lanes) = (image(self), usize::from(texture.size_lanes()));
                 let size = self.query_size(texture, image, args.level);
@@ -281,16 +312,30 @@ impl Writer<'_> {
         self.op(Op::CompositeConstruct, whole, &parts)
     }
 
-    /// `Fetch`, or with a texel `Write`.
-    fn access_texel(&mut self, texture: Texture, image: Id, args: &TextureArgs) -> Option<Id> {
+    fn texel_coordinate(&mut self, texture: Texture, args: &TextureArgs) -> Id {
         let coordinate = args.coordinate.expect("a coordinate");
         let (ty, coordinate) = (self.type_of(coordinate), self.value(coordinate));
-        let coordinate = match args.layer {
+        match args.layer {
             Some(layer) if texture.dimension == Dimension::Cube => {
                 self.with_cube_layer(coordinate, ty, layer)
             }
             layer => self.with_layer(coordinate, ty, layer),
-        };
+        }
+    }
+
+    /// It starts from the texture's variable, which is at hand since no function takes a texture any more.
+    fn texel_pointer(&mut self, texture: Texture, args: &TextureArgs) -> Id {
+        let (image, is_non_uniform) =
+            self.handle_pointer(&self.path(args.texture), self.type_of(args.texture));
+        let scalar = self.ty(texture.scalar().ty());
+        let ty = self.pointer_type(StorageClass::Image, scalar);
+        let parts = [image, self.texel_coordinate(texture, args), self.u32(0)];
+        self.derive_handle(Op::ImageTexelPointer, ty, &parts, is_non_uniform)
+    }
+
+    /// `Fetch`, or with a texel `Write`.
+    fn access_texel(&mut self, texture: Texture, image: Id, args: &TextureArgs) -> Option<Id> {
+        let coordinate = self.texel_coordinate(texture, args);
         let mut extras = Extras(ImageOperands::NONE, Vec::new());
         if let Some(level) = args.level.filter(|_| !self.env.is_opencl()) {
             let flag = if texture.multisampled { ImageOperands::SAMPLE } else { ImageOperands::LOD };
@@ -382,6 +427,7 @@ fn image_format(format: Option<TexelFormat>) -> (ImageFormat, bool) {
         Some(Rgba32Uint) => (Image::Rgba32ui, false),
         Some(Rgba32Sint) => (Image::Rgba32i, false),
         Some(Rgba32Float) => (Image::Rgba32f, false),
+        Some(R64Uint) => (Image::R64ui, false),
         Some(R8Unorm) => (Image::R8, true),
         Some(Rg8Unorm) => (Image::Rg8, true),
         Some(R8Snorm) => (Image::R8Snorm, true),

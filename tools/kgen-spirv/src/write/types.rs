@@ -205,19 +205,13 @@ impl Writer<'_> {
                 continue;
             }
             self.out.decorate_member(id, index, Decoration::Offset, &[member.offset.into()]);
-            if let TypeKind::Matrix(matrix) = self.module.types.kind(self.innermost_element(member.ty)) {
+            if let TypeKind::Matrix(matrix) =
+                self.module.types.kind(self.module.types.innermost_element(member.ty))
+            {
                 self.out.decorate_member(id, index, Decoration::ColMajor, &[]);
                 self.out.decorate_member(id, index, Decoration::MatrixStride, &[matrix.stride.into()]);
             }
         }
         id
-    }
-
-    /// `ty` without the arrays around it.
-    pub(super) fn innermost_element(&self, mut ty: Type) -> Type {
-        while let TypeKind::Array { element, .. } = self.module.types.kind(ty) {
-            ty = element;
-        }
-        ty
     }
 }

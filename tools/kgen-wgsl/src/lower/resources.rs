@@ -139,7 +139,7 @@ fn as_read_only(module: &mut Module, id: GlobalId) -> Option<Global> {
         {
             let class = TextureClass::Storage(scalar, Access::Read, format);
             Some(Global {
-                ty: with_texture(&mut module.types, global.ty, Texture { class, ..texture }),
+                ty: with_texture(&mut module.types, global.ty, Texture { class, atomic: false, ..texture }),
                 ..global
             })
         }

@@ -37,7 +37,7 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
         let TextureClass::Storage(scalar, Access::ReadWrite, format) = texture.class else { continue };
         let support = read_write_support(format);
         let can_keep = support == ReadWrite::Tier2 || dialect == Dialect::Wgpu;
-        if support == ReadWrite::Core || can_keep && is_chosen(module, id) {
+        if texture.atomic || support == ReadWrite::Core || can_keep && is_chosen(module, id) {
             continue;
         }
         let Users { readers, writers } = users_of(module, id);

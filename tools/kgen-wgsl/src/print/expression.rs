@@ -240,6 +240,7 @@ impl FunctionPrinter<'_, '_> {
             TextureOp::Gather { .. } => "textureGather",
             TextureOp::Fetch => "textureLoad",
             TextureOp::Write => "textureStore",
+            TextureOp::Atomic { op } => &format!("textureAtomic{op:?}"),
             TextureOp::Size => "textureDimensions",
             TextureOp::Layers => "textureNumLayers",
             TextureOp::Levels => "textureNumLevels",

@@ -185,6 +185,7 @@ fn texture_type(texture: Texture) -> String {
         TextureClass::External => "texture_external".into(),
         TextureClass::Storage(_, access, format) => {
             let access = match access {
+                _ if texture.atomic => "atomic",
                 Access::Read => "read",
                 Access::Write => "write",
                 Access::ReadWrite => "read_write",

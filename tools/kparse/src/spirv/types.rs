@@ -161,7 +161,13 @@ impl Code<'_, '_, '_> {
             (_, 1) if scalar == Scalar::F32 => TextureClass::Depth,
             _ => TextureClass::Sampled(scalar),
         };
-        Ok(Texture { dimension, class, arrayed: arrayed != 0, multisampled: multisampled != 0 })
+        Ok(Texture {
+            dimension,
+            class,
+            arrayed: arrayed != 0,
+            multisampled: multisampled != 0,
+            atomic: false,
+        })
     }
 }
 

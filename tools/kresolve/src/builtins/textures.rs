@@ -92,7 +92,7 @@ pub fn find(name: &str) -> Option<(Meaning, Dialect)> {
         "_cube" if !(arrayed && is_storage) => Dimension::Cube,
         _ => return None,
     };
-    let texture = Texture { dimension, class, arrayed, multisampled: shape == "2D_ms" };
+    let texture = Texture { dimension, class, arrayed, multisampled: shape == "2D_ms", atomic: false };
     let is_added = texture.multisampled || arrayed && dimension == Dimension::Cube;
     Some((Meaning::Template(Template::Image(texture)), if is_added { Dialect::Kiln } else { Dialect::Plain }))
 }

@@ -205,7 +205,8 @@ pub fn hold_alike(a: &DataType, b: &DataType) -> bool {
         (DataType::Texture { texture: a }, DataType::Texture { texture: b }) => {
             let without_access = |texture: &Texture| match texture.class {
                 TextureClass::Storage(scalar, _, format) => {
-                    Texture { class: TextureClass::Storage(scalar, Default::default(), format), ..*texture }
+                    let class = TextureClass::Storage(scalar, Default::default(), format);
+                    Texture { class, atomic: false, ..*texture }
                 }
                 _ => *texture,
             };

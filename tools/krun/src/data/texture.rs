@@ -68,6 +68,7 @@ pub fn widest_format(scalar: Scalar) -> TexelFormat {
     match scalar {
         Scalar::I32 => TexelFormat::Rgba32Sint,
         Scalar::U32 => TexelFormat::Rgba32Uint,
+        Scalar::U64 => TexelFormat::R64Uint,
         _ => TexelFormat::Rgba32Float,
     }
 }
@@ -183,6 +184,9 @@ impl Reader<'_> {
         })?;
         let scalar = self.texture.scalar();
         let number = array.number().ok_or("expected numbers, found records")?;
+        if scalar == Scalar::U64 && channels > 1 {
+            return Err(format!("found {channels} channels, and r64uint has 1"));
+        }
         let stored = if channels == 3 { 4 } else { channels };
         let Some(own_format) = format_of(number, stored, scalar) else {
             if is_picture || number == Number::of(scalar) {
@@ -441,7 +445,10 @@ pub fn to_array(texture: Texture, image: &Image) -> NdArray {
 /// The first level, with the numbers that a shader reads.
 pub fn to_json(texture: Texture, image: &Image) -> String {
     let (scalar, channels) = (image.format.scalar(), image.format.channel_bits().len());
-    let wide = convert(&image.levels[0], image.format, widest_format(scalar));
-    let bytes: Vec<u8> = wide.chunks_exact(16).flat_map(|texel| &texel[..channels * 4]).copied().collect();
+    let widest = widest_format(scalar);
+    let wide = convert(&image.levels[0], image.format, widest);
+    let texels = wide.chunks_exact(widest.bytes() as usize);
+    let bytes: Vec<u8> =
+        texels.flat_map(|texel| &texel[..channels * scalar.bytes() as usize]).copied().collect();
     json::decode(&nested_arrays(scalar, &shape_of(texture, image, channels)), &bytes)
 }

@@ -1,7 +1,8 @@
 //! The texture functions. What each takes follows from the function and from the type of its texture.
 
 use kiln_ir::{
-    Access, Dimension, Op, SampleLevel, Stage, Texture, TextureArgs, TextureClass, TextureOp, Value,
+    Access, Dimension, Op, SampleLevel, Stage, TexelFormat, Texture, TextureArgs, TextureClass, TextureOp,
+    Value,
 };
 
 use super::Call;
@@ -100,6 +101,7 @@ impl Code<'_> {
             NumSamples => TextureOp::Samples,
             Load => TextureOp::Fetch,
             Store => TextureOp::Write,
+            Atomic(op) => TextureOp::Atomic { op },
             Gather | GatherCompare => {
                 let component =
                     arg(Role::Component).map(|it| self.bounded(it, "a component", 0.0..=3.0)).transpose()?;
@@ -193,7 +195,7 @@ impl Code<'_> {
 
 /// Fails with the kind of texture that `function` takes, if `texture` is not of it.
 fn admits(function: TextureFunction, texture: Texture) -> std::result::Result<(), &'static str> {
-    let Texture { class, dimension, arrayed, multisampled } = texture;
+    let Texture { class, dimension, arrayed, multisampled, atomic } = texture;
     let (is_depth, holds_floats) = (class == TextureClass::Depth, texture.scalar().is_float());
     let is_flat = matches!(dimension, Dimension::D2 | Dimension::Cube);
     let (fits, wanted) = match function {
@@ -207,6 +209,14 @@ fn admits(function: TextureFunction, texture: Texture) -> std::result::Result<()
             let is_writable = matches!(class, TextureClass::Storage(_, Access::Write | Access::ReadWrite, _));
             (is_writable, "a storage texture that is `write` or `read_write`")
         }
+        Atomic(op) => (
+            atomic && texture.format().is_some_and(|format| format.atomic_ops().contains(&op)),
+            if TexelFormat::R64Uint.atomic_ops().contains(&op) {
+                "an `atomic` storage texture of `r32uint`, `r32sint` or `r64uint`"
+            } else {
+                "an `atomic` storage texture of `r32uint` or `r32sint`"
+            },
+        ),
         Gather => (texture.has_levels() && is_flat, "a sampled or a depth texture that is 2D or a cube"),
         GatherCompare | SampleCompare | SampleCompareLevel => {
             (is_depth && !multisampled, "a depth texture of one sample")
@@ -243,7 +253,7 @@ fn params(function: TextureFunction, texture: Texture) -> (Vec<Param>, Option<Pa
     match function {
         Dimensions => return (params, texture.has_levels().then_some((Role::Level, Ty::I32))),
         NumLayers | NumLevels | NumSamples => return (params, None),
-        Load | Store => params.push((Role::Coords, texel)),
+        Load | Store | Atomic(_) => params.push((Role::Coords, texel)),
         _ => {
             let comparison = matches!(function, GatherCompare | SampleCompare | SampleCompareLevel);
             params.extend([(Role::S, Ty::Sampler { comparison }), (Role::Coords, position)]);
@@ -254,6 +264,7 @@ fn params(function: TextureFunction, texture: Texture) -> (Vec<Param>, Option<Pa
         Load if texture.multisampled => params.push((Role::SampleIndex, Ty::I32)),
         Load if texture.has_levels() => params.push((Role::Level, Ty::I32)),
         Store => params.push((Role::Value, Ty::of_lanes(texture.texel()))),
+        Atomic(_) => params.push((Role::Value, Ty::of_lanes(texture.scalar().ty()))),
         Gather if !is_depth => params.insert(0, (Role::Component, Ty::I32)),
         GatherCompare | SampleCompare | SampleCompareLevel => params.push((Role::DepthRef, Ty::F32)),
         SampleBias => params.push((Role::Bias, Ty::F32)),
@@ -261,7 +272,7 @@ fn params(function: TextureFunction, texture: Texture) -> (Vec<Param>, Option<Pa
         TextureFunction::SampleLevel => params.push((Role::Level, if is_depth { Ty::I32 } else { Ty::F32 })),
         _ => {}
     }
-    let takes_offset = !matches!(function, Load | Store | SampleBaseClampToEdge)
+    let takes_offset = !matches!(function, Load | Store | Atomic(_) | SampleBaseClampToEdge)
         && matches!(texture.dimension, Dimension::D2 | Dimension::D3);
     (params, takes_offset.then_some((Role::Offset, texel)))
 }

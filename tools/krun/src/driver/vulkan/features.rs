@@ -27,7 +27,7 @@ pub struct Support {
     features: Features,
 }
 
-const EXTENSIONS: [&CStr; 6] = [
+const EXTENSIONS: [&CStr; 7] = [
     ext::shader_atomic_float::NAME,
     khr::cooperative_matrix::NAME,
     khr::shader_maximal_reconvergence::NAME,
@@ -35,6 +35,7 @@ const EXTENSIONS: [&CStr; 6] = [
     ext::robustness2::NAME,
     // With it, a point is one pixel unless the shader gives a size, as on WebGPU.
     khr::maintenance5::NAME,
+    ext::shader_image_atomic_int64::NAME,
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -48,6 +49,7 @@ struct Features {
     reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
     robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
     maintenance5: vk::PhysicalDeviceMaintenance5FeaturesKHR<'static>,
+    wide_images: vk::PhysicalDeviceShaderImageAtomicInt64FeaturesEXT<'static>,
     uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
 }
 
@@ -71,6 +73,7 @@ impl Features {
             unlinked(&mut self.uniform_flow),
             unlinked(&mut self.robustness),
             unlinked(&mut self.maintenance5),
+            unlinked(&mut self.wide_images),
         ];
         let known = extended.into_iter().zip(EXTENSIONS).filter(|(_, name)| extensions.contains(name));
         let head = vk::PhysicalDeviceFeatures2::default().features(self.core);
@@ -205,8 +208,9 @@ impl Support {
     /// The feature behind a SPIR-V capability, or a need in the reflection, if the device lacks it.
     pub fn missing_feature(&self, need: &str) -> Option<&'static str> {
         use vk::SubgroupFeatureFlags as Subgroup;
-        let Features { core, v11, v12, atomic_float, matrices, reconvergence, uniform_flow, .. } =
-            &self.features;
+        let Features {
+            core, v11, v12, atomic_float, matrices, reconvergence, uniform_flow, wide_images, ..
+        } = &self.features;
         let subgroup = |operations| self.subgroup_operations.contains(operations).into();
         let (present, name) = match need {
             "Float16" => (v12.shader_float16, "shaderFloat16"),
@@ -215,6 +219,7 @@ impl Support {
             "Int16" => (core.shader_int16, "shaderInt16"),
             "Int64" => (core.shader_int64, "shaderInt64"),
             "Int64Atomics" => (v12.shader_buffer_int64_atomics, "shaderBufferInt64Atomics"),
+            "Int64ImageEXT" => (wide_images.shader_image_int64_atomics, "shaderImageInt64Atomics"),
             "AtomicFloat32AddEXT" => {
                 (atomic_float.shader_buffer_float32_atomic_add, "shaderBufferFloat32AtomicAdd")
             }

@@ -275,5 +275,6 @@ fn format_of(format: TexelFormat) -> vk::Format {
         Rgb10a2Unorm => F::A2B10G10R10_UNORM_PACK32,
         Rgb10a2Uint => F::A2B10G10R10_UINT_PACK32,
         Rg11b10Ufloat => F::B10G11R11_UFLOAT_PACK32,
+        R64Uint => F::R64_UINT,
     }
 }

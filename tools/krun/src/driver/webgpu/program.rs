@@ -311,6 +311,7 @@ fn binding_type(resource: &Resource, argument: &Argument<WebGpu>) -> BindingType
     let sample_type = match (texture.class, texture.scalar()) {
         (TextureClass::Storage(_, access, _), _) => {
             let access = match access {
+                _ if texture.atomic => StorageTextureAccess::Atomic,
                 Access::Read => StorageTextureAccess::ReadOnly,
                 Access::Write => StorageTextureAccess::WriteOnly,
                 Access::ReadWrite => StorageTextureAccess::ReadWrite,

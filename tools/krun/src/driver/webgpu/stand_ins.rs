@@ -67,7 +67,7 @@ fn blank_texture(gpu: &WebGpu, texture: Texture) -> wgpu::TextureView {
         if texture.class == TextureClass::Depth { texture::DEPTH_FORMAT } else { texture::format_of(texels) };
     let mut shape = Image::zeroed(texels, [1; 3], if texture.dimension == Dimension::Cube { 6 } else { 1 });
     let mut usage =
-        if texture.is_storage() { TextureUsages::STORAGE_BINDING } else { TextureUsages::TEXTURE_BINDING };
+        if texture.is_storage() { texture::storage_usage(texture) } else { TextureUsages::TEXTURE_BINDING };
     if texture.multisampled {
         shape.samples = 4;
         usage |= TextureUsages::RENDER_ATTACHMENT;

@@ -15,7 +15,7 @@ pub fn create(gpu: &WebGpu, texture: Texture, image: &Image) -> Result<wgpu::Tex
     let is_drawn = is_depth || texture.multisampled;
     let usage = match texture.is_storage() {
         _ if is_drawn => TextureUsages::TEXTURE_BINDING | TextureUsages::RENDER_ATTACHMENT,
-        true => TextureUsages::STORAGE_BINDING | TextureUsages::COPY_DST | TextureUsages::COPY_SRC,
+        true => storage_usage(texture) | TextureUsages::COPY_DST | TextureUsages::COPY_SRC,
         false => TextureUsages::TEXTURE_BINDING | TextureUsages::COPY_DST,
     };
     let format = if is_depth { DEPTH_FORMAT } else { format_of(image.format) };
@@ -237,12 +237,18 @@ fn compare_function(compare: Compare) -> wgpu::CompareFunction {
     by_name!(compare, Compare to CompareFunction: Never Less Equal LessEqual Greater NotEqual GreaterEqual Always)
 }
 
+pub fn storage_usage(texture: Texture) -> TextureUsages {
+    let mut usage = TextureUsages::STORAGE_BINDING;
+    usage.set(TextureUsages::STORAGE_ATOMIC, texture.atomic);
+    usage
+}
+
 pub fn format_of(format: TexelFormat) -> TextureFormat {
     by_name!(format, TexelFormat to TextureFormat:
         R8Unorm Rg8Unorm Rgba8Unorm Bgra8Unorm R8Snorm Rg8Snorm Rgba8Snorm R8Uint Rg8Uint Rgba8Uint
         R8Sint Rg8Sint Rgba8Sint R16Unorm Rg16Unorm Rgba16Unorm R16Snorm Rg16Snorm Rgba16Snorm R16Uint
         Rg16Uint Rgba16Uint R16Sint Rg16Sint Rgba16Sint R16Float Rg16Float Rgba16Float R32Uint Rg32Uint
         Rgba32Uint R32Sint Rg32Sint Rgba32Sint R32Float Rg32Float Rgba32Float Rgb10a2Unorm Rgb10a2Uint
-        Rg11b10Ufloat
+        Rg11b10Ufloat R64Uint
     )
 }
