@@ -113,6 +113,7 @@ impl Types {
 
     fn is_runtime_array(&self, ty: Type) -> bool {
         matches!(self.kind(ty), TypeKind::Array { length: Length::Runtime, .. })
+            && self.buffer_array_block(ty).is_none()
     }
 
     fn stride(&self, element: Type, layout: Layout) -> u32 {

@@ -273,6 +273,15 @@ impl Module {
         self.functions.values().any(|function| function.entry.is_none())
     }
 
+    /// The [array of buffers](Types::buffer_array) that `pointer` leads into, if any.
+    pub fn buffer_array_of(&self, body: &Body, pointer: Value) -> Option<GlobalId> {
+        body.root(pointer).as_global().filter(|&id| self.types.contents(self.globals[id].ty).buffer_array)
+    }
+
+    pub fn has_buffer_arrays(&self) -> bool {
+        self.globals.values().any(|global| self.types.contents(global.ty).buffer_array)
+    }
+
     pub fn has_op(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
         self.bodies().any(|(_, body)| body.has_op(Body::ROOT, &is_wanted))
     }

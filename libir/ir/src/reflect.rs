@@ -156,6 +156,9 @@ pub struct Resource {
     /// It may share memory with any other resource that has this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub aliased: bool,
+    /// Its type is an array with stride 0, and each element is a buffer of its own.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub buffer_array: bool,
 }
 
 /// A stored type, spelled out.
@@ -175,7 +178,7 @@ pub enum DataType {
         rows: u8,
         stride: u32,
     },
-    /// Without a length, as long as the buffer allows.
+    /// Without a length, as long as the buffer allows. An array of textures, samplers or buffers has stride 0.
     Array {
         element: Box<DataType>,
         length: Option<u32>,
@@ -300,6 +303,7 @@ impl Resource {
             tag: global.tag.clone(),
             block_tag: global.block_tag.clone(),
             aliased: global.qualifiers.aliased,
+            buffer_array: module.types.contents(global.ty).buffer_array,
         }
     }
 }

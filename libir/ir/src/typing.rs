@@ -156,6 +156,7 @@ impl Rules<'_> {
                 let contents = types.contents(stored);
                 !contents.handles
                     && !contents.runtime_array
+                    && !contents.buffer_array
                     && (initial.is_empty() || initial == [types.plain(stored)])
             }
             (Op::LoadWide, pointers) => self.is_wide_access(pointers, ty)?,
@@ -230,6 +231,7 @@ impl Rules<'_> {
                 gives(true, types.as_struct(stored)?.members.get(index as usize)?.ty.pointer(space))
             }
             (Op::Index, &[index]) => gives(is_index(index), types.element(stored)?.0.pointer(space)),
+            (Op::ArrayLength | Op::Store, _) if types.contents(stored).buffer_array => None,
             (Op::ArrayLength, []) => gives(matches!(types.kind(stored), TypeKind::Array { .. }), Type::U32),
             (Op::Load, []) => {
                 gives(types.is_data(plain) || space == Space::Handle && types.element(plain).is_none(), plain)
@@ -383,6 +385,7 @@ impl Rules<'_> {
         let (Op::Index, &[array, _]) = self.body.def_op(self.args[operand])? else { return None };
         let (space, array) = self.module.type_of(self.body, array).as_pointer()?;
         match (space, self.module.types.kind(array)) {
+            _ if self.module.types.contents(array).buffer_array => None,
             (Space::Workgroup | Space::Storage(_), TypeKind::Array { element, .. }) => Some((space, element)),
             _ => None,
         }

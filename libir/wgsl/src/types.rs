@@ -35,7 +35,7 @@ pub enum Ty {
     /// Columns, then rows.
     Matrix(Lane, u8, u8),
     Atomic(Scalar),
-    /// Also a `binding_array`, whose elements are textures or samplers.
+    /// Also a `binding_array`, whose elements are textures, samplers, or the structs of separate buffers.
     Array(ArrayId),
     Struct(StructId),
     Buffer(BufferId),
@@ -179,6 +179,18 @@ impl Types {
     pub fn array(&mut self, module: &mut Module, element: Ty, length: Length) -> Ty {
         let ir = self.ir(module, element);
         let array = Array { element, length, ir: module.types.array(ir, length), facts: self.facts(element) };
+        Ty::Array(ArrayId::from_index(self.arrays.insert_full(array).0))
+    }
+
+    /// A `binding_array` of buffers, each of which holds the struct `element`.
+    pub fn buffer_array(&mut self, module: &mut Module, element: Ty, length: Length) -> Ty {
+        let block = self.ir(module, element);
+        let array = Array {
+            element,
+            length,
+            ir: module.types.buffer_array(block, length),
+            facts: self.facts(element),
+        };
         Ty::Array(ArrayId::from_index(self.arrays.insert_full(array).0))
     }
 
@@ -347,13 +359,17 @@ impl Types {
             Ty::Matrix(lane, columns, rows) => format!("mat{columns}x{rows}<{lane}>"),
             Ty::Atomic(scalar) => format!("atomic<{}>", scalar.name()),
             Ty::Array(id) => {
-                let Array { element, length, .. } = self[id];
+                let Array { element, length, ir, .. } = self[id];
                 let length = match length {
                     Length::Fixed(count) => format!(", {count}"),
                     Length::Override(id) => format!(", {}", module.overrides[id].name),
                     Length::Runtime => String::new(),
                 };
-                let prefix = if element.is_handle() { "binding_" } else { "" };
+                let prefix = if element.is_handle() || module.types.contents(ir).buffer_array {
+                    "binding_"
+                } else {
+                    ""
+                };
                 format!("{prefix}array<{}{length}>", self.spell(module, element))
             }
             Ty::Struct(id) => self[id].name.to_string(),

@@ -1,8 +1,9 @@
 //! What WGSL cannot express. Each refusal names the feature and points at its first use.
 
 use kiln_ir::{
-    Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Mode, Module, Op,
-    Ordering, Output, Role, Scalar, Space, Span, Stage, TexelFormat, TextureArgs, Type, TypeKind, Value,
+    Binding, Body, Builtin, Diagnostic, Dimension, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Mode,
+    Module, Op, Ordering, Output, Role, Scalar, Space, Span, Stage, TexelFormat, Texture, TextureArgs, Type,
+    TypeKind, Value,
 };
 use kiln_passes::analysis::Feature;
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -123,8 +124,10 @@ fn only_wgpu_has(code: &'static str, feature: Feature, options: &Options) -> Opt
 
 fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diagnostic> {
     let (contents, is_standard) = (module.types.contents(ty), options.dialect == Dialect::Standard);
+    let has_layers = |texture: Texture| texture.arrayed || texture.dimension == Dimension::Cube;
     let (space, ty) = ty.as_pointer().unwrap_or((Space::Function, ty));
     match module.types.kind(ty) {
+        _ if contents.buffer_array => only_wgpu_has("E0734", Feature::BufferArrays, options),
         TypeKind::CombinedSampler(_) => {
             Some(lacks("E0730", "combined samplers").help("run `ksplit-samplers` first"))
         }
@@ -134,6 +137,12 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
         }
         TypeKind::Texture(texture) if texture.format() == Some(TexelFormat::R64Uint) => {
             only_wgpu_has("E0733", Feature::WideTexels, options)
+        }
+        // naga writes the coordinate of such an atomic with too few lanes.
+        TypeKind::Texture(texture)
+            if texture.atomic && has_layers(texture) && options.translation == Some(Language::Glsl) =>
+        {
+            Some(Diagnostic::error("E0766", "Kiln's GLSL has no atomics on textures with layers"))
         }
         // Metal has them from 3.1 on.
         TypeKind::Texture(texture)

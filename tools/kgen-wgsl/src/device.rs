@@ -94,6 +94,14 @@ fn array_features(module: &Module, id: GlobalId) -> Option<ArrayFeatures> {
     }
     let global = &module.globals[id];
     Some(match texture_in(&module.types, global.ty) {
+        _ if global.space == Space::Uniform => ArrayFeatures {
+            declaration: &["buffer-binding-array", "uniform-buffer-binding-arrays"],
+            indexing: "uniform-buffer-binding-arrays",
+        },
+        _ if global.space.is_buffer() => ArrayFeatures {
+            declaration: &["buffer-binding-array", "storage-resource-binding-array"],
+            indexing: "sampled-texture-and-storage-buffer-array-non-uniform-indexing",
+        },
         Some(texture) if texture.is_storage() => ArrayFeatures {
             declaration: &["texture-binding-array", "storage-resource-binding-array"],
             indexing: "storage-texture-array-non-uniform-indexing",

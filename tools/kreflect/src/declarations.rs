@@ -113,8 +113,11 @@ impl Builder<'_> {
         let Resource { name, binding, ty, tag, block_tag, .. } = resource;
         let number = |number: Option<u32>| number.map(Constant::Number);
         let is_buffer = resource.space.is_buffer();
-        let count =
-            if let DataType::Array { length, .. } = ty { length.filter(|_| !is_buffer) } else { None };
+        let count = if let DataType::Array { length, .. } = ty {
+            length.filter(|_| !is_buffer || resource.buffer_array)
+        } else {
+            None
+        };
         self.constants(
             name,
             [
@@ -127,6 +130,7 @@ impl Builder<'_> {
         );
         match ty {
             _ if !is_buffer => {}
+            DataType::Array { element, .. } if resource.buffer_array => _ = self.host_type(element),
             DataType::Array { element, length: None, stride } => self.elements(name, element, *stride),
             DataType::Struct { .. } => _ = self.host_type(ty),
             _ => {

@@ -13,6 +13,9 @@ use crate::job::Job;
 /// The most textures or samplers in an array that declares no length.
 const OPEN_ARRAY_HANDLES: u32 = 1 << 16;
 
+/// The most buffers in an array.
+const MOST_BUFFERS: u32 = 1 << 10;
+
 pub struct Interface {
     pub reflection: Reflection,
     pub pipes: Vec<Pipe>,
@@ -72,6 +75,7 @@ impl Interface {
         kiln_filter::check_reflection_size(&reflection)?;
         let pipes = std::mem::take(&mut reflection.pipes);
         reflection.resources.iter_mut().for_each(|resource| close_handle_array(resource, job));
+        split_buffer_arrays(&mut reflection, job)?;
         Ok(Interface {
             reflection,
             pipes,
@@ -162,6 +166,9 @@ impl Interface {
             let source =
                 |name: &str, element| Some(Origin::Source(self.source_of(name, target, index)?, element));
             let found = match &resource.role {
+                // Code that cannot run with such an array may still declare one.
+                _ if resource.buffer_array => source(&format!("{}[0]", resource.name), None),
+                Role::ElementOf(..) if resource.space.is_buffer() => source(&resource.name, None),
                 Role::PrintBuffer => Some(Origin::PrintBuffer),
                 Role::DrawParameters => Some(Origin::DrawParameters),
                 Role::WorkgroupCounts => Some(Origin::WorkgroupCounts),
@@ -231,9 +238,56 @@ impl Interface {
 fn close_handle_array(resource: &mut Resource, job: &Job) {
     if let (Space::Handle, DataType::Array { length: length @ None, .. }) = (resource.space, &mut resource.ty)
     {
-        let indices = job.bound_names().filter_map(|path| split_index(after_name(path, &resource.name)?));
-        let last = indices.map(|(index, _)| index).fold(0, u32::max);
-        *length = Some(last.min(OPEN_ARRAY_HANDLES - 1) + 1);
+        *length = Some(last_bound_index(&resource.name, job).min(OPEN_ARRAY_HANDLES - 1) + 1);
+    }
+}
+
+fn last_bound_index(array: &str, job: &Job) -> u32 {
+    let indices = job.bound_names().filter_map(|path| split_index(after_name(path, array)?));
+    indices.map(|(index, _)| index).fold(0, u32::max)
+}
+
+/// Makes a resource of each buffer in an array: `name[0]` takes the array's place, and the others follow all the rest.
+/// They share its binding. An open array ends with the last element that `job` binds.
+pub fn split_buffer_arrays(reflection: &mut Reflection, job: &Job) -> Result<()> {
+    for index in 0..reflection.resources.len() {
+        let array = reflection.resources[index].clone();
+        let (DataType::Array { element, length, .. }, true) = (&array.ty, array.buffer_array) else {
+            continue;
+        };
+        let count = length.unwrap_or_else(|| last_bound_index(&array.name, job).saturating_add(1));
+        if count > MOST_BUFFERS
+            && reflection.entry_points.iter().any(|entry| entry.resources.contains(&index))
+        {
+            let message =
+                format!("`{}` has {count} buffers, and krun binds at most {MOST_BUFFERS}", array.name);
+            return Err(error::past_limit(message));
+        }
+        let buffer = |position: u32| Resource {
+            name: format!("{}[{position}]", array.name).into(),
+            role: Role::ElementOf(array.name.clone(), position),
+            ty: (**element).clone(),
+            buffer_array: false,
+            ..array.clone()
+        };
+        let mut buffers = (0..count.min(MOST_BUFFERS)).map(buffer);
+        reflection.resources[index] = buffers.next().expect("no array is empty");
+        let second = reflection.resources.len();
+        reflection.resources.extend(buffers);
+        for entry in &mut reflection.entry_points {
+            if let Some(first) = entry.resources.iter().position(|&used| used == index) {
+                entry.resources.splice(first + 1..first + 1, second..reflection.resources.len());
+            }
+        }
+    }
+    Ok(())
+}
+
+/// Which element of its binding a resource is. Only the buffers of an array are any but the first.
+pub fn position_on_binding(resource: &Resource) -> u32 {
+    match resource.role {
+        Role::ElementOf(_, position) if resource.space.is_buffer() => position,
+        _ => 0,
     }
 }
 

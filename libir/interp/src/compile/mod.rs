@@ -108,6 +108,7 @@ struct Targets<'t> {
 impl Compiler<'_> {
     fn kernel(&mut self, entry: FuncId) -> Compiled {
         let globals = self.module.globals_used_by(entry);
+        self.refuse_buffer_arrays(entry)?;
         self.place_globals(&globals)?;
         for func in self.module.callees_first([entry]) {
             self.function(func)?;
@@ -144,6 +145,26 @@ impl Compiler<'_> {
             }
         }
         Ok(())
+    }
+
+    fn refuse_buffer_arrays(&self, entry: FuncId) -> Compiled {
+        let module = self.module;
+        if !module.has_buffer_arrays() {
+            return Ok(());
+        }
+        let mut first_use = None;
+        for body in
+            module.callees_first([entry]).into_iter().filter_map(|id| module.functions[id].body.as_ref())
+        {
+            body.walk(Body::ROOT, &mut |_, inst| {
+                if inst.args.iter().any(|&arg| module.buffer_array_of(body, arg).is_some()) {
+                    first_use.get_or_insert(inst.span);
+                }
+            });
+        }
+        first_use.map_or(Ok(()), |span| {
+            Err(Diagnostic::error("E0880", "the interpreter has no arrays of buffers").at(span))
+        })
     }
 
     fn function(&mut self, func: FuncId) -> Compiled {

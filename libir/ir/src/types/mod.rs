@@ -227,6 +227,8 @@ pub enum TypeKind {
     /// 2 to 4 lanes.
     Vector(Scalar, u8),
     Matrix(Matrix),
+    /// Textures and samplers take no bytes, so an array of them has stride 0. Nor are separate buffers any distance
+    /// apart: with stride 0, an array of structs that are not empty is an [array of buffers](Types::buffer_array).
     Array {
         element: Type,
         length: Length,

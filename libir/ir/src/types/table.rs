@@ -32,6 +32,7 @@ pub struct Contents {
     pub coop_matrices: bool,
     pub runtime_array: bool,
     pub override_array: bool,
+    pub buffer_array: bool,
 }
 
 impl Contents {
@@ -55,6 +56,7 @@ impl Contents {
             coop_matrices: self.coop_matrices | other.coop_matrices,
             runtime_array: self.runtime_array | other.runtime_array,
             override_array: self.override_array | other.override_array,
+            buffer_array: self.buffer_array | other.buffer_array,
         }
     }
 }
@@ -98,6 +100,27 @@ impl Types {
     /// An array with the natural stride.
     pub fn array(&mut self, element: Type, length: Length) -> Type {
         self.intern(TypeKind::Array { element, length, stride: self.natural_stride(element) })
+    }
+
+    /// An array of buffers on one binding, each of which holds the struct `block`. It is only ever the whole type of a
+    /// uniform or storage global, and is never loaded or stored. `Index` picks a buffer. If `length` is
+    /// [`Length::Runtime`], only the host knows it: `ArrayLength` cannot ask, and no index is guarded.
+    pub fn buffer_array(&mut self, block: Type, length: Length) -> Type {
+        self.intern(TypeKind::Array { element: block, length, stride: 0 })
+    }
+
+    /// The struct in each buffer, if `ty` is an [array of buffers](Types::buffer_array).
+    #[inline]
+    pub fn buffer_array_block(&self, ty: Type) -> Option<Type> {
+        match self.kind(ty) {
+            TypeKind::Array { element, stride, .. } if self.are_buffers(element, stride) => Some(element),
+            _ => None,
+        }
+    }
+
+    /// The type of the one buffer that a global of type `ty` is, or of each in its array.
+    pub fn one_buffer(&self, ty: Type) -> Type {
+        self.buffer_array_block(ty).unwrap_or(ty)
     }
 
     #[inline]
@@ -171,7 +194,8 @@ impl Types {
     /// Whether values of this type can be built, stored, yielded and returned.
     pub fn is_data(&self, ty: Type) -> bool {
         let contents = self.contents(ty);
-        !(ty.is_pointer() || contents.handles || contents.runtime_array || contents.override_array)
+        let is_bound = contents.handles || contents.buffer_array;
+        !(ty.is_pointer() || is_bound || contents.runtime_array || contents.override_array)
     }
 
     /// How many parts a vector, matrix, fixed array or struct has.
@@ -216,6 +240,12 @@ impl Types {
             TypeKind::Vector(scalar, lanes) => format!("vec{lanes}[{}]", scalar.name()),
             TypeKind::Matrix(m) if m.columns == m.rows => format!("mat{}[{}]", m.rows, m.scalar.name()),
             TypeKind::Matrix(m) => format!("mat{}x{}[{}]", m.columns, m.rows, m.scalar.name()),
+            TypeKind::Array { element, length, stride } if self.are_buffers(element, stride) => {
+                match length {
+                    Length::Fixed(count) => format!("buffers[{}, {count}]", self.display(element)),
+                    Length::Override(_) | Length::Runtime => format!("buffers[{}]", self.display(element)),
+                }
+            }
             TypeKind::Array { element, length, .. } => match (self.display(element), length) {
                 (element, Length::Fixed(count)) => format!("array[{element}, {count}]"),
                 (element, Length::Override(_)) => format!("array[{element}, override]"),
@@ -235,6 +265,11 @@ impl Types {
         }
     }
 
+    fn are_buffers(&self, element: Type, stride: u32) -> bool {
+        stride == 0
+            && self.as_struct(element).is_some_and(|it| it.size > 0 || self.contents(element).runtime_array)
+    }
+
     fn entry(&self, ty: Type) -> (&TypeKind, &Facts) {
         self.interned.get_index((ty.0 - FIRST_INTERNED) as usize).expect("a type of this module")
     }
@@ -250,7 +285,7 @@ impl Types {
     fn plain_kind(&self, kind: TypeKind) -> TypeKind {
         match kind {
             TypeKind::Matrix(m) => TypeKind::Matrix(Matrix::natural(m.scalar, m.columns, m.rows)),
-            TypeKind::Array { element, length, .. } => {
+            TypeKind::Array { element, length, stride } if !self.are_buffers(element, stride) => {
                 let element = self.plain(element);
                 TypeKind::Array { element, length, stride: self.natural_stride(element) }
             }
@@ -279,6 +314,7 @@ impl Types {
             }
             TypeKind::Array { element, length, stride } => {
                 let Facts { leaves, depth, mut contents, .. } = self.facts(element);
+                contents.buffer_array |= self.are_buffers(element, stride);
                 contents.runtime_array |= length == Length::Runtime;
                 contents.override_array |= matches!(length, Length::Override(_));
                 let count = if let Length::Fixed(count) = length { count.into() } else { 0 };

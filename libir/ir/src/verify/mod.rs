@@ -139,7 +139,7 @@ impl Verifier<'_> {
 
     fn check_global(&mut self, global: &Global) -> Verdict {
         require(global.space != Space::Function, "E0511", || "a global cannot be in function memory".into())?;
-        self.check_pointee(global.space, global.ty)?;
+        self.check_global_type(global.space, global.ty)?;
         let is_bound = global.is_resource() && global.space != Space::PushConstant;
         require(global.binding.is_some() == is_bound, "E0511", || {
             if is_bound { "a resource needs a binding" } else { "only a bound resource has a binding" }.into()

@@ -2,7 +2,8 @@
 
 use super::{Verdict, Verifier, require};
 use crate::{
-    Access, Diagnostic, Dimension, Length, Scalar, Space, Struct, TexelFormat, Texture, TextureClass, Type, TypeKind, limits,
+    Access, Diagnostic, Dimension, Length, Scalar, Space, Struct, TexelFormat, Texture, TextureClass, Type,
+    TypeKind, limits,
 };
 
 impl Verifier<'_> {
@@ -39,13 +40,25 @@ impl Verifier<'_> {
         }
     }
 
-    pub(super) fn check_pointee(&mut self, space: Space, ty: Type) -> Verdict {
+    /// Only a global can be an array of buffers, so no other pointer leads to one.
+    pub(super) fn check_global_type(&mut self, space: Space, ty: Type) -> Verdict {
+        let types = &self.module.types;
+        let Some(block) = types.buffer_array_block(ty) else { return self.check_pointee(space, ty) };
+        let fits = matches!(space, Space::Uniform | Space::Storage(_))
+            && !types.contents(ty).override_array
+            && types.part_count(ty) != Some(0);
+        require(fits, "E0517", || format!("{space:?} memory cannot hold {}", types.display(ty)))?;
+        self.check_pointee(space, block)
+    }
+
+    fn check_pointee(&mut self, space: Space, ty: Type) -> Verdict {
         self.check_type(ty)?;
         let contents = self.module.types.contents(ty);
         let is_own = matches!(space, Space::Function | Space::Private);
         let fits = contents.handles == (space == Space::Handle)
             && (!contents.runtime_array || matches!(space, Space::Storage(_) | Space::Handle))
-            && (!contents.coop_matrices || is_own);
+            && (!contents.coop_matrices || is_own)
+            && !contents.buffer_array;
         require(fits, "E0517", || format!("{space:?} memory cannot hold {}", self.module.types.display(ty)))
     }
 
@@ -139,7 +152,9 @@ fn flaw_in_texture(texture: Texture) -> Option<&'static str> {
         _ if !is_wide && !matches!(texture.scalar(), Scalar::F32 | Scalar::I32 | Scalar::U32) => {
             Some("texels are f32, i32 or u32")
         }
-        _ if texture.atomic && !matches!(texture.class, TextureClass::Storage(_, Access::ReadWrite, Some(_))) => {
+        _ if texture.atomic
+            && !matches!(texture.class, TextureClass::Storage(_, Access::ReadWrite, Some(_))) =>
+        {
             Some("only a read-write storage texture with a format can be atomic")
         }
         _ if texture.multisampled && (texture.dimension != Dimension::D2 || texture.is_storage()) => {

@@ -7,6 +7,7 @@ use kiln_ir::{Body, Inst, Module, Op, Span, TexelFormat, TextureOp};
 pub enum Feature {
     TextureAtomics,
     WideTexels,
+    BufferArrays,
 }
 
 impl Feature {
@@ -15,10 +16,14 @@ impl Feature {
         match self {
             Feature::TextureAtomics => "atomics on textures",
             Feature::WideTexels => "textures of r64uint",
+            Feature::BufferArrays => "arrays of buffers",
         }
     }
 
     fn of(module: &Module, body: &Body, inst: &Inst) -> Option<Feature> {
+        if inst.args.iter().any(|&arg| module.types.contents(module.type_of(body, arg)).buffer_array) {
+            return Some(Feature::BufferArrays);
+        }
         let Some(Op::Texture(op)) = inst.op() else { return None };
         let texture = module.types.as_texture(module.type_of(body, inst.args[0]))?;
         match op {
@@ -37,7 +42,7 @@ pub fn first_uses(module: &Module) -> Vec<(Feature, Span)> {
             .is_some_and(|texture| texture.atomic || texture.format() == Some(TexelFormat::R64Uint))
     };
     let mut uses = Vec::new();
-    if !types.interned().any(may_need_one) {
+    if !module.has_buffer_arrays() && !types.interned().any(may_need_one) {
         return uses;
     }
     for (func, body) in module.bodies() {

@@ -221,8 +221,9 @@ impl Guard {
             matches!(b.module.types.kind(b.pointee(array)), TypeKind::Array { length: Length::Runtime, .. });
         let Some((space, _)) = b.type_of(array).as_pointer() else { return };
         let uses = self.uses[result];
-        // Only the host knows the length of an open array of handles.
-        if is_runtime && !space.is_buffer() {
+        let picks_buffer = b.module.types.contents(b.pointee(array)).buffer_array;
+        // Only the host knows the length of an open array of handles or of buffers.
+        if is_runtime && (picks_buffer || !space.is_buffer()) {
             return;
         }
         let tests_reads = is_runtime && uses.reads && self.guards.runtime_array_reads == RuntimeReads::Tested;
@@ -230,7 +231,10 @@ impl Guard {
             || uses.writes
                 && (space.is_writable() || space == Space::Handle)
                 && (!is_runtime || self.guards.runtime_array_writes);
-        let clamps = if is_runtime {
+        let clamps = if picks_buffer {
+            // The test of a write may ask for the length of an array in this buffer.
+            true
+        } else if is_runtime {
             uses.reads
                 && self.guards.runtime_array_reads == RuntimeReads::ClampedBehindMembers
                 && has_members_first(b.module, b.body.root(array))
@@ -421,7 +425,10 @@ impl Guard {
 fn has_members_first(module: &Module, root: Value) -> bool {
     let Value::Global(id) = root else { return false };
     matches!(module.globals[id].role, Role::Declared | Role::Parameters)
-        && module.types.runtime_array(module.globals[id].ty).is_some_and(|(offset, _)| offset > 0)
+        && module
+            .types
+            .runtime_array(module.types.one_buffer(module.globals[id].ty))
+            .is_some_and(|(offset, _)| offset > 0)
 }
 
 /// Runs an op only if `condition` holds; its result is otherwise zero.

@@ -175,7 +175,9 @@ fn unless_dropped(b: &mut Builder, mut pointer: Value, value: Value) -> Option<V
     let root = b.body.root(pointer);
     let is_parameter = root.as_local().is_some() && b.body.def(root).is_none();
     // A foreign caller passes no length with a run-time array.
+    // Nor can code ask for that of an open array of buffers.
     if b.type_of(value).as_lanes().is_none()
+        || b.module.buffer_array_of(&b.body, root).is_some()
         || is_parameter && b.module.types.contents(b.pointee(root)).runtime_array
     {
         return None;

@@ -8,6 +8,8 @@ use crate::analysis::constant_part;
 pub(crate) fn can_speculate(module: &Module, body: &Body, inst: &Inst) -> bool {
     let Some(op) = inst.op() else { return false };
     match (op, &inst.args[..]) {
+        // The host need not bind a buffer of an array that the source never reaches.
+        (Op::Load | Op::ArrayLength, &[pointer]) if module.buffer_array_of(body, pointer).is_some() => false,
         (Op::Load, &[pointer]) => is_fixed_constant_place(module, body, pointer),
         // A back end drops the guard of a division that a condition protects.
         (Op::Div | Op::Rem | Op::Mod, &[_, divisor]) => match module.type_of(body, divisor).scalar() {

@@ -97,6 +97,10 @@ impl Speed {
         if pass == Pass::MergeInvocations {
             return merge_invocations::merge_invocations(module, func, self);
         }
+        // These passes take each global for one run of bytes, with one length.
+        if module.has_buffer_arrays() {
+            return false;
+        }
         // Remarks describe the merged version.
         let is_twin =
             self.remarks.is_on && self.twins.iter().any(|twin| twin.name == module.functions[func].name);

@@ -61,7 +61,11 @@ impl Code<'_> {
                 let length = template
                     .get(1)
                     .map_or(Ok(Length::Runtime), |&length| self.length(length, "an array's length"))?;
-                self.array_of(element, length, span)?
+                if kind == TypeName::BindingArray && !element.is_handle() {
+                    self.tables.types.buffer_array(self.b.module, element, length)
+                } else {
+                    self.array_of(element, length, span)?
+                }
             }
             (TypeName::Pointer, &[space, pointee] | &[space, pointee, _]) => {
                 let space = self.space(space, template.get(2).copied())?;
@@ -144,8 +148,13 @@ impl Code<'_> {
 
     fn element_type(&mut self, expr: ExprId, array: TypeName) -> Result<Ty> {
         let (ty, span) = (self.ty(expr)?, self.tree[expr].span);
-        if array == TypeName::BindingArray && !ty.is_handle() {
-            fail!(UNSUPPORTED, span, "Kiln does not support arrays of buffers");
+        if array == TypeName::BindingArray && !ty.is_handle() && !matches!(ty, Ty::Struct(_)) {
+            fail!(
+                INVALID,
+                span,
+                "a `binding_array` holds textures, samplers or structs, not {}",
+                self.show(ty)
+            );
         }
         if array == TypeName::Array && ty.is_handle() {
             strictly!(self.messages, span, "an array cannot hold a texture or a sampler");
@@ -243,7 +252,17 @@ impl Code<'_> {
     }
 
     /// Fails unless a variable in `space` can be a `ty`.
-    pub(super) fn check_stored(&mut self, ty: Ty, space: Space, span: Span) -> Result<()> {
+    pub(super) fn check_stored(&mut self, mut ty: Ty, space: Space, span: Span) -> Result<()> {
+        let ir = self.ir(ty);
+        let contents = self.b.module.types.contents(ir);
+        if let (Ty::Array(id), Space::Uniform | Space::Storage(_)) = (ty, space)
+            && contents.buffer_array
+        {
+            if contents.override_array {
+                fail!(INVALID, span, "the length of an array of buffers cannot be an override");
+            }
+            ty = self.tables.types[id].element;
+        }
         self.check_in_space(ty, space, matches!(space, Space::Storage(_)), span)
     }
 
@@ -293,6 +312,7 @@ impl Code<'_> {
             () if matches!(ty, Ty::Pointer(_)) => "a pointer",
             () if matches!(ty, Ty::Buffer(_)) && !allowed.buffer => "a `buffer`",
             () if contents.handles => "a texture or a sampler",
+            () if contents.buffer_array => "an array of buffers",
             () if contents.runtime_array && !allowed.runtime_array => "an array without a length",
             () if contents.override_array && !allowed.override_array => {
                 "an array whose length is an override"

@@ -3,10 +3,10 @@
 //! WGSL allows such a buffer, as with a `mat2x2f` member, and Vulkan only with a device feature.
 
 use kiln_ir::{
-    Builder, Global, GlobalId, Layout, Length, Module, Op, Rewrite, Scalar, SideTable, Space, Symbol, Type,
-    Value,
+    Builder, Global, GlobalId, Layout, Length, Member, Module, Op, Rewrite, Scalar, SideTable, Space, Symbol,
+    Type, Value,
 };
-use kiln_passes::analysis::AccessPath;
+use kiln_passes::analysis::{AccessPath, Selector};
 use kiln_passes::lower::load_from_rows;
 
 use super::layout::obeys;
@@ -22,10 +22,23 @@ pub fn flatten_uniforms(module: &mut Module) {
         if types.contents(*ty).override_array {
             continue;
         }
-        if *space == Space::Uniform && !obeys(types, *ty, Layout::Std140) && obeys(types, *ty, Layout::Std430)
+        let (whole, block) = (*ty, types.one_buffer(*ty));
+        if *space == Space::Uniform
+            && !obeys(types, block, Layout::Std140)
+            && obeys(types, block, Layout::Std430)
         {
-            let rows = types.size(*ty).div_ceil(16).max(1) as u32;
-            let ty = module.types.array(ROW, Length::Fixed(rows));
+            let rows = types.size(block).div_ceil(16).max(1) as u32;
+            let mut ty = module.types.array(ROW, Length::Fixed(rows));
+            if whole != block {
+                let length = module.types.part_count(whole).map_or(Length::Runtime, Length::Fixed);
+                let block = module.types.lay_out_struct(
+                    "Buffer".into(),
+                    vec![Member::new("value", ty)],
+                    Layout::Std140,
+                    None,
+                );
+                ty = module.types.buffer_array(block, length);
+            }
             words[id] = Some(module.globals.push(Global { ty, ..module.globals[id].clone() }));
         }
     }
@@ -45,7 +58,14 @@ pub fn flatten_uniforms(module: &mut Module) {
 }
 
 fn load(b: &mut Builder, words: GlobalId, pointer: Value) -> Value {
-    let (bytes, scaled) = AccessPath::new(b.module, &b.body, pointer).byte_offset(b.module);
+    let (mut path, mut words) = (AccessPath::new(b.module, &b.body, pointer), Value::from(words));
+    if b.module.buffer_array_of(&b.body, pointer).is_some()
+        && let Selector::Index(index) = path.steps.remove(0).selector
+    {
+        let buffer = b.index(words, index);
+        words = b.op(Op::Member(0), &[buffer]);
+    }
+    let (bytes, scaled) = path.byte_offset(b.module);
     let mut offset = b.bits(Type::U32, bytes);
     for (index, stride) in scaled {
         let index = b.bitcast(index, Type::U32);
@@ -55,7 +75,7 @@ fn load(b: &mut Builder, words: GlobalId, pointer: Value) -> Value {
     read(b, words, offset, b.pointee(pointer))
 }
 
-fn read(b: &mut Builder, words: GlobalId, offset: Value, ty: Type) -> Value {
+fn read(b: &mut Builder, words: Value, offset: Value, ty: Type) -> Value {
     if let (Some((part, stride)), Some(count)) = (b.module.types.element(ty), b.module.types.part_count(ty)) {
         let read_part = |index| {
             let offset = match b.module.as_bits(offset) {
@@ -67,5 +87,5 @@ fn read(b: &mut Builder, words: GlobalId, offset: Value, ty: Type) -> Value {
         let parts: Vec<Value> = (0..count).map(read_part).collect();
         return b.construct(b.module.types.plain(ty), &parts);
     }
-    load_from_rows(b, words.into(), offset, ty)
+    load_from_rows(b, words, offset, ty)
 }

@@ -22,7 +22,8 @@ pub fn limit_indices(module: &mut Module) {
             let TypeKind::Array { length: Length::Runtime, stride, .. } = b.module.types.kind(pointee) else {
                 return Rewrite::Keep;
             };
-            if !space.is_buffer() || ranges.is_in_bounds(id) {
+            if !space.is_buffer() || b.module.types.contents(pointee).buffer_array || ranges.is_in_bounds(id)
+            {
                 return Rewrite::Keep;
             }
             let (start, _) = AccessPath::new(b.module, &b.body, array).byte_offset(b.module);

@@ -8,6 +8,7 @@ mod keep_exits_in_loops;
 mod keep_long_loops_rolled;
 pub mod layout;
 mod limit_indices;
+mod measure_buffers_in_turn;
 mod overrides;
 mod plain_samples;
 mod split_accesses;
@@ -60,6 +61,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     respell_extrema => if !job.options.env.is_opencl() { lower::respell_extrema(module, false) };
     keep_long_loops_rolled => if !job.options.env.is_opencl() { keep_long_loops_rolled::keep_long_loops_rolled(module) };
     guard => guard(module, job.options, job.target);
+    measure_buffers_in_turn => measure_buffers_in_turn::measure_buffers_in_turn(module);
     plain_samples => if job.options.env.is_opencl() { plain_samples::plain_samples(module) };
     choose_handles => if job.options.env.is_opencl() {
         lower::choose_handles(module)?;

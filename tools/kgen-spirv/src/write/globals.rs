@@ -46,6 +46,14 @@ impl Writer<'_> {
         let global = &self.module.globals[which];
         self.out.span = global.span.or(self.out.span);
         let ty = match global.space {
+            _ if let Some(block) = self.module.types.buffer_array_block(global.ty) => {
+                let block = self.block_type(block);
+                self.blocks[which] = Some(block);
+                match self.module.types.part_count(global.ty) {
+                    Some(count) => self.array_type(block, count),
+                    None => self.out.intern(Op::TypeRuntimeArray, None, vec![block.into()]),
+                }
+            }
             space if space.is_buffer() => self.block_type(global.ty),
             space => self.memory_type(space, global.ty),
         };
@@ -99,18 +107,21 @@ impl Writer<'_> {
 
     fn require_storage(&mut self, global: &Global) {
         let types = &self.module.types;
-        if global.space.is_buffer() && !layout::is_standard(types, global.space, global.ty) {
+        if global.space.is_buffer() && !layout::is_standard(types, global.space, types.one_buffer(global.ty))
+        {
             self.require_device_feature("scalarBlockLayout");
         }
-        match (global.space, types.kind(global.ty)) {
-            (Space::Handle, TypeKind::Array { length: Length::Runtime, .. }) => {
-                self.out.require(Capability::RuntimeDescriptorArray);
-                self.require_extension_before(5, "SPV_EXT_descriptor_indexing");
-            }
-            _ if !types.contents(global.ty).has(Scalar::F16) => {}
-            (Space::Storage(_), _) => self.out.require(Capability::StorageBuffer16BitAccess),
-            (Space::Uniform, _) => self.out.require(Capability::UniformAndStorageBuffer16BitAccess),
-            (Space::PushConstant, _) => self.out.require(Capability::StoragePushConstant16),
+        let contents = types.contents(global.ty);
+        let is_open = matches!(types.kind(global.ty), TypeKind::Array { length: Length::Runtime, .. });
+        if is_open && (contents.handles || contents.buffer_array) {
+            self.out.require(Capability::RuntimeDescriptorArray);
+            self.require_extension_before(5, "SPV_EXT_descriptor_indexing");
+        }
+        match global.space {
+            _ if !contents.has(Scalar::F16) => {}
+            Space::Storage(_) => self.out.require(Capability::StorageBuffer16BitAccess),
+            Space::Uniform => self.out.require(Capability::UniformAndStorageBuffer16BitAccess),
+            Space::PushConstant => self.out.require(Capability::StoragePushConstant16),
             _ => {}
         }
     }

@@ -164,6 +164,10 @@ impl Writer<'_> {
             let pointee = self.type_in(ty, whole.form);
             let (pointer, index) = (self.pointer_type(whole.class, pointee), self.u32(index));
             let pointer = self.emit(Op::AccessChain, pointer, operands![whole.pointer, index]);
+            if self.non_uniform.contains(&whole.pointer) {
+                self.out.decorate(pointer, rspirv::spirv::Decoration::NonUniform, &[]);
+                self.non_uniform.insert(pointer);
+            }
             parts.push(Place { pointer, ty, ..whole });
         }
         parts

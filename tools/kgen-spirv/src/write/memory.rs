@@ -3,7 +3,7 @@
 use kiln_ir::{Extent, Length, MatrixOrder, Qualifiers, Scalar, Space, Type, TypeKind, Value};
 use kiln_passes::analysis::{AccessPath, Selector};
 use rspirv::dr::Operand;
-use rspirv::spirv::{CooperativeMatrixLayout, MemoryAccess, Op, StorageClass};
+use rspirv::spirv::{Capability, CooperativeMatrixLayout, MemoryAccess, Op, StorageClass};
 use smallvec::{SmallVec, smallvec};
 
 use super::assembly::{Id, operands};
@@ -31,7 +31,8 @@ impl Writer<'_> {
             return self.byte_address(path, pointee.pointer(space));
         }
         let mut ids: SmallVec<[Id; 8]> = smallvec![self.value(path.root)];
-        if space.is_buffer() && self.module.types.as_struct(self.pointee(path.root).1).is_none() {
+        let types = &self.module.types;
+        if space.is_buffer() && types.as_struct(types.one_buffer(self.pointee(path.root).1)).is_none() {
             ids.push(self.u32(0));
         }
         for step in &path.steps {
@@ -40,7 +41,47 @@ impl Writer<'_> {
                 Selector::Index(index) => self.value(index),
             });
         }
-        if ids.len() == 1 { ids[0] } else { self.op(Op::AccessChain, pointee.pointer(space), &ids) }
+        if ids.len() == 1 {
+            return ids[0];
+        }
+        let pointer = self.op(Op::AccessChain, pointee.pointer(space), &ids);
+        if let Some(index) = self.buffer_index(path) {
+            self.allow_buffer_index(pointer, space, index);
+        }
+        pointer
+    }
+
+    /// The index that picks a buffer, if `path` leads into an array of them.
+    fn buffer_index(&self, path: &AccessPath) -> Option<Value> {
+        let (step, index) = path.indices().next()?;
+        self.module.types.contents(step.whole).buffer_array.then_some(index)
+    }
+
+    /// Asks for what Vulkan needs of a `pointer` into the buffer that `index` picks.
+    fn allow_buffer_index(&mut self, pointer: Id, space: Space, index: Value) {
+        use Capability::*;
+        let (dynamic, non_uniform) = match space {
+            Space::Uniform => (UniformBufferArrayDynamicIndexing, UniformBufferArrayNonUniformIndexing),
+            _ => (StorageBufferArrayDynamicIndexing, StorageBufferArrayNonUniformIndexing),
+        };
+        if index.as_local().is_some() {
+            self.out.require(dynamic);
+        }
+        if !self.is_uniform(index) {
+            self.mark_non_uniform(pointer, non_uniform);
+        }
+    }
+
+    /// A pointer to the whole of the buffer that `path` leads into.
+    fn block_pointer(&mut self, path: &AccessPath) -> Id {
+        let root = self.value(path.root);
+        let (Some(index), Value::Global(array)) = (self.buffer_index(path), path.root) else { return root };
+        let space = self.module.globals[array].space;
+        let ty = self.pointer_type(self.storage_class(space), self.blocks[array].expect("it is declared"));
+        let operands = operands![root, self.value(index)];
+        let pointer = self.emit(Op::AccessChain, ty, operands);
+        self.allow_buffer_index(pointer, space, index);
+        pointer
     }
 
     fn byte_address(&mut self, path: &AccessPath, ty: Type) -> Id {
@@ -158,11 +199,11 @@ impl Writer<'_> {
             (Length::Override(id), _) => self.extent(Extent::Override(id)),
             _ if self.env.is_opencl() => self.buffer_elements(&path, stride),
             (_, steps) => {
-                let member = match steps.first().map(|step| step.selector) {
+                let member = match steps.last().map(|step| step.selector) {
                     Some(Selector::Member(member)) => member,
                     _ => 0,
                 };
-                let buffer = self.value(path.root);
+                let buffer = self.block_pointer(&path);
                 self.op_with(Op::ArrayLength, Type::U32, operands![buffer, member])
             }
         }

@@ -28,7 +28,7 @@ use kiln_ir::{
     Stage, Type,
 };
 use rspirv::spirv::{AddressingModel, BuiltIn, Capability, MemoryModel, Op};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::communication::Synchronization;
 use crate::{Env, Options};
@@ -85,6 +85,10 @@ struct Writer<'m> {
     words: FxHashMap<u32, Id>,
     overrides: SideTable<OverrideId, Option<Id>>,
     globals: SideTable<GlobalId, Option<Id>>,
+    /// For each array of buffers, the struct that one of them is.
+    blocks: SideTable<GlobalId, Option<Id>>,
+    /// The pointers into arrays of resources that may differ between invocations.
+    non_uniform: FxHashSet<Id>,
     /// A fragment stage's are decorated otherwise.
     builtins: FxHashMap<(BuiltIn, bool), Id>,
     functions: SideTable<FuncId, function::Written>,
@@ -111,6 +115,8 @@ impl<'m> Writer<'m> {
             words: FxHashMap::default(),
             overrides: SideTable::default(),
             globals: SideTable::default(),
+            blocks: SideTable::default(),
+            non_uniform: FxHashSet::default(),
             builtins: FxHashMap::default(),
             functions: SideTable::default(),
             body: no_body,

@@ -163,6 +163,7 @@ impl Writer<'_> {
         self.out.require(indexing);
         self.require_extension_before(5, "SPV_EXT_descriptor_indexing");
         self.out.decorate(pointer, Decoration::NonUniform, &[]);
+        self.non_uniform.insert(pointer);
     }
 
     /// An op that makes one kind of handle from others.

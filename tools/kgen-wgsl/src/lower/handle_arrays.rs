@@ -32,7 +32,7 @@ pub enum Arrays {
     Kept,
 }
 
-/// Keeps the arrays if the output is for wgpu, and one of them cannot be split.
+/// Keeps the arrays if the output is for wgpu, and one of them cannot be split. An array of buffers never is.
 ///
 /// The answer is the same before and after `kopt`, so it rests on the declarations that `kopt` leaves: those that WGSL
 /// source names in an entry point, and those that optimised code uses.
@@ -57,8 +57,7 @@ pub fn choose_arrays(module: &Module, options: &Options, target: &TargetOptions)
 
 /// Whether any array was split.
 pub fn split_handle_arrays(module: &mut Module, how: Arrays, step: Option<u32>) -> Result<bool, Diagnostic> {
-    let is_split =
-        |&id: &GlobalId| is_handle_array(module, id) && can_split(module, id) && !is_kept(module, how, id);
+    let is_split = |&id: &GlobalId| can_split(module, id) && !is_kept(module, how, id);
     let arrays: Vec<GlobalId> = module.globals.ids().filter(is_split).collect();
     if arrays.is_empty() {
         return Ok(false);
@@ -94,7 +93,7 @@ pub fn is_handle_array(module: &Module, id: GlobalId) -> bool {
 }
 
 pub fn can_split(module: &Module, id: GlobalId) -> bool {
-    (1..=MAX_ELEMENTS).contains(&module.types.leaves(module.globals[id].ty))
+    is_handle_array(module, id) && (1..=MAX_ELEMENTS).contains(&module.types.leaves(module.globals[id].ty))
 }
 
 /// Whether `id` is an array that stays one in the output.
@@ -106,7 +105,8 @@ pub fn is_kept(module: &Module, how: Arrays, id: GlobalId) -> bool {
 pub fn is_binding_array(module: &Module, id: GlobalId) -> bool {
     let types = &module.types;
     let TypeKind::Array { element, length, .. } = types.kind(module.globals[id].ty) else { return false };
-    is_handle_array(module, id)
+    let is_of_resources = is_handle_array(module, id) || types.contents(module.globals[id].ty).buffer_array;
+    is_of_resources
         && !matches!(length, Length::Override(_))
         && types.element(element).is_none()
         && types.as_texture(element).is_none_or(|texture| texture.class != TextureClass::External)
@@ -120,19 +120,19 @@ enum Counted {
     All,
 }
 
-/// Whether an array has too many elements, or one of them would be on the binding of another resource of its pipeline.
+/// Whether an array cannot be split, or one of its elements would be on the binding of another resource of its pipeline.
 fn split_fails(module: &Module, counted: Counted, options: &Options, target: &TargetOptions) -> bool {
-    let is_too_long = |id: GlobalId| is_binding_array(module, id) && !can_split(module, id);
+    let is_unsplittable = |id: GlobalId| is_binding_array(module, id) && !can_split(module, id);
     if module.entry_points().next().is_none() {
         // `kopt` keeps what the exports of a library use.
         let mut used = module.roots().flat_map(|root| module.globals_used_by(root));
-        return counted == Counted::All && used.any(is_too_long);
+        return counted == Counted::All && used.any(is_unsplittable);
     }
     let mut entries = Vec::new();
     for (id, _, entry) in module.entry_points() {
         let mut used = if counted == Counted::All { module.globals_used_by(id) } else { Vec::new() };
         used.extend(&entry.static_uses);
-        if used.iter().copied().any(is_too_long) {
+        if used.iter().copied().any(is_unsplittable) {
             return true;
         }
         entries.push((entry.stage, used));
@@ -143,9 +143,7 @@ fn split_fails(module: &Module, counted: Counted, options: &Options, target: &Ta
     for (id, global) in module.globals.iter() {
         if global.space == Space::PushConstant && options.push_constants == PushConstants::Uniform {
             bindings[id].push(target.binding_of(AuxBuffer::PushConstants));
-        } else if let Some(first) =
-            global.binding.filter(|_| is_handle_array(module, id) && can_split(module, id))
-        {
+        } else if let Some(first) = global.binding.filter(|_| can_split(module, id)) {
             let step = options.array_binding_step.unwrap_or_else(|| natural_step(module, id));
             let count = module.types.leaves(global.ty) as u32;
             bindings[id].extend((0..count).map(|index| element_binding(first, index, step)));

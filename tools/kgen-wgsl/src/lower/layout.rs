@@ -62,6 +62,10 @@ pub fn form_of_global(
     space: Space,
     atomics: Option<&AtomicPaths>,
 ) -> Option<Rc<Form>> {
+    if let Some(block) = types.buffer_array_block(ty) {
+        let element = form_of_global(types, block, space, atomics.and_then(|paths| paths.0.get(&0)))?;
+        return Some(Rc::new(form_of_buffers(types, ty, element)));
+    }
     let mut layouter = Layouter { types, space, known: FxHashMap::default() };
     let form = match layouter.types.as_struct(ty) {
         // WGSL rounds a struct's size up to its alignment, which the host's buffer would then have to cover.
@@ -73,6 +77,22 @@ pub fn form_of_global(
         None => layouter.form(ty, ANY_ALIGN, atomics),
     };
     form.or_else(|| layouter.whole_fallback(ty))
+}
+
+/// The form of the array of buffers `ty`, each of which has the form `element`.
+fn form_of_buffers(types: &mut Types, ty: Type, element: Rc<Form>) -> Form {
+    let align = element.align;
+    if matches!(element.shape, Shape::Same) {
+        return Form { ty, shape: Shape::Same, align };
+    }
+    // Each buffer must be a struct, and an array of words is none.
+    let padded = types.as_struct(element.ty).is_none();
+    let mut block = element.ty;
+    if padded {
+        block = types.lay_out_struct("Words".into(), vec![Member::new("value", block)], Layout::Std430, None);
+    }
+    let length = types.part_count(ty).map_or(Length::Runtime, Length::Fixed);
+    Form { ty: types.buffer_array(block, length), shape: Shape::Elements { element, padded }, align }
 }
 
 struct Layouter<'t> {

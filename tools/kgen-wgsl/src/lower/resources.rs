@@ -4,7 +4,7 @@
 
 use kiln_ir::{
     Access, Body, Builtin, Diagnostic, FuncId, Global, GlobalId, InstKind, Layout, Member, Module, Op,
-    Qualifiers, Rewrite, Role, SideTable, Space, Stage, Struct, Texture, TextureClass, Type, Value,
+    Qualifiers, Rewrite, Role, SideTable, Space, Stage, Struct, Texture, TextureClass, Type, TypeKind, Value,
 };
 use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
@@ -117,16 +117,23 @@ pub fn make_read_only(
 /// in a run-time array one SPIR-V block for both, and NVIDIA's driver then takes both to be read-only.
 pub fn separate_writable_structs(module: &mut Module) {
     let read_only = module.globals.values().filter(|global| global.space == Space::Storage(Access::Read));
-    let shared: FxHashSet<Type> = read_only.map(|global| global.ty).collect();
-    for global in
-        module.globals.values_mut().filter(|global| global.space.is_shared() && shared.contains(&global.ty))
-    {
-        if let Some(definition) =
-            module.types.as_struct(global.ty).filter(|_| module.types.contents(global.ty).runtime_array)
-        {
-            let name = format!("{}_writable", definition.name).into();
-            global.ty = module.types.intern_struct(Struct { name, ..definition.clone() });
-        }
+    let shared: FxHashSet<Type> = read_only.map(|global| module.types.one_buffer(global.ty)).collect();
+    let mut has_renamed_block = false;
+    for global in module.globals.values_mut().filter(|global| global.space.is_shared()) {
+        let types = &mut module.types;
+        let block = types.one_buffer(global.ty);
+        let is_at_risk = shared.contains(&block) && types.contents(block).runtime_array;
+        let Some(definition) = types.as_struct(block).filter(|_| is_at_risk) else { continue };
+        let name = format!("{}_writable", definition.name).into();
+        let own = types.intern_struct(Struct { name, ..definition.clone() });
+        global.ty = match types.kind(global.ty) {
+            TypeKind::Array { length, .. } => types.buffer_array(own, length),
+            _ => own,
+        };
+        has_renamed_block |= global.ty != own;
+    }
+    if has_renamed_block {
+        update_pointers(module);
     }
 }
 

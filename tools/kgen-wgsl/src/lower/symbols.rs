@@ -35,8 +35,10 @@ pub fn drop_undeclared_symbols(module: &mut Module, options: &Options, arrays: A
         });
     }
     for (id, global) in module.globals.iter() {
+        let is_array =
+            handle_arrays::is_handle_array(module, id) || module.types.contents(global.ty).buffer_array;
         used[id] |= global.is_resource()
-            && (!handle_arrays::is_handle_array(module, id) || handle_arrays::is_kept(module, arrays, id))
+            && (!is_array || handle_arrays::is_kept(module, arrays, id))
             && check::undeclarable(module, options, arrays, id).is_none();
     }
     let declared = overrides::used_by_declarations(module);

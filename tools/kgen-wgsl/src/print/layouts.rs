@@ -16,7 +16,7 @@ impl Layouts {
     pub fn new(module: &Module) -> Layouts {
         let mut layouts = Layouts::default();
         for global in module.globals.values().filter(|global| global.space.is_buffer()) {
-            layouts.visit(&module.types, global.ty);
+            layouts.visit(&module.types, module.types.one_buffer(global.ty));
         }
         layouts
     }

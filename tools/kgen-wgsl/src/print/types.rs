@@ -30,7 +30,7 @@ impl Printer<'_> {
             TypeKind::Matrix(m) => format!("mat{}x{}{}", m.columns, m.rows, self.suffix(m.scalar)),
             TypeKind::Array { element, length, .. } => {
                 let contents = self.module.types.contents(ty);
-                let array = if contents.handles { "binding_array" } else { "array" };
+                let array = if contents.handles || contents.buffer_array { "binding_array" } else { "array" };
                 match (self.stored_type(element, atomics_in(atomics, 0)), length) {
                     (element, Length::Fixed(count)) => format!("{array}<{element}, {count}>"),
                     (element, Length::Override(id)) => format!("{array}<{element}, {}>", self.overrides[id]),

@@ -31,6 +31,9 @@ pub trait Driver: Sized {
     type Buffer;
     type Image;
 
+    /// Whether a call may have several buffers on one binding, each with its position there.
+    const BINDS_BUFFER_ARRAYS: bool = false;
+
     fn properties(&self) -> &Properties;
 
     /// Sets the options that suit this device, and says which back end it needs.

@@ -13,7 +13,7 @@ use super::store::{Store, check_image};
 use super::{Dispatch, Machine};
 use crate::driver::{self, Argument, Call, Code, Driver, Pass};
 use crate::error::{self, Result};
-use crate::interface::{Interface, Origin, find_entry};
+use crate::interface::{Interface, Origin, find_entry, position_on_binding, split_buffer_arrays};
 use crate::job::Job;
 
 pub struct Gpu<'a, D: Driver> {
@@ -44,7 +44,14 @@ impl<'a, D: Driver> Gpu<'a, D> {
         job: &'a Job,
         options: &kiln::Options,
     ) -> Result<Self> {
-        let Generated { code, reflection } = generated;
+        let Generated { code, mut reflection } = generated;
+        let mut used = reflection.entry_points.iter().flat_map(|entry| &entry.resources);
+        if !D::BINDS_BUFFER_ARRAYS && used.any(|&index| reflection.resources[index].buffer_array) {
+            let message =
+                format!("krun binds no arrays of buffers on the {} device", driver.properties().name);
+            return Err(error::unsupported(message).help("use the vulkan device"));
+        }
+        split_buffer_arrays(&mut reflection, job)?;
         let state = State {
             driver,
             interface,
@@ -125,7 +132,9 @@ impl<D: Driver> State<'_, D> {
             };
             // Two stages may each declare what is at one binding, or their own part of the push constants.
             let shares = |(other, _): &&mut (usize, _)| {
-                entries.len() > 1 && self.reflection.resources[*other].binding == target.binding
+                let place =
+                    |resource: &kiln_ir::reflect::Resource| (resource.binding, position_on_binding(resource));
+                entries.len() > 1 && place(&self.reflection.resources[*other]) == place(target)
             };
             match (arguments.iter_mut().find(shares), argument, self.origins[index]) {
                 (

@@ -88,6 +88,9 @@ fn obstacle_in(module: &Module, body: &Body, inst: &Inst, tuning: &Tuning) -> Op
             _ if global.qualifiers.aliased && global.space == Space::Workgroup => {
                 return Some("its workgroup variables overlap");
             }
+            _ if module.types.contents(global.ty).buffer_array => {
+                return Some("the kernel uses an array of buffers");
+            }
             _ if global.space == Space::Private => {
                 return Some("a private variable is shared with a function");
             }

@@ -31,6 +31,11 @@ impl Code<'_> {
                 return Ok(None);
             }
             Builtin::ArrayLength => match (place, call.args.len()) {
+                (Some(Reference { pointer, .. }), 1)
+                    if self.b.module.types.contents(self.b.type_of(pointer)).buffer_array =>
+                {
+                    return Err(self.cannot_take(call, "an array in one buffer, as in `&buffers[0].values`"));
+                }
                 (Some(Reference { pointer, ty: Ty::Array(id), .. }), 1)
                     if self.tables.types[id].length == Length::Runtime =>
                 {

@@ -219,6 +219,15 @@ impl Support {
             "Int16" => (core.shader_int16, "shaderInt16"),
             "Int64" => (core.shader_int64, "shaderInt64"),
             "Int64Atomics" => (v12.shader_buffer_int64_atomics, "shaderBufferInt64Atomics"),
+            "RuntimeDescriptorArray" => (v12.runtime_descriptor_array, "runtimeDescriptorArray"),
+            "StorageBufferArrayNonUniformIndexing" => (
+                v12.shader_storage_buffer_array_non_uniform_indexing,
+                "shaderStorageBufferArrayNonUniformIndexing",
+            ),
+            "UniformBufferArrayNonUniformIndexing" => (
+                v12.shader_uniform_buffer_array_non_uniform_indexing,
+                "shaderUniformBufferArrayNonUniformIndexing",
+            ),
             "Int64ImageEXT" => (wide_images.shader_image_int64_atomics, "shaderImageInt64Atomics"),
             "AtomicFloat32AddEXT" => {
                 (atomic_float.shader_buffer_float32_atomic_add, "shaderBufferFloat32AtomicAdd")

@@ -49,6 +49,8 @@ impl Driver for Vulkan {
     type Buffer = Buffer;
     type Image = DeviceImage;
 
+    const BINDS_BUFFER_ARRAYS: bool = true;
+
     fn properties(&self) -> &Properties {
         &self.properties
     }

@@ -17,6 +17,7 @@ use crate::data::layout::{compares, handle_type};
 use crate::driver::spirv::Spirv;
 use crate::driver::{Argument, Call, Code};
 use crate::error::{self, Result};
+use crate::interface::position_on_binding;
 
 pub struct Program {
     pipelines: HashMap<Name, Pipeline>,
@@ -166,7 +167,12 @@ impl Layout {
             sets.resize_with(sets.len().max(at.set as usize + 1), Vec::new);
             let ty = descriptor_type(resource);
             let binding = vk::DescriptorSetLayoutBinding::default().binding(at.binding).stage_flags(stages);
-            sets[at.set as usize].push(binding.descriptor_type(ty).descriptor_count(count));
+            let set: &mut Vec<vk::DescriptorSetLayoutBinding> = &mut sets[at.set as usize];
+            let position = position_on_binding(resource);
+            match set.iter_mut().find(|first| position > 0 && first.binding == at.binding) {
+                Some(first) => first.descriptor_count = first.descriptor_count.max(position + 1),
+                None => set.push(binding.descriptor_type(ty).descriptor_count(count)),
+            }
             pool_sizes.push(vk::DescriptorPoolSize { ty, descriptor_count: count });
         }
         let create_set = |bindings: &Vec<_>| {
@@ -245,6 +251,7 @@ impl<'a> Bindings<'a> {
         let write = vk::WriteDescriptorSet::default()
             .dst_set(self.sets[at.set as usize])
             .dst_binding(at.binding)
+            .dst_array_element(position_on_binding(resource))
             .descriptor_type(descriptor_type(resource));
         let write = if images.is_empty() { write.buffer_info(&buffers) } else { write.image_info(&images) };
         // SAFETY: the set has this binding, with this type and count.
