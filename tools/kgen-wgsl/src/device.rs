@@ -8,6 +8,9 @@ use kiln_ir::{
     TexelFormat, TextureClass,
 };
 
+use crate::lower::handle_arrays::is_binding_array;
+use crate::lower::has_read_write;
+use crate::lower::textures::texture_in;
 use crate::uniformity::{Need, Uniformity};
 use crate::{Dialect, is_subgroup_op};
 
@@ -34,6 +37,10 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
                 Some(Op::Barrier(barrier)) if barrier.scope == Scope::Subgroup => Some("subgroup-barrier"),
                 Some(Op::Builtin(PrimitiveIndex)) => Some("primitive-index"),
                 Some(Op::Builtin(ViewIndex)) => Some("multiview"),
+                // naga takes few other indices for uniform, and wgpu goes by naga.
+                Some(Op::Index) if inst.args[1].as_const().is_none() => {
+                    inst.args[0].as_global().and_then(|id| array_features(module, id)).map(|it| it.indexing)
+                }
                 Some(Op::Atomic(..)) => {
                     let pointee =
                         module.type_of(body, inst.args[0]).as_pointer().map(|(_, ty)| module.types.size(ty));
@@ -44,7 +51,11 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
         });
     }
     for (.., entry) in module.entry_points() {
-        let is_writable = |&id: &GlobalId| module.globals[id].space.is_shared();
+        let is_writable = |&id: &GlobalId| {
+            let class = texture_in(&module.types, module.globals[id].ty).map(|texture| texture.class);
+            module.globals[id].space.is_shared()
+                || matches!(class, Some(TextureClass::Storage(_, access, _)) if access != Access::Read)
+        };
         if entry.stage == Stage::Vertex && entry.static_uses.iter().any(is_writable) {
             features.insert("vertex-writable-storage");
         }
@@ -56,23 +67,60 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
             _ => None,
         }));
     }
-    for global in module.globals.values() {
+    for (id, global) in module.globals.iter() {
+        features.extend(array_features(module, id).into_iter().flat_map(|it| it.declaration));
         features.extend((global.space == Space::PushConstant).then_some("immediates"));
-        if let Some(TextureClass::Storage(_, access, Some(format))) =
-            module.types.as_texture(global.ty).map(|t| t.class)
+        if let Some(texture) = texture_in(&module.types, global.ty)
+            && let TextureClass::Storage(_, access, Some(format)) = texture.class
         {
             features.extend(storage_feature(format, access));
+            features.extend(texture.atomic.then_some("texture-atomic"));
+            features.extend((format == TexelFormat::R64Uint).then_some("shader-int64"));
         }
     }
     features
+}
+
+/// What wgpu asks for a `binding_array`.
+struct ArrayFeatures {
+    declaration: &'static [&'static str],
+    /// For an index that may differ between invocations.
+    indexing: &'static str,
+}
+
+fn array_features(module: &Module, id: GlobalId) -> Option<ArrayFeatures> {
+    if !is_binding_array(module, id) {
+        return None;
+    }
+    let global = &module.globals[id];
+    Some(match texture_in(&module.types, global.ty) {
+        _ if global.space == Space::Uniform => ArrayFeatures {
+            declaration: &["buffer-binding-array", "uniform-buffer-binding-arrays"],
+            indexing: "uniform-buffer-binding-arrays",
+        },
+        _ if global.space.is_buffer() => ArrayFeatures {
+            declaration: &["buffer-binding-array", "storage-resource-binding-array"],
+            indexing: "sampled-texture-and-storage-buffer-array-non-uniform-indexing",
+        },
+        Some(texture) if texture.is_storage() => ArrayFeatures {
+            declaration: &["texture-binding-array", "storage-resource-binding-array"],
+            indexing: "storage-texture-array-non-uniform-indexing",
+        },
+        _ => ArrayFeatures {
+            declaration: &["texture-binding-array"],
+            indexing: "sampled-texture-and-storage-buffer-array-non-uniform-indexing",
+        },
+    })
 }
 
 fn storage_feature(format: TexelFormat, access: Access) -> Option<&'static str> {
     use TexelFormat::*;
     match format {
         R32Uint | R32Sint | R32Float => None,
+        R64Uint => Some("texture-int64-atomic"),
         Bgra8Unorm => Some("bgra8unorm-storage"),
-        _ if access == Access::ReadWrite => Some("texture-formats-tier2"),
+        _ if access == Access::ReadWrite && has_read_write(format) => Some("texture-formats-tier2"),
+        _ if access == Access::ReadWrite => Some("texture-adapter-specific-format-features"),
         Rgba8Unorm | Rgba8Snorm | Rgba8Uint | Rgba8Sint | Rgba16Uint | Rgba16Sint | Rgba16Float => None,
         Rg32Uint | Rg32Sint | Rg32Float | Rgba32Uint | Rgba32Sint | Rgba32Float => None,
         _ => Some("texture-formats-tier1"),
@@ -85,6 +133,7 @@ pub fn directives(features: &BTreeSet<&str>, uniformity: &Uniformity, dialect: D
     let lines = [
         (features.contains("shader-f16"), "enable f16;\n"),
         (features.contains("shader-f64"), "enable wgpu_f64;\n"),
+        (features.iter().any(|name| name.ends_with("-binding-array")), "enable wgpu_binding_array;\n"),
         (features.contains("subgroups") && is_standard, "enable subgroups;\n"),
         (features.contains("subgroup-size-control"), "enable subgroup_size_control;\n"),
         (features.contains("clip-distances"), "enable clip_distances;\n"),

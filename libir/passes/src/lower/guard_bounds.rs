@@ -25,9 +25,11 @@ use crate::analysis::Ranges;
 /// What the target does not guard itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub struct BoundsGuards {
-    /// Reads of values, variables, workgroup memory and arrays of handles. Other reads of a known length, and all
-    /// such writes, are always guarded.
+    /// Reads of values, variables and workgroup memory. Reads of a known length in a buffer, and all writes of a known
+    /// length, are always guarded.
     pub outside_buffers: bool,
+    /// Reads of arrays of textures and samplers that have a length.
+    pub handle_arrays: bool,
     pub runtime_array_reads: RuntimeReads,
     /// False for a device that drops such a write.
     pub runtime_array_writes: bool,
@@ -52,6 +54,7 @@ pub enum RuntimeReads {
 impl BoundsGuards {
     pub const ALL: BoundsGuards = BoundsGuards {
         outside_buffers: true,
+        handle_arrays: true,
         runtime_array_reads: RuntimeReads::Tested,
         runtime_array_writes: true,
         texture_reads: true,
@@ -218,8 +221,9 @@ impl Guard {
             matches!(b.module.types.kind(b.pointee(array)), TypeKind::Array { length: Length::Runtime, .. });
         let Some((space, _)) = b.type_of(array).as_pointer() else { return };
         let uses = self.uses[result];
-        // Only the host knows the length of an open array of handles.
-        if is_runtime && !space.is_buffer() {
+        let picks_buffer = b.module.types.contents(b.pointee(array)).buffer_array;
+        // Only the host knows the length of an open array of handles or of buffers.
+        if is_runtime && (picks_buffer || !space.is_buffer()) {
             return;
         }
         let tests_reads = is_runtime && uses.reads && self.guards.runtime_array_reads == RuntimeReads::Tested;
@@ -227,13 +231,20 @@ impl Guard {
             || uses.writes
                 && (space.is_writable() || space == Space::Handle)
                 && (!is_runtime || self.guards.runtime_array_writes);
-        let clamps = if is_runtime {
+        let clamps = if picks_buffer {
+            // The test of a write may ask for the length of an array in this buffer.
+            true
+        } else if is_runtime {
             uses.reads
                 && self.guards.runtime_array_reads == RuntimeReads::ClampedBehindMembers
                 && has_members_first(b.module, b.body.root(array))
         } else {
+            let is_guarded = match space {
+                Space::Handle => self.guards.handle_arrays,
+                _ => space.is_buffer() || self.guards.outside_buffers,
+            };
             // Targets refuse a constant index that is out of range, even where it is never used.
-            (uses.reads || index.as_const().is_some()) && (space.is_buffer() || self.guards.outside_buffers)
+            is_guarded && (uses.reads || index.as_const().is_some())
         };
         if !(tests_reads || tests_writes || clamps) {
             return;
@@ -414,7 +425,10 @@ impl Guard {
 fn has_members_first(module: &Module, root: Value) -> bool {
     let Value::Global(id) = root else { return false };
     matches!(module.globals[id].role, Role::Declared | Role::Parameters)
-        && module.types.runtime_array(module.globals[id].ty).is_some_and(|(offset, _)| offset > 0)
+        && module
+            .types
+            .runtime_array(module.types.one_buffer(module.globals[id].ty))
+            .is_some_and(|(offset, _)| offset > 0)
 }
 
 /// Runs an op only if `condition` holds; its result is otherwise zero.

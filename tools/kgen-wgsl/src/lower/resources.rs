@@ -10,23 +10,35 @@ use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
 use rustc_hash::FxHashSet;
 
+use super::storage_textures::is_chosen;
+use super::textures::{texture_in, with_texture};
+use crate::Dialect;
+
+const DRAW_PARAMETERS: [(Builtin, &str); 3] = [
+    (Builtin::BaseVertex, "base_vertex"),
+    (Builtin::BaseInstance, "base_instance"),
+    (Builtin::DrawIndex, "draw_index"),
+];
+
+fn draw_parameter_of(op: Op) -> Option<usize> {
+    DRAW_PARAMETERS.iter().position(|&(builtin, _)| op == Op::Builtin(builtin))
+}
+
+pub fn reads_draw_parameters(module: &Module) -> bool {
+    module.has_op(|op| draw_parameter_of(op).is_some())
+}
+
 /// Reads the base vertex, the base instance and the draw index from a uniform buffer that the host fills.
 pub fn add_draw_parameters(module: &mut Module, target: &TargetOptions) -> Result<(), Diagnostic> {
-    const MEMBERS: [(Builtin, &str); 3] = [
-        (Builtin::BaseVertex, "base_vertex"),
-        (Builtin::BaseInstance, "base_instance"),
-        (Builtin::DrawIndex, "draw_index"),
-    ];
-    let member_of = |op: Op| MEMBERS.iter().position(|&(builtin, _)| op == Op::Builtin(builtin));
-    if !module.has_op(|op| member_of(op).is_some()) {
+    if !reads_draw_parameters(module) {
         return Ok(());
     }
-    let members = MEMBERS.iter().map(|&(_, name)| Member::new(name, Type::U32)).collect();
+    let members = DRAW_PARAMETERS.iter().map(|&(_, name)| Member::new(name, Type::U32)).collect();
     let ty = module.types.lay_out_struct("DrawParameters".into(), members, Layout::Std140, None);
     let buffer =
         Global { role: Role::DrawParameters, ..Global::new("kiln_draw_parameters", Space::Uniform, ty) };
     let buffer = add_aux_buffer(module, buffer, target.binding_of(AuxBuffer::DrawParameters))?;
-    module.rewrite_ops(|b, op, _, _| match member_of(op) {
+    module.rewrite_ops(|b, op, _, _| match draw_parameter_of(op) {
         Some(index) => {
             let member = b.op(Op::Member(index as u32), &[buffer.into()]);
             Rewrite::Replace(b.load(member))
@@ -57,11 +69,16 @@ pub fn push_constants_to_uniform(module: &mut Module) {
 
 /// A vertex stage may only name storage that is declared read-only. A buffer or a texture that another stage of
 /// the module writes is declared a second time, on the same binding.
-/// Only the wgpu dialect prints there, and its print buffer stays writable.
-pub fn make_vertex_storage_read_only(module: &mut Module) {
+/// wgpu has a feature for writable storage there, so in its dialect the print buffer stays writable, and a texture of
+/// WGSL source keeps its access.
+pub fn make_vertex_storage_read_only(module: &mut Module, dialect: Dialect) {
     let entries = module.entry_points().filter(|(.., entry)| entry.stage == Stage::Vertex);
     let entries: Vec<FuncId> = entries.map(|(id, ..)| id).collect();
-    make_read_only(module, &entries, |module, id| module.globals[id].role != Role::PrintBuffer);
+    make_read_only(module, &entries, |module, id| {
+        let global = &module.globals[id];
+        let keeps_access = dialect == Dialect::Wgpu && global.space == Space::Handle && is_chosen(module, id);
+        global.role != Role::PrintBuffer && !keeps_access
+    });
 }
 
 /// Gives `entries` a read-only form of each writable resource that they use and that `is_wanted` picks.
@@ -100,29 +117,36 @@ pub fn make_read_only(
 /// in a run-time array one SPIR-V block for both, and NVIDIA's driver then takes both to be read-only.
 pub fn separate_writable_structs(module: &mut Module) {
     let read_only = module.globals.values().filter(|global| global.space == Space::Storage(Access::Read));
-    let shared: FxHashSet<Type> = read_only.map(|global| global.ty).collect();
-    for global in
-        module.globals.values_mut().filter(|global| global.space.is_shared() && shared.contains(&global.ty))
-    {
-        if let Some(definition) =
-            module.types.as_struct(global.ty).filter(|_| module.types.contents(global.ty).runtime_array)
-        {
-            let name = format!("{}_writable", definition.name).into();
-            global.ty = module.types.intern_struct(Struct { name, ..definition.clone() });
-        }
+    let shared: FxHashSet<Type> = read_only.map(|global| module.types.one_buffer(global.ty)).collect();
+    let mut has_renamed_block = false;
+    for global in module.globals.values_mut().filter(|global| global.space.is_shared()) {
+        let types = &mut module.types;
+        let block = types.one_buffer(global.ty);
+        let is_at_risk = shared.contains(&block) && types.contents(block).runtime_array;
+        let Some(definition) = types.as_struct(block).filter(|_| is_at_risk) else { continue };
+        let name = format!("{}_writable", definition.name).into();
+        let own = types.intern_struct(Struct { name, ..definition.clone() });
+        global.ty = match types.kind(global.ty) {
+            TypeKind::Array { length, .. } => types.buffer_array(own, length),
+            _ => own,
+        };
+        has_renamed_block |= global.ty != own;
+    }
+    if has_renamed_block {
+        update_pointers(module);
     }
 }
 
 /// The read-only form of writable storage.
 fn as_read_only(module: &mut Module, id: GlobalId) -> Option<Global> {
     let global = Global { qualifiers: Qualifiers::default(), ..module.globals[id].clone() };
-    match module.types.as_texture(global.ty) {
+    match texture_in(&module.types, global.ty) {
         Some(texture @ Texture { class: TextureClass::Storage(scalar, access, format), .. })
             if access != Access::Read =>
         {
             let class = TextureClass::Storage(scalar, Access::Read, format);
             Some(Global {
-                ty: module.types.intern(TypeKind::Texture(Texture { class, ..texture })),
+                ty: with_texture(&mut module.types, global.ty, Texture { class, atomic: false, ..texture }),
                 ..global
             })
         }

@@ -3,11 +3,12 @@
 //! WebGPU reads and writes one texture only if it has a single 32-bit channel, or with an optional feature for some
 //! other formats. GLSL's default is to allow both, whatever the shader does.
 //!
-//! Needs: no array of handles, and no handle is passed to a function.
+//! Needs: no handle is passed to a function.
 
-use kiln_ir::{Access, Diagnostic, FuncId, GlobalId, Module, TexelFormat, Texture, TextureClass, TypeKind};
+use kiln_ir::{Access, Diagnostic, FuncId, GlobalId, Module, TexelFormat, Texture, TextureClass};
 
 use super::resources::{make_read_only, update_pointers};
+use super::textures::{texture_in, with_texture};
 use crate::Dialect;
 use crate::places::Accesses;
 
@@ -32,12 +33,11 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
     }
     let mut has_narrowed = false;
     for id in module.globals.ids() {
-        let Some(texture) = module.types.as_texture(module.globals[id].ty) else { continue };
+        let Some(texture) = texture_in(&module.types, module.globals[id].ty) else { continue };
         let TextureClass::Storage(scalar, Access::ReadWrite, format) = texture.class else { continue };
-        // WGSL source has chosen the layout that its host gives.
-        let is_chosen = || module.entry_points().any(|(.., entry)| entry.static_uses.contains(&id));
         let support = read_write_support(format);
-        if support == ReadWrite::Core || support == ReadWrite::Tier2 && is_chosen() {
+        let can_keep = support == ReadWrite::Tier2 || dialect == Dialect::Wgpu;
+        if texture.atomic || support == ReadWrite::Core || can_keep && is_chosen(module, id) {
             continue;
         }
         let Users { readers, writers } = users_of(module, id);
@@ -45,7 +45,7 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
             Access::Write
         } else if writers.is_empty() {
             Access::Read
-        } else if support == ReadWrite::Tier2 || dialect == Dialect::Wgpu {
+        } else if can_keep {
             continue;
         } else if let Some(&both) = readers.iter().find(|reader| writers.contains(reader)) {
             return Err(refusal(module, id, both, format));
@@ -54,7 +54,8 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
             Access::Write
         };
         let class = TextureClass::Storage(scalar, access, format);
-        module.globals[id].ty = module.types.intern(TypeKind::Texture(Texture { class, ..texture }));
+        module.globals[id].ty =
+            with_texture(&mut module.types, module.globals[id].ty, Texture { class, ..texture });
         has_narrowed = true;
         // The copies that the readers now call have left the originals behind.
         super::drop_unreached_functions(module);
@@ -63,6 +64,16 @@ pub fn narrow_storage_textures(module: &mut Module, dialect: Dialect) -> Result<
         update_pointers(module);
     }
     Ok(())
+}
+
+/// Whether WGSL source declares this resource, and so has chosen the layout that its host gives.
+pub fn is_chosen(module: &Module, id: GlobalId) -> bool {
+    module.entry_points().any(|(.., entry)| entry.static_uses.contains(&id))
+}
+
+/// Whether WebGPU can read and write this format in one binding, if need be with a feature.
+pub fn has_read_write(format: TexelFormat) -> bool {
+    read_write_support(Some(format)) != ReadWrite::Never
 }
 
 /// A texture without a format gets four 32-bit channels.
