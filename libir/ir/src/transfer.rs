@@ -224,7 +224,8 @@ impl<'a> Transfer<'a> {
             params: original.params.iter().map(|&ty| self.ty(ty)).collect(),
             result: original.result.map(|ty| self.ty(ty)),
             body: body.map(|from| {
-                let mut to = Body::with_capacity(from.insts.len());
+                // With room to spare, or the first instruction that a pass adds would move them all.
+                let mut to = Body::with_capacity(from.insts.len() * 3 / 2);
                 to.regions.reserve(from.regions.len() - 1);
                 let mut mover = BodyMover { transfer: self, locals: from.locals.side_table(), from, to };
                 mover.fill(Body::ROOT, Body::ROOT);

@@ -235,16 +235,7 @@ impl Checker<'_> {
             Op::Texture(op) => {
                 let ty = module.type_of(body, args[0]);
                 let named = TextureArgs::decode(op, module.types.kind(ty), args)?;
-                lacks(
-                    "E0740",
-                    textures::unsupported_op(
-                        module,
-                        self.options.dialect,
-                        module.types.as_texture(ty)?,
-                        op,
-                        &named,
-                    )?,
-                )
+                lacks("E0740", textures::unsupported_op(module, module.types.as_texture(ty)?, op, &named)?)
             }
             _ => return None,
         })

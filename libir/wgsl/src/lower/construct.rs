@@ -5,7 +5,7 @@ use kiln_ir::{Length, Op, Span, Values};
 use kiln_syntax::counted;
 
 use super::convert::{common_lane, phase_of};
-use super::type_names::Parts;
+use super::placement::Parts;
 use super::{Code, Operand, Phase};
 use crate::errors::{Fault, Result};
 use crate::predeclared::TypeName;

@@ -2,16 +2,15 @@
 
 use kiln_build::extent;
 use kiln_ir::{
-    Access, Builtin, DepthWrite, EntryPoint, Extent, FuncId, GlobalId, Interpolation, Layout, Location,
-    Member, Name, Op, Output, Space, Span, Stage, TextureClass, Type, Value,
+    Builtin, DepthWrite, EntryPoint, Extent, Interpolation, Layout, Location, Member, Name, Op, Output, Span,
+    Stage, Type, Value,
 };
-use rustc_hash::{FxHashMap, FxHashSet};
+use rustc_hash::FxHashSet;
 
 use super::io::Input;
-use super::{Code, Entity, Io, Phase, Reference};
+use super::{Code, Io, Phase};
 use crate::errors::Result;
 use crate::extensions::Extension;
-use crate::program::DeclId;
 use crate::syntax::{Attribute, Function, Lane};
 use crate::types::Ty;
 
@@ -273,63 +272,6 @@ impl<'a> Code<'a> {
         }
         index
     }
-
-    /// Checks all that the entry point names, even in code that never runs, and lists the resources among that:
-    /// WebGPU's automatic layout has them all.
-    fn check_static_uses(&mut self, func: FuncId) -> Result<()> {
-        let stage = self.b.module.functions[func].entry.as_ref().expect("an entry point").stage;
-        let (name, header) = (self.program.name(self.decl), self.program.span(self.decl));
-        let reached = |error: kiln_ir::Diagnostic| {
-            error.note_at(header, format!("the entry point `{name}` reaches it"))
-        };
-        let (mut pending, mut seen) = (vec![(self.decl, header)], FxHashSet::<DeclId>::default());
-        let (mut resources, mut holders) = (Vec::<GlobalId>::new(), FxHashMap::default());
-        while let Some((decl, span)) = pending.pop() {
-            if let Some((what, span)) = self.tables.misfits[decl][stage as usize] {
-                return Err(reached(error!(INVALID, span, "a {} stage has no `{what}`", stage.name())).into());
-            }
-            let Some(Entity::Variable(variable)) = self.tables.decls[decl] else {
-                pending.extend(self.program.decls[decl].uses.iter().filter(|&&(used, _)| seen.insert(used)));
-                continue;
-            };
-            if variable.space == Space::Workgroup && stage != Stage::Compute {
-                return Err(reached(error!(
-                    INVALID,
-                    span,
-                    "a {} stage has no workgroup memory",
-                    stage.name()
-                ))
-                .into());
-            }
-            if stage == Stage::Vertex && is_written_resource(variable) {
-                strictly!(self.messages, span, "a vertex stage has no writable buffer or texture");
-            }
-            let id = variable.pointer.as_global().expect("a variable of module scope");
-            let global = &self.b.module.globals[id];
-            if !global.is_resource() {
-                continue;
-            }
-            resources.push(id);
-            if let Some(other) = holders.insert(global.binding, id) {
-                let [first, second] = [other.min(id), other.max(id)].map(|id| &self.b.module.globals[id]);
-                let clash = global.binding.map_or("are both `immediate`".into(), |at| {
-                    format!("share group {}, binding {}", at.set, at.binding)
-                });
-                let error = kiln_ir::Diagnostic::error(
-                    "E0533",
-                    format!("`{}` and `{}` {clash}", first.name, second.name),
-                );
-                return Err(error
-                    .at(second.span)
-                    .note_at(first.span, format!("this is `{}`", first.name))
-                    .note(format!("entry point `{name}` uses both"))
-                    .into());
-            }
-        }
-        resources.sort();
-        self.b.module.functions[func].entry.as_mut().expect("an entry point").static_uses = resources;
-        Ok(())
-    }
 }
 
 /// Interpolation means nothing for a vertex's inputs and a fragment's outputs.
@@ -339,14 +281,5 @@ fn varying(location: Location, is_interpolated: bool) -> Location {
         location
     } else {
         Location { location: number, blend_source, ..Location::default() }
-    }
-}
-
-fn is_written_resource(variable: Reference) -> bool {
-    match variable.ty {
-        Ty::Texture(texture) => {
-            matches!(texture.class, TextureClass::Storage(_, access, _) if access != Access::Read)
-        }
-        _ => variable.space == Space::Storage(Access::ReadWrite),
     }
 }

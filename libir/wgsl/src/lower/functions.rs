@@ -7,7 +7,7 @@ use kiln_ir::{Builder, Convention, FuncId, Space, Span, Stage, Value};
 
 use super::attributes::Site;
 use super::instances::Choice;
-use super::type_names::Parts;
+use super::placement::Parts;
 use super::views::VIEW;
 use super::{Code, Entity, Operand, Phase, Signature};
 use crate::errors::{Fault, Result};

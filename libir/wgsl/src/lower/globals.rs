@@ -3,7 +3,7 @@
 use kiln_ir::{Access, Binding, Global, Override, OverrideKind, Qualifiers, Space, Value};
 
 use super::attributes::Site;
-use super::type_names::Parts;
+use super::placement::Parts;
 use super::{Code, Entity, Operand, Phase, Reference};
 use crate::errors::Result;
 use crate::syntax::{Attribute, ExprId, Item, Keyword, Lane, Variable};

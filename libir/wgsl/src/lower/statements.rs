@@ -6,7 +6,7 @@ use kiln_ir::{Access, AtomicOp, InstKind, Op, Ordering, Space, Span, Stage, Valu
 use super::attributes::Site;
 use super::control::Continuing;
 use super::expressions::Term;
-use super::type_names::Parts;
+use super::placement::Parts;
 use super::{Code, Entity, Operand, Phase, Reference};
 use crate::errors::{Fault, Result};
 use crate::program::Meaning;

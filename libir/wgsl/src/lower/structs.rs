@@ -5,7 +5,7 @@ use rustc_hash::FxHashMap;
 
 use super::Code;
 use super::attributes::Site;
-use super::type_names::Parts;
+use super::placement::Parts;
 use crate::errors::{Fault, Result};
 use crate::program::{check_name, declared_twice};
 use crate::syntax::{Field, Ident};

@@ -5,6 +5,7 @@
 
 mod conditions;
 mod files;
+mod imports;
 mod names;
 mod options;
 mod packages;

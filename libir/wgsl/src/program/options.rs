@@ -7,7 +7,8 @@ use rustc_hash::FxHashSet;
 
 use super::Linker;
 use super::conditions::add_flags;
-use super::files::{CONSTANTS, flatten};
+use super::files::CONSTANTS;
+use super::imports::flatten;
 use crate::syntax::{self, ExprKind, Ident, Item, ItemKind, Keyword, Tree};
 
 /// The flags, constants and overrides of `root` and of all that it may import. Files with errors count as far as they parse.

@@ -139,10 +139,9 @@ fn word(text: &str) -> (Token, usize) {
 fn comment_length(text: &str) -> Option<usize> {
     if text.starts_with("//") {
         let is_line_break = |c| matches!(c, '\n'..='\r' | '\u{85}' | '\u{2028}' | '\u{2029}');
-        // The search for one byte is far quicker, and most lines have no other break to look for.
-        let line = &text[..text.find('\n').unwrap_or(text.len())];
-        let is_plain = line.bytes().fold(true, |is_plain, byte| is_plain & (b' '..0x80).contains(&byte));
-        return Some(if is_plain { line.len() } else { line.find(is_line_break).unwrap_or(line.len()) });
+        // Bytes are quicker to search, and most comments are ASCII.
+        let plain = text.bytes().position(|byte| !(b' '..0x80).contains(&byte)).unwrap_or(text.len());
+        return Some(text[plain..].find(is_line_break).map_or(text.len(), |rest| plain + rest));
     }
     let (mut length, mut depth) = (2, 1);
     while depth > 0 {

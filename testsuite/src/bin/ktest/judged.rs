@@ -50,8 +50,10 @@ fn make_pipelines() -> Result<(), Failed> {
 /// A case's flags name files from its own folder.
 fn arguments(case: &Case) -> Vec<OsString> {
     let locate = |word: &str| {
-        let beside = case.path.with_file_name(word);
-        if beside.exists() { beside.into() } else { word.into() }
+        // As in `-M NAME=DIR`, a path may follow a name.
+        let (name, path) = word.split_at(word.find('=').map_or(0, |equals| equals + 1));
+        let beside = case.path.with_file_name(path);
+        if beside.exists() { [name.as_ref(), beside.as_os_str()].into_iter().collect() } else { word.into() }
     };
     [case.path.clone().into()].into_iter().chain(case.compiler_args().into_iter().map(locate)).collect()
 }

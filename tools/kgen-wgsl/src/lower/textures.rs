@@ -12,7 +12,6 @@ use kiln_ir::{
 
 use super::helpers::Helpers;
 use super::integer_samples::sample_integers;
-use crate::Dialect;
 
 /// The function that rounds the level of a depth sample. Code that has it is right only for a sampler that does not
 /// blend levels. WebGPU refuses any other for depths, but wgpu does not.
@@ -102,7 +101,6 @@ pub fn unsupported_type(texture: Texture) -> Option<&'static str> {
 /// Why WGSL cannot express this op.
 pub fn unsupported_op(
     module: &Module,
-    dialect: Dialect,
     texture: Texture,
     op: TextureOp,
     args: &TextureArgs,
@@ -128,11 +126,6 @@ pub fn unsupported_op(
         }
         (Sample { level: Bias | Gradient, compare: false, .. }, TextureClass::Depth, Dimension::Cube) => {
             "bias or gradients on depth cube textures"
-        }
-        (Fetch, TextureClass::Storage(.., Some(TexelFormat::Bgra8Unorm)), _)
-            if dialect == Dialect::Standard =>
-        {
-            "reads of bgra8unorm storage textures"
         }
         (Fetch, TextureClass::Storage(_, Access::Write, _), _) => "reads of write-only textures",
         _ => return None,

@@ -4,7 +4,7 @@ use kiln_ir::{Layout, Length, Op, Space, Type, Value};
 
 use super::Call;
 use crate::errors::Result;
-use crate::lower::type_names::Parts;
+use crate::lower::placement::Parts;
 use crate::lower::views::View;
 use crate::lower::{Code, Operand, Phase, Reference};
 use crate::types::Ty;

@@ -5,7 +5,7 @@ use kiln_ir::{Op, Span, Values};
 
 use crate::errors::Result;
 use crate::extensions::Extension;
-use crate::lower::type_names::Parts;
+use crate::lower::placement::Parts;
 use crate::lower::{Code, Operand};
 use crate::predeclared::Builtin;
 use crate::syntax::{ExprId, ExprKind};

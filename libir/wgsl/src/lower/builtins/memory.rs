@@ -5,7 +5,7 @@ use kiln_ir::{AtomicOp, Length, Op, Ordering, Scalar, Scope, Space, Stage, Value
 
 use super::Call;
 use crate::errors::{Fault, Result};
-use crate::lower::type_names::Parts;
+use crate::lower::placement::Parts;
 use crate::lower::{Code, Operand, Phase, Reference};
 use crate::predeclared::Builtin;
 use crate::syntax::Lane;
