@@ -228,6 +228,27 @@ impl InstKind {
         }
     }
 
+    /// Over [`Inst::regions`], with no list made.
+    #[inline]
+    fn any_region(&self, mut is_found: impl FnMut(RegionId) -> bool) -> bool {
+        match *self {
+            InstKind::Op(_) => false,
+            InstKind::If { then: first, otherwise: second }
+            | InstKind::Loop { body: first, continuing: second, .. } => is_found(first) || is_found(second),
+            InstKind::Switch { ref cases, default } => {
+                cases.iter().any(|case| is_found(case.region)) || is_found(default)
+            }
+        }
+    }
+
+    #[inline]
+    fn each_region(&self, mut visit: impl FnMut(RegionId)) {
+        self.any_region(|region| {
+            visit(region);
+            false
+        });
+    }
+
     /// The same kind, owning other regions. Visits them in the order of [`Inst::regions`].
     pub fn map_regions(&self, mut map: impl FnMut(RegionId) -> RegionId) -> InstKind {
         match *self {
@@ -308,22 +329,26 @@ impl Body {
         for &id in &self[region].insts {
             let inst = &self[id];
             visit(id, inst);
-            if inst.op().is_none() {
-                inst.regions().iter().for_each(|&inner| self.walk(inner, visit));
-            }
+            inst.kind.each_region(|inner| self.walk(inner, visit));
         }
     }
 
     /// [`Body::walk`], until `is_found` gives true.
     pub fn any(&self, region: RegionId, is_found: &mut impl FnMut(&Inst) -> bool) -> bool {
-        self[region].insts.iter().map(|&id| &self[id]).any(|inst| {
-            is_found(inst)
-                || inst.op().is_none() && inst.regions().iter().any(|&inner| self.any(inner, is_found))
-        })
+        self[region]
+            .insts
+            .iter()
+            .map(|&id| &self[id])
+            .any(|inst| is_found(inst) || inst.kind.any_region(|inner| self.any(inner, is_found)))
     }
 
     pub fn has_op(&self, region: RegionId, is_wanted: impl Fn(Op) -> bool) -> bool {
         self.any(region, &mut |inst| inst.op().is_some_and(&is_wanted))
+    }
+
+    /// [`Body::has_op`], but an op that a pass has unlinked counts too. It is quicker than any walk.
+    pub fn may_have_op(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
+        self.insts.values().any(|inst| inst.op().is_some_and(&is_wanted))
     }
 
     /// Whether an op is precise, or one that a pass has unlinked was.
@@ -334,8 +359,8 @@ impl Body {
     /// Visits `region` and every region under it, each before those that it holds.
     pub fn walk_regions<'b>(&'b self, region: RegionId, visit: &mut impl FnMut(RegionId, &'b Region)) {
         visit(region, &self[region]);
-        for inst in self[region].insts.iter().map(|&id| &self[id]).filter(|inst| inst.op().is_none()) {
-            inst.regions().iter().for_each(|&inner| self.walk_regions(inner, visit));
+        for inst in self[region].insts.iter().map(|&id| &self[id]) {
+            inst.kind.each_region(|inner| self.walk_regions(inner, visit));
         }
     }
 
@@ -343,9 +368,7 @@ impl Body {
     pub fn walk_uses(&self, region: RegionId, visit: &mut impl FnMut(Value)) {
         for inst in self[region].insts.iter().map(|&id| &self[id]) {
             inst.args.iter().for_each(|&arg| visit(arg));
-            if inst.op().is_none() {
-                inst.regions().iter().for_each(|&inner| self.walk_uses(inner, visit));
-            }
+            inst.kind.each_region(|inner| self.walk_uses(inner, visit));
         }
         self[region].exit.args().iter().for_each(|&arg| visit(arg));
     }

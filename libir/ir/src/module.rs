@@ -113,7 +113,8 @@ impl Function {
     /// The functions that this one calls, once for each call.
     pub fn callees(&self) -> Vec<FuncId> {
         let mut callees = Vec::new();
-        if let Some(body) = &self.body {
+        if let Some(body) = self.body.as_ref().filter(|body| body.may_have_op(|op| matches!(op, Op::Call(_))))
+        {
             body.walk(Body::ROOT, &mut |_, inst| {
                 if let Some(Op::Call(callee)) = inst.op() {
                     callees.push(callee);
@@ -283,7 +284,7 @@ impl Module {
     }
 
     pub fn has_op(&self, is_wanted: impl Fn(Op) -> bool) -> bool {
-        self.bodies().any(|(_, body)| body.has_op(Body::ROOT, &is_wanted))
+        self.bodies().any(|(_, body)| body.may_have_op(&is_wanted) && body.has_op(Body::ROOT, &is_wanted))
     }
 
     /// `roots` and all that they call, each once, callees before their callers.

@@ -9,6 +9,8 @@ const count = pack4xU8(vec4(3, 0, 0, 0));
 const label = u32(determinant(transpose(mat2x2(2, 0, 0, 3))));
 const_assert (label == 6) && modf(2.25).fract == 0.25;
 const_assert quantizeToF16(2049.0) == 2048.0;
+// The ray is reflected, so the product that would overflow is not part of the result.
+const_assert all(refract(vec2(-3e38f, 0), vec2(0, -8), 10) == vec2());
 const none = 0;
 
 @compute @workgroup_size(1)

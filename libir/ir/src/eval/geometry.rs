@@ -37,7 +37,7 @@ impl<M: Machine> Math<'_, M> {
                 n.iter()
                     .map(|&lane| {
                         let flipped = self.op(Op::Neg, &[lane]);
-                        self.op(Op::Select, &[faces, lane, flipped])
+                        self.machine.choose(faces, lane, flipped)
                     })
                     .collect()
             }
@@ -87,7 +87,7 @@ impl<M: Machine> Math<'_, M> {
         let (forward, back) = (self.each(Op::Mul, incident, ratio), self.each(Op::Mul, normal, back));
         let is_reflected = self.op(Op::Lt, &[k, zero]);
         let refracted = self.difference(&forward, &back);
-        refracted.iter().map(|&lane| self.op(Op::Select, &[is_reflected, zero, lane])).collect()
+        refracted.iter().map(|&lane| self.machine.choose(is_reflected, zero, lane)).collect()
     }
 
     fn determinant(&mut self, matrix: &[M::Word]) -> M::Word {

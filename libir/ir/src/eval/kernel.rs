@@ -31,10 +31,12 @@ macro_rules! with_type {
 }
 
 impl Kernel {
+    pub(super) const SELECT: Self = Ternary(|condition, a, b| if condition != 0 { a } else { b });
+
     /// The kernel of an op whose first operand is a `scalar`, if one kernel does it all.
     pub fn of(op: Op, scalar: Scalar) -> Option<Kernel> {
         match op {
-            Op::Select => Some(Ternary(|condition, a, b| if condition != 0 { a } else { b })),
+            Op::Select => Some(Self::SELECT),
             Op::And => Some(Binary(|a, b| a & b)),
             Op::Or => Some(Binary(|a, b| a | b)),
             Op::Xor => Some(Binary(|a, b| a ^ b)),

@@ -24,6 +24,11 @@ pub trait Machine {
 
     fn constant(&mut self, bits: u64) -> Self::Word;
     fn apply(&mut self, kernel: Kernel, args: &[Self::Word]) -> Self::Word;
+
+    /// For an op with two cases, of which the other one may have gone wrong.
+    fn choose(&mut self, condition: Self::Word, a: Self::Word, b: Self::Word) -> Self::Word {
+        self.apply(Kernel::SELECT, &[condition, a, b])
+    }
 }
 
 /// The machine whose words are the bits themselves, as a [`Constant`](crate::Constant) holds them.

@@ -44,28 +44,29 @@ impl Code<'_> {
 
     fn fold(&mut self, op: Op, args: &[Operand], result: Type, span: Span) -> Result<ConstId> {
         let words: SmallVec<[Words; 3]> = args.iter().map(|&arg| self.constant_words(arg)).collect();
-        let operands: SmallVec<[(Type, &[u64]); 3]> =
-            args.iter().zip(&words).map(|(arg, words)| (self.b.type_of(arg.value), &words[..])).collect();
+        let steps: SmallVec<[Words<Step>; 3]> =
+            words.iter().map(|words| words.iter().copied().map(Step::given).collect()).collect();
+        let operands: SmallVec<[(Type, &[Step]); 3]> =
+            args.iter().zip(&steps).map(|(arg, steps)| (self.b.type_of(arg.value), &steps[..])).collect();
         let (lane, scalar) =
             (args[0].ty.lane().expect("it has lanes"), result.scalar().expect("it has lanes"));
-        let mut machine = Watchful {
-            float: Some(scalar).filter(|&it| it.is_float() && it == lane.scalar()),
-            has_overflowed: false,
-        };
-        let value = evaluate(&mut machine, op, &operands, result).expect("an op that calculates");
+        let mut machine = Watchful { float: Some(scalar).filter(|&it| it.is_float() && it == lane.scalar()) };
+        let last = evaluate(&mut machine, op, &operands, result).expect("an op that calculates");
+        let value: Words = last.iter().map(|step| step.bits).collect();
+        let has_overflowed = last.iter().any(|step| step.has_overflowed);
 
         let is_finite =
             |scalar: Scalar, words: &[u64]| words.iter().all(|&bits| scalar.decode(bits).is_finite());
         let is_nan = value.iter().any(|&bits| scalar.decode(bits).is_nan());
         let overflows = match lane {
             Lane::AbstractInt if !scalar.is_float() => overflows_abstract_int(op, &words),
-            _ => machine.has_overflowed || !is_finite(scalar, &value),
+            _ => has_overflowed || !is_finite(scalar, &value),
         };
         // An infinity that was given, by way of `bitcast`, is the author's wish.
-        if overflows && operands.iter().all(|&(ty, words)| ty.scalar().is_some_and(|it| is_finite(it, words)))
-        {
+        let mut given = operands.iter().zip(&words);
+        if overflows && given.all(|((ty, _), words)| ty.scalar().is_some_and(|it| is_finite(it, words))) {
             let ty = if scalar == lane.scalar() { lane } else { Lane::Of(scalar) };
-            let what = if is_nan && !machine.has_overflowed {
+            let what = if is_nan && !has_overflowed {
                 "is not a number".into()
             } else {
                 format!("is out of the range of `{ty}`")
@@ -86,20 +87,37 @@ impl Code<'_> {
 struct Watchful {
     /// The type of the steps, if that is a float.
     float: Option<Scalar>,
+}
+
+#[derive(Clone, Copy)]
+struct Step {
+    bits: u64,
+    /// In this step or one that led to it.
     has_overflowed: bool,
 }
 
-impl Machine for Watchful {
-    type Word = u64;
+impl Step {
+    fn given(bits: u64) -> Self {
+        Self { bits, has_overflowed: false }
+    }
+}
 
-    fn constant(&mut self, bits: u64) -> u64 {
-        bits
+impl Machine for Watchful {
+    type Word = Step;
+
+    fn constant(&mut self, bits: u64) -> Step {
+        Step::given(bits)
     }
 
-    fn apply(&mut self, kernel: Kernel, args: &[u64]) -> u64 {
-        let bits = kernel.call(args);
-        self.has_overflowed |= self.float.is_some_and(|float| float.decode(bits).is_infinite());
-        bits
+    fn apply(&mut self, kernel: Kernel, args: &[Step]) -> Step {
+        let bits = kernel.call(&args.iter().map(|arg| arg.bits).collect::<Words>());
+        let is_infinite = self.float.is_some_and(|float| float.decode(bits).is_infinite());
+        Step { bits, has_overflowed: is_infinite || args.iter().any(|arg| arg.has_overflowed) }
+    }
+
+    fn choose(&mut self, condition: Step, a: Step, b: Step) -> Step {
+        let chosen = if condition.bits != 0 { a } else { b };
+        Step { has_overflowed: chosen.has_overflowed || condition.has_overflowed, ..chosen }
     }
 }
 

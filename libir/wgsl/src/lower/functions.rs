@@ -14,8 +14,8 @@ use crate::errors::{Fault, Result};
 use crate::syntax::{Attribute, Field, Function};
 use crate::types::Ty;
 
-/// Of source, in dense code. Room for that many saves moving a body as it grows.
-const BYTES_FOR_AN_INST: usize = 12;
+/// Of source, in ordinary code. Room for that many saves moving a body as it grows.
+const BYTES_FOR_AN_INST: usize = 20;
 
 impl<'a> Code<'a> {
     /// Gives nothing for an entry point, which cannot be named.

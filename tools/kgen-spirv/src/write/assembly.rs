@@ -227,9 +227,10 @@ impl Assembly {
         let mut words = Words(header.assemble());
         self.capabilities.iter().for_each(|&each| words.effect(Op::Capability, &[each.into()]));
         self.extensions.iter().for_each(|name| words.effect(Op::Extension, &[string(name)]));
-        words.extend([self.imports, self.memory_model, self.entry_points, self.execution_modes]);
-        words.extend([self.sources, self.names, self.decorations, self.declarations]);
-        words.extend(self.functions);
-        Ok(words.0)
+        let head = [words, self.imports, self.memory_model, self.entry_points, self.execution_modes];
+        let tables = [self.sources, self.names, self.decorations, self.declarations];
+        let sections: Vec<_> =
+            head.iter().chain(&tables).chain(&self.functions).map(|it| &it.0[..]).collect();
+        Ok(sections.concat())
     }
 }
