@@ -13,7 +13,7 @@ use crate::lower::handle_arrays::{self, Arrays};
 use crate::lower::textures;
 use crate::places::bodies_reached_by;
 use crate::uniformity::Uniformity;
-use crate::{Dialect, Language, Options};
+use crate::{Dialect, Language, Options, needs_subgroups};
 
 const MAX_CLIP_DISTANCES: u32 = 8;
 
@@ -285,6 +285,10 @@ impl Checker<'_> {
                         Some(lacks("E0744", "writes to storage in a vertex stage")),
                         inst.span.or(function.span),
                     );
+                }
+                if self.options.dialect == Dialect::Standard && inst.op().is_some_and(needs_subgroups) {
+                    let error = only_in_wgpu("E0744", "subgroups in a vertex stage");
+                    self.refuse(Some(error), inst.span.or(function.span));
                 }
             });
         }

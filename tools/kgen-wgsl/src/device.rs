@@ -11,8 +11,9 @@ use kiln_ir::{
 use crate::lower::handle_arrays::is_binding_array;
 use crate::lower::has_read_write;
 use crate::lower::textures::texture_in;
+use crate::places::bodies_reached_by;
 use crate::uniformity::{Need, Uniformity};
-use crate::{Dialect, is_subgroup_op};
+use crate::{Dialect, needs_subgroups};
 
 /// The code of the warnings about limits that only WebGPU has.
 pub const PAST_DEFAULT_LIMIT: &str = "W0732";
@@ -30,10 +31,7 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
         body.walk(Body::ROOT, &mut |_, inst| {
             use Builtin::*;
             features.extend(match inst.op() {
-                Some(Op::Builtin(SubgroupSize | SubgroupInvocationIndex | SubgroupIndex | SubgroupCount)) => {
-                    Some("subgroups")
-                }
-                Some(op) if is_subgroup_op(op) => Some("subgroups"),
+                Some(op) if needs_subgroups(op) => Some("subgroups"),
                 Some(Op::Barrier(barrier)) if barrier.scope == Scope::Subgroup => Some("subgroup-barrier"),
                 Some(Op::Builtin(PrimitiveIndex)) => Some("primitive-index"),
                 Some(Op::Builtin(ViewIndex)) => Some("multiview"),
@@ -50,7 +48,7 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
             });
         });
     }
-    for (.., entry) in module.entry_points() {
+    for (func, _, entry) in module.entry_points() {
         let is_writable = |&id: &GlobalId| {
             let class = texture_in(&module.types, module.globals[id].ty).map(|texture| texture.class);
             module.globals[id].space.is_shared()
@@ -58,6 +56,11 @@ pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'stati
         };
         if entry.stage == Stage::Vertex && entry.static_uses.iter().any(is_writable) {
             features.insert("vertex-writable-storage");
+        }
+        if entry.stage == Stage::Vertex
+            && bodies_reached_by(module, func).any(|body| body.has_op(Body::ROOT, needs_subgroups))
+        {
+            features.insert("subgroup-vertex");
         }
         features.extend(entry.subgroup_size.iter().flat_map(|_| ["subgroups", "subgroup-size-control"]));
         features.extend(entry.early_fragment_tests.then_some("shader-early-depth-test"));

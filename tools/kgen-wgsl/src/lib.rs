@@ -115,6 +115,12 @@ pub fn read_with_naga(
     Ok((module, info))
 }
 
+fn needs_subgroups(op: Op) -> bool {
+    use kiln_ir::Builtin::*;
+    is_subgroup_op(op)
+        || matches!(op, Op::Builtin(SubgroupSize | SubgroupInvocationIndex | SubgroupIndex | SubgroupCount))
+}
+
 fn is_subgroup_op(op: Op) -> bool {
     op.effects() == kiln_ir::Effects::CONVERGENT && !op.needs_fragment_stage()
 }

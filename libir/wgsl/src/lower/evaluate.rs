@@ -72,8 +72,7 @@ impl Code<'_> {
                 format!("is out of the range of `{ty}`")
             };
             let message = format!("the value of {} {what}", self.quote(span));
-            let is_plain = matches!(op, Op::Bitcast | Op::Unpack2x16Float | Op::QuantizeToF16 | Op::Ldexp);
-            if !is_plain || lane.is_abstract() {
+            if op != Op::Bitcast || lane.is_abstract() {
                 self.no_value(error!(NO_VALUE, span, "{message}"))?;
             } else if !self.is_skipped {
                 strictly!(self.messages, span, "{message}");

@@ -4,6 +4,7 @@ use kiln_ir::{Class, Combiner, Op, Signature, Stage, Values};
 
 use super::Call;
 use crate::errors::Result;
+use crate::extensions::Extension;
 use crate::lower::{Code, Operand, Phase};
 use crate::syntax::Lane;
 use crate::types::Ty;
@@ -13,7 +14,8 @@ const LARGEST_SUBGROUP: i128 = 128;
 impl Code<'_> {
     pub(super) fn subgroup(&mut self, op: Op, call: &mut Call) -> Result<Operand> {
         self.require_subgroups(call.name, call.span)?;
-        if self.messages.is_strict {
+        // The standard's extension has its rules. wgpu's subgroups, which need no `enable`, reach further.
+        if self.program.extensions.has(Extension::Subgroups) {
             self.restrict(call.name, call.span, &[Stage::Fragment, Stage::Compute]);
         }
         if op == Op::SubgroupBallot && call.args.is_empty() {

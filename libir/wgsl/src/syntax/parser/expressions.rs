@@ -146,17 +146,30 @@ impl Parser<'_> {
         let mut modules = Vec::new();
         while self.eat(Token::PathSeparator) {
             self.tree.is_wesl = true;
-            modules.push(std::mem::replace(&mut name, self.segment()?));
+            let next = self.segment(Some(name))?;
+            modules.push(std::mem::replace(&mut name, next));
         }
         let path = Path { modules: modules.into(), name, template: self.template()? };
         Ok(self.add(ExprKind::Path(Box::new(path)), self.since(start)))
     }
 
-    /// A word of a path. A file may have a keyword as its name.
-    pub(super) fn segment(&mut self) -> Result<Ident> {
-        match self.peek() {
-            Token::Word | Token::Keyword(_) => Ok(self.take_ident()),
-            _ => Err(self.unexpected("the name of a module or an item")),
+    /// A word of a path, after `before`. A file may have one of WGSL's keywords as its name, but none of WESL's.
+    pub(super) fn segment(&mut self, before: Option<Ident>) -> Result<Ident> {
+        let before = before.map(|word| self.tree[word.symbol].as_str());
+        let goes_on = self.peek_second() == Token::PathSeparator;
+        let problem = match (self.peek(), self.spelling()) {
+            (_, "package" | "self" | "super") if goes_on && before.is_none() => None,
+            (_, "super") if goes_on && before == Some("super") => None,
+            (_, word @ ("package" | "self" | "super")) => {
+                Some(format!("`{word}` stands at the start of a path, before `::`"))
+            }
+            (_, word @ ("as" | "import")) => Some(format!("`{word}` is a keyword, so no path can hold it")),
+            (Token::Word | Token::Keyword(_), _) => None,
+            _ => return Err(self.unexpected("the name of a module or an item")),
+        };
+        match problem {
+            Some(message) => Err(self.fail(Diagnostic::error(SYNTAX, message).at(self.span()))),
+            None => Ok(self.take_ident()),
         }
     }
 

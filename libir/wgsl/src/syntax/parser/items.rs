@@ -85,7 +85,7 @@ impl Parser<'_> {
     fn simple_item(&mut self) -> Result<ItemKind> {
         if self.eat_word("import") {
             self.tree.is_wesl = true;
-            return self.import().map(ItemKind::Import);
+            return self.import(None).map(ItemKind::Import);
         }
         let word = match self.peek() {
             Token::Keyword(Word::Var | Word::Let | Word::Const | Word::Override) => {
@@ -110,10 +110,11 @@ impl Parser<'_> {
         })
     }
 
-    fn import(&mut self) -> Result<Import> {
+    fn import(&mut self, mut before: Option<Ident>) -> Result<Import> {
         let mut path = Vec::new();
         while !self.eat(Token::OpenBrace) {
-            path.push(self.segment()?);
+            path.push(self.segment(before)?);
+            before = path.last().copied();
             if !self.eat(Token::PathSeparator) {
                 let name = if self.eat_word("as") { Some(self.ident("a name")?) } else { None };
                 return Ok(Import { path, end: ImportEnd::Item(name) });
@@ -122,7 +123,8 @@ impl Parser<'_> {
         if self.peek() == Token::CloseBrace {
             return Err(self.unexpected("the name of a module or an item"));
         }
-        let imports = self.nested(|parser| parser.list(Token::CloseBrace, "`,` or `}`", Self::import))?;
+        let imports =
+            self.nested(|parser| parser.list(Token::CloseBrace, "`,` or `}`", |it| it.import(before)))?;
         Ok(Import { path, end: ImportEnd::Collection(imports.into_vec()) })
     }
 
