@@ -122,6 +122,42 @@ impl<I: Id, T> IndexMut<I> for Arena<I, T> {
     }
 }
 
+/// New ids for the items of an [`Arena`] that stay.
+pub(crate) struct Renumbering<I> {
+    new: Vec<Option<I>>,
+    count: usize,
+}
+
+impl<I: Id> Renumbering<I> {
+    pub fn of<T>(arena: &Arena<I, T>) -> Self {
+        Self { new: vec![None; arena.len()], count: 0 }
+    }
+
+    /// Gives `old` the lowest id that is free.
+    #[inline]
+    pub fn next(&mut self, old: I) -> I {
+        self.count += 1;
+        *self.new[old.index()].insert(I::from_index(self.count - 1))
+    }
+
+    #[inline]
+    pub fn get(&self, old: I) -> Option<I> {
+        self.new[old.index()]
+    }
+
+    /// Moves each item to its new id, and drops those that have none.
+    pub fn apply<T>(mut self, arena: &mut Arena<I, T>) {
+        for here in 0..self.new.len() {
+            // Each swap puts one item in its place for good.
+            while let Some(there) = self.new[here].map(I::index).filter(|&there| there != here) {
+                arena.items.swap(here, there);
+                self.new.swap(here, there);
+            }
+        }
+        arena.items.truncate(self.count);
+    }
+}
+
 /// A fact for every id: the default until it is written. Grows as needed.
 #[derive(Clone, Debug)]
 pub struct SideTable<I, T> {

@@ -292,11 +292,6 @@ impl Default for Body {
 impl Body {
     pub const ROOT: RegionId = RegionId(0);
 
-    /// An empty body with room for so many instructions, and a result for each.
-    pub fn with_capacity(insts: usize) -> Body {
-        Body { locals: Arena::with_capacity(insts), insts: Arena::with_capacity(insts), ..Body::default() }
-    }
-
     #[inline]
     pub fn params(&self) -> &[Local] {
         &self[Body::ROOT].params

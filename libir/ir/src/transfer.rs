@@ -4,10 +4,11 @@ use std::mem::take;
 
 use rustc_hash::FxHashMap;
 
+use crate::arena::Renumbering;
 use crate::{
-    Body, ConstId, ConstantKind, Extent, Format, FormatId, FuncId, Function, Global, GlobalId, Id, Inst,
+    Arena, Body, ConstId, ConstantKind, Extent, Format, FormatId, FuncId, Function, Global, GlobalId, Id,
     InstId, InstKind, Length, Local, LocalData, Module, Op, Override, OverrideId, OverrideKind, Pipe, PipeId,
-    Region, RegionId, SideTable, Span, Type, TypeKind, Value,
+    RegionId, SideTable, Span, Type, TypeKind, Value,
 };
 
 /// Anything that a module declares.
@@ -223,14 +224,7 @@ impl<'a> Transfer<'a> {
             name: original.name.clone(),
             params: original.params.iter().map(|&ty| self.ty(ty)).collect(),
             result: original.result.map(|ty| self.ty(ty)),
-            body: body.map(|from| {
-                // With room to spare, or the first instruction that a pass adds would move them all.
-                let mut to = Body::with_capacity(from.insts.len() * 3 / 2);
-                to.regions.reserve(from.regions.len() - 1);
-                let mut mover = BodyMover { transfer: self, locals: from.locals.side_table(), from, to };
-                mover.fill(Body::ROOT, Body::ROOT);
-                mover.to
-            }),
+            body: body.map(|body| BodyRenumberer::run(self, body)),
             entry,
             link_name: original.link_name.clone(),
             span: self.span(original.span),
@@ -270,58 +264,77 @@ impl<'a> Transfer<'a> {
     }
 }
 
-/// Takes `from` apart, so that its lists and names need no copy.
-struct BodyMover<'t, 'a> {
+/// Works in place, since a second copy of a body is most of what a short run would touch.
+struct BodyRenumberer<'t, 'a> {
     transfer: &'t mut Transfer<'a>,
-    from: Body,
-    to: Body,
-    locals: SideTable<Local, Option<Value>>,
+    body: Body,
+    locals: Renumbering<Local>,
+    insts: Renumbering<InstId>,
+    regions: Renumbering<RegionId>,
 }
 
-impl BodyMover<'_, '_> {
-    fn fill(&mut self, copy: RegionId, original: RegionId) {
-        let mut region = take(&mut self.from[original]);
-        self.define(&mut region.params, None);
-        for id in &mut region.insts {
-            *id = self.inst(*id);
-        }
-        self.map_args(region.exit.args_mut());
-        self.to[copy] = region;
+impl<'t, 'a> BodyRenumberer<'t, 'a> {
+    fn run(transfer: &'t mut Transfer<'a>, body: Body) -> Body {
+        let (locals, insts, regions) =
+            (Renumbering::of(&body.locals), Renumbering::of(&body.insts), Renumbering::of(&body.regions));
+        let mut this = BodyRenumberer { transfer, body, locals, insts, regions };
+        this.region(Body::ROOT);
+        this.locals.apply(&mut this.body.locals);
+        this.insts.apply(&mut this.body.insts);
+        this.regions.apply(&mut this.body.regions);
+        this.body
+    }
+
+    fn region(&mut self, id: RegionId) -> RegionId {
+        let new = self.regions.next(id);
+        let Body { locals, regions, .. } = &mut self.body;
+        self.transfer.define(&mut regions[id].params, None, locals, &mut self.locals);
+        let mut insts = take(&mut regions[id].insts);
+        insts.iter_mut().for_each(|inst| *inst = self.inst(*inst));
+        let region = &mut self.body[id];
+        region.insts = insts;
+        self.transfer.map_args(region.exit.args_mut(), &self.locals);
+        new
     }
 
     fn inst(&mut self, id: InstId) -> InstId {
-        let original = &mut self.from[id];
-        let (mut args, mut results) = (take(&mut original.args), take(&mut original.results));
-        let (flags, span) = (original.flags, self.transfer.span(original.span));
-        self.map_args(&mut args);
-        let kind = match self.from[id].op() {
-            Some(op) => InstKind::Op(self.transfer.op(op)),
-            None => self.from[id].kind.clone().map_regions(|inner| {
-                let copy = self.to.regions.push(Region::default());
-                self.fill(copy, inner);
-                copy
-            }),
-        };
-        self.define(&mut results, Some(InstId::from_index(self.to.insts.len())));
-        self.to.insts.push(Inst { kind, args, results, flags, span })
+        let inst = &mut self.body[id];
+        inst.span = self.transfer.span(inst.span);
+        self.transfer.map_args(&mut inst.args, &self.locals);
+        match &mut inst.kind {
+            InstKind::Op(op) => *op = self.transfer.op(*op),
+            kind => self.body[id].kind = kind.clone().map_regions(|inner| self.region(inner)),
+        }
+        let new = self.insts.next(id);
+        let Body { locals, insts, .. } = &mut self.body;
+        self.transfer.define(&mut insts[id].results, Some(new), locals, &mut self.locals);
+        new
     }
+}
 
+impl Transfer<'_> {
     #[inline(always)]
-    fn define(&mut self, locals: &mut [Local], def: Option<InstId>) {
-        for local in locals {
-            let LocalData { ty, name, .. } = &mut self.from[*local];
-            let name = name.take().filter(|name| !name.is_empty());
-            let copy = self.to.locals.push(LocalData { ty: self.transfer.ty(*ty), name, def });
-            self.locals[std::mem::replace(local, copy)] = Some(copy.into());
+    fn define(
+        &mut self,
+        defined: &mut [Local],
+        def: Option<InstId>,
+        locals: &mut Arena<Local, LocalData>,
+        numbers: &mut Renumbering<Local>,
+    ) {
+        for local in defined {
+            let data = &mut locals[*local];
+            (data.ty, data.def) = (self.ty(data.ty), def);
+            data.name.take_if(|name| name.is_empty());
+            *local = numbers.next(*local);
         }
     }
 
     #[inline(always)]
-    fn map_args(&mut self, args: &mut [Value]) {
+    fn map_args(&mut self, args: &mut [Value], numbers: &Renumbering<Local>) {
         for arg in args {
             *arg = match *arg {
-                Value::Local(local) => self.locals[local].expect("a local is defined before its uses"),
-                other => self.transfer.value(other),
+                Value::Local(local) => numbers.get(local).expect("a local is defined before its uses").into(),
+                other => self.value(other),
             };
         }
     }
