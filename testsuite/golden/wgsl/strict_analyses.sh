@@ -94,7 +94,8 @@ parse() {
     local line=$1 directive=
     shift
     [[ $line == diagnostic* ]] && directive="${line%%;*};"
-    printf '%s\n' "$directive$PRELUDE" "${line#"$directive"}" | kparse --lang wgsl --message-format short "$@" 2>&1 >/dev/null
+    printf '%s\n' "$directive$PRELUDE" "${line#"$directive"}" |
+        { kparse --lang wgsl --message-format short "$@" >/dev/null; } 2>&1
 }
 
 explain() {
