@@ -54,11 +54,10 @@ pub fn check(filters: impl Iterator<Item = Result<Filter>>, may_repeat: bool, me
             messages.add(suggest(warning, &rule, known));
         }
         let Some((other, first)) = seen.insert(rule.clone(), (level, span)) else { continue };
-        if other != level {
-            let error = error!(INVALID, span, "`{rule}` is given two severities");
+        if other != level || !may_repeat {
+            let how = if other == level { "twice" } else { "two severities" };
+            let error = error!(INVALID, span, "`{rule}` is given {how}");
             messages.add(error.note_at(first, "this is the first"));
-        } else if !may_repeat {
-            strictly!(messages, span, "`{rule}` is given twice");
         }
     }
 }
