@@ -15,7 +15,7 @@ search_path() { printf 'export %s=%q"${%s:+:$%s}"\n' "$1" "$2" "$1" "$1" >> env.
 from_conda() {
   micromamba create --yes --quiet --prefix "$tools/conda" --channel conda-forge \
     cuda-version=13.2 cuda-nvcc-tools spirv-tools=2026 glslang mesa-lavapipe=26.2 libvulkan-loader \
-    vulkan-validation-layers intel-opencl-rt
+    vulkan-validation-layers intel-opencl-rt mesa-llvmpipe=26.2 libegl
   # A prefix of their own keeps these programs' libraries off the devices' search path.
   micromamba create --yes --quiet --prefix "$tools/extras" --channel conda-forge \
     cmake ninja parallel ruff mypy shellcheck nodejs=22
@@ -38,7 +38,8 @@ unpack_debs() {
 
 from_apt_and_pip() {
   local root=$tools/debian libraries=$tools/debian/usr/lib/$multiarch
-  unpack_debs "$root" mesa-vulkan-drivers libvulkan1 vulkan-validationlayers spirv-tools glslang-tools parallel
+  unpack_debs "$root" mesa-vulkan-drivers libvulkan1 vulkan-validationlayers spirv-tools glslang-tools parallel \
+    libegl1 libegl-mesa0 libgl1-mesa-dri
   sed "s|\"library_path\": *\"[^\"]*\"|\"library_path\": \"$libraries/libvulkan_lvp.so\"|" \
     "$root"/usr/share/vulkan/icd.d/lvp_icd*.json > lavapipe.json
 
@@ -50,6 +51,8 @@ from_apt_and_pip() {
   search_path LD_LIBRARY_PATH "$libraries:$tools/python/lib"
   setting VK_LAYER_PATH "$root/usr/share/vulkan/explicit_layer.d"
   setting VK_ADD_DRIVER_FILES "$tools/lavapipe.json"
+  setting __EGL_VENDOR_LIBRARY_DIRS "$root/usr/share/glvnd/egl_vendor.d"
+  setting LIBGL_DRIVERS_PATH "$libraries/dri"
   setting OCL_ICD_FILENAMES "$tools/python/lib/libintelocl.so"
 }
 

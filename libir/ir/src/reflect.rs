@@ -90,13 +90,16 @@ pub struct Slot {
     pub sampler: Option<usize>,
     /// In the code, where the host needs it.
     pub name: String,
-    /// One of the target's kinds of place, as `docs/targets/wgsl.md` lists them.
+    /// One of the target's kinds of place, as its page under `docs/targets` lists them.
     pub class: String,
     pub index: u32,
     pub space: u32,
     /// The length that the host must give an MSL `threadgroup` slot.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u32>,
+    /// In GLSL, a texture unit whose sampler must compare. That of any other must not.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub compares: bool,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]

@@ -1,5 +1,6 @@
 //! What all back ends take and give.
 
+use kiln_ir::Diagnostic;
 use kiln_ir::reflect::Reflection;
 
 /// The flags that every back end has.
@@ -100,6 +101,14 @@ impl TargetOptions {
     /// Whether the user has asked for merged invocations.
     pub fn merges(&self) -> bool {
         self.merge_invocations || self.merge.is_some()
+    }
+
+    /// For an output that cannot have them, if the user has.
+    pub fn warn_of_merging(&self) -> Option<Diagnostic> {
+        self.merges().then(|| {
+            Diagnostic::warning("W0691", "this output knows nothing of merged invocations")
+                .note("only SPIR-V, WGSL and PTX are merged, and only `--reflect` says how to launch them")
+        })
     }
 
     pub fn binding_of(&self, buffer: AuxBuffer) -> kiln_ir::Binding {

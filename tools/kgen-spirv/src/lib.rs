@@ -2,7 +2,6 @@
 //!
 //! [`lower`] leaves only what SPIR-V can spell, and [`write`] spells it.
 
-mod communication;
 mod lower;
 mod options;
 mod tools;

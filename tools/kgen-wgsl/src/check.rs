@@ -1,19 +1,20 @@
 //! What WGSL cannot express. Each refusal names the feature and points at its first use.
 
 use kiln_ir::{
-    Binding, Body, Builtin, Diagnostic, Dimension, EntryPoint, Exit, FuncId, GlobalId, Inst, Length, Mode,
-    Module, Op, Ordering, Output, Role, Scalar, Space, Span, Stage, TexelFormat, Texture, TextureArgs, Type,
-    TypeKind, Value,
+    Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Length, Mode, Module, Op,
+    Ordering, Output, Scalar, Space, Span, Stage, TexelFormat, TextureArgs, Type, TypeKind, Value,
 };
 use kiln_passes::analysis::Feature;
+use kiln_text::lower::handle_arrays::{MAX_SPLIT, can_split, is_handle_array};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::limits::{MAX_ELEMENTS, long_array};
 use crate::lower::handle_arrays::{self, Arrays};
 use crate::lower::textures;
-use crate::places::bodies_reached_by;
 use crate::uniformity::Uniformity;
 use crate::{Dialect, Language, Options, needs_subgroups};
+use kiln_text::lower::interface::early_tests_matter;
+use kiln_text::places::{bodies_reached_by, writes_resource};
 
 const MAX_CLIP_DISTANCES: u32 = 8;
 
@@ -46,14 +47,9 @@ pub fn refusals(module: &Module, options: &Options, arrays: Arrays, widened: &[S
 /// Why a global cannot be declared. One that nothing uses is then left out.
 pub fn undeclarable(module: &Module, options: &Options, arrays: Arrays, id: GlobalId) -> Option<Diagnostic> {
     let global = &module.globals[id];
-    if handle_arrays::is_handle_array(module, id)
-        && !handle_arrays::can_split(module, id)
-        && !handle_arrays::is_kept(module, arrays, id)
-    {
-        let feature = format!(
-            "arrays of textures or samplers that are unbounded or longer than {}",
-            handle_arrays::MAX_ELEMENTS
-        );
+    if is_handle_array(module, id) && !can_split(module, id) && !handle_arrays::is_kept(module, arrays, id) {
+        let feature =
+            format!("arrays of textures or samplers that are unbounded or longer than {}", MAX_SPLIT);
         let has_wgpu_form =
             options.dialect == Dialect::Standard && handle_arrays::is_binding_array(module, id);
         return Some(if has_wgpu_form { only_in_wgpu("E0734", &feature) } else { lacks("E0734", &feature) });
@@ -90,20 +86,6 @@ pub fn binding_clash(module: &Module) -> Result<(), Diagnostic> {
     clash.map_or(Ok(()), Err)
 }
 
-/// Whether testing depth and stencil before the fragment stage runs could change what is drawn or stored.
-pub fn early_tests_matter(module: &Module, id: FuncId) -> bool {
-    let outputs = module.functions[id].entry.iter().flat_map(|entry| &entry.outputs);
-    let mut matters =
-        outputs.into_iter().any(|output| matches!(output, Output::FragDepth | Output::SampleMask));
-    for body in bodies_reached_by(module, id) {
-        body.walk_regions(Body::ROOT, &mut |_, region| matters |= region.exit == Exit::Discard);
-        body.walk(Body::ROOT, &mut |_, inst| {
-            matters |= inst.op() == Some(Op::Demote) || writes_resource(module, body, inst)
-        });
-    }
-    matters
-}
-
 fn lacks(code: &'static str, feature: &str) -> Diagnostic {
     Diagnostic::error(code, format!("WGSL has no {feature}"))
 }
@@ -124,7 +106,6 @@ fn only_wgpu_has(code: &'static str, feature: Feature, options: &Options) -> Opt
 
 fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diagnostic> {
     let (contents, is_standard) = (module.types.contents(ty), options.dialect == Dialect::Standard);
-    let has_layers = |texture: Texture| texture.arrayed || texture.dimension == Dimension::Cube;
     let (space, ty) = ty.as_pointer().unwrap_or((Space::Function, ty));
     match module.types.kind(ty) {
         _ if contents.buffer_array => only_wgpu_has("E0734", Feature::BufferArrays, options),
@@ -137,12 +118,6 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
         }
         TypeKind::Texture(texture) if texture.format() == Some(TexelFormat::R64Uint) => {
             only_wgpu_has("E0733", Feature::WideTexels, options)
-        }
-        // naga writes the coordinate of such an atomic with too few lanes.
-        TypeKind::Texture(texture)
-            if texture.atomic && has_layers(texture) && options.translation == Some(Language::Glsl) =>
-        {
-            Some(Diagnostic::error("E0766", "Kiln's GLSL has no atomics on textures with layers"))
         }
         // Metal has them from 3.1 on.
         TypeKind::Texture(texture)
@@ -165,11 +140,6 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
 fn is_open_handle_array(module: &Module, pointer: Type) -> bool {
     let contents = module.types.contents(pointer);
     contents.handles && contents.runtime_array
-}
-
-fn writes_resource(module: &Module, body: &Body, inst: &Inst) -> bool {
-    kiln_passes::analysis::written_global(body, inst)
-        .is_some_and(|id| module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer)
 }
 
 struct Checker<'m> {

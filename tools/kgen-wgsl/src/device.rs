@@ -11,9 +11,9 @@ use kiln_ir::{
 use crate::lower::handle_arrays::is_binding_array;
 use crate::lower::has_read_write;
 use crate::lower::textures::texture_in;
-use crate::places::bodies_reached_by;
 use crate::uniformity::{Need, Uniformity};
 use crate::{Dialect, needs_subgroups};
+use kiln_text::places::bodies_reached_by;
 
 /// The code of the warnings about limits that only WebGPU has.
 pub const PAST_DEFAULT_LIMIT: &str = "W0732";

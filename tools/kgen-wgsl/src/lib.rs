@@ -5,7 +5,6 @@ mod device;
 mod limits;
 mod lower;
 mod passes;
-mod places;
 mod print;
 mod uniformity;
 
@@ -43,12 +42,11 @@ pub struct Options {
 pub enum Language {
     Msl,
     Hlsl,
-    Glsl,
 }
 
 impl Language {
     pub fn name(self) -> &'static str {
-        ["MSL", "HLSL", "GLSL"][self as usize]
+        ["MSL", "HLSL"][self as usize]
     }
 }
 

@@ -3,7 +3,7 @@
 use std::mem::take;
 
 use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
-use kiln_ir::{Diagnostic, Failed, Module, Op, OverrideKind, Report, Span};
+use kiln_ir::{Diagnostic, Failed, Module, Op, Output, OverrideKind, Report, Span};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
     ArithmeticGuards, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, pass_workgroup_counts,
@@ -13,6 +13,12 @@ use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::speed::merge_on_request;
 use kiln_passes::{Bounds, Generated, passes};
+use kiln_text::lower::interface::{drop_idle_early_tests, flatten_interfaces};
+use kiln_text::lower::resources::{add_draw_parameters, bind_push_constants, push_constants_to_uniform};
+use kiln_text::lower::{
+    apply_float_modes, can_pass, drop_unread_inputs, keep_sample_shading, leave_ssa, link_stages,
+    protect_roundings,
+};
 
 use crate::lower::handle_arrays::{self, Arrays};
 use crate::lower::{self, ops, overrides, resources, textures};
@@ -47,14 +53,14 @@ impl Backend for Wgsl {
             job.state.print_sites = runtime::lower_print(module, job.target, vertex, job.report)?;
         };
         lower_coop_matrices => runtime::lower_coop_matrices(module, |_| false, None);
-        specialize_pointer_parameters => specialize_pointer_parameters(module, lower::can_pass)?;
+        specialize_pointer_parameters => specialize_pointer_parameters(module, can_pass)?;
         inline_wide_functions => if is_standard(job) { limits::inline_wide_functions(module)? };
         settle_read_only_buffers => lower::settle_read_only_buffers(module);
         promote_variables => clean_up_keeping_branches(module);
         protect_compensated_sums => protect_compensated_sums(module);
         merge_invocations => merge_on_request(module, job)?;
         pass_workgroup_counts => pass_workgroup_counts(module, job.target)?;
-        apply_float_modes => lower::apply_float_modes(module);
+        apply_float_modes => apply_float_modes(module);
         widen_subgroup_barriers => if is_standard(job) {
             job.state.widened = lower::widen_subgroup_barriers(module)?;
         };
@@ -74,13 +80,13 @@ impl Backend for Wgsl {
         lower_async_copies => runtime::lower_async_copies(module);
         flip_y => if job.target.flip_y { flip_y(module) };
         // HLSL is written from the wgpu dialect, and matches varyings by their order.
-        drop_unread_inputs => if is_standard(job) { lower::drop_unread_inputs(module) };
-        flatten_interfaces => lower::flatten_interfaces(module);
-        link_stages => lower::link_stages(module);
+        drop_unread_inputs => if is_standard(job) { drop_unread_inputs(module) };
+        flatten_interfaces => flatten_interfaces(module, |it| !matches!(it, Output::PointSize | Output::CullDistances));
+        link_stages => link_stages(module);
         separate_output_structs => lower::separate_output_structs(module);
-        drop_idle_early_tests => lower::drop_idle_early_tests(module);
-        keep_sample_shading => lower::keep_sample_shading(module);
-        add_draw_parameters => resources::add_draw_parameters(module, job.target)?;
+        drop_idle_early_tests => drop_idle_early_tests(module);
+        keep_sample_shading => keep_sample_shading(module);
+        add_draw_parameters => add_draw_parameters(module, job.target)?;
         split_handle_arrays => {
             if handle_arrays::split_handle_arrays(module, job.state.arrays, job.options.array_binding_step)? {
                 clean_up_keeping_branches(module);
@@ -102,7 +108,7 @@ impl Backend for Wgsl {
             expand_ops_and(module, lacks, has_varying_field);
         };
         respell_extrema => kiln_passes::lower::respell_extrema(module, false);
-        protect_roundings => lower::protect_roundings(module);
+        protect_roundings => protect_roundings(module);
         // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
         guard_shifts => if !is_standard(job) && module.has_op(|op| matches!(op, Op::Shl | Op::Shr)) {
             guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });
@@ -113,7 +119,7 @@ impl Backend for Wgsl {
         };
         split_switches => if is_standard(job) { limits::split_switches(module) };
         hide_constants => lower::hide_constants(module);
-        leave_ssa => lower::leave_ssa(module);
+        leave_ssa => leave_ssa(module, |_| false);
         check_limits => if is_standard(job) { report_all(limits::check_limits(module), module, job.report)? };
     };
 
@@ -145,7 +151,7 @@ fn reflect(module: &mut Module, job: &mut Job<Wgsl>) -> Result<(), Stop> {
     // The reflection gives such push constants both their own space and the buffer's binding.
     let as_uniform = job.options.push_constants == PushConstants::Uniform;
     if as_uniform {
-        resources::bind_push_constants(module, job.target);
+        bind_push_constants(module, job.target);
     }
     let (pipes, print_sites) = (take(&mut job.state.pipes), take(&mut job.state.print_sites));
     let mut reflection = Reflection { pipes, print_sites, ..Reflection::new(module) };
@@ -154,7 +160,7 @@ fn reflect(module: &mut Module, job: &mut Job<Wgsl>) -> Result<(), Stop> {
     report_all(device::limit_warnings(module, &reflection), module, job.report)?;
     job.state.reflection = Some(reflection);
     if as_uniform {
-        resources::push_constants_to_uniform(module);
+        push_constants_to_uniform(module);
     }
     Ok(())
 }

@@ -4,10 +4,9 @@ use std::path::Path;
 
 use kiln_filter::{Document, Encoding};
 use kiln_ir::reflect::{Pipe, Reflection};
-use kiln_ir::{Diagnostic, Failed, Module, Report, Stage};
+use kiln_ir::{Failed, Module, Report};
 use kiln_passes::Generated;
 use kiln_passes::backend::{Again, verify_after};
-use kparse::GlslStage;
 
 use crate::{Options, Target, translate};
 
@@ -25,7 +24,7 @@ pub enum Emit {
     Msl,
     /// HLSL (.hlsl)
     Hlsl,
-    /// GLSL for OpenGL, the one entry point of --stage or --entry (.glsl)
+    /// GLSL for OpenGL and WebGL, the one entry point of --stage or --entry (.glsl)
     Glsl,
     /// The interface, as JSON (.json)
     Json,
@@ -66,6 +65,7 @@ impl Emit {
             Emit::Spirv => Some(Target::Spirv),
             Emit::Wgsl => Some(Target::Wgsl),
             Emit::Ptx => Some(Target::Ptx),
+            Emit::Glsl => Some(Target::Glsl),
             _ => None,
         }
     }
@@ -86,11 +86,8 @@ impl Options {
         emit: Emit,
         report: &mut Report,
     ) -> Result<Generated, Failed> {
-        if self.target.merges()
-            && !matches!(emit, Emit::Spirv | Emit::Wgsl | Emit::Ptx | Emit::Ir | Emit::BinaryIr)
-        {
-            let warning = Diagnostic::warning("W0691", "this output knows nothing of merged invocations")
-                .note("only SPIR-V, WGSL and PTX are merged, and only `--reflect` says how to launch them");
+        let is_told = emit.target().is_some() || matches!(emit, Emit::Ir | Emit::BinaryIr);
+        if let Some(warning) = self.target.warn_of_merging().filter(|_| !is_told) {
             report.add(&module.sources, warning);
         }
         match emit {
@@ -99,7 +96,7 @@ impl Options {
             Emit::Ptx => self.generate(module, again, Target::Ptx, report),
             Emit::Msl => self.translate(module, translate::Language::Msl, report),
             Emit::Hlsl => self.translate(module, translate::Language::Hlsl, report),
-            Emit::Glsl => self.translate(module, translate::Language::Glsl, report),
+            Emit::Glsl => self.generate(module, again, Target::Glsl, report),
             Emit::Json => self.describe(module, kreflect::Language::Json, report),
             Emit::Rust => self.describe(module, kreflect::Language::Rust, report),
             Emit::C => self.describe(module, kreflect::Language::C, report),
@@ -121,12 +118,7 @@ impl Options {
         report: &mut Report,
     ) -> Result<Generated, Failed> {
         self.prepare(&mut module, Target::Wgsl, report)?;
-        let stage = self.parse.stage.map(|stage| match stage {
-            GlslStage::Vert => Stage::Vertex,
-            GlslStage::Frag => Stage::Fragment,
-            GlslStage::Comp => Stage::Compute,
-        });
-        translate::translate(module, language, stage, &self.target, report)
+        translate::translate(module, language, self.stage(), &self.target, report)
     }
 
     /// The optimiser is left out, since it would drop the resources that nothing uses.

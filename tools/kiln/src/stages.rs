@@ -1,12 +1,14 @@
 //! The filters, joined in one process. Each step leaves the module as the next filter would read it, so the
 //! output has the pipeline's bytes.
 
+use kgen_glsl::{Choice, Glsl};
 use kgen_ptx::Ptx;
 use kgen_spirv::Spirv;
 use kgen_wgsl::Wgsl;
-use kiln_ir::{Failed, Module, Report};
+use kiln_ir::{Failed, Module, Report, Stage};
 use kiln_passes::backend::{Again, Backend, lower_until};
 use kiln_passes::{Generated, TargetOptions};
+use kparse::GlslStage;
 
 // The flags of every stage.
 #[derive(Clone, Debug, Default, clap::Args)]
@@ -26,6 +28,8 @@ pub struct Options {
     pub wgsl: kgen_wgsl::Options,
     #[command(flatten)]
     pub split: ksplit_samplers::Options,
+    #[command(flatten, next_help_heading = "GLSL")]
+    pub glsl: kgen_glsl::Options,
     #[command(flatten, next_help_heading = "PTX")]
     pub ptx: kgen_ptx::Options,
     #[command(flatten, next_help_heading = "Declarations")]
@@ -62,6 +66,7 @@ pub enum Target {
     Spirv,
     Wgsl,
     Ptx,
+    Glsl,
 }
 
 impl Target {
@@ -74,6 +79,7 @@ impl Target {
             Target::Spirv => names::<Spirv>(),
             Target::Wgsl => names::<Wgsl>(),
             Target::Ptx => names::<Ptx>(),
+            Target::Glsl => names::<Glsl>(),
         }
     }
 }
@@ -84,6 +90,23 @@ impl Options {
         let mut options = self.clone();
         options.optimize.verify_each = true;
         options.target.verify_each = true;
+        options
+    }
+
+    /// The one that `--stage` names.
+    pub(crate) fn stage(&self) -> Option<Stage> {
+        self.parse.stage.map(|stage| match stage {
+            GlslStage::Vert => Stage::Vertex,
+            GlslStage::Frag => Stage::Fragment,
+            GlslStage::Comp => Stage::Compute,
+        })
+    }
+
+    fn glsl_options(&self) -> kgen_glsl::Options {
+        let mut options = self.glsl.clone();
+        if let Choice::One { stage, .. } = &mut options.choice {
+            *stage = self.stage();
+        }
         options
     }
 
@@ -137,6 +160,7 @@ impl Options {
             Target::Spirv => kgen_spirv::generate(module, again, &self.spirv, &self.target, report),
             Target::Wgsl => kgen_wgsl::generate(module, again, &self.wgsl, &self.target, report),
             Target::Ptx => kgen_ptx::generate(module, again, &self.ptx, &self.target, report),
+            Target::Glsl => kgen_glsl::generate(module, again, &self.glsl_options(), &self.target, report),
         }
     }
 
@@ -154,6 +178,7 @@ impl Options {
             Target::Spirv => lower_until::<Spirv>(module, last, &self.spirv, common, report),
             Target::Wgsl => lower_until::<Wgsl>(module, last, &self.wgsl, common, report),
             Target::Ptx => lower_until::<Ptx>(module, last, &self.ptx, common, report),
+            Target::Glsl => lower_until::<Glsl>(module, last, &self.glsl_options(), common, report),
         }
     }
 }

@@ -6,6 +6,7 @@ use kiln_ir::{Diagnostic, Failed, Module, Report};
 
 use crate::driver::cuda::Cuda;
 use crate::driver::opencl::OpenCl;
+use crate::driver::opengl::OpenGl;
 use crate::driver::vulkan::Vulkan;
 use crate::driver::webgpu::WebGpu;
 use crate::driver::{Driver, Properties};
@@ -30,11 +31,13 @@ pub enum DeviceKind {
     Cuda,
     /// Our Kernel SPIR-V
     OpenCl,
+    /// Our GLSL, through EGL
+    OpenGl,
 }
 
 impl DeviceKind {
     pub fn name(self) -> &'static str {
-        ["cpu", "vulkan", "webgpu", "cuda", "opencl"][self as usize]
+        ["cpu", "vulkan", "webgpu", "cuda", "opencl", "opengl"][self as usize]
     }
 }
 
@@ -71,6 +74,7 @@ enum Api {
     WebGpu(WebGpu),
     Cuda(Cuda),
     OpenCl(OpenCl),
+    OpenGl(OpenGl),
 }
 
 /// What one run is given.
@@ -110,6 +114,7 @@ impl Device {
             DeviceKind::WebGpu => with(WebGpu::open()?, Api::WebGpu),
             DeviceKind::Cuda => with(Cuda::open()?, Api::Cuda),
             DeviceKind::OpenCl => with(OpenCl::open()?, Api::OpenCl),
+            DeviceKind::OpenGl => with(OpenGl::open()?, Api::OpenGl),
         })
     }
 
@@ -163,6 +168,7 @@ impl Device {
             Some(Api::WebGpu(driver)) => request.execute(driver),
             Some(Api::Cuda(driver)) => request.execute(driver),
             Some(Api::OpenCl(driver)) => request.execute(driver),
+            Some(Api::OpenGl(driver)) => request.execute(driver),
         };
         result?.map_err(|error| {
             if error::is_timeout(&error) {
@@ -184,7 +190,7 @@ impl Device {
             return Err(error
                 .help("use cuda or opencl; source files that are given together are linked on any device"));
         }
-        if job.draw.is_some() && !matches!(self.api, Some(Api::Vulkan(_) | Api::WebGpu(_))) {
+        if job.draw.is_some() && !matches!(self.api, Some(Api::Vulkan(_) | Api::WebGpu(_) | Api::OpenGl(_))) {
             return Err(crate::driver::cannot_draw(name));
         }
         let shares_memory = job.bindings.iter().any(|(_, data)| matches!(data, crate::Data::Same(_)));

@@ -2,6 +2,7 @@
 
 mod access_path;
 mod addresses;
+pub mod communication;
 mod dependence;
 mod features;
 mod flows;

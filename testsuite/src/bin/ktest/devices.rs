@@ -3,7 +3,7 @@
 use kiln_testsuite::tools;
 use libtest_mimic::Trial;
 
-pub const ALL: [&str; 5] = ["cpu", "vulkan", "webgpu", "opencl", "cuda"];
+pub const ALL: [&str; 6] = ["cpu", "vulkan", "webgpu", "opencl", "opengl", "cuda"];
 
 /// A misspelt device would run nothing, and so pass.
 pub fn check_names<'n>(names: impl IntoIterator<Item = &'n str>) -> Result<(), String> {

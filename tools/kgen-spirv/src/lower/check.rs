@@ -7,7 +7,7 @@ use kiln_ir::{
 use kiln_passes::analysis::first_uses;
 
 use crate::Env;
-use crate::communication::{Memory, Synchronization};
+use kiln_passes::analysis::communication::{Memory, Synchronization};
 
 pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Failed> {
     let mut refused = Vec::<Diagnostic>::new();

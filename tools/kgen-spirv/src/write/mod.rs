@@ -30,9 +30,9 @@ use kiln_ir::{
 use rspirv::spirv::{AddressingModel, BuiltIn, Capability, MemoryModel, Op};
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use crate::communication::Synchronization;
 use crate::{Env, Options};
 use assembly::{Assembly, Id};
+use kiln_passes::analysis::communication::Synchronization;
 pub use types::is_laid_out;
 
 /// Adds the features, and each kernel's parameters, to `reflection`.

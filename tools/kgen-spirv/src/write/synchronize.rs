@@ -6,7 +6,7 @@ use rspirv::spirv::{Capability, MemorySemantics, Op, Scope};
 use super::Writer;
 use super::assembly::{Id, id_operands, operands};
 use super::spelling::pick;
-use crate::communication::Memory;
+use kiln_passes::analysis::communication::Memory;
 
 impl Writer<'_> {
     /// Gives the value that was there, but for a store.

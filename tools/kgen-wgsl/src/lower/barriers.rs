@@ -8,7 +8,7 @@ use kiln_ir::{
     Barrier, Body, Diagnostic, Inst, InstKind, Module, Op, RegionId, Rewrite, Scope, Span, Stage, Texture,
 };
 
-use crate::places::bodies_reached_by;
+use kiln_text::places::bodies_reached_by;
 
 /// Makes each subgroup barrier a workgroup barrier, and gives their places. Fails where there is no workgroup.
 pub fn widen_subgroup_barriers(module: &mut Module) -> Result<Vec<Span>, Diagnostic> {

@@ -1,4 +1,4 @@
-//! Declares each element of an array of textures or samplers on its own, since WGSL has no such arrays.
+//! Decides which arrays of textures or samplers are split into their elements, since WGSL has no such arrays.
 //!
 //! Element `i` of an array at binding `n` is at `n + i * step`. wgpu has `binding_array`, which needs device features,
 //! so its dialect turns to that only for a module in which the split fails: see [`choose_arrays`].
@@ -7,21 +7,16 @@
 //! Leaves: the arrays that are split unused.
 
 use kiln_ir::{
-    Binding, Builder, Diagnostic, Global, GlobalId, Length, Module, Op, Rewrite, Role, SideTable, Space,
-    Stage, TextureClass, TypeKind, Value, Values,
+    Binding, Diagnostic, Global, GlobalId, Length, Module, Role, SideTable, Space, Stage, TextureClass,
+    TypeKind,
 };
-use kiln_passes::analysis::AccessPath;
-use kiln_passes::lower::choose_handles;
 use kiln_passes::optimize::{Level, optimize};
 use kiln_passes::{AuxBuffer, TargetOptions};
 
-use super::resources::reads_draw_parameters;
+use kiln_text::lower::handle_arrays::{can_split, element_binding, is_handle_array, split_arrays};
+use kiln_text::lower::resources::reads_draw_parameters;
+
 use crate::{Dialect, Options, PushConstants};
-
-/// WebGPU's limit on binding numbers, and so on the elements of an array.
-pub const MAX_ELEMENTS: u64 = 1000;
-
-type Elements = SideTable<GlobalId, Vec<GlobalId>>;
 
 /// What becomes of a module's arrays of textures and samplers.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -59,41 +54,9 @@ pub fn choose_arrays(module: &Module, options: &Options, target: &TargetOptions)
 pub fn split_handle_arrays(module: &mut Module, how: Arrays, step: Option<u32>) -> Result<bool, Diagnostic> {
     let is_split = |&id: &GlobalId| can_split(module, id) && !is_kept(module, how, id);
     let arrays: Vec<GlobalId> = module.globals.ids().filter(is_split).collect();
-    if arrays.is_empty() {
-        return Ok(false);
-    }
-    choose_handles(module)?;
-    let mut elements = Elements::default();
-    for id in arrays {
-        let step = step.unwrap_or_else(|| natural_step(module, id));
-        elements[id] = declare_elements(module, id, step);
-    }
-    for entry in module.functions.values_mut().filter_map(|function| function.entry.as_mut()) {
-        let parts: Vec<GlobalId> = entry.static_uses.iter().flat_map(|&id| &elements[id]).copied().collect();
-        entry.static_uses.retain(|&id| elements[id].is_empty());
-        entry.static_uses.extend(parts);
-    }
-    module.rewrite_ops(|b, op, args, _| match (op, args) {
-        (Op::ArrayLength, &[array]) if let Some(count) = b.module.types.part_count(b.pointee(array)) => {
-            Rewrite::Replace(b.u32(count))
-        }
-        _ if args.iter().any(|&arg| element_of(b, &elements, arg).is_some()) => {
-            let single =
-                |&arg: &Value| element_of(b, &elements, arg).map_or(arg, |element| b.load(element.into()));
-            let args: Values = args.iter().map(single).collect();
-            b.emit(op, &args, None).into()
-        }
-        _ => Rewrite::Keep,
-    });
-    Ok(true)
-}
-
-pub fn is_handle_array(module: &Module, id: GlobalId) -> bool {
-    module.globals[id].space == Space::Handle && module.types.element(module.globals[id].ty).is_some()
-}
-
-pub fn can_split(module: &Module, id: GlobalId) -> bool {
-    is_handle_array(module, id) && (1..=MAX_ELEMENTS).contains(&module.types.leaves(module.globals[id].ty))
+    let step_of = |id| step.unwrap_or_else(|| natural_step(module, id));
+    let arrays: Vec<_> = arrays.into_iter().map(|id| (id, step_of(id))).collect();
+    split_arrays(module, &arrays)
 }
 
 /// Whether `id` is an array that stays one in the output.
@@ -168,10 +131,6 @@ fn split_fails(module: &Module, counted: Counted, options: &Options, target: &Ta
     })
 }
 
-fn element_binding(first: Binding, index: u32, step: u32) -> Binding {
-    Binding { binding: first.binding.saturating_add(index.saturating_mul(step)), ..first }
-}
-
 /// 2 where each texture has its sampler on the next binding, so that the two arrays interleave; otherwise 1.
 fn natural_step(module: &Module, id: GlobalId) -> u32 {
     let follows = |sampler: &Global, texture: &Global| {
@@ -180,31 +139,4 @@ fn natural_step(module: &Module, id: GlobalId) -> u32 {
     };
     let array = &module.globals[id];
     1 + u32::from(module.globals.values().any(|other| follows(array, other) || follows(other, array)))
-}
-
-fn declare_elements(module: &mut Module, id: GlobalId, step: u32) -> Vec<GlobalId> {
-    let array = module.globals[id].clone();
-    let ty = module.types.innermost_element(array.ty);
-    let elements = (0..module.types.leaves(array.ty) as u32).map(|index| {
-        let binding = |first| element_binding(first, index, step);
-        let role = match &array.role {
-            Role::SamplerOf(texture) => Role::SamplerOf(format!("{texture}_{index}").into()),
-            _ => Role::ElementOf(array.name.clone(), index),
-        };
-        let name = format!("{}_{index}", array.name).into();
-        module.globals.push(Global { name, ty, binding: array.binding.map(binding), role, ..array.clone() })
-    });
-    elements.collect()
-}
-
-/// For a handle that was loaded from an array.
-fn element_of(b: &Builder, elements: &Elements, handle: Value) -> Option<GlobalId> {
-    let (Op::Load, &[pointer]) = b.body.def_op(handle)? else { return None };
-    let elements = Some(&elements[b.body.root(pointer).as_global()?]).filter(|it| !it.is_empty())?;
-    let mut element = 0;
-    for (step, index) in AccessPath::new(b.module, &b.body, pointer).indices() {
-        let length = b.module.types.part_count(step.whole)?;
-        element = element * length + (b.module.as_bits(index)? as u32).min(length - 1);
-    }
-    Some(elements[element as usize])
 }

@@ -22,7 +22,7 @@ use kiln_ir::{
 use rustc_hash::FxHashMap;
 
 use super::qualifiers::check_coherent;
-use crate::places::{Place, loads_handle, overlap};
+use kiln_text::places::{Place, loads_handle, overlap};
 
 pub fn check_handoffs(module: &mut Module) -> Result<(), Diagnostic> {
     let is_fence = |op| matches!(op, Op::Barrier(barrier) if !barrier.waits);

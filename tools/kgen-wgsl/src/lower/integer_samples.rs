@@ -7,8 +7,8 @@
 use kiln_ir::{Builder, Exit, Op, Scalar, TextureArgs, TextureOp, Type, Value};
 use smallvec::smallvec;
 
-use super::helpers::{Helpers, spell};
 use super::textures::size_of;
+use kiln_text::lower::helpers::{Helpers, spell};
 
 const TEXEL: Type = Type::vector(Scalar::I32, 2);
 /// Clamp, repeat and mirror.

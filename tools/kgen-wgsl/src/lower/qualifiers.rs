@@ -11,9 +11,10 @@
 
 use kiln_ir::{Access, Diagnostic, Global, Module, Qualifiers, Scalar, Space, Type, Types};
 
-use super::resources::update_pointers;
 use crate::Dialect;
-use crate::places::{Accesses, AtomicPaths, Atomics, Place, overlap};
+use kiln_text::lower::layout::is_empty;
+use kiln_text::lower::resources::update_pointers;
+use kiln_text::places::{Accesses, AtomicPaths, Atomics, Place, overlap};
 
 /// Gives each buffer the access that it is declared with: an atomic needs a writable buffer, and nothing else can
 /// change one that the source only reads.
@@ -83,7 +84,7 @@ pub fn add_qualified_places(module: &Module, dialect: Dialect, atomics: &mut Ato
         let volatile = reads.union(&writes).filter(|place| always(&module.globals[place.global]));
         for place in volatile.chain(overlap(&reads, &writes)) {
             let ty = type_at(module, place);
-            if can_be_atomic(&module.types, ty) && !super::layout::is_empty(&module.types, ty) {
+            if can_be_atomic(&module.types, ty) && !is_empty(&module.types, ty) {
                 add_all_scalars(&module.types, ty, AtomicPaths::reach(atomics, place));
             }
         }
@@ -107,7 +108,7 @@ fn add_all_scalars(types: &Types, ty: Type, paths: &mut AtomicPaths) {
         return add_all_scalars(types, element, paths.0.entry(0).or_default());
     }
     let members = types.as_struct(ty).into_iter().flat_map(|definition| &definition.members);
-    for (member, index) in members.zip(0..).filter(|(member, _)| !super::layout::is_empty(types, member.ty)) {
+    for (member, index) in members.zip(0..).filter(|(member, _)| !is_empty(types, member.ty)) {
         add_all_scalars(types, member.ty, paths.0.entry(index).or_default());
     }
 }

@@ -3,69 +3,15 @@
 //! Needs: no pointer to a global is passed to a function.
 
 use kiln_ir::{
-    Access, Body, Builtin, Diagnostic, FuncId, Global, GlobalId, InstKind, Layout, Member, Module, Op,
-    Qualifiers, Rewrite, Role, SideTable, Space, Stage, Struct, Texture, TextureClass, Type, TypeKind, Value,
+    Access, Body, FuncId, Global, GlobalId, InstKind, Module, Op, Qualifiers, Role, SideTable, Space, Stage,
+    Struct, Texture, TextureClass, Type, TypeKind, Value,
 };
-use kiln_passes::runtime::add_aux_buffer;
-use kiln_passes::{AuxBuffer, TargetOptions};
+use kiln_text::lower::resources::update_pointers;
 use rustc_hash::FxHashSet;
 
 use super::storage_textures::is_chosen;
 use super::textures::{texture_in, with_texture};
 use crate::Dialect;
-
-const DRAW_PARAMETERS: [(Builtin, &str); 3] = [
-    (Builtin::BaseVertex, "base_vertex"),
-    (Builtin::BaseInstance, "base_instance"),
-    (Builtin::DrawIndex, "draw_index"),
-];
-
-fn draw_parameter_of(op: Op) -> Option<usize> {
-    DRAW_PARAMETERS.iter().position(|&(builtin, _)| op == Op::Builtin(builtin))
-}
-
-pub fn reads_draw_parameters(module: &Module) -> bool {
-    module.has_op(|op| draw_parameter_of(op).is_some())
-}
-
-/// Reads the base vertex, the base instance and the draw index from a uniform buffer that the host fills.
-pub fn add_draw_parameters(module: &mut Module, target: &TargetOptions) -> Result<(), Diagnostic> {
-    if !reads_draw_parameters(module) {
-        return Ok(());
-    }
-    let members = DRAW_PARAMETERS.iter().map(|&(_, name)| Member::new(name, Type::U32)).collect();
-    let ty = module.types.lay_out_struct("DrawParameters".into(), members, Layout::Std140, None);
-    let buffer =
-        Global { role: Role::DrawParameters, ..Global::new("kiln_draw_parameters", Space::Uniform, ty) };
-    let buffer = add_aux_buffer(module, buffer, target.binding_of(AuxBuffer::DrawParameters))?;
-    module.rewrite_ops(|b, op, _, _| match draw_parameter_of(op) {
-        Some(index) => {
-            let member = b.op(Op::Member(index as u32), &[buffer.into()]);
-            Rewrite::Replace(b.load(member))
-        }
-        None => Rewrite::Keep,
-    });
-    Ok(())
-}
-
-/// Gives push constants the binding of the uniform buffer that will hold them. They keep their space until
-/// [`push_constants_to_uniform`], so that the reflection can tell what they are.
-pub fn bind_push_constants(module: &mut Module, target: &TargetOptions) {
-    for global in module.globals.values_mut().filter(|global| global.space == Space::PushConstant) {
-        global.binding = Some(target.binding_of(AuxBuffer::PushConstants));
-    }
-}
-
-pub fn push_constants_to_uniform(module: &mut Module) {
-    let mut moved = false;
-    for global in module.globals.values_mut().filter(|global| global.space == Space::PushConstant) {
-        global.space = Space::Uniform;
-        moved = true;
-    }
-    if moved {
-        update_pointers(module);
-    }
-}
 
 /// A vertex stage may only name storage that is declared read-only. A buffer or a texture that another stage of
 /// the module writes is declared a second time, on the same binding.
@@ -174,18 +120,4 @@ fn redirect(module: &mut Module, functions: &[FuncId], twins: &SideTable<GlobalI
             copies[id] = Some(module.functions.push(copy));
         }
     }
-}
-
-/// Brings the types of pointers and handles in line with the globals that they come from.
-pub fn update_pointers(module: &mut Module) {
-    module.functions.ids().for_each(|func| {
-        module.rewrite(func, |b, id| {
-            let inst = &b.body[id];
-            if let Some(op @ (Op::Member(_) | Op::Index | Op::Load)) = inst.op() {
-                let (result, ty) = (inst.results[0], b.module.result_type(&b.body, op, &inst.args, None));
-                b.body[result].ty = ty.ok().flatten().expect("the same op on another space");
-            }
-            Rewrite::Keep
-        });
-    });
 }

@@ -2,16 +2,12 @@
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{Body, FuncId, Function, GlobalId, Module, SideTable, Space, Symbol, Type, Value};
+use kiln_text::lower::handle_arrays::is_handle_array;
 
 use super::handle_arrays::{self, Arrays};
 use super::overrides;
 use crate::{Options, check};
-
-/// Without a language feature, WGSL passes only whole variables. A global is named by the callee
-/// instead, so that no two names can lead to one place.
-pub fn can_pass(space: Space, is_whole: bool) -> bool {
-    space == Space::Function && is_whole
-}
+use kiln_text::lower::can_pass;
 
 /// Keeps what the entry points run; in a module that has none, the exports whose parameters WGSL has.
 pub fn drop_unreached_functions(module: &mut Module) {
@@ -35,8 +31,7 @@ pub fn drop_undeclared_symbols(module: &mut Module, options: &Options, arrays: A
         });
     }
     for (id, global) in module.globals.iter() {
-        let is_array =
-            handle_arrays::is_handle_array(module, id) || module.types.contents(global.ty).buffer_array;
+        let is_array = is_handle_array(module, id) || module.types.contents(global.ty).buffer_array;
         used[id] |= global.is_resource()
             && (!is_array || handle_arrays::is_kept(module, arrays, id))
             && check::undeclarable(module, options, arrays, id).is_none();

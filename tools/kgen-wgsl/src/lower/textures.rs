@@ -5,19 +5,19 @@
 //! [`unsupported_type`] and [`unsupported_op`] list what has no lowering.
 
 use kiln_ir::{
-    Access, Arena, Axis, Builder, ConstantKind, Diagnostic, Dimension, FuncId, Local, LocalData, Module, Op,
-    Precision, Rewrite, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass,
-    TextureOp, Type, TypeKind, Types, Value,
+    Access, Arena, Axis, Builder, Diagnostic, Dimension, FuncId, Local, LocalData, Module, Op, Precision,
+    Rewrite, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass, TextureOp, Type,
+    TypeKind, Types, Value,
 };
 
-use super::helpers::Helpers;
 use super::integer_samples::sample_integers;
+use kiln_text::lower::helpers::Helpers;
+use kiln_text::lower::ops::has_usual_offset;
 
 /// The function that rounds the level of a depth sample. Code that has it is right only for a sampler that does not
 /// blend levels. WebGPU refuses any other for depths, but wgpu does not.
 pub const NEAREST_DEPTH_LEVEL: &str = "nearest_depth_level";
 
-const OFFSETS: std::ops::RangeInclusive<i32> = -8..=7;
 const CUBE_FACES: u32 = 6;
 
 /// Gives a warning for each format that it has to choose.
@@ -118,7 +118,7 @@ pub fn unsupported_op(
             "sampling of integer textures but 2D"
         }
         (Sample { .. }, TextureClass::Sampled(Scalar::I32 | Scalar::U32), _) => return None,
-        (Sample { .. }, _, Dimension::D2 | Dimension::D3) if !is_offset_in_range(module, args) => {
+        (Sample { .. }, _, Dimension::D2 | Dimension::D3) if !has_usual_offset(module, args) => {
             "sampling offsets outside -8 to 7"
         }
         (Sample { offset: true, .. } | Gather { .. }, TextureClass::External, _) => {
@@ -158,15 +158,6 @@ fn widest_format(scalar: Scalar) -> TexelFormat {
     }
 }
 
-fn is_offset_in_range(module: &Module, args: &TextureArgs) -> bool {
-    let Some(offset) = args.offset.and_then(Value::as_const) else { return true };
-    let fits = |lane: Value| module.as_bits(lane).is_some_and(|bits| OFFSETS.contains(&(bits as i32)));
-    match &module.constants[offset].kind {
-        ConstantKind::Parts(lanes) => lanes.iter().all(|&lane| fits(lane.into())),
-        _ => fits(offset.into()),
-    }
-}
-
 fn lower_op(
     helpers: &mut Helpers,
     b: &mut Builder,
@@ -190,7 +181,7 @@ fn lower_op(
         });
         return Some(sample_integers(helpers, b, args, level));
     }
-    if declared.dimension == Dimension::D1 || !is_offset_in_range(b.module, &args) {
+    if declared.dimension == Dimension::D1 || !has_usual_offset(b.module, &args) {
         offset_to_coordinate(b, &mut op, &mut args);
     }
     if let TextureOp::Sample { level, compare, offset } = op {

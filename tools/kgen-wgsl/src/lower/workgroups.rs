@@ -11,7 +11,7 @@ use kiln_ir::{
 };
 use kiln_passes::optimize::inline_calls;
 
-use crate::places::bodies_reached_by;
+use kiln_text::places::bodies_reached_by;
 
 const IDS: [Builtin; 2] = [Builtin::LocalInvocationId, Builtin::GlobalInvocationId];
 const SUBGROUP_IDS: [Builtin; 2] = [Builtin::SubgroupIndex, Builtin::SubgroupInvocationIndex];

@@ -7,9 +7,6 @@ mod interface;
 mod layouts;
 mod names;
 mod nesting;
-mod plan;
-mod statement;
-mod syntax;
 mod types;
 
 use std::collections::BTreeSet;
@@ -20,6 +17,7 @@ use kiln_ir::{
     Body, Builtin, ConstId, Diagnostic, EntryPoint, FuncId, FunctionEffects, GlobalId, InstKind, Module,
     Name, Op, OverrideId, OverrideKind, Scalar, SideTable, Type, Value,
 };
+use kiln_text::print::{Expressions, MAX_DEPTH, Scope};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use self::builtins::{Spelling, spelling};
@@ -28,7 +26,7 @@ use self::interface::attribute_number;
 use self::layouts::Layouts;
 use self::names::Names;
 use crate::lower::overrides;
-use crate::places::{AtomicPaths, Atomics, find_atomics};
+use kiln_text::places::{AtomicPaths, Atomics, find_atomics};
 
 pub struct Printed {
     /// Everything but the directives.
@@ -68,7 +66,7 @@ pub fn print(module: &Module) -> Result<Printed, Diagnostic> {
     let order = module.callees_first(module.functions.ids());
     let mut printer = Printer::new(module, &order);
     printer.name_symbols();
-    let atomics = find_atomics(module);
+    let atomics = find_atomics(module, |_| true);
     let overrides = printer.overrides();
     let (resources, variables) = (printer.globals(&atomics, true), printer.globals(&atomics, false));
     let mut functions = Vec::new();
@@ -125,7 +123,7 @@ impl<'m> Printer<'m> {
             outputs: module.entry_points().filter_map(|(_, f, entry)| Some((f.result?, entry))).collect(),
             builtins,
             may_loop,
-            names: Names::hiding(uncalled),
+            names: Names { uncalled, scope: Scope::default() },
             functions: SideTable::default(),
             globals: SideTable::default(),
             overrides: SideTable::default(),
@@ -224,7 +222,7 @@ fn declared_overrides(module: &Module) -> SideTable<OverrideId, bool> {
     for (id, value) in module.overrides.iter().rev() {
         let is_settable = matches!(value.kind, OverrideKind::Settable { .. });
         declared[id] =
-            value.ty.as_scalar().is_some() && (declared[id] || is_settable || depths[id] > plan::MAX_DEPTH);
+            value.ty.as_scalar().is_some() && (declared[id] || is_settable || depths[id] > MAX_DEPTH);
         for operand in overrides::operands(module, id) {
             declared[operand] |= depths[operand] > 0;
             depths[operand] = if declared[id] { 1 } else { depths[id] + 1 };

@@ -1,5 +1,4 @@
-//! Fits a function's statements to two rules of WGSL: they nest at most 127 deep, where each `else if` counts,
-//! and `break` in a `switch` leaves only the switch.
+//! Fits a function's statements to WGSL's rule that they nest at most 127 deep, where each `else if` counts.
 //!
 //! ```text
 //! if a { A } else if b { B } else { C }      switch 0 { default { if a { A; break; } if b { B; break; } C } }
@@ -7,15 +6,14 @@
 
 use kiln_ir::Name;
 
-use super::statement::{Behavior, Block, Statement};
-use super::syntax::Expression;
+use kiln_text::print::{Behavior, Block, Statement, carry_breaks};
 
 pub const LIMIT: usize = 127;
 /// In a function past the limit, a chain of this many `if`s is flattened.
 const LONG_CHAIN: usize = 8;
 
-/// Whether the statements now fit. `new_flag` names a variable.
-pub fn fit(body: &mut Block, new_flag: &mut dyn FnMut() -> Name) -> bool {
+/// Whether the statements now fit. `new_flag` is for [`carry_breaks`].
+pub fn fit(body: &mut Block, new_flag: &mut dyn FnMut() -> (Name, String)) -> bool {
     // A flag's `if` may add two levels.
     if depth(body) + 2 > LIMIT {
         flatten_chains(body);
@@ -46,7 +44,7 @@ fn flatten_chains(block: &mut Block) {
     for statement in block {
         if chain_length(statement) >= LONG_CHAIN {
             let flat = unchain(std::mem::replace(statement, Statement::Break));
-            *statement = Statement::Switch { selector: "0".into(), cases: vec![("default".into(), flat)] };
+            *statement = Statement::Switch { selector: "0".into(), cases: vec![(Vec::new(), flat)] };
         }
         statement.blocks_mut().for_each(flatten_chains);
     }
@@ -81,46 +79,4 @@ fn unchain(first: Statement) -> Block {
         flat.extend(rest);
     }
     flat
-}
-
-/// Makes each `Break` in a switch set a flag that is tested after it. Whether `block` still has a `Break`.
-fn carry_breaks(block: &mut Block, new_flag: &mut dyn FnMut() -> Name) -> bool {
-    let (mut breaks, mut flags) = (false, Vec::new());
-    for (position, statement) in block.iter_mut().enumerate() {
-        let inside = statement.blocks_mut().fold(false, |any, inner| carry_breaks(inner, new_flag) | any);
-        breaks |= matches!(statement, Statement::Break) || inside && !statement.is_loop();
-        if inside && matches!(statement, Statement::Switch { .. }) {
-            flags.push((position, new_flag()));
-        }
-    }
-    if flags.is_empty() {
-        return breaks;
-    }
-    let mut flags = flags.into_iter().peekable();
-    for (position, mut statement) in std::mem::take(block).into_iter().enumerate() {
-        let Some((_, flag)) = flags.next_if(|&(at, _)| at == position) else {
-            block.push(statement);
-            continue;
-        };
-        statement.blocks_mut().for_each(|case| flag_breaks(case, &flag));
-        block.push(Statement::Line(format!("var {flag} = false")));
-        block.push(statement);
-        block.push(Statement::branch(Expression::atom(flag), vec![Statement::Break], Block::new()));
-    }
-    breaks
-}
-
-fn flag_breaks(block: &mut Block, flag: &str) {
-    for mut statement in std::mem::take(block) {
-        match statement {
-            Statement::Break => {
-                block.extend([Statement::Action(format!("{flag} = true")), Statement::LeaveSwitch])
-            }
-            Statement::If { .. } => {
-                statement.blocks_mut().for_each(|arm| flag_breaks(arm, flag));
-                block.push(statement);
-            }
-            _ => block.push(statement),
-        }
-    }
 }

@@ -10,11 +10,9 @@ use kiln_ir::{
 
 use super::Printer;
 use super::interface::output_attributes;
-use super::syntax::Expression;
-use crate::places::AtomicPaths;
-
-/// Tables wrap at this column.
-const LINE_WIDTH: usize = 100;
+use super::names::identifier;
+use kiln_text::places::AtomicPaths;
+use kiln_text::print::{Expression, Scope, f32_literal, table, u32_literal};
 
 impl Printer<'_> {
     pub fn ty(&mut self, ty: Type) -> String {
@@ -50,8 +48,8 @@ impl Printer<'_> {
     pub fn member_names(&mut self, ty: Type) -> Rc<[Name]> {
         let names = self.members.entry(ty).or_insert_with(|| {
             let (definition, mut scope) =
-                (self.module.types.as_struct(ty).expect("a struct"), super::Names::default());
-            definition.members.iter().map(|member| scope.claim_member(&member.name)).collect()
+                (self.module.types.as_struct(ty).expect("a struct"), Scope::default());
+            definition.members.iter().map(|member| scope.unique(identifier(&member.name))).collect()
         });
         names.clone()
     }
@@ -107,7 +105,7 @@ impl Printer<'_> {
         }
         let stem = module.types.as_struct(constant.ty).map_or("table", |definition| &definition.name);
         let name = self.names.claim(&stem.to_uppercase());
-        self.constant_declarations += &table(&name, &ty, &parts);
+        self.constant_declarations += &table(&format!("const {name}"), &ty, &parts, true);
         self.tables.insert(id, name.clone());
         Expression::atom(name)
     }
@@ -130,23 +128,6 @@ fn atomics_in(whole: Option<&AtomicPaths>, part: u32) -> Option<&AtomicPaths> {
     whole?.0.get(&part)
 }
 
-fn table(name: &str, ty: &str, parts: &[Expression]) -> String {
-    let line = format!("const {name} = {};\n", Expression::call(ty, parts).text);
-    if line.len() <= LINE_WIDTH {
-        return line;
-    }
-    let (mut text, mut column) = (format!("const {name} = {ty}("), LINE_WIDTH);
-    for part in parts {
-        if column + part.text.len() + 2 > LINE_WIDTH {
-            text += "\n   ";
-            column = 3;
-        }
-        text.extend([" ", &part.text, ","]);
-        column += part.text.len() + 2;
-    }
-    text + "\n);\n"
-}
-
 /// A finite number. `i32` and `f32` need no suffix, since they are what a bare literal becomes.
 fn literal(scalar: Scalar, bits: u64) -> String {
     let number = scalar.decode(bits);
@@ -154,19 +135,13 @@ fn literal(scalar: Scalar, bits: u64) -> String {
         Scalar::Bool => (bits != 0).to_string(),
         Scalar::I32 if bits as i32 == i32::MIN => "i32(-2147483648)".into(),
         Scalar::I32 => (bits as i32).to_string(),
-        Scalar::U32 if bits >= 0xffff && !bits.is_multiple_of(1000) => format!("{bits:#x}u"),
-        Scalar::U32 => format!("{bits}u"),
+        Scalar::U32 => u32_literal(bits),
         Scalar::I64 if bits as i64 == i64::MIN => "i64(-9223372036854775807 - 1)".into(),
         Scalar::I64 => format!("{}li", bits as i64),
         Scalar::U64 => format!("{bits}lu"),
         Scalar::F16 => format!("{:?}h", number as f32),
         Scalar::F64 => format!("{number:?}lf"),
-        Scalar::F32 => {
-            // WGSL reads a bare literal as an f64 and rounds again, and refuses all beyond the largest f32.
-            let shortest = format!("{:?}", number as f32);
-            let reads_back = |wide: f64| f64::from(wide as f32) == number && wide.abs() <= f32::MAX.into();
-            if shortest.parse().is_ok_and(reads_back) { shortest } else { format!("{number:?}") }
-        }
+        Scalar::F32 => f32_literal(number),
     }
 }
 

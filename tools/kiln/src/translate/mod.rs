@@ -3,7 +3,6 @@
 //! None of them has WebGPU's groups and bindings, so each entry point's reflection gains the slots that its
 //! resources went to.
 
-mod glsl;
 mod hlsl;
 mod msl;
 mod plain_hlsl;
@@ -65,7 +64,6 @@ pub fn translate(
         match language {
             Language::Msl => msl::write(&shader, reflection),
             Language::Hlsl => hlsl::write(&shader, target, reflection),
-            Language::Glsl => glsl::write(&shader, reflection),
         }
     };
     let text = write(&mut reflection).map_err(|error| report.fail_with(error))?;
@@ -151,7 +149,16 @@ fn resource_of(variable: &naga::GlobalVariable, entry: &Entry, resources: &[Reso
 }
 
 fn slot(resource: Option<usize>, class: &str, index: u32) -> Slot {
-    Slot { resource, sampler: None, name: String::new(), class: class.into(), index, space: 0, bytes: None }
+    Slot {
+        resource,
+        sampler: None,
+        name: String::new(),
+        class: class.into(),
+        index,
+        space: 0,
+        bytes: None,
+        compares: false,
+    }
 }
 
 /// Gives each entry point the name that the writer chose. `names` is in the order of the WGSL.

@@ -9,6 +9,7 @@ pub mod cuda;
 pub mod defines;
 mod fill;
 pub mod opencl;
+pub mod opengl;
 mod spirv;
 pub mod vulkan;
 pub mod webgpu;

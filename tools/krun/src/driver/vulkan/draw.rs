@@ -4,16 +4,15 @@ use std::time::Duration;
 
 use ash::vk;
 use kiln_interp::{Compare, Image};
-use kiln_ir::reflect::Reflection;
-use kiln_ir::{Diagnostic, Dimension, Scalar, Texture, TextureClass};
+use kiln_ir::{Dimension, Scalar, Texture, TextureClass};
 
 use super::context::Owned;
 use super::memory::DeviceImage;
 use super::program::{Layout, Program, compare_op, own_pipeline};
 use super::{Vulkan, lacks};
-use crate::driver::{Argument, Attribute, Call, Code, Driver, Handle, Pass, cannot_draw, fill};
+use crate::driver::{Attribute, Call, Driver, Pass, cannot_draw, fill};
 use crate::error::Result;
-use crate::job::{Cull, Job, Topology};
+use crate::job::{Cull, Topology};
 
 pub fn draw(vulkan: &Vulkan, program: &Program, call: &Call<Vulkan>, pass: &mut Pass) -> Result<Duration> {
     let targets = Targets::new(vulkan, pass, vk::ImageUsageFlags::empty())?;
@@ -30,32 +29,11 @@ pub fn create_multisampled(vulkan: &Vulkan, texture: Texture, image: &Image) -> 
     if texture.arrayed || texture.is_storage() {
         return Err(lacks("multisampled arrays and storage textures"));
     }
-    let (is_depth, job) = (texture.class == TextureClass::Depth, &Job::default());
-    let compiled =
-        kiln::Compiler::new().compile_source("fill.wgsl", fill::shader(image, is_depth), kiln::Emit::Spirv);
-    let compiled = compiled.map_err(|error| Diagnostic::bug(error.to_string()))?;
-    let reflection: &Reflection = &serde_json::from_str(&compiled.reflection).expect("a reflection");
-    let program =
-        vulkan.load(Code { bytes: &compiled.code, reflection, job, options: &Default::default() })?;
-
-    let plain = Texture::new(Dimension::D2, TextureClass::Sampled(texture.scalar()));
-    let source = vulkan.create_image(plain, &fill::source(image, 0, 0))?;
-    let handles = vec![Handle { image: Some(&source), sampler: Default::default() }];
-    let entries = reflection.entry_points.iter().collect();
-    let call =
-        Call { reflection, entries, arguments: vec![(0, Argument::Handles(handles))], timeout: job.timeout };
-    let pass = Pass {
-        state: Default::default(),
-        streams: Vec::new(),
-        indices: None,
-        vertices: 3,
-        instances: 1,
-        colors: vec![(!is_depth).then(|| image.clone())],
-        depth: image.clone(),
-    };
-    let mut targets = Targets::new(vulkan, &pass, vk::ImageUsageFlags::SAMPLED)?;
-    render(vulkan, &program, &call, &pass, &targets)?;
-    Ok(targets.colors.swap_remove(0).unwrap_or(targets.depth))
+    fill::draw_samples(vulkan, texture, image, |program, call, pass| {
+        let mut targets = Targets::new(vulkan, pass, vk::ImageUsageFlags::SAMPLED)?;
+        render(vulkan, program, call, pass, &targets)?;
+        Ok(targets.colors.swap_remove(0).unwrap_or(targets.depth))
+    })
 }
 
 struct Targets {

@@ -1,14 +1,14 @@
-//! Honours what an entry point asks of all its code, since WGSL has no execution modes.
+//! Honours what an entry point asks of all its code, in a language that has no execution modes.
 //!
-//! | The source asks for | WGSL gets |
+//! | The source asks for | The code gets |
 //! |---|---|
 //! | an invariant output but the position | precise arithmetic |
 //! | infinities, NaN and signed zeros | precise arithmetic on hidden operands; comparisons that test for NaN |
 //! | rounding to even in `f16`, or a precise conversion to it | conversions that round first, and so are exact |
 //! | sample shading | a use of the sample's index that could change the output |
 //!
-//! [`check`](crate::check) refuses reconvergence where it would matter. The other modes are about subnormals and
-//! the last bit of a result, which WGSL's accuracy leaves open.
+//! A back end refuses reconvergence where it would matter. The other modes are about subnormals and the last bit of
+//! a result, which the accuracy of WGSL and GLSL leaves open.
 
 use std::collections::{BTreeMap, BTreeSet};
 
@@ -94,7 +94,7 @@ impl Needs {
     }
 }
 
-/// WebGPU runs a fragment stage for each sample only if the sample's index contributes to its output.
+/// A fragment stage surely runs for each sample only if the sample's index contributes to its output.
 pub fn keep_sample_shading(module: &mut Module) {
     for id in module.functions.ids() {
         let entry = module.functions[id].entry.as_ref();
@@ -127,15 +127,12 @@ pub fn functions_under(module: &Module, is_wanted: impl Fn(Mode) -> bool) -> Sid
     found
 }
 
-/// Whether there is one that `@invariant` cannot mark.
+/// Whether there is one besides the position, which the language can mark itself.
 fn has_invariant_output(entry: &EntryPoint) -> bool {
     entry.outputs.iter().any(|output| match output {
         Output::Location(location) => location.invariant,
-        Output::ClipDistances | Output::FragDepth | Output::SampleMask => {
-            entry.modes.contains(&Mode::InvariantBuiltins)
-        }
-        // The last two are constant, or refused.
-        Output::Position { .. } | Output::PointSize | Output::CullDistances => false,
+        Output::Position { .. } => false,
+        _ => entry.modes.contains(&Mode::InvariantBuiltins),
     })
 }
 

@@ -17,11 +17,12 @@ use super::coalesce::{Assignment, VariableId};
 /// The most instructions on the right of `&&` or `||`.
 const MAX_OPERAND_SIZE: usize = 32;
 
-pub fn leave_ssa(module: &mut Module) {
+/// `is_lazy` picks the ops whose spelling may skip an operand, as `c ? a : b` does.
+pub fn leave_ssa(module: &mut Module, is_lazy: fn(Op) -> bool) {
     for func in module.functions.ids() {
         module.edit(func, |b| {
             if b.body.regions.len() > 1 {
-                let short_circuits = find_short_circuits(b);
+                let short_circuits = find_short_circuits(b, is_lazy);
                 let assignment = Assignment::new(&b.body, &short_circuits);
                 let mut writer = Writer { assignment, pointers: SideTable::default(), short_circuits };
                 writer.region(b, Body::ROOT, &Targets::default());
@@ -30,7 +31,7 @@ pub fn leave_ssa(module: &mut Module) {
     }
 }
 
-fn find_short_circuits(b: &mut Builder) -> SideTable<InstId, bool> {
+fn find_short_circuits(b: &mut Builder, is_lazy: fn(Op) -> bool) -> SideTable<InstId, bool> {
     let mut branches = Vec::new();
     b.body.walk(Body::ROOT, &mut |id, inst| {
         if let (InstKind::If { then, otherwise }, &[result]) = (&inst.kind, inst.results.as_slice()) {
@@ -53,7 +54,11 @@ fn find_short_circuits(b: &mut Builder) -> SideTable<InstId, bool> {
             |arm: RegionId| body[arm].insts.is_empty() && matches!(body[arm].exit.args(), [Value::Const(_)]);
         let is_expression =
             |arm: RegionId| is_one_expression(body, arm, &uses, &found, &mut { MAX_OPERAND_SIZE });
-        found[id] = arms.into_iter().any(is_constant) && arms.into_iter().all(is_expression);
+        // All of an arm is written in place, also what a lazy op would then skip.
+        let may_skip_effect = |arm: RegionId| body.has_op(arm, is_lazy) && body.has_op(arm, is_noticed);
+        found[id] = arms.into_iter().any(is_constant)
+            && arms.into_iter().all(is_expression)
+            && !arms.into_iter().any(may_skip_effect);
     }
     found
 }
@@ -93,6 +98,11 @@ fn is_one_expression(
                 }
             }
         })
+}
+
+/// Whether anything could tell if `op` were skipped.
+fn is_noticed(op: Op) -> bool {
+    op.effects().writes || op.effects().convergent
 }
 
 fn has_call(body: &Body, region: RegionId) -> bool {

@@ -1,4 +1,4 @@
-//! Makes precise arithmetic round as written, which WGSL has no attribute for.
+//! Makes precise arithmetic round as written, which WGSL and GLSL ES have no means to ask for.
 //!
 //! A driver may fuse or reassociate float ops that it sees together. So a precise op's operands and result pass
 //! through a function that gives its argument's bits back, by a route that an optimiser cannot shorten:

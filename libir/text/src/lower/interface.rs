@@ -1,37 +1,20 @@
-//! Gives entry points the inputs and outputs that WGSL allows.
+//! Gives entry points the inputs and outputs that shading languages allow.
 //!
-//! Leaves: each varying is a scalar or a vector, and a vertex stage has a position and no point size.
+//! Leaves: each varying is a scalar or a vector, and a vertex stage has a position.
 
 use kiln_ir::{
-    Body, Builder, Exit, FuncId, Layout, Location, Member, Module, Name, Output, Scalar, SideTable, Stage,
-    Type, Types, Value,
+    Body, Builder, Exit, FuncId, Layout, Location, Member, Module, Name, Op, Output, Scalar, SideTable,
+    Stage, Type, Types, Value,
 };
-use rustc_hash::FxHashMap;
 
 use super::layout::part_name;
-use crate::check::early_tests_matter;
+use crate::places::{bodies_reached_by, writes_resource};
 
-pub fn flatten_interfaces(module: &mut Module) {
+/// `has_output` says which outputs the language has. The others are left out.
+pub fn flatten_interfaces(module: &mut Module, has_output: fn(Output) -> bool) {
     for func in entry_ids(module) {
         module.edit(func, flatten_inputs);
-        flatten_outputs(module, func);
-    }
-}
-
-/// A struct's members carry the attributes of the outputs, so entry points that differ in those cannot share one.
-pub fn separate_output_structs(module: &mut Module) {
-    let mut owners = FxHashMap::default();
-    for func in entry_ids(module) {
-        loop {
-            let function = &module.functions[func];
-            let (Some(result), Some(entry)) = (function.result, &function.entry) else { break };
-            let own = (entry.stage, entry.outputs.clone());
-            if *owners.entry(result).or_insert_with(|| own.clone()) == own {
-                break;
-            }
-            let name = format!("{}_{}", module.types.display(result), function.name);
-            return_fields(module, func, Some(name.into()), &fields_of(module, func));
-        }
+        flatten_outputs(module, func, has_output);
     }
 }
 
@@ -45,7 +28,21 @@ pub fn drop_idle_early_tests(module: &mut Module) {
     }
 }
 
-fn entry_ids(module: &Module) -> Vec<FuncId> {
+/// Whether testing depth and stencil before the fragment stage runs could change what is drawn or stored.
+pub fn early_tests_matter(module: &Module, id: FuncId) -> bool {
+    let outputs = module.functions[id].entry.iter().flat_map(|entry| &entry.outputs);
+    let mut matters =
+        outputs.into_iter().any(|output| matches!(output, Output::FragDepth | Output::SampleMask));
+    for body in bodies_reached_by(module, id) {
+        body.walk_regions(Body::ROOT, &mut |_, region| matters |= region.exit == Exit::Discard);
+        body.walk(Body::ROOT, &mut |_, inst| {
+            matters |= inst.op() == Some(Op::Demote) || writes_resource(module, body, inst)
+        });
+    }
+    matters
+}
+
+pub fn entry_ids(module: &Module) -> Vec<FuncId> {
     module.entry_points().map(|(id, ..)| id).collect()
 }
 
@@ -150,11 +147,11 @@ pub fn fields_of(module: &Module, func: FuncId) -> Vec<Field> {
         .collect()
 }
 
-fn flatten_outputs(module: &mut Module, func: FuncId) {
+fn flatten_outputs(module: &mut Module, func: FuncId, has_output: fn(Output) -> bool) {
     let mut fields = Vec::new();
     for (field, index) in fields_of(module, func).into_iter().zip(0..) {
         match field.output {
-            Output::PointSize | Output::CullDistances => {}
+            output if !has_output(output) => {}
             Output::Location(first) if field.member.ty.as_lanes().is_none() => {
                 let parts = leaves(&module.types, &field.member.name, field.member.ty, first);
                 fields.extend(parts.into_iter().map(|leaf| Field {

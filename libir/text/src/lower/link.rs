@@ -1,6 +1,6 @@
-//! Makes a module's vertex and fragment stages agree on their varyings, as WebGPU demands.
+//! Makes a module's vertex and fragment stages agree on their varyings, as WebGPU and OpenGL demand.
 //!
-//! Elsewhere an output may have more lanes than the input that reads it, the fragment stage alone says how it is
+//! In Vulkan an output may have more lanes than the input that reads it, the fragment stage alone says how it is
 //! interpolated, and an input need not be written. A pair of stages that agrees already is left alone.
 //!
 //! Needs: each varying is a scalar or a vector.

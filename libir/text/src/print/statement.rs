@@ -15,21 +15,24 @@ pub enum Statement {
         then: Block,
         otherwise: Block,
     },
-    /// Each case has its label, `default` or `case 1, 2`.
+    /// Each case has its values, and the default none.
     Switch {
         selector: String,
-        cases: Vec<(String, Block)>,
+        cases: Vec<(Vec<String>, Block)>,
     },
     Loop {
         body: Block,
         continuing: Block,
     },
-    /// With its header: `while x` or `for (..)`.
+    /// A `for`, or without an update a `while`.
     GuardedLoop {
-        header: String,
+        /// Of the counter, or empty.
+        declaration: String,
+        condition: String,
+        update: Option<String>,
         body: Block,
     },
-    /// Leaves the innermost loop, as in the IR. [`nesting`](super::nesting) takes it out of switches.
+    /// Leaves the innermost loop, as in the IR. [`carry_breaks`](super::carry_breaks) takes it out of switches.
     Break,
     LeaveSwitch,
     Continue,
@@ -126,6 +129,7 @@ impl Statement {
     }
 }
 
+/// Whether a loop is the last thing on some path through `block`.
 pub fn ends_in_loop(block: &Block) -> bool {
     block.last().is_some_and(|last| last.is_loop() || last.blocks().any(ends_in_loop))
 }
@@ -147,45 +151,52 @@ pub fn drop_final_jumps(block: &mut Block, is_needless: fn(&Statement) -> bool) 
     }
 }
 
+/// What languages lay out differently.
+pub trait Grammar {
+    /// What opens and closes the condition of an `if`, a `while` or a `switch`.
+    const AROUND_CONDITION: [&str; 2];
+
+    /// What comes before the block of a case with these values; of the default, if there are none.
+    fn label(values: &[String]) -> String;
+
+    /// Writes a [`Statement::Loop`].
+    fn write_loop(out: &mut String, body: &Block, continuing: &Block, depth: usize);
+}
+
 /// Writes `{`, the statements one level deeper than `depth`, and `}`.
-pub fn write_block(out: &mut String, block: &[Statement], depth: usize) {
+pub fn write_block<G: Grammar>(out: &mut String, block: &[Statement], depth: usize) {
     out.push('{');
-    block.iter().for_each(|statement| write_statement(out, statement, depth + 1));
+    block.iter().for_each(|statement| write_statement::<G>(out, statement, depth + 1));
     if !block.is_empty() {
         new_line(out, depth);
     }
     out.push('}');
 }
 
-fn write_statement(out: &mut String, statement: &Statement, depth: usize) {
+/// Writes a statement on a new line.
+pub fn write_statement<G: Grammar>(out: &mut String, statement: &Statement, depth: usize) {
     new_line(out, depth);
     match statement {
         Statement::Line(text) | Statement::Action(text) => out.extend([text, ";"]),
-        Statement::If { condition, then, otherwise } => write_if(out, condition, then, otherwise, depth),
+        Statement::If { condition, then, otherwise } => write_if::<G>(out, condition, then, otherwise, depth),
         Statement::Switch { selector, cases } => {
-            out.extend(["switch ", selector, " {"]);
-            for (label, block) in cases {
+            write_head::<G>(out, "switch", selector);
+            out.push('{');
+            for (values, block) in cases {
                 new_line(out, depth + 1);
-                out.extend([label, " "]);
-                write_block(out, block, depth + 1);
+                out.extend([&G::label(values), " "]);
+                write_block::<G>(out, block, depth + 1);
             }
             new_line(out, depth);
             out.push('}');
         }
-        Statement::Loop { body, continuing } => {
-            out.push_str("loop {");
-            body.iter().for_each(|statement| write_statement(out, statement, depth + 1));
-            if !continuing.is_empty() {
-                new_line(out, depth + 1);
-                out.push_str("continuing ");
-                write_block(out, continuing, depth + 1);
+        Statement::Loop { body, continuing } => G::write_loop(out, body, continuing, depth),
+        Statement::GuardedLoop { declaration, condition, update, body } => {
+            match update {
+                Some(update) => out.extend(["for (", declaration, "; ", condition, "; ", update, ") "]),
+                None => write_head::<G>(out, "while", condition),
             }
-            new_line(out, depth);
-            out.push('}');
-        }
-        Statement::GuardedLoop { header, body } => {
-            out.extend([header, " "]);
-            write_block(out, body, depth);
+            write_block::<G>(out, body, depth);
         }
         Statement::Break | Statement::LeaveSwitch => out.push_str("break;"),
         Statement::Continue => out.push_str("continue;"),
@@ -194,23 +205,35 @@ fn write_statement(out: &mut String, statement: &Statement, depth: usize) {
     }
 }
 
-fn write_if(out: &mut String, condition: &Expression, then: &Block, otherwise: &Block, depth: usize) {
-    out.extend(["if ", &condition.text, " "]);
-    write_block(out, then, depth);
+fn write_head<G: Grammar>(out: &mut String, keyword: &str, condition: &str) {
+    let [open, close] = G::AROUND_CONDITION;
+    out.extend([keyword, " ", open, condition, close, " "]);
+}
+
+fn write_if<G: Grammar>(
+    out: &mut String,
+    condition: &Expression,
+    then: &Block,
+    otherwise: &Block,
+    depth: usize,
+) {
+    write_head::<G>(out, "if", &condition.text);
+    write_block::<G>(out, then, depth);
     match otherwise.as_slice() {
         [] => {}
         [Statement::If { condition, then, otherwise }] => {
             out.push_str(" else ");
-            write_if(out, condition, then, otherwise, depth);
+            write_if::<G>(out, condition, then, otherwise, depth);
         }
         _ => {
             out.push_str(" else ");
-            write_block(out, otherwise, depth);
+            write_block::<G>(out, otherwise, depth);
         }
     }
 }
 
-fn new_line(out: &mut String, depth: usize) {
+/// Starts a line that is indented by `depth` levels.
+pub fn new_line(out: &mut String, depth: usize) {
     out.push('\n');
     out.extend(std::iter::repeat_n("    ", depth));
 }

@@ -1,4 +1,5 @@
-//! Expressions as text, with the parentheses that WGSL's grammar needs and no others.
+//! Expressions as text, with the parentheses that WGSL's grammar needs and no others. C's, and so GLSL's, needs fewer,
+//! but reads these alike.
 
 /// How an expression's outermost operator binds. WGSL has no order among shifts, the bitwise operators and
 /// the logical ones: mixing them takes parentheses.
@@ -11,6 +12,7 @@ enum Precedence {
     Shift,
     Comparison,
     Chain(&'static str),
+    Conditional,
 }
 
 #[derive(Clone, Debug)]
@@ -49,7 +51,7 @@ impl Expression {
             if index > 0 {
                 text += ", ";
             }
-            // `f(a < b, c > d)` would be read as a template list.
+            // `f(a < b, c > d)` would be read as a template list in WGSL.
             let opens_template = argument.precedence >= Precedence::Comparison
                 && argument.text.contains(" < ")
                 && arguments[index + 1..].iter().any(|later| later.text.contains(" >"));
@@ -90,6 +92,16 @@ impl Expression {
     pub fn total_comparison(left: Expression, operator: &'static str, right: Expression) -> Expression {
         let offset = left.text.len() + if left.precedence > Precedence::Sum { 3 } else { 1 };
         Expression { opposite: Opposite::Operator(offset), ..Expression::binary(left, operator, right) }
+    }
+
+    /// `condition ? if_true : if_false`.
+    pub fn conditional(condition: Expression, if_true: Expression, if_false: Expression) -> Expression {
+        let mut text = String::new();
+        for (operand, separator) in [(condition, " ? "), (if_true, " : "), (if_false, "")] {
+            operand.write(&mut text, operand.precedence == Precedence::Conditional);
+            text += separator;
+        }
+        Expression::new(text, Precedence::Conditional)
     }
 
     pub fn member(self, name: &str) -> Expression {

@@ -2,7 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
-use kiln_ir::{Body, FuncId, GlobalId, Inst, Module, Op, SideTable, Value};
+use kiln_ir::{Body, FuncId, GlobalId, Inst, Module, Op, Role, SideTable, Type, Value};
 use smallvec::SmallVec;
 
 /// A global, or a part of one.
@@ -72,6 +72,12 @@ pub fn loads_handle(module: &Module, body: &Body, inst: &Inst) -> bool {
     inst.result().is_some_and(|result| module.types.contents(body[result].ty).handles)
 }
 
+/// Whether `inst` writes to a resource that the source declares.
+pub fn writes_resource(module: &Module, body: &Body, inst: &Inst) -> bool {
+    kiln_passes::analysis::written_global(body, inst)
+        .is_some_and(|id| module.globals[id].is_resource() && module.globals[id].role != Role::PrintBuffer)
+}
+
 /// The bodies of `root` and of all that it calls.
 pub fn bodies_reached_by(module: &Module, root: FuncId) -> impl Iterator<Item = &Body> {
     module.callees_first([root]).into_iter().filter_map(|id| module.functions[id].body.as_ref())
@@ -92,12 +98,13 @@ impl AtomicPaths {
     }
 }
 
-/// The scalars that atomic ops use.
-pub fn find_atomics(module: &Module) -> Atomics {
+/// The scalars that atomic ops use, among those whose type `is_wanted`.
+pub fn find_atomics(module: &Module, is_wanted: impl Fn(Type) -> bool) -> Atomics {
     let mut atomics = Atomics::default();
     for (_, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {
             if let Some(Op::Atomic(..)) = inst.op()
+                && module.type_of(body, inst.args[0]).as_pointer().is_some_and(|(_, ty)| is_wanted(ty))
                 && let Some(place) = Place::of(body, inst.args[0])
             {
                 AtomicPaths::reach(&mut atomics, &place);

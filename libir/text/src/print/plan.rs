@@ -1,4 +1,4 @@
-//! Decides which values are written where they are used, and which get a `let`.
+//! Decides which values are written where they are used, and which get a name.
 //!
 //! The walk goes backwards, so that a value's uses are all placed before it is. The clock counts the
 //! instructions passed: a *greater* time is *earlier* in the function. A value may be evaluated at its use if
@@ -10,14 +10,14 @@ use kiln_ir::{
 };
 use rustc_hash::FxHashMap;
 
-/// Past this depth an expression is hard to read. It is far below the limits of Tint and naga.
+/// Past this depth an expression is hard to read. It is far below the limits of compilers.
 pub const MAX_DEPTH: u32 = 16;
 
 #[derive(Default)]
 pub struct Plan {
     uses: SideTable<Local, Uses>,
     inlined: SideTable<Local, bool>,
-    /// The variables that a `let` cannot stand for.
+    /// The variables that a named value cannot stand for.
     needs_memory: SideTable<Local, bool>,
     loop_ends: SideTable<InstId, u32>,
 }
@@ -32,14 +32,18 @@ struct Uses {
     depth: u32,
     /// The variable that a use assigns the value to.
     assigned_to: Option<Local>,
+    /// Whether one is in an operand that may not be evaluated.
+    may_be_skipped: bool,
 }
 
 impl Plan {
-    pub fn new(module: &Module, effects: &FunctionEffects, body: &Body) -> Plan {
+    /// `is_lazy` picks the ops whose spelling may skip any operand but the first.
+    pub fn new(module: &Module, effects: &FunctionEffects, body: &Body, is_lazy: fn(Op) -> bool) -> Plan {
         let mut planner = Planner {
             module,
             effects,
             body,
+            is_lazy,
             plan: Plan { uses: body.locals.side_table(), ..Plan::default() },
             loop_depths: body.locals.side_table(),
             absorbed: SideTable::default(),
@@ -107,6 +111,7 @@ struct Planner<'a> {
     module: &'a Module,
     effects: &'a FunctionEffects,
     body: &'a Body,
+    is_lazy: fn(Op) -> bool,
     plan: Plan,
     loop_depths: SideTable<Local, u32>,
     /// Loads that a compound assignment makes implicit.
@@ -142,7 +147,7 @@ impl Planner<'_> {
 
     fn statement(&mut self, region: RegionId) -> Uses {
         self.clock += 1;
-        Uses { count: 1, time: self.clock, region: Some(region), depth: 0, assigned_to: None }
+        Uses { count: 1, time: self.clock, region: Some(region), ..Uses::default() }
     }
 
     fn inst(&mut self, region: RegionId, id: InstId, in_operand: bool) {
@@ -170,7 +175,15 @@ impl Planner<'_> {
             Some(_) => is_single && repeats_name,
             None => is_single || self.is_cheap(inst),
         };
-        reads_well && uses.count > 0 && self.can_delay(inst, uses.time)
+        let must_run = uses.may_be_skipped && self.is_noticed(inst);
+        reads_well && uses.count > 0 && !must_run && self.can_delay(inst, uses.time)
+    }
+
+    /// Whether anything could tell if `inst` were skipped.
+    fn is_noticed(&self, inst: &Inst) -> bool {
+        let effects = self.effects_of(inst);
+        let mut arms = inst.regions().into_iter().flat_map(|arm| &self.body[arm].insts);
+        effects.writes || effects.convergent || arms.any(|&id| self.is_noticed(&self.body[id]))
     }
 
     /// Whether this is no more than a path, which reads better repeated than named.
@@ -244,9 +257,13 @@ impl Planner<'_> {
                     self.add_use(value, site);
                 }
             }
-            // This becomes a loop that tries again.
+            // In WGSL this becomes a loop that tries again.
             (Op::Atomic(AtomicOp::CompareExchange, _), args) => {
                 args.iter().for_each(|&arg| self.add_use(arg, Uses { count: 2, ..site }));
+            }
+            (_, &[first, ref others @ ..]) if (self.is_lazy)(op) => {
+                self.add_use(first, site);
+                others.iter().for_each(|&arg| self.add_use(arg, Uses { may_be_skipped: true, ..site }));
             }
             (_, args) => {
                 if let (Op::Index, &[base, Value::Local(_)]) = (op, args) {
@@ -324,6 +341,7 @@ impl Planner<'_> {
             site.count = site.count.saturating_add(uses.count);
             site.time = site.time.min(uses.time);
             site.depth = site.depth.max(uses.depth);
+            site.may_be_skipped |= uses.may_be_skipped;
             site.region = site.region.filter(|region| uses.region == Some(*region));
             self.absorbed[local] = false;
         }

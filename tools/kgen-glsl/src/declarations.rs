@@ -1,0 +1,59 @@
+//! What a global is in GLSL, beyond what the IR can say. The passes record it, and the printer spells it.
+
+use kiln_ir::{FuncId, GlobalId, Layout, Output, SideTable};
+
+/// The ids of globals do not change once this has any.
+pub type Declarations = SideTable<GlobalId, Declaration>;
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub struct Declaration {
+    pub slot: Option<Binding>,
+    /// Of a block.
+    pub layout: Option<Layout>,
+    /// A private variable stands for this output of this entry point.
+    pub output: Option<(FuncId, Output)>,
+}
+
+/// Where the host puts something, and what. The resources are indices into the reflection's.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub struct Binding {
+    pub class: SlotClass,
+    pub index: u32,
+    pub resource: usize,
+    pub sampler: Option<usize>,
+}
+
+/// The `class` of a slot in the reflection.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum SlotClass {
+    UniformBlock,
+    StorageBlock,
+    TextureUnit,
+    ImageUnit,
+    /// A `uint` uniform.
+    BaseInstance,
+    /// A `uint` uniform, for a version that cannot ask a texture. A private variable stands for it in the IR.
+    LevelCount,
+    /// Likewise.
+    SampleCount,
+}
+
+impl SlotClass {
+    const NAMES: [(SlotClass, &str); 7] = [
+        (SlotClass::UniformBlock, "uniform_block"),
+        (SlotClass::StorageBlock, "storage_block"),
+        (SlotClass::TextureUnit, "texture_unit"),
+        (SlotClass::ImageUnit, "image_unit"),
+        (SlotClass::BaseInstance, "uniform"),
+        (SlotClass::LevelCount, "level_count"),
+        (SlotClass::SampleCount, "sample_count"),
+    ];
+
+    pub fn name(self) -> &'static str {
+        SlotClass::NAMES[self as usize].1
+    }
+
+    pub fn named(name: &str) -> Option<SlotClass> {
+        SlotClass::NAMES.iter().find(|&&(_, own)| own == name).map(|&(class, _)| class)
+    }
+}
