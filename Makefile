@@ -51,14 +51,14 @@ lint: .tools/env ## Check the format and lints of all code
 corpus: release .tools/env ## Check other people's shaders in CORPUS=DIR, and their test suites in CLONES=DIR
 	@test -n '$(CORPUS)$(CLONES)' $(foreach folder,CORPUS CLONES,&& test -d '$(or $($(folder)),.)') \
 		|| { echo 'usage: make corpus [CORPUS=DIR] [CLONES=DIR], with at least one' >&2; exit 2; }
-	$(WITH_JUDGES) status=0; for part in $(if $(CORPUS),nzsl wgsl glsl pipelines hosts "engine --device vulkan"); do \
+	$(WITH_JUDGES) status=0; for part in $(if $(CORPUS),nzsl wgsl glsl pipelines opengl hosts "engine --device vulkan"); do \
 		'$(BIN)'/corpus-$$part '$(CORPUS)' || status=1; done; \
 		PATH="$$(cd '$(BIN)' && pwd):$$PATH" testsuite/suites/run.sh '$(CLONES)' '$(TARGET_DIR)/suites' || status=1; \
 		$(if $(CORPUS),,echo 'left out: the gathered shaders, which need CORPUS=DIR';) exit $$status
 
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
 	@# Software devices that share a process can stall each other.
-	$(WITH_JUDGES) status=0; for comparison in passes,levels,speed,languages,spirv,wgsl vulkan webgpu wgpu opencl; do \
+	$(WITH_JUDGES) status=0; for comparison in passes,levels,speed,languages,spirv,wgsl vulkan webgpu wgpu opencl opengl; do \
 		'$(BIN)/kfuzz' $(SEEDS) --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
 
 bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders

@@ -69,6 +69,7 @@ fi
 search_path PATH "$tools/bin"
 setting TINT_CHECK_DIR "$tools/node"
 ln -sf "$here/tint-check.js" bin/tint-check
+ln -sf "$here/opengl/gl_check.py" bin/gl-check
 
 # shellcheck source=/dev/null
 . ./env.new

@@ -7,6 +7,9 @@ use naga::back::{pipeline_constants, spv};
 
 use crate::tools;
 
+/// What `krun` says on an OpenGL that lacks them, as llvmpipe does.
+pub const OPENGL_WITHOUT_SUBGROUPS: &str = "error[E0851]: the opengl device has no GL_KHR_shader_subgroup,";
+
 /// `environment` is spirv-val's `--target-env`.
 pub fn spirv_val(code: &[u8], environment: &str, flags: &[&str]) -> Result<(), String> {
     tools::run("spirv-val", [&["--target-env", environment, "-"], flags].concat(), code).map(drop)
@@ -40,10 +43,10 @@ pub fn tint(modules: &[impl AsRef<[u8]>]) -> Vec<Result<(), String>> {
     for (name, code) in names.iter().zip(modules) {
         std::fs::write(scratch.path().join(name), code).expect("a scratch file");
     }
-    tint_check(scratch.path(), &[], &names)
+    ask("tint-check", scratch.path(), &[], &names).into_iter().map(|verdict| verdict.map(drop)).collect()
 }
 
-/// WGSL, with the reflection by which a host makes its pipelines.
+/// Code, with the reflection by which a host makes its pipelines.
 #[derive(Clone)]
 pub struct Shader {
     pub code: Vec<u8>,
@@ -52,12 +55,16 @@ pub struct Shader {
 }
 
 impl Shader {
-    /// What `kiln` makes of `args`, which name the files too.
+    /// The WGSL that `kiln` makes of `args`, which name the files too.
     pub fn compile(args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Shader, String> {
+        Shader::compile_to("wgsl", args)
+    }
+
+    pub fn compile_to(emit: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Shader, String> {
         let scratch = tempfile::tempdir().expect("a scratch folder");
         let path = scratch.path().join("reflection.json");
         let mut args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().into()).collect();
-        args.extend(["--emit=wgsl".into(), "--reflect".into(), path.clone().into()]);
+        args.extend([format!("--emit={emit}").into(), "--reflect".into(), path.clone().into()]);
         let code = tools::run("kiln", args, &[])?;
         Ok(Shader { code, reflection: std::fs::read(path).map_err(|cause| cause.to_string())? })
     }
@@ -66,35 +73,47 @@ impl Shader {
 /// For each program, whether Tint takes its modules and Dawn makes a pipeline of every entry point. A program
 /// has several modules where its stages were compiled apart.
 pub fn dawn(programs: &[impl AsRef<[Shader]>]) -> Vec<Result<(), String>> {
+    let verdicts = judge_programs("tint-check", &["--pipelines"], ["wgsl", "json"], programs);
+    verdicts.into_iter().map(|verdict| verdict.map(drop)).collect()
+}
+
+/// Gives each stage's code and reflection to `judge`, in files with these extensions.
+pub(crate) fn judge_programs(
+    judge: &str,
+    flags: &[&str],
+    [code, reflection]: [&str; 2],
+    programs: &[impl AsRef<[Shader]>],
+) -> Vec<Result<String, String>> {
     let scratch = tempfile::tempdir().expect("a scratch folder");
     let mut arguments = Vec::new();
     for (number, program) in programs.iter().enumerate() {
         let mut names = Vec::new();
         for (part, shader) in program.as_ref().iter().enumerate() {
-            let name = format!("{number}_{part}.wgsl");
+            let name = format!("{number}_{part}.{code}");
             let path = scratch.path().join(&name);
             std::fs::write(&path, &shader.code).expect("a scratch file");
-            std::fs::write(path.with_extension("json"), &shader.reflection).expect("a scratch file");
+            std::fs::write(path.with_extension(reflection), &shader.reflection).expect("a scratch file");
             names.push(name);
         }
         arguments.push(names.join("+"));
     }
-    tint_check(scratch.path(), &["--pipelines"], &arguments)
+    ask(judge, scratch.path(), flags, &arguments)
 }
 
-fn tint_check(folder: &Path, flags: &[&str], arguments: &[String]) -> Vec<Result<(), String>> {
+/// For each argument, what the judge says after `ok ARGUMENT: ` or `fail ARGUMENT: `.
+fn ask(judge: &str, folder: &Path, flags: &[&str], arguments: &[String]) -> Vec<Result<String, String>> {
     if arguments.is_empty() {
         return Vec::new();
     }
-    let mut command = tools::command("tint-check");
+    let mut command = tools::command(judge);
     let output =
-        command.current_dir(folder).args(flags).args(arguments).output().expect("tint-check on PATH");
+        command.current_dir(folder).args(flags).args(arguments).output().expect("the judge on PATH");
     let verdicts = String::from_utf8_lossy(&output.stdout);
-    let verdict = |line: &str| match line.starts_with("ok ") {
-        true => Ok(()),
-        false => Err(line.split_once(": ").map_or(line, |(_, complaint)| complaint).to_owned()),
+    let verdict = |line: &str| {
+        let said = line.split_once(": ").map_or(line, |(_, said)| said).to_owned();
+        if line.starts_with("ok ") { Ok(said) } else { Err(said) }
     };
     let verdicts: Vec<_> = verdicts.lines().map(verdict).collect();
-    assert_eq!(verdicts.len(), arguments.len(), "tint-check: {}", String::from_utf8_lossy(&output.stderr));
+    assert_eq!(verdicts.len(), arguments.len(), "{judge}: {}", String::from_utf8_lossy(&output.stderr));
     verdicts
 }

@@ -2,7 +2,9 @@
 
 pub mod corpus;
 pub mod judges;
+pub mod opengl;
 pub mod preservation;
+pub mod programs;
 pub mod tools;
 
 use std::path::{Path, PathBuf};

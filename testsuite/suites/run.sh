@@ -21,6 +21,7 @@ suite k2d222/cts webgpu_cts.py --mode execution --cases 3
 suite k2d222/cts webgpu_cts.py --mode execution --cases 3 --params '"const"'
 suite google/dawn tint.py --all
 suite bevyengine/bevy bevy.py
+suite NazaraEngine/NazaraEngine nazara.py
 
 ((${#left_out[@]} == 0)) || printf 'left out: %s\n' "${left_out[@]}"
 ((${#failed[@]} == 0)) || { printf 'FAILED: %s\n' "${failed[@]}"; exit 1; }

@@ -1,13 +1,15 @@
-// Runs WGSL in headless Chromium, which is `$CHROMIUM` or else on PATH. FOLDER is served on localhost.
+// Runs WGSL or GLSL in headless Chromium, which is `$CHROMIUM` or else on PATH. FOLDER is served on localhost.
 //
 //   node browse.js page FOLDER X,Y...     opens index.html, and writes its text and those pixels of its canvas
 //   node browse.js prints FOLDER NAME     runs NAME.wgsl once, and writes the lines that kiln-print.js decodes
+//   node browse.js webgl FOLDER NAME...   draws each scene as webgl.js describes, into NAME.picture.bin
+//   node browse.js links FOLDER NAME...   says whether WebGL 2 links NAME.vert with NAME.frag
 
 import { execFileSync } from "node:child_process";
 import { once } from "node:events";
-import { readdirSync, readFileSync } from "node:fs";
+import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { createServer } from "node:http";
-import { extname, join } from "node:path";
+import { basename, extname, join } from "node:path";
 import { chromium } from "playwright-core";
 
 /** @type {Record<string, string>} */
@@ -23,9 +25,10 @@ const PATIENCE_MS = 120_000;
 
 const [mode, folder, ...rest] = process.argv.slice(2);
 const server = createServer((request, response) => {
-  const name = readdirSync(folder).find((file) => `/${file}` === request.url);
+  const files = [...readdirSync(folder).map((file) => join(folder, file)), join(import.meta.dirname, "webgl.js")];
+  const name = files.find((file) => `/${basename(file)}` === request.url);
   response.writeHead(name ? 200 : 404, { "content-type": MEDIA_TYPES[extname(name ?? "")] ?? "text/plain" });
-  response.end(name ? readFileSync(join(folder, name)) : "not found");
+  response.end(name ? readFileSync(name) : "not found");
 });
 await once(server.listen(0, "127.0.0.1"), "listening");
 const origin = `http://127.0.0.1:${/** @type {import("node:net").AddressInfo} */ (server.address()).port}`;
@@ -39,7 +42,7 @@ try {
   const page = await browser.newPage();
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("pageerror", (error) => console.log(`page error: ${error}`));
-  await (mode === "page" ? showPage(page) : showPrints(page));
+  await { page: showPage, prints: showPrints, webgl: drawScenes, links: showLinks }[mode]?.(page);
 } finally {
   await browser.close();
   server.close();
@@ -87,4 +90,27 @@ async function showPrints(page) {
     return decodePrints(readback.getMappedRange(), reflection.print_sites).lines;
   }, { name: rest[0], decoder: "./kiln-print.js" });
   lines.forEach((/** @type {{ text: string }} */ line) => console.log(line.text));
+}
+
+/** @param {import("playwright-core").Page} page */
+async function drawScenes(page) {
+  await page.goto(`${origin}/webgl.js`);
+  for (const name of rest) {
+    const bytes = await page.evaluate(async ({ name, host }) => (await import(host)).draw(name), { name, host: "./webgl.js" });
+    writeFileSync(join(folder, `${name}.picture.bin`), Uint8Array.from(bytes));
+  }
+}
+
+/** @param {import("playwright-core").Page} page */
+async function showLinks(page) {
+  await page.goto(`${origin}/webgl.js`);
+  const lines = await page.evaluate(async ({ names, host }) => {
+    const [{ link }, gl] = [await import(host), new OffscreenCanvas(1, 1).getContext("webgl2")];
+    const lines = [];
+    for (const name of names) {
+      lines.push(await link(gl, name).then(() => `ok ${name}`, (/** @type {Error} */ error) => `fail ${name}: ${error.message}`));
+    }
+    return lines;
+  }, { names: rest, host: "./webgl.js" });
+  console.log(lines.join("\n"));
 }

@@ -94,7 +94,8 @@ pub struct Slot {
     pub class: String,
     pub index: u32,
     pub space: u32,
-    /// The length that the host must give an MSL `threadgroup` slot.
+    /// The length that the host must give an MSL `threadgroup` slot, or a GLSL uniform block that stands for a
+    /// buffer with a run-time array.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub bytes: Option<u32>,
     /// In GLSL, a texture unit whose sampler must compare. That of any other must not.

@@ -1,6 +1,7 @@
 // A conversion to f16 rounds, though the next one undoes it. 2049.25 is nearest to 2050, and 4097 to 4096.
 // src: 1157633024 4097
 // dst: 2050 4096 2050 2050 3
+// refused: glsl E0766 f16
 enable f16;
 
 struct Source { float: f32, integer: i32 }

@@ -3,6 +3,7 @@
 // src: 2048 1084228096 1157633024 1075838976
 // dst: 2050 2050 2049 0 2050 2050 3 1 2 2050 2050 2050
 // refused: wgsl E0731 it has no f64
+// refused: glsl E0766 f16
 #version 450
 #extension GL_EXT_shader_explicit_arithmetic_types_float16 : require
 layout(local_size_x = 1) in;

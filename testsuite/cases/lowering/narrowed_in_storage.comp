@@ -2,6 +2,7 @@
 // src: 1157633024
 // dst: 2050 2050
 // args: --bind halves=zeros:2
+// refused: glsl E0766 f16
 #version 450
 #extension GL_EXT_shader_16bit_storage : require
 layout(local_size_x = 1) in;

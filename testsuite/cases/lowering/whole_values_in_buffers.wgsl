@@ -2,6 +2,7 @@
 // args: --bind tight={"scale":2,"turn":[[1,2],[3,4]],"halves":[5,6,7],"more":[[[8,9],[10,11]],[[12,13],[14,15]]]} --bind items=zeros:2
 // src: 1 69
 // dst: 2 3 7 14 13 69 138 1 2 3 4
+// refused: glsl E0766 f16
 
 enable f16;
 

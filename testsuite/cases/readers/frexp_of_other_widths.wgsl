@@ -2,6 +2,7 @@
 // refused: wgsl E0731 it has an f64
 // src: 12
 // dst: 75 4 4294967294 40000 44 75
+// refused: glsl E0766 f16
 enable f16;
 enable wgpu_f64;
 

@@ -7,6 +7,7 @@
 // skip: opencl OpenCL has no atomics on textures
 // refused: wgsl E0733 only wgpu has r64uint
 // refused: ptx E0784 PTX has no atomics on textures
+// refused: glsl E0766 textures of r64uint
 @group(0) @binding(0) var depths: texture_storage_2d<r64uint, atomic>;
 @group(0) @binding(1) var copy: texture_storage_2d<r64uint, write>;
 @group(0) @binding(2) var<storage, read_write> dst: array<u32>;

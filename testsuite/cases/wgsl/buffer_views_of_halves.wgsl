@@ -1,6 +1,7 @@
 // Two invocations store the two halves of each word of a buffer, and neither disturbs the other.
 // src: 1073757184 1140867584
 // dst: 1140867072 1207977472
+// refused: glsl E0766 f16
 
 enable f16;
 

@@ -10,6 +10,8 @@ pub struct Declaration {
     pub slot: Option<Binding>,
     /// Of a block.
     pub layout: Option<Layout>,
+    /// The bytes of a uniform block that stands for a buffer with a run-time array.
+    pub room: Option<u32>,
     /// A private variable stands for this output of this entry point.
     pub output: Option<(FuncId, Output)>,
 }
@@ -36,10 +38,12 @@ pub enum SlotClass {
     LevelCount,
     /// Likewise.
     SampleCount,
+    /// Likewise, for the run-time array in a uniform block.
+    ElementCount,
 }
 
 impl SlotClass {
-    const NAMES: [(SlotClass, &str); 7] = [
+    const NAMES: [(SlotClass, &str); 8] = [
         (SlotClass::UniformBlock, "uniform_block"),
         (SlotClass::StorageBlock, "storage_block"),
         (SlotClass::TextureUnit, "texture_unit"),
@@ -47,6 +51,7 @@ impl SlotClass {
         (SlotClass::BaseInstance, "uniform"),
         (SlotClass::LevelCount, "level_count"),
         (SlotClass::SampleCount, "sample_count"),
+        (SlotClass::ElementCount, "element_count"),
     ];
 
     pub fn name(self) -> &'static str {

@@ -7,7 +7,7 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Module, Op, Setting, resolve_overrides};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, BoundsGuards, flip_y, guard_arithmetic, guard_bounds, pass_workgroup_counts,
+    ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds, pass_workgroup_counts,
     protect_compensated_sums, respell_extrema, specialize_pointer_parameters, split_wide_accesses,
     zero_workgroup_memory,
 };
@@ -22,7 +22,11 @@ use kiln_text::lower::{
 };
 
 use crate::declarations::Declarations;
+use crate::version::Feature;
 use crate::{Choice, ClipDepth, Options, check, lower, print};
+
+/// The size of a uniform block that every OpenGL takes.
+const LEAST_BLOCK_LIMIT: u32 = 16384;
 
 /// The back end, and what its passes hand on.
 #[derive(Default)]
@@ -66,8 +70,9 @@ impl Backend for Glsl {
         apply_float_modes => apply_float_modes(module);
         zero_workgroup_memory => zero_workgroup_memory(module);
         guard_bounds => if job.target.bounds == Bounds::Safe {
+            let runtime_array_reads = if has_storage(job) { RuntimeReads::Tested } else { RuntimeReads::Unguarded };
             // The switch that picks an element of a split array has a default.
-            guard_bounds(module, BoundsGuards { handle_arrays: false, ..BoundsGuards::ALL });
+            guard_bounds(module, BoundsGuards { handle_arrays: false, runtime_array_reads, ..BoundsGuards::ALL });
         };
 
         // Everything that a host can see, and so all that the reflection describes.
@@ -84,6 +89,10 @@ impl Backend for Glsl {
         add_draw_parameters => add_draw_parameters(module, job.target)?;
         split_handle_arrays => lower::split_handle_arrays(module, job.target)?;
         reflect => reflect(module, job);
+        storage_as_uniforms => if !has_storage(job) {
+            let room = job.options.uniform_block_bytes.unwrap_or(LEAST_BLOCK_LIMIT);
+            lower::storage_as_uniforms(module, room, job.target.bounds, &mut job.state.declarations);
+        };
         assign_slots => lower::assign_slots(module, &mut job.state.declarations);
         keep_chosen_entry => keep_reachable_functions(module, job.options.choice.entries(module));
 
@@ -100,6 +109,7 @@ impl Backend for Glsl {
         clean_up => clean_up_keeping_branches(module);
 
         // These leave what an optimiser would undo.
+        compare_wide_extrema => lower::compare_wide_extrema(module);
         split_integer_selects => lower::split_integer_selects(module, job.options.glsl_version);
         keep_high_precision => if job.options.glsl_version.is_es() { lower::keep_high_precision(module) };
         limit_constant_indices => lower::limit_constant_indices(module);
@@ -136,6 +146,10 @@ impl Backend for Glsl {
 /// Whether GLSL's spelling of `op` may skip an operand: `?:`, `&&` and `||` do.
 pub fn is_lazy(op: Op) -> bool {
     matches!(op, Op::Select | Op::And | Op::Or)
+}
+
+fn has_storage(job: &Job<Glsl>) -> bool {
+    job.options.glsl_version.has(Feature::StorageBuffers)
 }
 
 fn reflect(module: &mut Module, job: &mut Job<Glsl>) {

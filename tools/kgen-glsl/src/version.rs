@@ -89,7 +89,7 @@ macro_rules! features {
 
 features! {
     Compute "compute stage" WITH_COMPUTE;
-    StorageBuffers "storage buffers" WITH_COMPUTE;
+    StorageBuffers "storage buffers that are written" WITH_COMPUTE;
     Print "storage buffers, which `print` and `assert` need" WITH_COMPUTE;
     Fences "memory barriers" WITH_COMPUTE;
     NativePrint "printf of its own" NONE;

@@ -302,7 +302,8 @@ impl Layouter<'_> {
     }
 
     fn can_spread(&self, ty: Type) -> bool {
-        self.types.leaves(ty) <= if self.space == Space::Uniform { MAX_SPREAD } else { MAX_MEMBERS }
+        let most = if self.space == Space::Uniform { MAX_SPREAD } else { MAX_MEMBERS };
+        !self.types.contents(ty).runtime_array && self.types.leaves(ty) <= most
     }
 
     /// Appends the vectors and scalars of `member`, and gives their positions.

@@ -1,7 +1,6 @@
 //! Has Dawn make the pipelines of every corpus shader that reaches WGSL, since it refuses some whose modules it
 //! takes. Each refusal is listed under its reason, and one that has no known reason fails the run.
 
-mod programs;
 mod reasons;
 
 use std::collections::BTreeMap;
@@ -11,8 +10,7 @@ use clap::Parser;
 use kiln_testsuite::corpus::Selection;
 use kiln_testsuite::judges::{self, Shader};
 use kiln_testsuite::map_in_parallel;
-
-use programs::Program;
+use kiln_testsuite::programs::{self, Program};
 
 /// Makes WebGPU pipelines from the corpus's shaders, by their reflections
 #[derive(Parser)]

@@ -32,10 +32,11 @@ pub enum Comparison {
     Spirv,
     /// The interpreter on our WGSL, read back
     Wgsl,
-    /// This and the next three: the device
+    /// This and the next four: the device
     Vulkan,
     Webgpu,
     Opencl,
+    Opengl,
     Cuda,
     /// The original WGSL, compiled by wgpu alone
     Wgpu,
@@ -52,7 +53,7 @@ impl Comparison {
         match self {
             // Signed `%` floors in NZSL, and truncates in WGSL.
             Comparison::Languages if has(Feature::Grid) => false,
-            Comparison::Vulkan | Comparison::Webgpu | Comparison::Opencl | Comparison::Wgpu
+            Comparison::Vulkan | Comparison::Webgpu | Comparison::Opencl | Comparison::Opengl | Comparison::Wgpu
                 if has(Feature::Warps) =>
             {
                 false
@@ -92,6 +93,10 @@ pub struct Failure {
 impl Failure {
     pub fn source(&self) -> String {
         self.comparison.map_or("reference".into(), |comparison| comparison.to_string())
+    }
+
+    pub fn is_for_want_of_subgroups(&self) -> bool {
+        self.message.contains(judges::OPENGL_WITHOUT_SUBGROUPS)
     }
 
     /// The same for the failures that are likely to have one cause.

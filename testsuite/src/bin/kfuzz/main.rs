@@ -70,6 +70,8 @@ struct Tally {
     programs: u64,
     features: BTreeMap<Feature, u64>,
     agreed: BTreeMap<Comparison, u64>,
+    /// By a device that has no subgroups.
+    refused: BTreeMap<Comparison, u64>,
     /// How many programs each pass for speed has changed.
     firings: BTreeMap<Firing, u64>,
     /// For each kind of failure, the programs that have it, such as `42.wgsl`.
@@ -165,6 +167,10 @@ impl Run {
                 }
                 Err(failure) => failure,
             };
+            if let Some(comparison) = failure.comparison.filter(|_| failure.is_for_want_of_subgroups()) {
+                *self.tally().refused.entry(comparison).or_default() += 1;
+                continue;
+            }
             let earlier = {
                 let mut tally = self.tally();
                 let seeds = tally.failures.entry(failure.kind()).or_default();
@@ -208,6 +214,9 @@ impl Run {
         }
         for (comparison, count) in &tally.agreed {
             self.output.say(&format!("{count} agree in {comparison}"));
+        }
+        for (comparison, count) in &tally.refused {
+            self.output.say(&format!("{count} are refused in {comparison}, whose device has no subgroups"));
         }
         for (kind, seeds) in &tally.failures {
             let first = seeds[..seeds.len().min(8)].join(" ");

@@ -12,7 +12,7 @@ use serde_json::Value;
 use crate::devices::{self, Devices};
 use crate::{directives, expect_text, malformed, name_of};
 
-const TARGETS: [&str; 3] = ["spirv", "wgsl", "ptx"];
+const TARGETS: [&str; 4] = ["spirv", "wgsl", "ptx", "glsl"];
 const EXPECTATIONS: [&str; 4] = ["dst", "show", "out", "fails"];
 const SETTINGS: [&str; 9] =
     ["src", "merge", "launch", "args", "tolerance", "devices", "skip", "subgroup-sizes", "refused"];
@@ -33,7 +33,11 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
     for case in files.into_iter().filter(Case::has_expectation).map(Arc::new) {
         for device in devices::ALL.into_iter().filter(|device| case.runs_on(device)) {
             let (name, case) = (format!("{}::{device}", name_of(&case.path)), case.clone());
-            trials.extend(devices.admit(Some(device), Trial::test(name, move || case.check(device))));
+            let trial = match device {
+                "opengl" => Trial::ignorable_test(name, move || crate::opengl::check(&case)),
+                _ => Trial::test(name, move || case.check(device)),
+            };
+            trials.extend(devices.admit(Some(device), trial));
         }
     }
     trials
@@ -179,7 +183,7 @@ impl Case {
         Ok(())
     }
 
-    fn run(&self, device: &str, flags: &[&str]) -> Result<(), Failed> {
+    pub fn run(&self, device: &str, flags: &[&str]) -> Result<(), Failed> {
         let scratch = tempfile::tempdir()?;
         let saved = scratch.path().join("saved.bin");
         let (src, dst) = (self.numbers("src")?, self.numbers("dst")?);

@@ -9,7 +9,7 @@ use libtest_mimic::{Failed, Trial};
 use crate::cases::{self, Case};
 use crate::devices::Devices;
 
-const JUDGES: [&str; 6] = ["glslang", "spirv-as", "spirv-opt", "spirv-val", "ptxas", "tint-check"];
+const JUDGES: [&str; 7] = ["glslang", "spirv-as", "spirv-opt", "spirv-val", "ptxas", "tint-check", "gl-check"];
 
 pub fn trials(devices: &Devices) -> Vec<Trial> {
     let trials = [
@@ -48,7 +48,7 @@ fn make_pipelines() -> Result<(), Failed> {
 }
 
 /// A case's flags name files from its own folder.
-fn arguments(case: &Case) -> Vec<OsString> {
+pub fn arguments(case: &Case) -> Vec<OsString> {
     let locate = |word: &str| {
         // As in `-M NAME=DIR`, a path may follow a name.
         let (name, path) = word.split_at(word.find('=').map_or(0, |equals| equals + 1));

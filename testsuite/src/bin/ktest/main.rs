@@ -6,6 +6,7 @@ mod directives;
 mod goldens;
 mod judged;
 mod manual;
+mod opengl;
 mod ops;
 mod round_trips;
 

@@ -6,12 +6,14 @@ mod interface;
 mod memory;
 mod ops;
 mod slots;
+mod storage_as_uniforms;
 mod textures;
 
 pub use atomics::{lower_atomics, mark_coherent};
 pub use discards::defer_discards;
 pub use interface::{drop_static_uses, store_outputs, widen_depth_range};
 pub use memory::{initialize_globals, lay_out_memory, limit_constant_indices};
-pub use ops::{expand_ops, keep_high_precision, lower_ops, split_integer_selects};
+pub use ops::{compare_wide_extrema, expand_ops, keep_high_precision, lower_ops, split_integer_selects};
 pub use slots::assign_slots;
+pub use storage_as_uniforms::storage_as_uniforms;
 pub use textures::{ImageUses, lower_shadow_samples, pass_texture_counts, split_handle_arrays};

@@ -174,7 +174,11 @@ impl FunctionPrinter<'_, '_> {
     }
 
     fn bitcast(&mut self, value: Value, ty: Type) -> Expression {
-        let function = match (self.frame.type_of(value).scalar(), ty.scalar()) {
+        let (from, words) = (self.frame.type_of(value), Type::vector(Scalar::U32, 2));
+        let function = match (from.scalar(), ty.scalar()) {
+            _ if (from, ty) == (Type::F64, words) => "unpackDouble2x32",
+            _ if (from, ty) == (words, Type::F64) => "packDouble2x32",
+            _ if from.lanes() != ty.lanes() => return self.unspellable("a cast to another number of lanes"),
             (Some(Scalar::F32), Some(Scalar::I32)) => "floatBitsToInt",
             (Some(Scalar::F32), Some(Scalar::U32)) => "floatBitsToUint",
             (Some(Scalar::I32), Some(Scalar::F32)) => "intBitsToFloat",

@@ -43,7 +43,7 @@ impl Printer<'_> {
             (vec![self.stage_layout()], String::new(), String::new());
         for id in used.into_iter().filter(|&id| declarations[id].output.is_none()) {
             match (declarations[id].slot, declarations[id].layout) {
-                (Some(slot), Some(layout)) => sections.push(self.block(id, slot, layout)),
+                (Some(slot), Some(layout)) => sections.push(self.block(id, slot, layout, declarations[id].room)),
                 (Some(slot), None) => uniforms += &self.uniform(id, slot, &images),
                 (None, _) => variables += &self.variable(id),
             }
@@ -53,7 +53,7 @@ impl Printer<'_> {
         if bodies_reached_by(module, entry).any(reads_instance) {
             self.base_instance = self.uniform_name("base_instance");
             _ = writeln!(uniforms, "uniform uint {};", self.base_instance);
-            self.add_slot(SlotClass::BaseInstance, &self.base_instance.clone(), None, false);
+            self.add_slot(SlotClass::BaseInstance, &self.base_instance.clone(), None);
         }
         sections.extend([uniforms, varyings, variables]);
         sections
@@ -69,12 +69,12 @@ impl Printer<'_> {
         }
     }
 
-    fn block(&mut self, id: GlobalId, slot: Binding, layout: Layout) -> String {
+    fn block(&mut self, id: GlobalId, slot: Binding, layout: Layout, room: Option<u32>) -> String {
         let global = &self.module.globals[id];
         let instance = self.names.claim(&global.name);
         let definition = self.module.types.as_struct(global.ty);
         let name = self.uniform_name(&format!("{}_block", definition.map_or(&global.name, |it| &it.name)));
-        self.add_slot(slot.class, &name, Some(slot), false);
+        self.add_slot(slot.class, &name, Some(slot)).bytes = room.map(|bytes| bytes.next_multiple_of(16));
         let place = Expression::atom(instance.as_str());
         self.globals[id] = Some(if definition.is_some() { place } else { place.member(WHOLE) });
 
@@ -96,12 +96,7 @@ impl Printer<'_> {
         let name = self.uniform_name(&global.name);
         self.globals[id] = Some(Expression::atom(name.as_str()));
         let texture = self.module.types.as_texture(global.ty);
-        self.add_slot(
-            slot.class,
-            &name,
-            Some(slot),
-            texture.is_some_and(|it| it.class == TextureClass::Depth),
-        );
+        self.add_slot(slot.class, &name, Some(slot)).compares = texture.is_some_and(|it| it.class == TextureClass::Depth);
         let Some(texture) = texture else {
             return format!("uniform {};\n", self.declaration(global.ty, &name));
         };
@@ -139,8 +134,8 @@ impl Printer<'_> {
         self.names.claim(&format!("{wanted}{suffix}"))
     }
 
-    fn add_slot(&mut self, class: SlotClass, name: &str, binding: Option<Binding>, compares: bool) {
-        self.slots.push(Slot {
+    fn add_slot(&mut self, class: SlotClass, name: &str, binding: Option<Binding>) -> &mut Slot {
+        self.slots.push_mut(Slot {
             resource: binding.map(|binding| binding.resource),
             sampler: binding.and_then(|binding| binding.sampler),
             name: name.into(),
@@ -148,8 +143,8 @@ impl Printer<'_> {
             index: binding.map_or(0, |binding| binding.index),
             space: 0,
             bytes: None,
-            compares,
-        });
+            compares: false,
+        })
     }
 
     fn inputs(&mut self, entry: FuncId) -> String {

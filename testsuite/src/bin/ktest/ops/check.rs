@@ -65,6 +65,11 @@ impl Check {
         Check { op, operands: operands.into(), result, has_constant: false, then: None, rows }
     }
 
+    /// Whether an operand or the result is made of one of these.
+    pub fn uses(&self, wanted: &[Scalar]) -> bool {
+        self.operands.iter().chain([&self.result]).any(|&ty| wanted.contains(&scalars(ty).1))
+    }
+
     /// This check of scalars, and the same rows side by side in vectors of each width. The last `shared` operands
     /// stay scalars.
     pub fn and_on_vectors(self, shared: usize) -> [Check; 4] {

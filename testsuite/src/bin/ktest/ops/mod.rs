@@ -34,9 +34,10 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
     let mut trials =
         Vec::from_iter(devices.admit(None, Trial::test("ops::each_has_a_test", each_has_a_test)));
     for scalar in Scalar::ALL {
-        for device in devices::ALL {
+        // GLSL has no `f16`.
+        for device in devices::ALL.into_iter().filter(|&device| device != "opengl" || scalar != Scalar::F16) {
             let name = format!("ops/{}::{device}", scalar.name());
-            let test = move || on_device(&kernels(scalar), device);
+            let test = move || on_device(&kernels(scalar, device), device);
             trials.extend(devices.admit(Some(device), Trial::test(name, test)));
             if scalar.is_integer() {
                 let name = format!("ops/{}/chains::{device}", scalar.name());
@@ -57,8 +58,10 @@ fn checks(scalar: Scalar) -> Vec<Check> {
     [own, geometry::checks(scalar), conversions::checks(scalar)].into_iter().flatten().collect()
 }
 
-fn kernels(scalar: Scalar) -> Vec<Vec<Check>> {
-    checks(scalar).chunks(CHECKS_PER_KERNEL).map(Vec::from).collect()
+fn kernels(scalar: Scalar, device: &str) -> Vec<Vec<Check>> {
+    let mut checks = checks(scalar);
+    checks.retain(|check| device != "opengl" || !check.uses(&[Scalar::F16]));
+    checks.chunks(CHECKS_PER_KERNEL).map(Vec::from).collect()
 }
 
 fn on_device(kernels: &[Vec<Check>], device: &str) -> Result<(), Failed> {
@@ -101,7 +104,7 @@ fn run(module: Module, checks: &[Check], device: &str, level: &str) -> Result<()
 
     let words: Vec<u32> =
         fs::read(&dst)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
-    let promises_nan = !matches!(device, "vulkan" | "webgpu");
+    let promises_nan = !matches!(device, "vulkan" | "webgpu" | "opengl");
     let faults: Vec<String> = kernel::results(checks, &words)
         .filter_map(|(check, results)| check.first_fault(&results, promises_nan))
         .collect();

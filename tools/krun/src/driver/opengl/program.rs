@@ -12,6 +12,7 @@ use kiln_ir::{Diagnostic, Stage};
 use super::context::{Context, Owned};
 use super::texture::create_sampler;
 use super::{Buffer, OpenGl, lacks, signed};
+use crate::data::layout;
 use crate::driver::{Argument, Call, Code, Driver, Handle, misfit};
 use crate::error::{self, Result};
 
@@ -165,10 +166,10 @@ impl<'a> Binder<'a> {
                     if let Some(block) = block.filter(|_| !self.version.states_bindings()) {
                         gl.uniform_block_binding(self.program, block, slot.index);
                     }
-                    self.bind_buffer(glow::UNIFORM_BUFFER, slot.index, resource)?;
+                    self.bind_buffer(glow::UNIFORM_BUFFER, slot, resource)?;
                 }
                 SlotClass::StorageBlock => {
-                    self.bind_buffer(glow::SHADER_STORAGE_BUFFER, slot.index, resource)?
+                    self.bind_buffer(glow::SHADER_STORAGE_BUFFER, slot, resource)?
                 }
                 SlotClass::TextureUnit => {
                     if !self.version.states_bindings() {
@@ -202,6 +203,12 @@ impl<'a> Binder<'a> {
                     let count = if class == SlotClass::LevelCount { image.levels } else { image.samples };
                     gl.uniform_1_u32(location().as_ref(), count);
                 }
+                SlotClass::ElementCount => {
+                    let &Argument::Buffer(_, size) = self.argument(resource)? else { return Err(misfit(resource)) };
+                    let array = layout::runtime_array(&self.call.reflection.resources[resource].ty);
+                    let layout::RuntimeArray { offset, stride, .. } = array.ok_or_else(|| misfit(resource))?;
+                    gl.uniform_1_u32(location().as_ref(), (size.saturating_sub(offset) / stride) as u32);
+                }
                 SlotClass::BaseInstance => {}
             }
         }
@@ -214,7 +221,7 @@ impl<'a> Binder<'a> {
             SlotClass::StorageBlock => glow::MAX_SHADER_STORAGE_BUFFER_BINDINGS,
             SlotClass::TextureUnit => glow::MAX_COMBINED_TEXTURE_IMAGE_UNITS,
             SlotClass::ImageUnit => glow::MAX_IMAGE_UNITS,
-            SlotClass::BaseInstance | SlotClass::LevelCount | SlotClass::SampleCount => return Ok(()),
+            SlotClass::BaseInstance | SlotClass::LevelCount | SlotClass::SampleCount | SlotClass::ElementCount => return Ok(()),
         });
         if slot.index < limit {
             return Ok(());
@@ -235,22 +242,32 @@ impl<'a> Binder<'a> {
         handles.first().ok_or_else(|| misfit(resource))
     }
 
-    fn bind_buffer(&mut self, target: u32, index: u32, resource: usize) -> Result<()> {
-        let (buffer, size) = match self.argument(resource)? {
-            Argument::Buffer(buffer, size) => (buffer.handle, *size),
-            Argument::Bytes(bytes) => {
-                let size = bytes.len().next_multiple_of(16) as u64;
-                let buffer = self.device.create_buffer(size, bytes)?;
-                let handle = buffer.handle;
-                self.bound.buffers.push(buffer);
-                (handle, size)
+    /// A buffer that lasts for the call.
+    fn temporary(&mut self, size: u64, bytes: &[u8]) -> Result<(glow::Buffer, u64)> {
+        let buffer = self.device.create_buffer(size, bytes)?;
+        Ok((self.bound.buffers.push_mut(buffer).handle, size))
+    }
+
+    fn bind_buffer(&mut self, target: u32, slot: &Slot, resource: usize) -> Result<()> {
+        let (buffer, size) = match (self.argument(resource)?, slot.bytes.map(u64::from)) {
+            (&Argument::Buffer(_, size), Some(room)) if size > room => {
+                let name = &self.call.reflection.resources[resource].name;
+                let message = format!("`{name}` has {size} bytes, and the uniform block that stands for it has {room}");
+                return Err(error::past_limit(message).help("`--uniform-block-bytes` gives more"));
             }
-            Argument::Handles(_) => return Err(misfit(resource)),
+            (&Argument::Buffer(buffer, size), Some(room)) => {
+                let mut bytes = vec![0; size as usize];
+                self.device.read_buffer(buffer, 0, &mut bytes)?;
+                self.temporary(room, &bytes)?
+            }
+            (&Argument::Buffer(buffer, size), None) => (buffer.handle, size),
+            (Argument::Bytes(bytes), _) => self.temporary(bytes.len().next_multiple_of(16) as u64, bytes)?,
+            (Argument::Handles(_), _) => return Err(misfit(resource)),
         };
         // A range cannot be empty, but one byte holds no element either.
         let size = signed(size.max(1))?;
         // SAFETY: OpenGL checks the range.
-        unsafe { self.device.context.current().bind_buffer_range(target, index, Some(buffer), 0, size) };
+        unsafe { self.device.context.current().bind_buffer_range(target, slot.index, Some(buffer), 0, size) };
         Ok(())
     }
 }

@@ -1,33 +1,33 @@
 //! The corpus's shaders, grouped as a host would use them.
 
 use std::collections::BTreeMap;
-use std::ffi::OsString;
+use std::ffi::{OsStr, OsString};
+use std::ops::Range;
 use std::path::PathBuf;
 
-use kiln_testsuite::corpus::Selection;
-use kiln_testsuite::judges::Shader;
+use crate::corpus::Selection;
+use crate::judges::Shader;
 
 /// One module, or the vertex and fragment files of one GLSL program.
 pub struct Program {
     pub name: String,
-    files: Vec<PathBuf>,
+    pub files: Vec<PathBuf>,
     flags: Vec<OsString>,
 }
 
 impl Program {
     /// Those of its files that reach WGSL, each compiled alone.
     pub fn compile_apart(&self) -> Vec<Shader> {
-        self.files.iter().filter_map(|file| self.compile(std::slice::from_ref(file)).ok()).collect()
+        (0..self.files.len()).filter_map(|file| Shader::compile(self.arguments(file..file + 1)).ok()).collect()
     }
 
     pub fn compile_together(&self) -> Result<Shader, String> {
-        self.compile(&self.files)
+        Shader::compile(self.arguments(0..self.files.len()))
     }
 
-    fn compile(&self, files: &[PathBuf]) -> Result<Shader, String> {
-        Shader::compile(
-            files.iter().map(|file| file.as_os_str()).chain(self.flags.iter().map(|flag| &**flag)),
-        )
+    /// What `kiln` takes to compile these of its files.
+    pub fn arguments(&self, files: Range<usize>) -> impl Iterator<Item = &OsStr> {
+        self.files[files].iter().map(|file| file.as_os_str()).chain(self.flags.iter().map(|flag| &**flag))
     }
 }
 
