@@ -149,8 +149,10 @@ impl Device {
         report: &mut Report,
     ) -> Result<Outcome, Failed> {
         let sources = module.sources.clone();
+        runner::add_full_screen_triangle(&mut module, job);
         let interface = self
             .check(job)
+            .and_then(|()| runner::keep_prints_of_pixel(&mut module, job))
             .and_then(|()| runner::drop_idle_overrides(&mut module, job))
             .and_then(|()| self.fit(&mut module, job))
             .map_err(|error| report.fail(&sources, error))?;

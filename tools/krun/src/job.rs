@@ -301,6 +301,8 @@ pub struct Draw {
     /// By default, as many as the data has, or 1.
     pub instances: Option<u32>,
     pub state: DrawState,
+    /// The column and the row, from the top left, of the only pixel whose prints and asserts are kept.
+    pub pixel: Option<[u32; 2]>,
 }
 
 /// The fixed-function part of a draw.

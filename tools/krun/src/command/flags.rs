@@ -104,12 +104,15 @@ pub struct Cli {
 #[derive(clap::Args)]
 #[group(id = "drawing", requires = "draw")]
 pub struct DrawFlags {
-    /// After any launches, draw with the vertex and fragment entries, on vulkan or webgpu
+    /// After any launches, draw with the vertex and fragment entries; a fragment entry alone covers the picture
     #[arg(long, value_name = "WIDTHxHEIGHT", value_parser = parse_size)]
     pub draw: Option<[u32; 2]>,
     /// Save the picture: the target at location 0
     #[arg(short, long, value_name = "FILE")]
     pub output: Option<Destination>,
+    /// Keep only the prints and asserts of this pixel; 0,0 is at the top left
+    #[arg(long, value_name = "X,Y", value_parser = parse_pixel, allow_hyphen_values = true)]
+    pub pixel: Option<[u32; 2]>,
     /// One value a vertex, for the input at this location or of this name
     #[arg(long, value_name = "LOCATION=VALUE")]
     pub vertex: Vec<Named<String>>,
@@ -155,6 +158,10 @@ fn parse_list<T: FromStr, const N: usize>(text: &str, separator: char) -> Option
 
 fn parse_size(text: &str) -> Result<[u32; 2], &'static str> {
     parse_list(text, 'x').filter(|size| !size.contains(&0)).ok_or("expected a size such as 640x480")
+}
+
+fn parse_pixel(text: &str) -> Result<[u32; 2], &'static str> {
+    parse_list(text, ',').ok_or("expected a column and a row from the top left, such as 320,240")
 }
 
 fn parse_color(text: &str) -> Result<[f32; 4], &'static str> {

@@ -125,6 +125,7 @@ impl DrawFlags {
             indices: self.indices.as_deref().map(|text| read_data("--indices", text)).transpose()?,
             vertices: self.vertex_count,
             instances: self.instance_count,
+            pixel: self.pixel,
             state: DrawState {
                 topology: self.topology.unwrap_or_default(),
                 cull: self.cull.unwrap_or_default(),

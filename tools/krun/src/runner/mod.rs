@@ -2,14 +2,16 @@
 
 mod dataflow;
 mod draw;
+mod full_screen;
 mod memory;
 mod overrides;
+mod pixel;
 mod plan;
 
 use std::time::Duration;
 
 use indexmap::IndexMap;
-use kiln_ir::reflect::{Line, MAX_PIPE_CAPACITY, Pipe, Printed};
+use kiln_ir::reflect::{Invocation, Line, MAX_PIPE_CAPACITY, Pipe, Printed};
 use kiln_ir::{Diagnostic, Report, Sources, Stage};
 
 use crate::driver::Properties;
@@ -19,8 +21,10 @@ use crate::job::{Count, Job, Launch, Step};
 use crate::machine::{Dispatch, Machine};
 use crate::{Data, Value};
 use draw::Drawing;
+pub use full_screen::add_full_screen_triangle;
 use memory::Memory;
 pub use overrides::drop_idle_overrides;
+pub use pixel::keep_prints_of_pixel;
 pub use plan::Plan;
 
 /// What a job that ran to its end gives.
@@ -305,7 +309,10 @@ impl Runner<'_> {
                 return Err(error::past_limit("the print buffer is full"));
             }
             self.shown_launches = self.launches;
-            for Printed { lines, dropped, dropped_asserts } in printed {
+            for Printed { mut lines, dropped, dropped_asserts } in printed {
+                if let Some([x, y]) = self.job.draw.as_ref().and_then(|draw| draw.pixel) {
+                    lines.retain(|line| line.invocation.is_none_or(|by| by == Invocation::Fragment { y, x }));
+                }
                 lines.iter().for_each(&mut *print);
                 self.failed_asserts += dropped_asserts
                     + lines.iter().filter(|line| line.is_assert && line.invocation.is_some()).count() as u64;
