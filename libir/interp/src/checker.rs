@@ -9,7 +9,9 @@ use crate::program::Instr;
 use crate::races::{Class, Releases, Shadow, Workgroups};
 use crate::state::Kernel;
 
+#[derive(Default)]
 pub struct Checker {
+    pub is_on: bool,
     /// One for each global; `None` if no access to it can race.
     pub watches: Vec<Option<Watch>>,
     /// One for each global, though only resources use theirs.
@@ -43,11 +45,17 @@ impl Checker {
             }
         }
         Checker {
+            is_on: !machine.options.ignore_races,
             watches: watches(machine, kernels),
             shadows: machine.module.globals.ids().map(|_| Shadow::default()).collect(),
             workgroups,
             pipes: machine.pipes.iter().map(|_| VecDeque::new()).collect(),
         }
+    }
+
+    /// One that watches nothing.
+    pub fn off(machine: &Machine) -> Checker {
+        Checker { watches: vec![None; machine.module.globals.len()], ..Checker::default() }
     }
 }
 

@@ -6,7 +6,7 @@ use kiln_ir::{Diagnostic, GlobalId, Id, Span, TypeKind, Types};
 
 use crate::program::{Address, Instr, Program};
 use crate::races::{Finding, Kind, Race};
-use crate::state::{Device, Kernel, Subgroup, Workgroup};
+use crate::state::{Device, Kernel, Subgroup, Workgroup, lanes};
 
 const RACE: &str = "E0884";
 
@@ -20,8 +20,12 @@ pub struct Culprit<'a> {
 
 impl<'a> Culprit<'a> {
     fn kernel(&self) -> &'a Kernel {
+        &self.device.kernels[self.kernel_index()]
+    }
+
+    fn kernel_index(&self) -> usize {
         let mut kernels = self.device.kernels.iter();
-        kernels.find(|kernel| kernel.invocations.contains(&self.who)).expect("an invocation that has run")
+        kernels.position(|kernel| kernel.invocations.contains(&self.who)).expect("an invocation that has run")
     }
 
     fn span(&self) -> Span {
@@ -29,7 +33,8 @@ impl<'a> Culprit<'a> {
     }
 
     fn name(&self) -> String {
-        format!("{} of `{}`", self.kernel().invocation(self.who), self.kernel().program.name)
+        let invocation = self.device.invocation(self.kernel_index(), self.who);
+        format!("{invocation} of `{}`", self.kernel().program.name)
     }
 
     fn error(&self, code: &'static str, message: String) -> Diagnostic {
@@ -156,12 +161,15 @@ pub fn divergent_barrier(
 }
 
 pub fn out_of_steps(device: &Device, subgroup: &Subgroup) -> Diagnostic {
-    let culprit = Culprit { device, who: subgroup.who(subgroup.first_active()), site: subgroup.pc };
+    let lane = lanes(subgroup.live()).next().unwrap_or(subgroup.first_active());
+    let culprit = Culprit { device, who: subgroup.who(lane), site: subgroup.pc };
     let budget = device.machine.options.step_budget;
+    let group =
+        ["a batch of vertices", "a batch of pixels", "a workgroup"][culprit.kernel().program.stage as usize];
     culprit
         .error(
             "E0889",
-            format!("a workgroup has used up its step budget of {budget}; this may be an endless loop"),
+            format!("{group} has used up its step budget of {budget}; this may be an endless loop"),
         )
         .note(format!("{} is still here", culprit.name()))
         .help("if it only needs longer, raise `--step-budget`")

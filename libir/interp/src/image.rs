@@ -54,6 +54,22 @@ pub enum Compare {
     Always,
 }
 
+impl Compare {
+    /// Whether a new `reference` passes against a stored `depth`.
+    pub(crate) fn passes(self, reference: f32, depth: f32) -> bool {
+        match self {
+            Compare::Never => false,
+            Compare::Less => reference < depth,
+            Compare::Equal => reference == depth,
+            Compare::LessEqual => reference <= depth,
+            Compare::Greater => reference > depth,
+            Compare::NotEqual => reference != depth,
+            Compare::GreaterEqual => reference >= depth,
+            Compare::Always => true,
+        }
+    }
+}
+
 impl Image {
     /// One level of zeros.
     pub fn zeroed(format: TexelFormat, size: [u32; 3], layers: u32) -> Image {
@@ -73,6 +89,7 @@ impl Image {
     }
 
     /// Where a texel is among those of its level; `None` if it is out of range.
+    #[inline]
     pub(crate) fn texel_index(
         &self,
         level: usize,
@@ -103,8 +120,16 @@ impl Image {
         encode_texel(self.format, lanes.map(|bits| bits as u32), bytes);
     }
 
+    #[inline]
     pub(crate) fn texel(&self, level: usize, index: usize) -> [u32; 4] {
-        decode_texel(self.format, &self.levels[level][index * self.format.bytes() as usize..])
+        let bytes = &self.levels[level];
+        match self.format {
+            // Pictures are in this format, and a draw reads millions of their texels.
+            TexelFormat::Rgba8Unorm => {
+                bytes.as_chunks::<4>().0[index].map(|byte| (f32::from(byte) / 255.0).to_bits())
+            }
+            format => decode_texel(format, &bytes[index * format.bytes() as usize..]),
+        }
     }
 }
 

@@ -4,19 +4,26 @@
 //! a mask of active lanes (`execute`). Subgroups take turns at barriers, at pipes and in long loops (`schedule`).
 //! Each access to shared memory is checked against the earlier ones (`races`), so whether a race is found does not
 //! depend on the turns.
+//!
+//! Vertex and fragment stages are compiled and run likewise, with a rasteriser between them (`draw`).
 
 mod checker;
 mod compile;
+mod draw;
 mod execute;
 mod faults;
 mod image;
 mod machine;
+mod nans;
 mod program;
 mod races;
+mod registers;
+mod rows;
 mod sampling;
 mod schedule;
 mod state;
 
+pub use draw::{Attribute, Draw, Drawn, Face, Targets, Topology};
 pub use execute::MAX_LINES;
 pub use image::*;
 pub use machine::*;

@@ -5,7 +5,7 @@ use std::sync::Arc;
 use kiln_ir::reflect::{self, MAX_PIPE_CAPACITY, Printed};
 use kiln_ir::{
     ConstId, Diagnostic, Dimension, EntryPoint, FuncId, GlobalId, Id, Module, OverrideId, OverrideKind,
-    PipeId, SideTable, Space, Texture, TextureClass, Type, TypeKind, Value,
+    PipeId, SideTable, Space, Stage, Texture, TextureClass, Type, TypeKind, Value,
 };
 
 use crate::compile::{compile, extent};
@@ -60,7 +60,7 @@ pub struct Outcome {
     pub fault: Option<Diagnostic>,
 }
 
-/// Runs the kernels of one module. Resources and the contents of pipes last from launch to launch.
+/// Runs the entry points of one module. Resources and the contents of pipes last from launch to launch.
 pub struct Machine {
     pub(crate) module: Module,
     pub(crate) options: Options,
@@ -69,7 +69,7 @@ pub struct Machine {
     owners: Vec<GlobalId>,
     pub(crate) pipes: Vec<reflect::Pipe>,
     pub(crate) queues: Vec<Queue>,
-    overrides: OverrideValues,
+    pub(crate) overrides: OverrideValues,
     programs: SideTable<FuncId, Option<Arc<Program>>>,
 }
 
@@ -187,12 +187,7 @@ impl Machine {
 
     /// `invocations` counts those of all the kernels that will run together, which gives each its own number.
     fn prepare(&mut self, launch: Launch, invocations: &mut u32) -> Result<Kernel, Diagnostic> {
-        let program = match &self.programs[launch.entry] {
-            Some(program) => program.clone(),
-            None => Arc::new(compile(&self.module, &self.overrides, launch.entry)?),
-        };
-        self.programs[launch.entry] = Some(program.clone());
-        program.resources.iter().try_for_each(|&global| self.check_resource(global))?;
+        let program = self.program(launch.entry, Stage::Compute)?;
         let first = *invocations;
         let merged = self.module.functions[launch.entry].entry.as_ref().and_then(EntryPoint::merged);
         let workgroups = merged.map_or(launch.workgroups, |merged| merged.blocks(launch.workgroups));
@@ -209,6 +204,22 @@ impl Machine {
             workgroup_count: launch.workgroups,
             invocations: first..*invocations,
         })
+    }
+
+    /// The code of an entry point of this stage, if all that it uses is bound.
+    pub(crate) fn program(&mut self, entry: FuncId, stage: Stage) -> Result<Arc<Program>, Diagnostic> {
+        let function = &self.module.functions[entry];
+        if function.entry.as_ref().is_none_or(|entry| entry.stage != stage) {
+            let message = format!("`{}` is no {} entry", function.name, stage.name());
+            return Err(Diagnostic::error("E0880", message).at(function.span));
+        }
+        let program = match &self.programs[entry] {
+            Some(program) => program.clone(),
+            None => Arc::new(compile(&self.module, &self.overrides, entry, false)?),
+        };
+        self.programs[entry] = Some(program.clone());
+        program.resources.iter().try_for_each(|&global| self.check_resource(global))?;
+        Ok(program)
     }
 
     fn check_resource(&self, id: GlobalId) -> Result<(), Diagnostic> {

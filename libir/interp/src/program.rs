@@ -1,4 +1,4 @@
-//! A kernel as flat code on registers.
+//! An entry point as flat code on registers.
 //!
 //! A register holds one scalar for each lane of a subgroup, and a value is a list of registers, so that taking
 //! values apart and putting them together costs nothing at run time. Calls form no cycle, so every register and
@@ -6,16 +6,27 @@
 //!
 //! Control flow moves lanes between the active mask and *lots*, where they are parked until the code that they
 //! wait for comes up. That is what makes them reconverge.
+//!
+//! Only the registers that an exit passes values to hold anything of a parked lane. So any other instruction may write
+//! its result in more lanes than are active.
 
 use kiln_ir::eval::Kernel;
 use kiln_ir::reflect::{End, Field, PrintSite};
 use kiln_ir::{
-    AtomicOp, Barrier, Builtin, CoopMatrix, GlobalId, MatrixOrder, Name, Op, Ordering, PipeId, Scalar, Space,
-    Span, Texture, TextureOp, Type,
+    AtomicOp, Barrier, Builtin, CoopMatrix, GlobalId, MatrixOrder, Name, Op, Ordering, Output, PipeId,
+    Scalar, Space, Span, Stage, Texture, TextureOp, Type,
 };
+
+use crate::nans::Cause;
+use crate::rows::RowKernel;
+
+/// How many invocations of a vertex or fragment stage run in lockstep, unless they can tell.
+pub const BATCH_LANES: u32 = 128;
 
 pub struct Program {
     pub name: Name,
+    pub stage: Stage,
+    /// Outside compute, that of the largest batch.
     pub workgroup_size: [u32; 3],
     /// If the kernel asks for one.
     pub subgroup_size: Option<u32>,
@@ -33,6 +44,31 @@ pub struct Program {
     /// The resources that it may write.
     pub written: Vec<GlobalId>,
     pub may_acquire: bool,
+    /// Whether it is a fragment stage that reads the other pixels of its quad, and so needs helper invocations.
+    pub has_quads: bool,
+    /// Whether it is a vertex or fragment stage that can tell which invocations run together.
+    pub sees_subgroups: bool,
+    pub early_fragment_tests: bool,
+    /// Whether it [tags each NaN](crate::nans) with its origin.
+    pub tracks_nans: bool,
+    pub inputs: Vec<Varying>,
+    pub outputs: Vec<Varying>,
+}
+
+/// One scalar or vector among a stage's inputs or outputs. A matrix, an array or a struct has several.
+pub struct Varying {
+    pub name: Name,
+    /// With the location of this part.
+    pub slot: Output,
+    pub scalar: Scalar,
+    pub regs: Regs,
+}
+
+impl Varying {
+    /// `None` for a built-in output.
+    pub fn location(&self) -> Option<u32> {
+        if let Output::Location(slot) = self.slot { Some(slot.location) } else { None }
+    }
 }
 
 /// What a subgroup needs room for.
@@ -144,8 +180,24 @@ pub enum Instr {
         out: Reg,
         args: [Reg; 4],
     },
-    /// From the second of each pair to the first.
-    Copy(Box<[(Reg, Reg)]>),
+    /// An op that is cheaper to run on all lanes than to pick the active ones for.
+    ApplyToRows {
+        kernel: RowKernel,
+        out: Reg,
+        args: [Reg; 3],
+    },
+    /// From the second of each pair to the first. The lanes that are parked in `spared` keep their values.
+    Copy {
+        pairs: Box<[(Reg, Reg)]>,
+        spared: Option<Lot>,
+    },
+    /// Each lane takes the value of a lane of its quad.
+    QuadShuffle {
+        out: Reg,
+        value: Reg,
+        sources: [u8; 4],
+    },
+    TagNan(Box<NanTag>),
     /// Copies the `index`th run of `whole` to `out`.
     Pick {
         out: Regs,
@@ -179,6 +231,8 @@ pub enum Instr {
     Call(usize),
     Return,
     Unreachable,
+    /// Makes helpers of the active lanes.
+    Demote,
 
     /// Writes two registers from `out` on.
     Index {
@@ -227,6 +281,15 @@ pub enum Instr {
     Pipe(Box<PipeAccess>),
 }
 
+/// Copies `value` to `out`, with a [tag](crate::nans) if it is a NaN.
+pub struct NanTag {
+    pub out: Reg,
+    pub value: Reg,
+    pub scalar: Scalar,
+    pub cause: Cause,
+    pub operands: Vec<(Scalar, Regs)>,
+}
+
 pub struct Atomic {
     pub op: AtomicOp,
     pub ordering: Ordering,
@@ -257,6 +320,7 @@ pub struct TextureAccess {
     pub layer_is_signed: bool,
     pub reference: Regs,
     pub level: Regs,
+    /// Given, or taken from the quad.
     pub gradients: [Regs; 2],
     pub offset: Regs,
     /// The result, the texel to write, or an atomic's operand.
@@ -302,6 +366,10 @@ impl Program {
     /// In one workgroup.
     pub fn invocations(&self) -> u32 {
         self.workgroup_size.iter().product()
+    }
+
+    pub fn prints(&self) -> bool {
+        self.code.iter().any(|instr| matches!(instr, Instr::Print(_)))
     }
 
     /// The memory that one workgroup may take.

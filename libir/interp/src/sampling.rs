@@ -2,7 +2,8 @@
 
 use kiln_ir::{Dimension, Op, Scalar, eval};
 
-use crate::{Address, Compare, Filter, Image, Sampler};
+use crate::rows::floor;
+use crate::{Address, Filter, Image, Sampler};
 
 /// For each face of a cube: the axis and sign of its normal, of its `u` and of its `v`.
 const FACES: [[(usize, f32); 3]; 6] = [
@@ -16,7 +17,7 @@ const FACES: [[(usize, f32); 3]; 6] = [
 
 pub enum Level {
     Exact(f32),
-    Gradients([[f32; 3]; 2]),
+    Gradients { gradients: [[f32; 3]; 2], bias: f32 },
 }
 
 /// One use of a sampler on an image.
@@ -35,7 +36,9 @@ impl Lookup<'_> {
     pub fn sample(&self, level: Level) -> [u32; 4] {
         let detail = match level {
             Level::Exact(detail) => detail,
-            Level::Gradients(both) => log2(self.texels_along(both[0]).max(self.texels_along(both[1]))),
+            Level::Gradients { gradients: [x, y], bias } => {
+                log2(self.texels_along(x).max(self.texels_along(y))) + bias
+            }
         };
         let is_float = self.image.format.scalar() == Scalar::F32;
         let filter = if detail > 0.0 { self.sampler.min } else { self.sampler.mag };
@@ -67,9 +70,9 @@ impl Lookup<'_> {
         for axis in 0..self.axes() {
             let position =
                 coordinate[axis] * size[axis] as f32 - if filter == Filter::Linear { 0.5 } else { 0.0 };
-            lowest[axis] = i64::from(position.floor() as i32) + i64::from(self.offset[axis]);
+            lowest[axis] = i64::from(floor(position) as i32) + i64::from(self.offset[axis]);
             if filter == Filter::Linear {
-                weights[axis] = (position - position.floor()).max(0.0);
+                weights[axis] = (position - floor(position)).max(0.0);
             } else if self.dimension == Dimension::Cube {
                 lowest[axis] = lowest[axis].clamp(0, i64::from(size[axis]) - 1);
             }
@@ -78,29 +81,54 @@ impl Lookup<'_> {
     }
 
     /// The texel at a position that may lie past an edge, or its comparison.
-    fn texel(&self, level: usize, mut face: usize, mut position: [i64; 3]) -> [u32; 4] {
+    #[inline]
+    fn texel(&self, level: usize, face: usize, position: [i64; 3]) -> [u32; 4] {
         let size = self.image.level_size(level).map(i64::from);
-        let (mut modes, mut layer) = (self.sampler.address, self.layer.min(self.image.layers - 1));
         if self.dimension == Dimension::Cube {
-            // Past a face's edge lies its neighbour, in the direction of the texel's centre.
-            let [u, v] = [0, 1].map(|axis| (2 * position[axis] + 1) as f32 / size[axis] as f32 - 1.0);
-            let mut direction = [0.0; 3];
-            FACES[face]
-                .iter()
-                .zip([1.0, u, v])
-                .for_each(|(&(axis, sign), along)| direction[axis] = sign * along);
-            let coordinate;
-            (face, coordinate) = project(direction);
-            position = [0, 1, 2].map(|axis| (coordinate[axis] * size[axis] as f32) as i64);
-            (modes, layer) =
-                ([Address::Clamp; 3], self.layer.min(self.image.layers / 6 - 1) * 6 + face as u32);
+            return self.cube_texel(level, face, [position[0], position[1]], size[0]);
         }
-        let position = [0, 1, 2].map(|axis| wrap(modes[axis], position[axis], size[axis]) as u32);
-        let index =
-            self.image.texel_index(level, position, layer, 0).expect("a texel that is wrapped into range");
-        let texel = self.image.texel(level, index);
+        let position = [0, 1, 2].map(|axis| wrap(self.sampler.address[axis], position[axis], size[axis]));
+        self.read(level, position, self.layer.min(self.image.layers - 1))
+    }
+
+    fn cube_texel(&self, level: usize, face: usize, position @ [x, y]: [i64; 2], size: i64) -> [u32; 4] {
+        let layer = |face: usize| self.layer.min(self.image.layers / 6 - 1) * 6 + face as u32;
+        let [inner_x, inner_y] = position.map(|along| along.clamp(0, size - 1));
+        if [inner_x, inner_y] == position {
+            return self.read(level, [x, y, 0], layer(face));
+        }
+        // Only three texels meet at a corner, and their mean stands for the fourth. A comparison takes one of them,
+        // as it does on CUDA.
+        let has_mean = self.image.format.scalar() == Scalar::F32 && self.reference.is_none();
+        if inner_x != x && inner_y != y && has_mean {
+            let three = [[inner_x, inner_y], [x, inner_y], [inner_x, y]];
+            let texels =
+                three.map(|position| self.cube_texel(level, face, position, size).map(f32::from_bits));
+            let [own, beside, above] = texels;
+            return [0, 1, 2, 3]
+                .map(|lane| (own[lane] / 3.0 + beside[lane] / 3.0 + above[lane] / 3.0).to_bits());
+        }
+        // Past a face's edge lies its neighbour, in the direction of the texel's centre.
+        let [u, v] = position.map(|along| (2 * along + 1) as f32 / size as f32 - 1.0);
+        let mut direction = [0.0; 3];
+        for (&(axis, sign), along) in FACES[face].iter().zip([1.0, u, v]) {
+            direction[axis] = sign * along;
+        }
+        let (face, coordinate) = project(direction);
+        self.read(
+            level,
+            coordinate.map(|along| ((along * size as f32) as i64).clamp(0, size - 1)),
+            layer(face),
+        )
+    }
+
+    /// A texel that is in range, or its comparison.
+    #[inline]
+    fn read(&self, level: usize, position: [i64; 3], layer: u32) -> [u32; 4] {
+        let index = self.image.texel_index(level, position.map(|along| along as u32), layer, 0);
+        let texel = self.image.texel(level, index.expect("a texel that is wrapped into range"));
         let Some(reference) = self.reference else { return texel };
-        [f32::from(passes(self.sampler.compare, reference, f32::from_bits(texel[0]))).to_bits(); 4]
+        [f32::from(self.sampler.compare.passes(reference, f32::from_bits(texel[0]))).to_bits(); 4]
     }
 
     /// How many texels of level 0 a step of the coordinate crosses.
@@ -154,21 +182,9 @@ fn log2(number: f32) -> f32 {
 
 fn wrap(mode: Address, position: i64, size: i64) -> i64 {
     match mode {
+        _ if (0..size).contains(&position) => position,
         Address::Clamp => position.clamp(0, size - 1),
         Address::Repeat => position.rem_euclid(size),
         Address::Mirror => position.rem_euclid(2 * size).min((-1 - position).rem_euclid(2 * size)),
-    }
-}
-
-fn passes(compare: Compare, reference: f32, depth: f32) -> bool {
-    match compare {
-        Compare::Never => false,
-        Compare::Less => reference < depth,
-        Compare::Equal => reference == depth,
-        Compare::LessEqual => reference <= depth,
-        Compare::Greater => reference > depth,
-        Compare::NotEqual => reference != depth,
-        Compare::GreaterEqual => reference >= depth,
-        Compare::Always => true,
     }
 }

@@ -11,7 +11,7 @@ use crate::checker::Checker;
 use crate::execute::{Executor, Pause};
 use crate::program::Instr;
 use crate::races::{Group, workgroup_barrier};
-use crate::state::{Device, Kernel, Subgroup, Workgroup};
+use crate::state::{Borrowed, Device, Kernel, Subgroup, Workgroup};
 use crate::{Machine, Outcome, faults};
 
 /// The steps after which a kernel lets the next have a turn.
@@ -21,13 +21,8 @@ const RESIDENT_INVOCATIONS: u64 = 1 << 16;
 const RESIDENT_BYTES: u64 = 1 << 30;
 
 pub fn run(machine: &mut Machine, kernels: &[Kernel], together: bool) -> Outcome {
-    let mut device = Device {
-        checker: Checker::new(machine, kernels),
-        machine,
-        kernels,
-        together,
-        printed: vec![Printed::default(); kernels.len()],
-    };
+    let checker = Checker::new(machine, kernels);
+    let mut device = Device { together, ..Device::new(Borrowed::Exclusive(machine), kernels, checker) };
     let mut runners: Vec<Runner> =
         kernels.iter().enumerate().map(|(index, kernel)| Runner::new(index, kernel)).collect();
     let fault = run_all(&mut device, &mut runners).err();

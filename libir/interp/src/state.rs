@@ -1,7 +1,7 @@
 //! What a running kernel consists of.
 
 use std::collections::VecDeque;
-use std::ops::{Index, IndexMut, Range};
+use std::ops::{Deref, Range};
 use std::sync::Arc;
 
 use kiln_ir::reflect::{self, Invocation, Printed};
@@ -9,28 +9,103 @@ use kiln_ir::{Builtin, Diagnostic, Scalar};
 
 use crate::Machine;
 use crate::checker::Checker;
-use crate::program::{Address, Pinned, Program, Reg};
+use crate::nans::Origins;
+use crate::program::{Address, Pinned, Program};
 use crate::races::{Group, Kind, Shadow, SubgroupOrder, WorkgroupOrder};
+use crate::registers::Registers;
 
 /// One bit for each lane of a subgroup.
 pub type Mask = u128;
 
-pub fn lanes(mut mask: Mask) -> impl Iterator<Item = usize> + Clone {
+/// The first lane of each quad.
+const QUAD_LEADERS: Mask = Mask::MAX / 15;
+
+#[inline]
+pub fn lanes(mask: Mask) -> impl Iterator<Item = usize> + Clone {
+    // The host works on 64 bits at a time.
+    let (mut word, mut later, mut first) = (mask as u64, (mask >> 64) as u64, 0);
     std::iter::from_fn(move || {
-        let lane = (mask != 0).then(|| mask.trailing_zeros() as usize);
-        mask &= mask.wrapping_sub(1);
+        if word == 0 {
+            (word, later, first) = (later, 0, 64);
+        }
+        let lane = (word != 0).then(|| first + word.trailing_zeros() as usize);
+        word &= word.wrapping_sub(1);
         lane
     })
 }
 
-/// What the kernels that run together share.
+/// All lanes of the quads that have one in `mask`.
+#[inline]
+pub fn whole_quads(mask: Mask) -> Mask {
+    let pairs = mask | mask >> 1;
+    ((pairs | pairs >> 2) & QUAD_LEADERS) * 15
+}
+
+/// From the first to the last quad that has a lane in `mask`.
+#[inline]
+pub fn extent(mask: Mask) -> Range<usize> {
+    let end = (Mask::BITS - mask.leading_zeros()).next_multiple_of(4);
+    (mask.trailing_zeros() & !3).min(end) as usize..end as usize
+}
+
+/// What the kernels that run together share. A stage of a draw has one for each thread, as its only kernel.
 pub struct Device<'m> {
-    pub machine: &'m mut Machine,
+    pub machine: Borrowed<'m>,
     pub kernels: &'m [Kernel],
     pub together: bool,
     pub checker: Checker,
     /// One for each kernel.
     pub printed: Vec<Printed>,
+    /// In a draw, the vertex or the pixel of each lane.
+    pub batch: Vec<Invocation>,
+    pub nans: Origins,
+}
+
+impl<'m> Device<'m> {
+    pub fn new(machine: Borrowed<'m>, kernels: &'m [Kernel], checker: Checker) -> Device<'m> {
+        let printed = vec![Printed::default(); kernels.len()];
+        Device {
+            machine,
+            kernels,
+            together: false,
+            checker,
+            printed,
+            batch: Vec::new(),
+            nans: Origins::default(),
+        }
+    }
+
+    pub fn invocation(&self, kernel: usize, who: u32) -> Invocation {
+        self.batch.get(who as usize).copied().unwrap_or_else(|| self.kernels[kernel].invocation(who))
+    }
+}
+
+/// The machine, which threads share if their program writes no resource.
+pub enum Borrowed<'m> {
+    Shared(&'m Machine),
+    Exclusive(&'m mut Machine),
+}
+
+impl Borrowed<'_> {
+    #[inline]
+    pub fn exclusive(&mut self) -> &mut Machine {
+        match self {
+            Borrowed::Exclusive(machine) => machine,
+            Borrowed::Shared(_) => unreachable!("a program that writes has the machine to itself"),
+        }
+    }
+}
+
+impl Deref for Borrowed<'_> {
+    type Target = Machine;
+
+    #[inline]
+    fn deref(&self) -> &Machine {
+        match self {
+            Borrowed::Shared(machine) => machine,
+            Borrowed::Exclusive(machine) => machine,
+        }
+    }
 }
 
 /// One launch.
@@ -53,7 +128,7 @@ impl Kernel {
         (who - self.invocations.start) % self.program.invocations()
     }
 
-    pub fn invocation(&self, who: u32) -> Invocation {
+    fn invocation(&self, who: u32) -> Invocation {
         let [x, y, z] = self.workgroup_id(who);
         Invocation::Compute { z, y, x, index: self.local_index(who) }
     }
@@ -78,6 +153,8 @@ pub struct Workgroup {
 pub struct Subgroup {
     pub group: Group,
     pub active: Mask,
+    /// The lanes that run only for their quads: they write no resource, print nothing and have no faults.
+    pub helpers: Mask,
     pub pc: usize,
     /// For each open call its return address, and for each open loop its trip.
     pub stack: Vec<usize>,
@@ -113,11 +190,10 @@ pub struct CopiedScalar {
 impl Subgroup {
     pub fn new(program: &Program, width: u32) -> Subgroup {
         let (width, pinned) = (width as usize, program.pinned.len());
-        let words = vec![0; (pinned + program.frame.registers as usize) * width];
-        let mut registers = Registers { words, width, pinned: pinned as Reg };
+        let mut registers = Registers::new(pinned, program.frame.registers as usize, width);
         for (&pinned, reg) in program.pinned.iter().zip(1..) {
             if let Pinned::Constant(bits) = pinned {
-                (0..width).for_each(|lane| registers[(-reg, lane)] = bits);
+                registers.fill(-reg, 0..width.next_multiple_of(4), bits);
             }
         }
         Subgroup {
@@ -142,18 +218,22 @@ impl Subgroup {
             let (axis, size) = (usize::from(axis), program.workgroup_size);
             for lane in 0..group.size {
                 let local = || coordinates(first + lane, size)[axis];
-                self.registers[(-reg, lane as usize)] = u64::from(match builtin {
-                    Builtin::GlobalInvocationId => workgroup[axis] * size[axis] + local(),
-                    Builtin::LocalInvocationId => local(),
-                    Builtin::LocalInvocationIndex => first + lane,
-                    Builtin::WorkgroupId => workgroup[axis],
-                    Builtin::WorkgroupCount => kernel.workgroup_count[axis],
-                    Builtin::SubgroupSize => subgroup_size,
-                    Builtin::SubgroupInvocationIndex => lane,
-                    Builtin::SubgroupIndex => first / subgroup_size,
-                    Builtin::SubgroupCount => program.invocations().div_ceil(subgroup_size),
-                    _ => unreachable!("the verifier keeps other stages' inputs out of kernels"),
-                });
+                self.registers.set(
+                    -reg,
+                    lane as usize,
+                    u64::from(match builtin {
+                        Builtin::GlobalInvocationId => workgroup[axis] * size[axis] + local(),
+                        Builtin::LocalInvocationId => local(),
+                        Builtin::LocalInvocationIndex => first + lane,
+                        Builtin::WorkgroupId => workgroup[axis],
+                        Builtin::WorkgroupCount => kernel.workgroup_count[axis],
+                        Builtin::SubgroupSize => subgroup_size,
+                        Builtin::SubgroupInvocationIndex => lane,
+                        Builtin::SubgroupIndex => first / subgroup_size,
+                        Builtin::SubgroupCount => program.invocations().div_ceil(subgroup_size),
+                        _ => unreachable!("the verifier keeps other stages' inputs out of kernels"),
+                    }),
+                );
             }
         }
     }
@@ -166,41 +246,14 @@ impl Subgroup {
         self.group.first + lane as u32
     }
 
+    /// The active lanes that are no helpers.
+    #[inline]
+    pub fn live(&self) -> Mask {
+        self.active & !self.helpers
+    }
+
     pub fn first_active(&self) -> usize {
         self.active.trailing_zeros() as usize
-    }
-}
-
-/// Indexed by a register and a lane.
-#[derive(Default)]
-pub struct Registers {
-    pub words: Vec<u64>,
-    width: usize,
-    pinned: Reg,
-}
-
-impl Registers {
-    /// Where a register's lanes start in `words`.
-    #[inline]
-    pub fn row(&self, reg: Reg) -> usize {
-        (reg + self.pinned) as usize * self.width
-    }
-}
-
-impl Index<(Reg, usize)> for Registers {
-    type Output = u64;
-
-    #[inline]
-    fn index(&self, (reg, lane): (Reg, usize)) -> &u64 {
-        &self.words[self.row(reg) + lane]
-    }
-}
-
-impl IndexMut<(Reg, usize)> for Registers {
-    #[inline]
-    fn index_mut(&mut self, (reg, lane): (Reg, usize)) -> &mut u64 {
-        let row = self.row(reg);
-        &mut self.words[row + lane]
     }
 }
 

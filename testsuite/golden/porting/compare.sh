@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: compare.sh SCRATCH SHADER [KRUN FLAGS...]
-# Draws SHADER from its original SPIR-V on vulkan, and from Kiln's WGSL on webgpu. The pictures must agree within
-# 2/255. SHADER is NZSL, or NAME.frag with NAME.vert beside it. The flags may name pattern.png and faces.png.
+# Draws SHADER from its original SPIR-V on vulkan, from Kiln's WGSL on webgpu, and on cpu. The pictures must agree
+# within 2/255. SHADER is NZSL, or NAME.frag with NAME.vert beside it. The flags may name pattern.png and faces.png.
 set -euo pipefail
 scratch=$1 shader=$(realpath "$2") here=$(realpath "$(dirname "$0")")
 shift 2
@@ -32,6 +32,8 @@ if [[ $shader == *.nzsl ]]; then
     draw original "$shader" --device vulkan "$@"
     draw ported "$shader" --device webgpu "$@"
     compare "from NZSL"
+    draw ported "$shader" --device cpu "$@"
+    compare "on cpu"
     exit
 fi
 
@@ -43,5 +45,7 @@ spirv-link vert.spv frag.spv -o both.spv
 draw original vert.spv frag.spv --device vulkan --code both.spv "$@"
 draw ported vert.spv frag.spv --device webgpu "$@"
 compare "from glslang's output"
+draw ported vert.spv frag.spv --device cpu "$@"
+compare "on cpu"
 draw ported vert.opt.spv frag.opt.spv --device webgpu "$@"
 compare "from spirv-opt's output"

@@ -186,7 +186,7 @@ impl Device {
             return Err(error
                 .help("use cuda or opencl; source files that are given together are linked on any device"));
         }
-        if job.draw.is_some() && !matches!(self.api, Some(Api::Vulkan(_) | Api::WebGpu(_))) {
+        if job.draw.is_some() && !matches!(self.api, Some(Api::Cpu | Api::Vulkan(_) | Api::WebGpu(_))) {
             return Err(crate::driver::cannot_draw(name));
         }
         let shares_memory = job.bindings.iter().any(|(_, data)| matches!(data, crate::Data::Same(_)));
@@ -216,6 +216,9 @@ type Ran = Result<Result<Outcome, Diagnostic>, Failed>;
 impl Request<'_> {
     fn interpret(mut self, properties: &Properties) -> Ran {
         self.options.optimize(&mut self.module, self.report)?;
+        if self.job.draw.is_some() {
+            cpu::prepare_to_draw(&mut self.module, self.options);
+        }
         let machine = Cpu::new(&self.module, self.interface, self.job, self.options.target.print);
         Ok(machine.and_then(|mut machine| {
             runner::run(

@@ -1,7 +1,10 @@
-//! From a kernel's IR to its [`Program`]. This file does control flow.
+//! From an entry point's IR to its [`Program`]. This file does control flow.
 
 mod acquires;
+mod nans;
 mod ops;
+mod stages;
+mod temporaries;
 mod values;
 
 use std::rc::Rc;
@@ -11,10 +14,11 @@ use kiln_ir::{
     SideTable, Space, Span, Stage, Value,
 };
 use rustc_hash::FxHashMap;
+use temporaries::{Lifetimes, Temporaries};
 pub use values::extent;
 
 use crate::machine::{OverrideValues, check_subgroup_size};
-use crate::program::{Frame, Instr, Lot, Pinned, Program, Reg, Variable};
+use crate::program::{BATCH_LANES, Frame, Instr, Lot, Pinned, Program, Reg, Variable};
 
 /// The memory that one workgroup may take.
 const MAX_FOOTPRINT: u64 = 4 << 30;
@@ -23,12 +27,15 @@ const MAX_SCALARS: u64 = 1 << 26;
 
 type Compiled<T = ()> = Result<T, Diagnostic>;
 
-pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Compiled<Program> {
+/// With `tracks_nans`, the code [tags each NaN](crate::nans) with its origin.
+pub fn compile(
+    module: &Module,
+    overrides: &OverrideValues,
+    entry: FuncId,
+    tracks_nans: bool,
+) -> Compiled<Program> {
     let function = &module.functions[entry];
-    let Some(kernel) = function.entry.as_ref().filter(|entry| entry.stage == Stage::Compute) else {
-        let message = format!("`{}` is no compute entry, and the interpreter runs only those", function.name);
-        return Err(Diagnostic::error("E0880", message).at(function.span));
-    };
+    let kernel = function.entry.as_ref().expect("an entry point");
     let value_of = |size| match size {
         Extent::Fixed(size) => Ok(size),
         Extent::Override(id) => values::size_of_override(module, overrides, id),
@@ -38,7 +45,8 @@ pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Co
     subgroup_size.map_or(Ok(()), check_subgroup_size).map_err(|error| error.at(function.span))?;
     let program = Program {
         name: function.name.clone(),
-        workgroup_size: [x?, y?, z?],
+        stage: kernel.stage,
+        workgroup_size: if kernel.stage == Stage::Compute { [x?, y?, z?] } else { [BATCH_LANES, 1, 1] },
         subgroup_size,
         code: Vec::new(),
         spans: Vec::new(),
@@ -50,6 +58,12 @@ pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Co
         resources: Vec::new(),
         written: Vec::new(),
         may_acquire: acquires::may_acquire(module, entry),
+        has_quads: false,
+        sees_subgroups: false,
+        early_fragment_tests: kernel.early_fragment_tests,
+        tracks_nans,
+        inputs: Vec::new(),
+        outputs: Vec::new(),
     };
     let mut compiler = Compiler {
         module,
@@ -63,6 +77,8 @@ pub fn compile(module: &Module, overrides: &OverrideValues, entry: FuncId) -> Co
         callees: SideTable::default(),
         locals: SideTable::default(),
         written: SideTable::default(),
+        temporaries: Temporaries::default(),
+        lifetimes: Lifetimes::default(),
     };
     compiler.kernel(entry)?;
     Ok(compiler.program)
@@ -81,6 +97,8 @@ struct Compiler<'m> {
     callees: SideTable<FuncId, Callee>,
     locals: SideTable<Local, Rc<[Reg]>>,
     written: SideTable<GlobalId, bool>,
+    temporaries: Temporaries,
+    lifetimes: Lifetimes,
 }
 
 #[derive(Clone, Default)]
@@ -109,6 +127,9 @@ impl Compiler<'_> {
     fn kernel(&mut self, entry: FuncId) -> Compiled {
         let globals = self.module.globals_used_by(entry);
         self.refuse_buffer_arrays(entry)?;
+        if self.program.stage != Stage::Compute {
+            self.survey_stage(entry)?;
+        }
         self.place_globals(&globals)?;
         for func in self.module.callees_first([entry]) {
             self.function(func)?;
@@ -116,7 +137,9 @@ impl Compiler<'_> {
         self.program.written =
             self.program.resources.iter().copied().filter(|&id| self.written[id]).collect();
         self.program.start = self.program.code.len();
+        self.list_varyings(entry);
         for id in globals.into_iter().filter(|&id| self.module.globals[id].space == Space::Private) {
+            self.span = self.module.globals[id].span.or(self.span);
             let initial = self.module.globals[id].init.map(|value| self.value(value)).transpose()?;
             self.initialize(id.index(), initial.as_deref())?;
         }
@@ -176,6 +199,8 @@ impl Compiler<'_> {
         };
         self.used = self.program.frame;
         self.locals = SideTable::default();
+        self.lifetimes = Lifetimes::new(body);
+        self.span = function.span.or(self.span);
         let params = self.define(body, body.params())?;
         let result = self.fresh_value(function.result)?;
         self.callees[func] = Callee { start: self.program.code.len(), params, result: result.clone() };
@@ -194,7 +219,8 @@ impl Compiler<'_> {
     fn region(&mut self, body: &Body, region: RegionId, targets: Targets) -> Compiled {
         let outer = self.used;
         let mut skips = Vec::new();
-        for inst in body[region].insts.iter().map(|&id| &body[id]) {
+        for &id in &body[region].insts {
+            let inst = &body[id];
             self.span = inst.span.or(self.span);
             if let InstKind::Op(op) = inst.kind {
                 self.op(body, op, inst)?;
@@ -203,6 +229,7 @@ impl Compiler<'_> {
                 self.construct(body, inst, &end, targets)?;
                 skips.push(self.emit(Instr::Resume { lot: end.lot, skip: 0 }));
             }
+            self.release_after(id);
         }
         let exit = &body[region].exit;
         let target = match exit {
@@ -212,12 +239,19 @@ impl Compiler<'_> {
             Exit::Return(_) => Some(targets.returning),
             Exit::Discard | Exit::Unreachable => None,
         };
-        if let Some(target) = target {
-            self.pass(&target.regs, exit.args())?;
-        }
-        self.emit(target.map_or(Instr::Unreachable, |target| Instr::Park(target.lot)));
+        let last = match target {
+            Some(target) => {
+                self.pass(&target.regs, exit.args(), Some(target.lot))?;
+                Instr::Park(target.lot)
+            }
+            // Lanes that no lot takes have ended.
+            None if *exit == Exit::Discard => Instr::Demote,
+            None => Instr::Unreachable,
+        };
+        self.emit(last);
         skips.into_iter().for_each(|at| self.skip_to_here(at));
         self.used = outer;
+        self.release_region(body, region);
         Ok(())
     }
 
@@ -250,7 +284,7 @@ impl Compiler<'_> {
                 let again = Target { regs: self.define(body, &body[first].params)?, lot: self.fresh_lot() };
                 let next = Target { regs: self.define(body, &body[second].params)?, lot: self.fresh_lot() };
                 let inner = Targets { yielding: &again, breaking: end, continuing: &next, ..targets };
-                self.pass(&again.regs, &inst.args)?;
+                self.pass(&again.regs, &inst.args, None)?;
                 let (span, top) = (self.span, self.emit(Instr::EnterLoop) + 1);
                 self.region(body, first, inner)?;
                 self.resume(next.lot, body, second, inner)?;
@@ -279,15 +313,15 @@ impl Compiler<'_> {
     }
 
     /// No exit or call can see the registers that it passes values to, so the copies need no order.
-    fn pass(&mut self, to: &[Reg], values: &[Value]) -> Compiled {
+    fn pass(&mut self, to: &[Reg], values: &[Value], spared: Option<Lot>) -> Compiled {
         let from = self.values(values)?.concat();
-        self.copy(to, &from);
+        self.copy(to, &from, spared);
         Ok(())
     }
 
-    fn copy(&mut self, to: &[Reg], from: &[Reg]) {
+    fn copy(&mut self, to: &[Reg], from: &[Reg], spared: Option<Lot>) {
         if !to.is_empty() {
-            self.emit(Instr::Copy(to.iter().copied().zip(from.iter().copied()).collect()));
+            self.emit(Instr::Copy { pairs: to.iter().copied().zip(from.iter().copied()).collect(), spared });
         }
     }
 

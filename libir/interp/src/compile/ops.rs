@@ -5,14 +5,15 @@ use std::rc::Rc;
 use kiln_ir::eval::{self, Kernel, Machine};
 use kiln_ir::reflect::{End, PrintSite};
 use kiln_ir::{
-    AtomicOp, Barrier, Body, CoopMatrix, FormatId, Inst, Op, Ordering, Scalar, Space, TextureArgs, TextureOp,
-    Type, TypeKind, Value,
+    AtomicOp, Axis, Barrier, Body, CoopMatrix, FormatId, Inst, Op, Ordering, Precision, SampleLevel, Scalar,
+    Space, TextureArgs, TextureOp, Type, TypeKind, Value,
 };
 use smallvec::SmallVec;
 
 use super::values::scalars;
 use super::{Compiled, Compiler};
 use crate::program::*;
+use crate::rows;
 
 /// An op, with what is known of its operands and its result.
 struct Use<'b> {
@@ -59,6 +60,13 @@ impl Compiler<'_> {
             },
         };
         if let Some(result) = inst.result() {
+            let ty = body[result].ty;
+            let regs = if self.program.tracks_nans {
+                self.track_op(op, &it.types, &it.args, ty, regs)
+            } else {
+                regs
+            };
+            self.temporaries.hold(&regs);
             self.locals[result] = regs;
         }
         Ok(())
@@ -153,6 +161,9 @@ impl Compiler<'_> {
         let ty = it.result?;
         let kernel = match (it.op, it.types.first().and_then(|&first| self.coop(first))) {
             (Op::Select, _) => Kernel::of(Op::Select, Scalar::Bool)?,
+            (Op::Derivative(axis, precision), _) => {
+                return Some(self.derivative(&it.args[0], ty.scalar()?, axis, precision));
+            }
             (Op::Convert, Some(from)) => Kernel::convert(from.scalar, self.coop(ty)?.scalar),
             (Op::MatScale, Some(matrix)) => Kernel::of(Op::Mul, matrix.scalar)?,
             (op, Some(matrix)) => Kernel::of(op, matrix.scalar)?,
@@ -164,12 +175,20 @@ impl Compiler<'_> {
         };
         let each =
             |at: usize| it.args.iter().map(|regs| regs[at % regs.len()]).collect::<SmallVec<[Reg; 4]>>();
-        Some((0..self.module.types.leaves(ty) as usize).map(|at| self.apply(kernel, &each(at))).collect())
+        let contents = self.module.types.contents(ty);
+        let is_narrow = !Scalar::ALL.into_iter().any(|scalar| scalar.bytes() > 4 && contents.has(scalar));
+        let rows = rows::of(Op::Select, Scalar::Bool).filter(|_| it.op == Op::Select && is_narrow);
+        let count = self.module.types.leaves(ty) as usize;
+        Some((0..count).map(|at| self.apply_either(rows, kernel, &each(at))).collect())
     }
 
     /// The remaining ops, which write new registers.
     fn effect(&mut self, it: &Use) -> Compiled<Rc<[Reg]>> {
-        let (args, out) = (&it.args, self.fresh_value(it.result)?);
+        let args = &it.args;
+        let out = match it.op {
+            Op::SubgroupBallot => self.fresh_value(it.result)?,
+            _ => self.temporary_value(it.result)?,
+        };
         let instr = match it.op {
             Op::ExtractDynamic => Instr::Pick {
                 out: out[..].into(),
@@ -203,12 +222,12 @@ impl Compiler<'_> {
             Op::CopyWait(groups) => Instr::CopyWait(groups),
             Op::Call(callee) => {
                 let callee = self.callees[callee].clone();
-                self.copy(&callee.params, &args.concat());
+                self.copy(&callee.params, &args.concat(), None);
                 self.emit(Instr::Call(callee.start));
-                self.copy(&out, &callee.result);
+                self.copy(&out, &callee.result, None);
                 return Ok(out);
             }
-            Op::Texture(op) => self.texture(it, op, &out)?,
+            Op::Texture(op) => self.texture(it, op, &out),
             Op::CoopLoad(order) | Op::CoopStore(order) => {
                 let is_store = it.result.is_none();
                 Instr::CoopMove(Box::new(CoopMove {
@@ -230,7 +249,7 @@ impl Compiler<'_> {
             Op::PipeWrite(_) | Op::PipeRead(_) | Op::PipeTryWrite(_) | Op::PipeTryRead(_) => {
                 return self.pipe_access(it, &out).map(|()| out);
             }
-            Op::Derivative(..) | Op::Demote => unreachable!("the verifier keeps these out of kernels"),
+            Op::Demote => Instr::Demote,
             _ => {
                 self.subgroup_op(it, &out);
                 return Ok(out);
@@ -277,7 +296,7 @@ impl Compiler<'_> {
         }
     }
 
-    fn texture(&mut self, it: &Use, op: TextureOp, out: &[Reg]) -> Compiled<Instr> {
+    fn texture(&mut self, it: &Use, op: TextureOp, out: &[Reg]) -> Instr {
         let types = &self.module.types;
         let args =
             TextureArgs::decode(op, types.kind(it.types[0]), &it.inst.args).expect("the op's operands");
@@ -286,24 +305,32 @@ impl Compiler<'_> {
             args.layer.is_some_and(|layer| self.module.type_of(it.body, layer) == Type::I32);
         let combine =
             if let TextureOp::Atomic { op } = op { combiner_of(op, texture.scalar()) } else { None };
-        let mut regs = |value: Option<Value>| {
-            value.map_or(Ok(Regs::default()), |value| self.value(value).map(|regs| regs[..].into()))
+        let regs = |value: Option<Value>| {
+            let position = it.inst.args.iter().position(|&arg| Some(arg) == value);
+            position.map_or(Regs::default(), |position| it.args[position][..].into())
         };
-        Ok(Instr::Texture(Box::new(TextureAccess {
+        let coordinate = regs(args.coordinate);
+        let gradients = match op {
+            // As on a GPU, the pixels of a quad share their level.
+            TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. } => [Axis::X, Axis::Y]
+                .map(|axis| self.derivative(&coordinate, Scalar::F32, axis, Precision::Coarse)[..].into()),
+            _ => args.gradients.map_or([None; 2], |both| both.map(Some)).map(regs),
+        };
+        Instr::Texture(Box::new(TextureAccess {
             op,
             texture,
             image: it.args[0][0],
             sampler: it.args[usize::from(args.sampler.is_some())][0],
-            coordinate: regs(args.coordinate)?,
-            layer: regs(args.layer)?,
+            coordinate,
+            layer: regs(args.layer),
             layer_is_signed,
-            reference: regs(args.reference)?,
-            level: regs(args.level)?,
-            gradients: [regs(args.gradients.map(|both| both[0]))?, regs(args.gradients.map(|both| both[1]))?],
-            offset: regs(args.offset)?,
-            texel: if args.texel.is_some() { regs(args.texel)? } else { out.into() },
+            reference: regs(args.reference),
+            level: regs(args.level),
+            gradients,
+            offset: regs(args.offset),
+            texel: if args.texel.is_some() { regs(args.texel) } else { out.into() },
             combine,
-        })))
+        }))
     }
 
     fn print(&mut self, it: &Use, format: FormatId) -> Compiled<Instr> {

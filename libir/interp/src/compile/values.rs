@@ -5,7 +5,7 @@ use std::rc::Rc;
 
 use kiln_ir::eval::{Kernel, Machine};
 use kiln_ir::{
-    Body, ConstId, ConstantKind, Diagnostic, Id, Length, Local, Module, OverrideId, Scalar, Space, Type,
+    Body, ConstId, ConstantKind, Diagnostic, Id, Length, Local, Module, Op, OverrideId, Scalar, Space, Type,
     TypeKind, Types, Value,
 };
 use smallvec::SmallVec;
@@ -13,6 +13,7 @@ use smallvec::SmallVec;
 use super::{Compiled, Compiler, MAX_FOOTPRINT};
 use crate::machine::OverrideValues;
 use crate::program::{Address, Instr, Leaf, Pinned, Pointer, Reg};
+use crate::rows::{self, RowKernel};
 
 impl Machine for Compiler<'_> {
     type Word = Reg;
@@ -22,18 +23,38 @@ impl Machine for Compiler<'_> {
     }
 
     fn apply(&mut self, kernel: Kernel, args: &[Reg]) -> Reg {
-        let out = self.fresh(1);
-        self.emit(Instr::Apply { kernel, out, args: std::array::from_fn(|at| args[at.min(args.len() - 1)]) });
+        let out = self.temporary();
+        self.emit(Instr::Apply { kernel, out, args: padded(args) });
         out
+    }
+
+    fn apply_op(&mut self, op: Op, scalar: Scalar, kernel: Kernel, args: &[Reg]) -> Reg {
+        self.apply_either(rows::of(op, scalar), kernel, args)
+    }
+
+    fn convert(&mut self, word: Reg, from: Scalar, to: Scalar) -> Reg {
+        self.apply_either(rows::convert(from, to), Kernel::convert(from, to), &[word])
     }
 }
 
+fn padded<const N: usize>(args: &[Reg]) -> [Reg; N] {
+    std::array::from_fn(|at| args[at.min(args.len() - 1)])
+}
+
 impl Compiler<'_> {
+    /// Applies `rows` if there is that kernel, and else the one for single lanes.
+    pub(super) fn apply_either(&mut self, rows: Option<RowKernel>, kernel: Kernel, args: &[Reg]) -> Reg {
+        let Some(kernel) = rows else { return self.apply(kernel, args) };
+        let out = self.temporary();
+        self.emit(Instr::ApplyToRows { kernel, out, args: padded(args) });
+        out
+    }
+
     pub(super) fn value(&mut self, value: Value) -> Compiled<Rc<[Reg]>> {
         let regs = match value {
             Value::Local(local) => self.locals[local].clone(),
-            Value::Const(id) => self.constant_value(id),
-            Value::Override(id) => self.constant_value(value_of_override(self.module, self.overrides, id)?),
+            Value::Const(id) => self.use_constant(id),
+            Value::Override(id) => self.use_constant(value_of_override(self.module, self.overrides, id)?),
             Value::Global(id) => self.pointer_to(id.index()).into(),
         };
         self.count_scalars(regs.len() as u64).map(|()| regs)
@@ -41,6 +62,11 @@ impl Compiler<'_> {
 
     pub(super) fn values(&mut self, values: &[Value]) -> Compiled<SmallVec<[Rc<[Reg]>; 4]>> {
         values.iter().map(|&value| self.value(value)).collect()
+    }
+
+    fn use_constant(&mut self, id: ConstId) -> Rc<[Reg]> {
+        let regs = self.constant_value(id);
+        if self.program.tracks_nans { self.track_constant(self.module.constants[id].ty, regs) } else { regs }
     }
 
     fn constant_value(&mut self, id: ConstId) -> Rc<[Reg]> {
@@ -83,9 +109,18 @@ impl Compiler<'_> {
     }
 
     pub(super) fn fresh_value(&mut self, ty: Option<Type>) -> Compiled<Rc<[Reg]>> {
+        let count = self.register_count(ty)?;
+        Ok((self.fresh(count)..).take(count as usize).collect())
+    }
+
+    /// For an op's result, in registers that need not be in a row.
+    pub(super) fn temporary_value(&mut self, ty: Option<Type>) -> Compiled<Rc<[Reg]>> {
+        Ok((0..self.register_count(ty)?).map(|_| self.temporary()).collect())
+    }
+
+    fn register_count(&mut self, ty: Option<Type>) -> Compiled<u32> {
         let count = ty.map_or(0, |ty| if ty.is_pointer() { 2 } else { self.module.types.leaves(ty) });
-        self.count_scalars(count)?;
-        Ok((self.fresh(count as u32)..).take(count as usize).collect())
+        self.count_scalars(count).map(|()| count as u32)
     }
 
     /// Gives each local new registers, and returns them all.

@@ -11,24 +11,28 @@ use crate::state::{Mask, Subgroup, lanes};
 impl Executor<'_, '_> {
     pub(super) fn subgroup_op(&mut self, op: Op, scalar: Scalar, out: Reg, value: Reg, selector: Reg) {
         let (first, active) = (self.subgroup.first_active(), self.subgroup.active);
-        let registers = &mut self.subgroup.registers;
+        let (following, registers) = (self.computing() & !active, &mut self.subgroup.registers);
+        // What a register held before depends on the batches that this thread has run.
+        for reg in out..out + if op == Op::SubgroupBallot { 4 } else { 1 } {
+            lanes(following).for_each(|lane| registers.set(reg, lane, 0));
+        }
         match op {
             Op::SubgroupElect => {
-                lanes(active).for_each(|lane| registers[(out, lane)] = (lane == first).into())
+                lanes(active).for_each(|lane| registers.set(out, lane, (lane == first).into()))
             }
             Op::SubgroupAll => self.combine(Combiner::And, Scan::All, scalar, out, value),
             Op::SubgroupAny => self.combine(Combiner::Or, Scan::All, scalar, out, value),
             Op::SubgroupCombine(combiner, scan) => self.combine(combiner, scan, scalar, out, value),
             Op::SubgroupBallot => {
                 let ballot = lanes(active)
-                    .fold(0, |ballot, lane| ballot | Mask::from(registers[(value, lane)]) << lane);
+                    .fold(0, |ballot, lane| ballot | Mask::from(registers.get(value, lane)) << lane);
                 (0..4).for_each(|word| self.broadcast(out + word, ((ballot >> (32 * word)) as u32).into()));
             }
             _ => {
                 for lane in lanes(active) {
-                    let source = source_lane(op, lane, first, registers[(selector, lane)] as usize);
+                    let source = source_lane(op, lane, first, registers.get(selector, lane) as usize);
                     let is_active = source < Mask::BITS as usize && active >> source & 1 != 0;
-                    registers[(out, lane)] = if is_active { registers[(value, source)] } else { 0 };
+                    registers.set(out, lane, if is_active { registers.get(value, source) } else { 0 });
                 }
             }
         }
@@ -41,10 +45,13 @@ impl Executor<'_, '_> {
         let Subgroup { active, registers, .. } = self.subgroup;
         let mut total = None;
         for lane in lanes(*active) {
-            let own = registers[(value, lane)];
+            let own = registers.get(value, lane);
             let with_own = total.map_or(own, |total| kernel.call(&[total, own]));
-            registers[(out, lane)] =
-                if scan == Scan::Exclusive { total.unwrap_or(identity) } else { with_own };
+            registers.set(
+                out,
+                lane,
+                if scan == Scan::Exclusive { total.unwrap_or(identity) } else { with_own },
+            );
             total = Some(with_own);
         }
         if scan == Scan::All {
@@ -57,7 +64,7 @@ impl Executor<'_, '_> {
         let CoopMove { matrix, first, .. } = *transfer;
         self.check_whole_subgroup(&[first.array.address, first.index, transfer.stride])?;
         let (stride, columns) =
-            (self.subgroup.registers[(transfer.stride, 0)] as u32, u32::from(matrix.columns));
+            (self.subgroup.registers.get(transfer.stride, 0) as u32, u32::from(matrix.columns));
         for (&reg, at) in transfer.regs.iter().zip(0..) {
             let (row, column) = (at / columns, at % columns);
             let (major, minor) =
@@ -72,7 +79,7 @@ impl Executor<'_, '_> {
                     first.array.space,
                     address,
                     matrix.scalar,
-                    self.subgroup.registers[(reg, 0)],
+                    self.subgroup.registers.get(reg, 0),
                     By::Subgroup,
                 )?;
             }
@@ -93,7 +100,7 @@ impl Executor<'_, '_> {
         let factors = |operand: usize| -> Vec<u64> {
             product.args[operand]
                 .iter()
-                .map(|&reg| widen.call(&[self.subgroup.registers[(reg, 0)]]))
+                .map(|&reg| widen.call(&[self.subgroup.registers.get(reg, 0)]))
                 .collect()
         };
         let (a, b) = (factors(0), factors(1));
@@ -101,7 +108,7 @@ impl Executor<'_, '_> {
         for (at, (&out, &start)) in product.out.iter().zip(&product.args[2]).enumerate() {
             let terms =
                 a[at / columns * inner..][..inner].iter().zip(b[at % columns..].iter().step_by(columns));
-            self.broadcast(out, terms.fold(self.subgroup.registers[(start, 0)], accumulate));
+            self.broadcast(out, terms.fold(self.subgroup.registers.get(start, 0), accumulate));
         }
         self.steps += (product.out.len() * inner) as u64;
         Ok(())
@@ -112,14 +119,14 @@ impl Executor<'_, '_> {
         let first = self.subgroup.first_active();
         let differs = |&lane: &usize| {
             active >> lane & 1 == 0
-                || operands.iter().any(|&reg| registers[(reg, lane)] != registers[(reg, first)])
+                || operands.iter().any(|&reg| registers.get(reg, lane) != registers.get(reg, first))
         };
         let other = lanes(self.subgroup.all()).find(differs);
         other.map_or(Ok(()), |lane| Err(self.culprit(first).partial_subgroup(self.subgroup.who(lane))))
     }
 
     fn broadcast(&mut self, out: Reg, bits: u64) {
-        lanes(self.subgroup.active).for_each(|lane| self.subgroup.registers[(out, lane)] = bits);
+        lanes(self.subgroup.active).for_each(|lane| self.subgroup.registers.set(out, lane, bits));
     }
 }
 

@@ -16,13 +16,15 @@ pub const MAX_LINES: usize = 1 << 20;
 
 impl Executor<'_, '_> {
     pub(super) fn print(&mut self, print: &Print) {
-        let (printed, registers) = (&mut self.device.printed[self.kernel], &self.subgroup.registers);
+        let registers = &self.subgroup.registers;
         let (sources, span) = (&self.device.machine.module.sources, self.program.spans[self.subgroup.pc]);
         let position = LazyCell::new(|| sources.position(span));
-        for lane in lanes(self.subgroup.active) {
-            if print.condition.is_some_and(|condition| registers[(condition, lane)] != 0) {
+        for lane in lanes(self.subgroup.live()) {
+            if print.condition.is_some_and(|condition| registers.get(condition, lane) != 0) {
                 continue;
             }
+            let invocation = self.device.invocation(self.kernel, self.subgroup.who(lane));
+            let printed = &mut self.device.printed[self.kernel];
             if printed.lines.len() >= MAX_LINES {
                 if print.site.is_assert && printed.dropped_asserts == 0 {
                     printed
@@ -33,8 +35,8 @@ impl Executor<'_, '_> {
                 printed.dropped_asserts += u64::from(print.site.is_assert);
                 continue;
             }
-            let bits: SmallVec<[u64; 8]> = print.scalars.iter().map(|&reg| registers[(reg, lane)]).collect();
-            let invocation = self.device.kernels[self.kernel].invocation(self.subgroup.who(lane));
+            let bits: SmallVec<[u64; 8]> =
+                print.scalars.iter().map(|&reg| registers.get(reg, lane)).collect();
             let mut line = print.site.line(&print.fields, &bits, invocation);
             if line.is_assert {
                 line.position.clone_from(&position);
@@ -66,7 +68,7 @@ impl Executor<'_, '_> {
                 self.failed_try = Some(self.subgroup.pc);
                 self.steps += 8;
             }
-            self.subgroup.registers[(access.done, lane)] = done.into();
+            self.subgroup.registers.set(access.done, lane, done.into());
             self.subgroup.served |= 1 << lane;
         }
         if has_written {
@@ -92,18 +94,18 @@ impl Executor<'_, '_> {
             write_scalar(
                 &mut element[leaf.offset as usize..],
                 leaf.scalar,
-                self.subgroup.registers[(leaf.reg, lane)],
+                self.subgroup.registers.get(leaf.reg, lane),
             );
         }
-        self.device.machine.queues[index].push(element);
+        self.device.machine.exclusive().queues[index].push(element);
         true
     }
 
     fn read_pipe(&mut self, access: &PipeAccess, element: &mut [u8], lane: usize) -> bool {
-        let has_read = self.device.machine.queues[access.pipe.index()].pop(element);
+        let has_read = self.device.machine.exclusive().queues[access.pipe.index()].pop(element);
         for leaf in &access.leaves {
             let bits = if has_read { read_scalar(&element[leaf.offset as usize..], leaf.scalar) } else { 0 };
-            self.subgroup.registers[(leaf.reg, lane)] = bits;
+            self.subgroup.registers.set(leaf.reg, lane, bits);
         }
         if has_read {
             self.acquire_from_pipe(access.pipe.index(), lane);

@@ -7,7 +7,7 @@ use super::{Executed, Executor};
 use crate::Resource;
 use crate::program::{Address, AsyncCopy, Atomic, Element, Leaf, Pointer, Reg};
 use crate::races::Kind;
-use crate::state::lanes;
+use crate::state::{extent, lanes};
 
 /// An address, and what a stray one needs for its message.
 pub type Target = (Address, u64);
@@ -33,11 +33,39 @@ pub fn write_scalar(bytes: &mut [u8], scalar: Scalar, bits: u64) {
 }
 
 impl Executor<'_, '_> {
+    pub(super) fn offset(&mut self, out: Reg, address: Reg, bytes: u32) {
+        if let Some(address) = self.uniform(address) {
+            return self.fill(out, Address(address).plus(bytes.into()).0);
+        }
+        for lane in lanes(self.computing()) {
+            let address = Address(self.subgroup.registers.get(address, lane));
+            self.subgroup.registers.set(out, lane, address.plus(bytes.into()).0);
+        }
+    }
+
+    /// The value that all lanes from the first to the last active quad share, if they do.
+    fn uniform(&self, reg: Reg) -> Option<u64> {
+        let active = self.subgroup.active;
+        (active != 0).then(|| self.subgroup.registers.uniform(reg, extent(active)))?
+    }
+
+    fn fill(&mut self, out: Reg, bits: u64) {
+        self.subgroup.registers.fill(out, extent(self.subgroup.active), bits);
+    }
+
     pub(super) fn index(&mut self, out: Reg, element: &Element) {
-        for lane in lanes(self.subgroup.active) {
+        if self.uniform(element.index).is_some() && self.uniform(element.array.address).is_some() {
+            let (address, detail) = self.locate(element, self.subgroup.first_active(), 0);
+            // Strays may differ in their details.
+            if !address.is_stray() {
+                self.fill(out, address.0);
+                return self.fill(out + 1, detail);
+            }
+        }
+        for lane in lanes(self.computing()) {
             let (address, detail) = self.locate(element, lane, 0);
-            self.subgroup.registers[(out, lane)] = address.0;
-            self.subgroup.registers[(out + 1, lane)] = detail;
+            self.subgroup.registers.set(out, lane, address.0);
+            self.subgroup.registers.set(out + 1, lane, detail);
         }
     }
 
@@ -48,7 +76,7 @@ impl Executor<'_, '_> {
         if array.is_stray() {
             return (array, detail);
         }
-        let index = (self.subgroup.registers[(element.index, lane)] as u32).wrapping_add(further);
+        let index = (self.subgroup.registers.get(element.index, lane) as u32).wrapping_add(further);
         let length = element.length.unwrap_or_else(|| self.elements_from(array, element.stride));
         if index < length {
             (array.plus(u64::from(index) * u64::from(element.stride)), 0)
@@ -58,9 +86,9 @@ impl Executor<'_, '_> {
     }
 
     pub(super) fn runtime_length(&mut self, out: Reg, array: Reg, stride: u32) {
-        for lane in lanes(self.subgroup.active) {
-            let length = self.elements_from(Address(self.subgroup.registers[(array, lane)]), stride);
-            self.subgroup.registers[(out, lane)] = length.into();
+        for lane in lanes(self.computing()) {
+            let length = self.elements_from(Address(self.subgroup.registers.get(array, lane)), stride);
+            self.subgroup.registers.set(out, lane, length.into());
         }
     }
 
@@ -76,29 +104,42 @@ impl Executor<'_, '_> {
 
     pub(super) fn clear(&mut self, start: usize, bytes: usize) {
         for lane in lanes(self.subgroup.active) {
-            self.bytes(Space::Function, Address::new(0, start as u64), lane)[..bytes].fill(0);
+            self.bytes_mut(Space::Function, Address::new(0, start as u64), lane)[..bytes].fill(0);
         }
         self.charge(bytes / 64);
     }
 
     pub(super) fn load(&mut self, pointer: Pointer, leaves: &[Leaf]) -> Executed {
-        for lane in lanes(self.subgroup.active) {
+        self.charge(leaves.len());
+        // Where no race is possible, one read serves all lanes.
+        if pointer.space.is_buffer()
+            && let Some(address) = self.uniform(pointer.address).map(Address)
+            && !address.is_stray()
+            && self.watch(address).is_none()
+        {
+            for leaf in leaves {
+                let bytes = self.bytes(pointer.space, address.plus(leaf.offset.into()), 0);
+                self.fill(leaf.reg, read_scalar(bytes, leaf.scalar));
+            }
+            return Ok(());
+        }
+        for lane in lanes(self.computing()) {
             let address = self.usable(self.target(pointer, lane), lane)?;
             for leaf in leaves {
                 let at = address.map(|address| address.plus(leaf.offset.into()));
-                self.subgroup.registers[(leaf.reg, lane)] =
-                    self.read(pointer.space, at, leaf.scalar, By::Lane(lane))?;
+                let bits = self.read(pointer.space, at, leaf.scalar, By::Lane(lane))?;
+                self.subgroup.registers.set(leaf.reg, lane, bits);
             }
         }
-        self.charge(leaves.len());
         Ok(())
     }
 
     pub(super) fn store(&mut self, pointer: Pointer, leaves: &[Leaf]) -> Executed {
-        for lane in lanes(self.subgroup.active) {
+        let storing = if pointer.space.is_shared() { self.subgroup.live() } else { self.subgroup.active };
+        for lane in lanes(storing) {
             let Some(address) = self.usable(self.target(pointer, lane), lane)? else { continue };
             for leaf in leaves {
-                let bits = self.subgroup.registers[(leaf.reg, lane)];
+                let bits = self.subgroup.registers.get(leaf.reg, lane);
                 self.write(
                     pointer.space,
                     address.plus(leaf.offset.into()),
@@ -113,7 +154,7 @@ impl Executor<'_, '_> {
     }
 
     pub(super) fn check_wide(&self, parts: &[(Pointer, u32)], bytes: u32) -> Executed {
-        for lane in lanes(self.subgroup.active) {
+        for lane in lanes(self.subgroup.live()) {
             let address_of = |pointer| self.target(pointer, lane).0;
             // The access itself reports a stray part.
             if parts.iter().any(|&(pointer, _)| address_of(pointer).is_stray()) {
@@ -134,23 +175,24 @@ impl Executor<'_, '_> {
     pub(super) fn atomic(&mut self, atomic: &Atomic) -> Executed {
         let Atomic { op, pointer, scalar, .. } = *atomic;
         let mut has_changed = false;
-        for lane in lanes(self.subgroup.active) {
+        for lane in lanes(self.computing()) {
             let Some(address) = self.usable(self.target(pointer, lane), lane)? else {
-                self.subgroup.registers[(atomic.out, lane)] = 0;
+                self.subgroup.registers.set(atomic.out, lane, 0);
                 continue;
             };
             let old = read_scalar(self.bytes(pointer.space, address, lane), scalar);
-            let [operand, replacement] = atomic.args.map(|arg| self.subgroup.registers[(arg, lane)]);
+            let [operand, replacement] = atomic.args.map(|arg| self.subgroup.registers.get(arg, lane));
             let new = match op {
+                _ if !self.is_live(lane) => None,
                 AtomicOp::Load => None,
                 AtomicOp::CompareExchange => (old == operand).then_some(replacement),
                 _ => Some(atomic.combine.map_or(operand, |kernel| kernel.call(&[old, operand]))),
             };
             if let Some(new) = new {
-                write_scalar(self.bytes(pointer.space, address, lane), scalar, new);
+                write_scalar(self.bytes_mut(pointer.space, address, lane), scalar, new);
             }
             has_changed |= new.is_some_and(|new| new != old);
-            self.subgroup.registers[(atomic.out, lane)] = old;
+            self.subgroup.registers.set(atomic.out, lane, old);
             self.order_atomic(atomic, address, new.is_some(), lane)?;
         }
         self.end_atomic(atomic);
@@ -199,7 +241,7 @@ impl Executor<'_, '_> {
     #[inline]
     fn target(&self, pointer: Pointer, lane: usize) -> Target {
         let registers = &self.subgroup.registers;
-        (Address(registers[(pointer.address, lane)]), registers[(pointer.detail, lane)])
+        (Address(registers.get(pointer.address, lane)), registers.get(pointer.detail, lane))
     }
 
     /// `None` for a stray pointer, where that is no fault.
@@ -207,7 +249,7 @@ impl Executor<'_, '_> {
     pub(super) fn usable(&self, (address, detail): Target, lane: usize) -> Executed<Option<Address>> {
         match address.is_stray() {
             false => Ok(Some(address)),
-            true if self.device.machine.options.safe_bounds => Ok(None),
+            true if self.device.machine.options.safe_bounds || !self.is_live(lane) => Ok(None),
             true => Err(self.culprit(lane).stray(address, detail)),
         }
     }
@@ -239,19 +281,35 @@ impl Executor<'_, '_> {
         if space.is_shared() {
             self.check_access(address, scalar, Kind::Write, false, by)?;
         }
-        write_scalar(self.bytes(space, address, by.lane()), scalar, bits);
+        write_scalar(self.bytes_mut(space, address, by.lane()), scalar, bits);
         Ok(())
     }
 
     /// The memory from `address` on.
     #[inline]
-    fn bytes(&mut self, space: Space, address: Address, lane: usize) -> &mut [u8] {
+    fn bytes(&self, space: Space, address: Address, lane: usize) -> &[u8] {
+        let memory = match space {
+            Space::Function | Space::Private => {
+                &self.subgroup.memory[lane * self.program.frame.own_bytes as usize..]
+            }
+            Space::Workgroup => &self.workgroup.memory[..],
+            _ => match self.device.machine.resource(GlobalId::from_index(address.variable())) {
+                Some(Resource::Buffer(bytes)) => &bytes[..],
+                _ => unreachable!("a launch checks its resources"),
+            },
+        };
+        &memory[address.offset()..]
+    }
+
+    #[inline]
+    fn bytes_mut(&mut self, space: Space, address: Address, lane: usize) -> &mut [u8] {
         let memory = match space {
             Space::Function | Space::Private => {
                 &mut self.subgroup.memory[lane * self.program.frame.own_bytes as usize..]
             }
             Space::Workgroup => &mut self.workgroup.memory[..],
-            _ => match self.device.machine.resource_mut(GlobalId::from_index(address.variable())) {
+            _ => match self.device.machine.exclusive().resource_mut(GlobalId::from_index(address.variable()))
+            {
                 Some(Resource::Buffer(bytes)) => &mut bytes[..],
                 _ => unreachable!("a launch checks its resources"),
             },

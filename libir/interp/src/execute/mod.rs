@@ -3,16 +3,19 @@
 mod cooperation;
 mod io;
 mod memory;
+mod nans;
 mod ordering;
 mod textures;
 
 pub use io::MAX_LINES;
 use kiln_ir::eval::Kernel;
 use kiln_ir::{Diagnostic, Scope};
+pub use memory::read_scalar;
+use smallvec::SmallVec;
 
 use crate::faults::{self, Culprit};
-use crate::program::{Address, Instr, Program, Reg};
-use crate::state::{Device, Mask, Subgroup, Workgroup, lanes};
+use crate::program::{Instr, Lot, Program, Reg};
+use crate::state::{Device, Mask, Subgroup, Workgroup, extent, lanes, whole_quads};
 
 /// The steps after which a subgroup lets the others run, in case it is waiting for one.
 const SLICE_STEPS: u64 = 1 << 17;
@@ -77,11 +80,12 @@ impl<'a, 'm> Executor<'a, 'm> {
             let subgroup = &mut *self.subgroup;
             let mut next = subgroup.pc + 1;
             match self.program.code[subgroup.pc] {
+                Instr::ApplyToRows { kernel, out, args } => {
+                    subgroup.registers.apply(kernel, out, args, extent(subgroup.active));
+                }
                 Instr::Apply { kernel, out, args } => self.apply(kernel, out, args),
                 Instr::Branch { condition, otherwise, skip } => {
-                    let taken = lanes(subgroup.active).fold(0, |taken, lane| {
-                        taken | Mask::from(subgroup.registers[(condition, lane)] != 0) << lane
-                    });
+                    let taken = subgroup.active & true_lanes(subgroup.registers.row(condition));
                     subgroup.lots[otherwise as usize] = subgroup.active & !taken;
                     (subgroup.active, cost) = (taken, INSTR_STEPS + u64::from(taken.count_ones()));
                     next = if taken == 0 { skip } else { next };
@@ -89,7 +93,7 @@ impl<'a, 'm> Executor<'a, 'm> {
                 Instr::Switch { selector, ref cases, default } => {
                     for lane in lanes(subgroup.active) {
                         let case = cases
-                            .binary_search_by_key(&(subgroup.registers[(selector, lane)] as u32), |case| {
+                            .binary_search_by_key(&(subgroup.registers.get(selector, lane) as u32), |case| {
                                 case.0
                             });
                         subgroup.lots[case.map_or(default, |at| cases[at].1) as usize] |= 1 << lane;
@@ -114,6 +118,18 @@ impl<'a, 'm> Executor<'a, 'm> {
                 }
                 Instr::Repeat(_) if self.spins > SPINS && self.failed_try.is_none() => {
                     return Ok(Pause::Spinning);
+                }
+                // This costs no step, so that a replay takes no more than its draw.
+                Instr::TagNan(ref tag) => {
+                    self.tag_nan(tag);
+                    self.subgroup.pc = next;
+                    continue;
+                }
+                Instr::Demote => {
+                    subgroup.helpers |= subgroup.active;
+                    // A helper ends once no pixel of its quad is left to help.
+                    subgroup.active &=
+                        if self.program.has_quads { whole_quads(!subgroup.helpers) } else { 0 };
                 }
                 Instr::EnterLoop => subgroup.stack.push(0),
                 Instr::Repeat(top) => {
@@ -154,19 +170,15 @@ impl<'a, 'm> Executor<'a, 'm> {
 
     /// Runs an instruction that always goes on to the next.
     fn straight(&mut self, instr: &Instr) -> Executed {
-        let Subgroup { active, registers, .. } = self.subgroup;
         match *instr {
-            Instr::Copy(ref pairs) => {
-                for &(to, from) in pairs {
-                    lanes(*active).for_each(|lane| registers[(to, lane)] = registers[(from, lane)]);
+            Instr::Copy { ref pairs, spared } => self.copy(pairs, spared),
+            Instr::QuadShuffle { out, value, sources } => {
+                for lane in lanes(self.computing()) {
+                    let bits = self.subgroup.registers.get(value, lane & !3 | usize::from(sources[lane & 3]));
+                    self.subgroup.registers.set(out, lane, bits);
                 }
-                self.charge(pairs.len());
             }
-            Instr::Offset { out, address, bytes } => {
-                lanes(*active).for_each(|lane| {
-                    registers[(out, lane)] = Address(registers[(address, lane)]).plus(bytes.into()).0
-                });
-            }
+            Instr::Offset { out, address, bytes } => self.offset(out, address, bytes),
             Instr::Pick { ref out, ref whole, index, is_signed, ref name } => {
                 self.pick(out, whole, index, is_signed, name.as_deref().unwrap_or("(value)"))?;
             }
@@ -188,41 +200,75 @@ impl<'a, 'm> Executor<'a, 'm> {
             Instr::CoopMove(ref transfer) => self.move_coop_matrix(transfer)?,
             Instr::CoopMultiplyAdd(ref product) => self.multiply_coop_matrices(product)?,
             Instr::Print(ref print) => self.print(print),
-            _ => return Err(self.culprit(self.subgroup.first_active()).unreachable()),
+            _ => {
+                if let Some(lane) = lanes(self.subgroup.live()).next() {
+                    return Err(self.culprit(lane).unreachable());
+                }
+            }
         }
         Ok(())
     }
 
+    /// The lanes whose values are worked out. With quads, an inactive lane follows the active ones of its quad, as
+    /// on a GPU, so that derivatives have their usual meaning in a branch and after a discard.
     #[inline]
+    fn computing(&self) -> Mask {
+        if self.program.has_quads { whole_quads(self.subgroup.active) } else { self.subgroup.active }
+    }
+
+    #[inline]
+    fn is_live(&self, lane: usize) -> bool {
+        self.subgroup.live() >> lane & 1 != 0
+    }
+
     fn apply(&mut self, kernel: Kernel, out: Reg, args: [Reg; 4]) {
-        let Subgroup { active, registers, .. } = self.subgroup;
-        let (out, [a, b, c, d]) = (registers.row(out), args.map(|arg| registers.row(arg)));
-        let (words, lanes) = (&mut registers.words[..], lanes(*active));
-        match kernel {
-            Kernel::Unary(kernel) => lanes.for_each(|at| words[out + at] = kernel(words[a + at])),
-            Kernel::Binary(kernel) => {
-                lanes.for_each(|at| words[out + at] = kernel(words[a + at], words[b + at]))
-            }
-            Kernel::Ternary(kernel) => {
-                lanes.for_each(|at| words[out + at] = kernel(words[a + at], words[b + at], words[c + at]));
-            }
-            Kernel::Quaternary(kernel) => lanes.for_each(|at| {
-                words[out + at] = kernel(words[a + at], words[b + at], words[c + at], words[d + at]);
-            }),
+        let (computing, registers) = (self.computing(), &mut self.subgroup.registers);
+        let uniform = |&arg: &Reg| registers.uniform(arg, extent(computing));
+        // A costly function often has operands that all lanes share, such as the time.
+        if computing.count_ones() > 4
+            && let Some(args) = args.iter().map(uniform).collect::<Option<SmallVec<[u64; 4]>>>()
+        {
+            return registers.fill(out, extent(computing), kernel.call(&args));
+        }
+        for lane in lanes(computing) {
+            let arg = |at: usize| registers.get(args[at], lane);
+            let bits = match kernel {
+                Kernel::Unary(kernel) => kernel(arg(0)),
+                Kernel::Binary(kernel) => kernel(arg(0), arg(1)),
+                Kernel::Ternary(kernel) => kernel(arg(0), arg(1), arg(2)),
+                Kernel::Quaternary(kernel) => kernel(arg(0), arg(1), arg(2), arg(3)),
+            };
+            registers.set(out, lane, bits);
         }
     }
 
+    fn copy(&mut self, pairs: &[(Reg, Reg)], spared: Option<Lot>) {
+        let parked = spared.map_or(0, |lot| self.subgroup.lots[lot as usize]);
+        let (copying, registers) = (self.computing() & !parked, &mut self.subgroup.registers);
+        let range = extent(copying);
+        if parked == 0 {
+            pairs.iter().for_each(|&(to, from)| registers.copy(to, from, range.clone()));
+        } else {
+            let mut chosen = [0; Mask::BITS as usize];
+            lanes(copying).for_each(|lane| chosen[lane] = u32::MAX);
+            pairs
+                .iter()
+                .for_each(|&(to, from)| registers.merge(to, from, range.clone(), &chosen[range.clone()]));
+        }
+        self.charge(pairs.len());
+    }
+
     fn pick(&mut self, out: &[Reg], whole: &[Reg], index: Reg, is_signed: bool, name: &str) -> Executed {
-        for lane in lanes(self.subgroup.active) {
-            let index = self.subgroup.registers[(index, lane)];
+        for lane in lanes(self.computing()) {
+            let index = self.subgroup.registers.get(index, lane);
             let part = whole.chunks_exact(out.len()).nth(index as usize);
-            if part.is_none() && !self.device.machine.options.safe_bounds {
+            if part.is_none() && !self.device.machine.options.safe_bounds && self.is_live(lane) {
                 let length = (whole.len() / out.len()) as u32;
                 return Err(self.culprit(lane).out_of_range(name, index as u32, is_signed, length));
             }
             let registers = &mut self.subgroup.registers;
             for (at, &to) in out.iter().enumerate() {
-                registers[(to, lane)] = part.map_or(0, |part| registers[(part[at], lane)]);
+                registers.set(to, lane, part.map_or(0, |part| registers.get(part[at], lane)));
             }
         }
         self.charge(out.len());
@@ -239,4 +285,11 @@ impl<'a, 'm> Executor<'a, 'm> {
     fn culprit(&self, lane: usize) -> Culprit<'_> {
         Culprit { device: self.device, who: self.subgroup.who(lane), site: self.subgroup.pc }
     }
+}
+
+/// The lanes of a row of bools that are true.
+#[inline]
+fn true_lanes(row: &[u32]) -> Mask {
+    let bits = |words: &[u32]| words.iter().rfold(0u32, |bits, &word| bits << 1 | u32::from(word != 0));
+    row.chunks(32).rfold(0, |mask, words| mask << 32 | Mask::from(bits(words)))
 }

@@ -186,7 +186,7 @@ impl Executor<'_, '_> {
     }
 
     fn checks_races(&self) -> bool {
-        !self.device.machine.options.ignore_races
+        self.device.checker.is_on
     }
 
     fn order(&mut self) -> Order<'_> {

@@ -12,7 +12,7 @@ use crate::{Handle, Resource};
 
 impl Executor<'_, '_> {
     pub(super) fn texture(&mut self, access: &TextureAccess) -> Executed {
-        for lane in lanes(self.subgroup.active) {
+        for lane in lanes(self.computing()) {
             let result = match access.op {
                 TextureOp::Fetch | TextureOp::Write | TextureOp::Atomic { .. } => {
                     self.move_texel(access, lane)?
@@ -21,7 +21,7 @@ impl Executor<'_, '_> {
             };
             if !matches!(access.op, TextureOp::Write | TextureOp::Atomic { .. }) {
                 for (&reg, bits) in access.texel.iter().zip(result.unwrap_or_default()) {
-                    self.subgroup.registers[(reg, lane)] = bits;
+                    self.subgroup.registers.set(reg, lane, bits);
                 }
             }
         }
@@ -46,10 +46,12 @@ impl Executor<'_, '_> {
             })
         };
         Some(match access.op {
-            TextureOp::Sample { level: SampleLevel::Gradient, compare, .. } => lookup(compare)?
-                .sample(Level::Gradients(access.gradients.each_ref().map(|regs| floats(regs)))),
-            TextureOp::Sample { compare, .. } => {
+            TextureOp::Sample { level: SampleLevel::Exact, compare, .. } => {
                 lookup(compare)?.sample(Level::Exact(floats(&access.level)[0]))
+            }
+            TextureOp::Sample { compare, .. } => {
+                let gradients = access.gradients.each_ref().map(|regs| floats(regs));
+                lookup(compare)?.sample(Level::Gradients { gradients, bias: floats(&access.level)[0] })
             }
             TextureOp::Gather { component, compare, .. } => lookup(compare)?.gather(component.into()),
             TextureOp::Size => {
@@ -68,7 +70,7 @@ impl Executor<'_, '_> {
 
     /// Fetches, writes or updates one texel, unless it is out of range.
     fn move_texel(&mut self, access: &TextureAccess, lane: usize) -> Executed<Option<[u64; 4]>> {
-        let address = Address(self.subgroup.registers[(access.image, lane)]);
+        let address = Address(self.subgroup.registers.get(access.image, lane));
         let (mut position, [mut layer], [level]) = (
             self.operand(&access.coordinate, lane),
             self.operand(&access.layer, lane),
@@ -99,15 +101,15 @@ impl Executor<'_, '_> {
                 return Err(self.culprit(lane).finding(&place, address, kind, finding));
             }
         }
-        if kind != Kind::Read {
+        if kind != Kind::Read && self.is_live(lane) {
             let given =
-                |at: usize| access.texel.get(at).map_or(0, |&reg| self.subgroup.registers[(reg, lane)]);
+                |at: usize| access.texel.get(at).map_or(0, |&reg| self.subgroup.registers.get(reg, lane));
             let mut lanes: [u64; 4] = std::array::from_fn(given);
             if let Some(combine) = access.combine {
                 lanes[0] = combine.call(&[found[0], lanes[0]]);
             }
             if let Some(Resource::Handles(handles)) =
-                self.device.machine.resource_mut(GlobalId::from_index(address.variable()))
+                self.device.machine.exclusive().resource_mut(GlobalId::from_index(address.variable()))
                 && let Some(image) = &mut handles[address.offset()].image
             {
                 image.set_wide_texel(texel, lanes);
@@ -118,12 +120,12 @@ impl Executor<'_, '_> {
 
     /// An operand's lanes, with zeros for those that it lacks.
     fn operand<const N: usize>(&self, regs: &[Reg], lane: usize) -> [u32; N] {
-        std::array::from_fn(|at| regs.get(at).map_or(0, |&reg| self.subgroup.registers[(reg, lane)] as u32))
+        std::array::from_fn(|at| regs.get(at).map_or(0, |&reg| self.subgroup.registers.get(reg, lane) as u32))
     }
 
     /// `None` for a stray element of an array of handles, which reads as zeros and drops writes.
     fn handle(&self, reg: Reg, lane: usize) -> Option<&Handle> {
-        let address = Address(self.subgroup.registers[(reg, lane)]);
+        let address = Address(self.subgroup.registers.get(reg, lane));
         self.handles(address).get(address.offset()).filter(|_| !address.is_stray())
     }
 

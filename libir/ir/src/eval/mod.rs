@@ -25,6 +25,16 @@ pub trait Machine {
     fn constant(&mut self, bits: u64) -> Self::Word;
     fn apply(&mut self, kernel: Kernel, args: &[Self::Word]) -> Self::Word;
 
+    /// [`Machine::apply`] with the kernel of `op` on a `scalar`, for a machine that has a faster way to some ops.
+    fn apply_op(&mut self, _op: Op, _scalar: Scalar, kernel: Kernel, args: &[Self::Word]) -> Self::Word {
+        self.apply(kernel, args)
+    }
+
+    /// The same for [`Op::Convert`].
+    fn convert(&mut self, word: Self::Word, from: Scalar, to: Scalar) -> Self::Word {
+        self.apply(Kernel::convert(from, to), &[word])
+    }
+
     /// For an op with two cases, of which the other one may have gone wrong.
     fn choose(&mut self, condition: Self::Word, a: Self::Word, b: Self::Word) -> Self::Word {
         self.apply(Kernel::SELECT, &[condition, a, b])
@@ -96,7 +106,7 @@ impl<M: Machine> Math<'_, M> {
 
     fn try_op(&mut self, op: Op, args: &[M::Word]) -> Option<M::Word> {
         if let Some(kernel) = Kernel::of(op, self.scalar) {
-            return Some(self.machine.apply(kernel, args));
+            return Some(self.machine.apply_op(op, self.scalar, kernel, args));
         }
         Some(match (op, args) {
             (Op::Clamp, &[x, low, high]) => {
@@ -147,7 +157,7 @@ impl<M: Machine> Math<'_, M> {
     }
 
     fn convert(&mut self, word: M::Word, from: Scalar, to: Scalar) -> M::Word {
-        if from == to { word } else { self.machine.apply(Kernel::convert(from, to), &[word]) }
+        if from == to { word } else { self.machine.convert(word, from, to) }
     }
 
     fn reduce(&mut self, op: Op, words: &[M::Word]) -> M::Word {

@@ -54,7 +54,7 @@ pub struct Line {
 }
 
 /// Who printed a line. Lines come out in this type's order.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub enum Invocation {
     Vertex {
         instance: u32,

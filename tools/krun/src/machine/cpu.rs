@@ -4,11 +4,12 @@ use std::time::{Duration, Instant};
 
 use kiln_interp::{Launch, MAX_LINES, Options, Resource};
 use kiln_ir::reflect::{Printed, Reflection};
-use kiln_ir::{GlobalId, Id, Module, PipeId, Stage};
+use kiln_ir::{FuncId, GlobalId, Id, Module, PipeId, Report};
 use kiln_passes::PrintMode;
 
-use super::{Dispatch, Machine};
-use crate::driver::{Pass, Properties, cannot_draw};
+pub use super::cpu_draw::prepare_to_draw;
+use super::{Dispatch, Machine, cpu_draw};
+use crate::driver::{Pass, Properties};
 use crate::error::{self, Result};
 use crate::interface::{Interface, Origin};
 use crate::job::Job;
@@ -37,7 +38,10 @@ pub struct Cpu<'a> {
     homes: Vec<Home>,
     /// What has come out of each pipe. The optimiser keeps every pipe, in order.
     drained: Vec<Vec<u8>>,
+    job: &'a Job,
     print: PrintMode,
+    /// Of the first draw. Later ones are only timed.
+    warnings: Option<Report>,
 }
 
 /// Where a resource of the source is.
@@ -48,7 +52,12 @@ enum Home {
 }
 
 impl<'a> Cpu<'a> {
-    pub fn new(module: &'a Module, interface: &'a Interface, job: &Job, print: PrintMode) -> Result<Cpu<'a>> {
+    pub fn new(
+        module: &'a Module,
+        interface: &'a Interface,
+        job: &'a Job,
+        print: PrintMode,
+    ) -> Result<Cpu<'a>> {
         let defaults = Options::default();
         let options = Options {
             subgroup_size: job.subgroup_size.unwrap_or(defaults.subgroup_size),
@@ -70,8 +79,18 @@ impl<'a> Cpu<'a> {
             interface,
             homes,
             drained: vec![Vec::new(); interface.pipes.len()],
+            job,
             print,
+            warnings: None,
         })
+    }
+
+    fn function(&self, entry: usize) -> Result<FuncId> {
+        let wanted = self.interface.entry(entry);
+        let mut entries = self.module.entry_points();
+        let found =
+            entries.find(|(_, function, entry)| function.name == wanted.name && entry.stage == wanted.stage);
+        found.map(|(func, ..)| func).ok_or_else(|| error::dropped_entry(&wanted.name))
     }
 
     fn contents(&mut self, resource: usize) -> &mut Resource {
@@ -144,12 +163,7 @@ impl Machine for Cpu<'_> {
 
     fn launch(&mut self, batch: &[Dispatch], together: bool, printed: &mut Vec<Printed>) -> Result<Duration> {
         let find = |&Dispatch { entry, workgroups }: &Dispatch| {
-            let name = &self.interface.entry(entry).name;
-            let found = self
-                .module
-                .entry_points()
-                .find(|(_, function, entry)| function.name == *name && entry.stage == Stage::Compute);
-            found.map(|(entry, ..)| Launch { entry, workgroups }).ok_or_else(|| error::dropped_entry(name))
+            Ok(Launch { entry: self.function(entry)?, workgroups })
         };
         let launches: Vec<Launch> = batch.iter().map(find).collect::<Result<_>>()?;
         let start = Instant::now();
@@ -168,7 +182,23 @@ impl Machine for Cpu<'_> {
         format!("the interpreter keeps {MAX_LINES} lines of each launch")
     }
 
-    fn draw(&mut self, _: [usize; 2], _: &mut Pass, _: &mut Vec<Printed>) -> Result<Duration> {
-        Err(cannot_draw("cpu"))
+    fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration> {
+        let entries = [self.function(entries[0])?, self.function(entries[1])?];
+        let start = Instant::now();
+        let drawn = cpu_draw::draw(&mut self.machine, entries, pass, self.job);
+        let time = start.elapsed();
+        printed.extend((self.print != PrintMode::Off).then_some(drawn.printed));
+        self.warnings.get_or_insert_with(|| {
+            let mut report = Report::default();
+            for warning in drawn.warnings {
+                report.add(&self.module.sources, warning);
+            }
+            report
+        });
+        drawn.fault.map_or(Ok(time), Err)
+    }
+
+    fn take_warnings(&mut self) -> Report {
+        self.warnings.take().unwrap_or_default()
     }
 }

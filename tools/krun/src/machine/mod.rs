@@ -2,6 +2,7 @@
 //! [`Interface`](crate::interface::Interface).
 
 pub mod cpu;
+mod cpu_draw;
 pub mod gpu;
 mod pipes;
 mod store;
@@ -9,6 +10,7 @@ mod store;
 use std::time::Duration;
 
 use kiln_interp::Resource;
+use kiln_ir::Report;
 use kiln_ir::reflect::Printed;
 
 use crate::driver::Pass;
@@ -70,4 +72,9 @@ pub trait Machine {
     }
 
     fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration>;
+
+    /// What it has to say of the first draw.
+    fn take_warnings(&mut self) -> Report {
+        Report::default()
+    }
 }

@@ -92,6 +92,7 @@ pub fn run(
         times: IndexMap::new(),
     };
     let outcome = runner.run();
+    report.append(runner.memory.machine.take_warnings());
     if let (Ok(_), Some(hint)) = (&outcome, runner.one_workgroup_hint()) {
         report.add(&Sources::default(), hint);
     }
