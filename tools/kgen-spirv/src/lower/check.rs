@@ -1,8 +1,8 @@
 //! Refuses what the environment cannot express, at its first use.
 
 use kiln_ir::{
-    Body, Diagnostic, Dimension, Exit, Failed, Function, Inst, Length, Mode, Module, Op, Report, Space,
-    Stage, TextureOp, TypeKind, Value,
+    Body, Diagnostic, Dimension, Exit, Failed, Function, Global, Inst, Length, Mode, Module, Op, Report,
+    Space, Stage, TextureOp, TypeKind, Value,
 };
 use kiln_passes::analysis::first_uses;
 
@@ -17,6 +17,8 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
         refused.extend(in_modes(module));
         refused.extend(shared_texture(module));
         refused.extend(first_uses(module).into_iter().map(|(feature, span)| lacks(feature.name()).at(span)));
+    } else {
+        refused.extend(module.globals.values().filter_map(|global| nested_handles(module, global)));
     }
     for (_, function, _) in module.entry_points().filter(|(.., entry)| entry.subgroup_size.is_some()) {
         let error = Diagnostic::error("E0706", "a SPIR-V shader cannot set the size of its subgroups")
@@ -112,6 +114,18 @@ fn shared_texture(module: &Module) -> Option<Diagnostic> {
     let is_ordered = synchronization.orders_across_workgroups(module, Memory::Textures);
     let (_, span) = reads.into_iter().find(|(each, _)| each.volatile || each.coherent && is_ordered)?;
     Some(lacks("volatile textures, and none that are coherent between workgroups").at(span))
+}
+
+/// A binding of Vulkan holds an array of one dimension.
+fn nested_handles(module: &Module, global: &Global) -> Option<Diagnostic> {
+    let TypeKind::Array { element, .. } = module.types.kind(global.ty) else { return None };
+    let is_nested =
+        global.space == Space::Handle && matches!(module.types.kind(element), TypeKind::Array { .. });
+    is_nested.then(|| {
+        let message =
+            format!("Vulkan has no arrays of arrays of textures or samplers, such as `{}`", global.name);
+        Diagnostic::error("E0707", message).at(global.span).help("declare one array, and compute its index")
+    })
 }
 
 fn on_vulkan(module: &Module, inst: &Inst) -> Option<Diagnostic> {
