@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Extent, GlobalId, Scalar, Type};
+use crate::{Extent, GlobalId, Name, Scalar, Type};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Stage {
@@ -37,6 +37,22 @@ pub struct EntryPoint {
     /// Resources that belong to the entry point even if no code that names them is left. WebGPU makes a
     /// pipeline's automatic layout from those that WGSL source names.
     pub static_uses: Vec<GlobalId>,
+    /// The vertex outputs or fragment inputs that linking matches by name, as OpenGL does.
+    pub named_varyings: Vec<NamedVarying>,
+}
+
+/// A variable of the source that passes from the vertex stage to the fragment stage.
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub struct NamedVarying {
+    /// For a block, the name of its type.
+    pub name: Name,
+    /// The first of its locations.
+    pub location: u32,
+    /// How many locations it takes.
+    pub count: u32,
+    /// Whether the source gives the location, so that linking cannot change it.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub is_stated: bool,
 }
 
 /// What holds for all the code that an entry point runs. Each `Scalar` is a float.
@@ -88,6 +104,7 @@ impl EntryPoint {
             early_fragment_tests: false,
             modes: Vec::new(),
             static_uses: Vec::new(),
+            named_varyings: Vec::new(),
         }
     }
 

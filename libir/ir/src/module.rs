@@ -135,6 +135,7 @@ pub struct Global {
     pub ty: Type,
     /// Every uniform, storage and handle global has one. Two may share it if no entry point uses both.
     pub binding: Option<Binding>,
+    pub placement: Placement,
     /// A constant or an override. A private global without it starts at zero. Workgroup memory starts
     /// unwritten without it, and can have no other value than zero.
     pub init: Option<Value>,
@@ -185,6 +186,20 @@ pub struct Binding {
     pub binding: u32,
 }
 
+/// Who chose a resource's binding, and so whether linking may change it. OpenGL matches resources by name.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub enum Placement {
+    /// The source did, for good.
+    #[default]
+    Fixed,
+    /// OpenGL source did. It numbers each kind of resource apart, so the number may be another kind's too.
+    PerKind,
+    /// The reader did.
+    Assigned,
+    /// The reader did, for the block in which it has gathered loose uniforms. Linking joins all such blocks.
+    DefaultBlock,
+}
+
 /// Why a resource exists, which tells the host what to put there.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub enum Role {
@@ -213,6 +228,7 @@ impl Global {
             space,
             ty,
             binding: None,
+            placement: Placement::Fixed,
             init: None,
             qualifiers: Qualifiers::default(),
             role: Role::Declared,

@@ -319,6 +319,7 @@ impl<'w> Reader<'w> {
             space: item.space,
             ty: self.stored(&item.ty, &item.name.0)?,
             binding: item.binding,
+            placement: item.placement,
             init: item.init.as_ref().map(|word| self.operand(&word.0)).transpose()?,
             qualifiers: Qualifiers {
                 coherent: item.coherent,
@@ -391,6 +392,7 @@ impl<'w> Reader<'w> {
             depth_write: item.depth_write,
             early_fragment_tests: item.early_fragment_tests,
             modes: item.modes.clone(),
+            named_varyings: item.named_varyings.clone(),
             static_uses: item
                 .static_uses
                 .iter()

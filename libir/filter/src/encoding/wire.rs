@@ -4,8 +4,8 @@
 use std::borrow::Cow;
 
 use kiln_ir::{
-    Binding, Convention, CoopMatrix, DepthWrite, Effects, Format, Inline, Location, Mode, Name, Output,
-    PipeProperties, Role, Sources, Space, Span, Stage, Texture,
+    Binding, Convention, CoopMatrix, DepthWrite, Effects, Format, Inline, Location, Mode, Name, NamedVarying,
+    Output, PipeProperties, Placement, Role, Sources, Space, Span, Stage, Texture,
 };
 use kiln_syntax::SyntaxTree;
 use serde::{Deserialize, Serialize};
@@ -198,6 +198,8 @@ pub struct Global<'a> {
     pub ty: Type<'a>,
     #[serde(default, skip_serializing_if = "is_default")]
     pub binding: Option<Binding>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub placement: Placement,
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub init: Option<Word<'a>>,
     #[serde(default, skip_serializing_if = "is_default")]
@@ -277,4 +279,6 @@ pub struct EntryPoint<'a> {
     /// The labels of globals.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub static_uses: Vec<Word<'a>>,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub named_varyings: Vec<NamedVarying>,
 }

@@ -216,6 +216,7 @@ impl<'m> Writer<'m> {
             space: item.space,
             ty: self.ty(item.ty),
             binding: item.binding,
+            placement: item.placement,
             init: item.init.map(|value| self.operand(value, &[])),
             coherent: item.qualifiers.coherent,
             volatile: item.qualifiers.volatile,
@@ -277,6 +278,7 @@ impl<'m> Writer<'m> {
             depth_write: entry.depth_write,
             early_fragment_tests: entry.early_fragment_tests,
             modes: entry.modes.clone(),
+            named_varyings: entry.named_varyings.clone(),
             static_uses: entry.static_uses.iter().map(|&id| (&self.globals[id]).into()).collect(),
         }
     }
