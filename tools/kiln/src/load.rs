@@ -6,6 +6,7 @@ use std::sync::Arc;
 use kiln_filter::{Document, InputFile, Wesl};
 use kiln_ir::{Diagnostic, Failed, Module, OverrideKind, Report, Sources};
 use kiln_syntax::SyntaxTree;
+use kparse::Api;
 use kresolve::{Define, Library, ResolvedWesl, SetOverride};
 
 use crate::Options;
@@ -50,7 +51,7 @@ impl Options {
         if kiln_filter::is_ir(&file.bytes) {
             return Ok(file.document(report)?.0.into());
         }
-        if kparse::Language::of(&file.name, &file.bytes, &self.parse) == kparse::Language::Glsl {
+        if kparse::Language::of(&file.name, &file.bytes, &self.parse).is_glsl() {
             return Ok(Input::Source(file));
         }
         let mut messages = Report::default();
@@ -77,10 +78,11 @@ impl Options {
         report: &mut Report,
     ) -> Result<Loaded, Failed> {
         let (mut read, mut dependencies, mut unused) = (Vec::new(), Vec::new(), Vec::new());
+        let mut sources = self.parse_sources(&inputs, defines, report)?.into_iter();
         for input in inputs {
             read.push(match input {
-                Input::Source(file) => {
-                    let parsed = self.parse_with(&file, defines, report)?;
+                Input::Source(_) => {
+                    let parsed = sources.next().expect("each source is parsed");
                     dependencies.extend(parsed.dependencies);
                     unused.push(parsed.unused_defines);
                     parsed.document.into()
@@ -108,15 +110,35 @@ impl Options {
         Ok(Loaded { module, dependencies, set_overrides })
     }
 
-    fn parse_with(
+    /// Parses each [`Input::Source`].
+    fn parse_sources(
         &self,
-        file: &InputFile,
+        inputs: &[Input],
         defines: &[Define],
         report: &mut Report,
-    ) -> Result<kparse::Parsed, Failed> {
+    ) -> Result<Vec<kparse::Parsed>, Failed> {
         let spell = |define: &Define| format!("{}={}", define.name, define.value.as_deref().unwrap_or("1"));
-        let options = kparse::Options { defines: defines.iter().map(spell).collect(), ..self.parse.clone() };
-        kparse::parse(&file.name, &file.bytes, &options, report)
+        let mut options = kparse::Options {
+            defines: defines.iter().map(spell).collect(),
+            flip_y: self.target.flip_y,
+            is_one_of_several: inputs.len() > 1,
+            ..self.parse.clone()
+        };
+        let files =
+            inputs.iter().filter_map(|input| if let Input::Source(file) = input { Some(file) } else { None });
+        let parse = |file: &InputFile| kparse::parse(&file.name, &file.bytes, &options, report);
+        let mut sources: Vec<_> = files.clone().map(parse).collect::<Result<_, _>>()?;
+
+        // The stages of one program are for one API, though a plain one would do for both.
+        if sources.iter().any(|parsed| parsed.api == Api::OpenGl) {
+            options.lang = Some(kparse::Language::Opengl);
+            for (file, parsed) in files.zip(&mut sources).filter(|(_, parsed)| parsed.api == Api::Either) {
+                if let Ok(again) = kparse::parse(&file.name, &file.bytes, &options, &mut Report::default()) {
+                    *parsed = again;
+                }
+            }
+        }
+        Ok(sources)
     }
 }
 

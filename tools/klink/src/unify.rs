@@ -50,7 +50,7 @@ fn are_alike(types: &Types, one: &Global, other: &Global) -> bool {
 }
 
 /// Whether each scalar has the same place and name in both.
-fn same_bytes(types: &Types, one: Type, other: Type) -> bool {
+pub(crate) fn same_bytes(types: &Types, one: Type, other: Type) -> bool {
     match (types.kind(one), types.kind(other)) {
         _ if one == other => true,
         (

@@ -2,6 +2,8 @@
 
 use std::path::Path;
 
+use kiln_ir::Diagnostic;
+
 use crate::Options;
 use crate::tokens::Tokens;
 
@@ -12,7 +14,14 @@ pub enum Language {
     Wesl,
     #[value(alias = "spv")]
     Spirv,
+    /// GLSL, for the API that its version and its declarations show
     Glsl,
+    /// GLSL for Vulkan
+    Vulkan,
+    /// GLSL for OpenGL or WebGL
+    Opengl,
+    /// GLSL that defines `mainImage`
+    Shadertoy,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
@@ -47,6 +56,7 @@ pub(crate) fn guess(text: &str) -> Option<(&'static str, &'static str)> {
         return None;
     }
     words().collect::<Vec<_>>().windows(2).find_map(|pair| match pair {
+        ["void", "mainImage"] => Some(("Shadertoy's GLSL", "`--lang shadertoy`")),
         ["#", "version"] | ["void", _] => {
             Some(("GLSL", "`--lang glsl`, or `--stage vert`, `frag` or `comp`"))
         }
@@ -57,7 +67,33 @@ pub(crate) fn guess(text: &str) -> Option<(&'static str, &'static str)> {
     })
 }
 
+/// For a file in a language that Kiln reads only as SPIR-V, the error that says how to get that.
+pub(crate) fn needs_spirv(path: &str) -> Option<Diagnostic> {
+    let extension = Path::new(path).extension()?.to_str()?.to_ascii_lowercase();
+    let output = Path::new(path).with_extension("spv");
+    let output = output.display();
+    let slangc = format!("slangc {path} -target spirv -entry main -stage fragment -o {output}");
+    let (language, commands) = match extension.as_str() {
+        "hlsl" | "hlsli" | "fx" => {
+            let dxc = format!("dxc -spirv -T ps_6_0 -E main {path} -Fo {output}");
+            let glslang = format!("glslang -D -V -S frag -e main {path} -o {output}");
+            ("HLSL", vec![dxc, glslang, slangc])
+        }
+        "slang" => ("Slang", vec![slangc]),
+        _ => return None,
+    };
+    let message = format!("`{path}` is {language}, which Kiln reads once it is compiled to SPIR-V");
+    let error = Diagnostic::error("E0405", message);
+    let error = commands.iter().fold(error, |error, command| error.help(format!("run `{command}`")));
+    Some(error.note(format!("that is for a fragment stage called `main`; then give Kiln `{output}`")))
+}
+
 impl Language {
+    /// Whether this is GLSL, in any dialect.
+    pub fn is_glsl(self) -> bool {
+        matches!(self, Language::Glsl | Language::Vulkan | Language::Opengl | Language::Shadertoy)
+    }
+
     /// The language in which [`parse`](crate::parse) reads this input.
     pub fn of(path: &str, bytes: &[u8], options: &Options) -> Language {
         let magic = rspirv::spirv::MAGIC_NUMBER;

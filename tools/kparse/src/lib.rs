@@ -28,12 +28,21 @@ pub struct Options {
     /// A folder to search for GLSL's `#include` files
     #[arg(short = 'I', long = "include", value_name = "DIR")]
     pub includes: Vec<PathBuf>,
+    /// Make the points of OpenGL's GLSL one pixel wide, as WebGPU's are, with `gl_PointCoord` at their centre
+    #[arg(long)]
+    pub unit_points: bool,
     /// Refuse all the WGSL that a browser would
     #[arg(long)]
     pub strict: bool,
     /// Each as `NAME` or `NAME=VALUE`: GLSL's macros, and new defaults for specialisation constants.
     #[arg(skip)]
     pub defines: Vec<String>,
+    /// Whether the back end will negate y, so that the target's rows are in OpenGL's order.
+    #[arg(skip)]
+    pub flip_y: bool,
+    /// Whether other inputs come with this one. `stage` is then only for a file that does not tell its own.
+    #[arg(skip)]
+    pub is_one_of_several: bool,
 }
 
 pub struct Parsed {
@@ -44,15 +53,28 @@ pub struct Parsed {
     /// Each name among the defines that means nothing to this input, and the message for it. The caller reports
     /// it, unless the name is meant for another input.
     pub unused_defines: Vec<(String, Diagnostic)>,
+    pub api: Api,
+}
+
+/// What an input tells of the API that it and the stages beside it are written for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub enum Api {
+    /// It is a stage in OpenGL's GLSL.
+    OpenGl,
+    /// It was read as Vulkan's GLSL, but has nothing that OpenGL's is known to lack.
+    Either,
+    /// Anything else.
+    Other,
 }
 
 /// Reads `bytes`, which came from `path`.
 pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -> Result<Parsed, Failed> {
     let language = Language::of(path, bytes, options);
-    check_input(path, bytes, language).map_err(|error| report.fail_with(error))?;
+    check_input(path, bytes, language, options).map_err(|error| report.fail_with(error))?;
     let text = || bytes.to_str_lossy();
     let (mut module, mut others) = (Module::default(), Vec::new());
     let mut unused_defines = Vec::new();
+    let mut api = Api::Other;
     let dependencies = match language {
         Language::Nzsl => {
             if let (None, Some((name, flags))) = (options.lang, language::guess(&text())) {
@@ -63,11 +85,11 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
             }
             let tree = kiln_syntax::parse(path, &text(), report)?;
             let document = Document::Tree(tree);
-            return Ok(Parsed { document, dependencies: Vec::new(), unused_defines: Vec::new() });
+            return Ok(Parsed { document, dependencies: Vec::new(), unused_defines: Vec::new(), api });
         }
         Language::Wgsl | Language::Wesl => {
             let document = read_wgsl(path, &text(), language, options.strict, report)?;
-            return Ok(Parsed { document, dependencies: Vec::new(), unused_defines: Vec::new() });
+            return Ok(Parsed { document, dependencies: Vec::new(), unused_defines: Vec::new(), api });
         }
         Language::Spirv => {
             let settings: Vec<_> = options.defines.iter().map(|define| defines::split(define)).collect();
@@ -75,12 +97,15 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
             let outcome = spirv::read(&mut module, bytes, &context);
             unused_defines = defines::unused_settings(&module, &settings);
             module.sources.add(path, &kiln_filter::describe_binary(bytes));
-            outcome.map(|()| Vec::new())
+            outcome.map(|_| Vec::new())
         }
-        Language::Glsl => glsl::read(&mut module, path, &text(), options, &mut others).map(|read| {
-            unused_defines = read.unused_defines;
-            read.included
-        }),
+        Language::Glsl | Language::Vulkan | Language::Opengl | Language::Shadertoy => {
+            glsl::read(&mut module, path, &text(), options, &mut others).map(|read| {
+                unused_defines = read.unused_defines;
+                api = read.api;
+                read.included
+            })
+        }
     };
     others.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
     let verify = || match module.verify() {
@@ -88,7 +113,9 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
         verdict => verdict,
     };
     match dependencies.and_then(|dependencies| verify().map(|()| dependencies)) {
-        Ok(dependencies) => Ok(Parsed { document: Document::Module(module), dependencies, unused_defines }),
+        Ok(dependencies) => {
+            Ok(Parsed { document: Document::Module(module), dependencies, unused_defines, api })
+        }
         Err(error) if error.span.is_none() && !error.message.contains(path) => {
             Err(report.fail(&module.sources, error.note(format!("in `{path}`"))))
         }
@@ -114,7 +141,7 @@ fn read_wgsl(
 
 /// The names that `-D` can set in GLSL or SPIR-V. Of GLSL's macros, these are the ones that a condition tests.
 pub fn option_names(path: &str, bytes: &[u8], options: &Options) -> Vec<String> {
-    if Language::of(path, bytes, options) == Language::Glsl {
+    if Language::of(path, bytes, options).is_glsl() {
         return glsl::option_names(path, &bytes.to_str_lossy(), options);
     }
     match parse(path, bytes, options, &mut Report::default()).map(|parsed| parsed.document) {
@@ -125,10 +152,15 @@ pub fn option_names(path: &str, bytes: &[u8], options: &Options) -> Vec<String> 
     }
 }
 
-fn check_input(path: &str, bytes: &[u8], language: Language) -> Result<(), Diagnostic> {
+fn check_input(path: &str, bytes: &[u8], language: Language, options: &Options) -> Result<(), Diagnostic> {
     if kiln_filter::is_ir(bytes) {
         return Err(Diagnostic::error("E0400", format!("`{path}` is Kiln's IR, which is parsed already"))
             .help("give it to `kresolve`, which takes both syntax trees and modules"));
+    }
+    if let Some(error) =
+        language::needs_spirv(path).filter(|_| language != Language::Spirv && options.lang.is_none())
+    {
+        return Err(error);
     }
     if language != Language::Spirv && bytes.len() > limits::SOURCE_BYTES {
         return Err(kiln_syntax::too_large(path));

@@ -25,6 +25,9 @@ struct Cli {
     /// Define a GLSL macro or a WESL flag, or change a specialisation constant's default
     #[arg(short = 'D', long = "define", value_name = "NAME[=VALUE]")]
     defines: Vec<String>,
+    /// Read OpenGL's GLSL for a back end that is given `--flip-y`
+    #[arg(long)]
+    flip_y: bool,
     #[command(flatten)]
     output: IrOutput,
 }
@@ -32,7 +35,7 @@ struct Cli {
 fn main() -> ExitCode {
     kiln_filter::run(|cli: Cli, report| {
         let input = cli.input.read(report)?;
-        let options = kparse::Options { defines: cli.defines, ..cli.options };
+        let options = kparse::Options { defines: cli.defines, flip_y: cli.flip_y, ..cli.options };
         let mut parsed = kparse::parse(&input.name, &input.bytes, &options, report)?;
         let language = Language::of(&input.name, &input.bytes, &options);
         if let Document::Wesl(wesl) = &mut parsed.document {

@@ -148,6 +148,7 @@ impl Device {
         print: &mut dyn FnMut(&Line),
         report: &mut Report,
     ) -> Result<Outcome, Failed> {
+        let job = &*crate::opengl_inputs::complete(job, &module);
         let sources = module.sources.clone();
         runner::add_full_screen_triangle(&mut module, job);
         let interface = self

@@ -20,6 +20,7 @@ mod error;
 mod interface;
 mod job;
 mod machine;
+mod opengl_inputs;
 mod runner;
 
 pub use command::{Cli, run_command};

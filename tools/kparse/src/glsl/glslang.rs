@@ -4,9 +4,11 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::Output;
 
-use kiln_ir::{Diagnostic, Severity, Sources, Span};
+use kiln_ir::{Diagnostic, Severity, SourceId, Sources, Span};
 
 use super::includes::{MISSING, Unit};
+use super::opengl::PREFIX;
+use super::version::Dialect;
 use crate::GlslStage;
 use crate::spirv::line_spans;
 use kiln_build::Result;
@@ -14,33 +16,47 @@ use kiln_build::Result;
 /// The program's name today, and in older packages.
 const NAMES: [&str; 2] = ["glslang", "glslangValidator"];
 
+const VULKAN_FLAGS: &str = "-V --target-env vulkan1.2";
+/// Without `--aml` and `--amb`, each variable would have to state its place. What they choose is not kept. From
+/// SPIR-V 1.4 on, an entry point would list its resources too.
+const OPENGL_FLAGS: &str = "-G --target-env spirv1.3 --aml --amb -i";
+
+/// The code of an error in the source.
+pub const REFUSED: &str = "E0433";
+
 pub struct Compiled {
     pub spirv: Vec<u8>,
-    /// For a library, this holds the syntax tree.
+    /// For a library and for OpenGL, this holds the syntax tree.
     pub log: String,
 }
 
-/// Warnings, and errors but the last, go to `others`.
-pub fn compile(
-    unit: &Unit,
-    sources: &Sources,
-    stage: GlslStage,
-    macros: &[&str],
-    is_library: bool,
-    others: &mut Vec<Diagnostic>,
-) -> Result<Compiled> {
+/// One run of glslang.
+pub struct Job<'a> {
+    pub text: &'a str,
+    pub dialect: Dialect,
+    pub stage: GlslStage,
+    pub macros: &'a [&'a str],
+    pub is_library: bool,
+}
+
+/// The job's text has the lines of `unit`. Warnings, and errors but the last, go to `others`.
+pub fn compile(job: &Job, unit: &Unit, sources: &Sources, others: &mut Vec<Diagnostic>) -> Result<Compiled> {
     let folder = tempfile::tempdir().map_err(cannot_run)?;
     let product = folder.path().join("out.spv");
-    let stage = ["vert", "frag", "comp"][stage as usize];
-    let mut args: Vec<OsString> =
-        ["--stdin", "-S", stage, "-V", "--target-env", "vulkan1.2", "-g"].map(Into::into).into();
-    args.extend(macros.iter().map(|define| format!("-D{define}").into()));
-    if is_library {
+    let stage = ["vert", "frag", "comp"][job.stage as usize];
+    let mut args: Vec<OsString> = ["--stdin", "-S", stage, "-g"].map(Into::into).into();
+    let is_vulkan = job.dialect == Dialect::Vulkan;
+    args.extend(if is_vulkan { VULKAN_FLAGS } else { OPENGL_FLAGS }.split(' ').map(Into::into));
+    args.extend(job.macros.iter().map(|define| format!("-D{define}").into()));
+    if job.is_library {
         args.extend(["--keep-uncalled".into(), "-i".into()]);
     }
     args.extend(["-o".into(), product.clone().into()]);
-    let output = run(&args, &unit.text).map_err(cannot_run)?;
-    let log = String::from_utf8_lossy(&output.stdout).into_owned();
+    let output = run(&args, job.text).map_err(cannot_run)?;
+    let mut log = String::from_utf8_lossy(&output.stdout).into_owned();
+    if !is_vulkan {
+        log = log.replace(PREFIX, "");
+    }
     let (mut errors, warnings): (Vec<_>, Vec<_>) =
         diagnose(&log, unit, sources).partition(|diagnostic| diagnostic.severity == Severity::Error);
     others.extend(warnings);
@@ -109,7 +125,7 @@ fn diagnose<'a>(log: &'a str, unit: &'a Unit, sources: &'a Sources) -> impl Iter
         }
         let message = if token.is_empty() { problem } else { format!("`{token}`: {problem}") };
         let diagnostic = if severity == "ERROR" {
-            Diagnostic::error("E0433", message)
+            Diagnostic::error(REFUSED, message)
         } else {
             Diagnostic::warning("W0433", message)
         };
@@ -121,8 +137,12 @@ fn diagnose<'a>(log: &'a str, unit: &'a Unit, sources: &'a Sources) -> impl Iter
 fn place<'m>(message: &'m str, unit: &Unit, sources: &Sources) -> Option<(Span, &'m str)> {
     let (file, rest) = message.split_once(':')?;
     let (line, rest) = rest.split_once(':')?;
-    let line: usize = line.parse().ok()?;
-    let &(_, source) = unit.files.iter().find(|(name, _)| name == file)?;
+    Some((find_line(&unit.files, sources, file, line.parse().ok()?)?, rest))
+}
+
+/// A line of the file that glslang knows by this name; the last, for one past its end.
+pub fn find_line(files: &[(String, SourceId)], sources: &Sources, file: &str, line: usize) -> Option<Span> {
+    let &(_, source) = files.iter().find(|(name, _)| name == file)?;
     let lines = line_spans(sources, source);
-    Some((lines.get(line.saturating_sub(1)).or(lines.last()).copied().unwrap_or_default(), rest))
+    Some(lines.get(line.saturating_sub(1)).or(lines.last()).copied().unwrap_or_default())
 }

@@ -14,10 +14,10 @@ use crate::tokens::Tokens;
 use kiln_build::Result;
 
 /// The name that glslang gives to the text that it reads.
-const MAIN_FILE: &str = "stdin";
+pub const MAIN_FILE: &str = "stdin";
 
 /// Lets `#line` name a file. glslang 12 has no flag that could add this.
-const NAMED_LINES: &str = "#extension GL_GOOGLE_cpp_style_line_directive : enable";
+pub const NAMED_LINES: &str = "#extension GL_GOOGLE_cpp_style_line_directive : enable";
 
 /// A shader and all that it includes.
 #[derive(Default)]

@@ -71,6 +71,9 @@ impl Code<'_, '_, '_> {
         let members = members.into_iter().map(|(_, member)| member).collect();
         Ok(match has_offsets {
             true => placed_struct(types, name, members, self.reader.usage.room.get(&inst.id).copied()),
+            false if self.reader.context.is_loose(inst.id) => {
+                types.lay_out_struct(name, members, Layout::Std140, None)
+            }
             false => types.lay_out_struct(name, members, Layout::Std430, None),
         })
     }

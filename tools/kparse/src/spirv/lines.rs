@@ -24,8 +24,9 @@ const MOST_BLANK_LINES: usize = 1 << 20;
 pub struct Declarations(FxHashMap<Name, Span>);
 
 impl Declarations {
+    /// A sampler that was taken out of a struct, such as `material.map`, is found by its variable.
     pub fn find(&self, name: &str) -> Span {
-        self.0.get(name).copied().unwrap_or_default()
+        self.0.get(name.split('.').next().unwrap_or(name)).copied().unwrap_or_default()
     }
 }
 

@@ -8,7 +8,7 @@
 
 mod arithmetic;
 mod ballot;
-mod binary;
+pub mod binary;
 mod composite;
 mod constants;
 mod coop;
@@ -40,9 +40,11 @@ mod varyings;
 
 use std::collections::BTreeSet;
 
-use kiln_ir::{Builder, Diagnostic, Mode, Module, Name, Qualifiers, Scalar, SourceId, Span, Type, Value};
+use kiln_ir::{
+    Builder, Diagnostic, GlobalId, Mode, Module, Name, Qualifiers, Scalar, SourceId, Span, Type, Value,
+};
 use rspirv::spirv::{Op as Opcode, StorageClass};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use binary::{Id, Inst};
 use kiln_build::{Overrides, Result, scratch_builder};
@@ -60,6 +62,14 @@ pub struct Context<'a> {
     pub settings: &'a [(&'a str, &'a str)],
     /// Makes a library: ignores the entry point, and exports the functions of these `OpName`s.
     pub exports: Option<&'a FxHashMap<String, Export>>,
+    /// OpenGL's uniforms outside blocks, and the structs in them. Each becomes a uniform buffer in std140.
+    pub loose_uniforms: Option<&'a FxHashSet<Id>>,
+}
+
+impl Context<'_> {
+    fn is_loose(&self, id: Id) -> bool {
+        self.loose_uniforms.is_some_and(|ids| ids.contains(&id))
+    }
 }
 
 pub struct Export {
@@ -68,8 +78,8 @@ pub struct Export {
     pub is_copied: Vec<bool>,
 }
 
-/// Fills `module`.
-pub fn read(module: &mut Module, bytes: &[u8], context: &Context) -> Result<()> {
+/// Fills `module`, and gives the global that each variable has become.
+pub fn read(module: &mut Module, bytes: &[u8], context: &Context) -> Result<FxHashMap<Id, GlobalId>> {
     let words = binary::words(bytes)?;
     let mut insts = binary::instructions(&words)?;
     let declarations = lines::locate(&mut insts, &mut module.sources, context.files);
@@ -97,7 +107,11 @@ pub fn read(module: &mut Module, bytes: &[u8], context: &Context) -> Result<()> 
     reader.refuse_unused_resources()?;
     reader.refuse_other_decorations()?;
     copies::drop_null_initializers(module);
-    Ok(())
+    let global = |(&id, item): (&Id, &Item)| match *item {
+        Item::Value(Value::Global(global)) => Some((id, global)),
+        _ => None,
+    };
+    Ok(reader.items.iter().filter_map(global).collect())
 }
 
 /// What each module-level id has become.

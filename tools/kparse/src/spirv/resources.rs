@@ -1,8 +1,8 @@
 //! Global variables other than varyings: buffers, textures, samplers, and private and workgroup memory.
 
 use kiln_ir::{
-    Access, Binding, Global, Name, Qualifiers, Role, Scalar, Space, Texture, TextureClass, Type, TypeKind,
-    Types,
+    Access, Binding, Global, Layout, Name, Qualifiers, Role, Scalar, Space, Texture, TextureClass, Type,
+    TypeKind, Types,
 };
 use rspirv::spirv::{Decoration, Op as Opcode, StorageClass};
 
@@ -16,10 +16,13 @@ impl Code<'_, '_, '_> {
     pub(super) fn declare_global(&mut self, inst: &Inst) -> Result<Item> {
         let outline = self.reader.outline;
         let pointee = outline.pointee(inst.ty)?;
-        let space = self.reader.space(inst.known(0, StorageClass::from_u32)?, inst.id, pointee)?;
+        let mut space = self.reader.space(inst.known(0, StorageClass::from_u32)?, inst.id, pointee)?;
         let mut ty = self.reader.stored_type(pointee)?;
         if outline.has(inst.id, Decoration::LinkageAttributes) {
             return Err(unsupported("variables that are imported or exported"));
+        } else if self.reader.context.is_loose(inst.id) {
+            space = Space::Uniform;
+            ty = self.b.module.types.stored(ty, Layout::Std140);
         } else if space.is_buffer() && self.b.module.types.as_struct(ty).is_none() {
             return Err(unsupported("arrays of buffers").help("give each buffer a binding of its own"));
         } else if space == Space::Workgroup
