@@ -1,6 +1,6 @@
 #!/usr/bin/env bash
 # run.sh CLONES SCRATCH
-# Runs each suite that has a clone in the folder CLONES, with kiln and the judges on the PATH. Fails if one misses its bar.
+# Runs each suite that has a clone in the folder CLONES or needs none, with kiln and the judges on the PATH. Fails if one misses its bar.
 set -euo pipefail
 here=$(dirname "$0") clones=${1?usage: run.sh CLONES SCRATCH} scratch=${2:?usage: run.sh CLONES SCRATCH}
 failed=() left_out=()
@@ -21,6 +21,9 @@ suite k2d222/cts webgpu_cts.py --mode execution --cases 3
 suite k2d222/cts webgpu_cts.py --mode execution --cases 3 --params '"const"'
 suite google/dawn tint.py --all
 suite bevyengine/bevy bevy.py
+# npm fetches this one.
+echo '== three.py'
+"$here/three.py" "$scratch/three" || failed+=(three.py)
 
 ((${#left_out[@]} == 0)) || printf 'left out: %s\n' "${left_out[@]}"
 ((${#failed[@]} == 0)) || { printf 'FAILED: %s\n' "${failed[@]}"; exit 1; }
