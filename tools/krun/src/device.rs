@@ -153,9 +153,12 @@ impl Device {
         print: &mut dyn FnMut(&Line),
         report: &mut Report,
     ) -> Result<Outcome, Failed> {
+        let job = &*crate::opengl_inputs::complete(job, &module);
         let sources = module.sources.clone();
+        runner::add_full_screen_triangle(&mut module, job);
         let interface = self
             .check(job)
+            .and_then(|()| runner::keep_prints_of_pixel(&mut module, job))
             .and_then(|()| runner::drop_idle_overrides(&mut module, job))
             .and_then(|()| self.fit(&mut module, job))
             .map_err(|error| report.fail(&sources, error))?;
@@ -190,7 +193,7 @@ impl Device {
             return Err(error
                 .help("use cuda or opencl; source files that are given together are linked on any device"));
         }
-        if job.draw.is_some() && !matches!(self.api, Some(Api::Vulkan(_) | Api::WebGpu(_) | Api::OpenGl(_))) {
+        if job.draw.is_some() && matches!(self.api, Some(Api::Cuda(_) | Api::OpenCl(_))) {
             return Err(crate::driver::cannot_draw(name));
         }
         let shares_memory = job.bindings.iter().any(|(_, data)| matches!(data, crate::Data::Same(_)));
@@ -220,6 +223,9 @@ type Ran = Result<Result<Outcome, Diagnostic>, Failed>;
 impl Request<'_> {
     fn interpret(mut self, properties: &Properties) -> Ran {
         self.options.optimize(&mut self.module, self.report)?;
+        if self.job.draw.is_some() {
+            cpu::prepare_to_draw(&mut self.module, self.options);
+        }
         let machine = Cpu::new(&self.module, self.interface, self.job, self.options.target.print);
         Ok(machine.and_then(|mut machine| {
             runner::run(
