@@ -1,7 +1,7 @@
 # Each Shadertoy example draws the same on each device: within 2/255, in a picture of many colours.
 # RUN: cd %t; bash "$CHECKOUT/testsuite/golden/opengl-input/examples.sh"
 set -euo pipefail
-devices=(vulkan webgpu cpu)
+devices=(vulkan webgpu cpu opengl)
 examples=$CHECKOUT/pipelines/examples/shadertoy
 
 krun "$examples/fractal.glsl" --lang shadertoy --draw 24x16 -o picture.png

@@ -237,7 +237,7 @@ pub fn exit_at_once() -> ! {
 
 pub fn cannot_draw(device: &str) -> Diagnostic {
     error::unsupported(format!("the {device} device cannot draw"))
-        .help("use `--device cpu`, `--device vulkan` or `--device webgpu`")
+        .help("use `--device cpu`, `vulkan`, `webgpu` or `opengl`")
 }
 
 /// The inputs and the targets of a draw.
