@@ -94,10 +94,10 @@ impl Registers {
     #[inline]
     pub fn merge(&mut self, to: Reg, from: Reg, lanes: Range<usize>, chosen: &[u32]) {
         let [to, from] = [to, from].map(|reg| self.number(reg));
-        let [target, source] = [to, from].map(|row| row * self.width + lanes.start);
+        let [target, start] = [to, from].map(|row| row * self.width + lanes.start);
         let merge = |words: &mut [u32]| {
-            let (target, [source]) = split_rows(words, target, [source], lanes.len());
-            for ((target, source), chosen) in target.iter_mut().zip(source).zip(chosen) {
+            let (target, source) = split_rows(words, target, lanes.len());
+            for ((target, source), chosen) in target.iter_mut().zip(source(start)).zip(chosen) {
                 *target = *target & !chosen | source & chosen;
             }
         };
@@ -112,11 +112,11 @@ impl Registers {
     /// Runs `kernel` on `lanes`. The other lanes of `out`, which is none of `args`, become unspecified.
     #[inline]
     pub fn apply(&mut self, kernel: RowKernel, out: Reg, args: [Reg; 3], lanes: Range<usize>) {
-        let start = |reg| self.number(reg) * self.width + lanes.start;
-        let (row, out, args) = (self.number(out), start(out), args.map(start));
+        let (row, pinned, width) = (self.number(out), self.pinned, self.width);
         self.is_wide[row] = false;
-        let (out, args) = split_rows(&mut self.low, out, args, lanes.len());
-        kernel(out, args);
+        let (out, source) = split_rows(&mut self.low, row * width + lanes.start, lanes.len());
+        let arg = |at: usize| source((args[at] + pinned) as usize * width + lanes.start);
+        kernel(out, [arg(0), arg(1), arg(2)]);
     }
 
     #[inline]
@@ -131,18 +131,19 @@ impl Registers {
     }
 }
 
-/// The runs of `length` words from `out` and from each of `args` on.
-#[inline]
-fn split_rows<const N: usize>(
-    words: &mut [u32],
+/// The `length` words from `out` on, and a way to read as many from any other place.
+#[inline(always)]
+fn split_rows<'w>(
+    words: &'w mut [u32],
     out: usize,
-    args: [usize; N],
     length: usize,
-) -> (&mut [u32], [&[u32]; N]) {
+) -> (&'w mut [u32], impl Fn(usize) -> &'w [u32]) {
     let (before, rest) = words.split_at_mut(out);
     let (target, after) = rest.split_at_mut(length);
     let (before, after) = (&*before, &*after);
-    let source =
-        |at: usize| if at < out { &before[at..][..length] } else { &after[at - out - length..][..length] };
-    (target, args.map(source))
+    let source = move |at: usize| {
+        let (side, start) = if at < out { (before, at) } else { (after, at - out - length) };
+        &side[start..start + length]
+    };
+    (target, source)
 }

@@ -1,6 +1,6 @@
 //! Filters textures as Vulkan and WebGPU describe it, with exact weights where hardware has eight bits.
 
-use kiln_ir::{Dimension, Op, Scalar, eval};
+use kiln_ir::{Dimension, Scalar};
 
 use crate::rows::floor;
 use crate::{Address, Filter, Image, Sampler};
@@ -37,7 +37,7 @@ impl Lookup<'_> {
         let detail = match level {
             Level::Exact(detail) => detail,
             Level::Gradients { gradients: [x, y], bias } => {
-                log2(self.texels_along(x).max(self.texels_along(y))) + bias
+                0.5 * rough_log2(self.squared_texels(x).max(self.squared_texels(y))) + bias
             }
         };
         let is_float = self.image.format.scalar() == Scalar::F32;
@@ -131,8 +131,8 @@ impl Lookup<'_> {
         [f32::from(self.sampler.compare.passes(reference, f32::from_bits(texel[0]))).to_bits(); 4]
     }
 
-    /// How many texels of level 0 a step of the coordinate crosses.
-    fn texels_along(&self, mut step: [f32; 3]) -> f32 {
+    /// The square of how many texels of level 0 a step of the coordinate crosses.
+    fn squared_texels(&self, mut step: [f32; 3]) -> f32 {
         if self.dimension == Dimension::Cube {
             let face = FACES[project(self.coordinate).0];
             let [[normal, u, v], [d_normal, du, dv]] =
@@ -143,8 +143,7 @@ impl Lookup<'_> {
         (0..self.axes())
             .map(|axis| step[axis] * self.image.size[axis] as f32)
             .map(|texels| texels * texels)
-            .sum::<f32>()
-            .sqrt()
+            .sum()
     }
 
     fn axes(&self) -> usize {
@@ -174,10 +173,12 @@ fn blend(weight: f32, texel: impl Fn(i64) -> [u32; 4]) -> [u32; 4] {
     [0, 1, 2, 3].map(|lane| (low[lane] * (1.0 - weight) + high[lane] * weight).to_bits())
 }
 
-/// The evaluator's, which is the same on every host.
-fn log2(number: f32) -> f32 {
-    eval::scalar(Op::Log2, Scalar::F32, &[number.to_bits().into()])
-        .map_or(0.0, |bits| f32::from_bits(bits as u32))
+/// Exact at the powers of two, and linear between them, as on the software device that draws for `vulkan` and `webgpu`.
+/// The APIs leave this much to the device: it moves the level by less than 0.05.
+fn rough_log2(number: f32) -> f32 {
+    // The bits of a float are its exponent, with the digits as a fraction.
+    let above_one = i64::from(number.abs().to_bits()) - i64::from(1f32.to_bits());
+    above_one as f32 / (1 << (f32::MANTISSA_DIGITS - 1)) as f32
 }
 
 fn wrap(mode: Address, position: i64, size: i64) -> i64 {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use kiln_ir::eval::{self, Kernel, Machine};
 use kiln_ir::reflect::{End, PrintSite};
 use kiln_ir::{
-    AtomicOp, Axis, Barrier, Body, CoopMatrix, FormatId, Inst, Op, Ordering, Precision, SampleLevel, Scalar,
-    Space, TextureArgs, TextureOp, Type, TypeKind, Value,
+    AtomicOp, Axis, Barrier, Body, CoopMatrix, Dimension, FormatId, Inst, Op, Ordering, Precision,
+    SampleLevel, Scalar, Space, TextureArgs, TextureOp, Type, TypeKind, Value,
 };
 use smallvec::SmallVec;
 
@@ -161,8 +161,9 @@ impl Compiler<'_> {
         let ty = it.result?;
         let kernel = match (it.op, it.types.first().and_then(|&first| self.coop(first))) {
             (Op::Select, _) => Kernel::of(Op::Select, Scalar::Bool)?,
-            (Op::Derivative(axis, precision), _) => {
-                return Some(self.derivative(&it.args[0], ty.scalar()?, axis, precision));
+            // A device may give fine derivatives for any that are asked for.
+            (Op::Derivative(axis, _), _) => {
+                return Some(self.derivative(&it.args[0], ty.scalar()?, axis, Precision::Fine));
             }
             (Op::Convert, Some(from)) => Kernel::convert(from.scalar, self.coop(ty)?.scalar),
             (Op::MatScale, Some(matrix)) => Kernel::of(Op::Mul, matrix.scalar)?,
@@ -310,10 +311,12 @@ impl Compiler<'_> {
             position.map_or(Regs::default(), |position| it.args[position][..].into())
         };
         let coordinate = regs(args.coordinate);
+        // The pixels of a quad share their level, except on a cube, where they may see different faces.
+        let precision =
+            if texture.dimension == Dimension::Cube { Precision::Fine } else { Precision::Coarse };
         let gradients = match op {
-            // As on a GPU, the pixels of a quad share their level.
             TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. } => [Axis::X, Axis::Y]
-                .map(|axis| self.derivative(&coordinate, Scalar::F32, axis, Precision::Coarse)[..].into()),
+                .map(|axis| self.derivative(&coordinate, Scalar::F32, axis, precision)[..].into()),
             _ => args.gradients.map_or([None; 2], |both| both.map(Some)).map(regs),
         };
         Instr::Texture(Box::new(TextureAccess {

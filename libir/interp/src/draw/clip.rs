@@ -16,11 +16,13 @@ pub type Polygon = SmallVec<[Corner; 4]>;
 
 /// How many planes bound the view volume.
 const SIDES: usize = 6;
+/// The first of them that is no edge of the picture.
+const NEAR: usize = 4;
 
 impl Corner {
-    /// Whether clipping keeps this as a point.
-    pub fn is_inside(&self) -> bool {
-        (0..self.planes()).all(|plane| self.distance(plane) >= 0.0)
+    /// Whether clipping keeps this as a point. One beside the picture stays, since its square may reach in.
+    pub fn is_visible(&self) -> bool {
+        (NEAR..self.planes()).all(|plane| self.distance(plane) >= 0.0)
     }
 
     fn planes(&self) -> usize {

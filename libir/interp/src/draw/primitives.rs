@@ -6,7 +6,7 @@
 use kiln_ir::{Diagnostic, Output};
 
 use super::clip::{Corner, Polygon, clip_line, clip_polygon};
-use super::raster::Triangle;
+use super::raster::{Triangle, snap};
 use super::vertices::{Vertices, as_float};
 use super::{Draw, Face, MOST_BYTES, Topology, too_large};
 use crate::program::Varying;
@@ -147,7 +147,7 @@ impl Scene {
 
     /// A square around the vertex.
     fn add_point(&mut self, primitive: &mut Primitive, corner: Corner) {
-        let Some([x, y]) = self.project(&corner).filter(|_| corner.is_inside()) else { return };
+        let Some([x, y]) = self.project(&corner).filter(|_| corner.is_visible()) else { return };
         let outputs = self.vertices.outputs(primitive.vertices[0]);
         let width = self.places.point_size.map_or(1.0, |place| as_float(outputs[place]));
         let width = width.max(POINT_SIZES[0]).min(POINT_SIZES[1]);
@@ -155,7 +155,10 @@ impl Scene {
         primitive.shares[0][2] = 1.0 / corner.position[3];
         primitive.square = [left, top, width].map(|length| length as f32);
         let [right, bottom] = [left + width, top + width];
-        self.add_fan(&[[left, top], [left, bottom], [right, bottom], [right, top]], None);
+        let [left, right] = [left, right].map(|x| x.clamp(0.0, self.size[0].into()));
+        let [top, bottom] = [top, bottom].map(|y| y.clamp(0.0, self.size[1].into()));
+        let square = [[left, top], [left, bottom], [right, bottom], [right, top]];
+        self.add_fan(&square, None);
     }
 
     /// A rectangle one pixel wide, as Vulkan's strict lines are. Values change only along it.
@@ -173,7 +176,9 @@ impl Scene {
             *share = along.map(|coefficient| coefficient * (last - first));
             share[2] += first;
         }
-        let [nx, ny] = [-dy, dx].map(|length| 0.5 * length / square.sqrt());
+        // The ends and the width snap apart, so that the sides stay parallel to the line.
+        let [nx, ny] = [-dy, dx].map(|length| snap(0.5 * length / square.sqrt()));
+        let [x0, y0, x1, y1] = [x0, y0, x1, y1].map(snap);
         self.add_fan(&[[x0 - nx, y0 - ny], [x0 + nx, y0 + ny], [x1 + nx, y1 + ny], [x1 - nx, y1 - ny]], None);
     }
 
@@ -201,9 +206,9 @@ impl Scene {
     fn project(&self, corner: &Corner) -> Option<[f64; 2]> {
         let [x, y, _, w] = corner.position.map(|coordinate| coordinate as f32);
         let [half_width, half_height] = self.size.map(|extent| extent as f32 / 2.0);
-        let [x, y] = [x, y].map(|coordinate| (coordinate * w.recip()).clamp(-1.0, 1.0));
+        let [x, y] = [x, y].map(|coordinate| coordinate * w.recip());
         let point = [x * half_width + half_width, half_height - y * half_height];
-        (w > 0.0 && !x.is_nan() && !y.is_nan()).then(|| point.map(f64::from))
+        (w > 0.0 && point.into_iter().all(f32::is_finite)).then(|| point.map(f64::from))
     }
 
     /// Covers a convex polygon for the next primitive. `culling` is `None` for one that has only a front.

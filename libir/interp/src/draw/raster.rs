@@ -7,6 +7,13 @@ use std::ops::Range;
 use super::Face;
 
 const SUBPIXELS: i64 = 256;
+/// How far from the origin a corner may lie, in pixels, so that no product overflows.
+const REACH: f64 = (1 << 20) as f64;
+
+/// The nearest length that is a whole number of subpixels.
+pub fn snap(pixels: f64) -> f64 {
+    (pixels * SUBPIXELS as f64).round_ties_even() / SUBPIXELS as f64
+}
 
 pub struct Triangle {
     /// In subpixels from the top left, and clockwise.
@@ -41,8 +48,9 @@ impl Quad {
 impl Triangle {
     /// `None` if it has no area once it is snapped.
     pub fn new(points: [[f64; 2]; 3], primitive: u32) -> Option<Triangle> {
-        let snap = |pixels: f64| (pixels * SUBPIXELS as f64).round_ties_even() as i32;
-        let [a, b, c] = points.map(|point| point.map(snap));
+        // No picture is this large. Only a clipped corner that rounding has thrown off lies further out.
+        let subpixels = |pixels: f64| (snap(pixels.clamp(-REACH, REACH)) * SUBPIXELS as f64) as i32;
+        let [a, b, c] = points.map(|point| point.map(subpixels));
         let [ab, ac] = [b, c].map(|end| [0, 1].map(|axis| i64::from(end[axis] - a[axis])));
         match (ab[0] * ac[1] - ab[1] * ac[0]).signum() {
             0 => None,

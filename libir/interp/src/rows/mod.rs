@@ -1,6 +1,8 @@
-//! The cheap ops on 32 bits, for many lanes at a time and without branches, so that they become vector code.
+//! The common ops on 32 bits, for many lanes at a time and without branches, so that they become vector code.
 //!
 //! Each gives the very bits of the evaluator's [`Kernel`](kiln_ir::eval::Kernel), which stays the definition.
+
+mod transcendental;
 
 use kiln_ir::{Op, Scalar};
 
@@ -15,10 +17,10 @@ const NAN: u32 = 0x7fc0_0000;
 /// The kernel that applies a closure on `$ty` to each lane.
 macro_rules! rows {
     ($ty:ty, |$($arg:ident),*| $result:expr) => {
-        |out, rows| {
-            let [a, b, c] = rows.map(|row| &row[..out.len()]);
+        |out, [a, b, c]| {
+            let [a, b, c] = [&a[..out.len()], &b[..out.len()], &c[..out.len()]];
             for lane in 0..out.len() {
-                let [$($arg,)* ..] = [a[lane], b[lane], c[lane]].map(<$ty>::from_word);
+                let [$($arg,)* ..] = [<$ty>::from_word(a[lane]), <$ty>::from_word(b[lane]), <$ty>::from_word(c[lane])];
                 out[lane] = Word::to_word($result);
             }
         }
@@ -87,7 +89,7 @@ fn of_float(op: Op) -> Option<RowKernel> {
         Op::Sqrt => rows!(f32, |a| a.sqrt()),
         Op::Rsqrt => rows!(f32, |a| (1.0 / f64::from(a).sqrt()) as f32),
         Op::Step => rows!(f32, |edge, x| f32::from(edge <= x)),
-        _ => return None,
+        _ => return transcendental::of(op),
     })
 }
 
@@ -190,7 +192,8 @@ mod tests {
         use Op::*;
         let ops = [
             Select, And, Or, Xor, Not, Add, Sub, Mul, Div, Neg, Abs, Sign, Shl, Shr, Min, Max, Eq, Ne, Lt,
-            Le, Gt, Ge, Floor, Ceil, Trunc, Round, Fract, Sqrt, Rsqrt, Step,
+            Le, Gt, Ge, Floor, Ceil, Trunc, Round, Fract, Sqrt, Rsqrt, Step, Sin, Cos, Tan, Exp, Exp2, Log,
+            Log2, Pow, Fma,
         ];
         for scalar in SCALARS {
             for (op, rows) in ops.into_iter().filter_map(|op| Some((op, of(op, scalar)?))) {
@@ -198,6 +201,27 @@ mod tests {
             }
             for (to, rows) in SCALARS.into_iter().filter_map(|to| Some((to, convert(scalar, to)?))) {
                 compare(to.name(), rows, Kernel::convert(scalar, to), scalar);
+            }
+        }
+    }
+
+    /// An estimate that is too rough shows only in the rare lane that it rounds the wrong way.
+    #[test]
+    fn estimates_round_as_the_evaluator_does() {
+        const STEP: usize = 8191;
+        let first: Vec<u32> = (0..=u32::MAX).step_by(STEP).collect();
+        let mut random = fastrand::Rng::with_seed(2);
+        let second: Vec<u32> = first.iter().map(|_| (random.f32() * 8.0 - 4.0).to_bits()).collect();
+        let mut out = vec![0; first.len()];
+        for op in [Op::Sin, Op::Cos, Op::Tan, Op::Exp, Op::Exp2, Op::Log, Op::Log2, Op::Pow, Op::Fma] {
+            let (rows, kernel) = (of(op, Scalar::F32).unwrap(), Kernel::of(op, Scalar::F32).unwrap());
+            rows(&mut out, [&first, &second, &second]);
+            for ((&a, &b), &found) in first.iter().zip(&second).zip(&out) {
+                assert_eq!(
+                    u64::from(found),
+                    kernel.call(&[a, b, b].map(u64::from)),
+                    "{op:?} of {a:#x} and {b:#x}"
+                );
             }
         }
     }
