@@ -253,6 +253,11 @@ pub enum Instr {
         start: u64,
         bytes: u64,
     },
+    /// Stores a constant in a function or private variable.
+    Preset {
+        start: u64,
+        bytes: Box<[u8]>,
+    },
     Load(Pointer, Box<[Leaf]>),
     Store(Pointer, Box<[Leaf]>),
     /// Checks that each pointer is so many bytes after the first, which is a multiple of `bytes` into its variable.

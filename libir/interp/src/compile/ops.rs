@@ -199,7 +199,7 @@ impl Compiler<'_> {
                 name: it.inst.args[0].as_local().and_then(|local| it.body[local].name.clone()),
             },
             Op::Load => Instr::Load(it.pointer(0).0, self.leaves(it.pointer(0).1, &out)),
-            Op::Store => Instr::Store(it.pointer(0).0, self.leaves(it.pointer(0).1, &args[1])),
+            Op::Store => self.store(it.pointer(0).0, it.pointer(0).1, &args[1]),
             Op::LoadWide | Op::StoreWide => {
                 self.wide_access(it, &out);
                 return Ok(out);

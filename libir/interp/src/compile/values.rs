@@ -11,6 +11,7 @@ use kiln_ir::{
 use smallvec::SmallVec;
 
 use super::{Compiled, Compiler, MAX_FOOTPRINT};
+use crate::execute::write_scalar;
 use crate::machine::OverrideValues;
 use crate::program::{Address, Instr, Leaf, Pinned, Pointer, Reg};
 use crate::rows::{self, RowKernel};
@@ -154,12 +155,29 @@ impl Compiler<'_> {
         let (ty, start) = (self.program.variables[variable].ty, self.program.variables[variable].start);
         let [address, detail] = self.pointer_to(variable);
         self.emit(match initial {
-            Some(regs) => {
-                Instr::Store(Pointer { address, detail, space: Space::Function }, self.leaves(ty, regs))
-            }
+            Some(regs) => self.store(Pointer { address, detail, space: Space::Function }, ty, regs),
             None => Instr::Clear { start, bytes: extent(self.module, self.overrides, ty)? },
         });
         Ok(())
+    }
+
+    /// The instruction that stores a value in a `stored`. A constant, such as a lookup table, is laid out only once.
+    pub(super) fn store(&self, pointer: Pointer, stored: Type, regs: &[Reg]) -> Instr {
+        let leaves = self.leaves(stored, regs);
+        let preset = || {
+            let address = self.as_constant(pointer.address).map(Address)?;
+            let end = leaves.iter().map(|leaf| leaf.offset + leaf.scalar.bytes()).max()?;
+            let values: Vec<u64> =
+                leaves.iter().map(|leaf| self.as_constant(leaf.reg)).collect::<Option<_>>()?;
+            let mut bytes = vec![0; end as usize];
+            for (leaf, bits) in leaves.iter().zip(values) {
+                write_scalar(&mut bytes[leaf.offset as usize..], leaf.scalar, bits);
+            }
+            Some(Instr::Preset { start: address.offset() as u64, bytes: bytes.into() })
+        };
+        // Nothing can see the padding of an invocation's own memory.
+        let is_own = matches!(pointer.space, Space::Function | Space::Private);
+        is_own.then(preset).flatten().unwrap_or(Instr::Store(pointer, leaves))
     }
 
     /// Pairs a value's registers with its scalars in a `stored`.

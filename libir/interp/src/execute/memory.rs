@@ -109,6 +109,14 @@ impl Executor<'_, '_> {
         self.charge(bytes / 64);
     }
 
+    pub(super) fn preset(&mut self, start: u64, bytes: &[u8]) {
+        for lane in lanes(self.subgroup.active) {
+            self.bytes_mut(Space::Function, Address::new(0, start), lane)[..bytes.len()]
+                .copy_from_slice(bytes);
+        }
+        self.charge(bytes.len() / 64);
+    }
+
     pub(super) fn load(&mut self, pointer: Pointer, leaves: &[Leaf]) -> Executed {
         self.charge(leaves.len());
         // Where no race is possible, one read serves all lanes.

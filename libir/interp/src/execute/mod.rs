@@ -10,7 +10,7 @@ mod textures;
 pub use io::MAX_LINES;
 use kiln_ir::eval::Kernel;
 use kiln_ir::{Diagnostic, Scope};
-pub use memory::read_scalar;
+pub use memory::{read_scalar, write_scalar};
 use smallvec::SmallVec;
 
 use crate::faults::{self, Culprit};
@@ -185,6 +185,7 @@ impl<'a, 'm> Executor<'a, 'm> {
             Instr::Index { out, ref element } => self.index(out, element),
             Instr::RuntimeLength { out, array, stride } => self.runtime_length(out, array, stride),
             Instr::Clear { start, bytes } => self.clear(start as usize, bytes as usize),
+            Instr::Preset { start, ref bytes } => self.preset(start, bytes),
             Instr::Load(pointer, ref leaves) => self.load(pointer, leaves)?,
             Instr::Store(pointer, ref leaves) => self.store(pointer, leaves)?,
             Instr::CheckWide { ref parts, bytes } => self.check_wide(parts, bytes)?,

@@ -25,7 +25,7 @@ pub fn prepare_to_draw(module: &mut Module, options: &kiln::Options) {
     // The originals of what was inlined would keep private globals in memory.
     let roots: Vec<FuncId> = module.roots().collect();
     optimize::keep_reachable_functions(module, roots);
-    run_passes(module, &[FoldTables, LocalizeGlobals, SplitAggregates, PromoteVariables]);
+    run_passes(module, &[LocalizeGlobals, SplitAggregates, PromoteVariables]);
 }
 
 /// Draws `pass` with the vertex and the fragment entry. A long draw has a progress bar, if stderr is a terminal.
