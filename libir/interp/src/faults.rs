@@ -163,6 +163,7 @@ pub fn divergent_barrier(
 pub fn out_of_steps(device: &Device, subgroup: &Subgroup) -> Diagnostic {
     let lane = lanes(subgroup.live()).next().unwrap_or(subgroup.first_active());
     let culprit = Culprit { device, who: subgroup.who(lane), site: subgroup.pc };
+    let role = if subgroup.live() == 0 { ", as a helper for the derivatives of its quad" } else { "" };
     let budget = device.machine.options.step_budget;
     let group =
         ["a batch of vertices", "a batch of pixels", "a workgroup"][culprit.kernel().program.stage as usize];
@@ -171,7 +172,7 @@ pub fn out_of_steps(device: &Device, subgroup: &Subgroup) -> Diagnostic {
             "E0889",
             format!("{group} has used up its step budget of {budget}; this may be an endless loop"),
         )
-        .note(format!("{} is still here", culprit.name()))
+        .note(format!("{} is still here{role}", culprit.name()))
         .help("if it only needs longer, raise `--step-budget`")
 }
 

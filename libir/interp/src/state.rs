@@ -153,7 +153,7 @@ pub struct Workgroup {
 pub struct Subgroup {
     pub group: Group,
     pub active: Mask,
-    /// The lanes that run only for their quads: they write no resource, print nothing and have no faults.
+    /// The lanes that run only for their quads: they write no resource, print nothing, and may index out of range.
     pub helpers: Mask,
     pub pc: usize,
     /// For each open call its return address, and for each open loop its trip.

@@ -11,12 +11,8 @@ use crate::execute::{Executor, Pause};
 use crate::program::{BATCH_LANES, Pinned, Program};
 use crate::races::Group;
 use crate::registers::Registers;
-use crate::state::{Borrowed, Device, Kernel, Mask, Subgroup, Workgroup};
+use crate::state::{Borrowed, Device, Kernel, Mask, Subgroup, Workgroup, whole_quads};
 use crate::{Machine, faults};
-
-/// The steps after which helpers that run by themselves are ended. They may wait for a write of their own, or count
-/// to a bound that was extrapolated.
-const HELPER_STEPS: u64 = 1 << 22;
 
 pub struct StageRunner<'m> {
     device: Device<'m>,
@@ -97,25 +93,17 @@ impl<'m> StageRunner<'m> {
         subgroup.helpers = !wanted;
         subgroup.active = wanted;
         if self.program.has_quads {
-            subgroup.active = crate::state::whole_quads(wanted);
+            subgroup.active = whole_quads(wanted);
             // A lane that only follows its quad may read a variable that it never set.
             subgroup.memory.fill(0);
         }
-        let (mut steps, mut helper_steps) = (0, 0);
+        let mut steps = 0;
         loop {
             let mut executor = Executor::new(&mut self.device, 0, &mut self.workgroup, subgroup);
             if executor.run()? == Pause::End {
                 return Ok(!subgroup.helpers);
             }
-            let taken = executor.steps;
-            if subgroup.live() == 0 {
-                helper_steps += taken;
-                if helper_steps > HELPER_STEPS {
-                    subgroup.active = 0;
-                }
-                continue;
-            }
-            steps += taken;
+            steps += executor.steps;
             if steps > self.device.machine.options.step_budget {
                 return Err(faults::out_of_steps(&self.device, subgroup));
             }

@@ -8,7 +8,7 @@ use kiln_ir::{FuncId, GlobalId, Id, Module, PipeId, Report};
 use kiln_passes::PrintMode;
 
 pub use super::cpu_draw::prepare_to_draw;
-use super::{Dispatch, Machine, cpu_draw};
+use super::{Dispatch, Machine, cpu_draw, is_wider};
 use crate::driver::{Pass, Properties};
 use crate::error::{self, Result};
 use crate::interface::{Interface, Origin};
@@ -91,6 +91,28 @@ impl<'a> Cpu<'a> {
         let found =
             entries.find(|(_, function, entry)| function.name == wanted.name && entry.stage == wanted.stage);
         found.map(|(func, ..)| func).ok_or_else(|| error::dropped_entry(&wanted.name))
+    }
+
+    /// Two stages may each declare what is at one binding. As on a device, both then see one resource: the wider of
+    /// those that have a value.
+    fn share_bindings(&mut self, [vertex, fragment]: [usize; 2]) {
+        let used = |entry| {
+            let resources = self.interface.entry(entry).resources.iter();
+            resources.filter_map(|&index| match self.homes[index] {
+                Home::Global(global) => Some((global, self.interface.resource(index))),
+                Home::Here(_) => None,
+            })
+        };
+        for (first, declared) in used(vertex).filter(|(_, declared)| declared.binding.is_some()) {
+            for (second, other) in used(fragment).filter(|(_, other)| other.binding == declared.binding) {
+                let has_value = |global| self.machine.resource(global).is_some();
+                if !has_value(first) || has_value(second) && is_wider(other, declared) {
+                    self.machine.alias(first, second);
+                } else {
+                    self.machine.alias(second, first);
+                }
+            }
+        }
     }
 
     fn contents(&mut self, resource: usize) -> &mut Resource {
@@ -183,6 +205,7 @@ impl Machine for Cpu<'_> {
     }
 
     fn draw(&mut self, entries: [usize; 2], pass: &mut Pass, printed: &mut Vec<Printed>) -> Result<Duration> {
+        self.share_bindings(entries);
         let entries = [self.function(entries[0])?, self.function(entries[1])?];
         let start = Instant::now();
         let drawn = cpu_draw::draw(&mut self.machine, entries, pass, self.job);

@@ -3,14 +3,14 @@
 use std::time::{Duration, Instant};
 
 use kiln_interp::Resource;
+use kiln_ir::Dimension;
 use kiln_ir::reflect::{DataType, Entry, Line, Printed, Reflection};
-use kiln_ir::{Dimension, Space};
 use kiln_passes::runtime::{PRINT_HEADER_BYTES, decode_prints, used_print_bytes};
 use kiln_passes::{Generated, PrintMode};
 
 use super::pipes::Pipes;
 use super::store::{Store, check_image};
-use super::{Dispatch, Machine};
+use super::{Dispatch, Machine, is_wider};
 use crate::driver::{self, Argument, Call, Code, Driver, Pass};
 use crate::error::{self, Result};
 use crate::interface::{Interface, Origin, find_entry, position_on_binding, split_buffer_arrays};
@@ -184,11 +184,6 @@ const LAUNCH_PARAMETER_BYTES: u64 = 16;
 
 /// How far a print buffer grows unasked: room for as many lines as the interpreter keeps, of 256 bytes each.
 const MOST_PRINT_BYTES: u64 = 256 * kiln_interp::MAX_LINES as u64;
-
-fn is_wider(resource: &kiln_ir::reflect::Resource, other: &kiln_ir::reflect::Resource) -> bool {
-    resource.ty.size() > other.ty.size()
-        || resource.space.is_writable() && other.space != Space::Handle && !other.space.is_writable()
-}
 
 /// Copies the members of the `ty` in `part` to their places in `block`.
 fn overlay(block: &mut Vec<u8>, part: &[u8], ty: &DataType) {

@@ -10,8 +10,8 @@ mod store;
 use std::time::Duration;
 
 use kiln_interp::Resource;
-use kiln_ir::Report;
-use kiln_ir::reflect::Printed;
+use kiln_ir::reflect::{self, Printed};
+use kiln_ir::{Report, Space};
 
 use crate::driver::Pass;
 use crate::error::Result;
@@ -77,4 +77,10 @@ pub trait Machine {
     fn take_warnings(&mut self) -> Report {
         Report::default()
     }
+}
+
+/// Whether `resource` should stand for both, where two stages each declare what is at one binding.
+fn is_wider(resource: &reflect::Resource, other: &reflect::Resource) -> bool {
+    resource.ty.size() > other.ty.size()
+        || resource.space.is_writable() && other.space != Space::Handle && !other.space.is_writable()
 }

@@ -16,6 +16,8 @@ const COLOR: &str = "color";
 const DEPTH: &str = "depth";
 /// What every device has.
 const MOST_TARGETS: u32 = 8;
+/// The host holds a copy of each.
+const MOST_TARGET_BYTES: u64 = 4 << 30;
 
 pub struct Drawing {
     /// Vertex, then fragment.
@@ -41,7 +43,7 @@ impl Drawing {
         let streams = streams(draw, vertex, properties.buffer_bytes)?;
         let indices = draw.indices.as_ref().map(|data| indices(data, properties.buffer_bytes)).transpose()?;
         let (vertices, instances) = counts(draw, &streams, indices.as_deref())?;
-        let blank = |format| Image::zeroed(format, [width, height, 1], 1);
+        let blank = |format| blank_target(format, draw.size);
         let (mut colors, mut outputs) = (Vec::new(), Vec::new());
         for output in &fragment.outputs {
             let Output::Location(Location { location, .. }) = output.slot else { continue };
@@ -53,7 +55,7 @@ impl Drawing {
                     )));
                 }
                 colors.resize(colors.len().max(location as usize + 1), None);
-                colors[location as usize] = Some(blank(target_format(job, &output.name, &part)?));
+                colors[location as usize] = Some(blank(target_format(job, &output.name, &part)?)?);
                 outputs.push((output.name.clone(), location as usize));
             }
         }
@@ -65,7 +67,7 @@ impl Drawing {
             vertices,
             instances,
             colors,
-            depth: blank(TexelFormat::R32Float),
+            depth: blank(TexelFormat::R32Float)?,
         };
         Ok(Drawing { entries, pass, outputs })
     }
@@ -89,6 +91,15 @@ pub fn entries(draw: &Draw, interface: &Interface) -> Result<[usize; 2]> {
         interface.entry_named(Stage::Vertex, draw.vertex_entry.as_deref())?,
         interface.entry_named(Stage::Fragment, draw.fragment_entry.as_deref())?,
     ])
+}
+
+fn blank_target(format: TexelFormat, [width, height]: [u32; 2]) -> Result<Image> {
+    if u64::from(width) * u64::from(height) * u64::from(format.bytes()) > MOST_TARGET_BYTES {
+        let message =
+            format!("cannot draw {width}x{height}: a target of {} would take over 4 GiB", format.name());
+        return Err(error::past_limit(message));
+    }
+    Ok(Image::zeroed(format, [width, height, 1], 1))
 }
 
 fn names(name: &str, varying: &str, location: u32) -> bool {
