@@ -177,7 +177,12 @@ pub fn encode_texel(format: TexelFormat, mut lanes: [u32; 4], bytes: &mut [u8]) 
             Channel::Snorm => (number.clamp(-1.0, 1.0) * largest as f32).round_ties_even() as i32 as u32,
             Channel::Float if width == 32 => lane,
             Channel::Float if width < 16 && number.is_sign_negative() && !number.is_nan() => 0,
-            Channel::Float => Scalar::F16.encode(number.into()) as u32 >> dropped_digits(width),
+            Channel::Float if width < 16 => {
+                // These truncate, so the `f16` on the way must not round up.
+                let half = Scalar::F16.encode(number.into());
+                (half - u64::from(Scalar::F16.decode(half) > number.into())) as u32 >> dropped_digits(width)
+            }
+            Channel::Float => Scalar::F16.encode(number.into()) as u32,
         };
         packed = packed << width | u128::from(field & ones(width));
     }
