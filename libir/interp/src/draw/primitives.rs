@@ -11,8 +11,8 @@ use super::vertices::{Vertices, as_float};
 use super::{Draw, Face, MOST_BYTES, Topology, too_large};
 use crate::program::Varying;
 
-/// The range of a point's width, in pixels.
-const POINT_SIZES: [f64; 2] = [1.0, 65536.0];
+/// In pixels.
+const WIDEST_POINT: f64 = 65536.0;
 
 /// All that the rasteriser is given.
 pub struct Scene {
@@ -150,7 +150,7 @@ impl Scene {
         let Some([x, y]) = self.project(&corner).filter(|_| corner.is_visible()) else { return };
         let outputs = self.vertices.outputs(primitive.vertices[0]);
         let width = self.places.point_size.map_or(1.0, |place| as_float(outputs[place]));
-        let width = width.max(POINT_SIZES[0]).min(POINT_SIZES[1]);
+        let width = if width > 1.0 { width.min(WIDEST_POINT) } else { 1.0 };
         let [left, top] = [x, y].map(|centre| centre - width / 2.0);
         primitive.shares[0][2] = 1.0 / corner.position[3];
         primitive.square = [left, top, width].map(|length| length as f32);
@@ -158,7 +158,7 @@ impl Scene {
         let [left, right] = [left, right].map(|x| x.clamp(0.0, self.size[0].into()));
         let [top, bottom] = [top, bottom].map(|y| y.clamp(0.0, self.size[1].into()));
         let square = [[left, top], [left, bottom], [right, bottom], [right, top]];
-        self.add_fan(&square, None);
+        self.add_rectangle(square);
     }
 
     /// A rectangle one pixel wide, as Vulkan's strict lines are. Values change only along it.
@@ -179,7 +179,7 @@ impl Scene {
         // The ends and the width snap apart, so that the sides stay parallel to the line.
         let [nx, ny] = [-dy, dx].map(|length| snap(0.5 * length / square.sqrt()));
         let [x0, y0, x1, y1] = [x0, y0, x1, y1].map(snap);
-        self.add_fan(&[[x0 - nx, y0 - ny], [x0 + nx, y0 + ny], [x1 + nx, y1 + ny], [x1 - nx, y1 - ny]], None);
+        self.add_rectangle([[x0 - nx, y0 - ny], [x0 + nx, y0 + ny], [x1 + nx, y1 + ny], [x1 - nx, y1 - ny]]);
     }
 
     fn add_triangle(&mut self, primitive: &mut Primitive, corners: [Corner; 3], cull: Option<Face>) {
@@ -199,7 +199,8 @@ impl Scene {
         let polygon = clip_polygon(Polygon::from_iter(corners));
         let points: smallvec::SmallVec<[_; 8]> =
             polygon.iter().filter_map(|corner| self.project(corner)).collect();
-        self.add_fan(&points, Some(cull));
+        let triangles = fan(&points, self.primitives.len());
+        self.triangles.extend(triangles.filter(|triangle| Some(triangle.face) != cull));
     }
 
     /// Where a corner is on the screen, in pixels from the top left. This rounds as a device does.
@@ -211,22 +212,17 @@ impl Scene {
         (w > 0.0 && point.into_iter().all(f32::is_finite)).then(|| point.map(f64::from))
     }
 
-    /// Covers a convex polygon for the next primitive. `culling` is `None` for one that has only a front.
-    fn add_fan(&mut self, points: &[[f64; 2]], culling: Option<Option<Face>>) {
-        for pair in points.windows(2).skip(1) {
-            let Some(mut triangle) =
-                Triangle::new([points[0], pair[0], pair[1]], self.primitives.len() as u32)
-            else {
-                continue;
-            };
-            match culling {
-                None => triangle.face = Face::Front,
-                Some(dropped) if dropped == Some(triangle.face) => continue,
-                Some(_) => {}
-            }
-            self.triangles.push(triangle);
-        }
+    /// Covers a point or a line, which has only a front, for the next primitive.
+    fn add_rectangle(&mut self, points: [[f64; 2]; 4]) {
+        let triangles = fan(&points, self.primitives.len());
+        self.triangles.extend(triangles.map(Triangle::facing_front));
     }
+}
+
+/// The triangles that cover a convex polygon.
+fn fan(points: &[[f64; 2]], primitive: usize) -> impl Iterator<Item = Triangle> {
+    let edges = points.windows(2).skip(1);
+    edges.filter_map(move |edge| Triangle::new([points[0], edge[0], edge[1]], primitive as u32))
 }
 
 fn cross(a: [f64; 3], b: [f64; 3]) -> [f64; 3] {

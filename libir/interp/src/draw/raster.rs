@@ -59,6 +59,10 @@ impl Triangle {
         }
     }
 
+    pub fn facing_front(self) -> Triangle {
+        Triangle { face: Face::Front, ..self }
+    }
+
     /// The rows among `rows` in which it may cover a pixel.
     pub fn rows(&self, rows: Range<u32>) -> Range<u32> {
         let [a, b, c] = self.corners.map(|[_, y]| i64::from(y));

@@ -5,7 +5,7 @@
 use std::sync::Arc;
 
 use kiln_ir::reflect::Invocation;
-use kiln_ir::{Diagnostic, GlobalId, Name, Scalar, Span};
+use kiln_ir::{Diagnostic, GlobalId, Id, Name, Scalar, Span};
 
 use super::{Draw, Findings, Programs, Targets};
 use crate::compile::compile;
@@ -87,8 +87,8 @@ pub struct Snapshot(Vec<(GlobalId, Resource)>);
 
 impl Snapshot {
     pub fn new(machine: &Machine, programs: &Programs) -> Snapshot {
-        let mut owners: Vec<_> = programs.iter().flat_map(|program| &program.written).copied().collect();
-        owners.iter_mut().for_each(|global| *global = machine.owner(kiln_ir::Id::index(*global)));
+        let written = programs.iter().flat_map(|program| &program.written);
+        let mut owners: Vec<_> = written.map(|global| machine.owner(global.index())).collect();
         owners.sort_unstable();
         owners.dedup();
         Snapshot(
@@ -123,6 +123,7 @@ pub fn explain(
     // Through a resource or a subgroup, other pixels may have had a part in it.
     let stands_alone = pixel.is_none() || programs[1].written.is_empty() && !programs[1].sees_subgroups;
     let again = Draw {
+        // For a vertex, any one pixel will do.
         pixel: pixel.or(Some([0, 0])),
         shades_only_pixel: draw.shades_only_pixel || stands_alone,
         progress: &|_, _| {},

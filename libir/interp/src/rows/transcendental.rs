@@ -40,8 +40,8 @@ fn run<const N: usize>(op: Op, out: &mut [u32], rows: [&[u32]; 3], estimate: imp
     };
     // All lanes often share the operands, such as the time.
     let is_uniform = |row: &&[u32]| row[0] == row[row.len() - 1] && row.iter().all(|&word| word == row[0]);
-    if out.is_empty() || rows.iter().all(is_uniform) {
-        return out.fill(if out.is_empty() { 0 } else { exact(0) });
+    if !out.is_empty() && rows.iter().all(is_uniform) {
+        return out.fill(exact(0));
     }
     for lane in 0..out.len() {
         out[lane] =
