@@ -1,6 +1,6 @@
 // Derivatives still work beside a discarded pixel, whose own later writes are dropped. `--flip-y` mirrors the rows.
-// RUN: for device in cpu vulkan webgpu; do krun %s --device $device --draw 2x2 -o %t/out.png --bind pixels=zeros:4 --show pixels; done
-// RUN: for device in cpu vulkan; do krun %s --device $device --flip-y --draw 2x2 -o %t/out.png --bind pixels=zeros:4 --show pixels; done
+// RUN: for device in cpu vulkan webgpu opengl; do krun %s --device $device --draw 2x2 -o %t/out.png --bind pixels=zeros:4 --show pixels; done
+// RUN: for device in cpu vulkan opengl; do krun %s --device $device --flip-y --draw 2x2 -o %t/out.png --bind pixels=zeros:4 --show pixels; done
 
 @group(0) @binding(0) var<storage, read_write> pixels: array<vec4i>;
 

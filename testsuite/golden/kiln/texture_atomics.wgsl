@@ -5,7 +5,7 @@
 // RUN: kiln %s --entry narrow --emit hlsl | grep Interlocked
 // RUN: for emit in wgsl ptx msl 'spirv --env opencl'; do kiln %s --entry narrow -o %t/a --message-format short --emit $emit; done
 // RUN: for emit in wgsl ptx msl hlsl glsl 'spirv --env opencl'; do kiln %s --entry sized -o %t/a --message-format short --emit $emit; done
-// RUN: sed 's/2d<r32sint/2d_array<r32sint/; s/\(Min(lowest.*\));/\1, 0);/' %s | kiln --lang wgsl --entry narrow --emit glsl --message-format short
+// RUN: sed 's/2d<r32sint/2d_array<r32sint/; s/\(Min(lowest.*\));/\1, 0);/' %s | kiln --lang wgsl --entry narrow --emit glsl | grep AtomicMin
 // RUN: kiln %s --strict -o %t/a.spv --message-format short
 // RUN: sed 's/r32sint, atomic/r32sint, read_write/; s/AtomicMax/AtomicAdd/' %s | kparse --lang wgsl --message-format short
 // RUN: kparse %s | sed 's/op: Max/op: Xor/' | kopt --message-format short 2>&1 | grep -o 'error.*'

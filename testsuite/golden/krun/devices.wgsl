@@ -8,7 +8,7 @@
 // RUN: for l in add:1,70000000 wide roomy; do krun %s --device vulkan -D Height=64 -D Words=1000000 --bind sum=0 --launch $l 2>&1 | sed 's/limit is .*/limit is N/'; done
 // RUN: for f in --launch=add:1,1,1,1 --launch=add:-1 --end --repeat=2 --runs=2 --vertex=0=1; do krun %s $f 2>&1 | head -1; done
 // RUN: for f in --code=%s --link=%s --draw=2x2 --subgroup-size=3; do krun %s $f --launch add --message-format short; done
-// RUN: for d in cpu vulkan webgpu opencl; do krun %s --device $d --bind sum=0 --launch add:2 --launch add --show sum --time --warmup 1 --runs 3 2>&1 | sed -E 's/[0-9]+\.[0-9]+/T/g'; done
+// RUN: for d in cpu vulkan webgpu opencl opengl; do krun %s --device $d --bind sum=0 --launch add:2 --launch add --show sum --time --warmup 1 --runs 3 2>&1 | sed -E 's/[0-9]+\.[0-9]+/T/g'; done
 // RUN: kiln %s -D Step=5 -o %t/five.spv && krun %s --device vulkan --code %t/five.spv --bind sum=0 --launch add --show sum
 // RUN: krun %s --device webgpu --code %s -D Step=7 --bind sum=0 --launch add --show sum
 // RUN: head -c 200 %t/five.spv > %t/cut.spv; for c in %t/cut.spv %s; do krun %s --device vulkan --code $c --bind sum=0 --launch add 2>&1 | cut -d: -f1,2; done

@@ -1,5 +1,5 @@
 // What a fragment stage decides about its fragment. Each line is one draw on each device.
-// RUN: echo 'for d in cpu vulkan webgpu; do krun %s --device $d --draw 4x1 --bind count=0 --bind marks=zeros:4x1 --bind "levels={\"levels\":[[[0,0,0,0]],[[1,1]],[[2]]]}" --texture levels=r16float "$@"; done | sort | uniq -c' > %t/draw
+// RUN: echo 'for d in cpu vulkan webgpu opengl; do krun %s --device $d --draw 4x1 --bind count=0 --bind marks=zeros:4x1 --bind "levels={\"levels\":[[[0,0,0,0]],[[1,1]],[[2]]]}" --texture levels=r16float "$@"; done | sort | uniq -c' > %t/draw
 // Depth is clamped, and tested as written. A masked or discarded fragment leaves both targets alone.
 // RUN: bash %t/draw --fragment-entry own_depth --depth-test --show color --show depth
 // RUN: bash %t/draw --fragment-entry masked --show color --show depth

@@ -2,7 +2,7 @@
 // Which pixels each kind of primitive covers, and what they get. Each line is one draw on `cpu` and on `vulkan`, which
 // has point sizes and distances. A position is given as (column, row, depth, w) in a picture of 4x4.
 // RUN: printf '#version 450\nlayout(location = 0) MODE in float given; layout(location = 0) out float color; void main() { color = VALUE; }' > %t/template
-// RUN: echo 'sed "s/MODE/$mode/; s/VALUE/${value:-given}/" %t/template > %t/a.frag; sed "s/^layout(location = 0) out/& $mode/" %s > %t/a.vert; for d in cpu vulkan; do krun %t/a.vert %t/a.frag --device $d --draw 4x4 --texture 0=r16float --show 0 "$@"; done | sed "s/\.0\b//g" | uniq -c' > %t/draw
+// RUN: echo 'sed "s/MODE/$mode/; s/VALUE/${value:-given}/" %t/template > %t/a.frag; sed "s/^layout(location = 0) out/& $mode/" %s > %t/a.vert; for d in cpu vulkan opengl; do krun %t/a.vert %t/a.frag --device $d --draw 4x4 --texture 0=r16float --show 0 "$@"; done | sed "s/\.0\b//g" | uniq -c' > %t/draw
 // Centres on the top and the left edge are inside. The diagonal is the left edge of the second triangle.
 // RUN: mode=flat bash %t/draw --vertex 'at=[[0.5,0.5,0,1],[0.5,3.5,0,1],[3.5,0.5,0,1],[3.5,3.5,0,1]]' --vertex 'value=[1,2,3,4]' --topology triangle-strip --cull back
 // An edge within 1/512 of a pixel snaps onto the centres.
@@ -19,7 +19,7 @@
 // RUN: value='gl_PointCoord.x + 4 * gl_PointCoord.y' bash %t/draw --vertex 'at=[[1,1,0,1],[5,5,0,1]]' --vertex 'value=[2,4]' --topology points
 // Early tests spare the hidden instance its run.
 // RUN: printf '#version 450\nlayout(early_fragment_tests) in; layout(binding = 0) buffer B { uint runs; }; void main() { atomicAdd(runs, 1); }' > %t/early.frag
-// RUN: for d in cpu vulkan; do krun %s %t/early.frag --device $d --draw 4x4 --vertex 'at=[[0,0,0,1],[0,8,0,1],[8,0,0,1]]' --vertex 'value=[0,0,0]' --instance-count 2 --depth-test --bind runs=0 --show runs; done
+// RUN: for d in cpu vulkan opengl; do krun %s %t/early.frag --device $d --draw 4x4 --vertex 'at=[[0,0,0,1],[0,8,0,1],[8,0,0,1]]' --vertex 'value=[0,0,0]' --instance-count 2 --depth-test --bind runs=0 --show runs; done
 
 layout(location = 0) in vec4 at;
 layout(location = 1) in float value;

@@ -1,5 +1,5 @@
 // A fragment stage alone gets a full-screen triangle. Its inputs get (u, v, 0, 1), from the top left.
-// RUN: echo 'for d in cpu vulkan webgpu; do krun %s --device $d --draw 2x2 --texture color=rgba16float --show color --message-format short "$@" 2>&1; done | sort | uniq -c' > %t/draw
+// RUN: echo 'for d in cpu vulkan webgpu opengl; do krun %s --device $d --draw 2x2 --texture color=rgba16float --show color --message-format short "$@" 2>&1; done | sort | uniq -c' > %t/draw
 // RUN: bash %t/draw --fragment-entry coordinates --cull back --depth-test=greater
 // RUN: bash %t/draw --entry coordinates --flip-y
 // RUN: bash %t/draw --fragment-entry others

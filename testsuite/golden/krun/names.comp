@@ -1,5 +1,5 @@
 // The members of a block without a name are bound by their own names, and a later binding changes part of an earlier one.
-// RUN: for d in cpu vulkan webgpu opencl; do krun %s --device $d --bind 'values=[1,2]' --bind 'offset=[5,0]' --bind 'offset[1]=7' --bind on=1 --bind named=zeros:1 --launch main:2 --show values --show named | paste -sd ' '; done
+// RUN: for d in cpu vulkan webgpu opencl opengl; do krun %s --device $d --bind 'values=[1,2]' --bind 'offset=[5,0]' --bind 'offset[1]=7' --bind on=1 --bind named=zeros:1 --launch main:2 --show values --show named | paste -sd ' '; done
 // RUN: krun %s --bind 'values=[1]' --bind on=0
 // RUN: krun %s --bind value=1
 

@@ -1,5 +1,5 @@
 // A point whose shader gives no size is one pixel on every device.
-// RUN: for d in cpu vulkan webgpu; do krun %s --device $d --validate --draw 2x2 --topology points --vertex-count 1 --show color; done
+// RUN: for d in cpu vulkan webgpu opengl; do krun %s --device $d --validate --draw 2x2 --topology points --vertex-count 1 --show color; done
 
 @vertex
 fn place() -> @builtin(position) vec4f {

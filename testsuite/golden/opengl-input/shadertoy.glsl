@@ -1,6 +1,6 @@
 // The site's inputs, the right way up: y rises from the bottom row, in the picture and in a channel. Alpha is 1.
-// RUN: bash draw.sh 'cpu vulkan webgpu' %s --lang shadertoy --draw 1x2 -D 'SHOW=p.y, gl_FragCoord.y, dFdy(p.y)'
-// RUN: bash draw.sh 'cpu vulkan webgpu' %s --lang shadertoy --draw 1x2 --bind 'iChannel0=[[1.0],[2.0]]' -D 'SHOW=texture(iChannel0, p / iResolution.xy).x, texelFetch(iChannel0, ivec2(p), 0).x, textureLodOffset(iChannel0, vec2(0.25), 0., ivec2(0, 1)).x'
+// RUN: bash draw.sh 'cpu vulkan webgpu opengl' %s --lang shadertoy --draw 1x2 -D 'SHOW=p.y, gl_FragCoord.y, dFdy(p.y)'
+// RUN: bash draw.sh 'cpu vulkan webgpu opengl' %s --lang shadertoy --draw 1x2 --bind 'iChannel0=[[1.0],[2.0]]' -D 'SHOW=texture(iChannel0, p / iResolution.xy).x, texelFetch(iChannel0, ivec2(p), 0).x, textureLodOffset(iChannel0, vec2(0.25), 0., ivec2(0, 1)).x'
 // RUN: bash draw.sh cpu %s --lang shadertoy --draw 1x2 --flip-y --bind 'iChannel0=[[1.0],[2.0]]' -D 'SHOW=p.y, dFdy(p.y), texelFetch(iChannel0, ivec2(p), 0).x'
 // RUN: bash draw.sh cpu %s --lang shadertoy --draw 2x1 --bind iChannel2=zeros:5x3 -D 'SHOW=p.x < 1. ? iResolution : iChannelResolution[2]'
 // RUN: bash draw.sh cpu %s --lang shadertoy --draw 1x1 --bind iTime=2.5 -D 'SHOW=iTime + iMouse.x + iDate.w + iChannelTime[3], iFrameRate + float(iFrame), texture(iChannel3, p).a'

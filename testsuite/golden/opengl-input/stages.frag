@@ -2,7 +2,7 @@
 // RUN: kiln stages.vert %s --emit json | python3 -B interface.py
 // RUN: kiln stages.vert %s -o %t/a.wgsl --reflect %t/a.json && cd %t && tint-check --pipelines a.wgsl
 // RUN: kparse stages.vert > %t/v.ron && kparse %s > %t/f.ron && klink %t/v.ron %t/f.ron | ksplit-samplers | kopt | kgen-wgsl | cmp - %t/a.wgsl
-// RUN: bash draw.sh 'cpu vulkan webgpu' stages.vert %s --draw 1x1 --vertex 'position=[[-1,-1],[3,-1],[-1,3]]' --vertex 'weight=[2,2,2]' --bind 'offset=[1,2]' --bind 'turn=[[0,1],[1,0]]' --bind gain=0.5 --bind 'camera=[1,1,0,0]' --bind 'heights=[[0.25]]' --bind 'albedo=[[4.0]]' --bind is_lit=true --bind 'steps[1]=8'
+// RUN: bash draw.sh 'cpu vulkan webgpu opengl' stages.vert %s --draw 1x1 --vertex 'position=[[-1,-1],[3,-1],[-1,3]]' --vertex 'weight=[2,2,2]' --bind 'offset=[1,2]' --bind 'turn=[[0,1],[1,0]]' --bind gain=0.5 --bind 'camera=[1,1,0,0]' --bind 'heights=[[0.25]]' --bind 'albedo=[[4.0]]' --bind is_lit=true --bind 'steps[1]=8'
 // Apart, the stages' resources keep clear of each other. Neither the optimiser nor a lost use moves anything.
 // RUN: kiln stages.vert --emit json | python3 -B interface.py
 // RUN: kiln %s --emit json | python3 -B interface.py | tee %t/declared

@@ -1,7 +1,7 @@
 // A sampler in a struct is a resource of its own, also in an array of structs and in a parameter.
 // RUN: kiln %s --emit json | python3 -B interface.py
 // RUN: kiln %s -o %t/a.wgsl --reflect %t/a.json && cd %t && tint-check --pipelines a.wgsl
-// RUN: bash draw.sh 'cpu vulkan webgpu' %s --draw 1x1 --bind 'material.maps.albedo=[[0.5]]' --bind 'material.maps.detail=[[0.25]]' --bind material.gain=4 --bind 'material.uv=[[1,0],[0,3]]' --bind 'lights[0].cookie=[[1.0]]' --bind 'lights[1].cookie=[[2.0]]' --bind 'lights[0].power=[0,10]' --bind 'lights[1].power=[0,100]' --bind 'lights[1].is_on=true' --bind 'sun={"direction":[1,2,3],"size":4}'
+// RUN: bash draw.sh 'cpu vulkan webgpu opengl' %s --draw 1x1 --bind 'material.maps.albedo=[[0.5]]' --bind 'material.maps.detail=[[0.25]]' --bind material.gain=4 --bind 'material.uv=[[1,0],[0,3]]' --bind 'lights[0].cookie=[[1.0]]' --bind 'lights[1].cookie=[[2.0]]' --bind 'lights[0].power=[0,10]' --bind 'lights[1].power=[0,100]' --bind 'lights[1].is_on=true' --bind 'sun={"direction":[1,2,3],"size":4}'
 #version 330
 struct Maps { sampler2D albedo, detail; };
 struct Material { Maps maps; float gain; mat2 uv; };

@@ -1,5 +1,5 @@
 // WebGL 1 has no `#version`, and may define what later versions have built in.
-// RUN: bash draw.sh 'cpu webgpu' webgl1.vert %s --draw 1x1 --vertex 'position=[[-1,-1],[3,-1],[-1,3]]' --bind 'texture=[[2.0]]' --bind scale=3
+// RUN: bash draw.sh 'cpu webgpu opengl' webgl1.vert %s --draw 1x1 --vertex 'position=[[-1,-1],[3,-1],[-1,3]]' --bind 'texture=[[2.0]]' --bind scale=3
 // RUN: kiln %s -D MANY --emit json | python3 -B interface.py
 // RUN: kiln %s -D BROKEN --emit json --message-format short
 #extension GL_OES_standard_derivatives : enable

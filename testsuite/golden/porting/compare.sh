@@ -1,7 +1,7 @@
 #!/bin/bash
 # Usage: compare.sh SCRATCH SHADER [KRUN FLAGS...]
-# Draws SHADER from its original SPIR-V on vulkan, from Kiln's WGSL on webgpu, and on cpu. The pictures must agree
-# within 2/255. SHADER is NZSL, or NAME.frag with NAME.vert beside it. The flags may name pattern.png and faces.png.
+# Draws SHADER from its original SPIR-V on vulkan, from Kiln's WGSL on webgpu, on cpu and on opengl. The pictures must
+# agree within 2/255. SHADER is NZSL, or NAME.frag with NAME.vert beside it. The flags may name pattern.png and faces.png.
 set -euo pipefail
 scratch=$1 shader=$(realpath "$2") here=$(realpath "$(dirname "$0")")
 shift 2
@@ -34,6 +34,8 @@ if [[ $shader == *.nzsl ]]; then
     compare "from NZSL"
     draw ported "$shader" --device cpu "$@"
     compare "on cpu"
+    draw ported "$shader" --device opengl --glsl-version 300es "$@"
+    compare "as GLSL ES 3.0"
     exit
 fi
 
@@ -47,5 +49,7 @@ draw ported vert.spv frag.spv --device webgpu "$@"
 compare "from glslang's output"
 draw ported vert.spv frag.spv --device cpu "$@"
 compare "on cpu"
+draw ported vert.spv frag.spv --device opengl "$@"
+compare "on opengl"
 draw ported vert.opt.spv frag.opt.spv --device webgpu "$@"
 compare "from spirv-opt's output"

@@ -11,7 +11,7 @@ render() {
 
 scratch=$1
 render cpu
-for device in ${2:-vulkan webgpu opencl}; do
+for device in ${2:-vulkan webgpu opencl opengl}; do
     render "$device"
     paste "$scratch/cpu.film" "$scratch/$device.film" | awk -v device="$device" '
         { light += $1; error += $1 > $2 ? $1 - $2 : $2 - $1 }
