@@ -1,6 +1,7 @@
 #version 450
-// Which pixels each kind of primitive covers, and what they get. Each line is one draw on `cpu` and on `vulkan`, which
-// has point sizes and distances. A position is given as (column, row, depth, w) in a picture of 4x4.
+// Which pixels each kind of primitive covers, and what they get. Each line is one draw on `cpu`, `vulkan` and `opengl`, which
+// have point sizes and distances. OpenGL has its own rule for the ends of lines, and drops a point whose centre is outside.
+// A position is given as (column, row, depth, w) in a picture of 4x4.
 // RUN: printf '#version 450\nlayout(location = 0) MODE in float given; layout(location = 0) out float color; void main() { color = VALUE; }' > %t/template
 // RUN: echo 'sed "s/MODE/$mode/; s/VALUE/${value:-given}/" %t/template > %t/a.frag; sed "s/^layout(location = 0) out/& $mode/" %s > %t/a.vert; for d in cpu vulkan opengl; do krun %t/a.vert %t/a.frag --device $d --draw 4x4 --texture 0=r16float --show 0 "$@"; done | sed "s/\.0\b//g" | uniq -c' > %t/draw
 // Centres on the top and the left edge are inside. The diagonal is the left edge of the second triangle.

@@ -7,9 +7,9 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Module, Op, Setting, resolve_overrides};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds, pass_workgroup_counts,
-    protect_compensated_sums, respell_extrema, specialize_pointer_parameters, split_wide_accesses,
-    zero_workgroup_memory,
+    ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds,
+    pass_workgroup_counts, protect_compensated_sums, respell_extrema, specialize_pointer_parameters,
+    split_wide_accesses, zero_workgroup_memory,
 };
 use kiln_passes::optimize::{clean_up_keeping_branches, keep_reachable_functions};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -97,6 +97,7 @@ impl Backend for Glsl {
         keep_chosen_entry => keep_reachable_functions(module, job.options.choice.entries(module));
 
         mark_coherent => lower::mark_coherent(module);
+        discard_masked => lower::discard_masked(module);
         defer_discards => lower::defer_discards(module);
         lower_shadow_samples => lower::lower_shadow_samples(module);
         lower_ops => lower::lower_ops(module, job.options.glsl_version);

@@ -1,6 +1,6 @@
 //! Gives entry points the outputs that OpenGL takes.
 
-use kiln_ir::{Body, Exit, Global, Module, Op, Output, Space, Stage, Type};
+use kiln_ir::{Body, Builtin, Exit, Global, Module, Op, Output, Space, Stage, Type};
 use kiln_passes::lower::rewrite_positions;
 use kiln_text::lower::interface::{entry_ids, fields_of};
 
@@ -22,6 +22,28 @@ pub fn widen_depth_range(module: &mut Module) {
         let z = b.op(Op::Sub, &[doubled, w]);
         b.op(Op::Insert(2), &[position, z])
     });
+}
+
+/// Discards a fragment whose sample mask leaves it no sample. OpenGL ignores the mask unless the target is multisampled.
+pub fn discard_masked(module: &mut Module) {
+    for func in entry_ids(module) {
+        let Some(member) =
+            fields_of(module, func).iter().position(|field| field.output == Output::SampleMask)
+        else {
+            continue;
+        };
+        module.edit(func, |b| {
+            b.rewrite_exits(|b, exit| {
+                if let Exit::Return(Some(result)) = exit {
+                    let masks = [b.extract(result, member as u32), b.builtin(Builtin::SampleMask)];
+                    let left = b.op(Op::And, &masks);
+                    let is_empty = b.with_number(Op::Eq, left, 0.0);
+                    b.if_then(is_empty, |_| Exit::Discard);
+                }
+                exit
+            });
+        });
+    }
 }
 
 /// Turns each member of an entry point's result into a variable, since `main` returns nothing.

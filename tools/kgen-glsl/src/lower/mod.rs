@@ -11,7 +11,7 @@ mod textures;
 
 pub use atomics::{lower_atomics, mark_coherent};
 pub use discards::defer_discards;
-pub use interface::{drop_static_uses, store_outputs, widen_depth_range};
+pub use interface::{discard_masked, drop_static_uses, store_outputs, widen_depth_range};
 pub use memory::{initialize_globals, lay_out_memory, limit_constant_indices};
 pub use ops::{compare_wide_extrema, expand_ops, keep_high_precision, lower_ops, split_integer_selects};
 pub use slots::assign_slots;

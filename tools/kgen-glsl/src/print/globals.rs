@@ -43,7 +43,9 @@ impl Printer<'_> {
             (vec![self.stage_layout()], String::new(), String::new());
         for id in used.into_iter().filter(|&id| declarations[id].output.is_none()) {
             match (declarations[id].slot, declarations[id].layout) {
-                (Some(slot), Some(layout)) => sections.push(self.block(id, slot, layout, declarations[id].room)),
+                (Some(slot), Some(layout)) => {
+                    sections.push(self.block(id, slot, layout, declarations[id].room))
+                }
                 (Some(slot), None) => uniforms += &self.uniform(id, slot, &images),
                 (None, _) => variables += &self.variable(id),
             }
@@ -96,7 +98,8 @@ impl Printer<'_> {
         let name = self.uniform_name(&global.name);
         self.globals[id] = Some(Expression::atom(name.as_str()));
         let texture = self.module.types.as_texture(global.ty);
-        self.add_slot(slot.class, &name, Some(slot)).compares = texture.is_some_and(|it| it.class == TextureClass::Depth);
+        self.add_slot(slot.class, &name, Some(slot)).compares =
+            texture.is_some_and(|it| it.class == TextureClass::Depth);
         let Some(texture) = texture else {
             return format!("uniform {};\n", self.declaration(global.ty, &name));
         };
@@ -210,7 +213,7 @@ impl Printer<'_> {
             let index = at.blend_source.map(|index| format!(", index = {index}")).unwrap_or_default();
             (
                 format!("layout(location = {}{index}) ", at.location),
-                format!("{direction}_{name}"),
+                with_direction(direction, name),
                 String::new(),
             )
         };
@@ -221,6 +224,13 @@ impl Printer<'_> {
         );
         (name, line)
     }
+}
+
+/// `in_color` or `inColor`. That keeps it apart from the other stage's names, which some linkers compare with it.
+fn with_direction(direction: &str, name: &str) -> String {
+    let rest = name.strip_prefix(direction);
+    let has_it = rest.is_some_and(|rest| rest.starts_with(|c: char| c == '_' || c.is_ascii_uppercase()));
+    if has_it { name.into() } else { format!("{direction}_{name}") }
 }
 
 fn coherence(global: &Global) -> &'static str {

@@ -118,7 +118,7 @@ fn render(
     let _bound = sources.bind(device, call)?;
     let _framebuffer = targets.attach(device, pass)?;
     let _vertices = bind_vertices(device, pass)?;
-    set_conventions(device, sources.clip_depth, call.entries[0]);
+    set_conventions(device, sources, call.entries[0]);
     set_state(device, pass.state, pass.depth.size);
     let mode = match pass.state.topology {
         Topology::Points => glow::POINTS,
@@ -175,20 +175,26 @@ fn bind_vertices(device: &OpenGl, pass: &Pass) -> Result<(Owned<glow::VertexArra
 }
 
 /// What the manual asks of every host.
-fn set_conventions(device: &OpenGl, clip_depth: ClipDepth, vertex: &Entry) {
+fn set_conventions(device: &OpenGl, sources: &Sources, vertex: &Entry) {
     let output = |slot| vertex.outputs.iter().find(|output| output.slot == slot);
     let clip_distances = match output(Output::ClipDistances).map(|output| &output.ty) {
         Some(DataType::Array { length, .. }) => length.unwrap_or(0),
         _ => 0,
     };
-    let depth =
-        if clip_depth == ClipDepth::ZeroToOne { glow::ZERO_TO_ONE } else { glow::NEGATIVE_ONE_TO_ONE };
+    let depth = if sources.clip_depth == ClipDepth::ZeroToOne {
+        glow::ZERO_TO_ONE
+    } else {
+        glow::NEGATIVE_ONE_TO_ONE
+    };
+    let (origin, front) =
+        if sources.is_flipped { (glow::LOWER_LEFT, glow::CW) } else { (glow::UPPER_LEFT, glow::CCW) };
     let (gl, conventions) = (device.context.current(), &device.context.conventions);
     // SAFETY: the context is current.
     unsafe {
-        (conventions.clip_control)(glow::UPPER_LEFT, depth);
+        (conventions.clip_control)(origin, depth);
+        gl.front_face(front);
         (conventions.provoking_vertex)(glow::FIRST_VERTEX_CONVENTION);
-        // That is the first row in memory, which the clip control has made the top.
+        // That is the first row in memory, which is the top.
         (conventions.point_parameter)(glow::POINT_SPRITE_COORD_ORIGIN, glow::LOWER_LEFT as i32);
     }
     switch(gl, glow::PROGRAM_POINT_SIZE, output(Output::PointSize).is_some());

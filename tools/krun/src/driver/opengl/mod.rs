@@ -111,6 +111,8 @@ impl Driver for OpenGl {
     }
 
     fn configure(&self, options: &mut kiln::Options, _: &Job) -> kiln::Target {
+        // `glClipControl` would turn the picture over too, but with it the rule for pixels on an edge.
+        options.target.flip_y ^= true;
         options.glsl.choice = kgen_glsl::Choice::All;
         kiln::Target::Glsl
     }
