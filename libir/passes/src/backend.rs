@@ -97,8 +97,23 @@ pub fn generate<B: Backend>(
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
+    generate_with::<B>(module, again, options, target, report, &B::print)
+}
+
+/// What spells a lowered module, as [`Backend::print`] does.
+pub type Printer<'a, B> = &'a dyn Fn(&Module, Job<B>) -> Result<Generated, Stop>;
+
+/// [`generate`], with `print` in the place of the back end's own printer.
+pub fn generate_with<B: Backend>(
+    module: Module,
+    again: Again,
+    options: &B::Options,
+    target: &TargetOptions,
+    report: &mut Report,
+    print: Printer<B>,
+) -> Result<Generated, Failed> {
     let mut latest = Report::default();
-    let mut outcome = attempt::<B>(module, options, target, &mut latest);
+    let mut outcome = attempt::<B>(module, options, target, &mut latest, print);
     let (mut as_written, mut optimized) = (None, None::<Module>);
     for retries in 0..MOST_RETRIES {
         // More inlining would only spread such copies over more calls, and take long to fail again.
@@ -115,7 +130,7 @@ pub fn generate<B: Backend>(
             break;
         }
         as_written.get_or_insert(std::mem::take(&mut latest));
-        outcome = attempt::<B>(module.clone(), options, target, &mut latest);
+        outcome = attempt::<B>(module.clone(), options, target, &mut latest, print);
     }
     if latest.has_bug()
         && !target.verifies_each()
@@ -123,7 +138,7 @@ pub fn generate<B: Backend>(
     {
         // Once more, to name the pass.
         let target = &TargetOptions { verify_each: true, ..target.clone() };
-        return attempt::<B>(module, options, target, report);
+        return attempt::<B>(module, options, target, report, print);
     }
     // Before inlining, a message can name the function that the user wrote.
     report.append(as_written.filter(|first| errors(first).eq(errors(&latest))).unwrap_or(latest));
@@ -182,11 +197,12 @@ fn attempt<B: Backend>(
     options: &B::Options,
     target: &TargetOptions,
     report: &mut Report,
+    print: Printer<B>,
 ) -> Result<Generated, Failed> {
     let mut speed = speed_for::<B>(target, true);
     let mut job = Job { options, target, report, speed: &mut speed, state: B::default() };
     let outcome = run_passes(&mut module, B::PASSES, &mut job, &mut |_, _| {})
-        .and_then(|()| kiln_ir::as_pass("print", || B::print(&module, job)))
+        .and_then(|()| kiln_ir::as_pass("print", || print(&module, job)))
         .map(|mut generated| {
             speed.fold_twins(&mut generated.reflection);
             generated

@@ -7,9 +7,9 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Module, Op, Setting, resolve_overrides};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds, pass_workgroup_counts,
-    protect_compensated_sums, respell_extrema, specialize_pointer_parameters, split_wide_accesses,
-    zero_workgroup_memory,
+    ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds,
+    pass_workgroup_counts, protect_compensated_sums, respell_extrema, specialize_pointer_parameters,
+    split_wide_accesses, zero_workgroup_memory,
 };
 use kiln_passes::optimize::{clean_up_keeping_branches, keep_reachable_functions};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};

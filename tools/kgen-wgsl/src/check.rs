@@ -2,7 +2,8 @@
 
 use kiln_ir::{
     Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Length, Mode, Module, Op,
-    Ordering, Output, Scalar, Space, Span, Stage, TexelFormat, TextureArgs, Type, TypeKind, Value,
+    Ordering, Output, Scalar, Space, Span, Stage, TexelFormat, Texture, TextureArgs, TextureClass, Type,
+    TypeKind, Value,
 };
 use kiln_passes::analysis::Feature;
 use kiln_text::lower::handle_arrays::{MAX_SPLIT, can_split, is_handle_array};
@@ -12,7 +13,7 @@ use crate::limits::{MAX_ELEMENTS, long_array};
 use crate::lower::handle_arrays::{self, Arrays};
 use crate::lower::textures;
 use crate::uniformity::Uniformity;
-use crate::{Dialect, Language, Options, needs_subgroups};
+use crate::{Dialect, Language, Options, needs_subgroups, translation};
 use kiln_text::lower::interface::early_tests_matter;
 use kiln_text::places::{bodies_reached_by, writes_resource};
 
@@ -97,9 +98,7 @@ fn only_in_wgpu(code: &'static str, feature: &str) -> Diagnostic {
 /// Refuses `feature`, unless the output is for wgpu itself.
 fn only_wgpu_has(code: &'static str, feature: Feature, options: &Options) -> Option<Diagnostic> {
     match options.translation {
-        Some(language) => {
-            Some(Diagnostic::error("E0766", format!("Kiln's {} has no {}", language.name(), feature.name())))
-        }
+        Some(language) => Some(translation::refuse(language, feature.name())),
         None => (options.dialect == Dialect::Standard).then(|| only_in_wgpu(code, feature.name())),
     }
 }
@@ -113,11 +112,19 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
             Some(lacks("E0730", "combined samplers").help("run `ksplit-samplers` first"))
         }
         _ if is_standard && contents.has(Scalar::F64) => Some(only_in_wgpu("E0731", "64-bit floats (f64)")),
+        _ if options.translation == Some(Language::Msl) && contents.has(Scalar::F64) => {
+            Some(translation::refuse(Language::Msl, "64-bit floats (f64)"))
+        }
         _ if is_standard && (contents.has(Scalar::I64) || contents.has(Scalar::U64)) => {
             Some(only_in_wgpu("E0732", "64-bit integers (i64, u64)"))
         }
         TypeKind::Texture(texture) if texture.format() == Some(TexelFormat::R64Uint) => {
             only_wgpu_has("E0733", Feature::WideTexels, options)
+        }
+        // naga spreads one over three textures and a buffer that only wgpu knows how to fill.
+        TypeKind::Texture(Texture { class: TextureClass::External, .. }) => {
+            let error = translation::refuse(options.translation?, "external textures");
+            Some(error.help("declare it as a `texture_2d<f32>`"))
         }
         // Metal has them from 3.1 on.
         TypeKind::Texture(texture)

@@ -6,8 +6,10 @@ mod limits;
 mod lower;
 mod passes;
 mod print;
+mod translation;
 mod uniformity;
 
+use kiln_ir::reflect::Reflection;
 use kiln_ir::{Diagnostic, Failed, Module, Op, Report};
 use kiln_passes::{Generated, TargetOptions, backend};
 
@@ -15,6 +17,7 @@ pub use crate::device::PAST_DEFAULT_LIMIT;
 pub use crate::lower::padding_override;
 pub use crate::lower::textures::NEAREST_DEPTH_LEVEL;
 pub use crate::passes::Wgsl;
+pub use crate::translation::{CLIP_LOCATIONS, Lowered, NagaModule};
 
 #[derive(Clone, Debug, Default, PartialEq, clap::Args)]
 #[group(id = "kgen-wgsl")]
@@ -96,6 +99,23 @@ pub fn generate(
         read_with_naga(&code, |_| true).map_err(|error| report.fail_with(error))?;
     }
     Ok(generated)
+}
+
+/// Lowers `module` for `language`, and has `write` spell it and complete its reflection.
+pub fn translate(
+    module: Module,
+    language: Language,
+    target: &TargetOptions,
+    report: &mut Report,
+    write: &dyn Fn(&Lowered, &mut Reflection) -> Result<String, Diagnostic>,
+) -> Result<Generated, Failed> {
+    let options = Options { dialect: Dialect::Wgpu, translation: Some(language), ..Options::default() };
+    let print: backend::Printer<Wgsl> = &|module, job| {
+        let mut reflection = job.state.reflection.expect("the pass `reflect` has run");
+        let text = write(&Lowered::new(module, language), &mut reflection)?;
+        Ok(Generated { code: text.into_bytes(), reflection })
+    };
+    backend::generate_with(module.clone(), &|| Some(module.clone()), &options, target, report, print)
 }
 
 /// Parses and validates WGSL that [`generate`] wrote in the wgpu dialect, so a failure is a bug. Keeps the

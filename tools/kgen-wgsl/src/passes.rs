@@ -7,7 +7,7 @@ use kiln_ir::{Diagnostic, Failed, Module, Op, Output, OverrideKind, Report, Span
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
     ArithmeticGuards, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, pass_workgroup_counts,
-    protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses,
+    protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses, zero_workgroup_memory,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -23,7 +23,7 @@ use kiln_text::lower::{
 use crate::lower::handle_arrays::{self, Arrays};
 use crate::lower::{self, ops, overrides, resources, textures};
 use crate::uniformity::Uniformity;
-use crate::{Dialect, Options, PushConstants, check, device, limits, print};
+use crate::{Dialect, Language, Options, PushConstants, check, device, limits, print, translation};
 
 /// The back end, and what its passes hand on.
 #[derive(Default)]
@@ -33,7 +33,7 @@ pub struct Wgsl {
     /// The subgroup barriers that became workgroup barriers.
     widened: Vec<Span>,
     arrays: Arrays,
-    reflection: Option<Reflection>,
+    pub(crate) reflection: Option<Reflection>,
     uniformity: Option<Uniformity>,
 }
 
@@ -61,7 +61,8 @@ impl Backend for Wgsl {
         merge_invocations => merge_on_request(module, job)?;
         pass_workgroup_counts => pass_workgroup_counts(module, job.target)?;
         apply_float_modes => apply_float_modes(module);
-        widen_subgroup_barriers => if is_standard(job) {
+        // naga writes nothing for a subgroup barrier in HLSL.
+        widen_subgroup_barriers => if is_standard(job) || job.options.translation == Some(Language::Hlsl) {
             job.state.widened = lower::widen_subgroup_barriers(module)?;
         };
         check_handoffs => lower::check_handoffs(module)?;
@@ -75,7 +76,12 @@ impl Backend for Wgsl {
         };
 
         // Everything that a host can see, and so all that the reflection describes.
-        guard_buffers => if job.target.bounds == Bounds::Safe { lower::guard_buffers(module, job.state.arrays) };
+        guard_buffers => match (job.target.bounds, job.options.translation) {
+            (Bounds::Safe, None) => lower::guard_buffers(module, job.state.arrays),
+            (Bounds::Safe, Some(_)) => translation::guard_bounds(module),
+            _ => {}
+        };
+        zero_workgroup_memory => if job.options.translation.is_some() { zero_workgroup_memory(module) };
         subtract_padding => if job.options.padding_overrides { lower::subtract_padding(module) };
         lower_async_copies => runtime::lower_async_copies(module);
         flip_y => if job.target.flip_y { flip_y(module) };
@@ -101,14 +107,21 @@ impl Backend for Wgsl {
 
         lower_ops => ops::lower_ops(module, job.options.dialect);
         flatten_workgroups => if !is_standard(job) { lower::flatten_workgroups(module)? };
-        lay_out_memory => lower::lay_out_memory(module, job.options.dialect)?;
+        lay_out_memory => lower::lay_out_memory(module, job.options)?;
+        check_translation => if let Some(language) = job.options.translation {
+            report_all(translation::refusals(module, language), module, job.report)?;
+        };
         separate_writable_structs => resources::separate_writable_structs(module);
         expand_ops => {
             let lacks = |op, ty| ops::lacks(job.options.dialect, op, ty) || ops::is_miscompiled(op, ty);
+            let lacks = |op, ty| lacks(op, ty) || translation::lacks(job.options.translation, op, ty);
             expand_ops_and(module, lacks, has_varying_field);
         };
         respell_extrema => kiln_passes::lower::respell_extrema(module, false);
         protect_roundings => protect_roundings(module);
+        translate_operations => if let Some(language) = job.options.translation {
+            translation::lower_operations(module, language);
+        };
         // WGSL takes the count modulo the width, but naga hands it to the driver as it is.
         guard_shifts => if !is_standard(job) && module.has_op(|op| matches!(op, Op::Shl | Op::Shr)) {
             guard_arithmetic(module, ArithmeticGuards { shifts: true, ..ArithmeticGuards::default() });
@@ -119,6 +132,9 @@ impl Backend for Wgsl {
         };
         split_switches => if is_standard(job) { limits::split_switches(module) };
         hide_constants => lower::hide_constants(module);
+        translate_declarations => if let Some(language) = job.options.translation {
+            translation::lower_declarations(module, language)?;
+        };
         leave_ssa => leave_ssa(module, |_| false);
         check_limits => if is_standard(job) { report_all(limits::check_limits(module), module, job.report)? };
     };

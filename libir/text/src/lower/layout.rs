@@ -29,11 +29,19 @@ const MAX_MEMBERS: u64 = 16383;
 const WORD: u32 = 4;
 /// More than any type asks for.
 const ANY_ALIGN: u32 = 256;
+/// A longer array is copied by a loop.
+const MAX_UNROLLED: u32 = 8;
+/// So is one with more scalars, since short arrays multiply when they nest.
+const MAX_UNROLLED_SCALARS: u64 = 256;
 
 /// How the language lays a buffer out.
 #[derive(Clone, Copy, PartialEq, Eq)]
 pub enum Rules {
     Wgsl,
+    /// WGSL's, but for what naga's writer or the language would place otherwise. So are the next two.
+    ConstantBuffer,
+    ByteAddressBuffer,
+    Metal,
     /// A block of `std140` or `std430`. It is no value, so its form is never [`Shape::Same`] if it is a struct.
     Glsl(Layout),
 }
@@ -79,8 +87,11 @@ pub fn form_of_global(
         return Some(Rc::new(form_of_buffers(types, ty, element)));
     }
     let mut layouter = Layouter { types, space, rules, known: FxHashMap::default() };
+    if rules.needs_words(layouter.types, ty) {
+        return layouter.words(ty);
+    }
     let form = match layouter.types.as_struct(ty) {
-        Some(_) if rules != Rules::Wgsl && space.is_buffer() => layouter.block(ty, atomics),
+        Some(_) if layouter.pads() => layouter.block(ty, atomics),
         // WGSL rounds a struct's size up to its alignment, which the host's buffer would then have to cover.
         Some(definition) if space != Space::Uniform && !layouter.types.contents(ty).runtime_array => {
             let limit = alignment_of(definition.size).max(definition.align);
@@ -135,7 +146,7 @@ impl Layouter<'_> {
     fn work_out(&mut self, ty: Type, limit: u32, atomics: Option<&AtomicPaths>) -> Option<Rc<Form>> {
         let align = self.types.align(ty, self.layout());
         let has_own_stride = match self.types.kind(ty) {
-            TypeKind::Matrix(_) => self.types.stored(ty, self.layout()) != ty,
+            TypeKind::Matrix(_) => self.types.stored(ty, self.layout()) != ty || self.rules.splits_matrix(ty),
             _ => !ty.is_builtin(),
         };
         let (ty, shape) = match (self.types.kind(ty), atomics) {
@@ -170,9 +181,12 @@ impl Layouter<'_> {
         let element =
             self.form(part, limit.min(alignment_of(stride)), atomics.and_then(|paths| paths.0.get(&0)))?;
         let (align, size) = (self.aggregate_align(element.align), self.types.size(element.ty) as u32);
-        let padded = self.space.is_buffer() && size.next_multiple_of(align) != stride;
+        let has_gap = size.next_multiple_of(align) != stride || self.rules.filled(size) != size;
+        let padded = self.space.is_buffer() && has_gap;
+        // naga would copy it with a statement for each element.
+        let needs_loop = self.rules == Rules::ByteAddressBuffer && is_long_array(self.types, ty);
         let length = match self.types.kind(ty) {
-            TypeKind::Array { .. } if !padded && matches!(element.shape, Shape::Same) => {
+            TypeKind::Array { .. } if !padded && !needs_loop && matches!(element.shape, Shape::Same) => {
                 return Some(Rc::new(Form { ty, shape: Shape::Same, align }));
             }
             TypeKind::Array { length, .. } => length,
@@ -194,11 +208,12 @@ impl Layouter<'_> {
         let align = self.aggregate_align(members.align);
         let is_same =
             |slot: &Slot| matches!(slot, Slot::Member(_, form) if matches!(form.shape, Shape::Same));
-        let is_short = self.pads() && members.end.next_multiple_of(align) < size;
+        let is_short =
+            self.pads() && members.end.next_multiple_of(align) < size || self.rules.filled(size) != size;
         if members.list.len() == slots.len() && slots.iter().all(is_same) && !is_short {
             return Some(Rc::new(Form { ty, shape: Shape::Same, align }));
         }
-        let ty = self.new_struct(name.clone(), members, size);
+        let ty = self.new_struct(name.clone(), members, self.rules.filled(size));
         Some(Rc::new(Form { ty, shape: Shape::Members(slots), align }))
     }
 
@@ -222,8 +237,11 @@ impl Layouter<'_> {
                 self.place(&mut members, Member::new("padding", padding.ty()), padding.bytes());
             }
             let paths = atomics.and_then(|paths| paths.0.get(&(index as u32)));
-            let limit = limit.min(alignment_of(member.offset));
             let room = definition.members.get(index + 1).map_or(u32::MAX, |next| next.offset - member.offset);
+            let mut limit = limit.min(alignment_of(member.offset));
+            if self.rules.splits_vector(member.ty, room) {
+                limit = limit.min(member.ty.scalar().map_or(limit, Scalar::bytes));
+            }
             let fits = !is_empty && self.fits_as_member(member.ty, limit, room);
             match fits.then(|| self.form(member.ty, limit, paths)).flatten() {
                 Some(form) => {
@@ -276,7 +294,7 @@ impl Layouter<'_> {
 
     /// Whether gaps are filled with members.
     fn pads(&self) -> bool {
-        self.rules != Rules::Wgsl && self.space.is_buffer()
+        matches!(self.rules, Rules::Glsl(_)) && self.space.is_buffer()
     }
 
     /// How the language spaces columns and elements.
@@ -310,7 +328,9 @@ impl Layouter<'_> {
     fn spread(&mut self, member: &Member, limit: u32, members: &mut Members) -> Vec<u32> {
         let Member { name, ty, offset, .. } = member;
         let align = self.types.align(*ty, Layout::Std430);
-        if ty.as_scalar().is_some() || ty.is_vector() && align <= limit.min(alignment_of(*offset)) {
+        // What follows it is not known here.
+        let is_whole = align <= limit.min(alignment_of(*offset)) && !self.rules.splits_vector(*ty, 0);
+        if ty.as_scalar().is_some() || ty.is_vector() && is_whole {
             let ty = if ty.scalar() == Some(Scalar::Bool) { ty.with_scalar(Scalar::U32) } else { *ty };
             return vec![self.place(members, Member { ty, ..member.clone() }, align)];
         }
@@ -333,6 +353,11 @@ impl Layouter<'_> {
             let ty = self.new_struct("Parts".into(), members, size);
             return Some(Rc::new(Form { ty, shape: Shape::Spread(positions), align }));
         }
+        self.words(ty)
+    }
+
+    fn words(&mut self, ty: Type) -> Option<Rc<Form>> {
+        let size = self.types.size(ty) as u32;
         let words =
             self.types.array(Type::vector(Scalar::U32, 4), Length::Fixed(size.div_ceil(UNIFORM_ALIGN)));
         (self.space == Space::Uniform)
@@ -370,6 +395,12 @@ pub fn part_name(types: &Types, whole: &str, ty: Type, index: u32) -> String {
         Some(definition) => format!("{whole}_{}", definition.members[index as usize].name),
         None => format!("{whole}_{index}"),
     }
+}
+
+/// Whether a copy of this type is made by a loop.
+pub(super) fn is_long_array(types: &Types, ty: Type) -> bool {
+    let is_long = |count| count > MAX_UNROLLED || count > 1 && types.leaves(ty) > MAX_UNROLLED_SCALARS;
+    types.as_struct(ty).is_none() && types.part_count(ty).is_some_and(is_long)
 }
 
 /// Whether a type holds no scalar, as a struct without members does.

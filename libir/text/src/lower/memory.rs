@@ -12,12 +12,7 @@ use kiln_ir::{
 use kiln_passes::lower::load_from_rows;
 use smallvec::smallvec;
 
-use super::layout::{Form, Shape, Slot, is_empty};
-
-/// A longer array is copied by a loop.
-const MAX_UNROLLED: u32 = 8;
-/// So is one with more scalars, since short arrays multiply when they nest.
-const MAX_UNROLLED_SCALARS: u64 = 256;
+use super::layout::{Form, Shape, Slot, is_empty, is_long_array};
 
 /// Gives each of these globals the type of its form.
 pub fn convert_memory(module: &mut Module, forms: Vec<(GlobalId, Rc<Form>)>) -> Result<(), Diagnostic> {
@@ -184,7 +179,7 @@ fn load(b: &mut Builder, op: Op, place: &Place, source: Type) -> Value {
         let (place, ty) = part(b, place, source, index);
         load(b, op, &place, ty)
     };
-    if is_long_array(b, source) {
+    if is_long_array(&b.module.types, source) {
         let copy = b.var(plain, None);
         for_each_part(b, source, |b, index| {
             let (value, element) = (load_part(b, index), b.index(copy, index));
@@ -218,15 +213,9 @@ fn store(b: &mut Builder, place: &Place, source: Type, value: Value) {
     }
 }
 
-fn is_long_array(b: &Builder, ty: Type) -> bool {
-    let types = &b.module.types;
-    let is_long = |count| count > MAX_UNROLLED || count > 1 && types.leaves(ty) > MAX_UNROLLED_SCALARS;
-    types.as_struct(ty).is_none() && types.part_count(ty).is_some_and(is_long)
-}
-
 fn for_each_part(b: &mut Builder, ty: Type, mut visit: impl FnMut(&mut Builder, Value)) {
     let count = b.module.types.part_count(ty).unwrap_or(0);
-    if is_long_array(b, ty) {
+    if is_long_array(&b.module.types, ty) {
         let [start, end, step] = [0, count, 1].map(|number| b.u32(number));
         return b.for_range(start, end, step, |b, index| {
             b.name(index, "i");

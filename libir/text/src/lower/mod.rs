@@ -10,6 +10,7 @@ mod link;
 pub mod memory;
 mod modes;
 pub mod ops;
+mod packing;
 pub mod resources;
 mod roundings;
 

@@ -9,7 +9,10 @@
 //!
 //! Needs: no pointer to a global is passed to a function, and reads of run-time arrays have no guards.
 
-use kiln_ir::{Global, GlobalId, Length, Module, Op, Qualifiers, Rewrite, SideTable, Space, Struct, Type, TypeKind, Types};
+use kiln_ir::{
+    Global, GlobalId, Length, Module, Op, Qualifiers, Rewrite, SideTable, Space, Struct, Type, TypeKind,
+    Types,
+};
 use kiln_passes::Bounds;
 use kiln_passes::analysis::written_globals;
 use kiln_text::lower::resources::update_pointers;
@@ -19,7 +22,8 @@ use crate::declarations::{Binding, Declarations, SlotClass};
 /// `room` is how many bytes a block with a run-time array takes.
 pub fn storage_as_uniforms(module: &mut Module, room: u32, bounds: Bounds, declarations: &mut Declarations) {
     let written = written_globals(module.bodies().map(|(_, body)| body));
-    let resources: Vec<GlobalId> = module.globals.ids().filter(|&id| module.globals[id].is_resource()).collect();
+    let resources: Vec<GlobalId> =
+        module.globals.ids().filter(|&id| module.globals[id].is_resource()).collect();
     let mut capacities = SideTable::<GlobalId, Option<(u32, usize)>>::default();
     let mut moved = Vec::new();
     for (position, &id) in resources.iter().enumerate() {
@@ -33,14 +37,16 @@ pub fn storage_as_uniforms(module: &mut Module, room: u32, bounds: Bounds, decla
     let mut lengths = SideTable::<GlobalId, Option<GlobalId>>::default();
     module.rewrite_ops(|b, op, args, _| {
         let (Op::Index | Op::ArrayLength, Some(&array)) = (op, args.first()) else { return Rewrite::Keep };
-        let is_open = matches!(b.module.types.kind(b.pointee(array)), TypeKind::Array { length: Length::Runtime, .. });
+        let is_open =
+            matches!(b.module.types.kind(b.pointee(array)), TypeKind::Array { length: Length::Runtime, .. });
         let Some(buffer) = b.body.root(array).as_global().filter(|_| is_open) else { return Rewrite::Keep };
         let Some((capacity, resource)) = capacities[buffer] else { return Rewrite::Keep };
         if op == Op::ArrayLength {
             let length = *lengths[buffer].get_or_insert_with(|| {
                 let name = format!("{}_length", b.module.globals[buffer].name);
                 let id = b.module.globals.push(Global::new(name, Space::Private, Type::U32));
-                declarations[id].slot = Some(Binding { class: SlotClass::ElementCount, index: 0, resource, sampler: None });
+                declarations[id].slot =
+                    Some(Binding { class: SlotClass::ElementCount, index: 0, resource, sampler: None });
                 id
             });
             return Rewrite::Replace(b.load(length.into()));

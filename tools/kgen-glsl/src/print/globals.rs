@@ -43,7 +43,9 @@ impl Printer<'_> {
             (vec![self.stage_layout()], String::new(), String::new());
         for id in used.into_iter().filter(|&id| declarations[id].output.is_none()) {
             match (declarations[id].slot, declarations[id].layout) {
-                (Some(slot), Some(layout)) => sections.push(self.block(id, slot, layout, declarations[id].room)),
+                (Some(slot), Some(layout)) => {
+                    sections.push(self.block(id, slot, layout, declarations[id].room))
+                }
                 (Some(slot), None) => uniforms += &self.uniform(id, slot, &images),
                 (None, _) => variables += &self.variable(id),
             }
@@ -96,7 +98,8 @@ impl Printer<'_> {
         let name = self.uniform_name(&global.name);
         self.globals[id] = Some(Expression::atom(name.as_str()));
         let texture = self.module.types.as_texture(global.ty);
-        self.add_slot(slot.class, &name, Some(slot)).compares = texture.is_some_and(|it| it.class == TextureClass::Depth);
+        self.add_slot(slot.class, &name, Some(slot)).compares =
+            texture.is_some_and(|it| it.class == TextureClass::Depth);
         let Some(texture) = texture else {
             return format!("uniform {};\n", self.declaration(global.ty, &name));
         };

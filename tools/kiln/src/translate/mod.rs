@@ -1,19 +1,20 @@
-//! MSL, HLSL and GLSL, from our WGSL through naga's writers.
+//! MSL and HLSL, from the WGSL back end's passes through naga's writers.
 //!
-//! None of them has WebGPU's groups and bindings, so each entry point's reflection gains the slots that its
+//! Neither has WebGPU's groups and bindings, so each entry point's reflection gains the slots that its
 //! resources went to.
 
 mod hlsl;
+mod hlsl_declarations;
 mod msl;
-mod plain_hlsl;
 
-use kgen_wgsl::Dialect;
+use std::collections::{HashMap, HashSet};
+
 pub use kgen_wgsl::Language;
+use kgen_wgsl::Lowered;
 use kiln_ir::reflect::{DataType, Entry, Reflection, Resource, Slot};
-use kiln_ir::{Diagnostic, Failed, Module, Report, Space, Stage, TextureClass};
+use kiln_ir::{Diagnostic, Failed, FuncId, Module, Report, Space, Span, Stage};
 use kiln_passes::optimize::{Setting, resolve_overrides};
-use kiln_passes::{Bounds, Generated, TargetOptions};
-use naga::proc::{BoundsCheckPolicies, BoundsCheckPolicy};
+use kiln_passes::{Generated, TargetOptions};
 
 /// With `stage`, writes only the entry points of that stage.
 pub fn translate(
@@ -23,72 +24,54 @@ pub fn translate(
     target: &TargetOptions,
     report: &mut Report,
 ) -> Result<Generated, Failed> {
-    // None of the three can set an override when a pipeline is made.
+    // Neither language can set an override when a pipeline is made.
     resolve_overrides(&mut module, |_, _| Setting::Default)
         .map_err(|error| report.fail(&module.sources, error))?;
     // Only WebGPU has automatic layouts, and MSL would give each such resource a slot.
     for entry in module.functions.values_mut().filter_map(|function| function.entry.as_mut()) {
         entry.static_uses.clear();
     }
-    let clears_workgroup_memory =
-        module.globals.values().any(|global| global.space == Space::Workgroup && global.init.is_some());
-    let options =
-        kgen_wgsl::Options { dialect: Dialect::Wgpu, translation: Some(language), ..Default::default() };
-    let mut own = Report::default();
-    let generated = kgen_wgsl::generate(
-        module.clone(),
-        &|| Some(module.clone()),
-        &options,
-        // These languages have no way to describe a merged launch.
-        &TargetOptions {
-            validate: false,
-            merge_invocations: false,
-            merge: None,
-            remarks: false,
-            ..target.clone()
-        },
-        &mut own,
-    );
-    for (diagnostic, sources) in
-        own.iter().filter(|(diagnostic, _)| diagnostic.code != kgen_wgsl::PAST_DEFAULT_LIMIT)
-    {
-        report.add(sources, diagnostic.clone());
-    }
-    let Generated { code, mut reflection } = generated?;
-    let write = |reflection: &mut Reflection| {
-        keep_stage(reflection, stage)?;
-        refuse_external_textures(language, reflection)?;
-        let is_kept = |name: &str| reflection.entry_points.iter().any(|entry| entry.symbol == name);
-        let (module, info) = kgen_wgsl::read_with_naga(&String::from_utf8_lossy(&code), is_kept)?;
-        let shader = Shader { module, info, policies: policies(target.bounds), clears_workgroup_memory };
+    // These languages have no way to describe a merged launch.
+    let target = &TargetOptions { merge_invocations: false, merge: None, remarks: false, ..target.clone() };
+    let write = |lowered: &Lowered, reflection: &mut Reflection| {
+        let functions = choose_entries(lowered.module, stage, reflection)?;
         match language {
-            Language::Msl => msl::write(&shader, reflection),
-            Language::Hlsl => hlsl::write(&shader, target, reflection),
+            Language::Msl => msl::write(lowered, &functions, reflection),
+            Language::Hlsl => hlsl::write(lowered, &functions, target, reflection),
         }
     };
-    let text = write(&mut reflection).map_err(|error| report.fail_with(error))?;
-    // They were WebGPU's.
-    reflection.features.clear();
-    Ok(Generated { code: text.into_bytes(), reflection })
-}
-
-/// What a writer works from.
-struct Shader {
-    module: naga::Module,
-    info: naga::valid::ModuleInfo,
-    policies: BoundsCheckPolicies,
-    clears_workgroup_memory: bool,
-}
-
-impl Shader {
-    /// Which of naga's entry points `entry` is, before it is renamed.
-    fn position_of(&self, entry: &Entry) -> usize {
-        self.module.entry_points.iter().position(|own| own.name == entry.symbol).expect("a kept entry point")
+    let mut own = Report::default();
+    let generated = kgen_wgsl::translate(module, language, target, &mut own, &write);
+    for (diagnostic, sources) in own.iter().filter(|(it, _)| it.code != kgen_wgsl::PAST_DEFAULT_LIMIT) {
+        let mut diagnostic = diagnostic.clone();
+        if diagnostic.message.contains("WGSL") {
+            diagnostic = diagnostic.note(format!("Kiln's {} has only what its WGSL has", language.name()));
+        }
+        report.add(sources, diagnostic);
     }
+    generated
 }
 
-fn keep_stage(reflection: &mut Reflection, stage: Option<Stage>) -> Result<(), Diagnostic> {
-    reflection.entry_points.retain(|entry| stage.is_none_or(|stage| stage == entry.stage));
+/// Gives each entry point a symbol of its own, keeps those of `stage`, and gives their functions.
+fn choose_entries(
+    module: &Module,
+    stage: Option<Stage>,
+    reflection: &mut Reflection,
+) -> Result<Vec<FuncId>, Diagnostic> {
+    let mut namesakes = HashMap::new();
+    for (_, function, _) in module.entry_points() {
+        *namesakes.entry(&function.name).or_insert(0) += 1;
+    }
+    let mut taken: HashSet<String> = namesakes.keys().map(|name| name.to_string()).collect();
+    for entry in reflection.entry_points.iter_mut().filter(|entry| namesakes[&entry.name] > 1) {
+        let mut symbol = format!("{}_{}", entry.name, entry.stage.name());
+        while !taken.insert(symbol.clone()) {
+            symbol.push('_');
+        }
+        entry.symbol = symbol.into();
+    }
+    let is_chosen = |own: Stage| stage.is_none_or(|stage| stage == own);
+    reflection.entry_points.retain(|entry| is_chosen(entry.stage));
     if reflection.entry_points.is_empty() {
         let stage = stage.map(|stage| format!("{} ", stage.name())).unwrap_or_default();
         return Err(Diagnostic::error(
@@ -96,24 +79,25 @@ fn keep_stage(reflection: &mut Reflection, stage: Option<Stage>) -> Result<(), D
             format!("there is nothing to emit: the module has no {stage}entry point"),
         ));
     }
-    Ok(())
+    Ok(module.entry_points().filter(|(.., entry)| is_chosen(entry.stage)).map(|(id, ..)| id).collect())
 }
 
-/// naga spreads one over three textures and a buffer that only wgpu knows how to fill.
-fn refuse_external_textures(language: Language, reflection: &Reflection) -> Result<(), Diagnostic> {
-    let is_external = |resource: &&Resource| matches!(resource.ty, DataType::Texture { texture } if texture.class == TextureClass::External);
-    reflection.resources.iter().find(is_external).map_or(Ok(()), |resource| {
-        let cause = format!("`{}` is an external texture", resource.name);
-        Err(inexpressible(language, cause).help("declare it as a `texture_2d<f32>`"))
-    })
+/// `entries`, whose functions these are, in naga's IR.
+fn to_naga(
+    lowered: &Lowered,
+    functions: &[FuncId],
+    entries: &[Entry],
+) -> Result<kgen_wgsl::NagaModule, Diagnostic> {
+    let named = functions.iter().zip(entries).map(|(&function, entry)| (function, entry.symbol.as_str()));
+    lowered.to_naga(&named.collect::<Vec<_>>())
 }
 
-fn policies(bounds: Bounds) -> BoundsCheckPolicies {
-    let policy =
-        if bounds == Bounds::Safe { BoundsCheckPolicy::Restrict } else { BoundsCheckPolicy::Unchecked };
-    BoundsCheckPolicies { index: policy, buffer: policy, image_load: policy, binding_array: policy }
+/// The error for a limit of the language that the numbering of slots runs into.
+fn past_limit(message: String, span: Span) -> Diagnostic {
+    Diagnostic::error("E0766", message).at(span)
 }
 
+/// For an error of naga's that no check of ours has foreseen.
 fn inexpressible(language: Language, cause: impl std::fmt::Display) -> Diagnostic {
     let language = language.name();
     Diagnostic::error("E0766", format!("naga cannot write this shader as {language}")).note(cause.to_string())
@@ -138,14 +122,9 @@ fn kind_of(resource: &Resource) -> Kind {
     }
 }
 
-fn binding_of(resource: &Resource) -> naga::ResourceBinding {
-    let at = resource.binding.expect("push constants are in a uniform buffer");
-    naga::ResourceBinding { group: at.set, binding: at.binding }
-}
-
-/// Which of the resources that `entry` uses a variable is.
-fn resource_of(variable: &naga::GlobalVariable, entry: &Entry, resources: &[Resource]) -> Option<usize> {
-    entry.resources.iter().copied().find(|&index| Some(binding_of(&resources[index])) == variable.binding)
+/// What naga knows the resource with this index by.
+fn key_of(resource: usize) -> naga::ResourceBinding {
+    naga::ResourceBinding { group: 0, binding: resource as u32 }
 }
 
 fn slot(resource: Option<usize>, class: &str, index: u32) -> Slot {
@@ -161,16 +140,16 @@ fn slot(resource: Option<usize>, class: &str, index: u32) -> Slot {
     }
 }
 
-/// Gives each entry point the name that the writer chose. `names` is in the order of the WGSL.
+/// Gives each entry point the name that the writer chose, after `prefix`.
 fn rename_entries<E: std::fmt::Display>(
     language: Language,
-    shader: &Shader,
+    prefix: &str,
     names: &[Result<String, E>],
-    reflection: &mut Reflection,
+    entries: &mut [Entry],
 ) -> Result<(), Diagnostic> {
-    for entry in &mut reflection.entry_points {
-        let name = names[shader.position_of(entry)].as_ref();
-        entry.symbol = name.map_err(|cause| inexpressible(language, cause))?.into();
+    for (entry, name) in entries.iter_mut().zip(names) {
+        let name = name.as_ref().map_err(|cause| inexpressible(language, cause))?;
+        entry.symbol = format!("{prefix}{name}").into();
     }
     Ok(())
 }

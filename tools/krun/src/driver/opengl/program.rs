@@ -168,9 +168,7 @@ impl<'a> Binder<'a> {
                     }
                     self.bind_buffer(glow::UNIFORM_BUFFER, slot, resource)?;
                 }
-                SlotClass::StorageBlock => {
-                    self.bind_buffer(glow::SHADER_STORAGE_BUFFER, slot, resource)?
-                }
+                SlotClass::StorageBlock => self.bind_buffer(glow::SHADER_STORAGE_BUFFER, slot, resource)?,
                 SlotClass::TextureUnit => {
                     if !self.version.states_bindings() {
                         gl.uniform_1_i32(location().as_ref(), slot.index as i32);
@@ -204,9 +202,12 @@ impl<'a> Binder<'a> {
                     gl.uniform_1_u32(location().as_ref(), count);
                 }
                 SlotClass::ElementCount => {
-                    let &Argument::Buffer(_, size) = self.argument(resource)? else { return Err(misfit(resource)) };
+                    let &Argument::Buffer(_, size) = self.argument(resource)? else {
+                        return Err(misfit(resource));
+                    };
                     let array = layout::runtime_array(&self.call.reflection.resources[resource].ty);
-                    let layout::RuntimeArray { offset, stride, .. } = array.ok_or_else(|| misfit(resource))?;
+                    let layout::RuntimeArray { offset, stride, .. } =
+                        array.ok_or_else(|| misfit(resource))?;
                     gl.uniform_1_u32(location().as_ref(), (size.saturating_sub(offset) / stride) as u32);
                 }
                 SlotClass::BaseInstance => {}
@@ -221,7 +222,10 @@ impl<'a> Binder<'a> {
             SlotClass::StorageBlock => glow::MAX_SHADER_STORAGE_BUFFER_BINDINGS,
             SlotClass::TextureUnit => glow::MAX_COMBINED_TEXTURE_IMAGE_UNITS,
             SlotClass::ImageUnit => glow::MAX_IMAGE_UNITS,
-            SlotClass::BaseInstance | SlotClass::LevelCount | SlotClass::SampleCount | SlotClass::ElementCount => return Ok(()),
+            SlotClass::BaseInstance
+            | SlotClass::LevelCount
+            | SlotClass::SampleCount
+            | SlotClass::ElementCount => return Ok(()),
         });
         if slot.index < limit {
             return Ok(());
@@ -252,7 +256,8 @@ impl<'a> Binder<'a> {
         let (buffer, size) = match (self.argument(resource)?, slot.bytes.map(u64::from)) {
             (&Argument::Buffer(_, size), Some(room)) if size > room => {
                 let name = &self.call.reflection.resources[resource].name;
-                let message = format!("`{name}` has {size} bytes, and the uniform block that stands for it has {room}");
+                let message =
+                    format!("`{name}` has {size} bytes, and the uniform block that stands for it has {room}");
                 return Err(error::past_limit(message).help("`--uniform-block-bytes` gives more"));
             }
             (&Argument::Buffer(buffer, size), Some(room)) => {
