@@ -5,7 +5,7 @@ set -euo pipefail
 here=$(cd "$(dirname "$0")" && pwd)
 mkdir -p "${1:?usage: install-tools.sh FOLDER}"
 cd "$1"
-tools=$PWD multiarch=$(uname -m)-linux-gnu
+tools=$PWD python=python3 multiarch=$(uname -m)-linux-gnu
 
 # setting NAME VALUE: one line of env, with VALUE in front of what a search path holds already.
 setting() { printf 'export %s=%q\n' "$1" "$2" >> env.new; }
@@ -18,10 +18,11 @@ from_conda() {
     vulkan-validation-layers intel-opencl-rt mesa-llvmpipe=26.2 libegl
   # A prefix of their own keeps these programs' libraries off the devices' search path.
   micromamba create --yes --quiet --prefix "$tools/extras" --channel conda-forge \
-    cmake ninja parallel ruff mypy shellcheck nodejs=22
+    cmake ninja parallel ruff mypy shellcheck pip nodejs=22
   for program in cmake ninja parallel ruff mypy shellcheck node npm; do
     ln -sf "$tools/extras/bin/$program" bin/
   done
+  python=$tools/extras/bin/python
   search_path PATH "$tools/conda/bin"
   search_path LD_LIBRARY_PATH "$tools/conda/lib"
 }
@@ -66,6 +67,10 @@ if ! command -v "${CHROMIUM:-chromium}" > /dev/null; then
     "$libraries:$libraries/pulseaudio:$tools/chromium/lib/$multiarch" "$tools/chromium/usr/lib/chromium/chromium" > bin/chromium
   chmod +x bin/chromium
 fi
+# Slang's compiler turns HLSL into SPIR-V. Only its makers' package for PyTorch has it as a program.
+"$python" -m pip install --quiet --no-deps --upgrade --target slang slangtorch==1.3.22
+chmod +x slang/slangtorch/bin/slangc
+ln -sf "$tools/slang/slangtorch/bin/slangc" bin/
 search_path PATH "$tools/bin"
 setting TINT_CHECK_DIR "$tools/node"
 ln -sf "$here/tint-check.js" bin/tint-check

@@ -60,7 +60,10 @@ impl Shader {
         Shader::compile_to("wgsl", args)
     }
 
-    pub fn compile_to(emit: &str, args: impl IntoIterator<Item = impl AsRef<OsStr>>) -> Result<Shader, String> {
+    pub fn compile_to(
+        emit: &str,
+        args: impl IntoIterator<Item = impl AsRef<OsStr>>,
+    ) -> Result<Shader, String> {
         let scratch = tempfile::tempdir().expect("a scratch folder");
         let path = scratch.path().join("reflection.json");
         let mut args: Vec<OsString> = args.into_iter().map(|arg| arg.as_ref().into()).collect();
@@ -106,8 +109,7 @@ fn ask(judge: &str, folder: &Path, flags: &[&str], arguments: &[String]) -> Vec<
         return Vec::new();
     }
     let mut command = tools::command(judge);
-    let output =
-        command.current_dir(folder).args(flags).args(arguments).output().expect("the judge on PATH");
+    let output = command.current_dir(folder).args(flags).args(arguments).output().expect("the judge on PATH");
     let verdicts = String::from_utf8_lossy(&output.stdout);
     let verdict = |line: &str| {
         let said = line.split_once(": ").map_or(line, |(_, said)| said).to_owned();

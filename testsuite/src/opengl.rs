@@ -20,7 +20,8 @@ pub fn link(programs: &[impl AsRef<[Shader]>]) -> Vec<Result<usize, String>> {
 
 /// The reference compiler knows extensions that a driver may lack, and forgives less.
 pub fn glslang(shader: &Shader) -> Result<(), String> {
-    let reflection: serde_json::Value = serde_json::from_slice(&shader.reflection).map_err(|it| it.to_string())?;
+    let reflection: serde_json::Value =
+        serde_json::from_slice(&shader.reflection).map_err(|it| it.to_string())?;
     let stage = reflection["entry_points"][0]["stage"].as_str().unwrap_or_default().to_lowercase();
     tools::run("glslang", ["--stdin", "-S", &stage[..4]], &shader.code).map(drop)
 }

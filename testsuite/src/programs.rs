@@ -18,7 +18,9 @@ pub struct Program {
 impl Program {
     /// Those of its files that reach WGSL, each compiled alone.
     pub fn compile_apart(&self) -> Vec<Shader> {
-        (0..self.files.len()).filter_map(|file| Shader::compile(self.arguments(file..file + 1)).ok()).collect()
+        (0..self.files.len())
+            .filter_map(|file| Shader::compile(self.arguments(file..file + 1)).ok())
+            .collect()
     }
 
     pub fn compile_together(&self) -> Result<Shader, String> {

@@ -5,6 +5,7 @@
 // show: outputs[0] [[10]]
 // show: outputs[1] [[11]]
 // devices: cpu vulkan webgpu
+// refused: hlsl E0734 it has an unbounded array of textures
 // refused: wgsl E0734 only wgpu has unbounded arrays of textures
 // refused: ptx E0775 PTX has no open arrays of textures
 @group(0) @binding(0) var open: binding_array<texture_2d<u32>>;

@@ -1,4 +1,5 @@
 // WGSL has no arrays of 1D textures, so there the host binds 2D ones of height 1.
+// skip: hlsl its textures are 2D as in WGSL, and `krun` binds 1D ones on Vulkan
 // dst: 2 4
 // args: --bind sampled=[[1],[2]] --bind stored=[[3],[4]]
 #version 450

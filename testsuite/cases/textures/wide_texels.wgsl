@@ -5,6 +5,7 @@
 // dst: 1 0
 // skip: cuda PTX has no atomics on textures
 // skip: opencl OpenCL has no atomics on textures
+// refused: hlsl E0766 it has r64uint
 // refused: wgsl E0733 only wgpu has r64uint
 // refused: ptx E0784 PTX has no atomics on textures
 // refused: glsl E0766 textures of r64uint

@@ -4,6 +4,7 @@
 // args: --bind parts=zeros:4
 // skip: webgpu it is refused
 // refused: wgsl E0747 it has a fence without a barrier
+// refused: hlsl E0747 it has a fence without a barrier
 #version 450
 layout(local_size_x = 1) in;
 layout(std430, binding = 0) coherent buffer Parts { uint parts[]; };

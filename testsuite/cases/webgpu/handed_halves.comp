@@ -4,6 +4,7 @@
 // args: --bind parts=zeros:4
 // skip: webgpu it is refused
 // refused: wgsl E0748 an f16 is handed between workgroups
+// refused: hlsl E0748 an f16 is handed between workgroups
 // refused: glsl E0766 f16
 #version 450
 #extension GL_EXT_shader_explicit_arithmetic_types : require

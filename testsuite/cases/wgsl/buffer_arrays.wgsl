@@ -9,6 +9,7 @@
 // show: sums[1] {"total":2,"items":[0,9,0]}
 // merge: 2
 // devices: vulkan
+// refused: hlsl E0766 it has an array of buffers
 // refused: wgsl E0734 only wgpu has arrays of buffers
 // refused: ptx E0784 PTX has no arrays of buffers
 struct List { scale: u32, items: array<u32> }

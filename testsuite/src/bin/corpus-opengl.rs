@@ -27,7 +27,8 @@ fn main() -> ExitCode {
     let Cli { selection, versions, flags } = Cli::parse();
     let mut holds = true;
     for (language, programs) in [("NZSL", programs::nzsl(&selection)), ("GLSL", programs::glsl(&selection))] {
-        let sources: Vec<_> = map_in_parallel(&programs.iter().collect::<Vec<_>>(), |program| entry_points(program));
+        let sources: Vec<_> =
+            map_in_parallel(&programs.iter().collect::<Vec<_>>(), |program| entry_points(program));
         let sources: Vec<Source> = sources.into_iter().flatten().collect();
         for version in &versions {
             let mut flags: Vec<&str> = flags.iter().map(String::as_str).collect();
@@ -62,7 +63,10 @@ fn entry_points(program: &Program) -> Vec<Source<'_>> {
         (*file, by_name.into_iter().chain([format!("--stage={}", &stage.name()[..4])]).collect())
     });
     let stages: Vec<_> = stages.collect();
-    stages.chunks(if is_pair { 2 } else { 1 }).map(|stages| Source { program, stages: stages.into() }).collect()
+    stages
+        .chunks(if is_pair { 2 } else { 1 })
+        .map(|stages| Source { program, stages: stages.into() })
+        .collect()
 }
 
 impl Source<'_> {
@@ -79,18 +83,25 @@ impl Source<'_> {
 
 /// Prints what became of `sources`, and says whether each was linked or refused by name.
 fn check(heading: &str, sources: &[Source], flags: &[&str]) -> bool {
-    let (mut refusals, mut failures, mut compiled) = (BTreeMap::<String, usize>::new(), Vec::new(), Vec::new());
+    let (mut refusals, mut failures, mut compiled) =
+        (BTreeMap::<String, usize>::new(), Vec::new(), Vec::new());
     let mut unjudged = 0;
-    for (source, shaders) in sources.iter().zip(map_in_parallel(sources, |source| source.compile(flags, true))) {
+    for (source, shaders) in
+        sources.iter().zip(map_in_parallel(sources, |source| source.compile(flags, true)))
+    {
         match shaders {
             Ok(shaders) if shaders.iter().any(opengl::needs_subgroups) => unjudged += 1,
             Ok(shaders) => compiled.push((source, shaders)),
-            Err(said) => match said.split_once("exit status: 1:").and_then(|(_, rest)| rest.split_once("error[E0")) {
-                Some((_, rest)) if said.starts_with("kiln") => {
-                    *refusals.entry(format!("[E0{}", rest.lines().next().unwrap_or_default())).or_default() += 1;
+            Err(said) => {
+                match said.split_once("exit status: 1:").and_then(|(_, rest)| rest.split_once("error[E0")) {
+                    Some((_, rest)) if said.starts_with("kiln") => {
+                        *refusals
+                            .entry(format!("[E0{}", rest.lines().next().unwrap_or_default()))
+                            .or_default() += 1;
+                    }
+                    _ => failures.push(format!("{}: {said}", source.program.name)),
                 }
-                _ => failures.push(format!("{}: {said}", source.program.name)),
-            },
+            }
         }
     }
     let verdicts = opengl::link(&compiled.iter().map(|(_, shaders)| shaders).collect::<Vec<_>>());

@@ -53,7 +53,11 @@ impl Comparison {
         match self {
             // Signed `%` floors in NZSL, and truncates in WGSL.
             Comparison::Languages if has(Feature::Grid) => false,
-            Comparison::Vulkan | Comparison::Webgpu | Comparison::Opencl | Comparison::Opengl | Comparison::Wgpu
+            Comparison::Vulkan
+            | Comparison::Webgpu
+            | Comparison::Opencl
+            | Comparison::Opengl
+            | Comparison::Wgpu
                 if has(Feature::Warps) =>
             {
                 false

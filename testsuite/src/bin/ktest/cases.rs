@@ -10,9 +10,10 @@ use libtest_mimic::{Failed, Trial};
 use serde_json::Value;
 
 use crate::devices::{self, Devices};
+use crate::hlsl::{self, Hlsl};
 use crate::{directives, expect_text, malformed, name_of};
 
-const TARGETS: [&str; 4] = ["spirv", "wgsl", "ptx", "glsl"];
+const TARGETS: [&str; 5] = ["spirv", "wgsl", "ptx", "glsl", "hlsl"];
 const EXPECTATIONS: [&str; 4] = ["dst", "show", "out", "fails"];
 const SETTINGS: [&str; 9] =
     ["src", "merge", "launch", "args", "tolerance", "devices", "skip", "subgroup-sizes", "refused"];
@@ -38,6 +39,10 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
                 _ => Trial::test(name, move || case.check(device)),
             };
             trials.extend(devices.admit(Some(device), trial));
+        }
+        if case.runs_through_hlsl() {
+            let name = format!("{}::{}", name_of(&case.path), hlsl::NAME);
+            trials.extend(devices.admit(Some("vulkan"), Trial::test(name, move || case.check_hlsl())));
         }
     }
     trials
@@ -91,7 +96,8 @@ impl Case {
             return Err(format!("it has none of {EXPECTATIONS:?}, and no other file here uses it"));
         }
         devices::check_names(self.words("devices"))?;
-        devices::check_names(self.pairs("skip").into_iter().map(|(device, _)| device))?;
+        let skipped = self.pairs("skip").into_iter().map(|(device, _)| device);
+        devices::check_names(skipped.filter(|&device| device != hlsl::NAME))?;
         for key in ["show", "skip", "refused"] {
             if self.pairs(key).iter().any(|(_, rest)| rest.is_empty()) {
                 return Err(format!("a `{key}` line lacks its second part"));
@@ -179,6 +185,24 @@ impl Case {
         for flags in settings {
             self.run(device, &flags)
                 .map_err(|error| format!("with {}: {}", flags.join(" "), error.message().unwrap_or("")))?;
+        }
+        Ok(())
+    }
+
+    fn runs_through_hlsl(&self) -> bool {
+        let is_skipped = self.pairs("skip").iter().any(|&(skipped, _)| skipped == hlsl::NAME);
+        !is_skipped && (self.runs_on("vulkan") || self.runs_on("webgpu"))
+    }
+
+    fn check_hlsl(&self) -> Result<(), Failed> {
+        let file = self.path.file_name().unwrap_or_default().to_string_lossy();
+        for &level in hlsl::levels() {
+            let args = [vec![&*file, level], self.compiler_args()].concat();
+            let compiled = Hlsl::compile(&self.path.with_file_name(""), &args, &[]);
+            let Some(code) = self.expect_code(hlsl::NAME, compiled)? else { continue };
+            let spirv = code.to_spirv(&self.words("launch"))?;
+            self.run("vulkan", &[level, &format!("--code={}", spirv.display())])
+                .map_err(|error| format!("with {level}: {}", error.message().unwrap_or("")))?;
         }
         Ok(())
     }

@@ -9,7 +9,17 @@ use libtest_mimic::{Failed, Trial};
 use crate::cases::{self, Case};
 use crate::devices::Devices;
 
-const JUDGES: [&str; 7] = ["glslang", "spirv-as", "spirv-opt", "spirv-val", "ptxas", "tint-check", "gl-check"];
+const JUDGES: [&str; 9] = [
+    "glslang",
+    "slangc",
+    "spirv-as",
+    "spirv-link",
+    "spirv-opt",
+    "spirv-val",
+    "ptxas",
+    "tint-check",
+    "gl-check",
+];
 
 pub fn trials(devices: &Devices) -> Vec<Trial> {
     let trials = [

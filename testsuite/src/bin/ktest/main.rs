@@ -4,6 +4,7 @@ mod cases;
 mod devices;
 mod directives;
 mod goldens;
+mod hlsl;
 mod judged;
 mod manual;
 mod opengl;

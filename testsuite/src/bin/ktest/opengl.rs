@@ -12,7 +12,8 @@ const LACKED_BY_VERSION: &str = "error[E0768]";
 pub fn check(case: &Case) -> Result<Completion, Failed> {
     let run = |flags: &[&str]| {
         let outcome = case.run("opengl", flags);
-        outcome.map_err(|failed| format!("with {}: {}", flags.join(" "), failed.message().unwrap_or_default()))
+        outcome
+            .map_err(|failed| format!("with {}: {}", flags.join(" "), failed.message().unwrap_or_default()))
     };
     match case.expect_code("glsl", run(&["-O2"])) {
         Ok(Some(())) => {}

@@ -14,6 +14,7 @@ mod kernel;
 
 use std::collections::BTreeSet;
 use std::fs;
+use std::path::Path;
 
 use kiln_filter::{Document, Encoding};
 use kiln_ir::{Body, Module, Op, Report, Scalar};
@@ -22,6 +23,7 @@ use libtest_mimic::{Failed, Trial};
 
 use crate::cases;
 use crate::devices::{self, Devices};
+use crate::hlsl::{self, Hlsl};
 use check::Check;
 
 /// Only a fragment stage runs these, so this file draws with them.
@@ -34,15 +36,17 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
     let mut trials =
         Vec::from_iter(devices.admit(None, Trial::test("ops::each_has_a_test", each_has_a_test)));
     for scalar in Scalar::ALL {
+        let ways = devices::ALL.into_iter().chain(hlsl::is_thorough().then_some(hlsl::NAME));
         // GLSL has no `f16`.
-        for device in devices::ALL.into_iter().filter(|&device| device != "opengl" || scalar != Scalar::F16) {
+        for device in ways.filter(|&device| device != "opengl" || scalar != Scalar::F16) {
+            let needs = Some(if device == hlsl::NAME { "vulkan" } else { device });
             let name = format!("ops/{}::{device}", scalar.name());
             let test = move || on_device(&kernels(scalar, device), device);
-            trials.extend(devices.admit(Some(device), Trial::test(name, test)));
+            trials.extend(devices.admit(needs, Trial::test(name, test)));
             if scalar.is_integer() {
                 let name = format!("ops/{}/chains::{device}", scalar.name());
                 let test = move || on_device(&chains::checks(scalar), device);
-                trials.extend(devices.admit(Some(device), Trial::test(name, test)));
+                trials.extend(devices.admit(needs, Trial::test(name, test)));
             }
         }
         let name = format!("ops/{}::expanded", scalar.name());
@@ -99,8 +103,14 @@ fn run(module: Module, checks: &[Check], device: &str, level: &str) -> Result<()
     fs::write(&dst, vec![0; outputs * 4])?;
     let (src, saved) = (src.display(), dst.display());
     let flags = [format!("--bind=src={src}"), format!("--bind=dst={saved}"), format!("--save=dst={saved}")];
-    let flags = flags.iter().map(String::as_str).chain(["--device", device, level]);
-    tools::run("krun", flags, &kiln_filter::encode(Document::Module(module), Encoding::Binary))?;
+    let module = kiln_filter::encode(Document::Module(module), Encoding::Binary);
+    let hlsl =
+        (device == hlsl::NAME).then(|| Hlsl::compile(Path::new("."), &[level], &module)).transpose()?;
+    let code = hlsl.as_ref().map(|hlsl| hlsl.to_spirv(&[])).transpose()?;
+    let code = code.map(|file| format!("--code={}", file.display()));
+    let device = if code.is_some() { "vulkan" } else { device };
+    let flags = flags.iter().chain(&code).map(String::as_str).chain(["--device", device, level]);
+    tools::run("krun", flags, &module)?;
 
     let words: Vec<u32> =
         fs::read(&dst)?.as_chunks().0.iter().map(|&word| u32::from_le_bytes(word)).collect();
