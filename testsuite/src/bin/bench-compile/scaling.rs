@@ -62,6 +62,7 @@ fn stage_jobs(source: &Path) -> Vec<(&'static str, Job)> {
         ("kopt", Job::new("kopt {} -o {}", &[&split, &optimized])),
         ("kgen-spirv", Job::new("kgen-spirv {}", &[&optimized])),
         ("kgen-wgsl", Job::new("kgen-wgsl {}", &[&optimized])),
+        ("kgen-glsl", Job::new("kgen-glsl {}", &[&optimized])),
         ("kgen-ptx", Job::new("kgen-ptx {}", &[&optimized])),
     ]
 }
