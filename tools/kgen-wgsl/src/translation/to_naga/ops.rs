@@ -46,7 +46,12 @@ impl FunctionBuilder<'_, '_> {
             Op::Not if ty.scalar() == Some(Scalar::Bool) => self.unary(UnaryOperator::LogicalNot, args),
             Op::Not => self.unary(UnaryOperator::BitwiseNot, args),
             Op::Select => {
-                let [condition, accept, reject] = [0, 1, 2].map(|index| self.value(args[index]));
+                // One `bool` may choose between two vectors, which HLSL 2021 takes too.
+                let condition = match self.body.def_op(args[0]) {
+                    Some((Op::Splat, &[lane])) => lane,
+                    _ => args[0],
+                };
+                let [condition, accept, reject] = [condition, args[1], args[2]].map(|arg| self.value(arg));
                 Expression::Select { condition, accept, reject }
             }
             Op::All | Op::Any if !self.type_of(args[0]).is_vector() => return Some(self.value(args[0])),
