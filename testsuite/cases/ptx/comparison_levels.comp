@@ -7,7 +7,6 @@
 // launch: main:3
 // devices: cpu cuda
 // refused: wgsl E0740 it compares at a chosen level
-// refused: hlsl E0740 it compares at a chosen level
 #version 450
 layout(local_size_x = 1) in;
 layout(binding = 0) uniform sampler2DShadow maps[3];

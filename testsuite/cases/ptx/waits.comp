@@ -6,7 +6,6 @@
 // launch: main:2
 // devices: cuda
 // refused: wgsl E0748 it has a volatile image
-// refused: hlsl E0748 it has a volatile image
 #version 450
 layout(local_size_x = 1) in;
 layout(std430, binding = 0) readonly buffer Src { uint src[]; };

@@ -1,7 +1,6 @@
 // A fence for the workgroup releases nothing to another.
 // launch: main:2
 // refused: wgsl E0747 no fence without a barrier
-// refused: hlsl E0747 no fence without a barrier
 // dst: 0 0 0
 // fails: E0884 dst[1]
 

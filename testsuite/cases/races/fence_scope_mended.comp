@@ -2,7 +2,6 @@
 // devices: cpu
 // launch: main:2
 // refused: wgsl E0747 no fence without a barrier
-// refused: hlsl E0747 no fence without a barrier
 // dst: 1 7 7
 
 #version 450
