@@ -52,7 +52,8 @@ class Variable:
 
 def link(gl: Gl, stages: list[tuple[str, Json]]) -> int:
     program: int = gl.CreateProgram()
-    gl.ProgramParameteri(program, GL.PROGRAM_SEPARABLE, len(stages) == 1)
+    # OpenGL ES links no stage that draws by itself otherwise.
+    gl.ProgramParameteri(program, GL.PROGRAM_SEPARABLE, len(stages) == 1 and stages[0][0].split()[2] == "es")
     log = ctypes.create_string_buffer(1 << 16)
     for text, reflection in stages:
         shader = gl.CreateShader(GL[reflection["entry_points"][0]["stage"].upper() + "_SHADER"])

@@ -12,7 +12,7 @@ const EDGES = array(1i, i32(-2147483648));
 @group(0) @binding(0) var<storage> src: array<u32>;
 @group(0) @binding(1) var<storage, read_write> dst: array<u32>;
 var<private> first = LIGHTS[0];
-var<private> counts: array<u32, 5000>;
+var<private> counts: array<u32, 2048>;
 var<private> seeds = array(7u, 8u);
 
 @compute @workgroup_size(1)

@@ -1,7 +1,7 @@
 // Every version draws the interpreter's picture: the way up, the rows, derivatives, the facing, depths and the flat vertex.
-// RUN: krun %s --draw 1x2 --depth-test --texture color=rgba32float --show color --show depth | tee %t/expected
-// RUN: for version in 450 330 300es '450 --clip-depth minus-one-to-one'; do krun %s --device opengl --glsl-version $version --draw 1x2 --depth-test --texture color=rgba32float --show color --show depth | diff %t/expected -; done
-// RUN: for stage in vert frag; do kiln %s --emit glsl --stage $stage; done > %t/both.glsl && sed -i 's/gl_FrontFacing/false/' %t/both.glsl && krun %s --device opengl --code %t/both.glsl --draw 1x2 --texture color=rgba32float --show color
+// RUN: krun %s --draw 1x2 --depth-test --texture color=rgba16float --show color --show depth | tee %t/expected
+// RUN: for version in 450 330 300es '450 --clip-depth minus-one-to-one'; do krun %s --device opengl --glsl-version $version --draw 1x2 --depth-test --texture color=rgba16float --show color --show depth | diff %t/expected -; done
+// RUN: for stage in vert frag; do kiln %s --emit glsl --stage $stage; done > %t/both.glsl && sed -i 's/gl_FrontFacing/false/' %t/both.glsl && krun %s --device opengl --code %t/both.glsl --draw 1x2 --texture color=rgba16float --show color
 struct Between { @builtin(position) at: vec4f, @location(0) up: f32, @location(1) @interpolate(flat) first: u32 }
 
 @vertex fn place(@builtin(vertex_index) i: u32) -> Between {

@@ -6,6 +6,7 @@ refuse '@compute @workgroup_size(1) fn main() {}' 300es
 refuse "$(stage '@group(0) @binding(0) var<storage, read_write> n: u32;' 'n = 1u;')" 330
 refuse "$(stage 'enable kiln_print;' 'print("{}", at);')" 300es
 refuse "$(stage 'enable kiln_print;' 'print("{}", at);')" 450 --print native
+refuse "$(stage '@group(0) @binding(0) var<storage> all: array<vec4f, 2000>;' 'if at.x > 0.0 { return all[i32(at.y)]; }')" 300es
 refuse "$(stage 'enable f16;' 'if at.x > 0.0 { return vec4f(vec4h(at.xyzx) * 3h); }')" 450
 refuse "$(stage 'enable wgpu_f64;' 'if at.x > 0.0 { return vec4f(f32(sqrt(f64(at.x)))); }')" 310es
 refuse "$(stage '' 'let slope = dpdxFine(at); if at.x > 0.0 { return slope.xyzx; }')" 300es

@@ -26,7 +26,7 @@ pub struct Options {
     /// minus-one-to-one]
     #[arg(long, value_enum, value_name = "RANGE")]
     pub clip_depth: Option<ClipDepth>,
-    /// For 330 and 300es, the size of the uniform block that stands for a storage buffer with a run-time array
+    /// For 330 and 300es, the most bytes of a uniform block that stands for a storage buffer
     /// [default: 16384, which every device takes]
     #[arg(long, value_name = "BYTES", value_parser = clap::value_parser!(u32).range(16..=1 << 24))]
     pub uniform_block_bytes: Option<u32>,

@@ -4,12 +4,12 @@ use std::collections::BTreeSet;
 use std::mem::take;
 
 use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
-use kiln_ir::{Module, Op, Setting, resolve_overrides};
+use kiln_ir::{GlobalId, Module, Op, Setting, resolve_overrides};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
     ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds,
-    pass_workgroup_counts, protect_compensated_sums, respell_extrema, specialize_pointer_parameters,
-    split_wide_accesses, zero_workgroup_memory,
+    keep_exits_in_loops, pass_workgroup_counts, protect_compensated_sums, respell_extrema,
+    specialize_pointer_parameters, split_wide_accesses, zero_workgroup_memory,
 };
 use kiln_passes::optimize::{clean_up_keeping_branches, keep_reachable_functions};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -35,6 +35,8 @@ pub struct Glsl {
     print_sites: Vec<PrintSite>,
     reflection: Option<Reflection>,
     declarations: Declarations,
+    /// The storage buffers that have become uniform blocks.
+    former_storage: Vec<GlobalId>,
     /// For each entry point.
     extensions: Vec<BTreeSet<&'static str>>,
 }
@@ -90,11 +92,11 @@ impl Backend for Glsl {
         split_handle_arrays => lower::split_handle_arrays(module, job.target)?;
         reflect => reflect(module, job);
         storage_as_uniforms => if !has_storage(job) {
-            let room = job.options.uniform_block_bytes.unwrap_or(LEAST_BLOCK_LIMIT);
-            lower::storage_as_uniforms(module, room, job.target.bounds, &mut job.state.declarations);
+            job.state.former_storage = lower::storage_as_uniforms(module, block_room(job), job.target.bounds, &mut job.state.declarations);
         };
         assign_slots => lower::assign_slots(module, &mut job.state.declarations);
         keep_chosen_entry => keep_reachable_functions(module, job.options.choice.entries(module));
+        check_room => lower::check_room(module, &job.state.former_storage, block_room(job))?;
 
         mark_coherent => lower::mark_coherent(module);
         discard_masked => lower::discard_masked(module);
@@ -111,6 +113,10 @@ impl Backend for Glsl {
 
         // These leave what an optimiser would undo.
         compare_wide_extrema => lower::compare_wide_extrema(module);
+        select_wide_ones => lower::select_wide_ones(module);
+        store_whole_matrices => lower::store_whole_matrices(module);
+        hide_wrapping_counters => lower::hide_wrapping_counters(module, &mut job.state.declarations);
+        keep_exits_in_loops => keep_exits_in_loops(module);
         split_integer_selects => lower::split_integer_selects(module, job.options.glsl_version);
         keep_high_precision => if job.options.glsl_version.is_es() { lower::keep_high_precision(module) };
         limit_constant_indices => lower::limit_constant_indices(module);
@@ -147,6 +153,10 @@ impl Backend for Glsl {
 /// Whether GLSL's spelling of `op` may skip an operand: `?:`, `&&` and `||` do.
 pub fn is_lazy(op: Op) -> bool {
     matches!(op, Op::Select | Op::And | Op::Or)
+}
+
+fn block_room(job: &Job<Glsl>) -> u32 {
+    job.options.uniform_block_bytes.unwrap_or(LEAST_BLOCK_LIMIT)
 }
 
 fn has_storage(job: &Job<Glsl>) -> bool {

@@ -135,7 +135,7 @@ features! {
     PrimitiveIndex "primitive index" DESKTOP;
     ViewIndex "view index" NONE;
     ClipDistances "clip distances" DESKTOP;
-    CullDistances "cull distances" LATEST, "GL_ARB_cull_distance";
+    CullDistances "cull distances" LATEST;
     DualSourceBlending "dual-source blending" DESKTOP;
     EarlyTests "early fragment tests" WITH_COMPUTE;
 

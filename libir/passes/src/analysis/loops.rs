@@ -229,6 +229,20 @@ impl Counter {
         }
     }
 
+    /// Whether constants show that the step which passes the bound passes the end of the type too.
+    pub fn overshoots(&self, module: &Module) -> bool {
+        let numbers = [self.initial, self.bound, self.update.operand].map(|value| number(module, value));
+        let ([Some(initial), Some(bound), Some(step @ 1..)], Some(direction)) = (numbers, self.direction())
+        else {
+            return false;
+        };
+        let sign = if direction.rises { 1 } else { -1 };
+        let distance = (bound - initial) * sign + i128::from(direction.is_inclusive);
+        let last = initial + (distance.max(0) + step - 1) / step * step * sign;
+        let scalar = self.initial.as_const().and_then(|id| module.constants[id].ty.as_scalar());
+        scalar.is_some_and(|scalar| scalar.fit_integer(last).is_none())
+    }
+
     /// Whether the test fails on some trip, whatever the bound: a step of one meets the end of its type.
     pub fn always_ends(&self, module: &Module) -> bool {
         let by_one = module.as_bits(self.update.operand) == Some(1);

@@ -230,7 +230,7 @@ pub trait Statements<'a>: Expressions<'a> {
 
     /// Moves the declaration of a loop's counter out of the scope around the loop.
     fn take_declaration(&mut self, block: &mut Block, counter: Option<Local>) -> String {
-        match counter.and_then(|_| block.pop()) {
+        match counter.and_then(|_| block.pop_if(|last| matches!(last, Statement::Line(_)))) {
             Some(Statement::Line(declaration)) => {
                 self.close_scope(self.open_scope() - 1);
                 declaration

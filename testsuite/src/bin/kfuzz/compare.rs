@@ -99,8 +99,11 @@ impl Failure {
         self.comparison.map_or("reference".into(), |comparison| comparison.to_string())
     }
 
-    pub fn is_for_want_of_subgroups(&self) -> bool {
-        self.message.contains(judges::OPENGL_WITHOUT_SUBGROUPS)
+    /// Whether OpenGL has refused, by name, the two things that a program may have and it may lack.
+    pub fn is_refusal(&self) -> bool {
+        [judges::OPENGL_WITHOUT_SUBGROUPS, "error[E0766]: GLSL has no 16-bit floats"]
+            .iter()
+            .any(|it| self.message.contains(it))
     }
 
     /// The same for the failures that are likely to have one cause.

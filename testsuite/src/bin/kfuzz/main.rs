@@ -70,7 +70,7 @@ struct Tally {
     programs: u64,
     features: BTreeMap<Feature, u64>,
     agreed: BTreeMap<Comparison, u64>,
-    /// By a device that has no subgroups.
+    /// By name, for `f16` or subgroups.
     refused: BTreeMap<Comparison, u64>,
     /// How many programs each pass for speed has changed.
     firings: BTreeMap<Firing, u64>,
@@ -167,7 +167,7 @@ impl Run {
                 }
                 Err(failure) => failure,
             };
-            if let Some(comparison) = failure.comparison.filter(|_| failure.is_for_want_of_subgroups()) {
+            if let Some(comparison) = failure.comparison.filter(|_| failure.is_refusal()) {
                 *self.tally().refused.entry(comparison).or_default() += 1;
                 continue;
             }
@@ -216,7 +216,7 @@ impl Run {
             self.output.say(&format!("{count} agree in {comparison}"));
         }
         for (comparison, count) in &tally.refused {
-            self.output.say(&format!("{count} are refused in {comparison}, whose device has no subgroups"));
+            self.output.say(&format!("{count} are refused in {comparison}, for f16 or subgroups"));
         }
         for (kind, seeds) in &tally.failures {
             let first = seeds[..seeds.len().min(8)].join(" ");

@@ -8,7 +8,7 @@ use kiln_text::lower::layout::{Form, Rules, Shape, Slot, form_of_global};
 use kiln_text::lower::memory::convert_memory;
 use kiln_text::places::find_atomics;
 
-use crate::declarations::Declarations;
+use crate::declarations::{Declaration, Declarations};
 
 /// Also makes a `u32` of each `f32` that an atomic uses.
 pub fn lay_out_memory(module: &mut Module, declarations: &mut Declarations) -> Result<(), Diagnostic> {
@@ -66,7 +66,9 @@ fn keeps_members(types: &Types, source: Type, form: &Form) -> bool {
 pub fn initialize_globals(module: &mut Module, declarations: &Declarations) {
     for func in entry_ids(module) {
         let mut variables = module.globals_used_by(func);
-        variables.retain(|&id| module.globals[id].space == Space::Private && declarations[id].slot.is_none());
+        variables.retain(|&id| {
+            module.globals[id].space == Space::Private && declarations[id] == Declaration::default()
+        });
         module.edit(func, |b| {
             b.prepend(Body::ROOT, |b| {
                 for id in variables {

@@ -2,6 +2,7 @@
 
 mod atomics;
 mod discards;
+mod driver_faults;
 mod interface;
 mod memory;
 mod ops;
@@ -11,9 +12,12 @@ mod textures;
 
 pub use atomics::{lower_atomics, mark_coherent};
 pub use discards::defer_discards;
+pub use driver_faults::{
+    compare_wide_extrema, hide_wrapping_counters, select_wide_ones, store_whole_matrices,
+};
 pub use interface::{discard_masked, drop_static_uses, store_outputs, widen_depth_range};
 pub use memory::{initialize_globals, lay_out_memory, limit_constant_indices};
-pub use ops::{compare_wide_extrema, expand_ops, keep_high_precision, lower_ops, split_integer_selects};
+pub use ops::{expand_ops, keep_high_precision, lower_ops, split_integer_selects};
 pub use slots::assign_slots;
-pub use storage_as_uniforms::storage_as_uniforms;
+pub use storage_as_uniforms::{check_room, storage_as_uniforms};
 pub use textures::{ImageUses, lower_shadow_samples, pass_texture_counts, split_handle_arrays};

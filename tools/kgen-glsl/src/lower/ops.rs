@@ -105,7 +105,9 @@ fn lacks(version: Version, op: Op, ty: Type) -> bool {
         Bitcast => true,
         Rem => scalar.is_float(),
         Mod | Dot => scalar.is_integer(),
-        Abs | Sign => scalar.is_unsigned(),
+        Abs => scalar.is_unsigned(),
+        // glslang takes that of an `int64_t` for a `double`.
+        Sign => scalar.is_unsigned() || scalar == Scalar::I64,
         // WebGL has no `?:` on arrays, or on structs that hold one.
         Select => !ty.is_builtin(),
         Derivative(..) => scalar != Scalar::F32,
@@ -141,34 +143,6 @@ fn lacks(version: Version, op: Op, ty: Type) -> bool {
         CopyWait(_) | CoopLoad(_) | CoopStore(_) | CoopMultiplyAdd | Print(_) | Assert(_) => false,
         PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
-}
-
-/// Mesa (26.2) crashes on `max(max(x, 1ul), 0ul)`, so the extrema of 64-bit integers are chosen by a comparison.
-pub fn compare_wide_extrema(module: &mut Module) {
-    let mut helpers = Helpers::default();
-    let mut extremum = |b: &mut Builder, op: Op, x: Value, y: Value| {
-        let ty = b.type_of(x);
-        let name = format!("{}_{}", op.name().to_lowercase(), spell(b, ty));
-        helpers.call(b, name, &[("x", x), ("y", y)], ty, |_, b, params| {
-            // NVIDIA's driver can get the order of signed ones wrong. With the sign flipped, it is that of the bits.
-            let keys = [params[0], params[1]].map(|side| {
-                let bits = b.bitcast(side, ty.with_scalar(Scalar::U64));
-                let sign = b.bits(b.type_of(bits), 1 << 63);
-                if b.type_of(bits) == ty { bits } else { b.op(Op::Xor, &[bits, sign]) }
-            });
-            let is_first = b.op(if op == Op::Min { Op::Lt } else { Op::Gt }, &keys);
-            b.op(Op::Select, &[is_first, params[0], params[1]])
-        })
-    };
-    module.rewrite_ops(|b, op, args, result| match (op, args) {
-        _ if !matches!(result.and_then(Type::scalar), Some(Scalar::I64 | Scalar::U64)) => Rewrite::Keep,
-        (Op::Min | Op::Max, &[x, y]) => Rewrite::Replace(extremum(b, op, x, y)),
-        (Op::Clamp, &[x, low, high]) => {
-            let raised = extremum(b, Op::Max, x, low);
-            Rewrite::Replace(extremum(b, Op::Min, raised, high))
-        }
-        _ => Rewrite::Keep,
-    });
 }
 
 /// Chooses integers and bools lane by lane, where `mix` takes only floats.

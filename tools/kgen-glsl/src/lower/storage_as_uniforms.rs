@@ -10,8 +10,8 @@
 //! Needs: no pointer to a global is passed to a function, and reads of run-time arrays have no guards.
 
 use kiln_ir::{
-    Global, GlobalId, Length, Module, Op, Qualifiers, Rewrite, SideTable, Space, Struct, Type, TypeKind,
-    Types,
+    Diagnostic, Global, GlobalId, Length, Module, Op, Qualifiers, Rewrite, SideTable, Space, Struct, Type,
+    TypeKind, Types,
 };
 use kiln_passes::Bounds;
 use kiln_passes::analysis::written_globals;
@@ -19,8 +19,13 @@ use kiln_text::lower::resources::update_pointers;
 
 use crate::declarations::{Binding, Declarations, SlotClass};
 
-/// `room` is how many bytes a block with a run-time array takes.
-pub fn storage_as_uniforms(module: &mut Module, room: u32, bounds: Bounds, declarations: &mut Declarations) {
+/// `room` is how many bytes a block with a run-time array takes. Gives the buffers that it has changed.
+pub fn storage_as_uniforms(
+    module: &mut Module,
+    room: u32,
+    bounds: Bounds,
+    declarations: &mut Declarations,
+) -> Vec<GlobalId> {
     let written = written_globals(module.bodies().map(|(_, body)| body));
     let resources: Vec<GlobalId> =
         module.globals.ids().filter(|&id| module.globals[id].is_resource()).collect();
@@ -59,7 +64,7 @@ pub fn storage_as_uniforms(module: &mut Module, room: u32, bounds: Bounds, decla
         Rewrite::Replace(b.index(array, index))
     });
 
-    for id in moved {
+    for &id in &moved {
         let global = &mut module.globals[id];
         (global.space, global.qualifiers) = (Space::Uniform, Qualifiers::default());
         if let Some((capacity, _)) = capacities[id] {
@@ -68,13 +73,14 @@ pub fn storage_as_uniforms(module: &mut Module, room: u32, bounds: Bounds, decla
         }
     }
     update_pointers(module);
+    moved
 }
 
 /// How many elements the run-time array of a buffer gets, if it has one.
 fn capacity(types: &Types, buffer: Type, room: u32) -> Option<u32> {
     let (offset, array) = types.runtime_array(buffer)?;
     let (_, stride) = types.element(array)?;
-    Some((room.saturating_sub(offset) / stride.max(1)).max(1))
+    Some(((room / 16 * 16).saturating_sub(offset) / stride.max(1)).max(1))
 }
 
 fn with_length(types: &mut Types, ty: Type, count: u32) -> Type {
@@ -86,4 +92,18 @@ fn with_length(types: &mut Types, ty: Type, count: u32) -> Type {
     last.ty = with_length(types, last.ty, count);
     definition.size = (last.offset + types.size(last.ty) as u32).next_multiple_of(definition.align);
     types.intern_struct(definition)
+}
+
+/// Fails if the code uses a buffer that has become a uniform block larger than `room`.
+pub fn check_room(module: &Module, moved: &[GlobalId], room: u32) -> Result<(), Diagnostic> {
+    let used = module.entry_points().flat_map(|(entry, ..)| module.globals_used_by(entry));
+    let mut sizes = used
+        .filter(|id| moved.contains(id))
+        .map(|id| (&module.globals[id], module.types.size(module.globals[id].ty)));
+    let Some((global, size)) = sizes.find(|&(_, size)| size > room.into()) else { return Ok(()) };
+    let message = format!("`{}` takes {size} bytes, and a uniform block may have {room}", global.name);
+    Err(Diagnostic::error("E0768", message)
+        .at(global.span)
+        .note("this version has no storage buffers, so a uniform block stands for it")
+        .help("if the device takes more, give `--uniform-block-bytes`"))
 }

@@ -8,7 +8,7 @@ use kiln_text::print::{
 
 use super::Printer;
 use super::builtins::{Spelling, spelling};
-use super::types::literal;
+use super::types::{MAX_SPELLED_ZEROS, literal};
 use crate::Glsl;
 use crate::passes::is_lazy;
 
@@ -59,6 +59,32 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         }
         let result = function.result.map_or("void".into(), |ty| self.ty(ty));
         format!("{result} {}({}) ", self.printer.functions[id], parameters.join(", "))
+    }
+
+    /// `float name`, for a value or a variable.
+    fn declare_local(&mut self, local: Local) -> String {
+        let ty = self.frame.body[local].ty;
+        let ty = ty.as_pointer().map_or(ty, |(_, pointee)| pointee);
+        // A struct takes its name first, so that the local does not hide it.
+        self.ty(ty);
+        let name = self.name_local(local);
+        self.printer.declaration(ty, &name)
+    }
+
+    /// Whether `pointer` is a whole variable, and an array that is cleared where it is. A copy would double its memory.
+    fn is_long_array(&self, pointer: Value) -> bool {
+        let (types, ty) = (&self.frame.module.types, self.frame.pointee(pointer));
+        self.frame.body.root(pointer) == pointer
+            && types.element(ty).is_some()
+            && types.leaves(ty) > MAX_SPELLED_ZEROS
+    }
+
+    fn clear(&mut self, array: Value) -> Statement {
+        let (place, ty, outer) = (self.place(array), self.frame.pointee(array), self.open_scope());
+        let counter = self.declare("i");
+        let fill = self.printer.fill_with_zeros(place, ty, &counter);
+        self.close_scope(outer);
+        fill
     }
 
     /// A name, and the declaration that makes it false.
@@ -137,12 +163,7 @@ impl<'p> Statements<'p> for FunctionPrinter<'p, '_> {
     }
 
     fn value_declaration(&mut self, local: Local, value: String) -> String {
-        let ty = self.frame.body[local].ty;
-        // A struct takes its name first, so that the local does not hide it.
-        let ty = ty.as_pointer().map_or(ty, |(_, pointee)| pointee);
-        self.ty(ty);
-        let name = self.name_local(local);
-        [&self.printer.declaration(ty, &name), " = ", &value].concat()
+        [&self.declare_local(local), " = ", &value].concat()
     }
 
     fn variable_declaration(&mut self, variable: Local, initial: Option<Value>) -> String {
@@ -159,8 +180,25 @@ impl<'p> Statements<'p> for FunctionPrinter<'p, '_> {
     }
 
     fn own_statement(&mut self, block: &mut Block, inst: &Inst) -> bool {
-        let Some(Op::Barrier(barrier)) = inst.op() else { return false };
-        block.extend(self.barrier_calls(barrier).into_iter().map(|call| Statement::Action(call.into())));
+        let module = self.frame.module;
+        match (inst.op(), inst.args.as_slice(), inst.result()) {
+            (Some(Op::Barrier(barrier)), ..) => {
+                block.extend(
+                    self.barrier_calls(barrier).into_iter().map(|call| Statement::Action(call.into())),
+                );
+            }
+            (Some(Op::Var), initial, Some(variable))
+                if initial.iter().all(|&value| module.is_zero(value))
+                    && self.is_long_array(variable.into()) =>
+            {
+                block.push(Statement::Line(self.declare_local(variable)));
+                block.push(self.clear(variable.into()));
+            }
+            (Some(Op::Store), &[array, value], _) if module.is_zero(value) && self.is_long_array(array) => {
+                block.push(self.clear(array));
+            }
+            _ => return false,
+        }
         true
     }
 

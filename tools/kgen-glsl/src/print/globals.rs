@@ -47,6 +47,7 @@ impl Printer<'_> {
                     sections.push(self.block(id, slot, layout, declarations[id].room))
                 }
                 (Some(slot), None) => uniforms += &self.uniform(id, slot, &images),
+                (None, _) if declarations[id].is_unset_uniform => uniforms += &self.scalar_uniform(id).1,
                 (None, _) => variables += &self.variable(id),
             }
         }
@@ -95,14 +96,14 @@ impl Printer<'_> {
 
     fn uniform(&mut self, id: GlobalId, slot: Binding, images: &ImageUses) -> String {
         let global = &self.module.globals[id];
+        let Some(texture) = self.module.types.as_texture(global.ty) else {
+            let (name, line) = self.scalar_uniform(id);
+            self.add_slot(slot.class, &name, Some(slot));
+            return line;
+        };
         let name = self.uniform_name(&global.name);
         self.globals[id] = Some(Expression::atom(name.as_str()));
-        let texture = self.module.types.as_texture(global.ty);
-        self.add_slot(slot.class, &name, Some(slot)).compares =
-            texture.is_some_and(|it| it.class == TextureClass::Depth);
-        let Some(texture) = texture else {
-            return format!("uniform {};\n", self.declaration(global.ty, &name));
-        };
+        self.add_slot(slot.class, &name, Some(slot)).compares = texture.class == TextureClass::Depth;
 
         let access = match (texture, images.is_read(id), images.is_written(id)) {
             (Texture { class: TextureClass::Storage(..), .. }, false, _) => "writeonly ",
@@ -112,6 +113,14 @@ impl Printer<'_> {
         let layout = self.layout(texture.format().map(format_name).as_deref(), slot);
         let precision = if self.version.is_es() { "highp " } else { "" };
         format!("{layout}{}{access}uniform {precision}{} {name};\n", coherence(global), texture_type(texture))
+    }
+
+    /// Gives its name and its declaration.
+    fn scalar_uniform(&mut self, id: GlobalId) -> (Name, String) {
+        let global = &self.module.globals[id];
+        let name = self.uniform_name(&global.name);
+        self.globals[id] = Some(Expression::atom(name.as_str()));
+        (name.clone(), format!("uniform {};\n", self.declaration(global.ty, &name)))
     }
 
     fn variable(&mut self, id: GlobalId) -> String {

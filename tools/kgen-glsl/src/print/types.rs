@@ -4,13 +4,14 @@ use std::fmt::Write;
 use std::rc::Rc;
 
 use kiln_ir::{ConstId, ConstantKind, Length, Name, Scalar, Type, TypeKind, Value};
-use kiln_text::print::{Expression, Scope, f32_literal, table, u32_literal};
+use kiln_text::print::{Expression, Scope, Statement, f32_literal, table, u32_literal, write_block};
 
 use super::Printer;
 use super::names::identifier;
+use crate::Glsl;
 
 /// An array of zeros with more scalars than this is filled by a loop.
-const MAX_SPELLED_ZEROS: u64 = 16;
+pub const MAX_SPELLED_ZEROS: u64 = 16;
 
 impl Printer<'_> {
     /// As a constructor or a function's result has it: `float[4]`.
@@ -123,11 +124,10 @@ impl Printer<'_> {
     }
 
     pub fn zero(&mut self, ty: Type) -> Expression {
-        let types = &self.module.types;
-        match types.kind(ty) {
-            _ if types.leaves(ty) <= MAX_SPELLED_ZEROS => self.spelled_zero(ty),
-            _ => Expression::call(&self.zero_function(ty), &[]),
+        if self.module.types.leaves(ty) <= MAX_SPELLED_ZEROS {
+            return self.spelled_zero(ty);
         }
+        Expression::call(&self.zero_function(ty), &[])
     }
 
     fn spelled_zero(&mut self, ty: Type) -> Expression {
@@ -143,6 +143,19 @@ impl Printer<'_> {
         self.construct(ty, &parts)
     }
 
+    /// A loop over `array`, which has the type `ty`.
+    pub fn fill_with_zeros(&mut self, array: Expression, ty: Type, counter: &str) -> Statement {
+        let types = &self.module.types;
+        let ((element, _), count) = types.element(ty).zip(types.part_count(ty)).expect("an array");
+        let store = [&array.index(&Expression::atom(counter)).text, " = ", &self.zero(element).text].concat();
+        Statement::GuardedLoop {
+            declaration: format!("int {counter} = 0"),
+            condition: format!("{counter} < {count}"),
+            update: Some(format!("{counter}++")),
+            body: vec![Statement::Action(store)],
+        }
+    }
+
     fn zero_function(&mut self, ty: Type) -> Name {
         let types = &self.module.types;
         let ty = types.plain(ty);
@@ -151,22 +164,22 @@ impl Printer<'_> {
         }
         let spelled = self.ty(ty);
         let name = self.names.claim(format!("zero_{spelled}").trim_end_matches(']'));
-        let body = match types.kind(ty) {
-            TypeKind::Array { element, length: Length::Fixed(count), .. } => {
-                let (element, [all, i]) =
-                    (self.zero(element).text, ["zeros", "i"].map(|it| self.names.claim(it)));
-                [&all, &i].into_iter().for_each(|name| self.names.scope.release(name));
-                let declaration = self.declaration(ty, &all);
-                let fill = format!("for (int {i} = 0; {i} < {count}; {i}++) {all}[{i}] = {element}");
-                format!("{declaration};\n    {fill};\n    return {all}")
+        let body = match types.as_struct(ty) {
+            Some(definition) => {
+                let parts: Vec<Expression> =
+                    definition.members.iter().map(|member| self.zero(member.ty)).collect();
+                vec![Statement::Return(Some(self.construct(ty, &parts).text))]
             }
-            _ => {
-                let members = types.as_struct(ty).into_iter().flat_map(|definition| &definition.members);
-                let parts: Vec<Expression> = members.map(|member| self.zero(member.ty)).collect();
-                format!("return {}", self.construct(ty, &parts).text)
+            None => {
+                let [all, counter] = ["zeros", "i"].map(|wanted| self.names.claim(wanted));
+                let fill = self.fill_with_zeros(Expression::atom(all.as_str()), ty, &counter);
+                [&all, &counter].into_iter().for_each(|name| self.names.scope.release(name));
+                vec![Statement::Line(self.declaration(ty, &all)), fill, Statement::Return(Some(all.into()))]
             }
         };
-        self.zero_functions.push(format!("{spelled} {name}() {{\n    {body};\n}}\n"));
+        let mut text = format!("{spelled} {name}() ");
+        write_block::<Glsl>(&mut text, &body, 0);
+        self.zero_functions.push(text + "\n");
         self.zeros.insert(ty, name.clone());
         name
     }

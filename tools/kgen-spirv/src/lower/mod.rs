@@ -4,7 +4,6 @@ mod check;
 mod coop_matrices;
 mod expand_ops;
 mod flatten_uniforms;
-mod keep_exits_in_loops;
 mod keep_long_loops_rolled;
 pub mod layout;
 mod limit_indices;
@@ -66,7 +65,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     choose_handles => if job.options.env.is_opencl() {
         lower::choose_handles(module)?;
     };
-    keep_exits_in_loops => if job.options.env.is_opencl() { keep_exits_in_loops::keep_exits_in_loops(module) };
+    keep_exits_in_loops => if job.options.env.is_opencl() { lower::keep_exits_in_loops(module) };
     split_accesses => split_accesses::split_accesses(module, job.options.env)?;
     // The passes that follow change nothing that the host sees.
     reflect => {

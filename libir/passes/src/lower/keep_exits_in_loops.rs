@@ -1,6 +1,6 @@
-//! Keeps a subgroup op on the way out of a loop inside that loop, on OpenCL.
+//! Keeps a subgroup op on the way out of a loop inside that loop, on OpenCL and OpenGL.
 //!
-//! OpenCL's control flow has no structure: a block that cannot reach the back edge is after the loop. There the
+//! Their compilers give control flow no structure: a block that cannot reach the back edge is after the loop. There the
 //! invocations of all trips have met again, so a subgroup op would see too many. A `continue` that never runs,
 //! as no compiler can know, keeps the block in the loop.
 //!
