@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 use std::mem::take;
 
 use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
-use kiln_ir::{GlobalId, Module, Op, Setting, resolve_overrides};
+use kiln_ir::{GlobalId, Module, Op, Setting, Value, resolve_overrides};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
     ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds,
@@ -37,6 +37,7 @@ pub struct Glsl {
     declarations: Declarations,
     /// The storage buffers that have become uniform blocks.
     former_storage: Vec<GlobalId>,
+    unknown_zero: Option<GlobalId>,
     /// For each entry point.
     extensions: Vec<BTreeSet<&'static str>>,
 }
@@ -98,6 +99,7 @@ impl Backend for Glsl {
         keep_chosen_entry => keep_reachable_functions(module, job.options.choice.entries(module));
         check_room => lower::check_room(module, &job.state.former_storage, block_room(job))?;
 
+        add_unknown_zero => job.state.unknown_zero = Some(lower::add_unknown_zero(module, &mut job.state.declarations));
         mark_coherent => lower::mark_coherent(module);
         discard_masked => lower::discard_masked(module);
         defer_discards => lower::defer_discards(module);
@@ -107,16 +109,16 @@ impl Backend for Glsl {
         lower_atomics => lower::lower_atomics(module);
         expand_ops => lower::expand_ops(module, job.options.glsl_version);
         respell_extrema => respell_extrema(module, false);
-        protect_roundings => protect_roundings(module);
+        protect_roundings => protect_roundings(module, job.state.unknown_zero);
         guard_arithmetic => guard_arithmetic(module, ArithmeticGuards::ALL);
         clean_up => clean_up_keeping_branches(module);
 
         // These leave what an optimiser would undo.
         compare_wide_extrema => lower::compare_wide_extrema(module);
-        select_wide_ones => lower::select_wide_ones(module);
+        respell_wide_conversions => lower::respell_wide_conversions(module);
         store_whole_matrices => lower::store_whole_matrices(module);
-        hide_wrapping_counters => lower::hide_wrapping_counters(module, &mut job.state.declarations);
-        keep_exits_in_loops => keep_exits_in_loops(module);
+        hide_wrapping_counters => lower::hide_wrapping_counters(module, unknown_zero(job));
+        keep_exits_in_loops => keep_exits_in_loops(module, |b| b.load(unknown_zero(job)));
         split_integer_selects => lower::split_integer_selects(module, job.options.glsl_version);
         keep_high_precision => if job.options.glsl_version.is_es() { lower::keep_high_precision(module) };
         limit_constant_indices => lower::limit_constant_indices(module);
@@ -125,6 +127,8 @@ impl Backend for Glsl {
         initialize_globals => lower::initialize_globals(module, &job.state.declarations);
         store_outputs => lower::store_outputs(module, job.options.glsl_version, &mut job.state.declarations);
         leave_ssa => leave_ssa(module, is_lazy);
+        name_indices_of_copies => lower::name_indices_of_copies(module);
+        name_qualified_arguments => lower::name_qualified_arguments(module);
     };
 
     fn print(module: &Module, job: Job<Glsl>) -> Result<Generated, Stop> {
@@ -153,6 +157,10 @@ impl Backend for Glsl {
 /// Whether GLSL's spelling of `op` may skip an operand: `?:`, `&&` and `||` do.
 pub fn is_lazy(op: Op) -> bool {
     matches!(op, Op::Select | Op::And | Op::Or)
+}
+
+fn unknown_zero(job: &Job<Glsl>) -> Value {
+    job.state.unknown_zero.expect("the pass `add_unknown_zero` has run").into()
 }
 
 fn block_room(job: &Job<Glsl>) -> u32 {

@@ -118,7 +118,7 @@ impl Backend for Wgsl {
             expand_ops_and(module, lacks, has_varying_field);
         };
         respell_extrema => kiln_passes::lower::respell_extrema(module, false);
-        protect_roundings => protect_roundings(module);
+        protect_roundings => protect_roundings(module, None);
         translate_operations => if let Some(language) = job.options.translation {
             translation::lower_operations(module, language);
         };

@@ -9,10 +9,12 @@
 //! ```
 
 use kiln_ir::{
-    Barrier, Body, Builtin, Effects, Exit, FuncId, InstKind, Module, Op, RegionId, Scope, SideTable, Values,
+    Barrier, Body, Builder, Effects, Exit, FuncId, InstKind, Module, Op, RegionId, Scope, SideTable, Value,
+    Values,
 };
 
-pub fn keep_exits_in_loops(module: &mut Module) {
+/// `unknown` builds a `u32` that no compiler knows, and that is never the greatest.
+pub fn keep_exits_in_loops(module: &mut Module, unknown: impl Fn(&mut Builder) -> Value) {
     if !module.has_op(is_subgroup_op) {
         return;
     }
@@ -29,7 +31,7 @@ pub fn keep_exits_in_loops(module: &mut Module) {
                     for id in insts {
                         b.append(id);
                     }
-                    let operands = [b.builtin(Builtin::SubgroupInvocationIndex), b.u32(u32::MAX)];
+                    let operands = [unknown(b), b.u32(u32::MAX)];
                     let never = b.op(Op::Eq, &operands);
                     let variables = b.body[continuing].params.clone();
                     let zeros: Values = variables.into_iter().map(|each| b.zero(b.body[each].ty)).collect();

@@ -18,7 +18,7 @@
 //! Needs: precise ops on matrices, and those of several roundings, are expanded.
 
 use kiln_ir::{
-    Body, Builder, Flags, InstId, Local, Mode, Module, Op, Rewrite, Scalar, SideTable, Type, Value,
+    Body, Builder, Flags, GlobalId, InstId, Local, Mode, Module, Op, Rewrite, Scalar, SideTable, Type, Value,
 };
 
 use super::helpers::{Helpers, spell};
@@ -27,7 +27,9 @@ use super::modes::functions_under;
 /// What no integer's square is, at any width.
 const NO_SQUARE: f64 = 5.0;
 
-pub fn protect_roundings(module: &mut Module) {
+/// `unknown_zero` is a `u32` that holds zero, as no compiler can know, if the language has one. It then takes the place of
+/// the square, and also keeps a compiler from folding constants with a rounding of its own.
+pub fn protect_roundings(module: &mut Module, unknown_zero: Option<GlobalId>) {
     let keeps_specials = functions_under(module, |mode| matches!(mode, Mode::PreserveSpecials(_)));
     let mut helpers = Helpers::default();
     for func in module.functions.ids() {
@@ -36,6 +38,7 @@ pub fn protect_roundings(module: &mut Module) {
         }
         let mut protector = Protector {
             helpers: &mut helpers,
+            unknown_zero,
             keeps_specials: keeps_specials[func],
             is_rounded: SideTable::default(),
         };
@@ -45,6 +48,7 @@ pub fn protect_roundings(module: &mut Module) {
 
 struct Protector<'a> {
     helpers: &'a mut Helpers,
+    unknown_zero: Option<GlobalId>,
     keeps_specials: bool,
     /// The values behind which a driver finds no arithmetic.
     is_rounded: SideTable<Local, bool>,
@@ -76,13 +80,19 @@ impl Protector<'_> {
             }
             if self.keeps_specials && args.len() > 1 && b.type_of(neighbour) == b.type_of(arg) {
                 // Neither `x * 0.0` nor `x - x` can be folded if each side may depend on the other.
-                args[index] = disguise(self.helpers, b, "opaque", &[("x", arg), ("seed", neighbour)]);
+                args[index] = disguise(
+                    self.helpers,
+                    b,
+                    self.unknown_zero,
+                    "opaque",
+                    &[("x", arg), ("seed", neighbour)],
+                );
             } else if !self.is_rounded(arg) {
-                args[index] = disguise(self.helpers, b, "rounded", &[("x", arg)]);
+                args[index] = disguise(self.helpers, b, self.unknown_zero, "rounded", &[("x", arg)]);
             }
         }
         let unrounded = b.typed(op, ty, &args);
-        let rounded = disguise(self.helpers, b, "rounded", &[("x", unrounded)]);
+        let rounded = disguise(self.helpers, b, self.unknown_zero, "rounded", &[("x", unrounded)]);
         if let Value::Local(local) = rounded {
             self.is_rounded[local] = true;
         }
@@ -99,7 +109,13 @@ fn is_float_lanes(ty: Type) -> bool {
 }
 
 /// A call that gives its first argument, and that seems to depend on the bits of its last.
-fn disguise(helpers: &mut Helpers, b: &mut Builder, stem: &str, args: &[(&str, Value)]) -> Value {
+fn disguise(
+    helpers: &mut Helpers,
+    b: &mut Builder,
+    unknown_zero: Option<GlobalId>,
+    stem: &str,
+    args: &[(&str, Value)],
+) -> Value {
     let ty = b.type_of(args[0].1);
     let name = format!("{stem}_{}", spell(b, ty));
     helpers.call(b, name, args, ty, |_, b, params| {
@@ -127,7 +143,14 @@ fn disguise(helpers: &mut Helpers, b: &mut Builder, stem: &str, args: &[(&str, V
             [x, _] => bits_of(b, x),
             _ => seed,
         };
-        let zero = b.convert(never, integer);
+        let zero = match unknown_zero {
+            Some(global) => {
+                let word = b.load(global.into());
+                let words = b.splat(word, integer.with_scalar(Scalar::U32));
+                b.convert(words, integer)
+            }
+            None => b.convert(never, integer),
+        };
         let same = b.op(Op::Xor, &[bits, zero]);
         let wide = b.bitcast(same, float);
         b.convert(wide, ty)

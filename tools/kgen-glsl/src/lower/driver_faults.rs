@@ -1,12 +1,20 @@
 //! Steers round the faults of OpenGL's compilers. An optimiser would undo these, so they come after the last.
 
 use kiln_ir::{
-    Body, Builder, Global, InstId, InstKind, Module, Op, Rewrite, Scalar, Space, Type, TypeKind, Value,
+    Body, Builder, Global, GlobalId, InstId, InstKind, Module, Op, Rewrite, Scalar, Space, Type, TypeKind,
+    Value,
 };
 use kiln_passes::analysis::{AccessPath, LoopShape};
 use kiln_text::lower::helpers::{Helpers, spell};
 
 use crate::declarations::Declarations;
+
+/// A `u32` that holds zero, as no compiler can know: a uniform that the host never sets.
+pub fn add_unknown_zero(module: &mut Module, declarations: &mut Declarations) -> GlobalId {
+    let id = module.globals.push(Global::new("always_zero", Space::Private, Type::U32));
+    declarations[id].is_unset_uniform = true;
+    id
+}
 
 /// Mesa (26.2) crashes on `max(max(x, 1ul), 0ul)`, so the extrema of 64-bit integers are chosen by a comparison.
 pub fn compare_wide_extrema(module: &mut Module) {
@@ -36,17 +44,22 @@ pub fn compare_wide_extrema(module: &mut Module) {
     });
 }
 
-/// NVIDIA's driver (580) fails to compile a conversion from a vector of bools to lanes of 64 bits.
-pub fn select_wide_ones(module: &mut Module) {
-    module.rewrite_ops(|b, op, args, result| match (op, args, result) {
-        (Op::Convert, &[x], Some(ty)) if ty.is_vector() && ty.scalar().is_some_and(|it| it.bits() == 64) => {
-            if b.type_of(x).scalar() != Some(Scalar::Bool) {
-                return Rewrite::Keep;
+/// NVIDIA's driver (580) fails to compile a conversion from a vector of bools to lanes of 64 bits, and takes an `f32` to
+/// a 64-bit integer by way of a 32-bit one.
+pub fn respell_wide_conversions(module: &mut Module) {
+    module.rewrite_ops(|b, op, args, result| {
+        let (Op::Convert, &[x], Some(ty)) = (op, args, result) else { return Rewrite::Keep };
+        match (b.type_of(x).scalar(), ty.scalar()) {
+            (Some(Scalar::Bool), Some(wide)) if wide.bits() == 64 && ty.is_vector() => {
+                let operands = [x, b.number(ty, 1.0), b.zero(ty)];
+                Rewrite::Replace(b.op(Op::Select, &operands))
             }
-            let operands = [x, b.number(ty, 1.0), b.zero(ty)];
-            Rewrite::Replace(b.op(Op::Select, &operands))
+            (Some(Scalar::F32), Some(Scalar::I64 | Scalar::U64)) => {
+                let double = b.convert(x, ty.with_scalar(Scalar::F64));
+                Rewrite::Replace(b.convert(double, ty))
+            }
+            _ => Rewrite::Keep,
         }
-        _ => Rewrite::Keep,
     });
 }
 
@@ -94,9 +107,8 @@ fn with_part(b: &mut Builder, whole: Value, indices: &[Value], value: Value) -> 
 }
 
 /// NVIDIA's driver (580) counts the trips of a loop as if its counter could not wrap. So one that does starts from a
-/// value that no compiler knows: its own, plus a uniform that stays zero.
-pub fn hide_wrapping_counters(module: &mut Module, declarations: &mut Declarations) {
-    let mut zero = None;
+/// value that no compiler knows: its own, plus [`add_unknown_zero`]'s.
+pub fn hide_wrapping_counters(module: &mut Module, unknown_zero: Value) {
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };
         let mut counters = kiln_ir::SideTable::<InstId, Option<usize>>::default();
@@ -110,14 +122,58 @@ pub fn hide_wrapping_counters(module: &mut Module, declarations: &mut Declaratio
         });
         module.rewrite(func, |b, id| {
             let Some(variable) = counters[id] else { return Rewrite::Keep };
-            let zero = *zero.get_or_insert_with(|| {
-                b.module.globals.push(Global::new("always_zero", Space::Private, Type::U32))
-            });
-            declarations[zero].is_unset_uniform = true;
-            let (initial, unknown) = (b.body[id].args[variable], b.load(zero.into()));
+            let (initial, unknown) = (b.body[id].args[variable], b.load(unknown_zero));
             let operands = [initial, b.convert(unknown, b.type_of(initial))];
             b.body[id].args[variable] = b.op(Op::Add, &operands);
             Rewrite::Keep
         });
     }
+}
+
+/// NVIDIA's driver (580) copies an aggregate part by part, and works out its indices anew for each. So they get names,
+/// which makes the printer declare them first.
+///
+/// ```text
+/// node = nodes[node.next]     becomes     index = node.next; node = nodes[index]
+/// ```
+pub fn name_indices_of_copies(module: &mut Module) {
+    module.rewrite_ops(|b, op, args, _| {
+        if op != Op::Store || b.type_of(args[1]).as_lanes().is_some() {
+            return Rewrite::Keep;
+        }
+        for &(mut step) in args {
+            while let Some((op @ (Op::Load | Op::Member(_) | Op::Extract(_) | Op::Index | Op::ExtractDynamic), operands)) = b.body.def_op(step) {
+                let index = matches!(op, Op::Index | Op::ExtractDynamic).then(|| operands[1]);
+                step = operands[0];
+                // A whole variable of one integer is no part of the copy.
+                let is_variable = |index| matches!(b.body.def_op(index), Some((Op::Load, &[place])) if b.body.root(place) == place);
+                if let Some(index) = index.filter(|&index| !is_variable(index)) {
+                    b.name(index, "index");
+                }
+            }
+        }
+        Rewrite::Keep
+    });
+}
+
+/// NVIDIA's driver (580) refuses a part of a `coherent` or `volatile` buffer as the aggregate argument of a call. With a
+/// name, it is copied first.
+pub fn name_qualified_arguments(module: &mut Module) {
+    module.rewrite_ops(|b, op, args, _| {
+        if !matches!(op, Op::Call(_)) {
+            return Rewrite::Keep;
+        }
+        for &argument in args {
+            let mut whole = argument;
+            while let Some((Op::Extract(_) | Op::ExtractDynamic, operands)) = b.body.def_op(whole) {
+                whole = operands[0];
+            }
+            let Some((Op::Load, &[place])) = b.body.def_op(whole) else { continue };
+            let qualifiers = b.module.qualifiers_of(&b.body, place);
+            if (qualifiers.coherent || qualifiers.volatile) && b.type_of(argument).as_lanes().is_none() {
+                b.name(argument, "copy");
+            }
+        }
+        Rewrite::Keep
+    });
 }

@@ -16,8 +16,8 @@ use std::mem::take;
 
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
-    Body, Builder, Convention, Diagnostic, EntryPoint, Exit, FuncId, Function, GlobalId, Module, SideTable,
-    Space, Stage, Symbol,
+    Body, Builder, Builtin, Convention, Diagnostic, EntryPoint, Exit, FuncId, Function, GlobalId, Module,
+    SideTable, Space, Stage, Symbol,
 };
 use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards, RuntimeReads};
@@ -65,7 +65,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     choose_handles => if job.options.env.is_opencl() {
         lower::choose_handles(module)?;
     };
-    keep_exits_in_loops => if job.options.env.is_opencl() { lower::keep_exits_in_loops(module) };
+    keep_exits_in_loops => if job.options.env.is_opencl() { lower::keep_exits_in_loops(module, |b| b.builtin(Builtin::SubgroupInvocationIndex)) };
     split_accesses => split_accesses::split_accesses(module, job.options.env)?;
     // The passes that follow change nothing that the host sees.
     reflect => {
