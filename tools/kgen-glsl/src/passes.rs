@@ -118,6 +118,7 @@ impl Backend for Glsl {
         respell_wide_conversions => lower::respell_wide_conversions(module);
         store_whole_matrices => lower::store_whole_matrices(module);
         hide_wrapping_counters => lower::hide_wrapping_counters(module, unknown_zero(job));
+        touch_measured_buffers => lower::touch_measured_buffers(module, unknown_zero(job));
         keep_exits_in_loops => keep_exits_in_loops(module, |b| b.load(unknown_zero(job)));
         split_integer_selects => lower::split_integer_selects(module, job.options.glsl_version);
         keep_high_precision => if job.options.glsl_version.is_es() { lower::keep_high_precision(module) };

@@ -1,11 +1,12 @@
 //! Steers round the faults of OpenGL's compilers. An optimiser would undo these, so they come after the last.
 
 use kiln_ir::{
-    Body, Builder, Global, GlobalId, InstId, InstKind, Module, Op, Rewrite, Scalar, Space, Type, TypeKind,
-    Value,
+    Body, Builder, Exit, Global, GlobalId, InstId, InstKind, Module, Op, Rewrite, Scalar, Space, Type,
+    TypeKind, Value,
 };
 use kiln_passes::analysis::{AccessPath, LoopShape};
 use kiln_text::lower::helpers::{Helpers, spell};
+use rustc_hash::FxHashSet;
 
 use crate::declarations::Declarations;
 
@@ -176,4 +177,39 @@ pub fn name_qualified_arguments(module: &mut Module) {
         }
         Rewrite::Keep
     });
+}
+
+/// NVIDIA's driver (580) binds no buffer that is only asked for its length, which is then zero. So a function that only
+/// asks also has a load that never runs.
+pub fn touch_measured_buffers(module: &mut Module, unknown_zero: Value) {
+    for func in module.functions.ids() {
+        let Some(body) = &module.functions[func].body else { continue };
+        let mut touched = FxHashSet::default();
+        body.walk(Body::ROOT, &mut |_, inst| {
+            if let Some(Op::Load | Op::Store | Op::Atomic(..)) = inst.op() {
+                touched.insert(body.root(inst.args[0]));
+            }
+        });
+        module.rewrite(func, |b, id| {
+            let (Some(Op::ArrayLength), &[array]) = (b.body[id].op(), &b.body[id].args[..]) else {
+                return Rewrite::Keep;
+            };
+            if touched.contains(&b.body.root(array)) {
+                return Rewrite::Keep;
+            }
+            let unknown = b.load(unknown_zero);
+            let never = b.with_number(Op::Ne, unknown, 0.0);
+            let first_scalar = |b: &mut Builder| {
+                let mut place = array;
+                while b.pointee(place).as_scalar().is_none() {
+                    place = b.part_pointer(place, 0);
+                }
+                let scalar = b.load(place);
+                Exit::Yield([b.convert(scalar, Type::U32)].into_iter().collect())
+            };
+            let length =
+                |b: &mut Builder| Exit::Yield([b.op(Op::ArrayLength, &[array])].into_iter().collect());
+            Rewrite::Replace(b.if_else(never, first_scalar, length)[0])
+        });
+    }
 }
