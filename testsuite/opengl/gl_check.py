@@ -129,7 +129,9 @@ def check_block(found: list[Variable], resource: Json, is_sized: bool) -> int:
     expected = {offset for _, offset, is_scalar in stated if is_scalar}
     reported = {offset for variable in found for offset in variable.scalars}
     # A block that is read as rows of words has the padding too.
-    is_words = [variable.path for variable in found] == ["data[0]"] and reported == set(range(0, len(reported) * WORD, WORD))
+    is_words = [variable.path for variable in found] == ["data[0]"] and reported == set(
+        range(0, len(reported) * WORD, WORD)
+    )
     if is_sized:
         reported = {offset for offset in reported if offset <= max(expected)}
     if expected != reported and not (is_words and expected <= reported):

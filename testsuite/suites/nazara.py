@@ -11,7 +11,7 @@ import json
 import math
 import struct
 import sys
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from pathlib import Path
 from typing import Any
 
@@ -95,11 +95,14 @@ def texture(name: str, is_depth: bool) -> bytes:
     if is_depth:
         return b"".join(struct.pack("<f", float(math.sin(x) * math.cos(y) < 0.4)) for x, y in places)
     phase = len(name)
-    paints: dict[str, Callable[[float, float], Sequence[float]]] = {
-        "Material.normalMap": lambda x, y: (0.5 + 0.1 * math.sin(x), 0.5 + 0.1 * math.cos(y), 1, 1),
-        "Material.textAtlas": lambda x, y: (1, 1, 1, 1),
-    }
-    paint = paints.get(name, lambda x, y: [0.75 + 0.2 * math.sin(x * n + y + phase) for n in (1, -1, 0)] + [1])
+
+    def paint(x: float, y: float) -> Sequence[float]:
+        if name == "Material.normalMap":
+            return (0.5 + 0.1 * math.sin(x), 0.5 + 0.1 * math.cos(y), 1, 1)
+        if name == "Material.textAtlas":
+            return (1, 1, 1, 1)
+        return [0.75 + 0.2 * math.sin(x * n + y + phase) for n in (1, -1, 0)] + [1]
+
     return bytes(round(255 * channel) for x, y in places for channel in paint(x, y))
 
 

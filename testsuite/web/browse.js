@@ -22,6 +22,8 @@ const SOFTWARE_WEBGPU = [
   "--use-angle=swiftshader",
 ];
 const PATIENCE_MS = 120_000;
+/** @type {Record<string, (page: import("playwright-core").Page) => Promise<void>>} */
+const MODES = { page: showPage, prints: showPrints, webgl: drawScenes, links: showLinks };
 
 const [mode, folder, ...rest] = process.argv.slice(2);
 const server = createServer((request, response) => {
@@ -42,7 +44,7 @@ try {
   const page = await browser.newPage();
   page.setDefaultTimeout(PATIENCE_MS);
   page.on("pageerror", (error) => console.log(`page error: ${error}`));
-  await { page: showPage, prints: showPrints, webgl: drawScenes, links: showLinks }[mode]?.(page);
+  await MODES[mode](page);
 } finally {
   await browser.close();
   server.close();
