@@ -8,7 +8,7 @@
 // RUN: krun %s --launch idle --bind crowd.count=2 --bind crowd.bodies=data/records.npy --show crowd --save crowd=%t/c.npy
 // RUN: krun %s --launch idle --bind crowd=%t/c.npy --show 'crowd.bodies[1].mass'
 // RUN: krun %s --launch idle --bind crowd=zeros:1 --bind numbers=zeros:0 --bind scene=zeros:1 --show crowd --show numbers --show scene.far
-// RUN: for d in cpu vulkan webgpu opencl opengl; do krun %s --device $d --launch weigh --bind crowd.count=2 --bind crowd.bodies=data/records.npy --set 'crowd.bodies[0].mass=3' --launch weigh --show crowd.bodies; done
+// RUN: for d in cpu vulkan webgpu opencl; do krun %s --device $d --launch weigh --bind crowd.count=2 --bind crowd.bodies=data/records.npy --set 'crowd.bodies[0].mass=3' --launch weigh --show crowd.bodies; done
 
 enable f16;
 

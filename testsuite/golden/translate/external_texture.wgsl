@@ -1,4 +1,4 @@
-// Only WebGPU has external textures.
+// HLSL and MSL have no external textures.
 // RUN: for language in msl hlsl; do kiln %s --emit $language --message-format short; done
 @group(0) @binding(0) var video: texture_external;
 @group(0) @binding(1) var linear: sampler;

@@ -37,7 +37,9 @@ pub fn check_resources(module: &Module, options: &Options, report: &mut Report) 
     report.check()
 }
 
-/// Gives the extensions that each entry point needs. Needs: lowered code without dead parts, since all that is there counts.
+/// Gives the extensions that each entry point needs.
+///
+/// Needs: lowered code without dead parts, since all that is there counts.
 pub fn check_features(
     module: &Module,
     version: Version,

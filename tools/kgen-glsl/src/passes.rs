@@ -93,7 +93,8 @@ impl Backend for Glsl {
         split_handle_arrays => lower::split_handle_arrays(module, job.target)?;
         reflect => reflect(module, job);
         storage_as_uniforms => if !has_storage(job) {
-            job.state.former_storage = lower::storage_as_uniforms(module, block_room(job), job.target.bounds, &mut job.state.declarations);
+            let (room, bounds) = (block_room(job), job.target.bounds);
+            job.state.former_storage = lower::storage_as_uniforms(module, room, bounds, &mut job.state.declarations);
         };
         assign_slots => lower::assign_slots(module, &mut job.state.declarations);
         keep_chosen_entry => keep_reachable_functions(module, job.options.choice.entries(module));

@@ -19,8 +19,8 @@ pub use link::{drop_unread_inputs, link_stages};
 pub use modes::{apply_float_modes, keep_sample_shading};
 pub use roundings::protect_roundings;
 
-/// Whether a pointer may be an argument. WGSL passes only whole variables, and GLSL copies them. A global is named by the callee
-/// instead, so that no two names can lead to one place.
+/// Whether a pointer may be an argument. WGSL passes only whole variables, and GLSL copies them. A global is
+/// named by the callee instead, so that no two names can lead to one place.
 pub fn can_pass(space: kiln_ir::Space, is_whole: bool) -> bool {
     space == kiln_ir::Space::Function && is_whole
 }

@@ -1,4 +1,5 @@
-//! Where the structs that naga writes in HLSL and MSL would not have WGSL's offsets. [`layout`](super::layout) then picks another form.
+//! Where the structs that naga writes in HLSL and MSL would not have WGSL's offsets.
+//! [`layout`](super::layout) then picks another form.
 //!
 //! naga fills each gap with members of its own, from where it takes the last member to end. In a `cbuffer`, compilers
 //! differ on whether the next member may use the rest of a matrix's, an array's or a struct's last row of 16 bytes.

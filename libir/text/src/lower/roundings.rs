@@ -143,15 +143,18 @@ fn disguise(
             [x, _] => bits_of(b, x),
             _ => seed,
         };
-        let zero = match unknown_zero {
-            Some(global) => {
-                let word = b.load(global.into());
-                let words = b.splat(word, integer.with_scalar(Scalar::U32));
-                b.convert(words, integer)
-            }
-            None => b.convert(never, integer),
-        };
-        let same = b.op(Op::Xor, &[bits, zero]);
+        let mut same = bits;
+        if unknown_zero.is_none() || params.len() > 1 {
+            let zero = b.convert(never, integer);
+            same = b.op(Op::Xor, &[same, zero]);
+        }
+        if let Some(global) = unknown_zero {
+            let word = b.load(global.into());
+            let words = b.splat(word, integer.with_scalar(Scalar::U32));
+            // Two of these may meet, and an exclusive one would undo itself.
+            let operands = [same, b.convert(words, integer)];
+            same = b.op(Op::Or, &operands);
+        }
         let wide = b.bitcast(same, float);
         b.convert(wide, ty)
     })

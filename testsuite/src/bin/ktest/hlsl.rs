@@ -1,14 +1,14 @@
 //! Runs a program through HLSL: `kiln` writes it, Slang compiles it to SPIR-V, and `krun --code` runs that on Vulkan.
 //!
 //! `krun` binds what the source declares. So the declarations that the slots name are first moved to Vulkan's
-//! bindings, as a host would bind them on Direct3D. The code is left as it is.
+//! bindings, as a host would bind them on Direct3D. The statements are left as they are.
 
 use std::collections::BTreeMap;
 use std::fs;
 use std::path::{Path, PathBuf};
 
-use kiln_ir::reflect::{Entry, Reflection, Resource, Slot};
-use kiln_ir::{Role, Space, Stage};
+use kiln_ir::reflect::{DataType, Entry, Reflection, Resource, Slot};
+use kiln_ir::{Role, Scalar, Space, Stage, Texture, TextureClass};
 use kiln_testsuite::tools;
 use libtest_mimic::Failed;
 use rspirv::binary::Assemble;
@@ -110,9 +110,15 @@ impl Hlsl {
                     Some(resource) if resource.space == Space::PushConstant => {
                         format!("[[vk::push_constant]] {line}")
                     }
-                    Some(resource) => self.rebound(line, resource, &mut arrays),
+                    Some(resource) => {
+                        self.rebound(&[atomic_format(resource), line].concat(), resource, &mut arrays)
+                    }
                 };
             }
+        }
+        // A function of SPIR-V has at most 255 parameters.
+        for line in lines.iter_mut().filter(|line| line.contains(" arg255") && !line.starts_with(' ')) {
+            line.insert_str(0, "[ForceInline] ");
         }
         Ok(arrays.into_values().chain(lines).collect::<Vec<_>>().join("\n"))
     }
@@ -141,6 +147,20 @@ impl Hlsl {
         let whole = format!("whole_{array}_{}", &register[..1]);
         arrays.insert(whole.clone(), format!("{ty} {whole}[{}] : {};", siblings.len(), place(siblings[0])));
         format!("#define {name} {whole}[{index}]")
+    }
+}
+
+/// Vulkan wants to be told the format of a texture that has atomics.
+fn atomic_format(resource: &Resource) -> &'static str {
+    match resource.ty {
+        DataType::Texture {
+            texture: Texture { atomic: true, class: TextureClass::Storage(scalar, ..), .. },
+        } => match scalar {
+            Scalar::I32 => r#"[[vk::image_format("r32i")]] "#,
+            Scalar::U64 => r#"[[vk::image_format("r64ui")]] "#,
+            _ => r#"[[vk::image_format("r32ui")]] "#,
+        },
+        _ => "",
     }
 }
 

@@ -142,19 +142,29 @@ pub fn name_indices_of_copies(module: &mut Module) {
         if op != Op::Store || b.type_of(args[1]).as_lanes().is_some() {
             return Rewrite::Keep;
         }
-        for &(mut step) in args {
-            while let Some((op @ (Op::Load | Op::Member(_) | Op::Extract(_) | Op::Index | Op::ExtractDynamic), operands)) = b.body.def_op(step) {
-                let index = matches!(op, Op::Index | Op::ExtractDynamic).then(|| operands[1]);
-                step = operands[0];
-                // A whole variable of one integer is no part of the copy.
-                let is_variable = |index| matches!(b.body.def_op(index), Some((Op::Load, &[place])) if b.body.root(place) == place);
-                if let Some(index) = index.filter(|&index| !is_variable(index)) {
-                    b.name(index, "index");
-                }
+        for index in args.iter().flat_map(|&side| indices_on_the_way(&b.body, side)).collect::<Vec<_>>() {
+            // A whole variable of one integer is no part of the copy.
+            if !matches!(b.body.def_op(index), Some((Op::Load, &[place])) if b.body.root(place) == place) {
+                b.name(index, "index");
             }
         }
         Rewrite::Keep
     });
+}
+
+/// The indices in an expression such as `a[i].b[j]`, which is a pointer or a value.
+fn indices_on_the_way(body: &Body, mut step: Value) -> Vec<Value> {
+    let mut indices = Vec::new();
+    loop {
+        match body.def_op(step) {
+            Some((Op::Load | Op::Member(_) | Op::Extract(_), &[whole])) => step = whole,
+            Some((Op::Index | Op::ExtractDynamic, &[whole, index])) => {
+                indices.push(index);
+                step = whole;
+            }
+            _ => return indices,
+        }
+    }
 }
 
 /// NVIDIA's driver (580) refuses a part of a `coherent` or `volatile` buffer as the aggregate argument of a call. With a

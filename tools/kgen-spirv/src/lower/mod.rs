@@ -65,7 +65,9 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     choose_handles => if job.options.env.is_opencl() {
         lower::choose_handles(module)?;
     };
-    keep_exits_in_loops => if job.options.env.is_opencl() { lower::keep_exits_in_loops(module, |b| b.builtin(Builtin::SubgroupInvocationIndex)) };
+    keep_exits_in_loops => if job.options.env.is_opencl() {
+        lower::keep_exits_in_loops(module, |b| b.builtin(Builtin::SubgroupInvocationIndex));
+    };
     split_accesses => split_accesses::split_accesses(module, job.options.env)?;
     // The passes that follow change nothing that the host sees.
     reflect => {

@@ -134,9 +134,14 @@ pub struct Layout {
 pub struct Bindings<'a> {
     layout: &'a Layout,
     sets: Vec<vk::DescriptorSet>,
-    push_constants: &'a [u8],
+    push_constants: Vec<u8>,
     _pool: Option<Owned<vk::DescriptorPool>>,
     samplers: Vec<Owned<vk::Sampler>>,
+}
+
+/// Code from HLSL, as `--code` may give, fills the last register of its push constants.
+fn padded_size(push_constants: &[u8]) -> usize {
+    push_constants.len().next_multiple_of(16)
 }
 
 impl Layout {
@@ -149,8 +154,8 @@ impl Layout {
         for (resource, argument) in call.resources() {
             let count = match argument {
                 Argument::Bytes(bytes) => {
-                    ranges
-                        .push(vk::PushConstantRange::default().stage_flags(stages).size(bytes.len() as u32));
+                    let size = padded_size(bytes) as u32;
+                    ranges.push(vk::PushConstantRange::default().stage_flags(stages).size(size));
                     continue;
                 }
                 Argument::Buffer(..) => 1,
@@ -216,7 +221,7 @@ impl Layout {
             }
         }
         let mut bindings =
-            Bindings { layout: self, sets, push_constants: &[], _pool: pool, samplers: Vec::new() };
+            Bindings { layout: self, sets, push_constants: Vec::new(), _pool: pool, samplers: Vec::new() };
         for (resource, argument) in call.resources() {
             bindings.write(resource, argument)?;
         }
@@ -224,12 +229,15 @@ impl Layout {
     }
 }
 
-impl<'a> Bindings<'a> {
-    fn write(&mut self, resource: &Resource, argument: &'a Argument<Vulkan>) -> Result<()> {
+impl Bindings<'_> {
+    fn write(&mut self, resource: &Resource, argument: &Argument<Vulkan>) -> Result<()> {
         let context = &self.layout.layout.context;
         let (mut buffers, mut images) = (Vec::new(), Vec::new());
         match argument {
-            Argument::Bytes(bytes) => self.push_constants = bytes,
+            Argument::Bytes(bytes) => {
+                self.push_constants.clone_from(bytes);
+                self.push_constants.resize(padded_size(bytes), 0);
+            }
             // A range cannot be empty, but one byte holds no element.
             Argument::Buffer(buffer, size) => {
                 buffers
@@ -274,7 +282,7 @@ impl<'a> Bindings<'a> {
                     *handle,
                     self.layout.stages,
                     0,
-                    self.push_constants,
+                    &self.push_constants,
                 );
             }
         }
