@@ -17,7 +17,7 @@ DIST = kiln-$(VERSION)-$(shell uname -m)-$(shell uname -s | tr A-Z a-z)
 WITH_JUDGES := . .tools/env && export KRUN_VALIDATE=1 &&
 
 .DELETE_ON_ERROR:
-.PHONY: all release debug demo test bless lint corpus fuzz bench test-gpu bench-gpu install dist help
+.PHONY: all release debug demo test bless lint lint-rust lint-scripts corpus fuzz bench test-gpu bench-gpu install dist help
 
 all: release
 
@@ -43,9 +43,13 @@ test: debug .tools/env ## Install the judges and software devices into .tools, a
 bless: debug .tools/env ## Rewrite the golden transcripts
 	$(WITH_JUDGES) BLESS=1 '$(DEBUG)/ktest' $(or $(TESTS),golden/)
 
-lint: .tools/env ## Check the format and lints of all code
+lint: lint-rust lint-scripts ## Check the format and lints of all code
+
+lint-rust:
 	cargo fmt --all --check
 	cargo clippy --locked --workspace --all-targets -- -D warnings
+
+lint-scripts: .tools/env
 	$(WITH_JUDGES) testsuite/lint-scripts.sh
 
 corpus: release .tools/env ## Check other people's shaders in CORPUS=DIR, and their test suites in CLONES=DIR
@@ -59,7 +63,7 @@ corpus: release .tools/env ## Check other people's shaders in CORPUS=DIR, and th
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
 	@# Software devices that share a process can stall each other.
 	$(WITH_JUDGES) status=0; for comparison in passes,levels,speed,languages,spirv,wgsl vulkan webgpu wgpu opencl opengl; do \
-		'$(BIN)/kfuzz' $(SEEDS) --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
+		'$(BIN)/kfuzz' $(SEEDS) $(FUZZ_FLAGS) --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
 
 bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders
 	@# The peers are installed copies too. A file fresh from the linker is slower to map.

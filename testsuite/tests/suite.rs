@@ -17,6 +17,8 @@ fn main() -> ExitCode {
     build.args(["build", "--locked", "--workspace", "--exclude", "kiln-fuzz", "--profile"]).arg(profile);
     build.arg("--target-dir").arg(binaries.parent().expect("the target folder"));
     let mut test = Command::new("bash");
+    // Mesa's own optimiser still runs, which is the one that takes liberties. LLVM's only costs time.
+    test.env("GALLIVM_PERF", "nopt");
     test.args(["-c", WITH_JUDGES]).arg(ktest).args(std::env::args_os().skip(1));
 
     for mut step in [build, test] {

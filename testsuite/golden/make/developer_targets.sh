@@ -6,7 +6,7 @@ built=$(dirname "$(command -v kiln)")
 unset MAKEFLAGS MAKELEVEL TESTS
 target() { make --silent -C "$CHECKOUT" --old-file .tools/env BIN="$built" "$@"; }
 
-target fuzz SEEDS=0..1 | grep -v '^  '
+target fuzz SEEDS=0..1 FUZZ_FLAGS='--languages wgsl --families grid -O2' | grep -v '^  '
 target bench TARGET_DIR="$1" BENCH_FLAGS='--no-scaling --rounds 1' | grep -o -e '^37 kernels to PTX' -e '^A million-element saxpy'
 target corpus 2>&1 | head -n 1
 

@@ -2,7 +2,7 @@
 
 use std::fs;
 use std::path::{Path, PathBuf};
-use std::sync::Arc;
+use std::sync::{Arc, OnceLock};
 
 use clap::{Args, CommandFactory};
 use kiln_testsuite::{files_under, tools};
@@ -57,7 +57,7 @@ pub fn all() -> Vec<Case> {
 fn files() -> Vec<Case> {
     let read = |path: PathBuf| {
         let bytes = fs::read(&path).unwrap_or_else(|cause| panic!("cannot read {}: {cause}", path.display()));
-        Case { text: String::from_utf8_lossy(&bytes).into_owned(), path }
+        Case { text: String::from_utf8_lossy(&bytes).into_owned(), path, parsed: OnceLock::new() }
     };
     files_under("testsuite/cases").into_iter().map(read).collect()
 }
@@ -65,6 +65,8 @@ fn files() -> Vec<Case> {
 pub struct Case {
     pub path: PathBuf,
     text: String,
+    /// What `kparse` says of a GLSL case.
+    parsed: OnceLock<Result<Vec<u8>, String>>,
 }
 
 impl Case {
@@ -195,16 +197,28 @@ impl Case {
     }
 
     fn check_hlsl(&self) -> Result<(), Failed> {
-        let file = self.path.file_name().unwrap_or_default().to_string_lossy();
+        let (input, stdin) = self.input_for(hlsl::NAME)?;
         for &level in hlsl::levels() {
-            let args = [vec![&*file, level], self.compiler_args()].concat();
-            let compiled = Hlsl::compile(&self.path.with_file_name(""), &args, &[]);
+            let args = [vec![input, level], self.compiler_args()].concat();
+            let compiled = Hlsl::compile(&self.path.with_file_name(""), &args, stdin);
             let Some(code) = self.expect_code(hlsl::NAME, compiled)? else { continue };
             let spirv = code.to_spirv(&self.words("launch"))?;
             self.run("vulkan", &[level, &format!("--code={}", spirv.display())])
                 .map_err(|error| format!("with {level}: {}", error.message().unwrap_or("")))?;
         }
         Ok(())
+    }
+
+    /// A tool's file argument, and its stdin. glslang takes longer to start than a case to run, so all devices but the
+    /// interpreter share one reading of GLSL.
+    fn input_for(&self, device: &str) -> Result<(&str, &[u8]), String> {
+        let file = self.path.file_name().and_then(|name| name.to_str()).ok_or("a path that is not UTF-8")?;
+        if device == "cpu" || !file.ends_with(".comp") || !self.compiler_args().is_empty() {
+            return Ok((file, &[]));
+        }
+        let folder = self.path.with_file_name("").display().to_string();
+        let parse = || tools::run("env", ["--chdir", &folder, "kparse", "-b", file], &[]);
+        Ok(("-", self.parsed.get_or_init(parse).as_ref()?))
     }
 
     pub fn run(&self, device: &str, flags: &[&str]) -> Result<(), Failed> {
@@ -217,7 +231,8 @@ impl Case {
         let wrapper = std::env::var("KILN_WRAPPER").unwrap_or_default();
         let mut krun = tools::command("env");
         krun.args(wrapper.split_whitespace()).arg("krun").current_dir(self.path.with_file_name(""));
-        krun.args(self.path.file_name()).args(["--device", device]).args(flags).args(self.words("args"));
+        let (input, stdin) = self.input_for(device)?;
+        krun.arg(input).write_stdin(stdin).args(["--device", device]).args(flags).args(self.words("args"));
         for (name, words) in [("src", src), ("dst", vec![0; dst.len()])] {
             if !words.is_empty() {
                 let file = scratch.path().join(name).with_extension("bin");
