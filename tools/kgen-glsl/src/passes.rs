@@ -20,6 +20,7 @@ use kiln_text::lower::{
     apply_float_modes, can_pass, drop_unread_inputs, keep_sample_shading, leave_ssa, link_stages,
     protect_roundings,
 };
+use rustc_hash::FxHashSet;
 
 use crate::declarations::Declarations;
 use crate::version::Feature;
@@ -37,6 +38,7 @@ pub struct Glsl {
     declarations: Declarations,
     /// The storage buffers that have become uniform blocks.
     former_storage: Vec<GlobalId>,
+    measured_buffers: FxHashSet<GlobalId>,
     unknown_zero: Option<GlobalId>,
     /// For each entry point.
     extensions: Vec<BTreeSet<&'static str>>,
@@ -68,6 +70,7 @@ impl Backend for Glsl {
         specialize_pointer_parameters => specialize_pointer_parameters(module, can_pass)?;
         promote_variables => clean_up_keeping_branches(module);
         check_resources => check::check_resources(module, job.options, job.report)?;
+        find_measured_buffers => job.state.measured_buffers = lower::measured_buffers(module);
         protect_compensated_sums => protect_compensated_sums(module);
         pass_workgroup_counts => pass_workgroup_counts(module, job.target)?;
         apply_float_modes => apply_float_modes(module);
@@ -119,7 +122,7 @@ impl Backend for Glsl {
         respell_wide_conversions => lower::respell_wide_conversions(module);
         store_whole_matrices => lower::store_whole_matrices(module);
         hide_wrapping_counters => lower::hide_wrapping_counters(module, unknown_zero(job));
-        touch_measured_buffers => lower::touch_measured_buffers(module, unknown_zero(job));
+        touch_measured_buffers => lower::touch_measured_buffers(module, &job.state.measured_buffers, unknown_zero(job));
         keep_exits_in_loops => keep_exits_in_loops(module, |b| b.load(unknown_zero(job)));
         split_integer_selects => lower::split_integer_selects(module, job.options.glsl_version);
         keep_high_precision => if job.options.glsl_version.is_es() { lower::keep_high_precision(module) };

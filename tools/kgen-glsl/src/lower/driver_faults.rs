@@ -1,12 +1,12 @@
 //! Steers round the faults of OpenGL's compilers. An optimiser would undo these, so they come after the last.
 
 use kiln_ir::{
-    Body, Builder, Exit, Global, GlobalId, InstId, InstKind, Module, Op, Rewrite, Scalar, Space, Type,
+    Body, Builder, Exit, Global, GlobalId, InstId, InstKind, Module, Op, Rewrite, Role, Scalar, Space, Type,
     TypeKind, Value,
 };
 use kiln_passes::analysis::{AccessPath, LoopShape};
 use kiln_text::lower::helpers::{Helpers, spell};
-use rustc_hash::FxHashSet;
+use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::declarations::Declarations;
 
@@ -189,37 +189,48 @@ pub fn name_qualified_arguments(module: &mut Module) {
     });
 }
 
-/// NVIDIA's driver (580) binds no buffer that is only asked for its length, which is then zero. So a function that only
-/// asks also has a load that never runs.
-pub fn touch_measured_buffers(module: &mut Module, unknown_zero: Value) {
-    for func in module.functions.ids() {
-        let Some(body) = &module.functions[func].body else { continue };
-        let mut touched = FxHashSet::default();
+/// The buffers whose length the source asks for. A guard's question is another matter: it counts only if the access does.
+pub fn measured_buffers(module: &Module) -> FxHashSet<GlobalId> {
+    let mut buffers = FxHashSet::default();
+    for (_, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {
-            if let Some(Op::Load | Op::Store | Op::Atomic(..)) = inst.op() {
-                touched.insert(body.root(inst.args[0]));
+            if inst.op() == Some(Op::ArrayLength)
+                && let Value::Global(buffer) = body.root(inst.args[0])
+                && matches!(module.globals[buffer].role, Role::Declared | Role::Parameters)
+            {
+                buffers.insert(buffer);
             }
         });
-        module.rewrite(func, |b, id| {
-            let (Some(Op::ArrayLength), &[array]) = (b.body[id].op(), &b.body[id].args[..]) else {
-                return Rewrite::Keep;
-            };
-            if touched.contains(&b.body.root(array)) {
-                return Rewrite::Keep;
-            }
+    }
+    buffers
+}
+
+/// NVIDIA's driver (580) binds no buffer whose accesses it has all optimised away, and then gives it no length. So the
+/// length of each of [`measured_buffers`] comes from a function with a load that never runs.
+pub fn touch_measured_buffers(module: &mut Module, buffers: &FxHashSet<GlobalId>, unknown_zero: Value) {
+    // Two buffers may have one name.
+    let mut helpers = FxHashMap::<GlobalId, Helpers>::default();
+    module.rewrite_ops(|b, op, args, _| {
+        let (Op::ArrayLength, &[array]) = (op, args) else { return Rewrite::Keep };
+        let path = AccessPath::new(b.module, &b.body, array);
+        let Value::Global(buffer) = path.root else { return Rewrite::Keep };
+        if !buffers.contains(&buffer) {
+            return Rewrite::Keep;
+        }
+        let name = format!("length_of_{}", b.module.globals[buffer].name);
+        Rewrite::Replace(helpers.entry(buffer).or_default().call(b, name, &[], Type::U32, |_, b, _| {
             let unknown = b.load(unknown_zero);
             let never = b.with_number(Op::Ne, unknown, 0.0);
-            let first_scalar = |b: &mut Builder| {
-                let mut place = array;
+            b.if_then(never, |b| {
+                let mut place = path.follow(b);
                 while b.pointee(place).as_scalar().is_none() {
                     place = b.part_pointer(place, 0);
                 }
                 let scalar = b.load(place);
-                Exit::Yield([b.convert(scalar, Type::U32)].into_iter().collect())
-            };
-            let length =
-                |b: &mut Builder| Exit::Yield([b.op(Op::ArrayLength, &[array])].into_iter().collect());
-            Rewrite::Replace(b.if_else(never, first_scalar, length)[0])
-        });
-    }
+                Exit::Return(Some(b.convert(scalar, Type::U32)))
+            });
+            let array = path.follow(b);
+            b.op(Op::ArrayLength, &[array])
+        }))
+    });
 }

@@ -13,7 +13,7 @@ mod textures;
 pub use atomics::{lower_atomics, mark_coherent};
 pub use discards::defer_discards;
 pub use driver_faults::{
-    add_unknown_zero, compare_wide_extrema, hide_wrapping_counters, name_indices_of_copies,
+    add_unknown_zero, compare_wide_extrema, hide_wrapping_counters, measured_buffers, name_indices_of_copies,
     name_qualified_arguments, respell_wide_conversions, store_whole_matrices, touch_measured_buffers,
 };
 pub use interface::{discard_masked, drop_static_uses, store_outputs, widen_depth_range};
