@@ -12,6 +12,8 @@ pub struct Declaration {
     pub layout: Option<Layout>,
     /// The bytes of a uniform block that stands for a buffer with a run-time array.
     pub room: Option<u32>,
+    /// A storage block lacks `readonly`, although nothing writes it.
+    pub seems_writable: bool,
     /// A private variable stands for a uniform that the host leaves at zero.
     pub is_unset_uniform: bool,
     /// A private variable stands for this output of this entry point.

@@ -123,6 +123,7 @@ impl Backend for Glsl {
         store_whole_matrices => lower::store_whole_matrices(module);
         hide_wrapping_counters => lower::hide_wrapping_counters(module, unknown_zero(job));
         touch_measured_buffers => lower::touch_measured_buffers(module, &job.state.measured_buffers, unknown_zero(job));
+        unmark_copied_buffers => lower::unmark_copied_buffers(module, &mut job.state.declarations);
         keep_exits_in_loops => keep_exits_in_loops(module, |b| b.load(unknown_zero(job)));
         split_integer_selects => lower::split_integer_selects(module, job.options.glsl_version);
         keep_high_precision => if job.options.glsl_version.is_es() { lower::keep_high_precision(module) };
@@ -133,6 +134,7 @@ impl Backend for Glsl {
         store_outputs => lower::store_outputs(module, job.options.glsl_version, &mut job.state.declarations);
         leave_ssa => leave_ssa(module, is_lazy);
         name_indices_of_copies => lower::name_indices_of_copies(module);
+        name_indexed_swizzles => lower::name_indexed_swizzles(module);
         name_qualified_arguments => lower::name_qualified_arguments(module);
     };
 

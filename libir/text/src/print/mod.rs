@@ -3,9 +3,9 @@
 //! A language's printer holds a [`Frame`] for each function, and implements [`Expressions`], [`Statements`] and
 //! [`Grammar`] with what is particular to it.
 
-mod breaks;
 mod expressions;
 mod frame;
+mod jumps;
 mod plan;
 mod regions;
 mod scope;
@@ -13,9 +13,9 @@ mod statement;
 mod syntax;
 mod values;
 
-pub use breaks::carry_breaks;
 pub use expressions::Expressions;
 pub use frame::Frame;
+pub use jumps::{carry_breaks, carry_continues};
 pub use plan::{MAX_DEPTH, Plan};
 pub use regions::Statements;
 pub use scope::Scope;

@@ -175,11 +175,7 @@ pub fn name_qualified_arguments(module: &mut Module) {
             return Rewrite::Keep;
         }
         for &argument in args {
-            let mut whole = argument;
-            while let Some((Op::Extract(_) | Op::ExtractDynamic, operands)) = b.body.def_op(whole) {
-                whole = operands[0];
-            }
-            let Some((Op::Load, &[place])) = b.body.def_op(whole) else { continue };
+            let Some((Op::Load, &[place])) = b.body.def_op(whole_of(&b.body, argument)) else { continue };
             let qualifiers = b.module.qualifiers_of(&b.body, place);
             if (qualifiers.coherent || qualifiers.volatile) && b.type_of(argument).as_lanes().is_none() {
                 b.name(argument, "copy");
@@ -233,4 +229,44 @@ pub fn touch_measured_buffers(module: &mut Module, buffers: &FxHashSet<GlobalId>
             b.op(Op::ArrayLength, &[array])
         }))
     });
+}
+
+/// Mesa (26.2) crashes on `uvec2(buffer.x)[i]`. With a name, the vector is declared first.
+pub fn name_indexed_swizzles(module: &mut Module) {
+    module.rewrite_ops(|b, op, args, _| {
+        if op == Op::ExtractDynamic
+            && matches!(b.body.def_op(args[0]), Some((Op::Splat | Op::Swizzle(_) | Op::Construct, _)))
+        {
+            b.name(args[0], "choices");
+        }
+        Rewrite::Keep
+    });
+}
+
+/// Mesa (26.2) loses the last store of `d = s; if (c) { d = x; } d = s;` if `s` is in a `readonly` buffer. So a buffer from
+/// which two loads are copied to memory is not declared so.
+pub fn unmark_copied_buffers(module: &Module, declarations: &mut Declarations) {
+    let mut first_loads = FxHashMap::default();
+    for (func, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            let (Some(Op::Store), &[place, value]) = (inst.op(), &inst.args[..]) else { return };
+            let is_shared =
+                matches!(body.root(place), Value::Global(id) if module.globals[id].space.is_shared());
+            let loaded = whole_of(body, value);
+            if let Some((Op::Load, &[source])) = body.def_op(loaded).filter(|_| is_shared)
+                && let Value::Global(buffer) = body.root(source)
+                && *first_loads.entry(buffer).or_insert((func, loaded)) != (func, loaded)
+            {
+                declarations[buffer].seems_writable = true;
+            }
+        });
+    }
+}
+
+/// What `part` was extracted from, or else `part` itself.
+fn whole_of(body: &Body, mut part: Value) -> Value {
+    while let Some((Op::Extract(_) | Op::ExtractDynamic, operands)) = body.def_op(part) {
+        part = operands[0];
+    }
+    part
 }

@@ -3,7 +3,7 @@
 use kiln_ir::{Barrier, Body, FuncId, Inst, Local, Name, Op, Scalar, Stage, Type, Value};
 use kiln_text::print::{
     Behavior, Block, Expression, Expressions, Frame, Grammar, Plan, Scope, Statement, Statements,
-    carry_breaks, ends_in_loop, write_block,
+    carry_breaks, carry_continues, ends_in_loop, write_block,
 };
 
 use super::Printer;
@@ -28,6 +28,8 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         let (mut text, mut block) = (self.signature(id), Block::new());
         self.fill_function(&mut block);
         carry_breaks(&mut block, &mut || self.new_flag("leave_loop"));
+        // Mesa (26.2) takes a `continue` in a nested switch to the top of the outer switch.
+        carry_continues(&mut block, &mut || self.new_flag("next_trip"));
         self.fit_to_c(&mut block);
         // Not every compiler sees that only a return leaves a loop, or takes a function that only discards.
         let behavior = Behavior::of(&block);

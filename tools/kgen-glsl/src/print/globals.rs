@@ -13,7 +13,7 @@ use kiln_text::print::Expression;
 use super::Printer;
 use super::names::identifier;
 use super::textures::{format_name, texture_type};
-use crate::declarations::{Binding, Declarations, SlotClass};
+use crate::declarations::{Binding, Declaration, Declarations, SlotClass};
 use crate::lower::ImageUses;
 
 /// Ends the name of each uniform and block of a vertex stage. OpenGL takes equal names in two stages for one thing, and
@@ -43,9 +43,7 @@ impl Printer<'_> {
             (vec![self.stage_layout()], String::new(), String::new());
         for id in used.into_iter().filter(|&id| declarations[id].output.is_none()) {
             match (declarations[id].slot, declarations[id].layout) {
-                (Some(slot), Some(layout)) => {
-                    sections.push(self.block(id, slot, layout, declarations[id].room))
-                }
+                (Some(slot), Some(layout)) => sections.push(self.block(id, slot, layout, declarations[id])),
                 (Some(slot), None) => uniforms += &self.uniform(id, slot, &images),
                 (None, _) if declarations[id].is_unset_uniform => uniforms += &self.scalar_uniform(id).1,
                 (None, _) => variables += &self.variable(id),
@@ -72,12 +70,13 @@ impl Printer<'_> {
         }
     }
 
-    fn block(&mut self, id: GlobalId, slot: Binding, layout: Layout, room: Option<u32>) -> String {
+    fn block(&mut self, id: GlobalId, slot: Binding, layout: Layout, declared: Declaration) -> String {
         let global = &self.module.globals[id];
         let instance = self.names.claim(&global.name);
         let definition = self.module.types.as_struct(global.ty);
         let name = self.uniform_name(&format!("{}_block", definition.map_or(&global.name, |it| &it.name)));
-        self.add_slot(slot.class, &name, Some(slot)).bytes = room.map(|bytes| bytes.next_multiple_of(16));
+        self.add_slot(slot.class, &name, Some(slot)).bytes =
+            declared.room.map(|bytes| bytes.next_multiple_of(16));
         let place = Expression::atom(instance.as_str());
         self.globals[id] = Some(if definition.is_some() { place } else { place.member(WHOLE) });
 
@@ -89,6 +88,7 @@ impl Printer<'_> {
         let kind = match global.space {
             Space::Uniform => "uniform",
             space if space.is_writable() && !global.qualifiers.read_only => "buffer",
+            _ if declared.seems_writable => "buffer",
             _ => "readonly buffer",
         };
         format!("{layout}{}{kind} {name} {{\n{members}}} {instance};\n", coherence(global))
