@@ -255,6 +255,7 @@ pub fn unmark_copied_buffers(module: &Module, declarations: &mut Declarations) {
             let loaded = whole_of(body, value);
             if let Some((Op::Load, &[source])) = body.def_op(loaded).filter(|_| is_shared)
                 && let Value::Global(buffer) = body.root(source)
+                && matches!(module.globals[buffer].space, Space::Storage(_))
                 && *first_loads.entry(buffer).or_insert((func, loaded)) != (func, loaded)
             {
                 declarations[buffer].seems_writable = true;

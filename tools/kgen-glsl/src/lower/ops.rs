@@ -107,7 +107,8 @@ fn lacks(version: Version, op: Op, ty: Type) -> bool {
         Mod | Dot => scalar.is_integer(),
         Abs => scalar.is_unsigned(),
         // glslang takes that of an `int64_t` for a `double`.
-        Sign => scalar.is_unsigned() || scalar == Scalar::I64,
+        // llvmpipe (26.2) can count 64 ones in the `sign` of an `int`.
+        Sign => !scalar.is_float(),
         // WebGL has no `?:` on arrays, or on structs that hold one.
         Select => !ty.is_builtin(),
         Derivative(..) => scalar != Scalar::F32,
