@@ -67,8 +67,7 @@ pub fn initialize_globals(module: &mut Module, declarations: &Declarations) {
     for func in entry_ids(module) {
         let mut variables = module.globals_used_by(func);
         variables.retain(|&id| {
-            let Declaration { is_unset_uniform, output, .. } = declarations[id];
-            module.globals[id].space == Space::Private && !is_unset_uniform && output.is_none()
+            module.globals[id].space == Space::Private && declarations[id] == Declaration::default()
         });
         module.edit(func, |b| {
             b.prepend(Body::ROOT, |b| {
