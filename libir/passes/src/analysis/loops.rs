@@ -108,18 +108,7 @@ impl<'b> LoopShape<'b> {
 
     /// How a variable changes, if every trip changes it by the same op.
     pub fn update(&self, variable: usize) -> Option<Update> {
-        let mut passed = self.exits.continues.iter().map(|&from| self.code[from].exit.args()[variable]);
-        let first = passed.next()?;
-        if !passed.all(|other| other == first) {
-            return None;
-        }
-        let (in_body, in_continuing) =
-            (self.param(self.body, variable), self.param(self.continuing, variable));
-        let (next, current) = match self.next_trip(variable)? {
-            next if first == in_body => (next, in_continuing),
-            next if next == in_continuing => (first, in_body),
-            _ => return None,
-        };
+        let (current, next) = self.step(variable)?;
         match self.code.def_op(next)? {
             (op, &[left, operand]) if left == current => Some(Update { op, operand }),
             (op, &[operand, right]) if right == current && op.is_commutative() => {
@@ -129,9 +118,33 @@ impl<'b> LoopShape<'b> {
         }
     }
 
-    pub fn counter(&self) -> Option<Counter> {
+    /// A variable's value before and after the one place that changes it.
+    pub fn step(&self, variable: usize) -> Option<(Value, Value)> {
+        let mut passed = self.exits.continues.iter().map(|&from| self.code[from].exit.args()[variable]);
+        let first = passed.next()?;
+        if !passed.all(|other| other == first) {
+            return None;
+        }
+        let (in_body, in_continuing) =
+            (self.param(self.body, variable), self.param(self.continuing, variable));
+        match self.next_trip(variable)? {
+            next if first == in_body => Some((in_continuing, next)),
+            next if next == in_continuing => Some((in_body, first)),
+            _ => None,
+        }
+    }
+
+    /// The `If` that can end the loop before any other control flow.
+    pub fn leading_test(&self) -> Option<InstId> {
         let code = self.code;
         let &test = code[self.body].insts.iter().find(|&&id| code[id].op().is_none())?;
+        let InstKind::If { then, otherwise } = code[test].kind else { return None };
+        [then, otherwise].iter().any(|arm| self.exits.breaks.contains(arm)).then_some(test)
+    }
+
+    pub fn counter(&self) -> Option<Counter> {
+        let code = self.code;
+        let test = self.leading_test()?;
         let InstKind::If { then, otherwise } = code[test].kind else { return None };
         let (comparison, &[left, right]) = code.def_op(code[test].args[0])? else { return None };
         let (comparison, staying, leaving) = match (&code[then].exit, &code[otherwise].exit) {

@@ -9,6 +9,8 @@ pub fn vulkan_miscompiles(op: Op, ty: Type) -> bool {
         Op::Abs => ty.scalar().is_some_and(Scalar::is_signed),
         // NVIDIA's driver (580) can turn `x << 1 > 0` into `x << 1 != 0`.
         Op::Lt | Op::Le | Op::Gt | Op::Ge => ty.scalar() == Some(Scalar::I64),
+        // lavapipe (26.2) can count 64 ones in the sign of a negative number.
+        Op::Sign => ty.scalar() == Some(Scalar::I32),
         // On some processors, lavapipe (26.2) rounds ties towards zero.
         Op::Round => ty.scalar() == Some(Scalar::F64),
         // lavapipe (26.2) fails on a product of two transposes, unless the product is square.

@@ -59,6 +59,7 @@ fn helper_name(op: Op, args: &[Value], operand: Option<Type>, result: Type) -> O
     Some(match op {
         Op::Mod if !result.scalar()?.is_unsigned() => "floor_mod",
         Op::Abs if vulkan_miscompiles(op, operand?) => "abs",
+        Op::Sign if vulkan_miscompiles(op, operand?) => "sign",
         Op::Transpose if vulkan_miscompiles(op, operand?) => "transpose",
         Op::Lt if vulkan_miscompiles(op, operand?) => "is_less",
         Op::Le if vulkan_miscompiles(op, operand?) => "is_at_most",

@@ -1,10 +1,9 @@
 //! Steers round the faults of OpenGL's compilers. An optimiser would undo these, so they come after the last.
 
 use kiln_ir::{
-    Body, Builder, Exit, Global, GlobalId, InstId, InstKind, Module, Op, Rewrite, Role, Scalar, Space, Type,
-    TypeKind, Value,
+    Body, Builder, Exit, Global, GlobalId, Module, Op, Rewrite, Role, Scalar, Space, Type, TypeKind, Value,
 };
-use kiln_passes::analysis::{AccessPath, LoopShape};
+use kiln_passes::analysis::AccessPath;
 use kiln_text::lower::helpers::{Helpers, spell};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -105,30 +104,6 @@ fn with_part(b: &mut Builder, whole: Value, indices: &[Value], value: Value) -> 
         }
     }
     b.construct(b.type_of(whole), &parts)
-}
-
-/// NVIDIA's driver (580) counts the trips of a loop as if its counter could not wrap. So one that does starts from a
-/// value that no compiler knows: its own, plus [`add_unknown_zero`]'s.
-pub fn hide_wrapping_counters(module: &mut Module, unknown_zero: Value) {
-    for func in module.functions.ids() {
-        let Some(body) = &module.functions[func].body else { continue };
-        let mut counters = kiln_ir::SideTable::<InstId, Option<usize>>::default();
-        body.walk(Body::ROOT, &mut |id, inst| {
-            let counter =
-                matches!(inst.kind, InstKind::Loop { .. }).then(|| LoopShape::new(body, id)?.counter());
-            if let Some(counter) = counter.flatten().filter(|it| it.recedes(module) || it.overshoots(module))
-            {
-                counters[id] = Some(counter.variable);
-            }
-        });
-        module.rewrite(func, |b, id| {
-            let Some(variable) = counters[id] else { return Rewrite::Keep };
-            let (initial, unknown) = (b.body[id].args[variable], b.load(unknown_zero));
-            let operands = [initial, b.convert(unknown, b.type_of(initial))];
-            b.body[id].args[variable] = b.op(Op::Add, &operands);
-            Rewrite::Keep
-        });
-    }
 }
 
 /// NVIDIA's driver (580) copies an aggregate part by part, and works out its indices anew for each. So they get names,

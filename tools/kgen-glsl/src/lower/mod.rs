@@ -9,13 +9,14 @@ mod ops;
 mod slots;
 mod storage_as_uniforms;
 mod textures;
+mod trip_counts;
 
 pub use atomics::{lower_atomics, mark_coherent};
 pub use discards::defer_discards;
 pub use driver_faults::{
-    add_unknown_zero, compare_wide_extrema, hide_wrapping_counters, measured_buffers, name_indexed_swizzles,
-    name_indices_of_copies, name_qualified_arguments, respell_wide_conversions, store_whole_matrices,
-    touch_measured_buffers, unmark_copied_buffers,
+    add_unknown_zero, compare_wide_extrema, measured_buffers, name_indexed_swizzles, name_indices_of_copies,
+    name_qualified_arguments, respell_wide_conversions, store_whole_matrices, touch_measured_buffers,
+    unmark_copied_buffers,
 };
 pub use interface::{discard_masked, drop_static_uses, store_outputs, widen_depth_range};
 pub use memory::{initialize_globals, lay_out_memory, limit_constant_indices};
@@ -23,3 +24,4 @@ pub use ops::{expand_ops, keep_high_precision, lower_ops, split_integer_selects}
 pub use slots::assign_slots;
 pub use storage_as_uniforms::{check_room, storage_as_uniforms};
 pub use textures::{ImageUses, lower_shadow_samples, pass_texture_counts, split_handle_arrays};
+pub use trip_counts::hide_trip_counts;

@@ -107,7 +107,6 @@ fn lacks(version: Version, op: Op, ty: Type) -> bool {
         Mod | Dot => scalar.is_integer(),
         Abs => scalar.is_unsigned(),
         // glslang takes that of an `int64_t` for a `double`.
-        // llvmpipe (26.2) can count 64 ones in the `sign` of an `int`.
         Sign => !scalar.is_float(),
         // WebGL has no `?:` on arrays, or on structs that hold one.
         Select => !ty.is_builtin(),

@@ -23,6 +23,10 @@ use self::names::Names;
 use crate::Version;
 use crate::declarations::Declarations;
 
+/// NVIDIA's driver (580) rewrites `a * 0.5 + b * 0.5` on vectors, and takes the factor for zero if the first lane goes unused.
+/// The products can be its own, as in `log(a) + log(b)`, so no spelling avoids that. WebGL would warn of the pragma.
+const NO_FAST_MATH: &str = "#ifdef GL_NV_gpu_shader5\n#pragma optionNV(fastmath off)\n#endif\n";
+
 pub struct Printed {
     pub text: String,
     pub slots: Vec<Slot>,
@@ -96,6 +100,7 @@ pub fn print(
 
     let mut head = format!("#version {}\n", version.directive());
     head.extend(extensions.iter().map(|extension| format!("#extension {extension} : require\n")));
+    head += NO_FAST_MATH;
     let precision = if version.is_es() { "precision highp float;\nprecision highp int;\n" } else { "" };
     let mut sections = vec![head, precision.into()];
     sections.extend(printer.type_declarations);
