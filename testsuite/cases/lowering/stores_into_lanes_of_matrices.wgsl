@@ -1,4 +1,4 @@
-// NVIDIA's OpenGL has lost a store into one lane of a variable's matrix, at constant indices.
+// NVIDIA's OpenGL has lost a store into one lane of a variable's matrix, where the matrix then goes to a buffer.
 // args: --bind small=zeros:3 --bind large=zeros:1
 // src: 1 7
 // show: small [[[1,2],[7,4]],[[0,0],[7,0]],[[1,2],[3,7]]]

@@ -120,7 +120,7 @@ impl Backend for Glsl {
         // These leave what an optimiser would undo.
         compare_wide_extrema => lower::compare_wide_extrema(module);
         respell_wide_conversions => lower::respell_wide_conversions(module);
-        widen_matrix_stores => lower::widen_matrix_stores(module);
+        store_whole_matrices => lower::store_whole_matrices(module);
         hide_trip_counts => lower::hide_trip_counts(module, unknown_zero(job));
         touch_measured_buffers => lower::touch_measured_buffers(module, &job.state.measured_buffers, unknown_zero(job));
         unmark_copied_buffers => lower::unmark_copied_buffers(module, &mut job.state.declarations);
@@ -134,6 +134,7 @@ impl Backend for Glsl {
         store_outputs => lower::store_outputs(module, job.options.glsl_version, &mut job.state.declarations);
         leave_ssa => leave_ssa(module, is_lazy);
         name_indices_of_copies => lower::name_indices_of_copies(module);
+        name_converted_indices => lower::name_converted_indices(module);
         name_indexed_swizzles => lower::name_indexed_swizzles(module);
         name_qualified_arguments => lower::name_qualified_arguments(module);
     };

@@ -63,14 +63,13 @@ pub fn respell_wide_conversions(module: &mut Module) {
     });
 }
 
-/// NVIDIA's driver (580) can lose a store into a lane of a variable's matrix, or into a column if an index on the way is no
-/// constant.
+/// NVIDIA's driver (580) can lose a store into part of a variable's matrix: if an index on the way is no constant, or if
+/// the matrix then goes to a buffer.
 ///
 /// ```text
-/// m[1].y = x     becomes     m[1] = vec2(m[1].x, x)
 /// m[i].y = x     becomes     m = mat2(i == 0 ? vec2(m[0].x, x) : m[0], i == 1 ? vec2(m[1].x, x) : m[1])
 /// ```
-pub fn widen_matrix_stores(module: &mut Module) {
+pub fn store_whole_matrices(module: &mut Module) {
     module.rewrite_ops(|b, op, args, _| {
         let (Op::Store, &[pointer, value]) = (op, args) else { return Rewrite::Keep };
         if !matches!(b.type_of(pointer).as_pointer(), Some((Space::Function | Space::Private, _))) {
@@ -79,11 +78,8 @@ pub fn widen_matrix_stores(module: &mut Module) {
         let mut path = AccessPath::new(b.module, &b.body, pointer);
         let matrix =
             path.steps.iter().position(|step| matches!(b.module.types.kind(step.whole), TypeKind::Matrix(_)));
-        let safe_steps = matrix.map(|matrix| if path.is_dynamic() { matrix } else { matrix + 1 });
-        let Some(safe_steps) = safe_steps.filter(|&count| count < path.steps.len()) else {
-            return Rewrite::Keep;
-        };
-        let inner = AccessPath { root: pointer, steps: path.steps.drain(safe_steps..).collect() };
+        let Some(matrix) = matrix else { return Rewrite::Keep };
+        let inner = AccessPath { root: pointer, steps: path.steps.drain(matrix..).collect() };
         let indices: Vec<Value> = inner.indices().map(|(_, index)| index).collect();
         let place = path.follow(b);
         let old = b.load(place);
@@ -218,6 +214,18 @@ pub fn name_indexed_swizzles(module: &mut Module) {
             && matches!(b.body.def_op(args[0]), Some((Op::Splat | Op::Swizzle(_) | Op::Construct, _)))
         {
             b.name(args[0], "choices");
+        }
+        Rewrite::Keep
+    });
+}
+
+/// NVIDIA's driver (580) stores to the wrong element for `a[int(x > y)] = z`. With a name, the index is declared first.
+pub fn name_converted_indices(module: &mut Module) {
+    module.rewrite_ops(|b, op, args, _| {
+        if op == Op::Index
+            && matches!(b.body.def_op(args[1]), Some((Op::Convert, &[from])) if b.type_of(from) == Type::BOOL)
+        {
+            b.name(args[1], "index");
         }
         Rewrite::Keep
     });

@@ -14,9 +14,9 @@ mod trip_counts;
 pub use atomics::{lower_atomics, mark_coherent};
 pub use discards::defer_discards;
 pub use driver_faults::{
-    add_unknown_zero, compare_wide_extrema, measured_buffers, name_indexed_swizzles, name_indices_of_copies,
-    name_qualified_arguments, respell_wide_conversions, touch_measured_buffers, unmark_copied_buffers,
-    widen_matrix_stores,
+    add_unknown_zero, compare_wide_extrema, measured_buffers, name_converted_indices, name_indexed_swizzles,
+    name_indices_of_copies, name_qualified_arguments, respell_wide_conversions, store_whole_matrices,
+    touch_measured_buffers, unmark_copied_buffers,
 };
 pub use interface::{discard_masked, drop_static_uses, store_outputs, widen_depth_range};
 pub use memory::{initialize_globals, lay_out_memory, limit_constant_indices};
