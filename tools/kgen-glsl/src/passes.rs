@@ -133,10 +133,7 @@ impl Backend for Glsl {
         initialize_globals => lower::initialize_globals(module, &job.state.declarations);
         store_outputs => lower::store_outputs(module, job.options.glsl_version, &mut job.state.declarations);
         leave_ssa => leave_ssa(module, is_lazy);
-        name_indices_of_copies => lower::name_indices_of_copies(module);
-        name_converted_indices => lower::name_converted_indices(module);
-        name_indexed_swizzles => lower::name_indexed_swizzles(module);
-        name_qualified_arguments => lower::name_qualified_arguments(module);
+        name_fragile_operands => lower::name_fragile_operands(module);
     };
 
     fn print(module: &Module, job: Job<Glsl>) -> Result<Generated, Stop> {

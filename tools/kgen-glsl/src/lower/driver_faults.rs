@@ -107,60 +107,6 @@ fn with_part(b: &mut Builder, whole: Value, indices: &[Value], value: Value) -> 
     b.construct(b.type_of(whole), &parts)
 }
 
-/// NVIDIA's driver (580) copies an aggregate part by part, and works out its indices anew for each. So they get names,
-/// which makes the printer declare them first.
-///
-/// ```text
-/// node = nodes[node.next]     becomes     index = node.next; node = nodes[index]
-/// ```
-pub fn name_indices_of_copies(module: &mut Module) {
-    module.rewrite_ops(|b, op, args, _| {
-        if op != Op::Store || b.type_of(args[1]).as_lanes().is_some() {
-            return Rewrite::Keep;
-        }
-        for index in args.iter().flat_map(|&side| indices_on_the_way(&b.body, side)).collect::<Vec<_>>() {
-            // A whole variable of one integer is no part of the copy.
-            if !matches!(b.body.def_op(index), Some((Op::Load, &[place])) if b.body.root(place) == place) {
-                b.name(index, "index");
-            }
-        }
-        Rewrite::Keep
-    });
-}
-
-/// The indices in an expression such as `a[i].b[j]`, which is a pointer or a value.
-fn indices_on_the_way(body: &Body, mut step: Value) -> Vec<Value> {
-    let mut indices = Vec::new();
-    loop {
-        match body.def_op(step) {
-            Some((Op::Load | Op::Member(_) | Op::Extract(_), &[whole])) => step = whole,
-            Some((Op::Index | Op::ExtractDynamic, &[whole, index])) => {
-                indices.push(index);
-                step = whole;
-            }
-            _ => return indices,
-        }
-    }
-}
-
-/// NVIDIA's driver (580) refuses a part of a `coherent` or `volatile` buffer as the aggregate argument of a call. With a
-/// name, it is copied first.
-pub fn name_qualified_arguments(module: &mut Module) {
-    module.rewrite_ops(|b, op, args, _| {
-        if !matches!(op, Op::Call(_)) {
-            return Rewrite::Keep;
-        }
-        for &argument in args {
-            let Some((Op::Load, &[place])) = b.body.def_op(whole_of(&b.body, argument)) else { continue };
-            let qualifiers = b.module.qualifiers_of(&b.body, place);
-            if (qualifiers.coherent || qualifiers.volatile) && b.type_of(argument).as_lanes().is_none() {
-                b.name(argument, "copy");
-            }
-        }
-        Rewrite::Keep
-    });
-}
-
 /// The buffers whose length the source asks for. A guard's question is another matter: it counts only if the access does.
 pub fn measured_buffers(module: &Module) -> FxHashSet<GlobalId> {
     let mut buffers = FxHashSet::default();
@@ -207,30 +153,6 @@ pub fn touch_measured_buffers(module: &mut Module, buffers: &FxHashSet<GlobalId>
     });
 }
 
-/// Mesa (26.2) crashes on `uvec2(buffer.x)[i]`. With a name, the vector is declared first.
-pub fn name_indexed_swizzles(module: &mut Module) {
-    module.rewrite_ops(|b, op, args, _| {
-        if op == Op::ExtractDynamic
-            && matches!(b.body.def_op(args[0]), Some((Op::Splat | Op::Swizzle(_) | Op::Construct, _)))
-        {
-            b.name(args[0], "choices");
-        }
-        Rewrite::Keep
-    });
-}
-
-/// NVIDIA's driver (580) stores to the wrong element for `a[int(x > y)] = z`. With a name, the index is declared first.
-pub fn name_converted_indices(module: &mut Module) {
-    module.rewrite_ops(|b, op, args, _| {
-        if op == Op::Index
-            && matches!(b.body.def_op(args[1]), Some((Op::Convert, &[from])) if b.type_of(from) == Type::BOOL)
-        {
-            b.name(args[1], "index");
-        }
-        Rewrite::Keep
-    });
-}
-
 /// Mesa (26.2) loses the last store of `d = s; if (c) { d = x; } d = s;` if `s` is in a `readonly` buffer. So a buffer from
 /// which two loads are copied to memory is not declared so.
 pub fn unmark_copied_buffers(module: &Module, declarations: &mut Declarations) {
@@ -253,7 +175,7 @@ pub fn unmark_copied_buffers(module: &Module, declarations: &mut Declarations) {
 }
 
 /// What `part` was extracted from, or else `part` itself.
-fn whole_of(body: &Body, mut part: Value) -> Value {
+pub(super) fn whole_of(body: &Body, mut part: Value) -> Value {
     while let Some((Op::Extract(_) | Op::ExtractDynamic, operands)) = body.def_op(part) {
         part = operands[0];
     }

@@ -3,6 +3,7 @@
 mod atomics;
 mod discards;
 mod driver_faults;
+mod fragile_operands;
 mod interface;
 mod memory;
 mod ops;
@@ -14,10 +15,10 @@ mod trip_counts;
 pub use atomics::{lower_atomics, mark_coherent};
 pub use discards::defer_discards;
 pub use driver_faults::{
-    add_unknown_zero, compare_wide_extrema, measured_buffers, name_converted_indices, name_indexed_swizzles,
-    name_indices_of_copies, name_qualified_arguments, respell_wide_conversions, store_whole_matrices,
+    add_unknown_zero, compare_wide_extrema, measured_buffers, respell_wide_conversions, store_whole_matrices,
     touch_measured_buffers, unmark_copied_buffers,
 };
+pub use fragile_operands::name_fragile_operands;
 pub use interface::{discard_masked, drop_static_uses, store_outputs, widen_depth_range};
 pub use memory::{initialize_globals, lay_out_memory, limit_constant_indices};
 pub use ops::{expand_ops, keep_high_precision, lower_ops, split_integer_selects};
