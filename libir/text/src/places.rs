@@ -30,6 +30,13 @@ impl Place {
         Some(Place { global: pointer.as_global()?, path })
     }
 
+    /// Whether this has any byte in common with `places`.
+    pub fn overlaps(&self, places: &BTreeSet<Place>) -> bool {
+        // In their order, a place's parts come right after it.
+        let is_part = |next: &Place| next.global == self.global && next.path.starts_with(&self.path);
+        self.is_within(places) || places.range(self..).next().is_some_and(is_part)
+    }
+
     /// Whether this is one of `places`, or a part of one.
     fn is_within(&self, places: &BTreeSet<Place>) -> bool {
         (0..=self.path.len())

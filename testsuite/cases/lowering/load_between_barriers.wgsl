@@ -1,23 +1,63 @@
 // A value read between two barriers is kept, though another subgroup overwrites its place right after the second.
 // src: 7 0 0 0 0 0 0 0
-// dst: 1792
+// args: --bind board=zeros:1
+// dst: 1792 1792 1792 1792 1792 0
+struct Board { total: u32, cells: array<u32, 32> }
+
 @group(0) @binding(0) var<storage> src: array<u32>;
 @group(0) @binding(1) var<storage, read_write> dst: array<atomic<u32>>;
-var<workgroup> tile: array<u32, 256>;
+@group(0) @binding(2) var<storage, read_write> board: Board;
+var<workgroup> tile: array<u32, 32>;
+var<workgroup> total: u32;
+
+fn fill(thread: u32, value: u32) {
+    if thread < 32 {
+        tile[thread] = value;
+        board.cells[thread] = value;
+    }
+    if thread == 0 {
+        total = value;
+        board.total = value;
+    }
+}
+
+fn wait() {
+    storageBarrier();
+    workgroupBarrier();
+}
+
+fn cell(index: u32) -> u32 {
+    return tile[index % 32];
+}
+
+// Dependent loads hold all but the first subgroup back, so that it stores before they use a value.
+fn is_ready(thread: u32) -> bool {
+    var next = 1u;
+    if thread >= 32 {
+        for (var step = 0u; step < src[0]; step++) { next = src[1 + next % 2]; }
+    }
+    return next < 2;
+}
 
 @compute @workgroup_size(256)
 fn main(@builtin(local_invocation_index) thread: u32) {
-    if thread == 1 { tile[2] = src[0]; }
-    workgroupBarrier();
-    let kept = tile[2];
-    workgroupBarrier();
-    if thread >= 32 {
-        // Dependent loads hold these invocations back, so that the first subgroup stores before they use the value.
-        if src[src[kept] + kept] == 0 { atomicAdd(&dst[0], kept); }
-    } else {
-        atomicAdd(&dst[0], kept);
+    fill(thread, src[0]);
+    wait();
+    let element = tile[2];
+    let whole = total;
+    let from_a_call = cell(3);
+    let stored_element = board.cells[2];
+    let member = board.total;
+    wait();
+    if is_ready(thread) {
+        let kept = array(element, whole, from_a_call, stored_element, member);
+        atomicAdd(&dst[0], kept[0]);
+        atomicAdd(&dst[1], kept[1]);
+        atomicAdd(&dst[2], kept[2]);
+        atomicAdd(&dst[3], kept[3]);
+        atomicAdd(&dst[4], kept[4]);
     }
-    tile[thread] = 0;
-    workgroupBarrier();
-    atomicAdd(&dst[0], tile[255 - thread]);
+    fill(thread, 0);
+    wait();
+    atomicAdd(&dst[5], tile[thread % 32] + total + board.cells[thread % 32] + board.total);
 }

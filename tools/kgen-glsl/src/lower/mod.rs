@@ -1,10 +1,12 @@
 //! The passes that only GLSL needs. [`passes`](crate::passes) has their order.
 
 mod atomics;
+mod constant_addresses;
 mod discards;
 mod driver_faults;
 mod fragile_operands;
 mod interface;
+mod knowledge;
 mod memory;
 mod ops;
 mod slots;
@@ -13,6 +15,7 @@ mod textures;
 mod trip_counts;
 
 pub use atomics::{lower_atomics, mark_coherent};
+pub use constant_addresses::hide_constant_addresses;
 pub use discards::defer_discards;
 pub use driver_faults::{
     add_unknown_zero, compare_wide_extrema, measured_buffers, respell_wide_conversions, store_whole_matrices,
