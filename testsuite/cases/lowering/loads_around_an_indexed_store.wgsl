@@ -1,5 +1,6 @@
 // A store through an index reaches the place that a constant index names: a load before it keeps the old value, and a
 // load after it gets the new one.
+// args: --bounds unchecked
 // src: 1 0 3 4
 // dst: 3 4  3 4  3 4  3  3  4 0 0 0 0 0 0 0
 struct Pair { first: u32, second: u32 }
@@ -12,7 +13,6 @@ var<workgroup> vectors: array<vec2u, 2>;
 
 @compute @workgroup_size(1)
 fn main() {
-    if arrayLength(&dst) < 16 { return; }
     let one = src[0] % 2;
     let zero = src[1] % 2;
     let old = src[2];

@@ -122,6 +122,7 @@ impl Backend for Glsl {
         respell_wide_conversions => lower::respell_wide_conversions(module);
         store_whole_matrices => lower::store_whole_matrices(module);
         hide_constant_addresses => lower::hide_constant_addresses(module, unknown_zero(job));
+        break_copy_cycles => lower::break_copy_cycles(module, unknown_zero(job));
         hide_trip_counts => lower::hide_trip_counts(module, unknown_zero(job));
         touch_measured_buffers => lower::touch_measured_buffers(module, &job.state.measured_buffers, unknown_zero(job));
         unmark_copied_buffers => lower::unmark_copied_buffers(module, &mut job.state.declarations);

@@ -30,6 +30,7 @@ pub struct Contents {
     scalars: u8,
     pub handles: bool,
     pub coop_matrices: bool,
+    pub array_or_matrix: bool,
     pub runtime_array: bool,
     pub override_array: bool,
     pub buffer_array: bool,
@@ -54,6 +55,7 @@ impl Contents {
             scalars: self.scalars | other.scalars,
             handles: self.handles | other.handles,
             coop_matrices: self.coop_matrices | other.coop_matrices,
+            array_or_matrix: self.array_or_matrix | other.array_or_matrix,
             runtime_array: self.runtime_array | other.runtime_array,
             override_array: self.override_array | other.override_array,
             buffer_array: self.buffer_array | other.buffer_array,
@@ -301,6 +303,7 @@ impl Types {
             TypeKind::Vector(scalar, count) => lanes(scalar, count.into()),
             TypeKind::Matrix(m) => Facts {
                 size: u64::from(m.stride) * u64::from(m.columns),
+                contents: Contents { array_or_matrix: true, ..Contents::of(m.scalar) },
                 ..lanes(m.scalar, (m.columns * m.rows).into())
             },
             TypeKind::CoopMatrix(m) => {
@@ -314,6 +317,7 @@ impl Types {
             }
             TypeKind::Array { element, length, stride } => {
                 let Facts { leaves, depth, mut contents, .. } = self.facts(element);
+                contents.array_or_matrix = true;
                 contents.buffer_array |= self.are_buffers(element, stride);
                 contents.runtime_array |= length == Length::Runtime;
                 contents.override_array |= matches!(length, Length::Override(_));

@@ -7,13 +7,14 @@
 use std::collections::BTreeSet;
 
 use kiln_ir::{
-    Body, Builder, Exit, Inst, InstId, InstKind, Module, Op, RegionId, Rewrite, Space, Type, TypeKind, Value,
+    Body, Builder, Inst, InstId, InstKind, Module, Op, RegionId, Rewrite, Space, Type, TypeKind, Value,
     Values,
 };
 use kiln_passes::analysis::{AccessPath, Selector};
 use kiln_text::places::Place;
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::driver_faults::isolate;
 use super::knowledge::{Knowledge, Known, Loops, loop_at};
 
 /// `unknown_zero` is [`add_unknown_zero`](super::add_unknown_zero)'s.
@@ -206,22 +207,4 @@ fn hide_address(b: &mut Builder, access: InstId, unknown_zero: Value) -> Rewrite
     *index = if b.module.as_bits(*index) == Some(0) { zero } else { b.op(Op::Add, &[*index, zero]) };
     b.body[access].args[0] = path.follow(b);
     Rewrite::Keep
-}
-
-/// Puts a load or a store in a branch that is always taken.
-fn isolate(b: &mut Builder, access: InstId, unknown_zero: Value) -> Rewrite {
-    let zero = b.load(unknown_zero);
-    let always = b.with_number(Op::Eq, zero, 0.0);
-    let pointer = b.body[access].args[0];
-    let Some(result) = b.body[access].result() else {
-        let value = b.body[access].args[1];
-        b.if_then(always, |b| {
-            b.store(pointer, value);
-            Exit::DONE
-        });
-        return Rewrite::Remove;
-    };
-    let unused = b.zero(b.body[result].ty);
-    let loaded = b.if_else(always, |b| Exit::yielding(&[b.load(pointer)]), |_| Exit::yielding(&[unused]));
-    Rewrite::Replace(loaded[0])
 }

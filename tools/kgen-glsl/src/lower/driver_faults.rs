@@ -1,7 +1,8 @@
 //! Steers round the faults of OpenGL's compilers. An optimiser would undo these, so they come after the last.
 
 use kiln_ir::{
-    Body, Builder, Exit, Global, GlobalId, Module, Op, Rewrite, Role, Scalar, Space, Type, TypeKind, Value,
+    Body, Builder, Exit, FuncId, Global, GlobalId, InstId, Module, Op, Rewrite, Role, Scalar, Space, Type,
+    TypeKind, Value,
 };
 use kiln_passes::analysis::AccessPath;
 use kiln_text::lower::helpers::{Helpers, spell};
@@ -14,6 +15,24 @@ pub fn add_unknown_zero(module: &mut Module, declarations: &mut Declarations) ->
     let id = module.globals.push(Global::new("always_zero", Space::Private, Type::U32));
     declarations[id].is_unset_uniform = true;
     id
+}
+
+/// Puts a load or a store in a branch that is always taken.
+pub(super) fn isolate(b: &mut Builder, access: InstId, unknown_zero: Value) -> Rewrite {
+    let zero = b.load(unknown_zero);
+    let always = b.with_number(Op::Eq, zero, 0.0);
+    let pointer = b.body[access].args[0];
+    let Some(result) = b.body[access].result() else {
+        let value = b.body[access].args[1];
+        b.if_then(always, |b| {
+            b.store(pointer, value);
+            Exit::DONE
+        });
+        return Rewrite::Remove;
+    };
+    let unused = b.zero(b.body[result].ty);
+    let loaded = b.if_else(always, |b| Exit::yielding(&[b.load(pointer)]), |_| Exit::yielding(&[unused]));
+    Rewrite::Replace(loaded[0])
 }
 
 /// Mesa (26.2) crashes on `max(max(x, 1ul), 0ul)`, so the extrema of 64-bit integers are chosen by a comparison.
@@ -172,6 +191,44 @@ pub fn unmark_copied_buffers(module: &Module, declarations: &mut Declarations) {
             }
         });
     }
+}
+
+/// Mesa (26.2) can go on optimising `saved = a; ..; a = saved` for ever, where `a` holds an array or a matrix. So a copy from a
+/// variable is [`isolate`]d if that variable also takes one.
+pub fn break_copy_cycles(module: &mut Module, unknown_zero: Value) {
+    let variable = |func: FuncId, root: Value| (root.as_local().map(|_| func), root);
+    let mut destinations = FxHashSet::default();
+    for (func, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            if let (Some(Op::Store), &[place, value @ Value::Local(_)]) = (inst.op(), &inst.args[..])
+                && is_copied_by_elements(module, body, place)
+                && may_be_a_copy(body, value)
+            {
+                destinations.insert(variable(func, body.root(place)));
+            }
+        });
+    }
+    for func in module.functions.ids() {
+        module.rewrite(func, |b, id| match (b.body[id].op(), &b.body[id].args[..]) {
+            (Some(Op::Load), &[place])
+                if destinations.contains(&variable(func, b.body.root(place)))
+                    && is_copied_by_elements(b.module, &b.body, place) =>
+            {
+                isolate(b, id, unknown_zero)
+            }
+            _ => Rewrite::Keep,
+        });
+    }
+}
+
+fn may_be_a_copy(body: &Body, value: Value) -> bool {
+    matches!(body.def_op(whole_of(body, value)), None | Some((Op::Load | Op::Select | Op::Call(_), _)))
+}
+
+/// Whether `place` is an invocation's own, and holds an array or a matrix.
+fn is_copied_by_elements(module: &Module, body: &Body, place: Value) -> bool {
+    let pointer = module.type_of(body, place).as_pointer();
+    matches!(pointer, Some((Space::Function | Space::Private, ty)) if module.types.contents(ty).array_or_matrix)
 }
 
 /// What `part` was extracted from, or else `part` itself.

@@ -18,8 +18,8 @@ pub use atomics::{lower_atomics, mark_coherent};
 pub use constant_addresses::hide_constant_addresses;
 pub use discards::defer_discards;
 pub use driver_faults::{
-    add_unknown_zero, compare_wide_extrema, measured_buffers, respell_wide_conversions, store_whole_matrices,
-    touch_measured_buffers, unmark_copied_buffers,
+    add_unknown_zero, break_copy_cycles, compare_wide_extrema, measured_buffers, respell_wide_conversions,
+    store_whole_matrices, touch_measured_buffers, unmark_copied_buffers,
 };
 pub use fragile_operands::name_fragile_operands;
 pub use interface::{discard_masked, drop_static_uses, store_outputs, widen_depth_range};

@@ -104,6 +104,9 @@ impl Generator<'_> {
         if code.contains("tile") {
             text += &self.shared("tile", "u32", Some(self.per_invocation(4)));
         }
+        for name in ["stash", "board"].into_iter().filter(|name| code.contains(name)) {
+            text += &self.memory_global(name);
+        }
         if code.contains("tally") {
             text += &self.shared("tally", &self.atomic_type("u32"), None);
         }

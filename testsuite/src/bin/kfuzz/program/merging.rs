@@ -40,6 +40,9 @@ impl Merging {
         Merging { forced_box, request }
     }
 
+    /// For a program with one invocation at work, whose copies would only take long to compile.
+    pub(super) const UNASKED: Merging = Merging { forced_box: [2, 1, 1], request: Request::Nothing };
+
     pub fn forced(&self) -> String {
         let [x, y, z] = self.forced_box;
         format!("--merge {x},{y},{z}")

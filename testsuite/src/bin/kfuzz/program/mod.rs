@@ -14,6 +14,7 @@ mod features;
 mod functions;
 mod grid;
 mod loops;
+mod memory;
 mod merging;
 mod module;
 mod numbers;
@@ -65,6 +66,8 @@ pub enum Family {
     General,
     /// Short kernels over a grid, on which the passes for speed work
     Grid,
+    /// Loads and stores that name the same parts of one array in different ways
+    Memory,
 }
 
 /// Names one program.
@@ -101,6 +104,7 @@ impl Recipe {
         match self.family {
             Family::General => self.seed.to_string(),
             Family::Grid => format!("grid{}", self.seed),
+            Family::Memory => format!("memory{}", self.seed),
         }
     }
 
@@ -109,6 +113,7 @@ impl Recipe {
         let plan = match self.family {
             Family::General => Plan::new(&mut root.child()),
             Family::Grid => Plan::over_grid(&mut root.child()),
+            Family::Memory => Plan::around_array(&mut root.child()),
         };
         let mut generator = Generator {
             language: self.language,
@@ -123,7 +128,7 @@ impl Recipe {
         };
         let (text, lengths) = match &plan.grid {
             Some(grid) => grid::module(&mut generator, grid, root.child()),
-            None => (generator.module(root.child()), BTreeMap::new()),
+            None => (generator.module(self.family, root.child()), BTreeMap::new()),
         };
         let sites = [generator.statements, generator.expressions].concat();
         let features = Feature::all_in(&text, self.language, &plan);

@@ -9,7 +9,7 @@ use super::functions::FUNCTIONS;
 use super::site::Site;
 use super::spelling::in_glsl_words;
 use super::types::Type;
-use super::{Context, Generator, Kind, Language, Plan};
+use super::{Context, Family, Generator, Kind, Language, Plan};
 
 const NZSL_HEADER: &str = "[nzsl_version(\"1.1\"), feature(kiln)]\nmodule;\n\n";
 const GLSL_HEADER: &str = "#version 450
@@ -33,8 +33,14 @@ const BUILTINS: [Builtin; 3] = [
 ];
 
 impl Generator<'_> {
-    pub(super) fn module(&mut self, site: Site) -> String {
-        let entry = self.entry_point(site);
+    pub(super) fn module(&mut self, family: Family, mut site: Site) -> String {
+        let entry = match family {
+            Family::Memory => {
+                let body = self.memory_body(&mut site);
+                self.entry_with("id.x", &body)
+            }
+            _ => self.entry_point(site),
+        };
         let functions = self.functions.iter().map(|(_, text)| format!("{text}\n"));
         self.finish(&self.with_declarations(functions.collect::<String>() + &entry))
     }
@@ -112,7 +118,11 @@ impl Generator<'_> {
         } else {
             format!("group.x * {} + lane", self.per_invocation(1))
         };
-        self.workgroup_declaration() + &self.main(&BUILTINS, &(self.fixed("me", &Type::U32, &me) + &body))
+        self.entry_with(&me, &body)
+    }
+
+    fn entry_with(&self, me: &str, body: &str) -> String {
+        self.workgroup_declaration() + &self.main(&BUILTINS, &(self.fixed("me", &Type::U32, me) + body))
     }
 
     /// The entry point that has this body, and takes the built-ins that it uses.

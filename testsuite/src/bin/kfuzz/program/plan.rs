@@ -3,6 +3,7 @@
 use kiln_ir::Scalar;
 
 use super::grid::Grid;
+use super::memory::{ELEMENTS, element_types};
 use super::merging::Merging;
 use super::overrides::{Moment, Overrides};
 use super::site::Site;
@@ -108,6 +109,22 @@ impl Plan {
         Plan {
             merging: Merging::new(site, grid.workgroup_size(), launch),
             grid: Some(grid),
+            has_64_bits: false,
+            textures: None,
+            overrides: None,
+            ..Plan::new(site)
+        }
+    }
+
+    pub(super) fn around_array(site: &mut Site) -> Plan {
+        Plan {
+            workgroup: [ELEMENTS, 1],
+            workgroups: 1,
+            count: 1,
+            slots: 1,
+            layout: Layout::Std430,
+            structs: element_types(site),
+            merging: Merging::UNASKED,
             has_64_bits: false,
             textures: None,
             overrides: None,

@@ -7,7 +7,7 @@ use super::types::Type;
 use super::{Context, Generator, Kind, Language, Variable};
 
 /// The children of a statement's site from here on are its blocks.
-const FIRST_BLOCK: u64 = 100;
+pub(super) const FIRST_BLOCK: u64 = 100;
 /// The values of a switch's cases; none is the default.
 const CASES: [&[&[i64]]; 3] = [&[&[0], &[]], &[&[1, 3], &[0], &[]], &[&[-1, 2], &[0], &[1], &[]]];
 
@@ -129,7 +129,7 @@ impl<'a> Generator<'a> {
         Some(format!("hash = hash * 33u + {value};\n"))
     }
 
-    fn observe(&mut self, site: &mut Site, variable: Variable) -> String {
+    pub(super) fn observe(&mut self, site: &mut Site, variable: Variable) -> String {
         let mut leaf = variable.ty.clone();
         while !matches!(leaf, Type::Lanes(..)) {
             leaf = site.pick(&leaf.parts());
