@@ -1,7 +1,7 @@
 // A value read between two barriers is kept, though another subgroup overwrites its place right after the second.
 // src: 7 0 0 0 0 0 0 0
 // args: --bind board=zeros:1
-// dst: 1792 1792 1792 1792 1792 0
+// dst: 19910912 0
 struct Board { total: u32, cells: array<u32, 32> }
 
 @group(0) @binding(0) var<storage> src: array<u32>;
@@ -50,14 +50,9 @@ fn main(@builtin(local_invocation_index) thread: u32) {
     let member = board.total;
     wait();
     if is_ready(thread) {
-        let kept = array(element, whole, from_a_call, stored_element, member);
-        atomicAdd(&dst[0], kept[0]);
-        atomicAdd(&dst[1], kept[1]);
-        atomicAdd(&dst[2], kept[2]);
-        atomicAdd(&dst[3], kept[3]);
-        atomicAdd(&dst[4], kept[4]);
+        atomicAdd(&dst[0], element + 10 * whole + 100 * from_a_call + 1000 * stored_element + 10000 * member);
     }
     fill(thread, 0);
     wait();
-    atomicAdd(&dst[5], tile[thread % 32] + total + board.cells[thread % 32] + board.total);
+    atomicAdd(&dst[1], tile[thread % 32] + total + board.cells[thread % 32] + board.total);
 }

@@ -25,13 +25,15 @@ fn main() {
     dst[8 * one] = old;
     if old == 0 { dst[15] = 1; }
 
-    let from_pairs = pairs[1].first;
+    dst[0] = pairs[1].first;
     pairs[one].first = later;
-    let from_grid = grid[1][1];
+    dst[1] = pairs[1].first;
+    dst[2] = grid[1][1];
     grid[one][one] = later;
-    let from_shared = shared_pairs[1].first;
+    dst[3] = grid[1][1];
+    dst[4] = shared_pairs[1].first;
     shared_pairs[one].first = later;
-    let seen = array(from_pairs, pairs[1].first, from_grid, grid[1][1], from_shared, shared_pairs[1].first);
+    dst[5] = shared_pairs[1].first;
 
     let lane = vectors[1].x;
     vectors[one][zero] = later;
@@ -41,5 +43,4 @@ fn main() {
         dst[6] = lane;
         dst[7] = element;
     }
-    for (var i = 0; i < 6; i++) { dst[i] = seen[i]; }
 }

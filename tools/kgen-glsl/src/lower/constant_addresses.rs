@@ -3,12 +3,15 @@
 //! It then moves a load past a barrier, or past a store through an index; uses an earlier load in place of a later one;
 //! and drops a store that only another invocation reads. It does none of that if the address is unknown, or if the
 //! access has a branch to itself.
+//!
+//! It also takes a run-time array to end at the greatest constant index. It then crashes or fails to link if an unrolled loop
+//! goes further, and drops a store through an index if later ones seem to cover the array.
 
 use std::collections::BTreeSet;
 
 use kiln_ir::{
-    Body, Builder, Inst, InstId, InstKind, Module, Op, RegionId, Rewrite, Space, Type, TypeKind, Value,
-    Values,
+    Body, Builder, Global, GlobalId, Inst, InstId, InstKind, Module, Op, RegionId, Rewrite, Space, Type,
+    TypeKind, Value, Values,
 };
 use kiln_passes::analysis::{AccessPath, Selector};
 use kiln_text::places::Place;
@@ -25,14 +28,14 @@ use super::knowledge::{Knowledge, Known, Loops, loop_at};
 /// local[i].x = y      becomes     if (always_zero == 0) local[i].x = y
 /// ```
 pub fn hide_constant_addresses(module: &mut Module, unknown_zero: Value) {
-    let (knowledge, indexed_writes) = (Knowledge::of_module(module), indexed_writes(module));
+    let (knowledge, indexed) = (Knowledge::of_module(module), Indexed::new(module));
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };
         let mut search = Search {
             module,
             body,
             known: &knowledge[func],
-            indexed_writes: &indexed_writes,
+            indexed: &indexed,
             loops: Vec::new(),
             reads: FxHashMap::default(),
             to_hide: FxHashSet::default(),
@@ -52,19 +55,38 @@ pub fn hide_constant_addresses(module: &mut Module, unknown_zero: Value) {
     }
 }
 
-/// The parts of globals that are written through an index that is no constant.
-fn indexed_writes(module: &Module) -> BTreeSet<Place> {
-    let mut places = BTreeSet::new();
-    for (_, body) in module.bodies() {
-        body.walk(Body::ROOT, &mut |_, inst| {
-            if let Some(operand) = inst.op().and_then(|op| op.row().writes)
-                && AccessPath::new(module, body, inst.args[operand]).is_dynamic()
-            {
-                places.extend(Place::of(body, inst.args[operand]));
-            }
-        });
+/// The parts of globals that are reached through an index that is no constant.
+#[derive(Default)]
+struct Indexed {
+    written: BTreeSet<Place>,
+    /// Where that index is the run-time array's own.
+    runtime_arrays: FxHashSet<GlobalId>,
+}
+
+impl Indexed {
+    fn new(module: &Module) -> Indexed {
+        let mut indexed = Indexed::default();
+        for (_, body) in module.bodies() {
+            body.walk(Body::ROOT, &mut |_, inst| {
+                let Some(op @ (Op::Load | Op::Store | Op::Atomic(..))) = inst.op() else { return };
+                let Some(place) = Place::of(body, inst.args[0]) else { return };
+                let path = AccessPath::new(module, body, inst.args[0]);
+                if runtime_index(module, &path).is_some_and(|index| index.as_const().is_none()) {
+                    indexed.runtime_arrays.insert(place.global);
+                }
+                if op != Op::Load && path.is_dynamic() {
+                    indexed.written.insert(place);
+                }
+            });
+        }
+        indexed
     }
-    places
+}
+
+/// The index in the run-time array, which comes before any other.
+fn runtime_index(module: &Module, path: &AccessPath) -> Option<Value> {
+    let (step, index) = path.indices().next()?;
+    module.types.contents(step.whole).runtime_array.then_some(index)
 }
 
 /// Whether a step from `whole` takes an element. An index of a lane or a column becomes a choice among constant addresses.
@@ -84,7 +106,7 @@ struct Search<'a> {
     module: &'a Module,
     body: &'a Body,
     known: &'a Knowledge,
-    indexed_writes: &'a BTreeSet<Place>,
+    indexed: &'a Indexed,
     /// Those around the instruction in hand, the outermost first.
     loops: Vec<InstId>,
     reads: FxHashMap<RegionId, Reads>,
@@ -98,7 +120,11 @@ impl Search<'_> {
         for &id in &self.body[region].insts {
             let inst = &self.body[id];
             match inst.kind {
-                InstKind::Op(Op::Load | Op::Store) if self.is_exposed(inst) => _ = self.to_hide.insert(id),
+                InstKind::Op(op @ (Op::Load | Op::Store | Op::Atomic(..)))
+                    if self.is_exposed(op, inst.args[0]) =>
+                {
+                    _ = self.to_hide.insert(id)
+                }
                 InstKind::Op(Op::Store) if self.may_be_overlooked(inst, arm) => {
                     _ = self.to_isolate.insert(id)
                 }
@@ -118,15 +144,22 @@ impl Search<'_> {
         }
     }
 
-    /// Whether this is an access to a buffer or to workgroup memory that the driver may move or drop.
-    fn is_exposed(&self, access: &Inst) -> bool {
-        let (pointer, is_load) = (access.args[0], access.op() == Some(Op::Load));
+    /// Whether this is an access to a buffer or to workgroup memory whose address can mislead the driver.
+    fn is_exposed(&self, op: Op, pointer: Value) -> bool {
         let Some(place) = Place::of(self.body, pointer) else { return false };
-        let global = &self.module.globals[place.global];
-        let is_at_risk = match global.space {
-            Space::Workgroup => is_load,
-            Space::Storage(_) if global.qualifiers.is_coherent() || global.qualifiers.aliased => true,
-            Space::Storage(_) => is_load && place.overlaps(self.indexed_writes),
+        let element = runtime_index(self.module, &AccessPath::new(self.module, self.body, pointer));
+        let sets_length = element.and_then(|index| self.module.as_bits(index)).is_some_and(|index| index > 0);
+        if sets_length && self.indexed.runtime_arrays.contains(&place.global) {
+            return true;
+        }
+        let Global { space, qualifiers, .. } = self.module.globals[place.global];
+        let is_at_risk = match (op, space) {
+            (Op::Atomic(..), _) => false,
+            (Op::Load, Space::Workgroup) => true,
+            (_, Space::Storage(_)) if qualifiers.is_coherent() || qualifiers.aliased => true,
+            (_, Space::Storage(_)) => {
+                (op == Op::Load || element.is_some()) && place.overlaps(&self.indexed.written)
+            }
             _ => false,
         };
         is_at_risk && self.may_be_constant(&self.indices(pointer))
