@@ -5,7 +5,8 @@
 //! access has a branch to itself.
 //!
 //! It also takes a run-time array to end at the greatest constant index. It then crashes or fails to link if an unrolled loop
-//! goes further, and drops a store through an index if later ones seem to cover the array.
+//! goes further, and drops a store through an index if later ones seem to cover the array. And for an unrolled loop's
+//! index in such an array, it leaves the padding of a struct out of the stride.
 
 use std::collections::BTreeSet;
 
@@ -71,7 +72,7 @@ impl Indexed {
                 let Some(op @ (Op::Load | Op::Store | Op::Atomic(..))) = inst.op() else { return };
                 let Some(place) = Place::of(body, inst.args[0]) else { return };
                 let path = AccessPath::new(module, body, inst.args[0]);
-                if runtime_index(module, &path).is_some_and(|index| index.as_const().is_none()) {
+                if runtime_index(module, &path).is_some_and(|(_, index)| index.as_const().is_none()) {
                     indexed.runtime_arrays.insert(place.global);
                 }
                 if op != Op::Load && path.is_dynamic() {
@@ -83,10 +84,10 @@ impl Indexed {
     }
 }
 
-/// The index in the run-time array, which comes before any other.
-fn runtime_index(module: &Module, path: &AccessPath) -> Option<Value> {
+/// The run-time array on a path, and the index in it, which comes before any other.
+fn runtime_index(module: &Module, path: &AccessPath) -> Option<(Type, Value)> {
     let (step, index) = path.indices().next()?;
-    module.types.contents(step.whole).runtime_array.then_some(index)
+    module.types.contents(step.whole).runtime_array.then_some((step.whole, index))
 }
 
 /// Whether a step from `whole` takes an element. An index of a lane or a column becomes a choice among constant addresses.
@@ -148,8 +149,7 @@ impl Search<'_> {
     fn is_exposed(&self, op: Op, pointer: Value) -> bool {
         let Some(place) = Place::of(self.body, pointer) else { return false };
         let element = runtime_index(self.module, &AccessPath::new(self.module, self.body, pointer));
-        let sets_length = element.and_then(|index| self.module.as_bits(index)).is_some_and(|index| index > 0);
-        if sets_length && self.indexed.runtime_arrays.contains(&place.global) {
+        if element.is_some_and(|(array, index)| self.misleads_about_layout(place.global, array, index)) {
             return true;
         }
         let Global { space, qualifiers, .. } = self.module.globals[place.global];
@@ -163,6 +163,17 @@ impl Search<'_> {
             _ => false,
         };
         is_at_risk && self.may_be_constant(&self.indices(pointer))
+    }
+
+    /// Whether this index in the run-time array of `buffer` can give it the wrong length or stride.
+    fn misleads_about_layout(&self, buffer: GlobalId, array: Type, index: Value) -> bool {
+        let types = &self.module.types;
+        match self.module.as_bits(index) {
+            Some(constant) => constant > 0 && self.indexed.runtime_arrays.contains(&buffer),
+            None => {
+                self.may_be_constant(&[index]) && types.as_struct(types.innermost_element(array)).is_some()
+            }
+        }
     }
 
     /// Whether the driver may use a load of a variable from before this store in place of one after it. It does that in
