@@ -2,7 +2,7 @@
 // load after it gets the new one.
 // args: --bounds unchecked
 // src: 1 0 3 4
-// dst: 3 4  3 4  3 4  3  3  4 0 0 0 0 0 0 0
+// dst: 3 4  3 4  3 4  3  3  4  3 4 0 0 0 0 0
 struct Pair { first: u32, second: u32 }
 
 @group(0) @binding(0) var<storage> src: array<u32, 4>;
@@ -43,4 +43,10 @@ fn main() {
         dst[6] = lane;
         dst[7] = element;
     }
+
+    var own_vectors: array<vec2u, 2>;
+    own_vectors[1][one] = old;
+    dst[9] = own_vectors[one].y;
+    own_vectors[one][one] = later;
+    dst[10] = own_vectors[1].y;
 }

@@ -83,22 +83,22 @@ pub fn respell_wide_conversions(module: &mut Module) {
 }
 
 /// NVIDIA's driver (580) can lose a store into part of a variable's matrix: if an index on the way is no constant, or if
-/// the matrix then goes to a buffer.
+/// the matrix then goes to a buffer. It can also overlook a store into a lane of an array's vector, if the lane is no constant.
 ///
 /// ```text
 /// m[i].y = x     becomes     m = mat2(i == 0 ? vec2(m[0].x, x) : m[0], i == 1 ? vec2(m[1].x, x) : m[1])
 /// ```
-pub fn store_whole_matrices(module: &mut Module) {
+pub fn widen_partial_stores(module: &mut Module) {
     module.rewrite_ops(|b, op, args, _| {
         let (Op::Store, &[pointer, value]) = (op, args) else { return Rewrite::Keep };
         if !matches!(b.type_of(pointer).as_pointer(), Some((Space::Function | Space::Private, _))) {
             return Rewrite::Keep;
         }
         let mut path = AccessPath::new(b.module, &b.body, pointer);
-        let matrix =
-            path.steps.iter().position(|step| matches!(b.module.types.kind(step.whole), TypeKind::Matrix(_)));
-        let Some(matrix) = matrix else { return Rewrite::Keep };
-        let inner = AccessPath { root: pointer, steps: path.steps.drain(matrix..).collect() };
+        let is_matrix = |whole: Type| matches!(b.module.types.kind(whole), TypeKind::Matrix(_));
+        let matrix = path.steps.iter().position(|step| is_matrix(step.whole));
+        let Some(whole) = matrix.or_else(|| indexed_vector(&path)) else { return Rewrite::Keep };
+        let inner = AccessPath { root: pointer, steps: path.steps.drain(whole..).collect() };
         let indices: Vec<Value> = inner.indices().map(|(_, index)| index).collect();
         let place = path.follow(b);
         let old = b.load(place);
@@ -106,6 +106,12 @@ pub fn store_whole_matrices(module: &mut Module) {
         b.store(place, new);
         Rewrite::Remove
     });
+}
+
+/// The position of the last step, if that takes a lane that is no constant from a vector in an array.
+fn indexed_vector(path: &AccessPath) -> Option<usize> {
+    let (step, lane) = path.indices().skip(1).last()?;
+    (step.whole.is_vector() && lane.as_const().is_none()).then_some(path.steps.len() - 1)
 }
 
 /// `whole`, with `value` at the end of these indices.

@@ -19,7 +19,7 @@ pub use constant_addresses::hide_constant_addresses;
 pub use discards::defer_discards;
 pub use driver_faults::{
     add_unknown_zero, break_copy_cycles, compare_wide_extrema, measured_buffers, respell_wide_conversions,
-    store_whole_matrices, touch_measured_buffers, unmark_copied_buffers,
+    touch_measured_buffers, unmark_copied_buffers, widen_partial_stores,
 };
 pub use fragile_operands::name_fragile_operands;
 pub use interface::{discard_masked, drop_static_uses, store_outputs, widen_depth_range};
