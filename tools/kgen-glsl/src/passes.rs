@@ -121,6 +121,7 @@ impl Backend for Glsl {
         compare_wide_extrema => lower::compare_wide_extrema(module);
         respell_wide_conversions => lower::respell_wide_conversions(module);
         widen_partial_stores => lower::widen_partial_stores(module);
+        isolate_overlooked_stores => lower::isolate_overlooked_stores(module, unknown_zero(job));
         hide_constant_addresses => lower::hide_constant_addresses(module, unknown_zero(job));
         break_copy_cycles => lower::break_copy_cycles(module, unknown_zero(job));
         hide_trip_counts => lower::hide_trip_counts(module, unknown_zero(job));

@@ -17,6 +17,16 @@ pub fn add_unknown_zero(module: &mut Module, declarations: &mut Declarations) ->
     id
 }
 
+/// The root of a pointer, told apart from other functions' locals.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct Variable(Option<FuncId>, Value);
+
+impl Variable {
+    pub(super) fn new(func: FuncId, root: Value) -> Variable {
+        Variable(root.as_local().map(|_| func), root)
+    }
+}
+
 /// Puts a load or a store in a branch that is always taken.
 pub(super) fn isolate(b: &mut Builder, access: InstId, unknown_zero: Value) -> Rewrite {
     let zero = b.load(unknown_zero);
@@ -202,7 +212,6 @@ pub fn unmark_copied_buffers(module: &Module, declarations: &mut Declarations) {
 /// Mesa (26.2) can go on optimising `saved = a; ..; a = saved` for ever, where `a` holds an array or a matrix. So a copy from a
 /// variable is [`isolate`]d if that variable also takes one.
 pub fn break_copy_cycles(module: &mut Module, unknown_zero: Value) {
-    let variable = |func: FuncId, root: Value| (root.as_local().map(|_| func), root);
     let mut destinations = FxHashSet::default();
     for (func, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {
@@ -210,14 +219,14 @@ pub fn break_copy_cycles(module: &mut Module, unknown_zero: Value) {
                 && is_copied_by_elements(module, body, place)
                 && may_be_a_copy(body, value)
             {
-                destinations.insert(variable(func, body.root(place)));
+                destinations.insert(Variable::new(func, body.root(place)));
             }
         });
     }
     for func in module.functions.ids() {
         module.rewrite(func, |b, id| match (b.body[id].op(), &b.body[id].args[..]) {
             (Some(Op::Load), &[place])
-                if destinations.contains(&variable(func, b.body.root(place)))
+                if destinations.contains(&Variable::new(func, b.body.root(place)))
                     && is_copied_by_elements(b.module, &b.body, place) =>
             {
                 isolate(b, id, unknown_zero)

@@ -2,9 +2,9 @@
 
 use kiln_ir::{
     Body, Builtin, Exit, FuncId, GlobalId, Inst, InstId, InstKind, Local, Module, Op, RegionId, SideTable,
-    Space, Value,
+    Space, Type, TypeKind, Value, Values,
 };
-use kiln_passes::analysis::{LoopShape, written_globals};
+use kiln_passes::analysis::{AccessPath, LoopShape, written_globals};
 use rustc_hash::FxHashMap;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
@@ -70,6 +70,20 @@ impl Knowledge {
     pub fn of_all(&self, values: &[Value]) -> Known {
         values.iter().fold(Known::Always, |known, &value| known.and(self.of(value)))
     }
+
+    /// Whether an address with these [`array_indices`] can turn out to be a constant.
+    pub fn may_be_constant(&self, indices: &[Value]) -> bool {
+        indices.iter().all(|&index| self.of(index) != Known::Never)
+    }
+}
+
+pub fn array_indices(module: &Module, path: &AccessPath) -> Values {
+    path.indices().filter(|(step, _)| is_array(module, step.whole)).map(|(_, index)| index).collect()
+}
+
+/// Whether a step from `whole` takes an element. An index of a lane or a column becomes a choice among constant addresses.
+pub fn is_array(module: &Module, whole: Type) -> bool {
+    matches!(module.types.kind(whole), TypeKind::Array { .. })
 }
 
 struct Search<'a> {
