@@ -1,2 +1,2 @@
 # NEEDS: cuda
-# RUN: kfuzz 0..100 --languages nzsl,wgsl --compare cuda | grep -v '^  '
+# RUN: kfuzz 0..100 --families general,grid --languages nzsl,wgsl --compare cuda | grep -v '^  '
