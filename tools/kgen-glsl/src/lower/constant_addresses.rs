@@ -11,11 +11,11 @@
 use std::collections::BTreeSet;
 
 use kiln_ir::{Body, Builder, FuncId, GlobalId, InstId, Module, Op, Rewrite, SideTable, Space, Type, Value};
-use kiln_passes::analysis::{AccessPath, Selector, written_globals};
+use kiln_passes::analysis::{AccessPath, Selector};
 use kiln_text::places::Place;
 use rustc_hash::FxHashSet;
 
-use super::driver_faults::{Variable, isolate};
+use super::driver_faults::{Variable, hide, isolate};
 use super::knowledge::{Knowledge, array_indices, is_array};
 
 /// `unknown_zero` is [`add_unknown_zero`](super::add_unknown_zero)'s.
@@ -27,11 +27,9 @@ use super::knowledge::{Knowledge, array_indices, is_array};
 pub fn hide_constant_addresses(module: &mut Module, unknown_zero: Value) {
     let knowledge = Knowledge::of_module(module);
     let indexed = Indexed::new(module, &knowledge);
-    let written = written_globals(module.bodies().map(|(_, body)| body));
     for func in module.functions.ids() {
         let Some(body) = &module.functions[func].body else { continue };
-        let exposure =
-            Exposure { module, func, body, known: &knowledge[func], indexed: &indexed, written: &written };
+        let exposure = Exposure { module, func, body, known: &knowledge[func], indexed: &indexed };
         let mut exposed = FxHashSet::default();
         body.walk(Body::ROOT, &mut |id, inst| {
             if let Some(op @ (Op::Load | Op::Store | Op::Atomic(..))) = inst.op()
@@ -53,7 +51,9 @@ struct Indexed {
     written: BTreeSet<Place>,
     /// The buffers with such an index in their run-time array, or in a part of it.
     runtime_arrays: FxHashSet<GlobalId>,
-    /// Those that are written through an index that is never known, and so cannot be in registers.
+    /// The globals that are written, with such an index or without.
+    changed: FxHashSet<GlobalId>,
+    /// The variables that are written through an index that is never known, and so cannot be in registers.
     variables: FxHashSet<Variable>,
 }
 
@@ -64,6 +64,7 @@ impl Indexed {
             body.walk(Body::ROOT, &mut |_, inst| {
                 let Some(op @ (Op::Load | Op::Store | Op::Atomic(..))) = inst.op() else { return };
                 let path = AccessPath::new(module, body, inst.args[0]);
+                indexed.changed.extend(path.root.as_global().filter(|_| op != Op::Load));
                 if !path.is_dynamic() {
                     return;
                 }
@@ -94,7 +95,6 @@ struct Exposure<'a> {
     body: &'a Body,
     known: &'a Knowledge,
     indexed: &'a Indexed,
-    written: &'a SideTable<GlobalId, bool>,
 }
 
 impl Exposure<'_> {
@@ -118,7 +118,8 @@ impl Exposure<'_> {
                 let meets_an_index = match element {
                     // Hiding one store's address makes it one through an index, so all the array's accesses go together.
                     Some((_, buffer)) => {
-                        self.indexed.runtime_arrays.contains(&buffer) && self.written[buffer]
+                        self.indexed.runtime_arrays.contains(&buffer)
+                            && self.indexed.changed.contains(&buffer)
                     }
                     None => {
                         let place = Place::of(self.body, pointer);
@@ -151,9 +152,7 @@ fn hide_address(b: &mut Builder, access: InstId, unknown_zero: Value) -> Rewrite
     let Some(Selector::Index(index)) = element.map(|step| &mut step.selector) else {
         return isolate(b, access, unknown_zero);
     };
-    let zero = b.load(unknown_zero);
-    let zero = b.convert(zero, b.type_of(*index));
-    *index = if b.module.as_bits(*index) == Some(0) { zero } else { b.op(Op::Add, &[*index, zero]) };
+    *index = hide(b, *index, unknown_zero);
     b.body[access].args[0] = path.follow(b);
     Rewrite::Keep
 }

@@ -17,6 +17,13 @@ pub fn add_unknown_zero(module: &mut Module, declarations: &mut Declarations) ->
     id
 }
 
+/// The integer `known`, as no compiler can know it.
+pub(super) fn hide(b: &mut Builder, known: Value, unknown_zero: Value) -> Value {
+    let zero = b.load(unknown_zero);
+    let zero = b.convert(zero, b.type_of(known));
+    if b.module.as_bits(known) == Some(0) { zero } else { b.op(Op::Add, &[known, zero]) }
+}
+
 /// The root of a pointer, told apart from other functions' locals.
 #[derive(PartialEq, Eq, Hash)]
 pub(super) struct Variable(Option<FuncId>, Value);

@@ -66,8 +66,7 @@ fn name_indexed_swizzle(b: &mut Builder, vector: Value) {
 /// NVIDIA's driver (580) refuses a part of a `coherent` or `volatile` buffer as the aggregate argument of a call.
 fn name_qualified_argument(b: &mut Builder, argument: Value) {
     let Some((Op::Load, &[place])) = b.body.def_op(whole_of(&b.body, argument)) else { return };
-    let qualifiers = b.module.qualifiers_of(&b.body, place);
-    if (qualifiers.coherent || qualifiers.volatile) && b.type_of(argument).as_lanes().is_none() {
+    if b.module.qualifiers_of(&b.body, place).is_coherent() && b.type_of(argument).as_lanes().is_none() {
         b.name(argument, "copy");
     }
 }

@@ -5,6 +5,8 @@
 use kiln_ir::{Body, InstId, Module, Op, Rewrite, Scalar, SideTable, Value};
 use kiln_passes::analysis::{Counter, LoopShape};
 
+use super::driver_faults::hide;
+
 /// Adds `unknown_zero`, which is [`add_unknown_zero`](super::add_unknown_zero)'s, to the step or the bound of such loops.
 pub fn hide_trip_counts(module: &mut Module, unknown_zero: Value) {
     for func in module.functions.ids() {
@@ -20,9 +22,7 @@ pub fn hide_trip_counts(module: &mut Module, unknown_zero: Value) {
         });
         module.rewrite(func, |b, id| {
             let Some(operand) = hidden_operands[id] else { return Rewrite::Keep };
-            let (known, unknown) = (b.body[id].args[operand], b.load(unknown_zero));
-            let operands = [known, b.convert(unknown, b.type_of(known))];
-            b.body[id].args[operand] = b.op(Op::Add, &operands);
+            b.body[id].args[operand] = hide(b, b.body[id].args[operand], unknown_zero);
             Rewrite::Keep
         });
     }

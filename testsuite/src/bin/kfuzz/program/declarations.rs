@@ -113,13 +113,14 @@ impl Generator<'_> {
         if code.contains("state") && self.shares_state() {
             text += &self.shared("state", &self.spell(&Plan::state()), Some(self.per_invocation(1)));
         } else if code.contains("state") {
-            text += &format!(
-                "{}{};\n",
-                self.by_language("", "var<private> ", ""),
-                self.typed("state", &Plan::state())
-            );
+            text += &self.private("state", &Plan::state());
         }
         text
+    }
+
+    /// A global of which each invocation has its own. NZSL has none.
+    pub(super) fn private(&self, name: &str, ty: &Type) -> String {
+        format!("{}{};\n", self.by_language("", "var<private> ", ""), self.typed(name, ty))
     }
 
     /// A variable in workgroup memory: one `element`, or an array of them.

@@ -60,8 +60,7 @@ impl Generator<'_> {
         if name == "board" || self.language == Language::Nzsl {
             return self.shared(name, &self.spell(&self.plan.record()), Some(ELEMENTS.to_string()));
         }
-        let ty = Type::Array(self.plan.record().into(), ELEMENTS);
-        format!("{}{};\n", self.by_language("", "var<private> ", ""), self.typed(name, &ty))
+        self.private(name, &Type::Array(self.plan.record().into(), ELEMENTS))
     }
 
     fn accesses(&mut self, site: &mut Site, array: &Variable, count: u32, depth: u32) -> String {
