@@ -20,6 +20,11 @@ suite k2d222/cts webgpu_cts.py --mode validation --cases 3
 suite k2d222/cts webgpu_cts.py --mode execution --cases 3
 suite k2d222/cts webgpu_cts.py --mode execution --cases 3 --params '"const"'
 suite google/dawn tint.py --all
+suite ggml-org/ggml ggml.py
+suite ggml-org/ggml ggml_values.py
+suite KhronosGroup/SPIRV-Cross spirv_cross.py
+suite SaschaWillems/Vulkan vulkan_samples.py
+suite KhronosGroup/Vulkan-Samples vulkan_samples.py
 suite bevyengine/bevy bevy.py
 suite NazaraEngine/NazaraEngine nazara.py
 # npm fetches this one.

@@ -8,26 +8,21 @@ from __future__ import annotations
 
 import re
 import zlib
-from collections import Counter, defaultdict
-from pathlib import Path
+from collections import defaultdict
 
 from common import (
     NOT_APPLICABLE,
-    OK,
     Judges,
-    Row,
     Verdict,
     add_failed_option,
     arguments,
-    beside,
     conclude,
     extract,
-    in_parallel,
-    kiln,
     read_results,
     report,
     require,
 )
+from targets import OUTPUT_SUFFIXES, Shader, compile_and_judge, faults, print_refusals
 
 COMMIT = "1e975e28f98a0285e44150a7f64b3bb89f27c719"
 ROOT = "test/tint/"
@@ -43,7 +38,7 @@ QUOTAS = {
     r"expressions/[^/]*": 8,
     r"ptr_ref/[^/]*": 15,
 }
-OUTPUT_SUFFIXES = {"spirv": ".out.spv", "wgsl": ".out.wgsl", "ptx": ".out.ptx"}
+COMPUTE = re.compile(rb"@\s*compute\b")
 # A draft extension; what a target cannot express; a stated limit.
 ALLOWED_REFUSAL = re.compile(r"error\[E(0412|0[67]\d\d|09\d\d)\]")
 
@@ -62,36 +57,8 @@ def sample(names: list[str]) -> list[str]:
     return sorted(name for (_, quota), members in folders.items() for name in members[:quota])
 
 
-def compile_and_judge(sources: list[Path], target: str, judges: Judges) -> list[Verdict]:
-    outputs = {source: beside(source, OUTPUT_SUFFIXES[target]) for source in sources}
-
-    def emit(source: Path) -> Verdict:
-        if target == "ptx" and not re.search(rb"@\s*compute\b", source.read_bytes()):
-            return NOT_APPLICABLE
-        return kiln(source, "-o", outputs[source])
-
-    verdicts = dict(zip(outputs.values(), in_parallel(emit, sources), strict=True))
-    complaints = judges.complaints(target, [output for output, verdict in verdicts.items() if verdict == OK])
-    verdicts |= {output: Verdict("invalid", complaint) for output, complaint in complaints.items() if complaint}
-    return list(verdicts.values())
-
-
 def is_allowed(_target: str, verdict: Verdict) -> bool:
     return verdict.kind == "refused" and ALLOWED_REFUSAL.match(verdict.detail) is not None
-
-
-def print_refusals(rows: dict[str, Row]) -> None:
-    """By message, where all quoted names count as one unless they name a draft extension."""
-    groups: dict[tuple[bool, str], list[tuple[str, str]]] = defaultdict(list)
-    for name, row in sorted(rows.items()):
-        for target, verdict in row.items():
-            if verdict.kind == "refused":
-                message = verdict.detail if "[E0412]" in verdict.detail else re.sub(r"`[^`]*`", "`_`", verdict.detail)
-                groups[is_allowed(target, verdict), message].append((name, target))
-    for (allowed, message), members in sorted(groups.items(), key=lambda group: (group[0][0], -len(group[1]))):
-        names, targets = {name for name, _ in members}, dict.fromkeys(target for _, target in members)
-        label = "allowed" if allowed else "NOT ALLOWED"
-        print(f"# {len(names):5} {label} [{','.join(targets)}] {message} (such as {min(names)})")
 
 
 def main() -> None:
@@ -117,14 +84,13 @@ def main() -> None:
             due = [name for name in names if name in rows and not rows[name][target].good]
         else:
             due = [name for name in names if name not in skipped]
-        for name, verdict in zip(due, compile_and_judge([folder / name for name in due], target, judges), strict=True):
+        shaders = [Shader(folder / name, bool(COMPUTE.search((folder / name).read_bytes()))) for name in due]
+        for name, verdict in zip(due, compile_and_judge(shaders, target, judges), strict=True):
             rows.setdefault(name, dict.fromkeys(OUTPUT_SUFFIXES, NOT_APPLICABLE))[target] = verdict
 
     report("tint", options.scratch, list(OUTPUT_SUFFIXES), rows, skipped, is_allowed)
-    print_refusals(rows)
-    cells = (cell for row in rows.values() for cell in row.items())
-    faults = Counter(verdict.kind for target, verdict in cells if not verdict.good and not is_allowed(target, verdict))
-    conclude("tint", rows, [f"{count} {kind}" for kind, count in sorted(faults.items())])
+    print_refusals(rows, is_allowed)
+    conclude("tint", rows, faults(rows, is_allowed))
 
 
 if __name__ == "__main__":

@@ -30,9 +30,7 @@ pub fn checked_format(module: &mut Module, text: &str, span: Span, args: &[Print
         };
         is_shown[position] = true;
         let contents = module.types.contents(*ty);
-        let is_all = |admits: fn(Scalar) -> bool| {
-            Scalar::ALL.into_iter().all(|scalar| admits(scalar) || !contents.has(scalar))
-        };
+        let is_all = |admits: fn(Scalar) -> bool| contents.scalars().all(admits);
         let flaw = match style.notation {
             _ if contents.handles || contents.coop_matrices => format!("{spelling} cannot be printed"),
             Notation::Plain => continue,

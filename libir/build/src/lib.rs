@@ -11,6 +11,7 @@ mod overrides;
 mod printf;
 mod scopes;
 mod slots;
+mod subgroups;
 
 pub use bindings::{assign_bindings, linking_name};
 pub use checked::Checked;
@@ -24,3 +25,4 @@ pub use scopes::repair_scopes;
 pub use slots::Slots;
 
 pub type Result<T> = std::result::Result<T, kiln_ir::Diagnostic>;
+pub use subgroups::rotated_lane;

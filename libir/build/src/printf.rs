@@ -84,7 +84,7 @@ impl Conversion {
             _ => (Scalar::F32, Scalar::F64),
         };
         match scalar {
-            Scalar::Bool | Scalar::F16 => b.cast(argument, narrow),
+            _ if scalar == Scalar::Bool || scalar.bytes() < 4 => b.cast(argument, narrow),
             _ => {
                 b.reinterpret(argument, Type::vector(if scalar.bytes() == 8 { wide } else { narrow }, lanes))
             }

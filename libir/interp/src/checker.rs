@@ -63,7 +63,8 @@ fn watches(machine: &Machine, kernels: &[Kernel]) -> Vec<Option<Watch>> {
     #[derive(Clone, Copy, Default)]
     struct Memory {
         names: u32,
-        has_f16: bool,
+        /// By how much the bytes of its smallest scalar, as a power of two, fall short of a word.
+        fineness: u32,
         is_written: bool,
     }
 
@@ -77,7 +78,9 @@ fn watches(machine: &Machine, kernels: &[Kernel]) -> Vec<Option<Watch>> {
     for (id, global) in globals.iter() {
         let memory = &mut memories[memory_of(id)];
         memory.names += 1;
-        memory.has_f16 |= machine.module.types.contents(global.ty).has(Scalar::F16);
+        let smallest =
+            machine.module.types.contents(global.ty).scalars().map(Scalar::bytes).fold(4, u32::min);
+        memory.fineness = memory.fineness.max(2 - smallest.ilog2());
     }
     for &id in kernels.iter().flat_map(|kernel| &kernel.program.written) {
         memories[memory_of(id)].is_written = true;
@@ -96,7 +99,7 @@ fn watches(machine: &Machine, kernels: &[Kernel]) -> Vec<Option<Watch>> {
         Some(Watch {
             class,
             owner: memory_of(id) as u32,
-            grain: if memory.has_f16 { 1 } else { 2 },
+            grain: 2 - memory.fineness as u8,
             is_aliased: class != Class::Workgroup && memory.names > 1,
         })
     };

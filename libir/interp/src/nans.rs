@@ -73,11 +73,7 @@ pub fn tagged(scalar: Scalar, number: Option<usize>) -> u64 {
 }
 
 fn quiet_nan(scalar: Scalar) -> u64 {
-    match scalar {
-        Scalar::F16 => 0x7e00,
-        Scalar::F32 => 0x7fc0_0000,
-        _ => 0x7ff8 << 48,
-    }
+    scalar.float_format().map_or(0, |format| format.nan())
 }
 
 impl Origin {

@@ -282,6 +282,7 @@ pub enum Instr {
     },
     CoopMove(Box<CoopMove>),
     CoopMultiplyAdd(Box<CoopProduct>),
+    CoopElement(Box<CoopElement>),
     Print(Box<Print>),
     Pipe(Box<PipeAccess>),
 }
@@ -336,6 +337,8 @@ pub struct TextureAccess {
 
 /// A cooperative load or store. Every lane holds all of a cooperative matrix, by rows.
 pub struct CoopMove {
+    /// The bytes of an element of the array.
+    pub element_size: u32,
     pub is_store: bool,
     pub matrix: CoopMatrix,
     pub order: MatrixOrder,
@@ -346,6 +349,7 @@ pub struct CoopMove {
 
 pub struct CoopProduct {
     pub a: CoopMatrix,
+    pub b: CoopMatrix,
     pub sum: CoopMatrix,
     pub args: [Regs; 3],
     pub out: Regs,
@@ -383,4 +387,12 @@ impl Program {
         let each = self.frame.own_bytes.saturating_add(8 * registers + 64);
         each.saturating_mul(self.invocations().into()).saturating_add(self.workgroup_bytes)
     }
+}
+
+/// Reads one element of a cooperative matrix, or with `new` makes a copy in which it is replaced.
+pub struct CoopElement {
+    pub matrix: Box<[Reg]>,
+    pub index: Reg,
+    pub new: Option<Reg>,
+    pub out: Box<[Reg]>,
 }

@@ -6,9 +6,9 @@
 use smallvec::SmallVec;
 
 use crate::{
-    Body, Builtin, Case, Exit, Flags, FuncId, Inst, InstId, InstKind, Local, LocalData, Locals, Module, Name,
-    Op, Region, RegionId, SideTable, Space, Span, Swizzle, TextureArgs, TextureOp, Type, TypeError, Unroll,
-    Value, Values,
+    AtomicOp, Body, Builtin, Case, Exit, Flags, FuncId, Inst, InstId, InstKind, Local, LocalData, Locals,
+    Module, Name, Op, Ordering, Region, RegionId, SideTable, Space, Span, Swizzle, TextureArgs, TextureOp,
+    Type, TypeError, Unroll, Value, Values,
 };
 
 /// Holds one function's body while it is made or changed. The module is free to grow meanwhile.
@@ -431,6 +431,24 @@ impl Builder<'_> {
         let exit = Exit::Yield(open.values());
         let continuing = self.end_region(open, exit);
         self.push_loop(initial, body, continuing, results, Unroll::Auto)
+    }
+
+    /// Replaces the integer at `pointer` by what `update` makes of it, in a loop of compare-and-swap. Gives what was there.
+    pub fn update_by_exchange(
+        &mut self,
+        pointer: Value,
+        ordering: Ordering,
+        update: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
+        let first = self.op(Op::Atomic(AtomicOp::Load, Ordering::Relaxed), &[pointer]);
+        self.repeat(&[first], &[self.type_of(first)], |b, variables| {
+            let expected = b.name(variables[0], "expected");
+            let new = update(b, expected);
+            let found = b.op(Op::Atomic(AtomicOp::CompareExchange, ordering), &[pointer, expected, new]);
+            let is_done = b.op(Op::Eq, &[found, expected]);
+            b.if_then(is_done, |_| Exit::Break(smallvec::smallvec![expected]));
+            Exit::Continue(smallvec::smallvec![b.name(found, "found")])
+        })[0]
     }
 
     /// `for (i = start; i < end; i += step) body(i)`.

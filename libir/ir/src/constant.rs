@@ -56,10 +56,6 @@ impl Scalar {
     pub fn encode(self, number: f64) -> u64 {
         match self {
             Scalar::Bool => (number != 0.0).into(),
-            Scalar::I32 => (number as i32 as u32).into(),
-            Scalar::U32 => (number as u32).into(),
-            Scalar::I64 => number as i64 as u64,
-            Scalar::U64 => number as u64,
             Scalar::F16 => {
                 // `half` drops the low word, which must still break a tie.
                 let sticky = u64::from(number.to_bits() as u32 != 0) << 32;
@@ -67,6 +63,11 @@ impl Scalar {
             }
             Scalar::F32 => (number as f32).to_bits().into(),
             Scalar::F64 => number.to_bits(),
+            _ if let Some(format) = self.float_format() => format.encode(number),
+            _ => {
+                let (least, greatest) = self.integer_range();
+                (number as i128).clamp(least, greatest) as u64 & self.mask()
+            }
         }
     }
 
@@ -76,17 +77,23 @@ impl Scalar {
             Scalar::F16 => f16::from_bits(bits as u16).to_f64(),
             Scalar::F32 => f32::from_bits(bits as u32).into(),
             Scalar::F64 => f64::from_bits(bits),
+            _ if let Some(format) = self.float_format() => format.decode(bits),
             _ => self.integer(bits) as f64,
         }
     }
 
     /// The integer that `bits` stand for, with its sign.
+    #[inline]
     pub fn integer(self, bits: u64) -> i128 {
-        match self {
-            Scalar::I32 => (bits as i32).into(),
-            Scalar::I64 => (bits as i64).into(),
-            _ => bits.into(),
-        }
+        let unused = 64 - self.bits();
+        if self.is_signed() { ((bits << unused) as i64 >> unused).into() } else { bits.into() }
+    }
+
+    /// The least and the greatest value of this integer.
+    #[inline]
+    pub const fn integer_range(self) -> (i128, i128) {
+        let all = self.mask() as i128;
+        if self.is_signed() { (-all / 2 - 1, all / 2) } else { (0, all) }
     }
 
     /// The bits of `number` as this integer or bool, if it has that value.

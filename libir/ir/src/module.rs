@@ -133,7 +133,8 @@ pub struct Global {
     pub space: Space,
     /// A stored type; a buffer need not be a struct.
     pub ty: Type,
-    /// Every uniform, storage and handle global has one. Two may share it if no entry point uses both.
+    /// Every uniform, storage and handle global has one. Two may share it if no entry point uses both, or if both
+    /// are [views](Qualifiers::view).
     pub binding: Option<Binding>,
     pub placement: Placement,
     /// A constant or an override. A private global without it starts at zero. Workgroup memory starts
@@ -158,6 +159,9 @@ pub struct Qualifiers {
     pub volatile: bool,
     /// It may share memory with any other global that has this.
     pub aliased: bool,
+    /// It may share its binding with any other resource that has this, and is then the same buffer or descriptor. If one
+    /// view of a buffer is writable, all are aliased.
+    pub view: bool,
     /// The source only reads this buffer. A volatile or an aliased one can change all the same, so its space
     /// is writable, and this remembers the promise to the host.
     pub read_only: bool,
@@ -175,6 +179,7 @@ impl Qualifiers {
             coherent: self.coherent || other.coherent,
             volatile: self.volatile || other.volatile,
             aliased: self.aliased || other.aliased,
+            view: self.view || other.view,
             read_only: self.read_only && other.read_only,
         }
     }
@@ -293,6 +298,15 @@ impl Module {
     /// The [array of buffers](Types::buffer_array) that `pointer` leads into, if any.
     pub fn buffer_array_of(&self, body: &Body, pointer: Value) -> Option<GlobalId> {
         body.root(pointer).as_global().filter(|&id| self.types.contents(self.globals[id].ty).buffer_array)
+    }
+
+    /// The views that have the binding of `id`, itself among them. Empty if it is no view.
+    pub fn views_with(&self, id: GlobalId) -> impl Iterator<Item = GlobalId> {
+        let own = &self.globals[id];
+        let candidates = self.globals.iter().take(if own.qualifiers.view { usize::MAX } else { 0 });
+        candidates
+            .filter(|(_, other)| other.qualifiers.view && other.binding == own.binding)
+            .map(|(id, _)| id)
     }
 
     pub fn has_buffer_arrays(&self) -> bool {

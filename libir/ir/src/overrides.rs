@@ -1,6 +1,9 @@
 //! Overrides: values that are fixed when a pipeline is made, and what giving them values does to a module.
 
-use crate::{ConstId, Diagnostic, Module, Name, Op, Scalar, Span, Transfer, Type, TypeKind, Value, Values};
+use crate::{
+    ConstId, Diagnostic, Extent, Id, Module, Name, Op, Scalar, SideTable, Span, Transfer, Type, TypeKind,
+    Value, Values,
+};
 
 crate::id!(
     /// An [`Override`] in a module.
@@ -230,4 +233,30 @@ fn check_buffer_layouts(before: &Module, after: &Module) -> Result<(), Diagnosti
         }
     }
     Ok(())
+}
+
+impl Module {
+    /// A size with the overrides at their defaults; 0 if the host has to say.
+    pub fn default_extent(&self, extent: Extent) -> u32 {
+        let wanted = match extent {
+            Extent::Fixed(size) => return size,
+            Extent::Override(id) => id,
+        };
+        let mut scratch =
+            Module { types: self.types.clone(), constants: self.constants.clone(), ..Module::default() };
+        let mut defaults = SideTable::<OverrideId, Option<ConstId>>::default();
+        for (id, item) in self.overrides.iter().take(wanted.index() + 1) {
+            let known = |value: &Value| {
+                if let Value::Override(earlier) = *value { defaults[earlier] } else { value.as_const() }
+            };
+            defaults[id] = match &item.kind {
+                OverrideKind::Derived(op, args) => {
+                    let args: Option<Vec<ConstId>> = args.iter().map(known).collect();
+                    args.and_then(|args| scratch.fold(*op, &args, item.ty))
+                }
+                kind => kind.operands().first().and_then(known),
+            };
+        }
+        defaults[wanted].and_then(|id| scratch.as_bits(id.into())).unwrap_or(0) as u32
+    }
 }

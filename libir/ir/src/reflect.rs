@@ -12,8 +12,8 @@ pub use pipe::*;
 pub use print::*;
 
 use crate::{
-    Access, Binding, ConstId, Extent, GlobalId, Id, Length, Location, Module, Name, Output, OverrideId,
-    OverrideKind, Role, Scalar, SideTable, Space, Stage, Texture, Type, TypeKind, Value,
+    Access, Binding, Extent, GlobalId, Length, Location, Module, Name, Output, OverrideKind, Role, Scalar,
+    Space, Stage, Texture, Type, TypeKind,
 };
 
 /// Rises only when a program that reads an older reflection would misread this one.
@@ -160,6 +160,9 @@ pub struct Resource {
     /// It may share memory with any other resource that has this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub aliased: bool,
+    /// It shares its binding with other resources that have this. The host gives them one buffer or descriptor.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub view: bool,
     /// Its type is an array with stride 0, and each element is a buffer of its own.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub buffer_array: bool,
@@ -240,7 +243,7 @@ impl Reflection {
                 function.body.iter().flat_map(|body| body.params().iter().map(|&param| &body[param]));
             let members =
                 function.result.and_then(|ty| module.types.as_struct(ty)).map_or(&[][..], |s| &s.members);
-            let block = entry.workgroup_size.map(|extent| default_extent(module, extent));
+            let block = entry.workgroup_size.map(|extent| module.default_extent(extent));
             Entry {
                 name: function.name.clone(),
                 symbol: function.name.clone(),
@@ -307,6 +310,7 @@ impl Resource {
             tag: global.tag.clone(),
             block_tag: global.block_tag.clone(),
             aliased: global.qualifiers.aliased,
+            view: global.qualifiers.view,
             buffer_array: module.types.contents(global.ty).buffer_array,
         }
     }
@@ -331,7 +335,7 @@ impl DataType {
             TypeKind::Array { element, length, stride } => {
                 let length = match length {
                     Length::Fixed(count) => Some(count),
-                    Length::Override(id) => Some(default_extent(module, Extent::Override(id))),
+                    Length::Override(id) => Some(module.default_extent(Extent::Override(id))),
                     Length::Runtime => None,
                 };
                 DataType::Array {
@@ -383,28 +387,4 @@ impl DataType {
             DataType::Texture { .. } | DataType::Sampler { .. } | DataType::CombinedSampler { .. } => 0,
         }
     }
-}
-
-/// 0 if the host has to say.
-fn default_extent(module: &Module, extent: Extent) -> u32 {
-    let wanted = match extent {
-        Extent::Fixed(size) => return size,
-        Extent::Override(id) => id,
-    };
-    let mut scratch =
-        Module { types: module.types.clone(), constants: module.constants.clone(), ..Module::default() };
-    let mut defaults = SideTable::<OverrideId, Option<ConstId>>::default();
-    for (id, item) in module.overrides.iter().take(wanted.index() + 1) {
-        let known = |value: &Value| {
-            if let Value::Override(earlier) = *value { defaults[earlier] } else { value.as_const() }
-        };
-        defaults[id] = match &item.kind {
-            OverrideKind::Derived(op, args) => {
-                let args: Option<Vec<ConstId>> = args.iter().map(known).collect();
-                args.and_then(|args| scratch.fold(*op, &args, item.ty))
-            }
-            kind => kind.operands().first().and_then(known),
-        };
-    }
-    defaults[wanted].and_then(|id| scratch.as_bits(id.into())).unwrap_or(0) as u32
 }

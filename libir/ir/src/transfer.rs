@@ -130,6 +130,19 @@ impl<'a> Transfer<'a> {
                 }
                 self.target.types.intern_struct(definition)
             }
+            TypeKind::CoopMatrix(mut matrix) => {
+                for (count, id) in
+                    [&mut matrix.rows, &mut matrix.columns].into_iter().zip(&mut matrix.overrides)
+                {
+                    match id.take().map(|id| self.extent(Extent::Override(id))) {
+                        // The verifier refuses a size of zero.
+                        Some(Extent::Fixed(fixed)) => *count = fixed.try_into().unwrap_or(0),
+                        Some(Extent::Override(copy)) => *id = Some(copy),
+                        None => {}
+                    }
+                }
+                self.target.types.intern(TypeKind::CoopMatrix(matrix))
+            }
             kind => self.target.types.intern(kind),
         };
         self.types.insert(ty, copy);

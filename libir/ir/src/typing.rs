@@ -4,7 +4,7 @@ use smallvec::SmallVec;
 
 use crate::{
     Access, AtomicOp, Body, Class, Combiner, CoopMatrix, CoopRole, Dimension, FormatId, Module, Op,
-    SampleLevel, Scalar, Scan, Scope, Signature, Space, Texture, TextureArgs, TextureClass, TextureOp, Type,
+    SampleLevel, Scalar, Scope, Signature, Space, Texture, TextureArgs, TextureClass, TextureOp, Type,
     TypeKind, Value,
 };
 
@@ -63,6 +63,30 @@ fn is_of(ty: Type, class: Class) -> bool {
     ty.as_lanes().is_some_and(|(scalar, _)| class.admits(scalar))
 }
 
+/// Whether this is a scalar or a vector that is no more than its bits.
+fn has_plain_bits(ty: Type) -> bool {
+    ty.as_lanes().is_some_and(|(scalar, _)| scalar != Scalar::Bool)
+}
+
+fn can_combine(combiner: Combiner, ty: Type) -> bool {
+    let is_bitwise = matches!(combiner, Combiner::And | Combiner::Or | Combiner::Xor);
+    is_of(ty, if is_bitwise { Class::Integer } else { Class::Number })
+}
+
+/// Whether a cooperative product can sum factors of one scalar in another.
+fn can_accumulate(factor: Scalar, sum: Scalar) -> bool {
+    match (factor.float_format(), sum.float_format()) {
+        _ if factor == sum => Class::Number.admits(sum) || sum == Scalar::BF16,
+        (Some(factor), Some(sum)) => {
+            factor.exponent_bits <= sum.exponent_bits
+                && factor.fraction_bits <= sum.fraction_bits
+                && sum.has_arithmetic
+        }
+        (None, None) => factor.bits() <= sum.bits(),
+        _ => false,
+    }
+}
+
 fn is_index(ty: Type) -> bool {
     ty == Type::I32 || ty == Type::U32
 }
@@ -92,7 +116,14 @@ impl Rules<'_> {
                 _ => None,
             },
             Signature::Exchange => match *self.operands {
-                [ty, Type::U32] => gives(is_of(ty, Class::Number), ty),
+                [ty, Type::U32] => match self.op {
+                    Op::SubgroupCombineCluster(combiner) => {
+                        let size = self.args[1];
+                        let is_size = self.module.as_bits(size).is_some_and(u64::is_power_of_two);
+                        gives(can_combine(combiner, ty) && (is_size || size.as_override().is_some()), ty)
+                    }
+                    _ => gives(is_of(ty, Class::Number), ty),
+                },
                 _ => None,
             },
             Signature::Fixed(operands, result) => {
@@ -116,17 +147,11 @@ impl Rules<'_> {
         let Some(ty) = self.alike(count, class) else {
             let [left, right] = *self.operands else { return None };
             let matrices = left.as_matrix().is_some() && matches!(self.op, Op::Add | Op::Sub);
-            let cooperative = self.coop(left).is_some() && matches!(self.op, Op::Add | Op::Sub | Op::Mul);
+            let cooperative =
+                self.has_coop_arithmetic(left) && matches!(self.op, Op::Add | Op::Sub | Op::Mul);
             return gives(left == right && (matrices || cooperative), left);
         };
-        let scalar = ty.scalar()?;
-        let fits = match self.op {
-            Op::SubgroupCombine(Combiner::Add | Combiner::Mul, _) => true,
-            Op::SubgroupCombine(Combiner::Min | Combiner::Max, scan) => scan == Scan::All,
-            Op::SubgroupCombine(_, scan) => scan == Scan::All && scalar.is_integer(),
-            _ => true,
-        };
-        gives(fits, ty)
+        gives(!matches!(self.op, Op::SubgroupCombine(combiner, _) if !can_combine(combiner, ty)), ty)
     }
 
     fn can_give(&self, ty: Type) -> Option<bool> {
@@ -134,10 +159,13 @@ impl Rules<'_> {
         Some(match (self.op, self.operands) {
             (Op::Convert, &[from]) => match (self.coop(from), self.coop(ty)) {
                 (Some(from), Some(to)) => CoopMatrix { scalar: to.scalar, ..from } == to,
-                _ => from.as_lanes()?.1 == ty.as_lanes()?.1,
+                _ => {
+                    let ((from, lanes), (to, other_lanes)) = (from.as_lanes()?, ty.as_lanes()?);
+                    lanes == other_lanes && from != Scalar::Address && to != Scalar::Address
+                }
             },
             (Op::Bitcast, &[from]) => {
-                is_of(from, Class::Number) && is_of(ty, Class::Number) && types.size(from) == types.size(ty)
+                has_plain_bits(from) && has_plain_bits(ty) && types.size(from) == types.size(ty)
             }
             (Op::Construct, parts) => {
                 types.is_data(ty)
@@ -160,7 +188,7 @@ impl Rules<'_> {
                     && (initial.is_empty() || initial == [types.plain(stored)])
             }
             (Op::LoadWide, pointers) => self.is_wide_access(pointers, ty)?,
-            (Op::CoopLoad(_), &[_, Type::U32]) => self.array_element(0)?.1 == self.coop(ty)?.scalar.ty(),
+            (Op::CoopLoad(_), &[_, Type::U32]) => self.holds_lines(0, self.coop(ty)?)?,
             _ => false,
         })
     }
@@ -185,10 +213,10 @@ impl Rules<'_> {
                 (None, Some(b)) => gives(left == b.column(), Type::vector(b.scalar, b.columns)),
                 (None, None) => None,
             },
-            (Op::MatScale, &[ty, factor]) => gives(
-                factor == ty.as_matrix().map(|m| m.scalar).or(self.coop(ty).map(|m| m.scalar))?.ty(),
-                ty,
-            ),
+            (Op::MatScale, &[ty, factor]) => {
+                let scalar = ty.as_matrix().map(|m| m.scalar).or(self.coop(ty).map(|m| m.scalar))?;
+                gives(factor == scalar.ty() && Class::Number.admits(scalar), ty)
+            }
             (Op::Transpose, &[ty]) => ty.as_matrix().map(|m| Some(Type::matrix(m.scalar, m.rows, m.columns))),
             (Op::Determinant, &[ty]) => {
                 ty.as_matrix().and_then(|m| gives(m.rows == m.columns, m.scalar.ty()))
@@ -205,10 +233,13 @@ impl Rules<'_> {
             (Op::CoopMultiplyAdd, &[a, b, ty]) => {
                 let (a, b, sum) = (self.coop(a)?, self.coop(b)?, self.coop(ty)?);
                 let roles = (a.role, b.role, sum.role) == (CoopRole::A, CoopRole::B, CoopRole::Accumulator);
-                let shapes = (a.rows, a.columns, b.columns) == (sum.rows, b.rows, sum.columns);
-                let widens = (a.scalar, sum.scalar) == (Scalar::F16, Scalar::F32);
-                gives(roles && shapes && a.scalar == b.scalar && (a.scalar == sum.scalar || widens), ty)
+                let ([m, k], [inner, n]) = (a.extents(), b.extents());
+                let scalars = can_accumulate(a.scalar, sum.scalar) && can_accumulate(b.scalar, sum.scalar);
+                gives(roles && k == inner && [m, n] == sum.extents() && scalars, ty)
             }
+            (Op::CoopLength, &[ty]) => gives(self.coop(ty).is_some(), Type::U32),
+            (Op::CoopExtract, &[ty, Type::U32]) => gives(true, self.coop(ty)?.scalar.ty()),
+            (Op::CoopInsert, &[ty, Type::U32, element]) => gives(element == self.coop(ty)?.scalar.ty(), ty),
             _ => None,
         }
     }
@@ -216,8 +247,8 @@ impl Rules<'_> {
     fn on_memory(&self) -> Typing {
         let types = &self.module.types;
         if let (Op::CoopStore(_), &[matrix, _, Type::U32]) = (self.op, self.operands) {
-            let (space, element) = self.array_element(1)?;
-            return gives_nothing(space.is_writable() && element == self.coop(matrix)?.scalar.ty());
+            let (space, _) = self.array_element(1)?;
+            return gives_nothing(space.is_writable() && self.holds_lines(1, self.coop(matrix)?)?);
         }
         if let (Op::StoreWide, &[ref pointers @ .., ty]) = (self.op, self.operands) {
             let (space, _) = pointers.first()?.as_pointer()?;
@@ -248,8 +279,7 @@ impl Rules<'_> {
             (Op::Atomic(op, _), values) => {
                 use AtomicOp::*;
                 let count = if op == Load { 0 } else { 1 + usize::from(op == CompareExchange) };
-                let scalar_fits = plain.as_scalar()?.is_integer()
-                    || plain == Type::F32 && matches!(op, Load | Store | Exchange | Add);
+                let scalar_fits = op.admits(plain.as_scalar()?);
                 let space_fits = space.is_shared() || op == Load && space == Space::Storage(Access::Read);
                 let values_fit = values.len() == count && values.iter().all(|&value| value == plain);
                 (scalar_fits && space_fits && values_fit).then_some((op != Store).then_some(plain))
@@ -267,7 +297,7 @@ impl Rules<'_> {
             && definition.members.len() == pointers.len();
         let mut end = 0;
         for ((member, &pointer), &arg) in definition.members.iter().zip(pointers).zip(self.args) {
-            fits &= is_of(member.ty, Class::Number)
+            fits &= has_plain_bits(member.ty)
                 && pointer.as_pointer() == Some((space, member.ty))
                 && self.body.root(arg) == root
                 && u64::from(member.offset) == end;
@@ -377,7 +407,20 @@ impl Rules<'_> {
     }
 
     fn coop(&self, ty: Type) -> Option<CoopMatrix> {
-        if let TypeKind::CoopMatrix(matrix) = self.module.types.kind(ty) { Some(matrix) } else { None }
+        self.module.types.as_coop_matrix(ty)
+    }
+
+    fn has_coop_arithmetic(&self, ty: Type) -> bool {
+        self.coop(ty).is_some_and(|matrix| Class::Number.admits(matrix.scalar))
+    }
+
+    /// Whether the array that an operand points into can hold the lines of `matrix`.
+    fn holds_lines(&self, operand: usize, matrix: CoopMatrix) -> Option<bool> {
+        let (_, element) = self.array_element(operand)?;
+        let (_, array) =
+            self.module.type_of(self.body, self.body.def_op(self.args[operand])?.1[0]).as_pointer()?;
+        let is_dense = self.module.types.size(element) == self.module.types.element(array)?.1.into();
+        Some(element == matrix.scalar.ty() || has_plain_bits(element) && element.lanes() != 3 && is_dense)
     }
 
     /// The space and type of an operand that points at an element of a storage or workgroup array.

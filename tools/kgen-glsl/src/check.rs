@@ -306,7 +306,9 @@ fn subgroup_feature(op: Op) -> Option<Feature> {
         Op::SubgroupAll | Op::SubgroupAny => Feature::SubgroupVotes,
         Op::SubgroupBallot | Op::SubgroupBroadcast | Op::SubgroupBroadcastFirst => Feature::SubgroupBallots,
         Op::SubgroupCombine(..) => Feature::SubgroupArithmetic,
-        Op::SubgroupShuffle | Op::SubgroupShuffleXor => Feature::SubgroupShuffles,
+        Op::SubgroupShuffle | Op::SubgroupShuffleXor | Op::SubgroupCombineCluster(_) => {
+            Feature::SubgroupShuffles
+        }
         Op::SubgroupShuffleUp | Op::SubgroupShuffleDown => Feature::SubgroupShifts,
         Op::QuadBroadcast | Op::QuadSwapX | Op::QuadSwapY | Op::QuadSwapDiagonal => Feature::Quads,
         _ => return None,

@@ -9,13 +9,15 @@ use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
     ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds,
     keep_exits_in_loops, pass_workgroup_counts, protect_compensated_sums, respell_extrema,
-    specialize_pointer_parameters, split_wide_accesses, zero_workgroup_memory,
+    specialize_pointer_parameters, split_wide_accesses, widen_arithmetic, widen_scalars,
+    zero_workgroup_memory,
 };
 use kiln_passes::optimize::{clean_up_keeping_branches, keep_reachable_functions};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, Generated, passes};
 use kiln_text::lower::interface::{drop_idle_early_tests, flatten_interfaces};
 use kiln_text::lower::resources::{add_draw_parameters, bind_push_constants, push_constants_to_uniform};
+use kiln_text::lower::words::{self, Group};
 use kiln_text::lower::{
     apply_float_modes, can_pass, drop_unread_inputs, keep_sample_shading, leave_ssa, link_stages,
     protect_roundings,
@@ -68,6 +70,7 @@ impl Backend for Glsl {
         lower_coop_matrices => runtime::lower_coop_matrices(module, |_| false, None);
         lower_async_copies => runtime::lower_async_copies(module);
         specialize_pointer_parameters => specialize_pointer_parameters(module, can_pass)?;
+        widen_arithmetic => widen_arithmetic(module, |_, _| false);
         promote_variables => clean_up_keeping_branches(module);
         check_resources => check::check_resources(module, job.options, job.report)?;
         find_measured_buffers => job.state.measured_buffers = lower::measured_buffers(module);
@@ -95,6 +98,8 @@ impl Backend for Glsl {
         add_draw_parameters => add_draw_parameters(module, job.target)?;
         split_handle_arrays => lower::split_handle_arrays(module, job.target)?;
         reflect => reflect(module, job);
+        hold_as_words => hold_as_words(module)?;
+        widen_scalars => widen_scalars(module);
         storage_as_uniforms => if !has_storage(job) {
             let (room, bounds) = (block_room(job), job.target.bounds);
             job.state.former_storage = lower::storage_as_uniforms(module, room, bounds, &mut job.state.declarations);
@@ -177,6 +182,14 @@ fn block_room(job: &Job<Glsl>) -> u32 {
 
 fn has_storage(job: &Job<Glsl>) -> bool {
     job.options.glsl_version.has(Feature::StorageBuffers)
+}
+
+/// Each view stays a block of its own, and the host binds one buffer to all.
+fn hold_as_words(module: &mut Module) -> Result<(), kiln_ir::Diagnostic> {
+    let needs_words = words::needs_words(module);
+    let buffers = module.globals.ids().filter(|&id| needs_words[id]);
+    let groups: Vec<Group> = buffers.map(|id| Group { globals: vec![id], padding: None }).collect();
+    words::hold_as_words(module, &groups)
 }
 
 fn reflect(module: &mut Module, job: &mut Job<Glsl>) {

@@ -16,14 +16,19 @@ pub enum Class {
 impl Class {
     const ALL: [Class; 4] = [Class::Pred, Class::B16, Class::B32, Class::B64];
 
+    /// A narrow integer fills a word with its sign or with zeros, and so do the bits of an 8-bit float.
     pub fn of(scalar: Scalar) -> Class {
-        if scalar == Scalar::Bool { Class::Pred } else { Class::with_bytes(scalar.bytes()) }
+        match scalar {
+            Scalar::Bool => Class::Pred,
+            _ if scalar.is_integer() && scalar.is_narrow() => Class::B32,
+            _ => Class::with_bytes(scalar.bytes()),
+        }
     }
 
     pub fn with_bytes(bytes: u32) -> Class {
         match bytes {
             2 => Class::B16,
-            4 => Class::B32,
+            1 | 4 => Class::B32,
             _ => Class::B64,
         }
     }

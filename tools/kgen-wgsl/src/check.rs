@@ -71,6 +71,12 @@ pub fn binding_clash(module: &Module) -> Result<(), Diagnostic> {
         used.into_iter().map(|id| &module.globals[id]).find_map(|global| {
             let at @ Binding { set, binding } = global.binding?;
             let other = owners.insert(at, global)?;
+            if other.qualifiers.view && global.qualifiers.view {
+                let error = lacks("E0746", "views of one binding that are not all buffers of one kind")
+                    .at(global.span)
+                    .note_at(other.span, format!("`{}` has the binding of `{}`", other.name, global.name));
+                return (!crate::lower::can_merge(other.space, global.space)).then_some(error);
+            }
             let message = format!(
                 "`{}` and `{}` would both be at set {set}, binding {binding}",
                 other.name, global.name
@@ -107,6 +113,7 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
     let (contents, is_standard) = (module.types.contents(ty), options.dialect == Dialect::Standard);
     let (space, ty) = ty.as_pointer().unwrap_or((Space::Function, ty));
     match module.types.kind(ty) {
+        _ if contents.has(Scalar::Address) => Some(lacks("E0753", "buffer addresses")),
         _ if contents.buffer_array => only_wgpu_has("E0734", Feature::BufferArrays, options),
         TypeKind::CombinedSampler(_) => {
             Some(lacks("E0730", "combined samplers").help("run `ksplit-samplers` first"))

@@ -32,7 +32,7 @@ pub struct Options {
     /// [default: 1; 2 where each sampler follows its texture]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub array_binding_step: Option<u32>,
-    /// For a host that pads buffers to whole words: each run-time array of `f16` gets a [`padding_override`].
+    /// For a host that pads buffers to whole words: each buffer whose length that would hide gets a [`padding_override`].
     #[arg(skip)]
     pub padding_overrides: bool,
     /// What naga is to make of the code, which then keeps to what that language has.

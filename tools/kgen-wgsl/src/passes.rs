@@ -7,7 +7,8 @@ use kiln_ir::{Diagnostic, Failed, Module, Op, Output, OverrideKind, Report, Span
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
     ArithmeticGuards, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, pass_workgroup_counts,
-    protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses, zero_workgroup_memory,
+    protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses, widen_arithmetic,
+    widen_scalars, zero_workgroup_memory,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -56,6 +57,7 @@ impl Backend for Wgsl {
         specialize_pointer_parameters => specialize_pointer_parameters(module, can_pass)?;
         inline_wide_functions => if is_standard(job) { limits::inline_wide_functions(module)? };
         settle_read_only_buffers => lower::settle_read_only_buffers(module);
+        widen_arithmetic => widen_arithmetic(module, |_, _| false);
         promote_variables => clean_up_keeping_branches(module);
         protect_compensated_sums => protect_compensated_sums(module);
         merge_invocations => merge_on_request(module, job)?;
@@ -67,6 +69,7 @@ impl Backend for Wgsl {
         };
         check_handoffs => lower::check_handoffs(module)?;
         merge_fences => lower::merge_fences(module);
+        show_uniformity => lower::show_uniformity(module, !job.state.widened.is_empty())?;
         check => {
             lower::drop_unreached_functions(module);
             job.state.arrays = handle_arrays::choose_arrays(module, job.options, job.target);
@@ -82,7 +85,7 @@ impl Backend for Wgsl {
             _ => {}
         };
         zero_workgroup_memory => if job.options.translation.is_some() { zero_workgroup_memory(module) };
-        subtract_padding => if job.options.padding_overrides { lower::subtract_padding(module) };
+
         lower_async_copies => runtime::lower_async_copies(module);
         flip_y => if job.target.flip_y { flip_y(module) };
         // HLSL is written from the wgpu dialect, and matches varyings by their order.
@@ -105,6 +108,8 @@ impl Backend for Wgsl {
         lower_textures => report_all(textures::lower_textures(module), module, job.report)?;
         reflect => reflect(module, job)?;
 
+        hold_as_words => lower::hold_as_words(module, job.options.padding_overrides)?;
+        widen_scalars => widen_scalars(module);
         lower_ops => ops::lower_ops(module, job.options.dialect);
         flatten_workgroups => if !is_standard(job) { lower::flatten_workgroups(module)? };
         lay_out_memory => lower::lay_out_memory(module, job.options)?;
@@ -172,6 +177,7 @@ fn reflect(module: &mut Module, job: &mut Job<Wgsl>) -> Result<(), Stop> {
     let (pipes, print_sites) = (take(&mut job.state.pipes), take(&mut job.state.print_sites));
     let mut reflection = Reflection { pipes, print_sites, ..Reflection::new(module) };
     lower::pin_resources(module, &mut reflection);
+    lower::reflect_views(&mut reflection);
     check::binding_clash(module)?;
     report_all(device::limit_warnings(module, &reflection), module, job.report)?;
     job.state.reflection = Some(reflection);

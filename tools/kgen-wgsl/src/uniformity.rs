@@ -5,8 +5,8 @@
 //! invocations. If it leads to the function's start or to a parameter, the need passes to the callers.
 
 use kiln_ir::{
-    Access, Body, Builtin, Diagnostic, Exit, FuncId, Inst, InstKind, Local, Module, Op, RegionId, Scope,
-    SideTable, Space, Span, Stage, TextureClass, TextureOp, Value,
+    Access, AtomicOp, Body, Builtin, Diagnostic, Exit, FuncId, Inst, InstKind, Local, Module, Op, RegionId,
+    Scope, SideTable, Space, Span, Stage, TextureClass, TextureOp, Value,
 };
 use smallvec::SmallVec;
 
@@ -35,10 +35,23 @@ pub struct Uniformity {
     violations: [Option<Violation>; NEEDS],
     /// The first subgroup op of each function that is in divergent control flow.
     divergent_subgroups: SideTable<FuncId, Option<Violation>>,
+    /// The results of the loads that each function's barriers depend on, if those were trusted.
+    pub trusted_loads: SideTable<FuncId, Vec<Local>>,
+    /// For a function with a barrier that fails: whether what other invocations have computed bears on its barriers.
+    pub unproven: SideTable<FuncId, Option<bool>>,
 }
 
 impl Uniformity {
     pub fn new(module: &Module) -> Uniformity {
+        Uniformity::find(module, false)
+    }
+
+    /// As if all who load from one place in shared memory at one point got one value. Without a race, they do.
+    pub fn trusting_shared_loads(module: &Module) -> Uniformity {
+        Uniformity::find(module, true)
+    }
+
+    fn find(module: &Module, trusts_shared_loads: bool) -> Uniformity {
         let mut uniformity = Uniformity::default();
         if !module.has_op(|op| need_of(op).is_some()) {
             return uniformity;
@@ -47,8 +60,8 @@ impl Uniformity {
         let mut summaries = SideTable::<FuncId, Summary>::default();
         for id in module.callees_first(module.functions.ids()) {
             let Some(body) = &module.functions[id].body else { continue };
-            let graph =
-                Graph::new(module, body, &summaries, module.functions[id].entry.is_some(), is_compute);
+            let is_entry = module.functions[id].entry.is_some();
+            let graph = Graph::new(module, body, &summaries, is_entry, is_compute, trusts_shared_loads);
             let summary = Summary {
                 needs: graph.needs.map(|node| graph.reach(node)),
                 outputs: graph.reach(graph.outputs),
@@ -57,6 +70,9 @@ impl Uniformity {
                 *violation = violation.or(reach.violation);
             }
             uniformity.divergent_subgroups[id] = summary.needs[Need::Subgroup as usize].violation;
+            let barriers = &summary.needs[Need::Barrier as usize];
+            uniformity.trusted_loads[id] = barriers.trusted_loads.clone();
+            uniformity.unproven[id] = barriers.violation.map(|_| barriers.hears_others);
             summaries[id] = summary;
         }
         uniformity
@@ -87,7 +103,7 @@ impl Uniformity {
         Some(error.help(if !op.is_none() && widened.contains(&op) {
             "in standard WGSL the whole workgroup must reach a subgroup barrier; `--dialect wgpu` has a real one"
         } else {
-            "WGSL trusts only workgroup ids, read-only buffers and `workgroupUniformLoad`"
+            "let it depend only on workgroup ids, and on what all invocations load from one place"
         }))
     }
 }
@@ -118,6 +134,8 @@ struct Reach {
     params: Vec<usize>,
     /// What would fail if one of those parameters differed between invocations.
     through_params: Option<Violation>,
+    trusted_loads: Vec<Local>,
+    hears_others: bool,
 }
 
 #[derive(Default)]
@@ -125,6 +143,10 @@ struct NodeData {
     inputs: SmallVec<[Node; 3]>,
     /// Of a condition, or of an op that has a need.
     span: Span,
+    /// The result, if this is a load that is taken as uniform.
+    trusted_load: Option<Local>,
+    /// It is a load from shared memory, an atomic or a subgroup op.
+    hears_others: bool,
 }
 
 /// Where paths meet: after a branch, after a loop, or at a loop's top or its `continuing`.
@@ -140,6 +162,7 @@ struct Graph<'a> {
     body: &'a Body,
     summaries: &'a SideTable<FuncId, Summary>,
     is_compute: bool,
+    trusts_shared_loads: bool,
     nodes: kiln_ir::Arena<Node, NodeData>,
     varying: Node,
     start: Node,
@@ -163,6 +186,7 @@ impl<'a> Graph<'a> {
         summaries: &'a SideTable<FuncId, Summary>,
         is_entry: bool,
         is_compute: bool,
+        trusts_shared_loads: bool,
     ) -> Graph<'a> {
         let mut nodes = kiln_ir::Arena::default();
         let mut node = || nodes.push(NodeData::default());
@@ -174,6 +198,7 @@ impl<'a> Graph<'a> {
             body,
             summaries,
             is_compute,
+            trusts_shared_loads,
             nodes,
             varying,
             start,
@@ -202,6 +227,8 @@ impl<'a> Graph<'a> {
             if std::mem::replace(&mut seen[node], true) {
                 continue;
             }
+            reach.trusted_loads.extend(self.nodes[node].trusted_load);
+            reach.hears_others |= self.nodes[node].hears_others;
             let span = self.nodes[node].span;
             if depth == 1 {
                 path.op = span
@@ -306,6 +333,8 @@ impl<'a> Graph<'a> {
             };
             self.require(need as usize, operand, inst.span);
         }
+        self.nodes[node].hears_others = crate::is_subgroup_op(op)
+            || op.row().reads.is_some_and(|operand| self.is_shared(inst.args[operand]));
         let variable = inst.args.first().and_then(|&pointer| self.variable_of(pointer));
         match (op, variable) {
             (Op::Var, _) => return self.contents[inst.results[0]] = Some(node),
@@ -314,10 +343,19 @@ impl<'a> Graph<'a> {
                 let rest = self.contents[variable].replace(node).filter(|_| inst.args[0] != variable.into());
                 self.nodes[node].inputs.extend(rest);
             }
+            (Op::Load | Op::Atomic(AtomicOp::Load, _), _)
+                if self.trusts_shared_loads && self.is_shared(inst.args[0]) =>
+            {
+                self.nodes[node].trusted_load = inst.result();
+            }
             _ if self.varies(op, inst) => self.nodes[node].inputs.push(self.varying),
             _ => {}
         }
         inst.results.iter().for_each(|&result| self.values[result] = Some(node));
+    }
+
+    fn is_shared(&self, pointer: Value) -> bool {
+        self.module.type_of(self.body, pointer).as_pointer().is_some_and(|(space, _)| space.is_shared())
     }
 
     fn varies(&self, op: Op, inst: &Inst) -> bool {
@@ -374,7 +412,7 @@ impl<'a> Graph<'a> {
     /// A node for something that is computed here from `values`.
     fn node(&mut self, values: &[Value]) -> Node {
         let inputs = values.iter().filter_map(|value| self.values[value.as_local()?]);
-        self.nodes.push(NodeData { inputs: inputs.chain([self.control]).collect(), span: Span::NONE })
+        self.nodes.push(NodeData { inputs: inputs.chain([self.control]).collect(), ..NodeData::default() })
     }
 
     fn join(&mut self, values: usize, variables: &[Local]) -> Join {

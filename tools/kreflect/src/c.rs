@@ -92,13 +92,12 @@ fn declare(ty: &HostType, declarator: String) -> String {
         // With its keyword, since in C++ a field may hide a type of the same name.
         HostType::Struct { name, .. } => &format!("struct {name}"),
         HostType::Byte => "uint8_t",
-        HostType::Scalar(Scalar::F16) => "uint16_t",
-        HostType::Scalar(Scalar::Bool | Scalar::U32) => "uint32_t",
-        HostType::Scalar(Scalar::I32) => "int32_t",
-        HostType::Scalar(Scalar::I64) => "int64_t",
-        HostType::Scalar(Scalar::U64) => "uint64_t",
         HostType::Scalar(Scalar::F32) => "float",
         HostType::Scalar(Scalar::F64) => "double",
+        // What C has no type for is given as its bits.
+        HostType::Scalar(scalar) => {
+            &format!("{}int{}_t", if scalar.is_signed() { "" } else { "u" }, scalar.bits())
+        }
     };
     format!("{base} {declarator}")
 }

@@ -82,9 +82,8 @@ fn write_struct(out: &mut String, Struct { name, size, fields, packing }: &Struc
 fn spell(ty: &HostType) -> String {
     match ty {
         HostType::Byte => "u8".into(),
-        HostType::Scalar(Scalar::Bool) => "u32".into(),
-        HostType::Scalar(Scalar::F16) => "u16".into(),
-        HostType::Scalar(scalar) => scalar.name().into(),
+        HostType::Scalar(scalar @ (Scalar::F32 | Scalar::F64)) => scalar.name().into(),
+        HostType::Scalar(scalar) => scalar.with_sign(scalar.is_signed()).name().into(),
         HostType::Array(element, length) => format!("[{}; {length}]", spell(element)),
         HostType::Struct { name, .. } => name.clone(),
     }

@@ -18,7 +18,9 @@ pub fn spell(module: &Module, id: ConstId) -> Option<String> {
 
 pub fn parse(module: &mut Module, word: &str) -> Option<ConstId> {
     let suffixed = |scalar: Scalar| Some((scalar, word.strip_suffix(scalar.name())?));
-    let (scalar, lanes) = Scalar::ALL.into_iter().find_map(suffixed).unwrap_or((Scalar::Bool, word));
+    // `bf16` ends in `f16`. The bits of an `f16` may end in `b` too, but `_` follows them.
+    let longest = Scalar::ALL.into_iter().filter_map(suffixed).min_by_key(|(_, lanes)| lanes.len());
+    let (scalar, lanes) = longest.unwrap_or((Scalar::Bool, word));
     let mut lane = |text: &str| Some(module.const_bits(scalar.ty(), parse_number(scalar, text.trim())?));
     let Some(list) = lanes.strip_prefix('(') else { return lane(lanes) };
     let parts = list.strip_suffix(')')?.split(',').map(lane).collect::<Option<Vec<_>>>()?;
@@ -32,7 +34,7 @@ fn spell_number(scalar: Scalar, bits: u64) -> String {
     match scalar {
         Scalar::Bool => (bits != 0).to_string(),
         _ if scalar.is_integer() => scalar.integer(bits).to_string(),
-        _ if !number.is_finite() => format!("{bits:#x}_"),
+        _ if !number.is_finite() || scalar == Scalar::Address => format!("{bits:#x}_"),
         Scalar::F64 => format!("{number:?}"),
         _ => format!("{:?}", number as f32),
     }
@@ -46,7 +48,7 @@ fn parse_number(scalar: Scalar, text: &str) -> Option<u64> {
     match scalar {
         Scalar::Bool => text.parse::<bool>().ok().map(u64::from),
         Scalar::F32 => text.parse::<f32>().ok().map(|number| number.to_bits().into()),
-        Scalar::F16 | Scalar::F64 => text.parse().ok().map(|number| scalar.encode(number)),
+        _ if scalar.is_float() => text.parse().ok().map(|number| scalar.encode(number)),
         _ => {
             let number: i128 = text.parse().ok()?;
             let bits = number as u64 & scalar.mask();

@@ -2,8 +2,8 @@
 
 use kiln_ir::{
     Body, ConstId, Diagnostic, EntryPoint, Extent, Format, FuncId, Function, Global, GlobalId, Id, Length,
-    Matrix, Member, Module, Name, Op, Override, OverrideId, OverrideKind, Pipe, PipeId, Qualifiers, Scalar,
-    Span, Struct, Type, TypeKind, Value, Values,
+    Matrix, Member, Module, Name, Op, Override, OverrideId, OverrideKind, Pipe, PipeId, Qualifiers, Span,
+    Struct, Type, TypeKind, Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -145,17 +145,13 @@ impl<'w> Reader<'w> {
     }
 
     /// `owner` is the label of what has this type.
+    fn size_override(&self, label: &wire::Word) -> Reading<kiln_ir::OverrideId> {
+        self.overrides.find(label.0.strip_prefix('?').unwrap_or(&label.0))
+    }
+
     pub fn ty(&mut self, ty: &wire::Type, owner: &str) -> Reading<Type> {
         use wire::Type as Wire;
         let kind = match *ty {
-            Wire::Bool => TypeKind::Scalar(Scalar::Bool),
-            Wire::I32 => TypeKind::Scalar(Scalar::I32),
-            Wire::U32 => TypeKind::Scalar(Scalar::U32),
-            Wire::I64 => TypeKind::Scalar(Scalar::I64),
-            Wire::U64 => TypeKind::Scalar(Scalar::U64),
-            Wire::F16 => TypeKind::Scalar(Scalar::F16),
-            Wire::F32 => TypeKind::Scalar(Scalar::F32),
-            Wire::F64 => TypeKind::Scalar(Scalar::F64),
             Wire::Vec2(scalar) => TypeKind::Vector(scalar, 2),
             Wire::Vec3(scalar) => TypeKind::Vector(scalar, 3),
             Wire::Vec4(scalar) => TypeKind::Vector(scalar, 4),
@@ -175,8 +171,7 @@ impl<'w> Reader<'w> {
                 stride,
             },
             Wire::OverrideArray(ref element, ref count, stride) => {
-                let length =
-                    Length::Override(self.overrides.find(count.0.strip_prefix('?').unwrap_or(&count.0))?);
+                let length = Length::Override(self.size_override(count)?);
                 TypeKind::Array { element: self.stored(element, owner)?, length, stride }
             }
             Wire::RuntimeArray(ref element, stride) => {
@@ -189,6 +184,13 @@ impl<'w> Reader<'w> {
             Wire::ComparisonSampler => TypeKind::Sampler { comparison: true },
             Wire::CombinedSampler(texture) => TypeKind::CombinedSampler(texture),
             Wire::CoopMatrix(matrix) => TypeKind::CoopMatrix(matrix),
+            Wire::OverrideCoopMatrix(mut matrix, ref rows, ref columns) => {
+                for (id, label) in matrix.overrides.iter_mut().zip([rows, columns]) {
+                    *id = label.as_ref().map(|label| self.size_override(label)).transpose()?;
+                }
+                TypeKind::CoopMatrix(matrix)
+            }
+            ref scalar => TypeKind::Scalar(scalar.as_scalar().expect("every other type is listed")),
         };
         Ok(self.module.types.intern(kind))
     }
@@ -325,6 +327,7 @@ impl<'w> Reader<'w> {
                 coherent: item.coherent,
                 volatile: item.volatile,
                 aliased: item.aliased,
+                view: item.view,
                 read_only: item.read_only,
             },
             role: item.role.clone(),

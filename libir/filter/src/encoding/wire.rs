@@ -92,33 +92,50 @@ pub struct Module<'a, Code> {
     pub sources: Sources,
 }
 
-#[derive(Clone, Serialize, Deserialize)]
-pub enum Type<'a> {
-    Bool,
-    I32,
-    U32,
-    I64,
-    U64,
-    F16,
-    F32,
-    F64,
-    Vec2(kiln_ir::Scalar),
-    Vec3(kiln_ir::Scalar),
-    Vec4(kiln_ir::Scalar),
-    /// Columns, rows and stride.
-    Matrix(kiln_ir::Scalar, u8, u8, u32),
-    /// Length and stride.
-    Array(Box<Type<'a>>, u32, u32),
-    OverrideArray(Box<Type<'a>>, Word<'a>, u32),
-    RuntimeArray(Box<Type<'a>>, u32),
-    Struct(#[serde(borrow)] Word<'a>),
-    Ptr(Space, Box<Type<'a>>),
-    Texture(Texture),
-    Sampler,
-    ComparisonSampler,
-    CombinedSampler(Texture),
-    CoopMatrix(CoopMatrix),
+/// A scalar is spelled by its name alone.
+macro_rules! declare_type {
+    ([$($scalar:ident)*]) => {
+        #[derive(Clone, Serialize, Deserialize)]
+        pub enum Type<'a> {
+            $($scalar,)*
+            Vec2(kiln_ir::Scalar),
+            Vec3(kiln_ir::Scalar),
+            Vec4(kiln_ir::Scalar),
+            /// Columns, rows and stride.
+            Matrix(kiln_ir::Scalar, u8, u8, u32),
+            /// Length and stride.
+            Array(Box<Type<'a>>, u32, u32),
+            OverrideArray(Box<Type<'a>>, Word<'a>, u32),
+            RuntimeArray(Box<Type<'a>>, u32),
+            Struct(#[serde(borrow)] Word<'a>),
+            Ptr(Space, Box<Type<'a>>),
+            Texture(Texture),
+            Sampler,
+            ComparisonSampler,
+            CombinedSampler(Texture),
+            CoopMatrix(CoopMatrix),
+            /// With the overrides that give its rows and its columns.
+            OverrideCoopMatrix(CoopMatrix, Option<Word<'a>>, Option<Word<'a>>),
+        }
+
+        impl Type<'_> {
+            pub fn of_scalar(scalar: kiln_ir::Scalar) -> Self {
+                match scalar {
+                    $(kiln_ir::Scalar::$scalar => Type::$scalar,)*
+                }
+            }
+
+            pub fn as_scalar(&self) -> Option<kiln_ir::Scalar> {
+                match self {
+                    $(Type::$scalar => Some(kiln_ir::Scalar::$scalar),)*
+                    _ => None,
+                }
+            }
+        }
+    };
 }
+
+kiln_ir::with_scalar_names!(declare_type!());
 
 /// A local's label and type.
 pub type Declared<'a> = (Word<'a>, Type<'a>);
@@ -208,6 +225,8 @@ pub struct Global<'a> {
     pub volatile: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub aliased: bool,
+    #[serde(default, skip_serializing_if = "is_default")]
+    pub view: bool,
     #[serde(default, skip_serializing_if = "is_default")]
     pub read_only: bool,
     #[serde(default, skip_serializing_if = "is_default")]

@@ -2,7 +2,7 @@
 
 use kiln_ir::{
     Body, ConstId, ConstantKind, EntryPoint, Extent, FuncId, GlobalId, Id, Length, Module, Op, OverrideId,
-    OverrideKind, PipeId, Scalar, SideTable, Stage, StructId, Type, TypeKind, Value,
+    OverrideKind, PipeId, SideTable, Stage, StructId, Type, TypeKind, Value,
 };
 use rustc_hash::FxHashSet;
 
@@ -98,14 +98,7 @@ impl<'m> Writer<'m> {
     pub fn ty(&self, ty: Type) -> wire::Type<'static> {
         use wire::Type as Wire;
         match self.module.types.kind(ty) {
-            TypeKind::Scalar(Scalar::Bool) => Wire::Bool,
-            TypeKind::Scalar(Scalar::I32) => Wire::I32,
-            TypeKind::Scalar(Scalar::U32) => Wire::U32,
-            TypeKind::Scalar(Scalar::I64) => Wire::I64,
-            TypeKind::Scalar(Scalar::U64) => Wire::U64,
-            TypeKind::Scalar(Scalar::F16) => Wire::F16,
-            TypeKind::Scalar(Scalar::F32) => Wire::F32,
-            TypeKind::Scalar(Scalar::F64) => Wire::F64,
+            TypeKind::Scalar(scalar) => Wire::of_scalar(scalar),
             TypeKind::Vector(scalar, 2) => Wire::Vec2(scalar),
             TypeKind::Vector(scalar, 3) => Wire::Vec3(scalar),
             TypeKind::Vector(scalar, _) => Wire::Vec4(scalar),
@@ -123,7 +116,12 @@ impl<'m> Writer<'m> {
             TypeKind::Sampler { comparison: false } => Wire::Sampler,
             TypeKind::Sampler { comparison: true } => Wire::ComparisonSampler,
             TypeKind::CombinedSampler(texture) => Wire::CombinedSampler(texture),
-            TypeKind::CoopMatrix(matrix) => Wire::CoopMatrix(matrix),
+            TypeKind::CoopMatrix(matrix) => {
+                match matrix.overrides.map(|id| Some(self.operand(Value::Override(id?), &[]))) {
+                    [None, None] => Wire::CoopMatrix(matrix),
+                    [rows, columns] => Wire::OverrideCoopMatrix(matrix, rows, columns),
+                }
+            }
         }
     }
 
@@ -221,6 +219,7 @@ impl<'m> Writer<'m> {
             coherent: item.qualifiers.coherent,
             volatile: item.qualifiers.volatile,
             aliased: item.qualifiers.aliased,
+            view: item.qualifiers.view,
             read_only: item.qualifiers.read_only,
             role: item.role.clone(),
             tag: item.tag.clone(),

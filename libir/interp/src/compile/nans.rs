@@ -24,7 +24,9 @@ impl Compiler<'_> {
             _ if ty.is_pointer() => return result,
             Op::Texture(_) => Cause::Texture,
             _ if space.is_some_and(Space::is_buffer) && op.row().reads.is_some() => Cause::Buffer,
-            Op::Bitcast | Op::SubgroupCombine(..) | Op::Builtin(_) => Cause::Op(op),
+            Op::Bitcast | Op::SubgroupCombine(..) | Op::SubgroupCombineCluster(_) | Op::Builtin(_) => {
+                Cause::Op(op)
+            }
             _ if op.is_arithmetic() => Cause::Op(op),
             // The rest only move bits, and so tags.
             _ => return result,

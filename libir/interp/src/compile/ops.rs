@@ -6,7 +6,7 @@ use kiln_ir::eval::{self, Kernel, Machine};
 use kiln_ir::reflect::{End, PrintSite};
 use kiln_ir::{
     AtomicOp, Axis, Barrier, Body, CoopMatrix, Dimension, FormatId, Inst, Op, Ordering, Precision,
-    SampleLevel, Scalar, Space, TextureArgs, TextureOp, Type, TypeKind, Value,
+    SampleLevel, Scalar, Space, TextureArgs, TextureOp, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -102,6 +102,9 @@ impl Compiler<'_> {
                 whole[self.part(ty, index)].copy_from_slice(&args[1]);
                 whole.into()
             }
+            // Each invocation holds the whole matrix.
+            Op::CoopLength => [self.constant(args[0].len() as u64)].into(),
+
             Op::Swizzle(swizzle) => swizzle.lanes().iter().map(|&lane| args[0][usize::from(lane)]).collect(),
             Op::Builtin(builtin) => {
                 (0..ty.lanes()).map(|lane| self.pin(Pinned::Builtin(builtin, lane))).collect()
@@ -177,7 +180,7 @@ impl Compiler<'_> {
         let each =
             |at: usize| it.args.iter().map(|regs| regs[at % regs.len()]).collect::<SmallVec<[Reg; 4]>>();
         let contents = self.module.types.contents(ty);
-        let is_narrow = !Scalar::ALL.into_iter().any(|scalar| scalar.bytes() > 4 && contents.has(scalar));
+        let is_narrow = contents.scalars().all(|scalar| scalar.bytes() <= 4);
         let rows = rows::of(Op::Select, Scalar::Bool).filter(|_| it.op == Op::Select && is_narrow);
         let count = self.module.types.leaves(ty) as usize;
         Some((0..count).map(|at| self.apply_either(rows, kernel, &each(at))).collect())
@@ -237,14 +240,21 @@ impl Compiler<'_> {
                     order,
                     first: self.element_of(it, is_store.into())?,
                     stride: args[args.len() - 1][0],
+                    element_size: self.module.types.size(it.pointer(is_store.into()).1) as u32,
                     regs: if is_store { &args[0] } else { &out }[..].into(),
                 }))
             }
+            Op::CoopExtract | Op::CoopInsert => Instr::CoopElement(Box::new(CoopElement {
+                matrix: args[0][..].into(),
+                index: args[1][0],
+                new: args.get(2).map(|element| element[0]),
+                out: out[..].into(),
+            })),
             Op::CoopMultiplyAdd => {
-                let [a, sum] =
-                    [0, 2].map(|operand| self.coop(it.types[operand]).expect("a cooperative matrix"));
+                let [a, b, sum] =
+                    [0, 1, 2].map(|operand| self.coop(it.types[operand]).expect("a cooperative matrix"));
                 let args = [0, 1, 2].map(|operand| args[operand][..].into());
-                Instr::CoopMultiplyAdd(Box::new(CoopProduct { a, sum, args, out: out[..].into() }))
+                Instr::CoopMultiplyAdd(Box::new(CoopProduct { a, b, sum, args, out: out[..].into() }))
             }
             Op::Print(format) | Op::Assert(format) => self.print(it, format)?,
             Op::PipeWrite(_) | Op::PipeRead(_) | Op::PipeTryWrite(_) | Op::PipeTryRead(_) => {
@@ -399,21 +409,12 @@ impl Compiler<'_> {
     }
 
     fn coop(&self, ty: Type) -> Option<CoopMatrix> {
-        if let TypeKind::CoopMatrix(matrix) = self.module.types.kind(ty) { Some(matrix) } else { None }
+        self.module.types.as_coop_matrix(ty)
     }
 }
 
 /// What makes an atomic's new value of the old one and the operand, if it needs the old one for that.
 fn combiner_of(op: AtomicOp, scalar: Scalar) -> Option<Kernel> {
-    let combine = match op {
-        AtomicOp::Add => Some(Op::Add),
-        AtomicOp::Sub => Some(Op::Sub),
-        AtomicOp::Min => Some(Op::Min),
-        AtomicOp::Max => Some(Op::Max),
-        AtomicOp::And => Some(Op::And),
-        AtomicOp::Or => Some(Op::Or),
-        AtomicOp::Xor => Some(Op::Xor),
-        AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange => None,
-    };
+    let combine = op.combiner();
     Kernel::of(combine?, scalar)
 }

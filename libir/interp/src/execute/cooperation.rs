@@ -5,7 +5,7 @@ use kiln_ir::{Combiner, MatrixOrder, Op, Scalar, Scan};
 
 use super::ordering::By;
 use super::{Executed, Executor};
-use crate::program::{CoopMove, CoopProduct, Reg};
+use crate::program::{CoopElement, CoopMove, CoopProduct, Reg};
 use crate::state::{Mask, Subgroup, lanes};
 
 impl Executor<'_, '_> {
@@ -20,9 +20,16 @@ impl Executor<'_, '_> {
             Op::SubgroupElect => {
                 lanes(active).for_each(|lane| registers.set(out, lane, (lane == first).into()))
             }
-            Op::SubgroupAll => self.combine(Combiner::And, Scan::All, scalar, out, value),
-            Op::SubgroupAny => self.combine(Combiner::Or, Scan::All, scalar, out, value),
-            Op::SubgroupCombine(combiner, scan) => self.combine(combiner, scan, scalar, out, value),
+            Op::SubgroupAll => self.combine(Combiner::And, Scan::All, scalar, out, value, active),
+            Op::SubgroupAny => self.combine(Combiner::Or, Scan::All, scalar, out, value, active),
+            Op::SubgroupCombine(combiner, scan) => self.combine(combiner, scan, scalar, out, value, active),
+            Op::SubgroupCombineCluster(combiner) => {
+                let size = (registers.get(selector, first) as u32).clamp(1, Mask::BITS);
+                for start in (0..Mask::BITS).step_by(size as usize) {
+                    let cluster = Mask::MAX >> (Mask::BITS - size) << start;
+                    self.combine(combiner, Scan::All, scalar, out, value, active & cluster);
+                }
+            }
             Op::SubgroupBallot => {
                 let ballot = lanes(active)
                     .fold(0, |ballot, lane| ballot | Mask::from(registers.get(value, lane)) << lane);
@@ -38,13 +45,12 @@ impl Executor<'_, '_> {
         }
     }
 
-    /// Combines from the lowest lane up.
-    fn combine(&mut self, combiner: Combiner, scan: Scan, scalar: Scalar, out: Reg, value: Reg) {
+    /// Combines the lanes of `group`, from the lowest up.
+    fn combine(&mut self, combiner: Combiner, scan: Scan, scalar: Scalar, out: Reg, value: Reg, group: Mask) {
         let kernel = Kernel::of(combiner.op(), scalar).expect("a combiner that fits the type");
-        let identity = scalar.encode((combiner == Combiner::Mul).into());
-        let Subgroup { active, registers, .. } = self.subgroup;
+        let (identity, registers) = (combiner.identity(scalar), &mut self.subgroup.registers);
         let mut total = None;
-        for lane in lanes(*active) {
+        for lane in lanes(group) {
             let own = registers.get(value, lane);
             let with_own = total.map_or(own, |total| kernel.call(&[total, own]));
             registers.set(
@@ -55,7 +61,7 @@ impl Executor<'_, '_> {
             total = Some(with_own);
         }
         if scan == Scan::All {
-            self.broadcast(out, total.unwrap_or(identity));
+            lanes(group).for_each(|lane| registers.set(out, lane, total.unwrap_or(identity)));
         }
     }
 
@@ -69,8 +75,12 @@ impl Executor<'_, '_> {
             let (row, column) = (at / columns, at % columns);
             let (major, minor) =
                 if transfer.order == MatrixOrder::RowMajor { (row, column) } else { (column, row) };
-            let address =
-                self.usable(self.locate(&first, 0, major.wrapping_mul(stride).wrapping_add(minor)), 0)?;
+            // In an array of another type, an element may be part of one there, or span several.
+            let (line, start) = (major.wrapping_mul(stride), minor * matrix.scalar.bytes());
+            let [head, tail] = [start, start + matrix.scalar.bytes() - 1]
+                .map(|byte| self.locate(&first, 0, line.wrapping_add(byte / transfer.element_size)));
+            let address = self.usable(if tail.0.is_stray() { tail } else { head }, 0)?;
+            let address = address.map(|element| element.plus((start % transfer.element_size).into()));
             if !transfer.is_store {
                 let bits = self.read(first.array.space, address, matrix.scalar, By::Subgroup)?;
                 self.broadcast(reg, bits);
@@ -90,7 +100,10 @@ impl Executor<'_, '_> {
 
     pub(super) fn multiply_coop_matrices(&mut self, product: &CoopProduct) -> Executed {
         self.check_whole_subgroup(&[])?;
-        let (scalar, widen) = (product.sum.scalar, Kernel::convert(product.a.scalar, product.sum.scalar));
+        // A storage float is summed in `f32`, and rounded at the end.
+        let sum = product.sum.scalar;
+        let scalar = if sum.is_storage_float() { Scalar::F32 } else { sum };
+        let widen = [product.a.scalar, product.b.scalar, sum].map(|from| Kernel::convert(from, scalar));
         let [fma, mul, add] = [Op::Fma, Op::Mul, Op::Add].map(|op| Kernel::of(op, scalar));
         let accumulate = |total: u64, (&a, &b): (&u64, &u64)| match (fma, mul, add) {
             (Some(fma), ..) => fma.call(&[a, b, total]),
@@ -100,18 +113,33 @@ impl Executor<'_, '_> {
         let factors = |operand: usize| -> Vec<u64> {
             product.args[operand]
                 .iter()
-                .map(|&reg| widen.call(&[self.subgroup.registers.get(reg, 0)]))
+                .map(|&reg| widen[operand].call(&[self.subgroup.registers.get(reg, 0)]))
                 .collect()
         };
-        let (a, b) = (factors(0), factors(1));
+        let (a, b, starts) = (factors(0), factors(1), factors(2));
         let (inner, columns) = (usize::from(product.a.columns), usize::from(product.sum.columns));
-        for (at, (&out, &start)) in product.out.iter().zip(&product.args[2]).enumerate() {
+        for (at, (&out, start)) in product.out.iter().zip(starts).enumerate() {
             let terms =
                 a[at / columns * inner..][..inner].iter().zip(b[at % columns..].iter().step_by(columns));
-            self.broadcast(out, terms.fold(self.subgroup.registers.get(start, 0), accumulate));
+            self.broadcast(out, Kernel::convert(scalar, sum).call(&[terms.fold(start, accumulate)]));
         }
         self.steps += (product.out.len() * inner) as u64;
         Ok(())
+    }
+
+    pub(super) fn access_coop_element(&mut self, access: &CoopElement) {
+        for lane in lanes(self.computing()) {
+            let registers = &mut self.subgroup.registers;
+            let index = registers.get(access.index, lane) as u32 as usize;
+            for (at, &out) in access.out.iter().enumerate() {
+                let source = match access.new {
+                    Some(new) if at == index => new,
+                    Some(_) => access.matrix[at],
+                    None => *access.matrix.get(index).unwrap_or(&access.matrix[0]),
+                };
+                registers.set(out, lane, registers.get(source, lane));
+            }
+        }
     }
 
     fn check_whole_subgroup(&self, operands: &[Reg]) -> Executed {

@@ -15,10 +15,11 @@ pub type Target = (Address, u64);
 #[inline]
 pub fn read_scalar(bytes: &[u8], scalar: Scalar) -> u64 {
     const WHOLE: &str = "a scalar lies within its variable";
-    match scalar {
-        Scalar::F16 => u16::from_le_bytes(*bytes.first_chunk().expect(WHOLE)).into(),
-        Scalar::I64 | Scalar::U64 | Scalar::F64 => u64::from_le_bytes(*bytes.first_chunk().expect(WHOLE)),
-        Scalar::Bool => (bytes[..4] != [0; 4]).into(),
+    match scalar.bytes() {
+        1 => bytes[0].into(),
+        2 => u16::from_le_bytes(*bytes.first_chunk().expect(WHOLE)).into(),
+        8 => u64::from_le_bytes(*bytes.first_chunk().expect(WHOLE)),
+        _ if scalar == Scalar::Bool => (bytes[..4] != [0; 4]).into(),
         _ => u32::from_le_bytes(*bytes.first_chunk().expect(WHOLE)).into(),
     }
 }
@@ -26,6 +27,7 @@ pub fn read_scalar(bytes: &[u8], scalar: Scalar) -> u64 {
 #[inline]
 pub fn write_scalar(bytes: &mut [u8], scalar: Scalar, bits: u64) {
     match scalar.bytes() {
+        1 => bytes[0] = bits as u8,
         2 => bytes[..2].copy_from_slice(&(bits as u16).to_le_bytes()),
         4 => bytes[..4].copy_from_slice(&(bits as u32).to_le_bytes()),
         _ => bytes[..8].copy_from_slice(&bits.to_le_bytes()),

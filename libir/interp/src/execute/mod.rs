@@ -199,6 +199,7 @@ impl<'a, 'm> Executor<'a, 'm> {
                 self.subgroup_op(op, scalar, out, value, selector)
             }
             Instr::CoopMove(ref transfer) => self.move_coop_matrix(transfer)?,
+            Instr::CoopElement(ref access) => self.access_coop_element(access),
             Instr::CoopMultiplyAdd(ref product) => self.multiply_coop_matrices(product)?,
             Instr::Print(ref print) => self.print(print),
             _ => {

@@ -35,8 +35,8 @@ impl Executor<'_, '_> {
     fn add_origin(&mut self, tag: &NanTag, lane: usize) -> Option<usize> {
         let show = |(scalar, regs): &(Scalar, Regs)| {
             let number = |bits| match scalar {
-                Scalar::F16 | Scalar::F32 => format!("{:?}", scalar.decode(bits) as f32),
                 Scalar::F64 => format!("{:?}", scalar.decode(bits)),
+                _ if scalar.is_float() => format!("{:?}", scalar.decode(bits) as f32),
                 _ => scalar.integer(bits).to_string(),
             };
             let numbers: Vec<_> =

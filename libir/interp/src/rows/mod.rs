@@ -32,7 +32,7 @@ pub fn of(op: Op, scalar: Scalar) -> Option<RowKernel> {
     Some(match (op, scalar) {
         (Op::Select, _) => rows!(u32, |condition, a, b| if condition != 0 { a } else { b }),
         (_, Scalar::F32) => return of_float(op),
-        (_, Scalar::F16 | Scalar::F64 | Scalar::I64 | Scalar::U64) => return None,
+        _ if scalar.bytes() != 4 => return None,
         (Op::And, _) => rows!(u32, |a, b| a & b),
         (Op::Or, _) => rows!(u32, |a, b| a | b),
         (Op::Xor, _) => rows!(u32, |a, b| a ^ b),

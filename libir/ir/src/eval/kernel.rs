@@ -44,16 +44,18 @@ impl Kernel {
             Op::Eq => Some(Binary(|a, b| (a == b).into())),
             Op::Ne => Some(Binary(|a, b| (a != b).into())),
             Op::Not if scalar == Scalar::Bool => Some(Unary(|a| a ^ 1)),
-            _ => with_type!(scalar, [I32 U32 I64 U64], S => Of::<S>::integer_op(op))?,
+            _ => with_type!(scalar, [I8 U8 I16 U16 I32 U32 I64 U64], S => Of::<S>::integer_op(op))?,
         }
     }
 
     /// The kernel of [`Op::Convert`].
     pub fn convert(from: Scalar, to: Scalar) -> Kernel {
-        let kernel = with_type!(from, [Bool I32 U32 I64 U64 F16 F32 F64], FROM => {
-            with_type!(to, [Bool I32 U32 I64 U64 F16 F32 F64], TO => Unary(Of::<TO>::convert_from::<FROM>))
-        });
-        kernel.flatten().expect("every scalar is listed")
+        macro_rules! between {
+            ($scalars:tt) => {
+                with_type!(from, $scalars, FROM => with_type!(to, $scalars, TO => Unary(Of::<TO>::convert_from::<FROM>)))
+            };
+        }
+        crate::with_scalar_names!(between!()).flatten().expect("every scalar is listed")
     }
 
     #[inline]
@@ -69,6 +71,8 @@ impl Kernel {
 
 /// A [`Scalar`] as a Rust type, so that each kernel is compiled for its own.
 struct Of<const S: usize>;
+
+type Single = Of<{ Scalar::F32 as usize }>;
 
 impl<const S: usize> Of<S> {
     const TYPE: Scalar = Scalar::ALL[S];
@@ -200,6 +204,9 @@ impl<const S: usize> Of<S> {
         let from = Of::<FROM>::TYPE;
         match Self::TYPE {
             Scalar::Bool => (from.decode(bits) != 0.0).into(),
+            to if to.is_storage_float() => {
+                Self::round(Scalar::F32.decode(Single::convert_from::<FROM>(bits)))
+            }
             // Straight from the integer: by way of `f64`, a 64-bit one would be rounded twice.
             Scalar::F32 if from.bytes() == 8 && !from.is_float() => {
                 (from.integer(bits) as f32).to_bits().into()
@@ -233,11 +240,13 @@ impl<const S: usize> Of<S> {
 
     /// Processors differ in the sign and payload of the NaNs that they make, so all become one.
     fn round(number: f64) -> u64 {
-        match Self::TYPE {
-            _ if !number.is_nan() => Self::TYPE.encode(number),
-            Scalar::F16 => 0x7e00,
-            Scalar::F32 => 0x7fc0_0000,
-            _ => 0x7ff8 << 48,
+        match Self::TYPE.float_format() {
+            Some(format) if number.is_nan() => format.nan(),
+            Some(format) if !format.has_infinity => {
+                let bits = Self::TYPE.encode(number);
+                if Self::float(bits).is_nan() { format.nan() } else { bits }
+            }
+            _ => Self::TYPE.encode(number),
         }
     }
 }
@@ -246,8 +255,9 @@ impl<const S: usize> Of<S> {
 const fn shared_range(float: Scalar, integer: Scalar) -> (f64, f64) {
     let (digits, largest) = match float {
         Scalar::F16 => (11, 65504.0),
-        Scalar::F32 => (24, f64::MAX),
-        _ => (53, f64::MAX),
+        Scalar::F64 => (53, f64::MAX),
+        // A storage float converts by way of `f32`.
+        _ => (24, f64::MAX),
     };
     let magnitude = integer.bits() - integer.is_signed() as u32;
     let high = ((1u128 << magnitude) - (1 << magnitude.saturating_sub(digits))) as f64;

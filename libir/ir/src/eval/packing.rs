@@ -29,9 +29,10 @@ impl<M: Machine> Math<'_, M> {
             Op::Unpack2x16Float => self.unpack(first[0], 16, Field::Half),
             Op::Unpack4xI8 => self.unpack(first[0], 8, Field::Integer(Scalar::I32)),
             Op::Unpack4xU8 => self.unpack(first[0], 8, Field::Integer(Scalar::U32)),
-            Op::Dot4I8Packed | Op::Dot4U8Packed => {
-                let field = Field::Integer(if op == Op::Dot4I8Packed { Scalar::I32 } else { Scalar::U32 });
-                let (a, b) = (self.unpack(first[0], 8, field), self.unpack(operands[1].1[0], 8, field));
+            Op::Dot4I8Packed | Op::Dot4U8Packed | Op::Dot4I8U8Packed => {
+                let [left, right] = [op != Op::Dot4U8Packed, op == Op::Dot4I8Packed]
+                    .map(|is_signed| Field::Integer(Scalar::U32.with_sign(is_signed)));
+                let (a, b) = (self.unpack(first[0], 8, left), self.unpack(operands[1].1[0], 8, right));
                 smallvec![self.dot(&a, &b)]
             }
             _ => return None,

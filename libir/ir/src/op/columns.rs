@@ -76,8 +76,11 @@ pub enum Edge {
 /// The scalars that an op takes.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Class {
+    /// Bool and the numbers.
     Any,
+    /// Integers, and floats that have arithmetic.
     Number,
+    /// Floats that have arithmetic.
     Float,
     /// `f16` and `f32`, which are all that the transcendental functions take.
     NarrowFloat,
@@ -89,16 +92,16 @@ pub enum Class {
 }
 
 impl Class {
-    pub fn admits(self, scalar: Scalar) -> bool {
+    pub const fn admits(self, scalar: Scalar) -> bool {
         match self {
-            Class::Any => true,
-            Class::Number => scalar != Scalar::Bool,
-            Class::Float => scalar.is_float(),
+            Class::Any => Class::Bool.admits(scalar) || Class::Number.admits(scalar),
+            Class::Number => scalar.is_integer() || Class::Float.admits(scalar),
+            Class::Float => scalar.is_float() && !scalar.is_storage_float(),
             Class::NarrowFloat => matches!(scalar, Scalar::F16 | Scalar::F32),
-            Class::Single => scalar == Scalar::F32,
+            Class::Single => matches!(scalar, Scalar::F32),
             Class::Integer => scalar.is_integer(),
-            Class::Bits => !scalar.is_float(),
-            Class::Bool => scalar == Scalar::Bool,
+            Class::Bits => scalar.is_integer() || Class::Bool.admits(scalar),
+            Class::Bool => matches!(scalar, Scalar::Bool),
         }
     }
 }

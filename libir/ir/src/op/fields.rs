@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-use super::Op;
+use super::{Class, Op};
+use crate::Scalar;
 
 /// Which lanes to pick. Spelled as in the source: `"zyx"`.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -43,7 +44,7 @@ impl TryFrom<String> for Swizzle {
     }
 }
 
-/// On 32-bit and 64-bit integers; `Load`, `Store`, `Exchange` and `Add` also on `f32`.
+/// On integers of 16 bits or more. `Load`, `Store`, `Exchange`, `Add`, `Min` and `Max` also take floats.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum AtomicOp {
     /// No operand.
@@ -60,6 +61,28 @@ pub enum AtomicOp {
     And,
     Or,
     Xor,
+}
+
+impl AtomicOp {
+    /// What makes the new value of the old one and the operand, if it takes both.
+    pub fn combiner(self) -> Option<Op> {
+        Some(match self {
+            AtomicOp::Add => Op::Add,
+            AtomicOp::Sub => Op::Sub,
+            AtomicOp::Min => Op::Min,
+            AtomicOp::Max => Op::Max,
+            AtomicOp::And => Op::And,
+            AtomicOp::Or => Op::Or,
+            AtomicOp::Xor => Op::Xor,
+            AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::CompareExchange => return None,
+        })
+    }
+
+    pub fn admits(self, scalar: Scalar) -> bool {
+        use AtomicOp::*;
+        scalar.is_integer() && scalar.bits() >= 16
+            || Class::Float.admits(scalar) && matches!(self, Load | Store | Exchange | Add | Min | Max)
+    }
 }
 
 /// What an atomic orders besides itself. Its scope is the device, or the workgroup for workgroup memory.
@@ -142,15 +165,26 @@ impl Combiner {
     pub fn op(self) -> Op {
         [Op::Add, Op::Mul, Op::Min, Op::Max, Op::And, Op::Or, Op::Xor][self as usize]
     }
+
+    /// The bits of the `scalar` that changes no other.
+    pub fn identity(self, scalar: Scalar) -> u64 {
+        match self {
+            Combiner::Add | Combiner::Or | Combiner::Xor => 0,
+            Combiner::Mul => scalar.encode(1.0),
+            Combiner::Min => scalar.encode(f64::INFINITY),
+            Combiner::Max => scalar.encode(f64::NEG_INFINITY),
+            Combiner::And => scalar.mask(),
+        }
+    }
 }
 
 /// Whose values an invocation's result combines, in any order.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum Scan {
     All,
-    /// Its own and those of lower lanes. `Add` and `Mul` only.
+    /// Its own and those of lower lanes.
     Inclusive,
-    /// Those of lower lanes. `Add` and `Mul` only.
+    /// Those of lower lanes. The lowest gets the [identity](Combiner::identity).
     Exclusive,
 }
 

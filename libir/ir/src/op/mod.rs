@@ -231,12 +231,16 @@ ops! {
     Unpack4xU8: unpack(U32, 4), PURE;
     Dot4I8Packed: Fixed(&[Type::U32, Type::U32], Some(Type::I32)), PURE;
     Dot4U8Packed: Fixed(&[Type::U32, Type::U32], Some(Type::U32)), PURE;
+    /// The lanes of the first are signed, and those of the second are not.
+    Dot4I8U8Packed: Fixed(&[Type::U32, Type::U32], Some(Type::I32)), PURE;
 
     /// To another scalar, in a scalar, vector or cooperative matrix of the same shape. Integers keep their
     /// low bits and widen by the source's sign. A float truncates, and clamps to the integers that both types
     /// hold (`f32` to `i32` stops at 2147483520); NaN gives 0. True is 1, and all but zero is true.
+    /// A storage float converts by way of `f32`. What is too great for it becomes infinity, or NaN if it has none.
+    /// An address does not convert.
     Convert: Typed, PURE, edge(FloatRange);
-    /// Between numeric scalars and vectors of one size. Lane 0 is in the lowest bits.
+    /// Between scalars and vectors of one size, but for bools. Lane 0 is in the lowest bits.
     Bitcast: Typed, PURE, moves();
     /// A vector, matrix, array or struct from exactly its parts.
     Construct: Typed, PURE, moves();
@@ -308,6 +312,9 @@ ops! {
     SubgroupBallot: Fixed(&[Type::BOOL], Some(vec(U32, 4))), CONVERGENT;
     /// `And`, `Or` and `Xor` take integers.
     SubgroupCombine(Combiner, Scan): Lanes(1, Number), CONVERGENT;
+    /// `(value, size)`: combines within each aligned cluster of so many lanes. The size is a power of two, no greater
+    /// than the subgroup's, and a constant or an override.
+    SubgroupCombineCluster(Combiner): Exchange, CONVERGENT;
     SubgroupBroadcastFirst: Lanes(1, Number), CONVERGENT;
     /// From one lane, the same for all. Here and below, an inactive lane gives an unspecified value.
     SubgroupBroadcast: Exchange, CONVERGENT;
@@ -323,13 +330,22 @@ ops! {
     QuadSwapY: Lanes(1, Number), CONVERGENT;
     QuadSwapDiagonal: Lanes(1, Number), CONVERGENT;
 
-    /// `(element, u32 stride in elements)`. The pointer comes from `Index`, into a storage or workgroup array
-    /// of the matrix's scalar. The whole subgroup takes part, with the same operands.
+    /// `(element, u32 stride in elements)`. The pointer comes from `Index`, into a storage or workgroup array.
+    /// That holds the matrix's scalar; or other scalars or vectors with no gap between them, and each line of the
+    /// matrix then takes as many bytes as it needs. The whole subgroup takes part, with the same operands.
     CoopLoad(MatrixOrder): Typed, SYNCHRONIZE, reads(0);
     /// `(matrix, element, u32 stride in elements)`.
     CoopStore(MatrixOrder): Special, SYNCHRONIZE, writes(1);
-    /// `(a, b, accumulator)`.
+    /// `(a, b, accumulator)`. The accumulator's scalar has all the values of the factors'; an integer may be any that
+    /// is as wide.
     CoopMultiplyAdd: Special, CONVERGENT;
+    /// `(matrix) -> u32`: how many elements this invocation holds. The target chooses which, alike for all matrices of
+    /// one type, and may give one element to several invocations, which must then treat it alike.
+    CoopLength: Special, PURE, moves();
+    /// `(matrix, u32 index)`: one of the elements that this invocation holds. Out of range, any of them.
+    CoopExtract: Special, PURE, moves();
+    /// `(matrix, u32 index, element)`: a copy with that element replaced, or out of range with none.
+    CoopInsert: Special, PURE, moves();
 
     /// `(arguments..)`: one line of output.
     Print(FormatId): Special, WRITE;

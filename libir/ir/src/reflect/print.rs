@@ -181,9 +181,12 @@ fn show(scalar: Scalar, bits: u64, style: Style) -> String {
         (_, Notation::UpperHex) => format!("{bits:X}"),
         (_, Notation::Octal) => format!("{bits:o}"),
         (_, Notation::Binary) => format!("{bits:b}"),
-        (Scalar::F16, notation) if precision.is_none() => decimal(shortest_f16(bits), notation, None),
-        (Scalar::F16 | Scalar::F32, notation) => decimal(scalar.decode(bits) as f32, notation, precision),
+        (Scalar::Address, _) => format!("{bits:#x}"),
         (Scalar::F64, notation) => decimal(f64::from_bits(bits), notation, precision),
+        (_, notation) if scalar.is_float() => match precision {
+            None if scalar != Scalar::F32 => decimal(shortest(scalar, bits), notation, None),
+            _ => decimal(scalar.decode(bits) as f32, notation, precision),
+        },
         (_, Notation::Exponent) => decimal(scalar.integer(bits), Notation::Exponent, precision),
         (_, Notation::Plain) => scalar.integer(bits).to_string(),
     };
@@ -203,11 +206,11 @@ fn decimal(number: impl fmt::Debug + fmt::LowerExp, notation: Notation, precisio
     }
 }
 
-/// The number with the fewest digits that reads back as this `f16`.
-fn shortest_f16(bits: u64) -> f32 {
-    let exact = Scalar::F16.decode(bits) as f32;
+/// The number with the fewest digits that reads back as this float of fewer than 32 bits.
+fn shortest(scalar: Scalar, bits: u64) -> f32 {
+    let exact = scalar.decode(bits) as f32;
     let mut roundings = (0..5).filter_map(|precision| format!("{exact:.precision$e}").parse::<f32>().ok());
-    roundings.find(|&rounded| Scalar::F16.encode(rounded.into()) == bits).unwrap_or(exact)
+    roundings.find(|&rounded| scalar.encode(rounded.into()) == bits).unwrap_or(exact)
 }
 
 impl Line {

@@ -8,71 +8,13 @@ use std::fmt;
 
 use serde::{Deserialize, Serialize};
 
-use crate::{Name, OverrideId, Texture};
+use crate::{Class, MatrixOrder, Name, OverrideId, Texture};
 
+mod scalar;
 mod table;
 
+pub use scalar::{FloatFormat, Scalar, ScalarKind};
 pub use table::{Contents, Types};
-
-/// In memory a `Bool` is a `u32`, true unless zero.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
-pub enum Scalar {
-    Bool,
-    I32,
-    U32,
-    I64,
-    U64,
-    F16,
-    F32,
-    F64,
-}
-
-impl Scalar {
-    pub const ALL: [Scalar; 8] =
-        [Self::Bool, Self::I32, Self::U32, Self::I64, Self::U64, Self::F16, Self::F32, Self::F64];
-
-    pub const fn bytes(self) -> u32 {
-        match self {
-            Self::F16 => 2,
-            Self::Bool | Self::I32 | Self::U32 | Self::F32 => 4,
-            Self::I64 | Self::U64 | Self::F64 => 8,
-        }
-    }
-
-    pub const fn bits(self) -> u32 {
-        self.bytes() * 8
-    }
-
-    /// The bits that a value of this type may set in a `u64`.
-    pub const fn mask(self) -> u64 {
-        if matches!(self, Self::Bool) { 1 } else { u64::MAX >> (64 - self.bits()) }
-    }
-
-    pub const fn is_float(self) -> bool {
-        matches!(self, Self::F16 | Self::F32 | Self::F64)
-    }
-
-    pub const fn is_integer(self) -> bool {
-        self.is_signed() || self.is_unsigned()
-    }
-
-    /// Whether this is a signed integer.
-    pub const fn is_signed(self) -> bool {
-        matches!(self, Self::I32 | Self::I64)
-    }
-
-    pub const fn is_unsigned(self) -> bool {
-        matches!(self, Self::U32 | Self::U64)
-    }
-
-    pub const fn name(self) -> &'static str {
-        ["bool", "i32", "u32", "i64", "u64", "f16", "f32", "f64"][self as usize]
-    }
-
-    pub const fn ty(self) -> Type {
-        Type::vector(self, 1)
-    }
-}
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
 pub enum Access {
@@ -184,6 +126,28 @@ pub struct CoopMatrix {
     pub rows: u16,
     pub columns: u16,
     pub role: CoopRole,
+    /// The overrides, if any, that give the rows and the columns. The numbers above are then their defaults.
+    #[serde(skip)]
+    pub overrides: [Option<OverrideId>; 2],
+}
+
+impl CoopMatrix {
+    pub const fn new(scalar: Scalar, rows: u16, columns: u16, role: CoopRole) -> CoopMatrix {
+        CoopMatrix { scalar, rows, columns, role, overrides: [None; 2] }
+    }
+
+    /// The rows and the columns.
+    pub fn extents(self) -> [Extent; 2] {
+        let extent =
+            |count: u16, id: Option<OverrideId>| id.map_or(Extent::Fixed(count.into()), Extent::Override);
+        [extent(self.rows, self.overrides[0]), extent(self.columns, self.overrides[1])]
+    }
+
+    /// How many rows or columns lie apart in memory, and how many elements lie side by side in each.
+    pub fn lines(self, order: MatrixOrder) -> [Extent; 2] {
+        let [rows, columns] = self.extents();
+        if order == MatrixOrder::RowMajor { [rows, columns] } else { [columns, rows] }
+    }
 }
 
 /// A cooperative matrix's place in `A * B + Accumulator`.
@@ -252,8 +216,8 @@ pub enum TypeKind {
 #[derive(Clone, Copy, PartialEq, Eq, Hash, PartialOrd, Ord)]
 pub struct Type(u32);
 
-const FIRST_MATRIX: u32 = 32;
-const FIRST_INTERNED: u32 = FIRST_MATRIX + 27;
+const FIRST_MATRIX: u32 = Scalar::ALL.len() as u32 * 4;
+const FIRST_INTERNED: u32 = FIRST_MATRIX + Scalar::ALL.len() as u32 * 9;
 const SPACE_SHIFT: u32 = 28;
 
 impl Type {
@@ -265,6 +229,7 @@ impl Type {
     pub const F16: Type = Scalar::F16.ty();
     pub const F32: Type = Scalar::F32.ty();
     pub const F64: Type = Scalar::F64.ty();
+    pub const ADDRESS: Type = Scalar::Address.ty();
 
     /// A vector, or for one lane the scalar.
     #[inline]
@@ -275,9 +240,8 @@ impl Type {
 
     /// A plain matrix.
     pub const fn matrix(scalar: Scalar, columns: u8, rows: u8) -> Type {
-        assert!(scalar.is_float() && matches!((columns, rows), (2..=4, 2..=4)));
-        let precision = scalar as u32 - Scalar::F16 as u32;
-        Type(FIRST_MATRIX + precision * 9 + (columns as u32 - 2) * 3 + rows as u32 - 2)
+        assert!(Class::Float.admits(scalar) && matches!((columns, rows), (2..=4, 2..=4)));
+        Type(FIRST_MATRIX + scalar as u32 * 9 + (columns as u32 - 2) * 3 + rows as u32 - 2)
     }
 
     /// A pointer to this type.
@@ -325,7 +289,7 @@ impl Type {
             return None;
         }
         let index = (self.0 - FIRST_MATRIX) as u8;
-        let scalar = Scalar::ALL[Scalar::F16 as usize + index as usize / 9];
+        let scalar = Scalar::ALL[index as usize / 9];
         Some(Matrix::natural(scalar, index % 9 / 3 + 2, index % 3 + 2))
     }
 

@@ -3,8 +3,8 @@
 use indexmap::{IndexMap, IndexSet};
 use rustc_hash::FxBuildHasher;
 
-use super::{FIRST_INTERNED, Length, Matrix, Scalar, Struct, StructId, Type, TypeKind};
-use crate::{Id, Texture};
+use super::{CoopMatrix, FIRST_INTERNED, Length, Matrix, Scalar, Struct, StructId, Type, TypeKind};
+use crate::{Id, OverrideId, Texture};
 
 /// What is worked out once for each interned type, so that no question about a type walks it.
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -27,7 +27,8 @@ impl Facts {
 /// What a type is, or holds at any depth.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Contents {
-    scalars: u8,
+    /// A bit for each.
+    scalars: u32,
     pub handles: bool,
     pub coop_matrices: bool,
     pub array_or_matrix: bool,
@@ -38,7 +39,16 @@ pub struct Contents {
 
 impl Contents {
     pub fn has_floats(self) -> bool {
-        self.has(Scalar::F16) || self.has(Scalar::F32) || self.has(Scalar::F64)
+        self.scalars().any(Scalar::is_float)
+    }
+
+    pub fn scalars(self) -> impl Iterator<Item = Scalar> {
+        Scalar::ALL.into_iter().filter(move |&scalar| self.has(scalar))
+    }
+
+    /// Whether it holds a [narrow](Scalar::is_narrow) scalar.
+    pub fn has_narrow(self) -> bool {
+        self.scalars().any(Scalar::is_narrow)
     }
 
     #[inline]
@@ -139,6 +149,20 @@ impl Types {
     #[inline]
     pub fn has_coop_matrices(&self) -> bool {
         self.has_coop_matrices
+    }
+
+    /// The overrides that give a size of `ty` itself, not counting its parts.
+    pub fn sizing_overrides(&self, ty: Type) -> impl Iterator<Item = OverrideId> + use<> {
+        let overrides = match self.kind(ty) {
+            TypeKind::Array { length: Length::Override(id), .. } => [Some(id), None],
+            TypeKind::CoopMatrix(matrix) => matrix.overrides,
+            _ => [None; 2],
+        };
+        overrides.into_iter().flatten()
+    }
+
+    pub fn as_coop_matrix(&self, ty: Type) -> Option<CoopMatrix> {
+        if let TypeKind::CoopMatrix(matrix) = self.kind(ty) { Some(matrix) } else { None }
     }
 
     pub fn as_struct(&self, ty: Type) -> Option<&Struct> {

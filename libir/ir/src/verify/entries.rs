@@ -6,8 +6,8 @@ use rustc_hash::FxHashMap;
 
 use super::{Verdict, Verifier, require, within};
 use crate::{
-    Body, Builtin, Diagnostic, EntryPoint, Extent, FuncId, Function, Inst, Length, Location, Mode, Module,
-    Op, Output, Scalar, SideTable, Space, Span, Stage, Type, TypeKind, Value,
+    Body, Builtin, Diagnostic, EntryPoint, Extent, FuncId, Function, Global, Inst, Length, Location, Mode,
+    Module, Op, Output, Scalar, SideTable, Space, Span, Stage, Type, TypeKind, Value,
 };
 
 /// For each stage, the first thing that a function uses and that stage lacks.
@@ -217,7 +217,10 @@ impl Verifier<'_> {
             let mut holders = FxHashMap::default();
             let mut resources =
                 globals.map(|id| &self.module.globals[id]).filter(|global| global.is_resource());
-            resources.find_map(|global| Some((holders.insert(global.binding, global)?, global)))
+            resources.find_map(|global| {
+                let first = *holders.entry(global.binding).or_insert(global);
+                (!std::ptr::eq(first, global) && !are_views(first, global)).then_some((first, global))
+            })
         };
         if first_clash(&mut self.module.globals.ids()).is_none() {
             return Ok(());
@@ -276,4 +279,13 @@ impl Verifier<'_> {
 
 fn location_taken(location: u32) -> Diagnostic {
     Diagnostic::error("E0532", format!("two varyings use location {location}"))
+}
+
+/// Whether two resources may share a binding.
+fn are_views(first: &Global, second: &Global) -> bool {
+    let both = [first, second];
+    let are_buffers = both.iter().all(|global| matches!(global.space, Space::Storage(_)));
+    let can_change = are_buffers && both.iter().any(|global| global.space.is_writable());
+    both.iter().all(|global| global.qualifiers.view && global.binding.is_some())
+        && (!can_change || both.iter().all(|global| global.qualifiers.aliased))
 }

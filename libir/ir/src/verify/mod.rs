@@ -8,7 +8,7 @@
 //!    ops are well typed, and each exit fits its place.
 //! 5. Functions: calls form no cycle, symbols are unique, and a body keeps the effects that it declares.
 //! 6. Entry points (`entries.rs`): the interface and all that is reached fit the stage, no two resources
-//!    in use share a binding, and each end of a pipe has one holder.
+//!    in use share a binding unless they are views, and each end of a pipe has one holder.
 
 mod body;
 mod entries;

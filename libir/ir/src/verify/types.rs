@@ -87,7 +87,10 @@ impl Verifier<'_> {
                 Some("a storage texture has no sampler")
             }
             TypeKind::CombinedSampler(texture) => flaw_in_texture(texture),
-            TypeKind::CoopMatrix(matrix) => (matrix.scalar == Scalar::Bool
+            TypeKind::CoopMatrix(_) if !types.sizing_overrides(ty).all(|id| self.is_size(id)) => {
+                Some("a size of it is no i32 or u32")
+            }
+            TypeKind::CoopMatrix(matrix) => (!(matrix.scalar.is_float() || matrix.scalar.is_integer())
                 || matrix.rows.min(matrix.columns) == 0)
                 .then_some("it needs numbers, in at least one row and column"),
         };
@@ -141,8 +144,7 @@ impl Verifier<'_> {
     }
 
     fn widest_scalar(&self, ty: Type) -> u32 {
-        let contents = self.module.types.contents(ty);
-        Scalar::ALL.into_iter().filter(|&scalar| contents.has(scalar)).map(Scalar::bytes).max().unwrap_or(1)
+        self.module.types.contents(ty).scalars().map(Scalar::bytes).max().unwrap_or(1)
     }
 }
 

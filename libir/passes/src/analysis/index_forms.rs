@@ -74,7 +74,10 @@ impl IndexForms {
             op,
             Op::Add | Op::Sub | Op::Mul | Op::Neg | Op::Shl | Op::Or | Op::Bitcast | Op::Convert
         );
-        if !is_polynomial || !is_index(module.type_of(body, args[0])) {
+        if !is_polynomial
+            || !is_index(module.type_of(body, args[0]))
+            || !is_index(module.type_of(body, value))
+        {
             return None;
         }
         let first = self.of(module, body, args[0]);

@@ -35,7 +35,7 @@ fn rule(module: &Module, body: &Body, inst: &Inst) -> Rule {
         Op::Builtin(Builtin::WorkgroupCount) => 0,
         Op::Builtin(Builtin::WorkgroupId | Builtin::SubgroupSize | Builtin::SubgroupCount) => WORKGROUPS,
         Op::Builtin(Builtin::SubgroupIndex) => SUBGROUPS | WORKGROUPS,
-        Op::Builtin(_) | Op::Call(_) => ALL,
+        Op::Builtin(_) | Op::Call(_) | Op::CoopExtract => ALL,
         Op::SubgroupAll
         | Op::SubgroupAny
         | Op::SubgroupBallot

@@ -3,7 +3,7 @@
 //!
 //! Leaves: only declarations use a derived override.
 
-use kiln_ir::{Body, Builder, Module, OverrideId, OverrideKind, SideTable, Value};
+use kiln_ir::{Body, Builder, Module, Op, OverrideId, OverrideKind, SideTable, Value};
 
 pub fn compute_overrides(module: &mut Module) {
     if module.overrides.values().any(|item| matches!(item.kind, OverrideKind::Derived(..))) {
@@ -34,6 +34,10 @@ fn compute_used(b: &mut Builder) {
             *value = value.as_override().and_then(|id| computed[id]).unwrap_or(*value);
         }
     };
-    b.body.insts.values_mut().for_each(|inst| substitute(&mut inst.args));
+    for inst in b.body.insts.values_mut() {
+        // The size of a cluster is part of the op, as a length is part of a type.
+        let count = if let Some(Op::SubgroupCombineCluster(_)) = inst.op() { 1 } else { inst.args.len() };
+        substitute(&mut inst.args[..count]);
+    }
     b.body.regions.values_mut().for_each(|region| substitute(region.exit.args_mut()));
 }

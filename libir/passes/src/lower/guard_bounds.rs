@@ -11,6 +11,7 @@
 //! Needs: no function with a body is passed a pointer with a run-time index, since a test cannot travel with it.
 //! `specialize_pointer_parameters` sees to that.
 
+use crate::runtime::words::with_constant;
 use kiln_ir::{
     Body, Builder, Exit, Extent, Inst, InstId, Length, Local, MatrixOrder, Module, Op, Rewrite, Role, Scalar,
     SideTable, Space, SparseTable, Type, TypeKind, Value, Values,
@@ -237,7 +238,7 @@ impl Guard {
         } else if is_runtime {
             uses.reads
                 && self.guards.runtime_array_reads == RuntimeReads::ClampedBehindMembers
-                && has_members_first(b.module, b.body.root(array))
+                && lets_reads_leave_array(b.module, b.body.root(array))
         } else {
             let is_guarded = match space {
                 Space::Handle => self.guards.handle_arrays,
@@ -346,9 +347,9 @@ impl Guard {
     }
 
     /// Whether `count` elements from `element` on are in its array, and if so how many more follow them.
-    fn run_fits(&self, b: &mut Builder, element: Value, count: u32) -> (Value, Value) {
+    fn run_fits(&self, b: &mut Builder, element: Value, count: Value) -> (Value, Value) {
         let (array, index) = self.position(b, element);
-        let (length, count) = (length_of(b, array), b.u32(count));
+        let length = length_of(b, array);
         let last_start = b.op(Op::Sub, &[length, count]);
         let mut fits = b.op(Op::Le, &[index, last_start]);
         let is_long_enough = b.op(Op::Le, &[count, length]);
@@ -369,25 +370,32 @@ impl Guard {
         let TypeKind::CoopMatrix(matrix) = b.module.types.kind(ty) else {
             unreachable!("the verifier checks that this is a cooperative matrix")
         };
-        let (lines, line_length) = match order {
-            MatrixOrder::RowMajor => (matrix.rows, matrix.columns),
-            MatrixOrder::ColumnMajor => (matrix.columns, matrix.rows),
-        };
-        let (first_fits, room) = self.run_fits(b, element, line_length.into());
-        if lines <= 1 {
+        let [lines, line_length] = matrix.lines(order).map(|extent| extent_value(b, extent));
+        // An array of another type holds the same bytes.
+        let element_size = b.module.types.size(b.pointee(element)) as u32;
+        let bytes = with_constant(b, Op::Mul, line_length, matrix.scalar.bytes());
+        let bytes = with_constant(b, Op::Add, bytes, element_size - 1);
+        let line_length = with_constant(b, Op::Div, bytes, element_size);
+        let (first_fits, room) = self.run_fits(b, element, line_length);
+        let steps = with_constant(b, Op::Sub, lines, 1);
+        if b.module.is_zero(steps) {
             return first_fits;
         }
         // Dividing the room cannot overflow, as multiplying the stride could.
-        let steps = b.u32(u32::from(lines) - 1);
         let longest_stride = b.op(Op::Div, &[room, steps]);
-        let rest_fit = b.op(Op::Le, &[stride, longest_stride]);
+        let mut rest_fit = b.op(Op::Le, &[stride, longest_stride]);
+        if steps.as_const().is_none() {
+            let is_one_line = b.with_number(Op::Eq, steps, 0.0);
+            rest_fit = b.op(Op::Or, &[rest_fit, is_one_line]);
+        }
         b.op(Op::And, &[first_fits, rest_fit])
     }
 
     /// A copy that runs off either array goes an element at a time, so that those in range still arrive.
     fn guard_copy(&self, b: &mut Builder, id: InstId, count: u32) -> Rewrite {
         let (to, from) = (b.body[id].args[0], b.body[id].args[1]);
-        let fits = [to, from].map(|end| self.run_fits(b, end, count).0);
+        let length = b.u32(count);
+        let fits = [to, from].map(|end| self.run_fits(b, end, length).0);
         let both_fit = b.op(Op::And, &fits);
         let whole = b.region(|b| {
             b.append(id);
@@ -422,13 +430,14 @@ impl Guard {
 }
 
 /// Kiln's own buffers do not count, since they are only indexed within their bounds.
-fn has_members_first(module: &Module, root: Value) -> bool {
+fn lets_reads_leave_array(module: &Module, root: Value) -> bool {
     let Value::Global(id) = root else { return false };
-    matches!(module.globals[id].role, Role::Declared | Role::Parameters)
-        && module
-            .types
-            .runtime_array(module.types.one_buffer(module.globals[id].ty))
-            .is_some_and(|(offset, _)| offset > 0)
+    let global = &module.globals[id];
+    // Held as words, each of which is kept in the buffer by itself, it would mix its elements.
+    let may_be_words = global.qualifiers.view || module.types.contents(global.ty).has_narrow();
+    let runtime_array = module.types.runtime_array(module.types.one_buffer(global.ty));
+    matches!(global.role, Role::Declared | Role::Parameters)
+        && runtime_array.is_some_and(|(offset, _)| offset > 0 || may_be_words)
 }
 
 /// Runs an op only if `condition` holds; its result is otherwise zero.

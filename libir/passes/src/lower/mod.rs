@@ -12,10 +12,12 @@ mod guard_texels;
 mod join_copy_tests;
 mod keep_exits_in_loops;
 mod merge_aliases;
+mod narrow;
 mod pass_workgroup_counts;
 mod positions;
 mod protect_compensated_sums;
 mod respell_extrema;
+mod retype;
 mod scalarize_overrides;
 mod specialize_pointer_parameters;
 mod split_wide_accesses;
@@ -32,10 +34,12 @@ pub use guard_bounds::{BoundsGuards, RuntimeReads, guard_bounds, guard_bounds_an
 pub use join_copy_tests::with_joined_copy_tests;
 pub use keep_exits_in_loops::keep_exits_in_loops;
 pub use merge_aliases::merge_aliases;
+pub use narrow::{split_narrow_casts, widen_arithmetic, widen_scalars};
 pub use pass_workgroup_counts::pass_workgroup_counts;
 pub use positions::{flip_y, rewrite_positions};
 pub use protect_compensated_sums::protect_compensated_sums;
 pub use respell_extrema::respell_extrema;
+pub(crate) use retype::{Retyping, retype};
 pub use scalarize_overrides::scalarize_overrides;
 pub(crate) use specialize_pointer_parameters::TOO_MANY_COPIES;
 pub use specialize_pointer_parameters::specialize_pointer_parameters;
@@ -63,5 +67,5 @@ fn scalar_of(ty: Type) -> Scalar {
 
 /// As many lanes of the unsigned integer of the same width.
 fn unsigned(ty: Type) -> Type {
-    ty.with_scalar(if scalar_of(ty).bits() == 64 { Scalar::U64 } else { Scalar::U32 })
+    ty.with_scalar(scalar_of(ty).unsigned())
 }

@@ -8,7 +8,7 @@ mod print_buffer;
 mod printf;
 mod ring;
 mod ring_access;
-mod words;
+pub mod words;
 
 pub use async_copies::lower_async_copies;
 pub use coop_matrices::lower_coop_matrices;

@@ -131,9 +131,9 @@ fn promote(b: &mut Builder, value: Value, scalar: Scalar, style: Style) -> Value
     let shows_bits = !matches!(style.notation, Notation::Plain | Notation::Exponent);
     match scalar {
         Scalar::I64 | Scalar::F64 if shows_bits => b.bitcast(value, Type::U64),
-        Scalar::U64 => value,
+        Scalar::U64 | Scalar::Address => b.bitcast(value, Type::U64),
         _ if shows_bits || scalar == Scalar::Bool => super::words::to_words(b, value)[0],
         Scalar::F16 => b.convert(value, Type::F32),
-        _ => value,
+        _ => b.convert(value, scalar.widened().ty()),
     }
 }

@@ -6,7 +6,7 @@ use smallvec::smallvec;
 const HALVES: Type = Type::vector(Scalar::F16, 2);
 const WORD_PAIR: Type = Type::vector(Scalar::U32, 2);
 
-/// The bits of a scalar, low word first.
+/// The bits of a scalar, low word first, with zeros above them.
 pub fn to_words(b: &mut Builder, value: Value) -> Values {
     match b.type_of(value) {
         Type::BOOL => smallvec![b.convert(value, Type::U32)],
@@ -15,9 +15,20 @@ pub fn to_words(b: &mut Builder, value: Value) -> Values {
             let halves = b.construct(HALVES, &[value, zero]);
             smallvec![b.bitcast(halves, Type::U32)]
         }
-        Type::I64 | Type::U64 | Type::F64 => {
+        ty if b.module.types.size(ty) == 8 => {
             let pair = b.bitcast(value, WORD_PAIR);
             b.parts(pair).into()
+        }
+        ty if let Some(scalar) = ty.as_scalar().filter(|scalar| scalar.is_narrow()) => {
+            let integer = scalar.with_sign(scalar.is_signed());
+            let bits = b.bitcast(value, integer.ty());
+            let wide = b.convert(bits, integer.widened().ty());
+            let word = b.bitcast(wide, Type::U32);
+            smallvec![if scalar.is_signed() {
+                with_constant(b, Op::And, word, scalar.mask() as u32)
+            } else {
+                word
+            }]
         }
         _ => smallvec![b.bitcast(value, Type::U32)],
     }
@@ -32,7 +43,14 @@ pub fn from_words(b: &mut Builder, scalar: Scalar, words: &[Value], offset: u32)
             let halves = b.bitcast(words[0], HALVES);
             b.extract(halves, offset % 4 / 2)
         }
-        Scalar::I64 | Scalar::U64 | Scalar::F64 => {
+        _ if scalar.is_narrow() => {
+            let integer = scalar.with_sign(scalar.is_signed());
+            let word = with_constant(b, Op::Shr, words[0], offset % 4 * 8);
+            let wide = b.bitcast(word, integer.widened().ty());
+            let bits = b.convert(wide, integer.ty());
+            b.bitcast(bits, scalar.ty())
+        }
+        _ if scalar.bytes() == 8 => {
             let pair = b.construct(WORD_PAIR, &words[..2]);
             b.bitcast(pair, scalar.ty())
         }
@@ -46,7 +64,7 @@ pub fn arithmetic(b: &mut Builder, op: Op, left: Value, right: Value) -> Value {
         (_, Some(left), Some(right)) => {
             b.bits(Type::U32, eval::scalar(op, Scalar::U32, &[left, right]).expect("an op on integers"))
         }
-        (Op::Add | Op::Or | Op::Shl, _, Some(0))
+        (Op::Add | Op::Sub | Op::Or | Op::Shl | Op::Shr, _, Some(0))
         | (Op::Mul | Op::Div, _, Some(1))
         | (Op::Mul, Some(0), _) => left,
         (Op::Add | Op::Or, Some(0), _) | (Op::Mul, Some(1), _) | (Op::Mul, _, Some(0)) => right,

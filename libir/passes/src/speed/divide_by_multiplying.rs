@@ -161,7 +161,7 @@ fn divide(
     let (op, dividend, divisor) = (b.body[id].op()?, b.body[id].args[0], b.body[id].args[1]);
     let ty = b.type_of(dividend);
     let scalar = ty.scalar()?;
-    let unsigned = ty.with_scalar(if scalar.bits() == 64 { Scalar::U64 } else { Scalar::U32 });
+    let unsigned = ty.with_scalar(scalar.unsigned());
     if let Some(number) =
         b.module.as_splat_bits(divisor).filter(|&bits| bits != 0).map(|bits| scalar.integer(bits))
     {

@@ -406,7 +406,7 @@ pub(super) fn is_long_array(types: &Types, ty: Type) -> bool {
 /// Whether a type holds no scalar, as a struct without members does.
 pub fn is_empty(types: &Types, ty: Type) -> bool {
     let contents = types.contents(ty);
-    !contents.runtime_array && !Scalar::ALL.iter().any(|&scalar| contents.has(scalar))
+    !contents.runtime_array && contents.scalars().next().is_none()
 }
 
 /// The greatest power of two that divides an offset, a size or a stride.

@@ -6,11 +6,11 @@
 use std::rc::Rc;
 
 use kiln_ir::{
-    AtomicOp, Body, Builder, Diagnostic, Exit, GlobalId, InstId, Local, Module, Op, Ordering, Rewrite,
-    Scalar, SideTable, Type, Value, limits,
+    AtomicOp, Body, Builder, Diagnostic, GlobalId, InstId, Local, Module, Op, Ordering, Rewrite, Scalar,
+    SideTable, Type, Value, limits,
 };
 use kiln_passes::lower::load_from_rows;
-use smallvec::smallvec;
+use kiln_passes::runtime::words::relaxed;
 
 use super::layout::{Form, Shape, Slot, is_empty, is_long_array};
 
@@ -263,27 +263,14 @@ fn recast(b: &mut Builder, value: Value, ty: Type) -> Value {
     }
 }
 
-fn relaxed(op: AtomicOp) -> Op {
-    Op::Atomic(op, Ordering::Relaxed)
-}
-
 /// An atomic on an `f32` that is held as a `u32`.
 fn float_atomic(b: &mut Builder, op: AtomicOp, pointer: Value, operand: Option<Value>) -> Option<Value> {
-    let old = match (op, operand) {
-        (AtomicOp::Add, Some(addend)) => {
-            let first = b.op(relaxed(AtomicOp::Load), &[pointer]);
-            let results = b.repeat(&[first], &[Type::U32], |b, variables| {
-                let expected = b.name(variables[0], "expected");
-                let old = b.bitcast(expected, Type::F32);
-                let sum = b.op(Op::Add, &[old, addend]);
-                let new = b.bitcast(sum, Type::U32);
-                let found = b.op(relaxed(AtomicOp::CompareExchange), &[pointer, expected, new]);
-                let is_done = b.op(Op::Eq, &[found, expected]);
-                b.if_then(is_done, |_| Exit::Break(smallvec![expected]));
-                Exit::Continue(smallvec![b.name(found, "found")])
-            });
-            results[0]
-        }
+    let old = match (op.combiner(), operand) {
+        (Some(combiner), Some(operand)) => b.update_by_exchange(pointer, Ordering::Relaxed, |b, expected| {
+            let old = b.bitcast(expected, Type::F32);
+            let new = b.op(combiner, &[old, operand]);
+            b.bitcast(new, Type::U32)
+        }),
         _ => {
             let bits = operand.map(|value| b.bitcast(value, Type::U32));
             b.emit(relaxed(op), &[&[pointer], bits.as_slice()].concat(), None)?

@@ -13,6 +13,7 @@ pub mod ops;
 mod packing;
 pub mod resources;
 mod roundings;
+pub mod words;
 
 pub use leave_ssa::leave_ssa;
 pub use link::{drop_unread_inputs, link_stages};

@@ -88,7 +88,7 @@ impl Code<'_> {
                 let Some(Kind::Role(role)) = self.predeclared(role)? else {
                     return Err(self.misused(role, "`A`, `B` or `C`"));
                 };
-                Ty::CoopMatrix(CoopMatrix { scalar, rows: size, columns: size, role })
+                Ty::CoopMatrix(CoopMatrix::new(scalar, size, size, role))
             }
             _ => match example_template(kind) {
                 Some(example) => fail!(INVALID, span, "`{name}` is written as in `{name}<{example}>`"),

@@ -43,7 +43,7 @@ impl Types {
             }
             Ty::Texture(texture) => spell_texture(texture),
             Ty::Sampler { comparison } => if comparison { "sampler_comparison" } else { "sampler" }.into(),
-            Ty::CoopMatrix(CoopMatrix { scalar, rows, columns, role }) => {
+            Ty::CoopMatrix(CoopMatrix { scalar, rows, columns, role, .. }) => {
                 format!("coop_mat{columns}x{rows}<{}, {}>", scalar.name(), ["A", "B", "C"][role as usize])
             }
         }

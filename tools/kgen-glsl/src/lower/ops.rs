@@ -101,6 +101,7 @@ fn lacks(version: Version, op: Op, ty: Type) -> bool {
         MulHigh | FrexpFraction | FrexpExponent => true,
         IsNan | IsInf | Ldexp | CountLeadingZeros | CountTrailingZeros | WorkgroupUniformLoad => true,
         Pack4xI8 | Pack4xU8 | Unpack4xI8 | Unpack4xU8 | Dot4I8Packed | Dot4U8Packed => true,
+        Dot4I8U8Packed | SubgroupCombineCluster(_) => true,
         // Only a cast that changes the number of lanes is expanded.
         Bitcast => true,
         Rem => scalar.is_float(),
@@ -141,6 +142,7 @@ fn lacks(version: Version, op: Op, ty: Type) -> bool {
             false
         }
         CopyWait(_) | CoopLoad(_) | CoopStore(_) | CoopMultiplyAdd | Print(_) | Assert(_) => false,
+        CoopLength | CoopExtract | CoopInsert => false,
         PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
 }

@@ -209,5 +209,6 @@ pub fn literal(scalar: Scalar, bits: u64) -> Expression {
         Scalar::F16 | Scalar::F32 => format!("uintBitsToFloat({bits:#x}u)"),
         Scalar::F64 if number.is_normal() || bits == 0 => format!("{number:?}lf"),
         Scalar::F64 => format!("packDouble2x32(uvec2({:#x}u, {:#x}u))", bits as u32, bits >> 32),
+        _ => unreachable!("`widen_scalars` leaves no {}", scalar.name()),
     })
 }

@@ -28,7 +28,9 @@ impl Slot {
     pub fn new(types: &Types, shapes: &Shapes, ty: Type) -> Slot {
         match ty.as_scalar() {
             _ if ty.is_pointer() => Slot::word(Class::B64),
-            Some(scalar) if scalar != Scalar::F16 => Slot::of_scalar(scalar),
+            // CUDA passes a narrow integer as a word.
+            Some(scalar) if scalar.is_integer() => Slot::of_scalar(scalar.widened()),
+            Some(scalar) if scalar.bytes() >= 4 => Slot::of_scalar(scalar),
             _ => {
                 let mut leaves = Leaves::new();
                 let (size, align) = lay_out(types, shapes, ty, &mut leaves);
@@ -49,6 +51,8 @@ impl Slot {
     pub fn access_type(&self, leaf: Leaf) -> &'static str {
         match leaf.scalar.bytes() {
             _ if leaf.scalar == Scalar::Bool && self.bytes.is_some() => "u8",
+            _ if leaf.scalar.is_narrow() && leaf.scalar.is_integer() => super::ops::type_name(leaf.scalar),
+            1 => "u8",
             2 => "b16",
             4 => "b32",
             _ => "b64",
@@ -67,7 +71,7 @@ impl Slot {
 
 fn holds_half2(types: &Types, ty: Type) -> bool {
     match types.kind(ty) {
-        _ if !types.contents(ty).has(Scalar::F16) => false,
+        _ if !types.contents(ty).has(Scalar::F16) && !types.contents(ty).has(Scalar::BF16) => false,
         TypeKind::Struct(id) => types[id].members.iter().any(|member| holds_half2(types, member.ty)),
         TypeKind::Vector(_, lanes) => lanes == 2,
         _ => types.element(ty).is_some_and(|(element, _)| holds_half2(types, element)),

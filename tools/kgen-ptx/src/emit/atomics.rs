@@ -4,7 +4,7 @@ use kiln_ir::{AtomicOp, Barrier, Combiner, Inst, Op, Ordering, Scalar, Scope};
 
 use super::Emitter;
 use super::memory::{Address, StateSpace};
-use super::ops::{type_name, unsigned};
+use super::ops::type_name;
 use crate::code::Class::{B32, Pred};
 use crate::code::{Class, Guard, Operand, compute, emit};
 
@@ -19,19 +19,32 @@ impl Emitter<'_, '_> {
     ) -> Option<Operand> {
         let pointer = inst.args[0];
         let scalar = self.pointee(pointer).as_scalar().expect("atomics are on scalars");
-        let class = Class::of(scalar);
         let qualifiers = &qualifiers(op, ordering, address);
         let mut values: super::Operands = inst.args[1..].iter().map(|&value| self.operand(value)).collect();
         if op == AtomicOp::Sub {
-            values[0] = self.integer_op(Op::Neg, scalar, &values);
+            values[0] = self.integer_op(Op::Neg, scalar.widened(), &values);
+        }
+        let class = Class::with_bytes(scalar.bytes());
+        if scalar.is_narrow() {
+            values.iter_mut().for_each(|value| *value = self.resize(*value, class));
         }
         let Some(result) = inst.result() else {
             emit!(self, "{}st{qualifiers}.{class} {address}, {}", Guard(guard), values[0]);
             return None;
         };
-        // `atom` and `red` flush in global memory.
-        if (op, scalar) == (AtomicOp::Add, Scalar::F32) && self.keeps_subnormals() {
-            return Some(self.add_by_exchange(qualifiers, address, values[0], guard));
+        let is_lacking = match op {
+            AtomicOp::Load | AtomicOp::Store | AtomicOp::CompareExchange => false,
+            // `atom` and `red` flush in global memory.
+            AtomicOp::Add if scalar.is_float() => scalar == Scalar::F32 && self.keeps_subnormals(),
+            AtomicOp::Min | AtomicOp::Max if scalar.is_float() => true,
+            _ => scalar.bytes() == 2,
+        };
+        if is_lacking {
+            let old = self.update_by_exchange(qualifiers, address, guard, class, |this, old| {
+                combiner(op)
+                    .map_or(values[0], |combiner| this.combine_held(combiner, scalar, [old, values[0]]))
+            });
+            return Some(self.unpack_held(old, scalar));
         }
         let only_writes =
             !self.demand.has(result) && matches!(ordering, Ordering::Relaxed | Ordering::Release);
@@ -45,8 +58,11 @@ impl Emitter<'_, '_> {
             );
             return None;
         }
-        let old = if guard.is_some() { self.literal(scalar, 0) } else { self.code.register(class) };
-        let (old, guard) = (self.code.in_register(old), Guard(guard));
+        let old = self.code.register(class);
+        if guard.is_some() {
+            self.code.assign(old, Operand::I32(0));
+        }
+        let guard = Guard(guard);
         match (combiner(op), &values[..]) {
             (Some(combiner), [value]) => {
                 emit!(
@@ -61,25 +77,46 @@ impl Emitter<'_, '_> {
             }
             _ => emit!(self, "{guard}ld{qualifiers}.{class} {old}, {address}"),
         }
-        Some(old)
+        Some(self.unpack_held(old, scalar))
     }
 
-    /// Adds an `f32` in a loop of compare-and-swap, and gives what was there.
-    fn add_by_exchange(
+    /// The value of a `scalar` in a register of its size in memory.
+    fn unpack_held(&mut self, held: Operand, scalar: Scalar) -> Operand {
+        match scalar.is_narrow() {
+            true => compute!(self, B32, "cvt.{}.{} {held}", type_name(scalar.widened()), type_name(scalar)),
+            false => held,
+        }
+    }
+
+    /// Combines two of those.
+    fn combine_held(&mut self, combiner: Combiner, scalar: Scalar, held: [Operand; 2]) -> Operand {
+        let wide = if scalar == Scalar::F16 { Scalar::F32 } else { scalar.widened() };
+        let [x, y] = held.map(|held| {
+            let value = self.unpack_held(held, scalar);
+            self.convert(value, scalar, wide)
+        });
+        let both = self.combine_two(combiner, wide, x, y);
+        if scalar.is_narrow() { self.resize(both, held[0].class()) } else { self.convert(both, wide, scalar) }
+    }
+
+    /// Stores what `update` makes of the value there, in a loop of compare-and-swap, and gives that value.
+    fn update_by_exchange(
         &mut self,
         qualifiers: &str,
         address: Address,
-        value: Operand,
         guard: Option<Operand>,
+        class: Class,
+        update: impl FnOnce(&mut Self, Operand) -> Operand,
     ) -> Operand {
-        let old = self.code.copy(Operand::I32(0));
+        let old = self.code.register(class);
+        self.code.assign(old, Operand::I32(0));
         self.when(guard, |this| {
             let again = this.code.label();
             this.code.place(again);
             let expected = this.code.copy(old);
-            let sum = compute!(this, B32, "add.rn.f32 {expected}, {value}");
-            emit!(this, "atom{qualifiers}.cas.b32 {old}, {address}, {expected}, {sum}");
-            let has_failed = compute!(this, Pred, "setp.ne.b32 {old}, {expected}");
+            let new = update(this, expected);
+            emit!(this, "atom{qualifiers}.cas.{class} {old}, {address}, {expected}, {new}");
+            let has_failed = compute!(this, Pred, "setp.ne.{class} {old}, {expected}");
             this.code.jump_if(has_failed, true, again);
         });
         old
@@ -131,7 +168,8 @@ pub fn operation(combiner: Combiner, scalar: Scalar) -> String {
     let name = combiner.op().name().to_lowercase();
     match combiner {
         Combiner::And | Combiner::Or | Combiner::Xor => format!("{name}.{}", Class::of(scalar)),
-        Combiner::Add if scalar.is_integer() => format!("{name}.{}", type_name(unsigned(scalar))),
+        Combiner::Add if scalar.is_integer() => format!("{name}.{}", type_name(scalar.unsigned())),
+        Combiner::Add if scalar == Scalar::F16 => "add.noftz.f16".into(),
         _ => format!("{name}.{}", type_name(scalar)),
     }
 }

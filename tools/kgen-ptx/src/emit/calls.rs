@@ -225,7 +225,8 @@ impl Emitter<'_, '_> {
     fn read_value(&mut self, ty: Type, Location { space, base }: &Location) -> Operands {
         let slot = self.unit.slot(ty);
         let read = |&leaf| {
-            let (ty, class) = (slot.access_type(leaf), Class::with_bytes(leaf.scalar.bytes()));
+            let (ty, class) = (slot.access_type(leaf), Class::of(leaf.scalar));
+            let class = if class == Pred { B32 } else { class };
             let word = compute!(self, class, "ld{space}.{ty} [{base}+{}]", leaf.offset);
             if leaf.scalar != Scalar::Bool {
                 return word;

@@ -5,6 +5,7 @@ use kiln_ir::{Op, Scalar, Type, Value};
 
 use super::ops::type_name;
 use super::{Emitter, Operands};
+use crate::arch::Version;
 use crate::code::Class::Pred;
 use crate::code::{Class, Operand, compute};
 
@@ -20,6 +21,21 @@ impl Emitter<'_, '_> {
             (_, Scalar::Bool) => {
                 let zero = self.literal(from, 0);
                 self.scalar_op(Op::Ne, from, &[x, zero])
+            }
+            (Scalar::BF16, _) => {
+                let zero = self.literal(from, 0);
+                let wide = self.join(zero, x);
+                self.convert(wide, Scalar::F32, to)
+            }
+            (_, Scalar::BF16) => {
+                let wide = self.convert(x, from, Scalar::F32);
+                self.unit.require(Version(7, 0));
+                compute!(self, class, "cvt.rn.bf16.f32 {wide}")
+            }
+            _ if from.is_narrow() => x,
+            _ if to.is_narrow() => {
+                let x = self.code.in_register(x);
+                compute!(self, class, "cvt.{}.{target} {x}", type_name(to.widened()))
             }
             _ if from.is_float() && to.is_integer() => self.float_to_integer(x, from, to),
             _ if to.is_float() && (from.is_integer() || from.bytes() > to.bytes()) => {
@@ -53,6 +69,23 @@ impl Emitter<'_, '_> {
         // A literal has a type, which a register has not.
         let lanes: Operands =
             self.operands(value).into_iter().map(|lane| self.code.in_register(lane)).collect();
-        self.regroup(&lanes, Class::of(ty.scalar().expect("a scalar or a vector")))
+        let to = ty.scalar().expect("a scalar or a vector");
+        match (lanes[0].class(), Class::of(to)) {
+            // `split_narrow_casts` leaves only those between a storage float and its bits.
+            (from, class) if to.is_narrow() && from != class => {
+                lanes.iter().map(|&lane| self.resize(lane, class)).collect()
+            }
+            (_, class) => self.regroup(&lanes, class),
+        }
+    }
+
+    /// Moves 16 bits between a register of their size and the low half of a word, whose other half becomes zero.
+    pub(super) fn resize(&mut self, x: Operand, class: Class) -> Operand {
+        let x = self.code.in_register(x);
+        match class {
+            _ if class == x.class() => x,
+            Class::B16 => compute!(self, class, "cvt.u16.u32 {x}"),
+            _ => compute!(self, class, "cvt.u32.u16 {x}"),
+        }
     }
 }

@@ -28,6 +28,7 @@ impl Emitter<'_, '_> {
             (Op::Shr, [x, count]) => compute!(self, class, "shr.{ty} {x}, {count}"),
             (Op::ReverseBits, [x]) => compute!(self, class, "brev.{class} {x}"),
             (Op::Dot4I8Packed, [x, y]) => compute!(self, B32, "dp4a.s32.s32 {x}, {y}, 0"),
+            (Op::Dot4I8U8Packed, [x, y]) => compute!(self, B32, "dp4a.s32.u32 {x}, {y}, 0"),
             (Op::Dot4U8Packed, [x, y]) => compute!(self, B32, "dp4a.u32.u32 {x}, {y}, 0"),
             (_, &[x]) => {
                 let count = self.count_bits(op, scalar, x);

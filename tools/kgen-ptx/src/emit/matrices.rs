@@ -1,7 +1,7 @@
 //! Cooperative matrices on the tensor cores.
 //!
 //! A matrix is a grid of 8 x 8 tiles, taken column by column. Of each tile, lane `4g + t` holds two elements:
-//! those at `2t` and `2t + 1` in row `g`, or for a `B` matrix in column `g`. Two `f16` share one register.
+//! those at `2t` and `2t + 1` in row `g`, or for a `B` matrix in column `g`. Two of 16 bits share one register.
 
 use kiln_ir::{CoopMatrix, CoopRole, MatrixOrder, Op, Scalar, Type, TypeKind, Value};
 use kiln_passes::analysis::{Alignment, WIDEST_ACCESS};
@@ -21,8 +21,9 @@ const MOST_TILES: u32 = 64;
 /// Whether `mma.sync` can work on this type.
 pub fn is_native(matrix: CoopMatrix) -> bool {
     let (rows, columns) = (u32::from(matrix.rows), u32::from(matrix.columns));
+    let is_sum = matrix.role == CoopRole::Accumulator;
     let scalar_fits =
-        matrix.scalar == Scalar::F16 || (matrix.scalar, matrix.role) == (Scalar::F32, CoopRole::Accumulator);
+        matches!((matrix.scalar, is_sum), (Scalar::F16, _) | (Scalar::BF16, false) | (Scalar::F32, true));
     let width = if matrix.role == CoopRole::A { 2 * TILE } else { TILE };
     scalar_fits
         && rows % (2 * TILE) == 0
@@ -33,7 +34,7 @@ pub fn is_native(matrix: CoopMatrix) -> bool {
 /// The type and the number of the registers in which one lane holds its part.
 pub fn fragment(matrix: CoopMatrix) -> (Scalar, u32) {
     let tiles = u32::from(matrix.rows) * u32::from(matrix.columns) / (TILE * TILE);
-    if matrix.scalar == Scalar::F16 { (Scalar::U32, tiles) } else { (matrix.scalar, 2 * tiles) }
+    if matrix.scalar.bytes() == 2 { (Scalar::U32, tiles) } else { (matrix.scalar, 2 * tiles) }
 }
 
 /// A matrix in memory. A *line* is a row or a column, whichever has its elements side by side.
@@ -42,6 +43,8 @@ struct Placement {
     matrix: CoopMatrix,
     order: MatrixOrder,
     start: Address,
+    /// The bytes from one element to the next in a line.
+    size: u32,
     /// In elements.
     stride: Operand,
     /// In bytes, of the start of every line.
@@ -80,6 +83,14 @@ impl Emitter<'_, '_> {
             Op::CoopLoad(order) => return self.load_matrix(matrix, order, args),
             Op::CoopMultiplyAdd => return self.multiply_add(args, matrix),
             Op::Splat => return everywhere(self, args[0]),
+            Op::CoopInsert => {
+                let (mut elements, index, new) =
+                    (self.elements(args[0]), self.operand(args[1]), self.operand(args[2]));
+                for (element, position) in elements.iter_mut().zip(0..) {
+                    *element = self.select_at(index, position, new, *element);
+                }
+                return self.regroup(&elements, B32);
+            }
             Op::Convert => {
                 let from = self.matrix_type(args[0]).scalar;
                 let elements = self.elements(args[0]);
@@ -91,6 +102,23 @@ impl Emitter<'_, '_> {
             _ => (op, self.registers_of(args[0]), self.registers_of(args[1])),
         };
         left.iter().zip(right).map(|(&x, y)| self.float_op(op, scalar, &[x, y])).collect()
+    }
+
+    pub(super) fn matrix_element(&mut self, matrix: Value, index: Value) -> Operands {
+        let (elements, index) = (self.elements(matrix), self.operand(index));
+        let others = elements.iter().zip(0..).skip(1);
+        smallvec![others.fold(elements[0], |chosen, (&element, position)| {
+            self.select_at(index, position, element, chosen)
+        })]
+    }
+
+    /// `yes` if `index` is `position`, and else `no`.
+    fn select_at(&mut self, index: Operand, position: i32, yes: Operand, no: Operand) -> Operand {
+        if let Operand::I32(index) = index {
+            return if index == position { yes } else { no };
+        }
+        let is_this = compute!(self, Pred, "setp.eq.u32 {index}, {position}");
+        self.select(is_this, yes, no)
     }
 
     fn matrix_type(&self, value: Value) -> CoopMatrix {
@@ -115,6 +143,7 @@ impl Emitter<'_, '_> {
         let (rows, depth) = (tiles(matrix.rows), tiles(self.matrix_type(args[0]).columns));
         let step = if self.unit.settings.arch.has_ampere_instructions() { 2 } else { 1 };
         let (ty, per_tile) = (matrix.scalar.name(), matrix.scalar.bytes() as usize / 2);
+        let factor = self.matrix_type(args[0]).scalar.name();
         self.unit.require(Version(6, 5));
         for k in (0..depth).step_by(step) {
             for (pair, old) in sum.chunks_mut(2 * per_tile).enumerate() {
@@ -125,7 +154,11 @@ impl Emitter<'_, '_> {
                 let new: Operands = old.iter().map(|_| self.code.register(B32)).collect();
                 let operands =
                     format_args!("{}, {}, {}, {}", List(&new), List(&left), List(right), List(old));
-                emit!(self, "mma.sync.aligned.m16n8k{}.row.col.{ty}.f16.f16.{ty} {operands}", 8 * step);
+                emit!(
+                    self,
+                    "mma.sync.aligned.m16n8k{}.row.col.{ty}.{factor}.{factor}.{ty} {operands}",
+                    8 * step
+                );
                 old.copy_from_slice(&new);
             }
         }
@@ -141,7 +174,16 @@ impl Emitter<'_, '_> {
     ) -> Placement {
         let pitch = self.addresses().alignment(stride).times(Alignment::of(self.element_stride(pointer)));
         let alignment = self.addresses().place(pointer).total_alignment().plus(pitch);
-        Placement { matrix, order, start: self.address(pointer), stride: self.operand(stride), alignment }
+        let (mut size, mut stride) = (self.element_stride(pointer), self.operand(stride));
+        if self.pointee(pointer) != matrix.scalar.ty() {
+            let count = size / matrix.scalar.bytes();
+            size = matrix.scalar.bytes();
+            stride = match stride {
+                Operand::I32(stride) => Operand::I32(stride.wrapping_mul(count as i32)),
+                _ => compute!(self, B32, "mul.lo.u32 {stride}, {count}"),
+            };
+        }
+        Placement { matrix, order, start: self.address(pointer), size, stride, alignment }
     }
 
     /// The type of the array that `element` was taken from.
@@ -203,15 +245,12 @@ impl Emitter<'_, '_> {
     }
 
     fn load_matrix(&mut self, matrix: CoopMatrix, order: MatrixOrder, args: &[Value]) -> Operands {
-        let (placement, size) =
-            (self.placement(matrix, order, args[0], args[1]), self.element_stride(args[0]));
+        let placement = self.placement(matrix, order, args[0], args[1]);
         let by_pairs = |this: &mut Self| {
-            this.for_each_pair(placement, size, |this, address, leaves, _| {
-                this.load_leaves(address, leaves, None)
-            })
+            this.for_each_pair(placement, |this, address, leaves, _| this.load_leaves(address, leaves, None))
         };
         let Address { space, is_volatile, .. } = placement.start;
-        if space != StateSpace::Shared || is_volatile || (matrix.scalar, size) != (Scalar::F16, 2) {
+        if space != StateSpace::Shared || is_volatile || placement.size != 2 {
             return by_pairs(self);
         }
         self.by_alignment(placement, WIDEST_ACCESS, |this, is_aligned| {
@@ -256,7 +295,7 @@ impl Emitter<'_, '_> {
     pub(super) fn store_matrix(&mut self, args: &[Value], order: MatrixOrder) {
         let placement = self.placement(self.matrix_type(args[0]), order, args[1], args[2]);
         let elements = self.elements(args[0]);
-        self.for_each_pair(placement, self.element_stride(args[1]), |this, address, leaves, first| {
+        self.for_each_pair(placement, |this, address, leaves, first| {
             this.store_leaves(address, leaves, &elements[first..], None);
             Operands::new()
         });
@@ -267,10 +306,9 @@ impl Emitter<'_, '_> {
     fn for_each_pair(
         &mut self,
         placement: Placement,
-        size: u32,
         mut access: impl FnMut(&mut Self, Address, &[Leaf], usize) -> Operands,
     ) -> Operands {
-        let (scalar, lane) = (placement.matrix.scalar, self.lane_index());
+        let (scalar, size, lane) = (placement.matrix.scalar, placement.size, self.lane_index());
         let group = compute!(self, B32, "shr.u32 {lane}, 2");
         let pair = compute!(self, B32, "and.b32 {lane}, 3");
         let pair = compute!(self, B32, "shl.b32 {pair}, 1");

@@ -126,6 +126,10 @@ impl Piece<'_> {
         if all_long { 8 } else { self.bytes.min(4) }
     }
 
+    fn class(&self) -> Class {
+        if self.bytes < 4 { Class::of(self.leaves[0].scalar) } else { Class::with_bytes(self.unit()) }
+    }
+
     /// What follows the state space in the instruction.
     fn shape(&self) -> &'static str {
         let is_f32 = self.leaves.iter().all(|leaf| leaf.scalar == Scalar::F32);
@@ -133,6 +137,10 @@ impl Piece<'_> {
             (4, _) if is_f32 => "f32",
             (8, _) if is_f32 => "v2.f32",
             (_, _) if is_f32 => "v4.f32",
+            (1, _) if self.leaves[0].scalar.is_signed() => "s8",
+            (1, _) => "u8",
+            (2, _) if self.leaves[0].scalar == Scalar::I16 => "s16",
+            (2, _) if self.class() == B32 => "u16",
             (2, _) => "b16",
             (4, _) => "b32",
             (8, 4) => "v2.b32",
@@ -155,7 +163,11 @@ fn pieces(address: Address, mut leaves: &[Leaf]) -> impl Iterator<Item = Piece<'
             let is_worth_it = used == bytes || may_skip && used > bytes / 2;
             (is_worth_it && address.at(first.offset.into()).is_aligned(bytes)).then_some((count, bytes))
         };
-        let (count, bytes) = [16, 8, 4].into_iter().find_map(fill).unwrap_or((1, first.scalar.bytes()));
+        let (count, bytes) = [16, 8, 4, 2]
+            .into_iter()
+            .filter(|&bytes| bytes >= first.scalar.bytes())
+            .find_map(fill)
+            .unwrap_or((1, first.scalar.bytes()));
         Some(Piece { leaves: leaves.split_off(..count)?, bytes })
     })
 }
@@ -172,7 +184,7 @@ impl Emitter<'_, '_> {
         for piece in pieces(address, leaves) {
             let (unit, shape, at) = (piece.unit(), piece.shape(), address.at(piece.start().into()));
             let words: Operands =
-                (0..piece.bytes / unit).map(|_| self.code.register(Class::with_bytes(unit))).collect();
+                (0..piece.bytes / unit).map(|_| self.code.register(piece.class())).collect();
             if guard.is_some() {
                 words.iter().for_each(|&word| self.code.assign(word, Operand::I32(0)));
             }
@@ -186,7 +198,11 @@ impl Emitter<'_, '_> {
                 loaded.push(match leaf.scalar {
                     Scalar::Bool => compute!(self, Pred, "setp.ne.b32 {word}, 0"),
                     scalar if scalar.bytes() == unit => word,
-                    Scalar::F16 => self.half_of(word, within % 4 != 0),
+                    scalar if Class::of(scalar) == B16 => self.half_of(word, within % 4 != 0),
+                    scalar if scalar.is_narrow() => {
+                        let ty = if scalar.is_signed() { "s32" } else { "u32" };
+                        compute!(self, B32, "bfe.{ty} {word}, {}, {}", within % 4 * 8, scalar.bits())
+                    }
                     _ => self.join(word, words[(within / unit) as usize + 1]),
                 });
             }
@@ -203,9 +219,9 @@ impl Emitter<'_, '_> {
     ) {
         let mut values = values.iter().copied();
         for piece in pieces(address, leaves) {
-            let (unit, shape, at) = (piece.unit(), piece.shape(), address.at(piece.start().into()));
+            let (shape, at) = (piece.shape(), address.at(piece.start().into()));
             let scalars: Operands = values.by_ref().take(piece.leaves.len()).collect();
-            let words = self.regroup(&scalars, Class::with_bytes(unit));
+            let words = self.pack(&piece, &scalars);
             match words[..] {
                 [word] => emit!(self, "{}st{}.{shape} {at}, {word}", Guard(guard), at.qualifiers()),
                 _ => {
@@ -214,6 +230,28 @@ impl Emitter<'_, '_> {
                 }
             }
         }
+    }
+
+    /// The registers that a store of `piece` takes.
+    fn pack(&mut self, piece: &Piece, scalars: &[Operand]) -> Operands {
+        if !piece.leaves.iter().any(|leaf| leaf.scalar.is_narrow() && Class::of(leaf.scalar) == B32) {
+            return self.regroup(scalars, piece.class());
+        }
+        let mut words = Operands::new();
+        for (leaf, &scalar) in piece.leaves.iter().zip(scalars) {
+            if leaf.scalar.bytes() >= 4 {
+                words.extend(self.regroup(&[scalar], B32));
+                continue;
+            }
+            let (field, position) = (self.resize(scalar, B32), (leaf.offset - piece.start()) % 4 * 8);
+            match words.last_mut().filter(|_| position > 0) {
+                Some(word) => {
+                    *word = compute!(self, B32, "bfi.b32 {field}, {word}, {position}, {}", leaf.scalar.bits())
+                }
+                None => words.push(field),
+            }
+        }
+        words
     }
 
     /// The same bits in registers of one class. A bool is a word.

@@ -27,7 +27,8 @@ impl Emitter<'_, '_> {
         let operands = match op {
             Member(_) | Index => return,
             Load | Store | LoadWide | StoreWide | Atomic(..) => self.access(id, None),
-            Add | Sub | Mul | MatScale | Convert | Splat | CoopLoad(_) | CoopMultiplyAdd
+            CoopExtract => self.matrix_element(args[0], args[1]),
+            Add | Sub | Mul | MatScale | Convert | Splat | CoopLoad(_) | CoopMultiplyAdd | CoopInsert
                 if let TypeKind::CoopMatrix(matrix) = self.module.types.kind(ty) =>
             {
                 self.matrix_op(op, args, matrix)
@@ -36,7 +37,7 @@ impl Emitter<'_, '_> {
             | Shr | CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit
             | FirstTrailingBit | ReverseBits | Eq | Ne | Lt | Le | Gt | Ge | IsNan | IsInf | Fma | Floor
             | Ceil | Trunc | Round | Saturate | Sqrt | Rsqrt | Exp2 | Log2 | Sin | Cos | Dot4I8Packed
-            | Dot4U8Packed | Convert => self.lanewise(op, args, ty),
+            | Dot4U8Packed | Dot4I8U8Packed | Convert => self.lanewise(op, args, ty),
             Construct | Splat | Extract(_) | Insert(_) | ExtractDynamic | Swizzle(_) => {
                 self.rearrange(op, args, ty)
             }
@@ -55,6 +56,7 @@ impl Emitter<'_, '_> {
             | SubgroupAny
             | SubgroupBallot
             | SubgroupCombine(..)
+            | SubgroupCombineCluster(_)
             | SubgroupBroadcastFirst
             | SubgroupBroadcast
             | SubgroupShuffle
@@ -83,7 +85,7 @@ impl Emitter<'_, '_> {
             | Pack2x16Unorm | Pack2x16Float | Pack4xI8 | Pack4xU8 | Unpack4x8Snorm | Unpack4x8Unorm
             | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float | Unpack4xI8 | Unpack4xU8
             | WorkgroupUniformLoad | QuadBroadcast | QuadSwapX | QuadSwapY | QuadSwapDiagonal
-            | CoopLoad(_) | CoopMultiplyAdd => self.unspellable_value(op, ty),
+            | CoopLoad(_) | CoopMultiplyAdd | CoopLength | CoopInsert => self.unspellable_value(op, ty),
         };
         self.flags = Flags::NONE;
         if let Some(result) = inst.result() {
@@ -166,12 +168,10 @@ impl Emitter<'_, '_> {
 /// A numeric scalar as PTX spells it.
 pub fn type_name(scalar: Scalar) -> &'static str {
     match scalar {
+        Scalar::I8 => "s8",
+        Scalar::I16 => "s16",
         Scalar::I32 => "s32",
         Scalar::I64 => "s64",
         _ => scalar.name(),
     }
-}
-
-pub fn unsigned(scalar: Scalar) -> Scalar {
-    if scalar.bytes() == 8 { Scalar::U64 } else { Scalar::U32 }
 }

@@ -19,9 +19,9 @@ enum Pick {
     Down,
 }
 
-/// 1, 2, 4, 8 and 16.
-fn distances() -> impl DoubleEndedIterator<Item = Operand> {
-    (0..WARP_SIZE.ilog2()).map(|step| Operand::I32(1 << step))
+/// The powers of two below `size`.
+fn distances(size: u32) -> impl DoubleEndedIterator<Item = Operand> {
+    (0..size.ilog2()).map(|step| Operand::I32(1 << step))
 }
 
 impl Emitter<'_, '_> {
@@ -40,7 +40,17 @@ impl Emitter<'_, '_> {
                 return smallvec![self.ballot(values[0]), Operand::I32(0), Operand::I32(0), Operand::I32(0)];
             }
             Op::SubgroupCombine(combiner, scan) => {
-                return values.iter().map(|&value| self.combine(combiner, scan, scalar, value)).collect();
+                return values
+                    .iter()
+                    .map(|&value| self.combine(combiner, scan, WARP_SIZE, scalar, value))
+                    .collect();
+            }
+            Op::SubgroupCombineCluster(combiner) => {
+                let size = self.module.as_bits(args[1]).map_or(WARP_SIZE, |size| WARP_SIZE.min(size as u32));
+                return values
+                    .iter()
+                    .map(|&value| self.combine(combiner, Scan::All, size, scalar, value))
+                    .collect();
             }
             Op::SubgroupBroadcastFirst | Op::SubgroupBroadcast | Op::SubgroupShuffle => Pick::Index,
             Op::SubgroupShuffleXor => Pick::Xor,
@@ -99,8 +109,16 @@ impl Emitter<'_, '_> {
             && combiner != Combiner::Mul
     }
 
-    fn combine(&mut self, combiner: Combiner, scan: Scan, scalar: Scalar, value: Operand) -> Operand {
-        if scan == Scan::All && self.has_reduction_instruction(combiner, scalar) {
+    /// Within clusters of `size` lanes.
+    fn combine(
+        &mut self,
+        combiner: Combiner,
+        scan: Scan,
+        size: u32,
+        scalar: Scalar,
+        value: Operand,
+    ) -> Operand {
+        if scan == Scan::All && size == WARP_SIZE && self.has_reduction_instruction(combiner, scalar) {
             let total = self.code.register(B32);
             emit!(self, "redux.sync.{} {total}, {value}, {}", operation(combiner, scalar), self.lanes);
             return total;
@@ -108,26 +126,32 @@ impl Emitter<'_, '_> {
         // `min` and `max` of `f16` need sm_80, and in `f32` they give the same.
         if scalar == Scalar::F16 && matches!(combiner, Combiner::Min | Combiner::Max) {
             let wide = self.convert(value, scalar, Scalar::F32);
-            let extreme = self.combine(combiner, scan, Scalar::F32, wide);
+            let extreme = self.combine(combiner, scan, size, Scalar::F32, wide);
             return self.convert(extreme, Scalar::F32, scalar);
         }
         let value = self.code.in_register(value);
         match self.lanes {
-            FULL_WARP => self.combine_full_warp(combiner, scan, scalar, value),
-            Operand::I32(_) => self.combine_some_lanes(combiner, scan, scalar, value),
+            FULL_WARP => self.combine_full_warp(combiner, scan, size, scalar, value),
+            Operand::I32(_) => self.combine_some_lanes(combiner, scan, size, scalar, value),
             lanes => {
                 let is_full = compute!(self, Pred, "setp.eq.b32 {lanes}, -1");
                 self.either(is_full, |this, is_full| {
                     this.lanes = if is_full { FULL_WARP } else { lanes };
                     let combine = if is_full { Self::combine_full_warp } else { Self::combine_some_lanes };
-                    smallvec![combine(this, combiner, scan, scalar, value)]
+                    smallvec![combine(this, combiner, scan, size, scalar, value)]
                 })[0]
             }
         }
     }
 
     /// A rounded step, so that every lane of a butterfly gets the same bits.
-    fn combine_two(&mut self, combiner: Combiner, scalar: Scalar, x: Operand, y: Operand) -> Operand {
+    pub(super) fn combine_two(
+        &mut self,
+        combiner: Combiner,
+        scalar: Scalar,
+        x: Operand,
+        y: Operand,
+    ) -> Operand {
         match combiner {
             Combiner::Add if scalar.is_float() => {
                 compute!(self, x.class(), "add.rn.{} {x}, {y}", scalar.name())
@@ -137,18 +161,19 @@ impl Emitter<'_, '_> {
     }
 
     fn identity(&mut self, combiner: Combiner, scalar: Scalar) -> Operand {
-        self.literal(scalar, scalar.encode(if combiner == Combiner::Mul { 1.0 } else { 0.0 }))
+        self.literal(scalar, combiner.identity(scalar))
     }
 
     fn combine_full_warp(
         &mut self,
         combiner: Combiner,
         scan: Scan,
+        size: u32,
         scalar: Scalar,
         value: Operand,
     ) -> Operand {
         if scan == Scan::All {
-            return distances().rev().fold(value, |total, distance| {
+            return distances(size).rev().fold(value, |total, distance| {
                 let other = self.shuffle(Pick::Xor, total, distance);
                 self.combine_two(combiner, scalar, total, other)
             });
@@ -157,7 +182,7 @@ impl Emitter<'_, '_> {
         let below = |this: &mut Self, total, distance| {
             (compute!(this, Pred, "setp.ge.u32 {lane}, {distance}"), this.shuffle(Pick::Up, total, distance))
         };
-        let inclusive = distances().fold(value, |total, distance| {
+        let inclusive = distances(size).fold(value, |total, distance| {
             let (exists, other) = below(self, total, distance);
             let both = self.combine_two(combiner, scalar, other, total);
             self.select(exists, both, total)
@@ -176,10 +201,16 @@ impl Emitter<'_, '_> {
         &mut self,
         combiner: Combiner,
         scan: Scan,
+        size: u32,
         scalar: Scalar,
         value: Operand,
     ) -> Operand {
-        let (own, lanes) = (self.lane_index(), self.lanes);
+        let (own, mut lanes) = (self.lane_index(), self.lanes);
+        if size < WARP_SIZE {
+            let first = compute!(self, B32, "and.b32 {own}, {}", WARP_SIZE - size);
+            let cluster = compute!(self, B32, "shl.b32 {}, {first}", (1u32 << size) - 1);
+            lanes = compute!(self, B32, "and.b32 {cluster}, {lanes}");
+        }
         let lower = compute!(self, B32, "mov.u32 %lanemask_lt");
         let lower = compute!(self, B32, "and.b32 {lower}, {lanes}");
         let neighbour = compute!(self, B32, "bfind.u32 {lower}");
@@ -187,7 +218,7 @@ impl Emitter<'_, '_> {
             let exists = compute!(this, Pred, "setp.ge.s32 {link}, 0");
             (exists, this.select(exists, link, own))
         };
-        let (inclusive, _) = distances().fold((value, neighbour), |(total, link), _| {
+        let (inclusive, _) = distances(size).fold((value, neighbour), |(total, link), _| {
             let (exists, source) = follow(self, link);
             let other = self.shuffle(Pick::Index, total, source);
             let both = self.combine_two(combiner, scalar, other, total);

@@ -117,11 +117,13 @@ impl Emitter<'_, '_> {
     pub(super) fn literal(&mut self, scalar: Scalar, bits: u64) -> Operand {
         match scalar {
             Scalar::Bool => compute!(self, Pred, "mov.pred {bits}"),
-            Scalar::F16 => compute!(self, B16, "mov.b16 {bits:#06x}"),
-            Scalar::I32 | Scalar::U32 => Operand::I32(bits as i32),
-            Scalar::I64 | Scalar::U64 => Operand::I64(bits as i64),
             Scalar::F32 => Operand::F32(bits as u32),
             Scalar::F64 => Operand::F64(bits),
+            _ => match Class::of(scalar) {
+                B16 => compute!(self, B16, "mov.b16 {bits:#06x}"),
+                B64 => Operand::I64(bits as i64),
+                _ => Operand::I32(scalar.integer(bits) as i32),
+            },
         }
     }
 

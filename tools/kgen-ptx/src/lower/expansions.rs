@@ -35,6 +35,7 @@ pub fn lacks(op: Op, ty: Type) -> bool {
         Mul | Fma | Neg | Eq | Ne | Lt | Le | Gt | Ge | IsNan | Floor | Ceil | Trunc | Round => false,
         MulHigh | And | Or | Xor | Not | Shl | Shr | ReverseBits | Dot4I8Packed | Dot4U8Packed => false,
         CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => false,
+        Dot4I8U8Packed | SubgroupCombineCluster(_) | CoopLength | CoopExtract | CoopInsert => false,
         Select | Convert | Bitcast | Construct | Splat | Extract(_) | Insert(_) | ExtractDynamic => false,
         Swizzle(_) | Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..) | Barrier(_) => false,
         LoadWide | StoreWide => false,

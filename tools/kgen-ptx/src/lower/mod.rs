@@ -1,13 +1,14 @@
 //! Checks that a module can run on CUDA, and lowers it to the ops that the emitter spells.
 
+mod coop_matrices;
 mod expansions;
 mod modes;
 mod share_variables;
 mod surface_formats;
 
 use kiln_ir::{
-    Body, Builtin, Convention, Diagnostic, Exit, Extent, FuncId, Inline, Module, Op, Rewrite, SideTable,
-    Space, Span, Stage,
+    Body, Builtin, Convention, Diagnostic, Exit, Extent, FuncId, Inline, Module, Op, Rewrite, Scalar,
+    SideTable, Space, Span, Stage,
 };
 use kiln_passes::analysis::first_uses;
 use kiln_passes::backend::Lowering;
@@ -18,8 +19,8 @@ use kiln_passes::{Bounds, passes};
 
 pub use self::modes::functions_under;
 pub use self::surface_formats::SurfaceFormat;
-use crate::Ptx;
-use crate::emit::{WARP_SIZE, is_native_matrix, register_limit, threads_of};
+use crate::emit::{WARP_SIZE, register_limit, threads_of};
+use crate::{Arch, Ptx};
 
 const MOST_THREADS: u32 = 1024;
 const MOST_THREADS_ALONG_Z: u32 = 64;
@@ -43,13 +44,11 @@ pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
         job.state.pipes = runtime::lower_pipes(module, job.target, target, job.report)?;
     };
     lower_print => job.state.print_sites = runtime::lower_print(module, job.target, VertexPrints::Keep, job.report)?;
-    lower_coop_matrices => {
-        let has_hardware = job.options.arch.has_matrix_instructions() && !has_matrices_in_partial_warp(module);
-        runtime::lower_coop_matrices(module, |matrix| has_hardware && is_native_matrix(matrix), Some(WARP_SIZE));
-    };
+    lower_coop_matrices => coop_matrices::lower_coop_matrices(module, job.options.arch);
     lower_async_copies => if !job.options.arch.has_ampere_instructions() { runtime::lower_async_copies(module) };
     inline_calls => inline_calls(module)?;
     specialize_pointer_parameters => lower::specialize_pointer_parameters(module, |space, _| space == Space::Function)?;
+    widen_arithmetic => widen_arithmetic(module, job.options.arch);
     set_surface_formats => surface_formats::set_surface_formats(module, &job.options.surface_formats);
     bound_subgroup_builtins => bound_subgroup_builtins(module);
     // The guards leave out what ranges make needless, and ranges do not see through variables.
@@ -195,14 +194,11 @@ fn guard_bounds(module: &mut Module) {
     lower::with_joined_copy_tests(module, |module| lower::guard_bounds(module, BOUNDS_GUARDS));
 }
 
-/// The tensor cores need all 32 lanes, and the last warp of a workgroup may have fewer.
-fn has_matrices_in_partial_warp(module: &Module) -> bool {
-    let needs_warp = |op| matches!(op, Op::CoopLoad(_) | Op::CoopStore(_) | Op::CoopMultiplyAdd);
-    let partial = kernels_where(module, |threads| !threads.is_multiple_of(WARP_SIZE));
-    partial
-        .iter()
-        .filter_map(|&func| module.functions[func].body.as_ref())
-        .any(|body| body.has_op(Body::ROOT, needs_warp))
+fn widen_arithmetic(module: &mut Module, arch: Arch) {
+    lower::widen_arithmetic(module, |op, scalar| {
+        (op, scalar) == (Op::Convert, Scalar::BF16) && arch.has_ampere_instructions()
+    });
+    lower::split_narrow_casts(module);
 }
 
 /// The kernels whose number of threads `is_wanted`, and all that they call.

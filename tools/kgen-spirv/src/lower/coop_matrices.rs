@@ -10,6 +10,10 @@ const USUAL_LANES: u32 = 32;
 
 /// Leaves the matrices if the device can run them all, and otherwise none.
 pub fn lower_coop_matrices(module: &mut Module, options: &Options) {
+    // A host that chooses the shapes knows that its device has them.
+    if has_open_shapes(module) {
+        return;
+    }
     let is_native = !options.env.is_opencl()
         && has_every_product(module, &options.coop_shapes)
         && fills_subgroups(module, options.coop_lanes.unwrap_or(USUAL_LANES));
@@ -18,6 +22,12 @@ pub fn lower_coop_matrices(module: &mut Module, options: &Options) {
         |matrix| is_native && has_matrix(&options.coop_shapes, matrix),
         None,
     );
+}
+
+fn has_open_shapes(module: &Module) -> bool {
+    let types = &module.types;
+    types.has_coop_matrices()
+        && types.interned().filter_map(|ty| types.as_coop_matrix(ty)).any(|it| it.overrides != [None; 2])
 }
 
 /// Vulkan's matrices need a workgroup whose width is a whole number of subgroups. A host that sets the width
@@ -53,5 +63,5 @@ fn has_every_product(module: &Module, shapes: &[CoopShape]) -> bool {
 
 fn operands(&CoopShape { m, n, k, input, accumulator }: &CoopShape) -> [CoopMatrix; 3] {
     [(input, m, k, CoopRole::A), (input, k, n, CoopRole::B), (accumulator, m, n, CoopRole::Accumulator)]
-        .map(|(scalar, rows, columns, role)| CoopMatrix { scalar, rows, columns, role })
+        .map(|(scalar, rows, columns, role)| CoopMatrix::new(scalar, rows, columns, role))
 }

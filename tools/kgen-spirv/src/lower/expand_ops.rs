@@ -13,6 +13,12 @@ pub fn expand_ops(module: &mut Module, env: Env) {
     );
 }
 
+/// Leaves the ops on narrow integers that have no edge, and that SPIR-V has at every width.
+pub fn widen_arithmetic(module: &mut Module) {
+    use Op::*;
+    lower::widen_arithmetic(module, |op, _| matches!(op, Add | Sub | Mul | And | Or | Xor | Not | Eq | Ne));
+}
+
 /// Whether `env` has no instruction for `op` on `ty`, or one that differs from it at an edge.
 #[deny(clippy::wildcard_enum_match_arm)]
 fn lacks(env: Env, op: Op, ty: Type) -> bool {
@@ -33,7 +39,7 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         Dot => scalar.is_integer(),
         Select => ty.as_lanes().is_none() || env.minor_version() < 4,
         Derivative(..) => scalar != Scalar::F32,
-        Dot4I8Packed | Dot4U8Packed => env != Env::Vulkan13,
+        Dot4I8Packed | Dot4U8Packed | Dot4I8U8Packed => is_opencl || env == Env::Vulkan11,
         Ldexp | CountLeadingZeros | CountTrailingZeros => !is_opencl,
         MulHigh | CountOnes => !is_opencl && scalar.bits() == 64,
         // lavapipe (26.2) takes `FindSMsb` of a converted float from its magnitude, which is wrong below zero.
@@ -116,6 +122,10 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         | SubgroupAny
         | SubgroupBallot
         | SubgroupCombine(..)
+        | SubgroupCombineCluster(_)
+        | CoopLength
+        | CoopExtract
+        | CoopInsert
         | SubgroupBroadcastFirst
         | SubgroupBroadcast
         | SubgroupShuffle

@@ -8,8 +8,8 @@
 use std::collections::BTreeSet;
 
 use kiln_ir::{
-    Body, Diagnostic, Extent, Length, Module, Op, Override, OverrideId, OverrideKind, Setting, SideTable,
-    Space, Span, Stage, Type, TypeKind, Value, resolve_overrides,
+    Body, Class, Diagnostic, Extent, Module, Op, Override, OverrideId, OverrideKind, Setting, SideTable,
+    Space, Span, Stage, Type, Value, resolve_overrides,
 };
 use kiln_passes::lower::{merge_aliases, scalarize_overrides};
 
@@ -55,13 +55,26 @@ fn overrides_in(size: [Extent; 3]) -> impl Iterator<Item = OverrideId> {
     size.into_iter().filter_map(|extent| if let Extent::Override(id) = extent { Some(id) } else { None })
 }
 
-/// The overrides that an array's length or a workgroup's size depends on.
+fn cluster_sizes(module: &Module) -> Vec<OverrideId> {
+    let mut sizes = Vec::new();
+    for (_, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            if let Some(Op::SubgroupCombineCluster(_)) = inst.op() {
+                sizes.extend(inst.args[1].as_override());
+            }
+        });
+    }
+    sizes
+}
+
+/// The overrides that the size of a type, a cluster or a workgroup depends on.
 fn behind_sizes(module: &Module) -> SideTable<OverrideId, bool> {
     let mut found = SideTable::default();
-    for ty in module.types.interned() {
-        if let TypeKind::Array { length: Length::Override(id), .. } = module.types.kind(ty) {
-            found[id] = true;
-        }
+    for id in module.types.interned().flat_map(|ty| module.types.sizing_overrides(ty)) {
+        found[id] = true;
+    }
+    for id in cluster_sizes(module) {
+        found[id] = true;
     }
     for id in workgroup_sizes(module).flat_map(overrides_in) {
         found[id] = true;
@@ -186,7 +199,7 @@ fn detect_settings(module: &mut Module) {
 /// Whether the writer can spell this with `OpSpecConstantOp`.
 fn can_spell(module: &Module, op: Op, args: &[Value], ty: Type) -> bool {
     let mut types = args.iter().map(|&arg| module.type_of(&Body::default(), arg)).chain([ty]);
-    is_spec_op(op) && types.all(|ty| ty.as_scalar().is_some_and(|scalar| !scalar.is_float()))
+    is_spec_op(op) && types.all(|ty| ty.as_scalar().is_some_and(|scalar| Class::Bits.admits(scalar)))
 }
 
 /// Whether the writer can spell `op` on integers and bools.

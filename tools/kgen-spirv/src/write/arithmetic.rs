@@ -85,16 +85,8 @@ impl Writer<'_> {
         self.op(op, ty, &ids)
     }
 
-    pub(super) fn write_coop_product(&mut self, args: &[Value], ty: Type) -> Id {
-        // The low four bits say which of the operands and the result are signed.
-        let signs =
-            self.scalar_in(self.type_of(args[0])).is_signed().then_some(Operand::LiteralBit32(0b1111));
-        let operands = id_operands(&self.values(args)).into_iter().chain(signs).collect();
-        self.op_with(Op::CooperativeMatrixMulAddKHR, ty, operands)
-    }
-
     /// What a number, vector or matrix of either kind is made of; bool for anything else.
-    fn scalar_in(&self, ty: Type) -> Scalar {
+    pub(super) fn scalar_in(&self, ty: Type) -> Scalar {
         ty.scalar().unwrap_or_else(|| match self.module.types.kind(ty) {
             TypeKind::CoopMatrix(matrix) => matrix.scalar,
             _ => Scalar::Bool,
@@ -140,7 +132,11 @@ impl Writer<'_> {
                     &[value, zero],
                 );
             }
-            _ if source.is_float() && target.is_float() && target.bits() < source.bits() => {
+            _ if source.is_float()
+                && target.is_float()
+                && target.bits() < source.bits()
+                && to.as_lanes().is_some() =>
+            {
                 let ty = self.ty(to);
                 return self.narrow_float(value, ty);
             }
@@ -148,8 +144,8 @@ impl Writer<'_> {
             _ if target.is_float() => pick(source, Op::FConvert, Op::ConvertSToF, Op::ConvertUToF),
             _ if source.bits() == target.bits() => return self.bitcast(value, from, to),
             // `OpUConvert` gives only unsigned types.
-            (Scalar::U32, Scalar::I64) if to.as_lanes().is_some() => {
-                let wide = to.with_scalar(Scalar::U64);
+            _ if source.is_unsigned() && target.is_signed() && to.as_lanes().is_some() => {
+                let wide = to.with_scalar(target.unsigned());
                 let value = self.op(Op::UConvert, wide, &[value]);
                 return self.bitcast(value, wide, to);
             }
@@ -178,12 +174,18 @@ impl Writer<'_> {
         self.extract(product, 1, ty)
     }
 
-    pub(super) fn write_packed_dot(&mut self, args: &[Value], ty: Type) -> Id {
+    pub(super) fn write_packed_dot(&mut self, op: IrOp, args: &[Value], ty: Type) -> Id {
         let words = self.values(args);
         self.out.require(Capability::DotProduct);
         self.out.require(Capability::DotProductInput4x8BitPacked);
         let operands = operands![words[0], words[1], PackedVectorFormat::PackedVectorFormat4x8Bit];
-        self.op_with(if ty == Type::I32 { Op::SDot } else { Op::UDot }, ty, operands)
+        self.require_extension_before(6, "SPV_KHR_integer_dot_product");
+        let instruction = match op {
+            IrOp::Dot4I8Packed => Op::SDot,
+            IrOp::Dot4U8Packed => Op::UDot,
+            _ => Op::SUDot,
+        };
+        self.op_with(instruction, ty, operands)
     }
 
     pub(super) fn write_derivative(

@@ -27,10 +27,19 @@ impl Writer<'_> {
                 (Op::ConstantComposite, vec![self.bits(scalar.ty(), bits).into(); lanes.into()])
             }
             Scalar::Bool => (if bits == 0 { Op::ConstantFalse } else { Op::ConstantTrue }, Vec::new()),
-            _ => (Op::Constant, vec![literal(scalar, bits)]),
+            _ => (Op::Constant, vec![self.literal(scalar, bits)]),
         };
         let ty = self.ty(ty);
         self.out.intern(op, Some(ty), operands)
+    }
+
+    /// A signed type's sign fills the word. OpenCL has no such type.
+    fn literal(&self, scalar: Scalar, bits: u64) -> Operand {
+        match scalar.bits() {
+            64 => Operand::LiteralBit64(bits),
+            _ if self.env.is_opencl() => Operand::LiteralBit32(bits as u32),
+            _ => Operand::LiteralBit32(scalar.integer(bits) as u32),
+        }
     }
 
     pub(super) fn null(&mut self, ty: Id) -> Id {
@@ -46,7 +55,8 @@ impl Writer<'_> {
         let id = match (kind, self.module.types.kind(*ty)) {
             (ConstantKind::Scalar(bits), _) => self.bits(*ty, *bits),
             (ConstantKind::Zero, TypeKind::CoopMatrix(matrix)) => {
-                let zero = self.bits(matrix.scalar.ty(), 0);
+                let element = self.coop_element_type(matrix.scalar);
+                let zero = self.out.intern(Op::Constant, Some(element), vec![self.literal(matrix.scalar, 0)]);
                 self.out.intern(Op::ConstantComposite, Some(type_id), operands![zero])
             }
             (ConstantKind::Zero, _) => self.null(type_id),
@@ -91,7 +101,7 @@ impl Writer<'_> {
         let (op, operands) = match (scalar, default.unwrap_or(scalar.encode(1.0))) {
             (Scalar::Bool, 0) => (Op::SpecConstantFalse, Vec::new()),
             (Scalar::Bool, _) => (Op::SpecConstantTrue, Vec::new()),
-            (_, bits) => (Op::SpecConstant, vec![literal(scalar, bits)]),
+            (_, bits) => (Op::SpecConstant, vec![self.literal(scalar, bits)]),
         };
         let ty = self.ty(value.ty);
         let id = self.out.declare(op, Some(ty), operands);
@@ -216,8 +226,4 @@ fn is_signed(ty: Type) -> bool {
 
 fn mask(ty: Type) -> u64 {
     ty.scalar().map_or(0, Scalar::mask)
-}
-
-fn literal(scalar: Scalar, bits: u64) -> Operand {
-    if scalar.bits() == 64 { Operand::LiteralBit64(bits) } else { Operand::LiteralBit32(bits as u32) }
 }

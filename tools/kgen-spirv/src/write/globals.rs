@@ -1,6 +1,6 @@
 //! The module's variables.
 
-use kiln_ir::{Access, Global, GlobalId, Length, OverrideKind, Scalar, Space, TextureClass, TypeKind};
+use kiln_ir::{Access, Global, GlobalId, Length, OverrideKind, Space, TextureClass, Type, TypeKind};
 use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::Writer;
@@ -105,6 +105,27 @@ impl Writer<'_> {
         }
     }
 
+    /// Asks for what Vulkan needs to have scalars of 8 or 16 bits in a buffer.
+    pub(super) fn require_small_storage(&mut self, space: Space, ty: Type) {
+        use Capability::*;
+        let [for_bytes, for_pairs] = match space {
+            Space::Storage(_) => [StorageBuffer8BitAccess, StorageBuffer16BitAccess],
+            Space::Uniform => [UniformAndStorageBuffer8BitAccess, UniformAndStorageBuffer16BitAccess],
+            Space::PushConstant => [StoragePushConstant8, StoragePushConstant16],
+            _ => return,
+        };
+        for scalar in self.module.types.contents(ty).scalars() {
+            match scalar.bytes() {
+                1 => {
+                    self.out.require(for_bytes);
+                    self.require_extension_before(5, "SPV_KHR_8bit_storage");
+                }
+                2 => self.out.require(for_pairs),
+                _ => {}
+            }
+        }
+    }
+
     fn require_storage(&mut self, global: &Global) {
         let types = &self.module.types;
         if global.space.is_buffer() && !layout::is_standard(types, global.space, types.one_buffer(global.ty))
@@ -117,12 +138,6 @@ impl Writer<'_> {
             self.out.require(Capability::RuntimeDescriptorArray);
             self.require_extension_before(5, "SPV_EXT_descriptor_indexing");
         }
-        match global.space {
-            _ if !contents.has(Scalar::F16) => {}
-            Space::Storage(_) => self.out.require(Capability::StorageBuffer16BitAccess),
-            Space::Uniform => self.out.require(Capability::UniformAndStorageBuffer16BitAccess),
-            Space::PushConstant => self.out.require(Capability::StoragePushConstant16),
-            _ => {}
-        }
+        self.require_small_storage(global.space, global.ty);
     }
 }

@@ -73,7 +73,7 @@ impl Writer<'_> {
     }
 
     fn stage_variable(&mut self, class: StorageClass, ty: Type, name: Option<&str>) -> Id {
-        if self.module.types.contents(ty).has(Scalar::F16) {
+        if self.module.types.contents(ty).scalars().any(|scalar| scalar.bytes() == 2) {
             self.out.require(Capability::StorageInputOutput16);
         }
         let ty = self.type_in(ty, Form::Varying);

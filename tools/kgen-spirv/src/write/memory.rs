@@ -1,9 +1,9 @@
 //! Addresses, loads and stores.
 
-use kiln_ir::{Extent, Length, MatrixOrder, Qualifiers, Scalar, Space, Type, TypeKind, Value};
+use kiln_ir::{Extent, Length, Qualifiers, Scalar, Space, Type, TypeKind, Value};
 use kiln_passes::analysis::{AccessPath, Selector};
 use rspirv::dr::Operand;
-use rspirv::spirv::{Capability, CooperativeMatrixLayout, MemoryAccess, Op, StorageClass};
+use rspirv::spirv::{Capability, MemoryAccess, Op, StorageClass};
 use smallvec::{SmallVec, smallvec};
 
 use super::assembly::{Id, operands};
@@ -115,7 +115,7 @@ impl Writer<'_> {
     }
 
     /// The operands that say how memory is accessed. `publish` makes a coherent access reach other workgroups.
-    fn access_operands(&mut self, pointer: Value, publish: MemoryAccess) -> Vec<Operand> {
+    pub(super) fn access_operands(&mut self, pointer: Value, publish: MemoryAccess) -> Vec<Operand> {
         let (space, pointee) = self.pointee(pointer);
         let qualifiers = self.qualifiers_of(pointer);
         let mut access = MemoryAccess::NONE;
@@ -230,29 +230,5 @@ impl Writer<'_> {
         let pointer = self.pointer_type(StorageClass::Function, part);
         let part = self.emit(Op::AccessChain, pointer, operands![variable.expect("a spilled value"), index]);
         self.op(Op::Load, ty, &[part])
-    }
-
-    pub(super) fn write_coop_load(&mut self, order: MatrixOrder, args: &[Value], ty: Type) -> Id {
-        let head = operands![self.address(args[0]), self.coop_layout(order), self.value(args[1])];
-        let access = self.access_operands(args[0], MemoryAccess::MAKE_POINTER_VISIBLE);
-        self.op_with(Op::CooperativeMatrixLoadKHR, ty, [head, access].concat())
-    }
-
-    pub(super) fn write_coop_store(&mut self, order: MatrixOrder, args: &[Value]) {
-        let head = operands![
-            self.address(args[1]),
-            self.value(args[0]),
-            self.coop_layout(order),
-            self.value(args[2])
-        ];
-        let access = self.access_operands(args[1], MemoryAccess::MAKE_POINTER_AVAILABLE);
-        self.effect(Op::CooperativeMatrixStoreKHR, [head, access].concat());
-    }
-
-    fn coop_layout(&mut self, order: MatrixOrder) -> Id {
-        self.u32(match order {
-            MatrixOrder::RowMajor => CooperativeMatrixLayout::RowMajorKHR as u32,
-            MatrixOrder::ColumnMajor => CooperativeMatrixLayout::ColumnMajorKHR as u32,
-        })
     }
 }

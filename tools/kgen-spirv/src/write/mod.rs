@@ -7,6 +7,7 @@ mod arithmetic;
 mod assembly;
 mod constants;
 mod control_flow;
+mod coop_matrices;
 mod debug;
 mod function;
 mod globals;
@@ -190,9 +191,9 @@ impl<'m> Writer<'m> {
     }
 
     /// Asks for a Vulkan feature that no capability implies.
-    fn require_device_feature(&mut self, name: &'static str) {
+    fn require_device_feature(&mut self, name: &str) {
         if !self.env.is_opencl() {
-            self.out.device_features.insert(name.into());
+            self.out.device_features.insert(name.to_owned().into());
         }
     }
 }

@@ -63,6 +63,9 @@ impl Writer<'_> {
                 return None;
             }
             CoopMultiplyAdd => self.write_coop_product(args, ty),
+            CoopLength => self.write_coop_length(args[0]),
+            CoopExtract => self.write_coop_extract(args, ty),
+            CoopInsert => self.write_coop_insert(args, ty),
             Builtin(builtin) => self.write_builtin(builtin),
             Call(callee) => self.write_call(callee, args),
             Texture(op) => self.write_texture(op, args, ty)?,
@@ -87,7 +90,11 @@ impl Writer<'_> {
                 self.bitcast(value, self.type_of(args[0]), ty)
             }
             Splat => {
-                let lanes = vec![self.value(args[0]); ty.lanes().into()];
+                let mut lane = self.value(args[0]);
+                if let Some(matrix) = self.module.types.as_coop_matrix(ty) {
+                    lane = self.coop_element(lane, matrix.scalar);
+                }
+                let lanes = vec![lane; ty.lanes().into()];
                 self.op(Op::CompositeConstruct, ty, &lanes)
             }
             Extract(index) => {
@@ -106,7 +113,7 @@ impl Writer<'_> {
             Div => self.write_division(args, ty, inst.flags),
             MatMul => self.write_matrix_product(args, ty),
             MulHigh if !self.env.is_opencl() => self.write_multiply_high(args, ty),
-            Dot4I8Packed | Dot4U8Packed => self.write_packed_dot(args, ty),
+            Dot4I8Packed | Dot4U8Packed | Dot4I8U8Packed => self.write_packed_dot(op, args, ty),
 
             Add
             | Sub
@@ -202,6 +209,7 @@ impl Writer<'_> {
             | SubgroupAny
             | SubgroupBallot
             | SubgroupCombine(..)
+            | SubgroupCombineCluster(_)
             | SubgroupBroadcastFirst
             | SubgroupBroadcast
             | SubgroupShuffle

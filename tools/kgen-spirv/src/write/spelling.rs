@@ -25,8 +25,8 @@ pub fn pick<T>(scalar: Scalar, float: T, signed: T, unsigned: T) -> T {
 #[deny(clippy::wildcard_enum_match_arm)]
 pub fn spell(op: IrOp, scalar: Scalar, flags: Flags) -> Option<Spelling> {
     use Capability::{
-        GroupNonUniform, GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformQuad,
-        GroupNonUniformShuffle, GroupNonUniformShuffleRelative, GroupNonUniformVote,
+        GroupNonUniform, GroupNonUniformArithmetic, GroupNonUniformBallot, GroupNonUniformClustered,
+        GroupNonUniformQuad, GroupNonUniformShuffle, GroupNonUniformShuffleRelative, GroupNonUniformVote,
     };
     use IrOp::*;
     use Spelling::{Core, Extended, Subgroup};
@@ -155,6 +155,9 @@ pub fn spell(op: IrOp, scalar: Scalar, flags: Flags) -> Option<Spelling> {
         SubgroupAny => Subgroup(Op::GroupNonUniformAny, GroupNonUniformVote),
         SubgroupBallot => Subgroup(Op::GroupNonUniformBallot, GroupNonUniformBallot),
         SubgroupCombine(combiner, _) => Subgroup(combining_op(combiner, scalar), GroupNonUniformArithmetic),
+        SubgroupCombineCluster(combiner) => {
+            Subgroup(combining_op(combiner, scalar), GroupNonUniformClustered)
+        }
         SubgroupBroadcastFirst => Subgroup(Op::GroupNonUniformBroadcastFirst, GroupNonUniformBallot),
         SubgroupBroadcast => Subgroup(Op::GroupNonUniformBroadcast, GroupNonUniformBallot),
         SubgroupShuffle => Subgroup(Op::GroupNonUniformShuffle, GroupNonUniformShuffle),
@@ -177,7 +180,8 @@ pub fn spell(op: IrOp, scalar: Scalar, flags: Flags) -> Option<Spelling> {
         MatMul | Dot4I8Packed | Dot4U8Packed | Convert | Bitcast | Splat | Extract(_) | Insert(_)
         | ExtractDynamic | Swizzle(_) | Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..)
         | Barrier(_) | Builtin(_) | Call(_) | Texture(_) | Derivative(..) | Demote | CoopLoad(_)
-        | CoopStore(_) | CoopMultiplyAdd | Print(_) => return None,
+        | CoopStore(_) | CoopMultiplyAdd | Dot4I8U8Packed | CoopLength | CoopExtract | CoopInsert
+        | Print(_) => return None,
     })
 }
 

@@ -39,6 +39,10 @@ impl Writer<'_> {
                 }));
                 None
             }
+            (IrOp::SubgroupCombineCluster(_), size) => {
+                head.push(GroupOperation::ClusteredReduce.into());
+                size
+            }
             (IrOp::QuadSwapX, _) => Some(self.u32(0)),
             (IrOp::QuadSwapY, _) => Some(self.u32(1)),
             (IrOp::QuadSwapDiagonal, _) => Some(self.u32(2)),

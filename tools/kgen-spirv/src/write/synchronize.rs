@@ -57,20 +57,33 @@ impl Writer<'_> {
     }
 
     fn require_atomics(&mut self, op: AtomicOp, scalar: Scalar, is_workgroup: bool) {
-        let [buffer, shared] = match (scalar, op) {
-            (Scalar::F32, AtomicOp::Add) => {
-                self.out.require(Capability::AtomicFloat32AddEXT);
+        use Capability::*;
+        let width = scalar.bytes().ilog2() as usize - 1;
+        let kind = match op {
+            _ if scalar.is_integer() && scalar.bits() == 32 => return,
+            _ if scalar.is_integer() => {
+                self.out.require(Int64Atomics);
+                "Atomics"
+            }
+            AtomicOp::Add => {
+                self.out.require([AtomicFloat16AddEXT, AtomicFloat32AddEXT, AtomicFloat64AddEXT][width]);
                 self.out.require_extension("SPV_EXT_shader_atomic_float_add");
-                ["shaderBufferFloat32AtomicAdd", "shaderSharedFloat32AtomicAdd"]
+                if scalar == Scalar::F16 {
+                    self.out.require_extension("SPV_EXT_shader_atomic_float16_add");
+                }
+                "AtomicAdd"
             }
-            (Scalar::F32, _) => ["shaderBufferFloat32Atomics", "shaderSharedFloat32Atomics"],
-            (Scalar::I64 | Scalar::U64, _) => {
-                self.out.require(Capability::Int64Atomics);
-                ["shaderBufferInt64Atomics", "shaderSharedInt64Atomics"]
+            AtomicOp::Min | AtomicOp::Max => {
+                self.out
+                    .require([AtomicFloat16MinMaxEXT, AtomicFloat32MinMaxEXT, AtomicFloat64MinMaxEXT][width]);
+                self.out.require_extension("SPV_EXT_shader_atomic_float_min_max");
+                "AtomicMinMax"
             }
-            _ => return,
+            _ => "Atomics",
         };
-        self.require_device_feature(if is_workgroup { shared } else { buffer });
+        let (memory, family) =
+            (if is_workgroup { "Shared" } else { "Buffer" }, if scalar.is_float() { "Float" } else { "Int" });
+        self.require_device_feature(&format!("shader{memory}{family}{}{kind}", scalar.bits()));
     }
 
     pub(super) fn write_barrier(&mut self, barrier: Barrier) {

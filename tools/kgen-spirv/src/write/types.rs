@@ -1,7 +1,7 @@
 //! Types.
 
-use kiln_ir::{CoopRole, Length, Member, Scalar, Space, Struct, Type, TypeKind, Types};
-use rspirv::spirv::{Capability, CooperativeMatrixUse, Decoration, Op, Scope, StorageClass};
+use kiln_ir::{Length, Member, Scalar, Space, Struct, Type, TypeKind, Types};
+use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::Writer;
 use super::assembly::{Id, id_operands, operands};
@@ -125,24 +125,7 @@ impl Writer<'_> {
             TypeKind::Texture(texture) => self.image_type(texture),
             TypeKind::CombinedSampler(texture) => self.sampled_image_type(texture),
             TypeKind::Sampler { .. } => self.sampler_type(),
-            TypeKind::CoopMatrix(matrix) => {
-                self.out.require(Capability::CooperativeMatrixKHR);
-                self.out.require_extension("SPV_KHR_cooperative_matrix");
-                let role = match matrix.role {
-                    CoopRole::A => CooperativeMatrixUse::MatrixAKHR,
-                    CoopRole::B => CooperativeMatrixUse::MatrixBKHR,
-                    CoopRole::Accumulator => CooperativeMatrixUse::MatrixAccumulatorKHR,
-                };
-                let element = self.ty(matrix.scalar.ty());
-                let [scope, rows, columns, role] =
-                    [Scope::Subgroup as u32, matrix.rows.into(), matrix.columns.into(), role as u32]
-                        .map(|n| self.u32(n));
-                self.out.intern(
-                    Op::TypeCooperativeMatrixKHR,
-                    None,
-                    operands![element, scope, rows, columns, role],
-                )
-            }
+            TypeKind::CoopMatrix(matrix) => self.declare_coop_matrix(matrix),
         }
     }
 
@@ -150,6 +133,11 @@ impl Writer<'_> {
         match scalar {
             Scalar::F16 => return self.half_type(),
             Scalar::F64 => self.out.require(Capability::Float64),
+            _ if scalar.is_storage_float() || scalar == Scalar::Address => {
+                return self.ty(scalar.unsigned().ty());
+            }
+            Scalar::I8 | Scalar::U8 => self.out.require(Capability::Int8),
+            Scalar::I16 | Scalar::U16 => self.out.require(Capability::Int16),
             Scalar::I64 | Scalar::U64 => self.out.require(Capability::Int64),
             _ => {}
         }

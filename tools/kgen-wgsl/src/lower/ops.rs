@@ -1,6 +1,6 @@
 //! Replaces the ops that WGSL lacks, or defines otherwise.
 
-use kiln_ir::{Builder, Builtin, Module, Op, Scalar, Type, Value};
+use kiln_ir::{Builder, Builtin, Combiner, Module, Op, Scalar, Scan, Type, Value};
 use kiln_passes::lower::vulkan_miscompiles;
 use kiln_text::lower::ops::{self, compare_constants, conversion_name, is_float_to_integer};
 
@@ -77,14 +77,18 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
         Convert | Construct | Splat | Extract(_) | ExtractDynamic | Swizzle(_) => false,
         Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..) | Barrier(_) => false,
         WorkgroupUniformLoad | Builtin(_) | Call(_) | Texture(_) | Demote => false,
-        SubgroupElect | SubgroupAll | SubgroupAny | SubgroupBallot | SubgroupCombine(..) => false,
+        Dot4I8U8Packed | SubgroupCombineCluster(_) => true,
+        SubgroupCombine(combiner, scan) => {
+            scan != Scan::All && !matches!(combiner, Combiner::Add | Combiner::Mul)
+        }
+        SubgroupElect | SubgroupAll | SubgroupAny | SubgroupBallot => false,
         SubgroupBroadcastFirst | SubgroupBroadcast | SubgroupShuffle | SubgroupShuffleXor => false,
         SubgroupShuffleUp | SubgroupShuffleDown | QuadBroadcast | QuadSwapX | QuadSwapY
         | QuadSwapDiagonal => false,
 
         // Other passes remove these.
         Insert(_) | LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | CoopLoad(_)
-        | CoopStore(_) | CoopMultiplyAdd => false,
+        | CoopStore(_) | CoopMultiplyAdd | CoopLength | CoopExtract | CoopInsert => false,
         Print(_) | Assert(_) | PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
 }

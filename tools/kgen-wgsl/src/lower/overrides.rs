@@ -21,7 +21,7 @@ use crate::Dialect;
 /// WGSL's greatest `@id`.
 const MAX_ID: u32 = 65535;
 
-const LENGTH: &str = "in WGSL, an override can give the length only of a whole workgroup variable";
+const LENGTH: &str = "in WGSL, the only type that an override can size is that of a whole workgroup variable";
 const EXPRESSION: &str =
     "WGSL cannot declare its type, its default, or a size or an initial value that depends on it";
 const DEFAULTS: &str = "constants with different defaults have its id, and WGSL has one override for an id";
@@ -223,7 +223,7 @@ pub fn sizes(module: &Module) -> impl Iterator<Item = OverrideId> {
     workgroups.chain(module.globals.values().filter_map(|global| length_of(module, global.ty)))
 }
 
-/// The overrides that give the length of anything but a whole workgroup variable.
+/// The overrides that give the shape of a matrix, or the length of anything but a whole workgroup variable.
 fn unexpressed_lengths(module: &Module) -> SideTable<OverrideId, bool> {
     let globals = module.globals.values().map(|global| match module.types.element(global.ty) {
         Some((element, _)) if global.space == Space::Workgroup => element,
@@ -236,6 +236,9 @@ fn unexpressed_lengths(module: &Module) -> SideTable<OverrideId, bool> {
     });
     let mut pending: Vec<Type> = globals.chain(variables).collect();
     let (mut found, mut seen) = (SideTable::default(), FxHashSet::default());
+    for ty in module.types.interned().filter(|&ty| module.types.as_coop_matrix(ty).is_some()) {
+        module.types.sizing_overrides(ty).for_each(|id| found[id] = true);
+    }
     while let Some(ty) = pending.pop() {
         if module.types.contents(ty).override_array && seen.insert(ty) {
             length_of(module, ty).into_iter().for_each(|id| found[id] = true);
@@ -259,8 +262,17 @@ fn can_declare(module: &Module, value: &Override) -> bool {
     let is_wide =
         [Scalar::I64, Scalar::U64, Scalar::F64].iter().any(|&wide| module.types.contents(value.ty).has(wide));
     let is_spelled = |operand: &Value| operand.as_const().is_none_or(|id| is_finite(module, id));
+    let is_narrow = |ty: Type| module.types.contents(ty).has_narrow();
     match &value.kind {
         _ if is_wide => false,
+        // Only code can wrap a result round to fewer bits.
+        OverrideKind::Derived(op, _) if is_narrow(value.ty) && !op.row().moves => false,
+        OverrideKind::Derived(Op::Bitcast, args)
+            if is_narrow(value.ty) || is_narrow(module.type_of(&Body::default(), args[0])) =>
+        {
+            false
+        }
+        OverrideKind::Settable { .. } if value.ty.as_scalar().is_some_and(Scalar::is_storage_float) => false,
         OverrideKind::Derived(op, args) => {
             let subject = args.last().map_or(value.ty, |&arg| module.type_of(&Body::default(), arg));
             !matches!(op, Op::Insert(_) | Op::ExtractDynamic)

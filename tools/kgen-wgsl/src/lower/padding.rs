@@ -1,48 +1,53 @@
-//! Lets a host say that a buffer's last element is only padding.
+//! Lets a host say how many bytes at a buffer's end are only padding.
 //!
-//! WebGPU binds whole words, so an odd number of `f16` would seem one longer. Each such length gets an override:
+//! WebGPU binds whole words, so an odd number of `f16` would seem one longer. Each such buffer gets an override:
 //!
 //! ```text
-//! arrayLength(&halves)     becomes     arrayLength(&halves) - kiln_padding_0_1
+//! arrayLength(&halves)     becomes     arrayLength(&halves) - kiln_padding_0_1 / 2
 //! ```
 
 use kiln_ir::{Binding, GlobalId, Module, Op, Override, OverrideKind, Rewrite, SideTable, Type, Value};
+use kiln_passes::runtime::words::with_constant;
 
-/// The name of the override that counts the elements of padding in the buffer at `binding`.
+/// The name of the override that counts the bytes of padding in the buffer at `binding`.
 pub fn padding_override(binding: Binding) -> String {
     format!("kiln_padding_{}_{}", binding.set, binding.binding)
 }
 
-/// Needs: the bounds guards are in place, since they too must see the true length.
-pub fn subtract_padding(module: &mut Module) {
-    let mut overrides = rustc_hash::FxHashMap::default();
-    let mut padded = SideTable::<GlobalId, Option<Binding>>::default();
-    for (id, global) in module.globals.iter() {
-        // Two more bytes make no longer element whole.
-        let element =
-            module.types.runtime_array(global.ty).and_then(|(_, array)| module.types.element(array));
-        padded[id] = global.binding.filter(|_| matches!(element, Some((_, 2))));
+/// The override for the buffer `id`, if it ends in an array whose elements need not fill words.
+pub(super) fn padding_of(module: &mut Module, id: GlobalId) -> Option<Value> {
+    let global = &module.globals[id];
+    let (offset, array) = module.types.runtime_array(global.ty)?;
+    let (_, stride) = module.types.element(array)?;
+    if (offset | stride).is_multiple_of(4) {
+        return None;
     }
-    if module.globals.ids().all(|id| padded[id].is_none()) {
+    let (name, span) = (padding_override(global.binding?), global.span);
+    let known = module.overrides.iter().find(|(_, item)| item.name == name).map(|(id, _)| id);
+    Some(Value::Override(known.unwrap_or_else(|| {
+        let kind = OverrideKind::Settable { id: None, default: Some(module.const_zero(Type::U32).into()) };
+        module.overrides.push(Override { name: name.into(), ty: Type::U32, kind, span })
+    })))
+}
+
+/// For the buffers that keep their type. Needs: the bounds guards are in place, since they too must see the true length.
+pub(super) fn subtract_padding(module: &mut Module) {
+    let mut paddings = SideTable::<GlobalId, Option<Value>>::default();
+    for id in module.globals.ids() {
+        paddings[id] = padding_of(module, id);
+    }
+    if module.globals.ids().all(|id| paddings[id].is_none()) {
         return;
     }
     module.rewrite_ops(|b, op, args, _| {
         if op != Op::ArrayLength || !b.module.types.contents(b.type_of(args[0])).runtime_array {
             return Rewrite::Keep;
         }
-        let Some(binding) = b.body.root(args[0]).as_global().and_then(|id| padded[id]) else {
+        let Some(padding) = b.body.root(args[0]).as_global().and_then(|id| paddings[id]) else {
             return Rewrite::Keep;
         };
-        let padding = *overrides.entry(binding).or_insert_with(|| {
-            let kind = OverrideKind::Settable { id: None, default: Some(b.u32(0)) };
-            b.module.overrides.push(Override {
-                name: padding_override(binding).into(),
-                ty: Type::U32,
-                kind,
-                span: b.span,
-            })
-        });
-        let length = b.op(op, args);
-        Rewrite::Replace(b.op(Op::Sub, &[length, Value::Override(padding)]))
+        let (_, stride) = b.module.types.element(b.pointee(args[0])).expect("an array");
+        let operands = [b.op(op, args), with_constant(b, Op::Div, padding, stride)];
+        Rewrite::Replace(b.op(Op::Sub, &operands))
     });
 }

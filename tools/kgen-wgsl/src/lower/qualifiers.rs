@@ -21,7 +21,7 @@ use kiln_text::places::{Accesses, AtomicPaths, Atomics, Place, overlap};
 pub fn settle_read_only_buffers(module: &mut Module) {
     let mut has_moved = false;
     for global in module.globals.values_mut().filter(|global| global.qualifiers.read_only) {
-        if global.qualifiers.volatile {
+        if global.qualifiers.volatile || global.qualifiers.view {
             global.qualifiers.read_only = false;
         } else if global.space.is_buffer() {
             global.space = Space::Storage(Access::Read);

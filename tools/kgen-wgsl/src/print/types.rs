@@ -142,6 +142,7 @@ fn literal(scalar: Scalar, bits: u64) -> String {
         Scalar::F16 => format!("{:?}h", number as f32),
         Scalar::F64 => format!("{number:?}lf"),
         Scalar::F32 => f32_literal(number),
+        _ => unreachable!("`widen_scalars` leaves no {}", scalar.name()),
     }
 }
 

@@ -121,6 +121,7 @@ fn type_name(ty: Type) -> String {
         Scalar::F16 => "half",
         Scalar::F32 => "float",
         Scalar::F64 => "double",
+        scalar => unreachable!("`widen_scalars` leaves no {}", scalar.name()),
     };
     match ty.as_matrix() {
         Some(matrix) => format!("{scalar}{}x{}", matrix.columns, matrix.rows),
@@ -143,5 +144,6 @@ fn literal(scalar: Scalar, bits: u64) -> String {
         Scalar::F16 => format!("{:?}h", number as f32),
         Scalar::F32 => format!("{:?}", number as f32),
         Scalar::F64 => format!("{number:?}L"),
+        _ => unreachable!("`widen_scalars` leaves no {}", scalar.name()),
     }
 }

@@ -4,7 +4,7 @@
 //! Where SPIR-V leaves a result undefined, the IR's own is as good as any.
 
 use kiln_ir::{Axis, Op, Precision, Scalar, Type, Value, Values};
-use rspirv::spirv::Op as Opcode;
+use rspirv::spirv::{Decoration, Op as Opcode};
 
 use super::binary::Inst;
 use super::{Code, damaged};
@@ -25,6 +25,9 @@ impl Code<'_, '_, '_> {
     /// The result of `inst`, if it is one of these instructions.
     pub(super) fn arithmetic(&mut self, inst: &Inst) -> Result<Option<Value>> {
         use {Opcode::*, Sign::*};
+        if let Some(matrix) = self.on_coop_elements(inst)? {
+            return Ok(Some(matrix));
+        }
         if let Some((op, sign)) = direct(inst.op) {
             let operands = self.signed_values(inst.operands, sign)?;
             return self.b.apply(op, &operands).map(Some);
@@ -72,7 +75,8 @@ impl Code<'_, '_, '_> {
                 self.b.compose(ty, &columns)?
             }
             IAddCarry | ISubBorrow | UMulExtended | SMulExtended => self.two_words(inst)?,
-            SDot | UDot => self.integer_dot(inst)?,
+            Dot => self.float_dot(inst)?,
+            SDot | UDot | SUDot | SDotAccSat | UDotAccSat | SUDotAccSat => self.integer_dot(inst)?,
             _ => return Ok(None),
         }))
     }
@@ -87,9 +91,18 @@ impl Code<'_, '_, '_> {
             sign = if is_signed { Sign::Signed } else { Sign::Unsigned };
         }
         for value in &mut values {
-            *value = self.b.reinterpret(*value, with_sign(self.b.type_of(*value), sign))?;
+            *value = self.resign(*value, sign)?;
         }
         Ok(values)
+    }
+
+    /// The same bits with this sign, if they are integers.
+    pub(super) fn resign(&mut self, value: Value, sign: Sign) -> Result<Value> {
+        let ty = self.b.type_of(value);
+        match (self.b.module.types.as_coop_matrix(ty), with_sign(ty, sign)) {
+            (Some(matrix), _) => self.convert_coop_matrix(value, with_sign(matrix.scalar.ty(), sign)),
+            (None, ty) => self.b.reinterpret(value, ty),
+        }
     }
 
     /// A count, an offset or a lane number, as `u32` lanes.
@@ -119,8 +132,24 @@ impl Code<'_, '_, '_> {
     }
 
     fn conversion(&mut self, inst: &Inst, from: Sign, to: Sign) -> Result<Value> {
-        let value = self.signed_values(&[inst.word(0)?], from)?[0];
+        let mut value = self.signed_values(&[inst.word(0)?], from)?[0];
+        if self.reader.outline.has(inst.id, Decoration::SaturatedToLargestFloat8NormalConversionEXT) {
+            value = self.saturate(value, self.value_type(inst.ty)?)?;
+        }
         self.convert(value, inst, to)
+    }
+
+    /// `value` as `f32`, but no greater than the floats of `ty` can be. NaN stays.
+    pub(super) fn saturate(&mut self, value: Value, ty: Type) -> Result<Value> {
+        let float = ty.scalar().and_then(|scalar| Some(scalar.decode(scalar.float_format()?.greatest())));
+        let greatest = float.ok_or_else(|| damaged("only a conversion to floats can saturate"))?;
+        let mut value = self.b.cast(value, Scalar::F32)?;
+        for (exceeds, end) in [(Op::Gt, greatest), (Op::Lt, -greatest)] {
+            let end = self.b.number(self.b.type_of(value), end);
+            let is_past = self.b.op(exceeds, &[value, end]);
+            value = self.b.op(Op::Select, &[is_past, end, value]);
+        }
+        Ok(value)
     }
 
     /// Converts to the result type of `inst`, with this sign.
@@ -151,44 +180,31 @@ impl Code<'_, '_, '_> {
         self.pair(inst, parts)
     }
 
+    /// `value` as a `ty`, which may be an integer of another width or sign.
+    pub(super) fn fit(&mut self, value: Value, ty: Type) -> Result<Value> {
+        let value = ty.scalar().map_or(Ok(value), |scalar| self.b.cast(value, scalar))?;
+        self.b.reinterpret(value, ty)
+    }
+
     /// The struct of two members that `inst` gives.
     pub(super) fn pair(&mut self, inst: &Inst, parts: [Value; 2]) -> Result<Value> {
         let mut members = Values::new();
         for (index, part) in (0..).zip(parts) {
             let ty = self.value_type(self.reader.field(inst.ty, index)?.ty)?;
-            members.push(self.b.reinterpret(part, ty)?);
+            members.push(self.fit(part, ty)?);
         }
         self.assemble(inst.ty, members)
-    }
-
-    fn integer_dot(&mut self, inst: &Inst) -> Result<Value> {
-        let (sign, packed) = match inst.op {
-            Opcode::SDot => (Sign::Signed, Op::Dot4I8Packed),
-            _ => (Sign::Unsigned, Op::Dot4U8Packed),
-        };
-        let result = with_sign(self.value_type(inst.ty)?, sign).as_scalar();
-        let result = result.ok_or_else(|| damaged("a dot product must be a scalar"))?;
-        let is_packed = inst.operands.len() > 2;
-        let operands =
-            self.signed_values(&inst.words::<2>()?, if is_packed { Sign::Unsigned } else { sign })?;
-        if is_packed {
-            let product = self.b.apply(packed, &operands)?;
-            return self.b.cast(product, result);
-        }
-        let widened = [self.b.cast(operands[0], result)?, self.b.cast(operands[1], result)?];
-        self.b.apply(Op::Dot, &widened)
     }
 }
 
 /// An integer type with this sign; any other type as it is.
 pub fn with_sign(ty: Type, sign: Sign) -> Type {
-    ty.with_scalar(match (ty.as_lanes(), sign) {
-        (Some((Scalar::U32, _)), Sign::Signed) => Scalar::I32,
-        (Some((Scalar::U64, _)), Sign::Signed) => Scalar::I64,
-        (Some((Scalar::I32, _)), Sign::Unsigned) => Scalar::U32,
-        (Some((Scalar::I64, _)), Sign::Unsigned) => Scalar::U64,
-        _ => return ty,
-    })
+    match (ty.as_lanes(), sign) {
+        (Some((scalar, _)), Sign::Signed | Sign::Unsigned) if scalar.is_integer() => {
+            ty.with_scalar(scalar.with_sign(sign == Sign::Signed))
+        }
+        _ => ty,
+    }
 }
 
 /// The op that an instruction is, operand for operand.
@@ -225,7 +241,7 @@ fn direct(opcode: Opcode) -> Option<(Op, Sign)> {
         Select => (Op::Select, Given),
         All => (Op::All, Given),
         Any => (Op::Any, Given),
-        Dot => (Op::Dot, Given),
+        FmaKHR => (Op::Fma, Given),
         QuantizeToF16 => (Op::QuantizeToF16, Given),
         Transpose => (Op::Transpose, Given),
         MatrixTimesScalar => (Op::MatScale, Given),

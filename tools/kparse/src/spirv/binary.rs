@@ -14,6 +14,9 @@ use kiln_build::Result;
 pub type Id = u32;
 
 const HEADER_WORDS: usize = 5;
+const FIRST_EXTENSION_OPCODE: u32 = 4096;
+/// `SPV_VALVE_mixed_float_dot_product`, which the grammar lacks. Each is `OpDot` with a third operand to add to.
+const MIXED_FLOAT_DOTS: std::ops::RangeInclusive<u32> = 6916..=6918;
 
 #[derive(Clone, Copy, Debug)]
 pub struct Inst<'w> {
@@ -56,8 +59,12 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Inst<'_>>> {
     while let Some(&first) = words.get(offset) {
         let (count, number) = (first as usize >> 16, first & 0xffff);
         let broken = |problem: &str| damaged(format!("the instruction at byte {:#x} {problem}", offset * 4));
-        let known = *grammar.entry(number).or_insert_with(|| INSTRUCTION_TABLE.lookup_opcode(number));
-        let known = known.ok_or_else(|| broken(&format!("has the unknown opcode {number}")))?;
+        let opcode = if MIXED_FLOAT_DOTS.contains(&number) { Opcode::Dot as u32 } else { number };
+        let known = *grammar.entry(opcode).or_insert_with(|| INSTRUCTION_TABLE.lookup_opcode(opcode));
+        let known = known.ok_or_else(|| match number < FIRST_EXTENSION_OPCODE {
+            true => broken(&format!("has the unknown opcode {number}")),
+            false => unknown_extension(number, &insts),
+        })?;
         let all = words.get(offset..offset + count).ok_or_else(|| broken("runs past the end of the file"))?;
         let mut operands = all.get(1..).ok_or_else(|| broken("has no words"))?;
         let mut take = |kind| match known.operands.iter().take(2).any(|operand| operand.kind == kind) {
@@ -71,6 +78,14 @@ pub fn instructions(words: &[u32]) -> Result<Vec<Inst<'_>>> {
         offset += count;
     }
     Ok(insts)
+}
+
+/// An instruction that is newer than our grammar, with the extensions that it may belong to.
+fn unknown_extension(opcode: u32, earlier: &[Inst]) -> Diagnostic {
+    let extensions = earlier.iter().filter(|inst| inst.op == Opcode::Extension);
+    let names: Vec<String> = extensions.map(|inst| format!("`{}`", string(inst.operands).0)).collect();
+    let error = super::unsupported(format!("the extension that has the opcode {opcode}"));
+    if names.is_empty() { error } else { error.note(format!("the module declares {}", names.join(", "))) }
 }
 
 impl<'w> Inst<'w> {

@@ -85,11 +85,19 @@ impl Code<'_, '_, '_> {
     /// One part of a value of the SPIR-V type `ty`.
     pub(super) fn member(&mut self, whole: Value, ty: Id, index: u32) -> Result<Value> {
         let field = self.reader.field(ty, index)?;
+        if self.b.module.types.as_coop_matrix(self.b.type_of(whole)).is_some() {
+            let index = self.b.u32(index);
+            return self.extract_dynamic(whole, index);
+        }
         let part = self.b.part(whole, field.index)?;
         if field.is_transposed { self.transpose_all(part) } else { Ok(part) }
     }
 
     pub(super) fn extract_dynamic(&mut self, whole: Value, index: Value) -> Result<Value> {
+        if self.b.module.types.as_coop_matrix(self.b.type_of(whole)).is_some() {
+            let index = self.b.reinterpret(index, Type::U32)?;
+            return self.b.apply(Op::CoopExtract, &[whole, index]);
+        }
         let count = self.b.module.types.part_count(self.b.type_of(whole)).unwrap_or(0);
         match self.b.module.as_bits(index) {
             Some(index) if index < count.into() => self.b.part(whole, index as u32),
@@ -127,6 +135,10 @@ impl Code<'_, '_, '_> {
         };
         if field.is_transposed {
             part = self.transpose_all(part)?;
+        }
+        if self.b.module.types.as_coop_matrix(self.b.type_of(whole)).is_some() {
+            let index = self.b.u32(index);
+            return self.b.apply(Op::CoopInsert, &[whole, index, part]);
         }
         self.b.apply(Op::Insert(field.index), &[whole, part])
     }

@@ -1,29 +1,100 @@
 //! Cooperative matrices: `SPV_KHR_cooperative_matrix`. Their arithmetic is that of other types.
 
-use kiln_ir::{CoopMatrix, CoopRole, MatrixOrder, Op, Scope, Type, TypeKind, Value};
-use rspirv::spirv::{CooperativeMatrixOperands, Op as Opcode};
+use kiln_ir::{
+    CoopMatrix, CoopRole, Exit, MatrixOrder, Op, OverrideId, Scope, Type, TypeKind, Unroll, Value, Values,
+};
+use rspirv::spirv::{CooperativeMatrixOperands, Decoration, Op as Opcode};
 
+use super::arithmetic::{Sign, with_sign};
 use super::binary::{Id, Inst};
 use super::masks::Mask;
 use super::{Code, damaged, unsupported};
-use kiln_build::{Checked, Result};
+use kiln_build::{Checked, Result, extent};
 
 impl Code<'_, '_, '_> {
     pub(super) fn coop_type(&mut self, inst: &Inst) -> Result<Type> {
         let [element, scope, rows, columns, role] = inst.words()?;
         if self.memory_scope(scope)? != Scope::Subgroup {
-            return Err(unsupported("a cooperative matrix that more than a subgroup holds"));
+            return Err(unsupported(
+                "cooperative matrices of a whole workgroup (`SPV_NV_cooperative_matrix2`)",
+            ));
         }
-        let shape = (
-            self.reader.stored_type(element)?.as_scalar(),
-            self.number(rows)?.try_into(),
-            self.number(columns)?.try_into(),
-            [CoopRole::A, CoopRole::B, CoopRole::Accumulator].get(self.number(role)? as usize),
-        );
-        let (Some(scalar), Ok(rows), Ok(columns), Some(&role)) = shape else {
+        let (rows, columns) = (self.coop_extent(rows)?, self.coop_extent(columns)?);
+        let role = [CoopRole::A, CoopRole::B, CoopRole::Accumulator].get(self.number(role)? as usize);
+        let (Some(scalar), Some(rows), Some(columns), Some(&role)) =
+            (self.reader.stored_type(element)?.as_scalar(), rows, columns, role)
+        else {
             return Err(damaged("this is no cooperative matrix"));
         };
-        Ok(self.b.module.types.intern(TypeKind::CoopMatrix(CoopMatrix { scalar, rows, columns, role })))
+        let matrix =
+            CoopMatrix { overrides: [rows.1, columns.1], ..CoopMatrix::new(scalar, rows.0, columns.0, role) };
+        Ok(self.b.module.types.intern(TypeKind::CoopMatrix(matrix)))
+    }
+
+    /// A number of rows or columns, or its default and the override that gives it.
+    fn coop_extent(&mut self, id: Id) -> Result<Option<(u16, Option<OverrideId>)>> {
+        let value = self.value(id)?;
+        let size = extent(self.b.module, value).map(|extent| self.b.module.default_extent(extent));
+        Ok(size.and_then(|size| size.try_into().ok()).map(|size| (size, value.as_override())))
+    }
+
+    /// `matrix` with elements of the scalar type `element`.
+    pub(super) fn convert_coop_matrix(&mut self, matrix: Value, element: Type) -> Result<Value> {
+        let (from, to) = (self.coop_matrix(self.b.type_of(matrix))?, element.as_scalar());
+        let Some(scalar) = to.filter(|&to| to != from.scalar) else { return Ok(matrix) };
+        let ty = self.b.module.types.intern(TypeKind::CoopMatrix(CoopMatrix { scalar, ..from }));
+        self.b.make(Op::Convert, ty, &[matrix])
+    }
+
+    fn coop_matrix(&self, ty: Type) -> Result<CoopMatrix> {
+        self.b.module.types.as_coop_matrix(ty).ok_or_else(|| damaged("an operand is no cooperative matrix"))
+    }
+
+    /// The result of `inst`, if it gives a cooperative matrix and the IR has it only for the elements.
+    pub(super) fn on_coop_elements(&mut self, inst: &Inst) -> Result<Option<Value>> {
+        use Opcode::*;
+        let saturates =
+            || self.reader.outline.has(inst.id, Decoration::SaturatedToLargestFloat8NormalConversionEXT);
+        let is_listed =
+            matches!(inst.op, FDiv | SDiv | UDiv | FNegate | SNegate | Bitcast | ConvertFToS | ConvertFToU);
+        if !(is_listed || inst.op == FConvert && saturates())
+            || self.reader.outline.definition(inst.ty)?.op != TypeCooperativeMatrixKHR
+        {
+            return Ok(None);
+        }
+        let sign = if matches!(inst.op, UDiv | ConvertFToU) { Sign::Unsigned } else { Sign::Signed };
+        let (operands, ty) = (self.signed_values(inst.operands, sign)?, self.value_type(inst.ty)?);
+        let scalar = self.coop_matrix(ty)?.scalar;
+        let zero = self.b.zero(ty);
+        let (result, length) = (self.b.var(ty, Some(zero)), self.b.op(Op::CoopLength, &[zero]));
+
+        let open = self.b.begin_region(&[Type::U32]);
+        let index = open.values()[0];
+        let is_done = self.b.op(Op::Ge, &[index, length]);
+        self.b.if_then(is_done, |_| Exit::Break(Values::new()));
+        let elements = operands.iter().map(|&matrix| self.b.apply(Op::CoopExtract, &[matrix, index]));
+        let elements = elements.collect::<Result<Values>>()?;
+        let first = *elements.first().ok_or_else(|| damaged("an operand is missing"))?;
+        let element = match inst.op {
+            FDiv | SDiv | UDiv => self.b.apply(Op::Div, &elements)?,
+            FNegate | SNegate => self.b.apply(Op::Neg, &elements)?,
+            Bitcast => first,
+            FConvert => {
+                let saturated = self.saturate(first, scalar.ty())?;
+                self.b.cast(saturated, scalar)?
+            }
+            _ => self.b.make(Op::Convert, with_sign(scalar.ty(), sign), &[first])?,
+        };
+        let operands = [self.b.load(result), index, self.b.reinterpret(element, scalar.ty())?];
+        let changed = self.b.apply(Op::CoopInsert, &operands)?;
+        self.b.store(result, changed);
+        let next = self.b.with_number(Op::Add, index, 1.0);
+        let body = self.b.end_region(open, Exit::Continue(Values::from_elem(next, 1)));
+        let open = self.b.begin_region(&[Type::U32]);
+        let exit = Exit::Yield(open.values());
+        let (continuing, start) = (self.b.end_region(open, exit), self.b.u32(0));
+        self.b.push_loop(&[start], body, continuing, &[], Unroll::Hint);
+        Ok(Some(self.b.load(result)))
     }
 
     /// A constant that is a cooperative matrix is kept as its element. Any other stays as it is.
@@ -54,11 +125,13 @@ impl Code<'_, '_, '_> {
                 self.b.run(Op::CoopStore(order), &[matrix, element, stride], None)?;
             }
             Opcode::CooperativeMatrixMulAddKHR => {
-                let operands: [Value; 3] = self.values(inst)?;
-                let sum = self.b.apply(Op::CoopMultiplyAdd, &operands)?;
-                let [a, b, c] = operands;
-                self.admit_matrix_operands(inst.word(3).unwrap_or(0), [a, b, c, sum])?;
+                let sum = self.coop_product(inst)?;
                 self.define(inst, sum)?;
+            }
+            Opcode::CooperativeMatrixLengthKHR => {
+                let any = self.value_type(inst.word(0)?).map(|ty| self.b.zero(ty))?;
+                let length = self.b.apply(Op::CoopLength, &[any])?;
+                self.define(inst, length)?;
             }
             _ => return Ok(false),
         }
@@ -66,27 +139,30 @@ impl Code<'_, '_, '_> {
     }
 
     /// The mask gives the sign of each integer matrix of a product, which the IR takes from its type.
-    fn admit_matrix_operands(&self, mask: u32, matrices: [Value; 4]) -> Result<()> {
+    fn coop_product(&mut self, inst: &Inst) -> Result<Value> {
         use CooperativeMatrixOperands as Operands;
-        if mask & Operands::SATURATING_ACCUMULATION_KHR.bits() != 0 {
+        let mask = Operands::from_bits_retain(inst.word(3).unwrap_or(0));
+        if mask.contains(Operands::SATURATING_ACCUMULATION_KHR) {
             return Err(unsupported("a cooperative product that saturates"));
         }
         let signs = [
             Operands::MATRIX_A_SIGNED_COMPONENTS_KHR,
             Operands::MATRIX_B_SIGNED_COMPONENTS_KHR,
             Operands::MATRIX_C_SIGNED_COMPONENTS_KHR,
-            Operands::MATRIX_RESULT_SIGNED_COMPONENTS_KHR,
         ];
-        for (sign, matrix) in signs.into_iter().zip(matrices) {
-            if let TypeKind::CoopMatrix(CoopMatrix { scalar, .. }) =
-                self.b.module.types.kind(self.b.type_of(matrix))
-                && scalar.is_integer()
-                && scalar.is_signed() != (mask & sign.bits() != 0)
-            {
-                return Err(unsupported("a cooperative product that takes a matrix with the other sign"));
-            }
+        let carried = Operands::from_iter(signs) | Operands::MATRIX_RESULT_SIGNED_COMPONENTS_KHR;
+        Mask::MatrixOperands.admit(mask.bits(), carried.bits())?;
+        let mut matrices: [Value; 3] = self.values(inst)?;
+        for (matrix, sign) in matrices.iter_mut().zip(signs) {
+            *matrix =
+                self.resign(*matrix, if mask.contains(sign) { Sign::Signed } else { Sign::Unsigned })?;
         }
-        Mask::MatrixOperands.admit(mask, Operands::from_iter(signs).bits())
+        let result = self.coop_matrix(self.value_type(inst.ty)?)?.scalar;
+        if result.bits() > self.coop_matrix(self.b.type_of(matrices[2]))?.scalar.bits() {
+            matrices[2] = self.convert_coop_matrix(matrices[2], result.ty())?;
+        }
+        let sum = self.b.apply(Op::CoopMultiplyAdd, &matrices)?;
+        self.convert_coop_matrix(sum, result.ty())
     }
 
     fn coop_layout(&mut self, layout: Id, stride: Id) -> Result<(MatrixOrder, Value)> {

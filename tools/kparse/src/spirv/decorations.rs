@@ -73,6 +73,8 @@ fn is_carried(decoration: Decoration, site: Site) -> bool {
             matches!(site, Site::Instruction | Site::Variable | Site::Parameter)
         }
         FPRoundingMode => site == Site::Instruction,
+        // arithmetic.rs
+        SaturatedToLargestFloat8NormalConversionEXT => matches!(site, Site::Instruction | Site::Constant),
         _ => false,
     }
 }

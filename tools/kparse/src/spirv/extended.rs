@@ -1,6 +1,6 @@
 //! `OpExtInst`: GLSL.std.450 and DebugPrintf.
 
-use kiln_ir::{Flags, Op, Type, Value, Values};
+use kiln_ir::{Flags, Op, Scalar, Type, Value, Values};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op as Opcode};
 
 use super::arithmetic::Sign;
@@ -61,7 +61,12 @@ impl Code<'_, '_, '_> {
             Glsl::Reflect => self.geometric(Op::Reflect, 2, call),
             Glsl::Refract => self.geometric(Op::Refract, 2, call),
             Glsl::Ldexp => {
-                let power = self.signed_values(&[call.word(1)?], Sign::Signed)?[0];
+                let mut power = self.signed_values(&[call.word(1)?], Sign::Signed)?[0];
+                if self.b.lanes_of(power)?.0 == Scalar::I64 {
+                    power = self.b.with_number(Op::Min, power, i32::MAX.into());
+                    power = self.b.with_number(Op::Max, power, i32::MIN.into());
+                }
+                let power = self.b.cast(power, Scalar::I32)?;
                 self.b.apply(Op::Ldexp, &[x, power])
             }
             Glsl::Modf | Glsl::ModfStruct => {
@@ -104,7 +109,7 @@ impl Code<'_, '_, '_> {
     fn split(&mut self, call: &Inst, [first, second]: [Value; 2]) -> Result<Value> {
         let Some(&pointer) = call.operands.get(1) else { return self.pair(call, [first, second]) };
         let ty = self.value_type(self.reader.outline.pointee(self.type_id(pointer)?)?)?;
-        let (pointer, second) = (self.item(pointer)?, self.b.reinterpret(second, ty)?);
+        let (pointer, second) = (self.item(pointer)?, self.fit(second, ty)?);
         self.store(pointer, second).map(|()| first)
     }
 }

@@ -31,12 +31,15 @@ impl Reader<'_> {
         use Opcode::{TypeArray, TypeCooperativeMatrixKHR, TypeMatrix, TypeRuntimeArray, TypeVector};
         self.stored_type(ty)?;
         match self.outline.definition(ty)? {
-            whole if matches!(whole.op, TypeVector | TypeMatrix | TypeArray | TypeRuntimeArray) => {
+            whole
+                if matches!(
+                    whole.op,
+                    TypeVector | TypeMatrix | TypeArray | TypeRuntimeArray | TypeCooperativeMatrixKHR
+                ) =>
+            {
                 Ok(Field { index, ty: whole.word(0)?, is_transposed: false })
             }
-            whole if whole.op == TypeCooperativeMatrixKHR => {
-                Err(super::unsupported("access to the elements of a cooperative matrix"))
-            }
+
             _ => Err(damaged(format!("type %{ty} has no parts"))),
         }
     }

@@ -25,6 +25,8 @@ pub enum Item {
     Transposed(Value),
     /// A pointer to one column of a row-major matrix.
     Column { matrix: Value, column: Value },
+    /// A pointer to an element of a cooperative matrix.
+    Element { matrix: Value, index: Value },
     /// The result of `OpSampledImage`.
     Paired { texture: Value, sampler: Value },
     /// Something that the IR cannot express, and why.
@@ -88,6 +90,12 @@ impl Code<'_, '_, '_> {
         if found == declared || is_integer(found) && is_integer(declared) && found.lanes() == declared.lanes()
         {
             return self.b.reinterpret(value, declared);
+        }
+        if let [Some(from), Some(to)] = [found, declared].map(|ty| self.b.module.types.as_coop_matrix(ty))
+            && from.scalar.is_integer()
+            && from.scalar.with_sign(to.scalar.is_signed()) == to.scalar
+        {
+            return self.b.make(Op::Convert, declared, &[value]);
         }
         let [found, declared] = [found, declared].map(|ty| self.b.module.types.display(ty));
         Err(damaged(format!("this gives {found}, not {declared}")))
@@ -166,6 +174,10 @@ impl Code<'_, '_, '_> {
                 }
                 self.assemble(pointee, values)
             }
+            Item::Element { matrix, index } => {
+                let whole = self.b.load(matrix);
+                self.b.apply(Op::CoopExtract, &[whole, index])
+            }
             Item::Transposed(pointer) => {
                 let stored = self.b.apply(Op::Load, &[pointer])?;
                 self.transpose_all(stored)
@@ -186,6 +198,11 @@ impl Code<'_, '_, '_> {
             Item::Transposed(pointer) => {
                 let stored = self.transpose_all(value)?;
                 return self.store(Item::Value(pointer), stored);
+            }
+            Item::Element { matrix, index } => {
+                let whole = self.b.load(matrix);
+                let changed = self.b.apply(Op::CoopInsert, &[whole, index, value])?;
+                return self.store(Item::Value(matrix), changed);
             }
             Item::Block(members) => members.to_vec(),
             Item::Column { matrix, column } => {
@@ -236,6 +253,12 @@ impl Code<'_, '_, '_> {
 
     fn element(&mut self, pointer: Item, index: Value) -> Result<Item> {
         Ok(match pointer {
+            Item::Value(matrix)
+                if let Some((_, whole)) = self.b.type_of(matrix).as_pointer()
+                    && self.b.module.types.as_coop_matrix(whole).is_some() =>
+            {
+                Item::Element { matrix, index: self.b.reinterpret(index, Type::U32)? }
+            }
             Item::Value(pointer) => {
                 let is_vector =
                     self.b.type_of(pointer).as_pointer().is_some_and(|(_, whole)| whole.is_vector());
@@ -281,6 +304,10 @@ impl Code<'_, '_, '_> {
                     self.b.cast(saturated, Scalar::U32)
                 }
             },
+            // SPIR-V takes every index as signed, but glslang passes a `uint8_t` as it is.
+            ty if let Some(scalar) = ty.as_scalar().filter(|scalar| scalar.is_narrow()) => {
+                self.b.cast(index, scalar.widened())
+            }
             _ => Ok(index),
         }
     }

@@ -14,6 +14,7 @@ mod constants;
 mod coop;
 mod copies;
 mod decorations;
+mod dot;
 mod entry;
 mod extended;
 mod flow;
@@ -37,11 +38,13 @@ mod synchronize;
 mod types;
 mod usage;
 mod varyings;
+mod views;
 
 use std::collections::BTreeSet;
 
 use kiln_ir::{
-    Builder, Diagnostic, GlobalId, Mode, Module, Name, Qualifiers, Scalar, SourceId, Span, Type, Value,
+    Builder, Diagnostic, GlobalId, Mode, Module, Name, OverrideId, Qualifiers, Scalar, SourceId, Span, Type,
+    Value,
 };
 use rspirv::spirv::{Op as Opcode, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -94,6 +97,7 @@ pub fn read(module: &mut Module, bytes: &[u8], context: &Context) -> Result<FxHa
         declarations,
         types: FxHashMap::default(),
         fields: FxHashMap::default(),
+        nonzero_lengths: FxHashMap::default(),
         items: FxHashMap::default(),
         varyings: FxHashMap::default(),
         instances: function::Instances::default(),
@@ -101,6 +105,10 @@ pub fn read(module: &mut Module, bytes: &[u8], context: &Context) -> Result<FxHa
         precise_floats: BTreeSet::new(),
     };
     reader.refuse_other_stages()?;
+    // OpenGL numbers each kind of resource apart.
+    if context.loose_uniforms.is_none() {
+        views::mark(&outline, &mut reader.qualifiers);
+    }
     Code::new(&mut reader, scratch_builder(module)).declare_all()?;
     reader.functions(module)?;
     reader.share_modes(module);
@@ -128,6 +136,8 @@ struct Reader<'w> {
     types: FxHashMap<Id, Result<Type>>,
     /// The members of each struct type.
     fields: FxHashMap<Id, Vec<layout::Field>>,
+    /// For each length whose default is zero, the one that arrays get in its place.
+    nonzero_lengths: FxHashMap<OverrideId, OverrideId>,
     /// Constants and variables.
     items: FxHashMap<Id, Item>,
     varyings: FxHashMap<Id, varyings::Variable>,

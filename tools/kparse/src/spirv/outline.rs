@@ -91,6 +91,18 @@ impl<'w> Outline<'w> {
         }
     }
 
+    /// The type `ty` without the arrays around it.
+    pub fn innermost_element(&self, ty: Id) -> Result<&'w Inst<'w>> {
+        let mut inner = self.definition(ty)?;
+        for _ in 0..kiln_ir::limits::NESTING {
+            if !matches!(inner.op, Opcode::TypeArray | Opcode::TypeRuntimeArray) {
+                break;
+            }
+            inner = self.definition(inner.word(0)?)?;
+        }
+        Ok(inner)
+    }
+
     /// Never empty.
     pub fn name(&self, target: impl Into<Target>) -> Option<&str> {
         self.names.get(&target.into()).map(String::as_str).filter(|name| !name.is_empty())
@@ -184,7 +196,8 @@ impl<'w> Outline<'w> {
             | Opcode::TypeForwardPointer => {}
             Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR => self.skip_extended(inst)?,
             Opcode::TypeFloat => {
-                self.float_widths.push(inst.word(0)?);
+                // One with an encoding has no arithmetic.
+                self.float_widths.extend(Some(inst.word(0)?).filter(|_| inst.operands.len() == 1));
                 self.declarations.push(inst);
             }
             op if inst.id != 0 && op != Opcode::Label => self.declarations.push(inst),

@@ -11,7 +11,8 @@ use rustc_hash::FxHashMap;
 use super::binary::{Id, Inst};
 use super::outline::Outline;
 
-const NONE: Qualifiers = Qualifiers { coherent: false, volatile: false, aliased: false, read_only: false };
+const NONE: Qualifiers =
+    Qualifiers { coherent: false, volatile: false, aliased: false, view: false, read_only: false };
 
 /// The qualifiers of each variable and parameter that has any.
 pub fn find(outline: &Outline) -> FxHashMap<Id, Qualifiers> {
@@ -96,7 +97,7 @@ fn note_access(outline: &Outline, inst: &Inst, asked: &mut Vec<(Id, Qualifiers)>
 
 fn is_atomic(op: Opcode) -> bool {
     (Opcode::AtomicLoad as u32..=Opcode::AtomicXor as u32).contains(&(op as u32))
-        || op == Opcode::AtomicFAddEXT
+        || matches!(op, Opcode::AtomicFAddEXT | Opcode::AtomicFMinEXT | Opcode::AtomicFMaxEXT)
 }
 
 fn of_memory_operands(mask: MemoryAccess) -> Qualifiers {

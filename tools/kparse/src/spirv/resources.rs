@@ -24,7 +24,7 @@ impl Code<'_, '_, '_> {
             space = Space::Uniform;
             ty = self.b.module.types.stored(ty, Layout::Std140);
         } else if space.is_buffer() && self.b.module.types.as_struct(ty).is_none() {
-            return Err(unsupported("arrays of buffers").help("give each buffer a binding of its own"));
+            ty = self.buffer_array(ty)?;
         } else if space == Space::Workgroup
             && outline.has(inst.id, Decoration::Aliased)
             && outline.has(pointee, Decoration::Block)
@@ -53,6 +53,17 @@ impl Code<'_, '_, '_> {
         Ok(Item::Value(self.b.module.globals.push(global).into()))
     }
 
+    /// The array of buffers that the array of blocks `ty` stands for.
+    fn buffer_array(&mut self, ty: Type) -> Result<Type> {
+        let types = &mut self.b.module.types;
+        match types.kind(ty) {
+            TypeKind::Array { element, length, .. } if types.as_struct(element).is_some() => {
+                Ok(types.buffer_array(element, length))
+            }
+            _ => Err(damaged("a buffer must be a block, or one array of them")),
+        }
+    }
+
     /// Those of a variable's qualifiers that mean something in its space, and the space that they need.
     fn qualify(&self, variable: Id, space: Space, ty: Type) -> Result<(Space, Qualifiers)> {
         let Some(&asked) = self.reader.qualifiers.get(&variable) else {
@@ -66,11 +77,13 @@ impl Code<'_, '_, '_> {
             Space::Handle if is_storage_texture(&self.b.module.types, ty) => (space, asked),
             // It is coherent for all who can reach it, and only blocks overlap.
             Space::Workgroup => (space, Qualifiers { volatile: asked.volatile, ..Qualifiers::default() }),
-            Space::Uniform | Space::Handle if self.reader.outline.has(variable, Decoration::Aliased) => {
+            Space::Uniform | Space::Handle
+                if !asked.view && self.reader.outline.has(variable, Decoration::Aliased) =>
+            {
                 return Err(unsupported("`Aliased` on a uniform buffer, a sampled texture or a sampler"));
             }
             // Nothing but this invocation can change it.
-            _ => (space, Qualifiers::default()),
+            _ => (space, Qualifiers { view: asked.view, ..Qualifiers::default() }),
         })
     }
 }
@@ -78,6 +91,7 @@ impl Code<'_, '_, '_> {
 impl Reader<'_> {
     /// The space of `holder`, which is a variable or a parameter.
     pub(super) fn space(&self, class: StorageClass, holder: Id, pointee: Id) -> Result<Space> {
+        let pointee = self.outline.innermost_element(pointee)?.id;
         Ok(match class {
             StorageClass::Function => Space::Function,
             StorageClass::Private => Space::Private,

@@ -2,7 +2,7 @@
 //!
 //! In the IR only memory can have a length that an override gives. A value of such a type stays in memory
 //! (`copies.rs`) while it is only loaded, stored, passed and taken apart. Any other use of one freezes the
-//! constants behind its lengths, and so does a varying, a cooperative matrix, or an operand that the IR keeps
+//! constants behind its lengths, and so does a varying, or an operand that the IR keeps
 //! in an op.
 
 use rspirv::spirv::{Decoration, ImageOperands, Op as Opcode};
@@ -81,7 +81,10 @@ impl Specialization {
             let is_needed = needed.contains(&inst.id);
             match inst.op {
                 Opcode::Variable if super::is_varying(inst) => needed.extend(outline.pointee(inst.ty)),
-                Opcode::TypeCooperativeMatrixKHR => needed.extend(inst.operands),
+                // Its rows and its columns can stay.
+                Opcode::TypeCooperativeMatrixKHR => {
+                    needed.extend([0, 1, 4].iter().filter_map(|&at| inst.operands.get(at)))
+                }
                 Opcode::TypeArray | Opcode::TypeStruct | Opcode::SpecConstantComposite if is_needed => {
                     needed.extend(inst.operands);
                 }

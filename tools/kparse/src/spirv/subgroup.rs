@@ -1,24 +1,28 @@
 //! The subgroup instructions.
 
-use kiln_ir::{Combiner, Op, Scalar, Scan, Scope, Value};
+use kiln_ir::{Combiner, Op, Scalar, Scan, Scope, Type, Value};
 use rspirv::spirv::{GroupOperation, Op as Opcode};
 
 use super::arithmetic::Sign;
 use super::binary::Inst;
 use super::{Code, damaged, unsupported};
-use kiln_build::{Checked, Result};
+use kiln_build::{Checked, Result, rotated_lane};
 
 impl Code<'_, '_, '_> {
     /// The result of `inst`, if it is one of these instructions.
     pub(super) fn subgroup(&mut self, inst: &Inst) -> Result<Option<Value>> {
         use Opcode::*;
-        if !(GroupNonUniformElect as u32..=GroupNonUniformQuadSwap as u32).contains(&(inst.op as u32)) {
-            return Ok(None);
-        }
-        if self.memory_scope(inst.word(0)?)? != Scope::Subgroup {
-            return Err(unsupported("a group instruction across more than a subgroup"));
-        }
-        let inst = &Inst { operands: inst.rest(1), ..*inst };
+        let is_core =
+            (GroupNonUniformElect as u32..=GroupNonUniformQuadSwap as u32).contains(&(inst.op as u32));
+        let inst = &match inst.op {
+            op if let Some(op) = core_name(op) => Inst { op, ..*inst },
+            GroupNonUniformQuadAllKHR | GroupNonUniformQuadAnyKHR => return self.quad_vote(inst).map(Some),
+            op if !is_core && op != GroupNonUniformRotateKHR => return Ok(None),
+            _ if self.memory_scope(inst.word(0)?)? != Scope::Subgroup => {
+                return Err(unsupported("a group instruction across more than a subgroup"));
+            }
+            _ => Inst { operands: inst.rest(1), ..*inst },
+        };
         if let Some((combiner, sign)) = combiner(inst.op) {
             return self.combine(inst, combiner, sign).map(Some);
         }
@@ -45,6 +49,12 @@ impl Code<'_, '_, '_> {
             GroupNonUniformShuffleUp => (Op::SubgroupShuffleUp, true),
             GroupNonUniformShuffleDown => (Op::SubgroupShuffleDown, true),
             GroupNonUniformQuadBroadcast => (Op::QuadBroadcast, true),
+            GroupNonUniformRotateKHR => {
+                let ([value], distance) = (self.values(inst)?, self.count(inst.word(1)?)?);
+                let cluster = inst.operands.get(2).map(|&size| self.count(size)).transpose()?;
+                let lane = rotated_lane(&mut self.b, distance, cluster);
+                return self.on_numbers(Op::SubgroupShuffle, value, Some(lane)).map(Some);
+            }
             GroupNonUniformQuadSwap => {
                 let swaps = [Op::QuadSwapX, Op::QuadSwapY, Op::QuadSwapDiagonal];
                 let swap = swaps.get(self.number(inst.word(1)?)? as usize);
@@ -57,15 +67,39 @@ impl Code<'_, '_, '_> {
     }
 
     fn combine(&mut self, inst: &Inst, combiner: Combiner, sign: Sign) -> Result<Value> {
-        let can_scan = matches!(combiner, Combiner::Add | Combiner::Mul);
-        let scan = match inst.known(0, GroupOperation::from_u32)? {
-            GroupOperation::Reduce => Scan::All,
-            GroupOperation::InclusiveScan if can_scan => Scan::Inclusive,
-            GroupOperation::ExclusiveScan if can_scan => Scan::Exclusive,
-            other => return Err(unsupported(format!("a subgroup's `{other:?}` of `{combiner:?}`"))),
+        let (op, size) = match inst.known(0, GroupOperation::from_u32)? {
+            GroupOperation::Reduce => (Op::SubgroupCombine(combiner, Scan::All), None),
+            GroupOperation::InclusiveScan => (Op::SubgroupCombine(combiner, Scan::Inclusive), None),
+            GroupOperation::ExclusiveScan => (Op::SubgroupCombine(combiner, Scan::Exclusive), None),
+            GroupOperation::ClusteredReduce => {
+                (Op::SubgroupCombineCluster(combiner), Some(self.cluster_size(inst)?))
+            }
+            other => return Err(unsupported(format!("the vendor's group operation `{other:?}`"))),
         };
         let value = self.signed_values(&[inst.word(1)?], sign)?[0];
-        self.on_numbers(Op::SubgroupCombine(combiner, scan), value, None)
+        self.on_numbers(op, value, size)
+    }
+
+    /// A constant or an override of `u32`.
+    fn cluster_size(&mut self, inst: &Inst) -> Result<Value> {
+        match self.value(inst.word(2)?)? {
+            Value::Override(id) if self.b.module.overrides[id].ty != Type::U32 => {
+                let origin = self.b.module.overrides[id].clone();
+                Ok(self.b.module.derive(&origin, Op::Convert, Type::U32, &[Value::Override(id)]))
+            }
+            size @ Value::Override(_) => Ok(size),
+            _ => self.number(inst.word(2)?).map(|size| self.b.u32(size)),
+        }
+    }
+
+    fn quad_vote(&mut self, inst: &Inst) -> Result<Value> {
+        let op = if inst.op == Opcode::GroupNonUniformQuadAllKHR { Op::And } else { Op::Or };
+        let [mut verdict] = self.values(inst)?;
+        for swap in [Op::QuadSwapX, Op::QuadSwapY] {
+            let other = self.on_numbers(swap, verdict, None)?;
+            verdict = self.b.apply(op, &[verdict, other])?;
+        }
+        Ok(verdict)
     }
 
     fn all_equal(&mut self, inst: &Inst) -> Result<Value> {
@@ -81,10 +115,29 @@ impl Code<'_, '_, '_> {
     /// Applies an op that takes numbers, to bools as well.
     fn on_numbers(&mut self, op: Op, value: Value, lane: Option<Value>) -> Result<Value> {
         let (scalar, _) = self.b.lanes_of(value)?;
+        if scalar.is_storage_float() {
+            let (ty, bits) = (self.b.type_of(value), self.b.type_of(value).with_scalar(scalar.unsigned()));
+            let bits = self.b.reinterpret(value, bits).and_then(|bits| self.on_numbers(op, bits, lane))?;
+            return self.b.reinterpret(bits, ty);
+        }
         let number = if scalar == Scalar::Bool { self.b.cast(value, Scalar::U32)? } else { value };
         let result = self.b.apply(op, &[&[number], lane.as_slice()].concat())?;
         self.b.cast(result, scalar)
     }
+}
+
+/// The instruction that took the place of one from `SPV_KHR_shader_ballot` or `SPV_KHR_subgroup_vote`.
+fn core_name(opcode: Opcode) -> Option<Opcode> {
+    use Opcode::*;
+    Some(match opcode {
+        SubgroupBallotKHR => GroupNonUniformBallot,
+        SubgroupFirstInvocationKHR => GroupNonUniformBroadcastFirst,
+        SubgroupReadInvocationKHR => GroupNonUniformShuffle,
+        SubgroupAllKHR => GroupNonUniformAll,
+        SubgroupAnyKHR => GroupNonUniformAny,
+        SubgroupAllEqualKHR => GroupNonUniformAllEqual,
+        _ => return None,
+    })
 }
 
 fn combiner(opcode: Opcode) -> Option<(Combiner, Sign)> {

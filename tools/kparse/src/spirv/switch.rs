@@ -5,14 +5,14 @@
 //! case 1: a; case 2: b; break;      case 1, 2: if s == 1 { a }; b
 //! ```
 
-use kiln_ir::{Case, Exit, Op, Type, Value};
+use kiln_ir::{Case, Exit, Op, Scalar, Value};
 use rspirv::spirv::Op as Opcode;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::binary::Id;
 use super::flow::{Step, unstructured};
 use super::outline::Block;
-use super::{Code, unsupported};
+use super::{Code, damaged};
 use kiln_build::{End, Result};
 
 /// One block that the switch branches to.
@@ -26,13 +26,8 @@ impl<'w> Code<'_, 'w, '_> {
     pub(super) fn switch(&mut self, header: &'w Block<'w>, merge: Id) -> Result<Step> {
         let [selector, default] = header.terminator.words()?;
         let selector = self.value(selector)?;
-        if !matches!(self.b.type_of(selector), Type::I32 | Type::U32) {
-            return Err(unsupported(format!(
-                "a switch on {}",
-                self.b.module.types.display(self.b.type_of(selector))
-            )));
-        }
-        let (clauses, positions) = clauses(header.terminator.rest(2), default);
+        let (selector, targets) = self.as_words(selector, header.terminator.rest(2))?;
+        let (clauses, positions) = clauses(&targets, default);
         if clauses.len() == 1 {
             return self.scope(header.id, default, merge);
         }
@@ -53,6 +48,26 @@ impl<'w> Code<'_, 'w, '_> {
         self.flow.jumps.land(&mut self.b, label, &arms);
         self.b.push_switch(selector, cases, default.expect("each clause is in a chain"));
         Ok(Step::after(End::after(&self.b.body, &arms), merge))
+    }
+
+    /// A selector of 32 bits, and pairs of a value and a block. One of another width becomes the number of its pair.
+    fn as_words(&mut self, selector: Value, targets: &[u32]) -> Result<(Value, Vec<u32>)> {
+        let ty = self.b.type_of(selector);
+        let scalar = ty.as_scalar().filter(|scalar| scalar.is_integer());
+        let scalar = scalar.ok_or_else(|| damaged("a switch needs an integer"))?;
+        if scalar.bits() == 32 {
+            return Ok((selector, targets.to_vec()));
+        }
+        let (mut number, mut pairs) = (self.b.u32(0), Vec::new());
+        for (target, position) in targets.chunks_exact(scalar.bytes().div_ceil(4) as usize + 1).zip(1..) {
+            let (block, literal) = target.split_last().expect("a block follows each value");
+            let value =
+                self.b.bits(ty, literal.iter().rev().fold(0, |bits, &word| bits << 32 | u64::from(word)));
+            let operands = [self.b.op(Op::Eq, &[selector, value]), self.b.u32(position), number];
+            number = self.b.op(Op::Select, &operands);
+            pairs.extend([position, *block]);
+        }
+        Ok((number, pairs))
     }
 
     /// Groups the clauses so that each falls through to the next of its group.
@@ -102,7 +117,12 @@ impl<'w> Code<'_, 'w, '_> {
                 match terminator.op {
                     Opcode::Branch => pending.extend(terminator.operands),
                     Opcode::BranchConditional => pending.extend(terminator.rest(1).iter().take(2)),
-                    Opcode::Switch => pending.extend(terminator.rest(1).iter().step_by(2)),
+                    Opcode::Switch => {
+                        let is_long =
+                            self.value_type(self.type_id(terminator.word(0)?)?)?.scalar().map(Scalar::bits)
+                                == Some(64);
+                        pending.extend(terminator.rest(1).iter().step_by(2 + usize::from(is_long)))
+                    }
                     _ => {}
                 }
             }

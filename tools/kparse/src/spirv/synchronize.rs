@@ -28,9 +28,9 @@ impl Code<'_, '_, '_> {
             }
             AtomicIAdd | AtomicIIncrement | AtomicFAddEXT => self.atomic(inst, AtomicOp::Add, Sign::Given)?,
             AtomicISub | AtomicIDecrement => self.atomic(inst, AtomicOp::Sub, Sign::Given)?,
-            AtomicSMin => self.atomic(inst, AtomicOp::Min, Sign::Signed)?,
+            AtomicSMin | AtomicFMinEXT => self.atomic(inst, AtomicOp::Min, Sign::Signed)?,
             AtomicUMin => self.atomic(inst, AtomicOp::Min, Sign::Unsigned)?,
-            AtomicSMax => self.atomic(inst, AtomicOp::Max, Sign::Signed)?,
+            AtomicSMax | AtomicFMaxEXT => self.atomic(inst, AtomicOp::Max, Sign::Signed)?,
             AtomicUMax => self.atomic(inst, AtomicOp::Max, Sign::Unsigned)?,
             AtomicAnd => self.atomic(inst, AtomicOp::And, Sign::Given)?,
             AtomicOr => self.atomic(inst, AtomicOp::Or, Sign::Given)?,
@@ -58,10 +58,21 @@ impl Code<'_, '_, '_> {
             _ => self.all_values(inst.rest(3))?,
         };
         operands.insert(0, pointer);
-        if with_sign(ty, sign) != ty {
-            return Err(unsupported("an atomic minimum or maximum whose sign is not that of its place"));
+        let (ordering, compared) = (ordering(semantics, op), with_sign(ty, sign));
+        if let (Some(combiner), &[_, operand], true) = (op.combiner(), &operands[..], compared != ty) {
+            // The IR compares by the sign of the place.
+            let operand = self.b.reinterpret(operand, compared)?;
+            if self.b.module.result_type(&self.b.body, Op::Atomic(op, ordering), &operands, None).is_err() {
+                return Err(damaged("an atomic's operand does not fit its place"));
+            }
+            let old = self.b.update_by_exchange(pointer, ordering, |b, old| {
+                let old = b.bitcast(old, compared);
+                let new = b.op(combiner, &[old, operand]);
+                b.bitcast(new, ty)
+            });
+            return self.define(inst, old);
         }
-        let old = self.b.run(Op::Atomic(op, ordering(semantics, op)), &operands, None)?;
+        let old = self.b.run(Op::Atomic(op, ordering), &operands, None)?;
         old.map_or(Ok(()), |old| self.define(inst, old))
     }
 

@@ -1,10 +1,10 @@
 //! Types. One that the IR lacks is kept as an error, for whatever uses it.
 
 use kiln_ir::{
-    Access, Diagnostic, Dimension, Extent, Length, Scalar, TexelFormat, Texture, TextureClass, Type,
-    TypeKind, limits,
+    Access, Class, Diagnostic, Dimension, Extent, Length, Op, OverrideId, OverrideKind, Scalar, TexelFormat,
+    Texture, TextureClass, Type, TypeKind, Value, limits,
 };
-use rspirv::spirv::{Decoration, Dim, ImageFormat, Op as Opcode, StorageClass};
+use rspirv::spirv::{Decoration, Dim, FPEncoding, ImageFormat, Op as Opcode, StorageClass};
 
 use super::binary::{self, Id, Inst};
 use super::{Code, Reader, UNSUPPORTED, damaged, unsupported};
@@ -68,19 +68,13 @@ impl Code<'_, '_, '_> {
     fn convert_type(&mut self, inst: &Inst) -> Result<Type> {
         Ok(match inst.op {
             Opcode::TypeBool => Type::BOOL,
-            Opcode::TypeInt => match inst.words()? {
-                [32, 0] => Type::U32,
-                [32, _] => Type::I32,
-                [64, 0] => Type::U64,
-                [64, _] => Type::I64,
-                [width, _] => return Err(unsupported(format!("{width}-bit integers"))),
-            },
-            Opcode::TypeFloat => match inst.operands {
-                [16] => Type::F16,
-                [32] => Type::F32,
-                [64] => Type::F64,
-                _ => return Err(unsupported("floats other than f16, f32 and f64")),
-            },
+            Opcode::TypeInt => {
+                let [width, sign] = inst.words()?;
+                Scalar::integer_of(width, sign != 0)
+                    .ok_or_else(|| unsupported(format!("{width}-bit integers")))?
+                    .ty()
+            }
+            Opcode::TypeFloat => float(inst)?.ty(),
             Opcode::TypeVector => {
                 match (self.reader.stored_type(inst.word(0)?)?.as_scalar(), inst.word(1)?) {
                     (Some(scalar), lanes @ 2..=4) => Type::vector(scalar, lanes as u8),
@@ -89,7 +83,7 @@ impl Code<'_, '_, '_> {
                 }
             }
             Opcode::TypeMatrix => match (self.reader.stored_type(inst.word(0)?)?.as_lanes(), inst.word(1)?) {
-                (Some((scalar, rows @ 2..)), columns @ 2..=4) if scalar.is_float() => {
+                (Some((scalar, rows @ 2..)), columns @ 2..=4) if Class::Float.admits(scalar) => {
                     Type::matrix(scalar, columns as u8, rows)
                 }
                 _ => return Err(damaged("a matrix must have 2 to 4 columns that are vectors of floats")),
@@ -122,7 +116,7 @@ impl Code<'_, '_, '_> {
             Opcode::TypeRuntimeArray => Length::Runtime,
             _ => match self.value(inst.word(1)?).map(|length| extent(self.b.module, length))? {
                 Some(Extent::Fixed(count)) => Length::Fixed(count),
-                Some(Extent::Override(id)) => Length::Override(id),
+                Some(Extent::Override(id)) => Length::Override(self.at_least_one(id)),
                 None => return Err(damaged("an array's length must be a positive integer")),
             },
         };
@@ -130,6 +124,21 @@ impl Code<'_, '_, '_> {
         Ok(match self.reader.outline.number(inst.id, Decoration::ArrayStride) {
             Some(stride) => types.intern(TypeKind::Array { element, length, stride }),
             None => types.array(element, length),
+        })
+    }
+
+    /// Defaults may leave an array empty that only other settings use. It then gets one element, which no code may touch.
+    fn at_least_one(&mut self, length: OverrideId) -> OverrideId {
+        let module = &mut *self.b.module;
+        let origin = module.overrides[length].clone();
+        if !matches!(origin.kind, OverrideKind::Derived(..))
+            || module.default_extent(Extent::Override(length)) > 0
+        {
+            return length;
+        }
+        *self.reader.nonzero_lengths.entry(length).or_insert_with(|| {
+            let operands = [Value::Override(length), module.const_bits(origin.ty, 1).into()];
+            module.derive(&origin, Op::Max, origin.ty, &operands).as_override().expect("it depends on one")
         })
     }
 
@@ -169,6 +178,22 @@ impl Code<'_, '_, '_> {
             atomic: false,
         })
     }
+}
+
+fn float(inst: &Inst) -> Result<Scalar> {
+    let encoding = inst.operands.get(1).map(|&word| FPEncoding::from_u32(word).ok_or(word));
+    Ok(match (inst.word(0)?, encoding) {
+        (16, None) => Scalar::F16,
+        (32, None) => Scalar::F32,
+        (64, None) => Scalar::F64,
+        (16, Some(Ok(FPEncoding::BFloat16KHR))) => Scalar::BF16,
+        (8, Some(Ok(FPEncoding::Float8E4M3EXT))) => Scalar::F8E4M3,
+        (8, Some(Ok(FPEncoding::Float8E5M2EXT))) => Scalar::F8E5M2,
+        (width, None) => return Err(unsupported(format!("{width}-bit floats"))),
+        (width, Some(_)) => {
+            return Err(unsupported(format!("{width}-bit floats with the encoding {}", inst.word(1)?)));
+        }
+    })
 }
 
 fn is_address(ty: &Inst) -> bool {

@@ -58,12 +58,12 @@ impl<'a> Resolver<'a> {
                 self.b
                     .module
                     .types
-                    .intern(TypeKind::CoopMatrix(CoopMatrix {
+                    .intern(TypeKind::CoopMatrix(CoopMatrix::new(
                         scalar,
                         rows,
                         columns,
-                        role: choose(role, &ROLES)?,
-                    }))
+                        choose(role, &ROLES)?,
+                    )))
                     .into()
             }
             _ => {

@@ -203,9 +203,7 @@ fn write_value(text: &mut String, ty: &DataType, bytes: &[u8]) {
 fn write_scalar(text: &mut String, scalar: Scalar, bits: u64) {
     let _ = match scalar {
         Scalar::Bool => write!(text, "{}", bits != 0),
-        Scalar::I32 => write!(text, "{}", bits as i32),
-        Scalar::I64 => write!(text, "{}", bits as i64),
-        Scalar::U32 | Scalar::U64 => write!(text, "{bits}"),
+        _ if !scalar.is_float() => write!(text, "{}", scalar.integer(bits)),
         _ => match scalar.decode(bits) {
             number if !number.is_finite() => write!(text, "\"{number}\""),
             number if scalar == Scalar::F64 => write!(text, "{number:?}"),

@@ -2,7 +2,7 @@
 
 use std::fmt;
 
-use kiln_ir::Scalar;
+use kiln_ir::{Class, Scalar};
 use npyz::{DType, TypeChar};
 
 /// The type of one number in an array.
@@ -20,12 +20,13 @@ enum Exact {
 }
 
 impl Number {
+    /// NumPy has no storage floats, so those are their bits.
     pub fn of(scalar: Scalar) -> Number {
         let kind = match scalar {
             Scalar::Bool => return Number { kind: TypeChar::Bool, bytes: 1 },
-            Scalar::I32 | Scalar::I64 => TypeChar::Int,
-            Scalar::U32 | Scalar::U64 => TypeChar::Uint,
-            Scalar::F16 | Scalar::F32 | Scalar::F64 => TypeChar::Float,
+            _ if scalar.is_signed() => TypeChar::Int,
+            _ if Class::Float.admits(scalar) => TypeChar::Float,
+            _ => TypeChar::Uint,
         };
         Number { kind, bytes: scalar.bytes() as usize }
     }

@@ -95,10 +95,8 @@ fn text(words: &[u32]) -> String {
 fn scalar_type(op: Op, operands: &[u32]) -> Option<Scalar> {
     Some(match (op, operands) {
         (Op::TypeBool, _) => Scalar::Bool,
-        (Op::TypeInt, [32, 0]) => Scalar::U32,
-        (Op::TypeInt, [32, 1]) => Scalar::I32,
-        (Op::TypeInt, [64, 0]) => Scalar::U64,
-        (Op::TypeInt, [64, 1]) => Scalar::I64,
+        (Op::TypeInt, &[bits, sign]) => Scalar::integer_of(bits, sign != 0)?,
+
         (Op::TypeFloat, [16]) => Scalar::F16,
         (Op::TypeFloat, [32]) => Scalar::F32,
         (Op::TypeFloat, [64]) => Scalar::F64,

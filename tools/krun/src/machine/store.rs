@@ -114,7 +114,8 @@ impl<'a, D: Driver> Store<'a, D> {
                 let bound_size =
                     if is_block { size.max(target.ty.size()).max(1).next_multiple_of(16) } else { size };
                 // Another resource may see the same memory as a block.
-                let room = if source.aliased { bound_size.next_multiple_of(16) } else { bound_size };
+                let room =
+                    if source.aliased || source.view { bound_size.next_multiple_of(16) } else { bound_size };
                 Slot::Buffer {
                     buffer: self.driver.create_buffer(room, bytes).map_err(about(source))?,
                     size,

@@ -131,7 +131,9 @@ impl<'a> Memory<'a> {
                 None if layout::is_handle(&place.ty) => Err(misfit("a sampler takes no data".into())
                     .help(format!("use `--sampler {name}=nearest,repeat`"))),
                 None => match data.to_bytes(&place.ty, self.limit(resource)) {
-                    Ok(bytes) => self.store(name, &place, bytes),
+                    Ok(bytes) => {
+                        self.store(name, &place, bytes).and_then(|()| self.share_with_views(place.resource))
+                    }
                     Err(problem) => {
                         self.forget_stale(&place, &problem);
                         Err(misfit(problem))
@@ -188,6 +190,24 @@ impl<'a> Memory<'a> {
         Ok(())
     }
 
+    /// Gives the other views of a buffer its memory, once one of them has a value.
+    fn share_with_views(&mut self, home: usize) -> Result<()> {
+        let resources = &self.interface.reflection.resources;
+        let is_view = |other: &reflect::Resource| {
+            let own = &resources[home];
+            own.view && other.view && other.binding == own.binding && other.space.is_buffer()
+        };
+        for (view, _) in
+            resources.iter().enumerate().filter(|&(index, other)| index != home && is_view(other))
+        {
+            if self.states[view].home.replace(home).is_none() {
+                self.states[view].given.fill(true);
+                self.machine.alias(view, home)?;
+            }
+        }
+        Ok(())
+    }
+
     /// The resource by which the machine knows this one's memory.
     fn home(&self, resource: usize) -> usize {
         self.states[resource].home.unwrap_or(resource)
@@ -205,8 +225,9 @@ impl<'a> Memory<'a> {
         let Some(size) = self.states[resource].home.and_then(|home| self.states[home].size) else {
             return Ok(());
         };
-        let reflect::Resource { name, ty, .. } = self.interface.resource(resource);
-        if layout::runtime_array(ty).is_none() && size >= ty.size() {
+        let reflect::Resource { name, ty, view, .. } = self.interface.resource(resource);
+        // A view sees as many whole elements as there are.
+        if (*view || layout::runtime_array(ty).is_none()) && size >= layout::size_with(ty, 0) {
             return Ok(());
         }
         let checked = layout::length_of_bytes(ty, size);

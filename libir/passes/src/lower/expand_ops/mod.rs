@@ -9,7 +9,7 @@
 //! - `Convert`, a `Bitcast` that keeps the number of lanes, and the ops that build and take apart values,
 //!   but `ExtractDynamic`;
 //! - memory, texture, cooperative-matrix, print and pipe ops, but `WorkgroupUniformLoad`;
-//! - subgroup ops, but `SubgroupElect`, the quad ops and those that are a `SubgroupShuffle` of a computed lane.
+//! - subgroup ops, but `SubgroupElect`, the quad ops, scans, clusters and those that are a `SubgroupShuffle` of a computed lane.
 //!
 //! A precise op that stands for several roundings, such as `Dot`, is always expanded, into the steps that the
 //! interpreter takes.
@@ -20,9 +20,10 @@ mod bits;
 mod floats;
 mod geometry;
 mod packing;
+mod subgroups;
 
 use kiln_ir::{
-    Axis, Barrier, Builder, Builtin, Exit, Flags, Module, Op, Rewrite, Scalar, Signature, Type, Value, Values,
+    Axis, Barrier, Builder, Exit, Flags, Module, Op, Rewrite, Scalar, Signature, Type, Value, Values,
 };
 
 use super::scalar_of;
@@ -169,38 +170,6 @@ impl Expander<'_, '_> {
             }
             _ => return self.on_subgroup(op, args),
         })
-    }
-
-    fn on_subgroup(&mut self, op: Op, args: &[Value]) -> Option<Value> {
-        let own_lane = |this: &mut Self| this.b.builtin(Builtin::SubgroupInvocationIndex);
-        let lane = match (op, args) {
-            (Op::QuadSwapX | Op::QuadSwapY | Op::QuadSwapDiagonal, &[x]) => {
-                let mask = self.b.u32(u32::from(op != Op::QuadSwapY) | u32::from(op != Op::QuadSwapX) << 1);
-                return Some(self.op(Op::SubgroupShuffleXor, &[x, mask]));
-            }
-            (Op::SubgroupElect, _) => {
-                let own = own_lane(self);
-                let first = self.op(Op::SubgroupBroadcastFirst, &[own]);
-                return Some(self.op(Op::Eq, &[own, first]));
-            }
-            (Op::SubgroupBroadcast, &[_, lane]) => lane,
-            (Op::SubgroupShuffleXor | Op::SubgroupShuffleUp | Op::SubgroupShuffleDown, &[_, amount]) => {
-                let step = match op {
-                    Op::SubgroupShuffleXor => Op::Xor,
-                    Op::SubgroupShuffleUp => Op::Sub,
-                    _ => Op::Add,
-                };
-                let own = own_lane(self);
-                self.op(step, &[own, amount])
-            }
-            (Op::QuadBroadcast, &[_, lane]) => {
-                let own = own_lane(self);
-                let quad = self.with_bits(Op::And, own, !3);
-                self.op(Op::Or, &[quad, lane])
-            }
-            _ => return None,
-        };
-        Some(self.op(Op::SubgroupShuffle, &[args[0], lane]))
     }
 
     fn extract_dynamic(&mut self, whole: Value, index: Value) -> Value {

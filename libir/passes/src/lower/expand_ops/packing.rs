@@ -33,6 +33,14 @@ impl Expander<'_, '_> {
                 let vectors = [x, args[1]].map(|word| self.op(unpack, &[word]));
                 self.op(Op::Dot, &vectors)
             }
+            // Lanes with their top bit set count 256 more than they do as signed ones.
+            Op::Dot4I8U8Packed => {
+                let tops = self.shift(Op::Shr, args[1], 7);
+                let tops = self.with_bits(Op::And, tops, 0x0101_0101);
+                let [signed, lacking] = [args[1], tops].map(|word| self.op(Op::Dot4I8Packed, &[x, word]));
+                let lacking = self.shift(Op::Shl, lacking, 8);
+                self.add(signed, lacking)
+            }
             _ => return None,
         })
     }

@@ -429,7 +429,7 @@ impl Walk<'_> {
             }
             Op::Sqrt | Op::Rsqrt | Op::Exp | Op::Exp2 | Op::Log | Op::Log2 => 4.0,
             _ if op.is_transcendental() => 14.0,
-            Op::SubgroupCombine(..) => 20.0,
+            Op::SubgroupCombine(..) | Op::SubgroupCombineCluster(_) => 20.0,
             _ if op.effects().convergent || op == Op::Convert => 4.0,
             // Most products fuse with a sum.
             Op::Mul if scalar.is_float() => 0.3,

@@ -126,5 +126,6 @@ fn literal(scalar: Scalar, bits: u64) -> Literal {
         Scalar::F16 => Literal::F16(half::f16::from_bits(bits as u16)),
         Scalar::F32 => Literal::F32(f32::from_bits(bits as u32)),
         Scalar::F64 => Literal::F64(f64::from_bits(bits)),
+        _ => unreachable!("`widen_scalars` leaves no {}", scalar.name()),
     }
 }

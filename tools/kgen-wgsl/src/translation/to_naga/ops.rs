@@ -216,6 +216,11 @@ impl FunctionBuilder<'_, '_> {
                 lowered(op)
             }
             Op::LoadWide | Op::StoreWide | Op::CopyAsync(_) | Op::CopyCommit | Op::CopyWait(_) => lowered(op),
+            Op::Dot4I8U8Packed
+            | Op::SubgroupCombineCluster(_)
+            | Op::CoopLength
+            | Op::CoopExtract
+            | Op::CoopInsert => lowered(op),
             Op::CoopLoad(_) | Op::CoopStore(_) | Op::CoopMultiplyAdd | Op::Print(_) | Op::Assert(_) => {
                 lowered(op)
             }

@@ -137,6 +137,7 @@ pub fn scalar(scalar: Scalar) -> naga::Scalar {
         Scalar::F16 => naga::Scalar::F16,
         Scalar::F32 => naga::Scalar::F32,
         Scalar::F64 => naga::Scalar::F64,
+        _ => unreachable!("`widen_scalars` leaves no {}", scalar.name()),
     }
 }
 

@@ -27,7 +27,7 @@ pub struct Support {
     features: Features,
 }
 
-const EXTENSIONS: [&CStr; 7] = [
+const EXTENSIONS: [&CStr; 8] = [
     ext::shader_atomic_float::NAME,
     khr::cooperative_matrix::NAME,
     khr::shader_maximal_reconvergence::NAME,
@@ -36,6 +36,7 @@ const EXTENSIONS: [&CStr; 7] = [
     // With it, a point is one pixel unless the shader gives a size, as on WebGPU.
     khr::maintenance5::NAME,
     ext::shader_image_atomic_int64::NAME,
+    ext::shader_atomic_float2::NAME,
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -45,6 +46,7 @@ struct Features {
     v12: vk::PhysicalDeviceVulkan12Features<'static>,
     v13: vk::PhysicalDeviceVulkan13Features<'static>,
     atomic_float: vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT<'static>,
+    atomic_float2: vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT<'static>,
     matrices: vk::PhysicalDeviceCooperativeMatrixFeaturesKHR<'static>,
     reconvergence: vk::PhysicalDeviceShaderMaximalReconvergenceFeaturesKHR<'static>,
     robustness: vk::PhysicalDeviceRobustness2FeaturesEXT<'static>,
@@ -74,6 +76,7 @@ impl Features {
             unlinked(&mut self.robustness),
             unlinked(&mut self.maintenance5),
             unlinked(&mut self.wide_images),
+            unlinked(&mut self.atomic_float2),
         ];
         let known = extended.into_iter().zip(EXTENSIONS).filter(|(_, name)| extensions.contains(name));
         let head = vk::PhysicalDeviceFeatures2::default().features(self.core);
@@ -209,7 +212,17 @@ impl Support {
     pub fn missing_feature(&self, need: &str) -> Option<&'static str> {
         use vk::SubgroupFeatureFlags as Subgroup;
         let Features {
-            core, v11, v12, atomic_float, matrices, reconvergence, uniform_flow, wide_images, ..
+            core,
+            v11,
+            v12,
+            v13,
+            atomic_float,
+            atomic_float2,
+            matrices,
+            reconvergence,
+            uniform_flow,
+            wide_images,
+            ..
         } = &self.features;
         let subgroup = |operations| self.subgroup_operations.contains(operations).into();
         let (present, name) = match need {
@@ -236,6 +249,13 @@ impl Support {
             "UniformAndStorageBuffer16BitAccess" => {
                 (v11.uniform_and_storage_buffer16_bit_access, "uniformAndStorageBuffer16BitAccess")
             }
+            "StorageBuffer8BitAccess" => (v12.storage_buffer8_bit_access, "storageBuffer8BitAccess"),
+            "UniformAndStorageBuffer8BitAccess" => {
+                (v12.uniform_and_storage_buffer8_bit_access, "uniformAndStorageBuffer8BitAccess")
+            }
+            "StoragePushConstant8" => (v12.storage_push_constant8, "storagePushConstant8"),
+            "DotProduct" => (v13.shader_integer_dot_product, "shaderIntegerDotProduct"),
+            "GroupNonUniformClustered" => (subgroup(Subgroup::CLUSTERED), "clustered subgroup operations"),
             "StoragePushConstant16" => (v11.storage_push_constant16, "storagePushConstant16"),
             "StorageInputOutput16" => (v11.storage_input_output16, "storageInputOutput16"),
             "CooperativeMatrixKHR" => (matrices.cooperative_matrix, "cooperativeMatrix"),
@@ -260,9 +280,7 @@ impl Support {
                 (v12.shader_subgroup_extended_types, "shaderSubgroupExtendedTypes")
             }
             "shaderSharedInt64Atomics" => (v12.shader_shared_int64_atomics, "shaderSharedInt64Atomics"),
-            "shaderSharedFloat32AtomicAdd" => {
-                (atomic_float.shader_shared_float32_atomic_add, "shaderSharedFloat32AtomicAdd")
-            }
+
             "fragmentStoresAndAtomics" => (core.fragment_stores_and_atomics, "fragmentStoresAndAtomics"),
             "vertexPipelineStoresAndAtomics" => {
                 (core.vertex_pipeline_stores_and_atomics, "vertexPipelineStoresAndAtomics")
@@ -275,12 +293,37 @@ impl Support {
                 (uniform_flow.shader_subgroup_uniform_control_flow, "shaderSubgroupUniformControlFlow")
             }
             _ => {
-                let &(name, present) = self.float_controls.iter().find(|&&(name, _)| name == need)?;
+                let mut named =
+                    self.float_controls.into_iter().chain(float_atomics(atomic_float, atomic_float2));
+                let (name, present) = named.find(|&(name, _)| name == need)?;
                 (present, name)
             }
         };
         (present == vk::FALSE).then_some(name)
     }
+}
+
+fn float_atomics(
+    atomic_float: &vk::PhysicalDeviceShaderAtomicFloatFeaturesEXT,
+    atomic_float2: &vk::PhysicalDeviceShaderAtomicFloat2FeaturesEXT,
+) -> [(&'static str, vk::Bool32); 15] {
+    [
+        ("shaderSharedFloat32AtomicAdd", atomic_float.shader_shared_float32_atomic_add),
+        ("shaderBufferFloat16Atomics", atomic_float2.shader_buffer_float16_atomics),
+        ("shaderBufferFloat16AtomicAdd", atomic_float2.shader_buffer_float16_atomic_add),
+        ("shaderBufferFloat16AtomicMinMax", atomic_float2.shader_buffer_float16_atomic_min_max),
+        ("shaderBufferFloat32AtomicMinMax", atomic_float2.shader_buffer_float32_atomic_min_max),
+        ("shaderBufferFloat64Atomics", atomic_float.shader_buffer_float64_atomics),
+        ("shaderBufferFloat64AtomicAdd", atomic_float.shader_buffer_float64_atomic_add),
+        ("shaderBufferFloat64AtomicMinMax", atomic_float2.shader_buffer_float64_atomic_min_max),
+        ("shaderSharedFloat16Atomics", atomic_float2.shader_shared_float16_atomics),
+        ("shaderSharedFloat16AtomicAdd", atomic_float2.shader_shared_float16_atomic_add),
+        ("shaderSharedFloat16AtomicMinMax", atomic_float2.shader_shared_float16_atomic_min_max),
+        ("shaderSharedFloat32AtomicMinMax", atomic_float2.shader_shared_float32_atomic_min_max),
+        ("shaderSharedFloat64Atomics", atomic_float.shader_shared_float64_atomics),
+        ("shaderSharedFloat64AtomicAdd", atomic_float.shader_shared_float64_atomic_add),
+        ("shaderSharedFloat64AtomicMinMax", atomic_float2.shader_shared_float64_atomic_min_max),
+    ]
 }
 
 fn float_controls(v12: &vk::PhysicalDeviceVulkan12Properties) -> [(&'static str, vk::Bool32); 12] {
@@ -308,6 +351,10 @@ fn matrix_shapes(instance: &Instance, physical: vk::PhysicalDevice) -> Result<Ve
     let scalar = |component| match component {
         vk::ComponentTypeKHR::FLOAT16 => Some(Scalar::F16),
         vk::ComponentTypeKHR::FLOAT32 => Some(Scalar::F32),
+        vk::ComponentTypeKHR::SINT8 => Some(Scalar::I8),
+        vk::ComponentTypeKHR::UINT8 => Some(Scalar::U8),
+        vk::ComponentTypeKHR::SINT32 => Some(Scalar::I32),
+        vk::ComponentTypeKHR::UINT32 => Some(Scalar::U32),
         _ => None,
     };
     let shape = |product: vk::CooperativeMatrixPropertiesKHR| {

@@ -18,7 +18,7 @@ use crate::error::{self, Result};
 pub struct Program {
     pub module: Module,
     /// By entry point, and by the buffers that end in padding.
-    pipelines: HashMap<(Name, Vec<usize>), (wgpu::ComputePipeline, Layout)>,
+    pipelines: HashMap<(Name, Vec<(usize, u32)>), (wgpu::ComputePipeline, Layout)>,
 }
 
 pub struct Module {
@@ -95,18 +95,20 @@ impl Program {
 }
 
 impl Module {
-    /// The resources of `call` that seem an element longer, since their buffers were filled up to a whole word.
-    pub fn padded_buffers(&self, call: &Call<WebGpu>) -> Vec<usize> {
-        let padded = call.arguments.iter().filter(|(index, argument)| {
-            self.paddings.contains_key(index)
-                && matches!(argument, Argument::Buffer(_, size) if size % WORD != 0)
-        });
-        padded.map(|&(index, _)| index).collect()
+    /// The resources of `call` that could seem longer than they are, each with the bytes that fill its last word.
+    pub fn padded_buffers(&self, call: &Call<WebGpu>) -> Vec<(usize, u32)> {
+        let padding = |(index, argument): &(usize, Argument<WebGpu>)| match argument {
+            Argument::Buffer(_, size) if size % WORD != 0 && self.paddings.contains_key(index) => {
+                Some((*index, (WORD - size % WORD) as u32))
+            }
+            _ => None,
+        };
+        call.arguments.iter().filter_map(padding).collect()
     }
 
     /// The overrides to set, where `padded` is what [`Module::padded_buffers`] gave.
-    pub fn constants(&self, padded: &[usize]) -> Vec<(&str, f64)> {
-        let paddings = padded.iter().map(|index| (self.paddings[index].as_str(), 1.0));
+    pub fn constants(&self, padded: &[(usize, u32)]) -> Vec<(&str, f64)> {
+        let paddings = padded.iter().map(|(index, bytes)| (self.paddings[index].as_str(), f64::from(*bytes)));
         self.overrides.iter().map(|(key, value)| (key.as_str(), *value)).chain(paddings).collect()
     }
 

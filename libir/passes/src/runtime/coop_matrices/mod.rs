@@ -6,15 +6,18 @@
 //!
 //! Needs: subgroups of at least four lanes. Leaves: no cooperative matrix, or the module as it was.
 
+mod places;
+
 use kiln_ir::{
-    Barrier, Body, Builder, Builtin, ConstId, Constant, ConstantKind, CoopMatrix, CoopRole, Exit, FuncId,
-    InstId, Layout, Length, MatrixOrder, Member, Module, Op, Rewrite, SideTable, Stage, Type, TypeKind,
-    Value,
+    Barrier, Body, Builder, Builtin, CoopMatrix, CoopRole, Exit, FuncId, InstId, Length, MatrixOrder, Module,
+    Op, Rewrite, Scalar, SideTable, Stage, Type, TypeKind, Value,
 };
 use rustc_hash::FxHashMap;
 
+use self::places::{Places, Share};
 use super::add_function;
-use super::words::{arithmetic, array_and_index, each_index, element, when, with_constant};
+use super::words::{arithmetic, each_index, element, when, with_constant};
+use crate::lower::{Retyping, retype};
 
 /// The smallest subgroup that Vulkan, WebGPU and OpenCL devices have.
 const FEWEST_LANES: u32 = 4;
@@ -40,7 +43,7 @@ pub fn lower_coop_matrices(
     let mut lowering = Lowering {
         grid: [lanes / across, across],
         has_subgroup_barrier: subgroup_size.is_some(),
-        types: FxHashMap::default(),
+        run: longest_run(module),
         products: FxHashMap::default(),
     };
     lowering.run(module);
@@ -77,6 +80,22 @@ fn uses_lacking_shape(module: &Module, keep: &impl Fn(CoopMatrix) -> bool) -> bo
     found
 }
 
+/// The most elements of a matrix that a store puts into one scalar.
+fn longest_run(module: &Module) -> u32 {
+    let mut longest = 1;
+    for (_, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            if let Some(Op::CoopStore(_)) = inst.op()
+                && let Some(matrix) = module.types.as_coop_matrix(module.type_of(body, inst.args[0]))
+                && let Some((_, element)) = module.type_of(body, inst.args[1]).as_pointer()
+            {
+                longest = longest.max(element.scalar().map_or(0, Scalar::bytes) / matrix.scalar.bytes());
+            }
+        });
+    }
+    longest
+}
+
 fn common_power_of_two(a: u32, b: u32) -> u32 {
     1 << (a | b).trailing_zeros()
 }
@@ -85,16 +104,20 @@ struct Lowering {
     /// Lanes down and across.
     grid: [u32; 2],
     has_subgroup_barrier: bool,
-    types: FxHashMap<Type, Type>,
-    products: FxHashMap<(CoopMatrix, CoopMatrix), FuncId>,
+    /// How many neighbouring rows and columns one lane holds, so that no scalar in memory gets parts from two.
+    run: u32,
+    /// By the types of the operands.
+    products: FxHashMap<(CoopMatrix, Type, CoopMatrix), FuncId>,
 }
 
-/// The part of a matrix that one lane holds, by rows: every `step`th row and column.
-#[derive(Clone, Copy)]
-struct Share {
-    rows: u32,
-    columns: u32,
-    step: [u32; 2],
+impl Retyping for Lowering {
+    fn changes(&self, module: &Module, ty: Type) -> bool {
+        module.types.contents(ty).coop_matrices
+    }
+
+    fn leaf(&mut self, module: &mut Module, ty: Type) -> Type {
+        self.array_for(module, module.types.as_coop_matrix(ty).expect("a cooperative matrix"))
+    }
 }
 
 impl Lowering {
@@ -113,7 +136,7 @@ impl Lowering {
                 }
             });
         }
-        self.retype_module(module);
+        retype(module, self);
         for func in module.functions.ids() {
             module.rewrite(func, |b, id| match (b.body[id].op(), shapes[func].get(&id)) {
                 (Some(op), Some(&[first, last])) => self.lower(b, op, &b.body[id].args.clone(), first, last),
@@ -122,78 +145,18 @@ impl Lowering {
         }
     }
 
-    fn retype_module(&mut self, module: &mut Module) {
-        for id in module.globals.ids() {
-            module.globals[id].ty = self.retype(module, module.globals[id].ty);
-            let mut init = module.globals[id].init;
-            self.retype_constants(module, init.as_mut_slice());
-            module.globals[id].init = init;
-        }
-        for func in module.functions.ids() {
-            let (params, result) = (module.functions[func].params.clone(), module.functions[func].result);
-            module.functions[func].params = params.into_iter().map(|ty| self.retype(module, ty)).collect();
-            module.functions[func].result = result.map(|ty| self.retype(module, ty));
-            module.edit(func, |Builder { module, body, .. }| {
-                body.locals.values_mut().for_each(|local| local.ty = self.retype(module, local.ty));
-                body.insts.values_mut().for_each(|inst| self.retype_constants(module, &mut inst.args));
-                body.regions
-                    .values_mut()
-                    .for_each(|region| self.retype_constants(module, region.exit.args_mut()));
-            });
-        }
-    }
-
-    fn retype(&mut self, module: &mut Module, ty: Type) -> Type {
-        if !module.types.contents(ty).coop_matrices {
-            return ty;
-        }
-        if let Some(&known) = self.types.get(&ty) {
-            return known;
-        }
-        let plain = match module.types.kind(ty) {
-            TypeKind::CoopMatrix(matrix) => self.array_for(module, matrix),
-            TypeKind::Pointer(space, pointee) => self.retype(module, pointee).pointer(space),
-            TypeKind::Array { element, length, .. } => {
-                let element = self.retype(module, element);
-                module.types.array(element, length)
-            }
-            TypeKind::Struct(id) => {
-                let kiln_ir::Struct { name, members, tag, .. } = module.types[id].clone();
-                let members =
-                    members.into_iter().map(|member| Member { ty: self.retype(module, member.ty), ..member });
-                let members = members.collect();
-                module.types.lay_out_struct(name, members, Layout::Std430, tag)
-            }
-            _ => ty,
-        };
-        self.types.insert(ty, plain);
-        plain
-    }
-
-    fn retype_constants(&mut self, module: &mut Module, values: &mut [Value]) {
-        for value in values {
-            if let Value::Const(id) = value {
-                *id = self.retype_constant(module, *id);
-            }
-        }
-    }
-
-    fn retype_constant(&mut self, module: &mut Module, id: ConstId) -> ConstId {
-        if !module.types.contents(module.constants[id].ty).coop_matrices {
-            return id;
-        }
-        let Constant { ty, kind } = module.constants[id].clone();
-        let ty = self.retype(module, ty);
-        let ConstantKind::Parts(parts) = kind else { return module.const_zero(ty) };
-        let parts: Vec<ConstId> = parts.iter().map(|&part| self.retype_constant(module, part)).collect();
-        module.const_parts(ty, &parts)
-    }
-
     fn share(&self, matrix: CoopMatrix) -> Share {
         let (rows, columns) = (u32::from(matrix.rows), u32::from(matrix.columns));
-        let down = if matrix.role == CoopRole::B { 1 } else { common_power_of_two(self.grid[0], rows) };
-        let across = if matrix.role == CoopRole::A { 1 } else { common_power_of_two(self.grid[1], columns) };
-        Share { rows: rows / down, columns: columns / across, step: [down, across] }
+        let run_in = |count| common_power_of_two(self.run, count);
+        let lanes_along = |axis: usize, count| common_power_of_two(self.grid[axis], count / run_in(count));
+        let down = if matrix.role == CoopRole::B { 1 } else { lanes_along(0, rows) };
+        let across = if matrix.role == CoopRole::A { 1 } else { lanes_along(1, columns) };
+        Share {
+            rows: rows / down,
+            columns: columns / across,
+            step: [down, across],
+            run: [rows, columns].map(run_in),
+        }
     }
 
     fn array_for(&self, module: &mut Module, matrix: CoopMatrix) -> Type {
@@ -226,12 +189,15 @@ impl Lowering {
                 let values = [element(b, args[0], at), element(b, args[1], at)];
                 b.op(op, &values)
             }),
+            Op::CoopLength => b.u32(b.module.types.leaves(ty) as u32),
+            Op::CoopExtract => {
+                let index = with_constant(b, Op::Min, args[1], b.module.types.leaves(ty) as u32 - 1);
+                element(b, args[0], index)
+            }
+            Op::CoopInsert => insert(b, args[0], args[1], args[2]),
             Op::CoopLoad(order) => {
                 let places = self.places(b, last, order, args[0], args[1]);
-                tabulate(b, ty, is_small, |b, at| {
-                    let place = places.of(b, at);
-                    b.load(place)
-                })
+                tabulate(b, ty, is_small, |b, at| places.load(b, at))
             }
             Op::CoopStore(order) => {
                 self.store(b, last, order, args, is_small);
@@ -247,7 +213,7 @@ impl Lowering {
 
     fn store(&self, b: &mut Builder, matrix: CoopMatrix, order: MatrixOrder, args: &[Value], is_small: bool) {
         let places = self.places(b, matrix, order, args[1], args[2]);
-        let Share { rows, columns, step } = places.share;
+        let Share { rows, columns, step, .. } = self.share(matrix);
         let [row, column] = self.position(b);
         let (down, across) = (b.u32(step[0]), b.u32(step[1]));
         let is_first = [b.op(Op::Lt, &[row, down]), b.op(Op::Lt, &[column, across])];
@@ -256,10 +222,7 @@ impl Lowering {
         let barrier = self.has_subgroup_barrier.then_some(Op::Barrier(Barrier::SUBGROUP));
         barrier.into_iter().for_each(|op| b.effect(op, &[]));
         when(b, is_first, |b| {
-            each_index(b, rows * columns, is_small, |b, at| {
-                let (place, value) = (places.of(b, at), element(b, args[0], at));
-                b.store(place, value);
-            });
+            each_index(b, rows * columns, is_small, |b, at| places.store(b, at, args[0]));
         });
         barrier.into_iter().for_each(|op| b.effect(op, &[]));
     }
@@ -278,18 +241,8 @@ impl Lowering {
         pointer: Value,
         stride: Value,
     ) -> Places {
-        let (array, mut first) = array_and_index(b, pointer);
-        let (share, one) = (self.share(matrix), b.u32(1));
-        let mut strides = if order == MatrixOrder::RowMajor { [stride, one] } else { [one, stride] };
-        for ((stride, step), position) in strides.iter_mut().zip(share.step).zip(self.position(b)) {
-            if step > 1 {
-                let own = with_constant(b, Op::And, position, step - 1);
-                let skipped = arithmetic(b, Op::Mul, own, *stride);
-                first = arithmetic(b, Op::Add, first, skipped);
-                *stride = with_constant(b, Op::Mul, *stride, step);
-            }
-        }
-        Places { array, first, strides, share }
+        let position = self.position(b);
+        Places::new(b, matrix, self.share(matrix), position, order, pointer, stride)
     }
 
     /// The function that works out this lane's share of `a * b + sum`.
@@ -298,15 +251,18 @@ impl Lowering {
         let params = [("a", b.type_of(args[0])), ("b", b.type_of(args[1])), ("sum", b.type_of(args[2]))];
         let ty = params[2].1;
         let is_small = b.module.types.leaves(ty) * u64::from(inner) <= UNROLLED_STEPS;
-        *self.products.entry((a, sum)).or_insert_with(|| {
+        *self.products.entry((a, params[1].1, sum)).or_insert_with(|| {
             add_function(b.module, "coop_multiply_add", &params, ty, |b| {
-                let [left, right] = [0, 1].map(|index| widen(b, b.param(index), sum.scalar.ty(), is_small));
+                // A storage float is summed in `f32`, and rounded at the end.
+                let wide = if sum.scalar.is_storage_float() { Type::F32 } else { sum.scalar.ty() };
+                let [left, right] = [0, 1].map(|index| widen(b, b.param(index), wide, is_small));
                 tabulate(b, ty, is_small, |b, at| {
                     let (row, column) =
                         (with_constant(b, Op::Div, at, columns), with_constant(b, Op::Rem, at, columns));
                     let row = with_constant(b, Op::Mul, row, inner);
                     let start = element(b, b.param(2), at);
-                    accumulate(b, inner, is_small, start, |b, k, total| {
+                    let start = b.convert(start, wide);
+                    let total = accumulate(b, inner, is_small, start, |b, k, total| {
                         let down = with_constant(b, Op::Mul, k, columns);
                         let at = [arithmetic(b, Op::Add, row, k), arithmetic(b, Op::Add, down, column)];
                         let factors = [element(b, left, at[0]), element(b, right, at[1])];
@@ -315,31 +271,29 @@ impl Lowering {
                         }
                         let term = b.op(Op::Mul, &factors);
                         b.op(Op::Add, &[term, total])
-                    })
+                    });
+                    b.convert(total, sum.scalar.ty())
                 })
             })
         })
     }
 }
 
-/// Where in memory one lane's share lies.
-struct Places {
-    array: Value,
-    first: Value,
-    /// Elements from one of its rows to the next, and from one of its columns.
-    strides: [Value; 2],
-    share: Share,
-}
-
-impl Places {
-    fn of(&self, b: &mut Builder, at: Value) -> Value {
-        let index =
-            [Op::Div, Op::Rem].into_iter().zip(self.strides).fold(self.first, |index, (op, stride)| {
-                let count = with_constant(b, op, at, self.share.columns);
-                let skipped = arithmetic(b, Op::Mul, count, stride);
-                arithmetic(b, Op::Add, index, skipped)
+/// A copy of `array` with one element replaced, or with none if `index` is out of range.
+fn insert(b: &mut Builder, array: Value, index: Value, value: Value) -> Value {
+    let ty = b.type_of(array);
+    let count = b.module.types.leaves(ty);
+    match b.module.as_bits(index) {
+        Some(index) if index < count => b.op(Op::Insert(index as u32), &[array, value]),
+        Some(_) => array,
+        None => {
+            let (copy, is_within) = (b.var(ty, Some(array)), b.with_number(Op::Lt, index, count as f64));
+            when(b, is_within, |b| {
+                let place = b.index(copy, index);
+                b.store(place, value);
             });
-        b.index(self.array, index)
+            b.load(copy)
+        }
     }
 }
 
