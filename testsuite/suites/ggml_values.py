@@ -37,7 +37,7 @@ def launches(lanes: int) -> dict[str, Callable[[], Launch]]:
     for name in (f"mul_mat_vec_{it}" for it in MATRIX_VECTOR.split()):
         found[name] = partial(matrix_vector, name, 37, 1280, lanes)
     for name in (f"matmul_{it}" for it in MATRIX_PRODUCTS.split()):
-        found[name] = partial(matrix_product, name, 96, 71, 512, lanes)
+        found[name] = partial(matrix_product, name, 96, 72, 512, lanes)
     for name in ("flash_attn_f32_f16", "flash_attn_f32_f16_f16acc_fp32"):
         found[name] = partial(attention, name, 19, 100, 2, 128, lanes)
     found["flash_attn_f32_f16, one query"] = partial(attention, "flash_attn_f32_f16", 1, 192, 3, 64, lanes)

@@ -35,9 +35,23 @@ fn fold(b: &mut Builder, ranges: &Ranges, id: InstId) -> Option<Value> {
             let mask = range(1).as_constant().filter(|mask| (mask + 1).count_ones() == 1)?;
             range(0).is_within(0, mask).then_some(x)
         }
+        (Op::Shr, &[sum, count]) if scalar.is_unsigned() => shift_sum(b, ranges, sum, count),
         (Op::Div | Op::Rem | Op::Mod, &[x, y]) => divide(b, op, scalar, [x, y], [range(0), range(1)]),
         _ => None,
     }
+}
+
+/// `(x + 8) >> 2` is `(x >> 2) + 2` if the sum cannot wrap. Neighbouring indices then share a register.
+fn shift_sum(b: &mut Builder, ranges: &Ranges, sum: Value, count: Value) -> Option<Value> {
+    let (Op::Add, &[x, addend]) = b.body.def_op(sum)? else { return None };
+    let (scalar, addend, bits) =
+        (b.type_of(sum).as_scalar()?, b.module.as_bits(addend)?, b.module.as_bits(count)?);
+    let cannot_wrap = ranges.of(b.module, &b.body, x).max + i128::from(addend) <= scalar.mask().into();
+    if !cannot_wrap || bits >= scalar.bits().into() || u64::from(addend.trailing_zeros()) < bits {
+        return None;
+    }
+    let operands = [b.op(Op::Shr, &[x, count]), b.bits(scalar.ty(), addend >> bits)];
+    Some(b.op(Op::Add, &operands))
 }
 
 fn divide(

@@ -102,6 +102,8 @@ pub enum Pass {
     DivideByMultiplying,
     /// Fuse float products with their sums
     FuseMultiplyAdds,
+    /// Convert bit fields to floats without a conversion
+    ConvertFields,
     /// Let a subgroup share an atomic
     CombineAtomics,
 }
@@ -208,6 +210,7 @@ pub fn speed_up(module: &mut Module, pass: Pass, speed: &mut Speed) {
         PredicateLoads => &[Simplify, RemoveDeadCode],
         VectorizeAccesses => &[HoistInvariants],
         ShareIndices => &[ForwardLoads, HoistInvariants, RemoveDeadCode],
+        ConvertFields => &[Simplify, RemoveDeadCode],
         LoadNextTrip | FuseMultiplyAdds => &[RemoveDeadCode],
         _ => &[],
     };
@@ -295,6 +298,7 @@ impl Pass {
             Pass::LoadNextTrip => "load_next_trip",
             Pass::DivideByMultiplying => "divide_by_multiplying",
             Pass::FuseMultiplyAdds => "fuse_multiply_adds",
+            Pass::ConvertFields => "convert_fields",
             Pass::CombineAtomics => "combine_atomics",
         }
     }
@@ -399,6 +403,7 @@ impl Runner {
             | Pass::LoadNextTrip
             | Pass::DivideByMultiplying
             | Pass::FuseMultiplyAdds
+            | Pass::ConvertFields
             | Pass::CombineAtomics => {
                 let effects = self.effects.get_or_insert_with(|| FunctionEffects::of_callable(module));
                 functions.retain(|&func| speed.run(module, func, pass, effects));

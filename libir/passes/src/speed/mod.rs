@@ -4,6 +4,7 @@
 
 mod canonicalize_loops;
 mod combine_atomics;
+mod convert_fields;
 mod divide_by_multiplying;
 mod fuse_multiply_adds;
 mod issue_loads_early;
@@ -118,6 +119,7 @@ impl Speed {
             Pass::LoadNextTrip => load_next_trip::load_next_trip(module, func, remarks),
             Pass::DivideByMultiplying => divide_by_multiplying::divide_by_multiplying(module, func),
             Pass::FuseMultiplyAdds => fuse_multiply_adds::fuse_multiply_adds(module, func),
+            Pass::ConvertFields => convert_fields::convert_fields(module, func),
             Pass::CombineAtomics => combine_atomics::combine_atomics(module, func, remarks),
             _ => unreachable!("the optimiser runs `{pass}` itself"),
         }

@@ -25,6 +25,7 @@ const COUNTED: [&str; 13] = [
     "vectorize_accesses",
     "load_next_trip",
     "divide_by_multiplying",
+    "convert_fields",
     "fuse_multiply_adds",
     "combine_atomics",
 ];

@@ -1,6 +1,6 @@
 //! Integer arithmetic. Divisors and shift counts have been guarded.
 
-use kiln_ir::{Op, Scalar};
+use kiln_ir::{Op, Scalar, Type, Value};
 
 use super::Emitter;
 use super::ops::type_name;
@@ -36,6 +36,19 @@ impl Emitter<'_, '_> {
             }
             _ => self.unspellable(op, scalar),
         }
+    }
+
+    /// `x & mask ^ bits` with two constants. If `ptxas` joins the two itself, it loads a constant anew for each.
+    pub(super) fn masked_xor(&mut self, args: &[Value]) -> Option<Operand> {
+        /// The truth table of `a & b ^ c`.
+        const TABLE: u8 = 0xf0 & 0xcc ^ 0xaa;
+        let (Op::And, &[x, mask]) =
+            self.body.def_op(args[0]).filter(|_| self.type_of(args[0]) == Type::U32)?
+        else {
+            return None;
+        };
+        let (mask, bits, x) = (self.module.as_bits(mask)?, self.module.as_bits(args[1])?, self.operand(x));
+        Some(compute!(self, B32, "lop3.b32 {x}, {mask:#x}, {bits:#x}, {TABLE:#x}"))
     }
 
     /// These give 32 bits for an operand of any width.

@@ -135,8 +135,16 @@ impl Emitter<'_, '_> {
             }
             _ => {
                 let slot = parameters.add(Parameter::Pointer { resource }, [8, 8], name.clone());
-                let generic = compute!(self, B64, "ld.param.u64 [{slot}]");
-                let base = compute!(self, B64, "cvta.to.global.u64 {generic}");
+                // Views of one buffer then share what is computed of their addresses.
+                let mut views =
+                    self.module.views_with(id).filter(|&view| self.module.globals[view].space.is_buffer());
+                let base = views
+                    .find_map(|view| self.roots[view])
+                    .map(|root| root.address.base)
+                    .unwrap_or_else(|| {
+                        let generic = compute!(self, B64, "ld.param.u64 [{slot}]");
+                        compute!(self, B64, "cvta.to.global.u64 {generic}")
+                    });
                 let slot =
                     parameters.add(Parameter::ByteLength { resource }, [8, 8], format!("bytes in {name}"));
                 let length =

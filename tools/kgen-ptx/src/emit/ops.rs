@@ -33,6 +33,7 @@ impl Emitter<'_, '_> {
             {
                 self.matrix_op(op, args, matrix)
             }
+            Xor if let Some(result) = self.masked_xor(args) => smallvec![result],
             Add | Sub | Mul | MulHigh | Div | Rem | Neg | Abs | Min | Max | And | Or | Xor | Not | Shl
             | Shr | CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit
             | FirstTrailingBit | ReverseBits | Eq | Ne | Lt | Le | Gt | Ge | IsNan | IsInf | Fma | Floor

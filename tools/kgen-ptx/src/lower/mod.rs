@@ -75,6 +75,7 @@ pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
     clean_up => optimize::clean_up(module);
     respell_extrema => lower::respell_extrema(module, true);
     apply_modes => modes::apply_modes(module)?;
+    convert_fields => job.speed_up(module, Pass::ConvertFields);
     fuse_multiply_adds => job.speed_up(module, Pass::FuseMultiplyAdds);
     combine_atomics => job.speed_up(module, Pass::CombineAtomics);
     share_variables => for func in module.functions.ids() { share_variables::share_variables(module, func) };

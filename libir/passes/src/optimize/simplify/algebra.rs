@@ -8,6 +8,9 @@ use kiln_ir::{Builder, Op, Scalar, Type, Value};
 use super::Simplifier;
 use crate::analysis::negated;
 
+/// How deep a term is searched for factors of two.
+const MOST_FACTORS: u32 = 3;
+
 impl Simplifier<'_> {
     pub(super) fn algebra(&mut self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Option<Value> {
         match *args {
@@ -85,6 +88,14 @@ impl Simplifier<'_> {
             (Sub | Xor | Ne | Lt | Gt, _) if x == y => b.bits(ty, 0),
             (Eq | Le | Ge, _) if x == y => b.bits(ty, 1),
             (Shl | Shr | Div | Rem | Mod, _) if b.module.is_zero(x) => x,
+            (Sub, _)
+                if let Some((And, &[whole, mask])) = b.body.def_op(y)
+                    && whole == x
+                    && mask.as_const().is_some() =>
+            {
+                let rest = self.emit(b, Not, ty, &[mask]);
+                self.emit(b, And, ty, &[x, rest])
+            }
             (Sub, Some((Add, &[left, right]))) if left == y => right,
             (Sub, Some((Add, &[left, right]))) | (Add, Some((Sub, &[left, right]))) if right == y => left,
             _ => return None,
@@ -115,6 +126,7 @@ impl Simplifier<'_> {
                 if sum > ones / 2 { (Sub, operand, sum.wrapping_neg()) } else { (Add, operand, sum) }
             }
             (Mul, _, Some((Mul, operand, earlier))) => (Mul, operand, bits.wrapping_mul(earlier)),
+            (And, ..) if let Some(rest) = without_high_addend(b, x, bits) => (And, rest, bits),
             (And, _, Some((And, operand, earlier))) => (And, operand, bits & earlier),
             (Or, _, Some((Or, operand, earlier))) => (Or, operand, bits | earlier),
             (Xor, _, Some((Xor, operand, earlier))) => (Xor, operand, bits ^ earlier),
@@ -165,6 +177,28 @@ impl Simplifier<'_> {
         };
         let condition = if inverts { self.emit(b, Op::Not, ty, &[condition]) } else { condition };
         Some(self.emit(b, op, ty, &[condition, other]))
+    }
+}
+
+/// The sum `x` without a term that has no bit as low as those of `mask`: `(i * 256 + t) & 31` is `t & 31`.
+fn without_high_addend(b: &Builder, x: Value, mask: u64) -> Option<Value> {
+    let (Op::Add, &[left, right]) = b.body.def_op(x)? else { return None };
+    let is_high = |term| zeros_below(b, term, MOST_FACTORS) > mask.ilog2();
+    if is_high(right) { Some(left) } else { is_high(left).then_some(right) }
+}
+
+/// How many of the lowest bits of `x` are sure to be zero.
+fn zeros_below(b: &Builder, x: Value, depth: u32) -> u32 {
+    let of = |operand| depth.checked_sub(1).map_or(0, |depth| zeros_below(b, operand, depth));
+    match (b.module.as_splat_bits(x), b.body.def_op(x)) {
+        (Some(bits), _) => bits.trailing_zeros(),
+        (_, Some((Op::Mul, &[left, right]))) => of(left) + of(right),
+        (_, Some((Op::Add | Op::Sub, &[left, right]))) => of(left).min(of(right)),
+        (_, Some((Op::Shl, &[shifted, count]))) => {
+            let width = b.type_of(x).scalar().map_or(1, Scalar::bits);
+            of(shifted) + b.module.as_splat_bits(count).map_or(0, |count| count as u32 % width)
+        }
+        _ => 0,
     }
 }
 

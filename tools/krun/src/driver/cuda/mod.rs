@@ -253,6 +253,7 @@ impl Driver for Cuda {
         let mut milliseconds = 0.0;
         // SAFETY: the events and the stream are alive, and `launch` lives until its kernel has ended.
         unsafe {
+            cuda!(cuLaunchHostFunc(self.stream.handle, Some(pause), std::ptr::null_mut()))?;
             cuda!(cuEventRecord(start, self.stream.handle))?;
             launch.start(&self.stream)?;
             cuda!(cuEventRecord(end, self.stream.handle))?;
@@ -270,4 +271,10 @@ impl Driver for Cuda {
     fn streams(&self) -> Option<&dyn Streams<Cuda>> {
         Some(self)
     }
+}
+
+/// Holds the stream while a launch and its events are queued. Else the time between the events would include the
+/// host's own, which is as long as a short kernel's.
+extern "C" fn pause(_: *mut std::ffi::c_void) {
+    std::thread::sleep(Duration::from_micros(100));
 }
