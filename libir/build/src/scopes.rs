@@ -104,7 +104,7 @@ impl Repair {
             None => {
                 let (op, args) = recipe(b, local).expect("what has no variable can be made again");
                 let args: Values = args.into_iter().map(|arg| self.reach(b, arg)).collect();
-                b.op(op, &args)
+                b.typed(op, b.body[local].ty, &args)
             }
         }
     }

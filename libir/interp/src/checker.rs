@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use kiln_ir::{Global, GlobalId, Id, Scalar, Space};
 
 use crate::Machine;
-use crate::program::Instr;
+use crate::program::{Instr, Program};
 use crate::races::{Class, Releases, Shadow, Workgroups};
 use crate::state::Kernel;
 
@@ -59,6 +59,19 @@ impl Checker {
     }
 }
 
+/// By how much the smallest scalar that `program` moves falls short of a word.
+fn fineness_of(program: &Program) -> u32 {
+    let smallest = |instr: &Instr| match instr {
+        Instr::Load(_, leaves) | Instr::Store(_, leaves) => {
+            leaves.iter().map(|leaf| leaf.scalar.bytes()).min()
+        }
+        Instr::Atomic(atomic) => Some(atomic.scalar.bytes()),
+        Instr::CoopMove(transfer) => Some(transfer.matrix.scalar.bytes()),
+        _ => None,
+    };
+    2 - program.code.iter().filter_map(smallest).fold(4, u32::min).ilog2()
+}
+
 fn watches(machine: &Machine, kernels: &[Kernel]) -> Vec<Option<Watch>> {
     #[derive(Clone, Copy, Default)]
     struct Memory {
@@ -85,6 +98,12 @@ fn watches(machine: &Machine, kernels: &[Kernel]) -> Vec<Option<Watch>> {
     for &id in kernels.iter().flat_map(|kernel| &kernel.program.written) {
         memories[memory_of(id)].is_written = true;
     }
+    let reinterprets = kernels.iter().any(|kernel| kernel.program.reinterprets);
+    let finest = kernels
+        .iter()
+        .filter(|kernel| kernel.program.reinterprets)
+        .map(|kernel| fineness_of(&kernel.program))
+        .fold(0, u32::max);
     let watch = |(id, global): (_, &Global)| {
         let memory = memories[memory_of(id)];
         let class = match global.space {
@@ -99,8 +118,8 @@ fn watches(machine: &Machine, kernels: &[Kernel]) -> Vec<Option<Watch>> {
         Some(Watch {
             class,
             owner: memory_of(id) as u32,
-            grain: 2 - memory.fineness as u8,
-            is_aliased: class != Class::Workgroup && memory.names > 1,
+            grain: 2 - memory.fineness.max(finest) as u8,
+            is_aliased: reinterprets || class != Class::Workgroup && memory.names > 1,
         })
     };
     globals.iter().map(watch).collect()

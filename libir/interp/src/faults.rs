@@ -63,6 +63,10 @@ impl<'a> Culprit<'a> {
             .help("`--bounds safe` gives such an index its meaning on a device instead")
     }
 
+    pub fn bad_address(&self, message: String) -> Diagnostic {
+        self.error("E0883", message).note(format!("in {}, which follows a buffer address", self.name()))
+    }
+
     pub fn misplaced_wide_access(&self, bytes: u32) -> Diagnostic {
         self.error("E0883", format!("the parts of a wide access are not {bytes} aligned bytes in a row"))
             .note(format!("in {}", self.name()))
@@ -205,6 +209,7 @@ fn path(types: &Types, program: &Program, address: Address) -> String {
                 (ty, offset) = (member.ty, offset - u64::from(member.offset));
                 write!(path, ".{}", member.name)
             }
+            (TypeKind::Vector(..), _) if offset >= types.size(ty) => break,
             (kind, Some((element, stride @ 1..))) => {
                 let index = offset / u64::from(stride);
                 (ty, offset) = (element, offset % u64::from(stride));

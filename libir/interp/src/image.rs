@@ -108,12 +108,12 @@ impl Image {
     /// What a shader reads from a texel, with a word for each lane.
     pub(crate) fn wide_texel(&self, level: usize, index: usize) -> [u64; 4] {
         let lanes = self.texel(level, index).map(u64::from);
-        if self.format == TexelFormat::R64Uint { [lanes[1] << 32 | lanes[0], 0, 0, 1] } else { lanes }
+        if self.format.is_wide() { [lanes[1] << 32 | lanes[0], 0, 0, 1] } else { lanes }
     }
 
     /// Stores what a shader writes in a texel of level 0.
     pub(crate) fn set_wide_texel(&mut self, index: usize, mut lanes: [u64; 4]) {
-        if self.format == TexelFormat::R64Uint {
+        if self.format.is_wide() {
             lanes[1] = lanes[0] >> 32;
         }
         let bytes = &mut self.levels[0][index * self.format.bytes() as usize..];
@@ -192,7 +192,7 @@ pub fn encode_texel(format: TexelFormat, mut lanes: [u32; 4], bytes: &mut [u8]) 
 
 /// A channel of 64 bits takes two lanes, the low half first.
 fn in_words(format: TexelFormat) -> TexelFormat {
-    if format == TexelFormat::R64Uint { TexelFormat::Rg32Uint } else { format }
+    if format.is_wide() { TexelFormat::Rg32Uint } else { format }
 }
 
 fn ones(width: u32) -> u32 {

@@ -9,7 +9,7 @@ use kiln_ir::{
 };
 
 use crate::compile::{compile, extent};
-use crate::program::Program;
+use crate::program::{Address, Program};
 use crate::state::{Kernel, Mask, Queue};
 use crate::{Image, Sampler, schedule};
 
@@ -135,6 +135,11 @@ impl Machine {
     pub fn resource_mut(&mut self, global: GlobalId) -> Option<&mut Resource> {
         let owner = self.owner(global.index());
         self.resources[owner].as_mut()
+    }
+
+    /// What a kernel takes for the address of a storage buffer. It lasts when the buffer is bound anew.
+    pub fn address(&self, global: GlobalId) -> u64 {
+        Address::new(global.index(), 0).on_device()
     }
 
     #[inline]

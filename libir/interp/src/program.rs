@@ -14,7 +14,7 @@ use kiln_ir::eval::Kernel;
 use kiln_ir::reflect::{End, Field, PrintSite};
 use kiln_ir::{
     AtomicOp, Barrier, Builtin, CoopMatrix, GlobalId, MatrixOrder, Name, Op, Ordering, Output, PipeId,
-    Scalar, Space, Span, Stage, Texture, TextureOp, Type,
+    Planes, Scalar, Space, Span, Stage, Texture, TextureOp, Type,
 };
 
 use crate::nans::Cause;
@@ -44,6 +44,8 @@ pub struct Program {
     /// The resources that it may write.
     pub written: Vec<GlobalId>,
     pub may_acquire: bool,
+    /// Whether it may see memory as other scalars than those that are declared there.
+    pub reinterprets: bool,
     /// Whether it is a fragment stage that reads the other pixels of its quad, and so needs helper invocations.
     pub has_quads: bool,
     /// Whether it is a vertex or fragment stage that can tell which invocations run together.
@@ -89,6 +91,7 @@ pub type Lot = u32;
 pub enum Pinned {
     Constant(u64),
     Builtin(Builtin, u8),
+    PlaneDistance(Planes, u8),
 }
 
 pub struct Variable {
@@ -112,9 +115,22 @@ impl Address {
     const SCALE_SHIFT: u32 = 56;
     const SIGNED: u64 = 1 << 62;
     const STRAY: u64 = 1 << 63;
+    /// For a device address that is in no buffer.
+    pub const NOWHERE: Address = Address(Self::STRAY | Self::SIGNED | (Self::SIGNED - 1));
 
     pub fn new(variable: usize, offset: u64) -> Address {
         Address((variable as u64) << Self::OFFSET_BITS | offset)
+    }
+
+    /// What a kernel sees as the address of this place in a buffer. None is zero.
+    pub fn on_device(self) -> u64 {
+        self.0 + (1 << Self::OFFSET_BITS)
+    }
+
+    /// `None` if `address` is far from any of so many variables.
+    pub fn from_device(address: u64, variables: usize) -> Option<Address> {
+        let place = Address(address.checked_sub(1 << Self::OFFSET_BITS)?);
+        (place.0 < Address::new(variables, 0).0 && place.offset() <= u32::MAX as usize).then_some(place)
     }
 
     pub fn variable(self) -> usize {
@@ -234,6 +250,15 @@ pub enum Instr {
     /// Makes helpers of the active lanes.
     Demote,
 
+    IsHelper(Reg),
+    /// How often any clock has been read, in two words.
+    Clock([Reg; 2]),
+
+    /// From a [device address](Address::on_device) to a pointer's first word.
+    Dereference {
+        out: Reg,
+        address: Reg,
+    },
     /// Writes two registers from `out` on.
     Index {
         out: Reg,
@@ -329,8 +354,10 @@ pub struct TextureAccess {
     /// Given, or taken from the quad.
     pub gradients: [Regs; 2],
     pub offset: Regs,
-    /// The result, the texel to write, or an atomic's operand.
+    pub least_level: Regs,
+    /// The texel to write, or an atomic's operand.
     pub texel: Regs,
+    pub out: Regs,
     /// For an atomic, what makes the new value of the old one and the operand.
     pub combine: Option<Kernel>,
 }

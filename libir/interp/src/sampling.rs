@@ -17,7 +17,7 @@ const FACES: [[(usize, f32); 3]; 6] = [
 
 pub enum Level {
     Exact(f32),
-    Gradients { gradients: [[f32; 3]; 2], bias: f32 },
+    Gradients { gradients: [[f32; 3]; 2], bias: f32, least: f32 },
 }
 
 /// One use of a sampler on an image.
@@ -36,18 +36,25 @@ impl Lookup<'_> {
     pub fn sample(&self, level: Level) -> [u32; 4] {
         let detail = match level {
             Level::Exact(detail) => detail,
-            Level::Gradients { gradients: [x, y], bias } => {
-                0.5 * rough_log2(self.squared_texels(x).max(self.squared_texels(y))) + bias
-            }
+            Level::Gradients { gradients, bias, least } => (self.detail(gradients) + bias).max(least),
         };
         let is_float = self.image.format.scalar() == Scalar::F32;
         let filter = if detail > 0.0 { self.sampler.min } else { self.sampler.mag };
         let filter = if is_float { filter } else { Filter::Nearest };
+        let level = self.level_at(detail);
+        blend(level.fract(), |further| self.filter(level as usize + further as usize, filter))
+    }
+
+    /// The level of detail that these derivatives of the coordinate ask for.
+    pub fn detail(&self, [x, y]: [[f32; 3]; 2]) -> f32 {
+        0.5 * rough_log2(self.squared_texels(x).max(self.squared_texels(y)))
+    }
+
+    /// The level that is read, with the share of the next as its fraction.
+    pub fn level_at(&self, detail: f32) -> f32 {
         let detail = detail.max(0.0).min((self.image.levels.len() - 1) as f32);
-        if self.sampler.mip == Filter::Nearest || !is_float {
-            return self.filter((detail + 0.5).ceil() as usize - 1, filter);
-        }
-        blend(detail.fract(), |further| self.filter(detail as usize + further as usize, filter))
+        let blends = self.sampler.mip == Filter::Linear && self.image.format.scalar() == Scalar::F32;
+        if blends { detail } else { (detail + 0.5).ceil() - 1.0 }
     }
 
     pub fn gather(&self, component: usize) -> [u32; 4] {
@@ -148,7 +155,7 @@ impl Lookup<'_> {
 
     fn axes(&self) -> usize {
         match self.dimension {
-            Dimension::D1 => 1,
+            Dimension::D1 | Dimension::Buffer => 1,
             Dimension::D2 | Dimension::Cube => 2,
             Dimension::D3 => 3,
         }

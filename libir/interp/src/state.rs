@@ -59,6 +59,7 @@ pub struct Device<'m> {
     /// In a draw, the vertex or the pixel of each lane.
     pub batch: Vec<Invocation>,
     pub nans: Origins,
+    pub clock: u64,
 }
 
 impl<'m> Device<'m> {
@@ -72,6 +73,7 @@ impl<'m> Device<'m> {
             printed,
             batch: Vec::new(),
             nans: Origins::default(),
+            clock: 0,
         }
     }
 
@@ -227,7 +229,8 @@ impl Subgroup {
                         Builtin::LocalInvocationIndex => first + lane,
                         Builtin::WorkgroupId => workgroup[axis],
                         Builtin::WorkgroupCount => kernel.workgroup_count[axis],
-                        Builtin::SubgroupSize => subgroup_size,
+                        Builtin::DeviceIndex => 0,
+                        Builtin::SubgroupSize | Builtin::OrderedLanes => subgroup_size,
                         Builtin::SubgroupInvocationIndex => lane,
                         Builtin::SubgroupIndex => first / subgroup_size,
                         Builtin::SubgroupCount => program.invocations().div_ceil(subgroup_size),

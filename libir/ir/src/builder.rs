@@ -441,10 +441,21 @@ impl Builder<'_> {
         update: impl FnOnce(&mut Self, Value) -> Value,
     ) -> Value {
         let first = self.op(Op::Atomic(AtomicOp::Load, Ordering::Relaxed), &[pointer]);
+        self.retry_exchange(first, |b, expected| {
+            let new = update(b, expected);
+            b.op(Op::Atomic(AtomicOp::CompareExchange, ordering), &[pointer, expected, new])
+        })
+    }
+
+    /// Repeats `exchange`, which is given what it should expect, until that is what it finds. Gives that value.
+    pub fn retry_exchange(
+        &mut self,
+        first: Value,
+        exchange: impl FnOnce(&mut Self, Value) -> Value,
+    ) -> Value {
         self.repeat(&[first], &[self.type_of(first)], |b, variables| {
             let expected = b.name(variables[0], "expected");
-            let new = update(b, expected);
-            let found = b.op(Op::Atomic(AtomicOp::CompareExchange, ordering), &[pointer, expected, new]);
+            let found = exchange(b, expected);
             let is_done = b.op(Op::Eq, &[found, expected]);
             b.if_then(is_done, |_| Exit::Break(smallvec::smallvec![expected]));
             Exit::Continue(smallvec::smallvec![b.name(found, "found")])

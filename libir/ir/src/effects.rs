@@ -93,6 +93,12 @@ impl FunctionEffects {
         }
         match op {
             Op::Call(callee) => self.functions[callee],
+            Op::Load | Op::CoopLoad(_)
+                if matches!(source().as_pointer(), Some((Space::Addressed, _)))
+                    && reads_volatile(module, body, op, args) =>
+            {
+                op.effects().union(Effects::WRITE)
+            }
             Op::Load | Op::LoadWide
                 if source().as_pointer().is_some_and(|(space, _)| !space.is_writable()) =>
             {

@@ -74,6 +74,22 @@ pub enum Mode {
     InvariantBuiltins,
     /// Each thread of a compute stage does the work of several of the source's invocations.
     Merged(Merged),
+    /// The sample mask that a fragment stage reads has only the samples that passed the early tests.
+    PostDepthCoverage,
+    /// Each quad of a fragment stage is filled up with helpers, whether or not it takes derivatives.
+    FullQuads,
+    /// Derivatives are defined wherever the invocations of one quad run together.
+    QuadDerivatives,
+    /// A compute stage has derivatives, within these groups of four invocations.
+    DerivativeGroups(DerivativeGroup),
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum DerivativeGroup {
+    /// Four in a row, by their index.
+    Linear,
+    /// Two by two, by their x and y.
+    Quads,
 }
 
 /// How the host's launch maps to a merged kernel, whose own workgroups are called blocks. The builtins give the thread
@@ -175,6 +191,10 @@ pub enum Output {
     FragDepth,
     /// Fragment, `u32`.
     SampleMask,
+    /// Vertex, `u32`: the layer of the targets that is drawn to.
+    Layer,
+    /// Vertex, `u32`.
+    ViewportIndex,
 }
 
 /// What a fragment stage promises about the depth that it writes.
@@ -226,6 +246,14 @@ builtins! {
     SampleMask: U32 x 1 in Fragment;
     PrimitiveIndex: U32 x 1 in Fragment;
     PointCoord: F32 x 2 in Fragment;
+    /// Within the pixel, from 0 to 1.
+    SamplePosition: F32 x 2 in Fragment;
+    Layer: U32 x 1 in Fragment;
+    ViewportIndex: U32 x 1 in Fragment;
+    /// Whether the primitive covers the whole pixel, under conservative rasterisation.
+    FullyCovered: Bool x 1 in Fragment;
+    /// In a group of devices. Zero where there are none.
+    DeviceIndex: U32 x 1 in Vertex | Fragment | Compute;
     GlobalInvocationId: U32 x 3 in Compute;
     LocalInvocationId: U32 x 3 in Compute;
     LocalInvocationIndex: U32 x 1 in Compute;
@@ -235,4 +263,7 @@ builtins! {
     SubgroupInvocationIndex: U32 x 1 in Compute | Fragment;
     SubgroupIndex: U32 x 1 in Compute;
     SubgroupCount: U32 x 1 in Compute;
+    /// The subgroup's size, where each subgroup is sure to hold the next so many local indices, in the order of its
+    /// lanes. Elsewhere 1.
+    OrderedLanes: U32 x 1 in Compute;
 }

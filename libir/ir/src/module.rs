@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use crate::{
     Arena, Body, Constants, Effects, EntryPoint, Format, FormatId, Id, Name, Op, Override, OverrideId, Pipe,
-    PipeId, Sources, Space, Span, Type, Types, Value,
+    PipeId, Referent, Sources, Space, Span, Type, Types, Value,
 };
 
 crate::id!(
@@ -215,13 +215,14 @@ pub enum Role {
     Parameters,
     /// The sampler half of the combined sampler of this name; the texture half keeps the name.
     SamplerOf(Name),
-    /// One element of the array of handles of this name.
+    /// One element of the array of textures, samplers or buffers of this name. Buffers may share its binding.
     ElementOf(Name, u32),
     PrintBuffer,
     /// The ring of the pipe of this name.
     PipeRing(Name),
     /// Base vertex, base instance and draw index.
     DrawParameters,
+
     /// Three `u32`: the source's workgroups along each axis, for a merged kernel.
     WorkgroupCounts,
 }
@@ -240,6 +241,14 @@ impl Global {
             tag: None,
             block_tag: None,
             span: Span::NONE,
+        }
+    }
+
+    /// Its binding, and which buffer of an array it is there.
+    fn place(&self) -> (Option<Binding>, u32) {
+        match self.role {
+            Role::ElementOf(_, element) if self.space.is_buffer() => (self.binding, element),
+            _ => (self.binding, 0),
         }
     }
 
@@ -267,6 +276,9 @@ impl Module {
         let root = body.root(access);
         if let Value::Global(id) = root {
             return self.globals[id].qualifiers;
+        }
+        if let Some((Op::Dereference(Referent { coherent, volatile, .. }), _)) = body.def_op(root) {
+            return Qualifiers { coherent, volatile, aliased: true, ..Qualifiers::default() };
         }
         let space = self.type_of(body, root).as_pointer().map_or(Space::Handle, |(space, _)| space);
         if !space.is_shared() && space != Space::Handle {
@@ -305,8 +317,13 @@ impl Module {
         let own = &self.globals[id];
         let candidates = self.globals.iter().take(if own.qualifiers.view { usize::MAX } else { 0 });
         candidates
-            .filter(|(_, other)| other.qualifiers.view && other.binding == own.binding)
+            .filter(|(_, other)| other.qualifiers.view && other.place() == own.place())
             .map(|(id, _)| id)
+    }
+
+    /// Whether any code reaches memory by an address.
+    pub fn follows_addresses(&self) -> bool {
+        self.has_op(|op| matches!(op, Op::Dereference(_)))
     }
 
     pub fn has_buffer_arrays(&self) -> bool {

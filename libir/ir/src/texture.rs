@@ -15,6 +15,10 @@ pub struct Texture {
     /// It takes [`TextureOp::Atomic`]: wgpu's `atomic` access mode. Only a `ReadWrite` storage texture can have this.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub atomic: bool,
+    /// The index of the input attachment, if it is a subpass input. That is only fetched from, at the fragment's own
+    /// pixel. A target without subpasses takes it as a sampled texture.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub attachment: Option<u16>,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
@@ -23,9 +27,11 @@ pub enum Dimension {
     D2,
     D3,
     Cube,
+    /// A texel buffer: one row, with no levels and no filtering.
+    Buffer,
 }
 
-/// What a texture holds. Every `Scalar` here is `F32`, `I32` or `U32`; or `U64`, with the format `R64Uint`.
+/// What a texture holds. Every `Scalar` here is `F32`, `I32` or `U32`; or that of a format with 64 bits.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub enum TextureClass {
     Sampled(Scalar),
@@ -48,7 +54,7 @@ pub enum Channel {
 
 macro_rules! texel_formats {
     ($($format:ident $channel:ident $bits:tt,)*) => {
-        /// A storage texture's format. Lower-cased, these are WebGPU's names, and wgpu's `r64uint`.
+        /// A storage texture's format. Lower-cased, these are WebGPU's names, and those of Vulkan's 64-bit integers.
         #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
         pub enum TexelFormat {
             $($format,)*
@@ -87,7 +93,7 @@ texel_formats! {
     R32Sint Sint [32], Rg32Sint Sint [32, 32], Rgba32Sint Sint [32, 32, 32, 32],
     R32Float Float [32], Rg32Float Float [32, 32], Rgba32Float Float [32, 32, 32, 32],
     Rgb10a2Unorm Unorm [10, 10, 10, 2], Rgb10a2Uint Uint [10, 10, 10, 2], Rg11b10Ufloat Float [11, 11, 10],
-    R64Uint Uint [64],
+    R64Uint Uint [64], R64Sint Sint [64],
 }
 
 impl TexelFormat {
@@ -98,20 +104,42 @@ impl TexelFormat {
     /// What a shader reads from and writes to this format.
     pub fn scalar(self) -> Scalar {
         match self.channel() {
-            Channel::Uint if self == TexelFormat::R64Uint => Scalar::U64,
+            Channel::Uint if self.is_wide() => Scalar::U64,
+            Channel::Sint if self.is_wide() => Scalar::I64,
             Channel::Uint => Scalar::U32,
             Channel::Sint => Scalar::I32,
             Channel::Unorm | Channel::Snorm | Channel::Float => Scalar::F32,
         }
     }
 
-    /// The ops that [`TextureOp::Atomic`] can apply to a texel of this format.
-    pub fn atomic_ops(self) -> &'static [AtomicOp] {
+    /// Whether its channel has 64 bits.
+    pub fn is_wide(self) -> bool {
+        self.channel_bits() == [64]
+    }
+
+    /// Whether [`TextureOp::Atomic`] can apply `op` to a texel of this format.
+    pub fn has_atomic(self, op: AtomicOp) -> bool {
+        matches!(self.channel_bits(), [32 | 64]) && op.admits(self.scalar())
+    }
+
+    /// Those of them that wgpu has. There they give no result.
+    pub fn wgpu_atomics(self) -> &'static [AtomicOp] {
         use AtomicOp::*;
         match self {
             TexelFormat::R32Uint | TexelFormat::R32Sint => &[Min, Max, Add, And, Or, Xor],
             TexelFormat::R64Uint => &[Min, Max],
             _ => &[],
+        }
+    }
+
+    /// The format that a target which needs one gives a texture without.
+    pub fn widest(scalar: Scalar) -> TexelFormat {
+        match scalar {
+            Scalar::I32 => TexelFormat::Rgba32Sint,
+            Scalar::U32 => TexelFormat::Rgba32Uint,
+            Scalar::I64 => TexelFormat::R64Sint,
+            Scalar::U64 => TexelFormat::R64Uint,
+            _ => TexelFormat::Rgba32Float,
         }
     }
 
@@ -122,13 +150,13 @@ impl TexelFormat {
 
 impl Texture {
     pub const fn new(dimension: Dimension, class: TextureClass) -> Texture {
-        Texture { dimension, class, arrayed: false, multisampled: false, atomic: false }
+        Texture { dimension, class, arrayed: false, multisampled: false, atomic: false, attachment: None }
     }
 
     /// Lanes in a coordinate, which never includes the layer. A cube's texel coordinate ends with its face.
     pub const fn coordinate_lanes(self) -> u8 {
         match self.dimension {
-            Dimension::D1 => 1,
+            Dimension::D1 | Dimension::Buffer => 1,
             Dimension::D2 => 2,
             Dimension::D3 | Dimension::Cube => 3,
         }
@@ -149,7 +177,14 @@ impl Texture {
     }
 
     pub const fn has_levels(self) -> bool {
-        !self.multisampled && matches!(self.class, TextureClass::Sampled(_) | TextureClass::Depth)
+        self.can_be_filtered() && !matches!(self.class, TextureClass::External)
+    }
+
+    pub const fn can_be_filtered(self) -> bool {
+        !(self.is_storage()
+            || self.multisampled
+            || self.attachment.is_some()
+            || matches!(self.dimension, Dimension::Buffer))
     }
 
     pub const fn scalar(self) -> Scalar {
@@ -166,7 +201,7 @@ impl Texture {
 
     pub(crate) fn display(self, noun: &str) -> String {
         let depth = if self.class == TextureClass::Depth { "depth_" } else { "" };
-        let dimension = ["1D", "2D", "3D", "_cube"][self.dimension as usize];
+        let dimension = ["1D", "2D", "3D", "_cube", "_buffer"][self.dimension as usize];
         let multisampled = if self.multisampled { "_ms" } else { "" };
         let arrayed = if self.arrayed { "_array" } else { "" };
         let mut parameters = self.scalar().name().to_string();
@@ -174,6 +209,9 @@ impl Texture {
             parameters += [", readonly", ", writeonly", ", readwrite"][access as usize];
             parameters.extend(self.atomic.then_some(", atomic"));
             parameters.extend(format.map(|format| format!(", {}", format.name())));
+        }
+        if self.attachment.is_some() {
+            return format!("subpass_input{multisampled}[{parameters}]");
         }
         format!("{depth}{noun}{dimension}{multisampled}{arrayed}[{parameters}]")
     }
@@ -196,6 +234,9 @@ pub enum TextureOp {
         level: SampleLevel,
         compare: bool,
         offset: bool,
+        /// It reads no level below a given one.
+        #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+        least_level: bool,
     },
     /// One `component` of each of the four texels that a bilinear filter would use, or their comparisons.
     Gather {
@@ -212,11 +253,15 @@ pub enum TextureOp {
     Layers,
     Levels,
     Samples,
-    /// Combines a texel of an [`atomic`](Texture::atomic) texture with a scalar, as a relaxed
-    /// [`Op::Atomic`](crate::Op::Atomic) does, and gives nothing. `op` is one of the format's
-    /// [`atomic_ops`](TexelFormat::atomic_ops). Out of range, it is dropped.
+    /// A relaxed [`Op::Atomic`](crate::Op::Atomic) on a texel of an [`atomic`](Texture::atomic) texture, whose format
+    /// [has](TexelFormat::has_atomic) it. Out of range, it is dropped and gives zero.
     Atomic {
         op: AtomicOp,
+    },
+    /// The `f32` level of detail that the coordinate's derivatives give. If `clamped`, the level that a sample would
+    /// read, with its sampler's limits and rounding. It has no layer.
+    Lod {
+        clamped: bool,
     },
 }
 
@@ -224,15 +269,15 @@ pub enum TextureOp {
 #[derive(Clone, Copy, Debug)]
 pub struct TextureArgs {
     pub texture: Value,
-    /// `Sample` and `Gather`, unless `texture` is a combined sampler.
+    /// `Sample`, `Gather` and `Lod`, unless `texture` is a combined sampler.
     pub sampler: Option<Value>,
-    /// `f32` lanes for `Sample` and `Gather`; index lanes for `Fetch`, `Write` and `Atomic`.
+    /// `f32` lanes for `Sample`, `Gather` and `Lod`; index lanes for `Fetch`, `Write` and `Atomic`.
     pub coordinate: Option<Value>,
     /// An index; goes with every coordinate of an arrayed texture.
     pub layer: Option<Value>,
-    /// The `f32` to compare with.
+    /// The `f32` to compare with, or what a compare-exchange expects.
     pub reference: Option<Value>,
-    /// `Sample`: the `f32` bias or level. `Fetch`: the index of the level, or of the sample, if the texture
+    /// `Sample`: the `f32` bias or level. An op on one texel: the index of the level, or of the sample, if the texture
     /// has either. `Size`: the index of the level, if the texture has levels.
     pub level: Option<Value>,
     /// The coordinate's derivatives in x and y.
@@ -241,6 +286,8 @@ pub struct TextureArgs {
     pub offset: Option<Value>,
     /// Four lanes for `Write`; a scalar for `Atomic`.
     pub texel: Option<Value>,
+    /// An `f32`.
+    pub least_level: Option<Value>,
 }
 
 impl TextureArgs {
@@ -255,6 +302,7 @@ impl TextureArgs {
             gradients: None,
             offset: None,
             texel: None,
+            least_level: None,
         }
     }
 
@@ -262,11 +310,11 @@ impl TextureArgs {
     pub fn decode(op: TextureOp, first: TypeKind, args: &[Value]) -> Option<TextureArgs> {
         use TextureOp::*;
         let (TypeKind::Texture(texture) | TypeKind::CombinedSampler(texture)) = first else { return None };
-        let filters = matches!(op, Sample { .. } | Gather { .. });
+        let filters = matches!(op, Sample { .. } | Gather { .. } | Lod { .. });
         let located = filters || matches!(op, Fetch | Write | Atomic { .. });
         let leveled = match op {
             Sample { level, .. } => matches!(level, SampleLevel::Bias | SampleLevel::Exact),
-            Fetch => texture.has_levels() || texture.multisampled,
+            Fetch | Write | Atomic { .. } => texture.has_levels() || texture.multisampled,
             Size => texture.has_levels(),
             _ => false,
         };
@@ -277,20 +325,28 @@ impl TextureArgs {
             texture: take(true)??,
             sampler: take(filters && matches!(first, TypeKind::Texture(_)))?,
             coordinate: take(located)?,
-            layer: take(located && texture.arrayed)?,
-            reference: take(matches!(op, Sample { compare: true, .. } | Gather { compare: true, .. }))?,
+            layer: take(located && texture.arrayed && !matches!(op, Lod { .. }))?,
+            reference: take(matches!(
+                op,
+                Sample { compare: true, .. }
+                    | Gather { compare: true, .. }
+                    | Atomic { op: AtomicOp::CompareExchange }
+            ))?,
             level: take(leveled)?,
             gradients: take(graded)?.zip(take(graded)?).map(Into::into),
             offset: take(matches!(op, Sample { offset: true, .. } | Gather { offset: true, .. }))?,
-            texel: take(matches!(op, Write | Atomic { .. }))?,
+            texel: take(matches!(op, Write | Atomic { .. }) && op != Atomic { op: AtomicOp::Load })?,
+            least_level: take(matches!(op, Sample { least_level: true, .. }))?,
         };
         rest.next().is_none().then_some(named)
     }
 
     pub fn encode(&self) -> Values {
         let [dx, dy] = self.gradients.map_or([None; 2], |both| both.map(Some));
-        let Self { texture, sampler, coordinate, layer, reference, level, offset, texel, .. } = *self;
-        [Some(texture), sampler, coordinate, layer, reference, level, dx, dy, offset, texel]
+        let Self {
+            texture, sampler, coordinate, layer, reference, level, offset, texel, least_level, ..
+        } = *self;
+        [Some(texture), sampler, coordinate, layer, reference, level, dx, dy, offset, texel, least_level]
             .into_iter()
             .flatten()
             .collect()

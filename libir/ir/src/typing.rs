@@ -187,6 +187,13 @@ impl Rules<'_> {
                     && !contents.buffer_array
                     && (initial.is_empty() || initial == [types.plain(stored)])
             }
+            (Op::Dereference(referent), &[Type::ADDRESS]) => {
+                referent.align.is_power_of_two() && ty.as_pointer()?.0 == Space::Addressed
+            }
+            (Op::Interpolate(interpolant, point), place) => {
+                let operand = [None, Some(Type::U32), Some(Type::vector(Scalar::F32, 2))][point as usize];
+                matches!(ty, Type::F16 | Type::F32) && interpolant.lane < 4 && place == operand.as_slice()
+            }
             (Op::LoadWide, pointers) => self.is_wide_access(pointers, ty)?,
             (Op::CoopLoad(_), &[_, Type::U32]) => self.holds_lines(0, self.coop(ty)?)?,
             _ => false,
@@ -263,6 +270,9 @@ impl Rules<'_> {
             }
             (Op::Index, &[index]) => gives(is_index(index), types.element(stored)?.0.pointer(space)),
             (Op::ArrayLength | Op::Store, _) if types.contents(stored).buffer_array => None,
+            (Op::ArrayLength, []) if space == Space::Addressed && types.contents(stored).runtime_array => {
+                None
+            }
             (Op::ArrayLength, []) => gives(matches!(types.kind(stored), TypeKind::Array { .. }), Type::U32),
             (Op::Load, []) => {
                 gives(types.is_data(plain) || space == Space::Handle && types.element(plain).is_none(), plain)
@@ -271,7 +281,8 @@ impl Rules<'_> {
             (Op::WorkgroupUniformLoad, []) => gives(space == Space::Workgroup && types.is_data(plain), plain),
             (Op::CopyAsync(count), [_]) => {
                 let (from, element) = self.array_element(1)?;
-                let spaces_fit = self.array_element(0)?.0 == Space::Workgroup && from != Space::Workgroup;
+                let spaces_fit =
+                    self.array_element(0)?.0 == Space::Workgroup && matches!(from, Space::Storage(_));
                 gives_nothing(
                     spaces_fit && count > 0 && types.plain(element) == plain && types.is_data(plain),
                 )
@@ -342,24 +353,30 @@ impl Rules<'_> {
         let position = Type::vector(Scalar::F32, lanes);
         let can_filter = |compare: bool| {
             let sampler = TypeKind::Sampler { comparison: compare };
-            !(texture.is_storage() || texture.multisampled)
-                && (!compare || texture.class == TextureClass::Depth)
+            texture.can_be_filtered()
+                && (!compare || texture.class == TextureClass::Depth || matches!(op, TextureOp::Lod { .. }))
                 && args.sampler.is_none_or(|value| self.module.types.kind(type_of(value)) == sampler)
                 && is(args.coordinate, position)
                 && is_indices(args.layer, 1)
                 && is(args.reference, Type::F32)
+                && is(args.least_level, Type::F32)
                 && is(args.offset, Type::vector(Scalar::I32, lanes))
                 && args
                     .offset
                     .is_none_or(|offset| offset.as_const().is_some() && texture.dimension != Dimension::Cube)
         };
-        let is_located = is_indices(args.coordinate, lanes) && is_indices(args.layer, 1);
+        let is_located =
+            is_indices(args.coordinate, lanes) && is_indices(args.layer, 1) && is_indices(args.level, 1);
         match op {
             TextureOp::Sample { level, compare, .. } => {
                 let gradients_fit =
                     args.gradients.is_none_or(|both| both.iter().all(|&value| type_of(value) == position));
-                let level_fits =
-                    is(args.level, Type::F32) && (texture.has_levels() || level == SampleLevel::Exact);
+                let level_fits = is(args.level, Type::F32)
+                    && if level == SampleLevel::Exact {
+                        args.least_level.is_none()
+                    } else {
+                        texture.has_levels()
+                    };
                 gives(can_filter(compare) && gradients_fit && level_fits, texture.texel())
             }
             TextureOp::Gather { component, compare, .. } => {
@@ -369,9 +386,13 @@ impl Rules<'_> {
                     Type::vector(texture.scalar(), 4),
                 )
             }
+            TextureOp::Lod { .. } => gives(
+                can_filter(args.sampler.is_some_and(|it| self.compares(it))) && texture.has_levels(),
+                Type::F32,
+            ),
             TextureOp::Fetch => {
                 let is_addressable = texture.is_storage() || texture.dimension != Dimension::Cube;
-                gives(is_addressable && is_located && is_indices(args.level, 1), texture.texel())
+                gives(is_addressable && is_located, texture.texel())
             }
             TextureOp::Write => {
                 let is_writable =
@@ -379,16 +400,27 @@ impl Rules<'_> {
                 gives_nothing(is_writable && is_located && is(args.texel, texture.texel()))
             }
             TextureOp::Atomic { op } => {
-                let has_op = texture.atomic && texture.format()?.atomic_ops().contains(&op);
-                gives_nothing(has_op && is_located && is(args.texel, texture.scalar().ty()))
+                let scalar = texture.scalar().ty();
+                let fits = texture.atomic
+                    && texture.format()?.has_atomic(op)
+                    && is_located
+                    && is(args.reference, scalar)
+                    && is(args.texel, scalar);
+                fits.then_some((op != AtomicOp::Store).then_some(scalar))
             }
-            TextureOp::Size => {
-                gives(is_indices(args.level, 1), Type::vector(Scalar::U32, texture.size_lanes()))
-            }
+            TextureOp::Size => gives(
+                is_indices(args.level, 1) && texture.attachment.is_none(),
+                Type::vector(Scalar::U32, texture.size_lanes()),
+            ),
             TextureOp::Layers => gives(texture.arrayed, Type::U32),
             TextureOp::Levels => gives(texture.has_levels(), Type::U32),
             TextureOp::Samples => gives(texture.multisampled, Type::U32),
         }
+    }
+
+    fn compares(&self, sampler: Value) -> bool {
+        self.module.types.kind(self.module.type_of(self.body, sampler))
+            == TypeKind::Sampler { comparison: true }
     }
 
     fn can_print(&self, format: FormatId, arguments: &[Type]) -> Option<bool> {
@@ -429,7 +461,9 @@ impl Rules<'_> {
         let (space, array) = self.module.type_of(self.body, array).as_pointer()?;
         match (space, self.module.types.kind(array)) {
             _ if self.module.types.contents(array).buffer_array => None,
-            (Space::Workgroup | Space::Storage(_), TypeKind::Array { element, .. }) => Some((space, element)),
+            (Space::Workgroup | Space::Storage(_) | Space::Addressed, TypeKind::Array { element, .. }) => {
+                Some((space, element))
+            }
             _ => None,
         }
     }

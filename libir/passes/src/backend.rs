@@ -61,6 +61,10 @@ impl<B: Backend> Job<'_, B> {
     pub fn speed_up(&mut self, module: &mut Module, pass: Pass) {
         speed_up(module, pass, self.speed);
     }
+
+    pub fn warn(&mut self, module: &Module, warnings: impl IntoIterator<Item = Diagnostic>) {
+        warnings.into_iter().for_each(|warning| self.report.add(&module.sources, warning));
+    }
 }
 
 /// Why a pass stopped. `?` makes one of a [`Diagnostic`], or of a [`Failed`] whose errors are in the report.

@@ -130,6 +130,9 @@ rules! {
     Kiln "effects" 1..=3, Words(&["none", "read", "write", "convergent"]), Function;
     Kiln "inline" 0..=1, Words(&["always", "never"]), Function;
     Kiln "precise" 0..=0, Constants, Function;
+    Kiln "preserve_subnormals" 1..=3, Words(&["f16", "f32", "f64"]), Function;
+    Kiln "flush_subnormals" 1..=3, Words(&["f16", "f32", "f64"]), Function;
+    Kiln "view" 1..=1, AnyWord, ExternalVariable;
     Kiln "min_capacity" 1..=1, Constants, Pipe;
     Kiln "uses_valid" 0..=1, Constants, Pipe;
     Kiln "uses_ready" 0..=1, Constants, Pipe;

@@ -4,8 +4,9 @@ use std::collections::{BTreeMap, BTreeSet};
 
 use kiln_ir::{
     Body, Builtin, Diagnostic, Dimension, EntryPoint, Failed, FuncId, GlobalId, Inst, Interpolation,
-    Location, Mode, Module, Op, Output, Precision, Report, Role, SampleLevel, Sampling, Scalar, Scope, Space,
-    Span, Stage, TexelFormat, Texture, TextureArgs, TextureClass, TextureOp, Type, TypeKind,
+    Location, Mode, Module, Op, Output, Planes, Precision, Report, Role, SampleLevel, Sampling, Scalar,
+    Scope, Space, Span, Stage, TexelFormat, Texture, TextureArgs, TextureClass, TextureOp, Type, TypeKind,
+    Value,
 };
 use kiln_text::lower::handle_arrays::{can_split, is_handle_array};
 use kiln_text::lower::ops::has_usual_offset;
@@ -18,7 +19,10 @@ use crate::version::{Feature, Version};
 /// Refuses what the lowerings could not take.
 pub fn check_resources(module: &Module, options: &Options, report: &mut Report) -> Result<(), Failed> {
     let mut needs = Needs::new(module);
-    for_each_inst(module, options.choice.entries(module), |_, inst, span| {
+    for_each_inst(module, options.choice.entries(module), |body, inst, span| {
+        let holds_address =
+            |&arg: &Value| module.types.contents(module.type_of(body, arg)).has(Scalar::Address);
+        needs.add_if(inst.args.iter().any(holds_address), Feature::Addresses, span);
         if let Some(Op::Call(callee)) = inst.op()
             && module.functions[callee].body.is_none()
         {
@@ -141,6 +145,7 @@ impl<'m> Needs<'m> {
                 (Output::ClipDistances, _) => self.add(Feature::ClipDistances, span),
                 (Output::CullDistances, _) => self.add(Feature::CullDistances, span),
                 (Output::SampleMask, _) => self.add(Feature::SampleMask, span),
+                (Output::Layer | Output::ViewportIndex, _) => self.add(Feature::LayerOutput, span),
                 (
                     Output::Location(_) | Output::Position { .. } | Output::PointSize | Output::FragDepth,
                     _,
@@ -154,6 +159,9 @@ impl<'m> Needs<'m> {
                         self.add(Feature::Reconvergence, first);
                     }
                 }
+                Mode::PostDepthCoverage => self.add(Feature::PostDepthCoverage, span),
+                Mode::FullQuads | Mode::QuadDerivatives => self.add(Feature::QuadControl, span),
+                Mode::DerivativeGroups(_) => self.add(Feature::ComputeDerivatives, span),
                 // Passes have seen to these, or they are within GLSL's accuracy.
                 Mode::SampleShading | Mode::InvariantBuiltins | Mode::Merged(_) | Mode::RoundToEven(_) => {}
                 Mode::PreserveSpecials(_) | Mode::PreserveSubnormals(_) | Mode::FlushSubnormals(_) => {}
@@ -200,7 +208,17 @@ impl<'m> Needs<'m> {
                 self.add_if(precision != Precision::Any, Feature::DerivativeControl, span)
             }
             Op::Pack2x16Float | Op::Unpack2x16Float => self.add(Feature::HalfPacking, span),
-            Op::Builtin(Builtin::SampleIndex) => self.add(Feature::SampleShading, span),
+            Op::Builtin(Builtin::SampleIndex | Builtin::SamplePosition) => {
+                self.add(Feature::SampleShading, span)
+            }
+            Op::Builtin(Builtin::Layer | Builtin::ViewportIndex) => self.add(Feature::LayerInput, span),
+            Op::Builtin(Builtin::FullyCovered) => self.add(Feature::FullCoverage, span),
+            Op::IsHelper => self.add(Feature::HelperInvocations, span),
+            Op::Interpolate(..) => self.add(Feature::Interpolation, span),
+            Op::PlaneDistance(Planes::Clip, _) => self.add(Feature::ClipDistances, span),
+            Op::PlaneDistance(Planes::Cull, _) => self.add(Feature::CullDistances, span),
+            Op::Clock(Scope::Subgroup) => self.add(Feature::SubgroupClock, span),
+            Op::Clock(_) => self.add(Feature::DeviceClock, span),
             Op::Builtin(Builtin::SampleMask) => self.add(Feature::SampleMask, span),
             Op::Builtin(Builtin::PrimitiveIndex) => self.add(Feature::PrimitiveIndex, span),
             Op::Builtin(Builtin::ViewIndex) => self.add(Feature::ViewIndex, span),
@@ -228,7 +246,7 @@ impl<'m> Needs<'m> {
         self.add_if(texture.multisampled, Feature::MultisampledImages, span);
         match texture.format() {
             Some(R32Float | R32Sint | R32Uint) => {}
-            Some(R64Uint) => self.add(Feature::WideTexels, span),
+
             Some(Rgba8Unorm | Bgra8Unorm | Rgba8Snorm | Rgba16Float | Rgba32Float)
             | Some(Rgba8Sint | Rgba16Sint | Rgba32Sint | Rgba8Uint | Rgba16Uint | Rgba32Uint) => {
                 self.add_if(is_read && is_written, Feature::ReadWriteImages, span);
@@ -270,6 +288,7 @@ impl<'m> Needs<'m> {
 
     fn texture(&mut self, Texture { dimension, class, arrayed, multisampled, .. }: Texture, span: Span) {
         self.add_if(dimension == Dimension::D1, Feature::Textures1D, span);
+        self.add_if(dimension == Dimension::Buffer, Feature::TexelBuffers, span);
         self.add_if(dimension == Dimension::Cube && arrayed, Feature::CubeArrays, span);
         self.add_if(multisampled, Feature::Multisampled, span);
         self.add_if(multisampled && arrayed, Feature::MultisampledArrays, span);
@@ -281,6 +300,7 @@ impl<'m> Needs<'m> {
     fn texture_op(&mut self, op: TextureOp, texture: Texture, args: &TextureArgs, span: Span) {
         let is_cube = texture.dimension == Dimension::Cube;
         self.add_if(!has_usual_offset(self.module, args), Feature::FarOffsets, span);
+        self.add_if(args.least_level.is_some(), Feature::LeastLevels, span);
         match op {
             TextureOp::Sample { compare: true, level, .. } if is_cube => match (level, texture.arrayed) {
                 (SampleLevel::Exact, _) | (SampleLevel::Bias, true) => {
@@ -290,6 +310,7 @@ impl<'m> Needs<'m> {
                 _ => {}
             },
             TextureOp::Gather { .. } => self.add(Feature::Gather, span),
+            TextureOp::Lod { .. } => self.add(Feature::LevelOfDetail, span),
             TextureOp::Fetch => self.add_if(is_cube && !texture.is_storage(), Feature::CubeFetch, span),
             TextureOp::Atomic { .. } => self.add(Feature::ImageAtomics, span),
             _ => {}

@@ -7,10 +7,10 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{GlobalId, Module, Op, Setting, Value, resolve_overrides};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, BoundsGuards, RuntimeReads, flip_y, guard_arithmetic, guard_bounds,
-    keep_exits_in_loops, pass_workgroup_counts, protect_compensated_sums, respell_extrema,
-    specialize_pointer_parameters, split_wide_accesses, widen_arithmetic, widen_scalars,
-    zero_workgroup_memory,
+    ArithmeticGuards, BoundsGuards, RuntimeReads, assume_one_device, assume_unordered_lanes, drop_subpasses,
+    flip_y, guard_arithmetic, guard_bounds, hold_textures, inline_interpolations, keep_exits_in_loops,
+    pass_workgroup_counts, protect_compensated_sums, respell_extrema, specialize_pointer_parameters,
+    split_buffer_arrays, split_wide_accesses, widen_arithmetic, widen_scalars, zero_workgroup_memory,
 };
 use kiln_passes::optimize::{clean_up_keeping_branches, keep_reachable_functions};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -52,8 +52,9 @@ impl Backend for Glsl {
     const PASSES: &[Lowering<Glsl>] = passes! { |module, job|
         check_choice => {
             job.options.choice.check(module)?;
-            job.target.warn_of_merging().into_iter().for_each(|warning| job.report.add(&module.sources, warning));
+            job.warn(module, job.target.warn_of_merging());
         };
+        assume_unordered_lanes => assume_unordered_lanes(module);
         drop_unreached_functions => keep_reachable_functions(module, Choice::All.entries(module));
         drop_static_uses => lower::drop_static_uses(module);
         split_wide_accesses => split_wide_accesses(module);
@@ -70,6 +71,15 @@ impl Backend for Glsl {
         lower_coop_matrices => runtime::lower_coop_matrices(module, |_| false, None);
         lower_async_copies => runtime::lower_async_copies(module);
         specialize_pointer_parameters => specialize_pointer_parameters(module, can_pass)?;
+        hold_textures => {
+            let version = job.options.glsl_version;
+            let warnings = hold_textures(module, |_, _, texture| lower::lacks_texture(version, texture))?;
+            job.warn(module, warnings);
+        };
+        split_buffer_arrays => split_buffer_arrays(module, 0)?;
+        drop_subpasses => drop_subpasses(module);
+        assume_one_device => assume_one_device(module);
+        inline_interpolations => inline_interpolations(module)?;
         widen_arithmetic => widen_arithmetic(module, |_, _| false);
         promote_variables => clean_up_keeping_branches(module);
         check_resources => check::check_resources(module, job.options, job.report)?;

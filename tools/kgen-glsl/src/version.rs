@@ -94,7 +94,11 @@ features! {
     Fences "memory barriers" WITH_COMPUTE;
     NativePrint "printf of its own" NONE;
     Imports "imports" NONE;
-    BufferArrays "arrays of buffers that take any index" NONE;
+    BufferArrays "arrays of buffers that are unbounded or longer than 1000" NONE;
+    Addresses "buffer addresses" NONE;
+    SubgroupClock "shader clocks" NONE, "GL_ARB_shader_clock";
+    DeviceClock "shader clocks" NONE, "GL_EXT_shader_realtime_clock";
+    ComputeDerivatives "derivatives in a compute stage" NONE;
     LongHandleArrays "arrays of textures or samplers that are unbounded or longer than 1000" NONE;
     VolatileSharedMemory "volatile workgroup memory" NONE;
 
@@ -126,7 +130,9 @@ features! {
     UnformattedReads "reads of a storage texture without a format" NONE, "GL_EXT_shader_image_load_formatted";
     MultisampledImages "multisampled storage textures" DESKTOP_4;
     ImageAtomics "atomics on textures" DESKTOP_4;
-    WideTexels "textures of r64uint" NONE;
+    TexelBuffers "texel buffers" DESKTOP;
+    LevelOfDetail "query for a level of detail" DESKTOP_4;
+    LeastLevels "samples with a least level of detail" NONE;
 
     WideVaryings "64-bit varyings" NONE;
     LinearInterpolation "interpolation without perspective" DESKTOP;
@@ -138,6 +144,13 @@ features! {
     CullDistances "cull distances" LATEST;
     DualSourceBlending "dual-source blending" DESKTOP;
     EarlyTests "early fragment tests" WITH_COMPUTE;
+    Interpolation "interpolation at another point of the pixel" DESKTOP_4;
+    HelperInvocations "test for a helper invocation" &[Version::Desktop450, Version::Es310];
+    LayerInput "layer or viewport as an input" DESKTOP_4;
+    LayerOutput "layer or viewport that a vertex stage picks" NONE, "GL_ARB_shader_viewport_layer_array";
+    FullCoverage "test for a fully covered pixel" NONE;
+    PostDepthCoverage "sample mask after the depth test" NONE;
+    QuadControl "modes that control quads" NONE;
 
     Subgroups "subgroups" NONE, "GL_KHR_shader_subgroup_basic";
     SubgroupVotes "subgroups" NONE, "GL_KHR_shader_subgroup_vote";

@@ -2,10 +2,10 @@
 
 use kiln_ir::{
     Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Length, Mode, Module, Op,
-    Ordering, Output, Scalar, Space, Span, Stage, TexelFormat, Texture, TextureArgs, TextureClass, Type,
-    TypeKind, Value,
+    Ordering, Output, PixelPoint, Role, Scalar, Space, Span, Stage, Texture, TextureArgs, TextureClass,
+    TextureOp, Type, TypeKind, Value,
 };
-use kiln_passes::analysis::Feature;
+use kiln_passes::analysis::{Feature, first_uses};
 use kiln_text::lower::handle_arrays::{MAX_SPLIT, can_split, is_handle_array};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -28,6 +28,12 @@ pub fn refusals(module: &Module, options: &Options, arrays: Arrays, widened: &[S
     }
     for (id, _, entry) in module.entry_points() {
         checker.entry(id, entry);
+    }
+    // The types of the first two are refused, and a pass sees to the third.
+    let is_lacking =
+        |feature| !matches!(feature, Feature::Addresses | Feature::BufferArrays | Feature::LeastLevels);
+    for (feature, span) in first_uses(module).into_iter().filter(|&(feature, _)| is_lacking(feature)) {
+        checker.refuse(Some(lacks("E0739", feature.name())), span);
     }
     let reconverges =
         |mode: &Mode| matches!(mode, Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow);
@@ -83,6 +89,8 @@ pub fn binding_clash(module: &Module) -> Result<(), Diagnostic> {
             );
             let help = if global.space == Space::PushConstant || other.space == Space::PushConstant {
                 "move Kiln's buffers with `--aux-binding`"
+            } else if [global, other].iter().any(|it| matches!(it.role, Role::SamplerOf(_))) {
+                "each element of an array takes a binding: move the samplers further with `--scheme offset:N`"
             } else {
                 "each element of an array takes a binding: leave room, or use `--array-binding-step`"
             };
@@ -125,20 +133,13 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
         _ if is_standard && (contents.has(Scalar::I64) || contents.has(Scalar::U64)) => {
             Some(only_in_wgpu("E0732", "64-bit integers (i64, u64)"))
         }
-        TypeKind::Texture(texture) if texture.format() == Some(TexelFormat::R64Uint) => {
-            only_wgpu_has("E0733", Feature::WideTexels, options)
-        }
+
         // naga spreads one over three textures and a buffer that only wgpu knows how to fill.
         TypeKind::Texture(Texture { class: TextureClass::External, .. }) => {
             let error = translation::refuse(options.translation?, "external textures");
             Some(error.help("declare it as a `texture_2d<f32>`"))
         }
-        // Metal has them from 3.1 on.
-        TypeKind::Texture(texture)
-            if texture.atomic && (is_standard || options.translation == Some(Language::Msl)) =>
-        {
-            only_wgpu_has("E0733", Feature::TextureAtomics, options)
-        }
+
         TypeKind::Texture(texture) => {
             textures::unsupported_type(texture).map(|feature| lacks("E0733", feature))
         }
@@ -211,6 +212,19 @@ impl Checker<'_> {
             Op::Print(_) => lacks("E0737", "native print").help("use `--print buffer` or `--print off`"),
             Op::Atomic(_, ordering) if ordering != Ordering::Relaxed => {
                 lacks("E0738", "atomics that acquire or release")
+            }
+            Op::Interpolate(_, PixelPoint::Offset) => lacks(
+                "E0739",
+                "interpolation at an offset, where the input is not given at the pixel's centre",
+            ),
+            Op::Interpolate(_, PixelPoint::Centroid) => {
+                lacks("E0739", "interpolation at the centroid, but of an input that is declared so")
+                    .help("declare the input `centroid`")
+            }
+            Op::Interpolate(_, PixelPoint::Sample) => lacks("E0739", "interpolation at a chosen sample"),
+            Op::Texture(TextureOp::Lod { clamped: true }) => {
+                lacks("E0740", "query for the level that a sampler reads")
+                    .help("take the level of detail, which is `.y` of `textureQueryLod`, and clamp it")
             }
             Op::Builtin(Builtin::PointCoord) => lacks("E0739", "point coordinate"),
             Op::Builtin(Builtin::ViewIndex) if self.options.dialect == Dialect::Standard => {

@@ -6,9 +6,10 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Diagnostic, Failed, Module, Op, Output, OverrideKind, Report, Span};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, pass_workgroup_counts,
-    protect_compensated_sums, specialize_pointer_parameters, split_wide_accesses, widen_arithmetic,
-    widen_scalars, zero_workgroup_memory,
+    ArithmeticGuards, assume_one_device, assume_unordered_lanes, derive_interpolations, drop_subpasses,
+    expand_ops_and, flip_y, guard_arithmetic, has_varying_field, hold_textures, pass_workgroup_counts,
+    protect_compensated_sums, specialize_pointer_parameters, split_buffer_arrays, split_wide_accesses,
+    widen_arithmetic, widen_scalars, zero_workgroup_memory,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -42,6 +43,7 @@ impl Backend for Wgsl {
     type Options = Options;
 
     const PASSES: &[Lowering<Wgsl>] = passes! { |module, job|
+        assume_unordered_lanes => assume_unordered_lanes(module);
         drop_unreached_functions => lower::drop_unreached_functions(module);
         split_wide_accesses => split_wide_accesses(module);
         lower_overrides => overrides::lower_overrides(module, job.report)?;
@@ -55,6 +57,17 @@ impl Backend for Wgsl {
         };
         lower_coop_matrices => runtime::lower_coop_matrices(module, |_| false, None);
         specialize_pointer_parameters => specialize_pointer_parameters(module, can_pass)?;
+        hold_textures => {
+            let warnings = hold_textures(module, |module, id, texture| textures::lacks_texture(module, job.options, id, texture))?;
+            job.warn(module, warnings);
+        };
+        // wgpu has `binding_array`.
+        split_buffer_arrays => if is_standard(job) || job.options.translation.is_some() {
+            split_buffer_arrays(module, job.options.array_binding_step.unwrap_or(1))?;
+        };
+        drop_subpasses => drop_subpasses(module);
+        assume_one_device => assume_one_device(module);
+        derive_interpolations => derive_interpolations(module, false)?;
         inline_wide_functions => if is_standard(job) { limits::inline_wide_functions(module)? };
         settle_read_only_buffers => lower::settle_read_only_buffers(module);
         widen_arithmetic => widen_arithmetic(module, |_, _| false);

@@ -6,7 +6,8 @@ use std::collections::BTreeMap;
 
 use kiln_build::Slots;
 use kiln_ir::{
-    Body, Diagnostic, EntryPoint, FuncId, Location, Module, Name, NamedVarying, Output, Stage, Type,
+    Body, Diagnostic, EntryPoint, FuncId, InstKind, Interpolant, Location, Module, Name, NamedVarying, Op,
+    Output, Stage, Type,
 };
 
 use crate::match_uniforms::find_word;
@@ -33,6 +34,7 @@ pub(crate) fn match_varyings(module: &mut Module) -> Vec<Diagnostic> {
     }
     let locations = choose_locations(module, &stages);
     for func in stages {
+        relocate_interpolants(module, func, &locations);
         relocate(module.functions[func].entry.as_mut().expect("an entry point"), &locations);
     }
     errors
@@ -109,10 +111,11 @@ fn match_input(
 
 /// Removes `input`, which is these parameters in rising order, unless the code uses one.
 fn remove_unread(module: &mut Module, fragment: FuncId, input: &NamedVarying, params: &[usize]) -> bool {
+    let interpolated = module.interpolated_inputs(fragment);
     let function = &mut module.functions[fragment];
     let (Some(body), Some(entry)) = (&mut function.body, &mut function.entry) else { return false };
     let uses = body.use_counts();
-    if params.iter().any(|&index| uses[body.params()[index]] > 0) {
+    if params.iter().any(|&index| uses[body.params()[index]] > 0 || interpolated.contains(&index)) {
         return false;
     }
     for &index in params.iter().rev() {
@@ -154,12 +157,26 @@ fn relocate(entry: &mut EntryPoint, locations: &BTreeMap<Name, u32>) {
         }
     }
     for slot in slots {
-        let mut movable = entry.named_varyings.iter().filter(|varying| !varying.is_stated);
-        if let Some(varying) = movable.find(|varying| covers(varying, slot.location)) {
-            slot.location = locations[&varying.name].saturating_add(slot.location - varying.location);
-        }
+        slot.location = moved(&entry.named_varyings, locations, slot.location);
     }
     for varying in entry.named_varyings.iter_mut().filter(|varying| !varying.is_stated) {
         varying.location = locations[&varying.name];
+    }
+}
+
+fn moved(varyings: &[NamedVarying], locations: &BTreeMap<Name, u32>, location: u32) -> u32 {
+    let varying = varyings.iter().find(|varying| !varying.is_stated && covers(varying, location));
+    varying.map_or(location, |varying| locations[&varying.name].saturating_add(location - varying.location))
+}
+
+/// A function that interpolates comes from the file of its stage, so no other stage calls it.
+fn relocate_interpolants(module: &mut Module, stage: FuncId, locations: &BTreeMap<Name, u32>) {
+    let varyings = entry(module, stage).named_varyings.clone();
+    for func in module.callees_first([stage]) {
+        for inst in module.functions[func].body.iter_mut().flat_map(|body| body.insts.values_mut()) {
+            if let InstKind::Op(Op::Interpolate(Interpolant { location, .. }, _)) = &mut inst.kind {
+                *location = moved(&varyings, locations, (*location).into()).try_into().unwrap_or(u16::MAX);
+            }
+        }
     }
 }

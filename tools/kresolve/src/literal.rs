@@ -2,7 +2,7 @@
 
 use std::rc::Rc;
 
-use kiln_ir::{ConstId, ConstantKind, Op, Scalar, Span, Type, eval};
+use kiln_ir::{Class, ConstId, ConstantKind, Op, Scalar, Span, Type, eval};
 
 use crate::resolver::{Res, Resolver};
 use crate::term::{Known, Typed};
@@ -170,7 +170,7 @@ impl Resolver<'_> {
             Literal::Many(Shape::Matrix, columns) => {
                 let rows = columns[0].lanes().map_or(2, <[_]>::len);
                 Type::matrix(
-                    if scalar.is_float() { scalar } else { Scalar::F32 },
+                    if Class::Float.admits(scalar) { scalar } else { Scalar::F32 },
                     columns.len() as u8,
                     rows as u8,
                 )
@@ -198,7 +198,7 @@ impl Resolver<'_> {
     pub fn untype(&self, id: ConstId) -> Option<Literal> {
         let constant = &self.b.module.constants[id];
         match (&constant.kind, constant.ty.as_lanes()?.0) {
-            (_, Scalar::Bool) | (ConstantKind::Zero, _) => None,
+            (_, Scalar::Bool | Scalar::Address) | (ConstantKind::Zero, _) => None,
             (&ConstantKind::Scalar(bits), scalar) if scalar.is_float() => {
                 Some(Literal::Float(scalar.decode(bits)))
             }
@@ -254,7 +254,7 @@ impl Resolver<'_> {
 
 pub fn float_bits(scalar: Scalar, number: f64, span: Span) -> Res<u64> {
     let bits = scalar.encode(number);
-    if number.is_finite() && scalar.decode(bits).is_infinite() {
+    if number.is_finite() && !scalar.decode(bits).is_finite() {
         fail!("E0301", span, "{number:e} does not fit in `{}`", scalar.name());
     }
     Ok(bits)

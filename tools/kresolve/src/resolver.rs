@@ -3,7 +3,9 @@
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
-use kiln_ir::{Arena, Builder, Diagnostic, FuncId, GlobalId, PipeId, Severity, SideTable, Span, limits};
+use kiln_ir::{
+    Arena, Builder, Diagnostic, FuncId, GlobalId, PipeId, Severity, SideTable, Span, Value, limits,
+};
 use kiln_syntax::{Dialect, Expr, Language};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
@@ -115,12 +117,14 @@ pub struct Frame<'a> {
     pub function: Option<FuncId>,
     pub usage: Usage,
     pub loops: Vec<Loop>,
+    /// For each parameter of an entry point.
+    pub input_locations: FxHashMap<Value, u32>,
 }
 
 impl Frame<'_> {
     pub fn new(module: ModuleId, language: Language, source: u32) -> Self {
-        let (locals, usage) = Default::default();
-        Frame { module, language, source, locals, function: None, usage, loops: Vec::new() }
+        let (locals, usage, input_locations) = Default::default();
+        Frame { module, language, source, locals, function: None, usage, loops: Vec::new(), input_locations }
     }
 }
 

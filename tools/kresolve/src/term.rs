@@ -15,8 +15,7 @@ pub enum Term {
     /// The result of a call that has none.
     Nothing,
     Type(Ty),
-    /// `uniform[S]` and the like.
-    Buffer(Space, Ty),
+    Buffer(Buffers),
     /// A type that still needs its `[..]`.
     Template(Template),
     /// With the generic arguments that are spelled out.
@@ -28,6 +27,15 @@ pub enum Term {
     Pipe(PipeId),
     /// What a name means if its declaration has an error. Using it is no further error.
     Faulty,
+}
+
+/// `uniform[S]` and the like, or an array of those.
+#[derive(Clone, Copy)]
+pub struct Buffers {
+    pub space: Space,
+    /// What the buffer holds, or the array of that.
+    pub ty: Ty,
+    pub is_array: bool,
 }
 
 /// A value, which may not have its type yet.
@@ -56,12 +64,20 @@ pub enum Known {
     Constant,
 }
 
-/// Memory that holds a `ty`, or with `lanes` a vector that `ty` is picked from.
+/// Memory that holds a `ty`, or that holds what `ty` is a `part` of.
 #[derive(Clone, Copy)]
 pub struct Place {
     pub pointer: Value,
     pub ty: Ty,
-    pub lanes: Option<Swizzle>,
+    pub part: Option<Part>,
+}
+
+/// A part of a value that no pointer leads to.
+#[derive(Clone, Copy)]
+pub enum Part {
+    Lanes(Swizzle),
+    /// Of a cooperative matrix, by its `u32` index.
+    Element(Value),
 }
 
 /// An operand and where it is written.
@@ -101,7 +117,7 @@ impl Typed {
 
 impl Place {
     pub fn new(pointer: Value, ty: Ty) -> Place {
-        Place { pointer, ty, lanes: None }
+        Place { pointer, ty, part: None }
     }
 }
 
@@ -319,10 +335,18 @@ impl<'a> Resolver<'a> {
     pub fn convert(&mut self, typed: Typed, scalar: Scalar, span: Span) -> Typed {
         let from = self.b.type_of(typed.value);
         let to = from.with_scalar(scalar);
-        if from == to {
-            typed.retyped(to.into())
-        } else {
-            self.compute_as(Op::Convert, &[typed], Some(to), span)
+        let bits = from.with_scalar(Scalar::U64);
+        match (from.scalar(), scalar) {
+            _ if from == to => typed.retyped(to.into()),
+            (Some(Scalar::Address), _) => {
+                let number = self.compute_as(Op::Bitcast, &[typed], Some(bits), span);
+                self.convert(number, scalar, span)
+            }
+            (_, Scalar::Address) => {
+                let number = self.convert(typed, Scalar::U64, span);
+                self.compute_as(Op::Bitcast, &[number], Some(to), span)
+            }
+            _ => self.compute_as(Op::Convert, &[typed], Some(to), span),
         }
     }
 
@@ -362,6 +386,21 @@ impl<'a> Resolver<'a> {
             Term::Pipe(_) => "a pipe".into(),
         };
         error!("E0202", span, "expected {expected}, found {found}")
+    }
+
+    /// Adds what to do, if one of `args` is a float that has no arithmetic.
+    pub fn with_storage_float_help<'s>(
+        &self,
+        error: kiln_ir::Diagnostic,
+        args: impl IntoIterator<Item = &'s Arg>,
+    ) -> kiln_ir::Diagnostic {
+        let mut scalars = args.into_iter().filter_map(|arg| self.innermost_scalar(arg.operand.ty()?));
+        match scalars.find(|scalar| scalar.is_storage_float()) {
+            Some(scalar) => {
+                error.help(format!("`{}` has no arithmetic; convert it to `f32` first", scalar.name()))
+            }
+            None => error,
+        }
     }
 
     pub fn mismatch(&self, found: &Operand, expected: Ty, span: Span) -> kiln_ir::Diagnostic {

@@ -60,6 +60,7 @@ impl Ty {
     pub const I32: Ty = Ty::Ir(Type::I32);
     pub const U32: Ty = Ty::Ir(Type::U32);
     pub const F32: Ty = Ty::Ir(Type::F32);
+    pub const ADDRESS: Ty = Ty::Ir(Type::ADDRESS);
 
     pub fn vector(scalar: Scalar, lanes: u8) -> Ty {
         Type::vector(scalar, lanes).into()

@@ -127,7 +127,6 @@ impl Device {
         self.api.is_none()
     }
 
-    /// Optimises and compiles `module` as `options` say, with what the device needs changed, and runs `job`.
     /// The interface of `module`. Workgroup memory that only dead code names must not count against the device.
     fn fit(&self, module: &mut Module, job: &Job) -> error::Result<Interface> {
         use kiln_passes::optimize::{Pass, clean_up, run_passes};
@@ -144,6 +143,7 @@ impl Device {
         Interface::new(module, job)
     }
 
+    /// Optimises and compiles `module` as `options` say, with what the device needs changed, and runs `job`.
     /// `print` gets each line and each failed assert, in order, as its launch ends.
     pub fn run(
         &mut self,
@@ -223,6 +223,9 @@ type Ran = Result<Result<Outcome, Diagnostic>, Failed>;
 impl Request<'_> {
     fn interpret(mut self, properties: &Properties) -> Ran {
         self.options.optimize(&mut self.module, self.report)?;
+        if let Err(error) = cpu::prepare(&mut self.module, self.interface, self.job) {
+            return Ok(Err(error));
+        }
         if self.job.draw.is_some() {
             cpu::prepare_to_draw(&mut self.module, self.options);
         }

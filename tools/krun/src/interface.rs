@@ -3,10 +3,11 @@
 //! Data is laid out by the source's types, which a back end may respell but never moves.
 
 use kiln_ir::reflect::{DataType, Entry, Pipe, Reflection, Resource};
-use kiln_ir::{Body, Builtin, Module, Op, Role, Space, Stage};
+use kiln_ir::{Access, Body, Builtin, Module, Op, Role, Space, Stage};
 use kiln_passes::optimize::{Setting, resolve_overrides};
 
 use crate::data::layout::{self, Run};
+use crate::data::record_type;
 use crate::error::{self, Result};
 use crate::job::Job;
 
@@ -74,8 +75,18 @@ impl Interface {
         let mut reflection = Reflection { pipes: Pipe::list(&fixed), ..Reflection::new(&fixed) };
         kiln_filter::check_reflection_size(&reflection)?;
         let pipes = std::mem::take(&mut reflection.pipes);
-        reflection.resources.iter_mut().for_each(|resource| close_handle_array(resource, job));
+        close_handle_arrays(&mut reflection.resources, job);
         split_buffer_arrays(&mut reflection, job)?;
+        for (name, spelling) in &job.buffers {
+            let misfit =
+                |problem| error::bad_request(format!("cannot declare the buffer `{name}`: {problem}"));
+            if reflection.resources.iter().flat_map(host_names).any(|taken| taken == name) {
+                return Err(misfit("that name is taken".into()));
+            }
+            reflection
+                .resources
+                .push(undeclared_buffer(name, record_type::buffer_type(spelling, &fixed).map_err(misfit)?));
+        }
         Ok(Interface {
             reflection,
             pipes,
@@ -167,8 +178,13 @@ impl Interface {
                 |name: &str, element| Some(Origin::Source(self.source_of(name, target, index)?, element));
             let found = match &resource.role {
                 // Code that cannot run with such an array may still declare one.
-                _ if resource.buffer_array => source(&format!("{}[0]", resource.name), None),
-                Role::ElementOf(..) if resource.space.is_buffer() => source(&resource.name, None),
+                _ if resource.buffer_array => {
+                    source(&format!("{}[0]", resource.name), None).or_else(|| source(&resource.name, Some(0)))
+                }
+                // Buffers may also hold an array of textures.
+                Role::ElementOf(name, element) if resource.space.is_buffer() => {
+                    source(&resource.name, None).or_else(|| source(name, Some(*element as usize)))
+                }
                 Role::PrintBuffer => Some(Origin::PrintBuffer),
                 Role::DrawParameters => Some(Origin::DrawParameters),
                 Role::WorkgroupCounts => Some(Origin::WorkgroupCounts),
@@ -234,16 +250,42 @@ impl Interface {
     }
 }
 
-/// An open array of textures or samplers ends with the last element that `job` binds.
-fn close_handle_array(resource: &mut Resource, job: &Job) {
-    if let (Space::Handle, DataType::Array { length: length @ None, .. }) = (resource.space, &mut resource.ty)
-    {
-        *length = Some(last_bound_index(&resource.name, job).min(OPEN_ARRAY_HANDLES - 1) + 1);
+fn undeclared_buffer(name: &str, ty: DataType) -> Resource {
+    let (space, role) = (Space::Storage(Access::ReadWrite), Role::Declared);
+    Resource {
+        name: name.into(),
+        space,
+        role,
+        binding: None,
+        ty,
+        tag: None,
+        block_tag: None,
+        aliased: false,
+        view: false,
+        buffer_array: false,
     }
 }
 
-fn last_bound_index(array: &str, job: &Job) -> u32 {
-    let indices = job.bound_names().filter_map(|path| split_index(after_name(path, array)?));
+/// An open array of textures or samplers ends with the last element that `job` binds, in it or in a view of it.
+fn close_handle_arrays(resources: &mut [Resource], job: &Job) {
+    for index in 0..resources.len() {
+        let last = last_bound_index(&resources[index], resources, job);
+        if let Resource { space: Space::Handle, ty: DataType::Array { length: length @ None, .. }, .. } =
+            &mut resources[index]
+        {
+            *length = Some(last.min(OPEN_ARRAY_HANDLES - 1) + 1);
+        }
+    }
+}
+
+fn last_bound_index(array: &Resource, all: &[Resource], job: &Job) -> u32 {
+    let views = all.iter().filter(|other| array.view && other.binding == array.binding).chain([array]);
+    let name = |it: &'_ Resource| {
+        if let Role::ElementOf(name, _) = &it.role { name.clone() } else { it.name.clone() }
+    };
+    let indices = views
+        .map(name)
+        .flat_map(|name| job.bound_names().filter_map(move |path| split_index(after_name(path, &name)?)));
     indices.map(|(index, _)| index).fold(0, u32::max)
 }
 
@@ -255,7 +297,8 @@ pub fn split_buffer_arrays(reflection: &mut Reflection, job: &Job) -> Result<()>
         let (DataType::Array { element, length, .. }, true) = (&array.ty, array.buffer_array) else {
             continue;
         };
-        let count = length.unwrap_or_else(|| last_bound_index(&array.name, job).saturating_add(1));
+        let count =
+            length.unwrap_or_else(|| last_bound_index(&array, &reflection.resources, job).saturating_add(1));
         if count > MOST_BUFFERS
             && reflection.entry_points.iter().any(|entry| entry.resources.contains(&index))
         {

@@ -14,6 +14,8 @@ use crate::Data;
 pub struct Job {
     /// The first values of resources, parameters and parts of buffers, and what the host writes to pipes.
     pub bindings: Vec<(String, Data)>,
+    /// Buffers that the module does not declare, and only addresses lead to: each name, and the type of an element.
+    pub buffers: Vec<(String, String)>,
     pub steps: Vec<Step>,
     /// After the steps. Without this or a launch, the only compute entry runs one workgroup.
     pub draw: Option<Draw>,
@@ -94,6 +96,11 @@ impl Job {
             .filter_map(|step| if let Step::Launch(launch) = step { Some(&*launch.entry) } else { None })
     }
 
+    pub(crate) fn takes_addresses(&self) -> bool {
+        self.bindings.iter().any(|(_, data)| data.has_addresses())
+            || self.all_steps().any(|step| matches!(step, Step::Set(_, data) if data.has_addresses()))
+    }
+
     /// All that gets data, or a sampler's settings.
     pub(crate) fn bound_names(&self) -> impl Iterator<Item = &str> {
         let set =
@@ -107,6 +114,7 @@ impl Default for Job {
     fn default() -> Job {
         Job {
             bindings: Vec::new(),
+            buffers: Vec::new(),
             steps: Vec::new(),
             draw: None,
             results: Vec::new(),

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
-use kiln_ir::{Binding, Diagnostic, Global, GlobalId, Module, SideTable};
+use kiln_ir::{Binding, Diagnostic, Global, GlobalId, Module, TypeKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub enum Scheme {
@@ -43,11 +43,29 @@ impl fmt::Display for Scheme {
     }
 }
 
-/// `samplers` gives each texture's new sampler, which so far has the texture's binding.
+/// Each sampler that is a view of a texture's binding, after that texture.
+pub(crate) fn part_from_textures(module: &mut Module) -> Vec<(GlobalId, GlobalId)> {
+    let kind = |id: GlobalId| module.types.kind(module.types.innermost_element(module.globals[id].ty));
+    let samplers = module.globals.ids().filter(|&id| matches!(kind(id), TypeKind::Sampler { .. }));
+    let texture_of = |sampler| {
+        module
+            .views_with(sampler)
+            .find(|&id| matches!(kind(id), TypeKind::Texture(_) | TypeKind::CombinedSampler(_)))
+    };
+    let pairs: Vec<_> = samplers.filter_map(|sampler| Some((texture_of(sampler)?, sampler))).collect();
+    for &(texture, sampler) in &pairs {
+        if module.views_with(texture).count() == 2 {
+            [texture, sampler].into_iter().for_each(|id| module.globals[id].qualifiers.view = false);
+        }
+    }
+    pairs
+}
+
+/// `samplers` has each texture with its sampler, which so far has the texture's binding.
 pub(crate) fn assign(
     module: &mut Module,
     scheme: Scheme,
-    samplers: &SideTable<GlobalId, Option<GlobalId>>,
+    samplers: Vec<(GlobalId, GlobalId)>,
 ) -> Result<(), Diagnostic> {
     let (factor, offset) = match scheme {
         Scheme::Offset(offset) => (1, offset),
@@ -58,7 +76,7 @@ pub(crate) fn assign(
     }
     let declared: BTreeMap<Binding, GlobalId> =
         module.globals.iter().rev().filter_map(|(id, global)| Some((global.binding?, id))).collect();
-    for (texture, sampler) in module.globals.ids().filter_map(|id| Some((id, samplers[id]?))) {
+    for (texture, sampler) in samplers {
         rebind(&mut module.globals[sampler], scheme, |binding| binding.checked_add(offset))?;
         if let Some((place, &holder)) =
             module.globals[sampler].binding.and_then(|place| declared.get_key_value(&place))

@@ -1,6 +1,8 @@
 //! Splits each combined sampler into a texture and a sampler, in globals, arrays and function parameters.
 //! Internal to Kiln.
 //!
+//! A sampler that has the binding of a texture, as in HLSL, moves as such a half does.
+//!
 //! The texture keeps the name. Bindings follow from the declarations alone, whatever the code uses.
 
 mod bindings;
@@ -26,6 +28,7 @@ pub fn split_samplers(module: &mut Module, options: &Options, report: &mut Repor
 
 fn split(module: &mut Module, scheme: Scheme) -> Result<(), Diagnostic> {
     let halves = Halves::new(module)?;
+    let paired = bindings::part_from_textures(module);
     let mut samplers = SideTable::<GlobalId, Option<GlobalId>>::default();
     for id in module.globals.ids() {
         let Some([texture, sampler]) = halves.of(&mut module.types, module.globals[id].ty) else { continue };
@@ -39,7 +42,8 @@ fn split(module: &mut Module, scheme: Scheme) -> Result<(), Diagnostic> {
         let halves: Vec<GlobalId> = entry.static_uses.iter().filter_map(|&id| samplers[id]).collect();
         entry.static_uses.extend(halves);
     }
-    bindings::assign(module, scheme, &samplers)?;
+    let moved = module.globals.ids().filter_map(|id| Some((id, samplers[id]?))).chain(paired).collect();
+    bindings::assign(module, scheme, moved)?;
     halves.split_functions(module, &samplers);
     Ok(())
 }

@@ -1,6 +1,6 @@
 //! Whether a kernel can acquire anything. If none can, the race checker need not keep what is released.
 
-use kiln_ir::{AtomicOp, Body, FuncId, InstKind, Module, Op, Ordering, RegionId, SideTable};
+use kiln_ir::{AtomicOp, Body, FuncId, InstKind, Module, Op, Ordering, RegionId, SideTable, TextureOp};
 
 pub fn may_acquire(module: &Module, entry: FuncId) -> bool {
     let mut of_functions = SideTable::default();
@@ -29,7 +29,9 @@ impl Stretch {
             InstKind::Op(
                 Op::Atomic(_, Ordering::Acquire | Ordering::AcqRel) | Op::PipeRead(_) | Op::PipeTryRead(_),
             ) => Stretch { acquires: true, ..none },
-            InstKind::Op(Op::Atomic(..)) => Stretch { reads_atomically: true, ..none },
+            InstKind::Op(Op::Atomic(..) | Op::Texture(TextureOp::Atomic { .. })) => {
+                Stretch { reads_atomically: true, ..none }
+            }
             InstKind::Op(Op::Barrier(barrier)) => Stretch { fences: !barrier.waits, ..none },
             ref kind => {
                 let regions = body[id].regions().into_iter();

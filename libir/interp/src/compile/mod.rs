@@ -10,8 +10,8 @@ mod values;
 use std::rc::Rc;
 
 use kiln_ir::{
-    Body, ConstId, Diagnostic, Exit, Extent, FuncId, GlobalId, Id, Inst, InstKind, Local, Module, RegionId,
-    SideTable, Space, Span, Stage, Value,
+    Body, ConstId, Diagnostic, Exit, Extent, FuncId, GlobalId, Id, Inst, InstKind, Local, Mode, Module,
+    RegionId, SideTable, Space, Span, Stage, Value,
 };
 use rustc_hash::FxHashMap;
 use temporaries::{Lifetimes, Temporaries};
@@ -58,7 +58,8 @@ pub fn compile(
         resources: Vec::new(),
         written: Vec::new(),
         may_acquire: acquires::may_acquire(module, entry),
-        has_quads: false,
+        reinterprets: false,
+        has_quads: kernel.modes.contains(&Mode::FullQuads),
         sees_subgroups: false,
         early_fragment_tests: kernel.early_fragment_tests,
         tracks_nans,
@@ -127,6 +128,7 @@ impl Compiler<'_> {
     fn kernel(&mut self, entry: FuncId) -> Compiled {
         let globals = self.module.globals_used_by(entry);
         self.refuse_buffer_arrays(entry)?;
+        self.refuse_derivative_groups(entry)?;
         if self.program.stage != Stage::Compute {
             self.survey_stage(entry)?;
         }
@@ -134,8 +136,7 @@ impl Compiler<'_> {
         for func in self.module.callees_first([entry]) {
             self.function(func)?;
         }
-        self.program.written =
-            self.program.resources.iter().copied().filter(|&id| self.written[id]).collect();
+        self.program.written = self.module.globals.ids().filter(|&id| self.written[id]).collect();
         self.program.start = self.program.code.len();
         self.list_varyings(entry);
         for id in globals.into_iter().filter(|&id| self.module.globals[id].space == Space::Private) {
@@ -186,8 +187,21 @@ impl Compiler<'_> {
             });
         }
         first_use.map_or(Ok(()), |span| {
-            Err(Diagnostic::error("E0880", "the interpreter has no arrays of buffers").at(span))
+            Err(Diagnostic::error(
+                "E0880",
+                "the interpreter has no arrays of buffers that are unbounded or longer than 1000",
+            )
+            .at(span))
         })
+    }
+
+    fn refuse_derivative_groups(&self, entry: FuncId) -> Compiled {
+        let mut modes = self.module.functions[entry].entry.iter().flat_map(|kernel| &kernel.modes);
+        if modes.any(|mode| matches!(mode, Mode::DerivativeGroups(_))) {
+            return Err(Diagnostic::error("E0880", "the interpreter has no derivatives in a compute stage")
+                .at(self.span));
+        }
+        Ok(())
     }
 
     fn function(&mut self, func: FuncId) -> Compiled {

@@ -5,8 +5,8 @@ use std::rc::Rc;
 use kiln_ir::eval::{self, Kernel, Machine};
 use kiln_ir::reflect::{End, PrintSite};
 use kiln_ir::{
-    AtomicOp, Axis, Barrier, Body, CoopMatrix, Dimension, FormatId, Inst, Op, Ordering, Precision,
-    SampleLevel, Scalar, Space, TextureArgs, TextureOp, Type, Value,
+    AtomicOp, Axis, Barrier, Body, CoopMatrix, Diagnostic, Dimension, FormatId, Inst, Op, Ordering,
+    Precision, SampleLevel, Scalar, Space, TextureArgs, TextureOp, Type, Value,
 };
 use smallvec::SmallVec;
 
@@ -74,6 +74,11 @@ impl Compiler<'_> {
 
     fn note_write(&mut self, body: &Body, target: Value) {
         let space = self.module.type_of(body, target).as_pointer().map_or(Space::Handle, |(space, _)| space);
+        if space == Space::Addressed {
+            for (id, global) in self.module.globals.iter() {
+                self.written[id] |= global.space.is_storage() && global.space.is_writable();
+            }
+        }
         if !matches!(space, Space::Storage(_) | Space::Handle) {
             return;
         }
@@ -108,6 +113,19 @@ impl Compiler<'_> {
             Op::Swizzle(swizzle) => swizzle.lanes().iter().map(|&lane| args[0][usize::from(lane)]).collect(),
             Op::Builtin(builtin) => {
                 (0..ty.lanes()).map(|lane| self.pin(Pinned::Builtin(builtin, lane))).collect()
+            }
+            Op::PlaneDistance(planes, index) => [self.pin(Pinned::PlaneDistance(planes, index))].into(),
+            Op::Interpolate(..) => {
+                let error =
+                    Diagnostic::error("E0880", "the interpreter interpolates no input anew").at(self.span);
+                return Err(error.help("run the pass `derive_interpolations` first"));
+            }
+            Op::Dereference(_) => {
+                let out = self.fresh(1);
+                self.emit(Instr::Dereference { out, address: args[0][0] });
+                self.program.reinterprets = true;
+                // The second word keeps the address for a message.
+                [out, args[0][0]].into()
             }
             Op::Var => {
                 let (variable, (space, ty)) =
@@ -234,9 +252,12 @@ impl Compiler<'_> {
             Op::Texture(op) => self.texture(it, op, &out),
             Op::CoopLoad(order) | Op::CoopStore(order) => {
                 let is_store = it.result.is_none();
+                let matrix = self.coop(it.result.unwrap_or(it.types[0])).expect("a cooperative matrix");
+                self.program.reinterprets |=
+                    it.pointer(is_store.into()).1.scalar().map(Scalar::bytes) != Some(matrix.scalar.bytes());
                 Instr::CoopMove(Box::new(CoopMove {
                     is_store,
-                    matrix: self.coop(it.result.unwrap_or(it.types[0])).expect("a cooperative matrix"),
+                    matrix,
                     order,
                     first: self.element_of(it, is_store.into())?,
                     stride: args[args.len() - 1][0],
@@ -261,6 +282,8 @@ impl Compiler<'_> {
                 return self.pipe_access(it, &out).map(|()| out);
             }
             Op::Demote => Instr::Demote,
+            Op::IsHelper => Instr::IsHelper(out[0]),
+            Op::Clock(_) => Instr::Clock([out[0], out[1]]),
             _ => {
                 self.subgroup_op(it, &out);
                 return Ok(out);
@@ -325,7 +348,8 @@ impl Compiler<'_> {
         let precision =
             if texture.dimension == Dimension::Cube { Precision::Fine } else { Precision::Coarse };
         let gradients = match op {
-            TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. } => [Axis::X, Axis::Y]
+            TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. }
+            | TextureOp::Lod { .. } => [Axis::X, Axis::Y]
                 .map(|axis| self.derivative(&coordinate, Scalar::F32, axis, precision)[..].into()),
             _ => args.gradients.map_or([None; 2], |both| both.map(Some)).map(regs),
         };
@@ -341,7 +365,9 @@ impl Compiler<'_> {
             level: regs(args.level),
             gradients,
             offset: regs(args.offset),
-            texel: if args.texel.is_some() { regs(args.texel) } else { out.into() },
+            least_level: regs(args.least_level),
+            texel: regs(args.texel),
+            out: out.into(),
             combine,
         }))
     }

@@ -98,7 +98,7 @@ impl Compiler<'_> {
     pub(super) fn as_constant(&self, reg: Reg) -> Option<u64> {
         match self.program.pinned[usize::try_from(-1 - reg).ok()?] {
             Pinned::Constant(bits) => Some(bits),
-            Pinned::Builtin(..) => None,
+            Pinned::Builtin(..) | Pinned::PlaneDistance(..) => None,
         }
     }
 

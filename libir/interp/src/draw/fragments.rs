@@ -3,7 +3,7 @@
 //! A batch may hold quads of many triangles. They are merged in the order of their primitives.
 
 use kiln_ir::reflect::Invocation;
-use kiln_ir::{Builtin, Diagnostic, Interpolation, Location, Output, Scalar};
+use kiln_ir::{Builtin, Diagnostic, Interpolation, Location, Output, Planes, Scalar};
 
 use super::primitives::{Primitive, Scene};
 use super::raster::{Area, Quad, Triangle};
@@ -120,8 +120,23 @@ impl<'m, 'a> Shader<'m, 'a> {
             return Ok(());
         }
         let batch = &self.batch;
+        let vertices = &self.scene.vertices;
+        let outputs_at = |slot: Output, index: usize, fragment: &Fragment| {
+            let (place, _) = vertices.find(|output| output.slot == slot).nth(index)?;
+            Some(fragment.primitive.vertices.map(|number| vertices.outputs(number)[place]))
+        };
         self.runner.start(batch.iter().map(Fragment::invocation), |builtin, component, lane| {
-            batch[lane].builtin(builtin, component)
+            let picked = |slot| outputs_at(slot, 0, &batch[lane]).map_or(0, |values| values[0] as u32);
+            match builtin {
+                Builtin::Layer => picked(Output::Layer),
+                Builtin::ViewportIndex => picked(Output::ViewportIndex),
+                _ => batch[lane].builtin(builtin, component),
+            }
+        });
+        self.runner.set_plane_distances(|planes, index, lane| {
+            let slot = if planes == Planes::Clip { Output::ClipDistances } else { Output::CullDistances };
+            let weights = batch[lane].shares.map(|share| share * batch[lane].w);
+            outputs_at(slot, index, &batch[lane]).map_or(0, |values| mix(Scalar::F32, values, weights))
         });
         self.interpolate();
         let kept = self.runner.run(std::mem::take(&mut self.covered))?;
@@ -224,6 +239,7 @@ impl<'a> Fragment<'a> {
             (Builtin::FrontFacing, _) => (self.face == Face::Front).into(),
             (Builtin::PrimitiveIndex, _) => self.primitive.index,
             (Builtin::SampleMask, _) => 1,
+            (Builtin::SamplePosition, _) => 0.5f32.to_bits(),
             // There is one sample, and one view.
             _ => 0,
         }

@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use kiln_ir::reflect::Invocation;
-use kiln_ir::{Builtin, Diagnostic};
+use kiln_ir::{Builtin, Diagnostic, Planes};
 
 use super::Findings;
 use crate::checker::Checker;
@@ -81,6 +81,16 @@ impl<'m> StageRunner<'m> {
                     _ => builtin(name, component.into(), lane),
                 };
                 self.subgroup.registers.set(-reg, lane, bits.into());
+            }
+        }
+    }
+
+    /// Gives each lane the distances that the stage reads.
+    pub fn set_plane_distances(&mut self, distance: impl Fn(Planes, usize, usize) -> u64) {
+        for (&pinned, reg) in self.program.pinned.iter().zip(1..) {
+            let Pinned::PlaneDistance(planes, index) = pinned else { continue };
+            for lane in 0..self.device.batch.len() {
+                self.subgroup.registers.set(-reg, lane, distance(planes, index.into(), lane));
             }
         }
     }

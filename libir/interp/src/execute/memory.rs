@@ -79,6 +79,14 @@ impl Executor<'_, '_> {
             return (array, detail);
         }
         let index = (self.subgroup.registers.get(element.index, lane) as u32).wrapping_add(further);
+        if element.array.space == Space::Addressed && element.length.is_none() {
+            let bytes = u64::from(index) * u64::from(element.stride);
+            let is_near = array.offset() as u64 + bytes <= u32::MAX.into();
+            return (
+                if is_near { array.plus(bytes) } else { Address::NOWHERE },
+                array.on_device().wrapping_add(bytes),
+            );
+        }
         let length = element.length.unwrap_or_else(|| self.elements_from(array, element.stride));
         if index < length {
             (array.plus(u64::from(index) * u64::from(element.stride)), 0)
@@ -123,6 +131,7 @@ impl Executor<'_, '_> {
         self.charge(leaves.len());
         // Where no race is possible, one read serves all lanes.
         if pointer.space.is_buffer()
+            && pointer.space != Space::Addressed
             && let Some(address) = self.uniform(pointer.address).map(Address)
             && !address.is_stray()
             && self.watch(address).is_none()
@@ -186,7 +195,12 @@ impl Executor<'_, '_> {
         let Atomic { op, pointer, scalar, .. } = *atomic;
         let mut has_changed = false;
         for lane in lanes(self.computing()) {
-            let Some(address) = self.usable(self.target(pointer, lane), lane)? else {
+            let mut address = self.usable(self.target(pointer, lane), lane)?;
+            if let Some(place) = address.filter(|_| pointer.space == Space::Addressed) {
+                let kind = if op == AtomicOp::Load { Kind::Read } else { Kind::Write };
+                address = self.check_addressed(place, scalar, kind, lane)?.then_some(place);
+            }
+            let Some(address) = address else {
                 self.subgroup.registers.set(atomic.out, lane, 0);
                 continue;
             };
@@ -259,7 +273,11 @@ impl Executor<'_, '_> {
     pub(super) fn usable(&self, (address, detail): Target, lane: usize) -> Executed<Option<Address>> {
         match address.is_stray() {
             false => Ok(Some(address)),
-            true if self.device.machine.options.safe_bounds || !self.is_live(lane) => Ok(None),
+            true if !self.is_live(lane) => Ok(None),
+            true if address == Address::NOWHERE => {
+                Err(self.culprit(lane).bad_address(format!("the address {detail:#x} is in no buffer")))
+            }
+            true if self.device.machine.options.safe_bounds => Ok(None),
             true => Err(self.culprit(lane).stray(address, detail)),
         }
     }
@@ -274,6 +292,9 @@ impl Executor<'_, '_> {
     ) -> Executed<u64> {
         let Some(address) = address else { return Ok(0) };
         if space.is_shared() {
+            if space == Space::Addressed && !self.check_addressed(address, scalar, Kind::Read, by.lane())? {
+                return Ok(0);
+            }
             self.check_access(address, scalar, Kind::Read, true, by)?;
         }
         Ok(read_scalar(self.bytes(space, address, by.lane()), scalar))
@@ -289,6 +310,9 @@ impl Executor<'_, '_> {
         by: By,
     ) -> Executed {
         if space.is_shared() {
+            if space == Space::Addressed && !self.check_addressed(address, scalar, Kind::Write, by.lane())? {
+                return Ok(());
+            }
             self.check_access(address, scalar, Kind::Write, false, by)?;
         }
         write_scalar(self.bytes_mut(space, address, by.lane()), scalar, bits);

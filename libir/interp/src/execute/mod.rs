@@ -1,5 +1,6 @@
 //! Runs one subgroup until it has to pause. This file does arithmetic and control flow.
 
+mod addresses;
 mod cooperation;
 mod io;
 mod memory;
@@ -182,6 +183,19 @@ impl<'a, 'm> Executor<'a, 'm> {
             Instr::Pick { ref out, ref whole, index, is_signed, ref name } => {
                 self.pick(out, whole, index, is_signed, name.as_deref().unwrap_or("(value)"))?;
             }
+            Instr::IsHelper(out) => {
+                for lane in lanes(self.computing()) {
+                    self.subgroup.registers.set(out, lane, (self.subgroup.helpers >> lane & 1) as u64);
+                }
+            }
+            Instr::Clock(words) => {
+                self.device.clock += 1;
+                for lane in lanes(self.computing()) {
+                    self.subgroup.registers.set(words[0], lane, self.device.clock & u64::from(u32::MAX));
+                    self.subgroup.registers.set(words[1], lane, self.device.clock >> 32);
+                }
+            }
+            Instr::Dereference { out, address } => self.dereference(out, address),
             Instr::Index { out, ref element } => self.index(out, element),
             Instr::RuntimeLength { out, array, stride } => self.runtime_length(out, array, stride),
             Instr::Clear { start, bytes } => self.clear(start as usize, bytes as usize),

@@ -118,6 +118,29 @@ impl Executor<'_, '_> {
         Ok(())
     }
 
+    /// The same for a texel, whose atomics are relaxed.
+    pub(super) fn visit_atomically(
+        &mut self,
+        watch: Watch,
+        cell: usize,
+        op: AtomicOp,
+        kind: Kind,
+        lane: usize,
+    ) -> Result<bool, Finding> {
+        let (releases, mut order) = self.releases(watch, cell);
+        if op == AtomicOp::Store {
+            *releases = Releases::default();
+        } else {
+            order.read(lane, releases, Address::new(watch.owner as usize, cell as u64).0, false);
+        }
+        let had_value = self.visit(watch, cell, kind, By::Lane(lane))?;
+        if kind == Kind::AtomicWrite {
+            let (releases, mut order) = self.releases(watch, cell);
+            order.write(lane, releases, false, false);
+        }
+        Ok(had_value)
+    }
+
     /// Ends an atomic, once every lane has run it.
     pub(super) fn end_atomic(&mut self, atomic: &Atomic) {
         if is_release(atomic.ordering) && self.checks_races() {

@@ -1,6 +1,6 @@
 //! The texture ops.
 
-use kiln_ir::{Dimension, GlobalId, Id, SampleLevel, TextureOp};
+use kiln_ir::{AtomicOp, Dimension, GlobalId, Id, SampleLevel, TextureOp};
 
 use super::ordering::By;
 use super::{Executed, Executor};
@@ -19,10 +19,8 @@ impl Executor<'_, '_> {
                 }
                 _ => self.query(access, lane).map(|lanes| lanes.map(u64::from)),
             };
-            if !matches!(access.op, TextureOp::Write | TextureOp::Atomic { .. }) {
-                for (&reg, bits) in access.texel.iter().zip(result.unwrap_or_default()) {
-                    self.subgroup.registers.set(reg, lane, bits);
-                }
+            for (&reg, bits) in access.out.iter().zip(result.unwrap_or_default()) {
+                self.subgroup.registers.set(reg, lane, bits);
             }
         }
         self.charge(16);
@@ -33,6 +31,7 @@ impl Executor<'_, '_> {
     fn query(&self, access: &TextureAccess, lane: usize) -> Option<[u32; 4]> {
         let image = self.handle(access.image, lane)?.image.as_ref()?;
         let floats = |regs: &[Reg]| self.operand::<3>(regs, lane).map(f32::from_bits);
+        let gradients = || access.gradients.each_ref().map(|regs| floats(regs));
         let lookup = |compare: bool| {
             let [layer] = self.operand(&access.layer, lane);
             Some(Lookup {
@@ -50,8 +49,21 @@ impl Executor<'_, '_> {
                 lookup(compare)?.sample(Level::Exact(floats(&access.level)[0]))
             }
             TextureOp::Sample { compare, .. } => {
-                let gradients = access.gradients.each_ref().map(|regs| floats(regs));
-                lookup(compare)?.sample(Level::Gradients { gradients, bias: floats(&access.level)[0] })
+                let least = if access.least_level.is_empty() {
+                    f32::NEG_INFINITY
+                } else {
+                    floats(&access.least_level)[0]
+                };
+                lookup(compare)?.sample(Level::Gradients {
+                    gradients: gradients(),
+                    bias: floats(&access.level)[0],
+                    least,
+                })
+            }
+            TextureOp::Lod { clamped } => {
+                let lookup = lookup(false)?;
+                let detail = lookup.detail(gradients());
+                [if clamped { lookup.level_at(detail) } else { detail }.to_bits(); 4]
             }
             TextureOp::Gather { component, compare, .. } => lookup(compare)?.gather(component.into()),
             TextureOp::Size => {
@@ -85,9 +97,17 @@ impl Executor<'_, '_> {
         };
         let Some(texel) = image.texel_index(level, position, layer, sample) else { return Ok(None) };
         let found = image.wide_texel(level, texel);
-        // An atomic gives no result, so nothing can be acquired through it, and only its own access is checked.
+        let given =
+            |regs: &[Reg], at: usize| regs.get(at).map_or(0, |&reg| self.subgroup.registers.get(reg, lane));
+        let mut lanes: [u64; 4] = std::array::from_fn(|at| given(&access.texel, at));
         let kind = match access.op {
             TextureOp::Write => Kind::Write,
+            TextureOp::Atomic { op: AtomicOp::Load } => Kind::AtomicRead,
+            TextureOp::Atomic { op: AtomicOp::CompareExchange }
+                if found[0] != given(&access.reference, 0) =>
+            {
+                Kind::AtomicRead
+            }
             TextureOp::Atomic { .. } => Kind::AtomicWrite,
             _ => Kind::Read,
         };
@@ -95,16 +115,18 @@ impl Executor<'_, '_> {
             let earlier =
                 self.handles(address)[..address.offset()].iter().filter_map(|handle| handle.image.as_ref());
             let cell = earlier.map(|image| image.levels[0].len()).sum::<usize>() + texel;
-            if let Err(finding) = self.visit(watch, cell, kind, By::Lane(lane)) {
+            let visited = match access.op {
+                TextureOp::Atomic { op } => self.visit_atomically(watch, cell, op, kind, lane),
+                _ => self.visit(watch, cell, kind, By::Lane(lane)),
+            };
+            if let Err(finding) = visited {
                 let name = &self.program.variables[address.variable()].name;
                 let place = format!("{name}{:?}", &position[..access.coordinate.len()]);
                 return Err(self.culprit(lane).finding(&place, address, kind, finding));
             }
         }
-        if kind != Kind::Read && self.is_live(lane) {
-            let given =
-                |at: usize| access.texel.get(at).map_or(0, |&reg| self.subgroup.registers.get(reg, lane));
-            let mut lanes: [u64; 4] = std::array::from_fn(given);
+        self.spins += u32::from(kind == Kind::AtomicRead);
+        if matches!(kind, Kind::Write | Kind::AtomicWrite) && self.is_live(lane) {
             if let Some(combine) = access.combine {
                 lanes[0] = combine.call(&[found[0], lanes[0]]);
             }

@@ -193,3 +193,44 @@ pub enum MatrixOrder {
     RowMajor,
     ColumnMajor,
 }
+
+/// What is known of the memory behind an address, and what its accesses need.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Referent {
+    /// The address is a multiple of this power of two, and of the size of each scalar there.
+    pub align: u8,
+    /// As in [`Qualifiers`](crate::Qualifiers).
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub coherent: bool,
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub volatile: bool,
+}
+
+impl Referent {
+    /// No target has a use for more.
+    pub const MOST_ALIGNMENT: u32 = 16;
+}
+
+/// Where in its pixel an input is interpolated.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub enum PixelPoint {
+    Centroid,
+    /// The operand is the sample's `u32` index.
+    Sample,
+    /// The operand is a `vec2[f32]` from the centre, in pixels.
+    Offset,
+}
+
+/// One float among the inputs of a fragment stage.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+pub struct Interpolant {
+    pub location: u16,
+    pub lane: u8,
+}
+
+/// What a vertex stage gives its distances from.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, PartialOrd, Ord, Serialize, Deserialize)]
+pub enum Planes {
+    Clip,
+    Cull,
+}

@@ -258,6 +258,9 @@ ops! {
     /// `()` or `(initial value)`: a pointer to a function variable, which lives until its region ends. Each
     /// time this runs, the variable starts again, at zero unless a value is given.
     Var: Typed, WRITE;
+    /// `(address)`: a pointer to the memory there. Only the interpreter checks that an access stays in a buffer, and a
+    /// run-time array there has no length.
+    Dereference(Referent): Typed, PURE, moves();
     /// `(pointer to a struct)`: a pointer to that member.
     Member(u32): Special, PURE, moves();
     /// `(pointer to a vector, matrix or array, i32 or u32 index)`: a pointer to that part. Making a pointer
@@ -295,6 +298,7 @@ ops! {
     Texture(TextureOp): Special, PURE, moves() {
         (TextureOp::Sample { level: SampleLevel::Auto | SampleLevel::Bias, .. }) =>
             CONVERGENT, reads(0), stage(Fragment);
+        (TextureOp::Lod { .. }) => CONVERGENT, reads(0), stage(Fragment);
         (TextureOp::Sample { .. } | TextureOp::Gather { .. }) => PURE, reads(0);
         (TextureOp::Fetch) => READ, reads(0);
         (TextureOp::Write) => WRITE, writes(0);
@@ -303,6 +307,14 @@ ops! {
     Derivative(Axis, Precision): Lanes(1, Float), CONVERGENT, stage(Fragment);
     /// Drops the outputs and later writes, but runs on for its neighbours' derivatives.
     Demote: Fixed(&[], None), WRITE, stage(Fragment);
+    /// Whether this invocation runs only for its neighbours: it covers no sample, or has been demoted.
+    IsHelper: Fixed(&[], Some(Type::BOOL)), READ, stage(Fragment);
+    /// `()` or `(where)`: an input of the running stage, in any function, at another point of the pixel.
+    Interpolate(Interpolant, PixelPoint): Typed, PURE, moves(), stage(Fragment);
+    /// The vertex stage's distance from the plane with this index, interpolated.
+    PlaneDistance(Planes, u8): Fixed(&[], Some(Type::F32)), PURE, moves(), stage(Fragment);
+    /// The low and the high word of a count that never falls, and is the same for the subgroup or the device.
+    Clock(Scope): Fixed(&[], Some(vec(U32, 2))), WRITE;
 
     /// The subgroup ops see the invocations that reach them together; those reconverge after an `If`, a
     /// `Switch` or a `Loop`, and at a loop's `continuing`. This is true in the lowest one.
@@ -386,6 +398,17 @@ impl Op {
     #[inline]
     pub fn needs_fragment_stage(self) -> bool {
         self.row().stage == Some(Stage::Fragment)
+    }
+
+    /// Whether this op compares the invocations of a quad, as a compute stage may that has a
+    /// [`Mode::DerivativeGroups`](crate::Mode::DerivativeGroups).
+    pub fn takes_derivatives(self) -> bool {
+        self.needs_fragment_stage() && self.effects().convergent
+    }
+
+    /// Whether this op gives an input of the running stage, which no operand shows.
+    pub fn reads_stage(self) -> bool {
+        matches!(self, Op::Builtin(_) | Op::Interpolate(..) | Op::PlaneDistance(..))
     }
 
     pub fn is_transcendental(self) -> bool {

@@ -39,10 +39,12 @@ pub enum Space {
     PushConstant,
     /// Textures, samplers and arrays of them. A load gives the handle.
     Handle,
+    /// Reached by [`Op::Dereference`](crate::Op::Dereference). It may be the memory of any writable storage buffer.
+    Addressed,
 }
 
 impl Space {
-    const ALL: [Space; 9] = [
+    const ALL: [Space; 10] = [
         Self::Function,
         Self::Private,
         Self::Workgroup,
@@ -52,6 +54,7 @@ impl Space {
         Self::Storage(Access::ReadWrite),
         Self::PushConstant,
         Self::Handle,
+        Self::Addressed,
     ];
 
     const fn position(self) -> u32 {
@@ -63,6 +66,7 @@ impl Space {
             Self::Storage(access) => 4 + access as u32,
             Self::PushConstant => 7,
             Self::Handle => 8,
+            Self::Addressed => 9,
         }
     }
 
@@ -74,12 +78,17 @@ impl Space {
     /// Whether the host sees these bytes, so that offsets and strides must be kept. In the other spaces a
     /// back end may choose any layout.
     pub const fn is_buffer(self) -> bool {
-        matches!(self, Self::Uniform | Self::Storage(_) | Self::PushConstant)
+        matches!(self, Self::Uniform | Self::Storage(_) | Self::PushConstant | Self::Addressed)
     }
 
     /// Whether another invocation may write this memory.
     pub const fn is_shared(self) -> bool {
-        self.is_writable() && matches!(self, Self::Workgroup | Self::Storage(_))
+        self.is_writable() && matches!(self, Self::Workgroup | Self::Storage(_) | Self::Addressed)
+    }
+
+    /// Whether this is the memory of storage buffers, by a binding or by an address.
+    pub const fn is_storage(self) -> bool {
+        matches!(self, Self::Storage(_) | Self::Addressed)
     }
 }
 
@@ -167,7 +176,7 @@ crate::id!(
 #[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub struct Struct {
     pub name: Name,
-    /// By rising offset, without overlap.
+    /// By rising offset. A member may start in the padding that ends the one before, as HLSL packs them.
     pub members: Vec<Member>,
     /// With trailing padding. A run-time array counts as empty.
     pub size: u32,

@@ -35,6 +35,8 @@ pub struct Contents {
     pub runtime_array: bool,
     pub override_array: bool,
     pub buffer_array: bool,
+    /// A struct in which the padding that ends a member is not all its own.
+    pub packed_tail: bool,
 }
 
 impl Contents {
@@ -69,6 +71,7 @@ impl Contents {
             runtime_array: self.runtime_array | other.runtime_array,
             override_array: self.override_array | other.override_array,
             buffer_array: self.buffer_array | other.buffer_array,
+            packed_tail: self.packed_tail | other.packed_tail,
         }
     }
 }
@@ -198,6 +201,17 @@ impl Types {
     #[inline]
     pub fn size(&self, ty: Type) -> u64 {
         self.facts(ty).size
+    }
+
+    /// The bytes up to the end of the last scalar.
+    pub fn unpadded_size(&self, mut ty: Type) -> u64 {
+        let mut start = 0u64;
+        while let Some((last, offset)) =
+            self.part_count(ty).and_then(|count| self.part(ty, count.checked_sub(1)?))
+        {
+            (ty, start) = (last, start + u64::from(offset));
+        }
+        start.saturating_add(self.size(ty))
     }
 
     /// How many scalars (and handles, and empty structs) the type holds; saturates.
@@ -352,8 +366,18 @@ impl Types {
                 }
             }
             TypeKind::Struct(id) => {
-                let own = flat(self[id].size.into(), self[id].members.is_empty().into(), Contents::default());
-                self[id].members.iter().map(|member| self.facts(member.ty)).fold(own, |all, member| Facts {
+                let Struct { members, size, .. } = &self[id];
+                let limits = members.iter().skip(1).map(|next| next.offset).chain([*size]);
+                let packed_tail = members
+                    .iter()
+                    .zip(limits)
+                    .any(|(member, limit)| self.size(member.ty) > limit.saturating_sub(member.offset).into());
+                let own = flat(
+                    (*size).into(),
+                    members.is_empty().into(),
+                    Contents { packed_tail, ..Contents::default() },
+                );
+                members.iter().map(|member| self.facts(member.ty)).fold(own, |all, member| Facts {
                     leaves: all.leaves.saturating_add(member.leaves),
                     depth: all.depth.max(member.depth + 1),
                     contents: all.contents.union(member.contents),

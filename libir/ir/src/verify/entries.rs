@@ -6,13 +6,17 @@ use rustc_hash::FxHashMap;
 
 use super::{Verdict, Verifier, require, within};
 use crate::{
-    Body, Builtin, Diagnostic, EntryPoint, Extent, FuncId, Function, Global, Inst, Length, Location, Mode,
-    Module, Op, Output, Scalar, SideTable, Space, Span, Stage, Type, TypeKind, Value,
+    Body, Builtin, Diagnostic, EntryPoint, Extent, FuncId, Function, Global, Inst, Location, Mode, Module,
+    Op, Output, Role, Scalar, SideTable, Space, Span, Stage, Type, TypeKind, Value,
 };
 
-/// For each stage, the first thing that a function uses and that stage lacks.
+/// For each of [`KINDS`], the first thing that a function uses and such a stage lacks.
 #[derive(Clone, Copy, Default)]
-pub(super) struct Misfits([Option<(Feature, Span)>; 3]);
+pub(super) struct Misfits([Option<(Feature, Span)>; 4]);
+
+/// Each stage, and then a compute stage with derivatives.
+const KINDS: [Stage; 4] = [Stage::Vertex, Stage::Fragment, Stage::Compute, Stage::Compute];
+const WITH_DERIVATIVES: usize = 3;
 
 #[derive(Clone, Copy)]
 enum Feature {
@@ -28,11 +32,16 @@ impl Misfits {
                 self.note(Feature::Builtin(builtin), inst.span, |stage| builtin.exists_in(stage))
             }
             Op::Demote => self.note_discard(inst.span),
+            _ if op.takes_derivatives() => {
+                let allowed = self.0[WITH_DERIVATIVES];
+                self.note(Feature::Other("implicit derivatives"), inst.span, only(Stage::Fragment));
+                self.0[WITH_DERIVATIVES] = allowed;
+            }
             _ => match op.row().stage {
                 Some(Stage::Compute) => {
                     self.note(Feature::Other("workgroup barrier"), inst.span, only(Stage::Compute))
                 }
-                Some(stage) => self.note(Feature::Other("implicit derivatives"), inst.span, only(stage)),
+                Some(stage) => self.note(Feature::Other("pixel"), inst.span, only(stage)),
                 None => {}
             },
         }
@@ -50,10 +59,8 @@ impl Misfits {
     }
 
     fn note(&mut self, feature: Feature, span: Span, exists_in: impl Fn(Stage) -> bool) {
-        for stage in
-            [Stage::Vertex, Stage::Fragment, Stage::Compute].into_iter().filter(|&stage| !exists_in(stage))
-        {
-            self.0[stage as usize].get_or_insert((feature, span));
+        for (misfit, _) in self.0.iter_mut().zip(KINDS).filter(|&(_, stage)| !exists_in(stage)) {
+            misfit.get_or_insert((feature, span));
         }
     }
 
@@ -80,11 +87,14 @@ impl Verifier<'_> {
         }
         for (id, function, entry) in self.module.entry_points() {
             let context = || within("entry point", &function.name, function.span);
-            if let Some((what, span)) = misfits[id].0[entry.stage as usize] {
+            let has_derivatives = entry.modes.iter().any(|mode| matches!(mode, Mode::DerivativeGroups(_)));
+            let kind = if has_derivatives { WITH_DERIVATIVES } else { entry.stage as usize };
+            if let Some((what, span)) = misfits[id].0[kind] {
                 let message = format!("a {} stage has no {what}", entry.stage.name());
                 return Err(context()(Diagnostic::error("E0530", message).at(span)));
             }
             self.check_interface(function, entry).map_err(context())?;
+            self.check_interpolants(id).map_err(context())?;
         }
         self.check_bindings()?;
         self.check_pipe_ends()
@@ -124,7 +134,9 @@ impl Verifier<'_> {
         flaw(invocations.is_some(), "a workgroup has fewer than 2^32 invocations")?;
 
         let fits = |mode: &Mode| match *mode {
-            Mode::SampleShading => entry.stage == Stage::Fragment,
+            Mode::SampleShading | Mode::PostDepthCoverage | Mode::FullQuads => entry.stage == Stage::Fragment,
+            Mode::QuadDerivatives => entry.stage != Stage::Vertex,
+            Mode::DerivativeGroups(_) => is_compute,
             Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow | Mode::InvariantBuiltins => true,
             Mode::Merged(merged) => {
                 let mut sizes = merged.workgroup_size.into_iter().chain(merged.workgroups_per_block);
@@ -162,6 +174,31 @@ impl Verifier<'_> {
         self.check_locations(located)
     }
 
+    fn check_interpolants(&self, entry: FuncId) -> Verdict {
+        let module = self.module;
+        if module.functions[entry].entry.as_ref().is_none_or(|it| it.stage != Stage::Fragment) {
+            return Ok(());
+        }
+        let mut stray = None;
+        for body in
+            module.callees_first([entry]).into_iter().filter_map(|id| module.functions[id].body.as_ref())
+        {
+            body.walk(Body::ROOT, &mut |_, inst| {
+                if let Some(Op::Interpolate(interpolant, _)) = inst.op()
+                    && module
+                        .input_at(entry, interpolant)
+                        .is_none_or(|input| input.scalar.ty() != body[inst.results[0]].ty)
+                {
+                    stray.get_or_insert((interpolant.location, inst.span));
+                }
+            });
+        }
+        stray.map_or(Ok(()), |(location, span)| {
+            Err(Diagnostic::error("E0531", format!("location {location} has no such input to interpolate"))
+                .at(span))
+        })
+    }
+
     fn fits_builtin_output(&self, stage: Stage, output: Output, ty: Type) -> bool {
         match (stage, output) {
             (Stage::Vertex, Output::Position { .. }) => ty == Type::vector(Scalar::F32, 4),
@@ -169,7 +206,8 @@ impl Verifier<'_> {
             (Stage::Vertex, Output::ClipDistances | Output::CullDistances) => {
                 matches!(self.module.types.kind(ty), TypeKind::Array { element: Type::F32, .. })
             }
-            (Stage::Fragment, Output::SampleMask) => ty == Type::U32,
+            (Stage::Fragment, Output::SampleMask)
+            | (Stage::Vertex, Output::Layer | Output::ViewportIndex) => ty == Type::U32,
             _ => false,
         }
     }
@@ -181,7 +219,7 @@ impl Verifier<'_> {
             let contents = types.contents(ty);
             let is_numeric = types.is_data(ty) && !contents.has(Scalar::Bool) && !contents.coop_matrices;
             require(is_numeric, "E0532", || format!("{} cannot be a varying", types.display(ty)))?;
-            let count = self.location_count(ty);
+            let count = types.location_count(ty);
             require(slot.location.checked_add(count).is_some(), "E0532", || {
                 "a location is too large".into()
             })?;
@@ -195,20 +233,6 @@ impl Verifier<'_> {
             }
         }
         Ok(())
-    }
-
-    fn location_count(&self, ty: Type) -> u32 {
-        let types = &self.module.types;
-        match types.kind(ty) {
-            TypeKind::Matrix(matrix) => u32::from(matrix.columns) * self.location_count(matrix.column()),
-            TypeKind::Array { element, length: Length::Fixed(count), .. } => {
-                count * self.location_count(element)
-            }
-            TypeKind::Struct(id) => {
-                types[id].members.iter().map(|member| self.location_count(member.ty)).sum()
-            }
-            _ => types.size(ty).div_ceil(16) as u32,
-        }
     }
 
     /// Push constants count as one more binding.
@@ -283,6 +307,12 @@ fn location_taken(location: u32) -> Diagnostic {
 
 /// Whether two resources may share a binding.
 fn are_views(first: &Global, second: &Global) -> bool {
+    if let (Role::ElementOf(array, _), Role::ElementOf(other, _)) = (&first.role, &second.role)
+        && first.space.is_buffer()
+        && (array == other || first.qualifiers.view && second.qualifiers.view)
+    {
+        return true;
+    }
     let both = [first, second];
     let are_buffers = both.iter().all(|global| matches!(global.space, Space::Storage(_)));
     let can_change = are_buffers && both.iter().any(|global| global.space.is_writable());

@@ -17,8 +17,8 @@ mod types;
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use crate::{
-    Body, Diagnostic, Effects, FuncId, Function, FunctionEffects, Global, Id, Module, Op, Override,
-    OverrideId, OverrideKind, Qualifiers, Scalar, SideTable, Space, Span, Type, TypeKind, Value,
+    Body, Diagnostic, Effects, FuncId, Function, FunctionEffects, Global, Id, Module, Override, OverrideId,
+    OverrideKind, Qualifiers, Scalar, SideTable, Space, Span, Type, TypeKind, Value,
 };
 
 type Verdict = Result<(), Diagnostic>;
@@ -105,7 +105,7 @@ impl Verifier<'_> {
                 self.check_initial_value(value, item.ty, 0)
             }
             OverrideKind::Derived(op, args) => {
-                let is_pure = op.effects() == Effects::PURE && !matches!(op, Op::Builtin(_));
+                let is_pure = op.effects() == Effects::PURE && !op.reads_stage();
                 require(is_pure, "E0510", || format!("`{}` cannot compute an override", op.name()))?;
                 for &arg in args {
                     self.fixed_value_type(arg, id.index())?;
@@ -139,6 +139,9 @@ impl Verifier<'_> {
 
     fn check_global(&mut self, global: &Global) -> Verdict {
         require(global.space != Space::Function, "E0511", || "a global cannot be in function memory".into())?;
+        require(global.space != Space::Addressed, "E0511", || {
+            "only an address leads to addressed memory".into()
+        })?;
         self.check_global_type(global.space, global.ty)?;
         let is_bound = global.is_resource() && global.space != Space::PushConstant;
         require(global.binding.is_some() == is_bound, "E0511", || {
@@ -170,6 +173,10 @@ impl Verifier<'_> {
 
     fn check_signature(&mut self, function: &Function) -> Verdict {
         function.params.iter().try_for_each(|&ty| self.check_operand_type(ty))?;
+        let is_addressed = |ty: &Type| matches!(ty.as_pointer(), Some((Space::Addressed, _)));
+        require(!function.params.iter().any(is_addressed), "E0517", || {
+            "a function takes an address, and no pointer made of one".into()
+        })?;
         function.result.map_or(Ok(()), |ty| self.check_value_type(ty))?;
         let is_import = function.link_name.is_some() && function.entry.is_none();
         require(function.body.is_some() || is_import, "E0513", || {

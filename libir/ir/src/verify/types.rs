@@ -56,7 +56,7 @@ impl Verifier<'_> {
         let contents = self.module.types.contents(ty);
         let is_own = matches!(space, Space::Function | Space::Private);
         let fits = contents.handles == (space == Space::Handle)
-            && (!contents.runtime_array || matches!(space, Space::Storage(_) | Space::Handle))
+            && (!contents.runtime_array || space.is_storage() || space == Space::Handle)
             && (!contents.coop_matrices || is_own)
             && !contents.buffer_array;
         require(fits, "E0517", || format!("{space:?} memory cannot hold {}", self.module.types.display(ty)))
@@ -83,8 +83,12 @@ impl Verifier<'_> {
                 self.flaw_in_struct(&types[id])
             }
             TypeKind::Texture(texture) => flaw_in_texture(texture),
-            TypeKind::CombinedSampler(texture) if texture.is_storage() => {
-                Some("a storage texture has no sampler")
+            TypeKind::CombinedSampler(texture)
+                if texture.is_storage()
+                    || texture.dimension == Dimension::Buffer
+                    || texture.attachment.is_some() =>
+            {
+                Some("such a texture has no sampler")
             }
             TypeKind::CombinedSampler(texture) => flaw_in_texture(texture),
             TypeKind::CoopMatrix(_) if !types.sizing_overrides(ty).all(|id| self.is_size(id)) => {
@@ -135,7 +139,7 @@ impl Verifier<'_> {
             } else if !member.offset.is_multiple_of(self.widest_scalar(member.ty)) {
                 return Some("a member's offset misaligns the scalars");
             }
-            end = u64::from(member.offset) + types.size(member.ty);
+            end = u64::from(member.offset) + types.unpadded_size(member.ty);
         }
         if end > definition.size.into() {
             return Some("its members end past its size");
@@ -149,7 +153,7 @@ impl Verifier<'_> {
 }
 
 fn flaw_in_texture(texture: Texture) -> Option<&'static str> {
-    let is_wide = texture.format() == Some(TexelFormat::R64Uint);
+    let is_wide = texture.format().is_some_and(TexelFormat::is_wide);
     match texture.class {
         _ if !is_wide && !matches!(texture.scalar(), Scalar::F32 | Scalar::I32 | Scalar::U32) => {
             Some("texels are f32, i32 or u32")
@@ -159,8 +163,22 @@ fn flaw_in_texture(texture: Texture) -> Option<&'static str> {
         {
             Some("only a read-write storage texture with a format can be atomic")
         }
-        _ if texture.multisampled && (texture.dimension != Dimension::D2 || texture.is_storage()) => {
-            Some("only a sampled 2D texture can be multisampled")
+        _ if texture.multisampled && texture.dimension != Dimension::D2 => {
+            Some("only a 2D texture can be multisampled")
+        }
+        TextureClass::Depth | TextureClass::External if texture.dimension == Dimension::Buffer => {
+            Some("a texel buffer holds colours")
+        }
+        _ if texture.arrayed && texture.dimension == Dimension::Buffer => {
+            Some("a texel buffer has no layers")
+        }
+        class
+            if texture.attachment.is_some()
+                && (texture.dimension != Dimension::D2
+                    || texture.arrayed
+                    || !matches!(class, TextureClass::Sampled(_))) =>
+        {
+            Some("a subpass input is a sampled 2D texture")
         }
         _ if texture.arrayed && texture.dimension == Dimension::D3 => Some("a 3D texture has no layers"),
         TextureClass::Storage(scalar, _, Some(format)) if format.scalar() != scalar => {

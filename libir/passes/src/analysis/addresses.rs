@@ -109,7 +109,8 @@ impl<'a> Addresses<'a> {
         let path = AccessPath::new(self.module, self.body, pointer);
         let (constant, scaled) = path.byte_offset(self.module);
         let (space, stored) = self.module.type_of(self.body, pointer).as_pointer().expect("a pointer");
-        let is_passed = path.root.as_local().is_some_and(|local| self.body[local].def.is_none());
+        let is_passed = space == Space::Addressed
+            || path.root.as_local().is_some_and(|local| self.body[local].def.is_none());
         // Nothing but its scalars' own alignment is known of memory that the caller or the driver lays out.
         let mut alignment =
             Alignment::of(if is_passed || space == Space::PushConstant { 1 } else { WIDEST_ACCESS });

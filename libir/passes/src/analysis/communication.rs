@@ -12,7 +12,7 @@
 
 use kiln_ir::{
     Access, Barrier, Body, FuncId, Global, GlobalId, InstKind, Module, Op, Ordering, RegionId, Scope,
-    SideTable, Space, TextureClass, TypeKind,
+    SideTable, Space, TextureClass, TextureOp, TypeKind,
 };
 use rustc_hash::FxHashMap;
 
@@ -52,6 +52,7 @@ impl Memory {
 pub struct Synchronization {
     has_atomics: bool,
     has_ordered_atomics: bool,
+    pub follows_addresses: bool,
     /// Whether any barrier or fence names the memory.
     is_named: [bool; 2],
     widest_fence: [Option<Scope>; 2],
@@ -60,6 +61,8 @@ pub struct Synchronization {
 impl Synchronization {
     /// Takes one of the module's ops into account.
     pub fn note(&mut self, op: Op) {
+        self.has_atomics |= matches!(op, Op::Texture(TextureOp::Atomic { .. }));
+        self.follows_addresses |= matches!(op, Op::Dereference(_));
         if let Op::Atomic(_, ordering) = op {
             self.has_atomics = true;
             self.has_ordered_atomics |= ordering != Ordering::Relaxed;
@@ -83,6 +86,11 @@ impl Synchronization {
             || self.widest_fence[memory as usize] == Some(Scope::Device) && self.has_flags(module)
     }
 
+    /// Whether one invocation may rely on seeing what another has done through an address.
+    pub fn orders_addressed_memory(&self) -> bool {
+        self.follows_addresses && (self.has_ordered_atomics || self.is_named[Memory::Buffers as usize])
+    }
+
     /// Whether anything can signal through a fence, without a barrier that waits.
     fn has_flags(&self, module: &Module) -> bool {
         let is_flag = |global: &Global| {
@@ -96,7 +104,8 @@ impl Synchronization {
         let mut communicates = SideTable::default();
         for memory in Memory::ALL {
             // Even one that is only read here may be written by a kernel that runs at the same time.
-            let takes_all = self.orders_across_workgroups(module, memory);
+            let takes_all = self.orders_across_workgroups(module, memory)
+                || memory == Memory::Buffers && self.orders_addressed_memory();
             if !takes_all && !self.is_named[memory as usize] {
                 continue;
             }

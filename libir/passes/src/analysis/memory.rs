@@ -1,11 +1,12 @@
 //! Which memory an instruction may change, and which pointers may meet.
 //!
 //! Distinct variables and globals never overlap, unless both are aliased. A pointer parameter may
-//! point at any global, and where another parameter does, but not at the function's own variables.
+//! point at any global, and where another parameter does, but not at the function's own variables. An address may
+//! point into any storage buffer.
 
 use kiln_ir::{
     Body, Flags, FunctionEffects, Inst, InstId, InstKind, Local, Module, Op, Ordering, RegionId, Role,
-    SideTable, Value,
+    SideTable, Space, Value,
 };
 
 use super::{AccessPath, Selector};
@@ -49,7 +50,9 @@ impl Memory {
         match body.root(pointer) {
             Value::Global(id) if module.globals[id].qualifiers.aliased => Places::OUTSIDE,
             Value::Global(id) => Places(1 << (kiln_ir::Id::index(id) % 32)),
-            Value::Local(variable) if body[variable].def.is_some() => self.variables[variable],
+            Value::Local(variable) if matches!(body.def_op(variable.into()), Some((Op::Var, _))) => {
+                self.variables[variable]
+            }
             _ => Places::OUTSIDE,
         }
     }
@@ -118,6 +121,11 @@ pub fn may_overlap(module: &Module, body: &Body, first: Value, second: Value) ->
             one.0 == other.0 && one.1 != other.1
         });
     }
+    let spaces =
+        [first, second].map(|pointer| module.type_of(body, pointer).as_pointer().map(|(space, _)| space));
+    if spaces.contains(&Some(Space::Addressed)) {
+        return spaces.iter().all(|space| space.is_some_and(Space::is_storage));
+    }
     let is_aliased = |root: Value| root.as_global().is_some_and(|id| module.globals[id].qualifiers.aliased);
     if is_aliased(first_root) && is_aliased(second_root) {
         return true;
@@ -143,6 +151,11 @@ pub fn may_stray(module: &Module, body: &Body, pointer: Value) -> bool {
         let inst = &body[step.inst];
         !inst.flags.contains(Flags::IN_BOUNDS) && constant_part(module, body, inst.args[0], index).is_none()
     })
+}
+
+/// Whether `pointer` comes from an address, so that nothing says how much lies behind it.
+pub fn is_addressed(module: &Module, body: &Body, pointer: Value) -> bool {
+    matches!(module.type_of(body, pointer).as_pointer(), Some((Space::Addressed, _)))
 }
 
 /// Whether accesses through `pointer` are volatile or coherent. Each then happens alone, and where it is written.

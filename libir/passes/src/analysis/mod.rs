@@ -24,7 +24,7 @@ pub(crate) use flows::{Flow, walk_flows};
 pub(crate) use index_forms::{Form, IndexForms, TermsId, is_index};
 pub use loops::{Counter, LoopExits, LoopShape, Update};
 pub(crate) use loops::{Direction, locals_defined_in, mirrored, negated};
-pub use memory::{Memory, Places, constant_part, is_pinned, may_overlap, may_stray};
+pub use memory::{Memory, Places, constant_part, is_addressed, is_pinned, may_overlap, may_stray};
 pub(crate) use origins::{Detail, Likeness, Origins, Part, Step};
 pub(crate) use polynomial::{Atom, Polynomial, Terms};
 pub use range::Range;

@@ -375,7 +375,7 @@ impl Walk<'_> {
             Builtin::LocalInvocationId => below(self.workgroup_size?[usize::from(lane)].into()),
             Builtin::LocalInvocationIndex | Builtin::SubgroupIndex => below(invocations()?),
             Builtin::SubgroupCount => Range::between(1, invocations()?.max(1)),
-            Builtin::SubgroupSize => Range::between(1, LARGEST_SUBGROUP),
+            Builtin::SubgroupSize | Builtin::OrderedLanes => Range::between(1, LARGEST_SUBGROUP),
             Builtin::SubgroupInvocationIndex => below(LARGEST_SUBGROUP),
             Builtin::WorkgroupId => below(i32::MAX.into()),
             Builtin::WorkgroupCount => Range::between(1, i32::MAX.into()),

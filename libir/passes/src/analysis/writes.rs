@@ -20,7 +20,7 @@ pub fn written_globals<'a>(bodies: impl IntoIterator<Item = &'a Body>) -> SideTa
 
 #[derive(Default)]
 pub struct Writes {
-    /// False outside a kernel, and for one that calls a function or synchronises with code that may write.
+    /// False outside a kernel, and for one that calls a function, follows an address or synchronises with code that may write.
     is_complete: bool,
     written: SideTable<GlobalId, bool>,
     writes_aliased: bool,
@@ -58,7 +58,7 @@ fn may_see_other_writes(op: Op) -> bool {
     match op {
         Op::Atomic(op, ordering) => ordering != Ordering::Relaxed || op == AtomicOp::Load,
         Op::Barrier(barrier) => barrier.scope == Scope::Device,
-        Op::Call(_) => true,
+        Op::Call(_) | Op::Dereference(_) => true,
         _ => false,
     }
 }

@@ -21,7 +21,7 @@ use super::extent_value;
 use super::guard_arithmetic::{ArithmeticGuards, edge_of, guard_op};
 use super::guard_texels::guard_texel;
 use super::split_wide_accesses::part_by_part;
-use crate::analysis::Ranges;
+use crate::analysis::{Ranges, is_addressed};
 
 /// What the target does not guard itself.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -181,6 +181,11 @@ impl Guard {
                 b.body[id].args[1] = clamp(b, index, count);
                 None
             }
+            Op::CoopLoad(_) | Op::CoopStore(_)
+                if inst.args.iter().any(|&arg| is_addressed(b.module, &b.body, arg)) =>
+            {
+                None
+            }
             Op::CoopLoad(order) => {
                 let (stride, matrix) = (inst.args[1], b.body[inst.results[0]].ty);
                 Some(self.matrix_fits(b, first, stride, matrix, order))
@@ -223,8 +228,8 @@ impl Guard {
         let Some((space, _)) = b.type_of(array).as_pointer() else { return };
         let uses = self.uses[result];
         let picks_buffer = b.module.types.contents(b.pointee(array)).buffer_array;
-        // Only the host knows the length of an open array of handles or of buffers.
-        if is_runtime && (picks_buffer || !space.is_buffer()) {
+        // Only the host knows the length of an open array of handles or of buffers, or of one at an address.
+        if is_runtime && (picks_buffer || space == Space::Addressed || !space.is_buffer()) {
             return;
         }
         let tests_reads = is_runtime && uses.reads && self.guards.runtime_array_reads == RuntimeReads::Tested;

@@ -30,7 +30,9 @@ pub(super) fn guard_texel(
         _ => (false, false),
     };
     let ty = b.type_of(b.body[id].args[0]);
-    let texture = b.module.types.as_texture(ty).filter(|_| clamps || tests);
+    // A fragment lies within its attachments.
+    let texture =
+        b.module.types.as_texture(ty).filter(|texture| (clamps || tests) && texture.attachment.is_none());
     let args = TextureArgs::decode(op, b.module.types.kind(ty), &b.body[id].args);
     let (Some(texture), Some(mut args)) = (texture, args) else {
         return is_chosen.map_or(Rewrite::Keep, |is_chosen| run_if(b, id, is_chosen));

@@ -16,7 +16,7 @@ use kiln_ir::{
 };
 use smallvec::SmallVec;
 
-use crate::analysis::{Memory, Places, constant_part, may_overlap, may_stray};
+use crate::analysis::{Memory, Places, constant_part, is_addressed, may_overlap, may_stray};
 
 /// How many places are remembered, which keeps the pass linear. The oldest goes first.
 const REMEMBERED: usize = 24;
@@ -178,6 +178,7 @@ fn unless_dropped(b: &mut Builder, mut pointer: Value, value: Value) -> Option<V
     // Nor can code ask for that of an open array of buffers.
     if b.type_of(value).as_lanes().is_none()
         || b.module.buffer_array_of(&b.body, root).is_some()
+        || is_addressed(b.module, &b.body, root)
         || is_parameter && b.module.types.contents(b.pointee(root)).runtime_array
     {
         return None;

@@ -111,6 +111,7 @@ impl Marker<'_> {
             }
         } else if op == Op::Store
             && let Some(var) = body.root(args[0]).as_local().and_then(|root| body[root].def)
+            && body[var].op() == Some(Op::Var)
         {
             self.insts[id].next_store = self.insts[var].next_store.replace(id);
             return false;

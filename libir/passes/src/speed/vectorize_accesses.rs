@@ -31,7 +31,7 @@ pub(super) fn vectorize_accesses(module: &mut Module, func: FuncId, remarks: &mu
         module,
         body,
         addresses: Addresses::new(module, func, body),
-        has_pointer_parameters: function.params.iter().any(|ty| ty.is_pointer()),
+        has_loose_pointers: function.params.iter().any(|ty| ty.is_pointer()) || module.follows_addresses(),
         waits_in_run: body.locals.side_table(),
         runs: 0,
         remarks,
@@ -102,7 +102,8 @@ struct Planner<'a> {
     module: &'a Module,
     body: &'a Body,
     addresses: Addresses<'a>,
-    has_pointer_parameters: bool,
+    /// Whether any pointer may lead into a global that its root does not name.
+    has_loose_pointers: bool,
     /// For each local, the latest run in which it waited for memory.
     waits_in_run: SideTable<Local, u32>,
     runs: u32,
@@ -208,7 +209,7 @@ impl Planner<'_> {
             members: SmallVec::from_elem(id, 1),
             is_store,
             is_writable: space.is_writable(),
-            owner: (!self.has_pointer_parameters && !is_aliased).then_some(root),
+            owner: (!self.has_loose_pointers && !is_aliased).then_some(root),
             family: place.family,
             start: place.offset - within,
             bytes: if fits { ((1 << size) - 1) << within } else { 0 },

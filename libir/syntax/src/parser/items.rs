@@ -6,7 +6,7 @@ use super::{Parsed, Parser};
 use crate::lexer::Token;
 use crate::{
     Attribute, BinaryOp, Dialect, Field, Function, Ident, Item, ItemKind, Language, ModuleDecl, Selection,
-    Site, literal,
+    Site, Stmt, literal,
 };
 
 const STAR: Token = Token::Operator(BinaryOp::Mul);
@@ -112,6 +112,12 @@ impl Parser<'_> {
                 let element = self.expression()?;
                 self.semicolon()?;
                 Ok(ItemKind::Pipe(name, element))
+            }
+            "const_assert" => {
+                self.require(Dialect::Kiln, "`const_assert`", self.span);
+                let call = self.expression()?;
+                self.semicolon()?;
+                Ok(ItemKind::Statement(Stmt::Evaluate(call)))
             }
             "extern" if self.following.0 == Token::Fn => {
                 self.extension_keyword("`extern fn`");

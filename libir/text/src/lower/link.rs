@@ -99,14 +99,18 @@ pub fn link_stages(module: &mut Module) {
 /// Drops the inputs that a fragment stage never reads, so that a vertex stage that is compiled apart need not
 /// agree on them. One that is interpolated for each sample stays, since it may make the stage run for each.
 pub fn drop_unread_inputs(module: &mut Module) {
-    for function in module.functions.values_mut() {
+    let fragments = module
+        .entry_points()
+        .filter(|(.., entry)| entry.stage == Stage::Fragment && !entry.inputs.is_empty());
+    for func in fragments.map(|(func, ..)| func).collect::<Vec<_>>() {
+        let (interpolated, function) = (module.interpolated_inputs(func), &mut module.functions[func]);
         let (Some(entry), Some(body)) = (&mut function.entry, &mut function.body) else { continue };
-        if entry.stage != Stage::Fragment || entry.inputs.is_empty() {
-            continue;
-        }
         let uses = body.use_counts();
         for index in (0..entry.inputs.len()).rev() {
-            if uses[body.params()[index]] == 0 && entry.inputs[index].sampling != Sampling::Sample {
+            if uses[body.params()[index]] == 0
+                && !interpolated.contains(&index)
+                && entry.inputs[index].sampling != Sampling::Sample
+            {
                 entry.inputs.remove(index);
                 function.params.remove(index);
                 body[Body::ROOT].params.remove(index);

@@ -78,6 +78,10 @@ impl Needs {
                 Mode::PreserveSpecials(scalar) => _ = needs.specials.insert(scalar),
                 Mode::RoundToEven(scalar) => needs.rounds_f16_to_even |= scalar == Scalar::F16,
                 Mode::SampleShading | Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow => {}
+                Mode::PostDepthCoverage
+                | Mode::FullQuads
+                | Mode::QuadDerivatives
+                | Mode::DerivativeGroups(_) => {}
                 Mode::Merged(_)
                 | Mode::InvariantBuiltins
                 | Mode::PreserveSubnormals(_)

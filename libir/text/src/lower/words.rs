@@ -36,7 +36,7 @@ pub fn needs_words(module: &Module) -> SideTable<GlobalId, bool> {
     let mut has_halves = false;
     for (id, global) in module.globals.iter() {
         let contents = module.types.contents(global.ty);
-        needs[id] = global.space.is_buffer() && contents.has_narrow();
+        needs[id] = global.space.is_buffer() && (contents.has_narrow() || contents.packed_tail);
         has_halves |= contents.has(Scalar::F16) || contents.has_narrow();
     }
     for (_, body) in module.bodies().filter(|_| has_halves) {

@@ -81,7 +81,7 @@ impl Code<'_> {
             {
                 let (arrayed, multisampled) = (layers == Layers::Arrayed, layers == Layers::Multisampled);
                 let atomic = matches!(*template, [_, access] if self.is_atomic_access(access));
-                Ty::Texture(Texture { dimension, class, arrayed, multisampled, atomic })
+                Ty::Texture(Texture { dimension, class, arrayed, multisampled, atomic, attachment: None })
             }
             (TypeName::CoopMatrix(size), &[lane, role]) => {
                 let scalar = self.scalar(lane, Scalar::is_float, "a cooperative matrix holds floats")?;

@@ -56,7 +56,7 @@ pub fn space_name(space: Space) -> &'static str {
         Space::Private => "private",
         Space::Workgroup => "workgroup",
         Space::Uniform => "uniform",
-        Space::Storage(_) => "storage",
+        Space::Storage(_) | Space::Addressed => "storage",
         Space::PushConstant => "immediate",
         Space::Handle => "handle",
     }

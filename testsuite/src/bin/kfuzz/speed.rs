@@ -13,7 +13,7 @@ use crate::case;
 
 const MERGING: &str = "merge_invocations";
 /// Those of PTX's passes, besides merging, whose changes are counted.
-const COUNTED: [&str; 13] = [
+const COUNTED: [&str; 14] = [
     "scalarize_indices",
     "canonicalize_loops",
     "unroll_short_loops",

@@ -1,7 +1,10 @@
 //! Brings the IR's memory model to GLSL's, which has only relaxed atomics that both read and write, and whose
 //! barriers order only what is `coherent`.
 
-use kiln_ir::{AtomicOp, Barrier, Body, Module, Op, Ordering, Rewrite, Scope};
+use kiln_ir::{
+    AtomicOp, Barrier, Body, Builder, Module, Op, Ordering, Rewrite, Scope, TextureArgs, TextureOp, Type,
+    Value,
+};
 use kiln_passes::analysis::communication::Synchronization;
 
 /// An ordered atomic orders all memory.
@@ -23,6 +26,9 @@ pub fn mark_coherent(module: &mut Module) {
 /// Needs: atomics are on integers. Leaves: all are relaxed, and none loads, stores or subtracts.
 pub fn lower_atomics(module: &mut Module) {
     module.rewrite_ops(|b, op, args, result| {
+        if let Op::Texture(TextureOp::Atomic { op }) = op {
+            return lower_texel_atomic(b, op, args, result);
+        }
         let Op::Atomic(op, ordering) = op else { return Rewrite::Keep };
         let relaxed = |op| Op::Atomic(op, Ordering::Relaxed);
         if matches!(ordering, Ordering::Release | Ordering::AcqRel) {
@@ -47,4 +53,23 @@ pub fn lower_atomics(module: &mut Module) {
         }
         result.map(|_| old).into()
     });
+}
+
+fn lower_texel_atomic(b: &mut Builder, op: AtomicOp, args: &[Value], result: Option<Type>) -> Rewrite {
+    let mut args =
+        TextureArgs::decode(TextureOp::Atomic { op }, b.module.types.kind(b.type_of(args[0])), args)
+            .expect("verified");
+    let op = match (op, result) {
+        (AtomicOp::Load, Some(ty)) => {
+            args.texel = Some(b.zero(ty));
+            AtomicOp::Or
+        }
+        (AtomicOp::Store, _) => AtomicOp::Exchange,
+        (AtomicOp::Sub, _) => {
+            args.texel = Some(b.op(Op::Neg, args.texel.as_slice()));
+            AtomicOp::Add
+        }
+        _ => return Rewrite::Keep,
+    };
+    b.texture(TextureOp::Atomic { op }, &args).filter(|_| result.is_some()).into()
 }

@@ -10,7 +10,7 @@
 
 use kiln_ir::{
     AtomicOp, Body, Builder, Exit, FuncId, Global, InstId, InstKind, Module, Op, RegionId, Rewrite,
-    SideTable, Space, Stage, Type, Value,
+    SideTable, Space, Stage, TextureOp, Type, Value,
 };
 use kiln_passes::analysis::written_global;
 
@@ -64,9 +64,11 @@ impl Summary {
             let inner = inner.fold(Summary::default(), Summary::then);
             match body[id].kind {
                 InstKind::Op(Op::Call(callee)) => callees[callee],
-                InstKind::Op(op) => {
-                    Summary { demotes: op == Op::Demote, converges: op.effects().convergent, ..inner }
-                }
+                InstKind::Op(op) => Summary {
+                    demotes: op == Op::Demote,
+                    converges: op.effects().convergent || op == Op::IsHelper,
+                    ..inner
+                },
                 InstKind::Loop { .. } => inner.then(inner),
                 InstKind::If { .. } | InstKind::Switch { .. } => inner,
             }
@@ -91,12 +93,19 @@ fn visit(b: &mut Builder, id: InstId, flag: Value) -> Rewrite {
         b.store(flag, yes);
         return Rewrite::Remove;
     }
+    if op == Op::IsHelper {
+        let reasons = [b.op(op, &[]), b.load(flag)];
+        return Rewrite::Replace(b.op(Op::Or, &reasons));
+    }
     if !written_global(&b.body, &inst).is_some_and(|global| b.module.globals[global].is_resource()) {
         return Rewrite::Keep;
     }
     let instead = match op {
         // It seems to succeed, so that a loop that tries again comes to an end.
         Op::Atomic(AtomicOp::CompareExchange, _) => Some(inst.args[1]),
+        Op::Texture(TextureOp::Atomic { op: AtomicOp::CompareExchange }) => {
+            Some(inst.args[inst.args.len() - 2])
+        }
         _ => inst.result().map(|result| b.zero(b.body[result].ty)),
     };
     let is_discarded = b.load(flag);

@@ -54,7 +54,11 @@ pub fn discard_masked(module: &mut Module) {
 pub fn store_outputs(module: &mut Module, version: Version, declarations: &mut Declarations) {
     for func in entry_ids(module) {
         let mut declare = |module: &mut Module, name: &str, ty: Type, output: Output| {
-            let ty = if output == Output::SampleMask { Type::I32 } else { module.types.plain(ty) };
+            let ty = if matches!(output, Output::SampleMask | Output::Layer | Output::ViewportIndex) {
+                Type::I32
+            } else {
+                module.types.plain(ty)
+            };
             let id = module.globals.push(Global::new(name, Space::Private, ty));
             declarations[id].output = Some((func, output));
             id

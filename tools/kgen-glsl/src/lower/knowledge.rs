@@ -127,7 +127,8 @@ impl Search<'_> {
                 Known::Perhaps
             }
             Op::Builtin(Builtin::SubgroupSize | Builtin::SubgroupCount) => Known::Perhaps,
-            Op::Builtin(_) | Op::Atomic(..) | Op::Texture(_) | Op::ArrayLength => Known::Never,
+            Op::Atomic(..) | Op::Texture(_) | Op::ArrayLength | Op::Clock(_) | Op::IsHelper => Known::Never,
+            _ if op.reads_stage() => Known::Never,
             Op::Load if self.is_from_host(args[0]) => Known::Never,
             Op::Add | Op::Sub if args.iter().any(is_input) => Known::Never,
             Op::Select if is_input(&args[0]) => Known::Never,

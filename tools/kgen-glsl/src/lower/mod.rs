@@ -29,5 +29,7 @@ pub use ops::{expand_ops, keep_high_precision, lower_ops, split_integer_selects}
 pub use overlooked_stores::isolate_overlooked_stores;
 pub use slots::assign_slots;
 pub use storage_as_uniforms::{check_room, storage_as_uniforms};
-pub use textures::{ImageUses, lower_shadow_samples, pass_texture_counts, split_handle_arrays};
+pub use textures::{
+    ImageUses, lacks_texture, lower_shadow_samples, pass_texture_counts, split_handle_arrays,
+};
 pub use trip_counts::hide_trip_counts;

@@ -133,6 +133,7 @@ fn lacks(version: Version, op: Op, ty: Type) -> bool {
         Convert | Construct | Splat | Extract(_) | ExtractDynamic | Swizzle(_) => false,
         Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..) | Barrier(_) => false,
         Builtin(_) | Call(_) | Texture(_) | Demote => false,
+        Dereference(_) | IsHelper | Interpolate(..) | PlaneDistance(..) | Clock(_) => false,
         SubgroupElect | SubgroupAll | SubgroupAny | SubgroupBallot | SubgroupCombine(..) => false,
         SubgroupBroadcastFirst | SubgroupShuffle | SubgroupShuffleXor | SubgroupShuffleUp => false,
         SubgroupShuffleDown | QuadBroadcast | QuadSwapX | QuadSwapY | QuadSwapDiagonal => false,

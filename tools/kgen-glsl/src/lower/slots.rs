@@ -10,7 +10,7 @@
 use std::collections::BTreeSet;
 
 use kiln_ir::{
-    Body, Global, GlobalId, Module, Op, Rewrite, Scalar, SideTable, Space, Texture, TextureArgs,
+    Body, Dimension, Global, GlobalId, Module, Op, Rewrite, Scalar, SideTable, Space, Texture, TextureArgs,
     TextureClass, TextureOp, TypeKind, Value,
 };
 
@@ -80,8 +80,18 @@ fn sampled_texture(
 }
 
 /// The one way that suits an op that filters.
-fn way_of(body: &Body, op: TextureOp, args: &TextureArgs) -> Option<Way> {
-    let (TextureOp::Sample { compare, .. } | TextureOp::Gather { compare, .. }) = op else { return None };
+fn way_of(module: &Module, body: &Body, op: TextureOp, args: &TextureArgs) -> Option<Way> {
+    let compare = match op {
+        TextureOp::Sample { compare, .. } | TextureOp::Gather { compare, .. } => compare,
+        TextureOp::Lod { .. } => {
+            match module.types.kind(module.type_of(body, args.sampler.unwrap_or(args.texture))) {
+                TypeKind::Sampler { comparison } => comparison,
+                TypeKind::CombinedSampler(texture) => texture.class == TextureClass::Depth,
+                _ => false,
+            }
+        }
+        _ => return None,
+    };
     Some(Way { sampler: args.sampler.and_then(|sampler| body.root(sampler).as_global()), compares: compare })
 }
 
@@ -96,7 +106,7 @@ fn find_ways(module: &Module) -> SideTable<GlobalId, BTreeSet<Way>> {
         body.walk(Body::ROOT, &mut |_, inst| {
             let Some(Op::Texture(op)) = inst.op() else { return };
             let Some((id, args)) = sampled_texture(module, body, op, &inst.args) else { return };
-            match way_of(body, op, &args) {
+            match way_of(module, body, op, &args) {
                 Some(way) => _ = ways[id].insert(way),
                 None => others.push((id, op)),
             }
@@ -117,7 +127,9 @@ fn declare_unit(module: &mut Module, id: GlobalId, way: Way, has_others: bool) -
         TextureClass::Depth | TextureClass::External if !way.compares => TextureClass::Sampled(Scalar::F32),
         class => class,
     };
-    let ty = module.types.intern(TypeKind::CombinedSampler(Texture { class, ..texture }));
+    let unit =
+        if texture.dimension == Dimension::Buffer { TypeKind::Texture } else { TypeKind::CombinedSampler };
+    let ty = module.types.intern(unit(Texture { class, ..texture }));
     let name = match way.sampler.filter(|_| has_others) {
         Some(sampler) => format!("{}_{}", global.name, module.globals[sampler].name).into(),
         None => global.name.clone(),
@@ -131,7 +143,7 @@ fn use_units(module: &mut Module, units: &Units) {
     module.rewrite_ops(|b, op, args, result| {
         let Op::Texture(op) = op else { return Rewrite::Keep };
         let Some((id, mut args)) = sampled_texture(b.module, &b.body, op, args) else { return Rewrite::Keep };
-        let needed = way_of(&b.body, op, &args);
+        let needed = way_of(b.module, &b.body, op, &args);
         let fits = |way: Way| needed.map_or(suits(way, op), |needed| way == needed);
         let &(_, unit) = units[id].iter().find(|&&(way, _)| fits(way)).expect("a unit for each use");
         let is_external = b

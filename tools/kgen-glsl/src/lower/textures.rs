@@ -4,7 +4,7 @@ use std::collections::BTreeSet;
 
 use kiln_ir::{
     Axis, Builder, Diagnostic, Dimension, FuncId, Global, GlobalId, Module, Op, Precision, Rewrite,
-    SampleLevel, Scalar, SideTable, Space, Symbol, TextureArgs, TextureOp, Type, Value,
+    SampleLevel, Scalar, SideTable, Space, Symbol, TexelFormat, Texture, TextureArgs, TextureOp, Type, Value,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::{AuxBuffer, TargetOptions};
@@ -49,11 +49,18 @@ pub fn split_handle_arrays(module: &mut Module, target: &TargetOptions) -> Resul
     Ok(())
 }
 
+/// Whether `texture` must be held in a buffer. No version has atomics on floats.
+pub fn lacks_texture(version: Version, texture: Texture) -> bool {
+    texture.format().is_some_and(TexelFormat::is_wide)
+        || texture.atomic && (texture.scalar().is_float() || !version.has(Feature::ImageAtomics))
+        || texture.dimension == Dimension::Buffer && !version.has(Feature::TexelBuffers)
+}
+
 /// Comparisons with a 2D array or a cube have no form for a level, and with an array none for a bias or a plain offset.
 /// Gradients pick the same level.
 pub fn lower_shadow_samples(module: &mut Module) {
     module.rewrite_ops(|b, op, args, _| {
-        let Op::Texture(op @ TextureOp::Sample { level, compare: true, offset }) = op else {
+        let Op::Texture(op @ TextureOp::Sample { level, compare: true, offset, least_level }) = op else {
             return Rewrite::Keep;
         };
         let ty = b.type_of(args[0]);
@@ -80,7 +87,11 @@ pub fn lower_shadow_samples(module: &mut Module) {
         });
         args.gradients =
             Some(gradients.map(|step| scale.map_or(step, |scale| b.op(Op::Mul, &[step, scale]))));
-        b.texture(TextureOp::Sample { level: SampleLevel::Gradient, compare: true, offset }, &args).into()
+        b.texture(
+            TextureOp::Sample { level: SampleLevel::Gradient, compare: true, offset, least_level },
+            &args,
+        )
+        .into()
     });
 }
 

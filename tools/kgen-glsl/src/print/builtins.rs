@@ -1,6 +1,9 @@
 //! How GLSL spells each op. The table is exhaustive, so a new op does not compile until it has a row.
 
-use kiln_ir::{AtomicOp, Axis, Builtin, FuncId, Op, Precision, Scan, Swizzle, TextureOp};
+use kiln_ir::{
+    AtomicOp, Axis, Builtin, FuncId, Interpolant, Op, PixelPoint, Planes, Precision, Scan, Scope, Swizzle,
+    TextureOp,
+};
 
 pub enum Spelling {
     Operator(&'static str),
@@ -30,6 +33,8 @@ pub enum Spelling {
     /// A variable, and whether it is an `int` where ours is a `u32`.
     Variable(&'static str, bool),
     InstanceIndex,
+    Interpolation(Interpolant, PixelPoint),
+    PlaneDistance(Planes, u8),
     Call(FuncId),
     Texture(TextureOp),
     /// A statement or a place, and so never an expression.
@@ -121,6 +126,12 @@ spellings! {
     Op::QuadBroadcast => Spelling::Exchange("subgroupQuadBroadcast"),
 
     Op::Var | Op::Member(_) | Op::Index | Op::Store | Op::Barrier(_) | Op::Demote => Spelling::Elsewhere,
+    Op::IsHelper => Spelling::Variable("gl_HelperInvocation", false),
+    Op::Interpolate(interpolant, point) => Spelling::Interpolation(interpolant, point),
+    Op::PlaneDistance(planes, index) => Spelling::PlaneDistance(planes, index),
+    Op::Clock(Scope::Subgroup) => Spelling::Function("clock2x32ARB"),
+    Op::Clock(_) => Spelling::Function("clockRealtime2x32EXT"),
+    Op::Dereference(_) => Spelling::Lowered,
 
     Op::MulHigh | Op::CountLeadingZeros | Op::CountTrailingZeros | Op::IsNan | Op::IsInf => Spelling::Lowered,
     Op::Ldexp | Op::FrexpFraction | Op::FrexpExponent | Op::QuantizeToF16 | Op::Insert(_) => Spelling::Lowered,
@@ -143,6 +154,9 @@ fn variable(builtin: Builtin) -> Spelling {
         Builtin::SampleMask => signed("gl_SampleMaskIn[0]"),
         Builtin::PrimitiveIndex => signed("gl_PrimitiveID"),
         Builtin::PointCoord => same("gl_PointCoord"),
+        Builtin::SamplePosition => same("gl_SamplePosition"),
+        Builtin::Layer => signed("gl_Layer"),
+        Builtin::ViewportIndex => signed("gl_ViewportIndex"),
         Builtin::GlobalInvocationId => same("gl_GlobalInvocationID"),
         Builtin::LocalInvocationId => same("gl_LocalInvocationID"),
         Builtin::LocalInvocationIndex => same("gl_LocalInvocationIndex"),
@@ -152,9 +166,13 @@ fn variable(builtin: Builtin) -> Spelling {
         Builtin::SubgroupInvocationIndex => same("gl_SubgroupInvocationID"),
         Builtin::SubgroupIndex => same("gl_SubgroupID"),
         Builtin::SubgroupCount => same("gl_NumSubgroups"),
-        Builtin::BaseVertex | Builtin::BaseInstance | Builtin::DrawIndex | Builtin::ViewIndex => {
-            Spelling::Lowered
-        }
+        Builtin::BaseVertex
+        | Builtin::BaseInstance
+        | Builtin::DrawIndex
+        | Builtin::ViewIndex
+        | Builtin::DeviceIndex
+        | Builtin::OrderedLanes
+        | Builtin::FullyCovered => Spelling::Lowered,
     }
 }
 

@@ -1,6 +1,8 @@
 //! Spells ops. Every conversion is written out, since OpenGL ES makes none by itself.
 
-use kiln_ir::{ConstId, Diagnostic, GlobalId, Name, Op, OverrideId, Scalar, Type, Value};
+use kiln_ir::{
+    ConstId, Diagnostic, GlobalId, Interpolant, Name, Op, OverrideId, PixelPoint, Scalar, Type, Value,
+};
 use kiln_text::print::{Expression, Expressions, Frame};
 
 use super::builtins::{Spelling, spelling};
@@ -96,6 +98,10 @@ impl<'p> Expressions<'p> for FunctionPrinter<'p, '_> {
                 let base = Expression::atom(self.printer.base_instance.as_str());
                 Expression::binary(Expression::atom("uint(gl_InstanceID)"), "+", base)
             }
+            Spelling::Interpolation(interpolant, point) => self.interpolation(interpolant, point, args),
+            Spelling::PlaneDistance(planes, index) => {
+                Expression::atom(format!("gl_{planes:?}Distance[{index}]"))
+            }
             Spelling::Call(callee) => self.call(&self.printer.functions[callee].clone(), args),
             Spelling::Texture(op) => self.texture(op, args, ty),
             Spelling::Elsewhere | Spelling::Lowered => self.unspellable(&format!("the op `{op:?}`")),
@@ -104,6 +110,22 @@ impl<'p> Expressions<'p> for FunctionPrinter<'p, '_> {
 }
 
 impl FunctionPrinter<'_, '_> {
+    /// Only an entry point has this op, and its inputs are scalars and vectors.
+    fn interpolation(&mut self, interpolant: Interpolant, point: PixelPoint, args: &[Value]) -> Expression {
+        let module = self.frame.module;
+        let input = module.input_at(self.printer.function, interpolant).expect("verified");
+        let mut arguments = vec![Expression::atom(self.printer.inputs[input.parameter].as_str())];
+        arguments.extend(args.iter().map(|&arg| {
+            if point == PixelPoint::Sample { self.converted(arg, Scalar::I32) } else { self.value(arg) }
+        }));
+        let call = Expression::call(&format!("interpolateAt{point:?}"), &arguments);
+        if input.path.is_empty() {
+            call
+        } else {
+            call.member(["x", "y", "z", "w"][usize::from(interpolant.lane)])
+        }
+    }
+
     /// `value`, with lanes of `scalar`.
     pub fn converted(&mut self, value: Value, scalar: Scalar) -> Expression {
         let ty = self.frame.type_of(value);

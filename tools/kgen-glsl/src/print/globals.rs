@@ -183,6 +183,8 @@ impl Printer<'_> {
             ),
             Output::PointSize => ("gl_PointSize".into(), String::new()),
             Output::FragDepth => ("gl_FragDepth".into(), String::new()),
+            Output::Layer => ("gl_Layer".into(), String::new()),
+            Output::ViewportIndex => ("gl_ViewportIndex".into(), String::new()),
             Output::SampleMask => ("gl_SampleMask[0]".into(), String::new()),
             Output::ClipDistances | Output::CullDistances => {
                 let name =

@@ -34,6 +34,7 @@ pub struct Printed {
 
 struct Printer<'m> {
     module: &'m Module,
+    function: FuncId,
     entry: &'m EntryPoint,
     version: Version,
     effects: FunctionEffects,
@@ -67,6 +68,7 @@ pub fn print(
 ) -> Result<Printed, Diagnostic> {
     let mut printer = Printer {
         module,
+        function: entry,
         entry: module.functions[entry].entry.as_ref().expect("an entry point"),
         version,
         effects: FunctionEffects::of_callable(module),

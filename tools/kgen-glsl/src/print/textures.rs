@@ -1,8 +1,8 @@
 //! Spells textures, and the ops on them.
 
 use kiln_ir::{
-    Channel, Dimension, SampleLevel, Scalar, TexelFormat, Texture, TextureArgs, TextureClass, TextureOp,
-    Type, Value,
+    AtomicOp, Channel, Dimension, SampleLevel, Scalar, TexelFormat, Texture, TextureArgs, TextureClass,
+    TextureOp, Type, Value,
 };
 use kiln_text::print::{Expression, Expressions};
 
@@ -11,7 +11,7 @@ use super::types::prefix;
 
 pub fn texture_type(texture: Texture) -> String {
     let kind = if texture.is_storage() { "image" } else { "sampler" };
-    let dimension = ["1D", "2D", "3D", "Cube"][texture.dimension as usize];
+    let dimension = ["1D", "2D", "3D", "Cube", "Buffer"][texture.dimension as usize];
     let multisampled = if texture.multisampled { "MS" } else { "" };
     let arrayed = if texture.arrayed { "Array" } else { "" };
     let shadow = if texture.class == TextureClass::Depth { "Shadow" } else { "" };
@@ -46,6 +46,10 @@ impl FunctionPrinter<'_, '_> {
             TextureOp::Fetch if texture.is_storage() => ("imageLoad".into(), self.texel(texture, &args)),
             TextureOp::Fetch => ("texelFetch".into(), self.texel(texture, &args)),
             TextureOp::Write => ("imageStore".into(), self.texel(texture, &args)),
+            TextureOp::Lod { .. } => ("textureQueryLod".into(), vec![self.point(texture, &args, None)]),
+            TextureOp::Atomic { op: AtomicOp::CompareExchange } => {
+                ("imageAtomicCompSwap".into(), self.texel(texture, &args))
+            }
             TextureOp::Atomic { op } => (format!("imageAtomic{op:?}"), self.texel(texture, &args)),
             TextureOp::Size | TextureOp::Layers if texture.is_storage() => ("imageSize".into(), Vec::new()),
             TextureOp::Size | TextureOp::Layers => {
@@ -59,6 +63,7 @@ impl FunctionPrinter<'_, '_> {
         };
         let call = Expression::call(&function, &[vec![self.value(args.texture)], others].concat());
         match op {
+            TextureOp::Lod { clamped } => call.member(if clamped { "x" } else { "y" }),
             TextureOp::Layers => {
                 Expression::call("uint", &[call.member(["y", "z"][usize::from(texture.size_lanes()) - 1])])
             }
@@ -132,7 +137,7 @@ impl FunctionPrinter<'_, '_> {
         };
         let mut arguments = vec![position];
         arguments.extend(args.level.map(|level| self.converted(level, Scalar::I32)));
-        arguments.extend(args.texel.map(|texel| self.value(texel)));
+        arguments.extend(args.reference.into_iter().chain(args.texel).map(|operand| self.value(operand)));
         arguments
     }
 

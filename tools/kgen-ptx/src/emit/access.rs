@@ -187,7 +187,19 @@ impl<'a> Emitter<'a, '_> {
         Address { base, ..array.stepping_by(stride) }
     }
 
-    fn start_of_local(&self, local: Local) -> Address {
+    fn start_of_local(&mut self, local: Local) -> Address {
+        if let Some((Op::Dereference(referent), &[address])) = self.body.def_op(local.into()) {
+            let is_coherent = referent.coherent || referent.volatile;
+            let space =
+                if is_coherent { StateSpace::Coherent { with_host: false } } else { StateSpace::Global };
+            // The address of global memory is the same in the generic space.
+            let base = self.operand(address);
+            let base = self.code.in_register(base);
+            return Address {
+                align: u32::from(referent.align).min(WIDEST_ACCESS),
+                ..Address::new(space, base)
+            };
+        }
         let is_variable = self.body[local].def.is_some();
         debug_assert!(!is_variable || matches!(self.body[local].ty.as_pointer(), Some((Space::Function, _))));
         Address::new(if is_variable { StateSpace::Local } else { StateSpace::Generic }, self.values[local][0])

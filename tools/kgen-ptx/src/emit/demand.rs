@@ -69,6 +69,9 @@ impl Demand {
             return;
         }
         let path = AccessPath::new(module, body, value);
+        if let Some((Op::Dereference(_), &[address])) = body.def_op(path.root) {
+            self.value(module, body, address);
+        }
         for (step, _) in path.indices() {
             self.value(module, body, Displaced::new(module, body, path.root, step.inst).base);
         }

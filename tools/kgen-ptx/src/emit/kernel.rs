@@ -1,5 +1,6 @@
 //! A kernel's parameters, the memory that it owns, and its builtins.
 
+use super::staging::stages_much;
 use std::fmt::Write;
 
 use kiln_ir::reflect::{Entry, Kernel, Parameter};
@@ -95,9 +96,9 @@ impl Emitter<'_, '_> {
         let _ = writeln!(out, ")\n.reqntid {x}, {y}, {z}");
         // `ptxas` saves registers to fit more blocks, and cannot see that dynamic memory leaves no room for them.
         let blocks = Arch::MOST_SHARED_BYTES.checked_div(dynamic_shared_bytes.into());
-        if blocks
-            .is_some_and(|blocks| blocks == 1 || blocks * u64::from(x * y * z) <= THREADS_WITH_ALL_REGISTERS)
-        {
+        let has_no_room = blocks
+            .is_some_and(|blocks| blocks == 1 || blocks * u64::from(x * y * z) <= THREADS_WITH_ALL_REGISTERS);
+        if has_no_room || stages_much(self.module, self.body) {
             out.push_str(".minnctapersm 1\n");
         }
         entry.kernel = Some(Kernel {

@@ -23,6 +23,7 @@ mod matrices;
 mod memory;
 mod ops;
 mod predicates;
+mod staging;
 mod subgroups;
 mod surfaces;
 mod symbols;

@@ -25,7 +25,12 @@ impl Emitter<'_, '_> {
         self.locate(inst.span);
         self.flags = inst.flags;
         let operands = match op {
-            Member(_) | Index => return,
+            Dereference(_) | Member(_) | Index => return,
+            Clock(scope) => {
+                let counter = if scope == kiln_ir::Scope::Device { "%globaltimer" } else { "%clock64" };
+                let count = compute!(self, Class::B64, "mov.u64 {counter}");
+                [false, true].map(|is_high| self.half_of(count, is_high)).into_iter().collect()
+            }
             Load | Store | LoadWide | StoreWide | Atomic(..) => self.access(id, None),
             CoopExtract => self.matrix_element(args[0], args[1]),
             Add | Sub | Mul | MatScale | Convert | Splat | CoopLoad(_) | CoopMultiplyAdd | CoopInsert
@@ -72,7 +77,9 @@ impl Emitter<'_, '_> {
             CopyWait(groups) => return emit!(self, "cp.async.wait_group {groups}"),
 
             // `choose_roots` refuses these.
-            Derivative(..) | Demote => self.unspellable_value(op, ty),
+            Derivative(..) | Demote | IsHelper | Interpolate(..) | PlaneDistance(..) => {
+                self.unspellable_value(op, ty)
+            }
             // `lower_print` and `lower_pipes` remove these.
             Assert(_) | PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => {
                 self.unspellable_value(op, ty)

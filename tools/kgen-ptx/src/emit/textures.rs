@@ -40,7 +40,9 @@ impl Emitter<'_, '_> {
                 self.write_surface(object, texture, &args);
                 Operands::new()
             }
-            (TextureOp::Atomic { .. }, _) => unreachable!("`choose_roots` refuses it"),
+            (TextureOp::Atomic { .. } | TextureOp::Lod { .. }, _) => {
+                unreachable!("the first passes remove or refuse it")
+            }
             (TextureOp::Gather { .. }, Some(lookup)) => self.gather_comparisons(&lookup),
             (TextureOp::Gather { component, .. }, None) => {
                 let position = self.operands(args.coordinate.expect("a coordinate"));

@@ -37,7 +37,8 @@ pub fn lacks(op: Op, ty: Type) -> bool {
         CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => false,
         Dot4I8U8Packed | SubgroupCombineCluster(_) | CoopLength | CoopExtract | CoopInsert => false,
         Select | Convert | Bitcast | Construct | Splat | Extract(_) | Insert(_) | ExtractDynamic => false,
-        Swizzle(_) | Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..) | Barrier(_) => false,
+        Swizzle(_) | Var | Dereference(_) | Clock(_) | Member(_) | Index | ArrayLength | Load | Store
+        | Atomic(..) | Barrier(_) => false,
         LoadWide | StoreWide => false,
         CopyAsync(_) | CopyCommit | CopyWait(_) | Builtin(_) | Call(_) | Texture(_) | Print(_) => false,
         SubgroupElect | SubgroupAll | SubgroupAny | SubgroupBallot | SubgroupCombine(..) => false,
@@ -45,7 +46,7 @@ pub fn lacks(op: Op, ty: Type) -> bool {
         SubgroupShuffleUp | SubgroupShuffleDown | CoopLoad(_) | CoopStore(_) | CoopMultiplyAdd => false,
 
         // Earlier passes have refused or lowered these.
-        Derivative(..) | Demote | Assert(_) => false,
+        Derivative(..) | Demote | IsHelper | Interpolate(..) | PlaneDistance(..) | Assert(_) => false,
         PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
 }

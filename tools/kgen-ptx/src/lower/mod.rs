@@ -10,7 +10,7 @@ use kiln_ir::{
     Body, Builtin, Convention, Diagnostic, Exit, Extent, FuncId, Inline, Module, Op, Rewrite, Scalar,
     SideTable, Space, Span, Stage,
 };
-use kiln_passes::analysis::first_uses;
+use kiln_passes::analysis::{Feature, first_uses};
 use kiln_passes::backend::Lowering;
 use kiln_passes::lower::{self, ArithmeticGuards, BoundsGuards};
 use kiln_passes::optimize::{self, Pass, Setting};
@@ -38,6 +38,13 @@ const ARITHMETIC_GUARDS: ArithmeticGuards = ArithmeticGuards {
 
 pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
     choose_roots => choose_roots(module)?;
+    hold_textures => {
+        let warnings = lower::hold_textures(module, |_, _, texture| lower::is_beyond_images(texture))?;
+        job.warn(module, warnings);
+    };
+    split_buffer_arrays => lower::split_buffer_arrays(module, 0)?;
+    assume_one_device => lower::assume_one_device(module);
+    check_features => check_features(module)?;
     split_wide_accesses => lower::split_wide_accesses(module);
     lower_pipes => {
         let target = PipeTarget { subgroup_lanes: Some(WARP_SIZE), ordered_atomics: true };
@@ -101,7 +108,8 @@ fn choose_roots(module: &mut Module) -> Result<(), Diagnostic> {
             entry.static_uses.clear();
         }
         if function.entry.as_ref().map_or(function.is_root(), |entry| entry.stage == Stage::Compute) {
-            if let Some(span) = needs[func].graphics {
+            // The verifier lets a kernel have such ops only as derivatives, which are refused by name.
+            if let Some(span) = needs[func].graphics.filter(|_| function.entry.is_none()) {
                 let message = format!("`{}` needs a graphics stage, and PTX has only compute", function.name);
                 return Err(Diagnostic::error("E0779", message)
                     .at(function.span)
@@ -115,13 +123,18 @@ fn choose_roots(module: &mut Module) -> Result<(), Diagnostic> {
             .note_at(span, format!("PTX has no {} stage", stage.name())));
     }
     optimize::keep_reachable(module, roots);
-    if let Some(&(feature, span)) = first_uses(module).first() {
-        return Err(Diagnostic::error("E0784", format!("PTX has no {}", feature.name())).at(span));
-    }
     if !module.overrides.is_empty() {
         optimize::resolve_overrides(module, |_, _| Setting::Default)?;
     }
     check_workgroup_sizes(module)
+}
+
+fn check_features(module: &Module) -> Result<(), Diagnostic> {
+    let mut uses = first_uses(module).into_iter();
+    uses.find(|(feature, _)| !matches!(feature, Feature::Addresses | Feature::Clocks))
+        .map_or(Ok(()), |(feature, span)| {
+            Err(Diagnostic::error("E0784", format!("PTX has no {}", feature.name())).at(span))
+        })
 }
 
 /// What keeps CUDA code from calling a function.
@@ -242,7 +255,7 @@ fn bound_subgroup_builtins(module: &mut Module) {
         let size = b.module.functions[b.func].entry.as_ref().and_then(|entry| entry.fixed_workgroup_size());
         let warps = size.map(|size| size.iter().product::<u32>().div_ceil(WARP_SIZE));
         let count = match (builtin, warps) {
-            (Builtin::SubgroupSize, _) => return Rewrite::Replace(b.u32(WARP_SIZE)),
+            (Builtin::SubgroupSize | Builtin::OrderedLanes, _) => return Rewrite::Replace(b.u32(WARP_SIZE)),
             (Builtin::SubgroupCount, Some(warps)) => return Rewrite::Replace(b.u32(warps)),
             (Builtin::SubgroupIndex, Some(warps)) => warps,
             (Builtin::SubgroupInvocationIndex, _) => WARP_SIZE,

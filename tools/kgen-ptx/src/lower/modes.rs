@@ -35,7 +35,9 @@ pub fn apply_modes(module: &mut Module) -> Result<(), Diagnostic> {
             // The emitter takes the counts of workgroups as parameters.
             Mode::Merged(_) => {}
             // A kernel has no samples and no outputs.
-            Mode::SampleShading | Mode::InvariantBuiltins => {}
+            Mode::SampleShading | Mode::InvariantBuiltins | Mode::PostDepthCoverage | Mode::FullQuads => {}
+            // `check_features` refuses these.
+            Mode::QuadDerivatives | Mode::DerivativeGroups(_) => {}
         }
     }
     Ok(())

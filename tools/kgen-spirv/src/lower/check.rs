@@ -2,9 +2,9 @@
 
 use kiln_ir::{
     Body, Diagnostic, Dimension, Exit, Failed, Function, Global, Inst, Length, Mode, Module, Op, Report,
-    Space, Stage, TextureOp, TypeKind, Value,
+    Space, Stage, TextureOp, Type, TypeKind, Value,
 };
-use kiln_passes::analysis::first_uses;
+use kiln_passes::analysis::{Feature, first_uses};
 
 use crate::Env;
 use kiln_passes::analysis::communication::{Memory, Synchronization};
@@ -13,10 +13,16 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
     let mut refused = Vec::<Diagnostic>::new();
     let linked = module.functions.values().filter(|function| env.is_opencl() && function.link_name.is_some());
     refused.extend(linked.filter_map(|function| in_signature(module, function)));
+    refused.extend(narrow_varying(module));
     if env.is_opencl() {
         refused.extend(in_modes(module));
         refused.extend(shared_texture(module));
-        refused.extend(first_uses(module).into_iter().map(|(feature, span)| lacks(feature.name()).at(span)));
+        refused.extend(
+            first_uses(module)
+                .into_iter()
+                .filter(|&(feature, _)| feature != Feature::Addresses)
+                .map(|(feature, span)| lacks(feature.name()).at(span)),
+        );
     } else {
         refused.extend(module.globals.values().filter_map(|global| nested_handles(module, global)));
     }
@@ -116,6 +122,17 @@ fn shared_texture(module: &Module) -> Option<Diagnostic> {
     Some(lacks("volatile textures, and none that are coherent between workgroups").at(span))
 }
 
+fn narrow_varying(module: &Module) -> Option<Diagnostic> {
+    let has_bytes = |&ty: &Type| module.types.contents(ty).scalars().any(|scalar| scalar.bytes() == 1);
+    let (_, function, _) =
+        module.entry_points().find(|(_, it, _)| it.params.iter().chain(&it.result).any(has_bytes))?;
+    Some(
+        Diagnostic::error("E0708", "Vulkan has no inputs or outputs of 8 bits")
+            .at(function.span)
+            .help("pass 16 or 32"),
+    )
+}
+
 /// A binding of Vulkan holds an array of one dimension.
 fn nested_handles(module: &Module, global: &Global) -> Option<Diagnostic> {
     let TypeKind::Array { element, .. } = module.types.kind(global.ty) else { return None };
@@ -160,6 +177,12 @@ fn lacks(what: &str) -> Diagnostic {
 
 fn on_both(module: &Module, body: &Body, inst: &Inst, env: Env) -> Option<Diagnostic> {
     let (op, &array) = (inst.op()?, inst.args.first()?);
+    if let (Op::Atomic(..), Some((_, place))) = (op, module.type_of(body, array).as_pointer())
+        && place.as_scalar()?.is_narrow()
+    {
+        let api = if env.is_opencl() { "OpenCL" } else { "Vulkan" };
+        return Some(Diagnostic::error("E0709", format!("{api} has no atomics on 16-bit integers")));
+    }
     let (Space::Handle, pointee) = module.type_of(body, array).as_pointer()? else { return None };
     let is_open = matches!(module.types.kind(pointee), TypeKind::Array { length: Length::Runtime, .. });
     let name = if let Value::Global(id) = body.root(array) { &module.globals[id].name } else { "this array" };

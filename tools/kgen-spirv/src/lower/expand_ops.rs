@@ -118,6 +118,11 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         | Call(_)
         | Texture(_)
         | Demote
+        | Dereference(_)
+        | IsHelper
+        | Interpolate(..)
+        | PlaneDistance(..)
+        | Clock(_)
         | SubgroupAll
         | SubgroupAny
         | SubgroupBallot

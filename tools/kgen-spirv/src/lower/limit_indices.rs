@@ -6,7 +6,7 @@
 //! words[i]   becomes   words[min(i, 0x3ffffffe)]
 //! ```
 
-use kiln_ir::{Length, Module, Op, Rewrite, Type, TypeKind};
+use kiln_ir::{Length, Module, Op, Rewrite, Space, Type, TypeKind};
 use kiln_passes::analysis::AccessPath;
 use kiln_passes::analysis::Ranges;
 
@@ -22,7 +22,10 @@ pub fn limit_indices(module: &mut Module) {
             let TypeKind::Array { length: Length::Runtime, stride, .. } = b.module.types.kind(pointee) else {
                 return Rewrite::Keep;
             };
-            if !space.is_buffer() || b.module.types.contents(pointee).buffer_array || ranges.is_in_bounds(id)
+            if !space.is_buffer()
+                || space == Space::Addressed
+                || b.module.types.contents(pointee).buffer_array
+                || ranges.is_in_bounds(id)
             {
                 return Rewrite::Keep;
             }

@@ -31,9 +31,17 @@ use crate::{Env, Options, Spirv};
 const VULKAN_SUBGROUP_LANES: u32 = 128;
 
 pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
+    assume_unordered_lanes => lower::assume_unordered_lanes(module);
     keep_what_runs => keep_what_runs(module, job.options.env)?;
     drop_static_uses => drop_static_uses(module);
     split_wide_accesses => lower::split_wide_accesses(module);
+    hold_textures => if job.options.env.is_opencl() {
+        let warnings = lower::hold_textures(module, |_, _, texture| lower::is_beyond_images(texture))?;
+        job.warn(module, warnings);
+    };
+    split_buffer_arrays => if job.options.env.is_opencl() { lower::split_buffer_arrays(module, 0)? };
+    assume_one_device => if job.options.env.is_opencl() { lower::assume_one_device(module) };
+    inline_interpolations => lower::inline_interpolations(module)?;
     check => check::check(module, job.options.env, job.report)?;
     settle_overrides => overrides::settle_overrides(module, job.options.env)?;
     lower_pipes => {

@@ -2,7 +2,8 @@
 
 use kiln_ir::{Builder, Exit, Module, Op, Rewrite, SampleLevel, Scalar, TextureArgs, TextureOp, Type, Value};
 
-const SAMPLE: TextureOp = TextureOp::Sample { level: SampleLevel::Exact, compare: false, offset: false };
+const SAMPLE: TextureOp =
+    TextureOp::Sample { level: SampleLevel::Exact, compare: false, offset: false, least_level: false };
 
 pub fn plain_samples(module: &mut Module) {
     module.rewrite_ops(|b, op, args, _| match op {

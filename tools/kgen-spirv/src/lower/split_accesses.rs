@@ -4,7 +4,9 @@
 //! Leaves: such memory is accessed by scalars, vectors and, on Vulkan, matrices; `ArrayLength` is not asked
 //! of a fixed array.
 
-use kiln_ir::{Builder, Diagnostic, Module, Op, Rewrite, Scalar, Span, Type, TypeKind, Types, Value, limits};
+use kiln_ir::{
+    Builder, Diagnostic, Module, Op, Rewrite, Scalar, Space, Span, Type, TypeKind, Types, Value, limits,
+};
 use rustc_hash::FxHashMap;
 
 use crate::Env;
@@ -67,7 +69,8 @@ impl Splitter {
         is_laid_out(types, self.env, space, pointee)
             && match types.kind(pointee) {
                 TypeKind::Array { .. } | TypeKind::Struct(_) => true,
-                TypeKind::Matrix(_) => self.env.is_opencl(),
+                // Only a struct can give a matrix its stride.
+                TypeKind::Matrix(_) => self.env.is_opencl() || space == Space::Addressed,
                 // OpenCL stores three lanes as four.
                 TypeKind::Vector(_, lanes) => self.env.is_opencl() && lanes == 3,
                 _ => false,

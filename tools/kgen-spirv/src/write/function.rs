@@ -53,6 +53,8 @@ pub struct Current {
     pub carried: FxHashMap<GlobalId, Ids>,
     /// Where the result goes, if it is not returned: an entry point's outputs, or a C caller's memory.
     pub outputs: Ids,
+    /// The variable of each parameter of an entry point.
+    pub inputs: Ids,
 }
 
 impl Writer<'_> {

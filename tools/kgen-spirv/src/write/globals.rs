@@ -1,6 +1,6 @@
 //! The module's variables.
 
-use kiln_ir::{Access, Global, GlobalId, Length, OverrideKind, Space, TextureClass, Type, TypeKind};
+use kiln_ir::{Access, Global, GlobalId, Length, OverrideKind, Space, Texture, TextureClass, Type, TypeKind};
 use rspirv::spirv::{Capability, Decoration, Op, StorageClass};
 
 use super::Writer;
@@ -68,6 +68,11 @@ impl Writer<'_> {
             self.out.decorate(id, Decoration::DescriptorSet, &[binding.set.into()]);
             self.out.decorate(id, Decoration::Binding, &[binding.binding.into()]);
         }
+        if let Some(Texture { attachment: Some(index), .. }) =
+            self.module.types.as_texture(self.module.types.innermost_element(global.ty))
+        {
+            self.out.decorate(id, Decoration::InputAttachmentIndex, &[u32::from(index).into()]);
+        }
         self.decorate_access(id, which);
         self.require_storage(global);
         *self.globals[which].insert(id)
@@ -85,6 +90,14 @@ impl Writer<'_> {
         }
     }
 
+    /// Whether another resource or an address may lead to the same memory.
+    pub(super) fn may_overlap(&self, global: &Global) -> bool {
+        global.qualifiers.aliased
+            || self.synchronization.follows_addresses
+                && global.space.is_storage()
+                && global.space.is_writable()
+    }
+
     fn decorate_access(&mut self, id: Id, which: GlobalId) {
         let global = &self.module.globals[which];
         let access = self.access_of(global);
@@ -93,7 +106,7 @@ impl Writer<'_> {
         let decorations = [
             (Decoration::NonWritable, access == Some(Access::Read)),
             (Decoration::NonReadable, access == Some(Access::Write)),
-            (Decoration::Aliased, global.qualifiers.aliased && global.is_resource()),
+            (Decoration::Aliased, self.may_overlap(global) && global.is_resource()),
             (Decoration::Volatile, is_glsl_storage && global.qualifiers.volatile),
             (
                 Decoration::Coherent,
@@ -109,7 +122,7 @@ impl Writer<'_> {
     pub(super) fn require_small_storage(&mut self, space: Space, ty: Type) {
         use Capability::*;
         let [for_bytes, for_pairs] = match space {
-            Space::Storage(_) => [StorageBuffer8BitAccess, StorageBuffer16BitAccess],
+            Space::Storage(_) | Space::Addressed => [StorageBuffer8BitAccess, StorageBuffer16BitAccess],
             Space::Uniform => [UniformAndStorageBuffer8BitAccess, UniformAndStorageBuffer16BitAccess],
             Space::PushConstant => [StoragePushConstant8, StoragePushConstant16],
             _ => return,

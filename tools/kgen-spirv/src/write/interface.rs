@@ -22,6 +22,7 @@ impl Writer<'_> {
             let ty = body[param].ty;
             let variable = self.stage_variable(StorageClass::Input, ty, body[param].name.as_deref());
             self.decorate_location(variable, ty, location, entry.stage == Stage::Fragment);
+            self.current.inputs.push(variable);
             let value = self.load_from(varying(variable, StorageClass::Input, ty));
             self.define(param, value);
         }
@@ -47,6 +48,19 @@ impl Writer<'_> {
             Output::PointSize => (BuiltIn::PointSize, None),
             Output::ClipDistances => (BuiltIn::ClipDistance, Some(Capability::ClipDistance)),
             Output::CullDistances => (BuiltIn::CullDistance, Some(Capability::CullDistance)),
+            Output::Layer | Output::ViewportIndex => {
+                self.out.require_extension("SPV_EXT_shader_viewport_index_layer");
+                let is_layer = *output == Output::Layer;
+                self.require_device_feature(if is_layer {
+                    "shaderOutputLayer"
+                } else {
+                    "shaderOutputViewportIndex"
+                });
+                (
+                    if is_layer { BuiltIn::Layer } else { BuiltIn::ViewportIndex },
+                    Some(Capability::ShaderViewportIndexLayerEXT),
+                )
+            }
             Output::FragDepth => (BuiltIn::FragDepth, None),
             Output::SampleMask => (BuiltIn::SampleMask, None),
         };
@@ -85,7 +99,7 @@ impl Writer<'_> {
         variable
     }
 
-    fn note_stage_variable(&mut self, variable: Id) {
+    pub(super) fn note_stage_variable(&mut self, variable: Id) {
         let func = self.func();
         self.functions[func].variables.insert((variable, true));
     }
@@ -150,6 +164,9 @@ impl Writer<'_> {
         if builtin == Builtin::LocalInvocationIndex && self.env.is_opencl() {
             return self.count_local_index();
         }
+        if builtin == Builtin::FullyCovered {
+            self.out.require_extension("SPV_EXT_fragment_fully_covered");
+        }
         let (spelling, capability) = self.spell_builtin(builtin);
         self.load_builtin(spelling, capability, builtin.ty())
     }
@@ -167,7 +184,12 @@ impl Writer<'_> {
         })
     }
 
-    fn load_builtin(&mut self, builtin: BuiltIn, capability: Option<Capability>, wanted: Type) -> Id {
+    pub(super) fn load_builtin(
+        &mut self,
+        builtin: BuiltIn,
+        capability: Option<Capability>,
+        wanted: Type,
+    ) -> Id {
         // OpenCL counts invocations in `size_t`, but for those of a subgroup.
         let is_wide = self.env.is_opencl() && capability.is_none();
         let ty = if is_wide { wanted.with_scalar(Scalar::U64) } else { wanted };
@@ -205,6 +227,12 @@ impl Writer<'_> {
             Builtin::SampleMask => (BuiltIn::SampleMask, None),
             Builtin::PrimitiveIndex => (BuiltIn::PrimitiveId, Some(Capability::Geometry)),
             Builtin::PointCoord => (BuiltIn::PointCoord, None),
+            Builtin::SamplePosition => (BuiltIn::SamplePosition, Some(Capability::SampleRateShading)),
+            Builtin::Layer => (BuiltIn::Layer, Some(Capability::Geometry)),
+            Builtin::ViewportIndex => (BuiltIn::ViewportIndex, Some(Capability::MultiViewport)),
+            Builtin::FullyCovered => (BuiltIn::FullyCoveredEXT, Some(Capability::FragmentFullyCoveredEXT)),
+            Builtin::OrderedLanes => unreachable!("it is fixed"),
+            Builtin::DeviceIndex => (BuiltIn::DeviceIndex, Some(Capability::DeviceGroup)),
             Builtin::GlobalInvocationId => (BuiltIn::GlobalInvocationId, None),
             Builtin::LocalInvocationId => (BuiltIn::LocalInvocationId, None),
             Builtin::LocalInvocationIndex => (BuiltIn::LocalInvocationIndex, None),

@@ -108,7 +108,7 @@ impl Writer<'_> {
                         let promise = if global.space.is_writable() { NoAlias } else { NoWrite };
                         // A runtime takes either promise to mean that no other invocation changes what it sees.
                         let is_shared = global.qualifiers.is_coherent()
-                            || global.qualifiers.aliased
+                            || self.may_overlap(global)
                             || self.communicates[id];
                         (
                             self.ty(global.ty.pointer(global.space)),

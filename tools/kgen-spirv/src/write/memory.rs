@@ -1,7 +1,7 @@
 //! Addresses, loads and stores.
 
-use kiln_ir::{Extent, Length, Qualifiers, Scalar, Space, Type, TypeKind, Value};
-use kiln_passes::analysis::{AccessPath, Selector};
+use kiln_ir::{Extent, Length, Op as IrOp, Qualifiers, Scalar, Space, Type, TypeKind, Value};
+use kiln_passes::analysis::{AccessPath, Selector, is_addressed};
 use rspirv::dr::Operand;
 use rspirv::spirv::{Capability, MemoryAccess, Op, StorageClass};
 use smallvec::{SmallVec, smallvec};
@@ -27,8 +27,13 @@ impl Writer<'_> {
     }
 
     pub(super) fn access_chain(&mut self, path: &AccessPath, space: Space, pointee: Type) -> Id {
+        if space == Space::Addressed {
+            return self.follow_address(path, pointee);
+        }
         if self.env.is_opencl() && space.is_buffer() {
-            return self.byte_address(path, pointee.pointer(space));
+            let (base, offset) = (self.value(path.root), self.byte_offset(path));
+            return offset
+                .map_or(base, |offset| self.op(Op::PtrAccessChain, pointee.pointer(space), &[base, offset]));
         }
         let mut ids: SmallVec<[Id; 8]> = smallvec![self.value(path.root)];
         let types = &self.module.types;
@@ -84,7 +89,29 @@ impl Writer<'_> {
         pointer
     }
 
-    fn byte_address(&mut self, path: &AccessPath, ty: Type) -> Id {
+    /// The pointer is made last, of the whole sum, so that no struct needs a type in that storage class.
+    fn follow_address(&mut self, path: &AccessPath, pointee: Type) -> Id {
+        let (_, args) = self.body.def_op(path.root).expect("a `Dereference`");
+        let (base, offset) = (self.value(args[0]), self.byte_offset(path));
+        let address = offset.map_or(base, |offset| self.op(Op::IAdd, Type::U64, &[base, offset]));
+        if !self.env.is_opencl() {
+            self.require_small_storage(Space::Addressed, pointee);
+        }
+        self.op(Op::ConvertUToPtr, pointee.pointer(Space::Addressed), &[address])
+    }
+
+    /// What the address behind `pointer` is known to be a multiple of.
+    fn alignment_of(&self, pointer: Value) -> u32 {
+        let path = self.path(pointer);
+        let least = self.pointee(pointer).1.scalar().map_or(1, Scalar::bytes);
+        let Some((IrOp::Dereference(referent), _)) = self.body.def_op(path.root) else { return least };
+        let (constant, scaled) = path.byte_offset(self.module);
+        let all =
+            scaled.iter().fold(constant as u32 | u32::from(referent.align), |all, &(_, stride)| all | stride);
+        least.max(1 << all.trailing_zeros())
+    }
+
+    fn byte_offset(&mut self, path: &AccessPath) -> Option<Id> {
         let (constant, scaled) = path.byte_offset(self.module);
         let mut offset = (constant != 0).then(|| self.bits(Type::U64, constant));
         for (index, stride) in scaled {
@@ -94,8 +121,7 @@ impl Writer<'_> {
             let bytes = self.op(Op::IMul, Type::U64, &factors);
             offset = Some(offset.map_or(bytes, |offset| self.op(Op::IAdd, Type::U64, &[offset, bytes])));
         }
-        let base = self.value(path.root);
-        offset.map_or(base, |offset| self.op(Op::PtrAccessChain, ty, &[base, offset]))
+        offset
     }
 
     /// A pointer that can be loaded from or stored to.
@@ -111,31 +137,40 @@ impl Writer<'_> {
 
     /// Those of the global that a pointer or a texture leads to.
     pub(super) fn qualifiers_of(&self, access: Value) -> Qualifiers {
-        if self.has_qualifiers { self.module.qualifiers_of(self.body, access) } else { Qualifiers::default() }
+        if !self.has_qualifiers && !self.synchronization.follows_addresses {
+            return Qualifiers::default();
+        }
+        let mut qualifiers = self.module.qualifiers_of(self.body, access);
+        // There is no variable to decorate.
+        qualifiers.coherent |=
+            is_addressed(self.module, self.body, access) && self.synchronization.orders_addressed_memory();
+        qualifiers
     }
 
     /// The operands that say how memory is accessed. `publish` makes a coherent access reach other workgroups.
     pub(super) fn access_operands(&mut self, pointer: Value, publish: MemoryAccess) -> Vec<Operand> {
-        let (space, pointee) = self.pointee(pointer);
+        let (space, _) = self.pointee(pointer);
         let qualifiers = self.qualifiers_of(pointer);
         let mut access = MemoryAccess::NONE;
-        let mut parameter = None;
+        let mut parameters = Vec::new();
         access.set(MemoryAccess::VOLATILE, qualifiers.volatile);
-        if self.env.is_opencl() && space.is_buffer() {
-            // OpenCL has no other way to keep a plain access out of registers and caches.
-            access.set(MemoryAccess::VOLATILE, qualifiers.is_coherent());
+        if self.env.is_opencl() && space.is_buffer() || space == Space::Addressed {
+            // There is no other way to keep a plain access out of registers and caches.
+            if !self.vulkan_memory_model {
+                access.set(MemoryAccess::VOLATILE, qualifiers.is_coherent());
+            }
             // A buffer's layout may place a vector wherever its scalar fits.
             access |= MemoryAccess::ALIGNED;
-            parameter = Some(Operand::from(pointee.scalar().map_or(1, Scalar::bytes)));
+            parameters.push(Operand::from(self.alignment_of(pointer)));
         }
-        if self.vulkan_memory_model && matches!(space, Space::Workgroup | Space::Storage(_)) {
+        if self.vulkan_memory_model && (space == Space::Workgroup || space.is_storage()) {
             access.set(MemoryAccess::NON_PRIVATE_POINTER, space.is_shared() || qualifiers.is_coherent());
             if qualifiers.is_coherent() {
                 access |= publish;
-                parameter = Some(self.u32(self.scope_of(space) as u32).into());
+                parameters.push(self.u32(self.scope_of(space) as u32).into());
             }
         }
-        (!access.is_empty()).then_some(access.into()).into_iter().chain(parameter).collect()
+        (!access.is_empty()).then_some(access.into()).into_iter().chain(parameters).collect()
     }
 
     /// The place behind `pointer`, if it holds real halves for a widened value.

@@ -9,6 +9,7 @@ mod constants;
 mod control_flow;
 mod coop_matrices;
 mod debug;
+mod fragments;
 mod function;
 mod globals;
 mod halves;
@@ -69,7 +70,7 @@ struct Writer<'m> {
     env: Env,
     out: Assembly,
     /// Vulkan's own memory model, in which an access says who must see it. Cooperative matrices need it, and so
-    /// does a volatile atomic in workgroup memory, which GLSL's model cannot say.
+    /// do a volatile atomic in workgroup memory and a coherent access through an address, which GLSL's model cannot say.
     vulkan_memory_model: bool,
     synchronization: Synchronization,
     /// The resources through which invocations pass data to each other.
@@ -79,6 +80,9 @@ struct Writer<'m> {
     /// Whether `f16` is only stored, so that values hold it as `f32`.
     widens_halves: bool,
     has_half_type: bool,
+    demotes: bool,
+    /// How many clip and cull distances a fragment stage reads.
+    plane_counts: [u32; 2],
     lines: Option<debug::Lines>,
     types: FxHashMap<(Type, types::Form), Id>,
     constants: SideTable<ConstId, Option<Id>>,
@@ -110,6 +114,8 @@ impl<'m> Writer<'m> {
             has_qualifiers: module.globals.values().any(|global| global.qualifiers != Qualifiers::default()),
             widens_halves: false,
             has_half_type: false,
+            demotes: false,
+            plane_counts: [0; 2],
             lines: None,
             types: FxHashMap::default(),
             constants: SideTable::default(),
@@ -136,11 +142,23 @@ impl<'m> Writer<'m> {
         let module = self.module;
         let mut has_matrices = false;
         let mut has_volatile_shared_atomic = false;
+        let mut has_coherent_address = false;
         let mut stores_halves = halves::interface_has_halves(module);
         for (_, body) in module.bodies() {
             body.walk(Body::ROOT, &mut |_, inst| {
                 let Some(op) = inst.op() else { return };
                 self.synchronization.note(op);
+                self.demotes |= op == kiln_ir::Op::Demote;
+                match op {
+                    kiln_ir::Op::Dereference(referent) => {
+                        has_coherent_address |= referent.coherent || referent.volatile
+                    }
+                    kiln_ir::Op::PlaneDistance(planes, index) => {
+                        let count = &mut self.plane_counts[planes as usize];
+                        *count = (*count).max(u32::from(index) + 1);
+                    }
+                    _ => {}
+                }
                 if self.has_qualifiers && matches!(op, kiln_ir::Op::Atomic(..)) {
                     let is_shared = matches!(
                         module.type_of(body, inst.args[0]).as_pointer(),
@@ -157,9 +175,13 @@ impl<'m> Writer<'m> {
                     && values.any(|value| module.types.contents(module.type_of(body, value)).coop_matrices);
             });
         }
-        self.vulkan_memory_model = !self.env.is_opencl() && (has_matrices || has_volatile_shared_atomic);
+        has_coherent_address |= self.synchronization.orders_addressed_memory();
+        self.vulkan_memory_model =
+            !self.env.is_opencl() && (has_matrices || has_volatile_shared_atomic || has_coherent_address);
         self.communicates = self.synchronization.communicating_resources(module);
-        let can_widen = !self.env.is_opencl() && !has_matrices;
+        let can_widen = !self.env.is_opencl()
+            && !has_matrices
+            && !module.has_op(|op| matches!(op, kiln_ir::Op::Interpolate(..)));
         self.widens_halves = stores_halves && can_widen && !halves::needs_float16(module);
     }
 
@@ -177,6 +199,12 @@ impl<'m> Writer<'m> {
             (AddressingModel::Logical, MemoryModel::GLSL450, &[Capability::Shader])
         };
         capabilities.iter().for_each(|&capability| self.out.require(capability));
+        let is_physical = self.synchronization.follows_addresses && !self.env.is_opencl();
+        if is_physical {
+            self.out.require(Capability::PhysicalStorageBufferAddresses);
+            self.require_extension_before(5, "SPV_KHR_physical_storage_buffer");
+        }
+        let addressing = if is_physical { AddressingModel::PhysicalStorageBuffer64 } else { addressing };
         if self.out.entry_points.is_empty() {
             self.out.require(Capability::Linkage);
         }

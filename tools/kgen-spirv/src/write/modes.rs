@@ -1,6 +1,6 @@
 //! The declaration of each entry point, with its execution modes.
 
-use kiln_ir::{Access, DepthWrite, EntryPoint, FuncId, Mode, Output, Scalar, Stage, Type};
+use kiln_ir::{Access, DepthWrite, DerivativeGroup, EntryPoint, FuncId, Mode, Output, Scalar, Stage, Type};
 use rspirv::dr::Operand;
 use rspirv::spirv::{BuiltIn, Capability, Decoration, ExecutionMode, ExecutionModel, Op};
 
@@ -52,25 +52,55 @@ impl Writer<'_> {
 
     #[deny(clippy::wildcard_enum_match_arm)]
     fn declare_vulkan_mode(&mut self, entry: Id, mode: Mode) {
+        const QUADS: &str = "SPV_KHR_quad_control";
+        const DERIVATIVES: &str = "SPV_KHR_compute_shader_derivatives";
+        let mut extension = |name, capability: Option<Capability>, mode| {
+            self.out.require_extension(name);
+            capability.into_iter().for_each(|capability| self.out.require(capability));
+            self.declare_mode(Op::ExecutionMode, entry, mode, Vec::new());
+        };
         let (mode, capability, scalar) = match mode {
             // SPIR-V says these by the entry point's inputs and outputs.
             Mode::SampleShading | Mode::InvariantBuiltins | Mode::Merged(_) => return,
             Mode::MaximalReconvergence => {
-                self.out.require_extension("SPV_KHR_maximal_reconvergence");
-                return self.declare_mode(
-                    Op::ExecutionMode,
-                    entry,
+                return extension(
+                    "SPV_KHR_maximal_reconvergence",
+                    None,
                     ExecutionMode::MaximallyReconvergesKHR,
-                    Vec::new(),
                 );
             }
             Mode::SubgroupUniformControlFlow => {
-                self.out.require_extension("SPV_KHR_subgroup_uniform_control_flow");
-                return self.declare_mode(
-                    Op::ExecutionMode,
-                    entry,
+                return extension(
+                    "SPV_KHR_subgroup_uniform_control_flow",
+                    None,
                     ExecutionMode::SubgroupUniformControlFlowKHR,
-                    Vec::new(),
+                );
+            }
+            Mode::PostDepthCoverage => {
+                return extension(
+                    "SPV_KHR_post_depth_coverage",
+                    Some(Capability::SampleMaskPostDepthCoverage),
+                    ExecutionMode::PostDepthCoverage,
+                );
+            }
+            Mode::FullQuads => {
+                return extension(QUADS, Some(Capability::QuadControlKHR), ExecutionMode::RequireFullQuadsKHR);
+            }
+            Mode::QuadDerivatives => {
+                return extension(QUADS, Some(Capability::QuadControlKHR), ExecutionMode::QuadDerivativesKHR);
+            }
+            Mode::DerivativeGroups(DerivativeGroup::Linear) => {
+                return extension(
+                    DERIVATIVES,
+                    Some(Capability::ComputeDerivativeGroupLinearKHR),
+                    ExecutionMode::DerivativeGroupLinearKHR,
+                );
+            }
+            Mode::DerivativeGroups(DerivativeGroup::Quads) => {
+                return extension(
+                    DERIVATIVES,
+                    Some(Capability::ComputeDerivativeGroupQuadsKHR),
+                    ExecutionMode::DerivativeGroupQuadsKHR,
                 );
             }
             Mode::PreserveSpecials(scalar) => {
@@ -113,7 +143,12 @@ impl Writer<'_> {
             // `keep_exits_in_loops` sees to this in every kernel.
             Mode::MaximalReconvergence => return,
             // The verifier and `check` let no kernel have these.
-            Mode::SampleShading | Mode::FlushSubnormals(_) => return,
+            Mode::SampleShading
+            | Mode::FlushSubnormals(_)
+            | Mode::PostDepthCoverage
+            | Mode::FullQuads
+            | Mode::QuadDerivatives
+            | Mode::DerivativeGroups(_) => return,
         };
         self.out.device_features.insert(need.into());
     }

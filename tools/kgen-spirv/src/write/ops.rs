@@ -43,7 +43,11 @@ impl Writer<'_> {
         let args = &inst.args[..];
         let ty = inst.result().map_or(Type::BOOL, |result| self.body[result].ty);
         Some(match op {
-            Member(_) | Index => return None,
+            Dereference(_) | Member(_) | Index => return None,
+            IsHelper => self.write_is_helper(),
+            Interpolate(interpolant, point) => self.write_interpolation(interpolant, point, args, ty),
+            PlaneDistance(planes, index) => self.write_plane_distance(planes, index),
+            Clock(scope) => self.write_clock(scope, ty),
             Load if self.module.types.contents(ty).handles => return None,
             Var => self.write_var(ty, args.first().copied()),
             Load => self.write_load(args[0], ty),

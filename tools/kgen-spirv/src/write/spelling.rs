@@ -179,9 +179,9 @@ pub fn spell(op: IrOp, scalar: Scalar, flags: Flags) -> Option<Spelling> {
         // Written by `write_op` itself.
         MatMul | Dot4I8Packed | Dot4U8Packed | Convert | Bitcast | Splat | Extract(_) | Insert(_)
         | ExtractDynamic | Swizzle(_) | Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..)
-        | Barrier(_) | Builtin(_) | Call(_) | Texture(_) | Derivative(..) | Demote | CoopLoad(_)
-        | CoopStore(_) | CoopMultiplyAdd | Dot4I8U8Packed | CoopLength | CoopExtract | CoopInsert
-        | Print(_) => return None,
+        | Barrier(_) | Builtin(_) | Call(_) | Texture(_) | Derivative(..) | Demote | Dereference(_)
+        | IsHelper | Interpolate(..) | PlaneDistance(..) | Clock(_) | CoopLoad(_) | CoopStore(_)
+        | CoopMultiplyAdd | Dot4I8U8Packed | CoopLength | CoopExtract | CoopInsert | Print(_) => return None,
     })
 }
 

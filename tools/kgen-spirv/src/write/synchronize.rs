@@ -1,6 +1,6 @@
 //! Atomics, barriers and fences.
 
-use kiln_ir::{AtomicOp, Barrier, Op as IrOp, Ordering, Scalar, Space, TextureArgs, Value};
+use kiln_ir::{AtomicOp, Barrier, Op as IrOp, Ordering, Scalar, Space, TextureArgs, Type, Value};
 use rspirv::spirv::{Capability, MemorySemantics, Op, Scope};
 
 use super::Writer;
@@ -13,7 +13,7 @@ impl Writer<'_> {
     pub(super) fn write_atomic(&mut self, op: AtomicOp, ordering: Ordering, args: &[Value]) -> Option<Id> {
         let (space, ty) = self.pointee(args[0]);
         let scalar = ty.as_scalar().expect("a scalar");
-        self.require_atomics(op, scalar, space == Space::Workgroup);
+        self.require_atomics(op, scalar, if space == Space::Workgroup { "Shared" } else { "Buffer" });
         let row = IrOp::Atomic(op, ordering).row();
         let acquires = matches!(ordering, Ordering::Acquire | Ordering::AcqRel) && row.reads.is_some();
         let releases = matches!(ordering, Ordering::Release | Ordering::AcqRel) && row.writes.is_some();
@@ -30,24 +30,31 @@ impl Writer<'_> {
         }
         // The new value comes before the expected one.
         ids.extend(self.values(&args[1..]).into_iter().rev());
-        if op == AtomicOp::Store {
-            self.effect(Op::AtomicStore, id_operands(&ids));
-            return None;
-        }
-        Some(self.op(atomic_instruction(op, scalar), ty, &ids))
+        self.atomic_instruction(op, scalar, &ids)
     }
 
     /// `texel` points at the texel that `args` name.
-    pub(super) fn write_texel_atomic(&mut self, op: AtomicOp, texel: Id, args: &TextureArgs) {
-        let operand = args.texel.expect("an operand");
-        let scalar = self.type_of(operand).as_scalar().expect("a scalar");
-        if scalar.bits() == 64 {
-            self.out.require(Capability::Int64Atomics);
-            self.require_device_feature("shaderImageInt64Atomics");
-        }
+    pub(super) fn write_texel_atomic(
+        &mut self,
+        op: AtomicOp,
+        scalar: Scalar,
+        texel: Id,
+        args: &TextureArgs,
+    ) -> Option<Id> {
+        self.require_atomics(op, scalar, "Image");
         let (scope, semantics) = (self.device_scope() as u32, self.volatility(args.texture).bits());
-        let ids = [texel, self.u32(scope), self.u32(semantics), self.value(operand)];
-        self.op(atomic_instruction(op, scalar), scalar.ty(), &ids);
+        let mut ids = vec![texel, self.u32(scope), self.u32(semantics)];
+        ids.extend(args.reference.map(|_| ids[2]));
+        ids.extend(args.texel.into_iter().chain(args.reference).map(|operand| self.value(operand)));
+        self.atomic_instruction(op, scalar, &ids)
+    }
+
+    fn atomic_instruction(&mut self, op: AtomicOp, scalar: Scalar, ids: &[Id]) -> Option<Id> {
+        if op == AtomicOp::Store {
+            self.effect(Op::AtomicStore, id_operands(ids));
+            return None;
+        }
+        Some(self.op(opcode_of(op, scalar), scalar.ty(), ids))
     }
 
     /// In GLSL's memory model the variable's decoration says this.
@@ -56,7 +63,7 @@ impl Writer<'_> {
         if is_volatile { MemorySemantics::VOLATILE } else { MemorySemantics::empty() }
     }
 
-    fn require_atomics(&mut self, op: AtomicOp, scalar: Scalar, is_workgroup: bool) {
+    fn require_atomics(&mut self, op: AtomicOp, scalar: Scalar, memory: &str) {
         use Capability::*;
         let width = scalar.bytes().ilog2() as usize - 1;
         let kind = match op {
@@ -81,8 +88,7 @@ impl Writer<'_> {
             }
             _ => "Atomics",
         };
-        let (memory, family) =
-            (if is_workgroup { "Shared" } else { "Buffer" }, if scalar.is_float() { "Float" } else { "Int" });
+        let family = if scalar.is_float() { "Float" } else { "Int" };
         self.require_device_feature(&format!("shader{memory}{family}{}{kind}", scalar.bits()));
     }
 
@@ -109,6 +115,15 @@ impl Writer<'_> {
         } else if orders {
             self.effect(Op::MemoryBarrier, operands![scope, semantics]);
         }
+    }
+
+    pub(super) fn write_clock(&mut self, scope: kiln_ir::Scope, ty: Type) -> Id {
+        let scope = if scope == kiln_ir::Scope::Subgroup { Scope::Subgroup } else { Scope::Device };
+        self.out.require(Capability::ShaderClockKHR);
+        self.out.require_extension("SPV_KHR_shader_clock");
+        self.require_device_feature(&format!("shader{scope:?}Clock"));
+        let scope = self.u32(scope as u32);
+        self.op(Op::ReadClockKHR, ty, &[scope])
     }
 
     /// OpenCL shows an invocation its own writes to an image only after this.
@@ -155,7 +170,7 @@ impl Writer<'_> {
 }
 
 #[deny(clippy::wildcard_enum_match_arm)]
-fn atomic_instruction(op: AtomicOp, scalar: Scalar) -> Op {
+fn opcode_of(op: AtomicOp, scalar: Scalar) -> Op {
     let pick = |float, signed, unsigned| pick(scalar, float, signed, unsigned);
     match op {
         AtomicOp::Store => Op::AtomicStore,

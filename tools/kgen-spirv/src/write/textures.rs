@@ -49,7 +49,10 @@ impl Writer<'_> {
     }
 
     pub(super) fn image_type(&mut self, texture: Texture) -> Id {
+        let is_subpass_input = texture.attachment.is_some() && !self.env.is_opencl();
         let dim = match texture.dimension {
+            _ if is_subpass_input => Dim::DimSubpassData,
+            Dimension::Buffer => Dim::DimBuffer,
             Dimension::D1 => Dim::Dim1D,
             Dimension::D2 => Dim::Dim2D,
             Dimension::D3 => Dim::Dim3D,
@@ -77,7 +80,7 @@ impl Writer<'_> {
         let (format, is_extended) = image_format(format);
         let is_storage = texture.is_storage();
         let is_cube_array = texture.dimension == Dimension::Cube && texture.arrayed;
-        if format == ImageFormat::R64ui {
+        if matches!(format, ImageFormat::R64ui | ImageFormat::R64i) {
             self.out.require(Capability::Int64ImageEXT);
             self.out.require_extension("SPV_EXT_shader_image_int64");
         }
@@ -91,6 +94,11 @@ impl Writer<'_> {
                 if is_storage { Capability::ImageCubeArray } else { Capability::SampledCubeArray },
                 is_cube_array,
             ),
+            (
+                if is_storage { Capability::ImageBuffer } else { Capability::SampledBuffer },
+                texture.dimension == Dimension::Buffer,
+            ),
+            (Capability::InputAttachment, is_subpass_input),
             (Capability::StorageImageMultisample, is_storage && texture.multisampled),
             (Capability::ImageMSArray, is_storage && texture.multisampled && texture.arrayed),
         ];
@@ -104,7 +112,7 @@ impl Writer<'_> {
             depth,
             arrayed,
             multisampled,
-            1 + u32::from(is_storage),
+            1 + u32::from(is_storage || is_subpass_input),
             format
         ];
         self.out.intern(Op::TypeImage, None, operands)
@@ -129,23 +137,22 @@ impl Writer<'_> {
 
     /// The pointer to a handle of type `ty`, and whether invocations that run together may have different ones.
     fn handle_pointer(&mut self, path: &AccessPath, ty: Type) -> (Id, bool) {
-        let is_storage = self.module.types.as_texture(ty).is_some_and(Texture::is_storage);
+        let (dynamic, non_uniform) = indexing_capabilities(self.module.types.as_texture(ty));
         let mut is_non_uniform = false;
         for (_, index) in path.indices().filter(|(_, index)| index.as_local().is_some()) {
-            self.out.require(match is_storage {
-                true => Capability::StorageImageArrayDynamicIndexing,
-                false => Capability::SampledImageArrayDynamicIndexing,
-            });
+            self.out.require(dynamic);
+            if !matches!(
+                dynamic,
+                Capability::StorageImageArrayDynamicIndexing | Capability::SampledImageArrayDynamicIndexing
+            ) {
+                self.require_extension_before(5, "SPV_EXT_descriptor_indexing");
+            }
             // A uniform index may choose a texture on any Vulkan device; any other needs a feature.
             is_non_uniform |= !self.is_uniform(index);
         }
         let pointer = self.access_chain(path, Space::Handle, ty);
         if is_non_uniform {
-            let indexing = match is_storage {
-                true => Capability::StorageImageArrayNonUniformIndexing,
-                false => Capability::SampledImageArrayNonUniformIndexing,
-            };
-            self.mark_non_uniform(pointer, indexing);
+            self.mark_non_uniform(pointer, non_uniform);
         }
         (pointer, is_non_uniform)
     }
@@ -175,7 +182,7 @@ impl Writer<'_> {
         id
     }
 
-    /// Gives the result, but for a write or an atomic.
+    /// Gives the result, if there is one.
     #[deny(clippy::wildcard_enum_match_arm)]
     pub(super) fn write_texture(&mut self, op: TextureOp, args: &[Value], ty: Type) -> Option<Id> {
         let kind = self.module.types.kind(self.type_of(args[0]));
@@ -186,8 +193,7 @@ impl Writer<'_> {
         };
         if let TextureOp::Atomic { op } = op {
             let texel = self.texel_pointer(texture, &args);
-            self.write_texel_atomic(op, texel, &args);
-            return None;
+            return self.write_texel_atomic(op, texture.scalar(), texel, &args);
         }
         let handle = self.handle(args.texture);
         let image = |this: &mut Self| {
@@ -198,7 +204,7 @@ impl Writer<'_> {
             this.derive_handle(Op::Image, image_type, &[handle.id], handle.is_non_uniform)
         };
         Some(match op {
-            TextureOp::Sample { .. } | TextureOp::Gather { .. } => {
+            TextureOp::Sample { .. } | TextureOp::Gather { .. } | TextureOp::Lod { .. } => {
                 self.sample(op, texture, handle, &args, ty)
             }
             TextureOp::Fetch | TextureOp::Write => {
@@ -250,7 +256,11 @@ impl Writer<'_> {
                 (level, args.level.as_slice()),
                 (ImageOperands::GRAD, args.gradients.as_ref().map_or(&[][..], |both| both)),
                 (ImageOperands::CONST_OFFSET, args.offset.as_slice()),
+                (ImageOperands::MIN_LOD, args.least_level.as_slice()),
             ];
+            if args.least_level.is_some() {
+                self.out.require(Capability::MinLod);
+            }
             for (flag, values) in given.into_iter().filter(|(_, values)| !values.is_empty()) {
                 extras.add(flag, &self.values(values));
             }
@@ -262,6 +272,11 @@ impl Writer<'_> {
             let ty = self.sampled_image_type(texture);
             self.derive_handle(Op::SampledImage, ty, &[handle.id, sampler], is_non_uniform)
         });
+        if let TextureOp::Lod { clamped } = op {
+            self.out.require(Capability::ImageQuery);
+            let both = self.op(Op::ImageQueryLod, Type::vector(Scalar::F32, 2), &[joined, coordinate]);
+            return self.extract(both, u32::from(!clamped), ty);
+        }
         let reference = args.reference.map(|reference| self.value(reference));
         let (instruction, third) = match (op, reference) {
             (TextureOp::Gather { .. }, Some(_)) => (Op::ImageDrefGather, reference),
@@ -330,13 +345,20 @@ impl Writer<'_> {
             self.handle_pointer(&self.path(args.texture), self.type_of(args.texture));
         let scalar = self.ty(texture.scalar().ty());
         let ty = self.pointer_type(StorageClass::Image, scalar);
-        let parts = [image, self.texel_coordinate(texture, args), self.u32(0)];
+        let sample = args.level.map(|sample| self.value(sample));
+        let parts = [image, self.texel_coordinate(texture, args), sample.unwrap_or_else(|| self.u32(0))];
         self.derive_handle(Op::ImageTexelPointer, ty, &parts, is_non_uniform)
     }
 
     /// `Fetch`, or with a texel `Write`.
     fn access_texel(&mut self, texture: Texture, image: Id, args: &TextureArgs) -> Option<Id> {
-        let coordinate = self.texel_coordinate(texture, args);
+        // It counts from the pixel.
+        let is_subpass_input = texture.attachment.is_some() && !self.env.is_opencl();
+        let coordinate = if is_subpass_input {
+            self.bits(Type::vector(Scalar::I32, 2), 0)
+        } else {
+            self.texel_coordinate(texture, args)
+        };
         let mut extras = Extras(ImageOperands::NONE, Vec::new());
         if let Some(level) = args.level.filter(|_| !self.env.is_opencl()) {
             let flag = if texture.multisampled { ImageOperands::SAMPLE } else { ImageOperands::LOD };
@@ -354,8 +376,11 @@ impl Writer<'_> {
             }
         }
         let Some(texel) = args.texel.map(|texel| self.value(texel)) else {
-            let op =
-                if texture.is_storage() || self.env.is_opencl() { Op::ImageRead } else { Op::ImageFetch };
+            let op = if texture.is_storage() || is_subpass_input || self.env.is_opencl() {
+                Op::ImageRead
+            } else {
+                Op::ImageFetch
+            };
             return Some(self.read_texel(op, texture, extras.after(&[image, coordinate])));
         };
         self.effect(Op::ImageWrite, extras.after(&[image, coordinate, texel]));
@@ -398,7 +423,7 @@ impl Writer<'_> {
         let ty = Type::vector(Scalar::U32, texture.size_lanes() + u8::from(texture.arrayed));
         if !is_opencl {
             self.out.require(Capability::ImageQuery);
-            if texture.is_storage() || texture.multisampled {
+            if !texture.can_be_filtered() {
                 return self.op(Op::ImageQuerySize, ty, &[image]);
             }
         }
@@ -407,6 +432,21 @@ impl Writer<'_> {
             _ => self.u32(0),
         };
         self.op(Op::ImageQuerySizeLod, ty, &[image, level])
+    }
+}
+
+/// What an array of such textures, or of samplers, needs for a uniform index and for any.
+fn indexing_capabilities(texture: Option<Texture>) -> (Capability, Capability) {
+    use Capability::*;
+    let is_buffer = texture.is_some_and(|texture| texture.dimension == Dimension::Buffer);
+    match (texture.is_some_and(Texture::is_storage), is_buffer) {
+        _ if texture.is_some_and(|texture| texture.attachment.is_some()) => {
+            (InputAttachmentArrayDynamicIndexing, InputAttachmentArrayNonUniformIndexing)
+        }
+        (true, true) => (StorageTexelBufferArrayDynamicIndexing, StorageTexelBufferArrayNonUniformIndexing),
+        (false, true) => (UniformTexelBufferArrayDynamicIndexing, UniformTexelBufferArrayNonUniformIndexing),
+        (true, false) => (StorageImageArrayDynamicIndexing, StorageImageArrayNonUniformIndexing),
+        (false, false) => (SampledImageArrayDynamicIndexing, SampledImageArrayNonUniformIndexing),
     }
 }
 
@@ -429,6 +469,7 @@ fn image_format(format: Option<TexelFormat>) -> (ImageFormat, bool) {
         Some(Rgba32Sint) => (Image::Rgba32i, false),
         Some(Rgba32Float) => (Image::Rgba32f, false),
         Some(R64Uint) => (Image::R64ui, false),
+        Some(R64Sint) => (Image::R64i, false),
         Some(R8Unorm) => (Image::R8, true),
         Some(Rg8Unorm) => (Image::Rg8, true),
         Some(R8Snorm) => (Image::R8Snorm, true),

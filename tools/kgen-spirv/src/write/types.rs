@@ -61,7 +61,8 @@ impl Writer<'_> {
     pub(super) fn storage_class(&self, space: Space) -> StorageClass {
         match (space, self.env.is_opencl()) {
             (Space::Function, _) | (Space::Private | Space::PushConstant, true) => StorageClass::Function,
-            (Space::Uniform | Space::Storage(_), true) => StorageClass::CrossWorkgroup,
+            (Space::Uniform | Space::Storage(_) | Space::Addressed, true) => StorageClass::CrossWorkgroup,
+            (Space::Addressed, false) => StorageClass::PhysicalStorageBuffer,
             (Space::Private, _) => StorageClass::Private,
             (Space::Workgroup, _) => StorageClass::Workgroup,
             (Space::Uniform, _) => StorageClass::Uniform,

@@ -77,6 +77,7 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
         Convert | Construct | Splat | Extract(_) | ExtractDynamic | Swizzle(_) => false,
         Var | Member(_) | Index | ArrayLength | Load | Store | Atomic(..) | Barrier(_) => false,
         WorkgroupUniformLoad | Builtin(_) | Call(_) | Texture(_) | Demote => false,
+        Dereference(_) | IsHelper | Interpolate(..) | PlaneDistance(..) | Clock(_) => false,
         Dot4I8U8Packed | SubgroupCombineCluster(_) => true,
         SubgroupCombine(combiner, scan) => {
             scan != Scan::All && !matches!(combiner, Combiner::Add | Combiner::Mul)

@@ -4,11 +4,13 @@
 //! a 1D array or depth texture is a 2D one of height 1, and a storage cube is an array of its faces.
 //! [`unsupported_type`] and [`unsupported_op`] list what has no lowering.
 
+use crate::{Dialect, Language, Options};
 use kiln_ir::{
-    Access, Arena, Axis, Builder, Diagnostic, Dimension, FuncId, Local, LocalData, Module, Op, Precision,
-    Rewrite, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass, TextureOp, Type,
-    TypeKind, Types, Value,
+    Access, Arena, Axis, Body, Builder, Diagnostic, Dimension, FuncId, GlobalId, Local, LocalData, Module,
+    Op, Precision, Rewrite, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass,
+    TextureOp, Type, TypeKind, Types, Value,
 };
+use kiln_passes::lower::is_beyond_images;
 
 use super::integer_samples::sample_integers;
 use kiln_text::lower::helpers::Helpers;
@@ -19,6 +21,31 @@ use kiln_text::lower::ops::has_usual_offset;
 pub const NEAREST_DEPTH_LEVEL: &str = "nearest_depth_level";
 
 const CUBE_FACES: u32 = 6;
+
+/// Whether the texture of `id` must be held in a buffer.
+pub fn lacks_texture(module: &Module, options: &Options, id: GlobalId, texture: Texture) -> bool {
+    let is_wide = texture.format().is_some_and(TexelFormat::is_wide);
+    // Metal has atomics on textures from 3.1 on.
+    let is_for_wgpu = options.dialect == Dialect::Wgpu
+        && options.translation.is_none_or(|language| language != Language::Msl && !is_wide);
+    let wgpu_has_it = texture.format().map(TexelFormat::wgpu_atomics).is_some_and(|atomics| {
+        let is_beyond = |body: &Body| {
+            let uses = body.use_counts();
+            body.any(Body::ROOT, &mut |inst| match inst.op() {
+                Some(Op::Texture(TextureOp::Atomic { op })) if body.root(inst.args[0]) == id.into() => {
+                    !atomics.contains(&op) || inst.result().is_some_and(|old| uses[old] > 0)
+                }
+                _ => false,
+            })
+        };
+        is_for_wgpu
+            && !atomics.is_empty()
+            && !texture.multisampled
+            && texture.dimension != Dimension::Buffer
+            && !module.bodies().any(|(_, body)| is_beyond(body))
+    });
+    is_beyond_images(texture) && !wgpu_has_it
+}
 
 /// Gives a warning for each format that it has to choose.
 pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
@@ -39,7 +66,7 @@ pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
             let message = format!(
                 "`{}` has no format, so it is declared as {}",
                 global.name,
-                widest_format(scalar).name()
+                TexelFormat::widest(scalar).name()
             );
             warnings.push(Diagnostic::warning("W0730", message).at(global.span).note(
                 "WGSL needs a storage texture's format, and WebGPU refuses to bind a texture of another",
@@ -87,7 +114,6 @@ pub fn with_texture(types: &mut Types, ty: Type, texture: Texture) -> Type {
 /// Why WGSL cannot declare this texture.
 pub fn unsupported_type(texture: Texture) -> Option<&'static str> {
     match (texture.dimension, texture.class) {
-        _ if texture.multisampled && texture.is_storage() => Some("multisampled storage textures"),
         _ if texture.multisampled && texture.arrayed => Some("multisampled array textures"),
         (dimension, _) if texture.multisampled && dimension != Dimension::D2 => {
             Some("multisampled textures but 2D")
@@ -109,7 +135,7 @@ pub fn unsupported_op(
     let is_level_zero =
         args.level.iter().chain(args.gradients.iter().flatten()).all(|&value| module.is_zero(value));
     Some(match (op, texture.class, texture.dimension) {
-        (Sample { compare: true, .. }, ..) if !is_level_zero => {
+        (Sample { compare: true, .. }, ..) if !is_level_zero || args.least_level.is_some() => {
             "depth comparison at a chosen level, bias or gradient"
         }
         (Sample { .. }, TextureClass::Sampled(Scalar::I32 | Scalar::U32), dimension)
@@ -135,7 +161,7 @@ pub fn unsupported_op(
 fn declared_as(texture: Texture) -> Texture {
     let class = match texture.class {
         TextureClass::Storage(scalar, access, None) => {
-            TextureClass::Storage(scalar, access, Some(widest_format(scalar)))
+            TextureClass::Storage(scalar, access, Some(TexelFormat::widest(scalar)))
         }
         class => class,
     };
@@ -150,14 +176,6 @@ fn declared_as(texture: Texture) -> Texture {
     }
 }
 
-fn widest_format(scalar: Scalar) -> TexelFormat {
-    match scalar {
-        Scalar::I32 => TexelFormat::Rgba32Sint,
-        Scalar::U32 => TexelFormat::Rgba32Uint,
-        _ => TexelFormat::Rgba32Float,
-    }
-}
-
 fn lower_op(
     helpers: &mut Helpers,
     b: &mut Builder,
@@ -165,11 +183,25 @@ fn lower_op(
     mut op: TextureOp,
     mut args: TextureArgs,
 ) -> Option<Value> {
+    if let (TextureOp::Sample { level, compare, offset, .. }, Some(least)) = (op, args.least_level.take()) {
+        let sample = |level| TextureOp::Sample { level, compare, offset, least_level: false };
+        let floored = TextureArgs { level: Some(least), gradients: None, ..args };
+        let detail = level_of_detail(b, &args);
+        let choice = [
+            b.op(Op::Lt, &[detail, least]),
+            lower_op(helpers, b, texture, sample(SampleLevel::Exact), floored)?,
+            lower_op(helpers, b, texture, sample(level), args)?,
+        ];
+        return Some(b.op(Op::Select, &choice));
+    }
     let declared = declared_as(texture);
     match (texture.dimension, declared.dimension) {
         (Dimension::D1, Dimension::D2) => add_row(b, &mut args),
         (Dimension::Cube, Dimension::D2) => face_to_layer(b, &mut args),
         _ => {}
+    }
+    if let TextureOp::Lod { .. } = op {
+        return Some(level_of_detail(b, &args));
     }
     if let TextureOp::Sample { level, .. } = op
         && declared.scalar() != Scalar::F32
@@ -184,9 +216,8 @@ fn lower_op(
     if declared.dimension == Dimension::D1 || !has_usual_offset(b.module, &args) {
         offset_to_coordinate(b, &mut op, &mut args);
     }
-    if let TextureOp::Sample { level, compare, offset } = op {
-        let level = pick_level(helpers, b, declared, level, compare, &mut args);
-        op = TextureOp::Sample { level, compare, offset };
+    if let TextureOp::Sample { level, compare, .. } = &mut op {
+        *level = pick_level(helpers, b, declared, *level, *compare, &mut args);
     }
     let result = b.texture(op, &args)?;
     Some(match (op, texture.dimension) {
@@ -286,7 +317,10 @@ fn is_whole(b: &Builder, level: Value) -> bool {
 }
 
 fn exact_level(b: &mut Builder, level: SampleLevel, args: &TextureArgs) -> Value {
-    args.level.filter(|_| level == SampleLevel::Exact).unwrap_or_else(|| level_of_detail(b, args))
+    args.level.filter(|_| level == SampleLevel::Exact).unwrap_or_else(|| {
+        let detail = level_of_detail(b, args);
+        b.with_number(Op::Max, detail, 0.0)
+    })
 }
 
 /// The whole level that a sampler without a mipmap filter reads. A tie goes to the lower.
@@ -301,15 +335,39 @@ fn level_of_detail(b: &mut Builder, args: &TextureArgs) -> Value {
         |b: &mut Builder, axis| b.op(Op::Derivative(axis, Precision::Any), args.coordinate.as_slice());
     let gradients = args.gradients.unwrap_or_else(|| [Axis::X, Axis::Y].map(|axis| derive(b, axis)));
     let size = size_of(b, args.texture, None);
+    let is_cube =
+        b.module.types.as_texture(b.type_of(args.texture)).is_some_and(|it| it.dimension == Dimension::Cube);
     let footprints = gradients.map(|gradient| {
-        let texels = b.op(Op::Mul, &[gradient, size]);
-        b.op(Op::Length, &[texels])
+        let step = args
+            .coordinate
+            .filter(|_| is_cube)
+            .map_or(gradient, |direction| step_on_face(b, direction, gradient));
+        let size = if b.type_of(size) == b.type_of(step) {
+            size
+        } else {
+            b.swizzle(size, &[0, 0, 0][..b.type_of(step).lanes().into()])
+        };
+        let texels = b.op(Op::Mul, &[step, size]);
+        b.op(if b.type_of(texels).is_vector() { Op::Length } else { Op::Abs }, &[texels])
     });
     let longest = b.op(Op::Max, &footprints);
-    let mut level = b.op(Op::Log2, &[longest]);
-    if let Some(bias) = args.level {
-        level = b.op(Op::Add, &[level, bias]);
+    let level = b.op(Op::Log2, &[longest]);
+    args.level.map_or(level, |bias| b.op(Op::Add, &[level, bias]))
+}
+
+/// How far a step of a cube's direction moves on its face, whose side is 1. The lane across the face is zero.
+fn step_on_face(b: &mut Builder, direction: Value, step: Value) -> Value {
+    let (lanes, steps) = (b.parts(direction), b.parts(step));
+    let mut major = [lanes[0], steps[0]];
+    for axis in 1..3 {
+        let sizes = [lanes[axis], major[0]].map(|lane| b.op(Op::Abs, &[lane]));
+        let is_greater = b.op(Op::Ge, &sizes);
+        major = [(lanes[axis], major[0]), (steps[axis], major[1])]
+            .map(|(new, old)| b.op(Op::Select, &[is_greater, new, old]));
     }
-    let zero = b.f32(0.0);
-    b.op(Op::Max, &[level, zero])
+    let [normal, change] = major.map(|lane| b.splat(lane, b.type_of(direction)));
+    let growth = b.op(Op::Div, &[change, normal]);
+    let radial = b.op(Op::Mul, &[direction, growth]);
+    let operands = [b.op(Op::Sub, &[step, radial]), b.with_number(Op::Mul, normal, 2.0)];
+    b.op(Op::Div, &operands)
 }

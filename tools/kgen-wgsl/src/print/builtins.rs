@@ -107,6 +107,7 @@ spellings! {
         | Op::QuadSwapX | Op::QuadSwapY | Op::QuadSwapDiagonal) => Spelling::Function(lower_first_letter(op.name())),
 
     Op::Var | Op::Member(_) | Op::Index | Op::Store | Op::Barrier(_) | Op::Demote => Spelling::Elsewhere,
+    Op::Dereference(_) | Op::IsHelper | Op::Interpolate(..) | Op::PlaneDistance(..) | Op::Clock(_) => Spelling::Lowered,
 
     Op::MulHigh | Op::Mod | Op::Inverse | Op::IsNan | Op::IsInf | Op::Insert(_) => Spelling::Lowered,
     Op::LoadWide | Op::StoreWide => Spelling::Lowered,

@@ -150,6 +150,7 @@ impl FunctionPrinter<'_, '_> {
             TextureOp::Fetch => "textureLoad",
             TextureOp::Write => "textureStore",
             TextureOp::Atomic { op } => &format!("textureAtomic{op:?}"),
+            TextureOp::Lod { .. } => return self.unspellable("a query for a level of detail"),
             TextureOp::Size => "textureDimensions",
             TextureOp::Layers => "textureNumLayers",
             TextureOp::Levels => "textureNumLevels",

@@ -14,7 +14,9 @@ pub fn output_attributes(entry: &EntryPoint, index: usize, ty: Type) -> String {
         Output::ClipDistances => "@builtin(clip_distances) ",
         Output::FragDepth => "@builtin(frag_depth) ",
         Output::SampleMask => "@builtin(sample_mask) ",
-        Output::PointSize | Output::CullDistances => unreachable!("lowered or refused"),
+        Output::PointSize | Output::CullDistances | Output::Layer | Output::ViewportIndex => {
+            unreachable!("lowered or refused")
+        }
     }
     .into()
 }
@@ -62,7 +64,16 @@ pub fn builtin_name(builtin: Builtin) -> Option<&'static str> {
         Builtin::SubgroupInvocationIndex => "subgroup_invocation_id",
         Builtin::SubgroupIndex => "subgroup_id",
         Builtin::SubgroupCount => "num_subgroups",
-        Builtin::BaseVertex | Builtin::BaseInstance | Builtin::DrawIndex | Builtin::PointCoord => {
+        Builtin::BaseVertex
+        | Builtin::BaseInstance
+        | Builtin::DrawIndex
+        | Builtin::PointCoord
+        | Builtin::SamplePosition
+        | Builtin::Layer
+        | Builtin::ViewportIndex
+        | Builtin::FullyCovered
+        | Builtin::DeviceIndex
+        | Builtin::OrderedLanes => {
             return None;
         }
     })

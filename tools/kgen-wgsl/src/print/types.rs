@@ -153,6 +153,7 @@ fn texture_type(texture: Texture) -> String {
         Dimension::D2 => "2d",
         Dimension::D3 => "3d",
         Dimension::Cube => "cube",
+        Dimension::Buffer => unreachable!("a storage buffer holds it"),
     };
     let shape = format!("{multisampled}{dimension}{}", if texture.arrayed { "_array" } else { "" });
     match texture.class {
@@ -181,5 +182,6 @@ pub fn address_space(space: Space) -> &'static str {
         Space::Storage(Access::Read) => "<storage, read>",
         Space::Storage(_) => "<storage, read_write>",
         Space::PushConstant => "<immediate>",
+        Space::Addressed => unreachable!("refused"),
     }
 }

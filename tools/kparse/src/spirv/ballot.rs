@@ -1,9 +1,10 @@
 //! The instructions and built-ins that read a ballot, as arithmetic on its four words.
 
+use super::left_out;
 use kiln_ir::{Builtin, Op, Scalar, Type, Value, Values};
 use rspirv::spirv::{BuiltIn, GroupOperation, Op as Opcode};
 
-use super::binary::{self, Inst};
+use super::binary::Inst;
 use super::{Code, damaged, unsupported};
 use kiln_build::{Checked, Result};
 
@@ -38,7 +39,7 @@ impl Code<'_, '_, '_> {
             Opcode::GroupNonUniformBallotFindMSB => {
                 self.find_in_ballot(inst, Op::FirstLeadingBit, [0, 1, 2, 3])
             }
-            op => Err(unsupported(binary::describe(op))),
+            op => Err(left_out::instruction(op)),
         }
     }
 

@@ -136,30 +136,3 @@ pub fn string_bytes(words: &[u32]) -> (Vec<u8>, &[u32]) {
     let rest = words.get(bytes.len() / 4 + 1..).unwrap_or(&[]);
     (bytes, rest)
 }
-
-/// An instruction that we lack, by the name of its feature where that is better known.
-pub fn describe(op: Opcode) -> String {
-    const FEATURES: [(&str, &str); 16] = [
-        ("RayQuery", "ray queries"),
-        ("AccelerationStructure", "ray queries"),
-        ("Sparse", "sparse textures"),
-        ("ImageTexelPointer", "atomics on textures"),
-        ("ImageQueryLod", "querying a texture's level of detail"),
-        ("ForwardPointer", "buffer device addresses"),
-        ("ConvertUToPtr", "buffer device addresses"),
-        ("ConvertPtrToU", "buffer device addresses"),
-        ("Ptr", "pointer arithmetic"),
-        ("Untyped", "untyped pointers"),
-        ("Tensor", "tensors"),
-        ("Graph", "data graphs"),
-        ("Clock", "shader clocks"),
-        ("Interlock", "fragment interlock"),
-        ("IsHelperInvocation", "asking for helper invocations"),
-        ("Group", "this group instruction"),
-    ];
-    let name = format!("{op:?}");
-    match FEATURES.iter().find(|(part, _)| name.contains(part)) {
-        Some((_, feature)) => format!("{feature} (`Op{name}`)"),
-        None => format!("`Op{name}`"),
-    }
-}

@@ -1,9 +1,10 @@
 //! Constants, specialisation constants and their expressions.
 
+use super::left_out;
 use kiln_ir::{Diagnostic, Name, Op, Override, OverrideKind, Scalar, Type, Value};
 use rspirv::spirv::{BuiltIn, Decoration, Op as Opcode};
 
-use super::binary::{self, Id, Inst};
+use super::binary::{Id, Inst};
 use super::memory::Item;
 use super::{Code, Reader, damaged, unsupported};
 use kiln_build::{Checked, Overrides, Result};
@@ -33,7 +34,7 @@ impl Code<'_, '_, '_> {
                 value
                     .ok_or_else(|| unsupported(format!("`Op{:?}` in a specialisation constant", inner.op)))?
             }
-            op => return Err(unsupported(binary::describe(op))),
+            op => return Err(left_out::instruction(op)),
         };
         let value = self.as_declared(inst, value)?;
         // No constant is a cooperative matrix, unless it is zero; this one is filled where it is used.

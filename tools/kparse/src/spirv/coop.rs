@@ -16,7 +16,7 @@ impl Code<'_, '_, '_> {
         let [element, scope, rows, columns, role] = inst.words()?;
         if self.memory_scope(scope)? != Scope::Subgroup {
             return Err(unsupported(
-                "cooperative matrices of a whole workgroup (`SPV_NV_cooperative_matrix2`)",
+                "a vendor's extension (cooperative matrices of a whole workgroup, `SPV_NV_cooperative_matrix2`)",
             ));
         }
         let (rows, columns) = (self.coop_extent(rows)?, self.coop_extent(columns)?);
@@ -65,26 +65,38 @@ impl Code<'_, '_, '_> {
         let sign = if matches!(inst.op, UDiv | ConvertFToU) { Sign::Unsigned } else { Sign::Signed };
         let (operands, ty) = (self.signed_values(inst.operands, sign)?, self.value_type(inst.ty)?);
         let scalar = self.coop_matrix(ty)?.scalar;
-        let zero = self.b.zero(ty);
-        let (result, length) = (self.b.var(ty, Some(zero)), self.b.op(Op::CoopLength, &[zero]));
+        let each = |code: &mut Self, elements: &[Value]| {
+            let first = *elements.first().ok_or_else(|| damaged("an operand is missing"))?;
+            match inst.op {
+                FDiv | SDiv | UDiv => code.b.apply(Op::Div, elements),
+                FNegate | SNegate => code.b.apply(Op::Neg, elements),
+                Bitcast => Ok(first),
+                FConvert => {
+                    let saturated = code.saturate(first, scalar.ty())?;
+                    code.b.cast(saturated, scalar)
+                }
+                _ => code.b.make(Op::Convert, with_sign(scalar.ty(), sign), &[first]),
+            }
+        };
+        self.map_elements(ty, &operands, each).map(Some)
+    }
 
+    /// The matrix of what `each` makes of the elements of `operands`.
+    fn map_elements(
+        &mut self,
+        ty: Type,
+        operands: &[Value],
+        each: impl FnOnce(&mut Self, &[Value]) -> Result<Value>,
+    ) -> Result<Value> {
+        let (scalar, zero) = (self.coop_matrix(ty)?.scalar, self.b.zero(ty));
+        let (result, length) = (self.b.var(ty, Some(zero)), self.b.op(Op::CoopLength, &[zero]));
         let open = self.b.begin_region(&[Type::U32]);
         let index = open.values()[0];
         let is_done = self.b.op(Op::Ge, &[index, length]);
         self.b.if_then(is_done, |_| Exit::Break(Values::new()));
         let elements = operands.iter().map(|&matrix| self.b.apply(Op::CoopExtract, &[matrix, index]));
         let elements = elements.collect::<Result<Values>>()?;
-        let first = *elements.first().ok_or_else(|| damaged("an operand is missing"))?;
-        let element = match inst.op {
-            FDiv | SDiv | UDiv => self.b.apply(Op::Div, &elements)?,
-            FNegate | SNegate => self.b.apply(Op::Neg, &elements)?,
-            Bitcast => first,
-            FConvert => {
-                let saturated = self.saturate(first, scalar.ty())?;
-                self.b.cast(saturated, scalar)?
-            }
-            _ => self.b.make(Op::Convert, with_sign(scalar.ty(), sign), &[first])?,
-        };
+        let element = each(self, &elements)?;
         let operands = [self.b.load(result), index, self.b.reinterpret(element, scalar.ty())?];
         let changed = self.b.apply(Op::CoopInsert, &operands)?;
         self.b.store(result, changed);
@@ -94,7 +106,7 @@ impl Code<'_, '_, '_> {
         let exit = Exit::Yield(open.values());
         let (continuing, start) = (self.b.end_region(open, exit), self.b.u32(0));
         self.b.push_loop(&[start], body, continuing, &[], Unroll::Hint);
-        Ok(Some(self.b.load(result)))
+        Ok(self.b.load(result))
     }
 
     /// A constant that is a cooperative matrix is kept as its element. Any other stays as it is.
@@ -142,15 +154,15 @@ impl Code<'_, '_, '_> {
     fn coop_product(&mut self, inst: &Inst) -> Result<Value> {
         use CooperativeMatrixOperands as Operands;
         let mask = Operands::from_bits_retain(inst.word(3).unwrap_or(0));
-        if mask.contains(Operands::SATURATING_ACCUMULATION_KHR) {
-            return Err(unsupported("a cooperative product that saturates"));
-        }
+
         let signs = [
             Operands::MATRIX_A_SIGNED_COMPONENTS_KHR,
             Operands::MATRIX_B_SIGNED_COMPONENTS_KHR,
             Operands::MATRIX_C_SIGNED_COMPONENTS_KHR,
         ];
-        let carried = Operands::from_iter(signs) | Operands::MATRIX_RESULT_SIGNED_COMPONENTS_KHR;
+        let carried = Operands::from_iter(signs)
+            | Operands::MATRIX_RESULT_SIGNED_COMPONENTS_KHR
+            | Operands::SATURATING_ACCUMULATION_KHR;
         Mask::MatrixOperands.admit(mask.bits(), carried.bits())?;
         let mut matrices: [Value; 3] = self.values(inst)?;
         for (matrix, sign) in matrices.iter_mut().zip(signs) {
@@ -161,7 +173,19 @@ impl Code<'_, '_, '_> {
         if result.bits() > self.coop_matrix(self.b.type_of(matrices[2]))?.scalar.bits() {
             matrices[2] = self.convert_coop_matrix(matrices[2], result.ty())?;
         }
-        let sum = self.b.apply(Op::CoopMultiplyAdd, &matrices)?;
+        let (ty, start) = (self.b.type_of(matrices[2]), matrices[2]);
+        let scalar = self.coop_matrix(ty)?.scalar;
+        // Only the last addition saturates.
+        let saturates = mask.contains(Operands::SATURATING_ACCUMULATION_KHR) && scalar.is_integer();
+        if saturates {
+            matrices[2] = self.b.zero(ty);
+        }
+        let mut sum = self.b.apply(Op::CoopMultiplyAdd, &matrices)?;
+        if saturates {
+            sum = self.map_elements(ty, &[start, sum], |code, terms| {
+                code.saturating_add(terms[0], terms[1], scalar)
+            })?;
+        }
         self.convert_coop_matrix(sum, result.ty())
     }
 

@@ -1,5 +1,6 @@
 //! Refuses each decoration that the reader does not carry from where it stands, unless it is a hint.
 
+use super::left_out;
 use rspirv::spirv::{Decoration, Op as Opcode};
 
 use super::binary::Inst;
@@ -35,13 +36,17 @@ impl Reader<'_> {
         });
         let first = refused.min_by_key(|&(holder, target, number)| (holder.offset, target.1, number));
         let Some((holder, target, number)) = first else { return Ok(()) };
-        let decoration = Decoration::from_u32(number).map_or(number.to_string(), |it| format!("`{it:?}`"));
+
         let place = match (self.outline.name(target), target) {
             (Some(name), _) => format!("`{name}`"),
             (None, Target(id, Some(member))) => format!("member {member} of %{id}"),
             (None, Target(id, None)) => format!("%{id}"),
         };
-        let error = unsupported(format!("the decoration {decoration} on {place}"));
+        let mut error = match Decoration::from_u32(number) {
+            Some(decoration) => left_out::enumerant("the decoration", decoration),
+            None => unsupported(format!("the decoration {number}")),
+        };
+        error.message += &format!(" on {place}");
         Err(holder.blame(error.at(self.span_of(holder))))
     }
 }
@@ -56,7 +61,7 @@ fn is_carried(decoration: Decoration, site: Site) -> bool {
         // constants.rs
         SpecId => site == Site::Constant,
         // resources.rs
-        Binding | DescriptorSet => site == Site::Variable,
+        Binding | DescriptorSet | InputAttachmentIndex => site == Site::Variable,
         // qualifiers.rs, which follows a pointer to its variable
         Coherent | Volatile | Aliased => !matches!(site, Site::Constant | Site::Function),
         // varyings.rs and interpolation.rs

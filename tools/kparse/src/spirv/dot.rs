@@ -54,7 +54,7 @@ impl Code<'_, '_, '_> {
         self.saturating_add(start, product, result)
     }
 
-    fn saturating_add(&mut self, x: Value, y: Value, scalar: Scalar) -> Result<Value> {
+    pub(super) fn saturating_add(&mut self, x: Value, y: Value, scalar: Scalar) -> Result<Value> {
         let sum = self.b.apply(Op::Add, &[x, y])?;
         let (least, greatest) = scalar.integer_range();
         let [least, greatest] = [least, greatest].map(|end| self.b.bits(scalar.ty(), end as u64));

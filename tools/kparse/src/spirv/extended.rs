@@ -1,6 +1,7 @@
 //! `OpExtInst`: GLSL.std.450 and DebugPrintf.
 
-use kiln_ir::{Flags, Op, Scalar, Type, Value, Values};
+use super::left_out;
+use kiln_ir::{Flags, Op, PixelPoint, Scalar, Type, Value, Values};
 use rspirv::spirv::{GlslStd450Op as Glsl, Op as Opcode};
 
 use super::arithmetic::Sign;
@@ -30,7 +31,7 @@ impl Code<'_, '_, '_> {
                 printf(&mut self.b, &binary::string(format.operands).0, &arguments)
             }
             (name, _) if hints::has_instruction_set(name) => Ok(()),
-            (name, _) => Err(unsupported(format!("the instruction set `{name}`"))),
+            (name, _) => Err(left_out::named("the instruction set", name)),
         }
     }
 
@@ -44,12 +45,11 @@ impl Code<'_, '_, '_> {
             self.b.flags = Flags::NONE;
             return result;
         }
-        // Its operand is a pointer to a varying, which is no value.
-        if matches!(
-            function,
-            Glsl::InterpolateAtCentroid | Glsl::InterpolateAtSample | Glsl::InterpolateAtOffset
-        ) {
-            return Err(unsupported(format!("interpolating a varying anew (`{function:?}`)")));
+        match function {
+            Glsl::InterpolateAtCentroid => return self.interpolate(call, PixelPoint::Centroid),
+            Glsl::InterpolateAtSample => return self.interpolate(call, PixelPoint::Sample),
+            Glsl::InterpolateAtOffset => return self.interpolate(call, PixelPoint::Offset),
+            _ => {}
         }
         let [x] = self.values(call)?;
         match function {

@@ -4,15 +4,16 @@
 //! of a construct that is open ends the region at hand. A phi becomes a variable, which each edge stores and
 //! its block loads, so the phis of one block still change together.
 
+use super::left_out;
 use kiln_ir::{Diagnostic, Exit, Op, RegionId, Type, Unroll, Value, Values, limits};
 use rspirv::spirv::{LoopControl, Op as Opcode};
 use rustc_hash::FxHashMap;
 
-use super::binary::{self, Id, Inst};
+use super::binary::{Id, Inst};
 use super::masks::Mask;
 use super::memory::Item;
 use super::outline::{Block, Function};
-use super::{Code, damaged, function, unsupported};
+use super::{Code, damaged, function};
 use kiln_build::{Checked, End, Jumps, Label, LoopParts, Result};
 
 #[derive(Default)]
@@ -149,7 +150,7 @@ impl<'w> Code<'_, 'w, '_> {
     /// Gives the phis of `to` their values.
     pub(super) fn cross(&mut self, from: Id, to: Id) -> Result<()> {
         for (variable, source) in self.flow.edges.remove(&(from, to)).unwrap_or_default() {
-            let value = self.value(source)?;
+            let value = self.passed_value(source)?;
             self.b.run(Op::Store, &[variable, value], None)?;
         }
         Ok(())
@@ -207,10 +208,10 @@ impl<'w> Code<'_, 'w, '_> {
             }
             Opcode::Switch => return self.switch(block, merge.ok_or_else(|| unstructured(block.id))?),
             Opcode::Return => Exit::Return(self.gather_outputs()?),
-            Opcode::ReturnValue => Exit::Return(Some(self.value(inst.word(0)?)?)),
+            Opcode::ReturnValue => Exit::Return(Some(self.passed_value(inst.word(0)?)?)),
             Opcode::Kill | Opcode::TerminateInvocation => Exit::Discard,
             Opcode::Unreachable => Exit::Unreachable,
-            op => return Err(unsupported(binary::describe(op))),
+            op => return Err(left_out::instruction(op)),
         };
         Ok(Step::End(End::Exit(exit)))
     }

@@ -10,7 +10,7 @@ use kiln_ir::{
     Builder, Convention, Diagnostic, Effects, FuncId, Function, Inline, Module, Name, Op, Space, Type,
     TypeKind, Values, limits,
 };
-use rspirv::spirv::{Decoration, FunctionControl, LinkageType, Op as Opcode, StorageClass};
+use rspirv::spirv::{Decoration, FunctionControl, LinkageType, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::binary::{self, Id, Inst};
@@ -66,6 +66,12 @@ impl<'w> Reader<'w> {
         self.context.exports?.get(self.outline.name(function.header.id)?)
     }
 
+    /// What a parameter of the type `ty` points at, if it is a pointer in the IR too.
+    fn passed_pointee(&self, ty: Id) -> Option<Id> {
+        let is_data = self.outline.is_address(ty) || self.usage.selection.holds(self.outline, ty);
+        self.outline.pointee(ty).ok().filter(|_| !is_data)
+    }
+
     /// Whether a parameter that is a pointer becomes a value.
     fn is_by_value(&self, function: &outline::Function, index: usize) -> bool {
         match self.export(function) {
@@ -82,7 +88,7 @@ impl<'w> Reader<'w> {
         let mut params = Vec::new();
         for (index, param) in function.params.iter().enumerate() {
             let declared = self.outline.definition(param.ty)?;
-            let pointee = (declared.op == Opcode::TypePointer).then(|| declared.word(1)).transpose()?;
+            let pointee = self.passed_pointee(param.ty);
             let mut ty = self.stored_type(pointee.unwrap_or(param.ty))?;
             if module.types.contents(ty).handles {
                 ty = self.as_used(&mut module.types, ty, param.id)?;
@@ -152,8 +158,10 @@ impl<'w> Code<'_, 'w, '_> {
         }
         let mut arguments = Values::new();
         for (index, &id) in inst.rest(1).iter().enumerate() {
-            let (item, declared) = (self.item(id)?, self.type_id(id)?);
-            let pointee = self.reader.outline.pointee(declared).ok();
+            let declared = self.type_id(id)?;
+            let pointee = self.reader.passed_pointee(declared);
+            let is_held = pointee.is_none() && self.reader.outline.pointer_class(declared).is_some();
+            let item = if is_held { Item::Value(self.passed_value(id)?) } else { self.item(id)? };
             arguments.push(match (item, pointee) {
                 (item, Some(pointee)) if self.reader.is_by_value(callee, index) => {
                     self.load(item, pointee)?
@@ -190,7 +198,7 @@ impl<'w> Code<'_, 'w, '_> {
         for (index, param) in declared.params.iter().enumerate() {
             let value = self.named(param.id, self.b.param(index));
             let ty = self.b.type_of(value);
-            let item = if ty.is_pointer() || self.reader.outline.pointee(param.ty).is_err() {
+            let item = if ty.is_pointer() || self.reader.passed_pointee(param.ty).is_none() {
                 Item::Value(value)
             } else if is_handle(self.b.module, ty) || self.reader.usage.unwritten.contains(&param.id) {
                 Item::ReadOnly(value)

@@ -21,7 +21,7 @@ pub fn has_decoration(decoration: Decoration) -> bool {
         RelaxedPrecision => true,
         // The IR takes any index to differ between invocations, and back ends say so where it may.
         NonUniform => true,
-        // It only describes buffer device addresses, which are refused where they are used.
+        // The IR takes every address to be aliased.
         AliasedPointer => true,
         // Notes for tools that reflect on HLSL, which drivers do not read.
         UserSemantic | UserTypeGOOGLE | CounterBuffer => true,
@@ -32,7 +32,7 @@ pub fn has_decoration(decoration: Decoration) -> bool {
 /// The bits of a mask that may be dropped.
 pub fn bits(mask: Mask) -> u32 {
     match mask {
-        // A promise, and advice on caching.
+        // A promise, which is kept behind an address, and advice on caching.
         Mask::MemoryOperands => (MemoryAccess::ALIGNED | MemoryAccess::NONTEMPORAL).bits(),
         Mask::ImageOperands => ImageOperands::NONTEMPORAL.bits(),
         // Vulkan ignores the first two. In our stages, no other invocation can reach an output.

@@ -1,7 +1,8 @@
 //! The image instructions. SPIR-V packs the layer and the projection into the coordinate; the IR does not.
 
 use kiln_ir::{
-    Dimension, Op, SampleLevel, Scalar, Texture, TextureArgs, TextureOp, Type, TypeKind, Value, Values,
+    Builtin, Dimension, Op, SampleLevel, Scalar, Texture, TextureArgs, TextureOp, Type, TypeKind, Value,
+    Values,
 };
 use rspirv::spirv::{ImageOperands, Op as Opcode};
 
@@ -22,6 +23,7 @@ struct Extras {
     /// An array of four, one for each texel of a gather.
     offsets: Option<Value>,
     sample: Option<Value>,
+    least_level: Option<Value>,
 }
 
 const OFFSET: ImageOperands = ImageOperands::CONST_OFFSET.union(ImageOperands::OFFSET);
@@ -51,6 +53,19 @@ impl Code<'_, '_, '_> {
                 self.bind(inst.id, Item::Value(args.texture));
                 return Ok(true);
             }
+            ImageTexelPointer => {
+                let texel = self.texel_pointer(inst)?;
+                self.bind(inst.id, Item::Texel(texel));
+                return Ok(true);
+            }
+            ImageQueryLod => {
+                let (args, ..) = self.locate(inst)?;
+                let both = [
+                    self.texture_op(TextureOp::Lod { clamped: true }, &args)?,
+                    self.texture_op(TextureOp::Lod { clamped: false }, &args)?,
+                ];
+                self.b.compose(Type::vector(Scalar::F32, 2), &both)?
+            }
             ImageWrite => return self.write_texel(inst).map(|()| true),
             ImageSampleImplicitLod | ImageSampleExplicitLod => self.sample(inst, false, false)?,
             ImageSampleDrefImplicitLod | ImageSampleDrefExplicitLod => self.sample(inst, true, false)?,
@@ -75,7 +90,8 @@ impl Code<'_, '_, '_> {
 
     fn sample(&mut self, inst: &Inst, compare: bool, is_projective: bool) -> Result<Value> {
         let (mut args, texture) = self.locate_sample(inst, compare)?;
-        let carried = ImageOperands::BIAS | ImageOperands::LOD | ImageOperands::GRAD | OFFSET;
+        let carried =
+            ImageOperands::BIAS | ImageOperands::LOD | ImageOperands::GRAD | ImageOperands::MIN_LOD | OFFSET;
         let extras = self.extras(inst.rest(2 + usize::from(compare)), texture, carried)?;
         if is_projective {
             let coordinate = self.value(inst.word(1)?)?;
@@ -96,8 +112,9 @@ impl Code<'_, '_, '_> {
         }
         (args.level, args.gradients, args.offset) =
             (extras.bias.or(extras.level), extras.gradients, extras.offset);
-        let texel =
-            self.texture_op(TextureOp::Sample { level, compare, offset: args.offset.is_some() }, &args)?;
+        args.least_level = extras.least_level;
+        let (offset, least_level) = (args.offset.is_some(), args.least_level.is_some());
+        let texel = self.texture_op(TextureOp::Sample { level, compare, offset, least_level }, &args)?;
         self.fit_texel(texel, inst.ty)
     }
 
@@ -147,6 +164,11 @@ impl Code<'_, '_, '_> {
         carried.set(ImageOperands::LOD, texture.has_levels());
         let extras = self.extras(inst.rest(2), texture, carried)?;
         args.level = extras.level.or(extras.sample).or_else(|| texture.has_levels().then(|| self.b.i32(0)));
+        if texture.attachment.is_some() {
+            let position = self.b.builtin(Builtin::FragCoord);
+            let position = self.b.pick(position, &[0, 1])?;
+            args.coordinate = Some(self.b.cast(position, Scalar::I32)?);
+        }
         self.offset_texel(&mut args, extras.offset)?;
         let texel = self.texture_op(TextureOp::Fetch, &args)?;
         self.fit_texel(texel, inst.ty)
@@ -162,12 +184,28 @@ impl Code<'_, '_, '_> {
 
     fn write_texel(&mut self, inst: &Inst) -> Result<()> {
         let (mut args, texture) = self.locate_texel(inst)?;
-        let extras = self.extras(inst.rest(3), texture, OFFSET | VISIBILITY)?;
+        let extras = self.extras(inst.rest(3), texture, OFFSET | VISIBILITY | ImageOperands::SAMPLE)?;
+        args.level = extras.sample;
         self.offset_texel(&mut args, extras.offset)?;
         let texel = self.value(inst.word(2)?)?;
         let texel = self.resize_texel(texel, 4)?;
         let texel = Some(self.b.reinterpret(texel, texture.texel())?);
         self.b.run(Op::Texture(TextureOp::Write), &TextureArgs { texel, ..args }.encode(), None).map(drop)
+    }
+
+    fn texel_pointer(&mut self, inst: &Inst) -> Result<TextureArgs> {
+        let [image, _, sample] = inst.words()?;
+        let (pointer, ty) = (self.item(image)?, self.reader.outline.pointee(self.type_id(image)?)?);
+        let loaded = self.load(pointer, ty)?;
+        let texture = self
+            .b
+            .module
+            .types
+            .as_texture(self.b.type_of(loaded))
+            .ok_or_else(|| damaged(format!("%{image} is no image")))?;
+        let level = texture.multisampled.then(|| self.index(sample)).transpose()?;
+        let packed = self.value(inst.word(1)?)?;
+        self.place_texel(TextureArgs { level, ..TextureArgs::new(loaded) }, texture, packed)
     }
 
     fn size(&mut self, inst: &Inst) -> Result<Value> {
@@ -212,7 +250,12 @@ impl Code<'_, '_, '_> {
     }
 
     fn locate_texel(&mut self, inst: &Inst) -> Result<(TextureArgs, Texture)> {
-        let (mut args, texture, packed) = self.locate(inst)?;
+        let ((args, texture), packed) = (self.texture_args(inst.word(0)?)?, self.value(inst.word(1)?)?);
+        Ok((self.place_texel(args, texture, packed)?, texture))
+    }
+
+    fn place_texel(&mut self, mut args: TextureArgs, texture: Texture, packed: Value) -> Result<TextureArgs> {
+        args.coordinate = Some(self.b.pick(packed, &[0, 1, 2][..texture.coordinate_lanes().into()])?);
         if texture.arrayed && texture.dimension == Dimension::Cube {
             // The third lane counts the faces of all layers.
             let (plane, faces) = (self.b.pick(packed, &[0, 1])?, self.b.pick(packed, &[2])?);
@@ -224,20 +267,18 @@ impl Code<'_, '_, '_> {
         } else if texture.arrayed {
             args.layer = Some(self.b.pick(packed, &[texture.coordinate_lanes()])?);
         }
-        Ok((args, texture))
+        Ok(args)
     }
 
     /// `carried` are the operands that this instruction can keep.
     fn extras(&mut self, words: &[u32], texture: Texture, carried: ImageOperands) -> Result<Extras> {
         let (mut extras, mut ids) = (Extras::default(), words.iter().copied());
         let mask = ImageOperands::from_bits_retain(ids.next().unwrap_or(0));
-        if mask.contains(ImageOperands::MIN_LOD) {
-            return Err(unsupported("a sample with a least level of detail"));
-        }
+
         // In the IR a texel extends by the sign of its texture, and barriers order every access.
         let extension = match texture.scalar() {
-            Scalar::I32 => ImageOperands::SIGN_EXTEND,
-            Scalar::U32 => ImageOperands::ZERO_EXTEND,
+            Scalar::I32 | Scalar::I64 => ImageOperands::SIGN_EXTEND,
+            Scalar::U32 | Scalar::U64 => ImageOperands::ZERO_EXTEND,
             _ => ImageOperands::NONE,
         };
         Mask::ImageOperands
@@ -255,6 +296,7 @@ impl Code<'_, '_, '_> {
                 ImageOperands::CONST_OFFSETS | ImageOperands::OFFSETS => {
                     extras.offsets = Some(next(Sign::Given)?)
                 }
+                ImageOperands::MIN_LOD => extras.least_level = Some(next(Sign::Given)?),
                 ImageOperands::SAMPLE => extras.sample = Some(next(Sign::Given)?),
                 ImageOperands::MAKE_TEXEL_AVAILABLE | ImageOperands::MAKE_TEXEL_VISIBLE => {
                     self.memory_scope(next_id()?)?;

@@ -1,13 +1,19 @@
-//! Interpolation and invariance, which may stand on a varying or on any member within it.
+//! Interpolation and invariance, which may stand on a varying or on any member within it; and interpolating anew.
 
-use kiln_ir::{Interpolation, Sampling};
+use kiln_ir::{Interpolant, Interpolation, Op, PixelPoint, Sampling, Scalar, Type, Value};
 use rspirv::spirv::{Decoration, Op as Opcode, StorageClass};
 use rustc_hash::FxHashSet;
 
 use super::binary::{Id, Inst};
+use super::memory::Item;
 use super::outline::{Outline, Target};
-use super::{Reader, unsupported};
-use kiln_build::Result;
+use super::selected::trace;
+use super::varyings::Kind;
+use super::{Code, Reader, unsupported};
+use kiln_build::{Checked, Result};
+
+/// No device has as many.
+pub const MOST_LOCATIONS: u32 = 256;
 
 /// The decorations of a varying that its members inherit.
 #[derive(Clone, Copy, Default, PartialEq, Eq, Hash)]
@@ -58,6 +64,73 @@ impl Reader<'_> {
             }
         }
         Ok(all.unwrap_or(outer))
+    }
+}
+
+impl Code<'_, '_, '_> {
+    /// Interpolates the whole variable, and takes the part that is asked for. The rest is dead code.
+    pub(super) fn interpolate(&mut self, call: &Inst, point: PixelPoint) -> Result<Value> {
+        let pointer = call.word(0)?;
+        let (root, chain) = trace(self.reader.outline, pointer)?;
+        let variable = self.reader.varyings.get(&root.id).filter(|variable| variable.is_input).cloned();
+        let variable = variable.ok_or_else(|| unsupported("interpolating anew what is no input variable"))?;
+        let operand = match point {
+            PixelPoint::Centroid => None,
+            PixelPoint::Sample => {
+                Some(self.value(call.word(1)?).and_then(|index| self.b.cast(index, Scalar::U32))?)
+            }
+            PixelPoint::Offset => {
+                Some(self.value(call.word(1)?).and_then(|offset| self.b.cast(offset, Scalar::F32))?)
+            }
+        };
+        let as_given = self.item(root.id)?;
+        let mut parts = Vec::new();
+        for (index, varying) in variable.parts.iter().enumerate() {
+            parts.push(match (varying.as_ref().map(|it| (it.kind, it.ty)), &as_given) {
+                (Ok((Kind::Located(at, lane), ty)), _) if at.interpolation != Interpolation::Flat => {
+                    let first = Interpolant { location: at.location.try_into().unwrap_or(u16::MAX), lane };
+                    Item::ReadOnly(self.interpolate_all(ty, first, point, operand)?)
+                }
+                (_, Item::Block(members)) => members[index].clone(),
+                _ => as_given.clone(),
+            });
+        }
+        let whole = if variable.is_block { Item::Block(parts.into()) } else { parts.remove(0) };
+        let part = self.part_pointer(whole, self.reader.outline.pointee(root.ty)?, &chain)?;
+        self.load(part, call.ty)
+    }
+
+    fn interpolate_all(
+        &mut self,
+        ty: Type,
+        mut next: Interpolant,
+        point: PixelPoint,
+        operand: Option<Value>,
+    ) -> Result<Value> {
+        if ty.as_scalar().is_some() {
+            let is_float = matches!(ty, Type::F16 | Type::F32);
+            return if is_float {
+                self.b.make(Op::Interpolate(next, point), ty, operand.as_slice())
+            } else {
+                Ok(self.b.zero(ty))
+            };
+        }
+        if self.b.module.types.location_count(ty) > MOST_LOCATIONS {
+            return Err(unsupported(format!(
+                "interpolating anew an input of more than {MOST_LOCATIONS} locations"
+            )));
+        }
+        let mut parts = Vec::new();
+        while let Some((stored, _)) = self.b.module.types.part(ty, parts.len() as u32) {
+            let part = self.b.module.types.plain(stored);
+            parts.push(self.interpolate_all(part, next, point, operand)?);
+            if ty.is_vector() {
+                next.lane += 1;
+            } else {
+                next.location = next.location.saturating_add(self.b.module.types.location_count(part) as u16);
+            }
+        }
+        self.b.compose(ty, &parts)
     }
 }
 

@@ -23,6 +23,12 @@ pub struct Field {
 }
 
 impl Reader<'_> {
+    /// False for a struct whose layout is ours to choose.
+    pub(super) fn has_offsets(&self, ty: &Inst) -> bool {
+        let is_placed = |member| self.outline.has(Target(ty.id, Some(member)), Decoration::Offset);
+        ty.op != Opcode::TypeStruct || !ty.operands.is_empty() && (0..ty.operands.len() as u32).all(is_placed)
+    }
+
     pub(super) fn field(&self, ty: Id, index: u32) -> Result<Field> {
         if let Some(fields) = self.fields.get(&ty) {
             let field = fields.get(index as usize);
@@ -48,7 +54,7 @@ impl Reader<'_> {
 impl Code<'_, '_, '_> {
     pub(super) fn struct_type(&mut self, inst: &Inst) -> Result<Type> {
         let (outline, types) = (self.reader.outline, &mut self.b.module.types);
-        let (mut members, mut fields, mut has_offsets) = (Vec::new(), Vec::new(), false);
+        let (mut members, mut fields, has_offsets) = (Vec::new(), Vec::new(), self.reader.has_offsets(inst));
         for (index, &id) in (0..).zip(inst.operands) {
             let target = Target(inst.id, Some(index));
             let declared = self.reader.stored_type(id)?;
@@ -57,8 +63,7 @@ impl Code<'_, '_, '_> {
             let laid_out =
                 stride.and_then(|stride| with_matrix_layout(types, declared, stride, is_row_major));
             let name = outline.name(target).map_or_else(|| format!("member{index}").into(), Name::from);
-            let offset = outline.number(target, Decoration::Offset);
-            has_offsets |= offset.is_some();
+            let offset = outline.number(target, Decoration::Offset).filter(|_| has_offsets);
             members.push((
                 index,
                 Member { offset: offset.unwrap_or(0), ..Member::new(name, laid_out.unwrap_or(declared)) },
@@ -100,7 +105,13 @@ fn with_matrix_layout(types: &mut Types, ty: Type, stride: u32, is_row_major: bo
 
 /// SPIR-V gives a struct no size. It gets its natural padding, as far as its `room` allows.
 fn placed_struct(types: &mut Types, name: Name, members: Vec<Member>, room: Option<u32>) -> Type {
-    let end = members.last().map_or(0, |last| u64::from(last.offset) + types.size(last.ty));
+    let end_by = |size: fn(&Types, Type) -> u64| {
+        members.last().map_or(0, |last| u64::from(last.offset) + size(types, last.ty))
+    };
+    // HLSL packs what follows into the padding that ends an array or a matrix.
+    let end = Some(end_by(Types::size))
+        .filter(|&end| room.is_none_or(|room| end <= room.into()))
+        .unwrap_or(end_by(Types::unpadded_size));
     let is_natural =
         members.iter().all(|member| member.offset.is_multiple_of(types.align(member.ty, Layout::Std430)));
     let layout = if is_natural { Layout::Std430 } else { Layout::Scalar };

@@ -1,9 +1,10 @@
 //! What an id stands for, and the instructions on pointers.
 
+use super::addresses::Addressed;
 use std::rc::Rc;
 
-use kiln_ir::{Diagnostic, Op, Scalar, Space, Type, TypeKind, Value, Values};
-use rspirv::spirv::{BuiltIn, MemoryAccess, Op as Opcode};
+use kiln_ir::{Diagnostic, Op, Scalar, Space, TextureArgs, Type, TypeKind, Value, Values};
+use rspirv::spirv::{BuiltIn, GlslStd450Op as Glsl, MemoryAccess, Op as Opcode};
 
 use super::binary::{Id, Inst};
 use super::masks::Mask;
@@ -27,6 +28,12 @@ pub enum Item {
     Column { matrix: Value, column: Value },
     /// A pointer to an element of a cooperative matrix.
     Element { matrix: Value, index: Value },
+    /// A pointer to a vector that memory holds as an array: a column of a row-major matrix at an address.
+    Lanes(Value),
+    /// What an access chain has made of an address.
+    Addressed(Addressed),
+    /// A pointer to a texel, for atomics.
+    Texel(TextureArgs),
     /// The result of `OpSampledImage`.
     Paired { texture: Value, sampler: Value },
     /// Something that the IR cannot express, and why.
@@ -51,6 +58,7 @@ impl Code<'_, '_, '_> {
         match self.item(id)? {
             Item::Value(value @ (Value::Const(_) | Value::Override(_))) => self.fill_coop_constant(id, value),
             Item::Value(value) => Ok(value),
+            Item::Addressed(place) => Ok(place.address),
             _ => Err(unsupported("this use of a row-major matrix, a varying or a sampled image")),
         }
     }
@@ -117,7 +125,8 @@ impl Code<'_, '_, '_> {
         let item = match inst.op {
             Opcode::Variable => match self.reader.stored_type(self.reader.outline.pointee(inst.ty)?) {
                 Ok(ty) => {
-                    let initial = self.all_values(inst.rest(1))?;
+                    let initial: Values =
+                        inst.rest(1).iter().map(|&id| self.passed_value(id)).collect::<Result<_>>()?;
                     Item::Value(self.b.make(Op::Var, ty.pointer(Space::Function), &initial)?)
                 }
                 // Variables have no line of their own; their uses do.
@@ -137,7 +146,7 @@ impl Code<'_, '_, '_> {
                 Item::Value(value)
             }
             Opcode::Store => {
-                let (pointer, value) = (self.item(inst.word(0)?)?, self.value(inst.word(1)?)?);
+                let (pointer, value) = (self.item(inst.word(0)?)?, self.passed_value(inst.word(1)?)?);
                 self.admit_memory_operands(inst.rest(2))?;
                 return self.store(pointer, value).map(|()| true);
             }
@@ -182,6 +191,11 @@ impl Code<'_, '_, '_> {
                 let stored = self.b.apply(Op::Load, &[pointer])?;
                 self.transpose_all(stored)
             }
+            Item::Lanes(array) => {
+                let whole = self.b.load(array);
+                let (lanes, ty) = (self.b.parts(whole), self.value_type(pointee)?);
+                self.b.compose(ty, &lanes)
+            }
             Item::Column { matrix, column } => {
                 let lanes: Values =
                     self.lane_pointers(matrix, column)?.into_iter().map(|lane| self.b.load(lane)).collect();
@@ -205,6 +219,9 @@ impl Code<'_, '_, '_> {
                 return self.store(Item::Value(matrix), changed);
             }
             Item::Block(members) => members.to_vec(),
+            Item::Lanes(array) => (0..self.b.type_of(value).lanes())
+                .map(|lane| Item::Value(self.b.part_pointer(array, lane.into())))
+                .collect(),
             Item::Column { matrix, column } => {
                 self.lane_pointers(matrix, column)?.into_iter().map(Item::Value).collect()
             }
@@ -226,32 +243,43 @@ impl Code<'_, '_, '_> {
     }
 
     fn access_chain(&mut self, base: Id, indices: &[Id]) -> Result<Item> {
-        let mut item = self.item(base)?;
-        let mut ty = self.reader.outline.pointee(self.type_id(base)?)?;
+        let (item, ty) = (self.item(base)?, self.reader.outline.pointee(self.type_id(base)?)?);
+        self.part_pointer(item, ty, indices)
+    }
+
+    /// `item` points at the SPIR-V type `ty`.
+    pub(super) fn part_pointer(&mut self, mut item: Item, mut ty: Id, indices: &[Id]) -> Result<Item> {
         for &index in indices {
             let member = self.reader.fields.contains_key(&ty).then(|| self.number(index)).transpose()?;
-            let field = self.reader.field(ty, member.unwrap_or(0))?;
-            item = match (item, member) {
-                (Item::Block(members), Some(member)) => {
-                    self.open(members.get(member as usize).cloned().ok_or_else(not_a_pointer)?)?
-                }
-                (Item::ReadOnly(whole), Some(member)) => Item::ReadOnly(self.member(whole, ty, member)?),
-                (Item::Value(pointer), Some(_)) => {
-                    let pointer = self.b.apply(Op::Member(field.index), &[pointer])?;
-                    if field.is_transposed { Item::Transposed(pointer) } else { Item::Value(pointer) }
-                }
-                (item, None) => {
+            let part = self.reader.field(ty, member.unwrap_or(0))?.ty;
+            item = match member {
+                Some(member) => self.member_pointer(item, ty, member)?,
+                None => {
                     let index = self.index(index)?;
                     self.element(item, index)?
                 }
-                _ => return Err(not_a_pointer()),
             };
-            ty = field.ty;
+            ty = part;
         }
         Ok(item)
     }
 
-    fn element(&mut self, pointer: Item, index: Value) -> Result<Item> {
+    pub(super) fn member_pointer(&mut self, pointer: Item, ty: Id, member: u32) -> Result<Item> {
+        match pointer {
+            Item::Block(members) => {
+                self.open(members.get(member as usize).cloned().ok_or_else(not_a_pointer)?)
+            }
+            Item::ReadOnly(whole) => self.member(whole, ty, member).map(Item::ReadOnly),
+            Item::Value(pointer) => {
+                let field = self.reader.field(ty, member)?;
+                let pointer = self.b.apply(Op::Member(field.index), &[pointer])?;
+                Ok(if field.is_transposed { Item::Transposed(pointer) } else { Item::Value(pointer) })
+            }
+            _ => Err(not_a_pointer()),
+        }
+    }
+
+    pub(super) fn element(&mut self, pointer: Item, index: Value) -> Result<Item> {
         Ok(match pointer {
             Item::Value(matrix)
                 if let Some((_, whole)) = self.b.type_of(matrix).as_pointer()
@@ -342,4 +370,19 @@ impl Code<'_, '_, '_> {
 
 fn not_a_pointer() -> Diagnostic {
     damaged("an operand is no pointer of the right type")
+}
+
+/// The operands through which `inst` reaches memory.
+pub fn accessed_pointers<'w>(inst: &Inst<'w>) -> &'w [Id] {
+    use Opcode::*;
+    let range = match inst.op {
+        Load | Store | ArrayLength | CooperativeMatrixLoadKHR | CooperativeMatrixStoreKHR => 0..1,
+        CopyMemory => 0..2,
+        ExtInst if matches!(inst.operands, &[_, function, _, _] if [Glsl::Modf, Glsl::Frexp].map(|it| it as u32).contains(&function)) => {
+            3..4
+        }
+        op if qualifiers::is_atomic(op) => 0..1,
+        _ => 0..0,
+    };
+    inst.operands.get(range).unwrap_or(&[])
 }

@@ -6,6 +6,7 @@
 //! Nothing is dropped but the [`hints`]. Each match on a decoration, a mode, a mask or an instruction lists what
 //! it carries and refuses the rest, so what a later SPIR-V adds is refused too.
 
+mod addresses;
 mod arithmetic;
 mod ballot;
 pub mod binary;
@@ -23,6 +24,7 @@ mod hints;
 mod image;
 mod interpolation;
 mod layout;
+mod left_out;
 mod lines;
 mod masks;
 mod memory;
@@ -31,6 +33,7 @@ mod outline;
 mod precision;
 mod qualifiers;
 mod resources;
+mod selected;
 mod specialization;
 mod subgroup;
 mod switch;
@@ -91,7 +94,7 @@ pub fn read(module: &mut Module, bytes: &[u8], context: &Context) -> Result<FxHa
     let mut reader = Reader {
         outline: &outline,
         usage: &usage,
-        qualifiers: qualifiers::find(&outline),
+        qualifiers: qualifiers::find(&outline, &usage.selection.variables),
         workgroup_size: modes::find_workgroup_size(&outline),
         context,
         declarations,
@@ -100,6 +103,7 @@ pub fn read(module: &mut Module, bytes: &[u8], context: &Context) -> Result<FxHa
         nonzero_lengths: FxHashMap::default(),
         items: FxHashMap::default(),
         varyings: FxHashMap::default(),
+        shapes: selected::Shapes::default(),
         instances: function::Instances::default(),
         shared_modes: BTreeSet::new(),
         precise_floats: BTreeSet::new(),
@@ -141,6 +145,7 @@ struct Reader<'w> {
     /// Constants and variables.
     items: FxHashMap<Id, Item>,
     varyings: FxHashMap<Id, varyings::Variable>,
+    shapes: selected::Shapes,
     instances: function::Instances,
     /// Modes that single instructions need, and so every entry point gets.
     shared_modes: BTreeSet<Mode>,
@@ -199,12 +204,34 @@ impl<'r, 'w, 'm> Code<'r, 'w, 'm> {
     /// Converts an instruction that is neither a phi nor the end of a block.
     fn instruction(&mut self, inst: &Inst) -> Result<()> {
         let first = self.b.body.insts.len();
-        self.build_ops(inst)?;
+        self.with_places(inst, 0)?;
         self.apply_precision(inst, first)
     }
 
+    /// Converts `inst` while its pointer operands, from the `next`th on, stand for places of the IR.
+    fn with_places(&mut self, inst: &Inst, next: usize) -> Result<()> {
+        let Some(&id) = memory::accessed_pointers(inst).get(next) else { return self.build_ops(inst) };
+        let mut access = |code: &mut Self, place: Item| {
+            let own = code.items.insert(id, place);
+            let result = code.with_places(inst, next + 1);
+            match own {
+                Some(own) => code.items.insert(id, own),
+                None => code.items.remove(&id),
+            };
+            result
+        };
+        if self.reader.usage.has_addresses && self.reader.outline.is_address(self.type_id(id)?) {
+            let place = self.dereference(id, inst)?;
+            access(self, place)
+        } else if self.is_selected(id) {
+            self.access_selected(id, inst, &mut access)
+        } else {
+            self.with_places(inst, next + 1)
+        }
+    }
+
     fn build_ops(&mut self, inst: &Inst) -> Result<()> {
-        if self.copy_sized(inst)? {
+        if self.on_addresses(inst)? || self.on_selected(inst)? || self.copy_sized(inst)? {
             return Ok(());
         }
         if let Some(value) = self.pure(inst)? {
@@ -218,7 +245,7 @@ impl<'r, 'w, 'm> Code<'r, 'w, 'm> {
             (None, Opcode::FunctionCall) => self.call(inst),
             (None, Opcode::ExtInst | Opcode::ExtInstWithForwardRefsKHR) => self.extended(inst),
             (None, op) if hints::has_instruction(op) => Ok(()),
-            (None, op) => Err(unsupported(binary::describe(op))),
+            (None, op) => Err(left_out::instruction(op)),
         }
     }
 

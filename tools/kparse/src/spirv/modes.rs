@@ -1,6 +1,10 @@
 //! An entry point's stage and execution modes. Each mode is carried or refused; none is a hint.
 
-use kiln_ir::{DepthWrite, EntryPoint, Extent, Mode, Module, Op, OverrideKind, Scalar, Stage, Value, Values};
+use super::left_out;
+use kiln_ir::{
+    DepthWrite, DerivativeGroup, EntryPoint, Extent, Mode, Module, Op, OverrideKind, Scalar, Stage, Value,
+    Values,
+};
 use rspirv::spirv::{BuiltIn, Decoration, ExecutionMode, ExecutionModel};
 
 use super::binary::{Id, Inst};
@@ -47,6 +51,15 @@ impl Reader<'_> {
                 (DepthGreater, _) => entry.depth_write = DepthWrite::Greater,
                 (DepthLess, _) => entry.depth_write = DepthWrite::Less,
                 (DepthUnchanged, _) => entry.depth_write = DepthWrite::Unchanged,
+                (PostDepthCoverage, _) => add_mode(&mut entry, Mode::PostDepthCoverage),
+                (RequireFullQuadsKHR, _) => add_mode(&mut entry, Mode::FullQuads),
+                (QuadDerivativesKHR, _) => add_mode(&mut entry, Mode::QuadDerivatives),
+                (DerivativeGroupLinearKHR, _) => {
+                    add_mode(&mut entry, Mode::DerivativeGroups(DerivativeGroup::Linear))
+                }
+                (DerivativeGroupQuadsKHR, _) => {
+                    add_mode(&mut entry, Mode::DerivativeGroups(DerivativeGroup::Quads))
+                }
                 (MaximallyReconvergesKHR, _) => add_mode(&mut entry, Mode::MaximalReconvergence),
                 (SubgroupUniformControlFlowKHR, _) => add_mode(&mut entry, Mode::SubgroupUniformControlFlow),
                 (SignedZeroInfNanPreserve, &[bits]) => {
@@ -62,7 +75,7 @@ impl Reader<'_> {
                 }
                 // The IR's own meaning.
                 (OriginUpperLeft | DepthReplacing, _) => {}
-                (other, _) => return Err(unsupported(format!("the execution mode `{other:?}`"))),
+                (other, _) => return Err(left_out::enumerant("the execution mode", other)),
             }
         }
         if let Some(size) = self.workgroup_size.filter(|_| entry.stage == Stage::Compute) {

@@ -1,6 +1,7 @@
 //! Sorts a module's instructions: who defines each id, its name and decorations, and the functions' blocks.
 
-use rspirv::spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op as Opcode};
+use super::left_out;
+use rspirv::spirv::{AddressingModel, Capability, Decoration, MemoryModel, Op as Opcode, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::binary::{self, Id, Inst};
@@ -89,6 +90,16 @@ impl<'w> Outline<'w> {
             pointer if pointer.op == Opcode::TypePointer => pointer.word(1),
             _ => Err(damaged(format!("%{ty} is no pointer type"))),
         }
+    }
+
+    /// The storage class, if `ty` is a pointer type.
+    pub fn pointer_class(&self, ty: Id) -> Option<StorageClass> {
+        let pointer = self.definition(ty).ok().filter(|ty| ty.op == Opcode::TypePointer)?;
+        StorageClass::from_u32(pointer.word(0).ok()?)
+    }
+
+    pub fn is_address(&self, ty: Id) -> bool {
+        self.pointer_class(ty) == Some(StorageClass::PhysicalStorageBuffer)
     }
 
     /// The type `ty` without the arrays around it.
@@ -201,7 +212,7 @@ impl<'w> Outline<'w> {
                 self.declarations.push(inst);
             }
             op if inst.id != 0 && op != Opcode::Label => self.declarations.push(inst),
-            op if format!("{op:?}").contains("Graph") => return Err(unsupported(binary::describe(op))),
+            op if format!("{op:?}").contains("Graph") => return Err(left_out::instruction(op)),
             op => return Err(damaged(format!("`Op{op:?}` stands outside any function"))),
         }
         Ok(())
@@ -254,7 +265,6 @@ impl<'w> Function<'w> {
 /// The IR's memory model is at least as strong as each of those that shaders have.
 fn check_memory_model(inst: &Inst) -> Result<()> {
     match inst.known(0, AddressingModel::from_u32)? {
-        // Buffer device addresses are refused where they are used.
         AddressingModel::Logical | AddressingModel::PhysicalStorageBuffer64 => {}
         other => return Err(unsupported(format!("the addressing model `{other:?}`"))),
     }

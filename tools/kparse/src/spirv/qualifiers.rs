@@ -5,7 +5,7 @@
 //! variable is declared, since it decides a buffer's space.
 
 use kiln_ir::Qualifiers;
-use rspirv::spirv::{Decoration, ImageOperands, MemoryAccess, MemorySemantics, Op as Opcode};
+use rspirv::spirv::{Decoration, ImageOperands, MemoryAccess, MemorySemantics, Op as Opcode, StorageClass};
 use rustc_hash::FxHashMap;
 
 use super::binary::{Id, Inst};
@@ -14,14 +14,15 @@ use super::outline::Outline;
 const NONE: Qualifiers =
     Qualifiers { coherent: false, volatile: false, aliased: false, view: false, read_only: false };
 
-/// The qualifiers of each variable and parameter that has any.
-pub fn find(outline: &Outline) -> FxHashMap<Id, Qualifiers> {
+/// The qualifiers of each variable and parameter that has any. `selected` are the variables that a pointer which is
+/// selected may lead into.
+pub fn find(outline: &Outline, selected: &[Id]) -> FxHashMap<Id, Qualifiers> {
     let mut asked: Vec<_> = decorated(outline).into_iter().collect();
     for (_, inst) in outline.code() {
         note_access(outline, inst, &mut asked);
     }
     asked.retain(|&(_, qualifiers)| qualifiers != NONE);
-    if asked.is_empty() { FxHashMap::default() } else { trace_to_variables(outline, asked) }
+    if asked.is_empty() { FxHashMap::default() } else { trace_to_variables(outline, selected, asked) }
 }
 
 /// The mask of the memory operands that start `words`, the scopes that they name, and the words after them.
@@ -56,7 +57,7 @@ fn decorated(outline: &Outline) -> FxHashMap<Id, Qualifiers> {
             Opcode::Variable => std::slice::from_ref(&inst.ty),
             _ => continue,
         };
-        for part in parts {
+        for part in parts.iter().filter(|&&part| !outline.is_address(part)) {
             if let Some(&qualifiers) = found.get(part) {
                 add(&mut found, inst.id, qualifiers);
             }
@@ -95,7 +96,7 @@ fn note_access(outline: &Outline, inst: &Inst, asked: &mut Vec<(Id, Qualifiers)>
     }
 }
 
-fn is_atomic(op: Opcode) -> bool {
+pub fn is_atomic(op: Opcode) -> bool {
     (Opcode::AtomicLoad as u32..=Opcode::AtomicXor as u32).contains(&(op as u32))
         || matches!(op, Opcode::AtomicFAddEXT | Opcode::AtomicFMinEXT | Opcode::AtomicFMaxEXT)
 }
@@ -117,7 +118,11 @@ fn of_image_operands(mask: ImageOperands) -> Qualifiers {
 }
 
 /// Passes qualifiers from each pointer or image to all that it may come from.
-fn trace_to_variables(outline: &Outline, mut pending: Vec<(Id, Qualifiers)>) -> FxHashMap<Id, Qualifiers> {
+fn trace_to_variables(
+    outline: &Outline,
+    selected: &[Id],
+    mut pending: Vec<(Id, Qualifiers)>,
+) -> FxHashMap<Id, Qualifiers> {
     let mut arguments = FxHashMap::<Id, Vec<Id>>::default();
     for (_, call) in outline.code().filter(|(_, inst)| inst.op == Opcode::FunctionCall) {
         let Ok(callee) = call.word(0).and_then(|id| outline.function(id)) else { continue };
@@ -131,10 +136,20 @@ fn trace_to_variables(outline: &Outline, mut pending: Vec<(Id, Qualifiers)>) -> 
         if !add(&mut found, id, qualifiers) {
             continue;
         }
+        let is_held = matches!(
+            outline.pointer_class(inst.ty),
+            Some(StorageClass::StorageBuffer | StorageClass::Workgroup)
+        );
         let origins = match inst.op {
+            Opcode::Select | Opcode::Phi | Opcode::Load | Opcode::FunctionCall if is_held => selected,
+            // The memory that holds an address is not the memory that it leads to.
+            Opcode::Load if outline.is_address(inst.ty) => &[],
             Opcode::FunctionParameter => arguments.get(&id).map_or(&[][..], Vec::as_slice),
             Opcode::AccessChain
             | Opcode::InBoundsAccessChain
+            | Opcode::PtrAccessChain
+            | Opcode::InBoundsPtrAccessChain
+            | Opcode::ImageTexelPointer
             | Opcode::CopyObject
             | Opcode::Load
             | Opcode::Image

@@ -1,8 +1,9 @@
 //! Global variables other than varyings: buffers, textures, samplers, and private and workgroup memory.
 
+use super::left_out;
 use kiln_ir::{
-    Access, Binding, Global, Layout, Name, Qualifiers, Role, Scalar, Space, Texture, TextureClass, Type,
-    TypeKind, Types,
+    Access, AtomicOp, Binding, Global, Layout, Name, Qualifiers, Role, Scalar, Space, TexelFormat, Texture,
+    TextureClass, Type, TypeKind, Types,
 };
 use rspirv::spirv::{Decoration, Op as Opcode, StorageClass};
 
@@ -44,7 +45,7 @@ impl Code<'_, '_, '_> {
         let is_spread = space.is_buffer() && outline.is_anonymous(inst.id);
         let global = Global {
             binding,
-            init: inst.operands.get(1).map(|&init| self.value(init)).transpose()?,
+            init: inst.operands.get(1).map(|&init| self.passed_value(init)).transpose()?,
             qualifiers,
             role: if is_spread { Role::Parameters } else { Role::Declared },
             span: self.b.span,
@@ -102,8 +103,7 @@ impl Reader<'_> {
             StorageClass::Uniform | StorageClass::StorageBuffer => {
                 Space::Storage(self.access(holder, pointee))
             }
-            StorageClass::PhysicalStorageBuffer => return Err(unsupported("buffer device addresses")),
-            _ => return Err(unsupported(format!("the storage class `{class:?}`"))),
+            _ => return Err(left_out::enumerant("the storage class", class)),
         })
     }
 
@@ -119,7 +119,15 @@ impl Reader<'_> {
             return Err(unsupported("a sampler that is used both with and without a depth comparison"));
         }
         let classify = |texture: Texture, has_sampler: bool| {
+            let atomic = self.usage.atomic.contains(&holder);
             let class = match texture.class {
+                TextureClass::Storage(scalar, _, format) if atomic => {
+                    let word = TexelFormat::ALL
+                        .iter()
+                        .copied()
+                        .find(|it| it.scalar() == scalar && it.has_atomic(AtomicOp::Load));
+                    TextureClass::Storage(scalar, Access::ReadWrite, format.or(word))
+                }
                 TextureClass::Storage(scalar, _, format) => {
                     TextureClass::Storage(scalar, self.access(holder, 0), format)
                 }
@@ -128,7 +136,9 @@ impl Reader<'_> {
                 TextureClass::Depth if has_sampler && is_filtered => TextureClass::Sampled(Scalar::F32),
                 class => class,
             };
-            Texture { class, ..texture }
+            let index = self.outline.number(holder, Decoration::InputAttachmentIndex).unwrap_or(0);
+            let attachment = texture.attachment.map(|_| index.try_into().unwrap_or(u16::MAX));
+            Texture { class, atomic, attachment, ..texture }
         };
         let kind = match kind {
             TypeKind::Array { element, length, stride } => {

@@ -1,5 +1,6 @@
 //! The subgroup instructions.
 
+use super::left_out;
 use kiln_ir::{Combiner, Op, Scalar, Scan, Scope, Type, Value};
 use rspirv::spirv::{GroupOperation, Op as Opcode};
 
@@ -74,7 +75,7 @@ impl Code<'_, '_, '_> {
             GroupOperation::ClusteredReduce => {
                 (Op::SubgroupCombineCluster(combiner), Some(self.cluster_size(inst)?))
             }
-            other => return Err(unsupported(format!("the vendor's group operation `{other:?}`"))),
+            other => return Err(left_out::enumerant("the group operation", other)),
         };
         let value = self.signed_values(&[inst.word(1)?], sign)?[0];
         self.on_numbers(op, value, size)

@@ -1,6 +1,7 @@
-//! Atomics, barriers, and demoting to a helper.
+//! Atomics, barriers, clocks and helper invocations.
 
-use kiln_ir::{AtomicOp, Barrier, Op, Ordering, Scope, Values};
+use super::memory::Item;
+use kiln_ir::{AtomicOp, Barrier, Builder, Op, Ordering, Scope, TextureOp, Value, Values};
 use rspirv::spirv::{MemorySemantics as Semantics, Op as Opcode, Scope as SpirvScope};
 
 use super::arithmetic::{Sign, with_sign};
@@ -15,6 +16,16 @@ impl Code<'_, '_, '_> {
         use Opcode::*;
         match inst.op {
             DemoteToHelperInvocation => self.b.effect(Op::Demote, &[]),
+            IsHelperInvocationEXT => {
+                let is_helper = self.b.op(Op::IsHelper, &[]);
+                self.define(inst, is_helper)?;
+            }
+            ReadClockKHR => {
+                let (scope, ty) = (self.memory_scope(inst.word(0)?)?, self.value_type(inst.ty)?);
+                let words = self.b.op(Op::Clock(scope), &[]);
+                let count = self.b.reinterpret(words, ty)?;
+                self.define(inst, count)?;
+            }
             ControlBarrier => {
                 let [execution, memory, semantics] = inst.words()?;
                 self.barrier(Some(execution), memory, semantics)?;
@@ -41,38 +52,56 @@ impl Code<'_, '_, '_> {
     }
 
     fn atomic(&mut self, inst: &Inst, op: AtomicOp, sign: Sign) -> Result<()> {
-        let [pointer] = self.values(inst)?;
+        let place = self.item(inst.word(0)?)?;
         // The IR's atomics reach all who share the memory, and order every kind of it.
         self.memory_scope(inst.word(1)?)?;
         let mut semantics = self.semantics(inst.word(2)?)?;
         if op == AtomicOp::CompareExchange {
             semantics |= self.semantics(inst.word(3)?)?;
         }
-        let ty = self.b.type_of(pointer).as_pointer().map(|(_, ty)| ty).filter(|ty| ty.as_scalar().is_some());
-        let ty = ty.ok_or_else(|| damaged("an atomic needs a pointer to a scalar"))?;
-        let mut operands = match inst.op {
+        let ty = match place {
+            Item::Value(pointer) => self.b.type_of(pointer).as_pointer().map(|(_, ty)| ty),
+            Item::Texel(args) => {
+                self.b.module.types.as_texture(self.b.type_of(args.texture)).map(|it| it.scalar().ty())
+            }
+            _ => None,
+        };
+        let ty = ty
+            .filter(|ty| ty.as_scalar().is_some())
+            .ok_or_else(|| damaged("an atomic needs a pointer to a scalar"))?;
+        let operands = match inst.op {
             Opcode::AtomicIIncrement | Opcode::AtomicIDecrement => {
                 Values::from_elem(self.b.number(ty, 1.0), 1)
             }
             _ if op == AtomicOp::CompareExchange => self.all_values(&[inst.word(5)?, inst.word(4)?])?,
             _ => self.all_values(inst.rest(3))?,
         };
-        operands.insert(0, pointer);
         let (ordering, compared) = (ordering(semantics, op), with_sign(ty, sign));
-        if let (Some(combiner), &[_, operand], true) = (op.combiner(), &operands[..], compared != ty) {
+        let old = match (op.combiner(), &operands[..]) {
             // The IR compares by the sign of the place.
-            let operand = self.b.reinterpret(operand, compared)?;
-            if self.b.module.result_type(&self.b.body, Op::Atomic(op, ordering), &operands, None).is_err() {
-                return Err(damaged("an atomic's operand does not fit its place"));
+            (Some(combiner), &[operand]) if compared != ty => {
+                let operand = self.b.reinterpret(operand, compared)?;
+                let first = run_atomic(&mut self.b, &place, AtomicOp::Load, Ordering::Relaxed, &[])?
+                    .expect("a load gives a value");
+                let exchange = |b: &mut Builder, expected| {
+                    let old = b.bitcast(expected, compared);
+                    let new = b.op(combiner, &[old, operand]);
+                    let operands = [expected, b.bitcast(new, ty)];
+                    run_atomic(b, &place, AtomicOp::CompareExchange, ordering, &operands)
+                };
+                let mut outcome = Ok(());
+                let old = self.b.retry_exchange(first, |b, expected| {
+                    exchange(b, expected)
+                        .unwrap_or_else(|error| {
+                            outcome = Err(error);
+                            None
+                        })
+                        .unwrap_or(expected)
+                });
+                outcome.map(|()| Some(old))?
             }
-            let old = self.b.update_by_exchange(pointer, ordering, |b, old| {
-                let old = b.bitcast(old, compared);
-                let new = b.op(combiner, &[old, operand]);
-                b.bitcast(new, ty)
-            });
-            return self.define(inst, old);
-        }
-        let old = self.b.run(Op::Atomic(op, ordering), &operands, None)?;
+            _ => run_atomic(&mut self.b, &place, op, ordering, &operands)?,
+        };
         old.map_or(Ok(()), |old| self.define(inst, old))
     }
 
@@ -136,6 +165,34 @@ impl Code<'_, '_, '_> {
             None => return Err(damaged(format!("%{id} is no scope"))),
         })
     }
+}
+
+/// An atomic on a texel is relaxed, so fences give it its ordering.
+fn run_atomic(
+    b: &mut Builder,
+    place: &Item,
+    op: AtomicOp,
+    ordering: Ordering,
+    operands: &[Value],
+) -> Result<Option<Value>> {
+    let mut args = match *place {
+        Item::Texel(args) => args,
+        Item::Value(pointer) => {
+            return b.run(Op::Atomic(op, ordering), &[&[pointer], operands].concat(), None);
+        }
+        _ => unreachable!("`atomic` has found its type"),
+    };
+    let fence = Op::Barrier(Barrier { scope: Scope::Device, waits: false, ..Barrier::SUBGROUP });
+    (args.reference, args.texel) =
+        (operands.first().copied().filter(|_| operands.len() > 1), operands.last().copied());
+    if matches!(ordering, Ordering::Release | Ordering::AcqRel) {
+        b.effect(fence, &[]);
+    }
+    let old = b.run(Op::Texture(TextureOp::Atomic { op }), &args.encode(), None)?;
+    if matches!(ordering, Ordering::Acquire | Ordering::AcqRel) {
+        b.effect(fence, &[]);
+    }
+    Ok(old)
 }
 
 fn ordering(semantics: Semantics, op: AtomicOp) -> Ordering {

@@ -1,12 +1,13 @@
 //! Types. One that the IR lacks is kept as an error, for whatever uses it.
 
+use super::left_out;
 use kiln_ir::{
     Access, Class, Diagnostic, Dimension, Extent, Length, Op, OverrideId, OverrideKind, Scalar, TexelFormat,
     Texture, TextureClass, Type, TypeKind, Value, limits,
 };
-use rspirv::spirv::{Decoration, Dim, FPEncoding, ImageFormat, Op as Opcode, StorageClass};
+use rspirv::spirv::{Decoration, Dim, FPEncoding, ImageFormat, Op as Opcode};
 
-use super::binary::{self, Id, Inst};
+use super::binary::{Id, Inst};
 use super::{Code, Reader, UNSUPPORTED, damaged, unsupported};
 use kiln_build::{Result, extent};
 
@@ -15,12 +16,8 @@ impl Reader<'_> {
     pub(super) fn stored_type(&self, id: Id) -> Result<Type> {
         self.types.get(&id).cloned().unwrap_or_else(|| {
             // Only a buffer address is named before it is declared.
-            let is_address = self.outline.definition(id).is_ok_and(is_address);
-            Err(if is_address {
-                addresses()
-            } else {
-                damaged(format!("%{id} is no type that is declared here"))
-            })
+            let missing = || damaged(format!("%{id} is no type that is declared here"));
+            self.outline.is_address(id).then_some(Type::ADDRESS).ok_or_else(missing)
         })
     }
 
@@ -57,7 +54,7 @@ impl Code<'_, '_, '_> {
             )),
             Err(error)
                 if error.code != UNSUPPORTED
-                    && !matches!(inst.op, Opcode::TypeVoid | Opcode::TypeFunction) =>
+                    && !matches!(inst.op, Opcode::TypeVoid | Opcode::TypeFunction | Opcode::TypePointer) =>
             {
                 Err(inst.blame(error))
             }
@@ -98,15 +95,26 @@ impl Code<'_, '_, '_> {
             Opcode::TypeSampledImage => {
                 let texture = self.b.module.types.as_texture(self.reader.stored_type(inst.word(0)?)?);
                 let texture = texture.ok_or_else(|| damaged("a sampled image must hold an image"))?;
-                self.b.module.types.intern(TypeKind::CombinedSampler(texture))
+                // A texel buffer has no use for a sampler.
+                let kind = if texture.dimension == Dimension::Buffer {
+                    TypeKind::Texture
+                } else {
+                    TypeKind::CombinedSampler
+                };
+                self.b.module.types.intern(kind(texture))
             }
             Opcode::TypeCooperativeMatrixKHR => self.coop_type(inst)?,
-            Opcode::TypePointer if is_address(inst) => return Err(addresses()),
-            Opcode::TypePointer => return Err(unsupported("pointers that are stored, selected or returned")),
+            Opcode::TypePointer if self.reader.outline.is_address(inst.id) => Type::ADDRESS,
+            Opcode::TypePointer if self.reader.usage.selection.holds(self.reader.outline, inst.id) => {
+                self.reader.usage.selection.pointer_type(&mut self.b.module.types)
+            }
+            Opcode::TypePointer => {
+                return Err(damaged("only a pointer into a buffer or workgroup memory can be a value"));
+            }
             Opcode::TypeVoid | Opcode::TypeFunction => {
                 return Err(damaged(format!("%{} is no data type", inst.id)));
             }
-            op => return Err(unsupported(binary::describe(op))),
+            op => return Err(left_out::instruction(op)),
         })
     }
 
@@ -121,7 +129,11 @@ impl Code<'_, '_, '_> {
             },
         };
         let types = &mut self.b.module.types;
-        Ok(match self.reader.outline.number(inst.id, Decoration::ArrayStride) {
+        let stride = self.reader.outline.number(inst.id, Decoration::ArrayStride);
+        // Slang gives local arrays the strides of its own layout, and their elements no offsets.
+        let is_abstract = types.contents(element).has(Scalar::Bool)
+            || !self.reader.has_offsets(self.reader.outline.innermost_element(inst.id)?);
+        Ok(match stride.filter(|&stride| !is_abstract || u64::from(stride) >= types.size(element)) {
             Some(stride) => types.intern(TypeKind::Array { element, length, stride }),
             None => types.array(element, length),
         })
@@ -151,23 +163,22 @@ impl Code<'_, '_, '_> {
             Dim::Dim3D => Dimension::D3,
             Dim::DimCube => Dimension::Cube,
             Dim::DimRect => return Err(unsupported("rectangle textures")),
-            Dim::DimBuffer => return Err(unsupported("texel buffers")),
-            Dim::DimSubpassData => return Err(unsupported("subpass inputs")),
+            Dim::DimBuffer => Dimension::Buffer,
+            Dim::DimSubpassData => Dimension::D2,
             Dim::DimTileImageDataEXT => return Err(unsupported("tile images")),
         };
+        let is_subpass_input = inst.word(1)? == Dim::DimSubpassData as u32;
+        let format = texel_format(inst.known(6, ImageFormat::from_u32)?);
         let scalar = match self.reader.stored_type(texel)?.as_scalar() {
+            Some(scalar @ (Scalar::I64 | Scalar::U64)) if sampled == 2 && format.is_some() => scalar,
             Some(scalar @ (Scalar::F32 | Scalar::I32 | Scalar::U32)) => scalar,
             Some(scalar) => return Err(unsupported(format!("textures of {}", scalar.name()))),
             None => return Err(damaged("an image must hold scalars")),
         };
         let class = match (sampled, depth) {
-            (2, _) if multisampled != 0 => return Err(unsupported("multisampled storage textures")),
-            (2, _) => TextureClass::Storage(
-                scalar,
-                Access::ReadWrite,
-                texel_format(inst.known(6, ImageFormat::from_u32)?)?,
-            ),
-            (_, 1) if scalar == Scalar::F32 => TextureClass::Depth,
+            _ if is_subpass_input => TextureClass::Sampled(scalar),
+            (2, _) => TextureClass::Storage(scalar, Access::ReadWrite, format),
+            (_, 1) if scalar == Scalar::F32 && dimension != Dimension::Buffer => TextureClass::Depth,
             _ => TextureClass::Sampled(scalar),
         };
         Ok(Texture {
@@ -176,6 +187,7 @@ impl Code<'_, '_, '_> {
             arrayed: arrayed != 0,
             multisampled: multisampled != 0,
             atomic: false,
+            attachment: is_subpass_input.then_some(0),
         })
     }
 }
@@ -196,21 +208,12 @@ fn float(inst: &Inst) -> Result<Scalar> {
     })
 }
 
-fn is_address(ty: &Inst) -> bool {
-    ty.op == Opcode::TypePointer && ty.operands.first() == Some(&(StorageClass::PhysicalStorageBuffer as u32))
-}
-
-fn addresses() -> Diagnostic {
-    unsupported("buffer device addresses")
-}
-
-fn texel_format(format: ImageFormat) -> Result<Option<TexelFormat>> {
+fn texel_format(format: ImageFormat) -> Option<TexelFormat> {
     macro_rules! formats {
         ($($spirv:ident $ours:ident,)*) => {
             match format {
-                ImageFormat::Unknown => Ok(None),
-                $(ImageFormat::$spirv => Ok(Some(TexelFormat::$ours)),)*
-                _ => Err(unsupported(format!("the texel format `{format:?}`"))),
+                ImageFormat::Unknown => None,
+                $(ImageFormat::$spirv => Some(TexelFormat::$ours),)*
             }
         };
     }
@@ -222,6 +225,6 @@ fn texel_format(format: ImageFormat) -> Result<Option<TexelFormat>> {
         Rg16i Rg16Sint, Rgba16i Rgba16Sint, R16f R16Float, Rg16f Rg16Float, Rgba16f Rgba16Float,
         R32ui R32Uint, Rg32ui Rg32Uint, Rgba32ui Rgba32Uint, R32i R32Sint, Rg32i Rg32Sint, Rgba32i Rgba32Sint,
         R32f R32Float, Rg32f Rg32Float, Rgba32f Rgba32Float,
-        Rgb10A2 Rgb10a2Unorm, Rgb10a2ui Rgb10a2Uint, R11fG11fB10f Rg11b10Ufloat,
+        Rgb10A2 Rgb10a2Unorm, Rgb10a2ui Rgb10a2Uint, R11fG11fB10f Rg11b10Ufloat, R64ui R64Uint, R64i R64Sint,
     }
 }

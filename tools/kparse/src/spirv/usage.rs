@@ -1,5 +1,6 @@
 //! What must be known of an id's uses before it can be declared.
 
+use super::selected::Selection;
 use rspirv::spirv::{Op as Opcode, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -13,6 +14,10 @@ pub struct Usage {
     pub compared: FxHashSet<Id>,
     /// Those that reach a sample or a gather that does not compare.
     pub filtered: FxHashSet<Id>,
+    /// Textures that reach an atomic.
+    pub atomic: FxHashSet<Id>,
+    pub has_addresses: bool,
+    pub selection: Selection,
     /// What becomes of specialisation constants, and of the arrays that they size.
     pub specialization: Specialization,
     /// Variables that some function other than an entry point names.
@@ -28,6 +33,11 @@ pub struct Usage {
 impl Usage {
     pub fn new(outline: &Outline, is_library: bool) -> Usage {
         let mut usage = Usage { room: super::layout::rooms(outline), ..Usage::default() };
+        usage.has_addresses = outline
+            .declarations
+            .iter()
+            .any(|inst| inst.op == Opcode::TypePointer && outline.is_address(inst.id));
+        usage.selection = Selection::new(outline);
         usage.find_sampling(outline);
         usage.specialization = Specialization::new(outline, is_library);
         usage.find_accesses(outline);
@@ -43,7 +53,7 @@ impl Usage {
     fn find_sampling(&mut self, outline: &Outline) {
         use Opcode::*;
         let mut arguments = FxHashMap::<Id, Vec<Id>>::default();
-        let (mut compared, mut filtered) = (Vec::new(), Vec::new());
+        let (mut compared, mut filtered, mut atomic) = (Vec::new(), Vec::new(), Vec::new());
         for (_, inst) in outline.code() {
             match (inst.op, inst.operands) {
                 (FunctionCall, &[callee, ref passed @ ..]) => {
@@ -69,11 +79,13 @@ impl Usage {
                     | ImageGather,
                     &[image, ..],
                 ) => filtered.push(image),
+                (ImageTexelPointer, &[image, ..]) => atomic.push(image),
                 _ => {}
             }
         }
         self.compared = origins(outline, &arguments, compared);
         self.filtered = origins(outline, &arguments, filtered);
+        self.atomic = origins(outline, &arguments, atomic);
     }
 
     fn find_accesses(&mut self, outline: &Outline) {

@@ -3,9 +3,12 @@
 //! In the IR varyings are an entry point's parameters and result, and built-in inputs are ops. A varying that
 //! only the entry point names stays local to it; one that other functions name passes through a private global.
 
+use super::left_out;
 use std::rc::Rc;
 
-use kiln_ir::{Builtin, Global, Interpolation, Location, Mode, Name, Output, Sampling, Space, Type, Value};
+use kiln_ir::{
+    Builtin, Global, Interpolation, Location, Mode, Name, Op, Output, Planes, Sampling, Space, Type, Value,
+};
 use rspirv::spirv::{BuiltIn, Decoration, StorageClass};
 
 use super::binary::Inst;
@@ -90,7 +93,8 @@ impl Code<'_, '_, '_> {
                 Target(_, None) => (ty, init),
             };
             let location = outline.number(target, Decoration::Location).or(next_location);
-            next_location = location.map(|location| location.saturating_add(self.location_count(ty)));
+            next_location =
+                location.map(|location| location.saturating_add(self.b.module.types.location_count(ty)));
             parts.push(match self.varying(inst, target, ty, init, location) {
                 Err(error) if error.code != UNSUPPORTED || location.is_some() => return Err(error),
                 part => part,
@@ -152,7 +156,7 @@ impl Code<'_, '_, '_> {
         };
         let mode = match kind {
             // It is the static use that counts, though an optimiser may remove it.
-            Kind::Input(BuiltIn::SampleId) if is_used => Some(Mode::SampleShading),
+            Kind::Input(BuiltIn::SampleId | BuiltIn::SamplePosition) if is_used => Some(Mode::SampleShading),
             _ if is_input && is_used && inherited.sampling == Sampling::Sample => Some(Mode::SampleShading),
             Kind::Output(Output::Position { .. }) => None,
             Kind::Output(_) if inherited.is_invariant => Some(Mode::InvariantBuiltins),
@@ -174,7 +178,7 @@ impl Code<'_, '_, '_> {
         if let Some(other) =
             [PerVertexKHR, PerPrimitiveEXT, ExplicitInterpAMD, Patch].into_iter().find(|&it| has(it))
         {
-            return Err(unsupported(format!("`{other:?}` varyings")));
+            return Err(left_out::enumerant("a varying that is", other));
         }
         let is_flat = inherited.interpolation == Interpolation::Flat;
         let location = kiln_ir::Location {
@@ -192,23 +196,19 @@ impl Code<'_, '_, '_> {
         }
     }
 
-    fn location_count(&self, ty: Type) -> u32 {
-        let types = &self.b.module.types;
-        match (types.as_struct(ty), types.element(ty)) {
-            (Some(definition), _) => {
-                definition.members.iter().map(|member| self.location_count(member.ty)).sum()
-            }
-            (_, Some((element, _))) if !ty.is_vector() => {
-                types.part_count(ty).unwrap_or(0) * self.location_count(element)
-            }
-            _ => types.size(ty).div_ceil(16) as u32,
-        }
-    }
-
     /// A built-in input, as the type that the module declares for it.
     pub(super) fn builtin_input(&mut self, builtin: BuiltIn, ty: Type) -> Result<Value> {
+        if matches!(builtin, BuiltIn::ClipDistance | BuiltIn::CullDistance) {
+            let planes = if builtin == BuiltIn::ClipDistance { Planes::Clip } else { Planes::Cull };
+            let count =
+                self.b.module.types.part_count(ty).and_then(|count| u8::try_from(count).ok()).unwrap_or(0);
+            let distances: Vec<_> =
+                (0..count).map(|index| self.b.op(Op::PlaneDistance(planes, index), &[])).collect();
+            return self.b.compose(ty, &distances);
+        }
         let value = match self.subgroup_mask(builtin) {
             Some(mask) => mask,
+            None if builtin == BuiltIn::HelperInvocation => self.b.op(Op::IsHelper, &[]),
             None => self.b.builtin(builtin_input(builtin)?),
         };
         match self.b.module.types.element(ty) {
@@ -235,6 +235,11 @@ fn builtin_input(builtin: BuiltIn) -> Result<Builtin> {
         BuiltIn::SampleMask => Builtin::SampleMask,
         BuiltIn::PrimitiveId => Builtin::PrimitiveIndex,
         BuiltIn::PointCoord => Builtin::PointCoord,
+        BuiltIn::SamplePosition => Builtin::SamplePosition,
+        BuiltIn::Layer => Builtin::Layer,
+        BuiltIn::ViewportIndex => Builtin::ViewportIndex,
+        BuiltIn::FullyCoveredEXT => Builtin::FullyCovered,
+        BuiltIn::DeviceIndex => Builtin::DeviceIndex,
         BuiltIn::GlobalInvocationId => Builtin::GlobalInvocationId,
         BuiltIn::LocalInvocationId => Builtin::LocalInvocationId,
         BuiltIn::LocalInvocationIndex => Builtin::LocalInvocationIndex,
@@ -244,7 +249,7 @@ fn builtin_input(builtin: BuiltIn) -> Result<Builtin> {
         BuiltIn::SubgroupLocalInvocationId => Builtin::SubgroupInvocationIndex,
         BuiltIn::SubgroupId => Builtin::SubgroupIndex,
         BuiltIn::NumSubgroups => Builtin::SubgroupCount,
-        _ => return Err(unsupported(format!("the built-in input `{builtin:?}`"))),
+        _ => return Err(left_out::enumerant("the built-in input", builtin)),
     })
 }
 
@@ -254,7 +259,9 @@ fn builtin_output(builtin: BuiltIn) -> Result<Output> {
         BuiltIn::ClipDistance => Output::ClipDistances,
         BuiltIn::CullDistance => Output::CullDistances,
         BuiltIn::FragDepth => Output::FragDepth,
+        BuiltIn::Layer => Output::Layer,
+        BuiltIn::ViewportIndex => Output::ViewportIndex,
         BuiltIn::SampleMask => Output::SampleMask,
-        _ => return Err(unsupported(format!("the built-in output `{builtin:?}`"))),
+        _ => return Err(left_out::enumerant("the built-in output", builtin)),
     })
 }

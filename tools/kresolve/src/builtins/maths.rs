@@ -23,12 +23,34 @@ enum Other {
 
 impl<'a> Resolver<'a> {
     pub(super) fn op_intrinsic(&mut self, op: Op, call: Call<'a, '_>) -> Res<Term> {
-        let args = self.args(call.args)?;
+        let mut args = self.args(call.args)?;
         if op == Op::Select {
             return self.select(&args, call);
         }
+        if matches!(op, Op::Min | Op::Max | Op::Clamp) {
+            self.spread_scalars(&mut args, call)?;
+        }
         self.note_stages(op, call);
         self.apply(op, &args, call)
+    }
+
+    /// Repeats each scalar among `args` to fill the lanes of a vector among them.
+    fn spread_scalars(&mut self, args: &mut [Arg], call: Call) -> Res<()> {
+        let (Some(lanes @ 2..), scalar) =
+            (args.iter().filter_map(Arg::lanes).max(), self.common_scalar(&*args))
+        else {
+            return Ok(());
+        };
+        for arg in args.iter_mut().filter(|arg| arg.lanes() == Some(1)) {
+            self.require_kiln(arg.span, format_args!("a scalar beside a vector in `{}`", call.name))?;
+            arg.operand = match arg.literal() {
+                Some(lane) => Operand::Literal(Literal::from_lanes(vec![lane.clone(); lanes.into()])),
+                None => self
+                    .made_of(arg, scalar)
+                    .map(|lane| Operand::Typed(self.widen(lane, lanes, call.span)))?,
+            };
+        }
+        Ok(())
     }
 
     pub(super) fn mix(&mut self, call: Call<'a, '_>) -> Res<Term> {
@@ -45,7 +67,7 @@ impl<'a> Resolver<'a> {
     pub(super) fn split_float(&mut self, is_frexp: bool, call: Call<'a, '_>) -> Res<Term> {
         let (args, span) = (self.args(call.exactly::<1>()?)?, call.span);
         let whole = self.made_of(&args[0], Scalar::F32)?;
-        if !whole.ty.as_lanes().is_some_and(|(scalar, _)| scalar.is_float()) {
+        if !whole.ty.as_lanes().is_some_and(|(scalar, _)| Class::Float.admits(scalar)) {
             return Err(self.refusal(Op::Trunc, &args, call).into());
         }
         let (name, second, parts) = if is_frexp {
@@ -83,12 +105,15 @@ impl<'a> Resolver<'a> {
         let [expr] = call.exactly()?;
         let (arg, ir) = (self.arg(expr)?, self.ir(ty));
         // An untyped number is as wide as the result.
-        let is_wide = arg.lanes() == Some(1) && self.b.module.types.size(ir) == 8;
-        let scalar = match (arg.literal(), is_wide) {
-            (Some(Literal::Int(0.., _)), false) => Scalar::U32,
-            (Some(Literal::Int(0.., _)), true) => Scalar::U64,
-            (Some(Literal::Int(..)), true) => Scalar::I64,
-            (Some(Literal::Float(_)), true) => Scalar::F64,
+        let bytes = u8::try_from(self.b.module.types.size(ir)).ok().map(u32::from);
+        let scalar = match (arg.literal(), bytes.filter(|_| arg.lanes() == Some(1))) {
+            (Some(&Literal::Int(number, _)), Some(bytes))
+                if let Some(integer) = Scalar::integer_of(bytes * 8, number < 0) =>
+            {
+                integer
+            }
+            (Some(Literal::Float(_)), Some(2)) => Scalar::F16,
+            (Some(Literal::Float(_)), Some(8)) => Scalar::F64,
             _ => self.common_scalar([&arg]),
         };
         let from = self.made_of(&arg, scalar)?;
@@ -119,6 +144,7 @@ impl<'a> Resolver<'a> {
             _ if op.needs_fragment_stage() => &[Stage::Fragment],
             Op::Barrier(barrier) if barrier.scope == Scope::Device => return,
             Op::Barrier(_)
+            | Op::Builtin(_)
             | Op::CopyCommit
             | Op::CopyWait(_)
             | Op::CoopLoad(_)
@@ -130,7 +156,7 @@ impl<'a> Resolver<'a> {
         self.needs_stage(stages, span, format_args!("`{name}`"));
     }
 
-    fn apply(&mut self, op: Op, args: &[Arg], call: Call) -> Res<Term> {
+    pub(super) fn apply(&mut self, op: Op, args: &[Arg], call: Call) -> Res<Term> {
         let (alike, others) = parameters(op);
         if args.len() != alike + others.len() {
             return Err(call.miscounted(alike + others.len()).into());
@@ -243,7 +269,7 @@ impl<'a> Resolver<'a> {
             Class::Float => "floats",
             Class::Integer => "integers",
             Class::Bool => "bools",
-            _ if matches!(op, Op::SubgroupCombine(Combiner::And | Combiner::Or | Combiner::Xor, _)) => {
+            _ if matches!(op, Op::SubgroupCombine(it, _) | Op::SubgroupCombineCluster(it) if matches!(it, Combiner::And | Combiner::Or | Combiner::Xor)) => {
                 "integers"
             }
             _ => "numbers",
@@ -263,8 +289,8 @@ impl<'a> Resolver<'a> {
             }
             _ => format!("scalars or vectors of {numbers}{same}"),
         };
-        error!("E0351", call.span, "`{}` cannot take {}", call.name, self.describe_all(args))
-            .note(format!("it takes {takes}"))
+        let error = error!("E0351", call.span, "`{}` cannot take {}", call.name, self.describe_all(args));
+        self.with_storage_float_help(error.note(format!("it takes {takes}")), args)
     }
 }
 
@@ -285,6 +311,7 @@ fn parameters(op: Op) -> (usize, Vec<Other>) {
         (Op::Ldexp, _) => (1, vec![Other::Powers]),
         (Op::Refract, _) => (2, vec![Other::Lane]),
         (Op::CoopMultiplyAdd, _) => (3, Vec::new()),
+        (Op::Builtin(_), _) => (0, Vec::new()),
         _ => (1, Vec::new()),
     }
 }

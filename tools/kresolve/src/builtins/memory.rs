@@ -1,4 +1,4 @@
-//! The intrinsics that take a place: atomics, uniform loads, cooperative matrices and asynchronous copies.
+//! The intrinsics that take a place: atomics, addresses, uniform loads, cooperative matrices and asynchronous copies.
 
 use kiln_ir::{AtomicOp, MatrixOrder, Op, Ordering, Scalar, Space, TypeKind, Value, Values};
 use kiln_syntax::Expr;
@@ -6,7 +6,7 @@ use kiln_syntax::Expr;
 use super::{Call, choose};
 use crate::code::describe_space;
 use crate::resolver::{Res, Resolver};
-use crate::term::{Place, Term, Typed};
+use crate::term::{Part, Place, Term, Typed};
 use crate::types::Ty;
 
 pub const ORDERINGS: [(&str, Ordering); 4] = [
@@ -24,7 +24,8 @@ type Spaces = (fn(Space) -> bool, &'static str);
 const WORKGROUP: Spaces = (|space| space == Space::Workgroup, "workgroup memory");
 const STORAGE: Spaces = (|space| matches!(space, Space::Storage(_)), "a storage buffer");
 const SHARED: Spaces =
-    (|space| matches!(space, Space::Storage(_) | Space::Workgroup), "a storage buffer or workgroup memory");
+    (|space| space.is_storage() || space == Space::Workgroup, "a storage buffer or workgroup memory");
+const ADDRESSED: Spaces = (|space| space == Space::Addressed, "addressed memory");
 
 impl<'a> Resolver<'a> {
     pub(super) fn atomic(&mut self, op: AtomicOp, call: Call<'a, '_>) -> Res<Term> {
@@ -45,27 +46,40 @@ impl<'a> Resolver<'a> {
         if op != AtomicOp::Store {
             self.check_readable(place, span)?;
         }
-        let takes_floats =
-            matches!(op, AtomicOp::Load | AtomicOp::Store | AtomicOp::Exchange | AtomicOp::Add);
-        match place.ty.as_scalar() {
-            Some(Scalar::F32) if op == AtomicOp::Add => {
-                self.require_kiln(call.span, "`atomicAdd` on a float")?
+        match place.ty.as_scalar().filter(|&scalar| op.admits(scalar)) {
+            Some(scalar) if scalar.is_float() && op != AtomicOp::Exchange => {
+                self.require_kiln(call.span, format_args!("`{}` on a float", call.name))?
             }
-            Some(scalar) if scalar.is_integer() || scalar == Scalar::F32 && takes_floats => {}
-            _ => fail!(
-                "E0351",
-                span,
-                "`{}` takes an integer{}, not {}",
-                call.name,
-                if takes_floats { " or an `f32`" } else { "" },
-                self.show(place.ty)
-            ),
+            Some(_) => {}
+            None => {
+                let floats = if op.admits(Scalar::F32) { ", or a float" } else { "" };
+                fail!(
+                    "E0351",
+                    span,
+                    "`{}` takes an integer of 16 bits or more{floats}, not {}",
+                    call.name,
+                    self.show(place.ty)
+                )
+            }
         }
         let mut operands = Values::from_slice(&[place.pointer]);
         for arg in &args[1..] {
             operands.push(self.value(arg, Some(place.ty))?.value);
         }
         Ok(self.run(Op::Atomic(op, ordering), &operands, place.ty, call))
+    }
+
+    pub(super) fn dereference_call(&mut self, ty: Ty, call: Call<'a, '_>) -> Res<Term> {
+        let [address] = call.exactly()?;
+        let address = self.value(address, Some(Ty::ADDRESS))?;
+        self.place_at(address.value, ty, call.span).map(Term::Place)
+    }
+
+    pub(super) fn address_call(&mut self, call: Call<'a, '_>) -> Res<Term> {
+        let [expr] = call.exactly()?;
+        let place = self.place_in(ADDRESSED, expr, call)?;
+        self.at(call.span);
+        Ok(Typed::at_run_time(self.address_of(place.pointer), Ty::ADDRESS).into())
     }
 
     pub(super) fn uniform_load(&mut self, call: Call<'a, '_>) -> Res<Term> {
@@ -152,23 +166,29 @@ impl<'a> Resolver<'a> {
             fail!("E0351", call.span, "`{}` takes a `coop_mat`, not {}", call.name, self.show(ty))
         };
         let place = self.element_in(SHARED, first, call)?;
-        if place.ty.as_scalar() != Some(matrix.scalar) {
-            fail!(
+        let stride = self.arg(stride).and_then(|stride| self.count_operand(&stride))?.value;
+        let load = Op::CoopLoad(MatrixOrder::RowMajor);
+        if self.b.module.result_type(&self.b.body, load, &[place.pointer, stride], ty.as_ir()).is_err() {
+            let error = error!(
                 "E0351",
                 first.span(),
-                "{} needs an array of `{}`, not of {}",
+                "{} cannot lie in an array of {}",
                 self.show(ty),
-                matrix.scalar.name(),
                 self.show(place.ty)
             );
+            return Err(error
+                .note(format!(
+                    "the elements are `{}`, or other numbers or vectors with no gap between them",
+                    matrix.scalar.name()
+                ))
+                .into());
         }
-        let stride = self.arg(stride)?;
-        Ok((place, self.count_operand(&stride)?.value))
+        Ok((place, stride))
     }
 
     fn place_in(&mut self, (admits, wanted): Spaces, expr: &'a Expr, call: Call) -> Res<Place> {
         let found = match self.term(expr)? {
-            Term::Place(place) if place.lanes.is_some() => "a swizzle",
+            Term::Place(Place { part: Some(Part::Lanes(_)), .. }) => "a swizzle",
             Term::Place(place) if admits(self.space(place)) => return Ok(place),
             Term::Place(place) => describe_space(self.space(place)),
             Term::Operand(_) => "a local variable or a value",
@@ -181,7 +201,10 @@ impl<'a> Resolver<'a> {
         let place = self.place_in(spaces, expr, call)?;
         match self.b.body.def_op(place.pointer) {
             Some((Op::Index, &[array, _]))
-                if matches!(self.b.module.types.kind(self.b.pointee(array)), TypeKind::Array { .. }) =>
+                if matches!(
+                    self.b.module.types.kind(self.b.pointee(array)),
+                    TypeKind::Array { stride: 1.., .. }
+                ) =>
             {
                 Ok(place)
             }

@@ -1,6 +1,6 @@
-//! `receiver.Method(..)` on arrays and pipes, and the way to the methods of textures.
+//! `receiver.Method(..)` on arrays, cooperative matrices and pipes, and the way to the methods of textures.
 
-use kiln_ir::{Op, PipeId, Span};
+use kiln_ir::{Op, PipeId, Space, Span};
 use kiln_syntax::{Expr, Ident, Mode, suggest};
 
 use super::Call;
@@ -26,12 +26,23 @@ impl<'a> Resolver<'a> {
             let handle = self.read(receiver, span).and_then(|arg| self.concrete(&arg))?;
             return self.texture_method(handle, call, *place);
         }
+        if self.as_coop(ty).is_some() && name == "Size" {
+            call.exactly::<0>()?;
+            let matrix = self.read(receiver, span).and_then(|arg| self.concrete(&arg))?;
+            return Ok(self.run(Op::CoopLength, &[matrix.value], Ty::U32, call));
+        }
         match (self.as_array(ty), receiver) {
             (Some((_, Some(length))), _) if name == "Size" => {
                 call.exactly::<0>().map(|_| Typed::constant(self.b.u32(length), Ty::U32).into())
             }
             (Some(_), Term::Place(array)) if name == "Size" => {
-                call.exactly::<0>().map(|_| self.run(Op::ArrayLength, &[array.pointer], Ty::U32, call))
+                call.exactly::<0>()?;
+                let contents = self.b.module.types.contents(self.b.pointee(array.pointer));
+                if contents.handles || contents.buffer_array || self.space(array) == Space::Addressed {
+                    let error = error!("E0203", *place, "only the host knows how long this array is");
+                    return Err(error.help("pass its length in a buffer or a parameter").into());
+                }
+                Ok(self.run(Op::ArrayLength, &[array.pointer], Ty::U32, call))
             }
             (array, _) => Err(no_method(self.show(ty), name, *place, array.map(|_| "Size"))),
         }

@@ -1,18 +1,25 @@
 //! The names that every module starts with, and what they do.
 
 mod foreign;
+mod interpolation;
 mod maths;
 mod memory;
 mod methods;
 mod print;
+mod special;
+mod subgroups;
 mod templates;
 mod textures;
 
-use kiln_ir::{AtomicOp, Axis, Barrier, Combiner, Op, Precision, Scalar, Scan, Scope, Space, Span, Texture};
+use kiln_ir::{
+    AtomicOp, Axis, Barrier, Builtin, Combiner, Dimension, Op, PixelPoint, Precision, Scalar, Scan, Scope,
+    Signature, Space, Span, Texture,
+};
 use kiln_syntax::{Dialect, Expr, Feature, counted};
 
 pub use foreign::translate;
 
+use self::special::Special;
 use crate::resolver::{Res, Resolver};
 use crate::term::{Term, Typed};
 use crate::types::Ty;
@@ -67,7 +74,15 @@ pub enum Intrinsic {
     Modf,
     /// Packs four lanes of this scalar, after clamping each to a byte.
     PackClamped(Scalar),
+    Special(Special),
     Bitcast,
+    /// The place at an address.
+    At,
+    AddressOf,
+    Cluster(Combiner),
+    /// With whether it takes the size of a cluster.
+    Rotate(bool),
+    Interpolate(PixelPoint),
     Atomic(AtomicOp),
     UniformLoad,
     CoopLoad,
@@ -76,11 +91,12 @@ pub enum Intrinsic {
     CopyWait,
     Print,
     Assert,
+    ConstAssert,
 }
 
 impl Intrinsic {
     pub fn takes_type(self) -> bool {
-        matches!(self, Intrinsic::Bitcast | Intrinsic::CoopLoad)
+        matches!(self, Intrinsic::Bitcast | Intrinsic::At | Intrinsic::CoopLoad)
     }
 }
 
@@ -106,6 +122,14 @@ const fn derivative(axis: Axis, precision: Precision) -> Meaning {
 
 const fn combine(combiner: Combiner, scan: Scan) -> Meaning {
     op(Op::SubgroupCombine(combiner, scan))
+}
+
+const fn cluster(combiner: Combiner) -> Meaning {
+    call(Intrinsic::Cluster(combiner))
+}
+
+const fn special(function: Special) -> Meaning {
+    call(Intrinsic::Special(function))
 }
 
 const fn fence(scope: Scope, [workgroup_memory, storage, textures]: [bool; 3]) -> Meaning {
@@ -177,12 +201,20 @@ predeclared! {
     Kiln {
         "f16" => Meaning::Scalar(Scalar::F16), "i64" => Meaning::Scalar(Scalar::I64),
         "u64" => Meaning::Scalar(Scalar::U64), "coop_mat" => Meaning::Template(Template::CoopMatrix),
+        "i8" => Meaning::Scalar(Scalar::I8), "u8" => Meaning::Scalar(Scalar::U8),
+        "i16" => Meaning::Scalar(Scalar::I16), "u16" => Meaning::Scalar(Scalar::U16),
+        "bf16" => Meaning::Scalar(Scalar::BF16), "address" => Meaning::Scalar(Scalar::Address),
+        "f8e4m3" => Meaning::Scalar(Scalar::F8E4M3), "f8e5m2" => Meaning::Scalar(Scalar::F8E5M2),
+        "atomic" => Meaning::Word(textures::ATOMIC),
+        "at" => call(Intrinsic::At), "addressOf" => call(Intrinsic::AddressOf),
 
         "bitcast" => call(Intrinsic::Bitcast), "mix" => call(Intrinsic::Mix), "fma" => op(Fma),
         "frexp" => call(Intrinsic::Frexp), "modf" => call(Intrinsic::Modf), "ldexp" => op(Ldexp),
         "degrees" => op(Degrees), "radians" => op(Radians), "inverseSqrt" => op(Rsqrt),
         "saturate" => op(Saturate), "quantizeToF16" => op(QuantizeToF16), "determinant" => op(Determinant),
-        "refract" => op(Refract), "faceForward" => op(FaceForward),
+        "refract" => op(Refract), "faceForward" => op(FaceForward), "mulHigh" => op(MulHigh),
+        "erf" => special(Special::Erf), "log1p" => special(Special::Log1p),
+        "expm1" => special(Special::Expm1), "copysign" => special(Special::CopySign),
         "countOneBits" => op(CountOnes), "countLeadingZeros" => op(CountLeadingZeros),
         "countTrailingZeros" => op(CountTrailingZeros), "firstLeadingBit" => op(FirstLeadingBit),
         "firstTrailingBit" => op(FirstTrailingBit), "reverseBits" => op(ReverseBits),
@@ -212,17 +244,39 @@ predeclared! {
         "subgroupExclusiveAdd" => combine(Combiner::Add, Scan::Exclusive),
         "subgroupInclusiveMul" => combine(Combiner::Mul, Scan::Inclusive),
         "subgroupExclusiveMul" => combine(Combiner::Mul, Scan::Exclusive),
+        "subgroupInclusiveMin" => combine(Combiner::Min, Scan::Inclusive),
+        "subgroupExclusiveMin" => combine(Combiner::Min, Scan::Exclusive),
+        "subgroupInclusiveMax" => combine(Combiner::Max, Scan::Inclusive),
+        "subgroupExclusiveMax" => combine(Combiner::Max, Scan::Exclusive),
+        "subgroupInclusiveAnd" => combine(Combiner::And, Scan::Inclusive),
+        "subgroupExclusiveAnd" => combine(Combiner::And, Scan::Exclusive),
+        "subgroupInclusiveOr" => combine(Combiner::Or, Scan::Inclusive),
+        "subgroupExclusiveOr" => combine(Combiner::Or, Scan::Exclusive),
+        "subgroupInclusiveXor" => combine(Combiner::Xor, Scan::Inclusive),
+        "subgroupExclusiveXor" => combine(Combiner::Xor, Scan::Exclusive),
+        "subgroupClusteredAdd" => cluster(Combiner::Add), "subgroupClusteredMul" => cluster(Combiner::Mul),
+        "subgroupClusteredMin" => cluster(Combiner::Min), "subgroupClusteredMax" => cluster(Combiner::Max),
+        "subgroupClusteredAnd" => cluster(Combiner::And), "subgroupClusteredOr" => cluster(Combiner::Or),
+        "subgroupClusteredXor" => cluster(Combiner::Xor),
+        "subgroupRotate" => call(Intrinsic::Rotate(false)), "subgroupClusteredRotate" => call(Intrinsic::Rotate(true)),
+        "orderedLanes" => op(Builtin(self::Builtin::OrderedLanes)),
         "subgroupBroadcast" => op(SubgroupBroadcast), "subgroupBroadcastFirst" => op(SubgroupBroadcastFirst),
         "subgroupShuffle" => op(SubgroupShuffle), "subgroupShuffleXor" => op(SubgroupShuffleXor),
         "subgroupShuffleUp" => op(SubgroupShuffleUp), "subgroupShuffleDown" => op(SubgroupShuffleDown),
         "quadBroadcast" => op(QuadBroadcast), "quadSwapX" => op(QuadSwapX), "quadSwapY" => op(QuadSwapY),
         "quadSwapDiagonal" => op(QuadSwapDiagonal),
 
+        "isHelperInvocation" => op(IsHelper),
+        "interpolateAtCentroid" => call(Intrinsic::Interpolate(PixelPoint::Centroid)),
+        "interpolateAtSample" => call(Intrinsic::Interpolate(PixelPoint::Sample)),
+        "interpolateAtOffset" => call(Intrinsic::Interpolate(PixelPoint::Offset)),
+
         "coopLoad" => call(Intrinsic::CoopLoad), "coopStore" => call(Intrinsic::CoopStore),
         "coopMultiplyAdd" => op(CoopMultiplyAdd),
         "copyAsync" => call(Intrinsic::CopyAsync), "copyCommit" => op(CopyCommit),
         "copyWait" => call(Intrinsic::CopyWait),
         "print" => call(Intrinsic::Print), "assert" => call(Intrinsic::Assert),
+        "const_assert" => call(Intrinsic::ConstAssert),
     }
 }
 
@@ -231,7 +285,7 @@ pub fn find(name: &str) -> Option<Predeclared> {
         .or_else(|| textures::find(name).map(|(meaning, dialect)| (meaning, dialect, "")))?;
     let feature = match meaning {
         Meaning::Scalar(Scalar::F64) => Some(Feature::Float64),
-        Meaning::Template(Template::Image(shape)) if shape.coordinate_lanes() == 1 => {
+        Meaning::Template(Template::Image(shape)) if shape.dimension == Dimension::D1 => {
             Some(Feature::Texture1D)
         }
         _ => None,
@@ -287,11 +341,18 @@ impl<'a> Resolver<'a> {
             ty.ok_or_else(|| error!("E0353", span, "`{name}` needs the type of its result: `{name}[T](..)`"))
         };
         match intrinsic {
+            Intrinsic::Op(op) if op.signature() == Signature::Exchange => self.exchange(op, call),
             Intrinsic::Op(op) => self.op_intrinsic(op, call),
             Intrinsic::Mix => self.mix(call),
             Intrinsic::Frexp | Intrinsic::Modf => self.split_float(intrinsic == Intrinsic::Frexp, call),
             Intrinsic::PackClamped(scalar) => self.pack_clamped(scalar, call),
             Intrinsic::Bitcast => self.bitcast(given()?, call),
+            Intrinsic::Special(function) => self.special(function, call),
+            Intrinsic::At => self.dereference_call(given()?, call),
+            Intrinsic::AddressOf => self.address_call(call),
+            Intrinsic::Cluster(combiner) => self.combine_cluster(combiner, call),
+            Intrinsic::Rotate(is_clustered) => self.rotate(is_clustered, call),
+            Intrinsic::Interpolate(point) => self.interpolate(point, call),
             Intrinsic::Atomic(op) => self.atomic(op, call),
             Intrinsic::UniformLoad => self.uniform_load(call),
             Intrinsic::CoopLoad => self.coop_load(given()?, call),
@@ -300,6 +361,7 @@ impl<'a> Resolver<'a> {
             Intrinsic::CopyWait => self.copy_wait(call),
             Intrinsic::Print => self.print(call),
             Intrinsic::Assert => self.assert(call),
+            Intrinsic::ConstAssert => self.const_assert(call),
         }
     }
 }

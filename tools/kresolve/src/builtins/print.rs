@@ -1,4 +1,4 @@
-//! `print` and `assert`, whose formats are checked against their arguments.
+//! `print` and `assert`, whose formats are checked against their arguments, and `const_assert`.
 
 use kiln_build::{Printed, checked_format, quotation};
 use kiln_ir::{FormatId, Op, Values};
@@ -32,6 +32,19 @@ impl<'a> Resolver<'a> {
         };
         values.insert(0, holds);
         Ok(self.run(Op::Assert(format), &values, Ty::BOOL, call))
+    }
+
+    pub(super) fn const_assert(&mut self, call: Call<'a, '_>) -> Res<Term> {
+        let (condition, message) = match call.args {
+            [condition] => (condition, "this condition does not hold"),
+            [condition, Expr::Text(message, _)] => (condition, message.as_str()),
+            [_, other] => fail!("E0370", other.span(), "the message of `const_assert` is a string literal"),
+            _ => fail!("E0350", call.span, "`const_assert` takes a condition, and perhaps a message"),
+        };
+        if !self.constant_bool(condition)? {
+            fail!("E0373", condition.span(), "`const_assert` failed: {message}");
+        }
+        Ok(Term::Nothing)
     }
 
     fn formatted(&mut self, text: &Expr, args: &'a [Expr]) -> Res<(FormatId, Values)> {

@@ -1,11 +1,11 @@
 //! Types with `[..]`.
 
-use kiln_ir::{Access, CoopMatrix, CoopRole, Scalar, Space, Span, Type, TypeKind, limits};
+use kiln_ir::{Access, Class, CoopMatrix, CoopRole, Scalar, Space, Span, Type, TypeKind, limits};
 use kiln_syntax::Expr;
 
 use super::{Template, choose};
 use crate::resolver::{Res, Resolver};
-use crate::term::{Term, in_range};
+use crate::term::{Buffers, Term, in_range};
 use crate::types::{Ty, too_large};
 
 pub const ROLES: [(&str, CoopRole); 3] =
@@ -20,27 +20,18 @@ impl<'a> Resolver<'a> {
             (Template::Vector(lanes), [lane]) => {
                 Ty::vector(self.scalar(lane, "a vector holds scalars", |_| true)?, lanes)
             }
-            (Template::Matrix(columns, rows), [cell]) => {
-                Type::matrix(self.scalar(cell, "a matrix holds floats", Scalar::is_float)?, columns, rows)
-                    .into()
-            }
+            (Template::Matrix(columns, rows), [cell]) => Type::matrix(
+                self.scalar(cell, "a matrix holds `f16`, `f32` or `f64`", |it| Class::Float.admits(it))?,
+                columns,
+                rows,
+            )
+            .into(),
             (Template::Array, [element]) => {
-                return Ok(Term::Template(Template::ArrayOf(self.element_type(element)?)));
+                let term = self.term(element)?;
+                return Ok(Term::Template(Template::ArrayOf(self.element_type(term, element)?)));
             }
-            (Template::Array, [element, length]) => self.array_type(element, length, span)?,
-            (Template::DynArray, [expr]) => {
-                let element = self.element_type(expr)?;
-                let ir = self.ir(element);
-                if self.b.module.types.size(ir) == 0 {
-                    fail!(
-                        "E0233",
-                        expr.span(),
-                        "a `dyn_array` cannot hold {}, which has no size",
-                        self.show(element)
-                    );
-                }
-                self.array_of(element, None)
-            }
+            (Template::Array, [element, length]) => return self.array_term(element, Some(length), span),
+            (Template::DynArray, [element]) => return self.array_term(element, None, span),
             (Template::Buffer(space), [contents]) => return self.buffer_type(space, contents),
             (Template::Buffer(Space::Storage(_)), [contents, access]) => {
                 let access = self.access(access)?;
@@ -48,11 +39,10 @@ impl<'a> Resolver<'a> {
             }
             (Template::Image(shape), _) if let Some(ty) = self.image_type(shape, args)? => ty,
             (Template::CoopMatrix, [scalar, rows, columns, role]) => {
-                let scalar = self.scalar(
-                    scalar,
-                    "a cooperative matrix holds `f16`, `f32`, `i32` or `u32`",
-                    |scalar| scalar != Scalar::Bool && scalar.bytes() <= 4,
-                )?;
+                let scalar =
+                    self.scalar(scalar, "a cooperative matrix holds numbers of at most 32 bits", |scalar| {
+                        scalar != Scalar::Bool && scalar.bytes() <= 4
+                    })?;
                 let rows = self.constant_in(rows, 1..=LONGEST_SIDE, "the number of rows")? as u16;
                 let columns = self.constant_in(columns, 1..=LONGEST_SIDE, "the number of columns")? as u16;
                 self.b
@@ -70,6 +60,7 @@ impl<'a> Resolver<'a> {
                 let form = match template {
                     Template::Array | Template::ArrayOf(_) => "`[T, N]`",
                     Template::Buffer(Space::Storage(_)) => "`[T]` or `[T, access]`",
+                    Template::Image(shape) if shape.attachment.is_some() => "`[T, index]`",
                     Template::Image(shape) if shape.is_storage() => "`[T, access]` or `[T, access, format]`",
                     Template::CoopMatrix => "`[T, Rows, Columns, role]`",
                     _ => "`[T]`",
@@ -102,23 +93,59 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    fn element_type(&mut self, expr: &'a Expr) -> Res<Ty> {
-        let ty = self.ty(expr)?;
+    fn element_type(&mut self, term: Term, expr: &'a Expr) -> Res<Ty> {
+        let ty = self.as_type(term, expr.span())?;
         if self.contents(ty).runtime_array {
             fail!("E0233", expr.span(), "an array cannot hold {}, which has no fixed size", self.show(ty));
         }
         Ok(ty)
     }
 
-    fn array_type(&mut self, element: &'a Expr, length: &'a Expr, span: Span) -> Res<Ty> {
-        let (element, (count, _)) = (self.element_type(element)?, self.constant_integer(length)?);
+    /// An array of data, of textures or of buffers. Without a length, a `dyn_array`.
+    fn array_term(&mut self, expr: &'a Expr, length: Option<&'a Expr>, span: Span) -> Res<Term> {
+        let (space, element) = match self.term(expr)? {
+            Term::Buffer(Buffers { space, ty, is_array }) => {
+                self.require_kiln(span, "an array of buffers")?;
+                if is_array
+                    || space == Space::PushConstant
+                    || !matches!(ty, Ty::Struct(id) if !self.structs[id].fields.is_empty())
+                {
+                    fail!(
+                        "E0233",
+                        expr.span(),
+                        "an array of buffers holds `uniform` or `storage` buffers, each with a struct that has a field"
+                    );
+                }
+                (Some(space), ty)
+            }
+            term => (None, self.element_type(term, expr)?),
+        };
+        let length = length.map(|length| self.array_length(length, span)).transpose()?;
+        let ty = self.array_of(element, length);
+        if let Some(space) = space {
+            return Ok(Term::Buffer(Buffers { space, ty, is_array: true }));
+        }
+        let (whole, each) = (self.ir(ty), self.ir(element));
+        match length {
+            Some(_) => self.check_size(whole, span)?,
+            None if self.is_handle(element) => self.require_kiln(span, "a `dyn_array` of textures")?,
+            None if self.b.module.types.size(each) == 0 => fail!(
+                "E0233",
+                expr.span(),
+                "a `dyn_array` cannot hold {}, which has no size",
+                self.show(element)
+            ),
+            None => {}
+        }
+        Ok(Term::Type(ty))
+    }
+
+    fn array_length(&mut self, length: &'a Expr, span: Span) -> Res<u32> {
+        let (count, _) = self.constant_integer(length)?;
         if count > limits::TYPE_BYTES.into() {
             return Err(too_large(span).into());
         }
-        let ty =
-            self.array_of(element, Some(in_range(count, 1..=u32::MAX, "an array's length", length.span())?));
-        let ir = self.ir(ty);
-        self.check_size(ir, span).map(|()| ty)
+        in_range(count, 1..=u32::MAX, "an array's length", length.span())
     }
 
     fn buffer_type(&mut self, space: Space, contents: &'a Expr) -> Res<Term> {
@@ -133,6 +160,6 @@ impl<'a> Resolver<'a> {
         if held.runtime_array && !matches!(space, Space::Storage(_)) {
             fail!("E0250", contents.span(), "only a `storage` buffer can hold a `dyn_array`");
         }
-        Ok(Term::Buffer(space, ty))
+        Ok(Term::Buffer(Buffers { space, ty, is_array: false }))
     }
 }

@@ -2,8 +2,8 @@
 //! coordinate or a size; the IR keeps it apart.
 
 use kiln_ir::{
-    Access, Dimension, Op, SampleLevel, Scalar, Span, TexelFormat, Texture, TextureArgs, TextureClass,
-    TextureOp, TypeKind, Value,
+    Access, AtomicOp, Builtin, Dimension, Op, SampleLevel, Scalar, Span, Stage, TexelFormat, Texture,
+    TextureArgs, TextureClass, TextureOp, Type, TypeKind, Value,
 };
 use kiln_syntax::{Dialect, Expr};
 
@@ -16,7 +16,7 @@ use crate::types::Ty;
 /// A format's constant is its position here, from 1. The first is NZSL 1.1's, and those up to the integer
 /// ones are 1.2's.
 #[rustfmt::skip]
-const FORMATS: [(&str, TexelFormat); 38] = {
+const FORMATS: [(&str, TexelFormat); 40] = {
     use TexelFormat::*;
     [
         ("rgba8", Rgba8Unorm), ("rg8", Rg8Unorm), ("r8", R8Unorm),
@@ -32,8 +32,12 @@ const FORMATS: [(&str, TexelFormat); 38] = {
         ("rgba16ui", Rgba16Uint), ("rg16ui", Rg16Uint), ("r16ui", R16Uint),
         ("rgba32i", Rgba32Sint), ("rg32i", Rg32Sint), ("r32i", R32Sint),
         ("rgba32ui", Rgba32Uint), ("rg32ui", Rg32Uint), ("r32ui", R32Uint),
+        ("r64i", R64Sint), ("r64ui", R64Uint),
     ]
 };
+
+/// The constant of the access `atomic`, which follows those that buffers have too.
+pub const ATOMIC: u32 = 3;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Method {
@@ -46,9 +50,12 @@ enum Method {
     Size,
     Levels,
     Samples,
+    /// With whether it is clamped.
+    Lod(bool),
+    Atomic(AtomicOp),
 }
 
-const METHODS: [(&str, Method, Dialect); 14] = [
+const METHODS: [(&str, Method, Dialect); 27] = [
     ("Sample", Method::Sample(SampleLevel::Auto, false), Dialect::Plain),
     ("SampleDepthComp", Method::Sample(SampleLevel::Auto, true), Dialect::Plain),
     ("Read", Method::Read, Dialect::Plain),
@@ -63,6 +70,19 @@ const METHODS: [(&str, Method, Dialect); 14] = [
     ("Fetch", Method::Fetch, Dialect::Kiln),
     ("Levels", Method::Levels, Dialect::Kiln),
     ("Samples", Method::Samples, Dialect::Kiln),
+    ("Lod", Method::Lod(true), Dialect::Kiln),
+    ("LodUnclamped", Method::Lod(false), Dialect::Kiln),
+    ("AtomicLoad", Method::Atomic(AtomicOp::Load), Dialect::Kiln),
+    ("AtomicStore", Method::Atomic(AtomicOp::Store), Dialect::Kiln),
+    ("AtomicExchange", Method::Atomic(AtomicOp::Exchange), Dialect::Kiln),
+    ("AtomicCompareExchange", Method::Atomic(AtomicOp::CompareExchange), Dialect::Kiln),
+    ("AtomicAdd", Method::Atomic(AtomicOp::Add), Dialect::Kiln),
+    ("AtomicSub", Method::Atomic(AtomicOp::Sub), Dialect::Kiln),
+    ("AtomicMin", Method::Atomic(AtomicOp::Min), Dialect::Kiln),
+    ("AtomicMax", Method::Atomic(AtomicOp::Max), Dialect::Kiln),
+    ("AtomicAnd", Method::Atomic(AtomicOp::And), Dialect::Kiln),
+    ("AtomicOr", Method::Atomic(AtomicOp::Or), Dialect::Kiln),
+    ("AtomicXor", Method::Atomic(AtomicOp::Xor), Dialect::Kiln),
 ];
 
 /// A texel format, or the name of a type such as `depth_sampler2D_array`.
@@ -75,6 +95,11 @@ pub fn find(name: &str) -> Option<(Meaning, Dialect)> {
             if position == 0 { Dialect::Plain } else { later },
         ));
     }
+    if let Some(samples @ ("" | "_ms")) = name.strip_prefix("subpass_input") {
+        let plain = Texture::new(Dimension::D2, TextureClass::Sampled(Scalar::F32));
+        let texture = Texture { multisampled: samples == "_ms", attachment: Some(0), ..plain };
+        return Some((Meaning::Template(Template::Image(texture)), Dialect::Kiln));
+    }
     let classes = [
         ("sampler", TextureClass::Sampled(Scalar::F32)),
         ("depth_sampler", TextureClass::Depth),
@@ -86,14 +111,15 @@ pub fn find(name: &str) -> Option<(Meaning, Dialect)> {
     let is_storage = matches!(class, TextureClass::Storage(..));
     let dimension = match shape {
         "1D" => Dimension::D1,
-        "2D" => Dimension::D2,
-        "2D_ms" if !is_storage => Dimension::D2,
+        "2D" | "2D_ms" => Dimension::D2,
+        "_buffer" if !arrayed && class != TextureClass::Depth => Dimension::Buffer,
         "3D" if !arrayed && class != TextureClass::Depth => Dimension::D3,
         "_cube" if !(arrayed && is_storage) => Dimension::Cube,
         _ => return None,
     };
-    let texture = Texture { dimension, class, arrayed, multisampled: shape == "2D_ms", atomic: false };
-    let is_added = texture.multisampled || arrayed && dimension == Dimension::Cube;
+    let texture = Texture { arrayed, multisampled: shape == "2D_ms", ..Texture::new(dimension, class) };
+    let is_added =
+        texture.multisampled || dimension == Dimension::Buffer || arrayed && dimension == Dimension::Cube;
     Some((Meaning::Template(Template::Image(texture)), if is_added { Dialect::Kiln } else { Dialect::Plain }))
 }
 
@@ -115,18 +141,22 @@ impl Method {
     fn suits(self, texture: Texture) -> bool {
         let is_depth = texture.class == TextureClass::Depth;
         match (self, texture.class) {
+            _ if texture.attachment.is_some() => self == Method::Read,
             (Method::Size, _) => true,
+            (Method::Atomic(op), _) => {
+                texture.atomic && texture.format().is_some_and(|format| format.has_atomic(op))
+            }
+            (Method::Samples, _) => texture.multisampled,
             (Method::Read, TextureClass::Storage(_, access, _)) => access != Access::Write,
             (Method::Write, TextureClass::Storage(_, access, _)) => access != Access::Read,
             (Method::Read | Method::Write, _) | (_, TextureClass::Storage(..)) => false,
             (Method::Fetch, _) => texture.dimension != Dimension::Cube,
-            (Method::Samples, _) => texture.multisampled,
-            _ if texture.multisampled => false,
+            _ if !texture.can_be_filtered() => false,
             (Method::Sample(_, compares), _) => compares == is_depth && texture.scalar() == Scalar::F32,
             (Method::Gather(compares), _) => {
                 compares == is_depth && matches!(texture.dimension, Dimension::D2 | Dimension::Cube)
             }
-            (Method::Levels, _) => true,
+            (Method::Levels | Method::Lod(_), _) => true,
         }
     }
 }
@@ -140,21 +170,45 @@ impl<'a> Resolver<'a> {
                 self.scalar(first, "a depth is an `f32`", |scalar| scalar == Scalar::F32)?
             }
             _ => self.scalar(first, "a texel is made of `f32`, `i32` or `u32`", |scalar| {
+                // Only a format gives integers of 64 bits.
                 matches!(scalar, Scalar::F32 | Scalar::I32 | Scalar::U32)
+                    || matches!(scalar, Scalar::I64 | Scalar::U64) && rest.len() == 2
             })?,
         };
         if scalar != Scalar::F32 {
             self.require_kiln(first.span(), "a texture of integers")?;
         }
+        let sampled = Texture { class: TextureClass::Sampled(scalar), ..shape };
         let kind = match (shape.class, rest) {
             (TextureClass::Depth, []) => TypeKind::CombinedSampler(shape),
-            (TextureClass::Sampled(_), []) => {
-                TypeKind::CombinedSampler(Texture { class: TextureClass::Sampled(scalar), ..shape })
+            (TextureClass::Sampled(_), [index]) if shape.attachment.is_some() => {
+                let index =
+                    self.constant_in(index, 0..=u16::MAX.into(), "the index of an input attachment")?;
+                TypeKind::Texture(Texture { attachment: Some(index as u16), ..sampled })
             }
-            (TextureClass::Storage(..), [access] | [access, _]) => {
-                let access = self.access(access)?;
+            (TextureClass::Sampled(_), []) if shape.dimension == Dimension::Buffer => {
+                TypeKind::Texture(sampled)
+            }
+            (TextureClass::Sampled(_), []) if shape.attachment.is_none() => {
+                TypeKind::CombinedSampler(sampled)
+            }
+            (TextureClass::Storage(..), [word] | [word, _]) => {
+                let (number, _) = self.constant(word, Some(Ty::U32))?;
+                let atomic = self.is_kiln() && self.integer(number.into()) == Some(ATOMIC.into());
+                let access = if atomic { Access::ReadWrite } else { self.access(word)? };
                 let format = rest.get(1).map(|format| self.texel_format(format, scalar)).transpose()?;
-                TypeKind::Texture(Texture { class: TextureClass::Storage(scalar, access, format), ..shape })
+                if atomic && !format.is_some_and(|format| format.has_atomic(AtomicOp::Load)) {
+                    fail!(
+                        "E0233",
+                        word.span(),
+                        "an `atomic` texture has a format with one channel of 32 or 64 bits, such as `r32ui`"
+                    );
+                }
+                TypeKind::Texture(Texture {
+                    class: TextureClass::Storage(scalar, access, format),
+                    atomic,
+                    ..shape
+                })
             }
             _ => return Ok(None),
         };
@@ -182,23 +236,20 @@ impl<'a> Resolver<'a> {
             Method::Gather(compare) => {
                 (self.gather(texture, compare, &mut args, call)?, Ty::vector(texture.scalar(), 4))
             }
-            Method::Fetch | Method::Read | Method::Write => {
-                let count = if method == Method::Read { 1 } else { 2 };
-                if call.args.len() != count {
-                    return Err(call.miscounted(count).into());
-                }
-                self.coordinate(texture, Scalar::I32, &call.args[0], &mut args)?;
-                match method {
-                    Method::Fetch => args.level = Some(self.indices(&call.args[1], 1)?.value),
-                    Method::Write => {
-                        args.texel = Some(self.value(&call.args[1], Some(texture.texel().into()))?.value)
-                    }
-                    _ => {}
-                }
-                (
-                    if method == Method::Write { TextureOp::Write } else { TextureOp::Fetch },
-                    texture.texel().into(),
-                )
+            Method::Fetch | Method::Read => {
+                (self.on_texel(texture, TextureOp::Fetch, &mut args, call)?, texture.texel().into())
+            }
+            Method::Write => {
+                (self.on_texel(texture, TextureOp::Write, &mut args, call)?, texture.texel().into())
+            }
+            Method::Atomic(op) => (
+                self.on_texel(texture, TextureOp::Atomic { op }, &mut args, call)?,
+                texture.scalar().ty().into(),
+            ),
+            Method::Lod(clamped) => {
+                let [position] = call.exactly()?;
+                self.coordinate(Texture { arrayed: false, ..texture }, Scalar::F32, position, &mut args)?;
+                (TextureOp::Lod { clamped }, Ty::F32)
             }
             Method::Size => return self.size(texture, args, call),
             Method::Levels | Method::Samples => {
@@ -212,6 +263,51 @@ impl<'a> Resolver<'a> {
             }
         };
         Ok(self.run(Op::Texture(op), &args.encode(), result, call))
+    }
+
+    /// The arguments are the coordinate, the level or the sample if there is a choice, and what is written.
+    fn on_texel(
+        &mut self,
+        texture: Texture,
+        op: TextureOp,
+        args: &mut TextureArgs,
+        call: Call<'a, '_>,
+    ) -> Res<TextureOp> {
+        let (written, ty) = match op {
+            TextureOp::Fetch | TextureOp::Atomic { op: AtomicOp::Load } => (0, texture.texel()),
+            TextureOp::Atomic { op } => {
+                (1 + usize::from(op == AtomicOp::CompareExchange), texture.scalar().ty())
+            }
+            _ => (1, texture.texel()),
+        };
+        let (is_located, is_leveled) =
+            (texture.attachment.is_none(), texture.has_levels() || texture.multisampled);
+        let count = usize::from(is_located) + usize::from(is_leveled) + written;
+        if call.args.len() != count {
+            return Err(call.miscounted(count).into());
+        }
+        let (place, values) = call.args.split_at(count - written);
+        if is_located {
+            self.coordinate(texture, Scalar::I32, &place[0], args)?;
+        } else {
+            self.needs_stage(&[Stage::Fragment], call.span, "subpass input");
+            self.at(call.span);
+            let position = self.b.builtin(Builtin::FragCoord);
+            let pixel = self.b.swizzle(position, &[0, 1]);
+            args.coordinate = Some(self.b.convert(pixel, Type::vector(Scalar::I32, 2)));
+        }
+        args.level = place
+            .last()
+            .filter(|_| is_leveled)
+            .map(|level| self.indices(level, 1))
+            .transpose()?
+            .map(|level| level.value);
+        let mut values = values
+            .iter()
+            .map(|expr| Ok(self.value(expr, Some(ty.into()))?.value))
+            .collect::<Res<Vec<_>>>()?;
+        (args.texel, args.reference) = (values.pop(), values.pop());
+        Ok(op)
     }
 
     fn texel_format(&mut self, expr: &'a Expr, scalar: Scalar) -> Res<TexelFormat> {
@@ -258,7 +354,7 @@ impl<'a> Resolver<'a> {
             _ => {}
         }
         args.offset = self.offset(texture, count, call)?;
-        Ok(TextureOp::Sample { level, compare, offset: args.offset.is_some() })
+        Ok(TextureOp::Sample { level, compare, offset: args.offset.is_some(), least_level: false })
     }
 
     /// `Gather(p)`, `Gather(p, component)` or `GatherDepthComp(p, reference)`.

@@ -1,11 +1,11 @@
 //! `base.name` and `base[index]`: on a place they give a place, and on a value a value.
 
-use kiln_ir::{Diagnostic, Op, Scalar, Span, Swizzle, Type};
+use kiln_ir::{Diagnostic, Op, Scalar, ScalarKind, Span, Swizzle, Type};
 use kiln_syntax::{Ident, suggest};
 
 use crate::literal::Literal;
 use crate::resolver::{Res, Resolver, Stop, StructId};
-use crate::term::{Arg, Known, Operand, Place, Term, Typed};
+use crate::term::{Arg, Known, Operand, Part, Place, Term, Typed};
 use crate::types::{FieldDef, Ty};
 
 impl<'a> Resolver<'a> {
@@ -76,6 +76,10 @@ impl<'a> Resolver<'a> {
         let (base, ty) = self.with_type(base, span)?;
         let is_natural = matches!(index.literal(), Some(Literal::Int(0.., _)));
         let at = if is_natural { self.made_of(index, Scalar::U32)? } else { self.concrete(index)? };
+        let at = match at.ty.as_scalar() {
+            Some(scalar) if scalar.is_integer() => self.convert(at, scalar.widened(), index.span),
+            _ => at,
+        };
         if at.ty != Ty::I32 && at.ty != Ty::U32 {
             fail!(
                 "E0322",
@@ -99,6 +103,17 @@ impl<'a> Resolver<'a> {
                 ),
             };
         }
+        if let Some(matrix) = self.as_coop(ty) {
+            let (at, ty) = (self.convert(at, Scalar::U32, span), matrix.scalar.ty().into());
+            return Ok(match base {
+                Term::Place(place) => Term::Place(Place { ty, part: Some(Part::Element(at.value)), ..place }),
+                _ => {
+                    let whole = self.read(base, span).and_then(|arg| self.concrete(&arg))?;
+                    self.at(span);
+                    Typed::at_run_time(self.b.op(Op::CoopExtract, &[whole.value, at.value]), ty).into()
+                }
+            });
+        }
         let Some(element) = self.element(ty) else {
             fail!("E0323", span, "{} cannot be indexed", self.show(ty))
         };
@@ -117,8 +132,9 @@ impl<'a> Resolver<'a> {
         }
         self.at(span);
         Ok(match base {
-            Term::Place(Place { pointer, lanes, .. }) => {
-                let at = lanes.map_or(at, |lanes| self.lane_behind(lanes, at, span));
+            Term::Place(Place { pointer, part, .. }) => {
+                let at =
+                    if let Some(Part::Lanes(lanes)) = part { self.lane_behind(lanes, at, span) } else { at };
                 Term::Place(Place::new(self.b.index(pointer, at.value), element))
             }
             _ => {
@@ -181,11 +197,19 @@ impl<'a> Resolver<'a> {
         let repeats = (1..lanes.len()).any(|later| lanes[..later].contains(&lanes[later]));
         self.at(span);
         if let (Term::Place(place), false) = (&base, repeats) {
-            let through = |&lane: &u8| place.lanes.map_or(lane, |outer| outer.lanes()[usize::from(lane)]);
+            let through = |&lane: &u8| {
+                if let Some(Part::Lanes(outer)) = place.part {
+                    outer.lanes()[usize::from(lane)]
+                } else {
+                    lane
+                }
+            };
             return Ok(Term::Place(match lanes.iter().map(through).collect::<Vec<_>>()[..] {
                 _ if place.ty.as_scalar().is_some() => *place,
                 [lane] => Place::new(self.b.part_pointer(place.pointer, lane.into()), ty),
-                ref lanes => Place { pointer: place.pointer, ty, lanes: Some(Swizzle::new(lanes)) },
+                ref lanes => {
+                    Place { pointer: place.pointer, ty, part: Some(Part::Lanes(Swizzle::new(lanes))) }
+                }
             }));
         }
         let whole = self.read(base, span).and_then(|arg| self.concrete(&arg))?;
@@ -214,11 +238,14 @@ impl<'a> Resolver<'a> {
     fn type_constant(&mut self, ty: Ty, Ident(name, span): &Ident) -> Res<Term> {
         const NAMES: [&str; 6] = ["Max", "Min", "Epsilon", "MinPositive", "Infinity", "NaN"];
         let bits = ty.as_scalar().and_then(|scalar| {
-            let [max, epsilon, least] = match scalar {
-                Scalar::Bool => return None,
-                Scalar::F16 => [half::f16::MAX, half::f16::EPSILON, half::f16::MIN_POSITIVE].map(f64::from),
-                Scalar::F32 => [f32::MAX, f32::EPSILON, f32::MIN_POSITIVE].map(f64::from),
-                _ => [f64::MAX, f64::EPSILON, f64::MIN_POSITIVE],
+            let [max, epsilon, least] = match scalar.kind() {
+                ScalarKind::Bool | ScalarKind::Address => return None,
+                ScalarKind::Float(format) => [
+                    scalar.decode(format.greatest()),
+                    0.5f64.powi(format.fraction_bits as i32),
+                    scalar.decode(1 << format.fraction_bits),
+                ],
+                _ => [f64::MAX; 3],
             };
             // Encoding an integer saturates, so the largest float gives its limits too.
             let values = [max, -max, epsilon, least, f64::INFINITY, f64::NAN];
@@ -226,7 +253,10 @@ impl<'a> Resolver<'a> {
                 .iter()
                 .position(|known| name == known)
                 .filter(|&position| scalar.is_float() || position < 2)?;
-            Some((scalar, scalar.encode(values[position])))
+            let bits = scalar.encode(values[position]);
+            // A format may have no infinity.
+            (!scalar.is_float() || scalar.decode(bits).is_nan() == values[position].is_nan())
+                .then_some((scalar, bits))
         });
         let Some((scalar, bits)) = bits else {
             return Err(suggest(

@@ -142,7 +142,7 @@ impl<'a> Resolver<'a> {
         }
         match self.term(expr)? {
             Term::Place(place)
-                if place.lanes.is_none()
+                if place.part.is_none()
                     && (expected == Mode::Ref
                         || is_resource
                         || self.contents(place.ty).handles && !self.is_handle(place.ty)) =>
@@ -191,7 +191,20 @@ impl<'a> Resolver<'a> {
         if place.ty != ty {
             fail!("E0300", span, "expected {}, found {}", self.show(ty), self.show(place.ty));
         }
+        self.check_one_buffer(place, span)?;
         match (passing, self.space(place)) {
+            (Passing::Reference, Space::Addressed) => {
+                // No function takes such a pointer, so the callee makes its own, from the type alone.
+                if self.b.pointee(place.pointer) != self.ir(ty) {
+                    fail!(
+                        "E0341",
+                        span,
+                        "the layout of its struct keeps this {} from being passed by `ref`",
+                        self.show(ty)
+                    );
+                }
+                Ok(self.address_of(place.pointer))
+            }
             (Passing::Resource(Space::Storage(_)), Space::Storage(Access::ReadWrite)) => Ok(place.pointer),
             (Passing::Resource(expected), found) if expected != found => {
                 fail!("E0300", span, "expected {}, found {}", describe_space(expected), describe_space(found))

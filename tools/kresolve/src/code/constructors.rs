@@ -1,6 +1,6 @@
 //! Calls of types: casts and constructors.
 
-use kiln_ir::{CoopMatrix, Matrix, Op, Scalar, Span, Type, TypeKind, Values};
+use kiln_ir::{Class, CoopMatrix, Matrix, Op, Scalar, Span, Type, TypeKind, Values};
 use kiln_syntax::counted;
 
 use crate::builtins::Template;
@@ -76,7 +76,8 @@ impl<'a> Resolver<'a> {
         let ty = match template {
             Template::Vector(lanes) => Ty::vector(scalar, lanes),
             Template::Matrix(columns, rows) => {
-                Type::matrix(if scalar.is_float() { scalar } else { Scalar::F32 }, columns, rows).into()
+                Type::matrix(if Class::Float.admits(scalar) { scalar } else { Scalar::F32 }, columns, rows)
+                    .into()
             }
             Template::ArrayOf(element) => self.array_of(element, length),
             Template::Array => {
@@ -113,6 +114,15 @@ impl<'a> Resolver<'a> {
 
     /// Converts lane by lane.
     fn cast(&mut self, arg: &Arg, scalar: Scalar, ty: Ty) -> Res<Typed> {
+        let source = self.common_scalar([arg]);
+        if source != scalar && [source, scalar].contains(&Scalar::Address) {
+            let number = self.made_of(arg, Scalar::U64)?;
+            let is_whole = |it: Scalar| it == Scalar::Address || it.is_integer();
+            if !is_whole(scalar) || !number.ty.as_lanes().is_some_and(|(own, _)| is_whole(own)) {
+                fail!("E0330", arg.span, "an address is cast only to and from an integer");
+            }
+            return Ok(self.convert(number, scalar, arg.span));
+        }
         if let Some(lanes) = arg.literal().and_then(Literal::lanes) {
             let lanes = lanes
                 .iter()

@@ -2,6 +2,7 @@
 //! is called with, and each instance is a function of the IR.
 
 mod access;
+mod addresses;
 mod calls;
 mod constructors;
 mod expressions;
@@ -15,8 +16,8 @@ mod usage;
 use std::rc::Rc;
 
 use kiln_ir::{
-    Body, Diagnostic, Exit, FuncId, Function, Id, Layout, Member, Space, Span, Stage, Type, Value, Values,
-    limits,
+    Body, Diagnostic, Exit, FuncId, Function, Id, Layout, Member, Op, Space, Span, Stage, Type, Value,
+    Values, limits,
 };
 use kiln_syntax::{Field, Ident, Mode};
 
@@ -197,6 +198,8 @@ impl<'a> Resolver<'a> {
         let errors = self.errors;
 
         let region = self.b.begin_region(&self.b.module.functions[id].params.clone());
+        let locations = entry.iter().flat_map(|entry| &entry.point.inputs).map(|input| input.location);
+        self.frame.input_locations = region.values().into_iter().zip(locations).collect();
         self.bind_generics(syntax, &generics);
         for (index, (param, &declared)) in syntax.params.iter().zip(&signature.params).enumerate() {
             self.at(param.name.1);
@@ -240,6 +243,10 @@ impl<'a> Resolver<'a> {
         }
         match passing {
             Passing::Value => self.variable(&param.name, Typed::at_run_time(value, ty)),
+            Passing::Reference if self.b.type_of(value) == Type::ADDRESS => {
+                let stored = self.ir(ty);
+                Term::Place(Place::new(self.dereference(value, stored, 1), ty))
+            }
             _ => Term::Place(Place::new(value, ty)),
         }
     }
@@ -273,6 +280,12 @@ impl<'a> Resolver<'a> {
                 (Supply::Builtin(builtin), _) => {
                     let value = self.b.builtin(builtin);
                     self.b.convert(value, ty)
+                }
+                (Supply::Distances(planes), _) => {
+                    let count = self.b.module.types.part_count(ty).unwrap_or(0) as u8;
+                    let distances: Values =
+                        (0..count).map(|plane| self.b.op(Op::PlaneDistance(planes, plane), &[])).collect();
+                    self.b.construct(ty, &distances)
                 }
                 (Supply::PushConstant(index), Some(global)) => {
                     self.kept_globals[global] = true;

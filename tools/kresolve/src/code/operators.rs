@@ -2,7 +2,7 @@
 
 use std::cmp::Ordering;
 
-use kiln_ir::{Op, Scalar, Span, Type, Value};
+use kiln_ir::{Class, Op, Scalar, Span, Type, Value};
 use kiln_syntax::{BinaryOp, UnaryOp};
 
 use crate::literal::{Literal, has_width_of};
@@ -36,19 +36,25 @@ impl Resolver<'_> {
                 }
                 self.compute(Op::Not, &[typed], span)
             }
-            (UnaryOp::Plus, Some((scalar, _)), _) if scalar != Scalar::Bool => typed,
-            (UnaryOp::Minus, Some((scalar, _)), _) if scalar != Scalar::Bool => {
+            (UnaryOp::Plus, Some((scalar, _)), _) if Class::Number.admits(scalar) => typed,
+            (UnaryOp::Minus, Some((scalar, _)), _) if Class::Number.admits(scalar) => {
                 self.compute(Op::Neg, &[typed], span)
             }
             (UnaryOp::Complement, Some((scalar, _)), _) if scalar.is_integer() => {
                 self.compute(Op::Not, &[typed], span)
             }
-            (UnaryOp::Minus, _, Some(matrix)) if !matrix.scalar.is_unsigned() => {
+            (UnaryOp::Minus, _, Some(matrix))
+                if Class::Number.admits(matrix.scalar) && !matrix.scalar.is_unsigned() =>
+            {
                 let factor =
                     Typed::constant(self.b.number(matrix.scalar.ty(), -1.0), matrix.scalar.ty().into());
                 self.compute(Op::MatScale, &[typed, factor], span)
             }
-            _ => fail!("E0310", span, "`{}` cannot take {}", op.symbol(), self.describe(&arg.operand)),
+            _ => {
+                let error =
+                    error!("E0310", span, "`{}` cannot take {}", op.symbol(), self.describe(&arg.operand));
+                return Err(self.with_storage_float_help(error, [arg]).into());
+            }
         };
         Ok(Operand::Typed(result))
     }
@@ -62,6 +68,10 @@ impl Resolver<'_> {
             let lanes = self.result_lanes(op, a_lanes, b_lanes, span)?;
             let folded = lanes.map(|lanes| self.fold_literals(op, &both, lanes, span)).transpose()?;
             return folded.flatten().ok_or_else(|| self.undefined(op, left, right, span).into());
+        }
+        if [left, right].iter().any(|arg| arg.operand.ty() == Some(Ty::ADDRESS)) {
+            let result = self.address_operation(op, [left, right], span)?;
+            return result.ok_or_else(|| self.undefined(op, left, right, span).into());
         }
         let is_shift = matches!(op, BinaryOp::Shl | BinaryOp::Shr);
         let scalar = self.common_scalar([left, right]);
@@ -202,6 +212,9 @@ impl Resolver<'_> {
         let (a, b) = (self.describe(&left.operand), self.describe(&right.operand));
         let error = error!("E0311", span, "`{}` cannot take {a} and {b}", op.symbol());
         match [left, right].map(|arg| arg.operand.ty().and_then(Ty::as_lanes)) {
+            [Some((Scalar::Address, _)), _] | [_, Some((Scalar::Address, _))] => {
+                error.note("an address moves by an integer of bytes, and two are compared or subtracted")
+            }
             [Some((a, _)), Some((b, _))] if (a == Scalar::Bool) != (b == Scalar::Bool) => {
                 error.note("`==` binds tighter than `<`, and both tighter than `&`, `^` and `|`")
             }
@@ -210,7 +223,7 @@ impl Resolver<'_> {
                 a.name(),
                 b.name()
             )),
-            _ => error,
+            _ => self.with_storage_float_help(error, [left, right]),
         }
     }
 }

@@ -1,10 +1,10 @@
 //! Reads and writes of memory.
 
-use kiln_ir::{Access, Space, Span, Value, Values};
+use kiln_ir::{Access, Op, Space, Span, Value, Values};
 use kiln_syntax::Expr;
 
 use crate::resolver::{Res, Resolver};
-use crate::term::{Place, Term, Typed};
+use crate::term::{Part, Place, Term, Typed};
 
 impl<'a> Resolver<'a> {
     pub fn space(&self, place: Place) -> Space {
@@ -17,17 +17,21 @@ impl<'a> Resolver<'a> {
             self.check_value_type(place.ty, span)?;
         }
         self.at(span);
-        let value = match place.lanes {
+        let value = match place.part {
             None => self.b.load(place.pointer),
             // The other lanes may be unwritten, or another invocation's.
-            Some(swizzle) if self.space(place) == Space::Workgroup => {
+            Some(Part::Lanes(swizzle)) if self.space(place) == Space::Workgroup => {
                 let (ty, b) = (self.ir(place.ty), &mut self.b);
                 let pointers: Values =
                     swizzle.lanes().iter().map(|&lane| b.part_pointer(place.pointer, lane.into())).collect();
                 let lanes: Values = pointers.into_iter().map(|pointer| b.load(pointer)).collect();
                 b.construct(ty, &lanes)
             }
-            Some(swizzle) => {
+            Some(Part::Element(index)) => {
+                let whole = self.b.load(place.pointer);
+                self.b.op(Op::CoopExtract, &[whole, index])
+            }
+            Some(Part::Lanes(swizzle)) => {
                 let whole = self.b.load(place.pointer);
                 self.b.swizzle(whole, swizzle.lanes())
             }
@@ -38,11 +42,20 @@ impl<'a> Resolver<'a> {
     /// Stores to a place that [`Self::assignable`] gave.
     pub fn store(&mut self, place: Place, value: Value, span: Span) {
         self.at(span);
-        let Some(swizzle) = place.lanes else { return self.b.store(place.pointer, value) };
-        for (&lane, index) in swizzle.lanes().iter().zip(0..) {
-            let (pointer, part) =
-                (self.b.part_pointer(place.pointer, lane.into()), self.b.extract(value, index));
-            self.b.store(pointer, part);
+        match place.part {
+            None => self.b.store(place.pointer, value),
+            Some(Part::Element(index)) => {
+                let old = self.b.load(place.pointer);
+                let new = self.b.op(Op::CoopInsert, &[old, index, value]);
+                self.b.store(place.pointer, new);
+            }
+            Some(Part::Lanes(swizzle)) => {
+                for (&lane, index) in swizzle.lanes().iter().zip(0..) {
+                    let (pointer, part) =
+                        (self.b.part_pointer(place.pointer, lane.into()), self.b.extract(value, index));
+                    self.b.store(pointer, part);
+                }
+            }
         }
     }
 
@@ -64,13 +77,22 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn check_writable(&self, place: Place, span: Span) -> Res<()> {
+        self.check_one_buffer(place, span)?;
         match self.space(place) {
             space if space.is_writable() => Ok(()),
             space => fail!("E0321", span, "{} cannot be written", describe_space(space)),
         }
     }
 
+    pub fn check_one_buffer(&self, place: Place, span: Span) -> Res<()> {
+        if self.b.module.types.contents(self.b.pointee(place.pointer)).buffer_array {
+            fail!("E0231", span, "an array of buffers can only be indexed");
+        }
+        Ok(())
+    }
+
     pub fn check_readable(&self, place: Place, span: Span) -> Res<()> {
+        self.check_one_buffer(place, span)?;
         match self.space(place) {
             space @ Space::Storage(Access::Write) => {
                 fail!("E0321", span, "{} cannot be read", describe_space(space))
@@ -88,6 +110,7 @@ pub fn describe_space(space: Space) -> &'static str {
         Space::Storage(Access::Read) => "a `readonly` buffer",
         Space::Storage(Access::Write) => "a `writeonly` buffer",
         Space::Storage(Access::ReadWrite) => "a storage buffer",
+        Space::Addressed => "addressed memory",
         Space::PushConstant => "a push constant",
         Space::Handle => "the binding of a texture or a sampler",
     }

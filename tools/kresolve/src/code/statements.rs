@@ -1,6 +1,6 @@
 //! Statements. Each gives the exit that it ends its region with, or `None` if control goes on past it.
 
-use kiln_ir::{Case, Exit, Op, RegionId, Span, Stage, Value};
+use kiln_ir::{Case, Exit, Op, RegionId, Span, Stage, Type, Value};
 use kiln_syntax::{Arm, BinaryOp, Expr, Ident, Jump, Stmt};
 use rustc_hash::FxHashMap;
 
@@ -218,7 +218,16 @@ impl<'a> Resolver<'a> {
         let default = default.unwrap_or_else(|| self.arm(None));
         let flow = self.after_arms(cases.iter().map(|case| case.region).chain([default]));
         self.at(span);
-        self.b.push_switch(if is_wide { number } else { chosen.value }, cases, default);
+        let own = self.b.type_of(chosen.value);
+        let selector = match own.scalar().filter(|scalar| scalar.is_narrow()) {
+            Some(narrow) => {
+                let bits = self.b.bitcast(chosen.value, narrow.unsigned().ty());
+                self.b.convert(bits, Type::U32)
+            }
+            None if is_wide => number,
+            None => chosen.value,
+        };
+        self.b.push_switch(selector, cases, default);
         Ok(flow)
     }
 }

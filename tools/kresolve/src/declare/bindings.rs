@@ -18,6 +18,8 @@ pub struct External {
     pub binding: Option<u32>,
     /// An array takes a number for each element.
     pub count: u32,
+    /// The variables that share its binding.
+    pub views: Vec<GlobalId>,
 }
 
 /// The numbers that are taken in one set.
@@ -56,7 +58,9 @@ impl Resolver<'_> {
         let mut names = FxHashMap::default();
         let mut push_constant = None;
         for ExternalBlock { mut externals, .. } in blocks {
-            externals.retain(|external| self.kept_globals[external.global]);
+            externals.retain(|external| {
+                external.views.iter().chain([&external.global]).any(|&id| self.kept_globals[id])
+            });
             externals.sort_by_key(|external| external.binding.is_none());
             for external in externals {
                 let global = &self.b.module.globals[external.global];
@@ -94,7 +98,9 @@ impl Resolver<'_> {
             fail!("E0254", span, "this needs a binding past {}", u32::MAX);
         }
         set.runs.insert(first, (first + count, external.global));
-        globals[external.global].binding = Some(Binding { set: external.set, binding: first as u32 });
+        for &id in external.views.iter().chain([&external.global]) {
+            globals[id].binding = Some(Binding { set: external.set, binding: first as u32 });
+        }
         Ok(())
     }
 }

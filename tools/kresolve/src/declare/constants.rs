@@ -41,6 +41,9 @@ impl<'a> Resolver<'a> {
             Stmt::Block(statements, _) => {
                 self.scoped(|this| statements.iter().try_for_each(|inner| this.item_statement(inner, None)))
             }
+            Stmt::Evaluate(call @ Expr::Call(callee, ..)) if callee.word() == Some("const_assert") => {
+                self.term(call).map(drop)
+            }
             other => fail!("E0360", other.span(), "only a constant can stand here, outside any function"),
         }
     }

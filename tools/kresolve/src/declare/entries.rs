@@ -1,8 +1,8 @@
 //! Entry points: what their stage gives them, and what they give back.
 
 use kiln_ir::{
-    Builtin, DepthWrite, EntryPoint, Extent, Global, GlobalId, Interpolation, Layout, Location, Name, Output,
-    Role, Scalar, Space, Span, Stage,
+    Builtin, DepthWrite, EntryPoint, Extent, Global, GlobalId, Interpolation, Layout, Location, Mode, Name,
+    Output, Planes, Role, Scalar, Space, Span, Stage,
 };
 use kiln_syntax::{Attribute, Dialect, Field, Function, suggest};
 use rustc_hash::FxHashMap;
@@ -20,6 +20,8 @@ pub enum Interface {
     Location(Location),
     Input(Builtin),
     Output(Output, Stage),
+    /// A builtin that one stage gives, and a fragment stage can read.
+    Passed(Output, Stage, Supply),
 }
 
 pub struct Entry {
@@ -40,17 +42,26 @@ pub enum Input {
 }
 
 /// Where an input comes from.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub enum Supply {
     Varying(usize),
     Builtin(Builtin),
+    Distances(Planes),
     PushConstant(u32),
     /// It is no part of this stage's interface.
     Zero,
 }
 
-const BUILTINS: [(&str, Interface, Dialect); 18] = {
-    use {Builtin::*, Dialect::*, Interface::Input};
+/// The clip planes, and the cull planes, of any device.
+const MOST_PLANES: u32 = 8;
+
+const BUILTINS: [(&str, Interface, Dialect); 28] = {
+    use {
+        Builtin::*,
+        Dialect::*,
+        Interface::{Input, Passed},
+        Stage::*,
+    };
     [
         ("position", Interface::Output(Output::Position { invariant: false }, Stage::Vertex), Plain),
         ("frag_depth", Interface::Output(Output::FragDepth, Stage::Fragment), Plain),
@@ -70,6 +81,16 @@ const BUILTINS: [(&str, Interface, Dialect); 18] = {
         ("subgroup_invocation_index", Input(SubgroupInvocationIndex), Kiln),
         ("subgroup_index", Input(SubgroupIndex), Kiln),
         ("subgroup_count", Input(SubgroupCount), Kiln),
+        ("view_index", Input(ViewIndex), Kiln),
+        ("primitive_index", Input(PrimitiveIndex), Kiln),
+        ("sample_index", Input(SampleIndex), Kiln),
+        ("sample_position", Input(SamplePosition), Kiln),
+        ("point_size", Interface::Output(Output::PointSize, Vertex), Kiln),
+        ("sample_mask", Passed(Output::SampleMask, Fragment, Supply::Builtin(SampleMask)), Kiln),
+        ("layer", Passed(Output::Layer, Vertex, Supply::Builtin(Layer)), Kiln),
+        ("viewport_index", Passed(Output::ViewportIndex, Vertex, Supply::Builtin(ViewportIndex)), Kiln),
+        ("clip_distances", Passed(Output::ClipDistances, Vertex, Supply::Distances(Planes::Clip)), Kiln),
+        ("cull_distances", Passed(Output::CullDistances, Vertex, Supply::Distances(Planes::Cull)), Kiln),
     ]
 };
 
@@ -79,6 +100,7 @@ impl Interface {
             Interface::None | Interface::Absent | Interface::Location(_) => true,
             Interface::Input(builtin) => builtin.exists_in(stage),
             Interface::Output(_, own) => own == stage,
+            Interface::Passed(_, own, _) => own == stage || stage == Stage::Fragment,
         }
     }
 
@@ -118,7 +140,7 @@ impl<'a> Resolver<'a> {
             }
             (None, Some(location)) => {
                 let contents = self.contents(ty);
-                if contents.has(Scalar::Bool) || contents.coop_matrices {
+                if contents.has(Scalar::Bool) || contents.has(Scalar::Address) || contents.coop_matrices {
                     fail!("E0271", span, "a location cannot hold {}", self.show(ty));
                 }
                 self.check_value_type(ty, span)?;
@@ -200,9 +222,23 @@ impl<'a> Resolver<'a> {
         self.require(dialect, attribute.2, format_args!("the builtin `{name}`"))?;
         let expected = match interface {
             // NZSL has made these `i32`, and may make them `u32`.
-            Interface::Input(builtin) if builtin.exists_in(Stage::Vertex) && ty != Ty::U32 => Ty::I32,
+            Interface::Input(builtin)
+                if builtin.exists_in(Stage::Vertex) && dialect == Dialect::Plain && ty != Ty::U32 =>
+            {
+                Ty::I32
+            }
             Interface::Input(builtin) => builtin.ty().into(),
-            Interface::Output(Output::FragDepth, _) => Ty::F32,
+            Interface::Output(Output::FragDepth | Output::PointSize, _) => Ty::F32,
+            Interface::Passed(.., Supply::Distances(_)) => match self.as_array(ty) {
+                Some((Ty::F32, Some(..=MOST_PLANES))) => ty,
+                _ => fail!(
+                    "E0271",
+                    span,
+                    "the builtin `{name}` is an array of at most {MOST_PLANES} `f32`, not {}",
+                    self.show(ty)
+                ),
+            },
+            Interface::Passed(..) => Ty::U32,
             _ => Ty::vector(Scalar::F32, 4),
         };
         if ty != expected {
@@ -220,6 +256,7 @@ impl<'a> Resolver<'a> {
             Some("unchanged") => DepthWrite::Unchanged,
             _ => DepthWrite::Replace,
         };
+        point.modes = subnormal_modes(attributes)?;
         match Attribute::find(attributes, "workgroup") {
             Some(Attribute(_, sizes, _)) => {
                 for (extent, size) in point.workgroup_size.iter_mut().zip(sizes) {
@@ -285,7 +322,8 @@ impl<'a> Resolver<'a> {
             Interface::None | Interface::Absent => Supply::Zero,
             other if !other.exists_in(stage) => Supply::Zero,
             Interface::Input(builtin) => Supply::Builtin(builtin),
-            Interface::Output(..) => {
+            Interface::Passed(.., supply) if stage == Stage::Fragment => supply,
+            Interface::Output(..) | Interface::Passed(..) => {
                 fail!("E0275", field.span, "`{name}` is an output of a {} stage, not an input", stage.name())
             }
             Interface::Location(location) => {
@@ -307,6 +345,7 @@ impl<'a> Resolver<'a> {
             let output = match field.interface {
                 Interface::None | Interface::Absent => continue,
                 other if !other.exists_in(stage) => continue,
+                Interface::Passed(_, own, _) if own != stage => continue,
                 Interface::Input(_) => fail!(
                     "E0275",
                     field.span,
@@ -316,7 +355,7 @@ impl<'a> Resolver<'a> {
                 Interface::Location(location) => {
                     Output::Location(self.location(draft, name, field, location, stage == Stage::Vertex)?)
                 }
-                Interface::Output(output, _) => {
+                Interface::Output(output, _) | Interface::Passed(output, ..) => {
                     draft.claim(
                         format!("the builtin `{}`", field.interface.builtin_name().unwrap_or_default()),
                         field.span,
@@ -382,11 +421,36 @@ impl Draft {
     }
 }
 
+fn subnormal_modes(attributes: &[Attribute]) -> Res<Vec<Mode>> {
+    let mut modes = Vec::new();
+    for scalar in [Scalar::F16, Scalar::F32, Scalar::F64] {
+        let listing = |name| {
+            Attribute::find(attributes, name)
+                .filter(|it| it.1.iter().any(|word| word.word() == Some(scalar.name())))
+        };
+        match (listing("preserve_subnormals"), listing("flush_subnormals")) {
+            (Some(_), Some(flush)) => fail!(
+                "E0273",
+                flush.2,
+                "the subnormals of `{}` cannot be both preserved and flushed",
+                scalar.name()
+            ),
+            (Some(_), None) => modes.push(Mode::PreserveSubnormals(scalar)),
+            (None, Some(_)) => modes.push(Mode::FlushSubnormals(scalar)),
+            (None, None) => {}
+        }
+    }
+    Ok(modes)
+}
+
 fn check_stage_attributes(attributes: &[Attribute], syntax: &Function, stage: Option<Stage>) -> Res<()> {
     for Attribute(name, _, span) in attributes {
         let own = match name.as_str() {
             "workgroup" => Stage::Compute,
             "depth_write" | "early_fragment_tests" => Stage::Fragment,
+            "preserve_subnormals" | "flush_subnormals" if stage.is_none() => {
+                fail!("E0273", *span, "`{name}` is for an entry point")
+            }
             "callconv" | "effects" | "inline" if stage.is_some() => {
                 fail!("E0273", *span, "nothing calls an entry point, so it has no `{name}`")
             }

@@ -1,7 +1,12 @@
 //! `external` and `workgroup_shared` blocks.
 
+use std::mem::discriminant;
+
 use indexmap::IndexMap;
-use kiln_ir::{Global, GlobalId, Layout, Scalar, Space, Span, Type};
+use kiln_ir::{
+    Access, Dimension, Global, GlobalId, Layout, Length, Qualifiers, Scalar, Space, Span, TextureClass, Type,
+    TypeKind,
+};
 use kiln_syntax::{Attribute, Feature, Field, Ident, Site};
 use rustc_hash::FxBuildHasher;
 
@@ -9,7 +14,7 @@ use super::bindings::{External, ExternalBlock};
 use super::text;
 use crate::names::{Role, already_declared};
 use crate::resolver::{ModuleId, Res, Resolver};
-use crate::term::{Place, Term};
+use crate::term::{Buffers, Place, Term};
 use crate::types::Ty;
 
 /// A block with a name, whose variables are reached through it.
@@ -38,18 +43,83 @@ impl<'a> Resolver<'a> {
             if space == Space::PushConstant && own_set.or(binding).is_some() {
                 fail!("E0252", field.name.1, "a push constant has no `set` and no `binding`");
             }
+            if let Some(attribute) = Attribute::find(&field.attributes, "view") {
+                if own_set.or(binding).is_some() {
+                    fail!("E0252", field.name.1, "a view has the `set` and the `binding` of what it shows");
+                }
+                let global = this.global(name, field, space, stored);
+                this.b.module.globals[global].block_tag = text(attributes, "tag");
+                return this
+                    .add_view(global, attribute, &mut externals)
+                    .map(|()| Place::new(global.into(), ty));
+            }
             if space != Space::PushConstant && binding.is_none() && !is_automatic {
                 let error = error!("E0251", field.name.1, "external `{}` has no binding", field.name.0);
                 return Err(error.help("give it `[binding(N)]`, or give its block `[auto_binding]`").into());
             }
             let global = this.global(name, field, space, stored);
             this.b.module.globals[global].block_tag = text(attributes, "tag");
-            let count = if space == Space::Handle { this.b.module.types.leaves(stored) as u32 } else { 1 };
-            externals.push(External { global, set: own_set.unwrap_or(set), binding, count });
+            let count = this.descriptor_count(global).unwrap_or(1);
+            externals.push(External {
+                global,
+                set: own_set.unwrap_or(set),
+                binding,
+                count,
+                views: Vec::new(),
+            });
             Ok(Place::new(global.into(), ty))
         });
         self.externals.push(ExternalBlock { module: self.frame.module, externals });
         Ok(())
+    }
+
+    /// Makes `view` share the binding of the one of `externals` that `attribute` names.
+    fn add_view(&mut self, view: GlobalId, attribute: &Attribute, externals: &mut [External]) -> Res<()> {
+        let (name, span, module) = (attribute.word().unwrap_or_default(), attribute.2, &*self.b.module);
+        let is_named = |it: &&mut External| module.globals[it.global].name.rsplit('.').next() == Some(name);
+        let Some(original) = externals.iter_mut().find(is_named) else {
+            fail!(
+                "E0255",
+                span,
+                "no earlier variable of this block that has a binding of its own is named `{name}`"
+            );
+        };
+        let [own, other] = [view, original.global].map(|id| {
+            let Global { space, ty, .. } = module.globals[id];
+            let kind = module.types.kind(module.types.innermost_element(ty));
+            let binding_kind = module.types.as_texture(module.types.innermost_element(ty)).map(|texture| {
+                let access =
+                    if let TextureClass::Storage(_, access, _) = texture.class { Some(access) } else { None };
+                (discriminant(&kind), access, texture.dimension == Dimension::Buffer, texture.attachment)
+            });
+            (space, binding_kind, self.descriptor_count(id))
+        });
+        if own != other || own.0 == Space::PushConstant {
+            let error = error!("E0255", span, "this cannot be a view of `{name}`");
+            return Err(error
+                .note("both are buffers, samplers or storage textures, with one access, and as many of them")
+                .into());
+        }
+        let (space, texture, _) = own;
+        let is_written = space.is_shared()
+            || texture.is_some_and(|(_, access, ..)| access.is_some_and(|it| it != Access::Read));
+        for id in [view, original.global] {
+            self.b.module.globals[id].qualifiers =
+                Qualifiers { view: true, aliased: is_written, ..Qualifiers::default() };
+        }
+        original.views.push(view);
+        Ok(())
+    }
+
+    /// `None` if only the host knows.
+    fn descriptor_count(&self, global: GlobalId) -> Option<u32> {
+        let (types, Global { space, ty, .. }) = (&self.b.module.types, &self.b.module.globals[global]);
+        match types.kind(*ty) {
+            TypeKind::Array { .. } if *space == Space::Handle || types.contents(*ty).buffer_array => {
+                types.part_count(*ty)
+            }
+            _ => Some(1),
+        }
     }
 
     pub(super) fn workgroup_block(&mut self, name: Option<&'a Ident>, variables: &'a [Field]) -> Res<()> {
@@ -68,7 +138,7 @@ impl<'a> Resolver<'a> {
     }
 
     /// Checks that the host can make sense of the bytes of `ty`, and records that it sees them.
-    pub(super) fn check_shareable(&mut self, ty: Ty, holder: &str, span: Span) -> Res<()> {
+    pub fn check_shareable(&mut self, ty: Ty, holder: &str, span: Span) -> Res<()> {
         let contents = self.contents(ty);
         if contents.handles || contents.coop_matrices || contents.has(Scalar::Bool) {
             let error = error!("E0250", span, "{holder} cannot hold {}", self.show(ty));
@@ -130,7 +200,22 @@ impl<'a> Resolver<'a> {
     fn resource_type(&mut self, field: &'a Field) -> Res<(Space, Ty, Type)> {
         let span = field.ty.span();
         let (space, ty) = match self.term(&field.ty)? {
-            Term::Buffer(space, ty) => self.check_shareable(ty, "a buffer", span).map(|()| (space, ty))?,
+            Term::Buffer(Buffers { space, ty, is_array }) => {
+                let (block, length) = self.as_array(ty).filter(|_| is_array).unwrap_or((ty, None));
+                self.check_shareable(block, "a buffer", span)?;
+                if is_array {
+                    let block = self.ir(block);
+                    return Ok((
+                        space,
+                        ty,
+                        self.b
+                            .module
+                            .types
+                            .buffer_array(block, length.map_or(Length::Runtime, Length::Fixed)),
+                    ));
+                }
+                (space, ty)
+            }
             term => {
                 let ty = self.as_type(term, span)?;
                 (self.bare_resource_space(ty, span)?, ty)

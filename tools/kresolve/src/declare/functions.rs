@@ -9,7 +9,7 @@ use rustc_hash::FxHashMap;
 use super::{Entry, text, word};
 use crate::names::{Role, already_declared};
 use crate::resolver::{DeclId, ModuleId, Res, Resolver};
-use crate::term::Term;
+use crate::term::{Buffers, Term};
 use crate::types::Ty;
 
 pub struct FunctionDecl<'a> {
@@ -111,7 +111,10 @@ impl<'a> Resolver<'a> {
     fn parameter(&mut self, param: &'a Field) -> Res<Parameter> {
         let span = param.ty.span();
         let (resource, ty) = match self.term(&param.ty)? {
-            Term::Buffer(space, ty) => (Some(space), ty),
+            Term::Buffer(Buffers { is_array: true, .. }) => {
+                fail!("E0260", span, "an array of buffers cannot be passed; pass one of them")
+            }
+            Term::Buffer(Buffers { space, ty, .. }) => (Some(space), ty),
             term => (None, self.as_type(term, span)?),
         };
         let is_handle_array = self.contents(ty).handles && !self.is_handle(ty);

@@ -30,9 +30,12 @@ pub struct Cli {
     #[arg(long)]
     pub(super) list_devices: bool,
 
-    /// Give a resource, a parameter or a pipe its data: JSON, zeros:COUNT, same:BUFFER, or a .npy, .bin, .json or .png file
+    /// Give a resource, a parameter or a pipe its data: JSON, zeros:COUNT, same:BUFFER, &BUFFER for an address, or a .npy, .bin, .json or .png file
     #[arg(long, value_name = "NAME=VALUE", help_heading = "Data")]
     pub(super) bind: Vec<Named<String>>,
+    /// Declare an array that only addresses lead to: of f32, vec4[u8], a struct of the module, or fields such as value:f32,next:address
+    #[arg(long, value_name = "NAME=TYPE", help_heading = "Data")]
+    pub(super) buffer: Vec<Named<String>>,
     /// Describe a texture: its format, `mipmaps`, and the size of raw data, as in rgba16float,mipmaps,64x64
     #[arg(long, value_name = "NAME=WORDS", help_heading = "Data")]
     pub(super) texture: Vec<Named<TextureSettings>>,

@@ -77,6 +77,7 @@ fn job(cli: &Cli) -> Result<Job> {
     let pairs = |named: &Named<_>| (named.name.clone(), named.value);
     Ok(Job {
         bindings: read_all(&cli.bind)?,
+        buffers: cli.buffer.iter().map(|named| (named.name.clone(), named.value.clone())).collect(),
         steps: cli.steps.read()?,
         draw: cli.draw.read()?,
         results: cli.show.iter().cloned().chain(saved(cli).map(|(name, _)| name.into())).collect(),

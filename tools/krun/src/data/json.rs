@@ -12,6 +12,9 @@ use crate::error::list;
 
 type Fields = serde_json::Map<String, Value>;
 
+/// Starts a string that stands for an address: before a name, or once that is located, before a number.
+pub const ADDRESS_OF: char = '&';
+
 /// Also takes the floats that JSON lacks without their quotes: a shell strips those, and Python writes none.
 pub fn parse(text: &[u8]) -> serde_json::Result<Value> {
     let parse = |text: &[u8]| {
@@ -39,6 +42,34 @@ fn with_quoted_floats(text: &[u8]) -> Vec<u8> {
         is_escaped = token == b"\\" && !is_escaped;
     }
     quoted
+}
+
+pub fn has_addresses(value: &Value) -> bool {
+    match value {
+        Value::String(text) => text.starts_with(ADDRESS_OF),
+        Value::Array(parts) => parts.iter().any(has_addresses),
+        Value::Object(fields) => fields.values().any(has_addresses),
+        _ => false,
+    }
+}
+
+pub fn locate_addresses<E>(
+    value: &mut Value,
+    locate: &mut dyn FnMut(&str) -> Result<u64, E>,
+) -> Result<(), E> {
+    match value {
+        Value::String(text) if let Some(name) = text.strip_prefix(ADDRESS_OF) => {
+            *text = format!("{ADDRESS_OF}{}", locate(name)?)
+        }
+        Value::Array(parts) => parts.iter_mut().try_for_each(|part| locate_addresses(part, locate))?,
+        Value::Object(fields) => fields.values_mut().try_for_each(|part| locate_addresses(part, locate))?,
+        _ => {}
+    }
+    Ok(())
+}
+
+fn located_address(value: &Value) -> Option<u64> {
+    value.as_str()?.strip_prefix(ADDRESS_OF)?.parse().ok()
 }
 
 /// How many elements `value` has for the run-time array of `ty`.
@@ -80,6 +111,15 @@ impl Mismatch {
 fn store(value: &Value, ty: &DataType, bytes: &mut [u8]) -> Result<(), Mismatch> {
     let mismatch = || Mismatch::new(format!("expected {}, found {}", expectation(ty), describe(value)));
     match (ty, value) {
+        // GLSL also passes addresses as integers, and as two words.
+        (
+            DataType::Scalar { scalar: Scalar::Address | Scalar::U64 | Scalar::I64 }
+            | DataType::Vector { scalar: Scalar::U32, lanes: 2 },
+            _,
+        ) if let Some(address) = located_address(value) => {
+            bytes[..8].copy_from_slice(&address.to_le_bytes());
+            Ok(())
+        }
         (DataType::Scalar { scalar }, _) => {
             let size = scalar.bytes() as usize;
             let bits = scalar_bits(value, *scalar).ok_or_else(mismatch)?;
@@ -139,6 +179,10 @@ fn scalar_bits(value: &Value, scalar: Scalar) -> Option<u64> {
         };
         return scalar.fit_float(number);
     }
+    if scalar == Scalar::Address {
+        // Any other number would point at memory that is not the job's.
+        return (value.is_null() || value.as_u64() == Some(0)).then_some(0);
+    }
     if scalar == Scalar::Bool {
         return value.as_bool().map(u64::from).or(value.as_u64().filter(|&number| number <= 1));
     }
@@ -158,6 +202,7 @@ fn expectation(ty: &DataType) -> String {
         DataType::Struct { members, .. } => {
             format!("{name}, an object with {}", list(members.iter().map(|member| &member.name)))
         }
+        DataType::Scalar { scalar: Scalar::Address } => "an address, as `&NAME` or `null`".into(),
         DataType::Matrix { columns, .. } => format!("{name}, an array of {columns} columns"),
         _ => name,
     }
@@ -167,6 +212,7 @@ pub fn describe(value: &Value) -> String {
     match value {
         Value::Array(parts) => format!("an array of {}", parts.len()),
         Value::Object(_) => "an object".into(),
+        _ if located_address(value).is_some() => "an address".into(),
         _ => value.to_string(),
     }
 }

@@ -44,6 +44,20 @@ pub fn length_of_bytes(ty: &DataType, size: u64) -> Result<u64, String> {
     })
 }
 
+/// Without the padding that ends it. A run-time array counts as empty.
+pub fn unpadded_size(ty: &DataType) -> u64 {
+    match (ty, Run::of(ty)) {
+        (DataType::Struct { members, .. }, _) => {
+            members.last().map_or(0, |last| u64::from(last.offset) + unpadded_size(&last.ty))
+        }
+        (_, Some(Run { part, length: Some(length @ 1..), stride })) => {
+            u64::from(length - 1) * stride as u64 + unpadded_size(&part)
+        }
+        (_, Some(_)) => 0,
+        (_, None) => ty.size(),
+    }
+}
+
 fn end_of_data(ty: &DataType) -> u64 {
     match ty {
         DataType::Struct { members, .. } => {

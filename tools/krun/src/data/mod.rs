@@ -9,6 +9,7 @@ mod number;
 mod picture;
 pub mod pixels;
 mod record;
+pub mod record_type;
 pub mod texture;
 mod unique_keys;
 
@@ -36,7 +37,7 @@ pub enum Data {
 }
 
 impl Data {
-    /// Reads a `VALUE` of the command line: JSON, `zeros:COUNT`, `same:NAME`, or the name of a file.
+    /// Reads a `VALUE` of the command line: JSON, `zeros:COUNT`, `same:NAME`, `&NAME`, or the name of a file.
     pub fn parse(text: &str) -> Result<Data, String> {
         if let Some(extents) = text.strip_prefix("zeros:") {
             let extents: Result<_, _> = extents.split('x').map(str::parse).collect();
@@ -46,6 +47,9 @@ impl Data {
         }
         if let Some(name) = text.strip_prefix("same:") {
             return Ok(Data::Same(name.into()));
+        }
+        if text.starts_with(json::ADDRESS_OF) {
+            return Ok(Data::Json(text.into()));
         }
         let Some(format) = FileFormat::of(Path::new(text)) else {
             return json::parse(text.as_bytes()).map(Data::Json).map_err(|error| not_data(text, &error));
@@ -61,6 +65,22 @@ impl Data {
             FileFormat::Png => picture::read(&bytes).map(Data::Picture),
         }
         .map_err(|error| format!("cannot read {text}: {error}"))
+    }
+
+    pub(crate) fn has_addresses(&self) -> bool {
+        matches!(self, Data::Json(value) if json::has_addresses(value))
+    }
+
+    /// A copy in which each `&NAME` is the address that `locate` gives for the name.
+    pub(crate) fn with_addresses(
+        &self,
+        locate: &mut dyn FnMut(&str) -> crate::error::Result<u64>,
+    ) -> crate::error::Result<Data> {
+        let mut copy = self.clone();
+        if let Data::Json(value) = &mut copy {
+            json::locate_addresses(value, locate)?;
+        }
+        Ok(copy)
     }
 
     /// The width and the height of a picture.

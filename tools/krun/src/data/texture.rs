@@ -59,18 +59,16 @@ fn wanted_format(texture: Texture, settings: &TextureSettings) -> Result<Option<
             Err(format!("expected a format that gives {}, found {}", texture.scalar().name(), asked.name()))
         }
         // Loses nothing, and is what WGSL output declares.
-        (None, None) if texture.is_storage() => Ok(Some(widest_format(texture.scalar()))),
+        (None, None) if texture.is_storage() => Ok(Some(TexelFormat::widest(texture.scalar()))),
         _ => Ok(declared.or(settings.format)),
     }
 }
 
-pub fn widest_format(scalar: Scalar) -> TexelFormat {
-    match scalar {
-        Scalar::I32 => TexelFormat::Rgba32Sint,
-        Scalar::U32 => TexelFormat::Rgba32Uint,
-        Scalar::U64 => TexelFormat::R64Uint,
-        _ => TexelFormat::Rgba32Float,
-    }
+/// One texel of zeros, for an element that only another view of its binding has a value for.
+pub fn blank(texture: Texture) -> Image {
+    let extents = axis_names(texture).into_iter().map(|axis| if axis == "faces" { 6 } else { 1 });
+    to_image(&Data::Zeros(extents.collect()), texture, &TextureSettings::default(), u64::MAX)
+        .expect("the least size")
 }
 
 struct Reader<'a> {
@@ -84,7 +82,7 @@ impl Reader<'_> {
     fn read(&self, data: &Data) -> Result<Image, String> {
         match data {
             Data::Zeros(extents) => {
-                self.zeros(extents, self.format.unwrap_or(widest_format(self.texture.scalar())))
+                self.zeros(extents, self.format.unwrap_or(TexelFormat::widest(self.texture.scalar())))
             }
             Data::Bytes(bytes) => self.read_bytes(bytes),
             Data::Array(array) => self.read_array(array, &array.shape, false),
@@ -184,8 +182,8 @@ impl Reader<'_> {
         })?;
         let scalar = self.texture.scalar();
         let number = array.number().ok_or("expected numbers, found records")?;
-        if scalar == Scalar::U64 && channels > 1 {
-            return Err(format!("found {channels} channels, and r64uint has 1"));
+        if scalar.bits() == 64 && channels > 1 {
+            return Err(format!("found {channels} channels, and a format of 64 bits has 1"));
         }
         let stored = if channels == 3 { 4 } else { channels };
         let Some(own_format) = format_of(number, stored, scalar) else {
@@ -431,7 +429,7 @@ fn shape_of(texture: Texture, image: &Image, channels: usize) -> Vec<u64> {
 pub fn to_array(texture: Texture, image: &Image) -> NdArray {
     let format = match image.format {
         TexelFormat::Bgra8Unorm => TexelFormat::Rgba8Unorm,
-        format if number_of(format).is_none() => widest_format(format.scalar()),
+        format if number_of(format).is_none() => TexelFormat::widest(format.scalar()),
         format => format,
     };
     let number = number_of(format).expect("a format of whole bytes");
@@ -445,7 +443,7 @@ pub fn to_array(texture: Texture, image: &Image) -> NdArray {
 /// The first level, with the numbers that a shader reads.
 pub fn to_json(texture: Texture, image: &Image) -> String {
     let (scalar, channels) = (image.format.scalar(), image.format.channel_bits().len());
-    let widest = widest_format(scalar);
+    let widest = TexelFormat::widest(scalar);
     let wide = convert(&image.levels[0], image.format, widest);
     let texels = wide.chunks_exact(widest.bytes() as usize);
     let bytes: Vec<u8> =

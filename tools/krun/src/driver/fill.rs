@@ -25,7 +25,7 @@ pub fn draw_samples<D: Driver>(
 
     let plain = Texture::new(Dimension::D2, TextureClass::Sampled(texture.scalar()));
     let source = driver.create_image(plain, &source(image, 0, 0))?;
-    let handles = vec![Handle { image: Some(&source), sampler: Default::default() }];
+    let handles = vec![Handle { is_blank: false, image: Some(&source), sampler: Default::default() }];
     let entries = reflection.entry_points.iter().collect();
     let call =
         Call { reflection, entries, arguments: vec![(0, Argument::Handles(handles))], timeout: job.timeout };

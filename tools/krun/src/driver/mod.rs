@@ -45,6 +45,11 @@ pub trait Driver: Sized {
     /// A buffer that starts with `bytes`, and has zeros after them.
     fn create_buffer(&self, size: u64, bytes: &[u8]) -> Result<Self::Buffer>;
 
+    /// The same, for a buffer that any launch may reach by the address that comes with it. `size` is not zero.
+    fn create_addressed_buffer(&self, _size: u64, _bytes: &[u8]) -> Result<(Self::Buffer, u64)> {
+        Err(error::unsupported(format!("the {} device has no buffer addresses", self.properties().name)))
+    }
+
     fn write_buffer(&self, buffer: &Self::Buffer, offset: u64, bytes: &[u8]) -> Result<()>;
 
     fn read_buffer(&self, buffer: &Self::Buffer, offset: u64, bytes: &mut [u8]) -> Result<()>;
@@ -120,6 +125,8 @@ pub struct Properties {
     /// Texels along an axis of a texture of one, two and three dimensions.
     pub texture_extent: [u32; 3],
     pub texture_layers: u32,
+    /// Zero if there are none.
+    pub texel_buffer_length: u32,
     /// Those that a job may ask for.
     pub subgroup_sizes: Option<RangeInclusive<u32>>,
 }
@@ -145,6 +152,8 @@ pub enum Argument<'a, D: Driver> {
 pub struct Handle<'a, D: Driver> {
     pub image: Option<&'a D::Image>,
     pub sampler: Sampler,
+    /// The image only stands in: another view of the binding has this element's.
+    pub is_blank: bool,
 }
 
 impl<'a, D: Driver> Call<'a, D> {

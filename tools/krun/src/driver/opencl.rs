@@ -3,7 +3,7 @@
 use std::cell::RefCell;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry as Slot;
-use std::ffi::CString;
+use std::ffi::{CString, c_void};
 use std::ptr::{null, null_mut};
 use std::time::Duration;
 
@@ -14,7 +14,9 @@ use opencl3::command_queue::{CL_QUEUE_PROFILING_ENABLE, CommandQueue};
 use opencl3::context::Context;
 use opencl3::device::{CL_DEVICE_TYPE_ALL, CL_DEVICE_TYPE_GPU, CL_FP_DENORM, CL_FP_ROUND_TO_NEAREST, Device};
 use opencl3::error_codes::ClError;
-use opencl3::kernel::{Kernel, create_kernel, set_kernel_arg};
+use opencl3::kernel::{
+    CL_KERNEL_EXEC_INFO_SVM_PTRS, Kernel, create_kernel, set_kernel_arg, set_kernel_exec_info,
+};
 use opencl3::memory::{self as cl, ClMem};
 use opencl3::types::{CL_BLOCKING, CL_TRUE, cl_image_desc, cl_image_format, cl_program};
 
@@ -25,9 +27,20 @@ use crate::job::Job;
 
 pub struct OpenCl {
     queue: CommandQueue,
+    /// What addresses may lead to. It is freed with the device, after the buffers that are made of it.
+    shared_memory: RefCell<Vec<*mut c_void>>,
     context: Context,
     device: Device,
     properties: Properties,
+}
+
+impl Drop for OpenCl {
+    fn drop(&mut self) {
+        for &memory in self.shared_memory.get_mut().iter() {
+            // SAFETY: this context allocated it, and no launch is running.
+            let _ = unsafe { cl::svm_free(self.context.get(), memory) };
+        }
+    }
 }
 
 pub struct Program {
@@ -75,7 +88,7 @@ impl OpenCl {
         let queue =
             CommandQueue::create_default(&context, CL_QUEUE_PROFILING_ENABLE).checked("make a queue")?;
         let properties = properties_of(&device).checked("describe the device")?;
-        Ok(OpenCl { queue, context, device, properties })
+        Ok(OpenCl { queue, shared_memory: RefCell::default(), context, device, properties })
     }
 
     fn check_capabilities(&self, code: &Spirv) -> Result<()> {
@@ -158,7 +171,7 @@ impl OpenCl {
         workgroups: [u32; 3],
     ) -> Result<Vec<cl::Sampler>> {
         let mut samplers = Vec::new();
-        let pointer = |handle: *mut std::ffi::c_void| handle.expose_provenance().to_ne_bytes().to_vec();
+        let pointer = |handle: *mut c_void| handle.expose_provenance().to_ne_bytes().to_vec();
         for (parameter, index) in call.kernel()?.parameters.iter().zip(0..) {
             let bytes = match *parameter {
                 Parameter::Pointer { resource } => pointer(call.buffer(resource)?.0.borrow().get()),
@@ -181,6 +194,19 @@ impl OpenCl {
             // SAFETY: the runtime copies the bytes, and checks their number against the parameter.
             unsafe { set_kernel_arg(kernel.get(), index, bytes.len(), bytes.as_ptr().cast()) }
                 .checked(&format!("pass parameter {index} of `{}`", call.entries[0].name))?;
+        }
+        let shared = self.shared_memory.borrow();
+        if !shared.is_empty() {
+            // SAFETY: the runtime copies the list, whose allocations are of this context.
+            unsafe {
+                set_kernel_exec_info(
+                    kernel.get(),
+                    CL_KERNEL_EXEC_INFO_SVM_PTRS,
+                    size_of_val(&shared[..]),
+                    shared.as_ptr().cast(),
+                )
+            }
+            .checked("pass the buffers that addresses lead to")?;
         }
         Ok(samplers)
     }
@@ -206,6 +232,7 @@ fn properties_of(device: &Device) -> opencl3::Result<Properties> {
         ]
         .map(narrow),
         texture_layers: narrow(device.image_max_array_size()?),
+        texel_buffer_length: 0,
         subgroup_sizes: None,
     })
 }
@@ -275,6 +302,25 @@ impl Driver for OpenCl {
         Ok(buffer)
     }
 
+    fn create_addressed_buffer(&self, size: u64, bytes: &[u8]) -> Result<(Self::Buffer, u64)> {
+        if self.device.svm_mem_capability() == 0 {
+            return Err(lacks("shared virtual memory, which addresses need"));
+        }
+        let (action, length) = (format!("allocate {size} bytes"), size as usize);
+        // SAFETY: the buffer is made of the whole allocation, which outlives it.
+        let (buffer, memory) = unsafe {
+            let memory =
+                cl::svm_alloc(self.context.get(), cl::CL_MEM_READ_WRITE, length, 0).checked(&action)?;
+            self.shared_memory.borrow_mut().push(memory);
+            let flags = cl::CL_MEM_READ_WRITE | cl::CL_MEM_USE_HOST_PTR;
+            (RefCell::new(cl::Buffer::create(&self.context, flags, length, memory).checked(&action)?), memory)
+        };
+        let mut contents = bytes.to_vec();
+        contents.resize(length, 0);
+        self.write_buffer(&buffer, 0, &contents)?;
+        Ok((buffer, memory.expose_provenance() as u64))
+    }
+
     fn write_buffer(&self, buffer: &Self::Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
         if !bytes.is_empty() {
             // SAFETY: the call blocks, and the runtime checks the range.
@@ -312,6 +358,7 @@ impl Driver for OpenCl {
             (Dimension::D2, false) => cl::CL_MEM_OBJECT_IMAGE2D,
             (Dimension::D2, true) | (Dimension::Cube, _) => cl::CL_MEM_OBJECT_IMAGE2D_ARRAY,
             (Dimension::D3, _) => cl::CL_MEM_OBJECT_IMAGE3D,
+            (Dimension::Buffer, _) => return Err(lacks("texel buffers")),
         };
         let [image_width, image_height, image_depth] = image.size.map(|extent| extent as usize);
         let description = cl_image_desc {

@@ -4,8 +4,9 @@ use std::time::{Duration, Instant};
 
 use kiln_interp::{Launch, MAX_LINES, Options, Resource};
 use kiln_ir::reflect::{Printed, Reflection};
-use kiln_ir::{FuncId, GlobalId, Id, Module, PipeId, Report};
+use kiln_ir::{Binding, FuncId, Global, GlobalId, Id, Length, Module, PipeId, Report, Role, Space, Type};
 use kiln_passes::PrintMode;
+use kiln_passes::lower::{derive_interpolations, split_buffer_arrays};
 
 pub use super::cpu_draw::prepare_to_draw;
 use super::{Dispatch, Machine, cpu_draw, is_wider};
@@ -27,8 +28,41 @@ pub fn properties() -> Properties {
         workgroup_memory_bytes: 1 << 24,
         texture_extent: [1 << 16; 3],
         texture_layers: 1 << 16,
+        texel_buffer_length: u32::MAX,
         subgroup_sizes: Some(1..=128),
     }
+}
+
+/// Spells out what the interpreter has no op for, and declares the buffers that only an address may lead to.
+pub fn prepare(module: &mut Module, interface: &Interface, job: &Job) -> Result<()> {
+    derive_interpolations(module, true)?;
+    // An open array is as long as the job makes it.
+    for id in module.globals.ids() {
+        let Global { name, ty, .. } = &module.globals[id];
+        if let (Some(block), None) = (module.types.buffer_array_block(*ty), module.types.part_count(*ty)) {
+            let elements = interface
+                .reflection
+                .resources
+                .iter()
+                .filter(|it| matches!(&it.role, Role::ElementOf(array, _) if array == name));
+            module.globals[id].ty = module.types.buffer_array(block, Length::Fixed(elements.count() as u32));
+        }
+    }
+    split_buffer_arrays(module, 0)?;
+    if !job.takes_addresses() {
+        return Ok(());
+    }
+    let origins = interface.origins(&Reflection::new(module))?;
+    let words = module.types.array(Type::U32, Length::Runtime);
+    for (index, resource) in interface.reflection.resources.iter().enumerate() {
+        if matches!(resource.space, Space::Storage(_)) && !origins.contains(&Origin::Source(index, None)) {
+            let binding = Some(Binding { set: u32::MAX, binding: index as u32 });
+            module
+                .globals
+                .push(Global { binding, ..Global::new(resource.name.clone(), resource.space, words) });
+        }
+    }
+    Ok(())
 }
 
 pub struct Cpu<'a> {
@@ -158,6 +192,13 @@ impl Machine for Cpu<'_> {
             Home::Here(contents) => self.machine.bind(global, contents),
         }
         Ok(())
+    }
+
+    fn address(&mut self, resource: usize) -> Result<u64> {
+        let Home::Global(global) = self.homes[resource] else {
+            unreachable!("`prepare` declares every storage buffer")
+        };
+        Ok(self.machine.address(global))
     }
 
     fn reset_pipe(&mut self, pipe: usize, capacity: u32) {

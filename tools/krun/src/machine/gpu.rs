@@ -11,6 +11,7 @@ use kiln_passes::{Generated, PrintMode};
 use super::pipes::Pipes;
 use super::store::{Store, check_image};
 use super::{Dispatch, Machine, is_wider};
+use crate::data::layout;
 use crate::driver::{self, Argument, Call, Code, Driver, Pass};
 use crate::error::{self, Result};
 use crate::interface::{Interface, Origin, find_entry, position_on_binding, split_buffer_arrays};
@@ -45,11 +46,19 @@ impl<'a, D: Driver> Gpu<'a, D> {
         options: &kiln::Options,
     ) -> Result<Self> {
         let Generated { code, mut reflection } = generated;
-        let mut used = reflection.entry_points.iter().flat_map(|entry| &entry.resources);
-        if !D::BINDS_BUFFER_ARRAYS && used.any(|&index| reflection.resources[index].buffer_array) {
-            let message =
-                format!("krun binds no arrays of buffers on the {} device", driver.properties().name);
-            return Err(error::unsupported(message).help("use the vulkan device"));
+        let mut used = reflection
+            .entry_points
+            .iter()
+            .flat_map(|entry| &entry.resources)
+            .map(|&index| &reflection.resources[index]);
+        if let Some(array) = used.find(|resource| resource.buffer_array).filter(|_| !D::BINDS_BUFFER_ARRAYS) {
+            let message = format!(
+                "krun cannot bind `{}` as one array of buffers on the {} device",
+                array.name,
+                driver.properties().name
+            );
+            return Err(error::unsupported(message)
+                .help("give it a length, and compile it to standard WGSL; or use the vulkan device"));
         }
         split_buffer_arrays(&mut reflection, job)?;
         let state = State {
@@ -134,7 +143,8 @@ impl<D: Driver> State<'_, D> {
             let shares = |(other, _): &&mut (usize, _)| {
                 let place =
                     |resource: &kiln_ir::reflect::Resource| (resource.binding, position_on_binding(resource));
-                entries.len() > 1 && place(&self.reflection.resources[*other]) == place(target)
+                let are_views = target.view && self.reflection.resources[*other].view && *other != index;
+                entries.len() > 1 && !are_views && place(&self.reflection.resources[*other]) == place(target)
             };
             match (arguments.iter_mut().find(shares), argument, self.origins[index]) {
                 (
@@ -189,9 +199,10 @@ const MOST_PRINT_BYTES: u64 = 256 * kiln_interp::MAX_LINES as u64;
 fn overlay(block: &mut Vec<u8>, part: &[u8], ty: &DataType) {
     block.resize(block.len().max(part.len()), 0);
     let ranges = match ty {
-        DataType::Struct { members, .. } => {
-            members.iter().map(|member| (member.offset as usize, member.ty.size() as usize)).collect()
-        }
+        DataType::Struct { members, .. } => members
+            .iter()
+            .map(|member| (member.offset as usize, layout::unpadded_size(&member.ty) as usize))
+            .collect(),
         _ => vec![(0, part.len())],
     };
     for (offset, size) in ranges {
@@ -223,6 +234,10 @@ impl<D: Driver> Machine for Gpu<'_, D> {
     fn alias(&mut self, resource: usize, other: usize) -> Result<()> {
         self.state.store.alias(resource, other);
         Ok(())
+    }
+
+    fn address(&mut self, resource: usize) -> Result<u64> {
+        self.state.store.address(resource)
     }
 
     fn reset_pipe(&mut self, pipe: usize, capacity: u32) {

@@ -42,8 +42,11 @@ pub trait Machine {
         Ok(())
     }
 
-    /// From now on `resource` is the memory of the buffer `other`, which was put there, and by which alone it goes.
+    /// From now on `resource` is the memory of `other`, which was put there, and by which alone it goes.
     fn alias(&mut self, resource: usize, other: usize) -> Result<()>;
+
+    /// Where kernels find a storage buffer that was put there. From now on it is only read and written.
+    fn address(&mut self, resource: usize) -> Result<u64>;
 
     /// Empties a pipe and gives it a capacity.
     fn reset_pipe(&mut self, pipe: usize, capacity: u32);

@@ -1,10 +1,13 @@
 //! The source's resources on a device. Each stays with the host until a launch uses it.
 
-use kiln_interp::Resource;
+use std::borrow::Cow;
+
+use kiln_interp::{Image, Resource};
 use kiln_ir::reflect::{self, DataType};
 use kiln_ir::{Dimension, Space, Texture};
+use kiln_passes::lower::held_format;
 
-use crate::data::layout;
+use crate::data::{layout, texture};
 use crate::driver::{Argument, Driver, Handle};
 use crate::error::{self, Result};
 use crate::interface::Interface;
@@ -25,6 +28,8 @@ enum Slot<D: Driver> {
         bound_size: u64,
     },
     Handles(Vec<(kiln_interp::Handle, Option<D::Image>)>),
+    /// Textures that the code takes as buffers. Each has its size.
+    Texels(Vec<(kiln_interp::Handle, D::Buffer, u64)>),
     /// The memory of another resource.
     Alias(usize),
 }
@@ -47,8 +52,8 @@ impl<'a, D: Driver> Store<'a, D> {
     }
 
     pub fn get(&mut self, resource: usize) -> Result<Resource> {
-        let is_storage = layout::texture_of(&self.interface.resource(resource).ty)
-            .is_some_and(|texture| texture.is_storage());
+        let texture = layout::texture_of(&self.interface.resource(resource).ty);
+        let is_storage = texture.is_some_and(|texture| texture.is_storage());
         match &mut self.slots[resource] {
             Slot::Empty | Slot::Alias(_) => unreachable!("a resource that was put"),
             Slot::Host(contents) => Ok(contents.clone()),
@@ -56,6 +61,17 @@ impl<'a, D: Driver> Store<'a, D> {
                 let mut bytes = vec![0; *size as usize];
                 self.driver.read_buffer(buffer, 0, &mut bytes)?;
                 Ok(Resource::Buffer(bytes))
+            }
+            Slot::Texels(held) => {
+                let texture = texture.expect("a texture");
+                for (handle, buffer, size) in held.iter_mut().filter(|_| is_storage) {
+                    let Some(image) = &mut handle.image else { continue };
+                    let mut bytes = vec![0; *size as usize];
+                    self.driver.read_buffer(buffer, 0, &mut bytes)?;
+                    let texels = &bytes[held_header(texture, image).len()..];
+                    image.levels[0] = texture::convert(texels, held_format(texture), image.format);
+                }
+                Ok(Resource::Handles(held.iter().map(|(handle, ..)| handle.clone()).collect()))
             }
             Slot::Handles(handles) => {
                 for (handle, on_device) in handles.iter_mut().filter(|_| is_storage) {
@@ -104,15 +120,24 @@ impl<'a, D: Driver> Store<'a, D> {
         Ok(())
     }
 
+    /// Moves a storage buffer to memory that has an address.
+    pub fn address(&mut self, resource: usize) -> Result<u64> {
+        let Resource::Buffer(bytes) = self.get(resource)? else { unreachable!("a buffer") };
+        let source = self.interface.resource(resource);
+        let (size, bound_size) = (bytes.len() as u64, bound_size(source, &source.ty, bytes.len() as u64));
+        let (buffer, address) =
+            self.driver.create_addressed_buffer(bound_size.max(1).next_multiple_of(16), &bytes)?;
+        self.slots[resource] = Slot::Buffer { buffer, size, bound_size };
+        Ok(address)
+    }
+
     /// Moves a resource to the device, where the code sees it as `target`.
     pub fn upload(&mut self, resource: usize, target: &reflect::Resource) -> Result<()> {
         let source = self.interface.resource(resource);
         self.slots[resource] = match &mut self.slots[resource] {
             Slot::Host(Resource::Buffer(bytes)) if source.space != Space::PushConstant => {
                 let size = bytes.len() as u64;
-                let is_block = layout::runtime_array(&source.ty).is_none();
-                let bound_size =
-                    if is_block { size.max(target.ty.size()).max(1).next_multiple_of(16) } else { size };
+                let bound_size = bound_size(source, &target.ty, size);
                 // Another resource may see the same memory as a block.
                 let room =
                     if source.aliased || source.view { bound_size.next_multiple_of(16) } else { bound_size };
@@ -122,17 +147,33 @@ impl<'a, D: Driver> Store<'a, D> {
                     bound_size,
                 }
             }
+            Slot::Host(Resource::Handles(handles)) if target.space.is_buffer() => {
+                let texture = layout::texture_of(&source.ty).expect("no buffer holds a sampler");
+                let hold = |handle: kiln_interp::Handle| {
+                    let image = handle.image.clone().unwrap_or_else(|| texture::blank(texture));
+                    let mut bytes = held_header(texture, &image);
+                    bytes.extend(texture::convert(&image.levels[0], image.format, held_format(texture)));
+                    let size = bytes.len() as u64;
+                    Ok((handle, self.driver.create_buffer(size, &bytes).map_err(about(source))?, size))
+                };
+                Slot::Texels(std::mem::take(handles).into_iter().map(hold).collect::<Result<_>>()?)
+            }
             Slot::Host(Resource::Handles(handles)) => {
                 // WGSL declares some textures with another dimension, and the same texels.
                 let reshape = |own: Texture| {
-                    let Texture { dimension, arrayed, .. } = layout::texture_of(&target.ty).unwrap_or(own);
-                    Texture { dimension, arrayed, ..own }
+                    let Texture { dimension, arrayed, attachment, .. } =
+                        layout::texture_of(&target.ty).unwrap_or(own);
+                    Texture { dimension, arrayed, attachment, ..own }
                 };
                 let (driver, texture) = (self.driver, layout::texture_of(&source.ty).map(reshape));
                 let upload = |handle: kiln_interp::Handle| {
-                    let image = texture.zip(handle.image.as_ref()).map(|(texture, image)| {
-                        check_image(driver, texture.dimension, image)
-                            .and_then(|()| driver.create_image(texture, image))
+                    let image = texture.map(|texture| {
+                        let image = handle
+                            .image
+                            .as_ref()
+                            .map_or_else(|| Cow::Owned(texture::blank(texture)), Cow::Borrowed);
+                        check_image(driver, texture.dimension, &image)
+                            .and_then(|()| driver.create_image(texture, &image))
                     });
                     Ok((handle, image.transpose().map_err(about(source))?))
                 };
@@ -163,18 +204,41 @@ impl<'a, D: Driver> Store<'a, D> {
                 Argument::Handles(
                     chosen
                         .iter()
-                        .map(|(handle, image)| Handle { image: image.as_ref(), sampler: handle.sampler })
+                        .map(|(handle, image)| Handle {
+                            image: image.as_ref(),
+                            sampler: handle.sampler,
+                            is_blank: image.is_some() && handle.image.is_none(),
+                        })
                         .collect(),
                 )
             }
+            Slot::Texels(held) => {
+                let (_, buffer, size) = held.get(element.unwrap_or(0))?;
+                Argument::Buffer(buffer, *size)
+            }
             &Slot::Alias(other) => {
-                let Slot::Buffer { buffer, size, .. } = &self.slots[other] else { return None };
+                let Slot::Buffer { buffer, size, .. } = &self.slots[other] else {
+                    return self.argument(other, element, target);
+                };
                 let is_block = layout::runtime_array(&self.interface.resource(resource).ty).is_none();
                 Argument::Buffer(buffer, if is_block { size.next_multiple_of(16) } else { *size })
             }
             Slot::Empty | Slot::Host(_) => return None,
         })
     }
+}
+
+/// A block gets the padding that a target may add.
+fn bound_size(source: &reflect::Resource, target: &DataType, size: u64) -> u64 {
+    let is_block = layout::runtime_array(&source.ty).is_none();
+    if is_block { size.max(target.size()).max(1).next_multiple_of(16) } else { size }
+}
+
+/// What comes before the texels, in a buffer that holds a texture.
+fn held_header(texture: Texture, image: &Image) -> Vec<u8> {
+    let [width, height, depth] = image.size;
+    let size = [width, height, depth * image.layers, image.samples];
+    if texture.dimension == Dimension::Buffer { Vec::new() } else { bytemuck::cast_slice(&size).to_vec() }
 }
 
 fn about(resource: &reflect::Resource) -> impl Fn(kiln_ir::Diagnostic) -> kiln_ir::Diagnostic {
@@ -184,9 +248,13 @@ fn about(resource: &reflect::Resource) -> impl Fn(kiln_ir::Diagnostic) -> kiln_i
     }
 }
 
-pub fn check_image(driver: &impl Driver, dimension: Dimension, image: &kiln_interp::Image) -> Result<()> {
+pub fn check_image(driver: &impl Driver, dimension: Dimension, image: &Image) -> Result<()> {
     let limits = driver.properties();
-    let most = limits.texture_extent[if dimension == Dimension::Cube { 1 } else { dimension as usize }];
+    let most = match dimension {
+        Dimension::Buffer => limits.texel_buffer_length,
+        Dimension::Cube => limits.texture_extent[1],
+        _ => limits.texture_extent[dimension as usize],
+    };
     let largest = image.size.into_iter().fold(1, u32::max);
     let excess = if largest > most {
         format!("{largest} texels along one axis are more than the {} device's {most}", limits.name)

@@ -162,6 +162,7 @@ impl Runner<'_> {
                 _ => {}
             }
         }
+        self.memory.resolve_addresses()?;
         self.launches = 0;
         self.times.clear();
         self.steps(&self.job.steps)?;
@@ -197,7 +198,9 @@ impl Runner<'_> {
             |a: &Step, b: &Step| self.job.dataflow && matches!((a, b), (Step::Launch(_), Step::Launch(_)));
         for group in steps.chunk_by(is_graph) {
             match &group[0] {
-                Step::Set(name, data) => self.memory.assign(name, data)?,
+                Step::Set(name, data) => {
+                    self.memory.assign(name, data).and_then(|()| self.memory.resolve_addresses())?
+                }
                 Step::Update(name, operator, operand) => self.memory.update(name, *operator, operand)?,
                 Step::Swap(first, second) => self.memory.swap(first, second)?,
                 Step::Launch(_) => self.launch_all(group)?,

@@ -108,6 +108,9 @@ fn obstacle_in(module: &Module, body: &Body, inst: &Inst, tuning: &Tuning) -> Op
         Op::Print(_) | Op::Assert(_) => Some(PRINTS),
         Op::PipeRead(_) | Op::PipeWrite(_) | Op::PipeTryRead(_) | Op::PipeTryWrite(_) => Some(PIPES),
         Op::Call(_) => Some("this call is not inlined"),
+        Op::Dereference(_) => Some("the kernel follows addresses"),
+        Op::Clock(_) => Some("the kernel reads a clock"),
+        op if op.takes_derivatives() => Some("the kernel takes derivatives"),
         Op::CopyAsync(_) | Op::CopyCommit | Op::CopyWait(_) => Some("the kernel schedules its own copies"),
         Op::Builtin(Builtin::WorkgroupCount) if tuning.forced_box.is_none() => {
             Some("the kernel shares out its work by the size of the launch")

@@ -92,7 +92,7 @@ impl Code<'_> {
             ..TextureArgs::new(value(Role::T).expect("each takes a texture"))
         };
         let (compare, offset, span) = (args.reference.is_some(), args.offset.is_some(), call.span);
-        let sample = |level| TextureOp::Sample { level, compare, offset };
+        let sample = |level| TextureOp::Sample { level, compare, offset, least_level: false };
         self.b.span = span;
         let op = match function {
             Dimensions => return Ok(Some(self.size(texture, args.texture, args.level))),
@@ -123,7 +123,8 @@ impl Code<'_> {
                 sample(SampleLevel::Exact)
             }
         };
-        Ok(self.b.texture(op, &args).map(|value| self.lanes_at_run_time(value)))
+        let result = self.b.texture(op, &args).filter(|_| !matches!(function, Atomic(_)));
+        Ok(result.map(|value| self.lanes_at_run_time(value)))
     }
 
     /// Converts the arguments, and gives the parameter that each is for.
@@ -195,7 +196,7 @@ impl Code<'_> {
 
 /// Fails with the kind of texture that `function` takes, if `texture` is not of it.
 fn admits(function: TextureFunction, texture: Texture) -> std::result::Result<(), &'static str> {
-    let Texture { class, dimension, arrayed, multisampled, atomic } = texture;
+    let Texture { class, dimension, arrayed, multisampled, atomic, .. } = texture;
     let (is_depth, holds_floats) = (class == TextureClass::Depth, texture.scalar().is_float());
     let is_flat = matches!(dimension, Dimension::D2 | Dimension::Cube);
     let (fits, wanted) = match function {
@@ -210,8 +211,8 @@ fn admits(function: TextureFunction, texture: Texture) -> std::result::Result<()
             (is_writable, "a storage texture that is `write` or `read_write`")
         }
         Atomic(op) => (
-            atomic && texture.format().is_some_and(|format| format.atomic_ops().contains(&op)),
-            if TexelFormat::R64Uint.atomic_ops().contains(&op) {
+            atomic && texture.format().is_some_and(|format| format.wgpu_atomics().contains(&op)),
+            if TexelFormat::R64Uint.wgpu_atomics().contains(&op) {
                 "an `atomic` storage texture of `r32uint`, `r32sint` or `r64uint`"
             } else {
                 "an `atomic` storage texture of `r32uint` or `r32sint`"

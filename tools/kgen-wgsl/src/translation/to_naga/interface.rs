@@ -54,7 +54,9 @@ fn output_binding(entry: &EntryPoint, output: Output, ty: Type) -> Binding {
         Output::ClipDistances => BuiltIn::ClipDistances,
         Output::FragDepth => BuiltIn::FragDepth,
         Output::SampleMask => BuiltIn::SampleMask,
-        Output::PointSize | Output::CullDistances => unreachable!("lowered or refused"),
+        Output::PointSize | Output::CullDistances | Output::Layer | Output::ViewportIndex => {
+            unreachable!("lowered or refused")
+        }
     })
 }
 
@@ -101,7 +103,16 @@ pub fn builtin(builtin: Builtin) -> (BuiltIn, &'static str) {
         Builtin::SubgroupInvocationIndex => (BuiltIn::SubgroupInvocationId, "subgroup_invocation_id"),
         Builtin::SubgroupIndex => (BuiltIn::SubgroupId, "subgroup_id"),
         Builtin::SubgroupCount => (BuiltIn::NumSubgroups, "num_subgroups"),
-        Builtin::BaseVertex | Builtin::BaseInstance | Builtin::DrawIndex | Builtin::PointCoord => {
+        Builtin::BaseVertex
+        | Builtin::BaseInstance
+        | Builtin::DrawIndex
+        | Builtin::PointCoord
+        | Builtin::SamplePosition
+        | Builtin::Layer
+        | Builtin::ViewportIndex
+        | Builtin::FullyCovered
+        | Builtin::DeviceIndex
+        | Builtin::OrderedLanes => {
             unreachable!("lowered or refused")
         }
     }

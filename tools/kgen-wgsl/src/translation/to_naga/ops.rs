@@ -186,6 +186,11 @@ impl FunctionBuilder<'_, '_> {
             }
             Op::Texture(op) => self.texture(op, args)?,
             Op::Derivative(axis, precision) => derivative(axis, precision, self.value(args[0])),
+            Op::Dereference(_)
+            | Op::IsHelper
+            | Op::Interpolate(..)
+            | Op::PlaneDistance(..)
+            | Op::Clock(_) => unreachable!("lowered or refused"),
             Op::Demote => {
                 self.push(Statement::Kill);
                 return None;

@@ -55,6 +55,7 @@ impl FunctionBuilder<'_, '_> {
                 let level = args.level.filter(|&level| !self.module.is_zero(level));
                 query(ImageQuery::Size { level: self.optional(level) })
             }
+            TextureOp::Lod { .. } => unreachable!("lowered or refused"),
             TextureOp::Layers => query(ImageQuery::NumLayers),
             TextureOp::Levels => query(ImageQuery::NumLevels),
             TextureOp::Samples => query(ImageQuery::NumSamples),
@@ -120,6 +121,7 @@ pub fn image_type(texture: Texture) -> TypeInner {
         Dimension::D2 => ImageDimension::D2,
         Dimension::D3 => ImageDimension::D3,
         Dimension::Cube => ImageDimension::Cube,
+        Dimension::Buffer => unreachable!("a storage buffer holds it"),
     };
     let multi = texture.multisampled;
     let class = match texture.class {
@@ -144,6 +146,7 @@ fn storage_format(format: TexelFormat) -> StorageFormat {
         ($($name:ident)*) => {
             match format {
                 $(TexelFormat::$name => StorageFormat::$name,)*
+                TexelFormat::R64Sint => unreachable!("a storage buffer holds it"),
             }
         };
     }

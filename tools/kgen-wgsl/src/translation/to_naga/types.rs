@@ -162,6 +162,7 @@ pub fn address_space(space: Space) -> AddressSpace {
         Space::Storage(Access::Read) => AddressSpace::Storage { access: StorageAccess::LOAD },
         Space::Storage(_) => AddressSpace::Storage { access: StorageAccess::LOAD | StorageAccess::STORE },
         Space::Handle => AddressSpace::Handle,
+        Space::Addressed => unreachable!("refused"),
         Space::PushConstant => AddressSpace::Immediate,
     }
 }

@@ -128,6 +128,7 @@ impl Cuda {
                     CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE3D_WIDTH,
                 ])?,
                 texture_layers: attribute(CU_DEVICE_ATTRIBUTE_MAXIMUM_TEXTURE2D_LAYERED_LAYERS)?,
+                texel_buffer_length: 0,
                 subgroup_sizes: Some(warp..=warp),
             };
             let event = || {
@@ -207,6 +208,12 @@ impl Driver for Cuda {
         };
         self.write_buffer(&buffer, 0, bytes)?;
         Ok(buffer)
+    }
+
+    fn create_addressed_buffer(&self, size: u64, bytes: &[u8]) -> Result<(Buffer, u64)> {
+        let buffer = self.create_buffer(size, bytes)?;
+        let address = buffer.address;
+        Ok((buffer, address))
     }
 
     fn write_buffer(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {

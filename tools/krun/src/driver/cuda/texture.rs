@@ -9,7 +9,7 @@ use kiln_interp::{Address, Compare, Filter, Image, Sampler};
 use kiln_ir::{Channel, Dimension, Scalar, TexelFormat, Texture, TextureClass};
 
 use super::{Owned, cuda};
-use crate::data::texture::{convert, widest_format};
+use crate::data::texture::convert;
 use crate::error::{self, Result};
 use crate::job::Job;
 
@@ -178,7 +178,7 @@ pub fn comparison_settings(sampler: Sampler) -> u32 {
 /// What a storage texture holds if neither the source nor the job gives it a format.
 pub fn widest_formats() -> [SurfaceFormat; 3] {
     [Scalar::F32, Scalar::I32, Scalar::U32]
-        .map(|scalar| SurfaceFormat { name: None, format: widest_format(scalar) })
+        .map(|scalar| SurfaceFormat { name: None, format: TexelFormat::widest(scalar) })
 }
 
 /// The formats of `--texture`. One for an element counts for its whole array.
@@ -203,7 +203,11 @@ fn stored_format(texture: Texture, format: TexelFormat) -> TexelFormat {
     match texture.class {
         TextureClass::Storage(..) if is_packed(format) => TexelFormat::R32Uint,
         TextureClass::Storage(..) | TextureClass::Depth => format,
-        _ => TexelFormat::ALL.iter().copied().find(is_rgba_form).unwrap_or(widest_format(format.scalar())),
+        _ => TexelFormat::ALL
+            .iter()
+            .copied()
+            .find(is_rgba_form)
+            .unwrap_or(TexelFormat::widest(format.scalar())),
     }
 }
 

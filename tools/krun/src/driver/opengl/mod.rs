@@ -54,6 +54,7 @@ impl OpenGl {
             texture_extent: [glow::MAX_TEXTURE_SIZE, glow::MAX_TEXTURE_SIZE, glow::MAX_3D_TEXTURE_SIZE]
                 .map(|name| context.limit(name)),
             texture_layers: context.limit(glow::MAX_ARRAY_TEXTURE_LAYERS),
+            texel_buffer_length: context.limit(glow::MAX_TEXTURE_BUFFER_SIZE),
             subgroup_sizes: has_subgroups.then(|| context.limit(SUBGROUP_SIZE)).map(|size| size..=size),
         };
         Ok(OpenGl { context, properties })

@@ -1,5 +1,6 @@
 //! Links the sources of a call, and gives their slots the call's arguments.
 
+use crate::interface::position_on_binding;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
 
@@ -239,9 +240,11 @@ impl<'a> Binder<'a> {
 
     /// Two stages may each declare what is at one binding, and the call has it once.
     fn argument(&self, resource: usize) -> Result<&'a Argument<'a, OpenGl>> {
-        let binding = self.call.reflection.resources[resource].binding;
-        let found = self.call.resources().find(|(other, _)| other.binding == binding);
-        found.map(|(_, argument)| argument).ok_or_else(|| misfit(resource))
+        let own = &self.call.reflection.resources[resource];
+        let at_binding = self.call.resources().find(|(other, _)| {
+            (other.binding, position_on_binding(other)) == (own.binding, position_on_binding(own))
+        });
+        self.call.argument(resource).or_else(|error| at_binding.map(|(_, argument)| argument).ok_or(error))
     }
 
     fn handle(&self, resource: usize) -> Result<&'a Handle<'a, OpenGl>> {

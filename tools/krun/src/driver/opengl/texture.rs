@@ -19,6 +19,8 @@ pub struct DeviceImage {
     pub levels: u32,
     pub samples: u32,
     is_float: bool,
+    /// For a texel buffer.
+    store: Option<Owned<glow::Buffer>>,
 }
 
 /// How the device holds texels, and how they lie in the host's memory.
@@ -33,8 +35,16 @@ impl DeviceImage {
     /// The samples of a multisampled one are left undefined.
     pub fn new(context: &Rc<Context>, texture: Texture, image: &Image) -> Result<DeviceImage> {
         let (target, format) = (target_of(texture)?, format_of(texture, image.format)?);
+        // OpenGL's texel buffers have no packed and no signed normalised formats.
+        let is_plain = image.format.channel_bits()[0].is_multiple_of(8)
+            && image.format.channel() != Channel::Snorm
+            && image.format != TexelFormat::Bgra8Unorm;
+        if texture.dimension == Dimension::Buffer && !is_plain {
+            return Err(lacks(format!("texel buffers of {}", image.format.name())));
+        }
         let (gl, Format { internal, channels, scalar }) = (context.current(), format);
         let levels = if texture.is_storage() { &image.levels[..1] } else { &image.levels[..] };
+        let mut store = None;
         // SAFETY: the context is current, and each level has all the texels of its size.
         let handle = unsafe {
             let handle = context.own(|gl| gl.create_texture(), glow::Context::delete_texture)?;
@@ -60,6 +70,13 @@ impl DeviceImage {
                 match target {
                     glow::TEXTURE_1D => {
                         gl.tex_image_1d(target, level, internal, width, 0, channels, scalar, data(texels))
+                    }
+                    glow::TEXTURE_BUFFER => {
+                        let buffer = store.insert(
+                            context.own(|gl| gl.create_named_buffer(), glow::Context::delete_buffer)?,
+                        );
+                        gl.named_buffer_data_u8_slice(buffer.handle, texels, glow::DYNAMIC_COPY);
+                        gl.tex_buffer(target, format.internal, Some(buffer.handle));
                     }
                     glow::TEXTURE_1D_ARRAY => plane(target, layers, texels),
                     glow::TEXTURE_2D => plane(target, height, texels),
@@ -92,7 +109,7 @@ impl DeviceImage {
                     ),
                 }
             }
-            if !texture.multisampled {
+            if !texture.multisampled && store.is_none() {
                 // Without these the texture would be incomplete, and so read as black.
                 gl.tex_parameter_i32(target, glow::TEXTURE_MAX_LEVEL, levels.len() as i32 - 1);
                 gl.tex_parameter_i32(target, glow::TEXTURE_MIN_FILTER, glow::NEAREST_MIPMAP_NEAREST as i32);
@@ -109,12 +126,21 @@ impl DeviceImage {
             levels: levels.len() as u32,
             samples: image.samples,
             is_float,
+            store,
         })
     }
 
     /// Replaces the first level of `image`, from which this was made.
     pub fn read(&self, context: &Context, image: &mut Image) -> Result<()> {
         let (gl, texels) = (context.current(), &mut image.levels[0]);
+        if let Some(store) = &self.store {
+            // SAFETY: OpenGL checks the range.
+            unsafe {
+                gl.bind_buffer(glow::COPY_READ_BUFFER, Some(store.handle));
+                gl.get_buffer_sub_data(glow::COPY_READ_BUFFER, 0, texels);
+            }
+            return context.check("read a texel buffer");
+        }
         let (first, parts) = match self.target {
             glow::TEXTURE_CUBE_MAP => (glow::TEXTURE_CUBE_MAP_POSITIVE_X, FACES),
             target => (target, 1),
@@ -200,6 +226,7 @@ fn target_of(texture: Texture) -> Result<u32> {
         (Dimension::D2, false) => glow::TEXTURE_2D,
         (Dimension::D2, true) => glow::TEXTURE_2D_ARRAY,
         (Dimension::D3, _) => glow::TEXTURE_3D,
+        (Dimension::Buffer, _) => glow::TEXTURE_BUFFER,
         (Dimension::Cube, false) => glow::TEXTURE_CUBE_MAP,
         (Dimension::Cube, true) => glow::TEXTURE_CUBE_MAP_ARRAY,
     })

@@ -7,8 +7,9 @@ use kiln_interp::{Compare, Image};
 use kiln_ir::{Dimension, Scalar, Texture, TextureClass};
 
 use super::context::Owned;
-use super::memory::DeviceImage;
+use super::memory::{DeviceImage, Texels};
 use super::program::{Layout, Program, compare_op, own_pipeline};
+use super::subpass::Subpass;
 use super::{Vulkan, lacks};
 use crate::driver::{Attribute, Call, Driver, Pass, cannot_draw, fill};
 use crate::error::Result;
@@ -25,14 +26,19 @@ pub fn draw(vulkan: &Vulkan, program: &Program, call: &Call<Vulkan>, pass: &mut 
 }
 
 /// Vulkan cannot copy into samples, so they are drawn.
-pub fn create_multisampled(vulkan: &Vulkan, texture: Texture, image: &Image) -> Result<DeviceImage> {
+pub fn create_multisampled(
+    vulkan: &Vulkan,
+    texture: Texture,
+    image: &Image,
+    usage: vk::ImageUsageFlags,
+) -> Result<Texels> {
     if texture.arrayed || texture.is_storage() {
         return Err(lacks("multisampled arrays and storage textures"));
     }
     fill::draw_samples(vulkan, texture, image, |program, call, pass| {
-        let mut targets = Targets::new(vulkan, pass, vk::ImageUsageFlags::SAMPLED)?;
+        let mut targets = Targets::new(vulkan, pass, usage)?;
         render(vulkan, program, call, pass, &targets)?;
-        Ok(targets.colors.swap_remove(0).unwrap_or(targets.depth))
+        Ok(Texels::Image(targets.colors.swap_remove(0).unwrap_or(targets.depth)))
     })
 }
 
@@ -75,37 +81,26 @@ fn render(
     let streams: Vec<_> = pass.streams.iter().map(|stream| upload(&stream.bytes)).collect::<Result<_>>()?;
     let indices = pass.indices.as_deref().map(|indices| upload(bytemuck::cast_slice(indices))).transpose()?;
     let layout = Layout::new(context, call)?;
-    let pipeline = create_pipeline(program, call, pass, &layout, colors)?;
+    let subpass = Subpass::new(context, colors, depth, call)?;
+    let pipeline = create_pipeline(program, call, pass, &layout, &subpass)?;
     let bindings = layout.bind(call)?;
 
-    let attachment = |image: &DeviceImage, clear| {
-        vk::RenderingAttachmentInfo::default()
-            .image_view(image.view.handle)
-            .image_layout(vk::ImageLayout::GENERAL)
-            .load_op(vk::AttachmentLoadOp::CLEAR)
-            .clear_value(clear)
-    };
     let clear_color = |image: &Image| match (image.format.scalar(), pass.state.clear) {
         (Scalar::F32, float32) => vk::ClearColorValue { float32 },
         (_, clear) => vk::ClearColorValue { int32: clear.map(|channel| channel as i32) },
     };
-    let color_attachments: Vec<_> = (colors.iter().zip(&pass.colors))
-        .map(|targets| match targets {
-            (Some(target), Some(image)) => attachment(target, vk::ClearValue { color: clear_color(image) }),
-            _ => Default::default(),
-        })
-        .collect();
     let depth_stencil = vk::ClearDepthStencilValue { depth: pass.state.clear_depth(), stencil: 0 };
-    let depth_attachment = attachment(depth, vk::ClearValue { depth_stencil });
-    let rendering = vk::RenderingInfo::default()
+    let clear_colors = pass.colors.iter().flatten().map(|image| vk::ClearValue { color: clear_color(image) });
+    let clear_values: Vec<_> = clear_colors.chain([vk::ClearValue { depth_stencil }]).collect();
+    let start = vk::RenderPassBeginInfo::default()
+        .render_pass(subpass.pass.handle)
+        .framebuffer(subpass.framebuffer.handle)
         .render_area(area(pass))
-        .layer_count(1)
-        .color_attachments(&color_attachments)
-        .depth_attachment(&depth_attachment);
+        .clear_values(&clear_values);
 
     // SAFETY: all that the commands name outlives the submission, and the streams hold every vertex that is drawn.
     context.submit_timed(call, |device, commands| unsafe {
-        device.cmd_begin_rendering(commands, &rendering);
+        device.cmd_begin_render_pass(commands, &start, vk::SubpassContents::INLINE);
         device.cmd_bind_pipeline(commands, vk::PipelineBindPoint::GRAPHICS, pipeline.handle);
         bindings.record(commands, vk::PipelineBindPoint::GRAPHICS);
         for (stream, slot) in streams.iter().zip(0..) {
@@ -117,7 +112,7 @@ fn render(
         } else {
             device.cmd_draw(commands, pass.vertices, pass.instances, 0, 0);
         }
-        device.cmd_end_rendering(commands);
+        device.cmd_end_render_pass(commands);
     })
 }
 
@@ -130,7 +125,7 @@ fn create_pipeline(
     call: &Call<Vulkan>,
     pass: &Pass,
     layout: &Layout,
-    colors: &[Option<DeviceImage>],
+    subpass: &Subpass,
 ) -> Result<Owned<vk::Pipeline>> {
     let (module, state) = (&program.module, pass.state);
     let symbols = [module.symbol(call.entries[0])?, module.symbol(call.entries[1])?];
@@ -196,11 +191,6 @@ fn create_pipeline(
     };
     let blends: Vec<_> = pass.colors.iter().map(blend).collect();
     let blend = vk::PipelineColorBlendStateCreateInfo::default().attachments(&blends);
-    let formats: Vec<_> =
-        colors.iter().map(|image| image.as_ref().map(|image| image.format).unwrap_or_default()).collect();
-    let mut rendering = vk::PipelineRenderingCreateInfo::default()
-        .color_attachment_formats(&formats)
-        .depth_attachment_format(vk::Format::D32_SFLOAT);
 
     let description = vk::GraphicsPipelineCreateInfo::default()
         .stages(&stages)
@@ -212,7 +202,7 @@ fn create_pipeline(
         .depth_stencil_state(&depth)
         .color_blend_state(&blend)
         .layout(layout.layout.handle)
-        .push_next(&mut rendering);
+        .render_pass(subpass.pass.handle);
     let context = &module.shader.context;
     // SAFETY: the module has both entry points, and the layout has all that the reflection says they use.
     own_pipeline(context, unsafe {

@@ -27,7 +27,7 @@ pub struct Support {
     features: Features,
 }
 
-const EXTENSIONS: [&CStr; 8] = [
+const EXTENSIONS: [&CStr; 13] = [
     ext::shader_atomic_float::NAME,
     khr::cooperative_matrix::NAME,
     khr::shader_maximal_reconvergence::NAME,
@@ -37,6 +37,12 @@ const EXTENSIONS: [&CStr; 8] = [
     khr::maintenance5::NAME,
     ext::shader_image_atomic_int64::NAME,
     ext::shader_atomic_float2::NAME,
+    khr::shader_clock::NAME,
+    khr::shader_quad_control::NAME,
+    // These have no features.
+    ext::shader_viewport_index_layer::NAME,
+    ext::post_depth_coverage::NAME,
+    ext::conservative_rasterization::NAME,
 ];
 
 #[derive(Clone, Copy, Default)]
@@ -53,6 +59,8 @@ struct Features {
     maintenance5: vk::PhysicalDeviceMaintenance5FeaturesKHR<'static>,
     wide_images: vk::PhysicalDeviceShaderImageAtomicInt64FeaturesEXT<'static>,
     uniform_flow: vk::PhysicalDeviceShaderSubgroupUniformControlFlowFeaturesKHR<'static>,
+    clocks: vk::PhysicalDeviceShaderClockFeaturesKHR<'static>,
+    quads: vk::PhysicalDeviceShaderQuadControlFeaturesKHR<'static>,
 }
 
 impl Features {
@@ -77,6 +85,8 @@ impl Features {
             unlinked(&mut self.maintenance5),
             unlinked(&mut self.wide_images),
             unlinked(&mut self.atomic_float2),
+            unlinked(&mut self.clocks),
+            unlinked(&mut self.quads),
         ];
         let known = extended.into_iter().zip(EXTENSIONS).filter(|(_, name)| extensions.contains(name));
         let head = vk::PhysicalDeviceFeatures2::default().features(self.core);
@@ -190,8 +200,13 @@ impl Support {
                 limits.max_image_dimension3_d,
             ],
             texture_layers: limits.max_image_array_layers,
+            texel_buffer_length: limits.max_texel_buffer_elements,
             subgroup_sizes: Some(self.subgroup_sizes.clone()),
         }
+    }
+
+    pub fn has_addresses(&self) -> bool {
+        self.features.v12.buffer_device_address == vk::TRUE
     }
 
     pub fn reconverges(&self) -> bool {
@@ -222,8 +237,12 @@ impl Support {
             reconvergence,
             uniform_flow,
             wide_images,
+            clocks,
+            quads,
             ..
         } = &self.features;
+        let extension =
+            |name: &'static CStr| (self.extensions.contains(&name).into(), name.to_str().unwrap_or_default());
         let subgroup = |operations| self.subgroup_operations.contains(operations).into();
         let (present, name) = match need {
             "Float16" => (v12.shader_float16, "shaderFloat16"),
@@ -254,6 +273,25 @@ impl Support {
                 (v12.uniform_and_storage_buffer8_bit_access, "uniformAndStorageBuffer8BitAccess")
             }
             "StoragePushConstant8" => (v12.storage_push_constant8, "storagePushConstant8"),
+            "PhysicalStorageBufferAddresses" => (v12.buffer_device_address, "bufferDeviceAddress"),
+            "ShaderClockKHR" => (clocks.shader_subgroup_clock, "shaderSubgroupClock"),
+            "QuadControlKHR" => (quads.shader_quad_control, "shaderQuadControl"),
+            "ShaderViewportIndexLayerEXT" => extension(ext::shader_viewport_index_layer::NAME),
+            "SampleMaskPostDepthCoverage" => extension(ext::post_depth_coverage::NAME),
+            "FragmentFullyCoveredEXT" => extension(ext::conservative_rasterization::NAME),
+            "shaderOutputLayer" => (v12.shader_output_layer, "shaderOutputLayer"),
+            "shaderOutputViewportIndex" => (v12.shader_output_viewport_index, "shaderOutputViewportIndex"),
+            "MultiViewport" => (core.multi_viewport, "multiViewport"),
+            "MinLod" => (core.shader_resource_min_lod, "shaderResourceMinLod"),
+            "InterpolationFunction" => (core.sample_rate_shading, "sampleRateShading"),
+            "StorageImageMultisample" | "ImageMSArray" => {
+                (core.shader_storage_image_multisample, "shaderStorageImageMultisample")
+            }
+            // ash knows none of these extensions, so none is enabled.
+            "ComputeDerivativeGroupLinearKHR" | "ComputeDerivativeGroupQuadsKHR" => {
+                (vk::FALSE, "derivatives in a compute stage")
+            }
+            "BFloat16TypeKHR" | "Float8EXT" => (vk::FALSE, "types for bf16 and the 8-bit floats"),
             "DotProduct" => (v13.shader_integer_dot_product, "shaderIntegerDotProduct"),
             "GroupNonUniformClustered" => (subgroup(Subgroup::CLUSTERED), "clustered subgroup operations"),
             "StoragePushConstant16" => (v11.storage_push_constant16, "storagePushConstant16"),

@@ -19,9 +19,14 @@ impl Buffer {
     pub fn new(context: &Rc<Context>, size: u64, flags: vk::MemoryPropertyFlags) -> Result<Buffer> {
         use vk::BufferUsageFlags as Usage;
         let usage = Usage::TRANSFER_SRC | Usage::TRANSFER_DST | Usage::STORAGE_BUFFER | Usage::UNIFORM_BUFFER;
-        let description = vk::BufferCreateInfo::default()
-            .size(size)
-            .usage(usage | Usage::VERTEX_BUFFER | Usage::INDEX_BUFFER);
+        let usage = usage
+            | Usage::VERTEX_BUFFER
+            | Usage::INDEX_BUFFER
+            | Usage::UNIFORM_TEXEL_BUFFER
+            | Usage::STORAGE_TEXEL_BUFFER;
+        let addressed =
+            if context.support.has_addresses() { Usage::SHADER_DEVICE_ADDRESS } else { Usage::empty() };
+        let description = vk::BufferCreateInfo::default().size(size).usage(usage | addressed);
         let device = &context.device;
         // SAFETY: the memory is made for this buffer's requirements.
         unsafe {
@@ -38,6 +43,53 @@ impl Buffer {
 
     pub fn handle(&self) -> vk::Buffer {
         self.buffer.handle
+    }
+
+    pub fn address(&self) -> Result<u64> {
+        let context = &self.buffer.context;
+        if !context.support.has_addresses() {
+            return Err(lacks("bufferDeviceAddress"));
+        }
+        // SAFETY: on such a device every buffer and its memory are made for this.
+        Ok(unsafe {
+            context
+                .device
+                .get_buffer_device_address(&vk::BufferDeviceAddressInfo::default().buffer(self.handle()))
+        })
+    }
+
+    /// The view of all this buffer that a texel buffer is.
+    pub fn view(&self, texture: Texture, image: &Image) -> Result<Owned<vk::BufferView>> {
+        use vk::FormatFeatureFlags as Use;
+        let (context, format) = (&self.buffer.context, format_of(image.format));
+        let wanted = if texture.atomic {
+            Use::STORAGE_TEXEL_BUFFER_ATOMIC
+        } else if texture.is_storage() {
+            Use::STORAGE_TEXEL_BUFFER
+        } else {
+            Use::UNIFORM_TEXEL_BUFFER
+        };
+        let description = vk::BufferViewCreateInfo::default()
+            .buffer(self.handle())
+            .format(format)
+            .range(image.levels[0].len() as u64);
+        // SAFETY: the device says that it has such views, and the buffer holds the texels.
+        unsafe {
+            if !context
+                .instance
+                .api
+                .get_physical_device_format_properties(context.support.physical, format)
+                .buffer_features
+                .contains(wanted)
+            {
+                return Err(lacks(format!("{} texel buffers for {wanted:?} use", image.format.name())));
+            }
+            context.own(
+                "make a texel buffer",
+                context.device.create_buffer_view(&description, None),
+                ash::Device::destroy_buffer_view,
+            )
+        }
     }
 
     /// A buffer that the host can reach, and where. Freeing the memory unmaps it.
@@ -71,7 +123,14 @@ fn allocate(
         })
         .min_by_key(|(_, kind)| is_slow(kind))
         .ok_or_else(|| lacks(format!("{flags:?} memory")))?;
-    let description = vk::MemoryAllocateInfo::default().allocation_size(needs.size).memory_type_index(index);
+    let mut addressed = vk::MemoryAllocateFlagsInfo::default();
+    if context.support.has_addresses() {
+        addressed.flags = vk::MemoryAllocateFlags::DEVICE_ADDRESS;
+    }
+    let description = vk::MemoryAllocateInfo::default()
+        .allocation_size(needs.size)
+        .memory_type_index(index)
+        .push_next(&mut addressed);
     // SAFETY: the device listed this type of memory.
     let memory = unsafe { context.device.allocate_memory(&description, None) };
     context.own(&format!("allocate {} bytes", needs.size), memory, ash::Device::free_memory)
@@ -102,11 +161,19 @@ pub fn download(
     Ok(())
 }
 
+/// What a texture is on the device.
+pub enum Texels {
+    Image(DeviceImage),
+    Buffer(Owned<vk::BufferView>, Buffer),
+}
+
 pub struct DeviceImage {
     pub view: Owned<vk::ImageView>,
     image: Owned<vk::Image>,
     _memory: Owned<vk::DeviceMemory>,
     pub format: vk::Format,
+    pub size: [u32; 3],
+    pub samples: vk::SampleCountFlags,
     aspect: vk::ImageAspectFlags,
 }
 
@@ -128,6 +195,7 @@ impl DeviceImage {
             Dimension::D2 => (Kind::TYPE_2D, [View::TYPE_2D, View::TYPE_2D_ARRAY]),
             Dimension::D3 => (Kind::TYPE_3D, [View::TYPE_3D; 2]),
             Dimension::Cube => (Kind::TYPE_2D, [View::CUBE, View::CUBE_ARRAY]),
+            Dimension::Buffer => unreachable!("a texel buffer is no image"),
         };
         let is_cube = texture.dimension == Dimension::Cube;
         let description = vk::ImageCreateInfo::default()
@@ -182,7 +250,15 @@ impl DeviceImage {
                 device.create_image_view(&view, None),
                 ash::Device::destroy_image_view,
             )?;
-            Ok(DeviceImage { view, image: created, _memory: memory, format, aspect })
+            Ok(DeviceImage {
+                view,
+                image: created,
+                _memory: memory,
+                format,
+                size: image.size,
+                samples: description.samples,
+                aspect,
+            })
         }
     }
 
@@ -276,5 +352,6 @@ fn format_of(format: TexelFormat) -> vk::Format {
         Rgb10a2Uint => F::A2B10G10R10_UINT_PACK32,
         Rg11b10Ufloat => F::B10G11R11_UFLOAT_PACK32,
         R64Uint => F::R64_UINT,
+        R64Sint => F::R64_SINT,
     }
 }

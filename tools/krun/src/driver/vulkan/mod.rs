@@ -1,24 +1,26 @@
 //! Vulkan 1.3, through ash.
 
 mod context;
+mod descriptors;
 mod draw;
 mod features;
 mod memory;
 mod program;
+mod subpass;
 
 use std::rc::Rc;
 use std::time::Duration;
 
 use ash::vk;
 use kiln_interp::Image;
-use kiln_ir::{Diagnostic, Texture};
+use kiln_ir::{Diagnostic, Dimension, Texture};
 
 use super::{Call, Code, Driver, EMPTY_BUFFER_BYTES, Pass, Properties};
 use crate::DeviceOptions;
 use crate::error::{self, Result};
 use crate::job::Job;
 use context::Context;
-use memory::{Buffer, DeviceImage};
+use memory::{Buffer, DeviceImage, Texels};
 use program::Program;
 
 pub struct Vulkan {
@@ -47,7 +49,7 @@ impl Vulkan {
 impl Driver for Vulkan {
     type Program = Program;
     type Buffer = Buffer;
-    type Image = DeviceImage;
+    type Image = Texels;
 
     const BINDS_BUFFER_ARRAYS: bool = true;
 
@@ -85,6 +87,11 @@ impl Driver for Vulkan {
         Ok(buffer)
     }
 
+    fn create_addressed_buffer(&self, size: u64, bytes: &[u8]) -> Result<(Buffer, u64)> {
+        let buffer = self.create_buffer(size, bytes)?;
+        buffer.address().map(|address| (buffer, address))
+    }
+
     fn write_buffer(&self, buffer: &Buffer, offset: u64, bytes: &[u8]) -> Result<()> {
         if bytes.is_empty() {
             return Ok(());
@@ -107,19 +114,29 @@ impl Driver for Vulkan {
         })
     }
 
-    fn create_image(&self, texture: Texture, image: &Image) -> Result<DeviceImage> {
-        if texture.multisampled {
-            return draw::create_multisampled(self, texture, image);
+    fn create_image(&self, texture: Texture, image: &Image) -> Result<Texels> {
+        if texture.dimension == Dimension::Buffer {
+            let buffer = self.create_buffer(image.levels[0].len() as u64, &image.levels[0])?;
+            return Ok(Texels::Buffer(buffer.view(texture, image)?, buffer));
         }
-        let usage =
-            if texture.is_storage() { vk::ImageUsageFlags::STORAGE } else { vk::ImageUsageFlags::SAMPLED };
+        let usage = match texture.attachment {
+            Some(_) => vk::ImageUsageFlags::INPUT_ATTACHMENT,
+            None if texture.is_storage() => vk::ImageUsageFlags::STORAGE,
+            None => vk::ImageUsageFlags::SAMPLED,
+        };
+        if texture.multisampled {
+            return draw::create_multisampled(self, texture, image, usage);
+        }
         let created = DeviceImage::new(&self.context, texture, image, usage)?;
         created.fill(image)?;
-        Ok(created)
+        Ok(Texels::Image(created))
     }
 
-    fn read_image(&self, source: &DeviceImage, image: &mut Image) -> Result<()> {
-        source.read(image)
+    fn read_image(&self, source: &Texels, image: &mut Image) -> Result<()> {
+        match source {
+            Texels::Image(source) => source.read(image),
+            Texels::Buffer(_, source) => self.read_buffer(source, 0, &mut image.levels[0]),
+        }
     }
 
     fn launch(&self, program: &mut Program, call: &Call<Vulkan>, workgroups: [u32; 3]) -> Result<Duration> {

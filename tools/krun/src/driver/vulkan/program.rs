@@ -7,17 +7,17 @@ use std::rc::Rc;
 
 use ash::vk;
 use kiln_interp::{Address, Compare, Filter, Sampler};
-use kiln_ir::reflect::{DataType, Entry, Resource};
-use kiln_ir::{Name, Space, Stage};
+use kiln_ir::reflect::Entry;
+use kiln_ir::{Name, Stage};
 use rspirv::spirv::ExecutionModel;
 
 use super::context::{Context, Owned};
+use super::descriptors::{Descriptors, descriptors};
+use super::memory::Texels;
 use super::{Checked, Vulkan, lacks};
-use crate::data::layout::{compares, handle_type};
 use crate::driver::spirv::Spirv;
 use crate::driver::{Argument, Call, Code};
 use crate::error::{self, Result};
-use crate::interface::position_on_binding;
 
 pub struct Program {
     pipelines: HashMap<Name, Pipeline>,
@@ -140,8 +140,13 @@ pub struct Bindings<'a> {
 }
 
 /// Code from HLSL, as `--code` may give, fills the last register of its push constants.
-fn padded_size(push_constants: &[u8]) -> usize {
-    push_constants.len().next_multiple_of(16)
+fn push_constants(call: &Call<Vulkan>) -> Vec<u8> {
+    let given = call
+        .resources()
+        .find_map(|(_, argument)| if let Argument::Bytes(bytes) = argument { Some(bytes) } else { None });
+    let mut bytes = given.cloned().unwrap_or_default();
+    bytes.resize(bytes.len().next_multiple_of(16), 0);
+    bytes
 }
 
 impl Layout {
@@ -150,18 +155,12 @@ impl Layout {
             Stage::Compute => vk::ShaderStageFlags::COMPUTE,
             _ => vk::ShaderStageFlags::VERTEX | vk::ShaderStageFlags::FRAGMENT,
         };
-        let (mut sets, mut pool_sizes, mut ranges) = (Vec::<Vec<_>>::new(), Vec::new(), Vec::new());
-        for (resource, argument) in call.resources() {
-            let count = match argument {
-                Argument::Bytes(bytes) => {
-                    let size = padded_size(bytes) as u32;
-                    ranges.push(vk::PushConstantRange::default().stage_flags(stages).size(size));
-                    continue;
-                }
-                Argument::Buffer(..) => 1,
-                Argument::Handles(handles) => handles.len() as u32,
-            };
-            let Some(at) = resource.binding else { continue };
+        let (mut sets, mut pool_sizes) = (Vec::<Vec<_>>::new(), Vec::new());
+        let size = push_constants(call).len() as u32;
+        let ranges = Vec::from_iter(
+            (size > 0).then(|| vk::PushConstantRange::default().stage_flags(stages).size(size)),
+        );
+        for Descriptors { at, resource, ty, elements } in descriptors(call) {
             let most = context.support.limits.max_bound_descriptor_sets;
             if at.set >= most {
                 return Err(error::past_limit(format!(
@@ -170,14 +169,15 @@ impl Layout {
                 )));
             }
             sets.resize_with(sets.len().max(at.set as usize + 1), Vec::new);
-            let ty = descriptor_type(resource);
-            let binding = vk::DescriptorSetLayoutBinding::default().binding(at.binding).stage_flags(stages);
-            let set: &mut Vec<vk::DescriptorSetLayoutBinding> = &mut sets[at.set as usize];
-            let position = position_on_binding(resource);
-            match set.iter_mut().find(|first| position > 0 && first.binding == at.binding) {
-                Some(first) => first.descriptor_count = first.descriptor_count.max(position + 1),
-                None => set.push(binding.descriptor_type(ty).descriptor_count(count)),
-            }
+            let stages = if ty == vk::DescriptorType::INPUT_ATTACHMENT {
+                vk::ShaderStageFlags::FRAGMENT
+            } else {
+                stages
+            };
+            let (binding, count) =
+                (vk::DescriptorSetLayoutBinding::default().binding(at.binding), elements.len() as u32);
+            sets[at.set as usize]
+                .push(binding.stage_flags(stages).descriptor_type(ty).descriptor_count(count));
             pool_sizes.push(vk::DescriptorPoolSize { ty, descriptor_count: count });
         }
         let create_set = |bindings: &Vec<_>| {
@@ -220,48 +220,48 @@ impl Layout {
                 sets = device.allocate_descriptor_sets(&description).checked("make descriptor sets")?;
             }
         }
-        let mut bindings =
-            Bindings { layout: self, sets, push_constants: Vec::new(), _pool: pool, samplers: Vec::new() };
-        for (resource, argument) in call.resources() {
-            bindings.write(resource, argument)?;
-        }
+        let mut bindings = Bindings {
+            layout: self,
+            sets,
+            push_constants: push_constants(call),
+            _pool: pool,
+            samplers: Vec::new(),
+        };
+        descriptors(call).iter().try_for_each(|descriptors| bindings.write(descriptors))?;
         Ok(bindings)
     }
 }
 
 impl Bindings<'_> {
-    fn write(&mut self, resource: &Resource, argument: &Argument<Vulkan>) -> Result<()> {
+    fn write(&mut self, Descriptors { at, ty, elements, .. }: &Descriptors) -> Result<()> {
         let context = &self.layout.layout.context;
-        let (mut buffers, mut images) = (Vec::new(), Vec::new());
-        match argument {
-            Argument::Bytes(bytes) => {
-                self.push_constants.clone_from(bytes);
-                self.push_constants.resize(padded_size(bytes), 0);
-            }
-            // A range cannot be empty, but one byte holds no element.
-            Argument::Buffer(buffer, size) => {
-                buffers
-                    .push(vk::DescriptorBufferInfo::default().buffer(buffer.handle()).range((*size).max(1)));
-            }
-            Argument::Handles(handles) => {
-                for handle in handles {
-                    let sampler = create_sampler(context, handle.sampler, compares(&resource.ty))?;
-                    images.push(vk::DescriptorImageInfo {
-                        sampler: sampler.handle,
-                        image_view: handle.image.map(|image| image.view.handle).unwrap_or_default(),
-                        image_layout: vk::ImageLayout::GENERAL,
-                    });
-                    self.samplers.push(sampler);
+        let (mut buffers, mut images, mut views) = (Vec::new(), Vec::new(), Vec::new());
+        for element in elements {
+            buffers.extend(element.range);
+            let Some((settings, compares)) = element.sampler else { continue };
+            let image_view = match element.texels {
+                Some(Texels::Buffer(view, _)) => {
+                    views.push(view.handle);
+                    continue;
                 }
-            }
+                Some(Texels::Image(image)) => image.view.handle,
+                None => vk::ImageView::null(),
+            };
+            let sampler = self.samplers.push_mut(create_sampler(context, settings, compares)?).handle;
+            images.push(vk::DescriptorImageInfo {
+                sampler,
+                image_view,
+                image_layout: vk::ImageLayout::GENERAL,
+            });
         }
-        let Some(at) = resource.binding else { return Ok(()) };
-        let write = vk::WriteDescriptorSet::default()
+        let mut write = vk::WriteDescriptorSet::default()
             .dst_set(self.sets[at.set as usize])
             .dst_binding(at.binding)
-            .dst_array_element(position_on_binding(resource))
-            .descriptor_type(descriptor_type(resource));
-        let write = if images.is_empty() { write.buffer_info(&buffers) } else { write.image_info(&images) };
+            .descriptor_type(*ty)
+            .buffer_info(&buffers)
+            .image_info(&images)
+            .texel_buffer_view(&views);
+        write.descriptor_count = elements.len() as u32;
         // SAFETY: the set has this binding, with this type and count.
         unsafe { context.device.update_descriptor_sets(&[write], &[]) };
         Ok(())
@@ -286,17 +286,6 @@ impl Bindings<'_> {
                 );
             }
         }
-    }
-}
-
-fn descriptor_type(resource: &Resource) -> vk::DescriptorType {
-    match handle_type(&resource.ty) {
-        DataType::Texture { texture } if texture.is_storage() => vk::DescriptorType::STORAGE_IMAGE,
-        DataType::Texture { .. } => vk::DescriptorType::SAMPLED_IMAGE,
-        DataType::Sampler { .. } => vk::DescriptorType::SAMPLER,
-        DataType::CombinedSampler { .. } => vk::DescriptorType::COMBINED_IMAGE_SAMPLER,
-        _ if resource.space == Space::Uniform => vk::DescriptorType::UNIFORM_BUFFER,
-        _ => vk::DescriptorType::STORAGE_BUFFER,
     }
 }
 

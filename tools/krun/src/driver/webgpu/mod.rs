@@ -88,6 +88,7 @@ impl WebGpu {
                 limits.max_texture_dimension_3d,
             ],
             texture_layers: limits.max_texture_array_layers,
+            texel_buffer_length: 0,
             subgroup_sizes: (info.subgroup_min_size == info.subgroup_max_size)
                 .then_some(info.subgroup_min_size..=info.subgroup_max_size),
         };

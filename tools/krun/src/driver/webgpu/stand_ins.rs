@@ -46,9 +46,11 @@ impl StandIns {
         let arguments = self.0.iter().map(|(index, stand_in)| {
             let argument = match stand_in {
                 StandIn::Buffer(buffer) => Argument::Buffer(buffer, buffer.size()),
-                StandIn::Texture(view) => {
-                    Argument::Handles(vec![Handle { image: Some(view), sampler: Default::default() }])
-                }
+                StandIn::Texture(view) => Argument::Handles(vec![Handle {
+                    is_blank: false,
+                    image: Some(view),
+                    sampler: Default::default(),
+                }]),
             };
             (&call.reflection.resources[*index], argument)
         });

@@ -50,6 +50,7 @@ pub fn allocate(
             Dimension::D1 => wgpu::TextureDimension::D1,
             Dimension::D2 | Dimension::Cube => wgpu::TextureDimension::D2,
             Dimension::D3 => wgpu::TextureDimension::D3,
+            Dimension::Buffer => unreachable!("WGSL holds those in buffers"),
         },
         format,
         usage,
@@ -194,6 +195,7 @@ pub fn view_dimension(texture: Texture) -> TextureViewDimension {
         (Dimension::D2, false) => TextureViewDimension::D2,
         (Dimension::D2, true) => TextureViewDimension::D2Array,
         (Dimension::D3, _) => TextureViewDimension::D3,
+        (Dimension::Buffer, _) => unreachable!("WGSL holds those in buffers"),
         (Dimension::Cube, false) => TextureViewDimension::Cube,
         (Dimension::Cube, true) => TextureViewDimension::CubeArray,
     }
@@ -225,9 +227,10 @@ pub fn create_sampler(gpu: &WebGpu, sampler: Sampler, compares: bool) -> wgpu::S
 
 /// Maps the variants that have one name on both sides.
 macro_rules! by_name {
-    ($value:expr, $from:ident to $to:ident: $($name:ident)*) => {
+    ($value:expr, $from:ident to $to:ident: $($name:ident)* $(; $other:ident => $result:expr)?) => {
         match $value {
             $($from::$name => $to::$name,)*
+            $($from::$other => $result,)?
         }
     };
 }
@@ -249,6 +252,6 @@ pub fn format_of(format: TexelFormat) -> TextureFormat {
         R8Sint Rg8Sint Rgba8Sint R16Unorm Rg16Unorm Rgba16Unorm R16Snorm Rg16Snorm Rgba16Snorm R16Uint
         Rg16Uint Rgba16Uint R16Sint Rg16Sint Rgba16Sint R16Float Rg16Float Rgba16Float R32Uint Rg32Uint
         Rgba32Uint R32Sint Rg32Sint Rgba32Sint R32Float Rg32Float Rgba32Float Rgb10a2Unorm Rgb10a2Uint
-        Rg11b10Ufloat R64Uint
+        Rg11b10Ufloat R64Uint; R64Sint => unreachable!("WGSL holds those in buffers")
     )
 }

@@ -1,5 +1,8 @@
 //! Giving values to what the source names, and getting them back.
 
+mod addresses;
+mod sharing;
+
 use std::collections::HashSet;
 
 use kiln_interp::{Handle, Resource, Sampler};
@@ -26,6 +29,8 @@ pub struct Memory<'a> {
     states: Vec<State>,
     /// The resources and members that have been given a value since the last launch.
     fresh: HashSet<(usize, usize)>,
+    /// What was assigned with zeros in place of its addresses.
+    unresolved: Vec<(String, Data)>,
 }
 
 /// How much of a resource has a value.
@@ -39,6 +44,8 @@ struct State {
     home: Option<usize>,
     /// Why a part has lost its value.
     misfit: Option<String>,
+    /// Once it has been taken.
+    address: Option<u64>,
 }
 
 impl<'a> Memory<'a> {
@@ -55,14 +62,25 @@ impl<'a> Memory<'a> {
                 ty if layout::is_handle(ty) => handle_count(ty),
                 _ => 1,
             };
-            State { size: None, given: vec![false; parts], home: None, misfit: None }
+            State { size: None, given: vec![false; parts], home: None, misfit: None, address: None }
         };
         let states = interface.reflection.resources.iter().map(state).collect();
-        let mut memory = Memory { machine, interface, properties, job, states, fresh: HashSet::new() };
+        let mut memory = Memory {
+            machine,
+            interface,
+            properties,
+            job,
+            states,
+            fresh: HashSet::new(),
+            unresolved: Vec::new(),
+        };
         memory.check_settings(drawing)?;
         for (index, resource) in interface.reflection.resources.iter().enumerate() {
             if layout::is_handle(&resource.ty) && texture_of(&resource.ty).is_none() {
                 memory.put_handles(index, 0..handle_count(&resource.ty), None)?;
+            } else if resource.view && resource.space == Space::Handle {
+                // Another view may give all its elements.
+                memory.put_handles(index, 0..0, None)?;
             }
         }
         Ok(memory)
@@ -108,7 +126,7 @@ impl<'a> Memory<'a> {
     }
 
     /// Gives `data` to each place of this name that it fits, or writes it to a pipe.
-    pub fn assign(&mut self, name: &str, data: &Data) -> Result<()> {
+    fn assign_plain(&mut self, name: &str, data: &Data) -> Result<()> {
         let misfit = |problem: String| error::bad_data(format!("cannot bind `{name}`: {problem}"));
         if let Some((pipe, ty)) = self.host_end(name, End::Write)? {
             self.machine.feed(pipe, &data.to_bytes(&ty, u32::MAX.into()).map_err(misfit)?);
@@ -126,7 +144,9 @@ impl<'a> Memory<'a> {
                     let elements = place.offset as usize..place.offset as usize + handle_count(&place.ty);
                     let image = texture::to_image(data, texture, &settings, self.properties.buffer_bytes)
                         .map_err(misfit);
-                    image.and_then(|image| self.put_handles(place.resource, elements, Some(image)))
+                    image
+                        .and_then(|image| self.put_handles(self.home(place.resource), elements, Some(image)))
+                        .and_then(|()| self.share_with_views(self.home(place.resource)))
                 }
                 None if layout::is_handle(&place.ty) => Err(misfit("a sampler takes no data".into())
                     .help(format!("use `--sampler {name}=nearest,repeat`"))),
@@ -152,86 +172,6 @@ impl<'a> Memory<'a> {
             state.given[part] = false;
             state.misfit = Some(problem.into());
         }
-    }
-
-    /// Gives the buffer `name` the memory of the buffer `other`, which has its value.
-    pub fn alias(&mut self, name: &str, other: &str) -> Result<()> {
-        let misfit = |problem: String| {
-            error::bad_request(format!("cannot bind `{name}` to `same:{other}`: {problem}"))
-        };
-        let shareable = |name: &str, place: &Place| {
-            let resource = self.interface.resource(place.resource);
-            if place.depth > 0 || !matches!(resource.space, Space::Storage(_)) {
-                return Err(misfit(format!("`{name}` is not a whole storage buffer")));
-            }
-            if !resource.aliased {
-                let error = misfit(format!("`{name}` is not declared `Aliased`"));
-                return Err(
-                    error.note("its code is compiled on the promise that no other buffer overlaps it")
-                );
-            }
-            Ok(place.resource)
-        };
-        let other = shareable(other, &self.bound_place(other)?)?;
-        let home = self.home(other);
-        for place in self.interface.places(name)? {
-            let resource = shareable(name, &place)?;
-            let state = &mut self.states[resource];
-            if state.home == Some(home) {
-                continue;
-            }
-            if state.size.is_some() || state.home.is_some() {
-                return Err(misfit("it is bound already".into()));
-            }
-            state.home = Some(home);
-            state.given.fill(true);
-            self.machine.alias(resource, home)?;
-        }
-        Ok(())
-    }
-
-    /// Gives the other views of a buffer its memory, once one of them has a value.
-    fn share_with_views(&mut self, home: usize) -> Result<()> {
-        let resources = &self.interface.reflection.resources;
-        let is_view = |other: &reflect::Resource| {
-            let own = &resources[home];
-            own.view && other.view && other.binding == own.binding && other.space.is_buffer()
-        };
-        for (view, _) in
-            resources.iter().enumerate().filter(|&(index, other)| index != home && is_view(other))
-        {
-            if self.states[view].home.replace(home).is_none() {
-                self.states[view].given.fill(true);
-                self.machine.alias(view, home)?;
-            }
-        }
-        Ok(())
-    }
-
-    /// The resource by which the machine knows this one's memory.
-    fn home(&self, resource: usize) -> usize {
-        self.states[resource].home.unwrap_or(resource)
-    }
-
-    fn refuse_alias(&self, name: &str, place: &Place) -> Result<()> {
-        let Some(home) = self.states[place.resource].home else { return Ok(()) };
-        let home = &self.interface.resource(home).name;
-        Err(error::bad_request(format!("`{name}` has the memory of `{home}`"))
-            .help(format!("change it as `{home}`")))
-    }
-
-    /// Fails if the memory that `resource` shares is not of a size that its own type can have.
-    fn check_shared_size(&self, resource: usize) -> Result<()> {
-        let Some(size) = self.states[resource].home.and_then(|home| self.states[home].size) else {
-            return Ok(());
-        };
-        let reflect::Resource { name, ty, view, .. } = self.interface.resource(resource);
-        // A view sees as many whole elements as there are.
-        if (*view || layout::runtime_array(ty).is_none()) && size >= layout::size_with(ty, 0) {
-            return Ok(());
-        }
-        let checked = layout::length_of_bytes(ty, size);
-        checked.map(drop).map_err(|problem| error::bad_data(format!("cannot bind `{name}`: {problem}")))
     }
 
     /// The longest run-time array that `entry` uses: its buffer's name, and its length.
@@ -320,10 +260,8 @@ impl<'a> Memory<'a> {
         let state = &mut self.states[place.resource];
         let is_tail = layout::runtime_array(&place.ty).is_some();
         if place.depth == 0 {
-            state.size = Some(bytes.len() as u64);
             state.given.fill(true);
-            self.machine.put(place.resource, Resource::Buffer(bytes));
-            return Ok(());
+            return self.put_buffer(place.resource, bytes);
         }
         if place.depth > usize::from(place.member.is_some()) {
             self.check_readable(name, place)?;
@@ -339,13 +277,15 @@ impl<'a> Memory<'a> {
                 )));
             }
             let mut whole = vec![0; size as usize];
-            if self.states[place.resource].size.replace(size).is_some() {
+            if self.states[place.resource].size.is_some() {
                 self.machine.read(place.resource, 0, &mut whole[..place.offset as usize])?;
             }
-            self.machine.put(place.resource, Resource::Buffer(whole));
+            self.put_buffer(place.resource, whole)?;
         }
         self.states[place.resource].given[place.member.unwrap_or(0)] = true;
-        self.machine.write(place.resource, place.offset, &bytes)
+        // HLSL may put the next member in this one's last padding.
+        let end = if is_tail { bytes.len() } else { layout::unpadded_size(&place.ty) as usize };
+        self.machine.write(place.resource, place.offset, &bytes[..end])
     }
 
     /// Fails unless every resource that these entry points use has a value.
@@ -357,7 +297,9 @@ impl<'a> Memory<'a> {
             })
         };
         used().try_for_each(|(_, index)| self.check_shared_size(index))?;
-        let is_complete = |index: usize| !self.states[index].given.contains(&false);
+        let lacking_part =
+            |index: usize| (0..self.states[index].given.len()).find(|&part| !self.is_given(index, part));
+        let is_complete = |index: usize| lacking_part(index).is_none();
         for (entry, index) in used().filter(|&(_, index)| !is_complete(index)) {
             let (resource, state) = (self.interface.resource(index), &self.states[index]);
             // Two stages may each declare what is at one binding.
@@ -369,14 +311,16 @@ impl<'a> Memory<'a> {
             if state.size.is_none() && used().any(stands_in) {
                 continue;
             }
-            let part = state.given.iter().position(|given| !given).unwrap_or(0);
+            let part = lacking_part(index).unwrap_or(0);
             let (name, ty) = match &resource.ty {
                 DataType::Struct { members, .. }
                     if resource.role == Role::Parameters && !members.is_empty() =>
                 {
                     (members[part].name.to_string(), &members[part].ty)
                 }
-                ty if state.size.is_none() => (resource.name.to_string(), ty),
+                ty if state.size.is_none() || handle_count(ty) == 1 && layout::is_handle(ty) => {
+                    (resource.name.to_string(), ty)
+                }
                 DataType::Struct { members, .. } => {
                     (format!("{}.{}", resource.name, members[part].name), &members[part].ty)
                 }
@@ -397,19 +341,26 @@ impl<'a> Memory<'a> {
         let state = &self.states[place.resource];
         let is_handle = layout::is_handle(&place.ty);
         let is_given = match place.member {
-            _ if is_handle => state.given[place.offset as usize],
+            _ if is_handle => self.states[self.home(place.resource)].given[place.offset as usize],
             Some(member) => state.given[member],
             None => !state.given.contains(&false),
         };
         let Some(size) = self.states[self.home(place.resource)].size.filter(|_| is_given) else {
             return Err(error::unbound(format!("`{name}` is not bound")));
         };
-        if !is_handle && place.offset + layout::size_with(&place.ty, 0) > size {
+        if !is_handle && place.offset + layout::unpadded_size(&place.ty) > size {
             return Err(error::bad_request(format!(
                 "`{name}` lies past the end of its buffer, which has {size} bytes"
             )));
         }
-        Ok(if layout::runtime_array(&place.ty).is_some() { size - place.offset } else { place.ty.size() })
+        if is_handle {
+            return Ok(0);
+        }
+        Ok(if layout::runtime_array(&place.ty).is_some() {
+            size - place.offset
+        } else {
+            place.ty.size().min(size - place.offset)
+        })
     }
 
     /// The first place of this name that has a value.
@@ -453,7 +404,7 @@ impl<'a> Memory<'a> {
         let Some(texture) = texture_of(&place.ty) else {
             return self.read(name, &place).map(|bytes| Value::Buffer(place.ty, bytes));
         };
-        let handle = self.handles(place.resource)?.swap_remove(place.offset as usize);
+        let handle = self.handles(self.home(place.resource))?.swap_remove(place.offset as usize);
         Ok(Value::Image(texture, handle.image.expect("a bound texture")))
     }
 
@@ -504,7 +455,7 @@ impl<'a> Memory<'a> {
                 .and_then(Number::from_i128)
         };
         let result = result.ok_or_else(|| failure(format!("the result is no {}", scalar.name())))?;
-        self.assign(name, &Data::Json(result.into()))
+        self.assign_plain(name, &Data::Json(result.into()))
     }
 
     pub fn swap(&mut self, first: &str, second: &str) -> Result<()> {
@@ -519,6 +470,12 @@ impl<'a> Memory<'a> {
             return Err(error::bad_request(format!(
                 "cannot swap `{first}` and `{second}`: one shares its memory"
             )));
+        }
+        if [&a, &b].into_iter().any(|place| self.states[place.resource].address.is_some()) {
+            return Err(error::bad_request(format!(
+                "cannot swap `{first}` and `{second}`: the address of one is in use"
+            ))
+            .help("swap the places that hold their addresses, with `--set`"));
         }
         if !layout::hold_alike(&a.ty, &b.ty) {
             let [a, b] = [a, b].map(|place| layout::display(&place.ty));
