@@ -2,8 +2,6 @@
 // args: --bind total=[[0]]
 // dst: 0
 // fails: race total
-// refused: wgsl E0733 only wgpu has atomics on textures
-// refused: ptx E0784 PTX has no atomics on textures
 @group(0) @binding(0) var total: texture_storage_2d<r32uint, atomic>;
 @group(0) @binding(1) var<storage, read_write> dst: array<u32>;
 

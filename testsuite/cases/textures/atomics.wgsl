@@ -4,10 +4,6 @@
 // show: counts [[3,107,136],[0,511,9]]
 // show: signs [[-3,4],[-8,0]]
 // merge: 2
-// skip: cuda PTX has no atomics on textures
-// skip: opencl OpenCL has no atomics on textures
-// refused: wgsl E0733 only wgpu has atomics on textures
-// refused: ptx E0784 PTX has no atomics on textures
 @group(0) @binding(0) var counts: texture_storage_2d<r32uint, atomic>;
 @group(0) @binding(1) var signs: texture_storage_2d<r32sint, atomic>;
 

@@ -5,10 +5,6 @@
 // show: volume [[[1]],[[2]]]
 // show: several[0] [[1]]
 // show: several[1] [[2]]
-// skip: cuda PTX has no atomics on textures
-// skip: opencl OpenCL has no atomics on textures
-// refused: wgsl E0733 only wgpu has atomics on textures
-// refused: ptx E0784 PTX has no atomics on textures
 @group(0) @binding(0) var row: texture_storage_1d<r32uint, atomic>;
 @group(0) @binding(1) var layers: texture_storage_2d_array<r32uint, atomic>;
 @group(0) @binding(2) var volume: texture_storage_3d<r32uint, atomic>;

@@ -3,12 +3,8 @@
 // show: depths [[13835058055282163712,3,8589934592]]
 // show: copy [[4294967303,8589934592]]
 // dst: 1 0
-// skip: cuda PTX has no atomics on textures
-// skip: opencl OpenCL has no atomics on textures
-// refused: hlsl E0766 it has r64uint
-// refused: wgsl E0733 only wgpu has r64uint
-// refused: ptx E0784 PTX has no atomics on textures
-// refused: glsl E0766 textures of r64uint
+// skip: hlsl it takes these textures as buffers, and Vulkan does not
+// refused: wgsl E0732 standard WGSL has no u64
 @group(0) @binding(0) var depths: texture_storage_2d<r64uint, atomic>;
 @group(0) @binding(1) var copy: texture_storage_2d<r64uint, write>;
 @group(0) @binding(2) var<storage, read_write> dst: array<u32>;

@@ -4,14 +4,14 @@
 // args: --bind tints[0]={"add":[5,6]} --bind tints[1]={"add":[7,8]}
 // args: --bind turns[0]={"by":[[1,2],[3,4]]} --bind turns[1]={"by":[[5,6],[7,8]]}
 // args: --bind sums[0]={"total":0,"items":[0]} --bind sums[1]={"total":0,"items":[0,0,0]}
+// args: --bounds safe
 // dst: 1 3 1 3  1 30 0 0  6 8 6 8  3 7 3 7
 // show: sums[0] {"total":1,"items":[9]}
 // show: sums[1] {"total":2,"items":[0,9,0]}
 // merge: 2
-// devices: vulkan
-// refused: hlsl E0766 it has an array of buffers
-// refused: wgsl E0734 only wgpu has arrays of buffers
-// refused: ptx E0784 PTX has no arrays of buffers
+// refused: hlsl E0766 an array of buffers has no length
+// refused: wgsl E0734 an array of buffers has no length
+// refused: ptx E0784 an array of buffers has no length
 struct List { scale: u32, items: array<u32> }
 struct Tint { add: vec2u }
 // It does not obey std140.

@@ -4,7 +4,8 @@
 // RUN: kiln %s --emit json | grep '"\(buffer_array\|length\|stride\)"'
 // RUN: kiln %s --emit c | grep 'COUNT\|^typedef'
 // RUN: for emit in wgsl ptx msl hlsl glsl 'spirv --env opencl'; do kiln %s -o %t/a --message-format short --emit $emit; done
-// RUN: for device in cpu webgpu; do krun %s --device $device --bind 'lists[0]=zeros:1' --bind 'steps[0]=zeros:1' --bind 'steps[1]=zeros:1' --message-format short; done
+// With a length, a target that has no such arrays gets each buffer on its own.
+// RUN: sed 's/<List>/<List, 2>/' %s > %t/a.wgsl; cd %t; kiln a.wgsl --emit wgsl --message-format short; kiln a.wgsl --emit wgsl --array-binding-step 2 | grep @binding
 // RUN: kiln %s --strict -o %t/a.spv --message-format short
 // RUN: sed 's/&lists\[i\].items/\&lists/; s/<Steps, 2>/<u32, 2>/' %s | kparse --lang wgsl --message-format short
 // RUN: sed 's/^struct Steps.*/& var<private> own: binding_array<Steps, 2>;/' %s | kparse --lang wgsl --message-format short

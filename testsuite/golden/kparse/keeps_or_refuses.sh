@@ -1,5 +1,5 @@
 # What the IR cannot hold, and is no hint, is refused by name. `!N` is a number that SPIR-V has not given out.
-# RUN: . %s; try mode 'OpExecutionMode %main RoundingModeRTZ 32' 'OpExecutionMode %main PostDepthCoverage' 'OpExecutionMode %main Xfb' 'OpExecutionMode %main PixelCenterInteger' 'OpExecutionMode %main !9999'
+# RUN: . %s; try mode 'OpExecutionMode %main RoundingModeRTZ 32' 'OpExecutionMode %main StencilRefReplacingEXT' 'OpExecutionMode %main Xfb' 'OpExecutionMode %main PixelCenterInteger' 'OpExecutionMode %main !9999'
 # RUN: . %s; try decoration 'OpDecorate %added !9999' 'OpDecorate %added SaturatedConversion' 'OpDecorate %added FPRoundingMode RTZ' 'OpDecorate %added FPFastMathMode !0x100' 'OpMemberDecorate %Data 0 XfbBuffer 0' 'OpDecorate %data Offset 0' 'OpDecorate %param FuncParamAttr ByVal' 'OpDecorateId %data AlignmentId %1' '%g = OpDecorationGroup OpDecorate %g Stream 1 OpGroupDecorate %g %data'
 # RUN: . %s; try access 'OpStore %place %added !0x100' 'OpCopyMemory %place %place None NoAliasINTELMask %1' 'OpStore %place %added MakePointerAvailable %0' '%old = OpAtomicLoad %uint %place %0 %0' '%old = OpAtomicLoad %uint %place %1 %1' 'OpMemoryBarrier %1 %1'
 # RUN: . %s; try access 'OpImageWrite %handle %0 %added SignExtend' 'OpImageWrite %handle %0 %added Lod %0' '%got = OpImageRead %uint %handle %0 !0x8000'
@@ -8,9 +8,8 @@
 # Hints, and what the IR means anyway, are read.
 # RUN: . %s; try decoration 'OpDecorate %added NoSignedWrap OpDecorate %added NonUniform OpDecorateId %added UniformId %1 OpDecorateId %data CounterBuffer %data OpMemberDecorateString %Data 0 UserSemantic "A" OpDecorate %param Restrict'
 # RUN: . %s; try access 'OpImageWrite %handle %0 %added ZeroExtend|Nontemporal' '%e = OpExtInst %void %notes 7'; try loop 'OpLoopMerge %end %head MaxIterations 1'; try selection 'OpSelectionMerge %join Flatten'
-# A stage or a function that Kiln lacks is named, whatever its operands look like.
+# A stage that Kiln lacks is named, whatever its operands look like.
 # RUN: cd %t; printf '#version 450\nlayout(points) in; layout(points, max_vertices = 1) out;\nvoid main() { gl_Position = gl_in[0].gl_Position; }' > a.geom; glslang -V --quiet a.geom -o a.spv; kparse a.spv 2>&1 | grep ^error
-# RUN: printf '#version 450\nlayout(location = 0) in float a; layout(location = 0) out float b;\nvoid main() { b = interpolateAtCentroid(a); }' | kparse --stage frag 2>&1 | grep ^error
 # shellcheck shell=bash
 
 # Reads the module once with each text in place of the line that is marked with the first argument.

@@ -44,10 +44,12 @@ pub enum SlotClass {
     SampleCount,
     /// Likewise, for the run-time array in a uniform block.
     ElementCount,
+    /// Likewise: the bytes by which the host has filled up the last word of a buffer.
+    Padding,
 }
 
 impl SlotClass {
-    const NAMES: [(SlotClass, &str); 8] = [
+    const NAMES: [(SlotClass, &str); 9] = [
         (SlotClass::UniformBlock, "uniform_block"),
         (SlotClass::StorageBlock, "storage_block"),
         (SlotClass::TextureUnit, "texture_unit"),
@@ -56,6 +58,7 @@ impl SlotClass {
         (SlotClass::LevelCount, "level_count"),
         (SlotClass::SampleCount, "sample_count"),
         (SlotClass::ElementCount, "element_count"),
+        (SlotClass::Padding, "padding"),
     ];
 
     pub fn name(self) -> &'static str {

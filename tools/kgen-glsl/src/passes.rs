@@ -17,7 +17,6 @@ use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, Generated, passes};
 use kiln_text::lower::interface::{drop_idle_early_tests, flatten_interfaces};
 use kiln_text::lower::resources::{add_draw_parameters, bind_push_constants, push_constants_to_uniform};
-use kiln_text::lower::words::{self, Group};
 use kiln_text::lower::{
     apply_float_modes, can_pass, drop_unread_inputs, keep_sample_shading, leave_ssa, link_stages,
     protect_roundings,
@@ -76,7 +75,7 @@ impl Backend for Glsl {
             let warnings = hold_textures(module, |_, _, texture| lower::lacks_texture(version, texture))?;
             job.warn(module, warnings);
         };
-        split_buffer_arrays => split_buffer_arrays(module, 0)?;
+        split_buffer_arrays => split_buffer_arrays(module)?;
         drop_subpasses => drop_subpasses(module);
         assume_one_device => assume_one_device(module);
         inline_interpolations => inline_interpolations(module)?;
@@ -108,7 +107,7 @@ impl Backend for Glsl {
         add_draw_parameters => add_draw_parameters(module, job.target)?;
         split_handle_arrays => lower::split_handle_arrays(module, job.target)?;
         reflect => reflect(module, job);
-        hold_as_words => hold_as_words(module)?;
+        hold_as_words => lower::hold_as_words(module, &mut job.state.declarations)?;
         widen_scalars => widen_scalars(module);
         storage_as_uniforms => if !has_storage(job) {
             let (room, bounds) = (block_room(job), job.target.bounds);
@@ -192,14 +191,6 @@ fn block_room(job: &Job<Glsl>) -> u32 {
 
 fn has_storage(job: &Job<Glsl>) -> bool {
     job.options.glsl_version.has(Feature::StorageBuffers)
-}
-
-/// Each view stays a block of its own, and the host binds one buffer to all.
-fn hold_as_words(module: &mut Module) -> Result<(), kiln_ir::Diagnostic> {
-    let needs_words = words::needs_words(module);
-    let buffers = module.globals.ids().filter(|&id| needs_words[id]);
-    let groups: Vec<Group> = buffers.map(|id| Group { globals: vec![id], padding: None }).collect();
-    words::hold_as_words(module, &groups)
 }
 
 fn reflect(module: &mut Module, job: &mut Job<Glsl>) {

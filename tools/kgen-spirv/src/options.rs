@@ -25,6 +25,9 @@ pub struct Options {
     /// Make the Vulkan device promise, by shaderMaximalReconvergence, that subgroups reconverge
     #[arg(long)]
     pub maximal_reconvergence: bool,
+    /// For lavapipe, which otherwise loads through a null address that the code has tested for
+    #[arg(long)]
+    pub vary_addresses: bool,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]

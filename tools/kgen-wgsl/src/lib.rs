@@ -28,7 +28,7 @@ pub struct Options {
     /// Where push constants go in WGSL
     #[arg(long, value_enum, default_value_t)]
     pub push_constants: PushConstants,
-    /// In WGSL, how many bindings apart the elements of an array of textures or samplers are
+    /// In WGSL, how many bindings apart the elements of an array of textures, samplers or buffers are
     /// [default: 1; 2 where each sampler follows its texture]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..))]
     pub array_binding_step: Option<u32>,
@@ -112,7 +112,7 @@ pub fn translate(
     let options = Options { dialect: Dialect::Wgpu, translation: Some(language), ..Options::default() };
     let print: backend::Printer<Wgsl> = &|module, job| {
         let mut reflection = job.state.reflection.expect("the pass `reflect` has run");
-        let text = write(&Lowered::new(module, language), &mut reflection)?;
+        let text = write(&Lowered::new(module, language, &reflection), &mut reflection)?;
         Ok(Generated { code: text.into_bytes(), reflection })
     };
     backend::generate_with(module.clone(), &|| Some(module.clone()), &options, target, report, print)

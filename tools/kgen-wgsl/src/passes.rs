@@ -62,8 +62,8 @@ impl Backend for Wgsl {
             job.warn(module, warnings);
         };
         // wgpu has `binding_array`.
-        split_buffer_arrays => if is_standard(job) || job.options.translation.is_some() {
-            split_buffer_arrays(module, job.options.array_binding_step.unwrap_or(1))?;
+        split_buffer_arrays => if is_standard(job) || job.options.translation.is_some() || job.options.array_binding_step.is_some() {
+            split_buffer_arrays(module)?;
         };
         drop_subpasses => drop_subpasses(module);
         assume_one_device => assume_one_device(module);
@@ -110,7 +110,8 @@ impl Backend for Wgsl {
         keep_sample_shading => keep_sample_shading(module);
         add_draw_parameters => add_draw_parameters(module, job.target)?;
         split_handle_arrays => {
-            if handle_arrays::split_handle_arrays(module, job.state.arrays, job.options.array_binding_step)? {
+            let has_buffers = handle_arrays::spread_buffers(module, job.options.array_binding_step);
+            if handle_arrays::split_handle_arrays(module, job.state.arrays, job.options.array_binding_step)? || has_buffers {
                 clean_up_keeping_branches(module);
                 check::binding_clash(module)?;
             }

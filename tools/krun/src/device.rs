@@ -250,6 +250,13 @@ impl Request<'_> {
         }
         let mut options = self.options.clone();
         let target = driver.configure(&mut options, self.job);
+        if !D::BINDS_BUFFER_ARRAYS && self.job.code.is_none() && self.module.has_buffer_arrays() {
+            self.interface.close_buffer_arrays(&mut self.module);
+            // WGSL gives each buffer a binding, which must be free.
+            let bindings = self.module.globals.values().filter_map(|global| global.binding);
+            options.wgsl.array_binding_step =
+                options.wgsl.array_binding_step.or(bindings.map(|at| at.binding.saturating_add(1)).max());
+        }
         let imports = self.module.functions.values().filter(|function| function.body.is_none());
         let imports: Vec<_> =
             imports.filter_map(|function| Some((function.span, function.link_name.clone()?))).collect();

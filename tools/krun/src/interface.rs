@@ -3,7 +3,7 @@
 //! Data is laid out by the source's types, which a back end may respell but never moves.
 
 use kiln_ir::reflect::{DataType, Entry, Pipe, Reflection, Resource};
-use kiln_ir::{Access, Body, Builtin, Module, Op, Role, Space, Stage};
+use kiln_ir::{Access, Body, Builtin, Global, Length, Module, Op, Role, Space, Stage};
 use kiln_passes::optimize::{Setting, resolve_overrides};
 
 use crate::data::layout::{self, Run};
@@ -206,6 +206,21 @@ impl Interface {
             })
         };
         target.resources.iter().enumerate().map(origin).collect()
+    }
+
+    /// Gives each open array of buffers in `module` the length that the job has given it.
+    pub fn close_buffer_arrays(&self, module: &mut Module) {
+        for id in module.globals.ids() {
+            let Global { name, ty, .. } = &module.globals[id];
+            if let (Some(block), None) = (module.types.buffer_array_block(*ty), module.types.part_count(*ty))
+            {
+                let is_element =
+                    |it: &&Resource| matches!(&it.role, Role::ElementOf(array, _) if array == name);
+                let length =
+                    Length::Fixed(self.reflection.resources.iter().filter(is_element).count() as u32);
+                module.globals[id].ty = module.types.buffer_array(block, length);
+            }
+        }
     }
 
     /// Adds to `target` what an entry point uses in `declared`, and the optimiser found no use for. Code from

@@ -111,7 +111,13 @@ impl Twins<'_> {
                 b.body[id].args =
                     inst.args.iter().flat_map(|&arg| [Some(arg), self.twin(arg)]).flatten().collect();
             }
-            (Some(Op::Texture(TextureOp::Sample { .. } | TextureOp::Gather { .. })), Some(sampler), _) => {
+            (
+                Some(Op::Texture(
+                    TextureOp::Sample { .. } | TextureOp::Gather { .. } | TextureOp::Lod { .. },
+                )),
+                Some(sampler),
+                _,
+            ) => {
                 b.body[id].args.insert(1, sampler);
             }
             (Some(op @ (Op::Index | Op::Load)), Some(sampler), Some(result)) => {

@@ -184,7 +184,7 @@ fn show(scalar: Scalar, bits: u64, style: Style) -> String {
         (Scalar::Address, _) => format!("{bits:#x}"),
         (Scalar::F64, notation) => decimal(f64::from_bits(bits), notation, precision),
         (_, notation) if scalar.is_float() => match precision {
-            None if scalar != Scalar::F32 => decimal(shortest(scalar, bits), notation, None),
+            None if scalar == Scalar::F16 => decimal(shortest(scalar, bits), notation, None),
             _ => decimal(scalar.decode(bits) as f32, notation, precision),
         },
         (_, Notation::Exponent) => decimal(scalar.integer(bits), Notation::Exponent, precision),
@@ -206,7 +206,7 @@ fn decimal(number: impl fmt::Debug + fmt::LowerExp, notation: Notation, precisio
     }
 }
 
-/// The number with the fewest digits that reads back as this float of fewer than 32 bits.
+/// The number with the fewest digits that reads back as this float.
 fn shortest(scalar: Scalar, bits: u64) -> f32 {
     let exact = scalar.decode(bits) as f32;
     let mut roundings = (0..5).filter_map(|precision| format!("{exact:.precision$e}").parse::<f32>().ok());

@@ -7,8 +7,8 @@
 //! Leaves: only the arrays that have no fixed length of at most [`MOST_SPLIT_BUFFERS`].
 
 use kiln_ir::{
-    Binding, Builder, Case, Diagnostic, Exit, Global, GlobalId, Module, Op, Rewrite, Role, SideTable, Space,
-    Symbol, Type, Value, Values, limits,
+    Builder, Case, Diagnostic, Exit, Global, GlobalId, Module, Op, Rewrite, Role, SideTable, Space, Symbol,
+    Type, Value, Values, limits,
 };
 
 use super::specialize_pointer_parameters;
@@ -19,8 +19,8 @@ pub const MOST_SPLIT_BUFFERS: u32 = 1000;
 /// For each array that is split.
 type Elements = SideTable<GlobalId, Vec<GlobalId>>;
 
-/// The buffers of an array get bindings that are `step` apart.
-pub fn split_buffer_arrays(module: &mut Module, step: u32) -> Result<(), Diagnostic> {
+/// The buffers of an array share its binding.
+pub fn split_buffer_arrays(module: &mut Module) -> Result<(), Diagnostic> {
     let can_split = |module: &Module, id: GlobalId| {
         let ty = module.globals[id].ty;
         module.types.contents(ty).buffer_array
@@ -32,7 +32,7 @@ pub fn split_buffer_arrays(module: &mut Module, step: u32) -> Result<(), Diagnos
     specialize_pointer_parameters(module, |space, _| !matches!(space, Space::Storage(_) | Space::Uniform))?;
     let mut elements = Elements::default();
     for id in module.globals.ids().filter(|&id| can_split(module, id)).collect::<Vec<_>>() {
-        elements[id] = declare_elements(module, id, step);
+        elements[id] = declare_elements(module, id);
     }
     for entry in module.functions.values_mut().filter_map(|function| function.entry.as_mut()) {
         let parts = |&id: &GlobalId| if elements[id].is_empty() { vec![id] } else { elements[id].clone() };
@@ -69,18 +69,14 @@ pub fn split_buffer_arrays(module: &mut Module, step: u32) -> Result<(), Diagnos
     Ok(())
 }
 
-fn declare_elements(module: &mut Module, id: GlobalId, step: u32) -> Vec<GlobalId> {
+fn declare_elements(module: &mut Module, id: GlobalId) -> Vec<GlobalId> {
     let array = module.globals[id].clone();
     let (ty, count) = (module.types.one_buffer(array.ty), module.types.part_count(array.ty).unwrap_or(0));
     let element = |index: u32| {
-        let binding = |first: Binding| Binding {
-            binding: first.binding.saturating_add(index.saturating_mul(step)),
-            ..first
-        };
         module.globals.push(Global {
             name: format!("{}[{index}]", array.name).into(),
             ty,
-            binding: array.binding.map(binding),
+
             role: Role::ElementOf(array.name.clone(), index),
             ..array.clone()
         })

@@ -12,7 +12,7 @@
 
 use kiln_ir::{
     AtomicOp, Builder, Diagnostic, GlobalId, InstId, Layout, Length, Local, Member, Module, Op, Ordering,
-    Rewrite, Scalar, SideTable, Space, Type, TypeKind, Value,
+    Rewrite, Scalar, SideTable, Space, Type, TypeKind, Types, Value,
 };
 use kiln_passes::runtime::words::{
     arithmetic, each_index, element, from_words, relaxed, to_words, with_constant,
@@ -26,7 +26,7 @@ const ROW: u32 = 16;
 /// Globals that are one memory. The first becomes its words, and no code names the others any more.
 pub struct Group {
     pub globals: Vec<GlobalId>,
-    /// The bytes by which the host has filled the buffer's last word.
+    /// The bytes by which the host has filled the buffer's last word, or a pointer to them.
     pub padding: Option<Value>,
 }
 
@@ -50,6 +50,12 @@ pub fn needs_words(module: &Module) -> SideTable<GlobalId, bool> {
         });
     }
     needs
+}
+
+/// Whether a buffer of `ty` ends in an array whose elements need not fill words.
+pub fn may_end_within_a_word(types: &Types, ty: Type) -> bool {
+    let stride = |(offset, array)| Some(offset | types.element(array)?.1);
+    types.runtime_array(ty).and_then(stride).is_some_and(|bits: u32| !bits.is_multiple_of(WORD))
 }
 
 pub fn hold_as_words(module: &mut Module, groups: &[Group]) -> Result<(), Diagnostic> {
@@ -233,7 +239,10 @@ impl Place {
         let words = b.op(Op::Member(0), &[self.words]);
         let count = b.op(Op::ArrayLength, &[words]);
         let bytes = with_constant(b, Op::Mul, count, WORD);
-        let bytes = self.padding.map_or(bytes, |padding| b.op(Op::Sub, &[bytes, padding]));
+        let bytes = self.padding.map_or(bytes, |padding| {
+            let padding = if b.type_of(padding).is_pointer() { b.load(padding) } else { padding };
+            b.op(Op::Sub, &[bytes, padding])
+        });
         let start = self.offset.constant;
         let bytes = if start == 0 { bytes } else { with_constant(b, Op::Max, bytes, start) };
         let room = with_constant(b, Op::Sub, bytes, start);

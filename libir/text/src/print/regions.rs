@@ -1,6 +1,6 @@
 //! Turns a function's regions into statements.
 
-use kiln_ir::{Body, Exit, Inst, InstId, InstKind, Local, Name, Op, RegionId, Type, Value};
+use kiln_ir::{Body, Exit, Inst, InstId, InstKind, Local, Name, Op, RegionId, TextureOp, Type, Value};
 
 use super::plan::compound_operation;
 use super::statement::drop_final_jumps;
@@ -123,9 +123,8 @@ pub trait Statements<'a>: Expressions<'a> {
                 let value = self.inst(inst).text;
                 Statement::Line(self.value_declaration(result, value))
             }
-            (Some(Op::Call(_) | Op::Atomic(..)), ..) | (_, _, None) => {
-                Statement::Action(self.inst(inst).text)
-            }
+            (Some(Op::Call(_) | Op::Atomic(..) | Op::Texture(TextureOp::Atomic { .. })), ..)
+            | (_, _, None) => Statement::Action(self.inst(inst).text),
             (Some(op), ..) if !op.effects().writes => return,
             _ => Statement::Action(Self::ignoring(self.inst(inst).text)),
         };

@@ -21,7 +21,7 @@ const SETTINGS: [&str; 9] =
 const PASSES_FOR_SPEED: &str = "--passes=inline_calls,localize_globals,split_aggregates,promote_variables,simplify,\
     hoist_invariants,remove_dead_code,scalarize_indices,canonicalize_loops,unroll_short_loops,spread_counters,\
     merge_invocations,version_ranges,unroll_ahead,predicate_loads,share_indices,vectorize_accesses,load_next_trip,\
-    divide_by_multiplying,combine_atomics";
+    divide_by_multiplying,convert_fields,combine_atomics";
 
 pub fn trials(devices: &Devices) -> Vec<Trial> {
     let mut trials = Vec::new();

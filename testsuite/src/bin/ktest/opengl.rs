@@ -24,10 +24,11 @@ pub fn check(case: &Case) -> Result<Completion, Failed> {
         }
         Err(said) => return Err(said.into()),
     }
-    match run(&["-O0", "--glsl-version=310es"]) {
-        Err(said) if said.contains(LACKED_BY_VERSION) => run(&["-O0", "--glsl-version=430"])?,
-        outcome => outcome?,
-    }
+    let mut outcomes =
+        ["310es", "430", "450"].into_iter().map(|version| run(&["-O0", "--glsl-version", version]));
+    let has_all =
+        |outcome: &Result<(), String>| !outcome.as_ref().is_err_and(|said| said.contains(LACKED_BY_VERSION));
+    outcomes.find(has_all).ok_or("no version has all that it needs")??;
     Ok(Completion::Completed)
 }
 

@@ -14,6 +14,7 @@ mod slots;
 mod storage_as_uniforms;
 mod textures;
 mod trip_counts;
+mod words;
 
 pub use atomics::{lower_atomics, mark_coherent};
 pub use constant_addresses::hide_constant_addresses;
@@ -33,3 +34,4 @@ pub use textures::{
     ImageUses, lacks_texture, lower_shadow_samples, pass_texture_counts, split_handle_arrays,
 };
 pub use trip_counts::hide_trip_counts;
+pub use words::hold_as_words;

@@ -14,7 +14,7 @@ use super::kernel::{register_limit, threads_of};
 use super::symbols::Symbols;
 use super::values::Shapes;
 use crate::arch::{Arch, Version};
-use crate::lower::functions_under;
+use kiln_passes::lower::functions_under;
 
 /// CUDA's limit for one thread.
 pub const MOST_LOCAL_BYTES: u64 = 512 << 10;

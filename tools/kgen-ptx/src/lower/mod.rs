@@ -17,7 +17,6 @@ use kiln_passes::optimize::{self, Pass, Setting};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
 use kiln_passes::{Bounds, passes};
 
-pub use self::modes::functions_under;
 pub use self::surface_formats::SurfaceFormat;
 use crate::emit::{WARP_SIZE, register_limit, threads_of};
 use crate::{Arch, Ptx};
@@ -42,7 +41,7 @@ pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
         let warnings = lower::hold_textures(module, |_, _, texture| lower::is_beyond_images(texture))?;
         job.warn(module, warnings);
     };
-    split_buffer_arrays => lower::split_buffer_arrays(module, 0)?;
+    split_buffer_arrays => lower::split_buffer_arrays(module)?;
     assume_one_device => lower::assume_one_device(module);
     check_features => check_features(module)?;
     split_wide_accesses => lower::split_wide_accesses(module);

@@ -11,6 +11,7 @@ mod measure_buffers_in_turn;
 mod overrides;
 mod plain_samples;
 mod split_accesses;
+mod vary_addresses;
 
 use std::mem::take;
 
@@ -39,7 +40,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
         let warnings = lower::hold_textures(module, |_, _, texture| lower::is_beyond_images(texture))?;
         job.warn(module, warnings);
     };
-    split_buffer_arrays => if job.options.env.is_opencl() { lower::split_buffer_arrays(module, 0)? };
+    split_buffer_arrays => if job.options.env.is_opencl() { lower::split_buffer_arrays(module)? };
     assume_one_device => if job.options.env.is_opencl() { lower::assume_one_device(module) };
     inline_interpolations => lower::inline_interpolations(module)?;
     check => check::check(module, job.options.env, job.report)?;
@@ -55,7 +56,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     store_initial_values => overrides::store_initial_values(module, job.options.env);
     compute_overrides => lower::compute_overrides(module);
     specialize_pointer_parameters => specialize_pointer_parameters(module, job.options.env)?;
-    widen_arithmetic => expand_ops::widen_arithmetic(module);
+    widen_arithmetic => expand_ops::widen_arithmetic(module, job.options.env);
     // With variables promoted, ranges are known and most guards are needless. What fed a dropped print goes.
     promote_variables => optimize::run_passes(module, &[Pass::PromoteVariables, Pass::RemoveDeadCode]);
     protect_compensated_sums => lower::protect_compensated_sums(module);
@@ -78,6 +79,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
         lower::keep_exits_in_loops(module, |b| b.builtin(Builtin::SubgroupInvocationIndex));
     };
     split_accesses => split_accesses::split_accesses(module, job.options.env)?;
+    vary_addresses => if job.options.vary_addresses && !job.options.env.is_opencl() { vary_addresses::vary_addresses(module) };
     // The passes that follow change nothing that the host sees.
     reflect => {
         let (pipes, print_sites) = (take(&mut job.state.pipes), take(&mut job.state.print_sites));

@@ -3,6 +3,7 @@
 //! OpenCL has no variables for resources, and none that belong to one invocation. So a kernel takes its
 //! resources as parameters and declares its private globals, and each function is handed those that it uses.
 
+use rspirv::spirv::MemoryAccess;
 use std::collections::BTreeSet;
 
 use kiln_ir::reflect::{Kernel, Parameter, Reflection};
@@ -132,6 +133,14 @@ impl Writer<'_> {
                 Space::PushConstant => {
                     let block = self.use_global(id);
                     self.op(Op::Bitcast, global.ty.pointer(global.space), &[block])
+                }
+                // Intel's CPU runtime takes a kernel's only buffer to overlap nothing, unless its pointer escapes.
+                _ if self.synchronization.follows_addresses && self.may_overlap(global) => {
+                    let (start, cell) =
+                        (self.use_global(id), self.write_var(Type::U64.pointer(Space::Function), None));
+                    let number = self.op(Op::ConvertPtrToU, Type::U64, &[start]);
+                    self.effect(Op::Store, operands![cell, number, MemoryAccess::VOLATILE]);
+                    continue;
                 }
                 _ => continue,
             };

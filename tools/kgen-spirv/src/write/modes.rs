@@ -84,7 +84,11 @@ impl Writer<'_> {
                 );
             }
             Mode::FullQuads => {
-                return extension(QUADS, Some(Capability::QuadControlKHR), ExecutionMode::RequireFullQuadsKHR);
+                return extension(
+                    QUADS,
+                    Some(Capability::QuadControlKHR),
+                    ExecutionMode::RequireFullQuadsKHR,
+                );
             }
             Mode::QuadDerivatives => {
                 return extension(QUADS, Some(Capability::QuadControlKHR), ExecutionMode::QuadDerivativesKHR);

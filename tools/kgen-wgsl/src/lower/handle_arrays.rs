@@ -59,6 +59,17 @@ pub fn split_handle_arrays(module: &mut Module, how: Arrays, step: Option<u32>) 
     split_arrays(module, &arrays)
 }
 
+/// Moves each buffer that was split from an array to a binding of its own. Gives whether there is any.
+pub fn spread_buffers(module: &mut Module, step: Option<u32>) -> bool {
+    let mut has_any = false;
+    for global in module.globals.values_mut().filter(|global| global.space.is_buffer()) {
+        if let (Role::ElementOf(_, index), Some(at)) = (&global.role, &mut global.binding) {
+            (*at, has_any) = (element_binding(*at, *index, step.unwrap_or(1)), true);
+        }
+    }
+    has_any
+}
+
 /// Whether `id` is an array that stays one in the output.
 pub fn is_kept(module: &Module, how: Arrays, id: GlobalId) -> bool {
     how == Arrays::Kept && is_binding_array(module, id)

@@ -8,6 +8,7 @@
 
 use kiln_ir::{Binding, GlobalId, Module, Op, Override, OverrideKind, Rewrite, SideTable, Type, Value};
 use kiln_passes::runtime::words::with_constant;
+use kiln_text::lower::words::may_end_within_a_word;
 
 /// The name of the override that counts the bytes of padding in the buffer at `binding`.
 pub fn padding_override(binding: Binding) -> String {
@@ -17,9 +18,7 @@ pub fn padding_override(binding: Binding) -> String {
 /// The override for the buffer `id`, if it ends in an array whose elements need not fill words.
 pub(super) fn padding_of(module: &mut Module, id: GlobalId) -> Option<Value> {
     let global = &module.globals[id];
-    let (offset, array) = module.types.runtime_array(global.ty)?;
-    let (_, stride) = module.types.element(array)?;
-    if (offset | stride).is_multiple_of(4) {
+    if !may_end_within_a_word(&module.types, global.ty) {
         return None;
     }
     let (name, span) = (padding_override(global.binding?), global.span);

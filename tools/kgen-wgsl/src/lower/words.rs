@@ -60,10 +60,21 @@ pub fn reflect_views(reflection: &mut Reflection) {
             view.space = Space::Storage(Access::ReadWrite);
         }
     }
+    let mut used: Vec<usize> =
+        reflection.entry_points.iter().flat_map(|entry| &entry.resources).copied().collect();
+    used.sort_unstable();
+    let holder = |index: usize| {
+        let is_view = |&&other: &&usize| {
+            resources[index].view
+                && resources[other].view
+                && resources[other].binding == resources[index].binding
+        };
+        used.iter().find(is_view).copied().unwrap_or(index)
+    };
     for entry in &mut reflection.entry_points {
-        entry.resources.dedup_by(|&mut second, &mut first| {
-            resources[second].view && resources[second].binding == resources[first].binding
-        });
+        let mut seen = FxHashSet::default();
+        entry.resources =
+            entry.resources.iter().map(|&index| holder(index)).filter(|&index| seen.insert(index)).collect();
     }
 }
 

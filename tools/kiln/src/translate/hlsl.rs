@@ -32,7 +32,7 @@ pub fn write(
         zero_initialize_workgroup_memory: false,
         ..hlsl::Options::default()
     };
-    for (index, global) in lowered.module.globals.values().filter(|global| global.is_resource()).enumerate() {
+    for (index, global) in lowered.resources() {
         let Binding { set, binding: register } = binding_of(&reflection.resources[index]);
         let space = u8::try_from(set).map_err(|_| {
             past_limit(

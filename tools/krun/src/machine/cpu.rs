@@ -1,12 +1,13 @@
 //! The interpreter as a machine.
 
+use crate::data::{layout, texture};
 use std::time::{Duration, Instant};
 
 use kiln_interp::{Launch, MAX_LINES, Options, Resource};
 use kiln_ir::reflect::{Printed, Reflection};
-use kiln_ir::{Binding, FuncId, Global, GlobalId, Id, Length, Module, PipeId, Report, Role, Space, Type};
+use kiln_ir::{Binding, FuncId, Global, GlobalId, Id, Length, Module, PipeId, Report, Scalar, Space, Type};
 use kiln_passes::PrintMode;
-use kiln_passes::lower::{derive_interpolations, split_buffer_arrays};
+use kiln_passes::lower::{derive_interpolations, flush_subnormals, split_buffer_arrays};
 
 pub use super::cpu_draw::prepare_to_draw;
 use super::{Dispatch, Machine, cpu_draw, is_wider};
@@ -36,19 +37,11 @@ pub fn properties() -> Properties {
 /// Spells out what the interpreter has no op for, and declares the buffers that only an address may lead to.
 pub fn prepare(module: &mut Module, interface: &Interface, job: &Job) -> Result<()> {
     derive_interpolations(module, true)?;
-    // An open array is as long as the job makes it.
-    for id in module.globals.ids() {
-        let Global { name, ty, .. } = &module.globals[id];
-        if let (Some(block), None) = (module.types.buffer_array_block(*ty), module.types.part_count(*ty)) {
-            let elements = interface
-                .reflection
-                .resources
-                .iter()
-                .filter(|it| matches!(&it.role, Role::ElementOf(array, _) if array == name));
-            module.globals[id].ty = module.types.buffer_array(block, Length::Fixed(elements.count() as u32));
-        }
-    }
-    split_buffer_arrays(module, 0)?;
+    [Scalar::F16, Scalar::F32, Scalar::F64]
+        .into_iter()
+        .try_for_each(|scalar| flush_subnormals(module, scalar))?;
+    interface.close_buffer_arrays(module);
+    split_buffer_arrays(module)?;
     if !job.takes_addresses() {
         return Ok(());
     }
@@ -163,7 +156,15 @@ impl<'a> Cpu<'a> {
 }
 
 impl Machine for Cpu<'_> {
-    fn put(&mut self, resource: usize, contents: Resource) {
+    fn put(&mut self, resource: usize, mut contents: Resource) {
+        let declared = self.interface.resource(resource);
+        if let (Resource::Handles(handles), Some(kind), true) =
+            (&mut contents, layout::texture_of(&declared.ty), declared.view)
+        {
+            handles
+                .iter_mut()
+                .for_each(|handle| _ = handle.image.get_or_insert_with(|| texture::blank(kind)));
+        }
         match &mut self.homes[resource] {
             Home::Global(global) => self.machine.bind(*global, contents),
             home => *home = Home::Here(contents),

@@ -57,8 +57,7 @@ impl<'a, D: Driver> Gpu<'a, D> {
                 array.name,
                 driver.properties().name
             );
-            return Err(error::unsupported(message)
-                .help("give it a length, and compile it to standard WGSL; or use the vulkan device"));
+            return Err(error::unsupported(message).help("use the vulkan device"));
         }
         split_buffer_arrays(&mut reflection, job)?;
         let state = State {

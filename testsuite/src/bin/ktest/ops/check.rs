@@ -43,6 +43,8 @@ pub enum Expected {
     },
     /// These bits, where the target promises what NaN does.
     IfNanIsPromised(u64),
+    /// Any, on every target.
+    Nan,
 }
 
 /// How many scalars a scalar, vector or matrix has, and their type.
@@ -112,6 +114,7 @@ impl Check {
         let is_right = |expected, bits| match expected {
             Expected::Bits(expected) => bits == expected,
             Expected::IfNanIsPromised(expected) => bits == expected || !promises_nan,
+            Expected::Nan => scalar.decode(bits).is_nan(),
             Expected::Near { value, slack } => (scalar.decode(bits) - value).abs() <= slack,
         };
         let mut wrong = self.rows.iter().zip(results).filter_map(|(row, found)| {
@@ -124,6 +127,7 @@ impl Check {
         let inputs: Vec<String> = kinds.zip(&row.inputs).map(|(scalar, &bits)| show(scalar, bits)).collect();
         let expected = match row.outputs[lane] {
             Expected::Bits(bits) | Expected::IfNanIsPromised(bits) => show(scalar, bits),
+            Expected::Nan => "NaN".into(),
             Expected::Near { value, slack } => format!("{value:e} within {slack:.1e}"),
         };
         let [first, result] = [self.operands[0], self.result].map(|ty| Types::default().display(ty));

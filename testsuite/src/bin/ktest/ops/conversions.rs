@@ -7,8 +7,10 @@ use super::floats::{EXACT, TAME, absolute, expect, operand};
 use super::integers;
 
 /// A pair of types is checked with the later of the two, so that the kernel of a common type needs no rarer one.
-const BY_RARITY: [Scalar; 8] =
-    [Scalar::Bool, Scalar::U32, Scalar::I32, Scalar::F32, Scalar::F16, Scalar::U64, Scalar::I64, Scalar::F64];
+const BY_RARITY: [Scalar; 15] = {
+    use Scalar::*;
+    [Bool, U32, I32, F32, F16, U64, I64, F64, U16, I16, U8, I8, BF16, F8E4M3, F8E5M2]
+};
 
 const FLOAT_EDGES: &[f64] = &[
     0.0,
@@ -17,6 +19,11 @@ const FLOAT_EDGES: &[f64] = &[
     -0.99,
     1.5,
     -2.5,
+    127.5,
+    -129.0,
+    255.9,
+    32768.0,
+    -32769.0,
     65504.0,
     -65504.0,
     2_147_483_520.0,
@@ -40,8 +47,10 @@ pub fn checks(scalar: Scalar) -> Vec<Check> {
     let mut checks = if scalar == Scalar::F32 { packing() } else { Vec::new() };
     for other in BY_RARITY.into_iter().take_while(|&other| other != scalar) {
         for (from, to) in [(scalar, other), (other, scalar)] {
-            checks.extend(convert(from, to).and_on_vectors(0));
-            checks.extend((other != Scalar::Bool).then(|| bitcast(from, to)));
+            if !scalar.is_storage_float() {
+                checks.extend(convert(from, to).and_on_vectors(0));
+            }
+            checks.extend((other != Scalar::Bool).then(|| bitcast(from, to)).flatten());
         }
     }
     checks
@@ -82,10 +91,14 @@ fn clamp_and_truncate(number: f64, from: Scalar, to: Scalar) -> i128 {
     integer
 }
 
-fn bitcast(from: Scalar, to: Scalar) -> Check {
+/// `None` if no vector of one is as wide as the other.
+fn bitcast(from: Scalar, to: Scalar) -> Option<Check> {
     // Each 16 bits of these are the top of a normal float of any width.
     let patterns: [u64; 2] = [0x4049_bc01_3f80_c2f7, 0xc123_4567_b9ab_4def];
-    let [from, to] = [from, to].map(|scalar| Type::vector(scalar, (64 / scalar.bits()) as u8));
+    let width = 64.min(4 * from.bits().min(to.bits()));
+    let [from, to] = [from, to]
+        .map(|scalar| (scalar.bits() <= width).then(|| Type::vector(scalar, (width / scalar.bits()) as u8)));
+    let (from, to) = (from?, to?);
     let lanes = |ty: Type, pattern: u64| {
         let (count, scalar) = scalars(ty);
         (0..count as u32).map(move |lane| pattern >> (lane * scalar.bits()) & scalar.mask())
@@ -94,7 +107,7 @@ fn bitcast(from: Scalar, to: Scalar) -> Check {
         inputs: lanes(from, pattern).collect(),
         outputs: lanes(to, pattern).map(Expected::Bits).collect(),
     };
-    Check::new(Op::Bitcast, &[from], to, patterns.map(row).into())
+    Some(Check::new(Op::Bitcast, &[from], to, patterns.map(row).into()))
 }
 
 /// How a field of a packed word stands for a number.
@@ -178,10 +191,16 @@ fn packing() -> Vec<Check> {
         };
         checks.push(Check::new(unpack, &[Type::U32], vector, WORDS.iter().filter_map(unpacked).collect()));
     }
-    for (op, result) in [(Op::Dot4I8Packed, Scalar::I32), (Op::Dot4U8Packed, Scalar::U32)] {
-        let byte = |word, lane| Field::Integer { is_signed: result.is_signed() }.unpack(word, lane, 8);
+    let dots = [
+        (Op::Dot4I8Packed, Scalar::I32, [true, true]),
+        (Op::Dot4U8Packed, Scalar::U32, [false, false]),
+        (Op::Dot4I8U8Packed, Scalar::I32, [true, false]),
+    ];
+    for (op, result, signs) in dots {
         let row = |inputs: Vec<u64>| {
-            let sum = (0..4).map(|lane| byte(inputs[0], lane) * byte(inputs[1], lane)).sum();
+            let byte =
+                |side: usize, lane| Field::Integer { is_signed: signs[side] }.unpack(inputs[side], lane, 8);
+            let sum = (0..4).map(|lane| byte(0, lane) * byte(1, lane)).sum();
             Row { inputs, outputs: vec![Expected::Bits(result.encode(sum))] }
         };
         checks.push(Check::new(

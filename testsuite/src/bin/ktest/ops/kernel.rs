@@ -1,7 +1,7 @@
 //! The kernel that runs a list of checks, and its two buffers of words.
 //!
 //! Each check has a run of `src` and one of `dst`, row after row. A 64-bit scalar takes two words, and an `f16`
-//! travels as an `f32`.
+//! travels as an `f32`. Any other narrow scalar has a word to itself.
 
 use kiln_ir::{
     Access, Binding, Builder, Builtin, EntryPoint, Exit, Extent, Function, Global, Length, Module, Op,
@@ -48,6 +48,7 @@ pub fn results<'c>(
             words.iter().rev().fold(0, |high, &word| high << 32 | u64::from(word)),
         ) {
             (Scalar::F16, wide) => scalar.encode(Scalar::F32.decode(wide)),
+            (_, bits) if scalar.is_narrow() => bits & scalar.mask(),
             (_, bits) => bits,
         };
         let own = words.split_off(..width * ROWS).expect("a result for each row");
@@ -137,6 +138,10 @@ impl Cursor {
         }
         let pointer = self.word(b);
         let word = b.load(pointer);
+        if scalars(ty).1.is_storage_float() {
+            let bits = b.convert(word, scalars(ty).1.unsigned().ty());
+            return b.bitcast(bits, ty);
+        }
         let value = if scalars(ty).1.is_float() { b.bitcast(word, Type::F32) } else { word };
         b.convert(value, ty)
     }
@@ -148,6 +153,10 @@ impl Cursor {
             Some(scalar) if words_in(scalar) == 2 => {
                 let words = b.bitcast(value, TWO_WORDS);
                 return self.write(b, words);
+            }
+            Some(scalar) if scalar.is_storage_float() => {
+                let bits = b.bitcast(value, scalar.unsigned().ty());
+                b.convert(bits, Type::U32)
             }
             Some(scalar) => b.convert(value, if scalar.is_float() { Type::F32 } else { Type::U32 }),
         };

@@ -11,6 +11,7 @@ mod floats;
 mod geometry;
 mod integers;
 mod kernel;
+mod storage_floats;
 
 use std::collections::BTreeSet;
 use std::fs;
@@ -35,7 +36,8 @@ const CHECKS_PER_KERNEL: usize = 32;
 pub fn trials(devices: &Devices) -> Vec<Trial> {
     let mut trials =
         Vec::from_iter(devices.admit(None, Trial::test("ops::each_has_a_test", each_has_a_test)));
-    for scalar in Scalar::ALL {
+    // The ops on addresses are in `cases/addresses`.
+    for scalar in Scalar::ALL.into_iter().filter(|&scalar| scalar != Scalar::Address) {
         let ways = devices::ALL.into_iter().chain(hlsl::is_thorough().then_some(hlsl::NAME));
         // GLSL has no `f16`.
         for device in ways.filter(|&device| device != "opengl" || scalar != Scalar::F16) {
@@ -58,8 +60,13 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
 }
 
 fn checks(scalar: Scalar) -> Vec<Check> {
-    let own = if scalar.is_float() { floats::checks(scalar) } else { integers::checks(scalar) };
-    [own, geometry::checks(scalar), conversions::checks(scalar)].into_iter().flatten().collect()
+    let (own, geometry) = match scalar {
+        Scalar::Address => return Vec::new(),
+        _ if scalar.is_storage_float() => (storage_floats::checks(scalar), Vec::new()),
+        _ if scalar.is_float() => (floats::checks(scalar), geometry::checks(scalar)),
+        _ => (integers::checks(scalar), geometry::checks(scalar)),
+    };
+    [own, geometry, conversions::checks(scalar)].into_iter().flatten().collect()
 }
 
 fn kernels(scalar: Scalar, device: &str) -> Vec<Vec<Check>> {
@@ -90,6 +97,7 @@ fn through_naga(scalar: Scalar) -> Result<(), Failed> {
 fn expanded(scalar: Scalar) -> Result<(), Failed> {
     let checks = checks(scalar);
     let mut module = kernel::build(&checks);
+    kiln_passes::lower::widen_arithmetic(&mut module, |_, _| false);
     kiln_passes::lower::expand_ops(&mut module, |op, _| op != Op::Bitcast);
     kiln_passes::lower::guard_arithmetic(&mut module, kiln_passes::lower::ArithmeticGuards::ALL);
     run(module, &checks, "cpu", "-O0")

@@ -9,10 +9,12 @@ mod ops;
 mod textures;
 mod types;
 
+use kiln_ir::reflect::Reflection;
 use std::collections::BTreeSet;
 
 use kiln_ir::{
-    Body, Builtin, ConstId, Diagnostic, FuncId, GlobalId, InstKind, Module, Op, SideTable, Space, Type,
+    Body, Builtin, ConstId, Diagnostic, FuncId, Global, GlobalId, InstKind, Module, Op, SideTable, Space,
+    Type,
 };
 use kiln_text::places::{AtomicPaths, Atomics, find_atomics};
 use naga::valid::{Capabilities, ModuleInfo, ValidationFlags, Validator};
@@ -52,7 +54,7 @@ pub struct Lowered<'m> {
 }
 
 impl<'m> Lowered<'m> {
-    pub(crate) fn new(module: &'m Module, language: Language) -> Lowered<'m> {
+    pub(crate) fn new(module: &'m Module, language: Language, reflection: &Reflection) -> Lowered<'m> {
         let mut lowered = Lowered {
             module,
             language,
@@ -63,13 +65,21 @@ impl<'m> Lowered<'m> {
             builtins: SideTable::default(),
             may_loop: SideTable::default(),
         };
-        for (id, index) in module.globals.ids().filter(|&id| module.globals[id].is_resource()).zip(0..) {
-            lowered.resources[id] = Some(index);
+        let mut reflected = reflection.resources.iter().zip(0..);
+        for (id, global) in module.globals.iter().filter(|(_, global)| global.is_resource()) {
+            // The views that were merged into another are gone.
+            lowered.resources[id] =
+                reflected.find(|(it, _)| !it.view || it.name == global.name).map(|(_, index)| index);
         }
         for id in module.callees_first(module.functions.ids()) {
             lowered.survey(id);
         }
         lowered
+    }
+
+    /// Each resource that is declared, with its index in the reflection.
+    pub fn resources(&self) -> impl Iterator<Item = (usize, &'m Global)> {
+        self.module.globals.iter().filter_map(|(id, global)| Some((self.resources[id]? as usize, global)))
     }
 
     fn survey(&mut self, id: FuncId) {

@@ -88,6 +88,9 @@ impl OpenGl {
     }
 }
 
+/// GLSL sees only whole ones of a buffer.
+const WORD: u64 = 4;
+
 /// `GL_SUBGROUP_SIZE_KHR`.
 const SUBGROUP_SIZE: u32 = 0x9532;
 
@@ -123,7 +126,7 @@ impl Driver for OpenGl {
     }
 
     fn create_buffer(&self, size: u64, bytes: &[u8]) -> Result<Buffer> {
-        let size = if size == 0 { EMPTY_BUFFER_BYTES } else { size };
+        let size = if size == 0 { EMPTY_BUFFER_BYTES } else { size.next_multiple_of(WORD) };
         signed(size)?;
         let mut contents = bytes.to_vec();
         contents.resize(size as usize, 0);

@@ -1,5 +1,6 @@
 //! Links the sources of a call, and gives their slots the call's arguments.
 
+use super::WORD;
 use crate::interface::position_on_binding;
 use std::collections::HashMap;
 use std::collections::hash_map::Entry::{Occupied, Vacant};
@@ -214,6 +215,12 @@ impl<'a> Binder<'a> {
                         array.ok_or_else(|| misfit(resource))?;
                     gl.uniform_1_u32(location().as_ref(), (size.saturating_sub(offset) / stride) as u32);
                 }
+                SlotClass::Padding => {
+                    let &Argument::Buffer(_, size) = self.argument(resource)? else {
+                        return Err(misfit(resource));
+                    };
+                    gl.uniform_1_u32(location().as_ref(), (size.next_multiple_of(WORD) - size) as u32);
+                }
                 SlotClass::BaseInstance => {}
             }
         }
@@ -229,7 +236,8 @@ impl<'a> Binder<'a> {
             SlotClass::BaseInstance
             | SlotClass::LevelCount
             | SlotClass::SampleCount
-            | SlotClass::ElementCount => return Ok(()),
+            | SlotClass::ElementCount
+            | SlotClass::Padding => return Ok(()),
         });
         if slot.index < limit {
             return Ok(());
@@ -271,7 +279,7 @@ impl<'a> Binder<'a> {
                 self.device.read_buffer(buffer, 0, &mut bytes)?;
                 self.temporary(room, &bytes)?
             }
-            (&Argument::Buffer(buffer, size), None) => (buffer.handle, size),
+            (&Argument::Buffer(buffer, size), None) => (buffer.handle, size.next_multiple_of(WORD)),
             (Argument::Bytes(bytes), _) => self.temporary(bytes.len().next_multiple_of(16) as u64, bytes)?,
             (Argument::Handles(_), _) => return Err(misfit(resource)),
         };

@@ -17,6 +17,7 @@ pub struct Support {
     pub limits: vk::PhysicalDeviceLimits,
     pub memory: vk::PhysicalDeviceMemoryProperties,
     pub can_draw: bool,
+    pub is_lavapipe: bool,
     pub matrix_shapes: Vec<CoopShape>,
     description: String,
     subgroup_operations: vk::SubgroupFeatureFlags,
@@ -152,6 +153,7 @@ impl Support {
                 family,
                 limits: properties.limits,
                 memory: instance.api.get_physical_device_memory_properties(physical),
+                is_lavapipe: v12.driver_id == vk::DriverId::MESA_LLVMPIPE,
                 can_draw: flags.contains(vk::QueueFlags::GRAPHICS),
                 matrix_shapes: if features.matrices.cooperative_matrix == vk::TRUE {
                     matrix_shapes(instance, physical)?

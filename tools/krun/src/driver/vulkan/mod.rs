@@ -66,6 +66,7 @@ impl Driver for Vulkan {
             .coop_lanes
             .get_or_insert(job.subgroup_size.unwrap_or(self.context.support.widest_subgroup()));
         options.spirv.maximal_reconvergence |= self.context.support.reconverges();
+        options.spirv.vary_addresses |= self.context.support.is_lavapipe;
         options.spirv.asm = false;
         kiln::Target::Spirv
     }

@@ -154,7 +154,8 @@ pub struct Bindings<'a> {
 
 /// What one binding holds, until its group is made.
 enum Bound {
-    Buffer(wgpu::Buffer),
+    /// With the size that is bound.
+    Buffer(wgpu::Buffer, u64),
     Samplers(Vec<wgpu::Sampler>),
     Views(Vec<wgpu::TextureView>),
 }
@@ -235,14 +236,18 @@ impl Layout {
             let bound: Vec<_> = bound.iter().filter(|(at, ..)| at.set == set).collect();
             let elements: Vec<(Vec<_>, Vec<_>)> = (bound.iter())
                 .map(|(.., bound)| match bound {
-                    Bound::Buffer(_) => Default::default(),
+                    Bound::Buffer(..) => Default::default(),
                     Bound::Samplers(samplers) => (samplers.iter().collect(), Vec::new()),
                     Bound::Views(views) => (Vec::new(), views.iter().collect()),
                 })
                 .collect();
             let entries = bound.iter().zip(&elements).map(|((at, is_array, bound), (samplers, views))| {
                 let resource = match bound {
-                    Bound::Buffer(buffer) => buffer.as_entire_binding(),
+                    Bound::Buffer(buffer, size) => BindingResource::Buffer(wgpu::BufferBinding {
+                        buffer,
+                        offset: 0,
+                        size: std::num::NonZero::new(*size),
+                    }),
                     Bound::Samplers(_) if *is_array => BindingResource::SamplerArray(samplers),
                     Bound::Samplers(_) => BindingResource::Sampler(samplers[0]),
                     Bound::Views(_) if *is_array => BindingResource::TextureViewArray(views),
@@ -275,9 +280,10 @@ impl Bound {
                     resource.name
                 )));
             }
-            Argument::Buffer(buffer, _) => Bound::Buffer((*buffer).clone()),
+            Argument::Buffer(buffer, size) => Bound::Buffer((*buffer).clone(), size.next_multiple_of(WORD)),
             Argument::Bytes(bytes) => {
-                Bound::Buffer(gpu.create_buffer(bytes.len().next_multiple_of(16) as u64, bytes)?)
+                let size = bytes.len().next_multiple_of(16) as u64;
+                Bound::Buffer(gpu.create_buffer(size, bytes)?, size)
             }
             Argument::Handles(handles) if layout::texture_of(&resource.ty).is_some() => {
                 Bound::Views(handles.iter().filter_map(|handle| handle.image.cloned()).collect())
