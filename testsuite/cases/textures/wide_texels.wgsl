@@ -4,6 +4,7 @@
 // show: copy [[4294967303,8589934592]]
 // dst: 1 0
 // skip: hlsl it takes these textures as buffers, and Vulkan does not
+// refused: glsl E0766 atomics of 64 bits
 // refused: wgsl E0732 standard WGSL has no u64
 @group(0) @binding(0) var depths: texture_storage_2d<r64uint, atomic>;
 @group(0) @binding(1) var copy: texture_storage_2d<r64uint, write>;

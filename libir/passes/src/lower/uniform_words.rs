@@ -17,7 +17,14 @@ pub fn load_from_rows(b: &mut Builder, rows: Value, offset: Value, ty: Type) -> 
             let operands = [b.bitcast(word, Type::vector(Scalar::F16, 2)), field(b, offset, 1, 1)];
             b.op(Op::ExtractDynamic, &operands)
         }
-        Type::I64 | Type::U64 | Type::F64 => {
+        _ if let Some(narrow) = ty.as_scalar().filter(|scalar| scalar.is_narrow()) => {
+            let byte = field(b, offset, 0, 3);
+            let operands = [word, apply(b, Op::Shl, byte, 3)];
+            let shifted = b.op(Op::Shr, &operands);
+            let bits = b.convert(shifted, narrow.unsigned().ty());
+            b.bitcast(bits, ty)
+        }
+        Type::I64 | Type::U64 | Type::F64 | Type::ADDRESS => {
             let column = apply(b, Op::Add, column, 1);
             let high = word_at(b, column);
             let both = b.construct(Type::vector(Scalar::U32, 2), &[word, high]);

@@ -10,7 +10,7 @@
 
 use kiln_ir::{
     AtomicOp, Body, Builder, Combiner, Effects, Exit, FuncId, Inst, InstId, Local, Module, Op, Ordering,
-    Rewrite, Scalar, Scan, Scope, SideTable,
+    Rewrite, Scan, Scope, SideTable,
 };
 
 use super::remarks::{Remarks, Topic};
@@ -104,7 +104,7 @@ fn reason_to_keep(b: &Builder, atomic: &Inst, uses: &SideTable<Local, u32>) -> O
 /// How the operands of such atomics add up.
 fn combiner(body: &Body, inst: &Inst) -> Option<Combiner> {
     let Some(Op::Atomic(op, Ordering::Relaxed)) = inst.op() else { return None };
-    body[inst.result()?].ty.as_scalar().filter(|&scalar| Scalar::is_integer(scalar))?;
+    body[inst.result()?].ty.as_scalar().filter(|&scalar| scalar.is_integer() && !scalar.is_narrow())?;
     match op {
         AtomicOp::Add | AtomicOp::Sub => Some(Combiner::Add),
         AtomicOp::Min => Some(Combiner::Min),

@@ -13,7 +13,7 @@
 
 use kiln_ir::{
     AtomicOp, Barrier, Body, Builder, Builtin, Exit, FuncId, Global, GlobalId, InstId, InstKind, Length,
-    Module, Op, Ordering, Rewrite, Scope, Space, Value,
+    Module, Op, Ordering, Rewrite, Scalar, Scope, Space, Value,
 };
 
 use super::remarks::{Remarks, Topic};
@@ -178,6 +178,6 @@ fn counted_array(module: &Module, body: &Body, id: InstId) -> Option<(GlobalId, 
     let (counter, stride) = module.types.element(module.globals[array].ty)?;
     let Global { space, qualifiers, .. } = module.globals[array];
     let is_plain = space == Space::Workgroup && !qualifiers.is_coherent() && !qualifiers.aliased;
-    let fits = is_plain && stride == 4 && counter.scalar()?.is_integer();
+    let fits = is_plain && stride == 4 && matches!(counter.scalar()?, Scalar::I32 | Scalar::U32);
     fits.then_some((array, index))
 }

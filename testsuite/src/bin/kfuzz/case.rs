@@ -5,11 +5,14 @@ use std::path::Path;
 
 use kiln_filter::{InputFile, MessageFormat};
 use kiln_ir::reflect::{DataType, Line};
-use kiln_ir::{Failed, Module, OverrideKind, Report, TypeKind};
-use krun::{Device, Job, Value};
+use kiln_ir::{Failed, Module, OverrideKind, Report, Space, TypeKind};
+use krun::{Data, Device, Job, Value};
 
 use crate::inputs::{Contents, Input};
 use crate::program::{Feature, Override, Program, Recipe};
+
+/// The buffer whose address is `base`, the one parameter that a program may have.
+const ADDRESSED: &str = "cells";
 
 pub struct Case {
     pub program: Program,
@@ -39,7 +42,11 @@ impl Case {
         let defines = if is_early { named_settings(&program) } else { Vec::new() };
         let module = read(&file_name(recipe), program.text.as_bytes(), &defines)?;
         let input = |global| Input::new(recipe.seed, &program, &module, global);
-        Ok(Case { inputs: module.globals.values().filter_map(input).collect(), program, module })
+        let mut inputs: Vec<Input> = module.globals.values().filter_map(input).collect();
+        // The first view of a buffer stands for all.
+        inputs.sort_by_key(|input| input.binding);
+        inputs.dedup_by_key(|input| input.binding);
+        Ok(Case { inputs, program, module })
     }
 
     /// The same program, with no override left to the host.
@@ -88,7 +95,16 @@ impl Case {
             else {
                 continue;
             };
-            job = job.bind(&global.name, input.contents.data());
+            job.bindings
+                .extend(input.bindings(global).into_iter().map(|(name, contents)| (name, contents.data())));
+            if let Some(parameters) = module
+                .globals
+                .values()
+                .find(|it| it.space == Space::PushConstant)
+                .filter(|_| input.name == ADDRESSED)
+            {
+                job = job.bind(&parameters.name, Data::Json(format!("&{}", global.name).into()));
+            }
             if let Some(settings) = &input.texture {
                 job.textures.push((global.name.to_string(), settings.parse()?));
             }
@@ -208,13 +224,20 @@ pub fn save(recipe: &Recipe, folder: &Path, failure: &str) -> std::io::Result<()
     flags.extend(named_settings(&program).iter().map(|define| format!("-D {define}")));
     // A program that does not compile has no inputs.
     if let Ok(case) = Case::new(recipe) {
-        for Input { name, contents, texture, is_written, .. } in &case.inputs {
-            let (data, bytes) = match contents {
-                Contents::Bytes(bytes) => (format!("{name}.bin"), bytes.clone()),
-                Contents::Json(value) => (format!("{name}.json"), value.to_string().into_bytes()),
-            };
-            std::fs::write(folder.join(&data), bytes)?;
-            flags.push(format!("--bind {name}={data}"));
+        flags.extend(
+            program.features.contains(&Feature::Addresses).then(|| format!("--bind 'base=&{ADDRESSED}'")),
+        );
+        for input @ Input { name, texture, is_written, .. } in &case.inputs {
+            let global =
+                case.module.globals.values().find(|global| global.name == *name).expect("an input's global");
+            for (name, contents) in input.bindings(global) {
+                let (data, bytes) = match contents {
+                    Contents::Bytes(bytes) => (format!("{name}.bin"), bytes),
+                    Contents::Json(value) => (format!("{name}.json"), value.to_string().into_bytes()),
+                };
+                std::fs::write(folder.join(&data), bytes)?;
+                flags.push(format!("--bind '{name}={data}'"));
+            }
             flags.extend(texture.as_ref().map(|settings| format!("--texture {name}={settings}")));
             flags.extend(is_written.then(|| format!("--show {name}")));
         }

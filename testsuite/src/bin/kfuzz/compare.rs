@@ -51,6 +51,22 @@ impl Comparison {
         let has = |feature| program.features.contains(&feature);
         let plan = &program.plan;
         match self {
+            Comparison::Webgpu | Comparison::Opengl | Comparison::Wgsl | Comparison::Tint
+                if has(Feature::Addresses) =>
+            {
+                false
+            }
+            Comparison::Vulkan | Comparison::Opencl | Comparison::Spirv | Comparison::Speed
+                if has(Feature::HalfWordAtomics) =>
+            {
+                false
+            }
+            // Once they are lowered, such a texture is a buffer with a header, and a matrix needs its target's subgroups.
+            Comparison::Speed | Comparison::Wgsl
+                if has(Feature::AtomicTexels) || has(Feature::MatrixElements) =>
+            {
+                false
+            }
             // Signed `%` floors in NZSL, and truncates in WGSL.
             Comparison::Languages if has(Feature::Grid) => false,
             Comparison::Vulkan
@@ -338,13 +354,18 @@ impl Bench {
                 return judges::dawn(&[[Shader { code: generated.code, reflection }]]).remove(0);
             }
             Comparison::Judges => {
-                judges::spirv_val(
-                    &generate(Target::Spirv, "")?.code,
-                    "vulkan1.2",
-                    &["--scalar-block-layout"],
-                )?;
-                judges::spirv_val(&generate(Target::Spirv, "--env opencl")?.code, "spv1.3", &[])?;
-                judges::naga_to_spirv(&generate(Target::Wgsl, "--dialect wgpu")?.code)?;
+                let has = |feature| case.program.features.contains(&feature);
+                if !has(Feature::HalfWordAtomics) {
+                    judges::spirv_val(
+                        &generate(Target::Spirv, "")?.code,
+                        "vulkan1.2",
+                        &["--scalar-block-layout"],
+                    )?;
+                    judges::spirv_val(&generate(Target::Spirv, "--env opencl")?.code, "spv1.3", &[])?;
+                }
+                if !has(Feature::Addresses) {
+                    judges::naga_to_spirv(&generate(Target::Wgsl, "--dialect wgpu")?.code)?;
+                }
                 return judges::ptxas(&generate(Target::Ptx, "")?.code, "sm_75");
             }
             Comparison::Vulkan if is_set_by_host => {

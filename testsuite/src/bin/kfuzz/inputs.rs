@@ -2,11 +2,11 @@
 
 use fastrand::Rng;
 use kiln_ir::reflect::DataType;
-use kiln_ir::{Global, Module, Scalar, Space};
+use kiln_ir::{Global, Module, Role, Scalar, Space};
 use krun::Data;
 use serde_json::{Value, json};
 
-use crate::program::{BUFFERS, GRID_BUFFERS, Grid, Plan, Program, Texture, Textures};
+use crate::program::{BUFFERS, GRID_BUFFERS, Grid, Plan, Program, TABLES_BINDING, Texture, Textures};
 
 /// A buffer or a texture. Its name changes from one language or back end to another, and its binding does not.
 pub struct Input {
@@ -19,6 +19,7 @@ pub struct Input {
     pub is_written: bool,
 }
 
+#[derive(Clone)]
 pub enum Contents {
     Bytes(Vec<u8>),
     Json(Value),
@@ -34,6 +35,19 @@ impl Contents {
 }
 
 impl Input {
+    /// The name and the data to bind, for each buffer that `global` is.
+    pub fn bindings(&self, global: &Global) -> Vec<(String, Contents)> {
+        let (Contents::Bytes(bytes), DataType::Array { length: Some(count), stride: 0, .. }) =
+            (&self.contents, &self.ty)
+        else {
+            return vec![(global.name.to_string(), self.contents.clone())];
+        };
+        // A back end may have split the array, and named each buffer as the host does.
+        let name = if let Role::ElementOf(array, _) = &global.role { array } else { &global.name };
+        let parts = bytes.chunks(bytes.len() / *count as usize).zip(0..);
+        parts.map(|(part, index)| (format!("{name}[{index}]"), Contents::Bytes(part.into()))).collect()
+    }
+
     /// `None` for a sampler, or what is no resource.
     pub fn new(seed: u64, program: &Program, module: &Module, global: &Global) -> Option<Input> {
         let (binding, plan) = (global.binding?.binding, &program.plan);
@@ -50,6 +64,9 @@ impl Input {
                 let size: Vec<String> = canvas.extents.iter().map(u32::to_string).collect();
                 let settings = format!("{},{}", size.join("x"), canvas.format.name());
                 (Contents::Bytes((0..bytes).map(|_| rng.u8(..)).collect()), Some(settings))
+            }
+            _ if let Some(data) = &plan.data => {
+                data_contents(&mut rng, plan, data.canvas.as_deref(), binding, &ty)
             }
             _ => {
                 let words = match &plan.grid {
@@ -83,6 +100,29 @@ fn words(rng: &mut Rng, plan: &Plan, name: &str, ty: &DataType) -> Vec<u32> {
         _ => integer(rng),
     };
     (0..bytes / 4).map(word).collect()
+}
+
+/// Any bits will do, and each buffer of an array gets a run of them.
+fn data_contents(
+    rng: &mut Rng,
+    plan: &Plan,
+    canvas: Option<&[u32]>,
+    binding: u32,
+    ty: &DataType,
+) -> (Contents, Option<String>) {
+    let canvas = canvas.filter(|_| binding == Textures::CANVAS_BINDING);
+    let bytes = match (BUFFERS.get(binding as usize), ty, canvas) {
+        (.., Some(extents)) => extents.iter().product::<u32>() * 4,
+        (_, DataType::Array { element, length: Some(count), .. }, _) if binding == TABLES_BINDING => {
+            element.size() as u32 * count
+        }
+        (Some(&"src"), ..) => (plan.source_words() * 4).next_multiple_of(16),
+        (Some(&"cells"), ..) => plan.invocations() * 16,
+        _ => open_stride(ty).map_or(ty.size() as u32, |stride| plan.invocations() * stride),
+    };
+    let words = std::iter::repeat_with(|| if rng.bool() { integer(rng) } else { rng.u32(..) });
+    let size = canvas.map(|extents| extents.iter().map(u32::to_string).collect::<Vec<_>>().join("x"));
+    (Contents::Bytes(words.flat_map(u32::to_le_bytes).take(bytes as usize).collect()), size)
 }
 
 fn grid_words(rng: &mut Rng, program: &Program, grid: &Grid, name: &str, ty: &DataType) -> Vec<u32> {

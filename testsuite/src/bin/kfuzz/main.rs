@@ -28,12 +28,12 @@ use crate::speed::Firing;
 #[derive(Parser)]
 #[command(name = "kfuzz", after_help = "Example:\n  kfuzz 0..1000 --compare passes,vulkan --save failures")]
 struct Cli {
-    /// One seed, or FIRST..END. Each gives a program of each family in each language
+    /// One seed, or FIRST..END. Each gives a program of each family, in each language that it has
     #[arg(value_parser = parse_seeds, default_value = "0..100")]
     seeds: Range<u64>,
     #[arg(long, value_enum, value_delimiter = ',', default_value = "nzsl,wgsl,glsl")]
     languages: Vec<Language>,
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "general,grid,memory")]
+    #[arg(long, value_enum, value_delimiter = ',', default_value = "general,grid,memory,data")]
     families: Vec<Family>,
     /// What to compare with the interpreter's results for the unoptimised program
     #[arg(long, value_enum, value_delimiter = ',', default_value = "passes,speed,languages,spirv,wgsl")]
@@ -129,7 +129,7 @@ impl Run {
         std::iter::from_fn(take_seed).flat_map(move |seed| {
             self.cli.families.iter().flat_map(move |&family| {
                 let recipe = move |&language| Recipe { seed, family, language, edits: BTreeMap::new() };
-                self.cli.languages.iter().map(recipe)
+                self.cli.languages.iter().filter(move |&&language| family.has(language)).map(recipe)
             })
         })
     }

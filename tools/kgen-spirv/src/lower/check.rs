@@ -1,5 +1,6 @@
 //! Refuses what the environment cannot express, at its first use.
 
+use super::layout::packs_into_a_matrix;
 use kiln_ir::{
     Body, Diagnostic, Dimension, Exit, Failed, Function, Global, Inst, Length, Mode, Module, Op, Report,
     Space, Stage, TextureOp, Type, TypeKind, Value,
@@ -25,6 +26,7 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
         );
     } else {
         refused.extend(module.globals.values().filter_map(|global| nested_handles(module, global)));
+        refused.extend(module.globals.values().filter_map(|global| packed_matrix(module, global)));
     }
     for (_, function, _) in module.entry_points().filter(|(.., entry)| entry.subgroup_size.is_some()) {
         let error = Diagnostic::error("E0706", "a SPIR-V shader cannot set the size of its subgroups")
@@ -131,6 +133,20 @@ fn narrow_varying(module: &Module) -> Option<Diagnostic> {
             .at(function.span)
             .help("pass 16 or 32"),
     )
+}
+
+/// A uniform buffer with one is declared as words.
+fn packed_matrix(module: &Module, global: &Global) -> Option<Diagnostic> {
+    (global.space.is_buffer()
+        && global.space != Space::Uniform
+        && packs_into_a_matrix(&module.types, global.ty))
+    .then(|| {
+        let message = format!(
+            "a member of `{}` lies in the padding of a matrix, which only a uniform buffer may have",
+            global.name
+        );
+        Diagnostic::error("E0715", message).at(global.span).help("move it past the matrix's last stride")
+    })
 }
 
 /// A binding of Vulkan holds an array of one dimension.

@@ -14,11 +14,9 @@ pub fn expand_ops(module: &mut Module, env: Env) {
 }
 
 /// Leaves the ops on narrow integers that have no edge, and that SPIR-V has at every width.
-pub fn widen_arithmetic(module: &mut Module, env: Env) {
+pub fn widen_arithmetic(module: &mut Module) {
     use Op::*;
-    lower::widen_arithmetic(module, |op, _| {
-        !env.is_opencl() && matches!(op, Add | Sub | Mul | And | Or | Xor | Not | Eq | Ne)
-    });
+    lower::widen_arithmetic(module, |op, _| matches!(op, Add | Sub | Mul | And | Or | Xor | Not | Eq | Ne));
 }
 
 /// Whether `env` has no instruction for `op` on `ty`, or one that differs from it at an edge.

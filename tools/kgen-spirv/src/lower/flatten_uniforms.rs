@@ -1,6 +1,7 @@
 //! Declares a uniform buffer that obeys std430 but not std140 as plain words, and reads it by byte offset.
 //!
-//! WGSL allows such a buffer, as with a `mat2x2f` member, and Vulkan only with a device feature.
+//! WGSL allows such a buffer, as with a `mat2x2f` member, and Vulkan only with a device feature. The same serves
+//! one that [packs into a matrix](packs_into_a_matrix).
 
 use kiln_ir::{
     Builder, Global, GlobalId, Layout, Length, Member, Module, Op, Rewrite, Scalar, SideTable, Space, Symbol,
@@ -9,7 +10,7 @@ use kiln_ir::{
 use kiln_passes::analysis::{AccessPath, Selector};
 use kiln_passes::lower::load_from_rows;
 
-use super::layout::obeys;
+use super::layout::{obeys, packs_into_a_matrix};
 
 const ROW: Type = Type::vector(Scalar::U32, 4);
 
@@ -23,10 +24,8 @@ pub fn flatten_uniforms(module: &mut Module) {
             continue;
         }
         let (whole, block) = (*ty, types.one_buffer(*ty));
-        if *space == Space::Uniform
-            && !obeys(types, block, Layout::Std140)
-            && obeys(types, block, Layout::Std430)
-        {
+        let needs_feature = !obeys(types, block, Layout::Std140) && obeys(types, block, Layout::Std430);
+        if *space == Space::Uniform && (needs_feature || packs_into_a_matrix(types, block)) {
             let rows = types.size(block).div_ceil(16).max(1) as u32;
             let mut ty = module.types.array(ROW, Length::Fixed(rows));
             if whole != block {

@@ -1,6 +1,6 @@
 //! Which of Vulkan's layout rules a buffer's offsets and strides obey.
 
-use kiln_ir::{Layout, Space, Type, TypeKind, Types};
+use kiln_ir::{Layout, Member, Space, Type, TypeKind, Types};
 use rustc_hash::FxHashMap;
 
 /// Whether a buffer of this type needs no device feature in `space`.
@@ -10,6 +10,29 @@ pub fn is_standard(types: &Types, space: Space, ty: Type) -> bool {
 
 pub fn obeys(types: &Types, ty: Type, layout: Layout) -> bool {
     Rule { types, layout, known: FxHashMap::default() }.align(ty).is_some()
+}
+
+/// Whether a member lies in the padding of a matrix's last column. Vulkan allows that only after a row, and Kiln
+/// declares a row-major matrix as its transpose.
+pub fn packs_into_a_matrix(types: &Types, ty: Type) -> bool {
+    fn ends_in_matrix(types: &Types, ty: Type) -> bool {
+        let ty = types.innermost_element(ty);
+        types
+            .as_struct(ty)
+            .and_then(|it| it.members.last())
+            .map_or(matches!(types.kind(ty), TypeKind::Matrix(_)), |last| ends_in_matrix(types, last.ty))
+    }
+    let Some(definition) =
+        types.as_struct(types.innermost_element(ty)).filter(|_| types.contents(ty).packed_tail)
+    else {
+        return false;
+    };
+    let overlaps = |pair: &[Member]| {
+        u64::from(pair[1].offset) < u64::from(pair[0].offset) + types.size(pair[0].ty)
+            && ends_in_matrix(types, pair[0].ty)
+    };
+    definition.members.windows(2).any(overlaps)
+        || definition.members.iter().any(|member| packs_into_a_matrix(types, member.ty))
 }
 
 struct Rule<'a> {

@@ -56,7 +56,7 @@ pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     store_initial_values => overrides::store_initial_values(module, job.options.env);
     compute_overrides => lower::compute_overrides(module);
     specialize_pointer_parameters => specialize_pointer_parameters(module, job.options.env)?;
-    widen_arithmetic => expand_ops::widen_arithmetic(module, job.options.env);
+    widen_arithmetic => expand_ops::widen_arithmetic(module);
     // With variables promoted, ranges are known and most guards are needless. What fed a dropped print goes.
     promote_variables => optimize::run_passes(module, &[Pass::PromoteVariables, Pass::RemoveDeadCode]);
     protect_compensated_sums => lower::protect_compensated_sums(module);

@@ -10,6 +10,7 @@
 //! Needs: no pointer to a global is passed to a function.
 
 use kiln_ir::{Access, Diagnostic, Global, Module, Qualifiers, Scalar, Space, Type, Types};
+use kiln_text::lower::words::needs_words;
 
 use crate::Dialect;
 use kiln_text::lower::layout::is_empty;
@@ -43,7 +44,7 @@ pub fn check_volatile(module: &Module) -> Result<(), Diagnostic> {
         let accesses = Accesses::new(module, entry, |id| module.globals[id].qualifiers.volatile);
         for place in overlap(&accesses.reads, &accesses.writes) {
             let (global, ty) = (&module.globals[place.global], type_at(module, place));
-            if can_be_atomic(&module.types, ty) {
+            if can_be_atomic(&module.types, ty) || needs_words(module)[place.global] {
                 continue;
             }
             let message = format!("WGSL has no volatile access to {}", module.types.display(ty));
@@ -59,7 +60,7 @@ pub fn check_volatile(module: &Module) -> Result<(), Diagnostic> {
 /// Fails if `place`, which workgroups hand to each other, cannot be atomic.
 pub(super) fn check_coherent(module: &Module, place: &Place) -> Result<(), Diagnostic> {
     let (global, ty) = (&module.globals[place.global], type_at(module, place));
-    if can_be_atomic(&module.types, ty) {
+    if can_be_atomic(&module.types, ty) || needs_words(module)[place.global] {
         return Ok(());
     }
     Err(Diagnostic::error("E0748", format!("WGSL has no coherent access to {}", module.types.display(ty)))

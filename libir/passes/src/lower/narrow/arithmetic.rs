@@ -25,7 +25,7 @@ pub fn widen_arithmetic(module: &mut Module, keeps: impl Fn(Op, Scalar) -> bool)
             Op::Convert if needs_steps(from, scalar_of(ty), &keeps) => {
                 Rewrite::Replace(convert(b, args[0], scalar_of(ty), &keeps))
             }
-            Op::Convert | Op::Call(_) | Op::PipeTryWrite(_) => Rewrite::Keep,
+            Op::Convert | Op::Var | Op::Call(_) | Op::PipeTryWrite(_) => Rewrite::Keep,
             _ if !from.is_narrow() || op.row().moves || keeps(op, from) => Rewrite::Keep,
             _ => Rewrite::Replace(widened(b, op, args, ty)),
         }

@@ -17,10 +17,17 @@ pub enum Feature {
     Glsl,
     Grid,
     Warps,
+    Views,
+    Addresses,
+    BufferArrays,
+    AtomicTexels,
+    HalfWordAtomics,
+    Clusters,
+    MatrixElements,
 }
 
 impl Feature {
-    pub const ALL: [Feature; 10] = {
+    pub const ALL: [Feature; 17] = {
         use Feature::*;
         [
             Strays,
@@ -33,6 +40,13 @@ impl Feature {
             Glsl,
             Grid,
             Warps,
+            Views,
+            Addresses,
+            BufferArrays,
+            AtomicTexels,
+            HalfWordAtomics,
+            Clusters,
+            MatrixElements,
         ]
     };
 
@@ -48,6 +62,13 @@ impl Feature {
             Feature::Glsl => "GLSL as their language",
             Feature::Grid => "a kernel over a grid",
             Feature::Warps => "results that need subgroups of 32",
+            Feature::Views => "views of a buffer",
+            Feature::Addresses => "addresses",
+            Feature::BufferArrays => "an array of buffers",
+            Feature::AtomicTexels => "atomics on texels",
+            Feature::HalfWordAtomics => "atomics of 16 bits",
+            Feature::Clusters => "clusters",
+            Feature::MatrixElements => "elements of a cooperative matrix",
         }
     }
 
@@ -69,6 +90,13 @@ impl Feature {
             Feature::Glsl => language == Language::Glsl,
             Feature::Grid => plan.grid.is_some(),
             Feature::Warps => text.contains("of_warp"),
+            Feature::Views => plan.data.is_some() && text.contains("view("),
+            Feature::Addresses => plan.data.is_some() && text.contains("base"),
+            Feature::BufferArrays => plan.data.is_some() && text.contains("tables"),
+            Feature::AtomicTexels => plan.data.is_some() && text.contains("canvas.Atomic"),
+            Feature::HalfWordAtomics => plan.data.is_some() && text.contains("totals."),
+            Feature::Clusters => plan.data.is_some() && text.contains("subgroupClustered"),
+            Feature::MatrixElements => plan.data.is_some() && text.contains("coopLoad"),
         };
         Feature::ALL.into_iter().filter(is_present).collect()
     }

@@ -8,6 +8,7 @@
 //! - what shared atomics and subgroups compute is seen only in ways that order and subgroup size cannot change.
 
 mod cooperation;
+mod data;
 mod declarations;
 mod expressions;
 mod features;
@@ -31,6 +32,7 @@ mod types;
 
 use std::collections::{BTreeMap, BTreeSet};
 
+pub use data::TABLES_BINDING;
 pub use declarations::BUFFERS;
 pub use features::Feature;
 pub use grid::{GRID_BUFFERS, Grid};
@@ -68,6 +70,14 @@ pub enum Family {
     Grid,
     /// Loads and stores that name the same parts of one array in different ways
     Memory,
+    /// Narrow scalars, views, addresses and atomic texels; only in NZSL
+    Data,
+}
+
+impl Family {
+    pub fn has(self, language: Language) -> bool {
+        self != Family::Data || language == Language::Nzsl
+    }
 }
 
 /// Names one program.
@@ -105,6 +115,7 @@ impl Recipe {
             Family::General => self.seed.to_string(),
             Family::Grid => format!("grid{}", self.seed),
             Family::Memory => format!("memory{}", self.seed),
+            Family::Data => format!("data{}", self.seed),
         }
     }
 
@@ -114,6 +125,7 @@ impl Recipe {
             Family::General => Plan::new(&mut root.child()),
             Family::Grid => Plan::over_grid(&mut root.child()),
             Family::Memory => Plan::around_array(&mut root.child()),
+            Family::Data => Plan::on_data(&mut root.child()),
         };
         let mut generator = Generator {
             language: self.language,
@@ -126,9 +138,10 @@ impl Recipe {
             functions: Vec::new(),
             function_sites: root.child(),
         };
-        let (text, lengths) = match &plan.grid {
-            Some(grid) => grid::module(&mut generator, grid, root.child()),
-            None => (generator.module(self.family, root.child()), BTreeMap::new()),
+        let (text, lengths) = match (&plan.grid, &plan.data) {
+            (Some(grid), _) => grid::module(&mut generator, grid, root.child()),
+            (_, Some(data)) => (data::module(&mut generator, data, root.child()), BTreeMap::new()),
+            _ => (generator.module(self.family, root.child()), BTreeMap::new()),
         };
         let sites = [generator.statements, generator.expressions].concat();
         let features = Feature::all_in(&text, self.language, &plan);

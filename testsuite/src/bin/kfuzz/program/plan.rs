@@ -1,5 +1,6 @@
 //! What a seed decides for the whole program: its launch, its buffers and the features that it may use.
 
+use super::data::DataPlan;
 use kiln_ir::Scalar;
 
 use super::grid::Grid;
@@ -50,6 +51,8 @@ pub struct Plan {
     pub merging: Merging,
     /// A kernel over a grid follows this, and of the other fields only `merging`.
     pub grid: Option<Grid>,
+    /// Likewise, and the launch.
+    pub data: Option<DataPlan>,
 }
 
 impl Plan {
@@ -100,6 +103,7 @@ impl Plan {
             overrides,
             merging: Merging::new(site, workgroup[0] * workgroup[1], [invocations, workgroup[1], 1]),
             grid: None,
+            data: None,
         }
     }
 
@@ -125,6 +129,21 @@ impl Plan {
             layout: Layout::Std430,
             structs: element_types(site),
             merging: Merging::UNASKED,
+            has_64_bits: false,
+            textures: None,
+            overrides: None,
+            ..Plan::new(site)
+        }
+    }
+
+    pub(super) fn on_data(site: &mut Site) -> Plan {
+        let data = DataPlan::new(site);
+        Plan {
+            workgroup: [data.invocations, 1],
+            workgroups: 1,
+            slots: 1,
+            merging: Merging::new(site, data.invocations, [data.invocations, 1, 1]),
+            data: Some(data),
             has_64_bits: false,
             textures: None,
             overrides: None,

@@ -72,7 +72,10 @@ fn checks(scalar: Scalar) -> Vec<Check> {
 fn kernels(scalar: Scalar, device: &str) -> Vec<Vec<Check>> {
     let mut checks = checks(scalar);
     checks.retain(|check| device != "opengl" || !check.uses(&[Scalar::F16]));
-    checks.chunks(CHECKS_PER_KERNEL).map(Vec::from).collect()
+    // Intel's OpenCL runtime fails to allocate the registers of a long kernel on bytes.
+    let count =
+        if (device, scalar) == ("opencl", Scalar::U8) { CHECKS_PER_KERNEL / 4 } else { CHECKS_PER_KERNEL };
+    checks.chunks(count).map(Vec::from).collect()
 }
 
 fn on_device(kernels: &[Vec<Check>], device: &str) -> Result<(), Failed> {
