@@ -39,7 +39,7 @@ def launches(lanes: int) -> dict[str, Callable[[], Launch]]:
     for name in (f"matmul_{it}" for it in MATRIX_PRODUCTS.split()):
         found[name] = partial(matrix_product, name, 96, 72, 512, lanes)
     for name in ("flash_attn_f32_f16", "flash_attn_f32_f16_f16acc_fp32"):
-        found[name] = partial(attention, name, 19, 100, 2, 128, lanes)
+        found[name] = partial(attention, name, 19, 128, 2, 128, lanes)
     found["flash_attn_f32_f16, one query"] = partial(attention, "flash_attn_f32_f16", 1, 192, 3, 64, lanes)
     found["flash_attn_f32_f16, q8_0"] = partial(attention, "flash_attn_f32_f16", 9, 64, 2, 128, lanes, "q8_0")
     found["flash_attn_f32_f16_cm1"] = partial(attention, "flash_attn_f32_f16_cm1", 19, 128, 2, 64, lanes)
