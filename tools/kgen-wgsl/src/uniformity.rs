@@ -8,7 +8,7 @@ use kiln_ir::{
     Access, AtomicOp, Body, Builtin, Diagnostic, Exit, FuncId, Inst, InstKind, Local, Module, Op, RegionId,
     Scope, SideTable, Space, Span, Stage, TextureClass, TextureOp, Value,
 };
-use smallvec::SmallVec;
+use smallvec::{SmallVec, smallvec};
 
 kiln_ir::id!(Node);
 
@@ -21,6 +21,16 @@ pub enum Need {
 }
 
 const NEEDS: usize = 3;
+
+/// What is taken as uniform beyond WGSL's own rules. Each includes those before it.
+#[derive(Clone, Copy, PartialEq, PartialOrd)]
+pub enum Trust {
+    Nothing,
+    /// All who load from one place in shared memory at one point get one value. Without a race, they do.
+    SharedLoads,
+    /// All go round each loop equally often.
+    Trips,
+}
 
 /// An op whose control flow WGSL cannot prove uniform.
 #[derive(Clone, Copy)]
@@ -43,15 +53,10 @@ pub struct Uniformity {
 
 impl Uniformity {
     pub fn new(module: &Module) -> Uniformity {
-        Uniformity::find(module, false)
+        Uniformity::trusting(module, Trust::Nothing)
     }
 
-    /// As if all who load from one place in shared memory at one point got one value. Without a race, they do.
-    pub fn trusting_shared_loads(module: &Module) -> Uniformity {
-        Uniformity::find(module, true)
-    }
-
-    fn find(module: &Module, trusts_shared_loads: bool) -> Uniformity {
+    pub fn trusting(module: &Module, trust: Trust) -> Uniformity {
         let mut uniformity = Uniformity::default();
         if !module.has_op(|op| need_of(op).is_some()) {
             return uniformity;
@@ -61,7 +66,7 @@ impl Uniformity {
         for id in module.callees_first(module.functions.ids()) {
             let Some(body) = &module.functions[id].body else { continue };
             let is_entry = module.functions[id].entry.is_some();
-            let graph = Graph::new(module, body, &summaries, is_entry, is_compute, trusts_shared_loads);
+            let graph = Graph::new(module, body, &summaries, is_entry, is_compute, trust);
             let summary = Summary {
                 needs: graph.needs.map(|node| graph.reach(node)),
                 outputs: graph.reach(graph.outputs),
@@ -103,7 +108,7 @@ impl Uniformity {
         Some(error.help(if !op.is_none() && widened.contains(&op) {
             "in standard WGSL the whole workgroup must reach a subgroup barrier; `--dialect wgpu` has a real one"
         } else {
-            "let it depend only on workgroup ids, and on what all invocations load from one place"
+            "every invocation of the workgroup must reach it: put the condition round the work, and the barrier outside"
         }))
     }
 }
@@ -162,7 +167,7 @@ struct Graph<'a> {
     body: &'a Body,
     summaries: &'a SideTable<FuncId, Summary>,
     is_compute: bool,
-    trusts_shared_loads: bool,
+    trust: Trust,
     nodes: kiln_ir::Arena<Node, NodeData>,
     varying: Node,
     start: Node,
@@ -186,7 +191,7 @@ impl<'a> Graph<'a> {
         summaries: &'a SideTable<FuncId, Summary>,
         is_entry: bool,
         is_compute: bool,
-        trusts_shared_loads: bool,
+        trust: Trust,
     ) -> Graph<'a> {
         let mut nodes = kiln_ir::Arena::default();
         let mut node = || nodes.push(NodeData::default());
@@ -198,7 +203,7 @@ impl<'a> Graph<'a> {
             body,
             summaries,
             is_compute,
-            trusts_shared_loads,
+            trust,
             nodes,
             varying,
             start,
@@ -280,7 +285,7 @@ impl<'a> Graph<'a> {
     }
 
     fn branch(&mut self, inst: &Inst) {
-        let (before, jumps) = (self.control, self.jumps.0);
+        let (before, jumps) = (self.control, self.jumps);
         let condition = self.node(&inst.args);
         self.nodes[condition].span =
             self.body.def(inst.args[0]).map_or(inst.span, |def| def.span.or(inst.span));
@@ -293,8 +298,11 @@ impl<'a> Graph<'a> {
             self.region(arm, Some(&mut join));
         }
         self.resume(&join, &inst.results);
-        if self.jumps.0 == jumps {
+        if self.jumps == jumps {
             self.control = before;
+        } else if self.trust >= Trust::Trips && self.jumps.1 == jumps.1 {
+            self.control = before;
+            self.nodes[condition].inputs = smallvec![before];
         }
     }
 
@@ -344,7 +352,7 @@ impl<'a> Graph<'a> {
                 self.nodes[node].inputs.extend(rest);
             }
             (Op::Load | Op::Atomic(AtomicOp::Load, _), _)
-                if self.trusts_shared_loads && self.is_shared(inst.args[0]) =>
+                if self.trust >= Trust::SharedLoads && self.is_shared(inst.args[0]) =>
             {
                 self.nodes[node].trusted_load = inst.result();
             }

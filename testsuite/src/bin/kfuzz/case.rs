@@ -95,8 +95,9 @@ impl Case {
             else {
                 continue;
             };
-            job.bindings
-                .extend(input.bindings(global).into_iter().map(|(name, contents)| (name, contents.data())));
+            job.bindings.extend(
+                input.bindings(&module, global).into_iter().map(|(name, contents)| (name, contents.data())),
+            );
             if let Some(parameters) = module
                 .globals
                 .values()
@@ -230,7 +231,7 @@ pub fn save(recipe: &Recipe, folder: &Path, failure: &str) -> std::io::Result<()
         for input @ Input { name, texture, is_written, .. } in &case.inputs {
             let global =
                 case.module.globals.values().find(|global| global.name == *name).expect("an input's global");
-            for (name, contents) in input.bindings(global) {
+            for (name, contents) in input.bindings(&case.module, global) {
                 let (data, bytes) = match contents {
                     Contents::Bytes(bytes) => (format!("{name}.bin"), bytes),
                     Contents::Json(value) => (format!("{name}.json"), value.to_string().into_bytes()),

@@ -36,16 +36,22 @@ impl Contents {
 
 impl Input {
     /// The name and the data to bind, for each buffer that `global` is.
-    pub fn bindings(&self, global: &Global) -> Vec<(String, Contents)> {
+    pub fn bindings(&self, module: &Module, global: &Global) -> Vec<(String, Contents)> {
         let (Contents::Bytes(bytes), DataType::Array { length: Some(count), stride: 0, .. }) =
             (&self.contents, &self.ty)
         else {
             return vec![(global.name.to_string(), self.contents.clone())];
         };
-        // A back end may have split the array, and named each buffer as the host does.
+        // A back end may have split the array, named each buffer as the host does, and dropped the unused.
         let name = if let Role::ElementOf(array, _) = &global.role { array } else { &global.name };
         let parts = bytes.chunks(bytes.len() / *count as usize).zip(0..);
-        parts.map(|(part, index)| (format!("{name}[{index}]"), Contents::Bytes(part.into()))).collect()
+        let is_whole = *name == global.name;
+        parts
+            .filter(|&(_, index)| {
+                is_whole || module.globals.values().any(|it| it.role == Role::ElementOf(name.clone(), index))
+            })
+            .map(|(part, index)| (format!("{name}[{index}]"), Contents::Bytes(part.into())))
+            .collect()
     }
 
     /// `None` for a sampler, or what is no resource.

@@ -46,6 +46,16 @@ impl Emitter<'_, '_> {
         }
     }
 
+    /// The `bits` bits of `word` from `start`, extended to 32.
+    pub(super) fn bit_field(&mut self, word: Operand, start: u32, bits: u32, is_signed: bool) -> Operand {
+        if !is_signed {
+            return compute!(self, Class::B32, "bfe.u32 {word}, {start}, {bits}");
+        }
+        // `ptxas` folds a signed `bfe` into a conversion to a float, and makes an unsigned conversion signed.
+        let at_top = compute!(self, Class::B32, "shl.b32 {word}, {}", 32 - start - bits);
+        compute!(self, Class::B32, "shr.s32 {at_top}, {}", 32 - bits)
+    }
+
     /// `cvt` stops at the ends of the integer type, where the IR stops at integers that the float can hold.
     fn float_to_integer(&mut self, x: Operand, from: Scalar, to: Scalar) -> Operand {
         let mut integer = compute!(self, Class::of(to), "cvt.rzi.{}.{} {x}", type_name(to), type_name(from));

@@ -200,8 +200,7 @@ impl Emitter<'_, '_> {
                     scalar if scalar.bytes() == unit => word,
                     scalar if Class::of(scalar) == B16 => self.half_of(word, within % 4 != 0),
                     scalar if scalar.is_narrow() => {
-                        let ty = if scalar.is_signed() { "s32" } else { "u32" };
-                        compute!(self, B32, "bfe.{ty} {word}, {}, {}", within % 4 * 8, scalar.bits())
+                        self.bit_field(word, within % 4 * 8, scalar.bits(), scalar.is_signed())
                     }
                     _ => self.join(word, words[(within / unit) as usize + 1]),
                 });

@@ -4,7 +4,6 @@ use kiln_ir::{
     Access, Channel, Dimension, Op, Qualifiers, Scalar, TexelFormat, Texture, TextureArgs, TextureClass,
 };
 
-use super::ops::type_name;
 use super::textures::{LAST_LAYER, geometry};
 use super::{Emitter, Operands};
 use crate::code::Class::{B16, B32, Pred};
@@ -110,7 +109,7 @@ impl Emitter<'_, '_> {
             let word = words[start as usize / 32];
             let field = match bits {
                 32 => word,
-                _ => compute!(self, B32, "bfe.{} {word}, {}, {bits}", type_name(sign), start % 32),
+                _ => self.bit_field(word, start % 32, bits, sign.is_signed()),
             };
             texel[lane] = match channel {
                 Channel::Unorm | Channel::Snorm => {

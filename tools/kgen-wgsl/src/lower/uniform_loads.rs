@@ -6,8 +6,8 @@
 //!
 //! What comes from a buffer or an atomic passes through a workgroup variable of its own.
 //!
-//! Where that is not enough, but what invocations have told each other bears on the condition, they may still agree.
-//! The barriers are then [predicated](super::predicate_barriers).
+//! Where that is not enough, invocations may still agree: if what they have told each other bears on the condition, or
+//! if only the trips of a loop are in doubt. The barriers are then [predicated](super::predicate_barriers).
 
 use kiln_ir::{
     Barrier, Builder, Builtin, Diagnostic, FunctionEffects, Global, Module, Op, Rewrite, Space, Type, Value,
@@ -16,7 +16,7 @@ use kiln_passes::optimize::{clean_up_keeping_branches, inline_unless_large};
 use kiln_passes::runtime::words::when;
 
 use super::predicate_barriers::predicate_barriers;
-use crate::uniformity::{Need, Uniformity};
+use crate::uniformity::{Need, Trust, Uniformity};
 
 /// `has_widened` says that subgroup barriers have become workgroup barriers, which subgroups need not reach together.
 pub fn show_uniformity(module: &mut Module, has_widened: bool) -> Result<(), Diagnostic> {
@@ -27,15 +27,18 @@ pub fn show_uniformity(module: &mut Module, has_widened: bool) -> Result<(), Dia
     let effects = FunctionEffects::new(module);
     inline_unless_large(&mut inlined, |_, func| !effects.of_function(func).convergent)?;
     clean_up_keeping_branches(&mut inlined);
-    let unproven = Uniformity::trusting_shared_loads(&inlined).unproven;
-    let kernels = inlined.entry_points().map(|(func, ..)| func);
+    let unproven = Uniformity::trusting(&inlined, Trust::SharedLoads).unproven;
+    let beyond_trips = Uniformity::trusting(&inlined, Trust::Trips).unproven;
+    let may_agree = |func| {
+        unproven[func].is_some_and(|hears_others| hears_others || has_widened || beyond_trips[func].is_none())
+    };
     let predicated: Vec<_> =
-        kernels.filter(|&func| unproven[func].is_some_and(|may_agree| may_agree || has_widened)).collect();
+        inlined.entry_points().map(|(func, ..)| func).filter(|&func| may_agree(func)).collect();
     for func in predicated {
         predicate_barriers(&mut inlined, func);
     }
     clean_up_keeping_branches(&mut inlined);
-    let trusting = Uniformity::trusting_shared_loads(&inlined);
+    let trusting = Uniformity::trusting(&inlined, Trust::SharedLoads);
     if trusting.breaks(Need::Barrier) {
         return Ok(());
     }

@@ -220,6 +220,20 @@ impl<'a> Resolver<'a> {
         let suited = METHODS.into_iter().filter(|(_, method, _)| method.suits(texture));
         let Some((_, method, dialect)) = suited.clone().find(|(name, ..)| *name == call.name) else {
             let own = self.frame.language.dialect;
+            let is_atomic = |(name, method, _)| name == call.name && matches!(method, Method::Atomic(_));
+            if matches!(texture.class, TextureClass::Storage(..))
+                && !texture.atomic
+                && METHODS.into_iter().any(is_atomic)
+            {
+                return Err(error!(
+                    "E0203",
+                    place,
+                    "`{}` needs a texture with the access `atomic`, not {}",
+                    call.name,
+                    self.show(handle.ty)
+                )
+                .into());
+            }
             return Err(no_method(
                 self.show(handle.ty),
                 call.name,

@@ -13,7 +13,11 @@ pub fn buffer_type(spelling: &str, module: &Module) -> Result<DataType, String> 
             let (name, ty) = text.split_once(':').ok_or(format!("`{text}` is not NAME:TYPE"))?;
             Ok(Member::new(name.trim(), named(ty.trim(), types)?))
         };
-        let members = spelling.split(',').map(field).collect::<Result<_, String>>()?;
+        let members: Vec<Member> = spelling.split(',').map(field).collect::<Result<_, String>>()?;
+        let mut names = std::collections::HashSet::new();
+        if let Some(twice) = members.iter().find(|member| !names.insert(&member.name)) {
+            return Err(format!("two fields are named `{}`", twice.name));
+        }
         types.lay_out_struct("Element".into(), members, Layout::Std430, None)
     } else {
         named(spelling, types)?
