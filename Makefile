@@ -74,8 +74,9 @@ bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real s
 test-gpu: ## Run the tests that need an NVIDIA GPU, with the binaries in BIN
 	KILN_DEVICES=cuda '$(BIN)/ktest' $(TESTS)
 
-bench-gpu: ## Time our kernels beside nvcc's and glslang's, with the binaries in BIN
-	PATH="$$(cd '$(BIN)' && pwd):$$PATH" sh -c 'testsuite/bench/run.sh && testsuite/bench/pipes/run.sh'
+bench-gpu: ## Time our kernels beside nvcc's and glslang's, with the binaries in BIN; CLONES=DIR adds ggml's
+	PATH="$$(cd '$(BIN)' && pwd):$$PATH" && testsuite/bench/run.sh && testsuite/bench/pipes/run.sh \
+		$(if $(CLONES),&& testsuite/suites/ggml_speed.py '$(CLONES)/ggml' '$(TARGET_DIR)/suites/ggml')
 
 install: ## Install into PREFIX
 	$(CARGO_RELEASE) $(addprefix --package ,$(TOOLS))

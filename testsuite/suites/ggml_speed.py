@@ -36,7 +36,8 @@ HOT: list[Callable[[], Launch]] = [
 OTHERS: list[Callable[[], Launch]] = [
     *(partial(matrix_vector, f"mul_mat_vec_{it}", WIDTH, WIDTH, WARP) for it in ("f16_f32_f32", "q4_0_q8_1_f32")),
     *(partial(matrix_vector, f"mul_mat_vec_{it}_f32_f32", WIDTH, WIDTH, WARP) for it in ("q2_k", "q5_k", "iq4_nl")),
-    *(partial(matrix_product, f"matmul_{it}", WIDTH, PROMPT, WIDTH, WARP) for it in ("f16_cm1", "q4_0_q8_1", "q6_k_f32")),
+    *(partial(matrix_product, f"matmul_{it}", WIDTH, PROMPT, WIDTH, WARP) for it in ("f16_cm1", "q4_0_q8_1")),
+    *(partial(matrix_product, f"matmul_{it}_f32", WIDTH, PROMPT, WIDTH, WARP) for it in ("q4_k", "q6_k", "iq4_nl")),
 ]
 
 

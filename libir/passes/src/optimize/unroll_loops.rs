@@ -27,6 +27,9 @@ const INDEXING: Allowance = Allowance { trips: 128, size: 8192 };
 /// For a loop around one that was unrolled for its indices.
 const AROUND_INDEXING: Allowance = Allowance { trips: 8, size: 8192 };
 const ASKED: Allowance = Allowance { trips: 1024, size: 65_536 };
+/// Copies of a trip this long save next to nothing, and past `CACHED_INSTS` they push each other out of the cache.
+const LONG_TRIP: usize = 512;
+const CACHED_INSTS: usize = 4096;
 
 /// `budget`: how many instructions may still be added to the module. True if a loop was unrolled.
 pub(super) fn unroll_loops(b: &mut Builder, for_registers: bool, budget: &mut usize) -> bool {
@@ -98,13 +101,14 @@ impl Unroller<'_> {
             counter.trip_count(b.module, if advice == Unroll::Hint { ASKED } else { INDEXING }.trips)?;
         let size = inside.size * trips as usize;
         let fits = |allowance: Allowance| trips <= allowance.trips && size <= allowance.size;
-        let is_indexing = fits(if self.for_registers { INDEXING } else { SHORT_INDEXING })
-            && indexes_own_array(b, body, shape.local(counter.variable));
+        let indexes = || indexes_own_array(b, body, shape.local(counter.variable));
+        let is_indexing = fits(if self.for_registers { INDEXING } else { SHORT_INDEXING }) && indexes();
+        let is_bulky = inside.size >= LONG_TRIP && size > CACHED_INSTS;
         let pays = trips <= 1
             || is_indexing
             || fits(SHORT)
             || self.for_registers && inside.has_unrolled_indexing && fits(AROUND_INDEXING)
-            || advice == Unroll::Hint && fits(ASKED);
+            || advice == Unroll::Hint && fits(ASKED) && (!is_bulky || indexes());
         let has_one_end =
             shape.exits.breaks[..] == [counter.leaving] && matches!(b.body[continuing].exit, Exit::Yield(_));
         if !(pays && has_one_end && size <= *self.budget && join_exits(b, body, ExitKind::Continue)) {

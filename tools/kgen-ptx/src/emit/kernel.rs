@@ -167,8 +167,19 @@ impl Emitter<'_, '_> {
     }
 
     fn runtime_array_length(&mut self, id: GlobalId, byte_length: Operand) -> Option<Operand> {
-        let (offset, array) = self.module.types.runtime_array(self.module.globals[id].ty)?;
-        let (_, stride) = self.module.types.element(array)?;
+        let shape = |buffer: GlobalId| {
+            let (offset, array) = self.module.types.runtime_array(self.module.globals[buffer].ty)?;
+            Some((offset, self.module.types.element(array)?.1))
+        };
+        let (offset, stride) = shape(id)?;
+        let is_alike = |&view: &GlobalId| {
+            self.module.globals[view].space.is_buffer() && shape(view) == Some((offset, stride))
+        };
+        if let Some(known) =
+            self.module.views_with(id).filter(is_alike).find_map(|view| self.roots[view]?.length)
+        {
+            return Some(known);
+        }
         let mut bytes = compute!(self, B64, "ld.param.u64 [{byte_length}]");
         if offset > 0 {
             bytes = compute!(self, B64, "sub.s64 {bytes}, {offset}");

@@ -430,11 +430,17 @@ impl<'a> Intervals<'a> {
 
     fn quotient(&mut self, dividend: Interval, divisor: Interval) -> Option<Interval> {
         let divisor = Some(divisor).filter(Interval::is_point)?.offset(-1).natural()?.offset(1);
-        let dividend = dividend.natural()?;
-        let first = self.floor(dividend.low.clone(), &divisor.low);
-        let last = self.floor(dividend.high()?, &divisor.low);
-        self.between(&Interval { needs: dividend.needs, ..Interval::point(first) }, &Interval::point(last))?
-            .needing(&divisor.needs)
+        // Whole multiples of the divisor come out, so that the copies in an unrolled loop share one quotient and one test.
+        let unit = divisor.as_constant().filter(|_| !dividend.low.terms.is_empty());
+        let taken = unit.map_or(0, |unit| (dividend.low.constant as i32).max(0) / unit * unit);
+        let rest = dividend.offset(-taken);
+        let spread = Interval { extent: Polynomial::constant(taken as u32), ..Interval::default() };
+        let needs = rest.clone().plus(&spread)?.natural()?.needs;
+
+        let first = Interval { needs, ..Interval::point(self.floor(rest.low.clone(), &divisor.low)) };
+        let last = self.floor(rest.high()?, &divisor.low);
+        let quotient = self.between(&first, &Interval::point(last))?;
+        quotient.offset(unit.map_or(0, |unit| taken / unit)).needing(&divisor.needs)
     }
 
     fn floor(&mut self, dividend: Polynomial, divisor: &Polynomial) -> Polynomial {
