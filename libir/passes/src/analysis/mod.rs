@@ -2,6 +2,7 @@
 
 mod access_path;
 mod addresses;
+mod carried_globals;
 pub mod communication;
 mod dependence;
 mod features;
@@ -18,6 +19,7 @@ mod writes;
 
 pub use access_path::{AccessPath, Selector};
 pub use addresses::{Addresses, Alignment, Place, Product, WIDEST_ACCESS};
+pub use carried_globals::carried_globals;
 pub(crate) use dependence::{Dependence, Rule, Sources};
 pub use features::{Feature, first_uses};
 pub(crate) use flows::{Flow, walk_flows};

@@ -7,6 +7,8 @@ use kiln_ir::{
     TextureClass, TextureOp, TypeKind, Value,
 };
 
+use kiln_passes::analysis::carried_globals;
+
 use super::textures::has_near_offset;
 use super::unit::{MOST_LOCAL_BYTES, too_much_local_memory};
 use crate::divergence::needs_lane_mask;
@@ -58,9 +60,11 @@ impl Inputs {
     /// `functions` has callees before their callers.
     pub fn of_all(module: &Module, functions: &[FuncId]) -> Result<SideTable<FuncId, Inputs>, Diagnostic> {
         let mut all = SideTable::<FuncId, Inputs>::default();
+        let mut memory = carried_globals(module, |global| global.space != Space::Handle);
         for &func in functions {
             let function = &module.functions[func];
-            let mut inputs = Inputs { is_linked: function.link_name.is_some(), ..Inputs::default() };
+            let (memory, is_linked) = (std::mem::take(&mut memory[func]), function.link_name.is_some());
+            let mut inputs = Inputs { memory, is_linked, ..Inputs::default() };
             if inputs.is_linked {
                 refuse_unpassable_parameters(module, function)?;
             }
@@ -94,12 +98,10 @@ impl Inputs {
         let mut result = Ok(());
         body.walk(Body::ROOT, &mut |_, inst| {
             let Some(op) = inst.op() else { return };
-            let globals = inst.args.iter().filter_map(|arg| arg.as_global());
-            self.memory.extend(globals.filter(|&id| module.globals[id].space != Space::Handle));
+
             self.needs_lanes |= needs_lane_mask(op, |callee| all[callee].takes_lanes());
             match op {
                 Op::Call(callee) => {
-                    self.memory.extend(&all[callee].memory);
                     self.pinned.extend(&all[callee].pinned);
                     self.textures.extend(&all[callee].textures);
                     self.comparisons.extend(&all[callee].comparisons);

@@ -3,14 +3,12 @@
 //! OpenCL has no variables for resources, and none that belong to one invocation. So a kernel takes its
 //! resources as parameters and declares its private globals, and each function is handed those that it uses.
 
-use rspirv::spirv::MemoryAccess;
-use std::collections::BTreeSet;
-
 use kiln_ir::reflect::{Kernel, Parameter, Reflection};
-use kiln_ir::{Body, FuncId, GlobalId, Op as IrOp, Space, Type, TypeKind, Value};
-use kiln_passes::analysis::AccessPath;
+use kiln_ir::{FuncId, GlobalId, Space, Type, TypeKind, Value};
+use kiln_passes::analysis::{AccessPath, carried_globals};
 use rspirv::spirv::{
-    Capability, Decoration, FunctionParameterAttribute, LinkageType, Op, OpenclStd100Op, StorageClass,
+    Capability, Decoration, FunctionParameterAttribute, LinkageType, MemoryAccess, Op, OpenclStd100Op,
+    StorageClass,
 };
 
 use super::Writer;
@@ -22,17 +20,9 @@ impl Writer<'_> {
     /// Works out which globals each function is handed, and describes each kernel's parameters.
     pub(super) fn plan_kernels(&mut self, reflection: &mut Reflection) {
         let module = self.module;
-        for func in module.callees_first(module.functions.ids()) {
-            let Some(body) = &module.functions[func].body else { continue };
-            let mut used = BTreeSet::new();
-            body.walk(Body::ROOT, &mut |_, inst| {
-                let globals = inst.args.iter().filter_map(|arg| arg.as_global());
-                used.extend(globals.filter(|&id| module.globals[id].space != Space::Workgroup));
-                if let Some(IrOp::Call(callee)) = inst.op() {
-                    used.extend(&self.functions[callee].carried);
-                }
-            });
-            self.functions[func].carried = used.into_iter().collect();
+        let carried = carried_globals(module, |global| global.space != Space::Workgroup);
+        for func in module.functions.ids() {
+            self.functions[func].carried = carried[func].iter().copied().collect();
         }
         let resources: Vec<GlobalId> =
             module.globals.ids().filter(|&id| module.globals[id].is_resource()).collect();
