@@ -23,9 +23,13 @@ def is_allowed(target: str, verdict: Verdict) -> bool:
 def main() -> None:
     options = arguments(__doc__).parse_args()
     require("git", "kiln", "glslang")
-    wanted = {name: it for name, it in variants(options.git_dir, options.scratch).items() if re.search(options.only, name)}
+    wanted = {
+        name: it for name, it in variants(options.git_dir, options.scratch).items() if re.search(options.only, name)
+    }
     skipped = {name: "it needs SPV_NV_cooperative_matrix2" for name in wanted if name.endswith("_cm2")}
-    shaders = {name: replace(it, flags=(*it.flags, "--arch=sm_90")) for name, it in wanted.items() if name not in skipped}
+    shaders = {
+        name: replace(it, flags=(*it.flags, "--arch=sm_90")) for name, it in wanted.items() if name not in skipped
+    }
     rows = compile_everywhere(shaders, Judges(options.scratch))
     report("ggml", options.scratch, list(OUTPUT_SUFFIXES), rows, skipped, is_allowed)
     print_refusals(rows, is_allowed)

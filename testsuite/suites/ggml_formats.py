@@ -48,7 +48,8 @@ def spread(scales: Array, count: int = 256) -> Array:
 
 
 def five_bits(block: dict[str, Array]) -> Array:
-    return fields_of(block["low"], 4, 16) + 16 * fields_of(block["high"], 1, 1)
+    levels: Array = fields_of(block["low"], 4, 16) + 16 * fields_of(block["high"], 1, 1)
+    return levels
 
 
 def affine(block: dict[str, Array], levels: Array) -> Array:

@@ -9,6 +9,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 import numpy as np
+
 from common import write
 from ggml_formats import FORMATS, Array, activations
 
@@ -38,7 +39,11 @@ class Launch:
         flags.append(f"--bind=p={json.dumps(self.parameters)}")
         # Several invocations store each of its results, all with one value.
         flags += ["--ignore-races"] if self.variant.startswith("flash_attn") else []
-        return [*flags, f"--launch=main:{','.join(map(str, self.workgroups))}", f"--save={self.output}={folder}/out.bin"]
+        return [
+            *flags,
+            f"--launch=main:{','.join(map(str, self.workgroups))}",
+            f"--save={self.output}={folder}/out.bin",
+        ]
 
     def error(self, folder: Path) -> float:
         """How far the saved output is from the model's, as a part of the greatest result."""
@@ -70,14 +75,16 @@ def matrix_vector(variant: str, rows: int, columns: int, lanes: int) -> Launch:
     threads = max(lanes, 16) * (4 if has_few_rows and columns >= 1024 else 1)
     rows_each = 1 if kind == "q8_1" or weights == "q8_0" else 4 if weights in ("iq4_nl", "mxfp4") else 2
     parameters = {
-        **{"ncols": columns, "stride_a": columns, "stride_b": columns, "stride_d": rows},
-        **{"batch_stride_a": matrix.size, "batch_stride_b": columns, "batch_stride_d": rows},
-        **{"fusion_flags": 0, "base_work_group_y": 0, **ONE_BATCH},
-    }
+        "ncols": columns, "stride_a": columns, "stride_b": columns, "stride_d": rows,
+        "batch_stride_a": matrix.size, "batch_stride_b": columns, "batch_stride_d": rows,
+        "fusion_flags": 0, "base_work_group_y": 0, **ONE_BATCH,
+    }  # fmt: skip
     inputs = {"data_a": blocks, "data_b": stored, "data_fuse0": UNUSED, "data_fuse1": UNUSED}
     expected = (matrix.astype(np.float64) @ vector[0]).astype(np.float32)
     constants = {0: threads, 1: rows_each, 2: 1}
-    return Launch(variant, (-(-rows // rows_each),), parameters, inputs, "data_d", expected, SINGLE_TOLERANCE, constants)
+    return Launch(
+        variant, (-(-rows // rows_each),), parameters, inputs, "data_d", expected, SINGLE_TOLERANCE, constants
+    )
 
 
 def matrix_product(variant: str, m: int, n: int, k: int, lanes: int) -> Launch:
@@ -95,10 +102,10 @@ def matrix_product(variant: str, m: int, n: int, k: int, lanes: int) -> Launch:
     sizes = [4 * warp, tile, tile, 32, tile // 2, tile // 2, steps, *thread_tile, warp, 1]
     lacking = {3, 11} if kind == "q8_1" else {3} if weights == "f16" else set()
     parameters = {
-        **{"M": m, "N": n, "K": k, "stride_a": k, "stride_b": k, "stride_d": m},
-        **{"batch_stride_a": m * k, "batch_stride_b": n * k, "batch_stride_d": m * n},
-        **{"base_work_group_z": 0, "num_batches": 1, "k_split": k, **ONE_BATCH},
-    }
+        "M": m, "N": n, "K": k, "stride_a": k, "stride_b": k, "stride_d": m,
+        "batch_stride_a": m * k, "batch_stride_b": n * k, "batch_stride_d": m * n,
+        "base_work_group_z": 0, "num_batches": 1, "k_split": k, **ONE_BATCH,
+    }  # fmt: skip
     constants = {id: size for id, size in enumerate(sizes) if id not in lacking}
     inputs, expected = {"data_a": blocks, "data_b": stored}, right[:n] @ left[:m].T
     return Launch(variant, workgroups, parameters, inputs, "data_d", expected, HALF_TOLERANCE, constants)
@@ -127,13 +134,13 @@ def attention(variant: str, queries: int, keys: int, heads: int, width: int, lan
     constants = dict(enumerate([*sizes, type_id, type_id, key_blocks.itemsize, key_blocks.itemsize]))
     row, head = width // form.count, keys * width // form.count * key_blocks.itemsize
     parameters = {
-        **{"N": queries, "KV": keys, "ne1": heads, "ne2": queries, "ne3": 1},
-        **{"neq2": heads, "neq3": 1, "nek2": heads, "nek3": 1, "nev2": heads, "nev3": 1},
-        **{"nem1": queries, "nem2": 1, "nem3": 1, "nb01": width, "nb02": q[0].nbytes, "nb03": q.nbytes},
-        **{"nb11": row, "nb12": head, "nb13": head * heads, "nb21": row, "nb22": head, "nb23": head * heads},
-        **{"scale": scale, "max_bias": 0, "logit_softcap": 0, "mask_n_head_log2": 0, "m0": 1, "m1": 1},
-        **{"gqa_ratio": 1, "split_kv": keys, "k_num": 1},
-    }
+        "N": queries, "KV": keys, "ne1": heads, "ne2": queries, "ne3": 1,
+        "neq2": heads, "neq3": 1, "nek2": heads, "nek3": 1, "nev2": heads, "nev3": 1,
+        "nem1": queries, "nem2": 1, "nem3": 1, "nb01": width, "nb02": q[0].nbytes, "nb03": q.nbytes,
+        "nb11": row, "nb12": head, "nb13": head * heads, "nb21": row, "nb22": head, "nb23": head * heads,
+        "scale": scale, "max_bias": 0, "logit_softcap": 0, "mask_n_head_log2": 0, "m0": 1, "m1": 1,
+        "gqa_ratio": 1, "split_kv": keys, "k_num": 1,
+    }  # fmt: skip
     inputs = {"data_q": q, "data_k": key_blocks, "data_v": value_blocks, "data_m": mask}
     inputs |= {"data_s": UNUSED, "data_mask_opt": UNUSED}
     workgroups, expected = (-(-queries // rows), heads), np.ascontiguousarray(expected, np.float32)

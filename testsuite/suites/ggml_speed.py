@@ -45,7 +45,9 @@ def original(shader: Shader, variant: str) -> Path:
     """As ggml builds it, which is without the optimiser if it has cooperative matrices."""
     module = beside(shader.path, ".spv")
     includes = "-P#extension GL_GOOGLE_include_directive : enable"
-    commands: list[list[str | Path]] = [["glslang", "-V", "--target-env", "vulkan1.2", includes, *shader.flags, shader.path]]
+    commands: list[list[str | Path]] = [
+        ["glslang", "-V", "--target-env", "vulkan1.2", includes, *shader.flags, shader.path]
+    ]
     if not variant.endswith("_cm1"):
         commands.append(["spirv-opt", "-O", module])
     for command in commands:
@@ -80,7 +82,9 @@ def main() -> None:
         shader = shaders[launch.variant]
         theirs = microseconds(shader, launch, folder, "--device=vulkan", f"--code={original(shader, launch.variant)}")
         ours = microseconds(shader, launch, folder, "--device=cuda")
-        print(f"{launch.variant:36} {theirs:11.1f} {ours:11.1f} {theirs / ours:6.2f}{'' if make in HOT else ' (not hot)'}")
+        print(
+            f"{launch.variant:36} {theirs:11.1f} {ours:11.1f} {theirs / ours:6.2f}{'' if make in HOT else ' (not hot)'}"
+        )
         ratios += [theirs / ours] if make in HOT else []
     mean = math.prod(ratios) ** (1 / max(len(ratios), 1))
     is_met = mean >= LEAST_MEAN and min(ratios) >= LEAST_RATIO

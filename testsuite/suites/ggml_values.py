@@ -72,7 +72,9 @@ def main() -> None:
 
     rows: dict[str, Row] = {}
     for device in options.devices:
-        cases = [it for it in launches(subgroup_size(device, options.scratch)).items() if re.search(options.only, it[0])]
+        cases = [
+            it for it in launches(subgroup_size(device, options.scratch)).items() if re.search(options.only, it[0])
+        ]
         for (name, _), verdict in zip(cases, in_parallel(partial(check, device), cases), strict=True):
             rows.setdefault(name, {})[device] = verdict
     report("ggml-values", options.scratch, options.devices, rows, {})

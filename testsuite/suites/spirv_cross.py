@@ -34,7 +34,9 @@ def main() -> None:
     for name in extract(options.git_dir, COMMIT, TESTS.fullmatch, folder):
         distinct.setdefault((folder / name).read_bytes(), name)
     names = [name for name in distinct.values() if re.search(options.only, name)]
-    score("spirv-cross", folder, names, lambda name: beside(folder / name, ".spv"), lambda name: assemble(folder / name))
+    score(
+        "spirv-cross", folder, names, lambda name: beside(folder / name, ".spv"), lambda name: assemble(folder / name)
+    )
 
 
 if __name__ == "__main__":

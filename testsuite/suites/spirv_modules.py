@@ -57,7 +57,9 @@ def unfitness(module: Path) -> str:
     return "" if stages(module) <= {VERTEX, FRAGMENT, COMPUTE} else "its stage is not vertex, fragment or compute"
 
 
-def score(suite: str, scratch: Path, names: Sequence[str], module_of: Callable[[str], Path], make: Callable[[str], str]) -> None:
+def score(
+    suite: str, scratch: Path, names: Sequence[str], module_of: Callable[[str], Path], make: Callable[[str], str]
+) -> None:
     """`make` writes the module of a name, or says why it cannot."""
 
     def obstacle(name: str) -> str:
@@ -67,7 +69,9 @@ def score(suite: str, scratch: Path, names: Sequence[str], module_of: Callable[[
         return note.read_text()
 
     skipped = {name: why for name, why in zip(names, in_parallel(obstacle, names), strict=True) if why}
-    shaders = {name: Shader(module_of(name), COMPUTE in stages(module_of(name))) for name in names if name not in skipped}
+    shaders = {
+        name: Shader(module_of(name), COMPUTE in stages(module_of(name))) for name in names if name not in skipped
+    }
     rows = compile_everywhere(shaders, Judges(scratch))
     # Kiln asks for a value where it would otherwise have to ignore the host's setting.
     asked = {name: with_defaults(shaders[name]) for name, row in rows.items() if "[E0613]" in row["spirv"].detail}

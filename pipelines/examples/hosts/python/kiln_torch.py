@@ -23,8 +23,16 @@ Json: TypeAlias = dict[str, Any]
 REFLECTION_VERSION = 1
 BUFFER_ALIGNMENT = 16
 MAX_DYNAMIC_SHARED_SIZE_BYTES = 8
-CODES = {"Bool": "I", "I32": "i", "U32": "I", "I64": "q", "U64": "Q", "F16": "e", "F32": "f", "F64": "d"}
-FLOATS = {"F16": torch.float16, "F32": torch.float32, "F64": torch.float64}
+INTEGERS = {"I8": "b", "U8": "B", "I16": "h", "U16": "H", "I32": "i", "U32": "I", "I64": "q", "U64": "Q"}
+CODES = {**INTEGERS, "Bool": "I", "Address": "Q"}
+FLOATS = {
+    "F8E4M3": torch.float8_e4m3fn,
+    "F8E5M2": torch.float8_e5m2,
+    "BF16": torch.bfloat16,
+    "F16": torch.float16,
+    "F32": torch.float32,
+    "F64": torch.float64,
+}
 COMPARISONS = ["never", "less", "equal", "less-equal", "greater", "not-equal", "greater-equal", "always"]
 
 
@@ -137,19 +145,28 @@ class Kernel:
         return settings.pop()
 
     def _tensor(self, resource: Json, arguments: dict[str, object]) -> torch.Tensor:
-        name, data_type = resource["name"], resource["type"]
+        given = self._given_view(resource, arguments)
+        name, data_type = given["name"], given["type"]
         tensor = _get(arguments, name)
         if not isinstance(tensor, torch.Tensor) or tensor.device != self._device:
             raise TypeError(f"{name!r} must be a tensor on {self._device}")
         if not tensor.is_contiguous() or tensor.data_ptr() % BUFFER_ALIGNMENT:
             raise ValueError(f"{name!r} must be contiguous, and start at a multiple of {BUFFER_ALIGNMENT} bytes")
-        if tensor.nbytes < _fixed_size(data_type):
-            raise ValueError(f"{name!r} must hold at least {_fixed_size(data_type)} bytes")
+        if tensor.nbytes < (least := _fixed_size(resource["type"])):
+            raise ValueError(f"{name!r} must hold at least {least} bytes")
         while data_type["kind"] == "array":
             data_type = data_type["element"]
         if (scalar := data_type.get("scalar")) and not _holds(tensor.dtype, scalar):
             raise TypeError(f"{name!r} holds {scalar.lower()}, not {tensor.dtype}")
         return tensor
+
+    def _given_view(self, resource: Json, arguments: dict[str, object]) -> Json:
+        """The views of one buffer take one tensor, under the name of any of them."""
+        views = [item for item in self._resources if item.get("view") and _memory_of(item) == _memory_of(resource)]
+        given = [item for item in views if resource.get("view") and item["name"] in arguments] or [resource]
+        if len(given) > 1:
+            raise TypeError(f"{given[0]['name']!r} and {given[1]['name']!r} are one buffer, so give only one")
+        return given[0]
 
     def _check_overlaps(self, arguments: dict[str, object]) -> None:
         """Kiln's code relies on a writable buffer overlapping no other, unless both are aliased."""
@@ -195,16 +212,32 @@ def _fixed_size(data_type: Json) -> int:
         case "array" | "matrix":
             return int(data_type["stride"] * (data_type.get("length") or data_type.get("columns", 0)))
         case _:
-            return struct.calcsize(f"<{data_type.get('lanes', 1)}{CODES[data_type['scalar']]}")
+            scalar = data_type["scalar"]
+            size = FLOATS[scalar].itemsize if scalar in FLOATS else struct.calcsize("<" + CODES[scalar])
+            return int(size * data_type.get("lanes", 1))
+
+
+def _bytes_of(scalar: str, number: Any) -> bytes:
+    if scalar in FLOATS:
+        return bytes(torch.tensor([number], dtype=FLOATS[scalar]).view(torch.uint8).tolist())
+    return struct.pack("<" + CODES[scalar], number)
+
+
+def _memory_of(resource: Json) -> tuple[object, int]:
+    """The binding, and which buffer of an array this is there."""
+    role = resource["role"]
+    return resource["binding"], role["ElementOf"][1] if "ElementOf" in role else 0
 
 
 def _pack(block: bytearray, offset: int, data_type: Json, value: Any) -> None:
     """Takes a mapping for a struct, and a sequence for a vector, an array or the columns of a matrix."""
     match data_type["kind"]:
         case "scalar":
-            struct.pack_into("<" + CODES[data_type["scalar"]], block, offset, value)
+            block[offset : offset + _fixed_size(data_type)] = _bytes_of(data_type["scalar"], value)
         case "vector":
-            struct.pack_into(f"<{data_type['lanes']}{CODES[data_type['scalar']]}", block, offset, *value)
+            lane = {"kind": "scalar", "scalar": data_type["scalar"]}
+            for index, number in zip(range(data_type["lanes"]), value, strict=True):
+                _pack(block, offset + index * _fixed_size(lane), lane, number)
         case "struct":
             for member in data_type["members"]:
                 _pack(block, offset + member["offset"], member["type"], _get(value, member["name"]))

@@ -6,7 +6,7 @@
 // submission. The lines are plain text: show them with `textContent`, never as HTML.
 
 /**
- * @typedef {"Bool" | "I32" | "U32" | "I64" | "U64" | "F16" | "F32" | "F64"} Scalar
+ * @typedef {"Bool" | `${"I" | "U"}${8 | 16 | 32 | 64}` | "F16" | "F32" | "F64" | "BF16" | "F8E4M3" | "F8E5M2"} Scalar
  * @typedef {{ kind: "scalar", scalar: Scalar }
  *   | { kind: "vector", scalar: Scalar, lanes: number }
  *   | { kind: "matrix", scalar: Scalar, columns: number, rows: number }
@@ -25,6 +25,8 @@ const RECORD_PREFIX_WORDS = 5;
 const STAGE_SHIFT = 30;
 /** @type {Record<string, number>} */
 const RADIXES = { x: 16, X: 16, o: 8, b: 2 };
+/** @type {Record<string, [number, number]>} The bits of the exponent and of the fraction. */
+const SMALL_FLOATS = { F16: [5, 10], BF16: [8, 7], F8E4M3: [4, 3], F8E5M2: [5, 2] };
 
 /**
  * @param {ArrayBuffer} buffer The whole print buffer.
@@ -119,7 +121,7 @@ function spell(scalar, bits, { precision, notation }) {
     const digits = bits.toString(RADIXES[notation]);
     return notation === "X" ? digits.toUpperCase() : digits;
   }
-  if (!scalar.startsWith("F")) {
+  if (/^[IU]/.test(scalar)) {
     const integer = scalar.startsWith("I") ? BigInt.asIntN(Number(scalar.slice(1)), bits) : bits;
     if (notation !== "e") return String(integer);
     return integer < 0n ? `-${scientific(-integer, 0, precision)}` : scientific(integer, 0, precision);
@@ -143,12 +145,18 @@ function spell(scalar, bits, { precision, notation }) {
  * @param {bigint} bits
  */
 function toNumber(scalar, bits) {
-  const view = new DataView(new ArrayBuffer(8));
-  view.setBigUint64(0, bits, true);
-  if (scalar !== "F16") return scalar === "F32" ? view.getFloat32(0, true) : view.getFloat64(0, true);
-  const [exponent, fraction] = [Number((bits >> 10n) & 31n), Number(bits & 1023n)];
-  const finite = exponent ? (1024 + fraction) * 2 ** (exponent - 25) : fraction * 2 ** -24;
-  return (bits & 0x8000n ? -1 : 1) * (exponent < 31 ? finite : fraction ? NaN : Infinity);
+  if (!(scalar in SMALL_FLOATS)) {
+    const view = new DataView(new ArrayBuffer(8));
+    view.setBigUint64(0, bits, true);
+    return scalar === "F32" ? view.getFloat32(0, true) : view.getFloat64(0, true);
+  }
+  const [exponents, fractions] = SMALL_FLOATS[scalar].map((count) => 2 ** count);
+  const [fraction, exponent] = [Number(bits) % fractions, Math.floor(Number(bits) / fractions) % exponents];
+  const sign = Number(bits) < exponents * fractions ? 1 : -1;
+  // F8E4M3 has no infinity, and only one NaN of each sign.
+  const isFinite = exponent < exponents - 1 || (scalar === "F8E4M3" && fraction < fractions - 1);
+  if (!isFinite) return fraction ? NaN : sign * Infinity;
+  return sign * (Math.sign(exponent) + fraction / fractions) * 2 ** (Math.max(exponent, 1) - exponents / 2 + 1);
 }
 
 /**
@@ -158,7 +166,7 @@ function toNumber(scalar, bits) {
  * @returns {[bigint, number]}
  */
 function shortestDecimal(scalar, size) {
-  const round = scalar === "F16" ? roundToHalf : scalar === "F32" ? Math.fround : Number;
+  const round = scalar === "F16" ? roundToHalf : scalar === "F64" ? Number : Math.fround;
   const [digits, power] = exactDecimal(size);
   for (let dropped = String(digits).length - 1; ; dropped--) {
     // As in Rust, a tie rounds up here; `krun` finds the digits of an f16 in another way.

@@ -15,10 +15,13 @@ use crate::data::layout::{self, compares, handle_type};
 use crate::driver::{Argument, Call, Code, Driver};
 use crate::error::{self, Result};
 
+/// Each resource that ends in padding, and how many bytes that is.
+type Paddings = Vec<(usize, u32)>;
+
 pub struct Program {
     pub module: Module,
-    /// By entry point, and by the buffers that end in padding.
-    pipelines: HashMap<(Name, Vec<(usize, u32)>), (wgpu::ComputePipeline, Layout)>,
+    /// By entry point.
+    pipelines: HashMap<(Name, Paddings), (wgpu::ComputePipeline, Layout)>,
 }
 
 pub struct Module {
