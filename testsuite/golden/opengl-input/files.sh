@@ -25,4 +25,5 @@ echo '- languages that come in as SPIR-V'
 echo 'float4 main() : SV_Target { return 1; }' | tee a.hlsl > a.slang
 kiln a.hlsl -o a.wgsl
 krun a.slang
+echo "OpCapability Shader" > a.spvasm && kparse a.spvasm
 glslang -D -V -S frag -e main a.hlsl -o a.spv --quiet && kparse a.spv | grep -o 'stage: [A-Za-z]*'

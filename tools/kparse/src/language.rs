@@ -80,6 +80,12 @@ pub(crate) fn needs_spirv(path: &str) -> Option<Diagnostic> {
             ("HLSL", vec![dxc, glslang, slangc])
         }
         "slang" => ("Slang", vec![slangc]),
+        "spvasm" => {
+            let message = format!("`{path}` is SPIR-V as text, which Kiln reads once it is assembled");
+            return Some(
+                Diagnostic::error("E0405", message).help(format!("run `spirv-as {path} -o {output}`")),
+            );
+        }
         _ => return None,
     };
     let message = format!("`{path}` is {language}, which Kiln reads once it is compiled to SPIR-V");
