@@ -7,7 +7,7 @@ use kiln_ir::{Binding, Dimension, Space};
 
 use super::Vulkan;
 use super::memory::Texels;
-use crate::data::layout::{compares, handle_type};
+use crate::data::layout::{compares, handle_type, texture_of};
 use crate::driver::{Argument, Call};
 use crate::interface::position_on_binding;
 
@@ -17,6 +17,8 @@ pub struct Descriptors<'a> {
     pub resource: &'a Resource,
     pub ty: vk::DescriptorType,
     pub elements: Vec<Element<'a>>,
+    /// How many of its views are textures.
+    pub textures: u32,
 }
 
 #[derive(Clone, Copy, Default)]
@@ -32,10 +34,11 @@ pub fn descriptors<'a>(call: &Call<'a, Vulkan>) -> Vec<Descriptors<'a>> {
     for (resource, argument) in call.resources() {
         let (Some(at), ty) = (resource.binding, descriptor_type(resource)) else { continue };
         let position = all.iter().position(|other| other.at == at).unwrap_or_else(|| {
-            all.push(Descriptors { at, resource, ty, elements: Vec::new() });
+            all.push(Descriptors { at, resource, ty, elements: Vec::new(), textures: 0 });
             all.len() - 1
         });
-        let Descriptors { ty: shared, elements, .. } = &mut all[position];
+        let Descriptors { ty: shared, elements, textures, .. } = &mut all[position];
+        *textures += u32::from(texture_of(&resource.ty).is_some());
         // A texture and a sampler are two views of a combined one.
         if *shared != ty && resource.space == Space::Handle {
             *shared = vk::DescriptorType::COMBINED_IMAGE_SAMPLER;

@@ -211,6 +211,10 @@ impl Support {
         self.features.v12.buffer_device_address == vk::TRUE
     }
 
+    pub fn binds_partially(&self) -> bool {
+        self.features.v12.descriptor_binding_partially_bound == vk::TRUE
+    }
+
     pub fn reconverges(&self) -> bool {
         self.features.reconvergence.shader_maximal_reconvergence == vk::TRUE
     }

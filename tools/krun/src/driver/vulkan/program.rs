@@ -160,7 +160,7 @@ impl Layout {
         let ranges = Vec::from_iter(
             (size > 0).then(|| vk::PushConstantRange::default().stage_flags(stages).size(size)),
         );
-        for Descriptors { at, resource, ty, elements } in descriptors(call) {
+        for Descriptors { at, resource, ty, elements, textures } in descriptors(call) {
             let most = context.support.limits.max_bound_descriptor_sets;
             if at.set >= most {
                 return Err(error::past_limit(format!(
@@ -176,13 +176,22 @@ impl Layout {
             };
             let (binding, count) =
                 (vk::DescriptorSetLayoutBinding::default().binding(at.binding), elements.len() as u32);
+            // Without the flag, each descriptor must suit every view, and not only those through which it is read.
+            let flags = match textures {
+                0 | 1 => vk::DescriptorBindingFlags::empty(),
+                _ if context.support.binds_partially() => vk::DescriptorBindingFlags::PARTIALLY_BOUND,
+                _ => return Err(lacks("descriptorBindingPartiallyBound")),
+            };
             sets[at.set as usize]
-                .push(binding.stage_flags(stages).descriptor_type(ty).descriptor_count(count));
+                .push((binding.stage_flags(stages).descriptor_type(ty).descriptor_count(count), flags));
             pool_sizes.push(vk::DescriptorPoolSize { ty, descriptor_count: count });
         }
-        let create_set = |bindings: &Vec<_>| {
-            let description = vk::DescriptorSetLayoutCreateInfo::default().bindings(bindings);
-            // SAFETY: no binding number appears twice.
+        let create_set = |set: &Vec<_>| {
+            let (bindings, flags): (Vec<_>, Vec<_>) = set.iter().copied().unzip();
+            let mut flags = vk::DescriptorSetLayoutBindingFlagsCreateInfo::default().binding_flags(&flags);
+            let description =
+                vk::DescriptorSetLayoutCreateInfo::default().bindings(&bindings).push_next(&mut flags);
+            // SAFETY: no binding number appears twice, and each binding has its flags.
             let created = unsafe { context.device.create_descriptor_set_layout(&description, None) };
             context.own("lay out a descriptor set", created, ash::Device::destroy_descriptor_set_layout)
         };
