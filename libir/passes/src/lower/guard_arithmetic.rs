@@ -161,11 +161,18 @@ impl Guard<'_> {
             safe = b.op(Op::Max, &[safe, low]);
             safe = b.op(Op::Min, &[safe, high]);
         }
-        if self.guards.float_nan {
-            let operands = [is_nan_by_bits(b, x), b.zero(from), safe];
-            safe = b.op(Op::Select, &operands);
+        if !self.guards.float_nan {
+            return Some(b.convert(safe, ty));
         }
-        Some(b.convert(safe, ty))
+        let (is_nan, zero) = (is_nan_by_bits(b, x), b.zero(from));
+        let safe = b.op(Op::Select, &[is_nan, zero, safe]);
+        let integer = b.convert(safe, ty);
+        if !self.guards.float_range || !scalar_of(ty).is_signed() {
+            return Some(integer);
+        }
+        // Mesa (26.2) takes a conversion there and back for a truncation, which makes -0 of -0.4. This parts the two.
+        let zero = b.zero(ty);
+        Some(b.op(Op::Select, &[is_nan, zero, integer]))
     }
 }
 
