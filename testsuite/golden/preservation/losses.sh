@@ -10,6 +10,7 @@
 # RUN: . %s; without 's/mediump float/highp float/' mediump.frag %t
 # RUN: . %s; without 's/precise float/float/' ../../cases/decorations/precise_product.comp %t
 # RUN: . %s; without '/%b Aliased/d; s/Offset 4/Offset 8/' aliased.spvasm %t
+# RUN: . %s; without 's/nonuniformEXT//; s/index = 1/index = 0/' chosen_buffers.frag %t
 # A decoration that no rule of the comparison names counts too.
 # RUN: cd %t; printf '#version 450\nlayout(location = 0, xfb_offset = 0) out float x; void main() { x = 1; }' > a.vert; sed 's/, xfb_offset = 0//' a.vert > b.vert; compare-spirv a.vert --against b.vert
 # shellcheck shell=bash

@@ -3,9 +3,10 @@
 use rspirv::dr::{Instruction, Operand};
 use rspirv::spirv::{
     Decoration, ExecutionMode, FPFastMathMode, GlslStd450Op, MemorySemantics as Semantics, Op, Scope,
+    StorageClass,
 };
 
-use super::index::{Index, ids, result};
+use super::index::{Index, class, ids, result};
 use super::{Facts, MODULE, resources};
 
 /// From the narrowest. Vulkan's two names for a device are one.
@@ -18,13 +19,23 @@ pub fn add_facts(module: &Index, facts: &mut Facts) {
     for inst in module.code() {
         add_synchronization(module, inst, memories, facts);
         add_arithmetic(module, inst, facts);
-        let is_access = matches!(inst.class.opcode, Op::Load | Op::SampledImage | Op::Image);
-        if is_access && module.has((result(inst), None), Decoration::NonUniform) {
-            let handles =
-                module.roots(result(inst)).into_iter().filter(|root| is_array(module.pointee(root)));
-            for subject in handles.filter_map(|root| resources::subject(module, root)) {
-                facts.add(&subject, "NonUniform");
-            }
+        add_non_uniformity(module, inst, facts);
+    }
+}
+
+/// Vulkan looks for the mark on a texture or a sampler itself, and on the pointer into a buffer.
+fn add_non_uniformity(module: &Index, inst: &Instruction, facts: &mut Facts) {
+    let opcode = inst.class.opcode;
+    let handle = matches!(opcode, Op::Load | Op::SampledImage | Op::Image).then(|| result(inst));
+    let is_access = matches!(opcode, Op::Load | Op::Store) || inst.class.opname.starts_with("Atomic");
+    let pointer = ids(inst).next().filter(|_| is_access);
+    for (id, is_handle) in [(handle, true), (pointer, false)] {
+        let Some(id) = id.filter(|&id| module.has((id, None), Decoration::NonUniform)) else { continue };
+        let arrays = module.roots(id).into_iter().filter(|root| {
+            is_array(module.pointee(root)) && (class(root) == StorageClass::UniformConstant) == is_handle
+        });
+        for subject in arrays.filter_map(|root| resources::subject(module, root)) {
+            facts.add(&subject, "NonUniform");
         }
     }
 }

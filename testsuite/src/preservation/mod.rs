@@ -41,7 +41,7 @@ const HINTS: [Decoration; 14] = {
 };
 
 /// The decorations that the other files turn into facts. Any that is on neither list is a fact by its name.
-const COMPARED: [Decoration; 25] = {
+const COMPARED: [Decoration; 26] = {
     use Decoration::*;
     [
         Block,
@@ -53,6 +53,7 @@ const COMPARED: [Decoration; 25] = {
         ColMajor,
         DescriptorSet,
         Binding,
+        InputAttachmentIndex,
         Coherent,
         Volatile,
         Aliased,

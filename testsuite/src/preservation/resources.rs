@@ -67,6 +67,9 @@ fn add_variable(module: &Index, variable: &Instruction, facts: &mut Facts) {
     if class(variable) == StorageClass::Workgroup {
         return;
     }
+    if let Some(index) = module.number((id, None), Decoration::InputAttachmentIndex) {
+        facts.add(&subject, format!("InputAttachmentIndex {index}"));
+    }
     let members = module.members(ty);
     let is_storage = memory_of(module, variable).is_some();
     facts.add(&subject, if is_storage { "its storage resource" } else { "its read-only resource" });
