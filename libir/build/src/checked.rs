@@ -1,6 +1,7 @@
 //! The builder's shorthands, for operands that come from the user: a type error is a diagnostic, and what is
 //! made of constants is a constant.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Builder, ConstId, Diagnostic, Op, Scalar, Swizzle, Type, TypeError, Value, Values};
 use smallvec::SmallVec;
 
@@ -135,6 +136,6 @@ impl Checked for Builder<'_> {
     }
 
     fn mismatch(&self, message: String) -> Diagnostic {
-        Diagnostic::error("E0401", message).at(self.span)
+        Diagnostic::error(E0401, message).at(self.span)
     }
 }

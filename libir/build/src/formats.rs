@@ -1,5 +1,6 @@
 //! The formats of `print` and `assert`, checked against their arguments.
 
+use kiln_ir::codes::*;
 use kiln_ir::format::Notation;
 use kiln_ir::{Diagnostic, Format, FormatId, Module, Scalar, Span, Type};
 use kiln_syntax::counted;
@@ -16,14 +17,14 @@ pub struct Printed {
 
 /// Adds the format that the string `text` at `span` gives.
 pub fn checked_format(module: &mut Module, text: &str, span: Span, args: &[Printed]) -> Result<FormatId> {
-    let format = Format::parse(text).map_err(|flaw| Diagnostic::error("E0370", flaw).at(span))?;
+    let format = Format::parse(text).map_err(|flaw| Diagnostic::error(E0370, flaw).at(span))?;
     let mut is_shown = vec![false; args.len()];
     for (position, style) in format.placeholders() {
         let position = position as usize;
         let Some(Printed { ty, spelling, span }) = args.get(position) else {
             let (needed, given) = (counted(position + 1, "argument"), args.len());
             return Err(Diagnostic::error(
-                "E0371",
+                E0371,
                 format!("this format needs {needed}, but is given {given}"),
             )
             .at(span));
@@ -39,10 +40,10 @@ pub fn checked_format(module: &mut Module, text: &str, span: Span, args: &[Print
             _ if is_all(Scalar::is_integer) => continue,
             _ => format!("`{{{style}}}` shows integers, not {spelling}"),
         };
-        return Err(Diagnostic::error("E0372", flaw).at(*span));
+        return Err(Diagnostic::error(E0372, flaw).at(*span));
     }
     if let Some(unused) = is_shown.iter().position(|is_shown| !is_shown) {
-        let error = Diagnostic::error("E0371", "the format has no placeholder for this argument");
+        let error = Diagnostic::error(E0371, "the format has no placeholder for this argument");
         return Err(error.at(args[unused].span).help("a placeholder is written `{}`"));
     }
     Ok(module.formats.push(format))

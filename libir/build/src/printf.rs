@@ -1,5 +1,6 @@
 //! Turns a `debugPrintf` into a `Print`.
 
+use kiln_ir::codes::*;
 use kiln_ir::format::{Notation, Piece, Style};
 use kiln_ir::{Builder, Diagnostic, Format, Op, Scalar, Type, Value};
 
@@ -10,7 +11,7 @@ const DEFAULT_PRECISION: u8 = 6;
 
 pub fn printf(b: &mut Builder, text: &str, arguments: &[Value]) -> Result<()> {
     let span = b.span;
-    let wrong = |message: String| Diagnostic::error("E0402", message).at(span);
+    let wrong = |message: String| Diagnostic::error(E0402, message).at(span);
     let (mut format, mut printed, mut arguments) = (Format::default(), Vec::new(), arguments.iter());
     // A print is a line already.
     let mut text = text.strip_suffix('\n').unwrap_or(text);

@@ -3,6 +3,7 @@
 use std::io::IsTerminal;
 use std::path::PathBuf;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{Diagnostic, Failed, Module, Report};
 
@@ -64,7 +65,7 @@ impl Output {
         report.check()?;
         let main = Product::new(self.path.as_deref(), bytes);
         if main.path.is_none() && std::io::stdout().is_terminal() && str::from_utf8(bytes).is_err() {
-            let error = Diagnostic::error("E0005", "binary output would garble the terminal");
+            let error = Diagnostic::error(E0005, "binary output would garble the terminal");
             return Err(report.fail_with(error.help("name a file with `-o`, or pipe it")));
         }
         // Warnings go first, or the next stage of a pipeline could speak before them.

@@ -2,6 +2,7 @@
 
 use std::path::Path;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Module, Report, Sources, Span, limits};
 
 use crate::inputs::{STDIN, note_sources, read_stdin};
@@ -24,19 +25,19 @@ impl InputFile {
         let name = if is_stdin { STDIN.into() } else { path.display().to_string() };
         let most = limits::IR_BYTES + 1;
         let error = match if is_stdin { read_stdin(most) } else { read_file(path, most) } {
-            Err(cause) => Diagnostic::error("E0001", format!("cannot read `{name}`: {cause}")),
+            Err(cause) => Diagnostic::error(E0001, format!("cannot read `{name}`: {cause}")),
             Ok(bytes) if bytes.is_empty() && is_stdin => {
-                Diagnostic::error("E0002", "the input is empty").note("an earlier stage may have failed")
+                Diagnostic::error(E0002, "the input is empty").note("an earlier stage may have failed")
             }
             Ok(bytes)
                 if bytes.is_empty() && path.extension().is_none_or(|it| it != "wgsl" && it != "wesl") =>
             {
                 let mut sources = Sources::default();
                 let start = Span::new(sources.add(&name, ""), 0..0);
-                return Err(report.fail(&sources, Diagnostic::error("E0002", "the file is empty").at(start)));
+                return Err(report.fail(&sources, Diagnostic::error(E0002, "the file is empty").at(start)));
             }
             Ok(bytes) if bytes.len() > limits::IR_BYTES => Diagnostic::error(
-                "E0900",
+                E0900,
                 format!("`{name}` is past the limit of {} MiB", limits::IR_BYTES >> 20),
             ),
             Ok(bytes) => return InputFile::new(name, bytes, report),
@@ -78,7 +79,7 @@ impl InputFile {
                 } else {
                     "WESL with its imports unread"
                 };
-                let error = Diagnostic::error("E0004", format!("`{}` is {what}, not a module", self.name));
+                let error = Diagnostic::error(E0004, format!("`{}` is {what}, not a module", self.name));
                 Err(report.fail_with(error.help("run it through `kresolve` first")))
             }
         }

@@ -1,6 +1,7 @@
 //! A reflection as JSON.
 
 use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{DataType, Reflection};
 
 /// The most types in a reflection, each counted wherever it is used.
@@ -25,7 +26,7 @@ pub fn check_reflection_size(reflection: &Reflection) -> Result<(), Diagnostic> 
             if count > MOST_TYPES {
                 let message = format!("`{name}` takes the interface past the limit of {MOST_TYPES} members");
                 let error =
-                    Diagnostic::error("E0911", message).note("a struct's members count wherever it is used");
+                    Diagnostic::error(E0911, message).note("a struct's members count wherever it is used");
                 return Err(error.help("an array counts its element only once"));
             }
             match ty {

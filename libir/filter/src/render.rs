@@ -5,6 +5,7 @@ use std::io::{self, IsTerminal, Write};
 use std::sync::OnceLock;
 
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Note, Report, Severity, Sources, Span};
 use serde_json::json;
 
@@ -44,8 +45,7 @@ pub fn render(report: &Report, format: MessageFormat, colored: bool) -> String {
     if left_out > 0 {
         entries.sort_by_key(|(diagnostic, _)| diagnostic.severity == Severity::Warning);
     }
-    let summary =
-        (Diagnostic::warning("W0001", format!("{left_out} more are not shown")), Sources::default());
+    let summary = (Diagnostic::warning(W0001, format!("{left_out} more are not shown")), Sources::default());
     let shown = entries.into_iter().take(MOST_SHOWN).chain((left_out > 0).then_some(&summary));
     shown
         .chain(remarks)
@@ -93,7 +93,7 @@ fn human(diagnostic: &Diagnostic, sources: &Sources, colored: bool) -> String {
     let (placed, unplaced): (Vec<_>, Vec<_>) =
         diagnostic.notes.iter().partition(|note| sources.find(note.span).is_some());
     let mut groups = vec![
-        Group::with_title(title.id(diagnostic.code))
+        Group::with_title(title.id(diagnostic.code.as_str()))
             .elements(snippet(diagnostic.span))
             .elements(unplaced.into_iter().map(|note| level_of(note).message(&note.message)))
             .elements(
@@ -132,7 +132,7 @@ fn json_line(diagnostic: &Diagnostic, sources: &Sources) -> String {
     let note = |note: &Note| json!({ "severity": note_name(note), "message": note.message, "place": place(note.span) });
     let object = json!({
         "severity": severity_name(diagnostic.severity),
-        "code": diagnostic.code,
+        "code": diagnostic.code.as_str(),
         "message": diagnostic.message,
         "place": place(diagnostic.span),
         "notes": diagnostic.notes.iter().map(note).collect::<Vec<_>>(),

@@ -4,6 +4,7 @@ use std::borrow::Cow;
 use std::hash::BuildHasher;
 
 use bstr::ByteSlice;
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Span};
 use rustc_hash::FxBuildHasher;
 
@@ -33,7 +34,7 @@ pub fn describe_binary(bytes: &[u8]) -> String {
 pub fn refuse_nul(text: &str, whole: Span) -> Result<(), Diagnostic> {
     let Some(offset) = text.find('\0') else { return Ok(()) };
     let span = Span { start: offset as u32, end: offset as u32 + 1, ..whole };
-    let error = Diagnostic::error("E0009", "the text has a NUL byte").at(span);
+    let error = Diagnostic::error(E0009, "the text has a NUL byte").at(span);
     // In UTF-16 and UTF-32, the first character has one.
     Err(if offset < 2 {
         error.help("if the file is UTF-16 without a byte order mark, or UTF-32, save it as UTF-8")

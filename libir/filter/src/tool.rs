@@ -5,6 +5,7 @@ use std::process::ExitCode;
 
 use clap::{Arg, ArgAction, Args, Command, FromArgMatches, Parser, ValueEnum};
 use clap_complete::Shell;
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
 
 use crate::{Document, Input, IrOutput, MessageFormat, Product, render, write_products};
@@ -78,7 +79,7 @@ fn show_help(help: &clap::Error) -> ExitCode {
         return ExitCode::SUCCESS;
     };
     let mut report = Report::default();
-    report.fail_with(Diagnostic::error("E0006", format!("cannot write `<stdout>`: {cause}")));
+    report.fail_with(Diagnostic::error(E0006, format!("cannot write `<stdout>`: {cause}")));
     render::show(&report);
     ExitCode::from(1)
 }

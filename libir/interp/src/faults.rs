@@ -2,13 +2,14 @@
 
 use std::fmt::Write;
 
-use kiln_ir::{Diagnostic, GlobalId, Id, Span, TypeKind, Types};
+use kiln_ir::codes::*;
+use kiln_ir::{Diagnostic, DiagnosticCode, GlobalId, Id, Span, TypeKind, Types};
 
 use crate::program::{Address, Instr, Program};
 use crate::races::{Finding, Kind, Race};
 use crate::state::{Device, Kernel, Subgroup, Workgroup, lanes};
 
-const RACE: &str = "E0884";
+const RACE: DiagnosticCode = E0884;
 
 /// An invocation at an instruction.
 #[derive(Clone, Copy)]
@@ -37,7 +38,7 @@ impl<'a> Culprit<'a> {
         format!("{invocation} of `{}`", self.kernel().program.name)
     }
 
-    fn error(&self, code: &'static str, message: String) -> Diagnostic {
+    fn error(&self, code: DiagnosticCode, message: String) -> Diagnostic {
         Diagnostic::error(code, message).at(self.span())
     }
 
@@ -58,17 +59,17 @@ impl<'a> Culprit<'a> {
 
     pub fn out_of_range(&self, array: &str, index: u32, is_signed: bool, length: u32) -> Diagnostic {
         let index = if is_signed { i64::from(index as i32) } else { index.into() };
-        self.error("E0883", format!("index {index} is out of range for `{array}`, whose length is {length}"))
+        self.error(E0883, format!("index {index} is out of range for `{array}`, whose length is {length}"))
             .note(format!("in {}", self.name()))
             .help("`--bounds safe` gives such an index its meaning on a device instead")
     }
 
     pub fn bad_address(&self, message: String) -> Diagnostic {
-        self.error("E0883", message).note(format!("in {}, which follows a buffer address", self.name()))
+        self.error(E0883, message).note(format!("in {}, which follows a buffer address", self.name()))
     }
 
     pub fn misplaced_wide_access(&self, bytes: u32) -> Diagnostic {
-        self.error("E0883", format!("the parts of a wide access are not {bytes} aligned bytes in a row"))
+        self.error(E0883, format!("the parts of a wide access are not {bytes} aligned bytes in a row"))
             .note(format!("in {}", self.name()))
     }
 
@@ -122,25 +123,25 @@ impl<'a> Culprit<'a> {
     }
 
     fn giving_up(&self, reason: String) -> Diagnostic {
-        self.error("E0881", "this launch is too large for the race checker".into())
+        self.error(E0881, "this launch is too large for the race checker".into())
             .note(reason)
             .note(format!("in {}", self.name()))
             .help("run a smaller one; `--ignore-races` runs this one unchecked")
     }
 
     pub fn unwritten_read(&self, address: Address) -> Diagnostic {
-        self.error("E0885", format!("read of unwritten workgroup memory: `{}`", self.place(address)))
+        self.error(E0885, format!("read of unwritten workgroup memory: `{}`", self.place(address)))
             .note(format!("in {}", self.name()))
             .help("workgroup memory starts uninitialized; write it first, and put a barrier in between")
     }
 
     pub fn partial_subgroup(&self, other: u32) -> Diagnostic {
-        self.error("E0887", "a cooperative matrix op needs the whole subgroup, with the same operands".into())
+        self.error(E0887, "a cooperative matrix op needs the whole subgroup, with the same operands".into())
             .note(format!("{} differs from {}", Culprit { who: other, ..*self }.name(), self.name()))
     }
 
     pub fn unreachable(&self) -> Diagnostic {
-        self.error("E0888", format!("{} has reached code that is marked unreachable", self.name()))
+        self.error(E0888, format!("{} has reached code that is marked unreachable", self.name()))
     }
 }
 
@@ -153,7 +154,7 @@ pub fn divergent_barrier(
 ) -> Diagnostic {
     let present = Culprit { device, who: waiting.who(waiting.first_active()), site: waiting.pc };
     let absent = Culprit { device, who: absent, site: elsewhere.unwrap_or(waiting.pc) };
-    let error = present.error("E0886", "divergent barrier: not the whole workgroup reaches it".into());
+    let error = present.error(E0886, "divergent barrier: not the whole workgroup reaches it".into());
     let error = error.note(format!("{} waits here", present.name()));
     match elsewhere {
         None => error.note(format!("{} has returned, or has taken another path", absent.name())),
@@ -172,10 +173,7 @@ pub fn out_of_steps(device: &Device, subgroup: &Subgroup) -> Diagnostic {
     let group =
         ["a batch of vertices", "a batch of pixels", "a workgroup"][culprit.kernel().program.stage as usize];
     culprit
-        .error(
-            "E0889",
-            format!("{group} has used up its step budget of {budget}; this may be an endless loop"),
-        )
+        .error(E0889, format!("{group} has used up its step budget of {budget}; this may be an endless loop"))
         .note(format!("{} is still here{role}", culprit.name()))
         .help("if it only needs longer, raise `--step-budget`")
 }

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{self, MAX_PIPE_CAPACITY, Printed};
 use kiln_ir::{
     ConstId, Diagnostic, Dimension, EntryPoint, FuncId, GlobalId, Id, Module, OverrideId, OverrideKind,
@@ -88,7 +89,7 @@ pub(crate) type OverrideValues = Vec<Result<ConstId, OverrideId>>;
 pub(crate) fn check_subgroup_size(size: u32) -> Result<(), Diagnostic> {
     if !size.is_power_of_two() || size > Mask::BITS {
         return Err(Diagnostic::error(
-            "E0880",
+            E0880,
             format!("a subgroup size is a power of two up to 128, not {size}"),
         ));
     }
@@ -216,7 +217,7 @@ impl Machine {
             let [x, y, z] = launch.workgroups;
             let message =
                 format!("{x} x {y} x {z} workgroups of `{}` are too many for the interpreter", program.name);
-            Diagnostic::error("E0881", message).note("it runs fewer than 2^32 invocations at a time")
+            Diagnostic::error(E0881, message).note("it runs fewer than 2^32 invocations at a time")
         })?;
         Ok(Kernel {
             program,
@@ -231,7 +232,7 @@ impl Machine {
         let function = &self.module.functions[entry];
         if function.entry.as_ref().is_none_or(|entry| entry.stage != stage) {
             let message = format!("`{}` is no {} entry", function.name, stage.name());
-            return Err(Diagnostic::error("E0880", message).at(function.span));
+            return Err(Diagnostic::error(E0880, message).at(function.span));
         }
         let is_profiled = self.options.profile && stage == Stage::Compute;
         let instrumentation = if is_profiled { Instrumentation::Probes } else { Instrumentation::None };
@@ -258,7 +259,7 @@ impl Machine {
             (None, _) => Some("is not bound".into()),
         };
         flaw.map_or(Ok(()), |flaw| {
-            Err(Diagnostic::error("E0882", format!("`{}` {flaw}", global.name)).at(global.span))
+            Err(Diagnostic::error(E0882, format!("`{}` {flaw}", global.name)).at(global.span))
         })
     }
 

@@ -1,13 +1,10 @@
 //! What a stage tells the user. Rendering belongs to `kiln-filter`.
-//!
-//! Codes are stable: E00xx files and flags, E01xx NZSL syntax, E02xx and E03xx NZSL meaning, E04xx the other
-//! input languages, E05xx the IR, E06xx linking, splitting and shared lowerings, E07xx what a target lacks
-//! (E070x-E072x SPIR-V, E073x-E076x WGSL, E077x-E079x PTX), E08xx running, E09xx limits. Warnings use W,
-//! and remarks R.
 
 use std::cell::Cell;
+use std::fmt;
 use std::ops::{Deref, DerefMut};
 
+use crate::codes::*;
 use crate::{Sources, Span};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -21,6 +18,22 @@ pub enum Severity {
     Bug,
 }
 
+/// What kind of diagnostic this is: one of [`codes`](crate::codes).
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub struct DiagnosticCode(pub(crate) &'static str);
+
+impl DiagnosticCode {
+    pub fn as_str(self) -> &'static str {
+        self.0
+    }
+}
+
+impl fmt::Display for DiagnosticCode {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.0)
+    }
+}
+
 /// One error or warning. A single pointer, so that a `Result` that may hold one stays small.
 #[derive(Clone, Debug, PartialEq)]
 pub struct Diagnostic(Box<Details>);
@@ -28,7 +41,7 @@ pub struct Diagnostic(Box<Details>);
 #[derive(Clone, Debug, PartialEq)]
 pub struct Details {
     pub severity: Severity,
-    pub code: &'static str,
+    pub code: DiagnosticCode,
     /// One lower-case clause.
     pub message: String,
     pub span: Span,
@@ -44,23 +57,23 @@ pub struct Note {
 }
 
 impl Diagnostic {
-    pub fn error(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn error(code: DiagnosticCode, message: impl Into<String>) -> Self {
         Self::new(Severity::Error, code, message.into())
     }
 
-    pub fn warning(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn warning(code: DiagnosticCode, message: impl Into<String>) -> Self {
         Self::new(Severity::Warning, code, message.into())
     }
 
-    pub fn remark(code: &'static str, message: impl Into<String>) -> Self {
+    pub fn remark(code: DiagnosticCode, message: impl Into<String>) -> Self {
         Self::new(Severity::Remark, code, message.into())
     }
 
     pub fn bug(message: impl Into<String>) -> Self {
-        Self::new(Severity::Bug, "E0000", message.into())
+        Self::new(Severity::Bug, E0000, message.into())
     }
 
-    fn new(severity: Severity, code: &'static str, message: String) -> Self {
+    fn new(severity: Severity, code: DiagnosticCode, message: String) -> Self {
         Self(Box::new(Details { severity, code, message, span: Span::NONE, notes: Vec::new() }))
     }
 

@@ -8,6 +8,7 @@
 mod arena;
 mod body;
 mod builder;
+pub mod codes;
 mod constant;
 mod diagnostic;
 mod effects;

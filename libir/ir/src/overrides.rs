@@ -1,5 +1,6 @@
 //! Overrides: values that are fixed when a pipeline is made, and what giving them values does to a module.
 
+use crate::codes::*;
 use crate::{
     ConstId, Diagnostic, Extent, Id, Module, Name, Op, Scalar, SideTable, Span, Transfer, Type, TypeKind,
     Value, Values,
@@ -172,7 +173,7 @@ pub fn resolve_overrides(
     for (id, item) in module.overrides.iter() {
         if item.kind.operands().is_empty() && setting_of(id) == Setting::Default {
             let message = format!("the override `{}` needs a value, and has no default", item.name);
-            let error = Diagnostic::error("E0610", message).at(item.span);
+            let error = Diagnostic::error(E0610, message).at(item.span);
             return Err(error.help(format!("set it with `-D {}=VALUE`", item.name)));
         }
     }
@@ -203,7 +204,7 @@ fn check_buffer_layouts(before: &Module, after: &Module) -> Result<(), Diagnosti
                 continue;
             }
             let overrun = |what: String| {
-                Diagnostic::error("E0612", format!("with these overrides, {what} in `{}`", global.name))
+                Diagnostic::error(E0612, format!("with these overrides, {what} in `{}`", global.name))
                     .at(global.span)
                     .note("a block keeps the offsets that the defaults give, so only an array at its end can grow")
                     .help("make the array the last member, or raise the default in the source")

@@ -3,7 +3,7 @@
 //! Each pass takes a verified module and leaves one, so the IR after any of them can be written out and read by
 //! the next tool. Whatever a later pass or the printer must know is in the module, or in the back end's own state.
 
-use kiln_ir::{Body, Diagnostic, Failed, Module, Report, Severity};
+use kiln_ir::{Body, Diagnostic, DiagnosticCode, Failed, Module, Report, Severity};
 
 use crate::lower::TOO_MANY_COPIES;
 use crate::optimize::{Level, Pass, optimize, speed_up};
@@ -186,7 +186,7 @@ pub fn pass_names<B: Backend>() -> clap::builder::PossibleValuesParser {
 pub fn verify_after(pass: &str, module: &Module) -> Result<(), Diagnostic> {
     module.verify().map_err(|error| {
         // To grow past a limit is no fault of the pass.
-        if error.code.starts_with("E09") {
+        if error.code.as_str().starts_with("E09") {
             return error;
         }
         let mut bug =
@@ -255,7 +255,7 @@ fn size_of(module: &Module) -> usize {
 }
 
 /// The codes of the errors in `report`.
-fn errors(report: &Report) -> impl Iterator<Item = &'static str> {
+fn errors(report: &Report) -> impl Iterator<Item = DiagnosticCode> {
     let errors = report.iter().filter(|(diagnostic, _)| diagnostic.severity >= Severity::Error);
     errors.map(|(diagnostic, _)| diagnostic.code).collect::<std::collections::BTreeSet<_>>().into_iter()
 }

@@ -1,6 +1,7 @@
 //! What all back ends take and give.
 
 use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Reflection;
 
 /// The flags that every back end has.
@@ -106,7 +107,7 @@ impl TargetOptions {
     /// For an output that cannot have them, if the user has.
     pub fn warn_of_merging(&self) -> Option<Diagnostic> {
         self.merges().then(|| {
-            Diagnostic::warning("W0691", "this output knows nothing of merged invocations")
+            Diagnostic::warning(W0691, "this output knows nothing of merged invocations")
                 .note("only SPIR-V, WGSL and PTX are merged, and only `--reflect` says how to launch them")
         })
     }

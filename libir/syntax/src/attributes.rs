@@ -3,6 +3,7 @@
 use std::ops::RangeInclusive;
 
 use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
 
 use crate::{Attribute, Dialect, Expr, ItemKind, Language, Stmt, counted, quoted_list, suggest};
 
@@ -148,7 +149,7 @@ pub fn check_attributes(list: &[Attribute], site: Site, language: Language) -> R
         let Attribute(name, args, span) = attribute;
         let rule = find_rule(attribute, site, language).map_err(|error| error.at(*span))?;
         if let Some(first) = list[..index].iter().find(|earlier| repeats(attribute, earlier)) {
-            return Err(Diagnostic::error("E0123", format!("attribute `{name}` is given twice"))
+            return Err(Diagnostic::error(E0123, format!("attribute `{name}` is given twice"))
                 .at(*span)
                 .note_at(first.2, "it is first given here"));
         }
@@ -173,13 +174,13 @@ fn find_rule(attribute: &Attribute, site: Site, language: Language) -> Result<&'
             (least, most) => format!("{least} to {most} arguments"),
         };
         let message = format!("attribute `{name}` takes {expected}, not {}", args.len());
-        return Err(Diagnostic::error("E0122", message));
+        return Err(Diagnostic::error(E0122, message));
     }
     if RULES.iter().any(|rule| name == rule.name) {
         let message = format!("attribute `{name}` cannot stand on {}", site.description());
-        return Err(Diagnostic::error("E0121", message));
+        return Err(Diagnostic::error(E0121, message));
     }
-    let error = Diagnostic::error("E0120", format!("unknown attribute `{name}`"));
+    let error = Diagnostic::error(E0120, format!("unknown attribute `{name}`"));
     Err(suggest(error, name, at_site.map(|rule| rule.name)))
 }
 
@@ -201,5 +202,5 @@ fn check_argument(rule: &Rule, arg: &Expr) -> Result<(), Diagnostic> {
         (Takes::Text, _) => "a string".into(),
         (Takes::AnyWord, _) => "a name".into(),
     };
-    Err(Diagnostic::error("E0124", format!("attribute `{}` takes {expected}", rule.name)))
+    Err(Diagnostic::error(E0124, format!("attribute `{}` takes {expected}", rule.name)))
 }

@@ -1,5 +1,6 @@
 //! What a module's header turns on.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Span};
 
 use crate::Attribute;
@@ -47,18 +48,18 @@ impl Language {
     pub fn of(attributes: &[Attribute], span: Span) -> Result<Language, Diagnostic> {
         let version = Attribute::find(attributes, "nzsl_version").or(Attribute::find(attributes, "nzsl"));
         let version = version.ok_or_else(|| {
-            Diagnostic::error("E0130", "this module has no version")
+            Diagnostic::error(E0130, "this module has no version")
                 .at(span)
                 .help("write `[nzsl_version(\"1.1\")]` before `module`")
         })?;
         let text = version.text().unwrap_or_default();
         let number = parse_version(text).ok_or_else(|| {
-            Diagnostic::error("E0131", format!("`{}` is not a version", text.escape_debug()))
+            Diagnostic::error(E0131, format!("`{}` is not a version", text.escape_debug()))
                 .at(version.2)
                 .help("write it as `1.1`")
         })?;
         if number > [1, 1, 0] && number != [1, 2, 0] {
-            return Err(Diagnostic::error("E0131", format!("NZSL {text} is not supported"))
+            return Err(Diagnostic::error(E0131, format!("NZSL {text} is not supported"))
                 .at(version.2)
                 .note("the versions are 1.0, 1.1 and 1.2"));
         }
@@ -86,7 +87,7 @@ impl Language {
             Dialect::Upstream => ("is from NZSL 1.2", ", or make the version \"1.2\""),
             _ => ("is a Kiln extension", ""),
         };
-        Err(Diagnostic::error("E0132", format!("{what} {origin}"))
+        Err(Diagnostic::error(E0132, format!("{what} {origin}"))
             .help(format!("add the line `[feature(kiln)]` before `module`{other_way}")))
     }
 }

@@ -11,6 +11,7 @@ mod parser;
 mod setting;
 mod tree;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Report, Sources, Span, limits};
 
 pub use attributes::{Site, check_attributes};
@@ -49,14 +50,14 @@ pub fn parse_expression(text: &str) -> Result<Expr, Vec<Diagnostic>> {
 /// The error for a source file past the limit on its size.
 pub fn too_large(path: &str) -> Diagnostic {
     Diagnostic::error(
-        "E0910",
+        E0910,
         format!("`{path}` is past the source size limit of {} MiB", limits::SOURCE_BYTES >> 20),
     )
 }
 
 /// The error for a construct that nests too deeply.
 pub fn too_deep(span: Span) -> Diagnostic {
-    Diagnostic::error("E0901", format!("this is past the nesting depth limit of {}", limits::NESTING))
+    Diagnostic::error(E0901, format!("this is past the nesting depth limit of {}", limits::NESTING))
         .at(span)
         .help("each operator of a chain counts as a level; name some of the parts with `let`")
 }

@@ -1,5 +1,6 @@
 //! Reads the text of number and string tokens.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Scalar, Span};
 
 use crate::{Dialect, Expr, Language};
@@ -21,8 +22,8 @@ pub fn number(text: &str, span: Span, language: Language) -> Result<Expr, Diagno
     let digits = &body[..body.len() - usize::from(suffix.is_some())];
     let has_exponent = radix == 10 && digits.contains(['e', 'E']);
     let is_float = has_exponent || digits.contains('.') || suffix.is_some_and(Scalar::is_float);
-    let malformed = || Diagnostic::error("E0103", format!("`{text}` is not a number"));
-    let too_large = || Diagnostic::error("E0104", format!("`{text}` does not fit in 64 bits"));
+    let malformed = || Diagnostic::error(E0103, format!("`{text}` is not a number"));
+    let too_large = || Diagnostic::error(E0104, format!("`{text}` does not fit in 64 bits"));
 
     let number = if !is_float {
         if digits.is_empty() || !digits.chars().all(|digit| digit.is_digit(radix)) {
@@ -69,7 +70,7 @@ pub fn unescape(quoted: &str) -> Result<String, Diagnostic> {
                 same @ ('"' | '\\') => same,
                 other => {
                     return Err(Diagnostic::error(
-                        "E0105",
+                        E0105,
                         format!("unknown escape `\\{}`", other.escape_debug()),
                     )
                     .note(r#"the escapes are `\n`, `\r`, `\t`, `\"` and `\\`"#));

@@ -1,25 +1,26 @@
 //! The codes of this reader's messages, and how an error travels.
 
-use kiln_ir::{Diagnostic, Severity};
+use kiln_ir::codes::*;
+use kiln_ir::{Diagnostic, DiagnosticCode, Severity};
 
-pub const MISMATCH: &str = "E0401";
-pub const SYNTAX: &str = "E0410";
+pub const MISMATCH: DiagnosticCode = E0401;
+pub const SYNTAX: DiagnosticCode = E0410;
 /// The source breaks one of WGSL's other rules.
-pub const INVALID: &str = "E0411";
+pub const INVALID: DiagnosticCode = E0411;
 /// The source may be right, but Kiln lacks the feature.
-pub const UNSUPPORTED: &str = "E0412";
-pub const UNKNOWN_NAME: &str = "E0413";
+pub const UNSUPPORTED: DiagnosticCode = E0412;
+pub const UNKNOWN_NAME: DiagnosticCode = E0413;
 /// A constant expression has no value.
-pub const NO_VALUE: &str = "E0414";
-pub const IMPORT: &str = "E0415";
+pub const NO_VALUE: DiagnosticCode = E0414;
+pub const IMPORT: DiagnosticCode = E0415;
 /// The source has a plain meaning, but a browser refuses it.
-pub const STRICT: &str = "E0416";
+pub const STRICT: DiagnosticCode = E0416;
 /// A collective operation may run in non-uniform control flow, or with a non-uniform argument.
-pub const NON_UNIFORM: &str = "E0417";
+pub const NON_UNIFORM: DiagnosticCode = E0417;
 /// The same, where a diagnostic filter has lowered the severity.
-pub const NON_UNIFORM_WARNING: &str = "W0417";
+pub const NON_UNIFORM_WARNING: DiagnosticCode = W0417;
 /// A function reaches one variable by two names, and writes it.
-pub const ALIASED: &str = "E0418";
+pub const ALIASED: DiagnosticCode = E0418;
 
 /// Past this many errors, the rest are likely to be echoes.
 pub const MOST_ERRORS: usize = 50;

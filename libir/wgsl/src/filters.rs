@@ -1,5 +1,6 @@
 //! Diagnostic filters: `diagnostic(severity, rule);` and `@diagnostic(severity, rule)`.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Span};
 use kiln_syntax::suggest;
 
@@ -50,7 +51,7 @@ pub fn check(filters: impl Iterator<Item = Result<Filter>>, may_repeat: bool, me
         // A rule with a dot belongs to some other tool.
         if !known.contains(&rule.as_str()) && !rule.contains('.') {
             let warning =
-                Diagnostic::warning("W0410", format!("there is no diagnostic rule `{rule}`")).at(span);
+                Diagnostic::warning(W0410, format!("there is no diagnostic rule `{rule}`")).at(span);
             messages.add(suggest(warning, &rule, known));
         }
         let Some((other, first)) = seen.insert(rule.clone(), (level, span)) else { continue };

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Builtin, Diagnostic, Dimension, EntryPoint, Failed, FuncId, GlobalId, Inst, Interpolation,
     Location, Mode, Module, Op, Output, Planes, Precision, Report, Role, SampleLevel, Sampling, Scalar,
@@ -341,9 +342,9 @@ fn refusal(version: Version, feature: Feature) -> Diagnostic {
         Version::ALL.into_iter().filter(|other| other.has(feature) || other.extension_for(feature).is_some());
     let others: Vec<&str> = others.map(Version::name).collect();
     let error = if others.is_empty() {
-        Diagnostic::error("E0766", format!("GLSL has no {}", feature.name()))
+        Diagnostic::error(E0766, format!("GLSL has no {}", feature.name()))
     } else {
-        Diagnostic::error("E0768", format!("GLSL {} has no {}", version.name(), feature.name()))
+        Diagnostic::error(E0768, format!("GLSL {} has no {}", version.name(), feature.name()))
             .note(format!("`--glsl-version` has {} for that", others.join(", ")))
     };
     match feature {

@@ -1,5 +1,6 @@
 //! Which entry points are written. The others stay in the module until the slots are numbered, so that stages agree.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, FuncId, Module, Stage};
 
 #[derive(Clone, Debug, PartialEq)]
@@ -42,7 +43,7 @@ impl Choice {
         if chosen.len() > 1 {
             let message =
                 format!("GLSL holds one entry point, and there are {}", list(&|id| chosen.contains(&id)));
-            return Err(Diagnostic::error("E0767", message).help("pick one with `--stage` or `--entry`"));
+            return Err(Diagnostic::error(E0767, message).help("pick one with `--stage` or `--entry`"));
         }
         if !chosen.is_empty() {
             return Ok(());
@@ -50,7 +51,7 @@ impl Choice {
         let stage = stage.map(|stage| format!("{} ", stage.name())).unwrap_or_default();
         let name = name.as_ref().map(|name| format!(" `{name}`")).unwrap_or_default();
         let message = format!("there is nothing to emit: the module has no {stage}entry point{name}");
-        let (error, others) = (Diagnostic::error("E0765", message), list(&|_| true));
+        let (error, others) = (Diagnostic::error(E0765, message), list(&|_| true));
         Err(if others.is_empty() { error } else { error.note(format!("it has {others}")) })
     }
 }

@@ -1,6 +1,7 @@
 //! `--validate` and `--asm`, which run the programs of SPIRV-Tools.
 
 use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
 use spirv_tools::assembler::{self, Assembler, DisassembleOptions};
 use spirv_tools::val::{self, Validator, ValidatorOptions};
 use spirv_tools::{SpirvResult, TargetEnv};
@@ -33,7 +34,7 @@ pub fn disassemble(words: &[u32]) -> Result<String, Diagnostic> {
 
 fn failure(program: &str, flag: &str, error: spirv_tools::Error) -> Diagnostic {
     if error.inner == SpirvResult::Unsupported {
-        return Diagnostic::error("E0701", format!("`{flag}` needs `{program}`, which is not on the PATH"))
+        return Diagnostic::error(E0701, format!("`{flag}` needs `{program}`, which is not on the PATH"))
             .help("install SPIRV-Tools; most systems call the package `spirv-tools`");
     }
     let reason = error.diagnostic.map(|said| format!("{} {}", said.message, said.notes));

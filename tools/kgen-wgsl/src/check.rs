@@ -1,9 +1,10 @@
 //! What WGSL cannot express. Each refusal names the feature and points at its first use.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
-    Binding, Body, Builtin, Diagnostic, EntryPoint, Exit, FuncId, GlobalId, Length, Mode, Module, Op,
-    Ordering, Output, PixelPoint, Role, Scalar, Space, Span, Stage, Texture, TextureArgs, TextureClass,
-    TextureOp, Type, TypeKind, Value,
+    Binding, Body, Builtin, Diagnostic, DiagnosticCode, EntryPoint, Exit, FuncId, GlobalId, Length, Mode,
+    Module, Op, Ordering, Output, PixelPoint, Role, Scalar, Space, Span, Stage, Texture, TextureArgs,
+    TextureClass, TextureOp, Type, TypeKind, Value,
 };
 use kiln_passes::analysis::{Feature, first_uses};
 use kiln_text::lower::handle_arrays::{MAX_SPLIT, can_split, is_handle_array};
@@ -33,7 +34,7 @@ pub fn refusals(module: &Module, options: &Options, arrays: Arrays, widened: &[S
     let is_lacking =
         |feature| !matches!(feature, Feature::Addresses | Feature::BufferArrays | Feature::LeastLevels);
     for (feature, span) in first_uses(module).into_iter().filter(|&(feature, _)| is_lacking(feature)) {
-        checker.refuse(Some(lacks("E0739", feature.name())), span);
+        checker.refuse(Some(lacks(E0739, feature.name())), span);
     }
     let reconverges =
         |mode: &Mode| matches!(mode, Mode::MaximalReconvergence | Mode::SubgroupUniformControlFlow);
@@ -59,7 +60,7 @@ pub fn undeclarable(module: &Module, options: &Options, arrays: Arrays, id: Glob
             format!("arrays of textures or samplers that are unbounded or longer than {}", MAX_SPLIT);
         let has_wgpu_form =
             options.dialect == Dialect::Standard && handle_arrays::is_binding_array(module, id);
-        return Some(if has_wgpu_form { only_in_wgpu("E0734", &feature) } else { lacks("E0734", &feature) });
+        return Some(if has_wgpu_form { only_in_wgpu(E0734, &feature) } else { lacks(E0734, &feature) });
     }
     let ty =
         if global.space == Space::Handle { module.types.innermost_element(global.ty) } else { global.ty };
@@ -78,7 +79,7 @@ pub fn binding_clash(module: &Module) -> Result<(), Diagnostic> {
             let at @ Binding { set, binding } = global.binding?;
             let other = owners.insert(at, global)?;
             if other.qualifiers.view && global.qualifiers.view {
-                let error = lacks("E0746", "views of one binding that are not all buffers of one kind")
+                let error = lacks(E0746, "views of one binding that are not all buffers of one kind")
                     .at(global.span)
                     .note_at(other.span, format!("`{}` has the binding of `{}`", other.name, global.name));
                 return (!crate::lower::can_merge(other.space, global.space)).then_some(error);
@@ -94,23 +95,23 @@ pub fn binding_clash(module: &Module) -> Result<(), Diagnostic> {
             } else {
                 "each element of an array takes a binding: leave room, or use `--array-binding-step`"
             };
-            let error = Diagnostic::error("E0746", message).at(global.span);
+            let error = Diagnostic::error(E0746, message).at(global.span);
             Some(error.note_at(other.span, format!("`{}` is declared here", other.name)).help(help))
         })
     });
     clash.map_or(Ok(()), Err)
 }
 
-fn lacks(code: &'static str, feature: &str) -> Diagnostic {
+fn lacks(code: DiagnosticCode, feature: &str) -> Diagnostic {
     Diagnostic::error(code, format!("WGSL has no {feature}"))
 }
 
-fn only_in_wgpu(code: &'static str, feature: &str) -> Diagnostic {
+fn only_in_wgpu(code: DiagnosticCode, feature: &str) -> Diagnostic {
     lacks(code, feature).help("wgpu on a native device takes `--dialect wgpu`")
 }
 
 /// Refuses `feature`, unless the output is for wgpu itself.
-fn only_wgpu_has(code: &'static str, feature: Feature, options: &Options) -> Option<Diagnostic> {
+fn only_wgpu_has(code: DiagnosticCode, feature: Feature, options: &Options) -> Option<Diagnostic> {
     match options.translation {
         Some(language) => Some(translation::refuse(language, feature.name())),
         None => (options.dialect == Dialect::Standard).then(|| only_in_wgpu(code, feature.name())),
@@ -121,17 +122,17 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
     let (contents, is_standard) = (module.types.contents(ty), options.dialect == Dialect::Standard);
     let (space, ty) = ty.as_pointer().unwrap_or((Space::Function, ty));
     match module.types.kind(ty) {
-        _ if contents.has(Scalar::Address) => Some(lacks("E0753", "buffer addresses")),
-        _ if contents.buffer_array => only_wgpu_has("E0734", Feature::BufferArrays, options),
+        _ if contents.has(Scalar::Address) => Some(lacks(E0753, "buffer addresses")),
+        _ if contents.buffer_array => only_wgpu_has(E0734, Feature::BufferArrays, options),
         TypeKind::CombinedSampler(_) => {
-            Some(lacks("E0730", "combined samplers").help("run `ksplit-samplers` first"))
+            Some(lacks(E0730, "combined samplers").help("run `ksplit-samplers` first"))
         }
-        _ if is_standard && contents.has(Scalar::F64) => Some(only_in_wgpu("E0731", "64-bit floats (f64)")),
+        _ if is_standard && contents.has(Scalar::F64) => Some(only_in_wgpu(E0731, "64-bit floats (f64)")),
         _ if options.translation == Some(Language::Msl) && contents.has(Scalar::F64) => {
             Some(translation::refuse(Language::Msl, "64-bit floats (f64)"))
         }
         _ if is_standard && (contents.has(Scalar::I64) || contents.has(Scalar::U64)) => {
-            Some(only_in_wgpu("E0732", "64-bit integers (i64, u64)"))
+            Some(only_in_wgpu(E0732, "64-bit integers (i64, u64)"))
         }
 
         // naga spreads one over three textures and a buffer that only wgpu knows how to fill.
@@ -141,7 +142,7 @@ fn unsupported_type(module: &Module, options: &Options, ty: Type) -> Option<Diag
         }
 
         TypeKind::Texture(texture) => {
-            textures::unsupported_type(texture).map(|feature| lacks("E0733", feature))
+            textures::unsupported_type(texture).map(|feature| lacks(E0733, feature))
         }
         TypeKind::Array { length: Length::Fixed(count), .. }
             if is_standard && count > MAX_ELEMENTS && !matches!(space, Space::Storage(_)) =>
@@ -201,39 +202,38 @@ impl Checker<'_> {
             Op::Call(callee) if module.functions[callee].body.is_none() => {
                 let message =
                     format!("`{}` is not defined, and WGSL cannot import it", module.functions[callee].name);
-                Diagnostic::error("E0736", message).help("join the module that defines it with `klink`")
+                Diagnostic::error(E0736, message).help("join the module that defines it with `klink`")
             }
             Op::ArrayLength
                 if self.arrays == Arrays::Kept
                     && is_open_handle_array(module, module.type_of(body, args[0])) =>
             {
-                lacks("E0734", "length for an unbounded array of textures or samplers")
+                lacks(E0734, "length for an unbounded array of textures or samplers")
             }
-            Op::Print(_) => lacks("E0737", "native print").help("use `--print buffer` or `--print off`"),
+            Op::Print(_) => lacks(E0737, "native print").help("use `--print buffer` or `--print off`"),
             Op::Atomic(_, ordering) if ordering != Ordering::Relaxed => {
-                lacks("E0738", "atomics that acquire or release")
+                lacks(E0738, "atomics that acquire or release")
             }
-            Op::Interpolate(_, PixelPoint::Offset) => lacks(
-                "E0739",
-                "interpolation at an offset, where the input is not given at the pixel's centre",
-            ),
+            Op::Interpolate(_, PixelPoint::Offset) => {
+                lacks(E0739, "interpolation at an offset, where the input is not given at the pixel's centre")
+            }
             Op::Interpolate(_, PixelPoint::Centroid) => {
-                lacks("E0739", "interpolation at the centroid, but of an input that is declared so")
+                lacks(E0739, "interpolation at the centroid, but of an input that is declared so")
                     .help("declare the input `centroid`")
             }
-            Op::Interpolate(_, PixelPoint::Sample) => lacks("E0739", "interpolation at a chosen sample"),
+            Op::Interpolate(_, PixelPoint::Sample) => lacks(E0739, "interpolation at a chosen sample"),
             Op::Texture(TextureOp::Lod { clamped: true }) => {
-                lacks("E0740", "query for the level that a sampler reads")
+                lacks(E0740, "query for the level that a sampler reads")
                     .help("take the level of detail, which is `.y` of `textureQueryLod`, and clamp it")
             }
-            Op::Builtin(Builtin::PointCoord) => lacks("E0739", "point coordinate"),
+            Op::Builtin(Builtin::PointCoord) => lacks(E0739, "point coordinate"),
             Op::Builtin(Builtin::ViewIndex) if self.options.dialect == Dialect::Standard => {
-                only_in_wgpu("E0739", "view index")
+                only_in_wgpu(E0739, "view index")
             }
             Op::Texture(op) => {
                 let ty = module.type_of(body, args[0]);
                 let named = TextureArgs::decode(op, module.types.kind(ty), args)?;
-                lacks("E0740", textures::unsupported_op(module, module.types.as_texture(ty)?, op, &named)?)
+                lacks(E0740, textures::unsupported_op(module, module.types.as_texture(ty)?, op, &named)?)
             }
             _ => return None,
         })
@@ -247,7 +247,7 @@ impl Checker<'_> {
         if varyings.any(|ty| {
             [Scalar::F64, Scalar::I64, Scalar::U64].iter().any(|&s| module.types.contents(ty).has(s))
         }) {
-            self.refuse(Some(lacks("E0741", "64-bit inputs or outputs")), function.span);
+            self.refuse(Some(lacks(E0741, "64-bit inputs or outputs")), function.span);
         }
         for (index, (output, member)) in entry.outputs.iter().zip(members).enumerate() {
             let feature = match output {
@@ -259,7 +259,7 @@ impl Checker<'_> {
                 _ => continue,
             };
             self.refuse(
-                Some(lacks("E0742", feature).note(format!("`{}` sets `{}`", function.name, member.name))),
+                Some(lacks(E0742, feature).note(format!("`{}` sets `{}`", function.name, member.name))),
                 function.span,
             );
         }
@@ -267,25 +267,25 @@ impl Checker<'_> {
             && self.options.dialect == Dialect::Standard
             && early_tests_matter(module, id)
         {
-            let error = only_in_wgpu("E0743", "early fragment tests");
+            let error = only_in_wgpu(E0743, "early fragment tests");
             self.refuse(
                 Some(error.note("they matter here, since the stage discards, stores or sets depth")),
                 function.span,
             );
         }
         if entry.subgroup_size.is_some() && self.options.dialect != Dialect::Standard {
-            self.refuse(Some(Diagnostic::error("E0743", "wgpu has no `@subgroup_size`")), function.span);
+            self.refuse(Some(Diagnostic::error(E0743, "wgpu has no `@subgroup_size`")), function.span);
         }
         for body in bodies_reached_by(module, id).filter(|_| entry.stage == Stage::Vertex) {
             body.walk(Body::ROOT, &mut |_, inst| {
                 if writes_resource(module, body, inst) {
                     self.refuse(
-                        Some(lacks("E0744", "writes to storage in a vertex stage")),
+                        Some(lacks(E0744, "writes to storage in a vertex stage")),
                         inst.span.or(function.span),
                     );
                 }
                 if self.options.dialect == Dialect::Standard && inst.op().is_some_and(needs_subgroups) {
-                    let error = only_in_wgpu("E0744", "subgroups in a vertex stage");
+                    let error = only_in_wgpu(E0744, "subgroups in a vertex stage");
                     self.refuse(Some(error), inst.span.or(function.span));
                 }
             });

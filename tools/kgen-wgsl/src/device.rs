@@ -2,10 +2,11 @@
 
 use std::collections::BTreeSet;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{DataType, Entry, Reflection, Resource};
 use kiln_ir::{
-    Access, Body, Builtin, Diagnostic, FuncId, GlobalId, Module, Op, Output, Scalar, Scope, Space, Stage,
-    TexelFormat, TextureClass,
+    Access, Body, Builtin, Diagnostic, DiagnosticCode, FuncId, GlobalId, Module, Op, Output, Scalar, Scope,
+    Space, Stage, TexelFormat, TextureClass,
 };
 
 use crate::lower::handle_arrays::is_binding_array;
@@ -16,7 +17,7 @@ use crate::{Dialect, needs_subgroups};
 use kiln_text::places::bodies_reached_by;
 
 /// The code of the warnings about limits that only WebGPU has.
-pub const PAST_DEFAULT_LIMIT: &str = "W0732";
+pub const PAST_DEFAULT_LIMIT: DiagnosticCode = W0732;
 
 /// WebGPU's name for each feature in use; wgpu's, where WebGPU has none.
 pub fn features(module: &Module, scalars: &BTreeSet<Scalar>) -> BTreeSet<&'static str> {

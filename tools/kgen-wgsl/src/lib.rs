@@ -9,6 +9,7 @@ mod print;
 mod translation;
 mod uniformity;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{Diagnostic, Failed, Module, Op, Report};
 use kiln_passes::{Generated, TargetOptions, backend};
@@ -85,7 +86,7 @@ pub fn generate(
     if target.validate {
         let copy = (options.dialect == Dialect::Standard).then(again).map(|copy| {
             copy.ok_or_else(|| {
-                report.fail_with(Diagnostic::error("E0001", "cannot read the input again to validate it"))
+                report.fail_with(Diagnostic::error(E0001, "cannot read the input again to validate it"))
             })
         });
         let copy = copy.transpose()?;

@@ -4,6 +4,7 @@
 //! lowered to fit the promise. A type past Tint's limit is an error; anything between the two gets a warning, since
 //! a browser that cannot take it says so. [`print`](crate::print) and `literals` see to nesting and constructors.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Builder, Case, Diagnostic, Exit, InstId, InstKind, Length, Module, Op, Rewrite, SideTable, Space,
     Span, Type, TypeKind, Types,
@@ -208,11 +209,11 @@ fn nesting_depth(types: &Types, ty: Type, known: &mut rustc_hash::FxHashMap<Type
 /// The refusal of an array of more than [`MAX_ELEMENTS`].
 pub fn long_array() -> Diagnostic {
     let message = format!("WGSL has no arrays of over {MAX_ELEMENTS} elements outside storage buffers");
-    Diagnostic::error("E0735", message)
+    Diagnostic::error(E0735, message)
 }
 
 fn past_tint(message: String, span: Span) -> Diagnostic {
-    Diagnostic::error("E0761", message).at(span)
+    Diagnostic::error(E0761, message).at(span)
 }
 
 fn past_promise(what: String, limit: u64, span: Span) -> Diagnostic {

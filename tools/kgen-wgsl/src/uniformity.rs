@@ -4,6 +4,7 @@
 //! control flow fails if the node for the control flow around it leads to something that may differ between
 //! invocations. If it leads to the function's start or to a parameter, the need passes to the callers.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Access, AtomicOp, Body, Builtin, Diagnostic, Exit, FuncId, Inst, InstKind, Local, Module, Op, RegionId,
     Scope, SideTable, Space, Span, Stage, TextureClass, TextureOp, Value,
@@ -90,7 +91,7 @@ impl Uniformity {
     /// The refusal of a mode that says which invocations reach a subgroup op of `functions` together.
     pub fn reconvergence_error(&self, functions: &[FuncId]) -> Option<Diagnostic> {
         let Violation { op, condition } = functions.iter().find_map(|&id| self.divergent_subgroups[id])?;
-        let error = Diagnostic::error("E0749", "WGSL has no mode that makes invocations reconverge").at(op);
+        let error = Diagnostic::error(E0749, "WGSL has no mode that makes invocations reconverge").at(op);
         Some(
             error
                 .note_at(condition, "this condition may differ between invocations")
@@ -101,7 +102,7 @@ impl Uniformity {
     pub fn barrier_error(&self, widened: &[Span]) -> Option<Diagnostic> {
         let Violation { op, condition } = self.violations[Need::Barrier as usize]?;
         let mut error =
-            Diagnostic::error("E0745", "barrier in control flow that WGSL cannot prove uniform").at(op);
+            Diagnostic::error(E0745, "barrier in control flow that WGSL cannot prove uniform").at(op);
         if !condition.is_none() {
             error = error.note_at(condition, "this condition may differ between invocations");
         }

@@ -13,6 +13,7 @@
 
 mod compiler;
 mod emit;
+mod explain;
 mod load;
 mod stages;
 mod table;
@@ -20,6 +21,7 @@ mod translate;
 
 pub use compiler::{Compiler, Error, Output};
 pub use emit::Emit;
+pub use explain::explain;
 #[doc(hidden)]
 pub use {
     load::{Input, Loaded},

@@ -4,6 +4,7 @@ use std::collections::{HashMap, HashSet};
 use std::path::{Path, PathBuf};
 
 use kiln_filter::InputFile;
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Module, Report, SourceId, Sources, Span};
 use kresolve::{Define, Library};
 
@@ -91,8 +92,7 @@ fn read_rows(
         match Row::new(&words, number, span, options) {
             Ok(row) => {
                 if let Some(earlier) = labelled.insert(row.label.clone(), span) {
-                    let error =
-                        Diagnostic::error("E0013", format!("two rows have the label `{}`", row.label));
+                    let error = Diagnostic::error(E0013, format!("two rows have the label `{}`", row.label));
                     report.add(sources, error.at(span).note_at(earlier, "this is the first"));
                 }
                 rows.push(row);
@@ -102,9 +102,7 @@ fn read_rows(
     }
     report.check()?;
     if rows.is_empty() {
-        return Err(
-            report.fail_with(Diagnostic::error("E0012", format!("`{}` has no rows", sources[id].path)))
-        );
+        return Err(report.fail_with(Diagnostic::error(E0012, format!("`{}` has no rows", sources[id].path))));
     }
     Ok(rows)
 }
@@ -144,7 +142,7 @@ impl Row {
     }
 
     fn add_flag(&mut self, word: &str) -> Result<(), Diagnostic> {
-        let refuse = |cause: &str| Diagnostic::error("E0011", format!("`{word}`: {cause}"));
+        let refuse = |cause: &str| Diagnostic::error(E0011, format!("`{word}`: {cause}"));
         match word.split_once('=') {
             Some(("--merge", _)) if self.merge.is_some() => return Err(refuse("the row has a box already")),
             Some(("--merge", copies)) => {
@@ -186,7 +184,7 @@ fn check_label(label: &str, defines: &[Define], options: &HashSet<String>) -> Re
         return Err(malformed(label, "this is a label, so it sets nothing"));
     }
     if options.contains(label) && defines.iter().all(|define| define.name != label) {
-        let error = Diagnostic::error("E0014", format!("`{label}` is this row's label, but also an option"));
+        let error = Diagnostic::error(E0014, format!("`{label}` is this row's label, but also an option"));
         return Err(error.help(format!("to set it, write `{label}=true`; otherwise choose another label")));
     }
     Ok(())
@@ -207,6 +205,6 @@ fn define(word: &str) -> Result<Define, Diagnostic> {
 }
 
 fn malformed(word: &str, cause: &str) -> Diagnostic {
-    Diagnostic::error("E0011", format!("`{word}`: {cause}"))
+    Diagnostic::error(E0011, format!("`{word}`: {cause}"))
         .help("a row is an optional label and then NAME=VALUE words, as in `high Lights=4 Shadows=true`")
 }

@@ -1,6 +1,7 @@
 //! Matches the uniforms of OpenGL's stages by name, and joins their default blocks into one.
 
 use kiln_build::{default_block, linking_name};
+use kiln_ir::codes::*;
 use kiln_ir::{
     Diagnostic, Global, GlobalId, Member, Module, Name, Op, Placement, Rewrite, SideTable, Span, Symbol,
     Type, Value,
@@ -90,7 +91,7 @@ fn mismatch(module: &Module, name: &str, here: (Type, Span), there: (Type, Span)
     let [ty, earlier] = [here.0, there.0].map(|ty| module.types.display(module.types.plain(ty)));
     let difference =
         if ty == earlier { "has other members".into() } else { format!("is `{ty}`, but `{earlier}`") };
-    Diagnostic::error("E0637", format!("the uniform `{name}` {difference} in an earlier stage"))
+    Diagnostic::error(E0637, format!("the uniform `{name}` {difference} in an earlier stage"))
         .at(here.1)
         .note_at(there.1, "this is the first")
 }

@@ -5,6 +5,7 @@
 use std::collections::BTreeMap;
 
 use kiln_build::Slots;
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Diagnostic, EntryPoint, FuncId, InstKind, Interpolant, Location, Module, Name, NamedVarying, Op,
     Output, Stage, Type,
@@ -86,7 +87,7 @@ fn match_input(
     }
     let Some(output) = output else {
         let error = Diagnostic::error(
-            "E0638",
+            E0638,
             format!("the vertex stage has no output `{name}`, which this one reads"),
         );
         let error = error.at(place(fragment));
@@ -102,7 +103,7 @@ fn match_input(
     let [here, there] = [read, written]
         .map(|parts| parts.iter().map(|&(_, _, ty)| module.types.display(ty)).collect::<Vec<_>>().join(", "));
     Err(Diagnostic::error(
-        "E0638",
+        E0638,
         format!("the varying `{name}` is `{here}`, but `{there}` in the vertex stage"),
     )
     .at(place(fragment))

@@ -4,6 +4,7 @@
 //! Overrides of two names keep the id that they share, so a host that sets it, stage by stage, reaches each
 //! as it did before linking.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Binding, Diagnostic, FuncId, Global, GlobalId, Id, Module, Name, Override, OverrideId, OverrideKind,
     Pipe, PipeId, Space, Transfer, Type, Value,
@@ -69,9 +70,7 @@ impl Shared {
                     item.name
                 );
                 diagnostics.push(
-                    Diagnostic::error("E0630", message)
-                        .at(item.span)
-                        .note_at(first.span, "this is the first"),
+                    Diagnostic::error(E0630, message).at(item.span).note_at(first.span, "this is the first"),
                 );
             }
             return id;
@@ -105,7 +104,7 @@ impl Shared {
         };
         let message = format!("the pipe `{}` {difference} in an earlier module", pipe.name);
         diagnostics
-            .push(Diagnostic::error("E0631", message).at(pipe.span).note_at(first.span, "this is the first"));
+            .push(Diagnostic::error(E0631, message).at(pipe.span).note_at(first.span, "this is the first"));
         id
     }
 }

@@ -1,8 +1,9 @@
 //! Binds each import to the export of its link name, or else to the first import of that name.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
-    Convention, Diagnostic, Effects, FuncId, Function, FunctionEffects, InstKind, Module, Name, SideTable,
-    Symbol, Type,
+    Convention, Diagnostic, DiagnosticCode, Effects, FuncId, Function, FunctionEffects, InstKind, Module,
+    Name, SideTable, Symbol, Type,
 };
 use rustc_hash::FxHashMap;
 
@@ -20,7 +21,7 @@ pub(crate) fn resolve(module: &mut Module) -> Vec<Diagnostic> {
         let (None, Some(name)) = (&import.body, import.link_name.clone()) else { continue };
         if let Some(&entry) = entries.get(&name).filter(|_| !symbols.contains_key(&name)) {
             let error =
-                Diagnostic::error("E0633", format!("`{name}` is an entry point, which cannot be called"));
+                Diagnostic::error(E0633, format!("`{name}` is an entry point, which cannot be called"));
             errors.push(error.at(import.span).note_at(module.functions[entry].span, "it is defined here"));
             continue;
         }
@@ -52,7 +53,7 @@ fn exports(module: &Module, errors: &mut Vec<Diagnostic>) -> FxHashMap<Name, Fun
         let Some(name) = &function.link_name else { continue };
         let first = *exports.entry(name.clone()).or_insert(id);
         if first != id {
-            let error = Diagnostic::error("E0632", format!("`{name}` is defined twice")).at(function.span);
+            let error = Diagnostic::error(E0632, format!("`{name}` is defined twice")).at(function.span);
             errors.push(error.note_at(module.functions[first].span, "this is the first"));
         }
     }
@@ -96,7 +97,7 @@ fn check_signature(
         && all_fit(import.result.as_slice(), target.result.as_slice()))
     {
         let [declared, defined] = [import, target].map(|function| signature(module, function));
-        let error = mismatch("E0634", name, "type", (import, &declared), (target, &defined));
+        let error = mismatch(E0634, name, "type", (import, &declared), (target, &defined));
         return Err(if declared == defined {
             error.note("structs must have the same members, by name and type")
         } else {
@@ -106,7 +107,7 @@ fn check_signature(
     if import.convention != target.convention && target.convention != Convention::Open {
         let [declared, defined] = [import, target]
             .map(|function| if function.convention == Convention::C { "callconv(c)" } else { "kiln" });
-        return Err(mismatch("E0635", name, "convention", (import, declared), (target, defined)));
+        return Err(mismatch(E0635, name, "convention", (import, declared), (target, defined)));
     }
     Ok(())
 }
@@ -125,11 +126,11 @@ fn check_effects(
     if declared.allows(defined) && (target.body.is_some() || defined.allows(declared)) {
         return Ok(());
     }
-    Err(mismatch("E0636", name, "effects", (import, &declared.to_string()), (target, &defined.to_string())))
+    Err(mismatch(E0636, name, "effects", (import, &declared.to_string()), (target, &defined.to_string())))
 }
 
 fn mismatch(
-    code: &'static str,
+    code: DiagnosticCode,
     name: &str,
     what: &str,
     import: (&Function, &str),

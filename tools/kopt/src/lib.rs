@@ -1,5 +1,6 @@
 //! Optimises a module, with the passes of `kiln_passes::optimize`. Internal to Kiln.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, FuncId, Module, Report};
 use kiln_passes::backend::{Again, verify_after};
 pub use kiln_passes::optimize::{Level, Pass};
@@ -75,7 +76,7 @@ fn keep_entry(module: &mut Module, name: &str) -> Result<(), Diagnostic> {
         } else {
             format!("the module has {}", names.join(", "))
         };
-        return Err(Diagnostic::error("E0611", format!("there is no entry point `{name}`")).note(note));
+        return Err(Diagnostic::error(E0611, format!("there is no entry point `{name}`")).note(note));
     }
     keep_reachable(module, named);
     Ok(())

@@ -1,5 +1,6 @@
 //! What each `-D` means to GLSL or SPIR-V: a specialisation constant, a macro, or nothing.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Module, Override, Setting, resolve_overrides};
 use kiln_syntax::suggest;
 
@@ -14,7 +15,7 @@ pub fn split(define: &str) -> (&str, &str) {
 pub fn unused_settings(module: &Module, settings: &[(&str, &str)]) -> Vec<(String, Diagnostic)> {
     let unused = settings.iter().filter(|(name, _)| module.find_overrides(name).is_empty());
     let describe = |&(name, _): &(&str, &str)| {
-        let error = Diagnostic::error("E0423", format!("there is no specialisation constant `{name}`"));
+        let error = Diagnostic::error(E0423, format!("there is no specialisation constant `{name}`"));
         (name.into(), suggest(error, name, module.named_overrides().map(|(_, item)| item.name.as_str())))
     };
     unused.map(describe).collect()
@@ -66,7 +67,7 @@ impl<'d> Defines<'d> {
                 let known = constants.iter().copied().chain(macro_names(words));
                 sorted
                     .unused
-                    .push((name.into(), suggest(Diagnostic::warning("W0434", message), bare_name, known)));
+                    .push((name.into(), suggest(Diagnostic::warning(W0434, message), bare_name, known)));
             }
         }
         sorted

@@ -3,6 +3,7 @@
 use std::path::Path;
 
 use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
 
 use crate::Options;
 use crate::tokens::Tokens;
@@ -83,13 +84,13 @@ pub(crate) fn needs_spirv(path: &str) -> Option<Diagnostic> {
         "spvasm" => {
             let message = format!("`{path}` is SPIR-V as text, which Kiln reads once it is assembled");
             return Some(
-                Diagnostic::error("E0405", message).help(format!("run `spirv-as {path} -o {output}`")),
+                Diagnostic::error(E0405, message).help(format!("run `spirv-as {path} -o {output}`")),
             );
         }
         _ => return None,
     };
     let message = format!("`{path}` is {language}, which Kiln reads once it is compiled to SPIR-V");
-    let error = Diagnostic::error("E0405", message);
+    let error = Diagnostic::error(E0405, message);
     let error = commands.iter().fold(error, |error, command| error.help(format!("run `{command}`")));
     Some(error.note(format!("that is for a fragment stage called `main`; then give Kiln `{output}`")))
 }

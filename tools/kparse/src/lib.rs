@@ -12,6 +12,7 @@ use std::path::PathBuf;
 
 use bstr::ByteSlice;
 use kiln_filter::{Document, Wesl};
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
 
 pub use language::{GlslStage, Language};
@@ -79,9 +80,7 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
         Language::Nzsl => {
             if let (None, Some((name, flags))) = (options.lang, language::guess(&text())) {
                 let message = format!("`{path}` is read as NZSL, but looks like {name}");
-                return Err(
-                    report.fail_with(Diagnostic::error("E0404", message).help(format!("give {flags}")))
-                );
+                return Err(report.fail_with(Diagnostic::error(E0404, message).help(format!("give {flags}"))));
             }
             let tree = kiln_syntax::parse(path, &text(), report)?;
             let document = Document::Tree(tree);
@@ -154,7 +153,7 @@ pub fn option_names(path: &str, bytes: &[u8], options: &Options) -> Vec<String> 
 
 fn check_input(path: &str, bytes: &[u8], language: Language, options: &Options) -> Result<(), Diagnostic> {
     if kiln_filter::is_ir(bytes) {
-        return Err(Diagnostic::error("E0400", format!("`{path}` is Kiln's IR, which is parsed already"))
+        return Err(Diagnostic::error(E0400, format!("`{path}` is Kiln's IR, which is parsed already"))
             .help("give it to `kresolve`, which takes both syntax trees and modules"));
     }
     if let Some(error) =

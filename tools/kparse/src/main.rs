@@ -3,6 +3,7 @@ use std::process::ExitCode;
 
 use clap::Parser;
 use kiln_filter::{Document, Encoding, Input, IrOutput};
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Sources};
 use kparse::Language;
 
@@ -41,17 +42,17 @@ fn main() -> ExitCode {
         if let Document::Wesl(wesl) = &mut parsed.document {
             if let Some(path) = cli.modules.iter().find(|path| path.to_str().is_none()) {
                 let error = Diagnostic::error(
-                    "E0403",
+                    E0403,
                     format!("IR cannot hold `-M {}`, which is not UTF-8", path.display()),
                 );
                 return Err(report.fail_with(error.help("give it to `kresolve`")));
             }
             (wesl.modules, wesl.defines) = (cli.modules, options.defines);
         } else if matches!(language, Language::Nzsl | Language::Wgsl) && !options.defines.is_empty() {
-            let error = Diagnostic::error("E0403", "`kparse -D` is for GLSL, SPIR-V and WESL");
+            let error = Diagnostic::error(E0403, "`kparse -D` is for GLSL, SPIR-V and WESL");
             return Err(report.fail_with(error.help("set options and overrides with `kresolve -D`")));
         } else if language == Language::Nzsl && !cli.modules.is_empty() {
-            let error = Diagnostic::error("E0403", "`kparse -M` is for WESL");
+            let error = Diagnostic::error(E0403, "`kparse -M` is for WESL");
             return Err(report.fail_with(error.help("give NZSL's modules to `kresolve -M`")));
         }
         for (_, diagnostic) in parsed.unused_defines {

@@ -6,13 +6,13 @@
 
 /// Ends the construct at hand with an error.
 macro_rules! fail {
-    ($code:literal, $span:expr, $($message:tt)+) => {
+    ($code:ident, $span:expr, $($message:tt)+) => {
         return Err(error!($code, $span, $($message)+).into())
     };
 }
 
 macro_rules! error {
-    ($code:literal, $span:expr, $($message:tt)+) => {
+    ($code:ident, $span:expr, $($message:tt)+) => {
         kiln_ir::Diagnostic::error($code, format!($($message)+)).at($span)
     };
 }

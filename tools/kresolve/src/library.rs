@@ -8,6 +8,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use kiln_filter::{decode_text, is_same_file, read_file};
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Report, Source, Sources, Span, limits};
 use kiln_syntax::{ModuleDecl, SyntaxTree, scan_module_name, suggest};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -179,14 +180,10 @@ impl Library {
         for other in &found.files[1..] {
             if text_of(other)? != text {
                 let root = self.paths[found.root].display();
-                return Err(error!(
-                    "E0219",
-                    Span::NONE,
-                    "two files under `-M {root}` declare module `{name}`"
-                )
-                .note(format!("one is `{}`", path.display()))
-                .note(format!("the other is `{}`", other.display()))
-                .help("remove one, or name the one that counts with a later `-M FILE`"));
+                return Err(error!(E0219, Span::NONE, "two files under `-M {root}` declare module `{name}`")
+                    .note(format!("one is `{}`", path.display()))
+                    .note(format!("the other is `{}`", other.display()))
+                    .help("remove one, or name the one that counts with a later `-M FILE`"));
             }
         }
         Ok(parse(Some(path.clone()), &path.to_string_lossy(), &text))
@@ -194,7 +191,7 @@ impl Library {
 
     fn not_found(&self, name: &str, index: &Index) -> Diagnostic {
         let known = index.modules.keys().map(String::as_str).chain(BUILT_IN.map(|(name, _)| name));
-        let error = suggest(error!("E0210", Span::NONE, "module `{name}` is not found"), name, known);
+        let error = suggest(error!(E0210, Span::NONE, "module `{name}` is not found"), name, known);
         let error = match self.paths[..] {
             [] => error.help("say where modules are with `-M DIR`"),
             _ => error.note("a module is found by the name in its `module` line, not by its path"),
@@ -300,5 +297,5 @@ fn parse(path: Option<PathBuf>, shown: &str, text: &str) -> ParsedFile {
 }
 
 fn unreadable(path: &Path, cause: &io::Error) -> Diagnostic {
-    error!("E0211", Span::NONE, "cannot read `{}`: {cause}", path.display())
+    error!(E0211, Span::NONE, "cannot read `{}`: {cause}", path.display())
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Class, ConstId, ConstantKind, Op, Scalar, Span, Type, eval};
 
 use crate::resolver::{Res, Resolver};
@@ -89,10 +90,8 @@ impl Literal {
     /// [`Literal::to_float`], where no cast asks for it. Who writes `1 / 3` for a float does not mean zero.
     pub fn promoted(&self) -> Res<Literal> {
         let Some(division) = self.truncation() else { return Ok(self.to_float()) };
-        let error = error!(
-            "E0302",
-            division, "this division of integers drops its fraction, and then becomes a float"
-        );
+        let error =
+            error!(E0302, division, "this division of integers drops its fraction, and then becomes a float");
         Err(error
             .help("write one side with a dot, as in `1.0 / 3`; to drop the fraction, cast the quotient")
             .into())
@@ -225,7 +224,7 @@ impl Resolver<'_> {
             (Literal::Many(shape, parts), _) => return self.literal_parts(*shape, parts, ty, span),
             (&Literal::Int(number, _), Some(scalar)) if scalar.is_integer() => match holds(scalar, number) {
                 true => number as u64,
-                false => fail!("E0301", span, "{number} does not fit in `{}`", scalar.name()),
+                false => fail!(E0301, span, "{number} does not fit in `{}`", scalar.name()),
             },
             (Literal::Int(..), Some(scalar)) if scalar.is_float() && self.is_kiln() => {
                 return self.literal_constant(&literal.promoted()?, ty, span);
@@ -255,7 +254,7 @@ impl Resolver<'_> {
 pub fn float_bits(scalar: Scalar, number: f64, span: Span) -> Res<u64> {
     let bits = scalar.encode(number);
     if number.is_finite() && !scalar.decode(bits).is_finite() {
-        fail!("E0301", span, "{number:e} does not fit in `{}`", scalar.name());
+        fail!(E0301, span, "{number:e} does not fit in `{}`", scalar.name());
     }
     Ok(bits)
 }

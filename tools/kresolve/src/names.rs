@@ -1,6 +1,7 @@
 //! Scopes. Only a variable shadows, and only another variable; but the names that extensions add are looked
 //! up last, so that anything may take them, and with `feature(kiln)` a variable may take any intrinsic's.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Span, Stage, Value};
 use kiln_syntax::{Dialect, Ident, suggest};
 use rustc_hash::FxHashMap;
@@ -83,7 +84,7 @@ impl<'a> Resolver<'a> {
             return Stop(None);
         }
         let own = self.frame.locals.visible.keys().chain(module.symbols.keys()).copied();
-        let error = error!("E0200", span, "unknown name `{name}`");
+        let error = error!(E0200, span, "unknown name `{name}`");
         let owner = self
             .blocks
             .values()
@@ -172,7 +173,7 @@ impl<'a> Resolver<'a> {
                     if found.dialect == Dialect::Plain
                         && found.feature.is_none_or(|feature| self.frame.language.has(feature)) =>
                 {
-                    Err(error!("E0201", span, "`{name}` is a built-in name")
+                    Err(error!(E0201, span, "`{name}` is a built-in name")
                         .note("NZSL lets nothing shadow its own types and intrinsics")
                         .into())
                 }
@@ -183,5 +184,5 @@ impl<'a> Resolver<'a> {
 }
 
 pub fn already_declared(name: &str, span: Span, first: Span) -> kiln_ir::Diagnostic {
-    error!("E0201", span, "`{name}` is already declared").note_at(first, "this is the other declaration")
+    error!(E0201, span, "`{name}` is already declared").note_at(first, "this is the other declaration")
 }

@@ -1,5 +1,6 @@
 //! `-D` on a module that needs no resolving: it fixes WGSL overrides and SPIR-V specialisation constants.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Diagnostic, Failed, Module, Name, Override, OverrideId, OverrideKind, Report, Setting, SideTable, Span,
     Type, resolve_overrides,
@@ -32,8 +33,7 @@ pub fn define(
     for define in &options.defines {
         let found = module.find_overrides(&define.name);
         if found.is_empty() {
-            let unknown =
-                error!("E0223", Span::NONE, "`-D {}` names no override of this module", define.name);
+            let unknown = error!(E0223, Span::NONE, "`-D {}` names no override of this module", define.name);
             errors.push(suggest(
                 unknown,
                 &define.name,
@@ -99,7 +99,7 @@ fn bits_of(module: &Module, item: &Override, define: &Define) -> Result<u64, Dia
     let (name, value) = (&define.name, define.expression());
     item.ty.as_scalar().and_then(|scalar| parse_setting(value, scalar)).ok_or_else(|| {
         let ty = module.types.display(item.ty);
-        error!("E0224", Span::NONE, "`-D {name}={value}` gives no `{ty}`")
+        error!(E0224, Span::NONE, "`-D {name}={value}` gives no `{ty}`")
             .note_at(item.span, "the override is declared here")
     })
 }
@@ -110,7 +110,7 @@ fn check_fixed(module: &Module, item: &Override, (bits, define): (u64, &Define))
         OverrideKind::Fixed { value, .. } if module.as_bits(value) != Some(bits) => {
             let flag = format!("-D {}={}", define.name, define.expression());
             let error =
-                error!("E0225", item.span, "`{flag}` comes too late: `kparse` has built in another value");
+                error!(E0225, item.span, "`{flag}` comes too late: `kparse` has built in another value");
             Err(error
                 .note(Override::WHY_FIXED)
                 .help(format!("give `{flag}` to `kparse`, or the source to `kiln`")))

@@ -1,5 +1,6 @@
 //! The phases of a resolution, and the rules that only the whole program shows.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Builder, Diagnostic, Failed, FuncId, Function, FunctionEffects, Module, Report, SideTable, Span, Symbol,
 };
@@ -85,7 +86,7 @@ impl Resolver<'_> {
         }
         for (Define { name, .. }, _) in self.defines {
             if !self.option_names.contains(name.as_str()) {
-                let error = error!("E0223", Span::NONE, "`-D {name}` names no option of this program");
+                let error = error!(E0223, Span::NONE, "`-D {name}` names no option of this program");
                 self.report(suggest(error, name, self.option_names.iter().copied()));
             }
         }
@@ -114,7 +115,7 @@ impl Resolver<'_> {
 
     fn recursion_error(&self, path: &[(FuncId, usize)], callee: FuncId, span: Span) -> Diagnostic {
         let name = |id: FuncId| &self.b.module.functions[id].name;
-        let error = error!("E0345", span, "this call makes `{}` recursive", name(callee));
+        let error = error!(E0345, span, "this call makes `{}` recursive", name(callee));
         let cycle = path[..path.len() - 1].iter().skip_while(|(id, _)| *id != callee).take(4);
         let error = cycle.fold(error, |error, &(caller, followed)| {
             let (next, span) = self.instances[caller].calls[followed - 1];
@@ -154,7 +155,7 @@ impl Resolver<'_> {
             if effects.of_function(id).convergent {
                 let Function { name, span: declared, .. } = &self.b.module.functions[id];
                 let error = error!(
-                    "E0356",
+                    E0356,
                     span, "`{name}` needs other invocations, so it cannot be applied to elements"
                 );
                 let note =

@@ -3,8 +3,10 @@
 use std::path::PathBuf;
 
 use indexmap::IndexSet;
+use kiln_ir::codes::*;
 use kiln_ir::{
-    Arena, Builder, Diagnostic, Flags, FuncId, GlobalId, PipeId, Severity, SideTable, Span, Value, limits,
+    Arena, Builder, Diagnostic, DiagnosticCode, Flags, FuncId, GlobalId, PipeId, Severity, SideTable, Span,
+    Value, limits,
 };
 use kiln_syntax::{Dialect, Expr, Language};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -91,7 +93,7 @@ pub struct Resolver<'a> {
     pub diagnostics: Vec<Diagnostic>,
     /// Counts an error each time it is met, though it is listed once.
     pub errors: usize,
-    listed: FxHashSet<(Span, &'static str)>,
+    listed: FxHashSet<(Span, DiagnosticCode)>,
 }
 
 pub struct ModuleScope<'a> {
@@ -224,7 +226,7 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    pub fn warn(&mut self, code: &'static str, span: Span, message: String, outcome: &str) {
+    pub fn warn(&mut self, code: DiagnosticCode, span: Span, message: String, outcome: &str) {
         self.report(Diagnostic::warning(code, message).at(span).note(outcome));
     }
 
@@ -242,8 +244,7 @@ impl<'a> Resolver<'a> {
     pub fn afford(&mut self, more: usize, span: Span) -> Res<()> {
         if !self.is_halted && self.spent().saturating_add(more) > limits::INSTS * STEPS_PER_INST {
             let limit = limits::INSTS;
-            let error =
-                error!("E0904", span, "this takes the program past the limit of {limit} instructions");
+            let error = error!(E0904, span, "this takes the program past the limit of {limit} instructions");
             self.report(
                 error.note("each trip of an unrolled loop counts, and so does each form of a generic"),
             );

@@ -1,5 +1,6 @@
 //! What an expression can mean, and the conversions between those meanings.
 
+use kiln_ir::codes::*;
 use kiln_ir::{ConstId, Op, PipeId, Scalar, Space, Span, Swizzle, Type, TypeError, Value, Values};
 use kiln_syntax::Expr;
 
@@ -230,7 +231,7 @@ impl<'a> Resolver<'a> {
         }
         let typed = self.concrete(&arg)?;
         let Some(scalar) = typed.ty.as_scalar().filter(|scalar| scalar.is_integer()) else {
-            fail!("E0300", arg.span, "expected an integer, found {}", self.describe(&arg.operand));
+            fail!(E0300, arg.span, "expected an integer, found {}", self.describe(&arg.operand));
         };
         let id = self.as_constant(typed, arg.span)?;
         Ok((self.integer(id.into()).unwrap_or_default(), Some(scalar)))
@@ -385,7 +386,7 @@ impl<'a> Resolver<'a> {
             Term::Block(_) => "the name of a block".into(),
             Term::Pipe(_) => "a pipe".into(),
         };
-        error!("E0202", span, "expected {expected}, found {found}")
+        error!(E0202, span, "expected {expected}, found {found}")
     }
 
     /// Adds what to do, if one of `args` is a float that has no arithmetic.
@@ -404,7 +405,7 @@ impl<'a> Resolver<'a> {
     }
 
     pub fn mismatch(&self, found: &Operand, expected: Ty, span: Span) -> kiln_ir::Diagnostic {
-        let error = error!("E0300", span, "expected {}, found {}", self.show(expected), self.describe(found));
+        let error = error!(E0300, span, "expected {}, found {}", self.show(expected), self.describe(found));
         let Some((scalar, lanes)) = expected.as_lanes() else { return error };
         match (found.ty().and_then(Ty::as_lanes), found.untyped()) {
             (Some((_, found)), _) if found == lanes && scalar != Scalar::Bool => {
@@ -419,15 +420,15 @@ impl<'a> Resolver<'a> {
 }
 
 pub fn not_constant(span: Span) -> kiln_ir::Diagnostic {
-    error!("E0220", span, "expected a constant expression").note("this is not known until the program runs")
+    error!(E0220, span, "expected a constant expression").note("this is not known until the program runs")
 }
 
 pub fn in_range(number: i128, range: std::ops::RangeInclusive<u32>, what: &str, span: Span) -> Res<u32> {
     match u32::try_from(number) {
         Ok(number) if range.contains(&number) => Ok(number),
         _ if number < (*range.start()).into() => {
-            fail!("E0301", span, "{what} must be at least {}, not {number}", range.start())
+            fail!(E0301, span, "{what} must be at least {}, not {number}", range.start())
         }
-        _ => fail!("E0301", span, "{what} must be at most {}, not {number}", range.end()),
+        _ => fail!(E0301, span, "{what} must be at most {}, not {number}", range.end()),
     }
 }

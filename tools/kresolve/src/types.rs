@@ -1,6 +1,7 @@
 //! The source's types. The IR's will not do: structs are nominal here, and an enum is not its integer.
 
 use indexmap::IndexMap;
+use kiln_ir::codes::*;
 use kiln_ir::{ConstId, CoopMatrix, Layout, Length, Member, Name, Scalar, Span, Type, TypeKind, limits};
 use kiln_syntax::Expr;
 use rustc_hash::FxBuildHasher;
@@ -114,7 +115,7 @@ impl<'a> Resolver<'a> {
             Term::Template(Template::ArrayOf(element)) => {
                 let help =
                     format!("write `array[{}, N]`; only a constructor may leave it out", self.spell(element));
-                Err(error!("E0230", span, "this array needs a length").help(help).into())
+                Err(error!(E0230, span, "this array needs a length").help(help).into())
             }
             other => Err(self.wrong_kind(&other, "a type", span).into()),
         }
@@ -237,7 +238,7 @@ impl<'a> Resolver<'a> {
     pub fn check_size(&self, ir: Type, span: Span) -> Res<()> {
         let types = &self.b.module.types;
         if types.depth(ir) as usize > limits::NESTING {
-            fail!("E0901", span, "this type is past the nesting depth limit of {}", limits::NESTING);
+            fail!(E0901, span, "this type is past the nesting depth limit of {}", limits::NESTING);
         }
         if types.size(ir).max(types.leaves(ir)) > limits::TYPE_BYTES {
             return Err(too_large(span).into());
@@ -257,13 +258,13 @@ impl<'a> Resolver<'a> {
                 true => "textures and samplers can only be used, indexed and passed to functions",
                 false => "a `dyn_array` has no fixed size; index it where it is, or pass it by `ref`",
             };
-            return Err(error!("E0231", span, "{} cannot be held or copied", self.show(ty))
+            return Err(error!(E0231, span, "{} cannot be held or copied", self.show(ty))
                 .note(reason)
                 .into());
         }
         if self.b.module.types.leaves(ir) > limits::CONSTANT_ELEMENTS {
             let limit = limits::CONSTANT_ELEMENTS;
-            fail!("E0902", span, "a value of {} is past the limit of {limit} elements", self.show(ty));
+            fail!(E0902, span, "a value of {} is past the limit of {limit} elements", self.show(ty));
         }
         Ok(())
     }
@@ -281,5 +282,5 @@ impl<'a> Resolver<'a> {
 }
 
 pub fn too_large(span: Span) -> kiln_ir::Diagnostic {
-    error!("E0903", span, "this type is past the size limit of {} bytes", limits::TYPE_BYTES)
+    error!(E0903, span, "this type is past the size limit of {} bytes", limits::TYPE_BYTES)
 }

@@ -3,6 +3,7 @@
 use std::path::PathBuf;
 
 use kiln_filter::Wesl;
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Module, Report, Sources};
 use kiln_syntax::suggest;
 use kiln_wgsl::Root;
@@ -28,7 +29,7 @@ impl Library {
         library.check_paths(report)?;
         let earlier: Result<Vec<Define>, _> = wesl.defines.iter().map(|text| text.parse()).collect();
         let earlier = earlier
-            .map_err(|flaw| report.fail_with(Diagnostic::error("E0403", format!("in a `-D`, {flaw}"))))?;
+            .map_err(|flaw| report.fail_with(Diagnostic::error(E0403, format!("in a `-D`, {flaw}"))))?;
         let defines = [&earlier, defines].concat();
         let options = kiln_wgsl::Options {
             strict: wesl.strict,
@@ -66,7 +67,7 @@ impl Library {
                 wesl.source.path
             );
             let warning =
-                suggest(Diagnostic::warning("W0434", message), name, known.iter().map(String::as_str));
+                suggest(Diagnostic::warning(W0434, message), name, known.iter().map(String::as_str));
             report.add(&Sources::default(), warning);
         }
     }

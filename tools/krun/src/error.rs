@@ -1,11 +1,12 @@
 //! The ways in which a run fails, each with its stable code.
 
 use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
 
 pub type Result<T, E = Diagnostic> = std::result::Result<T, E>;
 
 macro_rules! errors {
-    ($($(#[$doc:meta])* $name:ident $code:literal;)*) => {$(
+    ($($(#[$doc:meta])* $name:ident $code:ident;)*) => {$(
         $(#[$doc])*
         pub fn $name(message: impl Into<String>) -> Diagnostic {
             Diagnostic::error($code, message)
@@ -15,26 +16,26 @@ macro_rules! errors {
 
 errors! {
     /// The device's library or driver is missing.
-    unavailable "E0850";
+    unavailable E0850;
     /// The device lacks a feature.
-    unsupported "E0851";
+    unsupported E0851;
     /// The driver refused something, or the code crashed on it.
-    device "E0852";
-    past_limit "E0853";
-    timed_out "E0854";
+    device E0852;
+    past_limit E0853;
+    timed_out E0854;
     /// The Vulkan validation layer objects.
-    invalid "E0855";
+    invalid E0855;
     /// No resource, pipe or entry point has the name.
-    unknown_name "E0870";
-    unbound "E0871";
+    unknown_name E0870;
+    unbound E0871;
     /// Data of the wrong size, type or shape.
-    bad_data "E0872";
+    bad_data E0872;
     /// The launches or the draw, as asked for, make no sense.
-    bad_request "E0873";
-    failed_assert "E0874";
+    bad_request E0873;
+    failed_assert E0874;
     /// A result is not what was expected.
-    mismatch "E0876";
-    no_right_row "E0877";
+    mismatch E0876;
+    no_right_row E0877;
 }
 
 /// "`a`, `b` and `c`".

@@ -4,6 +4,7 @@ use std::collections::BTreeMap;
 use std::fmt;
 use std::str::FromStr;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Binding, Diagnostic, Global, GlobalId, Module, TypeKind};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -86,7 +87,7 @@ pub(crate) fn assign(
                 "the sampler of `{}` would take set {}, binding {}, which `{}` has",
                 texture.name, place.set, place.binding, holder.name
             );
-            return Err(Diagnostic::error("E0620", message)
+            return Err(Diagnostic::error(E0620, message)
                 .at(texture.span)
                 .note_at(holder.span, format!("this is `{}`", holder.name))
                 .help(format!("the scheme is `{scheme}`; `--scheme pairs` never collides")));
@@ -104,7 +105,7 @@ fn rebind(
     place.binding = number(place.binding).ok_or_else(|| {
         let message =
             format!("the scheme `{scheme}` takes the binding of `{}` past {}", global.name, u32::MAX);
-        Diagnostic::error("E0621", message).at(global.span)
+        Diagnostic::error(E0621, message).at(global.span)
     })?;
     Ok(())
 }

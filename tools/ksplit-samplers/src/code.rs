@@ -1,5 +1,6 @@
 //! Gives each parameter, pointer and handle of a combined sampler a twin for its sampler.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Builder, Diagnostic, GlobalId, InstId, Local, Locals, Module, Op, Rewrite, SideTable, Span,
     Texture, TextureClass, TextureOp, Type, TypeKind, Types, Value, Values,
@@ -35,7 +36,7 @@ impl Halves {
                 match uses.iter().find(|other| (other.0, other.1) == (texture, true)) {
                     None => Ok(texture),
                     Some(&(.., comparison)) => Err(Diagnostic::error(
-                        "E0622",
+                        E0622,
                         "a separate sampler cannot both compare and not compare",
                     )
                     .at(span)

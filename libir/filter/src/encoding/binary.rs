@@ -5,6 +5,7 @@ use std::borrow::Cow;
 use std::cell::RefCell;
 use std::hash::Hash;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Arena, Body, Case, Diagnostic, Exit, Failed, Flags, Id, Inst, InstId, InstKind, Local, LocalData, Locals,
     Name, Op, Region, Report, Span, Type, Unroll, Value, Values,
@@ -77,7 +78,7 @@ pub fn write(document: &Document) -> Vec<u8> {
 
 pub fn read(name: &str, bytes: &[u8], report: &mut Report) -> Result<Document, Failed> {
     let unreadable =
-        |cause: &str| Diagnostic::error("E0501", format!("cannot read the binary IR in `{name}`: {cause}"));
+        |cause: &str| Diagnostic::error(E0501, format!("cannot read the binary IR in `{name}`: {cause}"));
     let mut rest = rmp_serde::Deserializer::from_read_ref(&bytes[MAGIC.len()..]);
     rest.set_max_depth(super::DECODER_DEPTH);
     let file = wire::File::<Code>::deserialize(&mut rest)
@@ -169,7 +170,7 @@ fn flatten(writer: &Writer, body: &Body) -> Code<'static> {
 }
 
 fn unflatten(reader: &mut Reader, code: &Code) -> Reading<Body> {
-    let damaged = || Diagnostic::error("E0501", "an index is out of range");
+    let damaged = || Diagnostic::error(E0501, "an index is out of range");
     let types: Vec<Type> = code.types.iter().map(|ty| reader.ty(ty, "")).collect::<Reading<_>>()?;
     let operands: Vec<Value> =
         code.operands.iter().map(|word| reader.operand(&word.0)).collect::<Reading<_>>()?;

@@ -10,6 +10,7 @@ mod writer;
 
 use std::path::PathBuf;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Module, Report, Source};
 use kiln_syntax::SyntaxTree;
 use serde::{Deserialize, Serialize};
@@ -68,7 +69,7 @@ pub fn decode(name: &str, bytes: &[u8], report: &mut Report) -> Result<(Document
         Some(Encoding::Binary) => Ok((binary::read(name, bytes, report)?, Encoding::Binary)),
         Some(Encoding::Text) => Ok((text::read(name, bytes, report)?, Encoding::Text)),
         None => {
-            let error = Diagnostic::error("E0003", format!("`{name}` is not Kiln's IR"));
+            let error = Diagnostic::error(E0003, format!("`{name}` is not Kiln's IR"));
             Err(report
                 .fail_with(error.help("NZSL, WGSL, GLSL and SPIR-V go through `kparse | kresolve` first")))
         }

@@ -1,9 +1,10 @@
 //! Builds a module from the wire types. Checks only what building needs; the verifier does the rest.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
-    Body, ConstId, Diagnostic, EntryPoint, Extent, Format, FuncId, Function, Global, GlobalId, Id, Length,
-    Matrix, Member, Module, Name, Op, Override, OverrideId, OverrideKind, Pipe, PipeId, Qualifiers, Span,
-    Struct, Type, TypeKind, Value, Values,
+    Body, ConstId, Diagnostic, DiagnosticCode, EntryPoint, Extent, Format, FuncId, Function, Global,
+    GlobalId, Id, Length, Matrix, Member, Module, Name, Op, Override, OverrideId, OverrideKind, Pipe, PipeId,
+    Qualifiers, Span, Struct, Type, TypeKind, Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -26,7 +27,7 @@ impl Places<'_> {
         Span::new(Id::from_index(0), start..start + word.len())
     }
 
-    pub fn error(self, word: &str, code: &'static str, message: impl Into<String>) -> Diagnostic {
+    pub fn error(self, word: &str, code: DiagnosticCode, message: impl Into<String>) -> Diagnostic {
         Diagnostic::error(code, message).at(self.of(word))
     }
 }
@@ -48,7 +49,7 @@ impl<'w, T: Copy> Labelled<'w, T> {
             None => Ok(()),
             Some(_) => Err(self.places.error(
                 &label.0,
-                "E0502",
+                E0502,
                 format!("{} `{}` is defined twice", self.kind, label.0),
             )),
         }
@@ -56,8 +57,7 @@ impl<'w, T: Copy> Labelled<'w, T> {
 
     pub fn find(&self, label: &str) -> Reading<T> {
         self.items.get(label).copied().ok_or_else(|| {
-            let error =
-                self.places.error(label, "E0503", format!("there is no {} `{label}` here", self.kind));
+            let error = self.places.error(label, E0503, format!("there is no {} `{label}` here", self.kind));
             suggest(error, label, self.items.keys().copied())
         })
     }
@@ -161,7 +161,7 @@ impl<'w> Reader<'w> {
             Wire::Matrix(..) => {
                 return Err(self.places.error(
                     owner,
-                    "E0518",
+                    E0518,
                     "a matrix has 2 to 4 columns and rows of floats",
                 ));
             }
@@ -206,7 +206,7 @@ impl<'w> Reader<'w> {
             Some(("?", label)) => self.overrides.find(label).map(Value::Override),
             Some(("$", label)) => self.constants.find(label).map(Value::Const),
             _ => literal::parse(&mut self.module, word).map(Value::Const).ok_or_else(|| {
-                let error = self.places.error(word, "E0504", format!("`{word}` is no constant"));
+                let error = self.places.error(word, E0504, format!("`{word}` is no constant"));
                 error.help("write it with its type, as in `7u32`, `0.5f32`, `true` or `(1, 2)i32`")
             }),
         }
@@ -219,7 +219,7 @@ impl<'w> Reader<'w> {
         };
         let mut format = || match Format::parse(symbol) {
             Ok(format) => Ok(self.module.formats.push(format)),
-            Err(message) => Err(self.places.error(symbol, "E0505", message)),
+            Err(message) => Err(self.places.error(symbol, E0505, message)),
         };
         match operation.name {
             "Print" => format().map(Op::Print),
@@ -238,7 +238,7 @@ impl<'w> Reader<'w> {
 
     fn stored(&mut self, ty: &wire::Type, owner: &str) -> Reading<Type> {
         if let wire::Type::Ptr(..) = ty {
-            return Err(self.places.error(owner, "E0518", "a pointer cannot be stored"));
+            return Err(self.places.error(owner, E0518, "a pointer cannot be stored"));
         }
         self.ty(ty, owner)
     }
@@ -275,15 +275,13 @@ impl<'w> Reader<'w> {
                 .as_const()
                 .filter(|&id| Some(self.module.constants[id].ty) == expected);
             parts.push(
-                part.ok_or_else(|| {
-                    self.places.error(&word.0, "E0506", "this part does not fit its constant")
-                })?,
+                part.ok_or_else(|| self.places.error(&word.0, E0506, "this part does not fit its constant"))?,
             );
         }
         let id = match parts.len() as u32 {
             0 => self.module.const_zero(ty),
             count if Some(count) == self.module.types.part_count(ty) => self.module.const_parts(ty, &parts),
-            _ => return Err(self.places.error(&item.name.0, "E0506", "this constant lacks parts")),
+            _ => return Err(self.places.error(&item.name.0, E0506, "this constant lacks parts")),
         };
         self.constants.declare(&item.name, id)
     }
@@ -291,7 +289,7 @@ impl<'w> Reader<'w> {
     fn add_override(&mut self, item: &wire::Override) -> Reading<()> {
         let default = item.default.as_ref().map(|word| self.operand(&word.0)).transpose()?;
         let places = self.places;
-        let malformed = |rule| Err(places.error(&item.name.0, "E0510", rule));
+        let malformed = |rule| Err(places.error(&item.name.0, E0510, rule));
         let kind = match (&item.derived, &item.alias_of, item.fixed) {
             (None, None, None) => OverrideKind::Settable { id: item.id, default },
             (Some((op, args)), None, None) => {
@@ -378,7 +376,7 @@ impl<'w> Reader<'w> {
         match (word.strip_prefix('?'), word.parse()) {
             (Some(label), _) => self.overrides.find(label).map(Extent::Override),
             (None, Ok(count)) => Ok(Extent::Fixed(count)),
-            (None, Err(_)) => Err(self.places.error(word, "E0531", rule)),
+            (None, Err(_)) => Err(self.places.error(word, E0531, rule)),
         }
     }
 
@@ -386,8 +384,7 @@ impl<'w> Reader<'w> {
         const RULE: &str = "a workgroup size is up to three numbers or overrides";
         let mut workgroup_size = [Extent::Fixed(1); 3];
         for (axis, word) in item.workgroup_size.iter().enumerate() {
-            let size =
-                workgroup_size.get_mut(axis).ok_or_else(|| self.places.error(&word.0, "E0531", RULE))?;
+            let size = workgroup_size.get_mut(axis).ok_or_else(|| self.places.error(&word.0, E0531, RULE))?;
             *size = self.extent(word, RULE)?;
         }
         let subgroup_size = item

@@ -9,7 +9,8 @@ mod draft;
 use std::io;
 use std::path::{Path, PathBuf};
 
-use kiln_ir::{Diagnostic, Failed, Report};
+use kiln_ir::codes::*;
+use kiln_ir::{Diagnostic, DiagnosticCode, Failed, Report};
 
 use crate::inputs::{holds_ir, input_at, note_input, note_rewritten};
 use crate::{is_ir, is_same_file};
@@ -51,7 +52,7 @@ impl<'a> Product<'a> {
 
     /// The error for a failed write of this product.
     pub fn unwritable(&self, cause: io::Error) -> Diagnostic {
-        Diagnostic::error("E0006", format!("cannot write `{}`: {cause}", self.name()))
+        Diagnostic::error(E0006, format!("cannot write `{}`: {cause}", self.name()))
     }
 }
 
@@ -80,8 +81,8 @@ pub fn has_clashing_outputs(report: &Report) -> bool {
     report.iter().any(|(diagnostic, _)| [REPLACES_INPUT, SHARES_FILE].contains(&diagnostic.code))
 }
 
-const REPLACES_INPUT: &str = "E0007";
-const SHARES_FILE: &str = "E0008";
+const REPLACES_INPUT: DiagnosticCode = E0007;
+const SHARES_FILE: DiagnosticCode = E0008;
 
 struct Planned<'a> {
     product: &'a Product<'a>,

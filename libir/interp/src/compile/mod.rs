@@ -10,6 +10,7 @@ mod values;
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, ConstId, Diagnostic, Exit, Extent, FuncId, GlobalId, Id, Inst, InstKind, Local, Mode, Module,
     RegionId, SideTable, Space, Span, Stage, Value,
@@ -200,7 +201,7 @@ impl Compiler<'_> {
         }
         first_use.map_or(Ok(()), |span| {
             Err(Diagnostic::error(
-                "E0880",
+                E0880,
                 "the interpreter has no arrays of buffers that are unbounded or longer than 1000",
             )
             .at(span))
@@ -210,7 +211,7 @@ impl Compiler<'_> {
     fn refuse_derivative_groups(&self, entry: FuncId) -> Compiled {
         let mut modes = self.module.functions[entry].entry.iter().flat_map(|kernel| &kernel.modes);
         if modes.any(|mode| matches!(mode, Mode::DerivativeGroups(_))) {
-            return Err(Diagnostic::error("E0880", "the interpreter has no derivatives in a compute stage")
+            return Err(Diagnostic::error(E0880, "the interpreter has no derivatives in a compute stage")
                 .at(self.span));
         }
         Ok(())
@@ -220,7 +221,7 @@ impl Compiler<'_> {
         let function = &self.module.functions[func];
         let Some(body) = &function.body else {
             let error =
-                Diagnostic::error("E0880", format!("the interpreter has no body for `{}`", function.name));
+                Diagnostic::error(E0880, format!("the interpreter has no body for `{}`", function.name));
             return Err(error.at(function.span).help("link a module that exports it"));
         };
         self.used = self.program.frame;
@@ -372,7 +373,7 @@ impl Compiler<'_> {
     }
 
     fn too_large(&self) -> Diagnostic {
-        Diagnostic::error("E0881", format!("`{}` is too large for the interpreter", self.program.name))
+        Diagnostic::error(E0881, format!("`{}` is too large for the interpreter", self.program.name))
             .note("the limits are 4 GiB for one workgroup, and 2^26 scalars in all operands and results")
     }
 }

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::eval::{self, Kernel, Machine};
 use kiln_ir::reflect::{End, PrintSite};
 use kiln_ir::{
@@ -117,7 +118,7 @@ impl Compiler<'_> {
             Op::PlaneDistance(planes, index) => [self.pin(Pinned::PlaneDistance(planes, index))].into(),
             Op::Interpolate(..) => {
                 let error =
-                    Diagnostic::error("E0880", "the interpreter interpolates no input anew").at(self.span);
+                    Diagnostic::error(E0880, "the interpreter interpolates no input anew").at(self.span);
                 return Err(error.help("run the pass `derive_interpolations` first"));
             }
             Op::Dereference(_) => {

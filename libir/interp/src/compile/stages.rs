@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::eval::{Kernel, Machine};
 use kiln_ir::{
     Axis, Body, Builtin, Diagnostic, FuncId, Location, Name, Op, Output, Precision, Scalar, Stage, Type,
@@ -39,7 +40,7 @@ impl Compiler<'_> {
         let Some((what, span)) = misfit else { return Ok(()) };
         let message =
             format!("{} stage `{}` uses {what}, which only kernels can", program.stage.name(), program.name);
-        Err(Diagnostic::error("E0880", message).at(span))
+        Err(Diagnostic::error(E0880, message).at(span))
     }
 
     /// Lists the inputs and outputs of `entry`, which is compiled.

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::eval::{Kernel, Machine};
 use kiln_ir::{
     Body, ConstId, ConstantKind, Diagnostic, Id, Length, Local, Module, Op, OverrideId, Scalar, Space, Type,
@@ -264,14 +265,14 @@ pub(super) fn size_of_override(module: &Module, overrides: &OverrideValues, id: 
     let size = module.as_bits(value_of_override(module, overrides, id)?.into()).unwrap_or(0) as i32;
     let item = &module.overrides[id];
     u32::try_from(size).ok().filter(|&size| size > 0).ok_or_else(|| {
-        Diagnostic::error("E0880", format!("`{}` is a size, so it cannot be {size}", item.name)).at(item.span)
+        Diagnostic::error(E0880, format!("`{}` is a size, so it cannot be {size}", item.name)).at(item.span)
     })
 }
 
 fn value_of_override(module: &Module, overrides: &OverrideValues, id: OverrideId) -> Compiled<ConstId> {
     overrides[id.index()].map_err(|unset| {
         let kiln_ir::Override { name, span, .. } = &module.overrides[unset];
-        let error = Diagnostic::error("E0880", format!("override `{name}` has no value")).at(*span);
+        let error = Diagnostic::error(E0880, format!("override `{name}` has no value")).at(*span);
         error.help(format!("give it one with `-D {name}=VALUE`"))
     })
 }

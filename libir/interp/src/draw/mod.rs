@@ -17,6 +17,7 @@ mod vertices;
 
 use std::sync::Arc;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Printed;
 use kiln_ir::{Diagnostic, FuncId, Stage};
 
@@ -157,5 +158,5 @@ const MOST_BYTES: u64 = 2 << 30;
 
 fn too_large(draw: &Draw, what: &str) -> Diagnostic {
     let message = format!("{} x {} vertices are too many for the interpreter", draw.instances, draw.vertices);
-    Diagnostic::error("E0881", message).note(format!("it would need more than 2 GiB for {what}"))
+    Diagnostic::error(E0881, message).note(format!("it would need more than 2 GiB for {what}"))
 }

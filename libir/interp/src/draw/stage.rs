@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Invocation;
 use kiln_ir::{Builtin, Diagnostic, Planes};
 
@@ -26,7 +27,7 @@ pub fn as_kernel(machine: &Machine, program: &Arc<Program>) -> Result<[Kernel; 1
     let width = if program.sees_subgroups { machine.options.subgroup_size } else { BATCH_LANES };
     if width < 4 {
         let message = format!("the subgroups of a draw hold whole quads, so their size cannot be {width}");
-        return Err(Diagnostic::error("E0880", message).note(format!("`{}` uses subgroups", program.name)));
+        return Err(Diagnostic::error(E0880, message).note(format!("`{}` uses subgroups", program.name)));
     }
     Ok([Kernel {
         program: program.clone(),

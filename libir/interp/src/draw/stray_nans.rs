@@ -4,6 +4,7 @@
 
 use std::sync::Arc;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Invocation;
 use kiln_ir::{Diagnostic, GlobalId, Id, Name, Scalar, Span};
 
@@ -67,11 +68,11 @@ impl StrayNans {
         let tagged = replayed.first.as_ref().filter(|nan| nan.invocation == *invocation);
         let mut warning = match tagged.and_then(|nan| origins.of(nan.scalar, nan.bits)) {
             Some(origin) => {
-                Diagnostic::warning("W0880", message).at(origin.span.or(entry)).note(origin.describe())
+                Diagnostic::warning(W0880, message).at(origin.span.or(entry)).note(origin.describe())
             }
-            None => Diagnostic::warning("W0880", message)
-                .at(entry)
-                .note("a replay could not tell where it arises"),
+            None => {
+                Diagnostic::warning(W0880, message).at(entry).note("a replay could not tell where it arises")
+            }
         };
         let is_vertex = matches!(invocation, Invocation::Vertex { .. });
         if self.count > 1 {

@@ -3,6 +3,7 @@
 use std::ops::Range;
 use std::sync::Arc;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Invocation;
 use kiln_ir::{Builtin, Diagnostic, Output, Scalar};
 
@@ -68,7 +69,7 @@ fn attribute_of<'a>(draw: &Draw<'a>, input: &Varying) -> Result<Attribute<'a>, D
     let found = draw.attributes.iter().find(|attribute| Some(attribute.location) == input.location());
     found
         .copied()
-        .ok_or_else(|| Diagnostic::error("E0882", format!("the vertex input `{}` has no data", input.name)))
+        .ok_or_else(|| Diagnostic::error(E0882, format!("the vertex input `{}` has no data", input.name)))
 }
 
 impl Vertices {

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use super::DataType;
+use crate::codes::*;
 use crate::{Body, Diagnostic, Id, Module, Name, Op, PipeId, PipeProperties, Position};
 
 /// The most elements that a pipe can hold.
@@ -123,12 +124,12 @@ impl Wait<'_> {
     /// The error for waits that cannot end. `together` says whether all the kernels were running at once.
     pub fn error(waits: &[Wait], together: bool) -> Diagnostic {
         let mut error = match waits {
-            [only] if !together => Diagnostic::error("E0860", format!("deadlock: {only}")),
-            _ => waits
-                .iter()
-                .fold(Diagnostic::error("E0860", "deadlock: no kernel can go on"), |error, wait| {
+            [only] if !together => Diagnostic::error(E0860, format!("deadlock: {only}")),
+            _ => {
+                waits.iter().fold(Diagnostic::error(E0860, "deadlock: no kernel can go on"), |error, wait| {
                     error.note(wait.to_string())
-                }),
+                })
+            }
         };
         for Wait { pipe, end, .. } in waits {
             let name = &pipe.name;

@@ -5,6 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use super::DataType;
+use crate::codes::*;
 use crate::format::{Notation, Piece, Style};
 use crate::{Diagnostic, Format, Module, Position, Scalar, Span, Type};
 
@@ -85,7 +86,7 @@ impl PrintSite {
         let scalars = arguments.iter().fold(0u64, |sum, &ty| sum.saturating_add(module.types.leaves(ty)));
         if scalars > LINE_SCALARS {
             let message = format!("this line would show {scalars} numbers, and the limit is {LINE_SCALARS}");
-            return Err(Diagnostic::error("E0680", message).at(span).help("print the elements in a loop"));
+            return Err(Diagnostic::error(E0680, message).at(span).help("print the elements in a loop"));
         }
         let arguments = arguments.iter().map(|&ty| DataType::new(module, ty)).collect();
         Ok(PrintSite { is_assert, format: format.clone(), arguments, position: None })

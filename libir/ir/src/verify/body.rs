@@ -4,6 +4,7 @@ use rustc_hash::FxHashSet;
 use smallvec::SmallVec;
 
 use super::{Needs, Verdict, Verifier, require};
+use crate::codes::*;
 use crate::{
     Body, Diagnostic, Exit, Function, Id, Inst, InstId, InstKind, Local, RegionId, Type, Value, limits,
 };
@@ -60,13 +61,13 @@ struct BodyChecker<'a, 'm> {
 
 fn visit_once(seen: &mut [bool], id: impl Id, what: &str) -> Verdict {
     let is_new = seen.get_mut(id.index()).is_some_and(|seen| !std::mem::replace(seen, true));
-    require(is_new, "E0522", || format!("{what} {} is missing, or stands in two places", id.index()))
+    require(is_new, E0522, || format!("{what} {} is missing, or stands in two places", id.index()))
 }
 
 impl BodyChecker<'_, '_> {
     fn check_region(&mut self, id: RegionId, params: &[Type], exits: Exits) -> Verdict {
         visit_once(&mut self.seen_regions, id, "region")?;
-        require(exits.depth <= limits::REGION_NESTING, "E0901", || {
+        require(exits.depth <= limits::REGION_NESTING, E0901, || {
             format!("control flow is nested past the limit of {} levels", limits::REGION_NESTING)
         })?;
         let (region, outer) = (&self.body[id], self.visible.len());
@@ -90,7 +91,7 @@ impl BodyChecker<'_, '_> {
 
     fn check_inst(&mut self, id: InstId, exits: Exits) -> Verdict {
         self.verifier.insts += 1;
-        require(self.verifier.insts <= limits::INSTS, "E0904", || {
+        require(self.verifier.insts <= limits::INSTS, E0904, || {
             format!("the module is past the limit of {} instructions", limits::INSTS)
         })?;
         let inst = &self.body[id];
@@ -105,7 +106,7 @@ impl BodyChecker<'_, '_> {
                 &args,
                 results.first().copied(),
             );
-            let expected = expected.map_err(|error| Diagnostic::error("E0520", error.0))?;
+            let expected = expected.map_err(|error| Diagnostic::error(E0520, error.0))?;
             self.verifier.check_types("the result", &results, expected.as_slice())?;
             self.needs.misfits.note_op(self.verifier.module, op, inst);
             if let Some(callee) = op.callee() {
@@ -133,7 +134,7 @@ impl BodyChecker<'_, '_> {
                 let mut seen = FxHashSet::default();
                 let is_distinct =
                     |values: &[u32]| !values.is_empty() && values.iter().all(|&value| seen.insert(value));
-                require(cases.iter().map(|case| &case.values[..]).all(is_distinct), "E0523", || {
+                require(cases.iter().map(|case| &case.values[..]).all(is_distinct), E0523, || {
                     "each case needs values that no other has".into()
                 })?;
             }
@@ -152,7 +153,7 @@ impl BodyChecker<'_, '_> {
             Exit::Unreachable => return Ok(()),
         };
         let expected =
-            expected.ok_or_else(|| Diagnostic::error("E0524", format!("{name} cannot end this region")))?;
+            expected.ok_or_else(|| Diagnostic::error(E0524, format!("{name} cannot end this region")))?;
         let found = self.operand_types(exit.args())?;
         if found[..] == *expected {
             return Ok(());
@@ -170,7 +171,7 @@ impl BodyChecker<'_, '_> {
                 Value::Global(id) => module.globals.get(id).is_some(),
                 Value::Override(id) => module.overrides.get(id).is_some(),
             };
-            require(exists, "E0525", || format!("{} is used where it is not defined", self.describe(arg)))?;
+            require(exists, E0525, || format!("{} is used where it is not defined", self.describe(arg)))?;
             types.push(module.type_of(self.body, arg));
         }
         Ok(types)
@@ -179,11 +180,8 @@ impl BodyChecker<'_, '_> {
     fn declared_types(&self, locals: &[Local]) -> Result<TypeList, Diagnostic> {
         let mut types = TypeList::new();
         for &local in locals {
-            let data = self
-                .body
-                .locals
-                .get(local)
-                .ok_or_else(|| Diagnostic::error("E0522", "a local is missing"))?;
+            let data =
+                self.body.locals.get(local).ok_or_else(|| Diagnostic::error(E0522, "a local is missing"))?;
             types.push(data.ty);
         }
         Ok(types)
@@ -193,7 +191,7 @@ impl BodyChecker<'_, '_> {
         for &local in locals {
             self.visible.push(local);
             let before = std::mem::replace(&mut self.locals[local.index()], Visibility::Visible);
-            require(before == Visibility::Undefined && self.body[local].def == def, "E0525", || {
+            require(before == Visibility::Undefined && self.body[local].def == def, E0525, || {
                 format!(
                     "{} is defined twice, or names another instruction as its own",
                     self.describe(local.into())

@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use rustc_hash::FxHashMap;
 
 use super::{Verdict, Verifier, require, within};
+use crate::codes::*;
 use crate::{
     Body, Builtin, Diagnostic, EntryPoint, Extent, FuncId, Function, Global, Inst, Location, Mode, Module,
     Op, Output, Role, Scalar, SideTable, Space, Span, Stage, Type, TypeKind, Value,
@@ -91,7 +92,7 @@ impl Verifier<'_> {
             let kind = if has_derivatives { WITH_DERIVATIVES } else { entry.stage as usize };
             if let Some((what, span)) = misfits[id].0[kind] {
                 let message = format!("a {} stage has no {what}", entry.stage.name());
-                return Err(context()(Diagnostic::error("E0530", message).at(span)));
+                return Err(context()(Diagnostic::error(E0530, message).at(span)));
             }
             self.check_interface(function, entry).map_err(context())?;
             self.check_interpolants(id).map_err(context())?;
@@ -101,12 +102,12 @@ impl Verifier<'_> {
     }
 
     fn check_interface(&self, function: &Function, entry: &EntryPoint) -> Verdict {
-        let flaw = |holds, message: &str| require(holds, "E0531", || message.into());
+        let flaw = |holds, message: &str| require(holds, E0531, || message.into());
         let members = match function.result {
             Some(ty) => self.module.types.as_struct(ty).map(|definition| &definition.members[..]),
             None => Some(&[][..]),
         };
-        let members = members.ok_or_else(|| Diagnostic::error("E0531", "an entry point returns a struct"))?;
+        let members = members.ok_or_else(|| Diagnostic::error(E0531, "an entry point returns a struct"))?;
         flaw(entry.inputs.len() == function.params.len(), "each parameter needs one location")?;
         flaw(entry.outputs.len() == members.len(), "each member of the result needs one output")?;
         let is_compute = entry.stage == Stage::Compute;
@@ -151,7 +152,7 @@ impl Verifier<'_> {
             }
         };
         for (index, mode) in entry.modes.iter().enumerate() {
-            require(fits(mode) && !entry.modes[..index].contains(mode), "E0531", || {
+            require(fits(mode) && !entry.modes[..index].contains(mode), E0531, || {
                 format!("the mode `{mode:?}` does not fit this stage or its other modes")
             })?;
         }
@@ -166,7 +167,7 @@ impl Verifier<'_> {
             }
             let is_same = |other: &Output| std::mem::discriminant(other) == std::mem::discriminant(&output);
             let fits = self.fits_builtin_output(entry.stage, output, member.ty);
-            require(fits && !entry.outputs[..index].iter().any(is_same), "E0531", || {
+            require(fits && !entry.outputs[..index].iter().any(is_same), E0531, || {
                 format!("`{}` cannot be the output `{output:?}`, or is its second", member.name)
             })?;
         }
@@ -194,7 +195,7 @@ impl Verifier<'_> {
             });
         }
         stray.map_or(Ok(()), |(location, span)| {
-            Err(Diagnostic::error("E0531", format!("location {location} has no such input to interpolate"))
+            Err(Diagnostic::error(E0531, format!("location {location} has no such input to interpolate"))
                 .at(span))
         })
     }
@@ -218,11 +219,9 @@ impl Verifier<'_> {
         for (slot, ty) in varyings {
             let contents = types.contents(ty);
             let is_numeric = types.is_data(ty) && !contents.has(Scalar::Bool) && !contents.coop_matrices;
-            require(is_numeric, "E0532", || format!("{} cannot be a varying", types.display(ty)))?;
+            require(is_numeric, E0532, || format!("{} cannot be a varying", types.display(ty)))?;
             let count = types.location_count(ty);
-            require(slot.location.checked_add(count).is_some(), "E0532", || {
-                "a location is too large".into()
-            })?;
+            require(slot.location.checked_add(count).is_some(), E0532, || "a location is too large".into())?;
             if counts.insert((slot.blend_source, slot.location), count).is_some() {
                 return Err(location_taken(slot.location));
             }
@@ -256,7 +255,7 @@ impl Verifier<'_> {
                     None => "are both push constants".into(),
                 };
                 return Err(Diagnostic::error(
-                    "E0533",
+                    E0533,
                     format!("`{}` and `{}` {place}", first.name, second.name),
                 )
                 .at(second.span)
@@ -291,7 +290,7 @@ impl Verifier<'_> {
                 if holder != entry {
                     let (pipe, other) = (&self.module.pipes[pipe].name, &self.module.functions[holder].name);
                     let message = format!("`{}` is a second kernel to {verb} pipe `{pipe}`", function.name);
-                    return Err(Diagnostic::error("E0534", message)
+                    return Err(Diagnostic::error(E0534, message)
                         .at(span)
                         .note_at(first, format!("`{other}` {verb}s it here")));
                 }
@@ -302,7 +301,7 @@ impl Verifier<'_> {
 }
 
 fn location_taken(location: u32) -> Diagnostic {
-    Diagnostic::error("E0532", format!("two varyings use location {location}"))
+    Diagnostic::error(E0532, format!("two varyings use location {location}"))
 }
 
 /// Whether two resources may share a binding.

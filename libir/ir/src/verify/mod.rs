@@ -16,9 +16,10 @@ mod types;
 
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use crate::codes::*;
 use crate::{
-    Body, Diagnostic, Effects, FuncId, Function, FunctionEffects, Global, Id, Module, Override, OverrideId,
-    OverrideKind, Qualifiers, Scalar, SideTable, Space, Span, Type, TypeKind, Value,
+    Body, Diagnostic, DiagnosticCode, Effects, FuncId, Function, FunctionEffects, Global, Id, Module,
+    Override, OverrideId, OverrideKind, Qualifiers, Scalar, SideTable, Space, Span, Type, TypeKind, Value,
 };
 
 type Verdict = Result<(), Diagnostic>;
@@ -70,7 +71,7 @@ struct Needs {
     misfits: entries::Misfits,
 }
 
-fn require(holds: bool, code: &'static str, message: impl FnOnce() -> String) -> Verdict {
+fn require(holds: bool, code: DiagnosticCode, message: impl FnOnce() -> String) -> Verdict {
     if holds { Ok(()) } else { Err(Diagnostic::error(code, message())) }
 }
 
@@ -86,7 +87,7 @@ impl Verifier<'_> {
         self.check_value_type(item.ty)?;
         match &item.kind {
             OverrideKind::Settable { default, .. } => {
-                require(item.ty.as_scalar().is_some(), "E0510", || "a settable override is a scalar".into())?;
+                require(item.ty.as_scalar().is_some(), E0510, || "a settable override is a scalar".into())?;
                 default.map_or(Ok(()), |value| self.check_initial_value(value, item.ty, id.index()))
             }
             &OverrideKind::Alias { of, default } => {
@@ -95,23 +96,23 @@ impl Verifier<'_> {
                 let has_constant =
                     matches!(original.kind, OverrideKind::Settable { default: Some(Value::Const(_)), .. });
                 let width = |ty: Type| ty.as_scalar().map(Scalar::bytes);
-                require(has_constant && width(item.ty) == width(original.ty), "E0510", || {
+                require(has_constant && width(item.ty) == width(original.ty), E0510, || {
                     "an alias needs a settable override of its width, whose default is a constant".into()
                 })?;
                 self.check_initial_value(default, item.ty, 0)
             }
             &OverrideKind::Fixed { value, .. } => {
-                require(item.ty.as_scalar().is_some(), "E0510", || "a fixed override is a scalar".into())?;
+                require(item.ty.as_scalar().is_some(), E0510, || "a fixed override is a scalar".into())?;
                 self.check_initial_value(value, item.ty, 0)
             }
             OverrideKind::Derived(op, args) => {
                 let is_pure = op.effects() == Effects::PURE && !op.reads_stage();
-                require(is_pure, "E0510", || format!("`{}` cannot compute an override", op.name()))?;
+                require(is_pure, E0510, || format!("`{}` cannot compute an override", op.name()))?;
                 for &arg in args {
                     self.fixed_value_type(arg, id.index())?;
                 }
                 let result = self.module.result_type(&Body::default(), *op, args, Some(item.ty));
-                let result = result.map_err(|error| Diagnostic::error("E0520", error.0))?;
+                let result = result.map_err(|error| Diagnostic::error(E0520, error.0))?;
                 self.check_types("its result", result.as_slice(), &[item.ty])
             }
         }
@@ -124,7 +125,7 @@ impl Verifier<'_> {
             Value::Override(id) if id.index() < overrides => self.module.overrides[id].ty,
             _ => {
                 return Err(Diagnostic::error(
-                    "E0510",
+                    E0510,
                     "only a constant or an earlier override can stand here",
                 ));
             }
@@ -138,18 +139,18 @@ impl Verifier<'_> {
     }
 
     fn check_global(&mut self, global: &Global) -> Verdict {
-        require(global.space != Space::Function, "E0511", || "a global cannot be in function memory".into())?;
-        require(global.space != Space::Addressed, "E0511", || {
+        require(global.space != Space::Function, E0511, || "a global cannot be in function memory".into())?;
+        require(global.space != Space::Addressed, E0511, || {
             "only an address leads to addressed memory".into()
         })?;
         self.check_global_type(global.space, global.ty)?;
         let is_bound = global.is_resource() && global.space != Space::PushConstant;
-        require(global.binding.is_some() == is_bound, "E0511", || {
+        require(global.binding.is_some() == is_bound, E0511, || {
             if is_bound { "a resource needs a binding" } else { "only a bound resource has a binding" }.into()
         })?;
         let Qualifiers { volatile, aliased, .. } = global.qualifiers;
         let can_change = global.space.is_shared() || global.space == Space::Handle;
-        require(can_change || !(volatile || aliased), "E0511", || {
+        require(can_change || !(volatile || aliased), E0511, || {
             "only a writable buffer, workgroup memory or a texture can be volatile or aliased".into()
         })?;
         match (global.space, global.init) {
@@ -157,16 +158,16 @@ impl Verifier<'_> {
             (Space::Private, Some(value)) => {
                 self.check_initial_value(value, global.ty, self.module.overrides.len())
             }
-            (Space::Workgroup, Some(value)) => require(self.module.is_zero(value), "E0511", || {
+            (Space::Workgroup, Some(value)) => require(self.module.is_zero(value), E0511, || {
                 "workgroup memory can only start at zero".into()
             }),
-            _ => Err(Diagnostic::error("E0511", "a resource cannot have an initial value")),
+            _ => Err(Diagnostic::error(E0511, "a resource cannot have an initial value")),
         }
     }
 
     fn check_element(&mut self, ty: Type) -> Verdict {
         self.check_value_type(ty)?;
-        require(!self.module.types.contents(ty).coop_matrices, "E0512", || {
+        require(!self.module.types.contents(ty).coop_matrices, E0512, || {
             "a pipe cannot carry cooperative matrices".into()
         })
     }
@@ -174,12 +175,12 @@ impl Verifier<'_> {
     fn check_signature(&mut self, function: &Function) -> Verdict {
         function.params.iter().try_for_each(|&ty| self.check_operand_type(ty))?;
         let is_addressed = |ty: &Type| matches!(ty.as_pointer(), Some((Space::Addressed, _)));
-        require(!function.params.iter().any(is_addressed), "E0517", || {
+        require(!function.params.iter().any(is_addressed), E0517, || {
             "a function takes an address, and no pointer made of one".into()
         })?;
         function.result.map_or(Ok(()), |ty| self.check_value_type(ty))?;
         let is_import = function.link_name.is_some() && function.entry.is_none();
-        require(function.body.is_some() || is_import, "E0513", || {
+        require(function.body.is_some() || is_import, E0513, || {
             "only an import, which has a link name, can lack a body".into()
         })
     }
@@ -192,7 +193,7 @@ impl Verifier<'_> {
             if let Some(callee) = self.needs[id].callees.iter().copied().find(|&callee| !finished[callee]) {
                 let callee = &self.module.functions[callee];
                 return Err(Diagnostic::error(
-                    "E0514",
+                    E0514,
                     format!("`{}` is part of a cycle of calls", caller.name),
                 )
                 .at(caller.span)
@@ -210,7 +211,7 @@ impl Verifier<'_> {
             let export = function.link_name.as_ref().filter(|_| function.body.is_some());
             for (stage, name) in entry.into_iter().chain(export.map(|name| (None, name))) {
                 if let Some(first) = seen.insert((stage, name), function.span) {
-                    return Err(Diagnostic::error("E0515", format!("`{name}` is defined twice"))
+                    return Err(Diagnostic::error(E0515, format!("`{name}` is defined twice"))
                         .at(function.span)
                         .note_at(first, "this is the first"));
                 }
@@ -224,7 +225,7 @@ impl Verifier<'_> {
         for (id, function) in self.module.functions.iter().filter(|(_, function)| function.body.is_some()) {
             let Some(declared) = function.effects else { continue };
             let real = effects.get_or_insert_with(|| FunctionEffects::new(self.module)).of_function(id);
-            require(declared.allows(real), "E0516", || {
+            require(declared.allows(real), E0516, || {
                 format!("`{}` declares the effects `{declared}`, but has `{real}`", function.name)
             })
             .map_err(|error| error.at(function.span))?;
@@ -237,7 +238,7 @@ impl Verifier<'_> {
             [] => "nothing".to_string(),
             _ => types.iter().map(|&ty| self.module.types.display(ty)).collect::<Vec<_>>().join(", "),
         };
-        require(found == expected, "E0521", || {
+        require(found == expected, E0521, || {
             format!("{what} should be {}, not {}", list(expected), list(found))
         })
     }

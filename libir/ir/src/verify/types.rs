@@ -1,6 +1,7 @@
 //! What makes a type sound, and where each may stand.
 
 use super::{Verdict, Verifier, require};
+use crate::codes::*;
 use crate::{
     Access, Diagnostic, Dimension, Length, Scalar, Space, Struct, TexelFormat, Texture, TextureClass, Type,
     TypeKind, limits,
@@ -13,11 +14,11 @@ impl Verifier<'_> {
             return Ok(());
         }
         let types = &self.module.types;
-        require(types.is_data(ty) && types.plain(ty) == ty, "E0517", || {
+        require(types.is_data(ty) && types.plain(ty) == ty, E0517, || {
             format!("{} cannot be a value here; it is no plain data", types.display(ty))
         })?;
         self.check_type(ty)?;
-        require(types.leaves(ty) <= limits::CONSTANT_ELEMENTS, "E0902", || {
+        require(types.leaves(ty) <= limits::CONSTANT_ELEMENTS, E0902, || {
             format!(
                 "a value of {} is past the limit of {} elements",
                 types.display(ty),
@@ -47,7 +48,7 @@ impl Verifier<'_> {
         let fits = matches!(space, Space::Uniform | Space::Storage(_))
             && !types.contents(ty).override_array
             && types.part_count(ty) != Some(0);
-        require(fits, "E0517", || format!("{space:?} memory cannot hold {}", types.display(ty)))?;
+        require(fits, E0517, || format!("{space:?} memory cannot hold {}", types.display(ty)))?;
         self.check_pointee(space, block)
     }
 
@@ -59,7 +60,7 @@ impl Verifier<'_> {
             && (!contents.runtime_array || space.is_storage() || space == Space::Handle)
             && (!contents.coop_matrices || is_own)
             && !contents.buffer_array;
-        require(fits, "E0517", || format!("{space:?} memory cannot hold {}", self.module.types.display(ty)))
+        require(fits, E0517, || format!("{space:?} memory cannot hold {}", self.module.types.display(ty)))
     }
 
     fn check_type(&mut self, ty: Type) -> Verdict {
@@ -67,7 +68,7 @@ impl Verifier<'_> {
             return Ok(());
         }
         let types = &self.module.types;
-        require(types.depth(ty) as usize <= limits::NESTING, "E0901", || {
+        require(types.depth(ty) as usize <= limits::NESTING, E0901, || {
             format!("a type is nested past the limit of {} levels", limits::NESTING)
         })?;
         let flaw = match types.kind(ty) {
@@ -101,11 +102,11 @@ impl Verifier<'_> {
                 || matrix.rows.min(matrix.columns) == 0)
                 .then_some("it needs numbers, in at least one row and column"),
         };
-        require(types.size(ty).max(types.leaves(ty)) <= limits::TYPE_BYTES, "E0903", || {
+        require(types.size(ty).max(types.leaves(ty)) <= limits::TYPE_BYTES, E0903, || {
             format!("{} is past the limit of {} bytes in a type", types.display(ty), limits::TYPE_BYTES)
         })?;
         flaw.map_or(Ok(()), |flaw| {
-            Err(Diagnostic::error("E0518", format!("{} is no valid type: {flaw}", types.display(ty))))
+            Err(Diagnostic::error(E0518, format!("{} is no valid type: {flaw}", types.display(ty))))
         })
     }
 

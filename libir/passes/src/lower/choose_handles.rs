@@ -5,6 +5,7 @@
 //! sample(maps[i], ..)     becomes     switch i { case 0 { sample(maps[0], ..) } default { sample(maps[1], ..) } }
 //! ```
 
+use kiln_ir::codes::*;
 use kiln_ir::{Body, Builder, Case, Diagnostic, Exit, Module, Op, Rewrite, Space, Value, Values};
 use smallvec::SmallVec;
 
@@ -88,7 +89,7 @@ fn limit_arms(module: &Module) -> Result<(), Diagnostic> {
     too_many.map_or(Ok(()), |(func, span)| {
         let name = &module.functions[func].name;
         let message = format!("choosing textures in `{name}` takes the program past {MOST_ARMS} cases");
-        Err(Diagnostic::error("E0714", message)
+        Err(Diagnostic::error(E0714, message)
             .at(span)
             .note("this target has no arrays of them, so each use becomes a switch over the elements")
             .help("use the layers of one texture"))

@@ -6,6 +6,7 @@
 //!
 //! PTX has `.ftz` for no `f64` instruction and for only some others, and the interpreter never flushes.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Builder, Diagnostic, Flags, FuncId, Inst, Local, Mode, Module, Op, Rewrite, Scalar, SideTable,
     TypeKind, Value, WarpOp,
@@ -24,7 +25,7 @@ pub fn flush_subnormals(module: &mut Module, scalar: Scalar) -> Result<(), Diagn
             let function = &module.functions[func];
             let message =
                 format!("`{}` is to both flush and preserve {} subnormals", function.name, scalar.name());
-            return Err(Diagnostic::error("E0783", message)
+            return Err(Diagnostic::error(E0783, message)
                 .at(function.span)
                 .help("compile the entry points that call it one at a time"));
         }
@@ -56,7 +57,7 @@ fn refuse_matrix_arithmetic(module: &Module, func: FuncId, scalar: Scalar) -> Re
     let Some(span) = found else { return Ok(()) };
     let message =
         format!("cooperative matrices cannot flush {} subnormals, as the entry point asks", scalar.name());
-    Err(Diagnostic::error("E0783", message).at(span))
+    Err(Diagnostic::error(E0783, message).at(span))
 }
 
 fn flush_in(module: &mut Module, func: FuncId, scalar: Scalar) {

@@ -11,16 +11,17 @@
 //! through has an index that may be out of range, so that the callee can test it. That holds in the functions that
 //! an entry point or an export runs; the others may be dropped, and all ids may change.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
-    Body, Builder, Diagnostic, FuncId, Function, GlobalId, Module, Op, Rewrite, SideTable, Space, Symbol,
-    Type, Value, Values, limits,
+    Body, Builder, Diagnostic, DiagnosticCode, FuncId, Function, GlobalId, Module, Op, Rewrite, SideTable,
+    Space, Symbol, Type, Value, Values, limits,
 };
 use rustc_hash::{FxHashMap, FxHashSet};
 use smallvec::SmallVec;
 
 use crate::analysis::{AccessPath, Selector, may_stray};
 
-pub(crate) const TOO_MANY_COPIES: &str = "E0960";
+pub(crate) const TOO_MANY_COPIES: DiagnosticCode = E0960;
 
 /// A module is refused if it needs both this many copies beyond one for each call, and so many instructions in them.
 /// Programs that merely call a function with each of many resources stay below the first.

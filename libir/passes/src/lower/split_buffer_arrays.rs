@@ -6,6 +6,7 @@
 //!
 //! Leaves: only the arrays that have no fixed length of at most [`MOST_SPLIT_BUFFERS`].
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Builder, Case, Diagnostic, Exit, Global, GlobalId, Module, Op, Rewrite, Role, SideTable, Space, Symbol,
     Type, Value, Values, limits,
@@ -57,7 +58,7 @@ pub fn split_buffer_arrays(module: &mut Module) -> Result<(), Diagnostic> {
     });
     if let Some(span) = too_long {
         let message = format!("choosing buffers takes the program past {} instructions", limits::INSTS);
-        let error = Diagnostic::error("E0714", message).at(span);
+        let error = Diagnostic::error(E0714, message).at(span);
         return Err(
             error.note("this target has no arrays of them, so each use becomes a switch over the elements")
         );

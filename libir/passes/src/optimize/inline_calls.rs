@@ -4,6 +4,7 @@
 //! instruction is copied once for each place where it ends up, and a chain of calls costs no more than its
 //! length. A function that nothing calls any more stays, for `remove_unused_symbols`.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Builder, Diagnostic, Exit, FuncId, Inline, InstId, InstKind, Local, Module, Op, Region, RegionId,
     SideTable, Value, limits,
@@ -159,9 +160,9 @@ fn measure(body: &Body, region: RegionId, facts: &SideTable<FuncId, Facts>) -> (
 
 fn check_limits(module: &Module, id: FuncId, size: usize, depth: usize) -> Result<(), Diagnostic> {
     let (code, limit) = if size > limits::INSTS {
-        ("E0904", format!("{} instructions", limits::INSTS))
+        (E0904, format!("{} instructions", limits::INSTS))
     } else if depth > limits::REGION_NESTING {
-        ("E0901", format!("{} levels of nesting", limits::REGION_NESTING))
+        (E0901, format!("{} levels of nesting", limits::REGION_NESTING))
     } else {
         return Ok(());
     };

@@ -13,6 +13,7 @@ pub mod words;
 pub use async_copies::lower_async_copies;
 pub use coop_matrices::{MatrixHardware, MatrixTarget, Unrolling, lower_coop_matrices};
 pub(crate) use coop_matrices::{first_obstacle, uses_place};
+use kiln_ir::codes::*;
 use kiln_ir::{
     Binding, Builder, Diagnostic, Exit, FuncId, Function, Global, GlobalId, Module, Name, Op, Position, Role,
     SideTable, Sources, Span, Type, Value,
@@ -33,7 +34,7 @@ pub fn add_aux_buffer(module: &mut Module, buffer: Global, binding: Binding) -> 
         let (name, Binding { set, binding }) = (&taken.name, binding);
         let message =
             format!("`{name}` is at set {set}, binding {binding}, which Kiln needs for `{}`", buffer.name);
-        return Err(Diagnostic::error("E0681", message)
+        return Err(Diagnostic::error(E0681, message)
             .at(taken.span)
             .help("move Kiln's buffers with `--aux-binding`"));
     }

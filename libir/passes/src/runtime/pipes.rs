@@ -5,6 +5,7 @@
 //!
 //! Needs: nothing. Leaves: no pipe.
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{self, End, PipeSite};
 use kiln_ir::{
     Access, Body, Builder, Diagnostic, Exit, Failed, FuncId, Global, GlobalId, Id, InstId, InstKind, Length,
@@ -55,7 +56,7 @@ fn lower(
     {
         let message =
             format!("{} stage `{}` uses a pipe, which only kernels can", entry.stage.name(), function.name);
-        return Err(Diagnostic::error("E0682", message).at(function.span));
+        return Err(Diagnostic::error(E0682, message).at(function.span));
     }
     let mut pipes = reflect::Pipe::list(module);
     let rings = module.pipes.ids().zip(&mut pipes).map(|(id, pipe)| add_ring(module, options, id, pipe));
@@ -118,7 +119,7 @@ fn add_ring(
     if has_marks && bytes > MAX_MARKED_ELEMENT_BYTES {
         let message = format!("an element of pipe `{}` takes {bytes} bytes", pipe.name);
         let limit = format!("the limit is {MAX_MARKED_ELEMENT_BYTES} where both ends run at once");
-        return Err(Diagnostic::error("E0683", message)
+        return Err(Diagnostic::error(E0683, message)
             .at(span)
             .note(limit)
             .help("send an index into a buffer"));

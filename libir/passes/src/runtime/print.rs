@@ -7,6 +7,7 @@
 //! ```
 
 use indexmap::IndexMap;
+use kiln_ir::codes::*;
 use kiln_ir::reflect::PrintSite;
 use kiln_ir::{
     Access, AtomicOp, Body, Builder, Builtin, Diagnostic, Failed, Format, FuncId, Global, GlobalId, InstKind,
@@ -131,9 +132,9 @@ fn drop_prints(
 
 fn vertex_diagnostic(op: Op, span: Span) -> Diagnostic {
     let diagnostic = match op {
-        Op::Assert(_) => Diagnostic::error("E0684", "a vertex stage cannot report a failed assert")
+        Op::Assert(_) => Diagnostic::error(E0684, "a vertex stage cannot report a failed assert")
             .help("use `--print off`, or `--dialect wgpu` for a native device"),
-        _ => Diagnostic::warning("W0680", "this print is dropped from the vertex stage"),
+        _ => Diagnostic::warning(W0680, "this print is dropped from the vertex stage"),
     };
     diagnostic.at(span).note("on this target a vertex stage cannot write buffers")
 }

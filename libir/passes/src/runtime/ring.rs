@@ -4,6 +4,7 @@ use std::sync::atomic::AtomicU32;
 use std::sync::atomic::Ordering::{Acquire, Relaxed, Release};
 
 use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{End, MAX_PIPE_CAPACITY, Pipe, RingLayout, Wait};
 
 /// The bytes before the slots.
@@ -64,9 +65,7 @@ impl<'a> Ring<'a> {
         let bytes = RING_HEADER_BYTES as u64 + slots * u64::from(Ring::open(pipe, &[]).layout.slot_stride);
         if slots > MAX_PIPE_CAPACITY.into() || bytes > u32::MAX.into() {
             let message = format!("pipe `{}` would take {bytes} bytes at capacity {slots}", pipe.name);
-            return Err(
-                Diagnostic::error("E0861", message).note("a pipe's buffer must be smaller than 4 GiB")
-            );
+            return Err(Diagnostic::error(E0861, message).note("a pipe's buffer must be smaller than 4 GiB"));
         }
         Ok(bytes as usize / 4)
     }

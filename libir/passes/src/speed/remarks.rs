@@ -1,7 +1,8 @@
 //! What `--remarks` says: by source line, what was made fast, and what stood in the way.
 
 use indexmap::{IndexMap, IndexSet};
-use kiln_ir::{Diagnostic, GlobalId, Report, Sources, Span};
+use kiln_ir::codes::*;
+use kiln_ir::{Diagnostic, DiagnosticCode, GlobalId, Report, Sources, Span};
 
 /// What a remark is about. Each has two codes: what was done ends in 0, and what was not in 1.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -18,16 +19,16 @@ pub(crate) enum Topic {
 
 impl Topic {
     /// The two codes, and how a remark starts if nothing was done.
-    fn row(self) -> ([&'static str; 2], &'static str) {
+    fn row(self) -> ([DiagnosticCode; 2], &'static str) {
         match self {
-            Topic::Merging => (["R0010", "R0011"], "invocations are not merged"),
-            Topic::Bounds => (["R0020", "R0021"], "this index is checked each time"),
-            Topic::Unrolling => (["R0030", "R0031"], "this loop runs a trip at a time"),
-            Topic::Widening => (["R0040", "R0041"], "these accesses are not widened"),
-            Topic::Prefetching => (["R0050", "R0051"], "this loop does not load ahead"),
-            Topic::Atomics => (["R0060", "R0061"], "these atomics are not combined"),
-            Topic::Matrices => (["R0070", "R0071"], "this product does not use the tensor cores"),
-            Topic::Staging => (["R0080", "R0081"], "this factor is not loaded ahead"),
+            Topic::Merging => ([R0010, R0011], "invocations are not merged"),
+            Topic::Bounds => ([R0020, R0021], "this index is checked each time"),
+            Topic::Unrolling => ([R0030, R0031], "this loop runs a trip at a time"),
+            Topic::Widening => ([R0040, R0041], "these accesses are not widened"),
+            Topic::Prefetching => ([R0050, R0051], "this loop does not load ahead"),
+            Topic::Atomics => ([R0060, R0061], "these atomics are not combined"),
+            Topic::Matrices => ([R0070, R0071], "this product does not use the tensor cores"),
+            Topic::Staging => ([R0080, R0081], "this factor is not loaded ahead"),
         }
     }
 }

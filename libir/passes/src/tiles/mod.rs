@@ -39,6 +39,7 @@ pub(crate) mod window;
 mod workers;
 
 pub use bands::split_into_bands;
+use kiln_ir::codes::*;
 use kiln_ir::reflect::TensorMap;
 use kiln_ir::{
     Body, CoopMatrix, Diagnostic, Extent, FuncId, Function, FunctionEffects, Inst, Module, Name, Op,
@@ -221,13 +222,13 @@ fn check(module: &Module, func: FuncId, effects: &FunctionEffects) -> Result<[u3
     let (Some(entry), Some(body)) =
         (function.entry.as_ref().filter(|it| it.stage == Stage::Compute), &function.body)
     else {
-        return Err(error("E0640", format!("`{}` uses a tile, and is not part of a kernel", function.name))
+        return Err(error(E0640, format!("`{}` uses a tile, and is not part of a kernel", function.name))
             .note("how a tile is shared depends on the workgroup, so only a kernel and what it calls can have one"));
     };
     let used = module.globals_used_by(func).into_iter().map(|id| &module.globals[id]);
     if let Some(global) = used.into_iter().find(|global| holds_tile(module, global.ty)) {
         let message = format!("the tile in `{}` is used outside the kernel `{}`", global.name, function.name);
-        return Err(Diagnostic::error("E0640", message).at(global.span));
+        return Err(Diagnostic::error(E0640, message).at(global.span));
     }
     let (mut open, mut convergent) = (None, None);
     body.walk(Body::ROOT, &mut |_, inst| {
@@ -243,7 +244,7 @@ fn check(module: &Module, func: FuncId, effects: &FunctionEffects) -> Result<[u3
             "`{}` is applied to elements, so it cannot wait for other invocations",
             module.functions[callee].name
         );
-        return Err(Diagnostic::error("E0641", message).at(span));
+        return Err(Diagnostic::error(E0641, message).at(span));
     }
     let of_size = entry
         .workgroup_size
@@ -254,7 +255,7 @@ fn check(module: &Module, func: FuncId, effects: &FunctionEffects) -> Result<[u3
         (id, _) => {
             let name = id.map(|id| module.overrides[id].name.clone()).unwrap_or_default();
             Err(error(
-                "E0613",
+                E0613,
                 format!(
                     "`{name}` decides how the tiles of `{}` are shared, so it needs its value now",
                     function.name

@@ -1,6 +1,7 @@
 //! A module's header and its items.
 
 use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
 
 use super::{Parsed, Parser};
 use crate::lexer::Token;
@@ -80,7 +81,7 @@ impl Parser<'_> {
                 return Ok(Item { attributes: Vec::new(), kind: self.inline_module(attributes)? });
             }
             Token::Module => {
-                return Err(self.fail(Diagnostic::error("E0112", "modules do not nest").at(self.span)));
+                return Err(self.fail(Diagnostic::error(E0112, "modules do not nest").at(self.span)));
             }
             _ => self.extension_item()?,
         };
@@ -161,7 +162,7 @@ impl Parser<'_> {
                         && name.contains('.')
                     {
                         let message = format!("`{name}` has a dot, so it is no name that a module exports");
-                        self.errors.push(Diagnostic::error("E0113", message).at(*span));
+                        self.errors.push(Diagnostic::error(E0113, message).at(*span));
                     }
                 }
                 ItemKind::Import(selections, self.path()?)
@@ -180,7 +181,7 @@ impl Parser<'_> {
             _ if earlier.contains(&Selection::Rest) => "an import takes only one `*`",
             _ => return Ok(Selection::Rest),
         };
-        Err(self.fail(Diagnostic::error("E0113", message).at(self.previous)))
+        Err(self.fail(Diagnostic::error(E0113, message).at(self.previous)))
     }
 
     fn option(&mut self) -> Parsed<ItemKind> {
@@ -251,7 +252,7 @@ impl Parser<'_> {
         let span = self.advance();
         let name = (self.token != Token::Semicolon).then(|| self.path()).transpose()?;
         if self.token == Token::Semicolon {
-            return Err(self.fail(Diagnostic::error("E0112", "a file has only one header").at(span)));
+            return Err(self.fail(Diagnostic::error(E0112, "a file has only one header").at(span)));
         }
         self.expect(Token::OpenBrace, "`{`")?;
         let mut module = ModuleDecl { attributes, name, items: Vec::new(), span };

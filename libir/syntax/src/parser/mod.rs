@@ -5,6 +5,7 @@ mod habits;
 mod items;
 mod statements;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Span, limits};
 use logos::{Lexer, Logos};
 
@@ -94,9 +95,9 @@ impl<'s> Parser<'s> {
     fn faulty(&mut self, error: LexError, span: Span) -> Token {
         let error = match error {
             LexError::UnfinishedString => {
-                Diagnostic::error("E0101", "this string has no closing quote").at(span)
+                Diagnostic::error(E0101, "this string has no closing quote").at(span)
             }
-            LexError::UnfinishedComment => Diagnostic::error("E0102", "this comment has no closing `*/`")
+            LexError::UnfinishedComment => Diagnostic::error(E0102, "this comment has no closing `*/`")
                 .at(Span { end: span.start + 2, ..span })
                 .note("comments nest, so each `/*` needs its own `*/`"),
             // A word in another script is one mistake, not one for each letter.
@@ -106,7 +107,7 @@ impl<'s> Parser<'s> {
             LexError::StrayCharacter => {
                 let stray = self.lexer.slice();
                 let error =
-                    Diagnostic::error("E0100", format!("unexpected character `{}`", stray.escape_debug()));
+                    Diagnostic::error(E0100, format!("unexpected character `{}`", stray.escape_debug()));
                 match stray {
                     "#" => error.help("NZSL has no preprocessor; use `import`, `option` and `const if`"),
                     "?" => error.help("NZSL has no `?:`; use `select(condition, if_true, if_false)`"),
@@ -148,7 +149,7 @@ impl<'s> Parser<'s> {
     fn semicolon(&mut self) -> Parsed<()> {
         let gap = self.previous.end as usize..self.span.start as usize;
         if !matches!(self.token, Token::Semicolon | Token::Faulty) && self.text[gap].contains('\n') {
-            let error = Diagnostic::error("E0110", "expected `;` after this").at(self.previous);
+            let error = Diagnostic::error(E0110, "expected `;` after this").at(self.previous);
             self.errors.push(self.advise(error));
             return Ok(());
         }
@@ -170,7 +171,7 @@ impl<'s> Parser<'s> {
             _ if self.slice().starts_with(char::is_alphabetic) => format!("the keyword `{}`", self.slice()),
             _ => format!("`{}`", self.slice()),
         };
-        let error = Diagnostic::error("E0110", format!("expected {description}, found {found}"));
+        let error = Diagnostic::error(E0110, format!("expected {description}, found {found}"));
         self.fail(self.advise(error.at(self.span)))
     }
 

@@ -1,5 +1,6 @@
 //! Statements.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Span};
 
 use super::{Parsed, Parser};
@@ -165,7 +166,7 @@ impl Parser<'_> {
             let head = start.to(self.previous);
             if values.iter().any(|value| value.word() == Some("_")) {
                 if values.len() > 1 {
-                    self.errors.push(Diagnostic::error("E0111", "`_` must have an arm of its own").at(head));
+                    self.errors.push(Diagnostic::error(E0111, "`_` must have an arm of its own").at(head));
                 }
                 values.clear();
             }

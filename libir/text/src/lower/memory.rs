@@ -5,6 +5,7 @@
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     AtomicOp, Body, Builder, Diagnostic, GlobalId, InstId, Local, Module, Op, Ordering, Rewrite, Scalar,
     SideTable, Type, Value, limits,
@@ -36,7 +37,7 @@ pub fn convert_memory(module: &mut Module, forms: Vec<(GlobalId, Rc<Form>)>) -> 
                 function.name,
                 limits::INSTS
             );
-            return Err(Diagnostic::error("E0751", message).at(function.span));
+            return Err(Diagnostic::error(E0751, message).at(function.span));
         }
     }
     Ok(())

@@ -10,6 +10,7 @@
 //!
 //! Needs: no pointer to a global is passed to a function; bounds are guarded.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     AtomicOp, Builder, Diagnostic, GlobalId, InstId, Layout, Length, Local, Member, Module, Op, Ordering,
     Rewrite, Scalar, SideTable, Space, Type, TypeKind, Types, Value,
@@ -93,7 +94,7 @@ fn words_for(module: &mut Module, globals: &[GlobalId]) -> Result<Type, Diagnost
                 true => "an override gives a length in it".into(),
                 false => format!("it is not as many buffers as `{}`, which has its binding", first.name),
             };
-            return Err(Diagnostic::error("E0752", message).at(global.span).note(reason));
+            return Err(Diagnostic::error(E0752, message).at(global.span).note(reason));
         }
         size = size.max(types.size(types.one_buffer(global.ty)) as u32);
         is_open |= types.contents(types.one_buffer(global.ty)).runtime_array;
@@ -208,7 +209,7 @@ impl Places<'_> {
             _ => {
                 let what = format!("`{}` of {}", op.name(), b.module.types.display(place.ty));
                 let message = format!("this target has no {what} in memory that it holds as words");
-                self.refusal.get_or_insert(Diagnostic::error("E0752", message).at(b.span));
+                self.refusal.get_or_insert(Diagnostic::error(E0752, message).at(b.span));
                 return result.map(|result| b.zero(b.body[result].ty)).into();
             }
         };

@@ -1,5 +1,6 @@
 //! Expressions: the walk, names, and the step from a place in memory to its value.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, InstKind, Op, Space, Span, Swizzle, Type, Value, limits};
 
 use super::{Code, Entity, Operand, Phase, Reference};
@@ -259,6 +260,6 @@ impl Code<'_> {
             return Ok(());
         }
         let message = format!("this function is past the limit of {} instructions", limits::INSTS);
-        Err(Diagnostic::error("E0904", message).at(span).into())
+        Err(Diagnostic::error(E0904, message).at(span).into())
     }
 }

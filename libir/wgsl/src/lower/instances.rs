@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, FuncId, Span, limits};
 use rustc_hash::FxHashMap;
 
@@ -39,7 +40,7 @@ impl Code<'_> {
                 "with a copy for each buffer, the program is past the limit of {} instructions",
                 limits::INSTS
             );
-            return Err(Diagnostic::error("E0904", message).at(span).into());
+            return Err(Diagnostic::error(E0904, message).at(span).into());
         }
         let original = &self.b.module.functions[signature.func];
         let params: Vec<_> =

@@ -1,5 +1,6 @@
 //! What an entry point names, itself or through the functions that it calls.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Access, FuncId, GlobalId, Space, Stage, TextureClass};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -51,7 +52,7 @@ impl Code<'_> {
                     format!("share group {}, binding {}", at.set, at.binding)
                 });
                 let error = kiln_ir::Diagnostic::error(
-                    "E0533",
+                    E0533,
                     format!("`{}` and `{}` {clash}", first.name, second.name),
                 );
                 return Err(error

@@ -1,6 +1,7 @@
 //! From an expression to the type that it names.
 
 use kiln_build::extent;
+use kiln_ir::codes::*;
 use kiln_ir::{
     Access, CoopMatrix, Extent, Length, Op, Override, Scalar, Space, Span, Texture, TextureClass, Value,
     limits,
@@ -206,9 +207,9 @@ impl Code<'_> {
     pub(super) fn check_limits(&mut self, ty: Ty, span: Span) -> Result<()> {
         let ir = self.ir(ty);
         let (code, message) = if self.b.module.types.depth(ir) as usize > limits::NESTING {
-            ("E0901", format!("this type is past the nesting depth limit of {}", limits::NESTING))
+            (E0901, format!("this type is past the nesting depth limit of {}", limits::NESTING))
         } else if self.b.module.types.size(ir) > limits::TYPE_BYTES {
-            ("E0903", format!("this is past the limit of {} bytes in a type", limits::TYPE_BYTES))
+            (E0903, format!("this is past the limit of {} bytes in a type", limits::TYPE_BYTES))
         } else {
             return Ok(());
         };

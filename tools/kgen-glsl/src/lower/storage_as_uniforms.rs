@@ -9,6 +9,7 @@
 //!
 //! Needs: no pointer to a global is passed to a function, and reads of run-time arrays have no guards.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Diagnostic, Global, GlobalId, Length, Module, Op, Qualifiers, Rewrite, SideTable, Space, Struct, Type,
     TypeKind, Types,
@@ -102,7 +103,7 @@ pub fn check_room(module: &Module, moved: &[GlobalId], room: u32) -> Result<(), 
         .map(|id| (&module.globals[id], module.types.size(module.globals[id].ty)));
     let Some((global, size)) = sizes.find(|&(_, size)| size > room.into()) else { return Ok(()) };
     let message = format!("`{}` takes {size} bytes, and a uniform block may have {room}", global.name);
-    Err(Diagnostic::error("E0768", message)
+    Err(Diagnostic::error(E0768, message)
         .at(global.span)
         .note("this version has no storage buffers, so a uniform block stands for it")
         .help("if the device takes more, give `--uniform-block-bytes`"))

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeSet;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Diagnostic, FuncId, Function, GlobalId, Inst, Length, Module, Op, SideTable, Space, TextureArgs,
     TextureClass, TextureOp, TypeKind, Value,
@@ -116,7 +117,7 @@ impl Inputs {
     fn add_textures(&mut self, module: &Module, body: &Body, inst: &Inst) -> Result<(), Diagnostic> {
         let (first, index) = texture_input(module, body, inst);
         let refuse = |id: GlobalId, what: &str| {
-            Err(Diagnostic::error("E0775", format!("PTX cannot take `{}`, {what}", module.globals[id].name))
+            Err(Diagnostic::error(E0775, format!("PTX cannot take `{}`, {what}", module.globals[id].name))
                 .at(inst.span)
                 .note("each pair of a texture and its sampler is one parameter of the kernel"))
         };
@@ -149,7 +150,7 @@ impl Inputs {
         if let Some(id) = memory.chain(self.textures.iter().map(|input| input.texture)).next() {
             let global = &module.globals[id];
             let message = format!("exported function `{}` uses `{}`", function.name, global.name);
-            return Err(Diagnostic::error("E0774", message)
+            return Err(Diagnostic::error(E0774, message)
                 .at(function.span)
                 .note_at(global.span, "on PTX only a kernel has this, and a CUDA caller cannot pass it")
                 .help("pass what the function needs as an argument"));
@@ -181,7 +182,7 @@ fn refuse_unspellable_access(
     let class = module.types.as_texture(module.type_of(body, args.texture)).map(|texture| texture.class);
     match (inst.op(), class) {
         (Some(Op::Texture(TextureOp::Fetch)), Some(TextureClass::Storage(_, _, None))) => {
-            Err(Diagnostic::error("E0781", format!("PTX cannot read `{}`, which has no format", global.name))
+            Err(Diagnostic::error(E0781, format!("PTX cannot read `{}`, which has no format", global.name))
                 .at(inst.span)
                 .note_at(global.span, "CUDA reads a storage texture as raw bytes")
                 .help(format!("declare its format, or give `--surface-format {}=FORMAT`", global.name)))
@@ -189,7 +190,7 @@ fn refuse_unspellable_access(
         (Some(Op::Texture(TextureOp::Sample { compare: false, .. })), _)
             if !has_near_offset(module, &args) =>
         {
-            Err(Diagnostic::error("E0782", "PTX has no sampling offsets outside -8 to 7").at(inst.span))
+            Err(Diagnostic::error(E0782, "PTX has no sampling offsets outside -8 to 7").at(inst.span))
         }
         _ => Ok(()),
     }
@@ -200,7 +201,7 @@ fn refuse_unpassable_parameters(module: &Module, function: &Function) -> Result<
     let Some(unpassable) = contents.find(|has| has.handles || has.runtime_array) else { return Ok(()) };
     let what = if unpassable.handles { "a texture or a sampler" } else { "a run-time array" };
     let message = format!("`{}` takes {what}, which CUDA's ABI cannot pass", function.name);
-    Err(Diagnostic::error("E0778", message).at(function.span))
+    Err(Diagnostic::error(E0778, message).at(function.span))
 }
 
 /// The object that a texture op uses, and the index that picks its element at run time, if one does.

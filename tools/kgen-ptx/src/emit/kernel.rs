@@ -4,6 +4,7 @@ use super::staging::stages_much;
 use std::collections::BTreeMap;
 use std::fmt::Write;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{Entry, Kernel, Parameter, TensorMap};
 use kiln_ir::{Body, Builtin, Diagnostic, EntryPoint, GlobalId, Layout, Local, Op, Scalar, Space, WarpOp};
 use kiln_passes::analysis::{WIDEST_ACCESS, Writes};
@@ -243,7 +244,7 @@ impl Emitter<'_, '_> {
     fn check_parameter_bytes(&mut self, bytes: u64) -> Result<(), Diagnostic> {
         if bytes > MOST_PARAMETER_BYTES {
             let message = format!("the parameters of `{}` take {bytes} bytes", self.function.name);
-            return Err(Diagnostic::error("E0772", message)
+            return Err(Diagnostic::error(E0772, message)
                 .at(self.function.span)
                 .note(format!("CUDA allows {MOST_PARAMETER_BYTES}"))
                 .help("keep large push constants in a uniform buffer"));
@@ -290,7 +291,7 @@ impl Emitter<'_, '_> {
                 .max_by_key(|&&id| self.shared_bytes(id))
                 .map(|&id| self.module.globals[id].span);
             let message = format!("`{}` uses {total} bytes of workgroup memory", self.function.name);
-            return Err(Diagnostic::error("E0771", message)
+            return Err(Diagnostic::error(E0771, message)
                 .at(self.function.span)
                 .note(format!("no NVIDIA GPU gives a workgroup more than {}", Arch::MOST_SHARED_BYTES))
                 .note_at(largest.unwrap_or_default(), "this is the largest part"));

@@ -1,5 +1,6 @@
 //! Names in PTX. Kernels, imports and exports keep theirs; all else that Kiln names starts with `$`.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, FuncId, Module, SideTable};
 use rustc_hash::FxHashMap;
 
@@ -18,7 +19,7 @@ impl Symbols {
                 _ if function.entry.is_some() => kernel_name(&function.name),
                 Some(name) if is_identifier(name) => name.to_string(),
                 Some(name) => {
-                    return Err(Diagnostic::error("E0776", format!("`{name}` cannot be a symbol in PTX"))
+                    return Err(Diagnostic::error(E0776, format!("`{name}` cannot be a symbol in PTX"))
                         .at(function.span)
                         .help("give it a `link_name` of ASCII letters, digits and `_`"));
                 }
@@ -26,7 +27,7 @@ impl Symbols {
             };
             if let Some(other) = owners.insert(symbol.clone(), function.span) {
                 return Err(Diagnostic::error(
-                    "E0777",
+                    E0777,
                     format!("two functions have the symbol `{symbol}` in PTX"),
                 )
                 .at(function.span)

@@ -3,6 +3,7 @@
 use std::fmt::Write;
 
 use indexmap::IndexSet;
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{ConstId, Diagnostic, FuncId, GlobalId, Mode, Module, Scalar, SideTable};
 use rustc_hash::{FxBuildHasher, FxHashMap};
@@ -121,7 +122,7 @@ fn register_limits(module: &Module, order: &[FuncId]) -> SideTable<FuncId, Optio
 pub fn too_much_local_memory(module: &Module, func: FuncId, bytes: u64) -> Diagnostic {
     let function = &module.functions[func];
     Diagnostic::error(
-        "E0773",
+        E0773,
         format!("`{}` needs {bytes} bytes of variables for each invocation", function.name),
     )
     .at(function.span)

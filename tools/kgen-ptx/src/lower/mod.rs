@@ -6,6 +6,7 @@ mod modes;
 mod share_variables;
 mod surface_formats;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Builtin, Convention, Diagnostic, Exit, Extent, FuncId, Inline, Module, Op, Rewrite, Scalar,
     SideTable, Space, Span, Stage, Type,
@@ -111,7 +112,7 @@ fn choose_roots(module: &mut Module) -> Result<(), Diagnostic> {
             // The verifier lets a kernel have such ops only as derivatives, which are refused by name.
             if let Some(span) = needs[func].graphics.filter(|_| function.entry.is_none()) {
                 let message = format!("`{}` needs a graphics stage, and PTX has only compute", function.name);
-                return Err(Diagnostic::error("E0779", message)
+                return Err(Diagnostic::error(E0779, message)
                     .at(function.span)
                     .note_at(span, "because of this"));
             }
@@ -119,7 +120,7 @@ fn choose_roots(module: &mut Module) -> Result<(), Diagnostic> {
         }
     }
     if let (true, Some((span, stage))) = (roots.is_empty(), other_stage) {
-        return Err(Diagnostic::error("E0770", "nothing to emit: the module has no compute entry point")
+        return Err(Diagnostic::error(E0770, "nothing to emit: the module has no compute entry point")
             .note_at(span, format!("PTX has no {} stage", stage.name())));
     }
     optimize::keep_reachable(module, roots);
@@ -133,7 +134,7 @@ fn check_features(module: &Module) -> Result<(), Diagnostic> {
     let mut uses = first_uses(module).into_iter();
     uses.find(|(feature, _)| !matches!(feature, Feature::Addresses | Feature::Clocks))
         .map_or(Ok(()), |(feature, span)| {
-            Err(Diagnostic::error("E0784", format!("PTX has no {}", feature.name())).at(span))
+            Err(Diagnostic::error(E0784, format!("PTX has no {}", feature.name())).at(span))
         })
 }
 
@@ -182,13 +183,13 @@ fn check_workgroup_sizes(module: &Module) -> Result<(), Diagnostic> {
         let [x, y, z] = entry.fixed_workgroup_size().unwrap_or([1; 3]);
         if x.saturating_mul(y).saturating_mul(z) > MOST_THREADS || z > MOST_THREADS_ALONG_Z {
             let message = format!("`{}` has a workgroup of {x} x {y} x {z} invocations", function.name);
-            return Err(Diagnostic::error("E0780", message)
+            return Err(Diagnostic::error(E0780, message)
                 .at(function.span)
                 .note(format!("CUDA allows {MOST_THREADS} in all, and {MOST_THREADS_ALONG_Z} along z")));
         }
         if let Some(Extent::Fixed(size)) = entry.subgroup_size.filter(|&size| size != Extent::Fixed(32)) {
             let message = format!("`{}` needs subgroups of {size} invocations", function.name);
-            return Err(Diagnostic::error("E0780", message).at(function.span).note("a warp has 32"));
+            return Err(Diagnostic::error(E0780, message).at(function.span).note("a warp has 32"));
         }
     }
     Ok(())

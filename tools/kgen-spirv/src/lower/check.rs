@@ -1,6 +1,7 @@
 //! Refuses what the environment cannot express, at its first use.
 
 use super::layout::packs_into_a_matrix;
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Diagnostic, Dimension, Exit, Failed, Function, Global, Inst, Length, Mode, Module, Op, Report,
     Space, Stage, TextureOp, Type, TypeKind, Value,
@@ -29,7 +30,7 @@ pub fn check(module: &Module, env: Env, report: &mut Report) -> Result<(), Faile
         refused.extend(module.globals.values().filter_map(|global| packed_matrix(module, global)));
     }
     for (_, function, _) in module.entry_points().filter(|(.., entry)| entry.subgroup_size.is_some()) {
-        let error = Diagnostic::error("E0706", "a SPIR-V shader cannot set the size of its subgroups")
+        let error = Diagnostic::error(E0706, "a SPIR-V shader cannot set the size of its subgroups")
             .at(function.span);
         refused.push(error.help("take `@subgroup_size` out, and have the host ask for it with the pipeline"));
     }
@@ -69,10 +70,10 @@ pub fn check_exports(module: &mut Module, report: &mut Report) -> Result<(), Fai
         let explain =
             |start: Diagnostic| start.at(function.span).note_at(global.span, "only a kernel is given this");
         if has_kernel {
-            report.add(&module.sources, explain(Diagnostic::warning("W0712", message)));
+            report.add(&module.sources, explain(Diagnostic::warning(W0712, message)));
             module.functions[func].link_name = None;
         } else {
-            refused.push(explain(Diagnostic::error("E0712", message)).help("pass its value as a parameter"));
+            refused.push(explain(Diagnostic::error(E0712, message)).help("pass its value as a parameter"));
         }
     }
     finish(module, refused, report)
@@ -88,11 +89,7 @@ fn in_signature(module: &Module, function: &Function) -> Option<Diagnostic> {
     let is_single = |ty| matches!(types.kind(ty), TypeKind::Texture(_) | TypeKind::Sampler { .. });
     let &ty = function.params.iter().find(|&&ty| types.contents(ty).handles && !is_single(ty))?;
     let message = format!("OpenCL cannot link `{}`, which takes {}", function.name, types.display(ty));
-    Some(
-        Diagnostic::error("E0713", message)
-            .at(function.span)
-            .help("pass each texture and sampler on its own"),
-    )
+    Some(Diagnostic::error(E0713, message).at(function.span).help("pass each texture and sampler on its own"))
 }
 
 /// The first kernel with a mode that OpenCL cannot honour. The writer sees to the others.
@@ -129,7 +126,7 @@ fn narrow_varying(module: &Module) -> Option<Diagnostic> {
     let (_, function, _) =
         module.entry_points().find(|(_, it, _)| it.params.iter().chain(&it.result).any(has_bytes))?;
     Some(
-        Diagnostic::error("E0708", "Vulkan has no inputs or outputs of 8 bits")
+        Diagnostic::error(E0708, "Vulkan has no inputs or outputs of 8 bits")
             .at(function.span)
             .help("pass 16 or 32"),
     )
@@ -145,7 +142,7 @@ fn packed_matrix(module: &Module, global: &Global) -> Option<Diagnostic> {
             "a member of `{}` lies in the padding of a matrix, which only a uniform buffer may have",
             global.name
         );
-        Diagnostic::error("E0715", message).at(global.span).help("move it past the matrix's last stride")
+        Diagnostic::error(E0715, message).at(global.span).help("move it past the matrix's last stride")
     })
 }
 
@@ -157,14 +154,14 @@ fn nested_handles(module: &Module, global: &Global) -> Option<Diagnostic> {
     is_nested.then(|| {
         let message =
             format!("Vulkan has no arrays of arrays of textures or samplers, such as `{}`", global.name);
-        Diagnostic::error("E0707", message).at(global.span).help("declare one array, and compute its index")
+        Diagnostic::error(E0707, message).at(global.span).help("declare one array, and compute its index")
     })
 }
 
 fn on_vulkan(module: &Module, inst: &Inst) -> Option<Diagnostic> {
     let Op::Call(callee) = inst.op()? else { return None };
     let import = Some(&module.functions[callee]).filter(|callee| callee.body.is_none())?;
-    let error = Diagnostic::error("E0702", format!("`{}` has no body, and Vulkan cannot link", import.name));
+    let error = Diagnostic::error(E0702, format!("`{}` has no body, and Vulkan cannot link", import.name));
     Some(
         error.note_at(import.span, "it is declared here").help("join the module that exports it, with klink"),
     )
@@ -188,7 +185,7 @@ fn on_opencl(module: &Module, body: &Body, inst: &Inst) -> Option<Diagnostic> {
 }
 
 fn lacks(what: &str) -> Diagnostic {
-    Diagnostic::error("E0710", format!("OpenCL has no {what}"))
+    Diagnostic::error(E0710, format!("OpenCL has no {what}"))
 }
 
 fn on_both(module: &Module, body: &Body, inst: &Inst, env: Env) -> Option<Diagnostic> {
@@ -197,12 +194,12 @@ fn on_both(module: &Module, body: &Body, inst: &Inst, env: Env) -> Option<Diagno
         && place.as_scalar()?.is_narrow()
     {
         let api = if env.is_opencl() { "OpenCL" } else { "Vulkan" };
-        return Some(Diagnostic::error("E0709", format!("{api} has no atomics on 16-bit integers")));
+        return Some(Diagnostic::error(E0709, format!("{api} has no atomics on 16-bit integers")));
     }
     let (Space::Handle, pointee) = module.type_of(body, array).as_pointer()? else { return None };
     let is_open = matches!(module.types.kind(pointee), TypeKind::Array { length: Length::Runtime, .. });
     let name = if let Value::Global(id) = body.root(array) { &module.globals[id].name } else { "this array" };
     (is_open && (env.is_opencl() || op == Op::ArrayLength)).then(|| {
-        Diagnostic::error("E0703", format!("the number of textures or samplers in `{name}` must be fixed"))
+        Diagnostic::error(E0703, format!("the number of textures or samplers in `{name}` must be fixed"))
     })
 }

@@ -18,6 +18,7 @@ mod vary_addresses;
 
 use std::mem::take;
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::Reflection;
 use kiln_ir::{
     Body, Builder, Builtin, Convention, Diagnostic, EntryPoint, Exit, FuncId, Function, GlobalId, Module,
@@ -142,7 +143,7 @@ fn keep_what_runs(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
     let running: Vec<FuncId> = module.functions.ids().filter(|&id| is_root(&module.functions[id])).collect();
     if let (true, Some((_, function, entry))) = (running.is_empty(), module.entry_points().next()) {
         return Err(Diagnostic::error(
-            "E0700",
+            E0700,
             "there is nothing to emit: OpenCL runs only compute entry points",
         )
         .note_at(function.span, format!("`{}` is a {} entry point", function.name, entry.stage.name())));
@@ -178,6 +179,6 @@ fn add_empty_entry(module: &mut Module) -> Diagnostic {
     let entry = Some(EntryPoint::new(Stage::Compute));
     let func = module.functions.push(Function { entry, ..Function::new("nothing", &[], None) });
     Builder::new(module, func).finish(Exit::Return(None));
-    Diagnostic::warning("W0700", "there is nothing to emit: the module has no entry point")
+    Diagnostic::warning(W0700, "there is nothing to emit: the module has no entry point")
         .note("Vulkan needs one, so the output has an empty compute entry point called `nothing`")
 }

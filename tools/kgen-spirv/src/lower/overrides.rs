@@ -7,6 +7,7 @@
 
 use std::collections::BTreeSet;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Class, Diagnostic, Extent, Module, Op, Override, OverrideId, OverrideKind, Setting, SideTable,
     Space, Span, Stage, Type, Value, resolve_overrides,
@@ -128,7 +129,7 @@ fn refuse_stated_ids(
     let flags = items.map(|item| format!("-D {}=VALUE", item.name)).collect::<Vec<_>>().join(" ");
 
     let message = format!("`{}` cannot stay a specialisation constant, so it needs its value now", item.name);
-    let error = Diagnostic::error("E0613", message).at(item.span);
+    let error = Diagnostic::error(E0613, message).at(item.span);
     let error = error.note(format!("Vulkan would ignore a setting of its id, {number}, without a message"));
     Err(match obstacle {
         Obstacle::Op(op, span) => error

@@ -4,6 +4,7 @@
 //! Leaves: such memory is accessed by scalars, vectors and, on Vulkan, matrices; `ArrayLength` is not asked
 //! of a fixed array.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Builder, Diagnostic, Module, Op, Rewrite, Scalar, Space, Span, Type, TypeKind, Types, Value, limits,
 };
@@ -54,7 +55,7 @@ pub fn split_accesses(module: &mut Module, env: Env) -> Result<(), Diagnostic> {
     });
     too_much.map_or(Ok(()), |span| {
         let message = format!("copying this value takes the program past {} instructions", limits::INSTS);
-        Err(Diagnostic::error("E0704", message).at(span).help("copy only the parts that are needed"))
+        Err(Diagnostic::error(E0704, message).at(span).help("copy only the parts that are needed"))
     })
 }
 

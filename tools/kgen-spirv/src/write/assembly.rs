@@ -3,7 +3,8 @@
 use std::borrow::Cow;
 use std::collections::BTreeSet;
 
-use kiln_ir::{Diagnostic, Span};
+use kiln_ir::codes::*;
+use kiln_ir::{Diagnostic, DiagnosticCode, Span};
 use rspirv::binary::Assemble;
 use rspirv::dr::{ModuleHeader, Operand};
 use rspirv::spirv::{Capability, Decoration, Op};
@@ -127,12 +128,12 @@ impl Assembly {
     /// Makes the output an error if `count` is past one of SPIR-V's limits.
     pub fn limit(&mut self, count: usize, most: usize, what: &str) {
         if count > most {
-            self.refuse("E0705", || format!("SPIR-V allows at most {most} {what}"));
+            self.refuse(E0705, || format!("SPIR-V allows at most {most} {what}"));
         }
     }
 
     /// Makes the output an error, unless it is one already.
-    pub fn refuse(&mut self, code: &'static str, message: impl FnOnce() -> String) {
+    pub fn refuse(&mut self, code: DiagnosticCode, message: impl FnOnce() -> String) {
         self.fail(|| Diagnostic::error(code, message()));
     }
 

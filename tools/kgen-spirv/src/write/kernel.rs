@@ -3,6 +3,7 @@
 //! OpenCL has no variables for resources, and none that belong to one invocation. So a kernel takes its
 //! resources as parameters and declares its private globals, and each function is handed those that it uses.
 
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{Kernel, Parameter, Reflection};
 use kiln_ir::{FuncId, GlobalId, Space, Type, TypeKind, Value};
 use kiln_passes::analysis::{AccessPath, carried_globals};
@@ -142,7 +143,7 @@ impl Writer<'_> {
     /// How many whole elements the buffer holds from the end of `path` on.
     pub(super) fn buffer_elements(&mut self, path: &AccessPath, stride: u32) -> Id {
         let Value::Global(buffer) = path.root else {
-            self.out.refuse("E0711", || "on OpenCL, a pointer from a foreign caller has no length".into());
+            self.out.refuse(E0711, || "on OpenCL, a pointer from a foreign caller has no length".into());
             return Id::default();
         };
         let operands =

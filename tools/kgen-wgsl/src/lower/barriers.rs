@@ -4,6 +4,7 @@
 //! code leads straight to it, or else every barrier of the module. [`handoffs`](super::handoffs) has refused the
 //! fences that order memory through atomics.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Barrier, Body, Diagnostic, Inst, InstKind, Module, Op, RegionId, Rewrite, Scope, Span, Stage, Texture,
 };
@@ -21,7 +22,7 @@ pub fn widen_subgroup_barriers(module: &mut Module) -> Result<Vec<Span>, Diagnos
             |body: &Body| body.has_op(Body::ROOT, |op| matches!(op, Op::Barrier(own) if is_narrow(&own)));
         if bodies_reached_by(module, id).any(has_one) {
             let message = format!("WGSL has no subgroup barrier in a {} stage", entry.stage.name());
-            return Err(Diagnostic::error("E0745", message).at(function.span));
+            return Err(Diagnostic::error(E0745, message).at(function.span));
         }
     }
     let mut textures = module.globals.values().filter_map(|global| {

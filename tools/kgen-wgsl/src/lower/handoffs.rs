@@ -15,6 +15,7 @@
 
 use std::collections::BTreeSet;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Barrier, Body, Diagnostic, FuncId, GlobalId, Inst, InstKind, Local, Module, Op, RegionId, Scope,
     SideTable, Space, Span, Value,
@@ -133,7 +134,7 @@ impl<'m> Search<'m> {
 
     fn refusal(&self, place: &Place, how: &str) -> Diagnostic {
         let global = &self.module.globals[place.global];
-        Diagnostic::error("E0747", format!("WGSL has no fence that orders memory {how}"))
+        Diagnostic::error(E0747, format!("WGSL has no fence that orders memory {how}"))
             .at(self.culprit.unwrap_or(Span::NONE))
             .note_at(
                 global.span,

@@ -1,6 +1,7 @@
 //! Gives each buffer a type that WGSL lays out as the source does, and makes atomic what atomics use or qualifiers
 //! ask for.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Module, Space};
 use kiln_text::lower::layout::{Rules, form_of_global};
 use kiln_text::lower::memory::convert_memory;
@@ -25,7 +26,7 @@ pub fn lay_out_memory(module: &mut Module, options: &Options) -> Result<(), Diag
         };
         let form = form_of_global(&mut module.types, global.ty, global.space, rules, atomics[id].as_ref());
         let too_large = || {
-            Diagnostic::error("E0750", format!("`{}` is too large for WGSL's immediate data", global.name))
+            Diagnostic::error(E0750, format!("`{}` is too large for WGSL's immediate data", global.name))
                 .at(global.span)
                 .help("use `--push-constants uniform`")
         };

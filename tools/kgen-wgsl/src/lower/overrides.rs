@@ -7,6 +7,7 @@
 //! overrides, so a derived override is used only by declarations; and only a whole workgroup variable has a length
 //! that an override gives.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Diagnostic, Extent, Length, Module, Op, Override, OverrideId, OverrideKind, Report, Scalar,
     Setting, SideTable, Space, Type, TypeKind, Value, resolve_overrides,
@@ -42,7 +43,7 @@ pub fn lower_overrides(module: &mut Module, report: &mut Report) -> Result<(), D
         let is_requested = matches!(item.kind, OverrideKind::Fixed { is_requested: true, .. });
         if !is_requested && lost_ids.insert(number) {
             let message = format!("`{}` cannot stay an override, and takes its default", item.name);
-            let warning = Diagnostic::warning("W0613", message).at(item.span).note(obstacle);
+            let warning = Diagnostic::warning(W0613, message).at(item.span).note(obstacle);
             report.add(&module.sources, warning.help(format!("set it now, with `-D {}=VALUE`", item.name)));
         }
     }
@@ -190,7 +191,7 @@ fn separate_ids(module: &mut Module, lost_ids: &FxHashSet<u32>, report: &mut Rep
             let cause =
                 if number > MAX_ID { "WGSL's ids end at 65535" } else { "a different constant has it too" };
             let message = format!("the override `{}` loses its id {number}: {cause}", item.name);
-            let warning = Diagnostic::warning("W0630", message).at(item.span);
+            let warning = Diagnostic::warning(W0630, message).at(item.span);
             report.add(&module.sources, warning.help("set it by its name"));
         } else if first_with[&number] != id {
             item.kind =

@@ -9,6 +9,7 @@
 //!
 //! Needs: no pointer to a global is passed to a function.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Access, Diagnostic, Global, Module, Qualifiers, Scalar, Space, Type, Types};
 use kiln_text::lower::words::needs_words;
 
@@ -48,7 +49,7 @@ pub fn check_volatile(module: &Module) -> Result<(), Diagnostic> {
                 continue;
             }
             let message = format!("WGSL has no volatile access to {}", module.types.display(ty));
-            return Err(Diagnostic::error("E0748", message)
+            return Err(Diagnostic::error(E0748, message)
                 .at(global.span)
                 .note(format!("`{}` both reads and writes `{}`", function.name, global.name))
                 .note("only 32-bit scalars in buffers and workgroup memory can be atomic"));
@@ -63,7 +64,7 @@ pub(super) fn check_coherent(module: &Module, place: &Place) -> Result<(), Diagn
     if can_be_atomic(&module.types, ty) || needs_words(module)[place.global] {
         return Ok(());
     }
-    Err(Diagnostic::error("E0748", format!("WGSL has no coherent access to {}", module.types.display(ty)))
+    Err(Diagnostic::error(E0748, format!("WGSL has no coherent access to {}", module.types.display(ty)))
         .at(global.span)
         .note(format!("one workgroup writes `{}` and sets a flag, and another then reads it", global.name))
         .help("keep it in 32-bit scalars of a buffer; or launch once to write it, and again to read it"))

@@ -5,6 +5,7 @@
 //!
 //! Needs: no handle is passed to a function.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Access, Diagnostic, FuncId, GlobalId, Module, TexelFormat, Texture, TextureClass};
 
 use super::resources::make_read_only;
@@ -105,7 +106,7 @@ fn users_of(module: &Module, texture: GlobalId) -> Users {
 
 fn refusal(module: &Module, texture: GlobalId, entry: FuncId, format: Option<TexelFormat>) -> Diagnostic {
     let (global, format) = (&module.globals[texture], format.map(TexelFormat::name).unwrap_or_default());
-    Diagnostic::error("E0733", format!("WGSL has no read-write storage textures of {format}"))
+    Diagnostic::error(E0733, format!("WGSL has no read-write storage textures of {format}"))
         .at(global.span)
         .note(format!("`{}` both reads and writes `{}`", module.functions[entry].name, global.name))
         .help("read one texture and write another, or use a format with one or four channels, such as rgba32float")

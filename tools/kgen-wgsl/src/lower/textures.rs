@@ -5,6 +5,7 @@
 //! [`unsupported_type`] and [`unsupported_op`] list what has no lowering.
 
 use crate::{Dialect, Language, Options};
+use kiln_ir::codes::*;
 use kiln_ir::{
     Access, Arena, Axis, Body, Builder, Diagnostic, Dimension, FuncId, GlobalId, Local, LocalData, Module,
     Op, Precision, Rewrite, SampleLevel, Scalar, Space, TexelFormat, Texture, TextureArgs, TextureClass,
@@ -68,7 +69,7 @@ pub fn lower_textures(module: &mut Module) -> Vec<Diagnostic> {
                 global.name,
                 TexelFormat::widest(scalar).name()
             );
-            warnings.push(Diagnostic::warning("W0730", message).at(global.span).note(
+            warnings.push(Diagnostic::warning(W0730, message).at(global.span).note(
                 "WGSL needs a storage texture's format, and WebGPU refuses to bind a texture of another",
             ));
         }

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     AtomicOp, Barrier, Body, Builtin, Diagnostic, Extent, FuncId, Inst, Local, Name, Op, Space, Stage, Type,
     Value,
@@ -49,7 +50,7 @@ impl<'p, 'm> FunctionPrinter<'p, 'm> {
         };
         if !nesting::fit(&mut block, &mut new_flag) {
             let message = format!("`{}` nests deeper than WGSL's limit of {}", function.name, nesting::LIMIT);
-            let error = Diagnostic::error("E0760", message).at(function.span);
+            let error = Diagnostic::error(E0760, message).at(function.span);
             return Err(error.note("each `if` and each loop counts as two levels"));
         }
         // naga wants a return even after a loop that only a return leaves.

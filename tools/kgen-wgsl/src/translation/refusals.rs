@@ -1,5 +1,6 @@
 //! What the language or naga's writer cannot express, though WGSL can. [`check`](crate::check) has the types.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     AtomicOp, Body, Diagnostic, EntryPoint, Extent, Inst, Module, Op, Output, Scalar, Span, Type, TypeKind,
     Types,
@@ -20,7 +21,7 @@ const MAX_GAP: u64 = 1 << 20;
 
 /// The error for a feature that `language` lacks, as Kiln writes it.
 pub fn refuse(language: Language, feature: &str) -> Diagnostic {
-    Diagnostic::error("E0766", format!("Kiln's {} has no {feature}", language.name()))
+    Diagnostic::error(E0766, format!("Kiln's {} has no {feature}", language.name()))
 }
 
 /// Each names its first use. Needs: memory is laid out, so that every access to an atomic place is an atomic.

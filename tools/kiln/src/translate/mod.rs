@@ -11,6 +11,7 @@ use std::collections::{HashMap, HashSet};
 
 pub use kgen_wgsl::Language;
 use kgen_wgsl::Lowered;
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{DataType, Entry, Reflection, Resource, Slot};
 use kiln_ir::{Diagnostic, Failed, FuncId, Module, Report, Space, Span, Stage};
 use kiln_passes::optimize::{Setting, resolve_overrides};
@@ -75,7 +76,7 @@ fn choose_entries(
     if reflection.entry_points.is_empty() {
         let stage = stage.map(|stage| format!("{} ", stage.name())).unwrap_or_default();
         return Err(Diagnostic::error(
-            "E0765",
+            E0765,
             format!("there is nothing to emit: the module has no {stage}entry point"),
         ));
     }
@@ -94,13 +95,13 @@ fn to_naga(
 
 /// The error for a limit of the language that the numbering of slots runs into.
 fn past_limit(message: String, span: Span) -> Diagnostic {
-    Diagnostic::error("E0766", message).at(span)
+    Diagnostic::error(E0766, message).at(span)
 }
 
 /// For an error of naga's that no check of ours has foreseen.
 fn inexpressible(language: Language, cause: impl std::fmt::Display) -> Diagnostic {
     let language = language.name();
-    Diagnostic::error("E0766", format!("naga cannot write this shader as {language}")).note(cause.to_string())
+    Diagnostic::error(E0766, format!("naga cannot write this shader as {language}")).note(cause.to_string())
 }
 
 #[derive(Clone, Copy, PartialEq, Eq)]

@@ -4,7 +4,8 @@ use std::ffi::OsString;
 use std::io::{self, ErrorKind};
 use std::process::Output;
 
-use kiln_ir::{Diagnostic, Severity, SourceId, Sources, Span};
+use kiln_ir::codes::*;
+use kiln_ir::{Diagnostic, DiagnosticCode, Severity, SourceId, Sources, Span};
 
 use super::includes::{MISSING, Unit};
 use super::opengl::PREFIX;
@@ -25,7 +26,7 @@ const NEWER_VULKAN_FLAGS: &str = "-V --target-env vulkan1.3";
 const OPENGL_FLAGS: &str = "-G --target-env spirv1.3 --aml --amb -i";
 
 /// The code of an error in the source.
-pub const REFUSED: &str = "E0433";
+pub const REFUSED: DiagnosticCode = E0433;
 
 pub struct Compiled {
     pub spirv: Vec<u8>,
@@ -77,7 +78,7 @@ pub fn compile(job: &Job, unit: &Unit, sources: &Sources, others: &mut Vec<Diagn
         !first.span.is_none() && (later.span.is_none() || line_of(later) == line_of(first))
     });
     let Some((last, earlier)) = errors.split_last() else {
-        let error = Diagnostic::error("E0432", format!("glslang failed with {}", output.status));
+        let error = Diagnostic::error(E0432, format!("glslang failed with {}", output.status));
         return Err(log
             .lines()
             .filter(|line| !["", "stdin"].contains(line))
@@ -97,9 +98,9 @@ fn run(args: &[OsString], text: &str) -> io::Result<Output> {
 
 fn cannot_run(cause: io::Error) -> Diagnostic {
     if cause.kind() != ErrorKind::NotFound {
-        return Diagnostic::error("E0432", format!("cannot run glslang: {cause}"));
+        return Diagnostic::error(E0432, format!("cannot run glslang: {cause}"));
     }
-    Diagnostic::error("E0431", "reading GLSL needs `glslang`, which is not on PATH")
+    Diagnostic::error(E0431, "reading GLSL needs `glslang`, which is not on PATH")
         .help(
             "install `glslang-tools` (apt), `glslang` (conda-forge, Homebrew, dnf, pacman) or the Vulkan SDK",
         )
@@ -119,9 +120,7 @@ fn diagnose<'a>(log: &'a str, unit: &'a Unit, sources: &'a Sources) -> impl Iter
         let problem = problem.split_whitespace().collect::<Vec<_>>().join(" ");
         if problem == MISSING {
             return Some(
-                Diagnostic::error("E0434", "cannot find this file")
-                    .at(span)
-                    .help("name its folder with `-I`"),
+                Diagnostic::error(E0434, "cannot find this file").at(span).help("name its folder with `-I`"),
             );
         }
         // glslang gives no column, but the token that it names is often on the line just once.
@@ -135,7 +134,7 @@ fn diagnose<'a>(log: &'a str, unit: &'a Unit, sources: &'a Sources) -> impl Iter
         let diagnostic = if severity == "ERROR" {
             Diagnostic::error(REFUSED, message)
         } else {
-            Diagnostic::warning("W0433", message)
+            Diagnostic::warning(W0433, message)
         };
         Some(diagnostic.at(span))
     })

@@ -6,6 +6,7 @@
 use std::fmt::Write;
 use std::path::{Path, PathBuf};
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, SourceId, Sources, Span, limits};
 
 use super::guards::Guards;
@@ -125,7 +126,7 @@ impl Expansion<'_> {
                 limits::SOURCE_BYTES >> 20,
                 limits::NESTING
             );
-            return Err(Diagnostic::error("E0910", message).at(span));
+            return Err(Diagnostic::error(E0910, message).at(span));
         }
         // A file that includes itself has a guard, or it would never end.
         if self.open.contains(&file) || self.guards.skips(file) {
@@ -137,7 +138,7 @@ impl Expansion<'_> {
 
     fn load(&mut self, path: PathBuf, span: Span) -> Result<usize> {
         let unreadable =
-            |cause| Diagnostic::error("E0001", format!("cannot read `{}`: {cause}", path.display())).at(span);
+            |cause| Diagnostic::error(E0001, format!("cannot read `{}`: {cause}", path.display())).at(span);
         let identity = path.canonicalize().map_err(unreadable)?;
         if let Some(known) = self.identities.iter().position(|known| *known == identity) {
             return Ok(known);

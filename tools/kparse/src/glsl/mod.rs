@@ -9,6 +9,7 @@ mod version;
 
 use std::path::{Path, PathBuf};
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Module, Severity, Sources, Span};
 
 use crate::defines::{self, Defines};
@@ -136,15 +137,12 @@ fn compile_as_any(
 fn check_main_image(words: &[&str], is_shadertoy: bool) -> Result<()> {
     let has_main_image = words.contains(&"mainImage");
     if is_shadertoy && !has_main_image {
-        return Err(Diagnostic::error("E0436", "the file has no `mainImage`")
+        return Err(Diagnostic::error(E0436, "the file has no `mainImage`")
             .help("define `void mainImage(out vec4 fragColor, in vec2 fragCoord)`"));
     }
     if !is_shadertoy && has_main_image && !words.contains(&"main") && Version::stated_in(words).is_none() {
-        return Err(Diagnostic::error(
-            "E0436",
-            "the file has a `mainImage`, but no `main` and no `#version`",
-        )
-        .help("give `--lang shadertoy`"));
+        return Err(Diagnostic::error(E0436, "the file has a `mainImage`, but no `main` and no `#version`")
+            .help("give `--lang shadertoy`"));
     }
     Ok(())
 }
@@ -180,14 +178,14 @@ fn stage(path: &str, words: &[&str], options: &Options, is_library: bool) -> Res
     }
     match other {
         Some((_, name)) => {
-            Err(Diagnostic::error("E0421", format!("Kiln does not support {name} shaders, such as `{path}`"))
+            Err(Diagnostic::error(E0421, format!("Kiln does not support {name} shaders, such as `{path}`"))
                 .note("it has vertex, fragment and compute stages"))
         }
         None if is_library && Version::stated_in(words).is_some_and(Version::has_compute) => {
             Ok(GlslStage::Comp)
         }
         None if is_library => Ok(GlslStage::Frag),
-        None => Err(Diagnostic::error("E0430", format!("cannot tell which stage `{path}` is"))
+        None => Err(Diagnostic::error(E0430, format!("cannot tell which stage `{path}` is"))
             .help("give `--stage vert`, `--stage frag` or `--stage comp`")),
     }
 }

@@ -1,6 +1,7 @@
 //! Constants, specialisation constants and their expressions.
 
 use super::left_out;
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Name, Op, Override, OverrideKind, Scalar, Type, Value};
 use rspirv::spirv::{BuiltIn, Decoration, Op as Opcode};
 
@@ -134,7 +135,7 @@ impl Code<'_, '_, '_> {
                 ty.as_scalar().ok_or_else(|| damaged("a specialisation constant must be a scalar"))?;
             return kiln_syntax::parse_setting(text, scalar).map(Some).ok_or_else(|| {
                 let message = format!("`{name}` is of type {}, and cannot be `{text}`", scalar.name());
-                Diagnostic::error("E0423", message)
+                Diagnostic::error(E0423, message)
             });
         }
         Ok(None)

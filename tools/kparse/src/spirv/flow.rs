@@ -5,6 +5,7 @@
 //! its block loads, so the phis of one block still change together.
 
 use super::left_out;
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Exit, Op, RegionId, Type, Unroll, Value, Values, limits};
 use rspirv::spirv::{LoopControl, Op as Opcode};
 use rustc_hash::FxHashMap;
@@ -137,7 +138,7 @@ impl<'w> Code<'_, 'w, '_> {
     ) -> Result<RegionId> {
         if self.flow.depth >= limits::NESTING {
             let message = format!("control flow is nested past the limit of {} levels", limits::NESTING);
-            return Err(Diagnostic::error("E0901", message));
+            return Err(Diagnostic::error(E0901, message));
         }
         let (open, span) = (self.b.begin_region(&[]), self.b.span);
         self.flow.depth += 1;
@@ -327,6 +328,6 @@ impl Step {
 }
 
 pub fn unstructured(block: Id) -> Diagnostic {
-    Diagnostic::error("E0422", format!("the control flow at block %{block} is not structured"))
+    Diagnostic::error(E0422, format!("the control flow at block %{block} is not structured"))
         .note("Vulkan needs each branch to stay in its construct, or to leave by a merge block or a continue target")
 }

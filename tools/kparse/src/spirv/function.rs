@@ -6,6 +6,7 @@
 
 use std::collections::VecDeque;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Builder, Convention, Diagnostic, Effects, FuncId, Function, GlobalId, Inline, Module, Name, Op, Space,
     Type, TypeKind, Values, limits,
@@ -242,7 +243,7 @@ impl<'w> Code<'_, 'w, '_> {
 }
 
 pub fn too_long() -> Diagnostic {
-    Diagnostic::error("E0904", format!("the module is past the limit of {} instructions", limits::INSTS))
+    Diagnostic::error(E0904, format!("the module is past the limit of {} instructions", limits::INSTS))
 }
 
 /// Whether this is one texture or sampler.

@@ -49,9 +49,10 @@ mod views;
 
 use std::collections::BTreeSet;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
-    Builder, Diagnostic, FuncId, GlobalId, Mode, Module, Name, OverrideId, Qualifiers, Scalar, SourceId,
-    Span, Type, Value,
+    Builder, Diagnostic, DiagnosticCode, FuncId, GlobalId, Mode, Module, Name, OverrideId, Qualifiers,
+    Scalar, SourceId, Span, Type, Value,
 };
 use rspirv::spirv::{Op as Opcode, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -292,8 +293,8 @@ fn is_varying(variable: &Inst) -> bool {
     matches!(variable.known(0, StorageClass::from_u32), Ok(StorageClass::Input | StorageClass::Output))
 }
 
-const DAMAGED: &str = "E0420";
-const UNSUPPORTED: &str = "E0421";
+const DAMAGED: DiagnosticCode = E0420;
+const UNSUPPORTED: DiagnosticCode = E0421;
 
 /// The words break one of SPIR-V's rules.
 fn damaged(message: impl std::fmt::Display) -> Diagnostic {

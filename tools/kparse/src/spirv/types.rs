@@ -1,6 +1,7 @@
 //! Types. One that the IR lacks is kept as an error, for whatever uses it.
 
 use super::left_out;
+use kiln_ir::codes::*;
 use kiln_ir::{
     Access, Class, Diagnostic, Dimension, Extent, Length, Op, OverrideId, OverrideKind, Scalar, TexelFormat,
     Texture, TextureClass, Type, TypeKind, Value, limits,
@@ -29,7 +30,7 @@ impl Reader<'_> {
         }
         if types.leaves(ty) > limits::CONSTANT_ELEMENTS {
             let message = format!("a value is past the limit of {} elements", limits::CONSTANT_ELEMENTS);
-            return Err(Diagnostic::error("E0902", message));
+            return Err(Diagnostic::error(E0902, message));
         }
         Ok(ty)
     }
@@ -52,7 +53,7 @@ impl Code<'_, '_, '_> {
     pub(super) fn declare_type(&mut self, inst: &Inst) -> Result<Type> {
         match self.convert_type(inst) {
             Ok(ty) if self.b.module.types.depth(ty) as usize > limits::NESTING => Err(Diagnostic::error(
-                "E0901",
+                E0901,
                 format!("a type is nested past the limit of {} levels", limits::NESTING),
             )),
             Err(error)

@@ -1,5 +1,6 @@
 //! Intrinsics and operators that work lane by lane. On cooperative matrices each is a `CoopMap` of a small function.
 
+use kiln_ir::codes::*;
 use kiln_ir::{CoopMatrix, FuncId, Op, Span, Value, Values};
 
 use super::maths::alike_operands;
@@ -49,7 +50,7 @@ impl<'a> Resolver<'a> {
         params.extend(operands.iter().map(|operand| self.element_or_whole(operand.ty)));
         if let Some(&other) = params.iter().find(|ty| ty.as_scalar().is_none()) {
             fail!(
-                "E0351",
+                E0351,
                 span,
                 "`{name}` takes scalars beside a cooperative matrix, not {}",
                 self.show(other)
@@ -96,7 +97,7 @@ impl<'a> Resolver<'a> {
         let matrices: Vec<_> = types.filter_map(|ty| Some((ty, self.as_coop(ty)?))).collect();
         let Some(like) = given.or(matrices.first().map(|&(_, matrix)| matrix)) else {
             fail!(
-                "E0353",
+                E0353,
                 span,
                 "without a matrix operand, `{name}` needs the type of its result: `{name}[T](..)`"
             )
@@ -104,18 +105,18 @@ impl<'a> Resolver<'a> {
         let element = self.b.module.functions[function].result.and_then(|ty| ty.as_scalar());
         let element = element.filter(|it| (it.is_float() || it.is_integer()) && it.bytes() <= 4);
         let Some(scalar) = element else {
-            fail!("E0355", span, "the function of `{name}` must give a number of at most 32 bits")
+            fail!(E0355, span, "the function of `{name}` must give a number of at most 32 bits")
         };
         let ty = self.coop_type(CoopMatrix { scalar, ..like });
         let form = |matrix: CoopMatrix| (matrix.extents(), matrix.scope);
         if let Some(&(other, _)) = matrices.iter().find(|&&(_, matrix)| form(matrix) != form(like)) {
             let error =
-                error!("E0351", span, "`{name}` cannot make {} from {}", self.show(ty), self.show(other));
+                error!(E0351, span, "`{name}` cannot make {} from {}", self.show(ty), self.show(other));
             return Err(error.note("its matrices all have one shape and one scope").into());
         }
         let (op, call) = (Op::CoopMap(function), Call { name, args: &[], span });
         if self.b.module.result_type(&self.b.body, op, operands, ty.as_ir()).is_err() {
-            fail!("E0351", span, "`{name}` takes matrices, and data that holds none");
+            fail!(E0351, span, "`{name}` takes matrices, and data that holds none");
         }
         Ok(self.run_on_matrices(op, operands, ty, call))
     }

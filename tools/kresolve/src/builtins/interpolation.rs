@@ -1,5 +1,6 @@
 //! `interpolateAt..`, whose argument must lead back to an input of the entry point.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Interpolant, Op, PixelPoint, Scalar, Value, Values};
 
 use super::Call;
@@ -23,7 +24,7 @@ impl<'a> Resolver<'a> {
         };
         let Some((scalar @ (Scalar::F16 | Scalar::F32), lanes)) = input.ty.as_lanes() else {
             fail!(
-                "E0351",
+                E0351,
                 span,
                 "`{}` takes a scalar or a vector of `f32` or `f16`, not {}",
                 call.name,
@@ -36,7 +37,7 @@ impl<'a> Resolver<'a> {
             let Some(interpolant) =
                 self.interpolant(input.value, Vec::from_iter((lanes > 1).then_some(lane.into())))
             else {
-                let error = error!("E0352", span, "`{}` takes an input with a `location`", call.name);
+                let error = error!(E0352, span, "`{}` takes an input with a `location`", call.name);
                 return Err(error
                     .note("it must stand in the entry point itself, which must not assign to the parameter")
                     .into());

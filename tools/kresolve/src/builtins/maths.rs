@@ -1,5 +1,6 @@
 //! The intrinsics that take values. Most are one op, whose row in the IR's table says what it takes.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Class, Combiner, Effects, Op, Scalar, Scope, Signature, Span, Stage, Type};
 use kiln_syntax::counted;
 
@@ -123,7 +124,7 @@ impl<'a> Resolver<'a> {
             Ok(Some(cast)) => Ok(cast.retyped(ty).folded().into()),
             _ => {
                 let error = error!(
-                    "E0351",
+                    E0351,
                     call.span,
                     "`bitcast` cannot make {} from {}",
                     self.show(ty),
@@ -291,7 +292,7 @@ impl<'a> Resolver<'a> {
             }
             _ => format!("scalars or vectors of {numbers}{same}"),
         };
-        let error = error!("E0351", call.span, "`{}` cannot take {}", call.name, self.describe_all(args));
+        let error = error!(E0351, call.span, "`{}` cannot take {}", call.name, self.describe_all(args));
         self.with_storage_float_help(error.note(format!("it takes {takes}")), args)
     }
 }

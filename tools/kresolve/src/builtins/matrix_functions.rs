@@ -1,5 +1,6 @@
 //! `coopMap`, `coopReduce` and `coopTranspose`.
 
+use kiln_ir::codes::*;
 use kiln_ir::{CoopMatrix, FuncId, Op, Scalar, Span, Values};
 use kiln_syntax::{Expr, Mode};
 
@@ -109,7 +110,7 @@ impl<'a> Resolver<'a> {
     pub(super) fn matrix_for(&self, ty: Ty, call: Call) -> Res<CoopMatrix> {
         self.as_coop(ty).ok_or_else(|| {
             error!(
-                "E0351",
+                E0351,
                 call.span,
                 "`{}` takes a `coop_mat` or a `coop_tile`, not {}",
                 call.name,
@@ -123,11 +124,8 @@ impl<'a> Resolver<'a> {
         match self.term(expr)? {
             Term::Function(id, generics) => Ok(Applied { id, generics, span: expr.span(), form }),
             Term::Intrinsic(_, name, _) => {
-                let error = error!(
-                    "E0355",
-                    expr.span(),
-                    "expected a declared function, found the intrinsic `{name}`"
-                );
+                let error =
+                    error!(E0355, expr.span(), "expected a declared function, found the intrinsic `{name}`");
                 Err(error.note(format!("it is called with {form}")).into())
             }
             other => Err(self.wrong_kind(&other, "a function", expr.span()).into()),
@@ -150,7 +148,7 @@ impl<'a> Resolver<'a> {
                 (mode, _) => {
                     let (name, mode) = (&param.name.0, mode.keyword());
                     fail!(
-                        "E0355",
+                        E0355,
                         span,
                         "parameter `{name}` is `{mode}`, which a function of elements cannot take"
                     )
@@ -163,13 +161,7 @@ impl<'a> Resolver<'a> {
             self.callee_for(id, generics, actuals, spans, span).map_err(explain)?;
         if let Some(scalar) = result.filter(|scalar| given != Some(scalar.ty().into())) {
             let given = given.map_or("nothing".into(), |ty| self.show(ty));
-            fail!(
-                "E0355",
-                span,
-                "`{}` gives {given}, but the elements are `{}`",
-                syntax.name.0,
-                scalar.name()
-            );
+            fail!(E0355, span, "`{}` gives {given}, but the elements are `{}`", syntax.name.0, scalar.name());
         }
         self.applied_functions.push((function, self.locate(span)));
         Ok((function, values))
@@ -204,7 +196,7 @@ impl<'a> Resolver<'a> {
                 self.apply_to(applied, &pair, Some(scalar)).map(|(function, _)| function)
             }
             _ => fail!(
-                "E0355",
+                E0355,
                 span,
                 "expected `add`, `mul`, `min`, `max` or a declared function of two elements"
             ),
@@ -216,7 +208,7 @@ impl<'a> Resolver<'a> {
         let ty = self.coop_type(to);
         if self.b.module.result_type(&self.b.body, op, &[operand.value], ty.as_ir()).is_err() {
             let (to, from) = (self.show(ty), self.show(operand.ty));
-            let error = error!("E0351", call.span, "`{}` cannot make {to} from {from}", call.name);
+            let error = error!(E0351, call.span, "`{}` cannot make {to} from {from}", call.name);
             return Err(error.note(format!("it keeps {rule}")).into());
         }
         Ok(self.run_on_matrices(op, &[operand.value], ty, call).into())

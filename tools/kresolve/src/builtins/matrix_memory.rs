@@ -1,5 +1,6 @@
 //! Loads and stores of cooperative matrices: whole, through a window on a matrix in memory, and by decoding blocks.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Border, MatrixOrder, Op, Scalar, Value, Values};
 use kiln_syntax::Expr;
 
@@ -70,7 +71,7 @@ impl<'a> Resolver<'a> {
         let decode = self.applied(decode, "`(block, index: u32)`, where the block may be passed by `ref`")?;
         let (root, steps) = self.path_to(place.pointer);
         if !matches!(root, Value::Global(_)) {
-            let error = error!("E0352", first.span(), "`coopDecode` takes a place in a global variable");
+            let error = error!(E0352, first.span(), "`coopDecode` takes a place in a global variable");
             return Err(error.help("name the buffer itself, in place of a parameter or an address").into());
         }
 
@@ -168,7 +169,7 @@ impl<'a> Resolver<'a> {
         };
         if !fits {
             let (whole, each) = (self.show(ty), self.show(place.ty));
-            let error = error!("E0351", first.span(), "{whole} cannot lie in an array of {each}");
+            let error = error!(E0351, first.span(), "{whole} cannot lie in an array of {each}");
             return Err(error.note(format!("the elements are `{}`{others}", matrix.scalar.name())).into());
         }
         Ok((place, operands))

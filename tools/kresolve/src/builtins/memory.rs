@@ -1,5 +1,6 @@
 //! The intrinsics that take a place: atomics, addresses, uniform loads and asynchronous copies.
 
+use kiln_ir::codes::*;
 use kiln_ir::{AtomicOp, Op, Ordering, Scalar, Space, TypeKind, Value, Values};
 use kiln_syntax::Expr;
 
@@ -52,7 +53,7 @@ impl<'a> Resolver<'a> {
             None => {
                 let floats = if op.admits(Scalar::F32) { ", or a float" } else { "" };
                 fail!(
-                    "E0351",
+                    E0351,
                     span,
                     "`{}` takes an integer of 16 bits or more{floats}, not {}",
                     call.name,
@@ -93,13 +94,7 @@ impl<'a> Resolver<'a> {
         self.check_readable(from, source.span())?;
         self.check_value_type(to.ty, target.span())?;
         if to.ty != from.ty {
-            fail!(
-                "E0351",
-                call.span,
-                "`copyAsync` cannot copy {} to {}",
-                self.show(from.ty),
-                self.show(to.ty)
-            );
+            fail!(E0351, call.span, "`copyAsync` cannot copy {} to {}", self.show(from.ty), self.show(to.ty));
         }
         let count =
             self.constant_in(count, 1..=kiln_ir::limits::CONSTANT_ELEMENTS as u32, "the number of elements")?;
@@ -124,10 +119,10 @@ impl<'a> Resolver<'a> {
         self.require_kiln(word.span(), "an atomic's memory order")?;
         match (op, ordering) {
             (AtomicOp::Load, Ordering::Release | Ordering::AcqRel) => {
-                fail!("E0354", word.span(), "`{}` can only acquire", call.name)
+                fail!(E0354, word.span(), "`{}` can only acquire", call.name)
             }
             (AtomicOp::Store, Ordering::Acquire | Ordering::AcqRel) => {
-                fail!("E0354", word.span(), "`{}` can only release", call.name)
+                fail!(E0354, word.span(), "`{}` can only release", call.name)
             }
             _ => Ok(ordering),
         }
@@ -141,7 +136,7 @@ impl<'a> Resolver<'a> {
             Term::Operand(_) => "a local variable or a value",
             other => return Err(self.wrong_kind(&other, "a place", expr.span()).into()),
         };
-        fail!("E0352", expr.span(), "`{}` takes a place in {wanted}, not {found}", call.name)
+        fail!(E0352, expr.span(), "`{}` takes a place in {wanted}, not {found}", call.name)
     }
 
     pub(super) fn element_in(&mut self, spaces: Spaces, expr: &'a Expr, call: Call) -> Res<Place> {
@@ -156,7 +151,7 @@ impl<'a> Resolver<'a> {
                 Ok(place)
             }
             _ => {
-                fail!("E0352", expr.span(), "`{}` takes an element of an array, such as `data[0]`", call.name)
+                fail!(E0352, expr.span(), "`{}` takes an element of an array, such as `data[0]`", call.name)
             }
         }
     }

@@ -1,5 +1,6 @@
 //! `receiver.Method(..)` on arrays, cooperative matrices and pipes, and the way to the methods of textures.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Op, PipeId, Space, Span};
 use kiln_syntax::{Expr, Ident, Mode, suggest};
 
@@ -39,7 +40,7 @@ impl<'a> Resolver<'a> {
                 call.exactly::<0>()?;
                 let contents = self.b.module.types.contents(self.b.pointee(array.pointer));
                 if contents.handles || contents.buffer_array || self.space(array) == Space::Addressed {
-                    let error = error!("E0203", *place, "only the host knows how long this array is");
+                    let error = error!(E0203, *place, "only the host knows how long this array is");
                     return Err(error.help("pass its length in a buffer or a parameter").into());
                 }
                 Ok(self.run(Op::ArrayLength, &[array.pointer], Ty::U32, call))
@@ -67,13 +68,7 @@ impl<'a> Resolver<'a> {
                 let (copy, target) =
                     self.copy_argument(Mode::Out, passed_as(arg, Mode::Out, "element")?, 0, call.args)?;
                 if copy.ty != element {
-                    fail!(
-                        "E0300",
-                        arg.span(),
-                        "expected {}, found {}",
-                        self.show(element),
-                        self.show(copy.ty)
-                    );
+                    fail!(E0300, arg.span(), "expected {}, found {}", self.show(element), self.show(copy.ty));
                 }
                 let result = self.run(Op::PipeTryRead(id), &[copy.pointer], Ty::BOOL, call);
                 self.write_back(copy, target, arg.span());
@@ -90,7 +85,7 @@ pub fn no_method<'k>(
     span: Span,
     known: impl IntoIterator<Item = &'k str> + Clone,
 ) -> Stop {
-    let error = suggest(error!("E0203", span, "{owner} has no method `{name}`"), name, known.clone());
+    let error = suggest(error!(E0203, span, "{owner} has no method `{name}`"), name, known.clone());
     let listed = kiln_syntax::quoted_list(known, "and");
     if error.notes.is_empty() && !listed.is_empty() { error.note(format!("it has {listed}")) } else { error }
         .into()

@@ -14,6 +14,7 @@ mod subgroups;
 mod templates;
 mod textures;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     AtomicOp, Axis, Barrier, Builtin, Combiner, Dimension, Op, PixelPoint, Precision, Scalar, Scan, Scope,
     Signature, Space, Span, Texture,
@@ -340,7 +341,7 @@ impl<'a> Resolver<'a> {
     pub fn predeclared(&mut self, found: Predeclared, name: &str, span: Span) -> Res<Term> {
         self.require(found.dialect, span, format_args!("`{name}`"))?;
         if let Some(feature) = found.feature.filter(|&feature| !self.frame.language.has(feature)) {
-            let error = error!("E0216", span, "`{name}` needs the feature `{}`", feature.name());
+            let error = error!(E0216, span, "`{name}` needs the feature `{}`", feature.name());
             return Err(error
                 .help(format!("add the line `[feature({})]` before `module`", feature.name()))
                 .into());
@@ -363,7 +364,7 @@ impl<'a> Resolver<'a> {
     ) -> Res<Term> {
         let call = Call { name, args, span };
         let given = || {
-            ty.ok_or_else(|| error!("E0353", span, "`{name}` needs the type of its result: `{name}[T](..)`"))
+            ty.ok_or_else(|| error!(E0353, span, "`{name}` needs the type of its result: `{name}[T](..)`"))
         };
         match intrinsic {
             _ if intrinsic.is_elementwise() => self.elementwise_call(intrinsic, call),
@@ -410,13 +411,13 @@ impl<'a> Call<'a, '_> {
 
     /// For an intrinsic with several forms.
     fn fits_no_form(self, forms: &str) -> kiln_ir::Diagnostic {
-        error!("E0350", self.span, "`{}` cannot take {}", self.name, counted(self.args.len(), "argument"))
+        error!(E0350, self.span, "`{}` cannot take {}", self.name, counted(self.args.len(), "argument"))
             .note(format!("it takes {forms}"))
     }
 
     fn miscounted(self, count: usize) -> kiln_ir::Diagnostic {
         error!(
-            "E0350",
+            E0350,
             self.span,
             "`{}` takes {}, not {}",
             self.name,
@@ -432,5 +433,5 @@ fn choose<T: Copy>(expr: &Expr, choices: &[(&str, T)]) -> Res<T> {
     let words = || kiln_syntax::quoted_list(choices.iter().map(|(word, _)| *word), "or");
     chosen
         .map(|&(_, meaning)| meaning)
-        .ok_or_else(|| error!("E0354", expr.span(), "expected the word {}", words()).into())
+        .ok_or_else(|| error!(E0354, expr.span(), "expected the word {}", words()).into())
 }

@@ -1,6 +1,7 @@
 //! `print` and `assert`, whose formats are checked against their arguments, and `const_assert`.
 
 use kiln_build::{Printed, checked_format, quotation};
+use kiln_ir::codes::*;
 use kiln_ir::{FormatId, Op, Values};
 use kiln_syntax::Expr;
 
@@ -12,7 +13,7 @@ use crate::types::Ty;
 impl<'a> Resolver<'a> {
     pub(super) fn print(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let Some((text, args)) = call.args.split_first() else {
-            fail!("E0350", call.span, "`print` needs a format")
+            fail!(E0350, call.span, "`print` needs a format")
         };
         let (format, values) = self.formatted(text, args)?;
         Ok(self.run(Op::Print(format), &values, Ty::BOOL, call))
@@ -20,7 +21,7 @@ impl<'a> Resolver<'a> {
 
     pub(super) fn assert(&mut self, call: Call<'a, '_>) -> Res<Term> {
         let Some((condition, message)) = call.args.split_first() else {
-            fail!("E0350", call.span, "`assert` needs a condition")
+            fail!(E0350, call.span, "`assert` needs a condition")
         };
         let holds = self.value(condition, Some(Ty::BOOL))?.value;
         let (format, mut values) = match message.split_first() {
@@ -38,18 +39,18 @@ impl<'a> Resolver<'a> {
         let (condition, message) = match call.args {
             [condition] => (condition, "this condition does not hold"),
             [condition, Expr::Text(message, _)] => (condition, message.as_str()),
-            [_, other] => fail!("E0370", other.span(), "the message of `const_assert` is a string literal"),
-            _ => fail!("E0350", call.span, "`const_assert` takes a condition, and perhaps a message"),
+            [_, other] => fail!(E0370, other.span(), "the message of `const_assert` is a string literal"),
+            _ => fail!(E0350, call.span, "`const_assert` takes a condition, and perhaps a message"),
         };
         if !self.constant_bool(condition)? {
-            fail!("E0373", condition.span(), "`const_assert` failed: {message}");
+            fail!(E0373, condition.span(), "`const_assert` failed: {message}");
         }
         Ok(Term::Nothing)
     }
 
     fn formatted(&mut self, text: &Expr, args: &'a [Expr]) -> Res<(FormatId, Values)> {
         let Expr::Text(text, span) = text else {
-            return Err(error!("E0370", text.span(), "a format is a string literal")
+            return Err(error!(E0370, text.span(), "a format is a string literal")
                 .help("to show a value, write `\"{}\", value`")
                 .into());
         };

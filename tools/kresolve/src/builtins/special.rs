@@ -2,6 +2,7 @@
 //!
 //! Each polynomial is a minimax fit on its interval, with an error below a tenth of the last place of an `f32`.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Class, Op, Scalar, Span};
 
 use super::Call;
@@ -61,7 +62,7 @@ impl Resolver<'_> {
             it.ty == operands[0].ty && it.ty.as_lanes().is_some_and(|(own, _)| class.admits(own))
         };
         if !operands.iter().all(fits) {
-            let error = error!("E0351", span, "`{}` cannot take {}", call.name, self.describe_all(&args));
+            let error = error!(E0351, span, "`{}` cannot take {}", call.name, self.describe_all(&args));
             return Err(error.note(format!("it takes {floats}")).into());
         }
         let wide = if scalar == Scalar::F16 { Scalar::F32 } else { scalar };

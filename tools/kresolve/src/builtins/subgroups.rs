@@ -1,6 +1,7 @@
 //! The subgroup intrinsics that are more than one op on values.
 
 use kiln_build::rotated_lane;
+use kiln_ir::codes::*;
 use kiln_ir::{Class, Combiner, Op, Value, Values};
 use kiln_syntax::Expr;
 
@@ -44,7 +45,7 @@ impl<'a> Resolver<'a> {
     fn exchange_data(&mut self, op: Op, data: Typed, lane: Value, call: Call) -> Res<Term> {
         let contents = self.contents(data.ty);
         if contents.handles || contents.coop_matrices {
-            fail!("E0351", call.span, "`{}` cannot take {}", call.name, self.show(data.ty));
+            fail!(E0351, call.span, "`{}` cannot take {}", call.name, self.show(data.ty));
         }
         self.note_stages(op, call);
         self.at(call.span);
@@ -72,7 +73,7 @@ impl<'a> Resolver<'a> {
     fn cluster_size(&mut self, expr: &'a Expr) -> Res<Typed> {
         let size = self.constant_in(expr, 1..=LARGEST_CLUSTER, "the size of a cluster")?;
         if !size.is_power_of_two() {
-            fail!("E0301", expr.span(), "the size of a cluster is a power of two, not {size}");
+            fail!(E0301, expr.span(), "the size of a cluster is a power of two, not {size}");
         }
         Ok(Typed::constant(self.b.u32(size), Ty::U32))
     }

@@ -1,5 +1,6 @@
 //! Types with `[..]`.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Access, Class, CoopMatrix, CoopRole, Scalar, Scope, Space, Span, Type, limits};
 use kiln_syntax::Expr;
 
@@ -62,7 +63,7 @@ impl<'a> Resolver<'a> {
                     Template::CoopMatrix(_) => "`[T, Rows, Columns, role]`",
                     _ => "`[T]`",
                 };
-                fail!("E0232", span, "this type takes {form}");
+                fail!(E0232, span, "this type takes {form}");
             }
         };
         Ok(Term::Type(ty))
@@ -77,7 +78,7 @@ impl<'a> Resolver<'a> {
         let ty = self.ty(expr)?;
         ty.as_scalar()
             .filter(|&scalar| admits(scalar))
-            .ok_or_else(|| error!("E0233", expr.span(), "{rule}, not {}", self.show(ty)).into())
+            .ok_or_else(|| error!(E0233, expr.span(), "{rule}, not {}", self.show(ty)).into())
     }
 
     pub(super) fn access(&mut self, expr: &'a Expr) -> Res<Access> {
@@ -86,14 +87,14 @@ impl<'a> Resolver<'a> {
             Some(0) => Ok(Access::Read),
             Some(1) => Ok(Access::ReadWrite),
             Some(2) => Ok(Access::Write),
-            _ => fail!("E0233", expr.span(), "expected `readonly`, `readwrite` or `writeonly`"),
+            _ => fail!(E0233, expr.span(), "expected `readonly`, `readwrite` or `writeonly`"),
         }
     }
 
     fn element_type(&mut self, term: Term, expr: &'a Expr) -> Res<Ty> {
         let ty = self.as_type(term, expr.span())?;
         if self.contents(ty).runtime_array {
-            fail!("E0233", expr.span(), "an array cannot hold {}, which has no fixed size", self.show(ty));
+            fail!(E0233, expr.span(), "an array cannot hold {}, which has no fixed size", self.show(ty));
         }
         Ok(ty)
     }
@@ -108,7 +109,7 @@ impl<'a> Resolver<'a> {
                     || !matches!(ty, Ty::Struct(id) if !self.structs[id].fields.is_empty())
                 {
                     fail!(
-                        "E0233",
+                        E0233,
                         expr.span(),
                         "an array of buffers holds `uniform` or `storage` buffers, each with a struct that has a field"
                     );
@@ -127,7 +128,7 @@ impl<'a> Resolver<'a> {
             Some(_) => self.check_size(whole, span)?,
             None if self.is_handle(element) => self.require_kiln(span, "a `dyn_array` of textures")?,
             None if self.b.module.types.size(each) == 0 => fail!(
-                "E0233",
+                E0233,
                 expr.span(),
                 "a `dyn_array` cannot hold {}, which has no size",
                 self.show(element)
@@ -152,10 +153,10 @@ impl<'a> Resolver<'a> {
         }
         let held = self.contents(ty);
         if held.handles || held.coop_matrices {
-            fail!("E0250", contents.span(), "a buffer cannot hold {}", self.show(ty));
+            fail!(E0250, contents.span(), "a buffer cannot hold {}", self.show(ty));
         }
         if held.runtime_array && !matches!(space, Space::Storage(_)) {
-            fail!("E0250", contents.span(), "only a `storage` buffer can hold a `dyn_array`");
+            fail!(E0250, contents.span(), "only a `storage` buffer can hold a `dyn_array`");
         }
         Ok(Term::Buffer(Buffers { space, ty, is_array: false }))
     }

@@ -1,6 +1,7 @@
 //! The types and the methods of samplers and textures. In NZSL an array's layer is the last lane of a
 //! coordinate or a size; the IR keeps it apart.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Access, AtomicOp, Builtin, Dimension, Op, SampleLevel, Scalar, Span, Stage, TexelFormat, Texture,
     TextureArgs, TextureClass, TextureOp, Type, TypeKind, Value,
@@ -199,7 +200,7 @@ impl<'a> Resolver<'a> {
                 let format = rest.get(1).map(|format| self.texel_format(format, scalar)).transpose()?;
                 if atomic && !format.is_some_and(|format| format.has_atomic(AtomicOp::Load)) {
                     fail!(
-                        "E0233",
+                        E0233,
                         word.span(),
                         "an `atomic` texture has a format with one channel of 32 or 64 bits, such as `r32ui`"
                     );
@@ -226,7 +227,7 @@ impl<'a> Resolver<'a> {
                 && METHODS.into_iter().any(is_atomic)
             {
                 return Err(error!(
-                    "E0203",
+                    E0203,
                     place,
                     "`{}` needs a texture with the access `atomic`, not {}",
                     call.name,
@@ -329,13 +330,13 @@ impl<'a> Resolver<'a> {
         match self.integer(id.into()).and_then(|number| FORMATS.get((number as usize).checked_sub(1)?)) {
             Some(&(_, format)) if format.scalar() == scalar => Ok(format),
             Some((name, format)) => fail!(
-                "E0233",
+                E0233,
                 expr.span(),
                 "`{name}` holds `{}`, not `{}`",
                 format.scalar().name(),
                 scalar.name()
             ),
-            None => fail!("E0233", expr.span(), "expected a texel format, such as `rgba8`"),
+            None => fail!(E0233, expr.span(), "expected a texel format, such as `rgba8`"),
         }
     }
 
@@ -409,7 +410,7 @@ impl<'a> Resolver<'a> {
         let (id, _) = self.constant(expr, Some(Ty::vector(Scalar::I32, texture.coordinate_lanes())))?;
         if self.b.module.const_words(id).into_iter().flatten().any(|lane| !(-8..=7).contains(&(lane as i32)))
         {
-            fail!("E0301", expr.span(), "an offset is from -8 to 7 texels");
+            fail!(E0301, expr.span(), "an offset is from -8 to 7 texels");
         }
         Ok(Some(id.into()))
     }

@@ -1,5 +1,6 @@
 //! `base.name` and `base[index]`: on a place they give a place, and on a value a value.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Op, Scalar, ScalarKind, Span, Swizzle, Type};
 use kiln_syntax::{Ident, suggest};
 
@@ -11,7 +12,7 @@ use crate::types::{FieldDef, Ty};
 impl<'a> Resolver<'a> {
     pub(super) fn member(&mut self, base: Term, name: &'a Ident, span: Span) -> Res<Term> {
         let Ident(word, place) = name;
-        let missing = |owner: String, noun: &str| error!("E0203", *place, "{owner} has no {noun} `{word}`");
+        let missing = |owner: String, noun: &str| error!(E0203, *place, "{owner} has no {noun} `{word}`");
         match base {
             Term::Module(id) => self.module_member(id, name),
             Term::Block(id) => match self.blocks[id].variables.get(word.as_str()) {
@@ -82,7 +83,7 @@ impl<'a> Resolver<'a> {
         };
         if at.ty != Ty::I32 && at.ty != Ty::U32 {
             fail!(
-                "E0322",
+                E0322,
                 index.span,
                 "an index is an `i32` or a `u32`, not {}",
                 self.describe(&index.operand)
@@ -96,7 +97,7 @@ impl<'a> Resolver<'a> {
             return match position.filter(|&position| position < self.structs[id].fields.len()) {
                 Some(position) => Ok(self.field(base, id, position, span)),
                 None => fail!(
-                    "E0322",
+                    E0322,
                     index.span,
                     "an index into {} is the constant number of one of its fields",
                     self.show(ty)
@@ -115,7 +116,7 @@ impl<'a> Resolver<'a> {
             });
         }
         let Some(element) = self.element(ty) else {
-            fail!("E0323", span, "{} cannot be indexed", self.show(ty))
+            fail!(E0323, span, "{} cannot be indexed", self.show(ty))
         };
         let ir = self.ir(ty);
         let count = self.b.module.types.part_count(ir);
@@ -124,7 +125,7 @@ impl<'a> Resolver<'a> {
             .filter(|&position| count.is_none_or(|count| position < count));
         if let (Some(number), None, Known::Constant) = (number, position, at.known) {
             self.warn(
-                "W0324",
+                W0324,
                 index.span,
                 format!("index {number} is outside {}", self.show(ty)),
                 "what it gives depends on `--bounds`",
@@ -169,13 +170,12 @@ impl<'a> Resolver<'a> {
             self.structs[id].fields.get_index(index)
         {
             let warning =
-                Diagnostic::warning("W0275", format!("`{name}` has no location, so {outcome}")).at(span);
+                Diagnostic::warning(W0275, format!("`{name}` has no location, so {outcome}")).at(span);
             self.report(warning.note_at(declared, "give it `[location(..)]` or `[builtin(..)]` here"));
         }
         if let Some(builtin) = interface.builtin_name() {
             self.refuse_stages(|stage| {
-                let error =
-                    || error!("E0274", declared, "a {} stage has no builtin `{builtin}`", stage.name());
+                let error = || error!(E0274, declared, "a {} stage has no builtin `{builtin}`", stage.name());
                 (!interface.exists_in(stage)).then(|| error().note_at(used, "the field is used here"))
             });
         }
@@ -260,7 +260,7 @@ impl<'a> Resolver<'a> {
         });
         let Some((scalar, bits)) = bits else {
             return Err(suggest(
-                error!("E0203", *span, "{} has no constant `{name}`", self.show(ty)),
+                error!(E0203, *span, "{} has no constant `{name}`", self.show(ty)),
                 name,
                 NAMES,
             )
@@ -274,7 +274,7 @@ impl<'a> Resolver<'a> {
         if self.frame.language.infers {
             return Ok(());
         }
-        Err(error!("E0133", span, "{what} is from NZSL 1.1").help("make the module's version \"1.1\"").into())
+        Err(error!(E0133, span, "{what} is from NZSL 1.1").help("make the module's version \"1.1\"").into())
     }
 }
 
@@ -283,9 +283,9 @@ fn swizzle(Ident(letters, span): &Ident, count: u8, owner: impl Fn() -> String) 
         letters.chars().map(|letter| "xyzwrgbastpq".find(letter).map(|at| at as u8 % 4)).collect();
     match lanes.filter(|lanes| (1..=4).contains(&lanes.len())) {
         Some(lanes) if lanes.iter().all(|&lane| lane < count) => Ok(Swizzle::new(&lanes)),
-        Some(_) => fail!("E0325", *span, "`{letters}` names a lane that {} lacks", owner()),
+        Some(_) => fail!(E0325, *span, "`{letters}` names a lane that {} lacks", owner()),
         None => {
-            let error = error!("E0325", *span, "{} has no field `{letters}`", owner());
+            let error = error!(E0325, *span, "{} has no field `{letters}`", owner());
             Err(error.note("a swizzle is one to four letters of `xyzw`, `rgba` or `stpq`").into())
         }
     }

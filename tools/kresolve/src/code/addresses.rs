@@ -1,5 +1,6 @@
 //! Addresses: their arithmetic, and the way between an address and the place there.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Layout, Op, Referent, Scalar, Space, Span, Type, Value};
 use kiln_syntax::BinaryOp;
 
@@ -14,7 +15,7 @@ impl Resolver<'_> {
             && self.structs[id].layout.is_none()
         {
             let error = error!(
-                "E0250",
+                E0250,
                 span,
                 "{} needs a stated layout to be at an address",
                 self.show(Ty::Struct(id))

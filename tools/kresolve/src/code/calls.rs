@@ -3,6 +3,7 @@
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Access, FuncId, Op, Space, Span, Value, Values};
 use kiln_syntax::{Expr, Field, Mode, counted};
 
@@ -106,10 +107,10 @@ impl<'a> Resolver<'a> {
         let decl = &self.functions[id];
         let (name, params) = (&decl.syntax.name.0, decl.syntax.params.len());
         if decl.entry.is_some() {
-            fail!("E0342", span, "`{name}` is an entry point, so it cannot be called");
+            fail!(E0342, span, "`{name}` is an entry point, so it cannot be called");
         }
         if count != params {
-            let error = error!("E0340", span, "`{name}` takes {}, not {count}", counted(params, "argument"));
+            let error = error!(E0340, span, "`{name}` takes {}, not {count}", counted(params, "argument"));
             return Err(error.note_at(decl.header.span, "it is declared here").into());
         }
         Ok(())
@@ -167,7 +168,7 @@ impl<'a> Resolver<'a> {
             }
             _ if expected == Mode::Ref => {
                 let error = error!(
-                    "E0341",
+                    E0341,
                     expr.span(),
                     "a `ref` argument is a variable, or a field or an element of one"
                 );
@@ -179,7 +180,7 @@ impl<'a> Resolver<'a> {
                     && !self.is_kiln() =>
             {
                 let error = error!(
-                    "E0343",
+                    E0343,
                     expr.span(),
                     "NZSL passes no {} straight from a buffer",
                     self.show(place.ty)
@@ -195,7 +196,7 @@ impl<'a> Resolver<'a> {
     fn pass(&mut self, actual: &Actual, Parameter { passing, ty }: Parameter, span: Span) -> Res<Value> {
         let place = match (actual, passing) {
             (Actual::Value(arg), Passing::Resource(space)) => fail!(
-                "E0300",
+                E0300,
                 span,
                 "expected {}, found a value of {}",
                 describe_space(space),
@@ -205,7 +206,7 @@ impl<'a> Resolver<'a> {
             (Actual::Pointer(place, _), _) => *place,
         };
         if place.ty != ty {
-            fail!("E0300", span, "expected {}, found {}", self.show(ty), self.show(place.ty));
+            fail!(E0300, span, "expected {}, found {}", self.show(ty), self.show(place.ty));
         }
         self.check_one_buffer(place, span)?;
         match (passing, self.space(place)) {
@@ -213,7 +214,7 @@ impl<'a> Resolver<'a> {
                 // No function takes such a pointer, so the callee makes its own, from the type alone.
                 if self.b.pointee(place.pointer) != self.ir(ty) {
                     fail!(
-                        "E0341",
+                        E0341,
                         span,
                         "the layout of its struct keeps this {} from being passed by `ref`",
                         self.show(ty)
@@ -223,7 +224,7 @@ impl<'a> Resolver<'a> {
             }
             (Passing::Resource(Space::Storage(_)), Space::Storage(Access::ReadWrite)) => Ok(place.pointer),
             (Passing::Resource(expected), found) if expected != found => {
-                fail!("E0300", span, "expected {}, found {}", describe_space(expected), describe_space(found))
+                fail!(E0300, span, "expected {}, found {}", describe_space(expected), describe_space(found))
             }
             (Passing::Value, _) => self.load(place, span).map(|typed| typed.value),
             _ => Ok(place.pointer),
@@ -260,7 +261,7 @@ pub fn passed_as<'e>(arg: &'e Expr, expected: Mode, parameter: &str) -> Res<&'e 
         return Ok(expr);
     }
     let error = error!(
-        "E0341",
+        E0341,
         arg.span(),
         "parameter `{parameter}` is `{}`, but this is passed as `{}`",
         expected.keyword(),

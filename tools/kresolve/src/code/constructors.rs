@@ -1,5 +1,6 @@
 //! Calls of types: casts and constructors.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Class, CoopMatrix, Matrix, Op, Scalar, Span, Type, TypeKind, Values};
 use kiln_syntax::counted;
 
@@ -43,7 +44,7 @@ impl<'a> Resolver<'a> {
                     .map(|(index, arg)| self.coerce(arg, self.structs[id].fields[index].ty))
                     .collect::<Res<_>>()?
             }
-            _ => fail!("E0330", span, "{} cannot be made from {}", self.show(ty), self.describe_all(args)),
+            _ => fail!(E0330, span, "{} cannot be made from {}", self.show(ty), self.describe_all(args)),
         };
         Ok(self.assemble(ty, &parts, span))
     }
@@ -51,7 +52,7 @@ impl<'a> Resolver<'a> {
     /// A constructor whose `[..]` is missing, or lacks a length.
     pub(super) fn construct_inferred(&mut self, template: Template, args: &[Arg], span: Span) -> Res<Term> {
         if args.is_empty() {
-            fail!("E0330", span, "this constructor needs arguments");
+            fail!(E0330, span, "this constructor needs arguments");
         }
         if !matches!(template, Template::ArrayOf(_)) {
             self.require_inference(span, "a constructor without its element type")?;
@@ -119,7 +120,7 @@ impl<'a> Resolver<'a> {
             let number = self.made_of(arg, Scalar::U64)?;
             let is_whole = |it: Scalar| it == Scalar::Address || it.is_integer();
             if !is_whole(scalar) || !number.ty.as_lanes().is_some_and(|(own, _)| is_whole(own)) {
-                fail!("E0330", arg.span, "an address is cast only to and from an integer");
+                fail!(E0330, arg.span, "an address is cast only to and from an integer");
             }
             return Ok(self.convert(number, scalar, arg.span));
         }
@@ -137,13 +138,9 @@ impl<'a> Resolver<'a> {
             (Ty::Enum(_), _) => {}
             (_, Some((source, _))) if (source == Scalar::Bool) == (scalar == Scalar::Bool) => {}
             (_, Some(_)) => self.require_kiln(arg.span, "a cast from or to `bool`")?,
-            _ => fail!(
-                "E0330",
-                arg.span,
-                "{} cannot be cast to {}",
-                self.describe(&arg.operand),
-                self.show(ty)
-            ),
+            _ => {
+                fail!(E0330, arg.span, "{} cannot be cast to {}", self.describe(&arg.operand), self.show(ty))
+            }
         }
         Ok(self.convert(from, scalar, arg.span))
     }
@@ -178,7 +175,7 @@ impl<'a> Resolver<'a> {
         let from = self.made_of(arg, scalar)?;
         if from.ty != ty && !from.ty.as_scalar().is_some_and(Scalar::is_integer) {
             fail!(
-                "E0330",
+                E0330,
                 arg.span,
                 "{} is made from an integer, not from {}",
                 self.show(ty),
@@ -208,13 +205,7 @@ impl<'a> Resolver<'a> {
             [arg] if arg.lanes().is_none() => {
                 let source = self.made_of(arg, scalar)?;
                 if source.ty.as_ir().and_then(Type::as_matrix).is_none() {
-                    fail!(
-                        "E0330",
-                        arg.span,
-                        "{} cannot be made from {}",
-                        self.show(ty),
-                        self.show(source.ty)
-                    );
+                    fail!(E0330, arg.span, "{} cannot be made from {}", self.show(ty), self.show(source.ty));
                 }
                 let given = self.take_apart(source, span).into_iter().take(columns);
                 (given.map(|part| self.convert(part, scalar, span)).collect(), one)
@@ -226,7 +217,7 @@ impl<'a> Resolver<'a> {
             }
             _ => {
                 let error = error!(
-                    "E0331",
+                    E0331,
                     span,
                     "{} cannot be made from {}",
                     self.show(ty),
@@ -261,7 +252,7 @@ impl<'a> Resolver<'a> {
             Ok(Some(made)) if !matches!(from.ty, Ty::Enum(_)) => Ok(made),
             _ => {
                 let error =
-                    error!("E0330", span, "{} cannot be made from {}", self.show(ty), self.show(from.ty));
+                    error!(E0330, span, "{} cannot be made from {}", self.show(ty), self.show(from.ty));
                 Err(error
                     .note(format!(
                         "it takes one `{}`, or a matrix of the same shape and scope",
@@ -279,7 +270,7 @@ impl<'a> Resolver<'a> {
                 if element == Ty::I32 && !holds(Scalar::I32, number) && has_width_of(Scalar::I32, number) =>
             {
                 self.warn(
-                    "W0301",
+                    W0301,
                     arg.span,
                     format!("{number} does not fit in `i32`"),
                     &format!("its bits make {}", number as i32),
@@ -292,7 +283,7 @@ impl<'a> Resolver<'a> {
 
     fn check_count(&self, ty: Ty, expected: usize, found: usize, noun: &str, span: Span) -> Res<()> {
         if expected != found {
-            fail!("E0331", span, "{} has {}, but is given {found}", self.show(ty), counted(expected, noun));
+            fail!(E0331, span, "{} has {}, but is given {found}", self.show(ty), counted(expected, noun));
         }
         Ok(())
     }

@@ -1,5 +1,6 @@
 //! Gives each expression its meaning, from left to right.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Exit, Op, Scalar, Span};
 use kiln_syntax::{BinaryOp, Expr, UnaryOp};
 
@@ -21,7 +22,7 @@ impl<'a> Resolver<'a> {
             Expr::Float(number, _) => Ok(Typed::constant(self.b.f32(number as f32), Ty::F32).into()),
             Expr::Suffixed(ref number, scalar, span) => self.suffixed(number, scalar, 1, span),
             Expr::Text(_, span) => fail!(
-                "E0202",
+                E0202,
                 span,
                 "a string can only stand in an attribute, or as the format of `print` or `assert`"
             ),
@@ -36,7 +37,7 @@ impl<'a> Resolver<'a> {
                     && rest.start.abs_diff(span.start) == 1
                 {
                     let message = format!("`{0}{0}` is two signs, and changes no variable", op.symbol());
-                    self.warn("W0310", span, message, "to count, write `i += 1;` or `i -= 1;`");
+                    self.warn(W0310, span, message, "to count, write `i += 1;` or `i -= 1;`");
                 }
                 let operand = self.arg(operand)?;
                 self.unary(op, &operand, span).map(Term::Operand)
@@ -50,7 +51,7 @@ impl<'a> Resolver<'a> {
             Expr::Call(ref callee, ref args, span) => self.call(callee, args, span),
             Expr::Passed(kiln_syntax::Mode::In, ref value, _) => self.term(value),
             Expr::Passed(mode, _, span) => {
-                fail!("E0341", span, "this argument is not passed as `{}`", mode.keyword())
+                fail!(E0341, span, "this argument is not passed as `{}`", mode.keyword())
             }
             Expr::ConstSelect(ref parts, _) => {
                 let [condition, if_true, if_false] = &**parts;
@@ -92,7 +93,7 @@ impl<'a> Resolver<'a> {
     fn binary_expression(&mut self, op: BinaryOp, left: &'a Expr, right: &'a Expr, span: Span) -> Res<Term> {
         let left = match self.term(left)? {
             Term::Template(_) if op == BinaryOp::Lt => {
-                let error = error!("E0202", span, "a type takes its arguments in square brackets");
+                let error = error!(E0202, span, "a type takes its arguments in square brackets");
                 return Err(error.help("write it as in `vec3[f32]`").into());
             }
             term => self.read(term, left.span())?,
@@ -108,7 +109,7 @@ impl<'a> Resolver<'a> {
         let literal = match *number {
             Expr::Int(number, _) => Literal::Int(sign * i128::from(number), None),
             Expr::Float(number, _) => Literal::Float(number),
-            _ => fail!("E0202", span, "only a number can have a suffix"),
+            _ => fail!(E0202, span, "only a number can have a suffix"),
         };
         self.coerce(&Arg { operand: Operand::Literal(literal), span }, scalar.ty().into()).map(Term::from)
     }
@@ -126,10 +127,10 @@ impl<'a> Resolver<'a> {
                 self.index(base, &index, span)
             }
             (Term::Operand(_) | Term::Place(_), _) => {
-                fail!("E0322", span, "`[..]` takes one index, not {}", indices.len())
+                fail!(E0322, span, "`[..]` takes one index, not {}", indices.len())
             }
-            (Term::Type(ty), _) => fail!("E0232", span, "{} takes no `[..]`", self.show(ty)),
-            (Term::Intrinsic(_, name, _), _) => fail!("E0232", span, "`{name}` does not take this `[..]`"),
+            (Term::Type(ty), _) => fail!(E0232, span, "{} takes no `[..]`", self.show(ty)),
+            (Term::Intrinsic(_, name, _), _) => fail!(E0232, span, "`{name}` does not take this `[..]`"),
             (other, _) => Err(self.wrong_kind(&other, "something to index", base.span()).into()),
         }
     }

@@ -4,6 +4,7 @@
 use std::rc::Rc;
 
 use kiln_ir::Span;
+use kiln_ir::codes::*;
 use kiln_syntax::{Expr, Function, counted};
 
 use super::calls::{Actual, is_buffer_type};
@@ -33,7 +34,7 @@ impl<'a> Resolver<'a> {
         let syntax = self.functions[id].syntax;
         if given.len() + exprs.len() > syntax.generics.len() {
             fail!(
-                "E0344",
+                E0344,
                 span,
                 "`{}` takes {}, not {}",
                 syntax.name.0,
@@ -97,7 +98,7 @@ impl<'a> Resolver<'a> {
                 }
                 _ => {
                     let error = error!(
-                        "E0344",
+                        E0344,
                         span, "the arguments of `{}` do not say what `{}` is", syntax.name.0, name.0
                     );
                     let error = error.note_at(self.functions[id].header.span, "it is declared here");

@@ -1,5 +1,6 @@
 //! `while`, `for`, and their unrolling.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Exit, Op, Span, Type, Unroll, Value, Values};
 use kiln_syntax::{Attribute, Expr, Ident, Jump, Sequence, Stmt};
 
@@ -28,9 +29,9 @@ impl<'a> Resolver<'a> {
     pub(super) fn loop_jump(&mut self, jump: Jump, span: Span) -> Res<Exit> {
         let keyword = if jump == Jump::Break { "break" } else { "continue" };
         match self.frame.loops.last_mut() {
-            None => fail!("E0365", span, "`{keyword}` is outside any loop"),
+            None => fail!(E0365, span, "`{keyword}` is outside any loop"),
             Some(Loop::Unrolled(attribute)) => {
-                let error = error!("E0365", span, "an unrolled loop cannot have a `{keyword}`");
+                let error = error!(E0365, span, "an unrolled loop cannot have a `{keyword}`");
                 Err(error
                     .note_at(*attribute, "`unroll(hint)` leaves the choice to the optimiser, and allows it")
                     .into())
@@ -51,7 +52,7 @@ impl<'a> Resolver<'a> {
         span: Span,
     ) -> Res<Flow> {
         let unroll = advice(attributes).map_err(|attribute| {
-            error!("E0366", attribute, "a `while` loop cannot be unrolled")
+            error!(E0366, attribute, "a `while` loop cannot be unrolled")
                 .help("write `unroll(hint)`, or use `for` with constant bounds")
         })?;
         let open = self.b.begin_region(&[]);
@@ -117,12 +118,7 @@ impl<'a> Resolver<'a> {
         let typed = args.iter().find(|arg| arg.operand.ty().is_some());
         let ty = typed.and_then(|arg| arg.operand.ty()).unwrap_or(Ty::I32);
         let Some(scalar) = ty.as_scalar().filter(|scalar| scalar.is_integer()) else {
-            fail!(
-                "E0367",
-                typed.unwrap_or(&args[0]).span,
-                "a range is of integers, not of {}",
-                self.show(ty)
-            );
+            fail!(E0367, typed.unwrap_or(&args[0]).span, "a range is of integers, not of {}", self.show(ty));
         };
         let mut bounds = [Typed::constant(self.b.bits(scalar.ty(), 1), ty); 3];
         for (bound, arg) in bounds.iter_mut().zip(&args) {
@@ -137,12 +133,7 @@ impl<'a> Resolver<'a> {
         let [start, end, step] = bounds;
         if let (Some(arg), Some(..0), false) = (args.get(2), self.integer(step.value), must_be_constant) {
             let message = "a negative step does not make a loop count down".into();
-            self.warn(
-                "W0367",
-                arg.span,
-                message,
-                "it runs while the counter is below the bound; use `while`",
-            );
+            self.warn(W0367, arg.span, message, "it runs while the counter is below the bound; use `while`");
         }
         Ok(Range { start, end, step })
     }
@@ -151,7 +142,7 @@ impl<'a> Resolver<'a> {
     fn iterated_array(&mut self, expr: &'a Expr, is_unrolled: bool) -> Res<(Term, u32)> {
         // `0..n` reads as a member of `0.`.
         if matches!(expr, Expr::Member(base, ..) if matches!(**base, Expr::Float(..))) {
-            fail!("E0367", expr.span(), "a range is written `for i in 0 -> count`");
+            fail!(E0367, expr.span(), "a range is written `for i in 0 -> count`");
         }
         let (term, span) = (self.term(expr)?, expr.span());
         let (ty, array) = match term {
@@ -174,7 +165,7 @@ impl<'a> Resolver<'a> {
             Some((_, Some(length))) => Ok((array, length)),
             _ => {
                 let error = error!(
-                    "E0367",
+                    E0367,
                     span,
                     "`for` runs over a range or an array of fixed size, not {}",
                     self.show(ty)
@@ -238,7 +229,7 @@ impl<'a> Resolver<'a> {
         }
         if step <= 0 {
             let error = error!(
-                "E0904",
+                E0904,
                 attribute, "with a step of {step} this loop never ends, so it cannot be unrolled"
             );
             return Err(error

@@ -16,6 +16,7 @@ mod usage;
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Diagnostic, Exit, FuncId, Function, Id, Layout, Member, Op, OpenRegion, Space, Span, Stage, Type,
     Value, Values, limits,
@@ -78,8 +79,7 @@ impl<'a> Resolver<'a> {
     pub fn needs_stage(&mut self, stages: &[Stage], span: Span, what: impl std::fmt::Display) {
         let span = self.locate(span);
         self.refuse_stages(|stage| {
-            (!stages.contains(&stage))
-                .then(|| error!("E0346", span, "a {} stage has no {what}", stage.name()))
+            (!stages.contains(&stage)).then(|| error!(E0346, span, "a {} stage has no {what}", stage.name()))
         });
     }
 
@@ -147,7 +147,7 @@ impl<'a> Resolver<'a> {
             }
             if depth > limits::NESTING {
                 fail!(
-                    "E0901",
+                    E0901,
                     span,
                     "the forms of `{}` go past the nesting depth limit of {}",
                     function.name,
@@ -217,7 +217,7 @@ impl<'a> Resolver<'a> {
         let exit = self.statements(statements).unwrap_or_else(|| {
             if let (Some(ty), true) = (signature.result, self.errors == errors) {
                 let error = error!(
-                    "E0361",
+                    E0361,
                     syntax.end,
                     "`{}` can reach its end without returning {}",
                     syntax.name.0,

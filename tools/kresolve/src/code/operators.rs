@@ -2,6 +2,7 @@
 
 use std::cmp::Ordering;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Class, Op, Scalar, Span, Type, Value};
 use kiln_syntax::{BinaryOp, UnaryOp};
 
@@ -58,7 +59,7 @@ impl Resolver<'_> {
             }
             _ => {
                 let error =
-                    error!("E0310", span, "`{}` cannot take {}", op.symbol(), self.describe(&arg.operand));
+                    error!(E0310, span, "`{}` cannot take {}", op.symbol(), self.describe(&arg.operand));
                 return Err(self.with_storage_float_help(error, [arg]).into());
             }
         };
@@ -225,7 +226,7 @@ impl Resolver<'_> {
 
     fn undefined(&self, op: BinaryOp, left: &Arg, right: &Arg, span: Span) -> kiln_ir::Diagnostic {
         let (a, b) = (self.describe(&left.operand), self.describe(&right.operand));
-        let error = error!("E0311", span, "`{}` cannot take {a} and {b}", op.symbol());
+        let error = error!(E0311, span, "`{}` cannot take {a} and {b}", op.symbol());
         match [left, right].map(|arg| arg.operand.ty().and_then(Ty::as_lanes)) {
             [Some((Scalar::Address, _)), _] | [_, Some((Scalar::Address, _))] => {
                 error.note("an address moves by an integer of bytes, and two are compared or subtracted")
@@ -247,11 +248,11 @@ impl Resolver<'_> {
 fn check_right_operand(op: BinaryOp, right: &Literal, width: u32, span: Span) -> Res<()> {
     right.lanes().unwrap_or_default().iter().try_for_each(|lane| match (op, lane) {
         (BinaryOp::Div | BinaryOp::Mod, Literal::Int(0, _)) => {
-            fail!("E0312", span, "this constant expression divides by zero")
+            fail!(E0312, span, "this constant expression divides by zero")
         }
         (BinaryOp::Shl | BinaryOp::Shr, Literal::Int(count, _)) if !(0..width.into()).contains(count) => {
             fail!(
-                "E0313",
+                E0313,
                 span,
                 "this constant expression shifts by {count}, and a count is from 0 to {}",
                 width - 1

@@ -1,5 +1,6 @@
 //! Reads and writes of memory.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Access, Op, Space, Span, Value, Values};
 use kiln_syntax::Expr;
 
@@ -64,7 +65,7 @@ impl<'a> Resolver<'a> {
         let place = match self.term(expr)? {
             Term::Place(place) => place,
             Term::Operand(_) => {
-                let error = error!("E0320", expr.span(), "this cannot be assigned to");
+                let error = error!(E0320, expr.span(), "this cannot be assigned to");
                 return Err(error
                     .note("only a variable can, or a field, an element or distinct lanes of one")
                     .into());
@@ -80,13 +81,13 @@ impl<'a> Resolver<'a> {
         self.check_one_buffer(place, span)?;
         match self.space(place) {
             space if space.is_writable() => Ok(()),
-            space => fail!("E0321", span, "{} cannot be written", describe_space(space)),
+            space => fail!(E0321, span, "{} cannot be written", describe_space(space)),
         }
     }
 
     pub fn check_one_buffer(&self, place: Place, span: Span) -> Res<()> {
         if self.b.module.types.contents(self.b.pointee(place.pointer)).buffer_array {
-            fail!("E0231", span, "an array of buffers can only be indexed");
+            fail!(E0231, span, "an array of buffers can only be indexed");
         }
         Ok(())
     }
@@ -95,7 +96,7 @@ impl<'a> Resolver<'a> {
         self.check_one_buffer(place, span)?;
         match self.space(place) {
             space @ Space::Storage(Access::Write) => {
-                fail!("E0321", span, "{} cannot be read", describe_space(space))
+                fail!(E0321, span, "{} cannot be read", describe_space(space))
             }
             _ => Ok(()),
         }

@@ -1,5 +1,6 @@
 //! Statements. Each gives the exit that it ends its region with, or `None` if control goes on past it.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Case, Exit, Op, RegionId, Span, Stage, Type, Value};
 use kiln_syntax::{Arm, BinaryOp, Expr, Ident, Jump, Stmt};
 use rustc_hash::FxHashMap;
@@ -73,7 +74,7 @@ impl<'a> Resolver<'a> {
             Stmt::Evaluate(expr) => match self.term(expr)? {
                 Term::Operand(_) if matches!(expr, Expr::Binary(BinaryOp::Eq, ..)) => {
                     let message = "nothing uses the result of this comparison".into();
-                    self.warn("W0360", expr.span(), message, "an assignment has one `=`");
+                    self.warn(W0360, expr.span(), message, "an assignment has one `=`");
                 }
                 Term::Operand(_) | Term::Place(_) | Term::Nothing => {}
                 other => return Err(self.wrong_kind(&other, "a call or an assignment", expr.span()).into()),
@@ -98,7 +99,7 @@ impl<'a> Resolver<'a> {
                 Ok(Typed::at_run_time(self.b.zero(ir), ty))
             }
             (None, None) if value.is_some() => Err(Stop(None)),
-            (None, None) => fail!("E0230", name.1, "`{}` needs a type or a value", name.0),
+            (None, None) => fail!(E0230, name.1, "`{}` needs a type or a value", name.0),
         }
     }
 
@@ -132,11 +133,11 @@ impl<'a> Resolver<'a> {
         match (value, self.instances[id].signature.result) {
             (None, None) => Ok(Exit::Return(None)),
             (None, Some(ty)) => {
-                fail!("E0362", span, "`{name}` returns {}, so this needs a value", self.show(ty))
+                fail!(E0362, span, "`{name}` returns {}, so this needs a value", self.show(ty))
             }
             (Some(value), None) => match self.term(value)? {
                 Term::Nothing => Ok(Exit::Return(None)),
-                _ => Err(error!("E0362", value.span(), "`{name}` returns no value")
+                _ => Err(error!(E0362, value.span(), "`{name}` returns no value")
                     .help("give its type after `->`")
                     .into()),
             },
@@ -178,7 +179,7 @@ impl<'a> Resolver<'a> {
             && !chosen.ty.as_scalar().is_some_and(|scalar| scalar.is_integer())
         {
             fail!(
-                "E0363",
+                E0363,
                 selector.span(),
                 "`match` takes an integer or an enum, not {}",
                 self.show(chosen.ty)
@@ -198,7 +199,7 @@ impl<'a> Resolver<'a> {
                 let place = expr.map_or(*head, Expr::span);
                 match (seen.insert(constant, place), constant) {
                     (Some(first), _) => self.report(
-                        error!("E0364", place, "this `match` has two arms for one value")
+                        error!(E0364, place, "this `match` has two arms for one value")
                             .note_at(first, "this is the first"),
                     ),
                     (None, Some(constant)) if is_wide => {

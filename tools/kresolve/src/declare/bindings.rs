@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Binding, GlobalId, Space};
 use rustc_hash::FxHashMap;
 
@@ -66,14 +67,14 @@ impl Resolver<'_> {
                 let global = &self.b.module.globals[external.global];
                 let result = if let Some(first) = names.insert(global.name.replace('.', "_"), global.span) {
                     let error = error!(
-                        "E0201",
+                        E0201,
                         global.span, "two externals of this program are named `{}`", global.name
                     );
                     Err(error.note_at(first, "this is the other").into())
                 } else if global.space != Space::PushConstant {
                     self.bind(&external, sets.entry(external.set).or_default())
                 } else if let Some(first) = push_constant.replace(global.span) {
-                    Err(error!("E0253", global.span, "a program has only one push constant")
+                    Err(error!(E0253, global.span, "a program has only one push constant")
                         .note_at(first, "this is the other")
                         .into())
                 } else {
@@ -91,11 +92,11 @@ impl Resolver<'_> {
         if let Some((_, holder)) = set.clash(first, count) {
             let holder = &globals[holder];
             let taken = holder.binding.map_or(first, |at| first.max(at.binding.into()));
-            let error = error!("E0254", span, "set {}, binding {taken} is already taken", external.set);
+            let error = error!(E0254, span, "set {}, binding {taken} is already taken", external.set);
             return Err(error.note_at(holder.span, format!("`{}` has it", holder.name)).into());
         }
         if first + count > 1 << 32 {
-            fail!("E0254", span, "this needs a binding past {}", u32::MAX);
+            fail!(E0254, span, "this needs a binding past {}", u32::MAX);
         }
         set.runs.insert(first, (first + count, external.global));
         for &id in external.views.iter().chain([&external.global]) {

@@ -1,5 +1,6 @@
 //! Constants and options.
 
+use kiln_ir::codes::*;
 use kiln_ir::{ConstId, Diagnostic, Span, Type};
 use kiln_syntax::{Expr, Ident, Language, Stmt};
 
@@ -44,7 +45,7 @@ impl<'a> Resolver<'a> {
             Stmt::Evaluate(call @ Expr::Call(callee, ..)) if callee.word() == Some("const_assert") => {
                 self.term(call).map(drop)
             }
-            other => fail!("E0360", other.span(), "only a constant can stand here, outside any function"),
+            other => fail!(E0360, other.span(), "only a constant can stand here, outside any function"),
         }
     }
 
@@ -55,7 +56,7 @@ impl<'a> Resolver<'a> {
         let id = match (self.defines.iter().rfind(|(define, _)| define.name == name.0), default) {
             (Some((define, parsed)), _) => self.defined_value(parsed, ty).map_err(|Stop(cause)| {
                 let error = error!(
-                    "E0224",
+                    E0224,
                     Span::NONE,
                     "`-D {}={}` gives no {}",
                     define.name,
@@ -68,7 +69,7 @@ impl<'a> Resolver<'a> {
             (None, Some((id, _))) => id,
             (None, None) => {
                 let help = format!("set it with `-D {}=VALUE`, or give it a default", name.0);
-                return Err(error!("E0222", name.1, "option `{}` has no value", name.0).help(help).into());
+                return Err(error!(E0222, name.1, "option `{}` has no value", name.0).help(help).into());
             }
         };
         Ok(Typed::constant(id, ty).into())
@@ -101,7 +102,7 @@ impl<'a> Resolver<'a> {
             Ty::Ir(inner) if inner.as_matrix().is_some() => self.require_kiln(span, "a constant matrix")?,
             _ => {
                 let error =
-                    error!("E0221", span, "a constant or an option cannot be of type {}", self.show(ty));
+                    error!(E0221, span, "a constant or an option cannot be of type {}", self.show(ty));
                 return Err(error.note("it can be a scalar, a vector or an array of those").into());
             }
         }

@@ -1,5 +1,6 @@
 //! Entry points: what their stage gives them, and what they give back.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Builtin, DepthWrite, EntryPoint, Extent, Global, GlobalId, Interpolation, Layout, Location, Mode, Name,
     Output, Planes, Role, Scalar, Space, Span, Stage,
@@ -124,14 +125,14 @@ impl<'a> Resolver<'a> {
         match (Attribute::find(attributes, "builtin"), self.slot(attributes, "location")?) {
             (None, None) => Ok(Interface::None),
             (Some(_), Some(_)) => {
-                fail!("E0270", field.name.1, "`{}` has both `builtin` and `location`", field.name.0)
+                fail!(E0270, field.name.1, "`{}` has both `builtin` and `location`", field.name.0)
             }
             (Some(builtin), None) => self.builtin(builtin, ty, span),
             // Engines default a location's option to this, to say that a mesh lacks the attribute.
             (None, Some(u32::MAX)) => {
                 let message = format!("the location of `{}` is `u32.Max`, which no device has", field.name.0);
                 self.warn(
-                    "W0271",
+                    W0271,
                     field.name.1,
                     message,
                     "it is left out of the interface; as an input it is zero",
@@ -141,7 +142,7 @@ impl<'a> Resolver<'a> {
             (None, Some(location)) => {
                 let contents = self.contents(ty);
                 if contents.has(Scalar::Bool) || contents.has(Scalar::Address) || contents.coop_matrices {
-                    fail!("E0271", span, "a location cannot hold {}", self.show(ty));
+                    fail!(E0271, span, "a location cannot hold {}", self.show(ty));
                 }
                 self.check_value_type(ty, span)?;
                 let interpolation = match word(attributes, "interp") {
@@ -170,7 +171,7 @@ impl<'a> Resolver<'a> {
         let Some(stage) = stage else { return Ok(None) };
         let kiln_syntax::Ident(name, span) = &syntax.name;
         let Some(signature) = signature.filter(|_| syntax.body.is_some()) else {
-            fail!("E0272", *span, "entry point `{name}` can be neither generic nor `extern`");
+            fail!(E0272, *span, "entry point `{name}` can be neither generic nor `extern`");
         };
         if syntax.params.len() > 1 {
             self.require_kiln(syntax.params[1].name.1, "a second parameter on an entry point")?;
@@ -194,7 +195,7 @@ impl<'a> Resolver<'a> {
         for (param, &Parameter { passing, ty }) in syntax.params.iter().zip(&signature.params) {
             if passing != Passing::Value || self.is_handle(ty) {
                 fail!(
-                    "E0272",
+                    E0272,
                     param.name.1,
                     "an entry point can take `{}` only as plain data, by value",
                     param.name.0
@@ -216,7 +217,7 @@ impl<'a> Resolver<'a> {
     fn builtin(&mut self, attribute: &Attribute, ty: Ty, span: Span) -> Res<Interface> {
         let name = attribute.word().unwrap_or_default();
         let Some(&(_, interface, dialect)) = BUILTINS.iter().find(|(known, ..)| *known == name) else {
-            let error = error!("E0124", attribute.2, "unknown builtin `{name}`");
+            let error = error!(E0124, attribute.2, "unknown builtin `{name}`");
             return Err(suggest(error, name, BUILTINS.map(|(name, ..)| name)).into());
         };
         self.require(dialect, attribute.2, format_args!("the builtin `{name}`"))?;
@@ -232,7 +233,7 @@ impl<'a> Resolver<'a> {
             Interface::Passed(.., Supply::Distances(_)) => match self.as_array(ty) {
                 Some((Ty::F32, Some(..=MOST_PLANES))) => ty,
                 _ => fail!(
-                    "E0271",
+                    E0271,
                     span,
                     "the builtin `{name}` is an array of at most {MOST_PLANES} `f32`, not {}",
                     self.show(ty)
@@ -242,7 +243,7 @@ impl<'a> Resolver<'a> {
             _ => Ty::vector(Scalar::F32, 4),
         };
         if ty != expected {
-            fail!("E0271", span, "the builtin `{name}` is {}, not {}", self.show(expected), self.show(ty));
+            fail!(E0271, span, "the builtin `{name}` is {}, not {}", self.show(expected), self.show(ty));
         }
         Ok(interface)
     }
@@ -264,7 +265,7 @@ impl<'a> Resolver<'a> {
                 }
             }
             None if stage == Stage::Compute => {
-                return Err(error!("E0273", span, "a compute entry needs its workgroup size")
+                return Err(error!(E0273, span, "a compute entry needs its workgroup size")
                     .help("add `[workgroup(64, 1, 1)]`")
                     .into());
             }
@@ -277,7 +278,7 @@ impl<'a> Resolver<'a> {
         let (stage, name, span) = (draft.entry.point.stage, &param.name.0, self.locate(param.name.1));
         let interface = self.interface(param, ty)?;
         if let (false, Some(builtin)) = (interface.exists_in(stage), interface.builtin_name()) {
-            fail!("E0274", span, "a {} stage has no builtin `{builtin}`", stage.name());
+            fail!(E0274, span, "a {} stage has no builtin `{builtin}`", stage.name());
         }
         if interface != Interface::None {
             return self
@@ -296,14 +297,14 @@ impl<'a> Resolver<'a> {
             }
         }
         if stage != Stage::Compute {
-            let error = error!("E0272", span, "`{name}` is no struct, and has no `builtin` or `location`");
+            let error = error!(E0272, span, "`{name}` is no struct, and has no `builtin` or `location`");
             return Err(error
                 .note("only a compute entry takes its other parameters as push constants")
                 .into());
         }
         self.require_kiln(span, "an entry point's parameter that is no struct")?;
         if self.contents(ty).coop_matrices {
-            fail!("E0250", span, "a push constant cannot hold {}", self.show(ty));
+            fail!(E0250, span, "a push constant cannot hold {}", self.show(ty));
         }
         let (index, _) = draft.constants.fields.insert_full(name.clone(), FieldDef::new(ty, span));
         Ok(Input::Whole(Supply::PushConstant(index as u32)))
@@ -324,7 +325,7 @@ impl<'a> Resolver<'a> {
             Interface::Input(builtin) => Supply::Builtin(builtin),
             Interface::Passed(.., supply) if stage == Stage::Fragment => supply,
             Interface::Output(..) | Interface::Passed(..) => {
-                fail!("E0275", field.span, "`{name}` is an output of a {} stage, not an input", stage.name())
+                fail!(E0275, field.span, "`{name}` is an output of a {} stage, not an input", stage.name())
             }
             Interface::Location(location) => {
                 let location = self.location(draft, name, field, location, stage == Stage::Fragment)?;
@@ -338,7 +339,7 @@ impl<'a> Resolver<'a> {
     fn outputs(&mut self, draft: &mut Draft, ty: Ty, span: Span, has_depth_write: bool) -> Res<()> {
         let stage = draft.entry.point.stage;
         let Ty::Struct(id) = ty else {
-            fail!("E0272", span, "an entry point returns a struct or nothing, not {}", self.show(ty));
+            fail!(E0272, span, "an entry point returns a struct or nothing, not {}", self.show(ty));
         };
         self.note_left_out(id, &format!("a {} stage does not pass it on", stage.name()));
         for ((name, field), index) in self.structs[id].fields.clone().iter().zip(0..) {
@@ -347,7 +348,7 @@ impl<'a> Resolver<'a> {
                 other if !other.exists_in(stage) => continue,
                 Interface::Passed(_, own, _) if own != stage => continue,
                 Interface::Input(_) => fail!(
-                    "E0275",
+                    E0275,
                     field.span,
                     "`{name}` is an input of a {} stage, not an output",
                     stage.name()
@@ -366,7 +367,7 @@ impl<'a> Resolver<'a> {
             if output == Output::FragDepth && !has_depth_write {
                 let message =
                     format!("`{name}` is the fragment's depth, but the entry point has no `depth_write`");
-                self.warn("W0276", field.span, message, "`[depth_write(replace)]` is assumed");
+                self.warn(W0276, field.span, message, "`[depth_write(replace)]` is assumed");
             }
             draft.entry.point.outputs.push(output);
             draft.entry.outputs.push(index);
@@ -384,7 +385,7 @@ impl<'a> Resolver<'a> {
     ) -> Res<Location> {
         let stage = draft.entry.point.stage;
         if stage == Stage::Compute {
-            fail!("E0274", field.span, "`{name}` has a location, and a compute stage has none");
+            fail!(E0274, field.span, "`{name}` has a location, and a compute stage has none");
         }
         draft.claim(format!("location {}", location.location), field.span)?;
         let contents = self.contents(field.ty);
@@ -397,7 +398,7 @@ impl<'a> Resolver<'a> {
             location.interpolation = Interpolation::Flat;
             if stage == Stage::Fragment {
                 let message = format!("`{name}` is {}, which cannot be interpolated", self.show(field.ty));
-                self.warn("W0277", field.span, message, "`[interp(flat)]` is assumed");
+                self.warn(W0277, field.span, message, "`[interp(flat)]` is assumed");
             }
         }
         Ok(location)
@@ -417,7 +418,7 @@ impl<'a> Resolver<'a> {
 impl Draft {
     fn claim(&mut self, slot: String, span: Span) -> Res<()> {
         let Some(first) = self.holders.insert(slot.clone(), span) else { return Ok(()) };
-        Err(error!("E0276", span, "{slot} is used twice").note_at(first, "this has it too").into())
+        Err(error!(E0276, span, "{slot} is used twice").note_at(first, "this has it too").into())
     }
 }
 
@@ -430,7 +431,7 @@ fn subnormal_modes(attributes: &[Attribute]) -> Res<Vec<Mode>> {
         };
         match (listing("preserve_subnormals"), listing("flush_subnormals")) {
             (Some(_), Some(flush)) => fail!(
-                "E0273",
+                E0273,
                 flush.2,
                 "the subnormals of `{}` cannot be both preserved and flushed",
                 scalar.name()
@@ -449,20 +450,20 @@ fn check_stage_attributes(attributes: &[Attribute], syntax: &Function, stage: Op
             "workgroup" => Stage::Compute,
             "depth_write" | "early_fragment_tests" => Stage::Fragment,
             "preserve_subnormals" | "flush_subnormals" if stage.is_none() => {
-                fail!("E0273", *span, "`{name}` is for an entry point")
+                fail!(E0273, *span, "`{name}` is for an entry point")
             }
             "callconv" | "effects" | "inline" if stage.is_some() => {
-                fail!("E0273", *span, "nothing calls an entry point, so it has no `{name}`")
+                fail!(E0273, *span, "nothing calls an entry point, so it has no `{name}`")
             }
             _ => continue,
         };
         if stage != Some(own) {
-            fail!("E0273", *span, "`{name}` is for a {} entry point", own.name());
+            fail!(E0273, *span, "`{name}` is for a {} entry point", own.name());
         }
     }
     match syntax.params.iter().find_map(|param| param.attributes.first()) {
         Some(Attribute(name, _, span)) if stage.is_none() => {
-            fail!("E0273", *span, "`{name}` is for the parameters of an entry point")
+            fail!(E0273, *span, "`{name}` is for the parameters of an entry point")
         }
         _ => Ok(()),
     }

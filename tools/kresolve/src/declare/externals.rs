@@ -3,6 +3,7 @@
 use std::mem::discriminant;
 
 use indexmap::IndexMap;
+use kiln_ir::codes::*;
 use kiln_ir::{
     Access, Dimension, Global, GlobalId, Layout, Length, Qualifiers, Scalar, Space, Span, TextureClass, Type,
     TypeKind,
@@ -41,11 +42,11 @@ impl<'a> Resolver<'a> {
             let (own_set, binding) =
                 (this.slot(&field.attributes, "set")?, this.slot(&field.attributes, "binding")?);
             if space == Space::PushConstant && own_set.or(binding).is_some() {
-                fail!("E0252", field.name.1, "a push constant has no `set` and no `binding`");
+                fail!(E0252, field.name.1, "a push constant has no `set` and no `binding`");
             }
             if let Some(attribute) = Attribute::find(&field.attributes, "view") {
                 if own_set.or(binding).is_some() {
-                    fail!("E0252", field.name.1, "a view has the `set` and the `binding` of what it shows");
+                    fail!(E0252, field.name.1, "a view has the `set` and the `binding` of what it shows");
                 }
                 let global = this.global(name, field, space, stored);
                 this.b.module.globals[global].block_tag = text(attributes, "tag");
@@ -54,7 +55,7 @@ impl<'a> Resolver<'a> {
                     .map(|()| Place::new(global.into(), ty));
             }
             if space != Space::PushConstant && binding.is_none() && !is_automatic {
-                let error = error!("E0251", field.name.1, "external `{}` has no binding", field.name.0);
+                let error = error!(E0251, field.name.1, "external `{}` has no binding", field.name.0);
                 return Err(error.help("give it `[binding(N)]`, or give its block `[auto_binding]`").into());
             }
             let global = this.global(name, field, space, stored);
@@ -79,7 +80,7 @@ impl<'a> Resolver<'a> {
         let is_named = |it: &&mut External| module.globals[it.global].name.rsplit('.').next() == Some(name);
         let Some(original) = externals.iter_mut().find(is_named) else {
             fail!(
-                "E0255",
+                E0255,
                 span,
                 "no earlier variable of this block that has a binding of its own is named `{name}`"
             );
@@ -95,7 +96,7 @@ impl<'a> Resolver<'a> {
             (space, binding_kind, self.descriptor_count(id))
         });
         if own != other || own.0 == Space::PushConstant {
-            let error = error!("E0255", span, "this cannot be a view of `{name}`");
+            let error = error!(E0255, span, "this cannot be a view of `{name}`");
             return Err(error
                 .note("both are buffers, samplers or storage textures, with one access, and as many of them")
                 .into());
@@ -127,7 +128,7 @@ impl<'a> Resolver<'a> {
             let ty = this.ty(&field.ty)?;
             let contents = this.contents(ty);
             if contents.handles || contents.runtime_array || contents.coop_matrices {
-                fail!("E0250", field.ty.span(), "workgroup memory cannot hold {}", this.show(ty));
+                fail!(E0250, field.ty.span(), "workgroup memory cannot hold {}", this.show(ty));
             }
             let stored = this.ir(ty);
             let global = this.global(name, field, Space::Workgroup, stored);
@@ -141,7 +142,7 @@ impl<'a> Resolver<'a> {
     pub fn check_shareable(&mut self, ty: Ty, holder: &str, span: Span) -> Res<()> {
         let contents = self.contents(ty);
         if contents.handles || contents.coop_matrices || contents.has(Scalar::Bool) {
-            let error = error!("E0250", span, "{holder} cannot hold {}", self.show(ty));
+            let error = error!(E0250, span, "{holder} cannot hold {}", self.show(ty));
             return Err(match contents.has(Scalar::Bool) {
                 true => error.note("a `bool` has no layout").help("hold a `u32`, and compare it with 0"),
                 false => error.note("it has no layout"),
@@ -238,7 +239,7 @@ impl<'a> Resolver<'a> {
         if is_primitive && self.frame.language.has(Feature::PrimitiveExternals) {
             return Ok(Space::Uniform);
         }
-        let error = error!("E0250", span, "an external cannot be of type {}", self.show(ty));
+        let error = error!(E0250, span, "an external cannot be of type {}", self.show(ty));
         Err(match inner {
             Ty::Struct(_) if inner == ty => {
                 error.help(format!("write `uniform[{0}]` or `storage[{0}]`", self.spell(ty)))

@@ -2,6 +2,7 @@
 
 use std::rc::Rc;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Convention, Effects, Flags, Inline, Space, Span};
 use kiln_syntax::{Attribute, Field, Function, Mode, Site, check_attributes};
 use rustc_hash::FxHashMap;
@@ -69,7 +70,7 @@ impl<'a> Resolver<'a> {
             (None, _) => Flags::NONE,
             (Some(_), Some(_)) => Flags::PRECISE,
             (Some(Attribute(.., span)), None) => {
-                fail!("E0261", *span, "`precise` is for a function with a body")
+                fail!(E0261, *span, "`precise` is for a function with a body")
             }
         };
         let namesake = entry.as_ref().and_then(|entry| self.namesake(&syntax.name.0, entry));
@@ -112,7 +113,7 @@ impl<'a> Resolver<'a> {
         let span = param.ty.span();
         let (resource, ty) = match self.term(&param.ty)? {
             Term::Buffer(Buffers { is_array: true, .. }) => {
-                fail!("E0260", span, "an array of buffers cannot be passed; pass one of them")
+                fail!(E0260, span, "an array of buffers cannot be passed; pass one of them")
             }
             Term::Buffer(Buffers { space, ty, .. }) => (Some(space), ty),
             term => (None, self.as_type(term, span)?),
@@ -121,7 +122,7 @@ impl<'a> Resolver<'a> {
         let passing = match (param.mode.unwrap_or(Mode::In), resource) {
             (Mode::In | Mode::Ref, Some(space)) => Passing::Resource(space),
             (_, Some(_)) => {
-                fail!("E0260", span, "a buffer is passed as itself, so it is neither `out` nor `inout`")
+                fail!(E0260, span, "a buffer is passed as itself, so it is neither `out` nor `inout`")
             }
             (Mode::In, _) if is_handle_array => Passing::Resource(Space::Handle),
             (Mode::In, _) => Passing::Value,
@@ -156,21 +157,20 @@ impl<'a> Resolver<'a> {
         let has_forms =
             !syntax.generics.is_empty() || syntax.params.iter().any(|param| param.mode == Some(Mode::Ref));
         if has_forms && (is_extern || link_name.is_some() || header.convention == Convention::C) {
-            let error =
-                error!("E0261", *span, "`{name}` is generic or takes a `ref`, so it cannot be linked");
+            let error = error!(E0261, *span, "`{name}` is generic or takes a `ref`, so it cannot be linked");
             return Err(error
                 .note("such a function has a form for each use, and a symbol names only one")
                 .into());
         }
         if link_name.is_some() && !is_extern && !is_exported {
             fail!(
-                "E0261",
+                E0261,
                 *span,
                 "`link_name` is for an `extern fn`, or an `[export]` function that is no entry point"
             );
         }
         if link_name.as_ref().is_some_and(|name| name.is_empty()) {
-            fail!("E0261", *span, "the `link_name` of `{name}` is empty");
+            fail!(E0261, *span, "the `link_name` of `{name}` is empty");
         }
         // What an imported module exports is for its importer, not for the linker.
         if is_extern || is_exported && !has_forms && self.modules[self.frame.module].is_root {
@@ -209,7 +209,7 @@ fn effects(Attribute(_, words, span): &Attribute) -> Res<Effects> {
         Some("write") => Ok(effects.union(Effects::WRITE)),
         Some("convergent") => Ok(effects.union(Effects::CONVERGENT)),
         _ if words.iter().any(|other| matches!(other.word(), Some("read" | "write"))) => {
-            fail!("E0262", *span, "the effect `none` contradicts `read` and `write`")
+            fail!(E0262, *span, "the effect `none` contradicts `read` and `write`")
         }
         _ => Ok(effects),
     })

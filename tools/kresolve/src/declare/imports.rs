@@ -1,5 +1,6 @@
 //! Imports. A module is declared once for each program, however many paths lead to it.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Id, Span};
 use kiln_syntax::{Feature, Ident, Selection, quoted_list, suggest};
 use rustc_hash::FxHashSet;
@@ -37,7 +38,7 @@ impl<'a> Resolver<'a> {
             listed.insert(name.0.as_str());
             match from {
                 _ if !bound.insert((&name.0, &local.0)) => {
-                    self.report(error!("E0213", name.1, "`{}` is listed twice", name.0))
+                    self.report(error!(E0213, name.1, "`{}` is listed twice", name.0))
                 }
                 Some(from) if self.export(from, &name.0).is_some() => {
                     self.import(from, &name.0, &local.0, local.1)
@@ -65,12 +66,12 @@ impl<'a> Resolver<'a> {
     pub fn module_member(&mut self, id: ModuleId, Ident(name, span): &'a Ident) -> Res<Term> {
         let module = &self.modules[id];
         let Some(Symbol { term, role, .. }) = module.symbols.get(name.as_str()).cloned() else {
-            let error = error!("E0203", *span, "module `{}` has no `{name}`", module.name);
+            let error = error!(E0203, *span, "module `{}` has no `{name}`", module.name);
             return Err(suggest(error, name, module.exports.iter().copied()).into());
         };
         if role != Role::Exported && module.source != self.frame.source {
             let message = format!("module `{}` does not export `{name}`", module.name);
-            self.warn("W0214", *span, message, "it is used all the same, as NZSL's own compiler allows");
+            self.warn(W0214, *span, message, "it is used all the same, as NZSL's own compiler allows");
         }
         self.use_term(term, *span)
     }
@@ -82,7 +83,7 @@ impl<'a> Resolver<'a> {
             .find(|&feature| module.language.has(feature) && !root.language.has(feature))
         {
             Some(feature) => {
-                Err(error!("E0215", span, "module `{}` needs the feature `{}`", module.name, feature.name())
+                Err(error!(E0215, span, "module `{}` needs the feature `{}`", module.name, feature.name())
                     .help(format!(
                         "add the line `[feature({})]` before `module` in the program's main file",
                         feature.name()
@@ -98,7 +99,7 @@ impl<'a> Resolver<'a> {
             Some(&Some(id)) if self.modules[id].rank.is_none() => {
                 let open = self.modules.values().skip(id.index()).filter(|module| module.rank.is_none());
                 let cycle: Vec<_> = open.map(|module| module.name).chain([name.as_str()]).collect();
-                return Err(error!("E0212", *span, "module `{name}` imports itself")
+                return Err(error!(E0212, *span, "module `{name}` imports itself")
                     .note(cycle.join(" imports "))
                     .into());
             }
@@ -142,7 +143,7 @@ impl<'a> Resolver<'a> {
     fn not_exported(&self, from: ModuleId, missing: &[&Ident]) -> kiln_ir::Diagnostic {
         let module = &self.modules[from];
         let names = quoted_list(missing.iter().map(|name| name.0.as_str()), "or");
-        let error = error!("E0214", missing[0].1, "module `{}` does not export {names}", module.name);
+        let error = error!(E0214, missing[0].1, "module `{}` does not export {names}", module.name);
         missing.iter().fold(error, |error, Ident(name, _)| match module.symbols.get(name.as_str()) {
             Some(Symbol { role: Role::Private, span, .. }) => {
                 error.note_at(*span, format!("`{name}` is declared without `[export]`"))

@@ -10,6 +10,7 @@ mod pipes;
 mod structs;
 
 use kiln_ir::Name;
+use kiln_ir::codes::*;
 use kiln_syntax::{
     Attribute, Expr, Ident, Item, ItemKind, Language, ModuleDecl, Site, Stmt, check_attributes,
 };
@@ -118,7 +119,7 @@ impl<'a> Resolver<'a> {
                 )?;
             }
             Term::Intrinsic(_, name, _) => {
-                fail!("E0202", target.span(), "the intrinsic `{name}` can have no alias")
+                fail!(E0202, target.span(), "the intrinsic `{name}` can have no alias")
             }
             other => {
                 return Err(self.wrong_kind(other, "a type, a function or a module", target.span()).into());

@@ -1,5 +1,6 @@
 //! Pipes, and the checks of their properties.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Pipe, PipeProperties, Protocol, Span, limits};
 use kiln_syntax::{Attribute, Expr, Ident};
 use rustc_hash::FxHashMap;
@@ -24,7 +25,7 @@ impl<'a> Resolver<'a> {
         let ir = self.ir(ty);
         let bytes = self.b.module.types.size(ir);
         if bytes == 0 || self.contents(ty).runtime_array {
-            fail!("E0250", element.span(), "a pipe cannot hold {}, which has no size", self.show(ty));
+            fail!(E0250, element.span(), "a pipe cannot hold {}, which has no size", self.show(ty));
         }
         self.check_value_type(ty, element.span())?;
         let properties = self.pipe_properties(attributes)?;
@@ -48,7 +49,7 @@ impl<'a> Resolver<'a> {
             if self.kept_pipes[id]
                 && let Some(first) = names.insert(name.clone(), span)
             {
-                let error = error!("E0201", span, "two pipes of this program are named `{name}`");
+                let error = error!(E0201, span, "two pipes of this program are named `{name}`");
                 self.report(error.note_at(first, "this is the other"));
             }
         }
@@ -88,21 +89,21 @@ fn check_properties(
     let PipeProperties { min_capacity, bits_per_symbol, .. } = properties;
     let avalon_only = attributes.iter().find(|attribute| AVALON_ONLY.contains(&attribute.0.as_str()));
     let error = if let (Protocol::Axi, Some(Attribute(name, _, span))) = (properties.protocol, avalon_only) {
-        error!("E0280", *span, "`{name}` belongs to the Avalon protocol")
+        error!(E0280, *span, "`{name}` belongs to the Avalon protocol")
             .note_at(place("protocol"), "this pipe's is AXI")
     } else if properties.ready_latency > 0 && !properties.uses_ready {
-        error!("E0280", place("ready_latency"), "`ready_latency` needs a ready signal")
+        error!(E0280, place("ready_latency"), "`ready_latency` needs a ready signal")
             .note_at(place("uses_ready"), "this pipe has none")
     } else if !(bytes * 8).is_multiple_of(bits_per_symbol.into()) {
         error!(
-            "E0281",
+            E0281,
             place("bits_per_symbol"),
             "`bits_per_symbol` is {bits_per_symbol}, which does not divide the element's size"
         )
         .note_at(element, format!("the element has {} bits", bytes * 8))
     } else if bytes * u64::from(min_capacity) > limits::TYPE_BYTES {
         error!(
-            "E0903",
+            E0903,
             place("min_capacity"),
             "a pipe of {min_capacity} elements is past the size limit of {} bytes",
             limits::TYPE_BYTES

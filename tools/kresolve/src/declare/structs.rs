@@ -1,6 +1,7 @@
 //! Structs and enums.
 
 use indexmap::IndexMap;
+use kiln_ir::codes::*;
 use kiln_ir::{Layout, Scalar, Span};
 use kiln_syntax::{Attribute, Expr, Field, Ident, Site};
 
@@ -43,12 +44,7 @@ impl<'a> Resolver<'a> {
     ) -> Res<Term> {
         let base = ty.map_or(Ok(Ty::I32), |ty| self.ty(ty))?;
         let Some(scalar) = base.as_scalar().filter(|scalar| scalar.is_integer()) else {
-            fail!(
-                "E0244",
-                ty.map_or(name.1, Expr::span),
-                "an enum holds an integer, not {}",
-                self.show(base)
-            );
+            fail!(E0244, ty.map_or(name.1, Expr::span), "an enum holds an integer, not {}", self.show(base));
         };
         let mut definition = EnumDef { name: &name.0, scalar, variants: IndexMap::default() };
         let mut next = 0;
@@ -58,7 +54,7 @@ impl<'a> Resolver<'a> {
                 None => next,
             };
             if !holds(scalar, number) {
-                fail!("E0301", *span, "`{variant}` is {number}, which does not fit in `{}`", scalar.name());
+                fail!(E0301, *span, "`{variant}` is {number}, which does not fit in `{}`", scalar.name());
             }
             let id = self.b.module.const_bits(scalar.ty(), number as u64);
             if let (first, Some(_)) = definition.variants.insert_full(variant, id) {
@@ -80,7 +76,7 @@ impl<'a> Resolver<'a> {
         if let Some((open, last)) = definition.fields.last()
             && self.contents(last.ty).runtime_array
         {
-            let error = error!("E0241", last.span, "`{open}` is a `dyn_array`, so it must be the last field");
+            let error = error!(E0241, last.span, "`{open}` is a `dyn_array`, so it must be the last field");
             return Err(error.note_at(*span, "this field follows it").into());
         }
         let ty = self.ty(&field.ty)?;
@@ -96,16 +92,16 @@ impl<'a> Resolver<'a> {
     fn check_field_type(&mut self, ty: Ty, layout: Option<Layout>, span: Span) -> Res<()> {
         let contents = self.contents(ty);
         if contents.handles {
-            fail!("E0240", span, "a struct cannot hold {}", self.show(ty));
+            fail!(E0240, span, "a struct cannot hold {}", self.show(ty));
         }
         if contents.runtime_array && matches!(ty, Ty::Struct(_)) {
-            fail!("E0241", span, "{} ends in a `dyn_array`, so it can only be a whole buffer", self.show(ty));
+            fail!(E0241, span, "{} ends in a `dyn_array`, so it can only be a whole buffer", self.show(ty));
         }
         let Some((name, _)) = LAYOUTS.into_iter().find(|(_, known)| Some(*known) == layout) else {
             return Ok(());
         };
         if self.innermost_scalar(ty) == Some(Scalar::Bool) || contents.coop_matrices {
-            let error = error!("E0242", span, "{} has no `{name}` layout", self.show(ty));
+            let error = error!(E0242, span, "{} has no `{name}` layout", self.show(ty));
             return Err(if contents.coop_matrices {
                 error
             } else {
@@ -116,7 +112,7 @@ impl<'a> Resolver<'a> {
         match ty {
             Ty::Struct(inner) if self.structs[inner].layout != layout => {
                 let error = error!(
-                    "E0243",
+                    E0243,
                     span,
                     "{} lacks the `{name}` layout of the struct that holds it",
                     self.show(ty)

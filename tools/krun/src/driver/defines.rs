@@ -1,5 +1,6 @@
 //! What `-D` sets in code from elsewhere. Generated code has those values built in.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Override, Report, Scalar, Sources};
 use kresolve::{Define, SetOverride};
 use rspirv::dr::Operand;
@@ -45,7 +46,7 @@ pub fn warn_of_missing_overrides(job: &Job, defines: &[Define], report: &mut Rep
         if !declared.iter().any(|(name, id)| reaches(define, set, name, *id)) {
             let message =
                 format!("`-D {}` sets nothing in the code, which has no such override", define.name);
-            let warning = Diagnostic::warning("W0875", message);
+            let warning = Diagnostic::warning(W0875, message);
             report.add(
                 &Sources::default(),
                 warning.note("the code runs with the value that it was built with"),

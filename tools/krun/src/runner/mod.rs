@@ -11,6 +11,7 @@ mod plan;
 use std::time::Duration;
 
 use indexmap::IndexMap;
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{Invocation, Line, MAX_PIPE_CAPACITY, Pipe, Printed};
 use kiln_ir::{Diagnostic, Report, Sources, Stage};
 
@@ -126,7 +127,7 @@ pub fn run(
     if runner.dropped_lines > 0 {
         let message = format!("the print buffer was full, and {} lines were dropped", runner.dropped_lines);
         let help = runner.memory.machine.print_room();
-        report.add(&Sources::default(), Diagnostic::warning("W0850", message).help(help));
+        report.add(&Sources::default(), Diagnostic::warning(W0850, message).help(help));
     }
     outcome
 }
@@ -181,7 +182,7 @@ impl Runner<'_> {
             let message =
                 format!("`{name}` ran one workgroup of {size}, and `{buffer}` has {length} elements");
             let help = format!("`--launch {name}:{length}/{size}` runs an invocation for each");
-            Some(Diagnostic::warning("W0851", message).help(help))
+            Some(Diagnostic::warning(W0851, message).help(help))
         })
     }
 

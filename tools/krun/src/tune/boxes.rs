@@ -1,5 +1,8 @@
 //! The boxes of merged invocations that the tuner tries unasked.
 
+use kiln_ir::DiagnosticCode;
+use kiln_ir::codes::*;
+
 use super::{Measured, Trial, Tuner};
 use crate::DeviceKind;
 
@@ -11,7 +14,7 @@ const ALONG_X: &[&[u32]] = &[&[2], &[1], &[4], &[8], &[16]];
 const ALONG_X_AND_Y: &[&[u32]] = &[&[2, 1], &[1, 1], &[2, 2], &[4, 1], &[1, 4], &[4, 4], &[4, 8]];
 
 /// "`--merge` has no effect on this kernel".
-const NOT_MERGED: &str = "W0690";
+const NOT_MERGED: DiagnosticCode = W0690;
 
 pub(super) fn try_on_fastest(tuner: &mut Tuner, trials: &[Trial]) -> Vec<Trial> {
     let (options, (device, _)) = (tuner.request.options, tuner.request.device);

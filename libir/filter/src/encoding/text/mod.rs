@@ -4,6 +4,7 @@ mod operation;
 mod print;
 mod statement;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Id, Report, Sources, Span};
 pub use operation::{Operation, Payload};
 pub use print::write;
@@ -28,7 +29,7 @@ pub fn has_header(bytes: &[u8]) -> bool {
 
 pub fn read(name: &str, bytes: &[u8], report: &mut Report) -> Result<Document, Failed> {
     let text = str::from_utf8(bytes).map_err(|cause| {
-        report.fail_with(Diagnostic::error("E0500", format!("`{name}` is not UTF-8: {cause}")))
+        report.fail_with(Diagnostic::error(E0500, format!("`{name}` is not UTF-8: {cause}")))
     })?;
     let mut input = Sources::default();
     let id = input.add(name, text);
@@ -41,7 +42,7 @@ pub fn read(name: &str, bytes: &[u8], report: &mut Report) -> Result<Document, F
         (Some(tree), None, None) => return Ok(Document::Tree(tree.into_owned())),
         (None, Some(wesl), None) => return Ok(Document::Wesl(wesl.into_owned())),
         (None, None, Some(module)) => module,
-        _ => return Err(fail(Diagnostic::error("E0500", super::ONE_DOCUMENT))),
+        _ => return Err(fail(Diagnostic::error(E0500, super::ONE_DOCUMENT))),
     };
     let build = |locates| Reader::build(&module, places, locates, statement::read_body);
     let mut built = build(false).map_err(&mut fail)?;
@@ -59,5 +60,5 @@ fn syntax_error(text: &str, error: &ron::error::SpannedError) -> Diagnostic {
         line_start + text[line_start..].chars().take(position.col - 1).map(char::len_utf8).sum::<usize>()
     };
     let span = Span::new(Id::from_index(0), offset(error.span.start)..offset(error.span.end));
-    Diagnostic::error("E0500", format!("cannot read the IR: {}", error.code)).at(span)
+    Diagnostic::error(E0500, format!("cannot read the IR: {}", error.code)).at(span)
 }

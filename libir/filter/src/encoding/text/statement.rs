@@ -1,8 +1,9 @@
 //! Code as RON holds it, and how it becomes a body.
 
+use kiln_ir::codes::*;
 use kiln_ir::{
-    Body, Case, Diagnostic, Exit, Flags, Id, Inst, InstId, InstKind, Local, LocalData, Locals, Region,
-    RegionId, Span, Unroll, Value, Values,
+    Body, Case, Diagnostic, DiagnosticCode, Exit, Flags, Id, Inst, InstId, InstKind, Local, LocalData,
+    Locals, Region, RegionId, Span, Unroll, Value, Values,
 };
 use serde::Deserialize;
 
@@ -107,7 +108,7 @@ impl<'w> BodyReader<'_, 'w> {
         for statement in block {
             self.landmark = statement.landmark().unwrap_or(self.landmark);
             if exit.is_some() {
-                return Err(self.error("E0507", "nothing can follow a region's exit"));
+                return Err(self.error(E0507, "nothing can follow a region's exit"));
             }
             match self.statement(statement)? {
                 Step::Inst(inst) => insts.push(inst),
@@ -157,7 +158,7 @@ impl<'w> BodyReader<'_, 'w> {
             Statement::Break(words) => return Ok(Step::Exit(Exit::Break(self.operands(words)?))),
             Statement::Continue(words) => return Ok(Step::Exit(Exit::Continue(self.operands(words)?))),
             Statement::Return(words) if words.len() > 1 => {
-                return Err(self.error("E0524", "`Return` takes one value at most"));
+                return Err(self.error(E0524, "`Return` takes one value at most"));
             }
             Statement::Return(words) => return Ok(Step::Exit(Exit::Return(self.operands(words)?.pop()))),
             Statement::Discard => return Ok(Step::Exit(Exit::Discard)),
@@ -191,7 +192,7 @@ impl<'w> BodyReader<'_, 'w> {
         words.iter().map(operand).collect()
     }
 
-    fn error(&self, code: &'static str, message: &str) -> Diagnostic {
+    fn error(&self, code: DiagnosticCode, message: &str) -> Diagnostic {
         self.reader.places.error(self.landmark, code, message)
     }
 }

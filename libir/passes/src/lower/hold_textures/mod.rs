@@ -6,6 +6,7 @@
 
 mod texels;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Access, AtomicOp, Barrier, Builder, Diagnostic, Dimension, Exit, GlobalId, Layout, Length, Member,
     Module, Op, Ordering, Rewrite, Scalar, SideTable, Space, TexelFormat, Texture, TextureArgs, TextureClass,
@@ -95,7 +96,7 @@ fn warning(module: &Module, id: GlobalId, texture: Texture) -> Diagnostic {
     let global = &module.globals[id];
     let message =
         format!("`{}` becomes a storage buffer of {} texels", global.name, held_format(texture).name());
-    let warning = Diagnostic::warning("W0731", message).at(global.span);
+    let warning = Diagnostic::warning(W0731, message).at(global.span);
     match texture.dimension {
         Dimension::Buffer => warning.note("this target has no texel buffers"),
         _ => warning

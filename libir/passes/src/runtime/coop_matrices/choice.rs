@@ -1,5 +1,6 @@
 //! Decides which groups of matrices the hardware takes, and says so for each product.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Body, CoopMatrix, Diagnostic, FuncId, Inst, InstId, Module, Op, SideTable};
 use rustc_hash::{FxHashMap, FxHashSet};
 
@@ -166,7 +167,7 @@ impl<'a> Judge<'a> {
             _ => {
                 let message =
                     "this op on subgroup matrices needs their shapes and the size of the workgroup now";
-                Err(Diagnostic::error("E0613", message)
+                Err(Diagnostic::error(E0613, message)
                     .at(site.inst.span)
                     .help("give their overrides with `-D NAME=VALUE` to `kiln` or `kresolve`"))
             }

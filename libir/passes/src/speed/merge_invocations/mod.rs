@@ -34,6 +34,7 @@ mod positions;
 mod profile;
 mod sharing;
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Diagnostic, Extent, FuncId, Function, FunctionEffects, InstId, Merged, Mode, Module, Name, Span,
     Stage,
@@ -84,7 +85,7 @@ pub(super) fn merge_invocations(module: &mut Module, func: FuncId, speed: &mut S
 }
 
 fn unmergeable(kernel: Span, reason: &str, cause: Span) -> Diagnostic {
-    Diagnostic::warning("W0690", "`--merge` has no effect on this kernel").at(kernel).note_at(cause, reason)
+    Diagnostic::warning(W0690, "`--merge` has no effect on this kernel").at(kernel).note_at(cause, reason)
 }
 
 /// Leaves `func` in disorder if it fails.

@@ -4,6 +4,7 @@ mod expressions;
 mod items;
 mod statements;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Id, SourceId, Span, limits};
 use smallvec::SmallVec;
 
@@ -164,7 +165,7 @@ impl<'t> Parser<'t> {
             return Ok(());
         }
         let message = format!("this is past the nesting depth limit of {}", limits::NESTING);
-        self.fail(Diagnostic::error("E0901", message).at(self.span()));
+        self.fail(Diagnostic::error(E0901, message).at(self.span()));
         Err(self.give_up())
     }
 

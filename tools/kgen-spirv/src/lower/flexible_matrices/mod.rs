@@ -10,6 +10,7 @@ mod offers;
 mod stores;
 mod windows;
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Module, Report, Span, extended_matrix_op};
 use kiln_passes::optimize::{self, Pass};
 use kiln_passes::{Bounds, TargetOptions};
@@ -39,11 +40,10 @@ pub fn keep_flexible_matrices(
     let outcome = in_forms_of_extension(module.clone(), options, target.bounds);
     let remark = match &outcome {
         Ok(_) => {
-            Diagnostic::remark("R0090", "matrices are the device's, by `SPV_NV_cooperative_matrix2`").at(span)
+            Diagnostic::remark(R0090, "matrices are the device's, by `SPV_NV_cooperative_matrix2`").at(span)
         }
         Err(Obstacle { span, reason }) => {
-            Diagnostic::remark("R0091", format!("`SPV_NV_cooperative_matrix2` is not used: {reason}"))
-                .at(*span)
+            Diagnostic::remark(R0091, format!("`SPV_NV_cooperative_matrix2` is not used: {reason}")).at(*span)
         }
     };
     if target.remarks {

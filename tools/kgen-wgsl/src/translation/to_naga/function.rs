@@ -6,6 +6,7 @@
 use std::collections::BTreeMap;
 use std::mem::{replace, take};
 
+use kiln_ir::codes::*;
 use kiln_ir::{
     Body, Builtin, Case, Diagnostic, Exit, FuncId, Inst, InstKind, Local, Module, Op, RegionId, SideTable,
     Stage, Type, Value,
@@ -86,7 +87,7 @@ impl<'b, 'a> FunctionBuilder<'b, 'a> {
             let language = self.outer.source.language.name();
             let message =
                 format!("`{}` nests deeper than {language}'s limit of {MAX_NESTING}", function.name);
-            let error = Diagnostic::error("E0760", message).at(function.span);
+            let error = Diagnostic::error(E0760, message).at(function.span);
             return Err(error.note("each `switch` and each loop counts as two levels"));
         }
         self.emit();

@@ -8,6 +8,7 @@ use std::sync::{Mutex, OnceLock};
 use indicatif::ProgressBar;
 use kiln::{Emit, Options, Row, Table};
 use kiln_filter::Product;
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Report};
 use sha2::{Digest, Sha256};
 
@@ -25,7 +26,7 @@ pub fn compile(
 ) -> Result<(), Failed> {
     let table = Table::read(table, files, options, report)?;
     std::fs::create_dir_all(folder).map_err(|cause| {
-        report.fail_with(Diagnostic::error("E0006", format!("cannot make `{}`: {cause}", folder.display())))
+        report.fail_with(Diagnostic::error(E0006, format!("cannot make `{}`: {cause}", folder.display())))
     })?;
 
     let index_path = folder.join("index.tsv");
@@ -43,7 +44,7 @@ pub fn compile(
         let [code, reflection] = outcome.unwrap_or_else(|Failed| {
             report.add(
                 &table.sources,
-                Diagnostic::error("E0010", format!("variant `{}` failed", row.label)).at(row.span),
+                Diagnostic::error(E0010, format!("variant `{}` failed", row.label)).at(row.span),
             );
             ["-".into(), "-".into()]
         });

@@ -9,6 +9,7 @@
 //! lights[i].shadow                                    lights.shadow[i]
 //! ```
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Span};
 use rspirv::spirv::{Op as Opcode, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -116,7 +117,7 @@ impl Splitter<'_> {
             (Opcode::Load, Some(base), _) => {
                 let name = self.listing.name(self.listing.innermost_element(base.pointee).id, None);
                 let message = format!("`{name}` holds a sampler, so it cannot be copied or compared");
-                return Err(Diagnostic::error("E0421", message));
+                return Err(Diagnostic::error(E0421, message));
             }
             _ => self.listing.code.push(inst),
         }

@@ -1,5 +1,6 @@
 //! Finds the resources, and gathers the loose uniforms into one block.
 
+use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, GlobalId, Member, Module, Op, Placement, Rewrite, SideTable, Symbol, Value};
 use rspirv::spirv::{Decoration, Op as Opcode, StorageClass};
 use rustc_hash::{FxHashMap, FxHashSet};
@@ -74,7 +75,7 @@ impl Uniforms {
             if global.init.is_some() {
                 let message =
                     format!("the uniform `{}` has an initialiser, which a buffer cannot have", global.name);
-                let error = Diagnostic::error("E0435", message).at(global.span);
+                let error = Diagnostic::error(E0435, message).at(global.span);
                 return Err(error.help("have the host set it, or declare it `const`"));
             }
         }
