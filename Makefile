@@ -89,3 +89,5 @@ dist: ## Make a tarball in out/, to unpack anywhere
 	rm -rf '$(OUT)/$(DIST)'
 	$(MAKE) install DESTDIR= PREFIX='$(OUT)/$(DIST)'
 	tar -czf '$(OUT)/$(DIST).tar.gz' -C '$(OUT)' $(DIST)
+
+include $(wildcard bindings/*/rules.mk)

@@ -1,0 +1,1 @@
+# The npm package and the playground.
