@@ -67,10 +67,14 @@ if ! command -v "${CHROMIUM:-chromium}" > /dev/null; then
     "$libraries:$libraries/pulseaudio:$tools/chromium/lib/$multiarch" "$tools/chromium/usr/lib/chromium/chromium" > bin/chromium
   chmod +x bin/chromium
 fi
-# The models that ggml's kernels are compared with, and their types for mypy.
+# For python3 itself: NumPy, for the models that kernels are compared with, and pytest, for the Python package.
 "$python" -m pip install --quiet --upgrade --target numpy --python-version "$(python3 -c 'import sys; print(*sys.version_info[:2], sep=".")')" \
-  --only-binary=:all: 'numpy>=2,<3'
+  --only-binary=:all: 'numpy>=2,<3' 'pytest>=8'
+printf '#!/usr/bin/env bash\nexec python3 -m pytest "$@"\n' > bin/pytest
+chmod +x bin/pytest
 search_path PYTHONPATH "$tools/numpy"
+"$python" -m pip install --quiet --no-deps --upgrade --target maturin 'maturin>=1.9,<2'
+ln -sf "$tools/maturin/bin/maturin" bin/
 # Slang's compiler turns HLSL into SPIR-V. Only its makers' package for PyTorch has it as a program.
 "$python" -m pip install --quiet --no-deps --upgrade --target slang slangtorch==1.3.22
 chmod +x slang/slangtorch/bin/slangc
