@@ -19,6 +19,7 @@ mod keep_exits_in_loops;
 mod merge_aliases;
 mod narrow;
 mod pass_workgroup_counts;
+mod place_buffers;
 mod positions;
 mod protect_compensated_sums;
 mod respell_extrema;
@@ -28,6 +29,7 @@ mod specialize_pointer_parameters;
 mod split_buffer_arrays;
 mod split_wide_accesses;
 mod uniform_words;
+mod update_pointers;
 mod uphold_precision;
 mod zero_workgroup_memory;
 
@@ -47,6 +49,7 @@ pub use keep_exits_in_loops::keep_exits_in_loops;
 pub use merge_aliases::merge_aliases;
 pub use narrow::{split_narrow_casts, widen_arithmetic, widen_scalars};
 pub use pass_workgroup_counts::pass_workgroup_counts;
+pub use place_buffers::{BufferPlace, Overlap, pass_by_value, place_buffers};
 pub use positions::{flip_y, rewrite_positions};
 pub use protect_compensated_sums::protect_compensated_sums;
 pub use respell_extrema::respell_extrema;
@@ -58,6 +61,7 @@ pub use specialize_pointer_parameters::specialize_pointer_parameters;
 pub use split_buffer_arrays::{MOST_SPLIT_BUFFERS, split_buffer_arrays};
 pub use split_wide_accesses::split_wide_accesses;
 pub use uniform_words::load_from_rows;
+pub use update_pointers::update_pointers;
 pub use uphold_precision::{
     extend_precision, nearest_f16, round_before_narrowing, round_before_precise_narrowing,
 };

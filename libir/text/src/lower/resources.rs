@@ -3,6 +3,7 @@
 //! Needs: no pointer to a global is passed to a function.
 
 use kiln_ir::{Builtin, Diagnostic, Global, Layout, Member, Module, Op, Rewrite, Role, Space, Type};
+use kiln_passes::lower::update_pointers;
 use kiln_passes::runtime::add_aux_buffer;
 use kiln_passes::{AuxBuffer, TargetOptions};
 
@@ -57,18 +58,4 @@ pub fn push_constants_to_uniform(module: &mut Module) {
     if moved {
         update_pointers(module);
     }
-}
-
-/// Brings the types of pointers and handles in line with the globals that they come from.
-pub fn update_pointers(module: &mut Module) {
-    module.functions.ids().for_each(|func| {
-        module.rewrite(func, |b, id| {
-            let inst = &b.body[id];
-            if let Some(op @ (Op::Member(_) | Op::Index | Op::Load)) = inst.op() {
-                let (result, ty) = (inst.results[0], b.module.result_type(&b.body, op, &inst.args, None));
-                b.body[result].ty = ty.ok().flatten().expect("the same op on another space");
-            }
-            Rewrite::Keep
-        });
-    });
 }

@@ -6,9 +6,9 @@ mod scenes;
 use std::path::PathBuf;
 use std::process::ExitCode;
 
+use kiln_devices::{Device, DeviceKind, DeviceOptions, Job};
 use kiln_filter::{Product, write_products};
 use kiln_ir::{Diagnostic, Failed, Report};
-use krun::{Device, DeviceKind, DeviceOptions, Job};
 use serde_json::Value;
 
 use scenes::Scene;

@@ -3,7 +3,7 @@
 use std::f32::consts::FRAC_1_SQRT_2;
 
 use fastrand::Rng;
-use krun::{Data, Job, TextureSettings};
+use kiln_devices::{Data, Job, TextureSettings};
 use serde_json::{Value, json};
 
 pub struct Scene {

@@ -3,10 +3,10 @@
 use std::collections::BTreeMap;
 use std::path::Path;
 
+use kiln_devices::{Data, Device, Job, Value};
 use kiln_filter::{InputFile, MessageFormat};
 use kiln_ir::reflect::{DataType, Line};
 use kiln_ir::{Failed, Module, OverrideKind, Report, Space, TypeKind};
-use krun::{Data, Device, Job, Value};
 
 use crate::inputs::{Contents, Input};
 use crate::program::{Feature, Override, Program, Recipe};
@@ -115,7 +115,7 @@ impl Case {
             }
         }
         if let Some((name, words)) = self.sampler(&module) {
-            job.samplers.push((name, krun::parse_sampler(words)?));
+            job.samplers.push((name, kiln_devices::parse_sampler(words)?));
         }
         let entry =
             module.entry_points().next().map(|(_, function, _)| function.name.clone()).unwrap_or_default();

@@ -9,10 +9,10 @@ use std::sync::Mutex;
 
 use clap::{Parser, ValueEnum};
 use kiln::Target;
+use kiln_devices::{Device, DeviceKind, DeviceOptions, Job};
 use kiln_ir::Module;
 use kiln_passes::optimize::{self, Level};
 use kiln_testsuite::judges::{self, Shader};
-use krun::{Device, DeviceKind, DeviceOptions, Job};
 
 use crate::case::{self, Case, Results};
 use crate::program::{Feature, Language, Layout, Merging, Override, Program, Recipe};

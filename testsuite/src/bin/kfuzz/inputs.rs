@@ -1,9 +1,9 @@
 //! The data that a program runs on, which follows from its seed.
 
 use fastrand::Rng;
+use kiln_devices::Data;
 use kiln_ir::reflect::DataType;
 use kiln_ir::{Global, Module, Role, Scalar, Space};
-use krun::Data;
 use serde_json::{Value, json};
 
 use crate::program::{BUFFERS, GRID_BUFFERS, Grid, Plan, Program, TABLES_BINDING, Texture, Textures};

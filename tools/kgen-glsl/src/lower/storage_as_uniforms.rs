@@ -16,7 +16,7 @@ use kiln_ir::{
 };
 use kiln_passes::Bounds;
 use kiln_passes::analysis::written_globals;
-use kiln_text::lower::resources::update_pointers;
+use kiln_passes::lower::update_pointers;
 
 use crate::declarations::{Binding, Declarations, SlotClass};
 

@@ -14,8 +14,8 @@ use kiln_ir::{Access, Diagnostic, Global, Module, Qualifiers, Scalar, Space, Typ
 use kiln_text::lower::words::needs_words;
 
 use crate::Dialect;
+use kiln_passes::lower::update_pointers;
 use kiln_text::lower::layout::is_empty;
-use kiln_text::lower::resources::update_pointers;
 use kiln_text::places::{Accesses, AtomicPaths, Atomics, Place, overlap};
 
 /// Gives each buffer the access that it is declared with: an atomic needs a writable buffer, and nothing else can

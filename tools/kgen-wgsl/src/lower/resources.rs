@@ -6,7 +6,7 @@ use kiln_ir::{
     Access, Body, FuncId, Global, GlobalId, InstKind, Module, Op, Qualifiers, Role, SideTable, Space, Stage,
     Struct, Texture, TextureClass, Type, TypeKind, Value,
 };
-use kiln_text::lower::resources::update_pointers;
+use kiln_passes::lower::update_pointers;
 use rustc_hash::FxHashSet;
 
 use super::storage_textures::is_chosen;

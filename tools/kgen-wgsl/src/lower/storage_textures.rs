@@ -11,7 +11,7 @@ use kiln_ir::{Access, Diagnostic, FuncId, GlobalId, Module, TexelFormat, Texture
 use super::resources::make_read_only;
 use super::textures::{texture_in, with_texture};
 use crate::Dialect;
-use kiln_text::lower::resources::update_pointers;
+use kiln_passes::lower::update_pointers;
 use kiln_text::places::Accesses;
 
 /// What WebGPU needs to read and write a format in one binding.

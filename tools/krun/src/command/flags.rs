@@ -9,9 +9,9 @@ use clap::{ArgMatches, Command};
 use kiln_interp::{Compare, Sampler};
 
 use super::steps::StepFlags;
-use crate::DeviceKind;
-use crate::data::FileFormat;
-use crate::job::{Cull, Job, TextureSettings, Topology, parse_compare, parse_sampler};
+use kiln_devices::DeviceKind;
+use kiln_devices::data::FileFormat;
+use kiln_devices::{Cull, Job, TextureSettings, Topology, parse_compare, parse_sampler};
 
 /// Runs a module, or source files, on the interpreter or on a device
 #[derive(clap::Parser)]

@@ -16,10 +16,12 @@ use kiln_passes::{Bounds, PrintMode};
 pub use flags::Cli;
 use flags::{Destination, DrawFlags, Named};
 
-use crate::error::{self, Result};
-use crate::expectation::{Expectation, Wanted};
-use crate::job::{Draw, DrawState, Job, Repetitions};
-use crate::{Data, Device, DeviceKind, DeviceOptions, Outcome, Value, tune};
+use kiln_devices::error::{self, Result};
+use kiln_devices::expectation::{Expectation, Wanted};
+use kiln_devices::{Data, Device, DeviceKind, DeviceOptions, Outcome, Value};
+use kiln_devices::{Draw, DrawState, Job, Repetitions};
+
+use crate::tune;
 
 pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     let mut options = cli.checks.apply(cli.compiler.clone());
@@ -61,8 +63,8 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     // A wrong path should not wait for the end of a long run.
     check_products(&products(&cli, &[], std::iter::repeat(&[][..])), report)?;
     job.set_overrides = set_overrides;
-    crate::driver::defines::warn_of_missing_overrides(&job, &options.resolve.defines, report);
-    let mut device = Device::open(cli.device, &device_options).map_err(|error| report.fail_with(error))?;
+    kiln_devices::warn_of_missing_overrides(&job, &options.resolve.defines, report);
+    let device = Device::open(cli.device, &device_options).map_err(|error| report.fail_with(error))?;
     let mut printing = Report::default();
     let mut print = |line: &Line| {
         let text = format!("{line}\n").into_bytes();
@@ -78,7 +80,7 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     report.append(printing);
     if device.is_hung() {
         kiln_filter::show(report);
-        crate::driver::exit_at_once();
+        kiln_devices::exit_at_once();
     }
     report.check()?;
     write_outcome(&cli, &job, &expectations, &outcome?, report)
@@ -109,9 +111,10 @@ impl Cli {
     }
 
     fn repetitions(&self) -> Option<Repetitions> {
-        // The interpreter is slow, and has no clocks or caches to warm.
-        let (warmup, runs) =
-            if self.tune.is_some() && self.device != DeviceKind::Cpu { (3, 11) } else { (0, 1) };
+        let Repetitions { warmup, runs } = match self.tune {
+            Some(_) => Repetitions::for_tuning(self.device),
+            None => Repetitions { warmup: 0, runs: 1 },
+        };
         (self.time || self.tune.is_some())
             .then(|| Repetitions { warmup: self.warmup.unwrap_or(warmup), runs: self.runs.unwrap_or(runs) })
     }
@@ -241,7 +244,8 @@ fn write_outcome(
     }
     let (shown, others) = outcome.values.split_at(cli.show.len());
     let (to_save, to_check) = others.split_at(others.len() - expectations.len());
-    let shown = shown.iter().map(Value::to_json).collect::<String>() + &outcome.profile;
+    let tables: Vec<String> = outcome.profile.iter().map(ToString::to_string).collect();
+    let shown = shown.iter().map(Value::to_json).collect::<String>() + &tables.join("\n");
     let checks =
         expectations.iter().zip(to_check).map(|(expectation, value)| expectation.check(value, cli.tolerance));
     let errors: Vec<_> =

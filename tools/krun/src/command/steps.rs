@@ -5,8 +5,8 @@ use clap::{Arg, ArgAction, ArgMatches, Command};
 
 use super::flags::Named;
 use super::read_data;
-use crate::error::Result;
-use crate::job::{Count, Launch, Operator, Step};
+use kiln_devices::error::Result;
+use kiln_devices::{Count, Launch, Operator, Step};
 
 /// In the order of the command line, with no `--end` too many.
 pub struct StepFlags(Vec<Flag>);

@@ -3,8 +3,8 @@
 use kiln::{Row, Table};
 use kiln_ir::{Failed, Report};
 
-use crate::error::{self, Result};
-use crate::job::{Job, Launch, Step};
+use kiln_devices::error::{self, Result};
+use kiln_devices::{Job, Launch, Step};
 
 /// The steps that each row runs. Reports every row whose launches make no sense, so that none waits for a long run.
 pub fn steps_of_rows(table: &Table, job: &Job, report: &mut Report) -> Result<Vec<Vec<Step>>, Failed> {

@@ -1,22 +1,20 @@
 //! `--tune`: runs one job for each row of a table, checks what it gives, and times it.
 
-mod boxes;
 mod launches;
 mod ranking;
 mod restart;
 
 use std::collections::HashSet;
-use std::time::Duration;
 
 use indicatif::ProgressBar;
 use kiln::{Row, Table};
 use kiln_ir::{Diagnostic, Failed, Report, Severity};
 
-use crate::error;
-use crate::expectation::{Expectation, Wanted};
-use crate::job::{Job, Step};
-use crate::runner::Launched;
-use crate::{Device, DeviceKind, DeviceOptions, Outcome};
+use kiln_devices::error;
+use kiln_devices::expectation::Expectation;
+use kiln_devices::tune::{self, Judge, Measured, Trial};
+use kiln_devices::{Device, DeviceKind, DeviceOptions, Outcome};
+use kiln_devices::{Job, Step};
 use restart::FatalTrials;
 
 /// What the command line asks of every row.
@@ -33,32 +31,19 @@ pub struct Request<'a> {
     pub can_restart: bool,
 }
 
-/// One run of one row.
-struct Trial {
+/// A row, and what came of it.
+struct Tried {
     row: Row,
     /// The job's, with the row's launches.
     steps: Vec<Step>,
-    /// `None` unless it ran and was right.
-    measured: Option<Measured>,
-    report: Report,
-}
-
-struct Measured {
-    /// The sum of the medians of its kernels.
-    time: Duration,
-    kernels: Vec<Launched>,
-}
-
-impl Trial {
-    fn diagnostics(&self) -> impl Iterator<Item = &Diagnostic> {
-        self.report.iter().map(|(diagnostic, _)| diagnostic)
-    }
+    trial: Trial,
 }
 
 struct Tuner<'a> {
     request: Request<'a>,
     /// An error once it has been lost.
     device: error::Result<Device>,
+    judge: Judge,
     fatal_trials: FatalTrials,
     /// The label of the row that gave the expectations.
     reference: Option<String>,
@@ -66,7 +51,7 @@ struct Tuner<'a> {
 }
 
 /// Writes the ranking to stdout, and fails if no row was right.
-pub fn tune(request: Request, report: &mut Report) -> Result<(), Failed> {
+pub fn tune(mut request: Request, report: &mut Report) -> Result<(), Failed> {
     let table = request.table;
     let steps = launches::steps_of_rows(table, &request.job, report)?;
     let (kind, device_options) = request.device;
@@ -75,22 +60,28 @@ pub fn tune(request: Request, report: &mut Report) -> Result<(), Failed> {
 
     let progress = ProgressBar::new(table.rows.len() as u64);
     let mut tuner = Tuner {
+        judge: Judge {
+            expectations: std::mem::take(&mut request.expectations),
+            tolerance: request.tolerance,
+        },
         request,
         device: Ok(device),
         fatal_trials: FatalTrials::inherit(),
         reference: None,
         progress,
     };
-    let mut trials: Vec<Trial> =
-        table.rows.iter().zip(steps).map(|(row, steps)| tuner.try_row(row.clone(), steps)).collect();
-    let merged = boxes::try_on_fastest(&mut tuner, &trials);
+    let mut trials: Vec<Tried> = Vec::new();
+    for (row, steps) in table.rows.iter().zip(steps) {
+        trials.push(Tried { trial: tuner.try_row(row, &steps), row: row.clone(), steps });
+    }
+    let merged = tuner.try_boxes(&trials);
     trials.extend(merged);
     tuner.progress.finish_and_clear();
 
     let names = error::list(&tuner.request.job.results);
     let title = match &tuner.reference {
         Some(label) => format!("on {description}; {names} checked against row `{label}`\n"),
-        None if tuner.request.expectations.is_empty() => format!("on {description}\n"),
+        None if tuner.judge.expectations.is_empty() => format!("on {description}\n"),
         None => format!("on {description}; {names} checked against --expect\n"),
     };
     let written = kiln_filter::write_stdout((title + &ranking::table(&trials)).as_bytes(), report);
@@ -98,29 +89,48 @@ pub fn tune(request: Request, report: &mut Report) -> Result<(), Failed> {
     if tuner.device.as_ref().is_ok_and(Device::is_hung) {
         report.fail_with(error::timed_out("a row ran out of time, and the device could run none after it"));
         kiln_filter::show(report);
-        crate::driver::exit_at_once();
+        kiln_devices::exit_at_once();
     }
     written.and_then(|()| report.check())
 }
 
 impl Tuner<'_> {
-    fn try_row(&mut self, row: Row, steps: Vec<Step>) -> Trial {
+    fn try_row(&mut self, row: &Row, steps: &[Step]) -> Trial {
         self.progress.inc(1);
         let mut report = Report::default();
-        if let Some(error) = self.fatal_trials.error_of(&row) {
+        if let Some(error) = self.fatal_trials.error_of(row) {
             report.fail_with(error);
-            return Trial { row, steps, measured: None, report };
+            return Trial { measured: None, report };
         }
         let measured = self
-            .run(&row, &steps, &mut report)
-            .and_then(|outcome| self.judge(&row, outcome).map_err(|error| report.fail_with(error)));
-        let trial = Trial { row, steps, measured: measured.ok(), report };
-        self.recover_from(&trial);
+            .run(row, steps, &mut report)
+            .and_then(|outcome| self.judge(row, outcome).map_err(|error| report.fail_with(error)));
+        let trial = Trial { measured: measured.ok(), report };
+        self.recover_from(row, &trial);
         trial
     }
 
+    /// Tries the fastest rows that have no box with some.
+    fn try_boxes(&mut self, plain: &[Tried]) -> Vec<Tried> {
+        if !tune::takes_boxes(self.request.options, self.request.device.0) {
+            return Vec::new();
+        }
+        let fastest =
+            ranking::fastest_first(plain).into_iter().filter(|(tried, _)| tried.row.merge.is_none());
+        let mut merged = Vec::new();
+        for (Tried { row, steps, .. }, measured) in fastest.take(tune::BOXED_ROWS) {
+            let trials = tune::try_boxes(measured, |copies| {
+                self.progress.inc_length(1);
+                self.try_row(&with_box(row, copies), steps)
+            });
+            let tried = |(copies, trial)| Tried { row: with_box(row, copies), steps: steps.clone(), trial };
+            merged.extend(trials.into_iter().map(tried));
+        }
+        merged
+    }
+
     /// Gives later trials a device that works, if this one may have broken it.
-    fn recover_from(&mut self, trial: &Trial) {
+    fn recover_from(&mut self, row: &Row, trial: &Trial) {
         let is_of_device =
             |error: &&Diagnostic| error::is_timeout(error) || error.code == error::device("").code;
         let Some(cause) = trial.diagnostics().find(is_of_device) else { return };
@@ -132,7 +142,7 @@ impl Tuner<'_> {
         }
         if self.request.can_restart && self.device.as_ref().map_or(true, Device::is_hung) {
             self.progress.finish_and_clear();
-            self.fatal_trials.restart_without(&trial.row, cause);
+            self.fatal_trials.restart_without(row, cause);
         }
     }
 
@@ -143,40 +153,38 @@ impl Tuner<'_> {
         job.steps = steps.to_vec();
         job.defines.clone_from(&options.resolve.defines);
         job.finds_outputs = job.results.is_empty();
-        let device = self.device.as_mut().map_err(|error| report.fail_with(error.clone()))?;
+        let device = self.device.as_ref().map_err(|error| report.fail_with(error.clone()))?;
         device.run(module, &options, job, &mut |_| {}, report)
     }
 
-    fn judge(&mut self, row: &Row, outcome: Outcome) -> error::Result<Measured> {
-        outcome.check_asserts()?;
-        let Request { job, expectations, tolerance, .. } = &mut self.request;
-        if expectations.is_empty() {
-            if job.results.is_empty() {
-                job.results = outcome.output_names;
-            }
-            if job.results.is_empty() {
-                return Err(error::bad_request("the job writes nothing by which a row could be checked"));
-            }
-            for (name, value) in job.results.iter().zip(outcome.values) {
-                expectations.push(Expectation { name: name.clone(), wanted: Wanted::Value(value) });
-            }
+    fn judge(&mut self, row: &Row, mut outcome: Outcome) -> error::Result<Measured> {
+        let job = &mut self.request.job;
+        let names = if job.results.is_empty() { outcome.output_names.clone() } else { job.results.clone() };
+        let is_reference = self.judge.expectations.is_empty();
+        let results = names.iter().cloned().zip(std::mem::take(&mut outcome.values)).collect();
+        let measured = self.judge.judge(outcome, results)?;
+        if is_reference {
+            job.results = names;
             self.reference = Some(row.label.clone());
-        } else {
-            for (expectation, value) in expectations.iter().zip(&outcome.values) {
-                expectation.check(value, *tolerance)?;
-            }
         }
-        let time = outcome.timings.iter().map(|timing| timing.median).sum();
-        Ok(Measured { time, kernels: outcome.kernels })
+        Ok(measured)
     }
+}
+
+fn with_box(row: &Row, copies: &[u32]) -> Row {
+    let mut row = row.clone();
+    row.merge = Some(std::array::from_fn(|axis| copies.get(axis).copied().unwrap_or(1)));
+    let numbers: Vec<String> = copies.iter().map(u32::to_string).collect();
+    row.words.push(format!("--merge={}", numbers.join(",")));
+    row
 }
 
 /// The ranking has a line on each error. This adds each warning once, our own bugs, and if no row was right, all that
 /// is known of the first.
-fn pass_on_diagnostics(trials: &[Trial], report: &mut Report) {
-    let is_any_right = trials.iter().any(|trial| trial.measured.is_some());
+fn pass_on_diagnostics(trials: &[Tried], report: &mut Report) {
+    let is_any_right = trials.iter().any(|tried| tried.trial.measured.is_some());
     let mut seen = HashSet::new();
-    for (index, trial) in trials.iter().enumerate() {
+    for (index, Tried { trial, .. }) in trials.iter().enumerate() {
         for (diagnostic, sources) in trial.report.iter() {
             let is_wanted = diagnostic.severity != Severity::Error || !is_any_right && index == 0;
             if is_wanted && seen.insert((&diagnostic.message, diagnostic.span)) {

@@ -8,7 +8,7 @@ use std::collections::BTreeMap;
 use kiln::Row;
 use kiln_ir::Diagnostic;
 
-use crate::error;
+use kiln_devices::error;
 
 const VARIABLE: &str = "KRUN_FATAL_TRIALS";
 
