@@ -1,6 +1,7 @@
 //! The files that this process has read. No output replaces one, and `--watch` waits for one to change.
 //!
-//! Every stage reads through [`read_file`], so a new flag that names a file needs nothing more.
+//! Every stage reads through [`read_file`], so a new flag that names a file needs nothing more. Only a tool keeps
+//! this record: in a host that has Kiln as a library it would grow for ever.
 
 use std::cell::LazyCell;
 use std::collections::BTreeMap;
@@ -8,7 +9,7 @@ use std::ffi::OsString;
 use std::fs::{File, Metadata, Permissions};
 use std::io::{self, Read};
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, MutexGuard, PoisonError};
+use std::sync::{Arc, Mutex, MutexGuard, OnceLock, PoisonError};
 use std::time::SystemTime;
 
 use kiln_ir::{Source, Sources};
@@ -21,7 +22,7 @@ pub(crate) const STDIN: &str = "<stdin>";
 /// Enough to tell the IR that a tool has written.
 const IR_HEADER_BYTES: usize = 64;
 
-static INPUTS: Mutex<Inputs> = Mutex::new(Inputs { files: BTreeMap::new(), sources: BTreeMap::new() });
+static INPUTS: OnceLock<Mutex<Inputs>> = OnceLock::new();
 
 /// What has been read.
 #[derive(Default)]
@@ -42,24 +43,38 @@ struct Stamp {
     inode: Option<u64>,
 }
 
+/// Starts the record.
+pub(crate) fn record_inputs() {
+    INPUTS.get_or_init(Mutex::default);
+}
+
 /// The first `most` bytes of a file, which counts as an input from now on.
 pub fn read_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
     let file = File::open(path).inspect_err(|_| note_input(path))?;
     let metadata = file.metadata()?;
-    inputs().files.entry(path.into()).or_insert_with(|| Some(Stamp::new(&metadata)));
+    if let Some(mut inputs) = inputs() {
+        inputs.files.entry(path.into()).or_insert_with(|| Some(Stamp::new(&metadata)));
+    }
     // To know the length saves the read that finds the end.
     let length = usize::try_from(metadata.len()).ok().filter(|&length| length > 0 && metadata.is_file());
     read_up_to(file, most.min(length.unwrap_or(most)), length)
 }
 
+/// The first `most` bytes of a file that may turn out to be no input.
+pub(crate) fn glance_at_file(path: &Path, most: usize) -> io::Result<Vec<u8>> {
+    read_up_to(File::open(path)?, most, None)
+}
+
 /// Counts a file as an input without reading it: one that a flag names, or one that was looked for in vain.
 pub fn note_input(path: &Path) {
-    inputs().files.entry(path.into()).or_insert_with(|| Stamp::of(path));
+    if let Some(mut inputs) = inputs() {
+        inputs.files.entry(path.into()).or_insert_with(|| Stamp::of(path));
+    }
 }
 
 /// All that has been read since the last call.
 pub fn take_inputs() -> Inputs {
-    std::mem::take(&mut inputs())
+    inputs().map(|mut inputs| std::mem::take(&mut *inputs)).unwrap_or_default()
 }
 
 impl Inputs {
@@ -76,18 +91,22 @@ pub(crate) fn read_stdin(most: usize) -> io::Result<Vec<u8>> {
 }
 
 pub(crate) fn note_sources<'s>(sources: impl Iterator<Item = &'s Source>) {
-    inputs().sources.extend(sources.map(|source| (source.path.clone(), source.text.clone())));
+    if let Some(mut inputs) = inputs() {
+        inputs.sources.extend(sources.map(|source| (source.path.clone(), source.text.clone())));
+    }
 }
 
 /// Takes the present state of `path`, which this process has just rewritten, as the one that was read.
 pub(crate) fn note_rewritten(path: &Path) {
-    inputs().files.insert(path.into(), Stamp::of(path));
+    if let Some(mut inputs) = inputs() {
+        inputs.files.insert(path.into(), Stamp::of(path));
+    }
 }
 
 /// The input that is the same regular file as `path`, by the name under which it was read.
 pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
     let inode = Stamp::new(&path.metadata().ok().filter(Metadata::is_file)?).inode;
-    let inputs = inputs();
+    let inputs = inputs()?;
     // A library of modules has many files, and to open each again would show in the time of a short job. One that
     // an editor has replaced since it was read has a new number, but its old name.
     let may_be_same = |file: &Path, stamp: &Option<Stamp>| {
@@ -99,11 +118,8 @@ pub(crate) fn input_at(path: &Path) -> Option<PathBuf> {
         return Some(file.into());
     }
     // Most files that are written again hold IR, which few sources are.
-    let starts_as_ir = LazyCell::new(|| {
-        File::open(path)
-            .and_then(|file| read_up_to(file, IR_HEADER_BYTES, None))
-            .is_ok_and(|start| is_ir(&start))
-    });
+    let starts_as_ir =
+        LazyCell::new(|| glance_at_file(path, IR_HEADER_BYTES).is_ok_and(|start| is_ir(&start)));
     let is_at_path =
         |name: &Path| Stamp::of(name).is_some_and(|stamp| stamp.inode == inode) && is_same_file(name, path);
     // A file of the same name is the source only if it has the same text. What came through stdin has only that.
@@ -137,8 +153,8 @@ fn has_text(path: &Path, text: &str) -> bool {
     Sources::normalize(&decode_text(&bytes)) == text || describe_binary(&bytes) == text
 }
 
-fn inputs() -> MutexGuard<'static, Inputs> {
-    INPUTS.lock().unwrap_or_else(PoisonError::into_inner)
+fn inputs() -> Option<MutexGuard<'static, Inputs>> {
+    Some(INPUTS.get()?.lock().unwrap_or_else(PoisonError::into_inner))
 }
 
 fn read_up_to(source: impl Read, most: usize, length: Option<usize>) -> io::Result<Vec<u8>> {

@@ -7,7 +7,8 @@ use std::sync::OnceLock;
 use annotate_snippets::{Annotation, AnnotationKind, Group, Level, Renderer, Snippet};
 use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Note, Report, Severity, Sources, Span};
-use serde_json::json;
+
+use crate::message;
 
 /// Each diagnostic costs a pass over its file, and nobody reads more.
 const MOST_SHOWN: usize = 100;
@@ -38,36 +39,31 @@ pub fn show(report: &Report) {
 }
 
 pub fn render(report: &Report, format: MessageFormat, colored: bool) -> String {
+    let lines = each_shown(report, |diagnostic, sources| match format {
+        MessageFormat::Human => human(diagnostic, sources, colored),
+        MessageFormat::Short => message::Diagnostic::new(diagnostic, sources).to_string(),
+        MessageFormat::Json => serde_json::to_string(&message::Diagnostic::new(diagnostic, sources))
+            .expect("a diagnostic is JSON"),
+    });
+    lines.into_iter().map(|line| line + "\n").collect()
+}
+
+/// What [`render`] shows, as data.
+pub fn diagnostics_of(report: &Report) -> Vec<message::Diagnostic> {
+    each_shown(report, message::Diagnostic::new)
+}
+
+fn each_shown<T>(report: &Report, convert: impl Fn(&Diagnostic, &Sources) -> T) -> Vec<T> {
     // Remarks were asked for, so none is left out.
     let (remarks, mut entries): (Vec<_>, Vec<_>) =
         report.iter().partition(|(diagnostic, _)| diagnostic.severity == Severity::Remark);
     let left_out = entries.len().saturating_sub(MOST_SHOWN);
-    if left_out > 0 {
+    let summary = (left_out > 0).then(|| {
         entries.sort_by_key(|(diagnostic, _)| diagnostic.severity == Severity::Warning);
-    }
-    let summary = (Diagnostic::warning(W0001, format!("{left_out} more are not shown")), Sources::default());
-    let shown = entries.into_iter().take(MOST_SHOWN).chain((left_out > 0).then_some(&summary));
-    shown
-        .chain(remarks)
-        .map(|(diagnostic, sources)| match format {
-            MessageFormat::Human => human(diagnostic, sources, colored),
-            MessageFormat::Short => short(diagnostic, sources),
-            MessageFormat::Json => json_line(diagnostic, sources),
-        })
-        .collect()
-}
-
-fn severity_name(severity: Severity) -> &'static str {
-    match severity {
-        Severity::Remark => "remark",
-        Severity::Warning => "warning",
-        Severity::Error => "error",
-        Severity::Bug => "internal error",
-    }
-}
-
-fn note_name(note: &Note) -> &'static str {
-    if note.is_help { "help" } else { "note" }
+        (Diagnostic::warning(W0001, format!("{left_out} more are not shown")), Sources::default())
+    });
+    let shown = entries.into_iter().take(MOST_SHOWN).chain(&summary).chain(remarks);
+    shown.map(|(diagnostic, sources)| convert(diagnostic, sources)).collect()
 }
 
 fn human(diagnostic: &Diagnostic, sources: &Sources, colored: bool) -> String {
@@ -89,7 +85,7 @@ fn human(diagnostic: &Diagnostic, sources: &Sources, colored: bool) -> String {
         Severity::Warning => Level::WARNING,
         Severity::Error | Severity::Bug => Level::ERROR,
     };
-    let title = level.with_name(severity_name(diagnostic.severity)).primary_title(&diagnostic.message);
+    let title = level.with_name(message::Severity::of(diagnostic).name()).primary_title(&diagnostic.message);
     let (placed, unplaced): (Vec<_>, Vec<_>) =
         diagnostic.notes.iter().partition(|note| sources.find(note.span).is_some());
     let mut groups = vec![
@@ -105,37 +101,5 @@ fn human(diagnostic: &Diagnostic, sources: &Sources, colored: bool) -> String {
             .into_iter()
             .map(|note| level_of(note).secondary_title(&note.message).elements(snippet(note.span))),
     );
-    if colored { Renderer::styled() } else { Renderer::plain() }.render(&groups) + "\n"
-}
-
-fn short(diagnostic: &Diagnostic, sources: &Sources) -> String {
-    let line = |span: Span, label: &str, message: &str| {
-        let place = sources.position(span).map(|position| format!("{position}: ")).unwrap_or_default();
-        format!("{place}{label}: {message}").replace('\n', " ") + "\n"
-    };
-    let label = format!("{}[{}]", severity_name(diagnostic.severity), diagnostic.code);
-    let notes = diagnostic
-        .notes
-        .iter()
-        .map(|note| line(note.span.or(diagnostic.span), note_name(note), &note.message));
-    line(diagnostic.span, &label, &diagnostic.message) + &notes.collect::<String>()
-}
-
-fn json_line(diagnostic: &Diagnostic, sources: &Sources) -> String {
-    let place = |span: Span| {
-        let (start, end) = (sources.position(span)?, sources.position(Span { start: span.end, ..span })?);
-        Some(json!({
-            "file": start.file, "line": start.line, "column": start.column,
-            "end_line": end.line, "end_column": end.column,
-        }))
-    };
-    let note = |note: &Note| json!({ "severity": note_name(note), "message": note.message, "place": place(note.span) });
-    let object = json!({
-        "severity": severity_name(diagnostic.severity),
-        "code": diagnostic.code.as_str(),
-        "message": diagnostic.message,
-        "place": place(diagnostic.span),
-        "notes": diagnostic.notes.iter().map(note).collect::<Vec<_>>(),
-    });
-    format!("{object}\n")
+    if colored { Renderer::styled() } else { Renderer::plain() }.render(&groups)
 }

@@ -6,9 +6,10 @@ use std::process::ExitCode;
 use clap::{Arg, ArgAction, Args, Command, FromArgMatches, Parser, ValueEnum};
 use clap_complete::Shell;
 use kiln_ir::codes::*;
-use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
+use kiln_ir::{Diagnostic, Failed, Module, Report};
 
-use crate::{Document, Input, IrOutput, MessageFormat, Product, render, write_products};
+use crate::inputs::record_inputs;
+use crate::{Document, Input, IrOutput, MessageFormat, Product, render, with_deep_stack, write_products};
 
 const EXIT_STATUS: &str =
     "Exit status: 0 done; 1 the input is wrong, or the target cannot express it; 2 usage; 3 a bug in Kiln.";
@@ -43,14 +44,10 @@ pub fn run<Cli: Parser>(stage: impl FnOnce(Cli, &mut Report) -> Result<(), Faile
     };
     let common = Common::from_arg_matches_mut(&mut matches).unwrap_or_else(|error| error.exit());
     render::choose_format(common.message_format);
+    record_inputs();
     panic::set_hook(Box::new(|info| {
         let mut report = Report::default();
-        let cause = info.payload_as_str().unwrap_or("a panic");
-        let bug = Diagnostic::bug(match kiln_ir::running_pass() {
-            Some(pass) => format!("the pass `{pass}` failed: {cause}"),
-            None => cause.into(),
-        });
-        report.fail_with(info.location().into_iter().fold(bug, |bug, at| bug.note(format!("at {at}"))));
+        report.fail_with(kiln_ir::panic_as_bug(info.payload(), info.location()));
         render::show(&report);
     }));
 
@@ -101,11 +98,6 @@ pub fn module_filter(change: impl FnOnce(&mut Module)) -> ExitCode {
         change(&mut module);
         cli.output.write(Document::Module(module), encoding, report)
     })
-}
-
-/// Runs `work` with the stack that input up to Kiln's limits needs.
-pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
-    stacker::maybe_grow(limits::STACK_BYTES / 2, limits::STACK_BYTES, work)
 }
 
 fn command<Cli: Parser>() -> Command {

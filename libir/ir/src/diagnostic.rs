@@ -1,5 +1,6 @@
 //! What a stage tells the user. Rendering belongs to `kiln-filter`.
 
+use std::any::Any;
 use std::cell::Cell;
 use std::fmt;
 use std::ops::{Deref, DerefMut};
@@ -115,21 +116,31 @@ thread_local!(static RUNNING_PASS: Cell<Option<&'static str>> = const { Cell::ne
 
 /// Runs `work` as the pass `name`, so that a panic in it can be put down to that pass.
 pub fn as_pass<T>(name: &'static str, work: impl FnOnce() -> T) -> T {
-    struct Restore(Option<&'static str>);
-
-    impl Drop for Restore {
-        fn drop(&mut self) {
-            RUNNING_PASS.set(self.0);
-        }
-    }
-
-    let _outer = Restore(RUNNING_PASS.replace(Some(name)));
-    work()
+    let outer = RUNNING_PASS.replace(Some(name));
+    let result = work();
+    // A panic skips this, and so leaves the name for whoever catches it.
+    RUNNING_PASS.set(outer);
+    result
 }
 
-/// The innermost pass that this thread is in.
-pub fn running_pass() -> Option<&'static str> {
-    RUNNING_PASS.get()
+/// The bug that a panic on this thread stands for, which names the innermost pass that it was in. `place` is in
+/// Kiln's own source.
+pub fn panic_as_bug(payload: &dyn Any, place: Option<impl fmt::Display>) -> Diagnostic {
+    let cause = panic_message(payload);
+    let bug = Diagnostic::bug(match RUNNING_PASS.take() {
+        Some(pass) => format!("the pass `{pass}` failed: {cause}"),
+        None => cause.into(),
+    });
+    match place {
+        Some(place) => bug.note(format!("at {place}")),
+        None => bug,
+    }
+}
+
+/// What was given to `panic!`.
+pub fn panic_message(payload: &dyn Any) -> &str {
+    let formatted = payload.downcast_ref::<String>().map(String::as_str);
+    payload.downcast_ref::<&str>().copied().or(formatted).unwrap_or("a panic")
 }
 
 /// A stage has stopped, and its [`Report`] says why.

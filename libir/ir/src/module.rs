@@ -1,11 +1,13 @@
 //! A module: a table of symbols. It is no block, so it has no order of execution and no terminator.
 
+use std::sync::Arc;
+
 use rustc_hash::FxHashSet;
 use serde::{Deserialize, Serialize};
 
 use crate::{
     Arena, Body, Constants, Effects, EntryPoint, Format, FormatId, Id, Name, Op, Override, OverrideId, Pipe,
-    PipeId, Referent, Sources, Space, Span, Type, Types, Value,
+    PipeId, Referent, SourceOption, Sources, Space, Span, Type, Types, Value,
 };
 
 crate::id!(
@@ -41,6 +43,8 @@ encode_as_index!(FuncId, FormatId, PipeId);
 #[derive(Clone, Debug, Default, PartialEq)]
 pub struct Module {
     pub sources: Sources,
+    /// No two are equal. Shared, since every compaction hands them on.
+    pub options: Arc<[SourceOption]>,
     pub types: Types,
     pub constants: Constants,
     pub formats: Arena<FormatId, Format>,

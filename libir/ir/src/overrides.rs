@@ -239,10 +239,14 @@ fn check_buffer_layouts(before: &Module, after: &Module) -> Result<(), Diagnosti
 impl Module {
     /// A size with the overrides at their defaults; 0 if the host has to say.
     pub fn default_extent(&self, extent: Extent) -> u32 {
-        let wanted = match extent {
-            Extent::Fixed(size) => return size,
-            Extent::Override(id) => id,
-        };
+        match extent {
+            Extent::Fixed(size) => size,
+            Extent::Override(id) => self.default_bits(id).unwrap_or(0) as u32,
+        }
+    }
+
+    /// The bits of a scalar override while none is set; `None` if the host has to say.
+    pub fn default_bits(&self, wanted: OverrideId) -> Option<u64> {
         let mut scratch =
             Module { types: self.types.clone(), constants: self.constants.clone(), ..Module::default() };
         let mut defaults = SideTable::<OverrideId, Option<ConstId>>::default();
@@ -258,6 +262,6 @@ impl Module {
                 kind => kind.operands().first().and_then(known),
             };
         }
-        defaults[wanted].and_then(|id| scratch.as_bits(id.into())).unwrap_or(0) as u32
+        defaults[wanted].and_then(|id| scratch.as_bits(id.into()))
     }
 }

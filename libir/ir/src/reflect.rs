@@ -15,7 +15,7 @@ pub use tensor_map::*;
 
 use crate::{
     Access, Binding, Extent, GlobalId, Length, Location, Module, Name, Output, OverrideKind, Role, Scalar,
-    Space, Stage, Texture, Type, TypeKind,
+    SourceOption, Space, Stage, Texture, Type, TypeKind,
 };
 
 /// Rises only when a program that reads an older reflection would misread this one.
@@ -27,6 +27,9 @@ pub struct Reflection {
     pub entry_points: Vec<Entry>,
     pub resources: Vec<Resource>,
     pub overrides: Vec<Override>,
+    /// NZSL's options, and the values that the code was made with.
+    #[serde(default)]
+    pub options: Arc<[SourceOption]>,
     /// What the records in the print buffer refer to.
     pub print_sites: Vec<PrintSite>,
     pub pipes: Vec<Pipe>,
@@ -298,6 +301,7 @@ impl Reflection {
             entry_points: entry_points.collect(),
             resources: resources.iter().map(|&id| Resource::new(module, id)).collect(),
             overrides: overrides.collect(),
+            options: module.options.clone(),
             print_sites: Vec::new(),
             pipes: Vec::new(),
             features: Vec::new(),

@@ -76,12 +76,22 @@ pub struct Transfer<'a> {
 const PLACED: &str = "a symbol is placed before its uses are copied";
 
 impl<'a> Transfer<'a> {
-    /// Appends the source files of `source` to those of `target`.
+    /// Appends the source files and the options of `source` to those of `target`.
     pub fn new(source: &'a Module, target: &'a mut Module) -> Transfer<'a> {
         let sources_before = target.sources.len() as u32;
-        for file in source.sources.iter() {
-            target.sources.push(file.clone());
+        if target.sources.is_empty() {
+            target.sources = source.sources.clone();
+        } else {
+            for file in source.sources.iter() {
+                target.sources.push(file.clone());
+            }
         }
+        target.options = if target.options.is_empty() {
+            source.options.clone()
+        } else {
+            let added = source.options.iter().filter(|option| !target.options.contains(option));
+            target.options.iter().chain(added).cloned().collect()
+        };
         Transfer {
             source,
             target,

@@ -177,11 +177,6 @@ pub fn inspect_until<B: Backend>(
     settle(outcome, &module, speed, report).map(|()| module)
 }
 
-/// The names of a back end's passes, as the values that `--dump-after` takes.
-pub fn pass_names<B: Backend>() -> clap::builder::PossibleValuesParser {
-    clap::builder::PossibleValuesParser::new(B::PASSES.iter().map(|pass| pass.name))
-}
-
 /// A bug that names `pass`, if it has broken the module.
 pub fn verify_after(pass: &str, module: &Module) -> Result<(), Diagnostic> {
     module.verify().map_err(|error| {

@@ -2,6 +2,7 @@
 
 pub mod analysis;
 pub mod backend;
+mod choice;
 pub mod lower;
 pub mod optimize;
 pub mod runtime;
@@ -9,4 +10,5 @@ pub mod speed;
 mod target;
 pub mod tiles;
 
+pub use choice::Choice;
 pub use target::*;

@@ -4,42 +4,30 @@ use kiln_ir::Diagnostic;
 use kiln_ir::codes::*;
 use kiln_ir::reflect::Reflection;
 
-/// The flags that every back end has.
-#[derive(Clone, Debug, PartialEq, clap::Args)]
+use crate::choice::choices;
+
+/// The options that every back end has.
+#[derive(Clone, Debug, PartialEq)]
 pub struct TargetOptions {
-    /// What an index out of range does
-    #[arg(long, value_enum, default_value_t)]
     pub bounds: Bounds,
-    /// What becomes of print and assert
-    #[arg(long, value_enum, default_value_t)]
     pub print: PrintMode,
-    /// The first binding, in set 0, of the buffers that Kiln adds
-    #[arg(long, value_name = "N", default_value_t = DEFAULT_AUX_BINDING)]
+    /// The first binding, in set 0, of the buffers that Kiln adds.
     pub aux_binding: u32,
-    /// Negate the y of each vertex's position
-    #[arg(long)]
+    /// Negate the y of each vertex's position.
     pub flip_y: bool,
-    /// Let the two ends of a pipe run at the same time
-    #[arg(long)]
+    /// Let the two ends of a pipe run at the same time.
     pub concurrent_pipes: bool,
-    /// Give each thread several invocations where that pays, as is the default on PTX; the host must then launch as
-    /// the reflection says
-    #[arg(long)]
+    /// Give each thread several invocations where that pays.
     pub merge_invocations: bool,
-    /// Give each thread this box of invocations, at every size of launch
-    #[arg(long, value_name = "X,Y,Z", value_parser = parse_box)]
+    /// Give each thread this box of invocations, at every size of launch.
     pub merge: Option<[u32; 3]>,
-    /// Say by source line what was made fast, and what stood in the way
-    #[arg(long)]
+    /// Say by source line what was made fast, and what stood in the way.
     pub remarks: bool,
-    /// `-g`, which only some tools have.
-    #[arg(skip)]
+    /// Keep source lines, where the target can.
     pub debug_info: bool,
-    /// `--validate`, which only some tools have.
-    #[arg(skip)]
+    /// Show the output to an outside judge, where the target has one.
     pub validate: bool,
-    /// `--verify-each`, which `kiln` shares between the optimiser and the back end.
-    #[arg(skip)]
+    /// Verify the IR after every pass.
     pub verify_each: bool,
 }
 
@@ -124,24 +112,28 @@ impl TargetOptions {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum Bounds {
-    /// A read gives zero or some value of that array; a write is dropped
-    #[default]
-    Safe,
-    /// Anything may happen
-    Unchecked,
+choices! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub enum Bounds {
+        /// A read gives zero or some value of that array; a write is dropped
+        #[default]
+        Safe "safe",
+        /// Anything may happen
+        Unchecked "unchecked",
+    }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, clap::ValueEnum)]
-pub enum PrintMode {
-    /// Records in a storage buffer, which the host decodes with the reflection
-    #[default]
-    Buffer,
-    /// The target's own printf
-    Native,
-    /// Nothing
-    Off,
+choices! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+    pub enum PrintMode {
+        /// Records in a storage buffer, which the host decodes with the reflection
+        #[default]
+        Buffer "buffer",
+        /// The target's own printf
+        Native "native",
+        /// Nothing
+        Off "off",
+    }
 }
 
 /// A back end's product.

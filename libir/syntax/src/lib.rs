@@ -9,6 +9,7 @@ mod lexer;
 mod literal;
 mod parser;
 mod setting;
+mod spans;
 mod tree;
 
 use kiln_ir::codes::*;

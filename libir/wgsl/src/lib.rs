@@ -18,14 +18,16 @@ mod strict;
 pub mod syntax;
 mod types;
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 use std::path::PathBuf;
+use std::sync::Arc;
 
+use kiln_filter::Search;
 use kiln_ir::{Failed, Id, Module, Report, Source, SourceId, Sources};
 
 use errors::Messages;
 use program::Linker;
-pub use program::named_package;
+pub use program::{OptionNames, Trees, named_package};
 use syntax::Tree;
 
 /// The text of each `-D`, by its name.
@@ -37,11 +39,16 @@ pub struct Options {
     pub strict: bool,
     /// Each `-M`: `DIR` or `NAME=DIR`.
     pub modules: Vec<PathBuf>,
+    /// Where else modules are.
+    pub search: Search,
+    /// What has been parsed of the files in `search`.
+    pub trees: Arc<Trees>,
     /// Flags, and the values of `constants::NAME`.
     pub defines: Defines,
 }
 
 /// The file at which a program starts, parsed.
+#[derive(Clone)]
 pub struct Root {
     sources: Sources,
     tree: Tree,
@@ -89,10 +96,9 @@ impl Root {
     pub fn resolve(self, options: &Options, report: &mut Report) -> Result<Resolved, Failed> {
         let mut module = Module { sources: self.sources, ..Module::default() };
         let mut messages = Messages { is_strict: options.strict, ..Messages::default() };
-        let (source, is_wesl) = (SourceId::from_index(0), self.tree.is_wesl);
-        let mut linker =
-            Linker::new(source, &options.modules, &options.defines, &mut module.sources, &mut messages);
-        if let Some(root) = linker.add_root(self.tree, source) {
+        let is_wesl = self.tree.is_wesl;
+        let mut linker = Linker::new(options, &mut module.sources, &mut messages);
+        if let Some(root) = linker.add_root(self.tree) {
             linker.link(root, is_wesl);
         }
         let unmentioned =
@@ -115,10 +121,8 @@ impl Root {
     }
 
     /// The names that `-D` may set, with any flags.
-    pub fn option_names(mut self, modules: &[PathBuf]) -> BTreeSet<String> {
-        let (defines, mut messages) = (Defines::new(), Messages::default());
-        let mut linker =
-            Linker::new(SourceId::from_index(0), modules, &defines, &mut self.sources, &mut messages);
-        program::option_names(&mut linker, self.tree)
+    pub fn option_names(mut self, options: &Options) -> OptionNames {
+        let mut messages = Messages::default();
+        program::option_names(&mut Linker::new(options, &mut self.sources, &mut messages), self.tree)
     }
 }

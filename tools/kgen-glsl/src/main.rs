@@ -10,7 +10,7 @@ use kiln_passes::{TargetOptions, backend};
 #[derive(Parser)]
 #[command(
     name = "kgen-glsl",
-    mut_arg("dump_after", |arg| arg.value_parser(backend::pass_names::<Glsl>())),
+    mut_arg("dump_after", |arg| arg.value_parser(kiln_flags::pass_names::<Glsl>())),
     after_help = "Example:\n  kparse sky.nzsl | kresolve | kopt | kgen-glsl --glsl-version 300es --stage frag > sky.frag"
 )]
 struct Cli {
@@ -25,7 +25,7 @@ struct Cli {
     #[command(flatten)]
     options: kgen_glsl::Options,
     #[command(flatten)]
-    target: TargetOptions,
+    target: kiln_flags::TargetFlags,
     #[command(flatten)]
     passes: PassFlags,
     #[command(flatten)]
@@ -48,7 +48,7 @@ fn main() -> ExitCode {
             StageName::Comp => Stage::Compute,
         });
         let options = kgen_glsl::Options { choice: Choice::One { stage, name: cli.entry }, ..cli.options };
-        let target = TargetOptions { verify_each: cli.passes.verifies_each(), ..cli.target };
+        let target = TargetOptions { verify_each: cli.passes.verifies_each(), ..cli.target.0 };
         if let Some(pass) = &cli.passes.dump_after {
             let module = backend::lower_until::<Glsl>(module, pass, &options, &target, report)?;
             return cli.passes.dump(module, encoding, cli.output, report);

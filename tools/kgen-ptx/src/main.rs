@@ -9,7 +9,7 @@ use kiln_passes::{TargetOptions, backend};
 #[derive(Parser)]
 #[command(
     name = "kgen-ptx",
-    mut_arg("dump_after", |arg| arg.value_parser(backend::pass_names::<Ptx>())),
+    mut_arg("dump_after", |arg| arg.value_parser(kiln_flags::pass_names::<Ptx>())),
     after_help = "Example:\n  kparse scan.wgsl | kresolve | kopt | kgen-ptx --arch sm_90 --reflect scan.json -o scan.ptx"
 )]
 struct Cli {
@@ -18,7 +18,7 @@ struct Cli {
     #[command(flatten)]
     options: kgen_ptx::Options,
     #[command(flatten)]
-    target: TargetOptions,
+    target: kiln_flags::TargetFlags,
     /// Add source lines, for profilers and compute-sanitizer
     #[arg(short = 'g')]
     debug_info: bool,
@@ -34,7 +34,7 @@ fn main() -> ExitCode {
         let target = TargetOptions {
             debug_info: cli.debug_info,
             verify_each: cli.passes.verifies_each(),
-            ..cli.target
+            ..cli.target.0
         };
         if let Some(pass) = &cli.passes.dump_after {
             let module = backend::lower_until::<Ptx>(module, pass, &cli.options, &target, report)?;

@@ -9,7 +9,7 @@ use kiln_passes::{TargetOptions, backend};
 #[derive(Parser)]
 #[command(
     name = "kgen-spirv",
-    mut_arg("dump_after", |arg| arg.value_parser(backend::pass_names::<Spirv>())),
+    mut_arg("dump_after", |arg| arg.value_parser(kiln_flags::pass_names::<Spirv>())),
     after_help = "Example:\n  kparse blur.nzsl | kresolve | kopt | kgen-spirv --env vulkan1.2 -o blur.spv"
 )]
 struct Cli {
@@ -18,7 +18,7 @@ struct Cli {
     #[command(flatten)]
     options: kgen_spirv::Options,
     #[command(flatten)]
-    target: TargetOptions,
+    target: kiln_flags::TargetFlags,
     /// Check the output with spirv-val
     #[arg(long)]
     validate: bool,
@@ -38,7 +38,7 @@ fn main() -> ExitCode {
             validate: cli.validate,
             debug_info: cli.debug_info,
             verify_each: cli.passes.verifies_each(),
-            ..cli.target
+            ..cli.target.0
         };
         if let Some(pass) = &cli.passes.dump_after {
             let module = backend::lower_until::<Spirv>(module, pass, &cli.options, &target, report)?;

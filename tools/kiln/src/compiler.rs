@@ -1,172 +1,181 @@
-//! The stable way in.
+//! The settings of a compilation.
 
 use std::ffi::OsString;
 use std::fmt;
-use std::path::{Path, PathBuf};
-use std::sync::OnceLock;
+use std::path::Path;
 
-use clap::Parser;
-use kiln_filter::{InputFile, MessageFormat};
-use kiln_ir::{Failed, Report};
-use kiln_passes::Generated;
+use kiln_ir::Diagnostic;
+use kiln_ir::codes::*;
+use kresolve::Define;
 
-use crate::{Checks, Emit, Input, Loaded, Options};
+use crate::{
+    Arch, Bounds, Error, GlslVersion, Language, Level, Library, Options, PrintMode, SpirvEnv, Stage,
+    WgslDialect,
+};
 
 /// Settings for compiling. They are the flags of the `kiln` tool, and give the same bytes.
+///
+/// Of two calls that set one thing, the later counts. A compiler is cheap to clone, and threads may share one.
 #[derive(Clone, Debug, Default)]
 pub struct Compiler {
-    flags: Vec<OsString>,
-    /// What `flags` say, from the first compilation on.
-    options: OnceLock<Result<Options, Error>>,
-}
-
-/// The product of one compilation.
-#[derive(Clone, Debug)]
-#[non_exhaustive]
-pub struct Output {
-    /// SPIR-V words in little-endian order, or UTF-8 text.
-    pub code: Vec<u8>,
-    /// The interface of `code`, as the JSON that `--reflect` writes.
-    pub reflection: String,
-    /// Every file that was read. The output is stale once one of them changes.
-    pub dependencies: Vec<PathBuf>,
-    /// As the tool would show them; empty if there are none.
-    pub warnings: String,
-    /// Where a module could appear that overrides one of the dependencies.
-    rivals: Vec<PathBuf>,
-}
-
-/// Why a compilation failed. It displays as the tool's diagnostics, source lines included.
-#[derive(Clone)]
-pub struct Error(String);
-
-#[derive(Parser)]
-#[command(name = "kiln", no_binary_name = true, args_override_self = true)]
-struct Flags {
-    #[command(flatten)]
     options: Options,
-    #[command(flatten)]
-    checks: Checks,
+    pub(crate) library: Option<Library>,
+    /// Flags that do not parse, and why. A later call may yet bring the value that the last one lacks.
+    unparsed: Option<(Vec<OsString>, Diagnostic)>,
+    /// The first define that was wrong.
+    mistake: Option<Diagnostic>,
 }
 
 impl Compiler {
+    /// The tool's defaults.
     pub fn new() -> Compiler {
         Compiler::default()
     }
 
-    /// Adds a folder or a file of NZSL modules, as `-M` does.
-    pub fn modules(self, path: impl AsRef<Path>) -> Compiler {
-        let mut flag = OsString::from("-M=");
-        flag.push(path.as_ref());
-        self.flags([flag])
-    }
-
-    /// Sets an option, an override or a GLSL macro, as `-D` does.
-    pub fn define(self, name: &str, value: impl fmt::Display) -> Compiler {
-        self.flags([format!("-D{name}={value}")])
-    }
-
-    /// Adds any of the stages' flags, such as `["--bounds", "unchecked"]`. A wrong one fails the compilation.
-    pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<OsString>>) -> Compiler {
-        self.flags.extend(flags.into_iter().map(Into::into));
-        self.options.take();
+    /// Adds a folder or a file of modules, as `-M` does. It is read again for each compilation, so edits are seen,
+    /// and it overrides the [library](Compiler::library).
+    pub fn modules(mut self, path: impl AsRef<Path>) -> Compiler {
+        self.options.resolve.modules.push(path.as_ref().into());
         self
     }
 
-    /// Compiles a file of NZSL, WGSL, GLSL, SPIR-V or IR.
-    pub fn compile(&self, path: impl AsRef<Path>, emit: Emit) -> Result<Output, Error> {
-        self.link([path], emit)
+    /// Adds a folder to search for GLSL's `#include` files, as `-I` does.
+    pub fn include(mut self, folder: impl AsRef<Path>) -> Compiler {
+        self.options.parse.includes.push(folder.as_ref().into());
+        self
     }
 
-    /// Compiles several files to one output.
-    pub fn link(
-        &self,
-        paths: impl IntoIterator<Item = impl AsRef<Path>>,
-        emit: Emit,
-    ) -> Result<Output, Error> {
-        let paths: Vec<PathBuf> = paths.into_iter().map(|path| path.as_ref().into()).collect();
-        if paths.is_empty() {
-            return Err(Error("error: there are no files to link".into()));
+    /// Takes modules and headers from `library`, in place of any earlier one. A source in memory then finds the files
+    /// beside it there, and not on disk.
+    pub fn library(mut self, library: Library) -> Compiler {
+        self.library = Some(library);
+        self
+    }
+
+    /// Sets an option, an override, a WESL flag or constant, or a GLSL macro, as `-D` does.
+    pub fn define(mut self, name: &str, value: impl fmt::Display) -> Compiler {
+        let setting = format!("{name}={value}");
+        match setting.parse::<Define>() {
+            Ok(define) => {
+                self.options.resolve.defines.retain(|earlier| earlier.name != define.name);
+                self.options.resolve.defines.push(define);
+            }
+            Err(cause) => {
+                _ = self.mistake.get_or_insert(Diagnostic::error(E0015, format!("`-D {setting}`: {cause}")))
+            }
         }
-        let mut output = self.run(emit, |options, report| options.read(&paths, report))?;
-        output.dependencies.splice(..0, paths);
-        Ok(output)
+        self
     }
 
-    /// Compiles what is in memory. `name` is for messages, and its extension tells the language.
-    pub fn compile_source(
-        &self,
-        name: &str,
-        source: impl Into<Vec<u8>>,
-        emit: Emit,
-    ) -> Result<Output, Error> {
-        self.run(emit, |options, report| {
-            let file = InputFile::new(name.into(), source.into(), report)?;
-            Ok(vec![options.parse_file(file, report)?])
-        })
+    /// How much to optimise, as `-O` says.
+    pub fn level(mut self, level: Level) -> Compiler {
+        self.options.optimize.level = level.inner();
+        self
     }
 
-    fn run(
-        &self,
-        emit: Emit,
-        read: impl FnOnce(&Options, &mut Report) -> Result<Vec<Input>, Failed>,
-    ) -> Result<Output, Error> {
-        let parse = || match Flags::try_parse_from(&self.flags) {
-            Ok(Flags { options, checks }) => Ok(checks.apply(options)),
-            Err(error) => Err(Error(error.to_string())),
-        };
-        let options = self.options.get_or_init(parse).as_ref().map_err(Error::clone)?;
-        let mut report = Report::default();
-        let outcome = kiln_filter::with_deep_stack(|| {
-            let inputs = read(options, &mut report)?;
-            let library = options.library();
-            let load = |report: &mut Report| {
-                options.resolve_inputs(inputs.clone(), &library, &options.resolve.defines, report)
-            };
-            let Loaded { module, dependencies, .. } = load(&mut report)?;
-            let again = || load(&mut Report::default()).ok().map(|loaded| loaded.module);
-            let Generated { code, reflection } = options.emit(module, &again, emit, &mut report)?;
-            let reflection =
-                kiln_filter::reflection_json(&reflection).map_err(|error| report.fail_with(error))?;
-            let built = std::env::var_os("OUT_DIR").map(PathBuf::from);
-            let rivals = library.rivals_of(&dependencies, built.as_deref().as_slice());
-            Ok(Output { code, reflection, dependencies, warnings: String::new(), rivals })
-        });
-        let messages = kiln_filter::render(&report, MessageFormat::Human, false);
-        match outcome {
-            Ok(output) => Ok(Output { warnings: messages, ..output }),
-            Err(Failed) => Err(Error(messages)),
+    /// What an index out of range does, as `--bounds` says.
+    pub fn bounds(mut self, bounds: Bounds) -> Compiler {
+        self.options.target.bounds = bounds.inner();
+        self
+    }
+
+    /// What becomes of print and assert, as `--print` says.
+    pub fn print(mut self, mode: PrintMode) -> Compiler {
+        self.options.target.print = mode.inner();
+        self
+    }
+
+    /// Keeps only the entry point of this name, and what it uses, as `--entry` does.
+    pub fn entry(mut self, name: impl Into<String>) -> Compiler {
+        self.options.optimize.entry = Some(name.into());
+        self
+    }
+
+    /// Reads sources in this language whatever their names are, as `--lang` does.
+    pub fn language(mut self, language: Language) -> Compiler {
+        self.options.parse.lang = Some(language.inner());
+        self
+    }
+
+    /// The stage of a GLSL source, and the one to write as GLSL, HLSL or MSL, as `--stage` says.
+    pub fn stage(mut self, stage: Stage) -> Compiler {
+        self.options.parse.stage = Some(stage.inner());
+        self
+    }
+
+    /// Refuses all the WGSL that a browser would, as `--strict` does.
+    pub fn strict(mut self, is_strict: bool) -> Compiler {
+        self.options.parse.strict = is_strict;
+        self
+    }
+
+    /// The oldest GPU that PTX is to run on, as `--arch` says: `"sm_90".parse()?`.
+    pub fn arch(mut self, arch: Arch) -> Compiler {
+        self.options.ptx.arch = arch;
+        self
+    }
+
+    /// The API that will load SPIR-V, as `--env` says.
+    pub fn spirv_env(mut self, env: SpirvEnv) -> Compiler {
+        self.options.spirv.env = env.inner();
+        self
+    }
+
+    /// Whose WGSL to write, as `--dialect` says.
+    pub fn wgsl_dialect(mut self, dialect: WgslDialect) -> Compiler {
+        self.options.wgsl.dialect = dialect.inner();
+        self
+    }
+
+    /// Which GLSL to write, as `--glsl-version` says.
+    pub fn glsl_version(mut self, version: GlslVersion) -> Compiler {
+        self.options.glsl.glsl_version = version.inner();
+        self
+    }
+
+    /// Negates the y of each vertex's position, as `--flip-y` does.
+    pub fn flip_y(mut self, flips: bool) -> Compiler {
+        self.options.target.flip_y = flips;
+        self
+    }
+
+    /// The first binding, in set 0, of the buffers that Kiln adds, as `--aux-binding` says.
+    pub fn aux_binding(mut self, binding: u32) -> Compiler {
+        self.options.target.aux_binding = binding;
+        self
+    }
+
+    /// Keeps source lines in SPIR-V and PTX, as `-g` does.
+    pub fn debug_info(mut self, keeps: bool) -> Compiler {
+        self.options.target.debug_info = keeps;
+        self
+    }
+
+    /// Checks SPIR-V with `spirv-val`, and WGSL with naga, as `--validate` does.
+    pub fn validate(mut self, validates: bool) -> Compiler {
+        self.options.target.validate = validates;
+        self
+    }
+
+    /// Adds any of the stages' flags, such as `["--bounds", "unchecked"]`, over what is set so far. A wrong one fails
+    /// each compilation with E0015.
+    pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<OsString>>) -> Compiler {
+        let mut words = self.unparsed.take().map(|(words, _)| words).unwrap_or_default();
+        words.extend(flags.into_iter().map(Into::into));
+        self.unparsed = self.options.apply_flags(&words).err().map(|error| (words, error));
+        self
+    }
+
+    /// What the stages are given, unless a flag is wrong.
+    #[doc(hidden)]
+    pub fn settings(&self) -> Result<Options, Error> {
+        self.options().cloned().map_err(Error::of)
+    }
+
+    pub(crate) fn options(&self) -> Result<&Options, Diagnostic> {
+        match self.mistake.as_ref().or(self.unparsed.as_ref().map(|(_, error)| error)) {
+            Some(error) => Err(error.clone()),
+            None => Ok(&self.options),
         }
     }
 }
-
-impl Output {
-    /// The code, unless it is binary.
-    pub fn text(&self) -> Option<&str> {
-        str::from_utf8(&self.code).ok().filter(|text| !text.contains('\0'))
-    }
-
-    /// In a `build.rs`: has cargo run it again when a dependency changes, and show the warnings.
-    pub fn tell_cargo(&self) {
-        for path in self.dependencies.iter().chain(&self.rivals) {
-            // Cargo reads a directive to the end of its line, and reruns for a path that is missing.
-            println!("cargo::rerun-if-changed={}", path.display().to_string().replace('\n', " "));
-        }
-        self.warnings.lines().for_each(|line| println!("cargo::warning={line}"));
-    }
-}
-
-impl fmt::Display for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(self.0.trim_end())
-    }
-}
-
-/// As `Display`, so that `?` in `main` and `unwrap` show the diagnostics readably.
-impl fmt::Debug for Error {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "\n{self}")
-    }
-}
-
-impl std::error::Error for Error {}

@@ -3,11 +3,11 @@
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kiln_filter::{Document, InputFile, Wesl};
-use kiln_ir::{Diagnostic, Failed, Module, OverrideKind, Report, Sources};
+use kiln_filter::{Document, InputFile};
+use kiln_ir::{Diagnostic, Failed, Module, OverrideKind, Report, Sources, as_pass};
 use kiln_syntax::SyntaxTree;
 use kparse::Api;
-use kresolve::{Define, Library, ResolvedWesl, SetOverride};
+use kresolve::{Define, Library, Origin, ResolvedWesl, SetOverride, WeslFile};
 
 use crate::Options;
 use crate::stages::hand_on;
@@ -16,11 +16,11 @@ use crate::stages::hand_on;
 #[derive(Clone)]
 pub enum Input {
     Tree(Arc<SyntaxTree>),
-    Wesl(Wesl),
+    Wesl(Arc<WeslFile>),
     /// It has been verified.
     Module(Box<Module>),
     /// GLSL, whose macros come from `-D`; or SPIR-V whose reader needs the value of a specialisation constant.
-    Source(InputFile),
+    Source(InputFile, Origin),
 }
 
 pub struct Loaded {
@@ -48,25 +48,34 @@ impl Options {
     }
 
     pub fn parse_file(&self, file: InputFile, report: &mut Report) -> Result<Input, Failed> {
+        self.parse_from(Origin::Disk, file, report)
+    }
+
+    pub(crate) fn parse_from(
+        &self,
+        origin: Origin,
+        file: InputFile,
+        report: &mut Report,
+    ) -> Result<Input, Failed> {
         if kiln_filter::is_ir(&file.bytes) {
-            return Ok(file.document(report)?.0.into());
+            return Ok(Input::new(file.document(report)?.0, origin));
         }
         if kparse::Language::of(&file.name, &file.bytes, &self.parse).is_glsl() {
-            return Ok(Input::Source(file));
+            return Ok(Input::Source(file, origin));
         }
         let mut messages = Report::default();
-        let parsed = kparse::parse(&file.name, &file.bytes, &self.parse, &mut messages);
+        let parsed = as_pass("kparse", || kparse::parse(&file.name, &file.bytes, &self.parse, &mut messages));
         if let Ok(kparse::Parsed { document: Document::Module(module), .. }) = &parsed
             && module.overrides.values().any(|item| matches!(item.kind, OverrideKind::Fixed { .. }))
         {
-            return Ok(Input::Source(file));
+            return Ok(Input::Source(file, origin));
         }
         report.append(messages);
-        Ok(parsed?.document.into())
+        Ok(Input::new(parsed?.document, origin))
     }
 
     pub fn library(&self) -> Library {
-        Library::new(&self.resolve.modules)
+        Library::new(&self.resolve.modules, None)
     }
 
     /// Resolves each input and links them. Each of `defines` must mean something to one of them.
@@ -78,14 +87,14 @@ impl Options {
         report: &mut Report,
     ) -> Result<Loaded, Failed> {
         let (mut read, mut dependencies, mut unused) = (Vec::new(), Vec::new(), Vec::new());
-        let mut sources = self.parse_sources(&inputs, defines, report)?.into_iter();
+        let mut sources = self.parse_sources(&inputs, library, defines, report)?.into_iter();
         for input in inputs {
             read.push(match input {
-                Input::Source(_) => {
+                Input::Source(_, origin) => {
                     let parsed = sources.next().expect("each source is parsed");
                     dependencies.extend(parsed.dependencies);
                     unused.push(parsed.unused_defines);
-                    parsed.document.into()
+                    Input::new(parsed.document, origin)
                 }
                 other => other,
             });
@@ -94,7 +103,7 @@ impl Options {
 
         let (mut modules, mut set_overrides) = (Vec::new(), Vec::new());
         for (input, defines) in read.into_iter().zip(shares) {
-            let loaded = resolve_input(input, library, defines, report)?;
+            let loaded = as_pass("kresolve", || resolve_input(input, library, defines, report))?;
             modules.push(loaded.module);
             dependencies.extend(loaded.dependencies);
             set_overrides.extend(loaded.set_overrides);
@@ -102,7 +111,7 @@ impl Options {
         let module = match <[Module; 1]>::try_from(modules) {
             Ok([only]) => only,
             Err(modules) => {
-                let mut linked = klink::link(modules, report)?;
+                let mut linked = as_pass("klink", || klink::link(modules, report))?;
                 hand_on(&mut linked, report)?;
                 linked
             }
@@ -110,30 +119,54 @@ impl Options {
         Ok(Loaded { module, dependencies, set_overrides })
     }
 
+    /// `input` as `kparse` would write it.
+    pub(crate) fn document_of(
+        &self,
+        input: Input,
+        library: &Library,
+        report: &mut Report,
+    ) -> Result<Document, Failed> {
+        Ok(match input {
+            Input::Tree(tree) => Document::Tree(Arc::unwrap_or_clone(tree)),
+            Input::Wesl(file) => Document::Wesl(file.wesl.clone()),
+            Input::Module(module) => Document::Module(*module),
+            Input::Source(..) => {
+                self.parse_sources(&[input], library, &self.resolve.defines, report)?.remove(0).document
+            }
+        })
+    }
+
     /// Parses each [`Input::Source`].
     fn parse_sources(
         &self,
         inputs: &[Input],
+        library: &Library,
         defines: &[Define],
         report: &mut Report,
     ) -> Result<Vec<kparse::Parsed>, Failed> {
         let spell = |define: &Define| format!("{}={}", define.name, define.value.as_deref().unwrap_or("1"));
-        let mut options = kparse::Options {
-            defines: defines.iter().map(spell).collect(),
-            flip_y: self.target.flip_y,
-            is_one_of_several: inputs.len() > 1,
-            ..self.parse.clone()
+        let parse = |(file, origin): (&InputFile, Origin), lang, report: &mut Report| {
+            let options = kparse::Options {
+                lang,
+                search: library.search(origin),
+                defines: defines.iter().map(spell).collect(),
+                flip_y: self.target.flip_y,
+                is_one_of_several: inputs.len() > 1,
+                ..self.parse.clone()
+            };
+            as_pass("kparse", || kparse::parse(&file.name, &file.bytes, &options, report))
         };
-        let files =
-            inputs.iter().filter_map(|input| if let Input::Source(file) = input { Some(file) } else { None });
-        let parse = |file: &InputFile| kparse::parse(&file.name, &file.bytes, &options, report);
-        let mut sources: Vec<_> = files.clone().map(parse).collect::<Result<_, _>>()?;
+        let files = inputs.iter().filter_map(|input| match input {
+            Input::Source(file, origin) => Some((file, *origin)),
+            _ => None,
+        });
+        let mut sources: Vec<_> =
+            files.clone().map(|file| parse(file, self.parse.lang, report)).collect::<Result<_, _>>()?;
 
         // The stages of one program are for one API, though a plain one would do for both.
         if sources.iter().any(|parsed| parsed.api == Api::OpenGl) {
-            options.lang = Some(kparse::Language::Opengl);
             for (file, parsed) in files.zip(&mut sources).filter(|(_, parsed)| parsed.api == Api::Either) {
-                if let Ok(again) = kparse::parse(&file.name, &file.bytes, &options, &mut Report::default()) {
+                if let Ok(again) = parse(file, Some(kparse::Language::Opengl), &mut Report::default()) {
                     *parsed = again;
                 }
             }
@@ -170,7 +203,7 @@ fn resolve_input(
             }
             Ok(Loaded { module: *module, dependencies: Vec::new(), set_overrides })
         }
-        Input::Source(_) => unreachable!("sources are parsed first"),
+        Input::Source(..) => unreachable!("sources are parsed first"),
     }
 }
 
@@ -211,23 +244,21 @@ fn share_out(
 }
 
 impl Input {
+    fn new(document: Document, origin: Origin) -> Input {
+        match document {
+            Document::Tree(tree) => Input::Tree(Arc::new(tree)),
+            Document::Wesl(wesl) => Input::Wesl(Arc::new(WeslFile::new(wesl, origin))),
+            Document::Module(module) => Input::Module(Box::new(module)),
+        }
+    }
+
     /// Whether `kresolve` can set `name`.
     fn knows(&self, name: &str, library: &Library) -> bool {
         match self {
             Input::Tree(tree) => library.option_names(tree).iter().any(|option| option == name),
-            Input::Wesl(wesl) => library.wesl_option_names(wesl).iter().any(|option| option == name),
+            Input::Wesl(wesl) => library.wesl_option_names(wesl).all().contains(name),
             Input::Module(module) => !module.find_overrides(name).is_empty(),
-            Input::Source(_) => false,
-        }
-    }
-}
-
-impl From<Document> for Input {
-    fn from(document: Document) -> Input {
-        match document {
-            Document::Tree(tree) => Input::Tree(Arc::new(tree)),
-            Document::Wesl(wesl) => Input::Wesl(wesl),
-            Document::Module(module) => Input::Module(Box::new(module)),
+            Input::Source(..) => false,
         }
     }
 }

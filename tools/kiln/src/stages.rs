@@ -5,6 +5,7 @@ use kgen_glsl::{Choice, Glsl};
 use kgen_ptx::Ptx;
 use kgen_spirv::Spirv;
 use kgen_wgsl::Wgsl;
+use kiln_flags::TargetFlags;
 use kiln_ir::{Failed, Module, Report, Stage};
 use kiln_passes::backend::{Again, Backend, lower_until};
 use kiln_passes::{Generated, TargetOptions};
@@ -21,7 +22,7 @@ pub struct Options {
     #[command(flatten, next_help_heading = "Optimising")]
     pub optimize: kopt::Options,
     #[command(flatten, next_help_heading = "Every target")]
-    pub target: TargetOptions,
+    pub target: TargetFlags,
     #[command(flatten, next_help_heading = "SPIR-V")]
     pub spirv: kgen_spirv::Options,
     #[command(flatten, next_help_heading = "WGSL")]
@@ -50,8 +51,8 @@ pub struct Checks {
 
 impl Checks {
     pub fn apply(self, mut options: Options) -> Options {
-        options.target.validate = self.validate;
-        options.target.debug_info = self.debug_info;
+        options.target.validate |= self.validate;
+        options.target.debug_info |= self.debug_info;
         options.target.verify_each = options.optimize.verify_each;
         options.share_speed_flags();
         options
@@ -178,7 +179,7 @@ impl Options {
         report: &mut Report,
     ) -> Result<Module, Failed> {
         self.prepare(&mut module, target, report)?;
-        let common = &TargetOptions { verify_each: true, ..self.target.clone() };
+        let common = &TargetOptions { verify_each: true, ..self.target.0.clone() };
         match target {
             Target::Spirv => lower_until::<Spirv>(module, last, &self.spirv, common, report),
             Target::Wgsl => lower_until::<Wgsl>(module, last, &self.wgsl, common, report),

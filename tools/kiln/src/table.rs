@@ -49,7 +49,8 @@ impl Table {
         let id = sources.add(&file.name, &String::from_utf8_lossy(&file.bytes));
         let (inputs, library) = (options.read(files, report)?, options.library());
         library.check_paths(report)?;
-        let names = inputs.iter().flat_map(|input| option_names(input, &library, options)).collect();
+        let names = inputs.iter().flat_map(|input| options.option_names(input, &library));
+        let names = names.map(|(name, _)| name).collect();
         let rows = read_rows(&sources, id, &names, report)?;
         Ok(Table { rows, sources, inputs, library })
     }
@@ -59,16 +60,6 @@ impl Table {
         let loaded =
             options.resolve_inputs(self.inputs.clone(), &self.library, &options.resolve.defines, report);
         loaded.map(|loaded| loaded.module)
-    }
-}
-
-/// What a row can set in `input`.
-fn option_names(input: &Input, library: &Library, options: &Options) -> Vec<String> {
-    match input {
-        Input::Tree(tree) => library.option_names(tree),
-        Input::Wesl(wesl) => library.wesl_option_names(wesl),
-        Input::Module(module) => module.named_overrides().map(|(_, item)| item.name.to_string()).collect(),
-        Input::Source(file) => kparse::option_names(&file.name, &file.bytes, &options.parse),
     }
 }
 

@@ -1,7 +1,9 @@
 //! Optimises a module, with the passes of `kiln_passes::optimize`. Internal to Kiln.
 
+use kiln_flags::one_of;
 use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, FuncId, Module, Report};
+use kiln_passes::Choice;
 use kiln_passes::backend::{Again, verify_after};
 pub use kiln_passes::optimize::{Level, Pass};
 use kiln_passes::optimize::{Step, keep_reachable, run_pipeline};
@@ -11,10 +13,11 @@ use kiln_passes::speed::{Speed, Tuning};
 #[group(id = "kopt")]
 pub struct Options {
     /// How much to optimise
-    #[arg(short = 'O', value_enum, default_value_t)]
+    #[arg(short = 'O', value_parser = one_of::<Level>(), default_value = Level::default().name())]
     pub level: Level,
     /// Run these passes, in this order, in place of a level's (`kopt --list-passes`)
-    #[arg(long, value_enum, value_name = "A,B", value_delimiter = ',', hide_possible_values = true)]
+    #[arg(long, value_parser = one_of::<Pass>(), value_name = "A,B", value_delimiter = ',')]
+    #[arg(hide_possible_values = true)]
     pub passes: Vec<Pass>,
     /// Keep only this entry point, and what it uses
     #[arg(long, value_name = "NAME")]

@@ -1,7 +1,8 @@
 use std::process::ExitCode;
 
-use clap::{Parser, ValueEnum};
+use clap::Parser;
 use kiln_filter::{Input, IrOutput};
+use kiln_passes::Choice;
 
 /// Optimises a module
 #[derive(Parser)]
@@ -40,6 +41,5 @@ fn main() -> ExitCode {
 }
 
 fn pass_list() -> String {
-    let passes = kopt::Pass::value_variants().iter().filter_map(ValueEnum::to_possible_value);
-    passes.map(|pass| format!("{:<23}{}\n", pass.get_name(), pass.get_help().unwrap_or_default())).collect()
+    kopt::Pass::ALL.iter().map(|pass| format!("{:<23}{}\n", pass.name(), pass.summary())).collect()
 }

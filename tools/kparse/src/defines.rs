@@ -4,6 +4,7 @@ use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Module, Override, Setting, resolve_overrides};
 use kiln_syntax::suggest;
 
+use crate::OptionNames;
 use crate::tokens::Tokens;
 
 /// The name and the value of a `-D`.
@@ -75,16 +76,17 @@ impl<'d> Defines<'d> {
 }
 
 /// The specialisation constants of GLSL `text`, and the macros that a condition tests.
-pub fn option_names(text: &str) -> Vec<String> {
+pub fn option_names(text: &str) -> OptionNames {
     let (starts, words): (Vec<usize>, Vec<&str>) = Tokens::new(text).unzip();
-    let mut names = specialization_constants(&words);
+    let mut macros = Vec::new();
     for at in
         (2..words.len()).filter(|&at| matches!(words[at - 2..at], ["#", "if" | "ifdef" | "ifndef" | "elif"]))
     {
         let line = (at..words.len()).take_while(|&next| !text[starts[at]..starts[next]].contains('\n'));
-        names.extend(line.map(|next| words[next]).filter(|&word| is_name(word) && word != "defined"));
+        macros.extend(line.map(|next| words[next]).filter(|&word| is_name(word) && word != "defined"));
     }
-    names.into_iter().map(String::from).collect()
+    let owned = |names: Vec<&str>| names.into_iter().map(String::from).collect();
+    OptionNames { specialization_constants: owned(specialization_constants(&words)), macros: owned(macros) }
 }
 
 fn is_name(word: &str) -> bool {

@@ -11,7 +11,7 @@ mod tokens;
 use std::path::PathBuf;
 
 use bstr::ByteSlice;
-use kiln_filter::{Document, Wesl};
+use kiln_filter::{Document, Search, Wesl};
 use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Module, Report, limits};
 
@@ -38,6 +38,9 @@ pub struct Options {
     /// Each as `NAME` or `NAME=VALUE`: GLSL's macros, and new defaults for specialisation constants.
     #[arg(skip)]
     pub defines: Vec<String>,
+    /// Where else GLSL's `#include` files are.
+    #[arg(skip)]
+    pub search: Search,
     /// Whether the back end will negate y, so that the target's rows are in OpenGL's order.
     #[arg(skip)]
     pub flip_y: bool,
@@ -49,7 +52,7 @@ pub struct Options {
 pub struct Parsed {
     /// A module here has been verified.
     pub document: Document,
-    /// The other files that were read.
+    /// The other files that were read from the disk.
     pub dependencies: Vec<PathBuf>,
     /// Each name among the defines that means nothing to this input, and the message for it. The caller reports
     /// it, unless the name is meant for another input.
@@ -138,16 +141,27 @@ fn read_wgsl(
     Ok(Document::Module(resolved.module))
 }
 
-/// The names that `-D` can set in GLSL or SPIR-V. Of GLSL's macros, these are the ones that a condition tests.
-pub fn option_names(path: &str, bytes: &[u8], options: &Options) -> Vec<String> {
+/// The names that `-D` can set in GLSL or SPIR-V.
+#[derive(Default)]
+pub struct OptionNames {
+    pub specialization_constants: Vec<String>,
+    /// Those that a condition tests, as often as one does.
+    pub macros: Vec<String>,
+}
+
+pub fn option_names(path: &str, bytes: &[u8], options: &Options) -> OptionNames {
     if Language::of(path, bytes, options).is_glsl() {
         return glsl::option_names(path, &bytes.to_str_lossy(), options);
     }
     match parse(path, bytes, options, &mut Report::default()).map(|parsed| parsed.document) {
-        Ok(Document::Module(module)) => {
-            module.named_overrides().map(|(_, item)| item.name.to_string()).collect()
-        }
-        _ => Vec::new(),
+        Ok(Document::Module(module)) => OptionNames {
+            specialization_constants: module
+                .named_overrides()
+                .map(|(_, item)| item.name.to_string())
+                .collect(),
+            macros: Vec::new(),
+        },
+        _ => OptionNames::default(),
     }
 }
 

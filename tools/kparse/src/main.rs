@@ -29,6 +29,9 @@ struct Cli {
     /// Read OpenGL's GLSL for a back end that is given `--flip-y`
     #[arg(long)]
     flip_y: bool,
+    /// Leave NZSL's text and comments out of the tree; messages then give a line and a column, but do not show them
+    #[arg(long)]
+    strip: bool,
     #[command(flatten)]
     output: IrOutput,
 }
@@ -54,6 +57,13 @@ fn main() -> ExitCode {
         } else if language == Language::Nzsl && !cli.modules.is_empty() {
             let error = Diagnostic::error(E0403, "`kparse -M` is for WESL");
             return Err(report.fail_with(error.help("give NZSL's modules to `kresolve -M`")));
+        }
+        match &mut parsed.document {
+            Document::Tree(tree) if cli.strip => tree.strip(),
+            _ if cli.strip => {
+                return Err(report.fail_with(Diagnostic::error(E0403, "`kparse --strip` is for NZSL")));
+            }
+            _ => {}
         }
         for (_, diagnostic) in parsed.unused_defines {
             report.add(&Sources::default(), diagnostic);

@@ -34,13 +34,12 @@ mod wesl;
 use std::path::PathBuf;
 use std::str::FromStr;
 
-use kiln_ir::{Failed, Module, Report};
-use kiln_syntax::SyntaxTree;
+use kiln_ir::Module;
 
 pub use depfile::depfile;
-pub use library::Library;
+pub use library::{Library, Loader, Origin, Provided, Provisions, Request};
 pub use overrides::{SetOverride, define};
-pub use wesl::ResolvedWesl;
+pub use wesl::{ResolvedWesl, WeslFile};
 
 #[derive(Clone, Debug, Default, clap::Args)]
 #[group(id = "kresolve")]
@@ -94,9 +93,4 @@ pub struct Resolved {
     pub module: Module,
     /// The files of the imported modules.
     pub dependencies: Vec<PathBuf>,
-}
-
-/// Resolves one program. To resolve many, share a [`Library`].
-pub fn resolve(tree: &SyntaxTree, options: &Options, report: &mut Report) -> Result<Resolved, Failed> {
-    Library::new(&options.modules).resolve(tree, &options.defines, report)
 }

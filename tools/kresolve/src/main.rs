@@ -37,15 +37,16 @@ fn main() -> ExitCode {
         let (document, encoding) = input.read_document(report)?;
         let (module, files) = match document {
             Document::Tree(tree) => {
-                let library = kresolve::Library::new(&options.modules);
+                let library = kresolve::Library::new(&options.modules, None);
                 let resolved = library.resolve(&tree, &options.defines, report)?;
                 let outputs: Vec<&Path> = target.into_iter().chain(options.depfile.as_deref()).collect();
                 let rivals = library.rivals_of(&resolved.dependencies, &outputs);
                 (resolved.module, [files_of(&tree.sources), resolved.dependencies, rivals].concat())
             }
             Document::Wesl(wesl) => {
-                let resolved =
-                    kresolve::Library::new(&options.modules).resolve_wesl(&wesl, &options.defines, report)?;
+                let library = kresolve::Library::new(&options.modules, None);
+                let file = kresolve::WeslFile::new(wesl, kresolve::Origin::Disk);
+                let resolved = library.resolve_wesl(&file, &options.defines, report)?;
                 let files = files_of(&resolved.module.sources);
                 (resolved.module, files)
             }

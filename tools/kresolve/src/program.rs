@@ -2,7 +2,8 @@
 
 use kiln_ir::codes::*;
 use kiln_ir::{
-    Builder, Diagnostic, Failed, FuncId, Function, FunctionEffects, Module, Report, SideTable, Span, Symbol,
+    Builder, Diagnostic, Failed, FuncId, Function, FunctionEffects, Module, Report, SideTable, SourceOption,
+    Span, Symbol,
 };
 use kiln_syntax::{SyntaxTree, parse_expression, suggest};
 
@@ -16,9 +17,9 @@ pub fn resolve(
     report: &mut Report,
 ) -> Result<Resolved, Failed> {
     let mut module = Module::default();
-    let defines: Vec<_> =
-        defines.iter().map(|define| (define, parse_expression(define.expression()))).collect();
-    let mut resolver = declare(&mut module, tree, library, &defines);
+    let defines = parse_defines(defines);
+    let mut resolver = start(&mut module, tree, library, &defines);
+    resolver.declare_program(tree);
     resolver.check_defines();
     resolver.settle_layouts();
     resolver.lower_functions();
@@ -29,11 +30,12 @@ pub fn resolve(
     resolver.check_applied_functions();
 
     let kept_functions = resolver.kept_functions();
-    let Resolver { diagnostics, errors, dependencies, kept_globals, kept_pipes, .. } = resolver;
+    let Resolver { diagnostics, errors, dependencies, kept_globals, kept_pipes, options, .. } = resolver;
     diagnostics.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
     if errors > 0 {
         return Err(Failed);
     }
+    module.options = options.into();
     module.retain(|symbol| match symbol {
         Symbol::Function(id) => kept_functions[id],
         Symbol::Global(id) => kept_globals[id],
@@ -43,16 +45,37 @@ pub fn resolve(
     Ok(Resolved { module, dependencies })
 }
 
+pub fn options(
+    tree: &SyntaxTree,
+    library: &Library,
+    defines: &[Define],
+    report: &mut Report,
+) -> Vec<SourceOption> {
+    let mut module = Module::default();
+    let defines = parse_defines(defines);
+    let mut resolver = start(&mut module, tree, library, &defines);
+    resolver.lists_options = true;
+    resolver.declare_program(tree);
+    let Resolver { diagnostics, options, .. } = resolver;
+    diagnostics.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
+    options
+}
+
 pub fn option_names(tree: &SyntaxTree, library: &Library) -> Vec<String> {
     let mut module = Module::default();
-    let mut names: Vec<_> =
-        declare(&mut module, tree, library, &[]).option_names.into_iter().map(String::from).collect();
+    let mut resolver = start(&mut module, tree, library, &[]);
+    resolver.lists_options = true;
+    resolver.declare_program(tree);
+    let mut names: Vec<_> = resolver.option_names.into_iter().map(String::from).collect();
     names.sort();
     names
 }
 
-/// Declares the items of the root and of all that it imports.
-fn declare<'a>(
+fn parse_defines(defines: &[Define]) -> Vec<ParsedDefine<'_>> {
+    defines.iter().map(|define| (define, parse_expression(define.expression()))).collect()
+}
+
+fn start<'a>(
     module: &'a mut Module,
     tree: &'a SyntaxTree,
     library: &'a Library,
@@ -63,11 +86,7 @@ fn declare<'a>(
     let first = module.functions.push(Function::new("", &[], None));
     let builder = Builder::new(module, first);
     builder.module.functions = Default::default();
-
-    let mut resolver = Resolver::new(builder, library, defines);
-    let declared = resolver.declare_module(&tree.module, tree.module.span.source, true);
-    resolver.recover(declared);
-    resolver
+    Resolver::new(builder, library, defines)
 }
 
 #[derive(Clone, Copy, Default, PartialEq)]
@@ -78,7 +97,13 @@ enum Visit {
     Closed,
 }
 
-impl Resolver<'_> {
+impl<'a> Resolver<'a> {
+    /// Declares the items of the root and of all that it imports.
+    fn declare_program(&mut self, tree: &'a SyntaxTree) {
+        let declared = self.declare_module(&tree.module, tree.module.span.source, true);
+        self.recover(declared);
+    }
+
     fn check_defines(&mut self) {
         // A module that failed to load may be the one with the option.
         if self.modules.is_empty() || self.modules_by_name.values().any(Option::is_none) {

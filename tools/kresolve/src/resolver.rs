@@ -5,8 +5,8 @@ use std::path::PathBuf;
 use indexmap::IndexSet;
 use kiln_ir::codes::*;
 use kiln_ir::{
-    Arena, Builder, Diagnostic, DiagnosticCode, Flags, FuncId, GlobalId, PipeId, Severity, SideTable, Span,
-    Value, limits,
+    Arena, Builder, Diagnostic, DiagnosticCode, Flags, FuncId, GlobalId, PipeId, Severity, SideTable,
+    SourceOption, Span, Value, limits,
 };
 use kiln_syntax::{Dialect, Expr, Language};
 use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
@@ -59,6 +59,10 @@ pub struct Resolver<'a> {
     /// How many modules have all their items declared.
     pub finished_modules: usize,
     pub option_names: FxHashSet<&'a str>,
+    /// Those whose types are right, in the order of their declarations.
+    pub options: Vec<SourceOption>,
+    /// Whether the options are only listed, so that one without a value is no error.
+    pub lists_options: bool,
 
     pub structs: Arena<StructId, StructDef>,
     pub enums: Arena<EnumId, EnumDef<'a>>,
@@ -146,6 +150,8 @@ impl<'a> Resolver<'a> {
             modules_by_name: FxHashMap::default(),
             finished_modules: 0,
             option_names: FxHashSet::default(),
+            options: Vec::new(),
+            lists_options: false,
             structs: Arena::default(),
             enums: Arena::default(),
             arrays: IndexSet::default(),

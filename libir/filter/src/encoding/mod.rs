@@ -3,6 +3,7 @@
 
 mod binary;
 mod literal;
+mod peek;
 mod reader;
 mod text;
 mod wire;
@@ -15,6 +16,8 @@ use kiln_ir::{Diagnostic, Failed, Module, Report, Source};
 use kiln_syntax::SyntaxTree;
 use serde::{Deserialize, Serialize};
 
+pub use peek::{Contents, peek};
+
 /// The version of both forms that this build writes, and the newest that it reads.
 pub const FORMAT_VERSION: u32 = 1;
 
@@ -25,6 +28,7 @@ const ONE_DOCUMENT: &str = "a file holds one `tree`, one `wesl` or one `module`"
 
 /// What one stage passes to the next.
 #[derive(Clone, Debug, PartialEq)]
+#[allow(clippy::large_enum_variant, reason = "a stage holds one at a time")]
 pub enum Document {
     Tree(SyntaxTree),
     Wesl(Wesl),

@@ -115,7 +115,12 @@ impl<'w> Reader<'w> {
     ) -> Reading<Module> {
         let formats = file.formats.iter().cloned().collect();
         let mut reader = Reader {
-            module: Module { sources: file.sources.clone(), formats, ..Module::default() },
+            module: Module {
+                sources: file.sources.clone(),
+                options: file.options.clone(),
+                formats,
+                ..Module::default()
+            },
             places,
             locates,
             structs: Labelled::new("struct", places),

@@ -2,10 +2,11 @@
 //! readable, as a defaulted field or a new variant does.
 
 use std::borrow::Cow;
+use std::sync::Arc;
 
 use kiln_ir::{
     Binding, Convention, CoopMatrix, DepthWrite, Effects, Format, Inline, Location, Mode, Name, NamedVarying,
-    Output, PipeProperties, Placement, Role, Sources, Space, Span, Stage, Texture,
+    Output, PipeProperties, Placement, Role, SourceOption, Sources, Space, Span, Stage, Texture,
 };
 use kiln_syntax::SyntaxTree;
 use serde::{Deserialize, Serialize};
@@ -88,6 +89,8 @@ pub struct Module<'a, Code> {
     pub formats: Vec<Format>,
     #[serde(default)]
     pub functions: Vec<Function<'a, Code>>,
+    #[serde(default, skip_serializing_if = "<[_]>::is_empty")]
+    pub options: Arc<[SourceOption]>,
     #[serde(default)]
     pub sources: Sources,
 }

@@ -91,6 +91,7 @@ impl<'m> Writer<'m> {
             pipes: module.pipes.ids().map(|id| self.pipe(id)).collect(),
             formats: module.formats.values().cloned().collect(),
             functions: module.functions.ids().map(|id| self.function(id, &mut code)).collect(),
+            options: module.options.clone(),
             sources: module.sources.clone(),
         }
     }

@@ -28,84 +28,86 @@ pub(crate) use merge_returns::merge_returns;
 pub use remove_unused_symbols::{keep_reachable, keep_reachable_functions, remove_unused_symbols};
 pub(crate) use speculation::can_speculate;
 
+use crate::Choice;
+use crate::choice::choices;
 use crate::speed::Speed;
 
 /// How many instructions unrolling may add to a module, besides as many as it has.
 const UNROLL_GROWTH: usize = 200_000;
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, clap::ValueEnum)]
-pub enum Level {
-    /// Change nothing
-    #[value(name = "0")]
-    O0,
-    /// Simplify each function, and keep every call and loop
-    #[value(name = "1")]
-    O1,
-    /// Also inline, unroll and move code
-    #[default]
-    #[value(name = "2")]
-    O2,
+choices! {
+    #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+    pub enum Level {
+        /// Change nothing
+        O0 "0",
+        /// Simplify each function, and keep every call and loop
+        O1 "1",
+        /// Also inline, unroll and move code
+        #[default]
+        O2 "2",
+    }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, clap::ValueEnum)]
-#[value(rename_all = "snake_case")]
-pub enum Pass {
-    /// Copy functions that are small or called once into their callers
-    InlineCalls,
-    /// Read variables that nothing writes straight from their constant
-    FoldTables,
-    /// Make function variables of private globals that only entry points use
-    LocalizeGlobals,
-    /// Give each part of a struct, array or matrix variable a variable of its own
-    SplitAggregates,
-    /// Turn variables into SSA values
-    PromoteVariables,
-    /// Fold constants, apply algebra, merge common subexpressions, straighten control flow
-    Simplify,
-    /// Fold what the ranges of integers decide
-    FoldRanges,
-    /// Reuse stored and loaded values, and drop overwritten stores
-    ForwardLoads,
-    /// Move loop invariants out of their loops
-    HoistInvariants,
-    /// Replace short loops by copies of their bodies
-    UnrollLoops,
-    /// The same for long loops that index local arrays, so that those can be promoted
-    UnrollForRegisters,
-    /// Drop instructions, variables and results that nothing observes
-    RemoveDeadCode,
-    /// Drop functions, globals and resources that no entry point or export reaches
-    RemoveUnusedSymbols,
-    /// Spell arithmetic on positions in scalar ops
-    ScalarizeIndices,
-    /// Give counted loops one shape
-    CanonicalizeLoops,
-    /// Unroll short loops that touch memory
-    UnrollShortLoops,
-    /// Give lanes their own copies of a histogram in workgroup memory
-    SpreadCounters,
-    /// Give each thread a box of invocations
-    MergeInvocations,
-    /// Test the range of a loop or a block once, for a version without checks
-    VersionRanges,
-    /// Run several trips at a time, loads first
-    UnrollAhead,
-    /// Compute equal indices once, and neighbours from them
-    ShareIndices,
-    /// Leave only the loads of short branches under their conditions
-    PredicateLoads,
-    /// Make wide accesses of neighbouring ones
-    VectorizeAccesses,
-    /// Load a loop's next tile while it works on this one
-    LoadNextTrip,
-    /// Divide by constants and by invariants with a reciprocal
-    DivideByMultiplying,
-    /// Fuse float products with their sums
-    FuseMultiplyAdds,
-    /// Convert bit fields to floats without a conversion
-    ConvertFields,
-    /// Let a subgroup share an atomic
-    CombineAtomics,
+choices! {
+    #[derive(Clone, Copy, Debug, PartialEq, Eq)]
+    pub enum Pass {
+        /// Copy functions that are small or called once into their callers
+        InlineCalls "inline_calls",
+        /// Read variables that nothing writes straight from their constant
+        FoldTables "fold_tables",
+        /// Make function variables of private globals that only entry points use
+        LocalizeGlobals "localize_globals",
+        /// Give each part of a struct, array or matrix variable a variable of its own
+        SplitAggregates "split_aggregates",
+        /// Turn variables into SSA values
+        PromoteVariables "promote_variables",
+        /// Fold constants, apply algebra, merge common subexpressions, straighten control flow
+        Simplify "simplify",
+        /// Fold what the ranges of integers decide
+        FoldRanges "fold_ranges",
+        /// Reuse stored and loaded values, and drop overwritten stores
+        ForwardLoads "forward_loads",
+        /// Move loop invariants out of their loops
+        HoistInvariants "hoist_invariants",
+        /// Replace short loops by copies of their bodies
+        UnrollLoops "unroll_loops",
+        /// The same for long loops that index local arrays, so that those can be promoted
+        UnrollForRegisters "unroll_for_registers",
+        /// Drop instructions, variables and results that nothing observes
+        RemoveDeadCode "remove_dead_code",
+        /// Drop functions, globals and resources that no entry point or export reaches
+        RemoveUnusedSymbols "remove_unused_symbols",
+        /// Spell arithmetic on positions in scalar ops
+        ScalarizeIndices "scalarize_indices",
+        /// Give counted loops one shape
+        CanonicalizeLoops "canonicalize_loops",
+        /// Unroll short loops that touch memory
+        UnrollShortLoops "unroll_short_loops",
+        /// Give lanes their own copies of a histogram in workgroup memory
+        SpreadCounters "spread_counters",
+        /// Give each thread a box of invocations
+        MergeInvocations "merge_invocations",
+        /// Test the range of a loop or a block once, for a version without checks
+        VersionRanges "version_ranges",
+        /// Run several trips at a time, loads first
+        UnrollAhead "unroll_ahead",
+        /// Compute equal indices once, and neighbours from them
+        ShareIndices "share_indices",
+        /// Leave only the loads of short branches under their conditions
+        PredicateLoads "predicate_loads",
+        /// Make wide accesses of neighbouring ones
+        VectorizeAccesses "vectorize_accesses",
+        /// Load a loop's next tile while it works on this one
+        LoadNextTrip "load_next_trip",
+        /// Divide by constants and by invariants with a reciprocal
+        DivideByMultiplying "divide_by_multiplying",
+        /// Fuse float products with their sums
+        FuseMultiplyAdds "fuse_multiply_adds",
+        /// Convert bit fields to floats without a conversion
+        ConvertFields "convert_fields",
+        /// Let a subgroup share an atomic
+        CombineAtomics "combine_atomics",
+    }
 }
 
 /// One step of a pipeline.
@@ -266,42 +268,6 @@ pub fn run_pipeline<E>(
         }
     }
     Ok(())
-}
-
-impl Pass {
-    /// As `--passes` spells it.
-    pub fn name(self) -> &'static str {
-        match self {
-            Pass::InlineCalls => "inline_calls",
-            Pass::FoldTables => "fold_tables",
-            Pass::LocalizeGlobals => "localize_globals",
-            Pass::SplitAggregates => "split_aggregates",
-            Pass::PromoteVariables => "promote_variables",
-            Pass::Simplify => "simplify",
-            Pass::FoldRanges => "fold_ranges",
-            Pass::ForwardLoads => "forward_loads",
-            Pass::HoistInvariants => "hoist_invariants",
-            Pass::UnrollLoops => "unroll_loops",
-            Pass::UnrollForRegisters => "unroll_for_registers",
-            Pass::RemoveDeadCode => "remove_dead_code",
-            Pass::RemoveUnusedSymbols => "remove_unused_symbols",
-            Pass::ScalarizeIndices => "scalarize_indices",
-            Pass::CanonicalizeLoops => "canonicalize_loops",
-            Pass::UnrollShortLoops => "unroll_short_loops",
-            Pass::SpreadCounters => "spread_counters",
-            Pass::MergeInvocations => "merge_invocations",
-            Pass::VersionRanges => "version_ranges",
-            Pass::UnrollAhead => "unroll_ahead",
-            Pass::ShareIndices => "share_indices",
-            Pass::PredicateLoads => "predicate_loads",
-            Pass::VectorizeAccesses => "vectorize_accesses",
-            Pass::LoadNextTrip => "load_next_trip",
-            Pass::DivideByMultiplying => "divide_by_multiplying",
-            Pass::FuseMultiplyAdds => "fuse_multiply_adds",
-            Pass::ConvertFields => "convert_fields",
-            Pass::CombineAtomics => "combine_atomics",
-        }
-    }
 }
 
 impl std::fmt::Display for Pass {

@@ -1,10 +1,11 @@
 //! Reads a program's files, and lists what each declares and imports.
 
 use std::collections::BTreeSet;
-use std::io::ErrorKind;
 use std::path::{Path, PathBuf};
 use std::rc::Rc;
+use std::sync::Arc;
 
+use kiln_filter::{FileIdentity, Location};
 use kiln_ir::{Diagnostic, Id, Name, SideTable, SourceId, Sources, Span, limits};
 use kiln_syntax::suggest;
 use rustc_hash::FxHashMap;
@@ -13,7 +14,7 @@ use super::conditions::{add_flags, apply_conditions};
 use super::imports::flatten;
 use super::packages::{ModulePath, Packages};
 use super::{Decl, DeclId, File, FileId, Meaning, Program, reserved};
-use crate::Defines;
+use crate::Options;
 use crate::errors::{Fault, Messages, Result};
 use crate::syntax::{self, Ident, ItemKind, Symbol, Tree};
 
@@ -22,20 +23,21 @@ pub(super) const CONSTANTS: &str = "constants";
 
 pub struct Linker<'l> {
     pub program: Program,
-    /// The files that were read, but for the root.
+    /// The files that were read from the disk, but for the root.
     pub dependencies: Vec<PathBuf>,
     pub(super) scopes: Vec<Scope>,
     pub(super) messages: &'l mut Messages,
     /// The declaration in which each was last named.
     pub(super) last_user: SideTable<DeclId, Option<DeclId>>,
     pub(super) sources: &'l mut Sources,
-    defines: &'l Defines,
+    options: &'l Options,
+    root: Location,
     pub(super) packages: Packages,
     pub(super) home: ModulePath,
     /// `None` if it has given an error.
     modules: FxHashMap<ModulePath, Option<FileId>>,
-    /// By its canonical path, since two module paths may lead to one file.
-    files: FxHashMap<PathBuf, Option<FileId>>,
+    /// Two module paths may lead to one file.
+    files: FxHashMap<FileIdentity, Option<FileId>>,
     constants: FxHashMap<Name, Option<DeclId>>,
     flags: BTreeSet<String>,
 }
@@ -59,15 +61,9 @@ pub(super) enum Entry {
 }
 
 impl<'l> Linker<'l> {
-    /// `modules` are the `-M` flags.
-    pub fn new(
-        root: SourceId,
-        modules: &[PathBuf],
-        defines: &'l Defines,
-        sources: &'l mut Sources,
-        messages: &'l mut Messages,
-    ) -> Linker<'l> {
-        let (packages, home) = Packages::new(modules, Path::new(&*sources[root].path));
+    pub fn new(options: &'l Options, sources: &'l mut Sources, messages: &'l mut Messages) -> Linker<'l> {
+        let root = options.search.home.at(&*sources[SourceId::from_index(0)].path);
+        let (packages, home) = Packages::new(&options.modules, &options.search, &root);
         Linker {
             program: Program::default(),
             dependencies: Vec::new(),
@@ -75,7 +71,8 @@ impl<'l> Linker<'l> {
             messages,
             last_user: SideTable::default(),
             sources,
-            defines,
+            options,
+            root,
             packages,
             home,
             modules: FxHashMap::default(),
@@ -86,11 +83,11 @@ impl<'l> Linker<'l> {
     }
 
     /// `None` if its header or its conditions have errors, after which others would mislead.
-    pub fn add_root(&mut self, tree: Tree, source: SourceId) -> Option<FileId> {
+    pub fn add_root(&mut self, tree: Tree) -> Option<FileId> {
         let is_wesl = tree.is_wesl;
         let root = self.add_file(tree, self.home.clone());
-        if is_wesl && let Ok(path) = Path::new(&*self.sources[source].path).canonicalize() {
-            self.files.insert(path, root);
+        if is_wesl {
+            self.files.insert(self.root.identity(), root);
         }
         root
     }
@@ -106,14 +103,14 @@ impl<'l> Linker<'l> {
             return known.ok_or(Fault::ECHO);
         }
         self.modules.insert(module.clone(), None);
-        let (path, text) = self.read(&module, span)?;
-        let identity = path.canonicalize().unwrap_or_else(|_| path.clone());
+        let (location, bytes) = self.read(&module, span)?;
+        let identity = location.identity();
         let file = match self.files.get(&identity) {
             Some(&known) => known,
             None => {
-                let source = self.sources.add(&path.to_string_lossy(), &text);
-                self.dependencies.push(path);
-                let file = self.parse(source).and_then(|tree| self.add_file(tree, module.clone()));
+                self.dependencies.extend(location.on_disk().map(PathBuf::from));
+                let file =
+                    self.parse_file(&location, &bytes).and_then(|tree| self.add_file(tree, module.clone()));
                 self.files.insert(identity, file);
                 file
             }
@@ -122,30 +119,25 @@ impl<'l> Linker<'l> {
         file.ok_or(Fault::ECHO)
     }
 
-    /// The path and the text of a module's file.
-    pub(super) fn read(&self, module: &ModulePath, span: Span) -> Result<(PathBuf, String)> {
+    /// The place and the bytes of a module's file.
+    pub(super) fn read(&self, module: &ModulePath, span: Span) -> Result<(Location, Arc<[u8]>)> {
         let candidates = self.packages.candidates(module);
-        for path in &candidates {
-            // Opening a FIFO would wait for its other end.
-            if path.exists() && !path.is_file() {
-                continue;
-            }
-            match kiln_filter::read_file(path, limits::SOURCE_BYTES + 1) {
-                Ok(bytes) if bytes.len() > limits::SOURCE_BYTES => {
-                    return Err(kiln_syntax::too_large(&path.to_string_lossy()).at(span).into());
+        for file in &candidates {
+            match file.read(limits::SOURCE_BYTES + 1) {
+                Ok(Some(bytes)) if bytes.len() > limits::SOURCE_BYTES => {
+                    return Err(kiln_syntax::too_large(&file.path.to_string_lossy()).at(span).into());
                 }
-                Ok(bytes) => return Ok((path.clone(), kiln_filter::decode_text(&bytes).into_owned())),
-                Err(cause) if matches!(cause.kind(), ErrorKind::NotFound | ErrorKind::NotADirectory) => {}
-                Err(cause) => fail!(IMPORT, span, "cannot read `{}`: {cause}", path.display()),
+                Ok(Some(bytes)) => return Ok((file.clone(), bytes)),
+                Ok(None) => {}
+                Err(cause) => fail!(IMPORT, span, "cannot read `{}`: {cause}", file.path.display()),
             }
         }
         let error = error!(IMPORT, span, "there is no module `{}`", self.packages.spell(module))
-            .note(format!("its file would be `{}`", candidates[0].display()));
-        let folder = candidates[0].with_file_name(".");
-        let beside = folder.read_dir().into_iter().flatten().flatten().map(|entry| entry.path());
-        let stems: Vec<_> = beside.filter_map(|path| Some(path.file_stem()?.to_str()?.to_owned())).collect();
+            .note(format!("its file would be `{}`", candidates[0].path.display()));
+        let beside = candidates[0].parent().entries();
+        let stems = beside.iter().filter_map(|name| Path::new(name).file_stem()?.to_str());
         let wanted = module.segments.last().map_or("", |last| last);
-        Err(suggest(error, wanted, stems.iter().map(String::as_str)).into())
+        Err(suggest(error, wanted, stems).into())
     }
 
     /// `constants::NAME`. Each is a file of its own, so that an error shows the flag, and only if it is used.
@@ -154,9 +146,9 @@ impl<'l> Linker<'l> {
             return known.ok_or(Fault::ECHO);
         }
         self.constants.insert(name.clone(), None);
-        let Some(value) = self.defines.get(name.as_str()) else {
+        let Some(value) = self.options.defines.get(name.as_str()) else {
             let error = error!(IMPORT, span, "`{CONSTANTS}::{name}` has no value");
-            let error = suggest(error, name, self.defines.keys().map(String::as_str));
+            let error = suggest(error, name, self.options.defines.keys().map(String::as_str));
             return Err(error.help(format!("give it one with `-D {name}=VALUE`")).into());
         };
         let source = self.sources.add(&format!("<-D {name}>"), &format!("const {name} = {value};"));
@@ -168,6 +160,19 @@ impl<'l> Linker<'l> {
         self.add_file(tree, self.home.clone()).ok_or(Fault::ECHO)?;
         self.constants.insert(name.clone(), Some(decl));
         Ok(decl)
+    }
+
+    /// Adds the file to the sources too.
+    fn parse_file(&mut self, file: &Location, bytes: &[u8]) -> Option<Tree> {
+        let next = SourceId::from_index(self.sources.len());
+        if let Some((source, tree)) = self.options.trees.get(file, next) {
+            self.sources.push(source);
+            return Some(tree);
+        }
+        let source = self.sources.add(&file.path.to_string_lossy(), &kiln_filter::decode_text(bytes));
+        let tree = self.parse(source)?;
+        self.options.trees.keep(file, source, &self.sources[source], &tree);
+        Some(tree)
     }
 
     fn parse(&mut self, source: SourceId) -> Option<Tree> {
@@ -183,7 +188,7 @@ impl<'l> Linker<'l> {
         let errors = self.messages.errors;
         if tree.is_wesl {
             add_flags(&tree, &mut self.flags);
-            apply_conditions(&mut tree, self.defines, self.messages);
+            apply_conditions(&mut tree, &self.options.defines, self.messages);
         }
         self.program.extensions.read(&tree, self.messages);
         if self.messages.errors > errors {

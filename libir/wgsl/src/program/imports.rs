@@ -117,7 +117,7 @@ impl Linker<'_> {
             .packages
             .candidates(&from)
             .iter()
-            .any(|file| file.exists() || file.with_extension("").is_dir())
+            .any(|file| file.exists() || file.store.at(file.path.with_extension("")).exists())
         {
             return error.help(format!("a module of this package is written `package::{name}`"));
         }

@@ -10,6 +10,7 @@ mod names;
 mod options;
 mod packages;
 mod reserved;
+mod trees;
 
 use std::rc::Rc;
 
@@ -20,9 +21,10 @@ use crate::extensions::Extensions;
 use crate::predeclared::Predeclared;
 use crate::syntax::{ExprId, Item, ItemKind, LocalId, Tree};
 pub use files::{Linker, declared_twice};
-pub use options::option_names;
+pub use options::{OptionNames, option_names};
 pub use packages::named_package;
 pub use reserved::check_name;
+pub use trees::Trees;
 
 kiln_ir::id!(
     /// A [`File`] of a program. The root is the first.

@@ -11,22 +11,40 @@ use super::files::CONSTANTS;
 use super::imports::flatten;
 use crate::syntax::{self, ExprKind, Ident, Item, ItemKind, Keyword, Tree};
 
-/// The flags, constants and overrides of `root` and of all that it may import. Files with errors count as far as they parse.
-pub fn option_names(linker: &mut Linker, root: Tree) -> BTreeSet<String> {
-    let (mut names, mut seen) = (BTreeSet::new(), FxHashSet::default());
+/// What `-D` may set. One name may be of several kinds.
+#[derive(Default)]
+pub struct OptionNames {
+    /// Those that an `@if` tests.
+    pub flags: BTreeSet<String>,
+    /// Those of the package `constants`.
+    pub constants: BTreeSet<String>,
+    pub overrides: BTreeSet<String>,
+}
+
+impl OptionNames {
+    /// Each once, in order.
+    pub fn all(self) -> BTreeSet<String> {
+        self.flags.into_iter().chain(self.constants).chain(self.overrides).collect()
+    }
+}
+
+/// Those of `root` and of all that it may import. Files with errors count as far as they parse.
+pub fn option_names(linker: &mut Linker, root: Tree) -> OptionNames {
+    let (mut names, mut seen) = (OptionNames::default(), FxHashSet::default());
     let mut pending = vec![(root, linker.home.clone())];
     while let Some((tree, module)) = pending.pop() {
-        add_flags(&tree, &mut names);
-        add_overrides(&tree, &tree.items, &mut names);
+        add_flags(&tree, &mut names.flags);
+        add_overrides(&tree, &tree.items, &mut names.overrides);
         for path in paths(&tree) {
             let (last, modules) = path.split_last().expect("a path has a word");
             if matches!(modules, [only] if tree[only.symbol] == CONSTANTS) {
-                names.insert(tree[last.symbol].to_string());
+                names.constants.insert(tree[last.symbol].to_string());
             } else if let Ok(used) = linker.module_path(&tree, module.clone(), modules)
                 && seen.insert(used.clone())
-                && let Ok((_, text)) = linker.read(&used, Span::NONE)
+                && let Ok((_, bytes)) = linker.read(&used, Span::NONE)
             {
-                pending.push((syntax::parse(&text, Id::from_index(0)).tree, used));
+                pending
+                    .push((syntax::parse(&kiln_filter::decode_text(&bytes), Id::from_index(0)).tree, used));
             }
         }
     }

@@ -2,7 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use kiln_filter::{Location, Search, Store};
 use kiln_ir::{Arena, Name};
+
+use super::files::CONSTANTS;
 
 kiln_ir::id!(
     /// One of [`Packages`].
@@ -19,14 +22,14 @@ pub struct ModulePath {
 
 pub struct Packages {
     all: Arena<PackageId, Package>,
-    /// The `-M` that have no name, the last first. What they hold are packages too.
-    searched: Vec<PathBuf>,
+    /// The `-M` that have no name and then the host's folders, the last first. What they hold are packages too.
+    searched: Vec<Location>,
 }
 
 struct Package {
     name: Option<Name>,
     /// The first that has a module wins.
-    folders: Vec<PathBuf>,
+    folders: Vec<Location>,
     /// No `-M` has said where it starts, so `super::` may leave its folder.
     is_guessed: bool,
 }
@@ -39,16 +42,15 @@ pub fn named_package(flag: &Path) -> Option<(&str, &Path)> {
 }
 
 impl Packages {
-    /// The packages that these `-M` give, and the module that the file `root` is among them.
-    pub fn new(flags: &[PathBuf], root: &Path) -> (Packages, ModulePath) {
+    /// The packages that these `-M` and the host give, and the module that the file `root` is among them.
+    pub fn new(flags: &[PathBuf], search: &Search, root: &Location) -> (Packages, ModulePath) {
         let mut packages = Packages { all: Arena::default(), searched: Vec::new() };
-        for flag in flags.iter().rev() {
-            match named_package(flag) {
-                Some((name, folder)) => packages.add_folder(name, folder),
-                None if flag.is_file() => {
-                    packages.add_folder(&flag.file_stem().unwrap_or_default().to_string_lossy(), flag)
-                }
-                None => packages.searched.push(flag.clone()),
+        for place in search.roots.iter().cloned().chain(flags.iter().map(|flag| Store::Disk.at(flag))).rev() {
+            match place.on_disk().and_then(named_package) {
+                Some((name, folder)) => packages.add_folder(name, place.store.at(folder)),
+                None if place.is_file() => packages
+                    .add_folder(&place.path.file_stem().unwrap_or_default().to_string_lossy(), place.clone()),
+                None => packages.searched.push(place),
             }
         }
         let home = packages.place(root);
@@ -57,14 +59,13 @@ impl Packages {
 
     pub fn named(&mut self, name: &str) -> Option<PackageId> {
         if self.find(name).is_none() {
-            let exists = |base: &PathBuf| {
-                // `--watch` must see it appear.
-                let mut places =
-                    with_extensions(base).chain([base.clone()]).inspect(|it| kiln_filter::note_input(it));
-                places.any(|place| place.exists())
+            let exists = |base: &Location| {
+                // A callback cannot say what it has, so it may have any package but the one that `-D` gives.
+                base.is_callback() && name != CONSTANTS
+                    || with_extensions(base).chain([base.clone()]).any(|place| place.exists())
             };
             let folder = self.searched.iter().map(|folder| folder.join(name)).find(exists)?;
-            self.add_folder(name, &folder);
+            self.add_folder(name, folder);
         }
         self.find(name)
     }
@@ -82,9 +83,14 @@ impl Packages {
     }
 
     /// The files that may hold `module`, the best first.
-    pub fn candidates(&self, module: &ModulePath) -> Vec<PathBuf> {
+    pub fn candidates(&self, module: &ModulePath) -> Vec<Location> {
+        let Package { name, folders, .. } = &self.all[module.package];
+        // The callback is asked for what the package's own folders lack.
+        let callback = self.searched.iter().find(|folder| folder.is_callback());
+        let callback = callback.filter(|_| !folders.iter().any(Location::is_callback));
+        let last_resort = callback.zip(name.as_ref()).map(|(callback, name)| callback.join(name));
         let mut files = Vec::new();
-        for folder in &self.all[module.package].folders {
+        for folder in folders.iter().chain(&last_resort) {
             let base = module.segments.iter().fold(folder.clone(), |path, segment| path.join(segment));
             if module.segments.is_empty() && base.is_file() {
                 files.push(base);
@@ -107,25 +113,26 @@ impl Packages {
         self.all.iter().find(|(_, package)| package.name.as_deref() == Some(name)).map(|(id, _)| id)
     }
 
-    fn add_folder(&mut self, name: &str, folder: &Path) {
+    fn add_folder(&mut self, name: &str, folder: Location) {
         let new = Package { name: Some(name.into()), folders: Vec::new(), is_guessed: false };
         let package = self.find(name).unwrap_or_else(|| self.all.push(new));
-        self.all[package].folders.push(folder.into());
+        self.all[package].folders.push(folder);
     }
 
     /// The root belongs to the innermost `-M` that holds it. Without one, its own folder is its package.
-    fn place(&mut self, root: &Path) -> ModulePath {
+    fn place(&mut self, root: &Location) -> ModulePath {
         let named =
             self.all.iter().flat_map(|(id, package)| package.folders.iter().map(move |it| (Some(id), it)));
         let folders = named.chain(self.searched.iter().map(|folder| (None, folder)));
-        let holders =
-            folders.filter_map(|(package, folder)| Some((package, folder, segments_under(folder, root)?)));
+        let holders = folders.filter_map(|(package, folder)| {
+            Some((package, folder, segments_under(folder.on_disk()?, &root.path)?))
+        });
         let (first, segments, is_guessed) = match holders.min_by_key(|(_, _, segments)| segments.len()) {
             Some((Some(package), _, segments)) => return ModulePath { package, segments },
             Some((None, folder, segments)) => (folder.clone(), segments, false),
             None => {
-                let name = root.file_stem().unwrap_or_default().to_string_lossy();
-                (root.parent().unwrap_or(root).into(), vec![name.into()], true)
+                let name = root.path.file_stem().unwrap_or_default().to_string_lossy();
+                (root.parent(), vec![name.into()], true)
             }
         };
         let folders = std::iter::once(first).chain(self.searched.iter().cloned()).collect();
@@ -133,8 +140,8 @@ impl Packages {
     }
 }
 
-fn with_extensions(base: &Path) -> impl Iterator<Item = PathBuf> + use<> {
-    EXTENSIONS.map(|extension| base.with_added_extension(extension)).into_iter()
+fn with_extensions(base: &Location) -> impl Iterator<Item = Location> + use<> {
+    EXTENSIONS.map(|extension| base.store.at(base.path.with_added_extension(extension))).into_iter()
 }
 
 /// The module path of `file` in the package at `folder`, if it lies there.

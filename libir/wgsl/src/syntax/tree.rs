@@ -18,7 +18,7 @@ kiln_ir::id!(
 );
 
 /// One file.
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Tree {
     pub items: Vec<Item>,
     pub exprs: Arena<ExprId, Expr>,
@@ -32,7 +32,7 @@ pub struct Tree {
     pub is_wesl: bool,
 }
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub struct Words(IndexSet<Name, FxBuildHasher>);
 
 impl Words {
@@ -85,7 +85,7 @@ pub struct Ident {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Attribute {
     pub name: Ident,
     /// `None` without parentheses.
@@ -102,7 +102,7 @@ impl Attribute {
 pub type Attributes = Vec<Attribute>;
 
 /// What stands at module scope.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Item {
     pub attributes: Attributes,
     pub visibility: Option<Visibility>,
@@ -118,7 +118,7 @@ pub enum Visibility {
     Private,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum ItemKind {
     Import(Import),
     Enable(Vec<Ident>),
@@ -151,13 +151,13 @@ impl Item {
 }
 
 /// `a::b`, `a::b as c` or `a::{..}`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Import {
     pub path: Vec<Ident>,
     pub end: ImportEnd,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum ImportEnd {
     /// The path's last word, under this name if one is given.
     Item(Option<Ident>),
@@ -173,7 +173,7 @@ pub enum Keyword {
 }
 
 /// A `var`, or a named value.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Variable {
     pub keyword: Keyword,
     /// The address space and the access mode.
@@ -185,7 +185,7 @@ pub struct Variable {
 }
 
 /// A member or a parameter.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Field {
     pub attributes: Attributes,
     pub name: Ident,
@@ -193,7 +193,7 @@ pub struct Field {
     pub ty: ExprId,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Function {
     pub name: Ident,
     pub params: Vec<Field>,
@@ -201,14 +201,14 @@ pub struct Function {
     pub body: Block,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Block {
     pub attributes: Attributes,
     pub statements: Vec<Statement>,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Statement {
     pub attributes: Attributes,
     pub kind: StatementKind,
@@ -216,7 +216,7 @@ pub struct Statement {
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum StatementKind {
     Empty,
     /// The statement holds the block's attributes.
@@ -253,7 +253,7 @@ pub enum StatementKind {
     Error(Option<(Ident, LocalId)>),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct If {
     pub condition: ExprId,
     pub then: Block,
@@ -261,7 +261,7 @@ pub struct If {
     pub otherwise: Option<Statement>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Switch {
     pub selector: ExprId,
     /// Those before the brace.
@@ -269,7 +269,7 @@ pub struct Switch {
     pub clauses: Vec<Clause>,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Clause {
     pub attributes: Attributes,
     pub selectors: Vec<Selector>,
@@ -282,7 +282,7 @@ pub enum Selector {
     Default(Span),
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct For {
     pub init: Option<Statement>,
     pub condition: Option<ExprId>,
@@ -291,13 +291,13 @@ pub struct For {
 }
 
 /// A value, a type or an enumerant: the grammar does not tell them apart.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Expr {
     pub kind: ExprKind,
     pub span: Span,
 }
 
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub enum ExprKind {
     /// The bits are those of [`Lane::scalar`].
     Literal(Lane, u64),
@@ -316,7 +316,7 @@ pub enum ExprKind {
 }
 
 /// A name with modules before it or a template list after it: `a::b::name<template>`.
-#[derive(Debug)]
+#[derive(Clone, Debug)]
 pub struct Path {
     pub modules: Box<[Ident]>,
     pub name: Ident,

@@ -11,6 +11,7 @@ use clap::{Parser, ValueEnum};
 use kiln::Target;
 use kiln_devices::{Device, DeviceKind, DeviceOptions, Job};
 use kiln_ir::Module;
+use kiln_passes::Choice;
 use kiln_passes::optimize::{self, Level};
 use kiln_testsuite::judges::{self, Shader};
 

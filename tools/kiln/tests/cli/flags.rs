@@ -1,4 +1,4 @@
-//! `--array-name` and `--dump-after`.
+//! `--array-name`, `--dump-after` and `--explain`.
 
 use predicates::str::contains;
 
@@ -30,4 +30,11 @@ fn a_dump_is_the_ir_after_a_pass_of_the_target() {
     dump("spirv --dump-after guard | kiln --emit ir").success().stdout(contains("ArrayLength"));
     dump("ptx --dump-after nothing").code(2).stderr(contains("lower_print"));
     dump("json --dump-after guard").code(2).stderr(contains("--emit spirv, wgsl or ptx"));
+}
+
+#[test]
+fn a_code_is_explained() {
+    let folder = Folder::new();
+    folder.run("kiln --explain e0412").success().stdout(kiln::explain("E0412").unwrap());
+    folder.refuses("kiln --explain E9999", "no diagnostic has the code `E9999`");
 }

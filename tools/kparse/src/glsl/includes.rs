@@ -4,8 +4,10 @@
 //! are still its work: a file is included here even under a false `#if`, which then skips it.
 
 use std::fmt::Write;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
+use std::sync::Arc;
 
+use kiln_filter::{FileIdentity, Location, Store};
 use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, SourceId, Sources, Span, limits};
 
@@ -31,15 +33,16 @@ pub struct Unit {
 
 pub fn expand(sources: &mut Sources, path: &str, text: &str, options: &Options) -> Result<Unit> {
     let files = vec![(MAIN_FILE.into(), sources.add(path, text))];
+    let flags = options.includes.iter().map(|folder| Store::Disk.at(folder));
+    let root = options.search.home.at(path);
     let mut expansion = Expansion {
         unit: Unit { files, ..Unit::default() },
         sources,
-        folders: &options.includes,
+        folders: flags.chain(options.search.roots.iter().rev().cloned()).collect(),
         guards: Guards::new(options.defines.iter().map(|define| crate::defines::split(define).0)),
-        identities: Vec::new(),
+        origins: vec![(root.identity(), root)],
         open: Vec::new(),
     };
-    expansion.identities.push(Path::new(path).canonicalize().unwrap_or_default());
     expansion.append(0)?;
     Ok(expansion.unit)
 }
@@ -47,10 +50,11 @@ pub fn expand(sources: &mut Sources, path: &str, text: &str, options: &Options) 
 struct Expansion<'a> {
     unit: Unit,
     sources: &'a mut Sources,
-    folders: &'a [PathBuf],
+    /// The first that has a file wins.
+    folders: Vec<Location>,
     guards: Guards,
-    /// The canonical path of each file.
-    identities: Vec<PathBuf>,
+    /// Where each file was first found.
+    origins: Vec<(FileIdentity, Location)>,
     /// The files that are being appended, innermost last.
     open: Vec<usize>,
 }
@@ -79,7 +83,7 @@ impl Expansion<'_> {
             }
             match included_name(directive) {
                 Some((included, is_local)) => {
-                    let beside = Path::new(&*source.path).parent().filter(|_| is_local);
+                    let beside = is_local.then(|| self.origins[file].1.parent());
                     self.include(included, beside, span)?;
                     has_included = true;
                 }
@@ -107,19 +111,13 @@ impl Expansion<'_> {
         Ok(())
     }
 
-    fn include(&mut self, name: &str, beside: Option<&Path>, span: Span) -> Result<()> {
-        // `--watch` also waits for the places that were tried in vain.
-        let mut places = beside
-            .into_iter()
-            .chain(self.folders.iter().map(PathBuf::as_path))
-            .map(|folder| folder.join(name))
-            .inspect(|path| kiln_filter::note_input(path));
-        let Some(path) = places.find(|path| path.is_file()) else {
+    fn include(&mut self, name: &str, beside: Option<Location>, span: Span) -> Result<()> {
+        let Some((location, bytes)) = self.find(name, beside).map_err(|error| error.at(span))? else {
             // Only an error if no condition skips it.
             let _ = write!(self.unit.text, "#error {MISSING}");
             return Ok(());
         };
-        let file = self.load(path, span)?;
+        let file = self.load(location, &bytes)?;
         if self.unit.text.len() > limits::SOURCE_BYTES || self.open.len() > limits::NESTING {
             let message = format!(
                 "with its includes, the source is past the limit of {} MiB or {} levels",
@@ -136,20 +134,29 @@ impl Expansion<'_> {
         self.append(file)
     }
 
-    fn load(&mut self, path: PathBuf, span: Span) -> Result<usize> {
-        let unreadable =
-            |cause| Diagnostic::error(E0001, format!("cannot read `{}`: {cause}", path.display())).at(span);
-        let identity = path.canonicalize().map_err(unreadable)?;
-        if let Some(known) = self.identities.iter().position(|known| *known == identity) {
+    fn find(&self, name: &str, beside: Option<Location>) -> Result<Option<(Location, Arc<[u8]>)>> {
+        for file in beside.iter().chain(&self.folders).map(|folder| folder.join(name)) {
+            let read = file.read(limits::IR_BYTES).map_err(|cause| {
+                Diagnostic::error(E0001, format!("cannot read `{}`: {cause}", file.path.display()))
+            })?;
+            if let Some(bytes) = read {
+                return Ok(Some((file, bytes)));
+            }
+        }
+        Ok(None)
+    }
+
+    fn load(&mut self, file: Location, bytes: &[u8]) -> Result<usize> {
+        let identity = file.identity();
+        if let Some(known) = self.origins.iter().position(|(known, _)| *known == identity) {
             return Ok(known);
         }
-        let bytes = kiln_filter::read_file(&path, limits::IR_BYTES).map_err(unreadable)?;
-        let source = self.sources.add(&path.to_string_lossy(), &kiln_filter::decode_text(&bytes));
+        let source = self.sources.add(&file.path.to_string_lossy(), &kiln_filter::decode_text(bytes));
         kiln_filter::refuse_nul(&self.sources[source].text, Span::new(source, 0..0))?;
-        self.unit.files.push((format!("include{}", self.identities.len()), source));
-        self.unit.included.push(path);
-        self.identities.push(identity);
-        Ok(self.identities.len() - 1)
+        self.unit.files.push((format!("include{}", self.origins.len()), source));
+        self.unit.included.extend(file.on_disk().map(PathBuf::from));
+        self.origins.push((identity, file));
+        Ok(self.origins.len() - 1)
     }
 }
 

@@ -15,7 +15,7 @@ use kiln_ir::{Diagnostic, Module, Severity, Sources, Span};
 use crate::defines::{self, Defines};
 use crate::language::OTHER_STAGES;
 use crate::tokens::Tokens;
-use crate::{Api, GlslStage, Language, Options, spirv};
+use crate::{Api, GlslStage, Language, OptionNames, Options, spirv};
 use glslang::Compiled;
 use kiln_build::Result;
 use version::{Dialect, Version};
@@ -153,7 +153,7 @@ fn unknown_version(number: &str) -> Diagnostic {
 }
 
 /// The specialisation constants and the tested macros of a file and of all that it includes.
-pub fn option_names(path: &str, text: &str, options: &Options) -> Vec<String> {
+pub fn option_names(path: &str, text: &str, options: &Options) -> OptionNames {
     let unit = includes::expand(&mut Sources::default(), path, text, options);
     defines::option_names(unit.as_ref().map_or(text, |unit| &unit.text))
 }

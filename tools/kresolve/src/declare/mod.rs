@@ -6,6 +6,7 @@ mod entries;
 mod externals;
 mod functions;
 mod imports;
+mod options;
 mod pipes;
 mod structs;
 

@@ -13,7 +13,7 @@ use ron::extensions::Extensions;
 use super::reader::{Places, Reader};
 use super::{Document, wire};
 
-fn options() -> ron::Options {
+pub fn options() -> ron::Options {
     ron::Options::default()
         .with_default_extension(Extensions::IMPLICIT_SOME)
         .with_recursion_limit(super::DECODER_DEPTH)

@@ -67,6 +67,7 @@ fn write_module(module: &Module) -> String {
             page.close("]),");
         },
     );
+    page.section("options", file.options.iter().collect(), |page, item| page.item(item));
     page.section("sources", file.sources.iter().collect(), |page, item| page.item(item));
     page.text + "))\n"
 }

@@ -9,7 +9,8 @@ use clap::error::ErrorKind;
 use clap::{CommandFactory, Parser};
 use kiln::{Checks, Emit, Options};
 use kiln_filter::{CodeOutput, DepfileFlags, Document, Encoding, Product};
-use kiln_ir::{Failed, Module, Report};
+use kiln_ir::codes::E0016;
+use kiln_ir::{Diagnostic, Failed, Module, Report};
 
 /// The C library's heap grows by one page fault at a time, which is much of a short run. This one has huge pages.
 #[global_allocator]
@@ -44,6 +45,9 @@ struct Cli {
     /// Stop after this pass of the back end that --emit chooses, and write the IR in place of the code
     #[arg(long, value_name = "PASS", requires = "emit", conflicts_with_all = ["reflect", "array", "variants"])]
     dump_after: Option<String>,
+    /// Say what a diagnostic's code means, such as E0412, and stop
+    #[arg(long, value_name = "CODE", conflicts_with_all = ["files", "emit", "watch", "variants"])]
+    explain: Option<String>,
     #[command(flatten)]
     depfile: DepfileFlags,
     #[command(flatten)]
@@ -54,6 +58,9 @@ struct Cli {
 
 fn main() -> ExitCode {
     kiln_filter::run(|mut cli: Cli, report| {
+        if let Some(code) = &cli.explain {
+            return cli.output.output.write(explain(code, report)?.as_bytes(), &[], report);
+        }
         cli.options = cli.checks.apply(cli.options);
         let emit = match cli.choose_emit().unwrap_or_else(|error| error.exit()) {
             Emit::Ir if cli.binary => Emit::BinaryIr,
@@ -72,6 +79,13 @@ fn main() -> ExitCode {
             _ if cli.watch => watch::forever(&cli.options, |report| cli.compile(emit, report), report),
             _ => cli.compile(emit, report),
         }
+    })
+}
+
+fn explain(code: &str, report: &mut Report) -> Result<&'static str, Failed> {
+    kiln::explain(code).ok_or_else(|| {
+        let error = Diagnostic::error(E0016, format!("no diagnostic has the code `{code}`"));
+        report.fail_with(error.help("a code is what stands in brackets in a message, as in `error[E0412]`"))
     })
 }
 
