@@ -1,12 +1,10 @@
 //! From the bytes of a file to its text.
 
 use std::borrow::Cow;
-use std::hash::BuildHasher;
 
 use bstr::ByteSlice;
 use kiln_ir::codes::*;
-use kiln_ir::{Diagnostic, Span};
-use rustc_hash::FxBuildHasher;
+use kiln_ir::{Diagnostic, Span, portable_hash};
 
 /// UTF-8 or, after its byte order mark, UTF-16, which Windows PowerShell's `>` writes. The text has no mark, and
 /// no NUL bytes at its end, where a C string has one.
@@ -27,7 +25,7 @@ pub fn decode_text(bytes: &[u8]) -> Cow<'_, str> {
 
 /// The text by which IR remembers a source that has none, so that a later stage knows the file.
 pub fn describe_binary(bytes: &[u8]) -> String {
-    format!("// {} bytes of SPIR-V, with the hash {:016x}\n", bytes.len(), FxBuildHasher.hash_one(bytes))
+    format!("// {} bytes of SPIR-V, with the hash {:016x}\n", bytes.len(), portable_hash(bytes))
 }
 
 /// Refuses a NUL byte, at which parsers stop as if the text had ended. `whole` is a span in the text's file.

@@ -1,9 +1,8 @@
 //! Numbers values so that those which a driver may take for one get one number.
 
-use std::hash::{Hash, Hasher};
+use std::hash::Hash;
 
-use kiln_ir::{Effects, Op, Signature, Value};
-use rustc_hash::FxHasher;
+use kiln_ir::{Effects, Op, Signature, Value, portable_hash};
 use smallvec::SmallVec;
 
 use super::part::Indices;
@@ -28,9 +27,7 @@ pub enum Detail {
 
 impl Likeness {
     fn of(key: impl Hash) -> Likeness {
-        let mut hasher = FxHasher::default();
-        key.hash(&mut hasher);
-        Likeness(hasher.finish())
+        Likeness(portable_hash(key))
     }
 
     /// Of the result of `op`.

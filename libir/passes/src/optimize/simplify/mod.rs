@@ -9,13 +9,10 @@ mod composites;
 mod computed;
 mod control;
 
-use std::hash::BuildHasher;
-
 use kiln_ir::{
     Body, Builder, ConstId, Effects, Exit, Flags, FunctionEffects, Id, InstId, InstKind, Local, Op, RegionId,
-    SideTable, Type, Value, Values,
+    SideTable, Type, Value, Values, portable_hash,
 };
-use rustc_hash::FxBuildHasher;
 use smallvec::SmallVec;
 
 use self::computed::{Computed, ComputedOps};
@@ -151,8 +148,7 @@ impl Simplifier<'_> {
         let swapped = kind.op.is_commutative().then(|| [args[1], args[0]]);
         let swapped = swapped.as_ref().map_or(args, |swapped| swapped);
         let new = Computed { result, scope: self.scope, stretch: kind.stretch };
-        let earlier =
-            self.computed.find_or_add(FxBuildHasher.hash_one((kind, args.min(swapped))), args, new)?;
+        let earlier = self.computed.find_or_add(portable_hash((kind, args.min(swapped))), args, new)?;
         let is_twin = self.is_open[earlier.scope as usize]
             && (earlier.stretch, b.body[earlier.result].ty) == (kind.stretch, kind.ty)
             && b.body.def(earlier.result.into()).is_some_and(|twin| {

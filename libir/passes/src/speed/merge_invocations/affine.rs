@@ -5,10 +5,9 @@
 //! get equal numbers, and others different ones.
 
 use std::array::from_fn;
-use std::hash::{BuildHasher, Hash};
+use std::hash::Hash;
 
-use kiln_ir::{Builtin, Op};
-use rustc_hash::FxBuildHasher;
+use kiln_ir::{Builtin, Op, portable_hash};
 
 use super::layout::{Coordinates, LOCAL, WORKGROUP};
 use crate::analysis::Sources;
@@ -33,7 +32,7 @@ pub(super) const SMALLEST_SYMBOL: u64 = 1 << 20;
 
 /// A large number that stands for `what`. Unless it `is_round`, it is odd.
 pub(super) fn symbol(what: impl Hash, is_round: bool) -> i64 {
-    let distinct = (FxBuildHasher.hash_one(what).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 44) as i64;
+    let distinct = (portable_hash(what).wrapping_mul(0x9E37_79B9_7F4A_7C15) >> 44) as i64;
     ((distinct | 1) * SMALLEST_SYMBOL as i64) | i64::from(!is_round)
 }
 

@@ -76,11 +76,9 @@ impl Cost {
     pub fn cycles(&self, blocks: f32) -> f32 {
         let waiting = self.latency * (blocks / self.resident).max(1.0);
         let limits = self.throughput.into_iter().chain([LAUNCH_CYCLES]).map(|each| each * blocks);
-        limits
-            .chain([waiting])
-            .map(|cycles| f64::from(cycles).powf(OVERLAP.into()))
-            .sum::<f64>()
-            .powf(OVERLAP.recip().into()) as f32
+        // The platform's own `pow` could tip a close choice another way on another machine.
+        let powers = limits.chain([waiting]).map(|cycles| libm::pow(cycles.into(), OVERLAP.into()));
+        libm::pow(powers.sum(), OVERLAP.recip().into()) as f32
     }
 }
 

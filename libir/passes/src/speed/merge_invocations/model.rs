@@ -60,10 +60,13 @@ impl Contender {
             longest if profile.reads_axis(1) && profile.has_long_loop() => (GAIN_FOR_SPANNING, longest),
             _ => (GAIN_FOR_SPANNING, self.layout.workgroups_per_block()[1]),
         };
-        let doublings = |count: u32| (count as f32).log2();
+        let for_each_doubling = |gain: f32, count: u32| {
+            let doublings = libm::log2(count.into()) as f32;
+            libm::pow(gain.into(), doublings.into()) as f32
+        };
         self.cycles_at_large()
-            * gain.powf(doublings(self.layout.copy_count()))
-            * spanning.powf(doublings(span))
+            * for_each_doubling(gain, self.layout.copy_count())
+            * for_each_doubling(spanning, span)
     }
 
     /// Large blocks leave some multiprocessors idle, or with a block more than others.
