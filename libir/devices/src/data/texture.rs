@@ -450,6 +450,11 @@ pub fn to_array(texture: Texture, image: &Image) -> NdArray {
     )
 }
 
+/// Whether an array of `number` can take the texels of a texture that gives `scalar`.
+pub fn holds_texels(number: Number, scalar: Scalar) -> bool {
+    format_of(number, 1, scalar).is_some()
+}
+
 /// The first level, with the numbers and the channels of the `array` that the image was made from.
 pub fn as_array_like(image: &Image, array: &NdArray) -> Result<Vec<u8>, String> {
     let number = array.number().expect("an image is made from numbers");

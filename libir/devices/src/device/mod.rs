@@ -6,6 +6,7 @@ mod shared;
 use std::sync::Arc;
 
 use kiln_ir::Diagnostic;
+use kiln_passes::PrintMode;
 
 pub use self::buffer::Buffer;
 pub(crate) use self::shared::Held;
@@ -56,6 +57,15 @@ pub struct DeviceOptions {
     pub ordinal: u32,
 }
 
+impl DeviceOptions {
+    /// Asks for what code that is compiled with `options` needs.
+    pub fn fit(&mut self, options: &kiln::Options) {
+        self.validate |= options.target.validate;
+        self.native_print = options.target.print == PrintMode::Native;
+        self.robust_buffers = options.spirv.robust_buffers;
+    }
+}
+
 impl Default for DeviceOptions {
     fn default() -> DeviceOptions {
         DeviceOptions {
@@ -98,7 +108,7 @@ impl Device {
             DeviceKind::OpenGl => Some(Box::new(OpenGl::open()?)),
         };
         let properties = driver.as_ref().map_or_else(cpu::properties, |driver| driver.properties().clone());
-        Ok(Device(Arc::new(Shared::new(kind, properties, driver))))
+        Ok(Device(Arc::new(Shared::new(kind, options.ordinal, properties, driver))))
     }
 
     pub fn kind(&self) -> DeviceKind {
@@ -112,6 +122,11 @@ impl Device {
     /// Waits for the launches that are queued, and fails if one has.
     pub fn synchronize(&self) -> Result<(), Diagnostic> {
         self.cuda_context().map_or(Ok(()), Context::wait)
+    }
+
+    /// Which card this is, if it is CUDA's.
+    pub fn cuda_ordinal(&self) -> Option<u32> {
+        self.cuda_context().map(|_| self.0.ordinal)
     }
 
     pub(crate) fn cuda_context(&self) -> Option<Context> {

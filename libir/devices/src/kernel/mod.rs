@@ -15,7 +15,7 @@ mod waited;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use kiln_ir::reflect::Pipe;
-use kiln_ir::{Failed, GlobalId, Module, Op, Report, Sources, Stage, Symbol};
+use kiln_ir::{Failed, GlobalId, Module, Op, Report, Stage, Symbol};
 use kiln_passes::PrintMode;
 use kiln_passes::lower::{BufferPlace, place_buffers};
 use kiln_passes::optimize::{Level, Setting, resolve_overrides};
@@ -23,8 +23,7 @@ use kiln_passes::optimize::{Level, Setting, resolve_overrides};
 pub use self::arguments::{Argument, Arguments, Block, Pointee, TextureArgument};
 pub use self::fit::{Fit, fit, only_scalar};
 pub use self::memory::Memory;
-use self::queued::QueuedKernel;
-pub use self::queued::Stream;
+pub use self::queued::{QueuedKernel, Stream};
 pub use self::signature::{Parameter, Signature, Target, Usage};
 pub use self::waited::{Purpose, Ran};
 use crate::error::{self, Result};
@@ -103,15 +102,6 @@ impl Kernel {
         self.interface.entry(self.entries[entry]).workgroup_size
     }
 
-    /// What the spans of its errors point into.
-    pub fn sources(&self) -> &Sources {
-        &self.module.sources
-    }
-
-    pub fn settings(&self) -> &Settings {
-        &self.settings
-    }
-
     /// Compiles for `job`, after `change` has had its way with the placed module.
     fn compile(
         &self,
@@ -127,7 +117,7 @@ impl Kernel {
         placed
             .and_then(|()| change(&mut module))
             .and_then(|()| module.verify())
-            .map_err(|error| report.fail(self.sources(), error))?;
+            .map_err(|error| report.fail(&self.module.sources, error))?;
         module.compact();
         let mut options = self.settings.options.clone();
         if device.kind() == DeviceKind::Cpu && !job.profile && !self.settings.optimizes_everywhere {
@@ -154,17 +144,20 @@ impl<Case: PartialEq, Code> Cache<Case, Code> {
     /// A case for each offset and length of some view could otherwise fill the memory.
     const MOST_CASES: usize = 64;
 
+    fn find(&self, case: &Case) -> Option<Arc<Code>> {
+        let cases = self.0.read().unwrap_or_else(PoisonError::into_inner);
+        cases.iter().find(|(known, _)| known == case).map(|(_, code)| code.clone())
+    }
+
     /// Two threads may both compile a new case, so that none waits for another.
     fn get(
         &self,
         case: Case,
         compile: impl FnOnce(&Case) -> Result<Code, Failed>,
     ) -> Result<Arc<Code>, Failed> {
-        let cases = self.0.read().unwrap_or_else(PoisonError::into_inner);
-        if let Some((_, code)) = cases.iter().find(|(known, _)| *known == case) {
-            return Ok(code.clone());
+        if let Some(code) = self.find(&case) {
+            return Ok(code);
         }
-        drop(cases);
         let code = Arc::new(compile(&case)?);
         let mut cases = self.0.write().unwrap_or_else(PoisonError::into_inner);
         if cases.len() == Self::MOST_CASES {

@@ -4,7 +4,7 @@
 
 use std::any::Any;
 use std::borrow::Cow;
-use std::sync::OnceLock;
+use std::sync::{Arc, OnceLock};
 
 use kiln_ir::{Diagnostic, Failed, Report, Space};
 use kiln_passes::lower::{BufferPlace, pass_by_value};
@@ -22,7 +22,7 @@ use crate::{Buffer, Device, DeviceKind, Program};
 const MOST_BYTES_BY_VALUE: usize = 16 << 10;
 
 /// A stream of a CUDA device.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Stream {
     context: Context,
     handle: usize,
@@ -58,7 +58,8 @@ pub(super) struct Case {
     by_value: Vec<usize>,
 }
 
-pub(super) struct QueuedKernel {
+/// A kernel that is compiled for one case.
+pub struct QueuedKernel {
     queue: Queue,
     interface: Interface,
     /// Of each resource of the PTX.
@@ -106,26 +107,25 @@ impl Kernel {
         None
     }
 
-    /// Queues a launch that has no [obstacle](Kernel::obstacle).
-    pub fn queue(
-        &self,
-        (device, stream): (&Device, Stream),
-        workgroups: [u64; 3],
-        arguments: &Arguments,
-        report: &mut Report,
-    ) -> Result<(), Failed> {
+    /// The code for a launch that has no [obstacle](Kernel::obstacle), if it has been compiled.
+    pub fn find_queued(&self, device: &Device, arguments: &Arguments) -> Result<Option<Arc<QueuedKernel>>> {
+        Ok(self.queued.find(&self.case_of(device, arguments)?))
+    }
+
+    /// The same, compiled now if need be.
+    pub fn queued(&self, device: &Device, arguments: &Arguments, report: &mut Report) -> Result<Arc<QueuedKernel>, Failed> {
+        let case = self.case_of(device, arguments).map_err(|error| report.fail_with(error))?;
+        self.queued.get(case, |case| self.compile_queued(case, report))
+    }
+
+    fn case_of(&self, device: &Device, arguments: &Arguments) -> Result<Case> {
         let mut case = Case { device: device.clone(), places: Vec::new(), by_value: Vec::new() };
-        self.place_addressed(arguments.memories(), &mut case.places)
-            .map_err(|error| report.fail_with(error))?;
-        let is_uniform =
-            |resource: usize| self.signature.resources[resource].resource.space == Space::Uniform;
+        self.place_addressed(arguments.memories(), &mut case.places)?;
+        let is_uniform = |resource: usize| self.signature.resources[resource].resource.space == Space::Uniform;
         if arguments.blocks().any(|(resource, _)| is_uniform(resource)) {
             case.by_value.extend(arguments.blocks().map(|(resource, _)| resource));
         }
-        let queued = self
-            .queued
-            .get(case, |case| kiln_filter::with_deep_stack(|| self.compile_queued(case, report)))?;
-        queued.launch(self, (device, stream), workgroups, arguments).map_err(|error| report.fail_with(error))
+        Ok(case)
     }
 
     fn compile_queued(&self, case: &Case, report: &mut Report) -> Result<QueuedKernel, Failed> {
@@ -155,7 +155,8 @@ impl Kernel {
 }
 
 impl QueuedKernel {
-    fn launch(
+    /// `arguments` are those for which `kernel` has given this.
+    pub fn launch(
         &self,
         kernel: &Kernel,
         (device, stream): (&Device, Stream),

@@ -1,7 +1,7 @@
 //! What a caller may pass to a kernel, by which names.
 
 use kiln_ir::reflect::{DataType, Pipe, Resource};
-use kiln_ir::{Access, Body, GlobalId, Module, Role, SideTable, Space, TextureClass};
+use kiln_ir::{Access, Body, GlobalId, Module, Role, SideTable, Space, TextureClass, Value};
 use kiln_passes::analysis::written_globals;
 use rustc_hash::FxHashMap;
 
@@ -15,6 +15,8 @@ pub struct Signature {
     pub resources: Vec<Usage>,
     /// The pipes that the launch writes to the host, with the type of all that arrives.
     pub results: Vec<(String, DataType)>,
+    /// Whether what an address leads to may be written.
+    pub writes_by_address: bool,
     by_name: FxHashMap<String, usize>,
 }
 
@@ -67,7 +69,7 @@ impl Signature {
         let mut signature = Signature {
             parameters: Vec::new(),
             resources,
-            results: Vec::new(),
+            results: Vec::new(), writes_by_address: writes_by_address(module),
             by_name: FxHashMap::default(),
         };
         signature.add_resources();
@@ -87,8 +89,8 @@ impl Signature {
         Ok(signature)
     }
 
-    pub fn find(&self, name: &str) -> Option<(usize, &Parameter)> {
-        self.by_name.get(name).map(|&index| (index, &self.parameters[index]))
+    pub fn find(&self, name: &str) -> Option<&Parameter> {
+        self.by_name.get(name).map(|&index| &self.parameters[index])
     }
 
     /// The first of a name counts.
@@ -263,4 +265,17 @@ fn maybe_written(module: &Module) -> SideTable<GlobalId, bool> {
         });
     }
     written
+}
+
+fn writes_by_address(module: &Module) -> bool {
+    let mut writes = false;
+    for (_, body) in module.bodies() {
+        let is_addressed = |&arg: &Value| matches!(module.type_of(body, arg).as_pointer(), Some((Space::Addressed, _)));
+        body.walk(Body::ROOT, &mut |_, inst| {
+            let written = inst.op().and_then(|op| op.row().writes).map(|operand| &inst.args[operand]);
+            let is_foreign = inst.callee().is_some_and(|callee| module.functions[callee].body.is_none());
+            writes |= is_foreign || written.is_some_and(is_addressed);
+        });
+    }
+    writes
 }

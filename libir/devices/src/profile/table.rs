@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fmt;
 
-use kiln_interp::{Cost, Counts};
+use kiln_interp::Counts;
 use kiln_ir::{Sources, Span};
 
 use super::KernelProfile;
@@ -103,19 +103,11 @@ impl fmt::Display for KernelCounts {
 }
 
 fn row(place: String, counts: &Counts, source: &str) -> Vec<String> {
-    let Counts { loads, stores, wavefronts: Cost { actual: wavefronts, ideal }, .. } = *counts;
-    let numbers = [
-        loads.actual,
-        loads.ideal,
-        stores.actual,
-        stores.ideal,
-        wavefronts,
-        wavefronts - ideal,
-        counts.divergent_branches,
-    ];
+    let Counts { loads, stores, wavefronts, divergent_branches, .. } = *counts;
+    let numbers = [loads.actual, loads.ideal, stores.actual, stores.ideal, wavefronts.actual, counts.conflicts(), divergent_branches];
     let mut cells = vec![place];
     cells.extend(numbers.map(|number| number.to_string()));
-    cells.push(format!("{:.1}", counts.active_lanes as f64 / counts.ops.max(1) as f64));
+    cells.push(format!("{:.1}", counts.mean_lanes()));
     cells.push(match source.char_indices().nth(MOST_CHARACTERS) {
         Some((end, _)) => format!("{}..", &source[..end]),
         None => source.into(),

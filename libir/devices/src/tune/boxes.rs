@@ -16,6 +16,11 @@ const ALONG_X_AND_Y: &[&[u32]] = &[&[2, 1], &[1, 1], &[2, 2], &[4, 1], &[1, 4], 
 /// "`--merge` has no effect on this kernel".
 const NOT_MERGED: DiagnosticCode = W0690;
 
+/// The box that has these first axes.
+pub fn full_box(copies: &[u32]) -> [u32; 3] {
+    std::array::from_fn(|axis| copies.get(axis).copied().unwrap_or(1))
+}
+
 /// Whether the box is still open, and means something on this device.
 pub fn takes_boxes(options: &kiln::Options, device: DeviceKind) -> bool {
     let is_settled = options.target.merge.is_some() || options.ptx.no_merge_invocations;

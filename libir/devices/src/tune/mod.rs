@@ -6,7 +6,7 @@ use std::time::Duration;
 
 use kiln_ir::{Diagnostic, Report, Severity};
 
-pub use self::boxes::{BOXED_ROWS, takes_boxes, try_boxes};
+pub use self::boxes::{BOXED_ROWS, full_box, takes_boxes, try_boxes};
 use crate::error::{self, Result};
 use crate::expectation::{Expectation, Wanted};
 use crate::{DeviceKind, Launched, Outcome, Repetitions, Usage, Value};

@@ -32,6 +32,18 @@ pub struct Counts {
     pub uncounted_accesses: u64,
 }
 
+impl Counts {
+    /// The wavefronts that bank conflicts add.
+    pub fn conflicts(&self) -> u64 {
+        self.wavefronts.actual - self.wavefronts.ideal
+    }
+
+    /// How many lanes were active in an op, on average.
+    pub fn mean_lanes(&self) -> f64 {
+        self.active_lanes as f64 / self.ops.max(1) as f64
+    }
+}
+
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub struct Cost {
     pub actual: u64,

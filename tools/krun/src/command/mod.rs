@@ -11,7 +11,7 @@ use clap::ValueEnum;
 use kiln_filter::{Product, can_reread, check_products, is_same_file, write_products, write_stdout};
 use kiln_ir::reflect::Line;
 use kiln_ir::{Failed, Report};
-use kiln_passes::{Bounds, PrintMode};
+use kiln_passes::Bounds;
 
 pub use flags::Cli;
 use flags::{Destination, DrawFlags, Named};
@@ -26,9 +26,7 @@ use crate::tune;
 pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     let mut options = cli.checks.apply(cli.compiler.clone());
     let mut device_options = DeviceOptions::default();
-    device_options.validate |= options.target.validate;
-    device_options.native_print = options.target.print == PrintMode::Native;
-    device_options.robust_buffers = options.spirv.robust_buffers;
+    device_options.fit(&options);
     if cli.list_devices {
         let listing: String =
             DeviceKind::value_variants().iter().map(|&kind| Device::probe(kind, &device_options)).collect();

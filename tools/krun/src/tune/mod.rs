@@ -173,7 +173,7 @@ impl Tuner<'_> {
 
 fn with_box(row: &Row, copies: &[u32]) -> Row {
     let mut row = row.clone();
-    row.merge = Some(std::array::from_fn(|axis| copies.get(axis).copied().unwrap_or(1)));
+    row.merge = Some(tune::full_box(copies));
     let numbers: Vec<String> = copies.iter().map(u32::to_string).collect();
     row.words.push(format!("--merge={}", numbers.join(",")));
     row

@@ -9,7 +9,7 @@ use super::cuda;
 use crate::error::Result;
 
 /// A handle that is good while its device is open.
-#[derive(Clone, Copy)]
+#[derive(Clone, Copy, PartialEq)]
 pub struct Context(usize);
 
 /// To drop it gives the thread back the context that it had.

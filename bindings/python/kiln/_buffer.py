@@ -1,0 +1,99 @@
+"""Arrays that stay on a device between launches."""
+
+from collections.abc import Iterable
+from typing import Any, Self
+
+import numpy as np
+import numpy.typing as npt
+
+from ._arrays import DLPACK_CUDA, NO_SYNCHRONISATION, element_name, view_of_ndarray
+from ._errors import bad_request
+from ._native import View, synchronize
+
+
+class Buffer(View):
+    """An array on a device, which `kiln.zeros` and `kiln.array` make. A launch with one runs on its device."""
+
+    device: str
+    shape: tuple[int, ...]
+    dtype: np.dtype[Any]
+
+    def __new__(cls, shape: int | Iterable[int], dtype: npt.DTypeLike = np.float32, device: object = "cpu") -> Self:
+        # An empty array has NumPy move the axes of a subarray's dtype into the shape.
+        like = np.empty(0, dtype)
+        if like.dtype.hasobject:
+            raise bad_request("a buffer cannot hold Python's objects")
+        shape = (*map(int, shape if isinstance(shape, Iterable) else [shape]), *like.shape[1:])
+        if min(shape, default=0) < 0:
+            raise bad_request(f"a buffer cannot have the shape {shape}")
+        if str(device) == "cpu":
+            view = view_of_ndarray(np.zeros(shape, like.dtype))
+        else:
+            view = View._allocate(like, element_name(like.dtype), shape, str(device))
+        buffer = super().__new__(cls, view)
+        buffer.device, buffer.shape, buffer.dtype = str(device), shape, like.dtype
+        return buffer
+
+    def __len__(self) -> int:
+        return self.shape[0]
+
+    @property
+    def size(self) -> int:
+        return int(np.prod(self.shape))
+
+    @property
+    def nbytes(self) -> int:
+        return self.size * self.dtype.itemsize
+
+    def numpy(self) -> npt.NDArray[Any]:
+        """A copy of the contents, once the device has finished its work."""
+        values = np.empty(self.shape, self.dtype)
+        view_of_ndarray(values)._copy_from(self)
+        return values
+
+    def write(self, values: npt.ArrayLike) -> None:
+        """Replaces the contents, as an assignment to a NumPy array would."""
+        staged = np.zeros(self.shape, self.dtype)
+        given = np.asarray(values)
+        if given.dtype.names is not None and given.dtype.names != self.dtype.names:
+            raise bad_request(f"expected the fields {self.dtype.names}, found {given.dtype.names}")
+        staged[...] = values
+        self._copy_from(view_of_ndarray(staged))
+
+    def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
+        if copy is False:
+            raise ValueError("a kiln.Buffer reaches NumPy only as a copy")
+        return np.asarray(self.numpy(), dtype)
+
+    def __dlpack_device__(self) -> tuple[int, int]:
+        kind, _, ordinal = self.device.partition(":")
+        if kind not in ("cpu", "cuda"):
+            raise BufferError(f"DLPack cannot share a buffer of the {kind} device")
+        return (DLPACK_CUDA[0] if kind == "cuda" else 1), int(ordinal or 0)
+
+    def __dlpack__(self, *, stream: int | None = None, copy: bool | None = None, **keywords: Any) -> object:
+        if self.device == "cpu":
+            return self._owner.__dlpack__(stream=stream, copy=copy, **keywords)
+        if copy or keywords.get("dl_device") not in (None, self.__dlpack_device__()):
+            raise BufferError("a kiln.Buffer is shared only in place")
+        if stream != NO_SYNCHRONISATION:
+            synchronize()
+        if (capsule := self._export()) is None:
+            raise BufferError(f"DLPack cannot share a buffer of {self.dtype} on {self.device}")
+        return capsule
+
+    def __repr__(self) -> str:
+        return f"<kiln.Buffer {self.shape} of {self.dtype} on {self.device}>"
+
+
+def zeros(shape: int | Iterable[int], dtype: npt.DTypeLike = np.float32, device: object = "cpu") -> Buffer:
+    """A buffer of zeros on `device`."""
+    return Buffer(shape, dtype, device)
+
+
+def array(values: npt.ArrayLike, dtype: npt.DTypeLike | None = None, device: object = "cpu") -> Buffer:
+    """A buffer on `device`, with a copy of `values`."""
+    given = np.asarray(values, dtype)
+    buffer = Buffer(given.shape, given.dtype, device)
+    buffer.write(given)
+    return buffer
