@@ -75,7 +75,7 @@ test-gpu: ## Run the tests that need an NVIDIA GPU, with the binaries in BIN
 	KILN_DEVICES=cuda '$(BIN)/ktest' $(TESTS)
 
 bench-gpu: ## Time our kernels beside nvcc's and glslang's, with the binaries in BIN; CLONES=DIR adds ggml's
-	PATH="$$(cd '$(BIN)' && pwd):$$PATH" && testsuite/bench/run.sh && testsuite/bench/pipes/run.sh \
+	$(call STAGE_PYTHON,$(BIN)) && testsuite/bench/run.sh && testsuite/bench/pipes/run.sh \
 		$(if $(CLONES),&& testsuite/suites/ggml_speed.py '$(CLONES)/ggml' '$(TARGET_DIR)/suites/ggml')
 
 bench-profile: ## Compare the counts of krun --profile with Nsight Compute's, with the binaries in BIN

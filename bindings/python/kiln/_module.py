@@ -34,7 +34,7 @@ class Module:
         self._options = dict(options)
         self._kernels: dict[str, Kernel] | None = None
         try:
-            entries = self._reflection["entry_points"]
+            entries = self._reflect()["entry_points"]
         except CompileError:
             # A launch may still give what it lacks.
             listed = _options.parse(source.options).values()
@@ -64,15 +64,14 @@ class Module:
     def __repr__(self) -> str:
         return f"<kiln.Module {', '.join(self._kernels or ())}>"
 
-    @cached_property
-    def _reflection(self) -> dict[str, Any]:
+    def _reflect(self) -> dict[str, Any]:
         reflection: dict[str, Any] = json.loads(self._source.reflect(self._options))
         return reflection
 
     @cached_property
     def reflection(self) -> dict[str, Any]:
         """The interface as the source declares it, in the form of `kreflect`."""
-        return self._reflection
+        return self._reflect()
 
     @cached_property
     def options(self) -> Mapping[str, Option]:
@@ -88,7 +87,7 @@ class Module:
 
         `length` is for a struct that ends with a run-time array.
         """
-        found = _layout.find_type(self._reflection, name)
+        found = _layout.find_type(self._reflect(), name)
         if found is None:
             raise bad_request(f"no struct, buffer or pipe of the interface is named `{name}`", "E0870")
         return _layout.dtype_of(found, length)

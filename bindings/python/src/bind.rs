@@ -39,7 +39,12 @@ pub struct Binder<'a> {
 impl<'a> Binder<'a> {
     pub fn new(signature: &'a Signature) -> Binder<'a> {
         let buffers = signature.resources.iter().map(|_| None).collect();
-        Binder { signature, arguments: Arguments { buffers, ..Arguments::default() }, arrays: SmallVec::new(), members: SmallVec::new() }
+        Binder {
+            signature,
+            arguments: Arguments { buffers, ..Arguments::default() },
+            arrays: SmallVec::new(),
+            members: SmallVec::new(),
+        }
     }
 
     pub fn bind(&mut self, parameter: &'a Parameter, value: &Bound<PyAny>) -> Result<()> {
@@ -58,7 +63,9 @@ impl<'a> Binder<'a> {
                 let mut bytes = Vec::new();
                 match as_array(name, value)? {
                     Some(array) => bytes = self.conform(name, array, &parameter.ty, false)?.memory.read()?,
-                    None => Packer { bytes: &mut bytes, pointees: Vec::new() }.pack(value, &parameter.ty, 0).map_err(|it| it.of(name))?,
+                    None => Packer { bytes: &mut bytes, pointees: Vec::new() }
+                        .pack(value, &parameter.ty, 0)
+                        .map_err(|it| it.of(name))?,
                 }
                 self.arguments.pipes.push((name.into(), bytes));
                 Ok(())
@@ -71,10 +78,13 @@ impl<'a> Binder<'a> {
         let usage = &self.signature.resources[resource];
         let (ty, space) = (&usage.resource.ty, usage.resource.space);
         self.refuse_second(name, resource, true)?;
-        if let (Ok(fields), DataType::Struct { members, .. }, true) = (value.cast::<PyDict>(), ty, space.is_storage()) {
+        if let (Ok(fields), DataType::Struct { members, .. }, true) =
+            (value.cast::<PyDict>(), ty, space.is_storage())
+        {
             for (key, value) in fields {
                 let member = members.iter().position(|member| key.eq(member.name.as_str()).unwrap_or(false));
-                let lacking = || Failure::misfit(name, format!("{} has no member `{key}`", layout::display(ty)));
+                let lacking =
+                    || Failure::misfit(name, format!("{} has no member `{key}`", layout::display(ty)));
                 let member = member.ok_or_else(lacking)?;
                 self.bind_member(&members[member].name, resource, member, &value)?;
             }
@@ -82,7 +92,9 @@ impl<'a> Binder<'a> {
         }
         match as_array(name, value)? {
             // Values go with the launch, whatever holds them.
-            Some(array) if space.is_storage() || space == Space::Uniform && array.memory.device().is_some() => {
+            Some(array)
+                if space.is_storage() || space == Space::Uniform && array.memory.device().is_some() =>
+            {
                 let array = self.conform(name, array, ty, usage.is_written)?;
                 self.arguments.buffers[resource] = Some(Argument::Memory(array.memory.clone()));
                 Ok(())
@@ -92,12 +104,21 @@ impl<'a> Binder<'a> {
                 self.block(resource).bytes.splice(..bytes.len().min(ty.size() as usize), bytes);
                 Ok(())
             }
+            Some(array) if array.memory.device().is_none() => {
+                self.pack(name, resource, (ty, 0), array.owner.bind(value.py()))
+            }
             None if usage.is_written => Err(lost(name, value)),
             _ => self.pack(name, resource, (ty, 0), value),
         }
     }
 
-    fn bind_member(&mut self, name: &'a str, resource: usize, member: usize, value: &Bound<PyAny>) -> Result<()> {
+    fn bind_member(
+        &mut self,
+        name: &'a str,
+        resource: usize,
+        member: usize,
+        value: &Bound<PyAny>,
+    ) -> Result<()> {
         let usage = &self.signature.resources[resource];
         let DataType::Struct { members, .. } = &usage.resource.ty else { unreachable!("a block") };
         let (ty, offset) = (&members[member].ty, members[member].offset as usize);
@@ -107,7 +128,8 @@ impl<'a> Binder<'a> {
             return Err(Failure::misfit(name, "it has a value already"));
         }
         self.members.push((resource, member));
-        let takes_array = usage.resource.space.is_storage() && *ty != DataType::Scalar { scalar: Scalar::Address };
+        let takes_array =
+            usage.resource.space.is_storage() && *ty != DataType::Scalar { scalar: Scalar::Address };
         match if takes_array { as_array(name, value)? } else { None } {
             Some(array) => {
                 let array = self.conform(name, array, ty, usage.is_written)?;
@@ -123,13 +145,19 @@ impl<'a> Binder<'a> {
 
     /// Fails if another view of the binding has a value or, if it `must_be_new`, the resource itself.
     fn refuse_second(&self, name: &str, resource: usize, must_be_new: bool) -> Result<()> {
-        let is_taken = |&&view: &&usize| self.arguments.buffers[view].is_some() && (must_be_new || view != resource);
+        let is_taken =
+            |&&view: &&usize| self.arguments.buffers[view].is_some() && (must_be_new || view != resource);
         match self.signature.resources[resource].views.iter().find(is_taken) {
             None => Ok(()),
-            Some(&view) if view == resource => Err(Failure::misfit(name, "it has a value already, under another name")),
+            Some(&view) if view == resource => {
+                Err(Failure::misfit(name, "it has a value already, under another name"))
+            }
             Some(&view) => {
                 let other = &self.signature.resources[view].resource.name;
-                Err(Failure::misfit(name, format!("it is one buffer with `{other}`, so give only one of them")))
+                Err(Failure::misfit(
+                    name,
+                    format!("it is one buffer with `{other}`, so give only one of them"),
+                ))
             }
         }
     }
@@ -143,7 +171,13 @@ impl<'a> Binder<'a> {
         block
     }
 
-    fn pack(&mut self, name: &'a str, resource: usize, (ty, offset): (&DataType, usize), value: &Bound<PyAny>) -> Result<()> {
+    fn pack(
+        &mut self,
+        name: &'a str,
+        resource: usize,
+        (ty, offset): (&DataType, usize),
+        value: &Bound<PyAny>,
+    ) -> Result<()> {
         let mut packer = Packer { bytes: &mut self.block(resource).bytes, pointees: Vec::new() };
         packer.pack(value, ty, offset).map_err(|misfit| misfit.of(name))?;
         for (index, (offset, array)) in packer.pointees.into_iter().enumerate() {
@@ -163,9 +197,17 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    fn bind_handle(&mut self, parameter: &'a Parameter, path: String, ty: &DataType, value: &Bound<PyAny>) -> Result<()> {
+    fn bind_handle(
+        &mut self,
+        parameter: &'a Parameter,
+        path: String,
+        ty: &DataType,
+        value: &Bound<PyAny>,
+    ) -> Result<()> {
         if let DataType::Array { element, length, .. } = ty {
-            for (index, value) in elements(&path, value, length.map(|length| length as usize))?.iter().enumerate() {
+            for (index, value) in
+                elements(&path, value, length.map(|length| length as usize))?.iter().enumerate()
+            {
                 self.bind_handle(parameter, format!("{path}[{index}]"), element, value)?;
             }
             return Ok(());
@@ -176,30 +218,45 @@ impl<'a> Binder<'a> {
         let kind = layout::texture_of(ty);
         if let Some(words) = &sampler {
             if matches!(ty, DataType::Texture { .. }) {
-                return Err(misfit("this texture has no sampler of its own, so give the `Sampler` by its name".into()));
+                return Err(misfit(
+                    "this texture has no sampler of its own, so give the `Sampler` by its name".into(),
+                ));
             }
             self.arguments.samplers.push((path.clone(), parse_sampler(words).map_err(misfit)?));
         }
         let Some(kind) = kind else {
             let is_sampler = sampler.is_some() && texels.is_none();
-            return if is_sampler { Ok(()) } else { Err(misfit(format!("expected a `Sampler`, found {}", describe(value)))) };
+            return if is_sampler {
+                Ok(())
+            } else {
+                Err(misfit(format!("expected a `Sampler`, found {}", describe(value))))
+            };
         };
 
         let expected = || misfit(format!("expected an array or a `Texture`, found {}", describe(value)));
         let array = as_array(&path, &texels)?.ok_or_else(expected)?;
         let number = match &array.element {
-            &Element::Scalar(scalar) if !scalar.is_float() || scalar.float_format().is_some_and(|it| it.has_arithmetic) => {
+            &Element::Scalar(scalar)
+                if !scalar.is_float() || scalar.float_format().is_some_and(|it| it.has_arithmetic) =>
+            {
                 Number::of(scalar)
             }
             other => return Err(misfit(format!("a texture cannot be made of {}", element_name(other)))),
         };
         if parameter.is_written && !texture::holds_texels(number, kind.scalar()) {
-            return Err(misfit(format!("the kernel writes texels of {}, which {number} cannot take", kind.scalar().name())));
+            return Err(misfit(format!(
+                "the kernel writes texels of {}, which {number} cannot take",
+                kind.scalar().name()
+            )));
         }
         let array = self.stage(&parameter.name, array, None, parameter.is_written)?;
         self.arguments.textures.push(TextureArgument {
             texels: Data::Array(NdArray::new(array.shape.to_vec(), number, array.memory.read()?)),
-            settings: if settings.is_empty() { Default::default() } else { settings.parse().map_err(misfit)? },
+            settings: if settings.is_empty() {
+                Default::default()
+            } else {
+                settings.parse().map_err(misfit)?
+            },
             written_to: parameter.is_written.then(|| array.memory.clone()),
             name: path,
         });
@@ -207,10 +264,18 @@ impl<'a> Binder<'a> {
     }
 
     /// `array`, or a copy of it, with exactly the layout of a `ty`.
-    fn conform(&mut self, name: &'a str, array: Arc<Array>, ty: &DataType, is_written: bool) -> Result<Arc<Array>> {
+    fn conform(
+        &mut self,
+        name: &'a str,
+        array: Arc<Array>,
+        ty: &DataType,
+        is_written: bool,
+    ) -> Result<Arc<Array>> {
         let fit = match &array.element {
             &Element::Scalar(found) => {
-                let is_stand_in = |wanted: &Scalar| array.producer == Producer::Torch && found.is_signed() && found.unsigned() == *wanted;
+                let is_stand_in = |wanted: &Scalar| {
+                    array.producer == Producer::Torch && found.is_signed() && found.unsigned() == *wanted
+                };
                 let scalar = only_scalar(ty).filter(is_stand_in).unwrap_or(found);
                 fit(ty, scalar, &array.shape).map_err(|problem| Failure::misfit(name, problem))?
             }
@@ -224,13 +289,22 @@ impl<'a> Binder<'a> {
         let size = array.memory.bytes;
         layout::length_of_bytes(ty, size).map_err(|problem| Failure::misfit(name, problem))?;
         if array.memory.device().is_some() && size < layout::size_with(ty, 0) {
-            return Err(Failure::misfit(name, format!("expected {} bytes for {}, found {size}", ty.size(), layout::display(ty))));
+            return Err(Failure::misfit(
+                name,
+                format!("expected {} bytes for {}, found {size}", ty.size(), layout::display(ty)),
+            ));
         }
         Ok(array)
     }
 
     /// Counts `array` as used. Gives a contiguous copy of it if it is strided, or does not have the `layout`.
-    fn stage(&mut self, name: &'a str, array: Arc<Array>, layout: Option<&DataType>, is_written: bool) -> Result<Arc<Array>> {
+    fn stage(
+        &mut self,
+        name: &'a str,
+        array: Arc<Array>,
+        layout: Option<&DataType>,
+        is_written: bool,
+    ) -> Result<Arc<Array>> {
         if is_written && (!array.is_writable || array.is_broadcast()) {
             let what = if array.is_writable { "a broadcast" } else { "read-only" };
             return Err(Failure::misfit(name, format!("the kernel writes it, and the array is {what}")));
@@ -243,7 +317,13 @@ impl<'a> Binder<'a> {
         if array.strides.is_some() || layout.is_some() {
             Python::attach(|py| -> Result<()> {
                 let layout = layout.map(|ty| json!(ty).to_string());
-                let arguments = (name, View(array.clone()), layout, array.element == Element::Record, array.memory.device().is_none());
+                let arguments = (
+                    name,
+                    View(array.clone()),
+                    layout,
+                    array.element == Element::Record,
+                    array.memory.device().is_none(),
+                );
                 let copy = helper!(py, "_layout", "stage")?.call1(arguments)?;
                 if !copy.is_none() {
                     bound = copy.getattr("view")?.cast::<View>().map_err(PyErr::from)?.get().0.clone();
@@ -258,14 +338,18 @@ impl<'a> Binder<'a> {
 
     /// Fails unless all that the kernel uses has a value, and no copy hides an overlap.
     pub fn finish(&self, py: Python, kernel: &str) -> Result<()> {
-        let mut lacking = self.signature.parameters.iter().filter_map(|parameter| self.lacking_part(parameter)).peekable();
+        let mut lacking =
+            self.signature.parameters.iter().filter_map(|parameter| self.lacking_part(parameter)).peekable();
         if lacking.peek().is_some() {
-            return Err(error::unbound(format!("`{kernel}` needs a value for {}", error::list(lacking))).into());
+            return Err(
+                error::unbound(format!("`{kernel}` needs a value for {}", error::list(lacking))).into()
+            );
         }
         if self.arrays.iter().any(|used| used.staged.is_some()) {
             let on_host = self.arrays.iter().filter(|used| used.array.memory.device().is_none());
-            let described: Vec<_> =
-                on_host.map(|used| (used.name, View(used.array.clone()), used.is_written, used.staged.is_some())).collect();
+            let described: Vec<_> = on_host
+                .map(|used| (used.name, View(used.array.clone()), used.is_written, used.staged.is_some()))
+                .collect();
             helper!(py, "_layout", "refuse_overlaps")?.call1((described,))?;
         }
         Ok(())
@@ -273,24 +357,34 @@ impl<'a> Binder<'a> {
 
     fn lacking_part(&self, parameter: &Parameter) -> Option<String> {
         let is_given = |resource: usize| {
-            self.signature.resources[resource].views.iter().any(|&view| self.arguments.buffers[view].is_some())
+            self.signature.resources[resource]
+                .views
+                .iter()
+                .any(|&view| self.arguments.buffers[view].is_some())
         };
         let is_in_parts = |resource: usize| self.members.iter().any(|&(other, _)| other == resource);
         let has_value = match &parameter.target {
             &Target::Buffer(resource) if is_in_parts(resource) => {
                 let DataType::Struct { members, .. } = &parameter.ty else { unreachable!("a block") };
-                let lacking = (0..members.len()).find(|&member| !self.members.contains(&(resource, member)))?;
+                let lacking =
+                    (0..members.len()).find(|&member| !self.members.contains(&(resource, member)))?;
                 let declared = &self.signature.resources[resource].resource;
-                let is_named_apart = self.signature.find(&members[lacking].name).is_some_and(|it| it.is_canonical);
-                return (parameter.name == declared.name && !is_named_apart).then(|| format!("{}.{}", parameter.name, members[lacking].name));
+                let is_named_apart = self.signature.named(&members[lacking].name).any(|it| it.is_canonical);
+                return (parameter.name == declared.name && !is_named_apart)
+                    .then(|| format!("{}.{}", parameter.name, members[lacking].name));
             }
             _ if !parameter.is_canonical => true,
-            &Target::Member { resource, member } if is_in_parts(resource) => self.members.contains(&(resource, member)),
+            &Target::Member { resource, member } if is_in_parts(resource) => {
+                self.members.contains(&(resource, member))
+            }
             &Target::Buffer(resource) | &Target::Member { resource, .. } => is_given(resource),
             Target::Buffers(resources) => is_given(resources[0]),
             Target::Handle(path) => {
-                let is_own = |name: &str| name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('['));
-                layout::texture_of(&parameter.ty).is_none() || self.arguments.textures.iter().any(|it| is_own(&it.name))
+                let is_own = |name: &str| {
+                    name.strip_prefix(path).is_some_and(|rest| rest.is_empty() || rest.starts_with('['))
+                };
+                layout::texture_of(&parameter.ty).is_none()
+                    || self.arguments.textures.iter().any(|it| is_own(&it.name))
             }
             Target::Pipe | Target::Unused => true,
         };
@@ -324,7 +418,9 @@ fn as_array(name: &str, value: &Bound<PyAny>) -> Result<Option<Arc<Array>>> {
         return Ok(None);
     }
     Array::of(value).map_err(|failure| match failure {
-        Failure::Kiln(error) if error.diagnostics()[0].code != error::bad_data("").code.as_str() => error.into(),
+        Failure::Kiln(error) if error.diagnostics()[0].code != error::bad_data("").code.as_str() => {
+            error.into()
+        }
         Failure::Kiln(error) => Failure::misfit(name, &error.diagnostics()[0].message),
         Failure::Python(cause) => {
             let error = PyErr::from(Failure::misfit(name, "the array cannot be shared through DLPack"));
@@ -335,7 +431,11 @@ fn as_array(name: &str, value: &Bound<PyAny>) -> Result<Option<Arc<Array>>> {
 }
 
 /// The values for an array of buffers, textures or samplers.
-fn elements<'py>(name: &str, value: &Bound<'py, PyAny>, count: Option<usize>) -> Result<Vec<Bound<'py, PyAny>>> {
+fn elements<'py>(
+    name: &str,
+    value: &Bound<'py, PyAny>,
+    count: Option<usize>,
+) -> Result<Vec<Bound<'py, PyAny>>> {
     let is_sequence = value.is_instance_of::<PyList>() || value.is_instance_of::<PyTuple>();
     let values: Vec<_> = if is_sequence { value.extract()? } else { Vec::new() };
     if values.is_empty() || count.is_some_and(|count| count != values.len()) {

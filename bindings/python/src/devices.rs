@@ -32,7 +32,9 @@ impl DeviceName {
     pub fn parse(text: &str) -> Result<DeviceName, Diagnostic> {
         let (kind, ordinal) = text.split_once(':').unwrap_or((text, "0"));
         match (DeviceKind::from_str(kind, false), ordinal.parse()) {
-            (Ok(kind), Ok(ordinal)) if ordinal == 0 || kind == DeviceKind::Cuda => Ok(DeviceName::of(kind, ordinal)),
+            (Ok(kind), Ok(ordinal)) if ordinal == 0 || kind == DeviceKind::Cuda => {
+                Ok(DeviceName::of(kind, ordinal))
+            }
             _ => {
                 let names = error::list(DeviceKind::value_variants().iter().map(|kind| kind.name()));
                 Err(error::bad_request(format!("there is no device `{text}`"))
@@ -42,7 +44,9 @@ impl DeviceName {
     }
 
     pub fn open(self, py: Python) -> Result<Device, Diagnostic> {
-        let find = |open: &[(DeviceName, Device)]| open.iter().find(|(name, _)| *name == self).map(|(_, it)| it.clone());
+        let find = |open: &[(DeviceName, Device)]| {
+            open.iter().find(|(name, _)| *name == self).map(|(_, it)| it.clone())
+        };
         if let Some(device) = find(&open_devices()) {
             return Ok(device);
         }
@@ -70,7 +74,8 @@ pub fn forget_if_broken(device: &Device, failure: &kiln::Error) {
 /// The devices that this machine has, each with its description.
 #[pyfunction]
 pub fn devices(py: Python) -> Vec<(&'static str, String)> {
-    let describe = |&kind: &DeviceKind| Some((kind.name(), DeviceName::of(kind, 0).open(py).ok()?.description().into()));
+    let describe =
+        |&kind: &DeviceKind| Some((kind.name(), DeviceName::of(kind, 0).open(py).ok()?.description().into()));
     DeviceKind::value_variants().iter().filter_map(describe).collect()
 }
 

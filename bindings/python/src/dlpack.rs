@@ -125,7 +125,8 @@ impl Tensor {
             }),
             item_bytes,
             shape: axes(raw.shape).iter().map(|&extent| extent as u64).collect(),
-            strides: (!raw.strides.is_null()).then(|| axes(raw.strides).iter().map(|it| it * item_bytes as i64).collect()),
+            strides: (!raw.strides.is_null())
+                .then(|| axes(raw.strides).iter().map(|it| it * item_bytes as i64).collect()),
             is_writable: true,
         }
     }
@@ -157,7 +158,12 @@ unsafe impl Sync for Exchange {}
 impl Exchange {
     /// `None` if `capsule` has none of our version that can describe a tensor.
     pub fn new(capsule: &Bound<PyCapsule>) -> Option<Exchange> {
-        let mut api = capsule.pointer_checked(Some(c"dlpack_exchange_api")).ok()?.cast::<RawExchange>().as_ptr().cast_const();
+        let mut api = capsule
+            .pointer_checked(Some(c"dlpack_exchange_api"))
+            .ok()?
+            .cast::<RawExchange>()
+            .as_ptr()
+            .cast_const();
         // SAFETY: the capsule's name promises a list of tables, and those of every version start alike.
         unsafe {
             while !api.is_null() && (*api).version[0] != MAJOR_VERSION {
@@ -194,7 +200,13 @@ struct Exported {
 }
 
 /// A capsule for `from_dlpack`, of a buffer on the CUDA device of this `ordinal`.
-pub fn export<'py>(py: Python<'py>, buffer: &Buffer, ordinal: u32, scalar: Scalar, shape: &[u64]) -> PyResult<Bound<'py, PyCapsule>> {
+pub fn export<'py>(
+    py: Python<'py>,
+    buffer: &Buffer,
+    ordinal: u32,
+    scalar: Scalar,
+    shape: &[u64],
+) -> PyResult<Bound<'py, PyCapsule>> {
     unsafe extern "C" fn delete(managed: *mut ManagedTensor) {
         // SAFETY: it is the start of the box below, and its consumer calls this once.
         drop(unsafe { Box::from_raw(managed.cast::<Exported>()) });
@@ -224,5 +236,7 @@ pub fn export<'py>(py: Python<'py>, buffer: &Buffer, ordinal: u32, scalar: Scala
     let managed = ManagedTensor { tensor, manager: null_mut(), deleter: Some(delete) };
     let exported = Box::leak(Box::new(Exported { managed, shape, _buffer: buffer.clone() }));
     // SAFETY: the pointer is good until `delete`.
-    unsafe { PyCapsule::new_with_pointer_and_destructor(py, NonNull::from(exported).cast(), CAPSULE, Some(destroy)) }
+    unsafe {
+        PyCapsule::new_with_pointer_and_destructor(py, NonNull::from(exported).cast(), CAPSULE, Some(destroy))
+    }
 }

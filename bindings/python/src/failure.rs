@@ -51,7 +51,10 @@ impl From<Failure> for PyErr {
             Failure::Python(error) => error,
             Failure::Kiln(error) => Python::attach(|py| {
                 let diagnostics = json!(error.diagnostics()).to_string();
-                raise(helper!(py, "_errors", "error_for").and_then(|make| make.call1((error.to_string(), diagnostics))))
+                raise(
+                    helper!(py, "_errors", "error_for")
+                        .and_then(|make| make.call1((error.to_string(), diagnostics))),
+                )
             }),
         }
     }
@@ -62,7 +65,10 @@ fn raise(exception: PyResult<Bound<PyAny>>) -> PyErr {
 }
 
 /// Runs `work` without the interpreter's lock, on a deep stack, and with any panic as an error. Its warnings become Python's.
-pub fn detached<T: Send>(py: Python, work: impl FnOnce(&mut Report) -> Result<T, Failed> + Send) -> Result<T> {
+pub fn detached<T: Send>(
+    py: Python,
+    work: impl FnOnce(&mut Report) -> Result<T, Failed> + Send,
+) -> Result<T> {
     let (value, report) = py.detach(|| kiln::guarded(work))?;
     warn(py, &report)?;
     Ok(value)

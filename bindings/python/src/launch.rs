@@ -35,9 +35,20 @@ pub struct Kernel {
 impl Kernel {
     #[new]
     #[pyo3(signature = (source, entry, options, merge=None))]
-    fn new(source: Py<Source>, entry: String, options: &Bound<PyDict>, merge: Option<[u32; 3]>) -> PyResult<Kernel> {
+    fn new(
+        source: Py<Source>,
+        entry: String,
+        options: &Bound<PyDict>,
+        merge: Option<[u32; 3]>,
+    ) -> PyResult<Kernel> {
         let variant = Variant { entries: vec![entry], defines: source.get().defines(options)?, merge };
-        Ok(Kernel { source, variant, options: options.copy()?.unbind(), plain: OnceLock::new(), hidden: OnceLock::new() })
+        Ok(Kernel {
+            source,
+            variant,
+            options: options.copy()?.unbind(),
+            plain: OnceLock::new(),
+            hidden: OnceLock::new(),
+        })
     }
 
     /// The entry point's name.
@@ -79,7 +90,11 @@ impl Kernel {
 
     /// Registers the kernel as a PyTorch operator, and gives that.
     #[pyo3(signature = (*values, **named))]
-    fn as_torch_op<'py>(kernel: Bound<'py, Kernel>, values: &Bound<'py, PyTuple>, named: Option<&Bound<'py, PyDict>>) -> PyResult<Bound<'py, PyAny>> {
+    fn as_torch_op<'py>(
+        kernel: Bound<'py, Kernel>,
+        values: &Bound<'py, PyTuple>,
+        named: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
         let values: Vec<_> = [kernel.as_any().clone()].into_iter().chain(values).collect();
         helper!(kernel.py(), "_torch", "register")?.call(PyTuple::new(kernel.py(), values)?, named)
     }
@@ -89,7 +104,11 @@ impl Kernel {
         let kernel = self.plain(py)?;
         let describe = |parameter: &kernel::Parameter| {
             let kind = match parameter.target {
-                Target::Buffer(resource) | Target::Member { resource, .. } if kernel.signature.resources[resource].resource.space.is_storage() => "array",
+                Target::Buffer(resource) | Target::Member { resource, .. }
+                    if kernel.signature.resources[resource].resource.space.is_storage() =>
+                {
+                    "array"
+                }
                 Target::Buffer(_) | Target::Member { .. } => "value",
                 Target::Handle(_) => "handle",
                 Target::Buffers(_) | Target::Pipe | Target::Unused => "other",
@@ -98,17 +117,24 @@ impl Kernel {
         };
         let canonical = kernel.signature.parameters.iter().filter(|parameter| parameter.is_canonical);
         let parameters: Vec<_> = canonical.map(describe).collect();
-        Ok(json!({ "parameters": parameters, "writes_by_address": kernel.signature.writes_by_address }).to_string())
+        Ok(json!({ "parameters": parameters, "writes_by_address": kernel.signature.writes_by_address })
+            .to_string())
     }
 
     fn __repr__(&self, py: Python) -> String {
-        let options: String = self.options.bind(py).iter().map(|(name, value)| format!(", {name}={value}")).collect();
+        let options: String =
+            self.options.bind(py).iter().map(|(name, value)| format!(", {name}={value}")).collect();
         format!("<kiln.Kernel {}{options}>", self.name())
     }
 }
 
 impl Kernel {
-    pub fn with(&self, py: Python, options: Option<&Bound<PyDict>>, merge: Option<[u32; 3]>) -> PyResult<Kernel> {
+    pub fn with(
+        &self,
+        py: Python,
+        options: Option<&Bound<PyDict>>,
+        merge: Option<[u32; 3]>,
+    ) -> PyResult<Kernel> {
         let all = self.options.bind(py).copy()?;
         options.map(|options| all.update(options.as_mapping())).transpose()?;
         Kernel::new(self.source.clone_ref(py), self.name().into(), &all, merge)
@@ -117,7 +143,9 @@ impl Kernel {
     fn hides(&self, py: Python, option: &str) -> bool {
         if self.hidden.get().is_none() {
             let signature = self.plain(py).ok().map(|kernel| &kernel.signature);
-            let is_used = |name: &&String| signature.and_then(|it| it.find(name)).is_some_and(|it| it.target != Target::Unused);
+            let is_used = |name: &&String| {
+                signature.is_some_and(|it| it.named(name).any(|it| it.target != Target::Unused))
+            };
             _ = self.hidden.set(self.source.get().option_types.keys().filter(is_used).cloned().collect());
         }
         self.hidden.get().into_iter().flatten().any(|name| name == option)
@@ -146,7 +174,11 @@ enum Counts {
 
 impl Grid {
     fn new(counts: &Bound<PyAny>, counts_invocations: bool) -> Result<Grid> {
-        let counts = if counts.is_callable() { Counts::Computed(counts.clone().unbind()) } else { Counts::Fixed(axes(counts)?) };
+        let counts = if counts.is_callable() {
+            Counts::Computed(counts.clone().unbind())
+        } else {
+            Counts::Fixed(axes(counts)?)
+        };
         Ok(Grid { counts, counts_invocations })
     }
 
@@ -162,11 +194,18 @@ impl Grid {
         let py = keywords.py();
         let counts = match &self.counts {
             Counts::Fixed(counts) => *counts,
-            Counts::Computed(function) => {
-                axes(&helper!(py, "_options", "call_grid")?.call1((function, &kernel.source, &kernel.options, keywords))?)?
-            }
+            Counts::Computed(function) => axes(&helper!(py, "_options", "call_grid")?.call1((
+                function,
+                &kernel.source,
+                &kernel.options,
+                keywords,
+            ))?)?,
         };
-        Ok(if self.counts_invocations { [0, 1, 2].map(|axis| counts[axis].div_ceil(size[axis].into())) } else { counts })
+        Ok(if self.counts_invocations {
+            [0, 1, 2].map(|axis| counts[axis].div_ceil(size[axis].into()))
+        } else {
+            counts
+        })
     }
 }
 
@@ -178,7 +217,8 @@ fn axes(counts: &Bound<PyAny>) -> Result<[u64; 3]> {
         Ok(&[x, y]) => Ok([x, y, 1]),
         Ok(&[x, y, z]) => Ok([x, y, z]),
         _ => {
-            let message = format!("a launch has one to three counts, none negative, but was given {}", counts.repr()?);
+            let message =
+                format!("a launch has one to three counts, none negative, but was given {}", counts.repr()?);
             Err(error::bad_request(message).into())
         }
     }
@@ -202,7 +242,12 @@ pub struct Prepared<'a> {
 #[pymethods]
 impl Launch {
     #[pyo3(signature = (*values, **keywords))]
-    fn __call__(&self, py: Python, values: &Bound<PyTuple>, keywords: Option<Bound<PyDict>>) -> Result<Option<Py<PyDict>>> {
+    fn __call__(
+        &self,
+        py: Python,
+        values: &Bound<PyTuple>,
+        keywords: Option<Bound<PyDict>>,
+    ) -> Result<Option<Py<PyDict>>> {
         if !values.is_empty() {
             return Err(error::bad_request("a kernel takes its arguments by name, as in `x=array`").into());
         }
@@ -229,7 +274,10 @@ impl Launch {
     fn __or__(&self, py: Python, other: &Launch) -> Result<Launch> {
         let (first, second) = (self.first(), other.first());
         if !first.source.is(&second.source) || first.variant.defines != second.variant.defines {
-            return Err(error::bad_request("kernels that run together must be of one module, with the same options").into());
+            return Err(error::bad_request(
+                "kernels that run together must be of one module, with the same options",
+            )
+            .into());
         }
         let steps = self.steps.iter().chain(&other.steps);
         Ok(Launch { steps: steps.map(|(kernel, grid)| (kernel.clone_ref(py), grid.clone_ref(py))).collect() })
@@ -237,7 +285,11 @@ impl Launch {
 
     /// Counts by source line the memory traffic, bank conflicts and divergence of the PTX. It needs no GPU, and changes no array.
     #[pyo3(signature = (**keywords))]
-    fn profile<'py>(&self, py: Python<'py>, keywords: Option<Bound<'py, PyDict>>) -> Result<Bound<'py, PyAny>> {
+    fn profile<'py>(
+        &self,
+        py: Python<'py>,
+        keywords: Option<Bound<'py, PyDict>>,
+    ) -> Result<Bound<'py, PyAny>> {
         measure::profile(self, &keywords.unwrap_or_else(|| PyDict::new(py)))
     }
 
@@ -276,7 +328,11 @@ impl Launch {
             for (name, value) in keywords {
                 let name = name.cast::<PyString>().map_err(PyErr::from)?.to_str()?;
                 if source.option_types.contains_key(name) && !first.hides(py, name) {
-                    source.set(&mut variant.get_or_insert_with(|| first.variant.clone()).defines, name, &value)?;
+                    source.set(
+                        &mut variant.get_or_insert_with(|| first.variant.clone()).defines,
+                        name,
+                        &value,
+                    )?;
                 }
             }
         }
@@ -291,15 +347,22 @@ impl Launch {
     }
 
     /// Without a `device`, that of the arrays runs it.
-    pub fn prepare<'a>(&self, kernel: &'a kernel::Kernel, keywords: &Bound<PyDict>, device: Option<DeviceName>) -> Result<Prepared<'a>> {
+    pub fn prepare<'a>(
+        &self,
+        kernel: &'a kernel::Kernel,
+        keywords: &Bound<PyDict>,
+        device: Option<DeviceName>,
+    ) -> Result<Prepared<'a>> {
         let (py, first, signature) = (keywords.py(), self.first(), &kernel.signature);
         let (source, mut binder) = (first.source.get(), Binder::new(signature));
         for (name, value) in keywords {
             let name = name.cast::<PyString>().map_err(PyErr::from)?.to_str()?;
-            match signature.find(name) {
-                Some(parameter) => binder.bind(parameter, &value)?,
-                None if source.option_types.contains_key(name) => {}
-                None => return Err(unknown_name(first.name(), name, kernel, source)),
+            let mut parameters = signature.named(name).peekable();
+            if parameters.peek().is_none() && !source.option_types.contains_key(name) {
+                return Err(unknown_name(first.name(), name, kernel, source));
+            }
+            for parameter in parameters {
+                binder.bind(parameter, &value)?;
             }
         }
         binder.finish(py, first.name())?;
@@ -331,7 +394,9 @@ fn unknown_name(entry: &str, name: &str, kernel: &kernel::Kernel, source: &Sourc
 /// The one device that has any of the arrays, and else the interpreter.
 fn device_of_arrays(py: Python, binder: &Binder) -> Result<Device> {
     let mut placed = binder.arrays.iter().filter_map(|used| Some((used.name, used.array.memory.device()?)));
-    let Some((first, device)) = placed.next() else { return Ok(DeviceName::of(DeviceKind::Cpu, 0).open(py)?) };
+    let Some((first, device)) = placed.next() else {
+        return Ok(DeviceName::of(DeviceKind::Cpu, 0).open(py)?);
+    };
     match placed.find(|(_, other)| *other != device) {
         None => Ok(device.clone()),
         Some((second, _)) => {
@@ -352,9 +417,14 @@ impl Prepared<'_> {
             Some(stream) => stream,
             None => current_stream(py, &self.device)?.expect("a CUDA device"),
         };
-        let is_foreign = self.binder.arrays.iter().any(|used| used.array.producer == Producer::Foreign && used.array.stream.is_some());
+        let is_foreign = self
+            .binder
+            .arrays
+            .iter()
+            .any(|used| used.array.producer == Producer::Foreign && used.array.stream.is_some());
         let others: Vec<Stream> = self.streams().filter(|other| *other != stream).collect();
-        let (kernel, arguments, device, workgroups) = (self.kernel, &self.binder.arguments, &self.device, self.workgroups[0]);
+        let (kernel, arguments, device, workgroups) =
+            (self.kernel, &self.binder.arguments, &self.device, self.workgroups[0]);
         let queued = match kernel.find_queued(device, arguments)? {
             Some(queued) => queued,
             None => detached(py, |report| kernel.queued(device, arguments, report))?,
@@ -371,7 +441,8 @@ impl Prepared<'_> {
     pub fn wait_for_streams(&self, py: Python, obstacle: &str) -> Result<()> {
         for stream in self.streams().chain(current_stream(py, &self.device)?) {
             if stream.is_capturing()? {
-                let error = error::bad_request(format!("a CUDA graph cannot capture this launch, since {obstacle}"));
+                let error =
+                    error::bad_request(format!("a CUDA graph cannot capture this launch, since {obstacle}"));
                 return Err(error.note("such a launch has to be waited for").into());
             }
             py.detach(|| stream.wait())?;
@@ -382,9 +453,12 @@ impl Prepared<'_> {
     /// Launches and waits. What it prints goes to Python, even if it then fails.
     pub fn run(&self, py: Python, purpose: Purpose, obstacle: &str) -> Result<Ran> {
         self.wait_for_streams(py, obstacle)?;
-        let (kernel, arguments, device, workgroups) = (self.kernel, &self.binder.arguments, &self.device, &self.workgroups);
+        let (kernel, arguments, device, workgroups) =
+            (self.kernel, &self.binder.arguments, &self.device, &self.workgroups);
         let mut lines = Vec::new();
-        let ran = detached(py, |report| kernel.run((device, purpose), workgroups, arguments, &mut |line| lines.push(line.clone()), report));
+        let ran = detached(py, |report| {
+            kernel.run((device, purpose), workgroups, arguments, &mut |line| lines.push(line.clone()), report)
+        });
         failure::show(py, &lines)?;
         if let Err(Failure::Kiln(error)) = &ran {
             forget_if_broken(device, error);

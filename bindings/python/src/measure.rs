@@ -66,19 +66,35 @@ pub fn tune<'py>(
     keywords: &Bound<'py, PyDict>,
 ) -> Result<Bound<'py, PyAny>> {
     let (py, first) = (keywords.py(), launch.first());
-    let mut tuner = Tuner { launch, keywords, judge: Judge { expectations: Vec::new(), tolerance }, device: DeviceKind::Cpu };
+    let mut tuner = Tuner {
+        launch,
+        keywords,
+        judge: Judge { expectations: Vec::new(), tolerance },
+        device: DeviceKind::Cpu,
+    };
     let mut all = Vec::new();
     for options in rows {
         py.check_signals()?;
         all.push(tuner.try_choice(options, first.variant.merge));
     }
 
-    if first.variant.merge.is_none() && tune::takes_boxes(&first.source.get().settings.options, tuner.device) {
-        let mut right: Vec<_> = all.iter().filter_map(|tried| Some((tried.options.clone(), tried.trial.measured.clone()?))).collect();
+    if first.variant.merge.is_none() && tune::takes_boxes(&first.source.get().settings.options, tuner.device)
+    {
+        let mut right: Vec<_> = all
+            .iter()
+            .filter_map(|tried| Some((tried.options.clone(), tried.trial.measured.clone()?)))
+            .collect();
         right.sort_by_key(|(_, measured)| measured.time);
         for (options, measured) in right.into_iter().take(tune::BOXED_ROWS) {
-            let trials = tune::try_boxes(&measured, |copies| tuner.try_choice(options.clone(), Some(tune::full_box(copies))).trial);
-            let tried = |(copies, trial)| Tried { options: options.clone(), merge: Some(tune::full_box(copies)), trial, refusal: None };
+            let trials = tune::try_boxes(&measured, |copies| {
+                tuner.try_choice(options.clone(), Some(tune::full_box(copies))).trial
+            });
+            let tried = |(copies, trial)| Tried {
+                options: options.clone(),
+                merge: Some(tune::full_box(copies)),
+                trial,
+                refusal: None,
+            };
             all.extend(trials.into_iter().map(tried));
         }
     }
@@ -104,12 +120,18 @@ impl<'py> Tuner<'_, 'py> {
         let prepared = launch.prepare(&kernel, self.keywords, launch.first().source.get().device)?;
         prepared.wait_for_streams(py, "it is timed")?;
         self.device = prepared.device.kind();
-        let (device, workgroups, arguments, judge) = (&prepared.device, &prepared.workgroups, &prepared.binder.arguments, &mut self.judge);
+        let (device, workgroups, arguments, judge) =
+            (&prepared.device, &prepared.workgroups, &prepared.binder.arguments, &mut self.judge);
         let mut report = Report::default();
         let (measured, _) = py.detach(|| {
             kiln::guarded(|_| {
-                let ran = kernel.run((device, Purpose::Trial), workgroups, arguments, &mut |_| {}, &mut report);
-                Ok(ran.and_then(|ran| judge.judge(ran.outcome, ran.outputs).map_err(|error| report.fail_with(error))).ok())
+                let ran =
+                    kernel.run((device, Purpose::Trial), workgroups, arguments, &mut |_| {}, &mut report);
+                Ok(ran
+                    .and_then(|ran| {
+                        judge.judge(ran.outcome, ran.outputs).map_err(|error| report.fail_with(error))
+                    })
+                    .ok())
             })
         })?;
         if measured.is_none() {
@@ -133,7 +155,8 @@ impl<'py> Tuner<'_, 'py> {
             fields.set_item("shared_bytes", usage.shared_bytes)?;
             fields.set_item("occupancy", usage.occupancy_percent)?;
         } else {
-            let error = refusal.unwrap_or_else(|| Failure::from(kiln::Error::from_report(&trial.report)).into());
+            let error =
+                refusal.unwrap_or_else(|| Failure::from(kiln::Error::from_report(&trial.report)).into());
             fields.set_item("error", error.into_value(py))?;
             fields.set_item("is_wrong", trial.is_wrong())?;
         }

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use kiln_devices::data::layout::{self, Run};
+use kiln_devices::error;
 use kiln_ir::Scalar;
 use kiln_ir::reflect::{DataType, Member};
 use pyo3::prelude::*;
@@ -59,13 +60,17 @@ pub struct Packer<'a> {
 impl Packer<'_> {
     pub fn pack(&mut self, value: &Bound<PyAny>, ty: &DataType, offset: usize) -> Result<(), Misfit> {
         if let &DataType::Scalar { scalar } = ty {
-            let bits = if scalar == Scalar::Address { self.address(value, offset)? } else { number(value, scalar)? };
+            let bits =
+                if scalar == Scalar::Address { self.address(value, offset)? } else { number(value, scalar)? };
             let size = scalar.bytes() as usize;
             self.bytes[offset..][..size].copy_from_slice(&bits.to_le_bytes()[..size]);
             return Ok(());
         }
-        let is_builtin = value.is_instance_of::<PyTuple>() || value.is_instance_of::<PyList>() || value.is_instance_of::<PyDict>();
-        let value = if is_builtin { value } else { &helper!(value.py(), "_layout", "plain")?.call1((value,))? };
+        let is_builtin = value.is_instance_of::<PyTuple>()
+            || value.is_instance_of::<PyList>()
+            || value.is_instance_of::<PyDict>();
+        let value =
+            if is_builtin { value } else { &helper!(value.py(), "_layout", "plain")?.call1((value,))? };
         match (ty, Run::of(ty)) {
             (DataType::Struct { members, .. }, _) => self.pack_struct(value, ty, members, offset),
             (_, Some(Run { part, length, stride })) => {
@@ -75,7 +80,8 @@ impl Packer<'_> {
                     self.bytes.resize(end, 0);
                 }
                 for (index, item) in items.iter().enumerate() {
-                    self.pack(item, &part, offset + index * stride).map_err(|it| it.within(format_args!("[{index}]")))?;
+                    self.pack(item, &part, offset + index * stride)
+                        .map_err(|it| it.within(format_args!("[{index}]")))?;
                 }
                 Ok(())
             }
@@ -84,19 +90,28 @@ impl Packer<'_> {
     }
 
     /// From a mapping, or a tuple with the members in their order. A block with one member takes that member's value too.
-    fn pack_struct(&mut self, value: &Bound<PyAny>, ty: &DataType, members: &[Member], offset: usize) -> Result<(), Misfit> {
+    fn pack_struct(
+        &mut self,
+        value: &Bound<PyAny>,
+        ty: &DataType,
+        members: &[Member],
+        offset: usize,
+    ) -> Result<(), Misfit> {
         let values = match (value.cast::<PyDict>(), members) {
             (Ok(fields), _) => {
-                let is_member = |key: &Bound<PyAny>| members.iter().any(|member| key.eq(member.name.as_str()).unwrap_or(false));
-                if let Some((key, _)) = fields.iter().find(|(key, _)| fields.len() != members.len() && !is_member(key)) {
-                    return Err(format!("{} has no member `{key}`", layout::display(ty)).into());
+                let found =
+                    members.iter().filter_map(|member| fields.get_item(member.name.as_str()).transpose());
+                let found: Vec<_> = found.collect::<PyResult<_>>()?;
+                if found.len() != members.len() || fields.len() != members.len() {
+                    return Err(wrong_keys(fields, ty, members).into());
                 }
-                let field = |member: &Member| {
-                    fields.get_item(member.name.as_str())?.ok_or_else(|| Misfit::from(format!("it lacks `{}`", member.name)))
-                };
-                members.iter().map(field).collect::<Result<_, _>>()?
+                found
             }
-            (_, [only]) if !matches!(only.ty, DataType::Scalar { .. }) || !value.is_instance_of::<PyTuple>() => vec![value.clone()],
+            (_, [only])
+                if !matches!(only.ty, DataType::Scalar { .. }) || !value.is_instance_of::<PyTuple>() =>
+            {
+                vec![value.clone()]
+            }
             _ => sequence(value, ty, Some(members.len()))?,
         };
         for (member, value) in members.iter().zip(&values) {
@@ -120,6 +135,16 @@ impl Packer<'_> {
     }
 }
 
+fn wrong_keys(fields: &Bound<PyDict>, ty: &DataType, members: &[Member]) -> String {
+    let keys: Vec<String> = fields.iter().map(|(key, _)| key.to_string()).collect();
+    if let Some(key) = keys.iter().find(|&key| members.iter().all(|member| member.name != *key)) {
+        return format!("{} has no member `{key}`", layout::display(ty));
+    }
+    let lacking =
+        members.iter().map(|member| &member.name).filter(|&name| keys.iter().all(|key| key != name));
+    format!("it lacks {}", error::list(lacking))
+}
+
 /// A float may round. Any other value must stay what it is.
 fn number(value: &Bound<PyAny>, scalar: Scalar) -> Result<u64, Misfit> {
     let expected = || format!("expected {}, found {}", scalar.name(), describe(value));
@@ -128,13 +153,22 @@ fn number(value: &Bound<PyAny>, scalar: Scalar) -> Result<u64, Misfit> {
     } else if let Ok(truth) = value.extract::<bool>() {
         Some(truth.into())
     } else {
-        let integer = value.extract::<i64>().map(i128::from).or_else(|_| value.extract()).map_err(|_| expected())?;
-        if scalar == Scalar::Bool { u64::try_from(integer).ok().filter(|&it| it <= 1) } else { scalar.fit_integer(integer) }
+        let integer =
+            value.extract::<i64>().map(i128::from).or_else(|_| value.extract()).map_err(|_| expected())?;
+        if scalar == Scalar::Bool {
+            u64::try_from(integer).ok().filter(|&it| it <= 1)
+        } else {
+            scalar.fit_integer(integer)
+        }
     };
     Ok(bits.ok_or_else(|| format!("{value} does not fit {}", scalar.name()))?)
 }
 
-fn sequence<'py>(value: &Bound<'py, PyAny>, ty: &DataType, length: Option<usize>) -> Result<Vec<Bound<'py, PyAny>>, Misfit> {
+fn sequence<'py>(
+    value: &Bound<'py, PyAny>,
+    ty: &DataType,
+    length: Option<usize>,
+) -> Result<Vec<Bound<'py, PyAny>>, Misfit> {
     let items: Vec<_> = match (value.cast::<PyTuple>(), value.cast::<PyList>()) {
         (Ok(tuple), _) => tuple.iter().collect(),
         (_, Ok(list)) => list.iter().collect(),

@@ -70,13 +70,16 @@ impl Source {
     #[new]
     fn new(py: Python, request: Request) -> Result<Source> {
         let library = request.modules.iter().fold(Library::new(), Library::path);
-        let library = request.sources.iter().fold(library, |library, (name, text)| library.source(name, text.clone()));
-        let compiler = Compiler::new().library(library).flags(&request.flags);
+        let library =
+            request.sources.iter().fold(library, |library, (name, text)| library.source(name, text.clone()));
+        let compiler =
+            kiln_filter::with_deep_stack(|| Compiler::new().library(library).flags(&request.flags));
         let (options, programs, listed) = py.detach(|| {
             let files = request.paths.iter().map(|path| compiler.parse(path));
             let texts = request.texts.iter().map(|(name, text)| compiler.parse_source(name, text.clone()));
             let programs: Vec<Program> = files.chain(texts).collect::<Result<_, kiln::Error>>()?;
-            let listed = programs.iter().map(|program| compiler.options_of(program)).collect::<Result<Vec<_>, _>>()?;
+            let listed =
+                programs.iter().map(|program| compiler.options_of(program)).collect::<Result<Vec<_>, _>>()?;
             Ok::<_, kiln::Error>((compiler.settings()?, programs, listed.concat()))
         })?;
         let settings = request.settings(options)?;
@@ -107,15 +110,24 @@ impl Source {
     }
 
     /// The code and its reflection.
-    fn generate<'py>(&self, py: Python<'py>, options: &Bound<PyDict>, target: &str) -> Result<(Bound<'py, PyBytes>, String)> {
+    fn generate<'py>(
+        &self,
+        py: Python<'py>,
+        options: &Bound<PyDict>,
+        target: &str,
+    ) -> Result<(Bound<'py, PyBytes>, String)> {
         let emit = Emit::from_str(target, false).map_err(|_| {
-            let names = Emit::value_variants().iter().filter_map(|emit| Some(emit.to_possible_value()?.get_name().to_owned()));
-            error::bad_request(format!("there is no target `{target}`")).note(format!("the targets are {}", error::list(names)))
+            let names = Emit::value_variants()
+                .iter()
+                .filter_map(|emit| Some(emit.to_possible_value()?.get_name().to_owned()));
+            error::bad_request(format!("there is no target `{target}`"))
+                .note(format!("the targets are {}", error::list(names)))
         })?;
         let compiler = self.compiler_for(&self.defines(options)?);
         let output = py.detach(|| compiler.build_linked(&self.programs, emit))?;
         if !output.warnings.is_empty() {
-            helper!(py, "_errors", "warn")?.call1((&output.warnings, json!(output.diagnostics).to_string()))?;
+            helper!(py, "_errors", "warn")?
+                .call1((&output.warnings, json!(output.diagnostics).to_string()))?;
         }
         Ok((PyBytes::new(py, &output.code), output.reflection))
     }
@@ -187,7 +199,8 @@ impl Source {
                 settings.options.force_box(copies);
             }
             let entries: Vec<&str> = variant.entries.iter().map(String::as_str).collect();
-            kernel::Kernel::new((*module).clone(), &entries, settings).map_err(|error| report.fail(&module.sources, error))
+            kernel::Kernel::new((*module).clone(), &entries, settings)
+                .map_err(|error| report.fail(&module.sources, error))
         })?;
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
         Ok(kernels.entry(variant.clone()).or_insert_with(|| Arc::new(kernel)).clone())

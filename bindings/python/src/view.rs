@@ -87,7 +87,13 @@ impl Array {
         Ok(view.cast::<View>().ok().map(|view| view.get().0.clone()))
     }
 
-    fn new(tensor: Tensor, stream: usize, producer: Producer, owner: &Bound<PyAny>, keeper: Keeper) -> Result<Array> {
+    fn new(
+        tensor: Tensor,
+        stream: usize,
+        producer: Producer,
+        owner: &Bound<PyAny>,
+        keeper: Keeper,
+    ) -> Result<Array> {
         let Tensor { address, place, scalar, item_bytes, shape, strides, is_writable } = tensor;
         let bytes = shape.iter().fold(item_bytes, |bytes, &extent| bytes.saturating_mul(extent));
         if address == 0 && bytes > 0 {
@@ -104,7 +110,9 @@ impl Array {
                     (Memory::cuda(device, address, bytes), stream)
                 }
                 Place::Other(kind) => {
-                    let message = format!("the array is neither on the host nor on CUDA, but on DLPack's device type {kind}");
+                    let message = format!(
+                        "the array is neither on the host nor on CUDA, but on DLPack's device type {kind}"
+                    );
                     return Err(error::bad_data(message).into());
                 }
             }
@@ -190,20 +198,27 @@ impl View {
 
     /// Of what `owner` has exported. Without a `stream` of its own, it has made its work visible to the default one.
     #[staticmethod]
-    fn _of_dlpack(owner: &Bound<PyAny>, capsule: Bound<PyCapsule>, stream: Option<usize>, is_torch: bool) -> Result<View> {
+    fn _of_dlpack(
+        owner: &Bound<PyAny>,
+        capsule: Bound<PyCapsule>,
+        stream: Option<usize>,
+        is_torch: bool,
+    ) -> Result<View> {
         let producer = match stream {
             _ if is_torch => Producer::Torch,
             Some(_) => Producer::Plain,
             None => Producer::Foreign,
         };
-        let (tensor, keeper) = (Tensor::of_capsule(&capsule)?, Keeper::Capsule { _capsule: capsule.unbind() });
+        let (tensor, keeper) =
+            (Tensor::of_capsule(&capsule)?, Keeper::Capsule { _capsule: capsule.unbind() });
         Ok(View(Arc::new(Array::new(tensor, stream.unwrap_or(0), producer, owner, keeper)?)))
     }
 
     /// Of a new buffer of zeros. `like` is a NumPy array of its dtype.
     #[staticmethod]
     fn _allocate(like: &Bound<PyAny>, element: &str, shape: Vec<u64>, device: &str) -> Result<View> {
-        let (py, name, item_bytes) = (like.py(), DeviceName::parse(device)?, like.getattr("itemsize")?.extract()?);
+        let (py, name, item_bytes) =
+            (like.py(), DeviceName::parse(device)?, like.getattr("itemsize")?.extract()?);
         let bytes = shape.iter().fold(item_bytes, |bytes: u64, &extent| bytes.saturating_mul(extent));
         let device = name.open(py)?;
         let buffer = py.detach(|| Buffer::new(&device, bytes, &[]))?;
@@ -226,7 +241,12 @@ impl View {
     /// Copies the bytes of a contiguous view of the same size into this one.
     fn _copy_from(&self, py: Python, source: &View) -> Result<()> {
         let (to, from) = (&self.0, &source.0);
-        assert!(to.is_writable && to.strides.is_none() && from.strides.is_none() && to.memory.bytes == from.memory.bytes);
+        assert!(
+            to.is_writable
+                && to.strides.is_none()
+                && from.strides.is_none()
+                && to.memory.bytes == from.memory.bytes
+        );
         Ok(py.detach(|| to.memory.write(&from.memory.read()?))?)
     }
 
@@ -234,7 +254,11 @@ impl View {
         let (Keeper::Buffer(buffer), &Element::Scalar(scalar)) = (&self.0.keeper, &self.0.element) else {
             return Ok(None);
         };
-        buffer.device().cuda_ordinal().map(|ordinal| dlpack::export(py, buffer, ordinal, scalar, &self.0.shape)).transpose()
+        buffer
+            .device()
+            .cuda_ordinal()
+            .map(|ordinal| dlpack::export(py, buffer, ordinal, scalar, &self.0.shape))
+            .transpose()
     }
 
     #[getter]
@@ -252,7 +276,10 @@ impl View {
         interface.set_item("data", (array.address, !array.is_writable))?;
         interface.set_item("typestr", format!("|V{}", array.item_bytes))?;
         interface.set_item("shape", PyTuple::new(py, &array.shape)?)?;
-        interface.set_item("strides", array.strides.as_ref().map(|strides| PyTuple::new(py, strides)).transpose()?)?;
+        interface.set_item(
+            "strides",
+            array.strides.as_ref().map(|strides| PyTuple::new(py, strides)).transpose()?,
+        )?;
         Ok(interface)
     }
 }

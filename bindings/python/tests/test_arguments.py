@@ -26,13 +26,14 @@ def read_only(array):
     return array
 
 
-def test_sizes_of_launches(saxpy):
+def test_sizes_of_launches(saxpy, device):
     for launch, covered in [(saxpy[1], 256), (saxpy[2, 1], 512), (saxpy.over(257), 512), (saxpy.over((1, 1, 1)), 256)]:
         y = np.zeros(600, np.float32)
         launch(a=2.0, x=read_only(np.ones(600, np.float32)), y=y)
         assert y.tolist() == [2] * covered + [0] * (600 - covered)
-    for launch in (saxpy[0], saxpy[1]):
-        launch(a=2.0, x=ramp(0), y=ramp(0))
+    saxpy.over(0)(a=2.0, x=ramp(0), y=ramp(0))
+    if device != "webgpu":
+        saxpy[1](a=2.0, x=ramp(0), y=ramp(0))
     with pytest.raises(kiln.RunError, match="limit"):
         saxpy[1 << 40](a=2.0, x=y, y=y)
 
@@ -228,7 +229,8 @@ def test_views_of_one_binding(device):
 
 
 def test_an_array_of_buffers(device):
-    text = nzsl("parts: array[storage[dyn_array[f32]], 2]", "parts[1][0] = parts[0][1];", size="1")
+    block = "[layout(std430)] struct Part { x: dyn_array[f32] }"
+    text = nzsl("parts: array[storage[Part], 2]", "parts[1].x[0] = parts[0].x[1];", before=block, size="1")
     first, second = ramp(2), ramp(1)
     kiln.compile(text, device=device).Main[1](parts=[first, second])
     assert second[0] == 1

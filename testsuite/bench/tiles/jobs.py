@@ -1,15 +1,12 @@
 """The examples with tiles, each with random inputs and a check against plain f32 arithmetic."""
 
 import functools
-import importlib.util
 import math
-import subprocess
-import tempfile
 from collections.abc import Callable
 from dataclasses import dataclass
 from pathlib import Path
-from typing import Any
 
+import kiln
 import torch
 
 import peers
@@ -22,36 +19,24 @@ Work = Callable[[], object]
 
 
 @functools.cache
-def _host() -> Any:
-    spec = importlib.util.spec_from_file_location("kiln_torch", EXAMPLES / "hosts/python/kiln_torch.py")
-    assert spec and spec.loader
-    module = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
-
-
-@functools.cache
-def compile_example(name: str, entry: str, *flags: str) -> Any:
-    with tempfile.TemporaryDirectory() as folder:
-        ptx, reflection = Path(folder, "a.ptx"), Path(folder, "a.json")
-        subprocess.run(["kiln", EXAMPLES / f"{name}.nzsl", *flags, "--reflect", reflection, "-o", ptx], check=True)
-        return _host().Kernel(ptx, reflection, entry)
+def load_example(name: str, arch: str) -> kiln.Module:
+    return kiln.load(EXAMPLES / f"{name}.nzsl", arch=arch)
 
 
 @dataclass(frozen=True)
 class Job:
-    """`launch` takes flags for the compiler, and gives what fills `result`."""
+    """`launch` takes an architecture, and gives what fills `result`."""
 
     name: str
     operations: int
-    launch: Callable[..., Work]
+    launch: Callable[[str], Work]
     peers: dict[str, Work]
     result: torch.Tensor
     expected: torch.Tensor
 
-    def run(self, *flags: str) -> torch.Tensor:
+    def run(self, arch: str) -> torch.Tensor:
         self.result.fill_(math.nan)
-        self.launch(*flags)()
+        self.launch(arch)()
         return self.result.clone()
 
     def is_right(self, result: torch.Tensor) -> bool:
@@ -65,9 +50,9 @@ def product(dtype: torch.dtype, m: int, n: int, k: int) -> Job:
     scalar = "bf16" if dtype == torch.bfloat16 else "f32"
     multiprocessors = torch.cuda.get_device_properties().multi_processor_count
 
-    def launch(*flags: str) -> Work:
-        kernel = compile_example(f"matmul_{scalar}", "MatMul", *flags)
-        return lambda: kernel([multiprocessors], m=m, n=n, k=k, left=left, right=right, c=c)
+    def launch(arch: str) -> Work:
+        kernel = load_example(f"matmul_{scalar}", arch).MatMul
+        return lambda: kernel[multiprocessors](m=m, n=n, k=k, left=left, right=right, c=c)
 
     others: dict[str, Work] = {"cuBLAS": lambda: torch.matmul(left, right, out=c)}
     if dtype == torch.bfloat16:
@@ -83,10 +68,9 @@ def attention(batch: int, heads: int, n: int, width: int, is_causal: bool) -> Jo
     def one_head(q: torch.Tensor, k: torch.Tensor, v: torch.Tensor) -> torch.Tensor:
         return (q @ k.T * scale).masked_fill(hidden, -math.inf).softmax(dim=-1) @ v
 
-    def launch(*flags: str) -> Work:
-        options = ["-D", f"Causal={str(is_causal).lower()}", "-D", f"Width={width}"]
-        kernel = compile_example("attention", "Attend", *options, *flags)
-        return lambda: kernel([-(-n // queries_per_workgroup), batch * heads], n=n, q=q, k=k, v=v, o=o)
+    def launch(arch: str) -> Work:
+        kernel = load_example("attention", arch).Attend.specialize(Causal=is_causal, Width=width)
+        return lambda: kernel[-(-n // queries_per_workgroup), batch * heads](n=n, q=q, k=k, v=v, o=o)
 
     inputs = zip(*(it.flatten(0, 1).float() for it in (q, k, v)), strict=True)
     expected = torch.stack([one_head(*head) for head in inputs]).view_as(o)

@@ -1,7 +1,7 @@
 #!/usr/bin/env python3
 """Times the examples with tiles beside cuBLAS, Triton and PyTorch's attention, after checking every result.
 
-Needs kiln on PATH, PyTorch, Triton and an NVIDIA GPU. With --check it only runs small, odd sizes, for each architecture
+Needs the kiln package, PyTorch, Triton and an NVIDIA GPU. With --check it only runs small, odd sizes, for each architecture
 that the card can run; that is also the work to give compute-sanitizer.
 """
 
@@ -67,8 +67,8 @@ def times_ms(works: dict[str, Work]) -> dict[str, float]:
 
 def race(job: Job, arch: str) -> dict[str, float]:
     """Gives Kiln's speed over each peer's, or NaN for a wrong result."""
-    is_right = job.is_right(job.run("--arch", arch))
-    times = times_ms({"Kiln": job.launch("--arch", arch), **job.peers})
+    is_right = job.is_right(job.run(arch))
+    times = times_ms({"Kiln": job.launch(arch), **job.peers})
     ours = times.pop("Kiln") if is_right else math.nan
     others = "".join(f"  {name:>14} {ms:7.3f} {ms / ours:5.2f}x" for name, ms in times.items())
     print(f"{job.name:<42} {ours:7.3f} {job.operations / ours / 1e9:7.0f}{others}", flush=True)
@@ -76,7 +76,7 @@ def race(job: Job, arch: str) -> dict[str, float]:
 
 
 def check(job: Job, architectures: list[str]) -> bool:
-    results = [job.run("--arch", arch) for arch in architectures]
+    results = [job.run(arch) for arch in architectures]
     verdicts = [job.is_right(result) for result in results]
     cells = [
         f"{arch} {'WRONG' if not is_right else 'same bits' if result.equal(results[0]) else 'right'}"

@@ -91,6 +91,13 @@ impl Options {
         options
     }
 
+    /// Sets the box of merged invocations, as `--merge` does.
+    pub fn force_box(&mut self, copies: [u32; 3]) {
+        self.target.merge = Some(copies);
+        self.ptx.no_merge_invocations = false;
+        self.share_speed_flags();
+    }
+
     /// Gives `--merge` and `--remarks` to the optimiser too, if `--passes` may name a pass for speed.
     pub(crate) fn share_speed_flags(&mut self) {
         if !self.optimize.passes.is_empty() {

@@ -151,10 +151,8 @@ impl Row {
         let defines = &mut options.resolve.defines;
         defines.retain(|other| self.defines.iter().all(|own| own.name != other.name));
         defines.extend_from_slice(&self.defines);
-        if self.merge.is_some() {
-            options.target.merge = self.merge;
-            options.ptx.no_merge_invocations = false;
-            options.share_speed_flags();
+        if let Some(copies) = self.merge {
+            options.force_box(copies);
         }
         options
     }

@@ -33,11 +33,18 @@ unsafe impl Send for Shared {}
 unsafe impl Sync for Shared {}
 
 impl Shared {
-    pub fn new(kind: DeviceKind, ordinal: u32, properties: Properties, driver: Option<Box<dyn AnyDriver>>) -> Shared {
+    pub fn new(
+        kind: DeviceKind,
+        ordinal: u32,
+        properties: Properties,
+        driver: Option<Box<dyn AnyDriver>>,
+    ) -> Shared {
         let driver_address = driver.as_deref().map_or(0, |driver| std::ptr::from_ref(driver).addr());
         let cuda_context =
             driver.as_deref().and_then(|driver| (driver as &dyn Any).downcast_ref()).map(Cuda::context);
-        Shared { kind, ordinal,
+        Shared {
+            kind,
+            ordinal,
             properties,
             driver_address,
             cuda_context,

@@ -113,7 +113,12 @@ impl Kernel {
     }
 
     /// The same, compiled now if need be.
-    pub fn queued(&self, device: &Device, arguments: &Arguments, report: &mut Report) -> Result<Arc<QueuedKernel>, Failed> {
+    pub fn queued(
+        &self,
+        device: &Device,
+        arguments: &Arguments,
+        report: &mut Report,
+    ) -> Result<Arc<QueuedKernel>, Failed> {
         let case = self.case_of(device, arguments).map_err(|error| report.fail_with(error))?;
         self.queued.get(case, |case| self.compile_queued(case, report))
     }
@@ -121,7 +126,8 @@ impl Kernel {
     fn case_of(&self, device: &Device, arguments: &Arguments) -> Result<Case> {
         let mut case = Case { device: device.clone(), places: Vec::new(), by_value: Vec::new() };
         self.place_addressed(arguments.memories(), &mut case.places)?;
-        let is_uniform = |resource: usize| self.signature.resources[resource].resource.space == Space::Uniform;
+        let is_uniform =
+            |resource: usize| self.signature.resources[resource].resource.space == Space::Uniform;
         if arguments.blocks().any(|(resource, _)| is_uniform(resource)) {
             case.by_value.extend(arguments.blocks().map(|(resource, _)| resource));
         }

@@ -17,7 +17,7 @@ pub struct Signature {
     pub results: Vec<(String, DataType)>,
     /// Whether what an address leads to may be written.
     pub writes_by_address: bool,
-    by_name: FxHashMap<String, usize>,
+    by_name: FxHashMap<String, Vec<usize>>,
 }
 
 /// One name that a caller may give a value.
@@ -69,7 +69,8 @@ impl Signature {
         let mut signature = Signature {
             parameters: Vec::new(),
             resources,
-            results: Vec::new(), writes_by_address: writes_by_address(module),
+            results: Vec::new(),
+            writes_by_address: writes_by_address(module),
             by_name: FxHashMap::default(),
         };
         signature.add_resources();
@@ -89,14 +90,16 @@ impl Signature {
         Ok(signature)
     }
 
-    pub fn find(&self, name: &str) -> Option<&Parameter> {
-        self.by_name.get(name).map(|&index| &self.parameters[index])
+    /// There is more than one if kernels that run together each have a parameter of this name.
+    pub fn named(&self, name: &str) -> impl Iterator<Item = &Parameter> {
+        self.by_name.get(name).into_iter().flatten().map(|&index| &self.parameters[index])
     }
 
-    /// The first of a name counts.
+    /// What is in use hides what is not.
     fn add(&mut self, parameter: Parameter) {
-        if !self.by_name.contains_key(&parameter.name) {
-            self.by_name.insert(parameter.name.clone(), self.parameters.len());
+        let namesakes = self.by_name.entry(parameter.name.clone()).or_default();
+        if namesakes.is_empty() || parameter.target != Target::Unused {
+            namesakes.push(self.parameters.len());
             self.parameters.push(parameter);
         }
     }
@@ -270,7 +273,8 @@ fn maybe_written(module: &Module) -> SideTable<GlobalId, bool> {
 fn writes_by_address(module: &Module) -> bool {
     let mut writes = false;
     for (_, body) in module.bodies() {
-        let is_addressed = |&arg: &Value| matches!(module.type_of(body, arg).as_pointer(), Some((Space::Addressed, _)));
+        let is_addressed =
+            |&arg: &Value| matches!(module.type_of(body, arg).as_pointer(), Some((Space::Addressed, _)));
         body.walk(Body::ROOT, &mut |_, inst| {
             let written = inst.op().and_then(|op| op.row().writes).map(|operand| &inst.args[operand]);
             let is_foreign = inst.callee().is_some_and(|callee| module.functions[callee].body.is_none());

@@ -53,7 +53,7 @@ impl<'a, D: Driver> Store<'a, D> {
         let (source, size) = (self.interface.resource(resource), lent.size());
         let buffer = lent.on(self.driver).map_err(about(source))?;
         self.slots[resource] =
-            Slot::Buffer { buffer, size, bound_size: bound_size(source, &source.ty, size) };
+            Slot::Buffer { buffer, size, bound_size: bound_size(self.interface, source, &source.ty, size) };
         Ok(())
     }
 
@@ -134,7 +134,8 @@ impl<'a, D: Driver> Store<'a, D> {
     pub fn address(&mut self, resource: usize) -> Result<u64> {
         let Resource::Buffer(bytes) = self.get(resource)? else { unreachable!("a buffer") };
         let source = self.interface.resource(resource);
-        let (size, bound_size) = (bytes.len() as u64, bound_size(source, &source.ty, bytes.len() as u64));
+        let (size, bound_size) =
+            (bytes.len() as u64, bound_size(self.interface, source, &source.ty, bytes.len() as u64));
         let (buffer, address) =
             self.driver.create_addressed_buffer(bound_size.max(1).next_multiple_of(16), &bytes)?;
         self.slots[resource] = Slot::Buffer { buffer: buffer.into(), size, bound_size };
@@ -147,7 +148,7 @@ impl<'a, D: Driver> Store<'a, D> {
         self.slots[resource] = match &mut self.slots[resource] {
             Slot::Host(Resource::Buffer(bytes)) if source.space != Space::PushConstant => {
                 let size = bytes.len() as u64;
-                let bound_size = bound_size(source, &target.ty, size);
+                let bound_size = bound_size(self.interface, source, &target.ty, size);
                 // Another resource may see the same memory as a block.
                 let room =
                     if source.aliased || source.view { bound_size.next_multiple_of(16) } else { bound_size };
@@ -230,7 +231,7 @@ impl<'a, D: Driver> Store<'a, D> {
                 let Slot::Buffer { buffer, size, .. } = &self.slots[other] else {
                     return self.argument(other, element, target);
                 };
-                let is_block = layout::runtime_array(&self.interface.resource(resource).ty).is_none();
+                let is_block = is_block(self.interface, self.interface.resource(resource));
                 Argument::Buffer(&**buffer, if is_block { size.next_multiple_of(16) } else { *size })
             }
             Slot::Empty | Slot::Host(_) => return None,
@@ -239,9 +240,15 @@ impl<'a, D: Driver> Store<'a, D> {
 }
 
 /// A block gets the padding that a target may add.
-fn bound_size(source: &reflect::Resource, target: &DataType, size: u64) -> u64 {
-    let is_block = layout::runtime_array(&source.ty).is_none();
-    if is_block { size.max(target.size()).max(1).next_multiple_of(16) } else { size }
+fn bound_size(interface: &Interface, source: &reflect::Resource, target: &DataType, size: u64) -> u64 {
+    if is_block(interface, source) { size.max(target.size()).max(1).next_multiple_of(16) } else { size }
+}
+
+/// Whether nothing on its binding has a run-time array, to whose length padding would add.
+fn is_block(interface: &Interface, source: &reflect::Resource) -> bool {
+    let resources = &interface.reflection.resources;
+    let views = resources.iter().filter(|other| source.view && other.view && other.binding == source.binding);
+    views.chain([source]).all(|view| layout::runtime_array(&view.ty).is_none())
 }
 
 /// What comes before the texels, in a buffer that holds a texture.

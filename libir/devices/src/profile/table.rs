@@ -104,7 +104,15 @@ impl fmt::Display for KernelCounts {
 
 fn row(place: String, counts: &Counts, source: &str) -> Vec<String> {
     let Counts { loads, stores, wavefronts, divergent_branches, .. } = *counts;
-    let numbers = [loads.actual, loads.ideal, stores.actual, stores.ideal, wavefronts.actual, counts.conflicts(), divergent_branches];
+    let numbers = [
+        loads.actual,
+        loads.ideal,
+        stores.actual,
+        stores.ideal,
+        wavefronts.actual,
+        counts.conflicts(),
+        divergent_branches,
+    ];
     let mut cells = vec![place];
     cells.extend(numbers.map(|number| number.to_string()));
     cells.push(format!("{:.1}", counts.mean_lanes()));

@@ -1,22 +1,21 @@
-"""Runs a Kiln kernel on PyTorch tensors, and checks it against PyTorch's own operators.
-
-kiln swiglu.nzsl -o swiglu.ptx --reflect swiglu.json
-python3 swiglu.py
-"""
+"""Makes a PyTorch operator of a Kiln kernel, and checks it against PyTorch's own under `torch.compile`."""
 
 from pathlib import Path
 
+import kiln
 import torch
 
-from kiln_torch import Kernel
+swiglu = kiln.load(Path(__file__).with_name("swiglu.nzsl")).SwiGlu.as_torch_op(
+    "example::swiglu",
+    over=lambda given: given["gate"].numel(),
+    outputs={"result": lambda given: torch.empty_like(given["gate"])},
+)
 
 
 def main() -> None:
-    swiglu = Kernel(Path("swiglu.ptx"), Path("swiglu.json"), "SwiGlu")
     gate, up = (torch.randn(1001, 4099, device="cuda") for _ in range(2))
-    result = torch.empty_like(gate)
-    workgroups = swiglu.workgroups_for(result.numel())
-    swiglu(workgroups, gate=gate, up=up, result=result, beta=1.702, limits=(-1.5, 1.5))
+    layer = torch.compile(lambda gate, up: swiglu(gate=gate, up=up, beta=1.702, limits=[-1.5, 1.5]), fullgraph=True)
+    result = layer(gate, up)
 
     torch.testing.assert_close(result, gate * torch.sigmoid(1.702 * gate) * up.clamp(-1.5, 1.5))
     print(f"{result.numel()} values agree with PyTorch")
