@@ -83,7 +83,8 @@ pub fn generate(
     report: &mut Report,
 ) -> Result<Generated, Failed> {
     let generated = backend::generate::<Wgsl>(module, again, options, target, report)?;
-    if target.validate {
+    // `kiln` refuses the flag in WebAssembly, and this keeps naga out of it.
+    if target.validate && !cfg!(target_family = "wasm") {
         let copy = (options.dialect == Dialect::Standard).then(again).map(|copy| {
             copy.ok_or_else(|| {
                 report.fail_with(Diagnostic::error(E0001, "cannot read the input again to validate it"))

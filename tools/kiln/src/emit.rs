@@ -3,8 +3,9 @@
 use std::path::Path;
 
 use kiln_filter::{Document, Encoding};
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{Pipe, Reflection};
-use kiln_ir::{Failed, Module, Report};
+use kiln_ir::{Diagnostic, Failed, Module, Report};
 use kiln_passes::Generated;
 use kiln_passes::backend::{Again, verify_after};
 
@@ -90,10 +91,17 @@ impl Options {
         if let Some(warning) = self.target.warn_of_merging().filter(|_| !is_told) {
             report.add(&module.sources, warning);
         }
+        if cfg!(target_family = "wasm")
+            && let Some(what) = self.native_only(emit)
+        {
+            let error = Diagnostic::error(E0015, format!("the WebAssembly build has no {what}"));
+            return Err(report.fail_with(error.help("the `kiln` tool has it")));
+        }
         match emit {
             Emit::Spirv => self.generate(module, again, Target::Spirv, report),
             Emit::Wgsl => self.generate(module, again, Target::Wgsl, report),
             Emit::Ptx => self.generate(module, again, Target::Ptx, report),
+            Emit::Msl | Emit::Hlsl if cfg!(target_family = "wasm") => unreachable!("these were refused"),
             Emit::Msl => self.translate(module, translate::Language::Msl, report),
             Emit::Hlsl => self.translate(module, translate::Language::Hlsl, report),
             Emit::Glsl => self.generate(module, again, Target::Glsl, report),
@@ -108,6 +116,17 @@ impl Options {
                 let reflection = declared_interface(&module);
                 Ok(Generated { code: kiln_filter::encode(Document::Module(module), encoding), reflection })
             }
+        }
+    }
+
+    /// What is asked for that takes another program, or naga, which is too large for a download.
+    fn native_only(&self, emit: Emit) -> Option<&'static str> {
+        match emit {
+            Emit::Msl => Some("MSL output"),
+            Emit::Hlsl => Some("HLSL output"),
+            Emit::Spirv | Emit::Wgsl if self.target.validate => Some("`--validate`"),
+            Emit::Spirv if self.spirv.asm => Some("`--asm`"),
+            _ => None,
         }
     }
 

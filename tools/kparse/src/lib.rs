@@ -101,6 +101,11 @@ pub fn parse(path: &str, bytes: &[u8], options: &Options, report: &mut Report) -
             module.sources.add(path, &kiln_filter::describe_binary(bytes));
             outcome.map(|_| Vec::new())
         }
+        _ if cfg!(target_family = "wasm") => {
+            let message = format!("`{path}` is GLSL, which needs glslang, and WebAssembly cannot run that");
+            Err(Diagnostic::error(E0431, message)
+                .help("compile it to SPIR-V first, with `glslang -V` or `kiln`"))
+        }
         Language::Glsl | Language::Vulkan | Language::Opengl | Language::Shadertoy => {
             glsl::read(&mut module, path, &text(), options, &mut others).map(|read| {
                 unused_defines = read.unused_defines;
@@ -150,7 +155,7 @@ pub struct OptionNames {
 }
 
 pub fn option_names(path: &str, bytes: &[u8], options: &Options) -> OptionNames {
-    if Language::of(path, bytes, options).is_glsl() {
+    if !cfg!(target_family = "wasm") && Language::of(path, bytes, options).is_glsl() {
         return glsl::option_names(path, &bytes.to_str_lossy(), options);
     }
     match parse(path, bytes, options, &mut Report::default()).map(|parsed| parsed.document) {

@@ -70,6 +70,12 @@ pub fn encode(mut document: Document, encoding: Encoding) -> Vec<u8> {
 /// Reads either form, and verifies a module. `name` is for messages.
 pub fn decode(name: &str, bytes: &[u8], report: &mut Report) -> Result<(Document, Encoding), Failed> {
     match encoding_of(bytes) {
+        // The decoders are too large for a download.
+        Some(_) if cfg!(target_family = "wasm") => {
+            let message =
+                format!("`{name}` is Kiln's IR, which the WebAssembly build writes but does not read");
+            Err(report.fail_with(Diagnostic::error(E0003, message).help("give it the source, or SPIR-V")))
+        }
         Some(Encoding::Binary) => Ok((binary::read(name, bytes, report)?, Encoding::Binary)),
         Some(Encoding::Text) => Ok((text::read(name, bytes, report)?, Encoding::Text)),
         None => {

@@ -67,6 +67,8 @@ fn stdout() -> io::Result<File> {
     let stdout = std::os::fd::AsFd::as_fd(&io::stdout()).try_clone_to_owned();
     #[cfg(windows)]
     let stdout = std::os::windows::io::AsHandle::as_handle(&io::stdout()).try_clone_to_owned();
+    #[cfg(target_family = "wasm")]
+    let stdout = Err::<File, _>(ErrorKind::Unsupported.into());
     stdout.map(File::from)
 }
 

@@ -15,6 +15,7 @@ use crate::spirv::line_spans;
 use kiln_build::Result;
 
 /// The program's name today, and in older packages.
+#[cfg(not(target_family = "wasm"))]
 const NAMES: [&str; 2] = ["glslang", "glslangValidator"];
 
 const VULKAN_FLAGS: &str = "-V --target-env vulkan1.2";
@@ -89,6 +90,12 @@ pub fn compile(job: &Job, unit: &Unit, sources: &Sources, others: &mut Vec<Diagn
     Err(last.clone())
 }
 
+#[cfg(target_family = "wasm")]
+fn run(_: &[OsString], _: &str) -> io::Result<Output> {
+    Err(ErrorKind::Unsupported.into())
+}
+
+#[cfg(not(target_family = "wasm"))]
 fn run(args: &[OsString], text: &str) -> io::Result<Output> {
     let attempt =
         |name| duct::cmd(name, args).stdin_bytes(text).stderr_to_stdout().stdout_capture().unchecked().run();
