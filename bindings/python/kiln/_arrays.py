@@ -36,15 +36,15 @@ def view_of(value: Any) -> View | None:
         return view_of_ndarray(np.asarray(value))
     if not hasattr(value, "__dlpack__"):
         return None
-    is_torch = _is_torch(type(value))
-    exported = value.detach() if is_torch else value
+    library = "torch" if _is_torch(type(value)) else type(value).__module__.partition(".")[0]
+    exported = value.detach() if library == "torch" else value
     kind, ordinal = exported.__dlpack_device__()
     if kind not in DLPACK_CUDA:
-        return View._of_dlpack(value, _capsule(exported, None), None, is_torch)
-    stream = _stream_of("torch" if is_torch else type(value).__module__.partition(".")[0], ordinal)
+        return View._of_dlpack(value, _capsule(exported, None), None, library)
+    stream = _stream_of(library, ordinal)
     # A producer that names no stream makes the default one wait for its work.
     capsule = _capsule(exported, DEFAULT_STREAM if stream is None else NO_SYNCHRONISATION)
-    return View._of_dlpack(value, capsule, stream, is_torch)
+    return View._of_dlpack(value, capsule, stream, library)
 
 
 def _capsule(value: Any, stream: int | None) -> object:
@@ -83,9 +83,3 @@ def current_stream(ordinal: int) -> int:
     torch = sys.modules.get("torch")
     of_torch = _stream_of("torch", ordinal) if torch and torch.cuda.is_initialized() else None
     return of_torch or ("cupy" in sys.modules and _stream_of("cupy", ordinal)) or 0
-
-
-def forget_host_copy(value: Any) -> None:
-    """JAX takes its arrays for constant, and keeps the first copy that the host has read of each."""
-    if getattr(value, "_npy_value", None) is not None:
-        value._npy_value = None

@@ -135,4 +135,6 @@ def _parse(listed: str) -> tuple[Diagnostic, ...]:
     def notes(item: Any) -> tuple[Note, ...]:
         return tuple(Note(note["severity"], note["message"], place(note)) for note in item["notes"])
 
-    return tuple(Diagnostic(it["severity"], it["code"], it["message"], place(it), notes(it)) for it in json.loads(listed))
+    return tuple(
+        Diagnostic(it["severity"], it["code"], it["message"], place(it), notes(it)) for it in json.loads(listed)
+    )

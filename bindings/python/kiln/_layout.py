@@ -29,7 +29,8 @@ def scalar_dtype(scalar: str) -> np.dtype[Any]:
             import ml_dtypes
         except ImportError:
             break
-        return np.dtype(getattr(ml_dtypes, extra))
+        number: type[np.generic] = getattr(ml_dtypes, extra)
+        return np.dtype(number)
     return np.dtype(STAND_INS.get(name) or f"{name[0]}{int(name[1:]) // 8}")
 
 
@@ -52,8 +53,7 @@ def dtype_of(kind: Type, length: int | None = None) -> np.dtype[Any]:
         formats = [dtype_of(member["type"], length) for member in members]
         end = max((it["offset"] + dtype.itemsize for it, dtype in zip(members, formats, strict=True)), default=0)
         size = end if _runtime_array(kind) else max(kind["size"], end)
-        names, offsets = ([member[key] for member in members] for key in ("name", "offset"))
-        return np.dtype({"names": names, "formats": formats, "offsets": offsets, "itemsize": size})
+        return _record({it["name"]: (dtype, it["offset"]) for it, dtype in zip(members, formats, strict=True)}, size)
     part, count, stride = _run(kind)
     count = length if count is None else count
     if count is None:
@@ -68,9 +68,13 @@ def _padded(dtype: np.dtype[Any], stride: int) -> tuple[np.dtype[Any], tuple[int
         return dtype.base, dtype.shape
     if dtype.base.names is None and len(dtype.shape) <= 1:
         return dtype.base, (stride // dtype.base.itemsize,)
-    fields = dtype.fields or {"value": (dtype, 0)}
+    return _record(dtype.fields or {"value": (dtype, 0)}, stride), ()
+
+
+def _record(fields: Mapping[str, tuple[Any, ...]], size: int) -> np.dtype[Any]:
+    """Each field has a dtype and an offset."""
     formats, offsets = ([field[index] for field in fields.values()] for index in (0, 1))
-    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": stride}), ()
+    return np.dtype({"names": list(fields), "formats": formats, "offsets": offsets, "itemsize": size})
 
 
 def _runtime_array(kind: Type) -> Type | None:
@@ -89,7 +93,7 @@ def find_type(reflection: Mapping[str, Any], name: str) -> Type | None:
     """A struct of this name, or else the element of a buffer or a pipe."""
     resources = [it for it in reflection["resources"] if it["space"] != "Handle"]
     named = [(it["name"], it["type"]) for it in resources] + [(it["name"], it["element"]) for it in reflection["pipes"]]
-    pending = [kind for _, kind in named]
+    pending: list[Type] = [kind for _, kind in named]
     while pending:
         kind = pending.pop()
         if kind["kind"] == "struct" and kind["name"] == name:
@@ -114,7 +118,7 @@ def plain(value: Any) -> Any:
     if isinstance(value, np.ndarray | np.void) and value.dtype.names is not None:
         if value.ndim == 0:
             return {name: value[name] for name in value.dtype.names}
-        return [value[index] for index in range(len(value))]  # type: ignore[call-overload]
+        return list(np.asarray(value))
     if hasattr(value, "tolist"):
         return value.tolist()
     if isinstance(value, Mapping):
@@ -149,7 +153,7 @@ def stage(name: str, view: View, described: str | None, has_records: bool, is_on
         raise misfit(name, f"an array on a device must have {wanted}")
 
     original, kind = (view._owner if has_records else _opaque(view)), _unwrapped(json.loads(described))
-    axes = _axes(kind["element"] if kind["kind"] == "array" else kind)
+    axes = () if has_records else _axes(kind["element"] if kind["kind"] == "array" else kind)
     if original.shape[original.ndim - len(axes) :] != axes:
         raise misfit(name, f"expected a shape that ends with {axes}, found {original.shape}")
     outer = original.shape[: original.ndim - len(axes)]
@@ -187,8 +191,10 @@ def _length_in(dtype: np.dtype[Any], kind: Type) -> int:
 
 
 def _axes(kind: Type) -> tuple[int, ...]:
-    if kind["kind"] in ("scalar", "struct"):
+    if kind["kind"] == "scalar":
         return ()
+    if kind["kind"] == "struct":
+        return _axes(kind["members"][0]["type"])
     part, length, _ = _run(kind)
     return (length or 0, *_axes(part))
 
@@ -207,14 +213,14 @@ def _pair(path: str, values: Array, kind: Type, slot: _Slot, is_checked: bool) -
     """Each scalar part of `values` with its place. Unless `is_checked`, they are numbers known to fit."""
     if kind["kind"] == "struct":
         members = kind["members"]
-        if not is_checked:
-            (members, values) = members[:1], {members[0]["name"]: values}  # type: ignore[assignment]
-        elif set(values.dtype.names or ()) != {member["name"] for member in members}:
-            found = list(values.dtype.names) if values.dtype.names else values.dtype
-            raise misfit(path, f"expected the fields {[member['name'] for member in members]}, found {found}")
+        if is_checked and set(values.dtype.names or ()) != {member["name"] for member in members}:
+            given = list(values.dtype.names) if values.dtype.names else values.dtype
+            raise misfit(path, f"expected the fields {[member['name'] for member in members]}, found {given}")
         for member in members:
             inner = _Slot(slot.data, slot.offset + member["offset"], slot.shape, slot.strides)
-            yield from _pair(f"{path}.{member['name']}", values[member["name"]], member["type"], inner, is_checked)
+            # Plain numbers fit only a struct of one member.
+            field = values[member["name"]] if is_checked else values
+            yield from _pair(f"{path}.{member['name']}", field, member["type"], inner, is_checked)
     elif kind["kind"] == "scalar":
         scalar, found = kind["scalar"].lower(), element_name(values.dtype)
         dtype = scalar_dtype(scalar) if is_checked else values.dtype

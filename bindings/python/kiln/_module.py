@@ -181,7 +181,7 @@ def _open(*, options: dict[str, OptionValue], defines: Mapping[str, OptionValue]
 
 
 def _listed(paths: Iterable[Path] | Path) -> list[str]:
-    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [*map(os.fspath, paths)]
+    return [os.fspath(paths)] if isinstance(paths, str | os.PathLike) else [os.fspath(path) for path in paths]
 
 
 def _encode(text: str | bytes) -> bytes:

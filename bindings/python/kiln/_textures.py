@@ -22,7 +22,9 @@ class Sampler:
 
     def _words(self) -> str:
         by_axis = not isinstance(self.address, str)
-        address = [f"{axis}:{mode}" for axis, mode in zip("uvw", self.address, strict=False)] if by_axis else [self.address]
+        address = (
+            [f"{axis}:{mode}" for axis, mode in zip("uvw", self.address, strict=False)] if by_axis else [self.address]
+        )
         return ",".join(map(str, [self.filter, f"mip:{self.mip or self.filter}", *address, self.compare]))
 
 

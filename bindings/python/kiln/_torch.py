@@ -42,7 +42,9 @@ def register(
         for key, parameter in parameters.items()
         if types[key] == "Tensor" and (parameter["is_written"] or (is_address[key] and described["writes_by_address"]))
     ]
-    declared = [f"Tensor(a{index}!) {key}" if key in mutated else f"{types[key]} {key}" for index, key in enumerate(types)]
+    declared = [
+        f"Tensor(a{index}!) {key}" if key in mutated else f"{types[key]} {key}" for index, key in enumerate(types)
+    ]
     results = "Tensor" if len(outputs) == 1 else f"({', '.join(['Tensor'] * len(outputs))})"
     only_read = [key for key in types if types[key] == "Tensor" and key not in mutated]
 

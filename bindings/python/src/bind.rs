@@ -307,7 +307,8 @@ impl<'a> Binder<'a> {
     ) -> Result<Arc<Array>> {
         if is_written && (!array.is_writable || array.is_broadcast()) {
             let what = if array.is_writable { "a broadcast" } else { "read-only" };
-            return Err(Failure::misfit(name, format!("the kernel writes it, and the array is {what}")));
+            let error = bad_value(name, format!("the kernel writes it, and the array is {what}"));
+            return Err(error.help("give a copy, or a buffer from `kiln.zeros`, which DLPack shares").into());
         }
         if array.strides.is_some() && array.memory.device().is_some() {
             let error = bad_value(name, "the tensor is strided, and a kernel reads its memory in order");

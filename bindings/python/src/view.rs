@@ -7,6 +7,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use kiln_devices::kernel::{Memory, Stream};
 use kiln_devices::{Buffer, DeviceKind, error};
 use kiln_ir::Scalar;
+use pyo3::intern;
 use pyo3::prelude::*;
 use pyo3::types::{PyCapsule, PyDict, PyTuple, PyType};
 
@@ -33,7 +34,7 @@ pub enum Producer {
     Plain,
     /// It has few operators for unsigned integers, and counts the writes to each tensor.
     Torch,
-    /// It does not say on which stream it goes on, and may keep a copy on the host.
+    /// It does not say on which stream it goes on.
     Foreign,
 }
 
@@ -94,6 +95,10 @@ impl Array {
         owner: &Bound<PyAny>,
         keeper: Keeper,
     ) -> Result<Array> {
+        // DLPack has no word for a view whose sign is still to be changed.
+        if producer == Producer::Torch && owner.call_method0(intern!(owner.py(), "is_neg"))?.is_truthy()? {
+            return Err(error::bad_data("the tensor is a negated view, so it needs `resolve_neg()`").into());
+        }
         let Tensor { address, place, scalar, item_bytes, shape, strides, is_writable } = tensor;
         let bytes = shape.iter().fold(item_bytes, |bytes, &extent| bytes.saturating_mul(extent));
         if address == 0 && bytes > 0 {
@@ -139,11 +144,9 @@ impl Array {
 
     /// Tells its producer that a kernel has written it.
     pub fn mark_written(&self, py: Python) -> PyResult<()> {
-        match self.producer {
-            Producer::Plain => return Ok(()),
-            Producer::Torch => helper!(py, "_torch", "mark_written")?.call1((&self.owner,))?,
-            Producer::Foreign => helper!(py, "_arrays", "forget_host_copy")?.call1((&self.owner,))?,
-        };
+        if self.producer == Producer::Torch {
+            helper!(py, "_torch", "mark_written")?.call1((&self.owner,))?;
+        }
         Ok(())
     }
 }
@@ -202,15 +205,17 @@ impl View {
         owner: &Bound<PyAny>,
         capsule: Bound<PyCapsule>,
         stream: Option<usize>,
-        is_torch: bool,
+        library: &str,
     ) -> Result<View> {
         let producer = match stream {
-            _ if is_torch => Producer::Torch,
+            _ if library == "torch" => Producer::Torch,
             Some(_) => Producer::Plain,
             None => Producer::Foreign,
         };
-        let (tensor, keeper) =
-            (Tensor::of_capsule(&capsule)?, Keeper::Capsule { _capsule: capsule.unbind() });
+        let mut tensor = Tensor::of_capsule(&capsule)?;
+        // Its arrays are constants that may share their memory, though not every version of it says so.
+        tensor.is_writable &= !matches!(library, "jax" | "jaxlib");
+        let keeper = Keeper::Capsule { _capsule: capsule.unbind() };
         Ok(View(Arc::new(Array::new(tensor, stream.unwrap_or(0), producer, owner, keeper)?)))
     }
 

@@ -45,6 +45,11 @@ def test_misfits(torch, saxpy):
         kiln.compile(SCALE_GLSL, "glsl").main[1](x=y.half(), y=y, gain=1, count=8)
 
 
+def test_a_negated_view(torch, saxpy):
+    with pytest.raises(kiln.ArgumentError, match="negated"):
+        saxpy[1](a=1.0, x=torch.tensor([1j, 2j]).conj().imag, y=torch.zeros(2))
+
+
 def test_the_host_and_the_card_in_one_launch(torch, saxpy):
     y, on_host = torch.zeros(3, device="cuda"), torch.zeros(6)
     saxpy[1](a=2.0, x=np.arange(3, dtype=np.float32), y=y)
@@ -92,7 +97,9 @@ def test_overlapping_views(torch, x, y, device):
 
 def test_narrow_scalars_and_addresses(torch):
     externals = "levels: storage[dyn_array[u8], readonly], y: storage[dyn_array[bf16]]"
-    text = nzsl(externals, "y[i] = bf16(f32(levels[i]) * f32(gain) + at[f32](bias));", "gain: f16, bias: address", size="2")
+    text = nzsl(
+        externals, "y[i] = bf16(f32(levels[i]) * f32(gain) + at[f32](bias));", "gain: f16, bias: address", size="2"
+    )
     y, bias = torch.zeros(3, device="cuda", dtype=torch.bfloat16), torch.tensor([10.0], device="cuda")
     levels = torch.tensor([0, 2, -128], device="cuda", dtype=torch.int8)
     for address in (bias, bias.data_ptr(), bias.cpu()):
@@ -133,7 +140,10 @@ def test_graphs(torch):
     assert y.tolist() == [12, 15, 12, 5]
 
     printing = kiln.compile(nzsl(floats("y"), 'print("{}", y[0]);')).Main[1]
-    with pytest.raises(kiln.RunError, match="cannot capture this launch, since it prints"), torch.cuda.graph(torch.cuda.CUDAGraph()):
+    with (
+        pytest.raises(kiln.RunError, match="cannot capture this launch, since it prints"),
+        torch.cuda.graph(torch.cuda.CUDAGraph()),
+    ):
         y.add_(1)
         printing(y=y)
 
@@ -163,7 +173,9 @@ def test_autograd_notices_a_write(torch, saxpy):
 def test_operators(torch, saxpy):
     in_place = saxpy.as_torch_op("kiln_tests::saxpy", over=lambda given: given["y"].numel())
     scale = kiln.compile(SCALE_WGSL, "wgsl").scale.as_torch_op(
-        "kiln_tests::scale", over=lambda given: given["count"], outputs={"y": lambda given: torch.empty_like(given["x"])}
+        "kiln_tests::scale",
+        over=lambda given: given["count"],
+        outputs={"y": lambda given: torch.empty_like(given["x"])},
     )
 
     def model(x):
@@ -210,10 +222,9 @@ def test_jax(saxpy):
     os.environ["XLA_PYTHON_CLIENT_PREALLOCATE"] = "false"
     import jax.numpy as jnp
 
-    x, y = jnp.arange(4.0) + 1, jnp.zeros(4)
-    assert np.asarray(y).tolist() == [0] * 4
-    saxpy[1](a=2.0, x=x, y=y)
-    assert np.asarray(y).tolist() == [2, 4, 6, 8] and (y + 1).tolist() == [3, 5, 7, 9]
+    x = jnp.arange(4.0) + 1
+    with pytest.raises(kiln.ArgumentError, match="read-only"):
+        saxpy[1](a=2.0, x=x, y=jnp.zeros(4))
     buffer = kiln.zeros(4, device="cuda")
     saxpy[1](a=1.0, x=x, y=buffer)
     assert jnp.from_dlpack(buffer).tolist() == [1, 2, 3, 4]

@@ -10,7 +10,9 @@ from sources import HEADER, ID, PARTICLES, WRITE_THEN_READ, floats, nzsl, write_
 
 import kiln
 
-PRINTS = nzsl(floats("y"), 'print("{} is {}", i, y[i]); y[i] += 1.0; assert(y[i] < 3.0, "too large: {}", y[i]);', size="2")
+PRINTS = nzsl(
+    floats("y"), 'print("{} is {}", i, y[i]); y[i] += 1.0; assert(y[i] < 3.0, "too large: {}", y[i]);', size="2"
+)
 
 TRANSPOSE = f"""{HEADER}
 option Side: u32 = 32;
@@ -103,7 +105,11 @@ def test_textures(device):
 def test_a_comparison_sampler(device):
     if device == "opencl":
         return
-    text = nzsl(f"depths: depth_sampler2D[f32], {floats('y')}", "y[0] = depths.SampleDepthCompLevel(vec2[f32](0.5, 0.5), 0.25);", size="1")
+    text = nzsl(
+        f"depths: depth_sampler2D[f32], {floats('y')}",
+        "y[0] = depths.SampleDepthCompLevel(vec2[f32](0.5, 0.5), 0.25);",
+        size="1",
+    )
     launch, y = kiln.compile(text, device=device).Main[1], np.zeros(1, np.float32)
     for compare, expected in [("less", 1), ("greater", 0)]:
         launch(depths=kiln.Texture(np.ones((1, 1), np.float32), sampler=kiln.Sampler(compare=compare)), y=y)
@@ -181,7 +187,7 @@ try:
 except kiln.DeviceError as error:
     print(error.diagnostics[0].code)
 sys.exit(7)"""
-    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60)
+    ran = subprocess.run([sys.executable, "-c", program], capture_output=True, text=True, timeout=60, check=False)
     assert (ran.stdout, ran.returncode) == ("E0854\n", 7)
 
 
@@ -197,7 +203,9 @@ def test_profile():
 def test_tune(device):
     launch = kiln.compile(TRANSPOSE, device=device).Transpose.over(16, 16)
     x, y = np.arange(256, dtype=np.float32).reshape(16, 16), kiln.zeros((16, 16), device=device)
-    ranking = launch.tune([{"Side": 8}, {"Side": 4, "Padding": 1}, {"Side": 8, "Factor": 2}, {"Side": 0}], x=x, y=y, n=16)
+    ranking = launch.tune(
+        [{"Side": 8}, {"Side": 4, "Padding": 1}, {"Side": 8, "Factor": 2}, {"Side": 0}], x=x, y=y, n=16
+    )
     right = [trial for trial in ranking if trial.error is None]
     assert {trial.options["Side"] for trial in right} == {4, 8}
     assert [trial.seconds for trial in right] == sorted(trial.seconds for trial in right)

@@ -2,9 +2,11 @@
 
 import enum
 import pickle
+import re
 import subprocess
 import sys
 import threading
+from pathlib import Path
 
 import numpy as np
 import pytest
@@ -26,6 +28,16 @@ def test_the_readme_example(examples):
     example = readme.split("```python\n")[1].split("```")[0]
     ran = subprocess.run([sys.executable, "-c", example], capture_output=True, text=True, check=True)
     assert ran.stdout == "[0. 1. 4. 9.]\n"
+
+
+@pytest.mark.parametrize("fence", ["python", "python( gpu)?"])
+def test_the_manual(examples, monkeypatch, request, fence):
+    if "gpu" in fence:
+        request.getfixturevalue("cuda")
+    monkeypatch.chdir(examples.parents[1])
+    blocks = [found["code"] for found in re.finditer(f"```{fence}\n(?P<code>.*?)```", Path("docs/python.md").read_text(), re.DOTALL)]
+    assert len(blocks) >= 4
+    exec("".join(blocks), {})  # noqa: S102
 
 
 def test_every_language(device, tmp_path):

@@ -12,6 +12,8 @@ use crate::error::{self, Result};
 /// Buffers that are bound as one piece of memory. Most have one each.
 pub struct Cluster {
     pub memory: Memory,
+    /// The address that a copy's first byte stands for. It is a little before the memory if that keeps numbers aligned.
+    pub start: u64,
     /// The first is bound, and the others are views of it.
     pub resources: Vec<usize>,
 }
@@ -59,24 +61,30 @@ impl Kernel {
                 next += 1;
             }
             members.sort_by_key(|&(resource, _)| resource);
-            for &(resource, own) in members.iter().filter(|_| members.len() > 1) {
-                let place = self.place_in(&memory, members[0].0, resource, own)?;
-                self.add_place(resource, place, places)?;
+            let resources: Vec<usize> = members.iter().map(|&(resource, _)| resource).collect();
+            let mut cluster = Cluster { start: memory.address, memory, resources };
+            if members.len() > 1 {
+                let alignment =
+                    |&resource: &usize| fit::alignment(&self.signature.resources[resource].resource.ty);
+                cluster.start -= cluster.start % cluster.resources.iter().map(alignment).fold(1, u64::max);
+                for (resource, own) in members {
+                    self.add_place(resource, self.place_in(&cluster, resource, own)?, places)?;
+                }
             }
-            clusters
-                .push(Cluster { memory, resources: members.iter().map(|&(resource, _)| resource).collect() });
+            clusters.push(cluster);
         }
         Ok(clusters)
     }
 
-    /// The place of `resource`, which is `own`, in the `whole` that is bound as `home`.
-    fn place_in(&self, whole: &Memory, home: usize, resource: usize, own: &Memory) -> Result<BufferPlace> {
+    /// The place of `resource`, whose memory is `own`.
+    fn place_in(&self, cluster: &Cluster, resource: usize, own: &Memory) -> Result<BufferPlace> {
+        let home = cluster.resources[0];
         let ty = &self.signature.resources[resource].resource.ty;
         let too_large = |_| self.misplaced(resource, "the arrays that it overlaps span 4 GiB or more");
-        let ends_early = layout::runtime_array(ty).is_some() && own.end() < whole.end();
+        let ends_early = layout::runtime_array(ty).is_some() && own.end() < cluster.memory.end();
         let length = layout::length_of_bytes(ty, own.bytes).ok().filter(|_| ends_early);
         Ok(BufferPlace {
-            offset: (own.address - whole.address).try_into().map_err(too_large)?,
+            offset: (own.address - cluster.start).try_into().map_err(too_large)?,
             length: length.map(u32::try_from).transpose().map_err(too_large)?,
             overlap: Overlap::ViewOf(self.globals.get(home).copied().ok_or_else(|| self.in_array(home))?),
         })

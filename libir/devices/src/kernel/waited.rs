@@ -168,16 +168,17 @@ impl<'a> JobBuilder<'a> {
 
     fn add_cluster(
         &mut self,
-        Cluster { memory, resources }: &Cluster,
+        Cluster { memory, start, resources }: &Cluster,
         buffers: &[(usize, &'a Memory)],
     ) -> Result<()> {
         if self.purpose == Purpose::Launch && memory.device() == Some(self.device) && memory.bytes > 0 {
             return self.lend(resources[0], memory, 0);
         }
         let mut bytes = memory.read()?;
+        bytes.splice(..0, vec![0; (memory.address - start) as usize]);
         for &(resource, own) in buffers.iter().filter(|(resource, _)| resources.contains(resource)) {
             let (usage, offset) =
-                (&self.kernel.signature.resources[resource], (own.address - memory.address) as usize);
+                (&self.kernel.signature.resources[resource], (own.address - start) as usize);
             // An array may lack the padding that ends a block.
             let ty = &usage.resource.ty;
             bytes.resize(bytes.len().max(offset + layout::size_with(ty, 0) as usize), 0);
