@@ -128,6 +128,9 @@ pub struct Kernel {
     pub dynamic_shared_bytes: u32,
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub tensor_maps: Vec<TensorMap>,
+    /// On PTX, the bytes of the text that only this kernel needs. Kiln's own host spares the driver those of the others.
+    #[serde(skip)]
+    pub text: std::ops::Range<usize>,
 }
 
 /// One kernel parameter. `resource` is an index into [`Reflection::resources`].
@@ -282,6 +285,7 @@ impl Reflection {
                     workgroups_per_block: merged.workgroups_per_block,
                     dynamic_shared_bytes: 0,
                     tensor_maps: Vec::new(),
+                    text: 0..0,
                 }),
                 slots: Vec::new(),
                 unmerged: None,

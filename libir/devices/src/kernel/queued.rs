@@ -2,7 +2,6 @@
 
 #![allow(unsafe_code)]
 
-use std::any::Any;
 use std::borrow::Cow;
 use std::sync::{Arc, OnceLock};
 
@@ -11,7 +10,7 @@ use kiln_passes::lower::{BufferPlace, pass_by_value};
 
 use super::placement::misalignment;
 use super::{Argument, Arguments, Block, Kernel};
-use crate::driver::cuda::{Buffers, Context, Cuda, Queue};
+use crate::driver::cuda::{Buffers, Context, Queue};
 use crate::error::Result;
 use crate::interface::{Interface, Origin, find_entry};
 use crate::program::Code;
@@ -148,14 +147,8 @@ impl Kernel {
         let Program { interface, code, .. } =
             self.compile((&case.device, &job), &case.places, join_values, report)?;
         let Code::Loaded(program, described) = code else { unreachable!("CUDA runs generated code") };
-        let queue = program.with(|driver, program| {
-            let cuda = (driver as &dyn Any).downcast_ref::<Cuda>().expect("CUDA's driver");
-            let entry = find_entry(&described.reflection, source).expect("the entry point that was compiled");
-            Queue::new(cuda, program.downcast_ref().expect("CUDA's program"), entry)
-        });
-        let queue = queue.map_err(|error| report.fail_with(error))?;
-        // A graph may launch the kernel at any later time, and nothing tells when the last one is gone.
-        std::mem::forget(program);
+        let entry = find_entry(&described.reflection, source).expect("the entry point that was compiled");
+        let queue = Queue::new(program, entry.clone());
         Ok(QueuedKernel { queue, interface, origins: described.origins, offsets, spare: OnceLock::new() })
     }
 }
@@ -185,7 +178,7 @@ impl QueuedKernel {
             joined.into()
         };
         let operands = Operands { queued: self, kernel, device, arguments, values: &values };
-        // SAFETY: the program is never unloaded, and the makers of the stream and of the memory have promised the rest.
+        // SAFETY: the makers of the stream and of the memory have promised it.
         unsafe { self.queue.launch(stream.handle, workgroups.map(|count| count as u32), &operands) }
     }
 }

@@ -115,6 +115,7 @@ impl Emitter<'_, '_> {
             workgroups_per_block,
             dynamic_shared_bytes,
             tensor_maps,
+            text: 0..0,
         });
         Ok(())
     }

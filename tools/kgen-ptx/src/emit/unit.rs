@@ -79,7 +79,9 @@ pub fn emit_module(
     }
     let entries: Vec<FuncId> = module.entry_points().map(|(func, ..)| func).collect();
     let mut functions = String::new();
+    let mut kernel_texts = vec![0..0; entries.len()];
     for &func in &order {
+        let start = functions.len();
         functions.push('\n');
         let Some(body) = &module.functions[func].body else {
             unit.declare_import(func, &mut functions);
@@ -94,9 +96,17 @@ pub fn emit_module(
         if local_bytes > MOST_LOCAL_BYTES {
             return Err(too_much_local_memory(module, func, local_bytes));
         }
+        if let Ok(position) = entries.binary_search(&func) {
+            kernel_texts[position] = start..functions.len();
+        }
     }
     reflection.features = vec![unit.arch.to_string()];
     let mut text = unit.preamble();
+    for (entry, own) in reflection.entry_points.iter_mut().zip(kernel_texts) {
+        if let Some(kernel) = &mut entry.kernel {
+            kernel.text = text.len() + own.start..text.len() + own.end;
+        }
+    }
     text.push_str(&functions);
     unit.take_addresses(&order, &mut text);
     Ok(text)

@@ -36,6 +36,7 @@ impl Writer<'_> {
                 workgroups_per_block: [1; 3],
                 dynamic_shared_bytes: 0,
                 tensor_maps: Vec::new(),
+                text: 0..0,
             });
             kernel.parameters = parameters.collect();
             let carried = &mut self.functions[func].carried;

@@ -222,8 +222,8 @@ impl Driver for Cuda {
         kiln::Target::Ptx
     }
 
-    fn load(&self, Code { bytes, job, .. }: Code) -> Result<Program> {
-        Program::load(bytes, &job.links)
+    fn load(&self, code: Code) -> Result<Program> {
+        Program::new(code)
     }
 
     fn create_buffer(&self, size: u64, bytes: &[u8]) -> Result<Buffer> {

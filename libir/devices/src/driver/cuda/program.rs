@@ -1,16 +1,17 @@
 //! Loading and linking PTX, and starting its kernels.
 
 use std::ffi::{CStr, CString, c_void};
+use std::ops::Range;
 use std::ptr::{null_mut, without_provenance_mut};
 
 use cudarc::driver::sys::{self as cu, CUfunction_attribute::*, CUjit_option::*, CUjitInputType::*};
-use kiln_ir::Diagnostic;
 use kiln_ir::reflect::{Entry, Kernel, Parameter};
+use kiln_ir::{Diagnostic, Name};
 
 use super::parameters::{Buffers, Parameters};
 use super::texture::comparison_settings;
 use super::{Cuda, Owned, cuda};
-use crate::driver::{Argument, Call, misfit};
+use crate::driver::{Argument, Call, Code, misfit};
 use crate::error::{self, Result};
 
 const LOG_BYTES: usize = 1 << 16;
@@ -18,8 +19,14 @@ const LOG_BYTES: usize = 1 << 16;
 /// Room for native print, whose buffer overwrites its oldest lines.
 const PRINTF_BYTES: usize = 32 << 20;
 
+/// The driver compiles all the kernels of a module, which is most of the wait for a first result. So each of our own
+/// becomes a module by itself, when it is first launched.
 pub struct Program {
-    module: Owned<cu::CUmodule>,
+    /// Our PTX, and where each kernel is in it, in the order of the text. Empty if the code has been loaded whole.
+    text: Vec<u8>,
+    kernels: Vec<Range<usize>>,
+    /// By the kernel's symbol; the whole has none.
+    modules: Vec<(Option<Name>, Owned<cu::CUmodule>)>,
 }
 
 /// A kernel with its arguments.
@@ -33,7 +40,34 @@ pub struct Launch {
 }
 
 impl Program {
-    pub fn load(code: &[u8], links: &[(String, Vec<u8>)]) -> Result<Program> {
+    pub fn new(Code { bytes, reflection, job, .. }: Code) -> Result<Program> {
+        if job.code.is_some() || !job.links.is_empty() {
+            let modules = vec![(None, Program::load(bytes, &job.links)?)];
+            return Ok(Program { text: Vec::new(), kernels: Vec::new(), modules });
+        }
+        let unmerged =
+            reflection.entry_points.iter().filter_map(|entry| Some(&entry.unmerged.as_ref()?.entry));
+        let versions = reflection.entry_points.iter().chain(unmerged);
+        let mut kernels: Vec<_> = versions.map(|entry| kernel_of(entry).text.clone()).collect();
+        kernels.sort_by_key(|text| text.start);
+        Ok(Program { text: bytes.to_vec(), kernels, modules: Vec::new() })
+    }
+
+    fn module_of(&mut self, entry: &Entry) -> Result<cu::CUmodule> {
+        let has_it = |symbol: &Option<Name>| symbol.as_ref().is_none_or(|symbol| *symbol == entry.symbol);
+        if let Some((_, module)) = self.modules.iter().find(|(symbol, _)| has_it(symbol)) {
+            return Ok(module.handle);
+        }
+        let (mut text, mut end) = (Vec::new(), 0);
+        for other in self.kernels.iter().filter(|&other| *other != kernel_of(entry).text) {
+            text.extend_from_slice(&self.text[end..other.start]);
+            end = other.end;
+        }
+        text.extend_from_slice(&self.text[end..]);
+        Ok(self.modules.push_mut((Some(entry.symbol.clone()), Program::load(&text, &[])?)).1.handle)
+    }
+
+    fn load(code: &[u8], links: &[(String, Vec<u8>)]) -> Result<Owned<cu::CUmodule>> {
         // The context may be a host's too, so its limit is raised only for code that needs that.
         if !links.is_empty() || String::from_utf8_lossy(code).contains("vprintf") {
             // SAFETY: takes only numbers. It is refused once a kernel has printed, and has then been set before.
@@ -84,22 +118,20 @@ impl Program {
             let log = CStr::from_bytes_until_nul(&log).unwrap_or_default().to_string_lossy();
             log.lines().fold(error, Diagnostic::note)
         })?;
-        Ok(Program { module: Owned { handle, destroy: cu::cuModuleUnload } })
+        Ok(Owned { handle, destroy: cu::cuModuleUnload })
     }
 
     /// The kernel of `entry`, ready to be launched.
-    pub(super) fn function(&self, entry: &Entry) -> Result<cu::CUfunction> {
+    pub(super) fn function(&mut self, entry: &Entry) -> Result<cu::CUfunction> {
         let (symbol, kernel) = (&entry.symbol, kernel_of(entry));
-        let mut function = null_mut();
+        let (module, mut function) = (self.module_of(entry)?, null_mut());
         let name = CString::new(symbol.as_str()).unwrap_or_default();
         // SAFETY: the module is alive, and the name ends in a NUL.
         unsafe {
-            cuda!(cuModuleGetFunction(&mut function, self.module.handle, name.as_ptr())).map_err(
-                |cause| {
-                    error::device(format!("the code lacks the kernel `{symbol}`, or a symbol that it uses"))
-                        .note(&cause.message)
-                },
-            )?;
+            cuda!(cuModuleGetFunction(&mut function, module, name.as_ptr())).map_err(|cause| {
+                error::device(format!("the code lacks the kernel `{symbol}`, or a symbol that it uses"))
+                    .note(&cause.message)
+            })?;
             if kernel.dynamic_shared_bytes > 0 {
                 let bytes = kernel.dynamic_shared_bytes as i32;
                 cuda!(cuFuncSetAttribute(function, CU_FUNC_ATTRIBUTE_MAX_DYNAMIC_SHARED_SIZE_BYTES, bytes))?;
@@ -108,7 +140,7 @@ impl Program {
         Ok(function)
     }
 
-    pub(super) fn prepare(&self, call: &Call<Cuda>, workgroups: [u32; 3]) -> Result<Launch> {
+    pub(super) fn prepare(&mut self, call: &Call<Cuda>, workgroups: [u32; 3]) -> Result<Launch> {
         let (entry, kernel) = (call.entries[0], call.kernel()?);
         let mut textures = Vec::new();
         let handle = |parameter| match parameter {
