@@ -15,7 +15,7 @@ for tool; do
   "$binaries/$tool" --generate zsh > "$share/zsh/site-functions/_$tool"
   "$binaries/$tool" --generate fish > "$share/fish/vendor_completions.d/$tool.fish"
 done
-cp -R pipelines/. "$share/kiln/"
+cp -RL pipelines/. "$share/kiln/"
 # GNU make looks for included files here, when the prefix is /usr/local or /usr.
 cp pipelines/kiln.mk "$prefix/include/"
 cp -R README.md LICENSE-MIT LICENSE-APACHE docs "$share/doc/kiln/"

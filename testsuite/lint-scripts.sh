@@ -2,7 +2,7 @@
 # Lints and type-checks the code that is not Rust.
 set -euo pipefail
 cd "$(dirname "$0")/.."
-find install.sh fuzz/run.sh pipelines testsuite -name node_modules -prune -o -name '*.sh' -exec shellcheck --shell bash .ci/run {} +
+find install.sh fuzz/run.sh bindings pipelines testsuite -name node_modules -prune -o -name '*.sh' -exec shellcheck --shell bash .ci/run {} +
 npm --silent --prefix testsuite/web run lint
 for folder in pipelines/examples/hosts/python testsuite/bench/{plain,tiles} testsuite/opengl testsuite/suites; do
     (cd "$folder" && ruff check --no-cache && ruff format --check --no-cache && mypy --cache-dir /dev/null .)

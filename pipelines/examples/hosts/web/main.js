@@ -5,12 +5,7 @@
 
 import { decodePrints } from "./kiln-print.js";
 
-/**
- * @typedef {{ name: string, role: unknown, binding: { set: number, binding: number },
- *   type: { size: number, members: { name: string, offset: number }[] } }} Resource
- * @typedef {{ entry_points: { name: string, symbol: string }[], resources: Resource[], features: GPUFeatureName[],
- *   print_sites: import("./kiln-print.js").PrintSite[] }} Reflection
- */
+/** @import { Reflection, Resource } from "kiln-compiler" */
 
 const RINGS = 4;
 const PRINT_BUFFER_BYTES = 1 << 16;
@@ -29,7 +24,7 @@ async function draw(canvas) {
   /** @type {Reflection} */
   const reflection = await (await download("target.json")).json();
   const adapter = present(await navigator.gpu?.requestAdapter(), "WebGPU");
-  const device = await adapter.requestDevice({ requiredFeatures: reflection.features });
+  const device = await adapter.requestDevice({ requiredFeatures: /** @type {GPUFeatureName[]} */ (reflection.features) });
   const context = present(canvas.getContext("webgpu"), "a WebGPU canvas");
   const format = navigator.gpu.getPreferredCanvasFormat();
   context.configure({ device, format });
@@ -43,18 +38,19 @@ async function draw(canvas) {
   });
 
   const view = named(reflection.resources, "view");
+  const layout = present(view.type.kind === "struct" ? view.type : null, "the view's struct");
   const { UNIFORM, STORAGE, COPY_SRC, COPY_DST, MAP_READ } = GPUBufferUsage;
-  const viewBuffer = device.createBuffer({ size: view.type.size, usage: UNIFORM | COPY_DST });
-  const offsetOf = (/** @type {string} */ name) => named(view.type.members, name).offset;
+  const viewBuffer = device.createBuffer({ size: layout.size, usage: UNIFORM | COPY_DST });
+  const offsetOf = (/** @type {string} */ name) => named(layout.members, name).offset;
   device.queue.writeBuffer(viewBuffer, offsetOf("size"), new Float32Array([canvas.width, canvas.height]));
   device.queue.writeBuffer(viewBuffer, offsetOf("rings"), new Uint32Array([RINGS]));
-  const entries = [{ binding: view.binding.binding, resource: { buffer: viewBuffer } }];
+  const entries = [{ binding: bindingOf(view), resource: { buffer: viewBuffer } }];
 
   // A shader that prints nothing, or was compiled with `--print off`, has no such resource.
   const prints = reflection.resources.find((resource) => resource.role === "PrintBuffer");
   const printBuffer = device.createBuffer({ size: PRINT_BUFFER_BYTES, usage: STORAGE | COPY_SRC });
   const readback = device.createBuffer({ size: PRINT_BUFFER_BYTES, usage: MAP_READ | COPY_DST });
-  if (prints) entries.push({ binding: prints.binding.binding, resource: { buffer: printBuffer } });
+  if (prints) entries.push({ binding: bindingOf(prints), resource: { buffer: printBuffer } });
 
   const encoder = device.createCommandEncoder();
   const pass = encoder.beginRenderPass({
@@ -72,6 +68,11 @@ async function draw(canvas) {
   const shown = lines.map((line) => (line.isAssert ? `assertion failed: ${line.text}` : line.text));
   if (dropped) shown.push(`(${dropped} more lines did not fit)`);
   present(document.querySelector("pre"), "the log").textContent = shown.join("\n");
+}
+
+/** @param {Resource} resource */
+function bindingOf(resource) {
+  return present(resource.binding, `the binding of "${resource.name}"`).binding;
 }
 
 /** @param {string} path */
