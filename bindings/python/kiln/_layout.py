@@ -1,6 +1,7 @@
 """The reflection's types as NumPy's, and copies for arrays that are not laid out as a kernel reads them."""
 
 import functools
+import importlib
 import json
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
@@ -26,7 +27,7 @@ def scalar_dtype(scalar: str) -> np.dtype[Any]:
     name = scalar.lower()
     for extra in (extra for extra, own in EXTRA_FLOATS.items() if own == name):
         try:
-            import ml_dtypes
+            ml_dtypes = importlib.import_module("ml_dtypes")
         except ImportError:
             break
         number: type[np.generic] = getattr(ml_dtypes, extra)

@@ -241,17 +241,18 @@ pub struct Prepared<'a> {
 
 #[pymethods]
 impl Launch {
+    // With no other parameter, not even `py`, PyO3 hands the keywords on without a copy.
     #[pyo3(signature = (*values, **keywords))]
     fn __call__(
         &self,
-        py: Python,
         values: &Bound<PyTuple>,
-        keywords: Option<Bound<PyDict>>,
+        keywords: Option<&Bound<PyDict>>,
     ) -> Result<Option<Py<PyDict>>> {
         if !values.is_empty() {
             return Err(error::bad_request("a kernel takes its arguments by name, as in `x=array`").into());
         }
-        let keywords = keywords.unwrap_or_else(|| PyDict::new(py));
+        let py = values.py();
+        let keywords = keywords.cloned().unwrap_or_else(|| PyDict::new(py));
         let kernel = self.kernel_for(&keywords)?;
         let prepared = self.prepare(&kernel, &keywords, self.first().source.get().device)?;
         let Some(obstacle) = kernel.obstacle(&prepared.device, &prepared.binder.arguments) else {

@@ -95,14 +95,16 @@ impl Array {
         owner: &Bound<PyAny>,
         keeper: Keeper,
     ) -> Result<Array> {
-        // DLPack has no word for a view whose sign is still to be changed.
-        if producer == Producer::Torch && owner.call_method0(intern!(owner.py(), "is_neg"))?.is_truthy()? {
-            return Err(error::bad_data("the tensor is a negated view, so it needs `resolve_neg()`").into());
-        }
         let Tensor { address, place, scalar, item_bytes, shape, strides, is_writable } = tensor;
         let bytes = shape.iter().fold(item_bytes, |bytes, &extent| bytes.saturating_mul(extent));
         if address == 0 && bytes > 0 {
             return Err(error::bad_data("the array has no memory").into());
+        }
+        let strides = strides.filter(|strides| bytes > 0 && !is_row_major(&shape, strides, item_bytes));
+        // DLPack has no word for a view whose sign is still to be changed. It is a part of complex numbers, so strided.
+        let may_be_negated = producer == Producer::Torch && (strides.is_some() || bytes == item_bytes);
+        if may_be_negated && owner.call_method0(intern!(owner.py(), "is_neg"))?.is_truthy()? {
+            return Err(error::bad_data("the tensor is a negated view, so it needs `resolve_neg()`").into());
         }
         // SAFETY: a launch holds each of its arrays, which holds what owns the memory and the stream. It writes none
         // that is read-only, and copies a strided one first. For a queued kernel, a producer frees in the stream's order.
@@ -126,7 +128,7 @@ impl Array {
             memory,
             address,
             element: scalar.map_or_else(|name| Element::named(&name), Element::Scalar),
-            strides: strides.filter(|strides| bytes > 0 && !is_row_major(&shape, strides, item_bytes)),
+            strides,
             item_bytes,
             shape,
             is_writable,

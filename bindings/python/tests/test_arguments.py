@@ -144,7 +144,9 @@ def test_overlapping_vectors_out_of_step(device):
 def test_overlapping_views_of_two_widths(device):
     if device == "opengl":
         return
-    text = nzsl("halves: storage[dyn_array[f16], readonly], y: storage[dyn_array[f32]]", "y[0] = f32(halves[0]);", size="1")
+    text = nzsl(
+        "halves: storage[dyn_array[f16], readonly], y: storage[dyn_array[f32]]", "y[0] = f32(halves[0]);", size="1"
+    )
     memory = np.arange(6, dtype=np.float16)
     kiln.compile(text, device=device).Main[1](halves=memory[1:5], y=memory[2:].view(np.float32))
     assert (memory[2:].view(np.float32)[0], memory[[0, 1, 4, 5]].tolist()) == (1, [0, 1, 4, 5])

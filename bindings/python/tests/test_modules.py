@@ -35,7 +35,10 @@ def test_the_manual(examples, monkeypatch, request, fence):
     if "gpu" in fence:
         request.getfixturevalue("cuda")
     monkeypatch.chdir(examples.parents[1])
-    blocks = [found["code"] for found in re.finditer(f"```{fence}\n(?P<code>.*?)```", Path("docs/python.md").read_text(), re.DOTALL)]
+    blocks = [
+        found["code"]
+        for found in re.finditer(f"```{fence}\n(?P<code>.*?)```", Path("docs/python.md").read_text(), re.DOTALL)
+    ]
     assert len(blocks) >= 4
     exec("".join(blocks), {})  # noqa: S102
 

@@ -5,6 +5,7 @@ Needs the kiln package, PyTorch, Triton and an NVIDIA GPU. Every result is check
 """
 
 import importlib
+import itertools
 import os
 import statistics
 import subprocess
@@ -45,13 +46,14 @@ fn softmax(@builtin(local_invocation_index) t: u32, @builtin(workgroup_id) group
     for (var i = t; i < n; i += Threads) { y[row + i] = exp(x[row + i] - most) / sum; }
 }"""
 
-ROWS, COLUMNS = 64, 1000
+# A large launch takes the merged version of a kernel, which is more code for the driver to compile.
+ROWS, COLUMNS = (64, 65536), 1000
 PROCESSES, ROUNDS, LAUNCHES = 3, 15, 1000
 
 
-def first_result(compiler: str, kernel: str) -> None:
+def first_result(compiler: str, kernel: str, rows: int) -> None:
     """In a fresh process, in which PyTorch has started CUDA: prints the seconds for the import, and for the rest."""
-    x = torch.randn(ROWS, COLUMNS, device="cuda")
+    x = torch.randn(rows, COLUMNS, device="cuda")
     y, expected = torch.zeros_like(x), 2 * x if kernel == "saxpy" else x.softmax(1)
     torch.cuda.synchronize()
     start = time.perf_counter()
@@ -61,34 +63,41 @@ def first_result(compiler: str, kernel: str) -> None:
         case "kiln", "saxpy":
             package.compile(SAXPY).Saxpy.over(y.numel())(a=2.0, x=x, y=y)
         case "kiln", _:
-            package.compile(SOFTMAX, "wgsl").softmax[ROWS](x=x, y=y, n=COLUMNS)
+            package.compile(SOFTMAX, "wgsl").softmax[rows](x=x, y=y, n=COLUMNS)
         case _, "saxpy":
-            importlib.import_module("triton_kernels").saxpy[ROWS,](2.0, x, y, y.numel(), BLOCK=1024)
+            importlib.import_module("triton_kernels").saxpy[-(-y.numel() // 1024),](2.0, x, y, y.numel(), BLOCK=1024)
         case _:
-            importlib.import_module("triton_kernels").softmax[ROWS,](x, y, COLUMNS, BLOCK=1024)
+            importlib.import_module("triton_kernels").softmax[rows,](x, y, COLUMNS, BLOCK=1024)
     torch.cuda.synchronize()
     end = time.perf_counter()
     torch.testing.assert_close(y, expected)
     print(imported - start, end - imported)
 
 
-def time_process(compiler: str, kernel: str, triton_cache: str) -> list[float]:
+def time_process(compiler: str, kernel: str, rows: int, triton_cache: str) -> list[float]:
     # The driver keeps what it has made of Kiln's PTX, as Triton keeps its own.
     environment = os.environ | {"TRITON_CACHE_DIR": triton_cache, "CUDA_CACHE_DISABLE": "1"}
-    shown = subprocess.check_output([sys.executable, "-B", __file__, compiler, kernel], env=environment, text=True)
+    shown = subprocess.check_output(
+        [sys.executable, "-B", __file__, compiler, kernel, str(rows)], env=environment, text=True
+    )
     return [float(word) * 1e3 for word in shown.split()]
 
 
 def compare_first_results() -> None:
-    print(f"{'first result, ms':<18}{'Kiln':>8}{'Triton':>8}{'ratio':>8}{'Triton, cached':>16}{'imports':>16}")
-    for kernel in ("saxpy", "softmax"):
+    print(f"{'first result, ms':<24}{'Kiln':>8}{'Triton':>8}{'ratio':>8}{'Triton, cached':>16}{'imports':>16}")
+    for kernel, rows in itertools.product(("saxpy", "softmax"), ROWS):
         samples = []
         for _ in range(PROCESSES):
             with tempfile.TemporaryDirectory() as cache:
-                samples.append([ms for name in ("kiln", "triton", "triton") for ms in time_process(name, kernel, cache)])
+                samples.append(
+                    [ms for name in ("kiln", "triton", "triton") for ms in time_process(name, kernel, rows, cache)]
+                )
         our_import, ours, their_import, theirs, _, cached = map(statistics.median, zip(*samples, strict=True))
         imports = f"{our_import:.0f} and {their_import:.0f}"
-        print(f"{kernel:<18}{ours:8.1f}{theirs:8.0f}{theirs / ours:7.1f}x{cached:16.0f}{imports:>16}", flush=True)
+        print(
+            f"{f'{kernel}, {rows} rows':<24}{ours:8.1f}{theirs:8.0f}{theirs / ours:7.1f}x{cached:16.0f}{imports:>16}",
+            flush=True,
+        )
 
 
 def compare_launches() -> None:
@@ -126,7 +135,7 @@ def compare_launches() -> None:
 
 if __name__ == "__main__":
     if sys.argv[1:]:
-        first_result(*sys.argv[1:])
+        first_result(sys.argv[1], sys.argv[2], int(sys.argv[3]))
     else:
         print(f"{torch.cuda.get_device_name()}, PyTorch {torch.__version__}")
         compare_first_results()

@@ -7,6 +7,7 @@ use std::sync::{Arc, OnceLock};
 
 use kiln_ir::{Diagnostic, Failed, Report, Space};
 use kiln_passes::lower::{BufferPlace, pass_by_value};
+use smallvec::SmallVec;
 
 use super::placement::misalignment;
 use super::{Argument, Arguments, Block, Kernel};
@@ -54,7 +55,7 @@ pub(super) struct Case {
     device: Device,
     places: Vec<(usize, BufferPlace)>,
     /// The blocks that are joined to the push constants, if any is a uniform buffer.
-    by_value: Vec<usize>,
+    by_value: SmallVec<[usize; 4]>,
 }
 
 /// A kernel that is compiled for one case.
@@ -123,7 +124,7 @@ impl Kernel {
     }
 
     fn case_of(&self, device: &Device, arguments: &Arguments) -> Result<Case> {
-        let mut case = Case { device: device.clone(), places: Vec::new(), by_value: Vec::new() };
+        let mut case = Case { device: device.clone(), places: Vec::new(), by_value: SmallVec::new() };
         self.place_addressed(arguments.memories(), &mut case.places)?;
         let is_uniform =
             |resource: usize| self.signature.resources[resource].resource.space == Space::Uniform;

@@ -4,6 +4,7 @@ use std::ffi::c_void;
 
 use kiln_ir::Diagnostic;
 use kiln_ir::reflect::{Kernel, Parameter};
+use smallvec::SmallVec;
 
 use super::tensor_map;
 use crate::error::Result;
@@ -18,8 +19,8 @@ pub trait Buffers {
 }
 
 pub struct Parameters {
-    bytes: Vec<u8>,
-    starts: Vec<usize>,
+    bytes: SmallVec<[u8; 256]>,
+    starts: SmallVec<[usize; 16]>,
 }
 
 impl Parameters {
@@ -30,23 +31,26 @@ impl Parameters {
         buffers: &impl Buffers,
         mut handle: impl FnMut(Parameter) -> Result<u64>,
     ) -> Result<Parameters> {
-        let count = kernel.parameters.len();
-        let (mut bytes, mut starts) = (Vec::with_capacity(count * 16), Vec::with_capacity(count));
+        let (mut bytes, mut starts) = (SmallVec::new(), SmallVec::new());
         for &parameter in &kernel.parameters {
             let start = bytes.len();
             starts.push(start);
             match parameter {
-                Parameter::Pointer { resource } => bytes.extend(buffers.memory(resource)?.0.to_le_bytes()),
-                Parameter::ByteLength { resource } => bytes.extend(buffers.memory(resource)?.1.to_le_bytes()),
+                Parameter::Pointer { resource } => {
+                    bytes.extend_from_slice(&buffers.memory(resource)?.0.to_le_bytes())
+                }
+                Parameter::ByteLength { resource } => {
+                    bytes.extend_from_slice(&buffers.memory(resource)?.1.to_le_bytes())
+                }
                 Parameter::Value { resource, size } => {
                     bytes.extend_from_slice(buffers.value(resource)?);
                     bytes.resize(start + size as usize, 0);
                 }
                 Parameter::WorkgroupCount { axis } => {
-                    bytes.extend(workgroups[usize::from(axis)].to_le_bytes())
+                    bytes.extend_from_slice(&workgroups[usize::from(axis)].to_le_bytes())
                 }
                 Parameter::Texture { .. } | Parameter::Comparison { .. } => {
-                    bytes.extend(handle(parameter)?.to_le_bytes())
+                    bytes.extend_from_slice(&handle(parameter)?.to_le_bytes())
                 }
                 Parameter::TensorMap { resource, map } => {
                     let values = kernel.parameters.iter().find_map(|parameter| match *parameter {
@@ -55,7 +59,12 @@ impl Parameters {
                     });
                     let (address, size) = buffers.memory(resource)?;
                     let values = values.transpose()?.unwrap_or_default();
-                    bytes.extend(tensor_map::encode(&kernel.tensor_maps[map], address, size, values)?);
+                    bytes.extend_from_slice(&tensor_map::encode(
+                        &kernel.tensor_maps[map],
+                        address,
+                        size,
+                        values,
+                    )?);
                 }
                 Parameter::Sampler { .. } => return Err(Diagnostic::bug("a CUDA kernel takes no sampler")),
             }
@@ -64,7 +73,7 @@ impl Parameters {
     }
 
     /// One for each parameter. The driver only reads through them.
-    pub fn pointers(&self) -> Vec<*mut c_void> {
+    pub fn pointers(&self) -> SmallVec<[*mut c_void; 16]> {
         self.starts.iter().map(|&start| self.bytes[start..].as_ptr().cast_mut().cast()).collect()
     }
 }
