@@ -173,22 +173,28 @@ impl Exchange {
         }
     }
 
-    /// The tensor, and on CUDA the stream on which its producer is working.
-    ///
     /// # Safety
     /// `object` must have the type that gave this API.
-    pub unsafe fn describe(self, object: &Bound<PyAny>) -> PyResult<(Tensor, usize)> {
-        let check = |status| if status == 0 { Ok(()) } else { Err(PyErr::fetch(object.py())) };
-        // SAFETY: each call writes only to what it is given, and the thread is attached to the interpreter.
+    pub unsafe fn describe(self, object: &Bound<PyAny>) -> PyResult<Tensor> {
+        // SAFETY: the call writes only to `raw`, and the thread is attached to the interpreter.
         unsafe {
-            let (mut raw, mut stream) = (std::mem::zeroed::<RawTensor>(), null_mut());
-            check(self.0.describe.expect("`new` has seen it")(object.as_ptr(), &mut raw))?;
-            if raw.device_type == CUDA {
-                check((self.0.current_stream)(raw.device_type, raw.device_id, &mut stream))?;
-            }
-            Ok((Tensor::new(&raw), stream.expose_provenance()))
+            let mut raw = std::mem::zeroed::<RawTensor>();
+            check(object.py(), self.0.describe.expect("`new` has seen it")(object.as_ptr(), &mut raw))?;
+            Ok(Tensor::new(&raw))
         }
     }
+
+    /// The stream of this CUDA device on which the producer is working.
+    pub fn current_stream(self, py: Python, ordinal: u32) -> PyResult<usize> {
+        let mut stream = null_mut();
+        // SAFETY: the call writes only to `stream`, and the thread is attached to the interpreter.
+        check(py, unsafe { (self.0.current_stream)(CUDA, ordinal as i32, &mut stream) })?;
+        Ok(stream.expose_provenance())
+    }
+}
+
+fn check(py: Python, status: c_int) -> PyResult<()> {
+    if status == 0 { Ok(()) } else { Err(PyErr::fetch(py)) }
 }
 
 /// A tensor that keeps its buffer alive.

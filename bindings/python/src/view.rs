@@ -4,7 +4,7 @@
 
 use std::sync::{Arc, PoisonError, RwLock};
 
-use kiln_devices::kernel::{Memory, Stream};
+use kiln_devices::kernel::Memory;
 use kiln_devices::{Buffer, DeviceKind, error};
 use kiln_ir::Scalar;
 use pyo3::intern;
@@ -49,12 +49,20 @@ pub struct Array {
     pub strides: Option<Extents<i64>>,
     pub is_writable: bool,
     pub producer: Producer,
-    /// On CUDA, where the work on it is queued.
-    pub stream: Option<Stream>,
+    pub queue: Queue,
     /// The user's object.
     pub owner: Py<PyAny>,
     /// What else keeps the memory alive.
     keeper: Keeper,
+}
+
+/// Where the work on an array of CUDA is queued.
+#[derive(Clone, Copy)]
+pub enum Queue {
+    Unknown,
+    Stream(usize),
+    /// On PyTorch's current stream, for which a launch asks only once.
+    Current(Exchange),
 }
 
 enum Keeper {
@@ -76,8 +84,8 @@ impl Array {
         drop(types);
         if let Some(exchange) = known {
             // SAFETY: the API is that of the object's type.
-            let (tensor, stream) = unsafe { exchange.describe(object)? };
-            return Ok(Some(Arc::new(Array::new(tensor, stream, Producer::Torch, object, Keeper::None)?)));
+            let (tensor, queue) = (unsafe { exchange.describe(object)? }, Queue::Current(exchange));
+            return Ok(Some(Arc::new(Array::new(tensor, queue, Producer::Torch, object, Keeper::None)?)));
         }
         let capsule = helper!(py, "_arrays", "torch_exchange")?.call1((&ty,))?;
         if let Some(exchange) = capsule.cast().ok().and_then(Exchange::new) {
@@ -90,7 +98,7 @@ impl Array {
 
     fn new(
         tensor: Tensor,
-        stream: usize,
+        queue: Queue,
         producer: Producer,
         owner: &Bound<PyAny>,
         keeper: Keeper,
@@ -106,15 +114,14 @@ impl Array {
         if may_be_negated && owner.call_method0(intern!(owner.py(), "is_neg"))?.is_truthy()? {
             return Err(error::bad_data("the tensor is a negated view, so it needs `resolve_neg()`").into());
         }
-        // SAFETY: a launch holds each of its arrays, which holds what owns the memory and the stream. It writes none
+        // SAFETY: a launch holds each of its arrays, which holds what owns the memory. It writes none
         // that is read-only, and copies a strided one first. For a queued kernel, a producer frees in the stream's order.
-        let (memory, stream) = unsafe {
+        let memory = unsafe {
             match place {
-                Place::Host => (Memory::host(address as usize, bytes), None),
+                Place::Host => Memory::host(address as usize, bytes),
                 Place::Cuda(ordinal) => {
                     let device = DeviceName::of(DeviceKind::Cuda, ordinal).open(owner.py())?;
-                    let stream = Stream::new(&device, stream);
-                    (Memory::cuda(device, address, bytes), stream)
+                    Memory::cuda(device, address, bytes)
                 }
                 Place::Other(kind) => {
                     let message = format!(
@@ -133,7 +140,7 @@ impl Array {
             shape,
             is_writable,
             producer,
-            stream,
+            queue,
             owner: owner.clone().unbind(),
             keeper,
         })
@@ -198,7 +205,7 @@ impl View {
             strides: Some(array.getattr("strides")?.extract::<Vec<i64>>()?.into()),
             is_writable: !is_read_only,
         };
-        Ok(View(Arc::new(Array::new(tensor, 0, Producer::Plain, array, Keeper::None)?)))
+        Ok(View(Arc::new(Array::new(tensor, Queue::Unknown, Producer::Plain, array, Keeper::None)?)))
     }
 
     /// Of what `owner` has exported. Without a `stream` of its own, it has made its work visible to the default one.
@@ -218,7 +225,7 @@ impl View {
         // Its arrays are constants that may share their memory, though not every version of it says so.
         tensor.is_writable &= !matches!(library, "jax" | "jaxlib");
         let keeper = Keeper::Capsule { _capsule: capsule.unbind() };
-        Ok(View(Arc::new(Array::new(tensor, stream.unwrap_or(0), producer, owner, keeper)?)))
+        Ok(View(Arc::new(Array::new(tensor, Queue::Stream(stream.unwrap_or(0)), producer, owner, keeper)?)))
     }
 
     /// Of a new buffer of zeros. `like` is a NumPy array of its dtype.
@@ -239,7 +246,7 @@ impl View {
             strides: None,
             is_writable: true,
             producer: Producer::Plain,
-            stream: None,
+            queue: Queue::Unknown,
             owner: like.clone().unbind(),
             keeper: Keeper::Buffer(buffer),
         })))
@@ -289,12 +296,4 @@ impl View {
         )?;
         Ok(interface)
     }
-}
-
-/// The stream that the caller is working on, for a launch with no array that knows it.
-pub fn current_stream(py: Python, device: &kiln_devices::Device) -> PyResult<Option<Stream>> {
-    let Some(ordinal) = device.cuda_ordinal() else { return Ok(None) };
-    let handle = helper!(py, "_arrays", "current_stream")?.call1((ordinal,))?.extract()?;
-    // SAFETY: the library that named it keeps it, and the device stays open.
-    Ok(unsafe { Stream::new(device, handle) })
 }

@@ -1,0 +1,159 @@
+//! `kiln.Kernel`: an entry point, with some options set.
+
+use std::sync::{Arc, OnceLock};
+
+use kiln_devices::error;
+use kiln_devices::kernel::{self, Target};
+use pyo3::prelude::*;
+use pyo3::types::{PyDict, PyTuple};
+use serde_json::json;
+use smallvec::smallvec;
+
+use crate::failure::Result;
+use crate::grid::Grid;
+use crate::helpers::helper;
+use crate::launch::Launch;
+use crate::source::{Source, Variant};
+
+/// A compute entry point of a module. `kernel[x, y, z]` and `kernel.over(x, y, z)` give a `Launch`.
+#[pyclass(frozen, module = "kiln")]
+pub struct Kernel {
+    pub source: Py<Source>,
+    pub variant: Variant,
+    /// The options of `variant`, as Python gave them.
+    #[pyo3(get, name = "_options")]
+    pub options: Py<PyDict>,
+    /// What runs unless a launch sets options.
+    plain: OnceLock<Arc<kernel::Kernel>>,
+    /// The options that a keyword cannot set, since a parameter has their name.
+    hidden: OnceLock<Vec<String>>,
+}
+
+#[pymethods]
+impl Kernel {
+    #[new]
+    #[pyo3(signature = (source, entry, options, merge=None))]
+    fn new(
+        source: Py<Source>,
+        entry: String,
+        options: &Bound<PyDict>,
+        merge: Option<[u32; 3]>,
+    ) -> PyResult<Kernel> {
+        let variant = Variant { entries: vec![entry], defines: source.get().defines(options)?, merge };
+        Ok(Kernel {
+            source,
+            variant,
+            options: options.copy()?.unbind(),
+            plain: OnceLock::new(),
+            hidden: OnceLock::new(),
+        })
+    }
+
+    /// The entry point's name.
+    #[getter]
+    pub fn name(&self) -> &str {
+        &self.variant.entries[0]
+    }
+
+    /// Invocations in a workgroup, along x, y and z.
+    #[getter]
+    fn workgroup_size(&self, py: Python) -> Result<(u32, u32, u32)> {
+        Ok(self.plain(py)?.workgroup_size(0).into())
+    }
+
+    /// A launch of so many workgroups.
+    fn __getitem__(kernel: Py<Kernel>, counts: &Bound<PyAny>) -> Result<Launch> {
+        Ok(Launch { steps: smallvec![(kernel, Grid::new(counts, false)?)] })
+    }
+
+    /// A launch of enough workgroups for so many invocations.
+    #[pyo3(signature = (*counts))]
+    fn over(kernel: Py<Kernel>, counts: &Bound<PyTuple>) -> Result<Launch> {
+        let counts = if counts.len() == 1 { counts.get_item(0)? } else { counts.clone().into_any() };
+        Ok(Launch { steps: smallvec![(kernel, Grid::new(&counts, true)?)] })
+    }
+
+    #[pyo3(signature = (*_values, **_named))]
+    fn __call__(&self, _values: &Bound<PyTuple>, _named: Option<&Bound<PyDict>>) -> Result<()> {
+        let name = self.name();
+        let error = error::bad_request(format!("a launch of `{name}` needs a size"));
+        Err(error.help(format!("call `{name}[workgroups](..)` or `{name}.over(invocations)(..)`")).into())
+    }
+
+    /// The same kernel, with these options set.
+    #[pyo3(signature = (**options))]
+    fn specialize(&self, py: Python, options: Option<&Bound<PyDict>>) -> PyResult<Kernel> {
+        self.with(py, options, self.variant.merge)
+    }
+
+    /// Registers the kernel as a PyTorch operator, and gives that.
+    #[pyo3(signature = (*values, **named))]
+    fn as_torch_op<'py>(
+        kernel: Bound<'py, Kernel>,
+        values: &Bound<'py, PyTuple>,
+        named: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        let values: Vec<_> = [kernel.as_any().clone()].into_iter().chain(values).collect();
+        helper!(kernel.py(), "_torch", "register")?.call(PyTuple::new(kernel.py(), values)?, named)
+    }
+
+    /// The parameters that give each resource once, as JSON.
+    fn _parameters(&self, py: Python) -> Result<String> {
+        let kernel = self.plain(py)?;
+        let describe = |parameter: &kernel::Parameter| {
+            let kind = match parameter.target {
+                Target::Buffer(resource) | Target::Member { resource, .. }
+                    if kernel.signature.resources[resource].resource.space.is_storage() =>
+                {
+                    "array"
+                }
+                Target::Buffer(_) | Target::Member { .. } => "value",
+                Target::Handle(_) => "handle",
+                Target::Buffers(_) | Target::Pipe | Target::Unused => "other",
+            };
+            json!({ "name": parameter.name, "type": parameter.ty, "kind": kind, "is_written": parameter.is_written })
+        };
+        let canonical = kernel.signature.parameters.iter().filter(|parameter| parameter.is_canonical);
+        let parameters: Vec<_> = canonical.map(describe).collect();
+        Ok(json!({ "parameters": parameters, "writes_by_address": kernel.signature.writes_by_address })
+            .to_string())
+    }
+
+    fn __repr__(&self, py: Python) -> String {
+        let options: String =
+            self.options.bind(py).iter().map(|(name, value)| format!(", {name}={value}")).collect();
+        format!("<kiln.Kernel {}{options}>", self.name())
+    }
+}
+
+impl Kernel {
+    pub fn with(
+        &self,
+        py: Python,
+        options: Option<&Bound<PyDict>>,
+        merge: Option<[u32; 3]>,
+    ) -> PyResult<Kernel> {
+        let all = self.options.bind(py).copy()?;
+        options.map(|options| all.update(options.as_mapping())).transpose()?;
+        Kernel::new(self.source.clone_ref(py), self.name().into(), &all, merge)
+    }
+
+    /// Whether a parameter has the name of `option`.
+    pub fn hides(&self, py: Python, option: &str) -> bool {
+        if self.hidden.get().is_none() {
+            let signature = self.plain(py).ok().map(|kernel| &kernel.signature);
+            let is_used = |name: &&String| {
+                signature.is_some_and(|it| it.named(name).any(|it| it.target != Target::Unused))
+            };
+            _ = self.hidden.set(self.source.get().option_types.keys().filter(is_used).cloned().collect());
+        }
+        self.hidden.get().into_iter().flatten().any(|name| name == option)
+    }
+
+    pub fn plain(&self, py: Python) -> Result<&Arc<kernel::Kernel>> {
+        if self.plain.get().is_none() {
+            _ = self.plain.set(self.source.get().kernel(py, &self.variant)?);
+        }
+        Ok(self.plain.get().expect("it has just been set"))
+    }
+}
