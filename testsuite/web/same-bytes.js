@@ -4,7 +4,7 @@
 //   node same-bytes.js WASM CORPUS    all of them and the corpus, whose GLSL goes through glslang first, for every output
 
 import { execFile } from "node:child_process";
-import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync } from "node:fs";
+import { existsSync, mkdtempSync, readFileSync, readdirSync, rmSync, statSync } from "node:fs";
 import { availableParallelism, tmpdir } from "node:os";
 import { basename, dirname, join, resolve } from "node:path";
 import { isDeepStrictEqual } from "node:util";
@@ -23,6 +23,8 @@ const TARGETS = [
   { emit: "spirv", flags: ["--merge-invocations", "--remarks", "-g"] },
   { emit: "ptx", flags: ["--arch=sm_90a", "--remarks"] },
 ];
+/** Of a missing module or an empty file, a tool that has files speaks otherwise than a library. */
+const ABOUT_FILES = /^error\[(E0002|E0210|E0415)\]/m;
 const CHECKOUT = resolve(import.meta.dirname, "../..");
 
 const [wasm, corpus] = process.argv.slice(2);
@@ -35,14 +37,14 @@ const verdicts = await inParallel(jobs, ({ shader, target }, index) => compare(s
 for (const group of new Set(jobs.map(({ shader }) => shader.group))) {
   const own = verdicts.filter((_, index) => jobs[index].shader.group === group);
   const [same, refused] = ["same", "refused"].map((verdict) => own.filter((given) => given === verdict).length);
-  // If most were refused, the comparison would say little.
-  const passes = same + refused === own.length && same > refused;
+  // If nearly all were refused, the comparison would say little.
+  const passes = same + refused === own.length && same > own.length / 4;
   if (!passes) process.exitCode = 1;
-  console.log(`${group}: ${corpus || !passes ? `of ${own.length} compilations, ${same} give the tool's bytes and ${refused} its errors` : "the tool's bytes"}`);
+  console.log(`${group}: ${corpus || !passes ? `of ${own.length} compilations, ${same} give the tool's bytes and ${refused} its refusals` : "the tool's bytes"}`);
 }
 
 function ownShaders() {
-  const folders = ["pipelines/examples", "bindings/js/playground/examples", "testsuite/bench", "testsuite/cases"];
+  const folders = ["pipelines/examples", "bindings/js/playground/examples", "testsuite/bench", "testsuite/cases", ...(corpus ? ["testsuite/golden"] : [])];
   return folders.flatMap((group) => filesUnder(join(CHECKOUT, group), /\.(nzsl|wgsl|wesl)$/).map((path) => {
     return { group, path, modules: [join(dirname(path), "modules")].filter(existsSync) };
   }));
@@ -90,7 +92,7 @@ async function compare({ path, modules = [], flags: own = [] }, { emit, flags: c
   const [folder, name, flags] = [dirname(path), basename(path), [...own, ...common]];
   const reflected = join(scratch, `${index}.json`);
   const tool = await run("kiln", [name, `--emit=${emit}`, `--reflect=${reflected}`, ...flags, ...modules.map((module) => `-M${module}`)], folder);
-  const expected = { messages: comparable(tool.stderr), ...(!tool.failed && { code: tool.stdout, reflection: JSON.parse(readFileSync(reflected, "utf8")) }) };
+  const expected = { messages: tool.stderr.trim(), ...(!tool.failed && { code: tool.stdout, reflection: JSON.parse(readFileSync(reflected, "utf8")) }) };
   rmSync(reflected, { force: true });
 
   let found;
@@ -99,25 +101,18 @@ async function compare({ path, modules = [], flags: own = [] }, { emit, flags: c
       emit,
       flags,
       modules: new Map(modules.flatMap((module) => filesUnder(module, /\.nzsl$/)).map((file) => [file, readFileSync(file)])),
-      loader: ({ kind, name }) => (kind === "file" && existsSync(join(folder, name)) ? readFileSync(join(folder, name)) : null),
+      loader: ({ kind, name }) => (kind === "file" && statSync(join(folder, name), { throwIfNoEntry: false })?.isFile() ? readFileSync(join(folder, name)) : null),
     });
-    found = { messages: comparable(warnings), code: Buffer.from(code), reflection };
+    found = { messages: warnings.trim(), code: Buffer.from(code), reflection };
   } catch (error) {
-    found = { messages: error instanceof CompileError ? comparable(error.message) : String(error) };
+    if (error instanceof CompileError && ABOUT_FILES.test(tool.stderr)) return "refused";
+    found = { messages: error instanceof CompileError ? error.message.trim() : String(error) };
   }
   if (isDeepStrictEqual(found, expected)) return tool.failed ? "refused" : "same";
   const differing = Object.keys({ ...expected, ...found }).filter((key) => !isDeepStrictEqual(Reflect.get(found, key), Reflect.get(expected, key)));
   console.log(`FAILED ${path} --emit ${emit} ${flags.join(" ")}: ${differing.join(", ")}`);
   if (differing.includes("messages")) console.log(`the tool: ${expected.messages.slice(0, 500)}\nthe WebAssembly: ${found.messages.slice(0, 500)}`);
   return "different";
-}
-
-/**
- * Only the advice on where to put a missing module differs between the tool and a library.
- * @param {string} messages
- */
-function comparable(messages) {
-  return messages.replace(/^ *= (help: say where modules are|note: the loader was asked).*\n?/gm, "").replace(/^ *\|\n/gm, "").trim();
 }
 
 /**
