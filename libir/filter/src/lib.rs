@@ -11,6 +11,7 @@ pub mod message;
 mod output;
 mod reflection;
 mod render;
+#[cfg(not(target_family = "wasm"))]
 mod stack;
 mod text;
 mod tool;
@@ -23,6 +24,13 @@ pub use location::{FileIdentity, Location, Search, Store, normalize};
 pub use output::{Product, check_products, has_clashing_outputs, write_file, write_products, write_stdout};
 pub use reflection::{check_reflection_size, reflection_json};
 pub use render::{MessageFormat, diagnostics_of, render, show};
+#[cfg(not(target_family = "wasm"))]
 pub use stack::with_deep_stack;
 pub use text::{decode_text, describe_binary, refuse_nul};
 pub use tool::{module_filter, run};
+
+/// Runs `work`. WebAssembly's calls nest on the engine's own stack, which no module can change.
+#[cfg(target_family = "wasm")]
+pub fn with_deep_stack<T>(work: impl FnOnce() -> T) -> T {
+    work()
+}

@@ -133,6 +133,15 @@ impl<I: Id> Renumbering<I> {
         Self { new: vec![None; arena.len()], count: 0 }
     }
 
+    /// For the items that `keep` picks, in their order.
+    pub fn keeping<T>(arena: &Arena<I, T>, keep: impl Fn(I) -> bool) -> Self {
+        let mut numbers = Self::of(arena);
+        for id in arena.ids().filter(|&id| keep(id)) {
+            numbers.next(id);
+        }
+        numbers
+    }
+
     /// Gives `old` the lowest id that is free.
     #[inline]
     pub fn next(&mut self, old: I) -> I {

@@ -32,6 +32,17 @@ pub enum Value {
 pub type Values = SmallVec<[Value; 3]>;
 pub type Locals = SmallVec<[Local; 4]>;
 
+/// `Values::from_slice`, without its call of `memcpy` for the few operands that most ops have.
+#[inline]
+pub fn values_of(values: &[Value]) -> Values {
+    match *values {
+        [first] => Values::from_buf_and_len([first; 3], 1),
+        [first, second] => Values::from_buf_and_len([first, second, second], 2),
+        [first, second, third] => Values::from_buf([first, second, third]),
+        _ => Values::from_slice(values),
+    }
+}
+
 impl Value {
     #[inline]
     pub fn as_local(self) -> Option<Local> {
@@ -96,7 +107,11 @@ pub struct Inst {
 impl Clone for Inst {
     #[inline]
     fn clone(&self) -> Inst {
-        let (args, results) = (Values::from_slice(&self.args), Locals::from_slice(&self.results));
+        let args = values_of(&self.args);
+        let results = match self.results[..] {
+            [only] => Locals::from_buf_and_len([only; 4], 1),
+            _ => Locals::from_slice(&self.results),
+        };
         Inst { kind: self.kind.clone(), args, results, flags: self.flags, span: self.span }
     }
 }

@@ -5,6 +5,7 @@
 
 use smallvec::SmallVec;
 
+use crate::body::values_of;
 use crate::{
     AtomicOp, Body, Builtin, Case, Exit, Flags, FuncId, Inst, InstId, InstKind, Local, LocalData, Locals,
     Module, Name, Op, Ordering, Region, RegionId, SideTable, Space, Span, Swizzle, TextureArgs, TextureOp,
@@ -87,7 +88,15 @@ impl<'m> Builder<'m> {
     /// Appends any op. `ty` is the result type of an op with a [`Signature::Typed`](crate::Signature::Typed).
     pub fn try_op(&mut self, op: Op, args: &[Value], ty: Option<Type>) -> Result<Option<Value>, TypeError> {
         let result = self.module.result_type(&self.body, op, args, ty)?;
-        Ok(self.push(InstKind::Op(op), Values::from_slice(args), result.as_slice()).first().copied())
+        // Nearly all code comes this way, so it makes no list of results.
+        let id = crate::Id::from_index(self.body.insts.len());
+        let local = result.map(|ty| self.new_local(ty, Some(id)));
+        let results = local.map_or_else(Locals::new, |local| Locals::from_buf_and_len([local; 4], 1));
+        let flags = if self.flags.is_empty() { Flags::NONE } else { self.flags.applicable(op, result) };
+        let (kind, args) = (InstKind::Op(op), values_of(args));
+        self.body.insts.push(Inst { kind, args, results, flags, span: self.span });
+        self.append(id);
+        Ok(local.map(Value::Local))
     }
 
     /// Appends an op that may or may not have a result.
@@ -231,6 +240,7 @@ impl<'m> Builder<'m> {
         self.append(copy);
     }
 
+    #[inline]
     pub fn new_local(&mut self, ty: Type, def: Option<InstId>) -> Local {
         self.body.locals.push(LocalData { ty, name: None, def })
     }

@@ -37,6 +37,11 @@ impl Constants {
         (0..self.0.len()).map(ConstId::from_index)
     }
 
+    /// Makes room for as many as `other` has.
+    pub(crate) fn reserve_like(&mut self, other: &Constants) {
+        self.0.reserve(other.0.len());
+    }
+
     fn intern(&mut self, ty: Type, kind: ConstantKind) -> ConstId {
         ConstId::from_index(self.0.insert_full(Constant { ty, kind }).0)
     }

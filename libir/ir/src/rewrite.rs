@@ -2,7 +2,7 @@
 
 use crate::{
     Body, Builder, Exit, Flags, FuncId, InstId, Local, Module, Op, RegionId, SideTable, Span, Type, Value,
-    Values,
+    Values, values_of,
 };
 
 /// What becomes of an instruction. What the visitor has built comes before it, or stands in its place.
@@ -34,8 +34,7 @@ impl Module {
             self.rewrite(func, |b, id| {
                 let inst = &b.body[id];
                 let Some(op) = inst.op() else { return Rewrite::Keep };
-                let (args, ty) =
-                    (Values::from_slice(&inst.args), inst.result().map(|result| b.body[result].ty));
+                let (args, ty) = (values_of(&inst.args), inst.result().map(|result| b.body[result].ty));
                 visit(b, op, &args, ty)
             });
         }
@@ -136,6 +135,7 @@ impl Builder<'_> {
     }
 
     /// Records that `values` stand for the results of `inst`, and hands the results' names on to them.
+    #[inline]
     pub fn replace_results(
         &mut self,
         inst: InstId,

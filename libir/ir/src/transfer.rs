@@ -3,12 +3,13 @@
 use std::mem::take;
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use crate::arena::Renumbering;
 use crate::{
     Arena, Body, ConstId, ConstantKind, Extent, Format, FormatId, FuncId, Function, Global, GlobalId, Id,
-    InstId, InstKind, Length, Local, LocalData, Module, Op, Override, OverrideId, OverrideKind, Pipe, PipeId,
-    RegionId, SideTable, Span, Type, TypeKind, Value,
+    Inst, InstId, InstKind, Length, Local, LocalData, Module, Op, Override, OverrideId, OverrideKind, Pipe,
+    PipeId, RegionId, SideTable, Span, Type, TypeKind, Value,
 };
 
 /// Anything that a module declares.
@@ -31,6 +32,8 @@ impl Module {
     pub fn retain(&mut self, mut keep: impl FnMut(Symbol) -> bool) {
         let mut source = take(self);
         let bodies: Vec<_> = source.functions.values_mut().map(|function| function.body.take()).collect();
+        self.types.reserve_like(&source.types);
+        self.constants.reserve_like(&source.constants);
         let mut transfer = Transfer::new(&source, self);
         for (id, index) in source.functions.ids().filter(|&id| keep(Symbol::Function(id))).zip(0..) {
             transfer.functions[id] = Some(FuncId::from_index(index));
@@ -53,6 +56,44 @@ impl Module {
                 transfer.target.functions.push(copy);
             }
         }
+    }
+
+    /// [`Module::retain`] for functions and globals alone. It changes only their ids and does not compact, so it costs
+    /// far less.
+    pub fn retain_in_place(&mut self, keep: impl Fn(Symbol) -> bool) {
+        let functions = Renumbering::keeping(&self.functions, |id| keep(Symbol::Function(id)));
+        let globals = Renumbering::keeping(&self.globals, |id| keep(Symbol::Global(id)));
+        // Gives `None` if it names a symbol that goes. No exit passes a pointer, so none names a global.
+        let renumber = |inst: &mut Inst| {
+            if let InstKind::Op(op) = &mut inst.kind
+                && let Some(id) = op.callee_mut()
+            {
+                *id = functions.get(*id)?;
+            }
+            for arg in &mut inst.args {
+                if let Value::Global(id) = arg {
+                    *id = globals.get(*id)?;
+                }
+            }
+            Some(())
+        };
+        for (id, function) in self.functions.ids().zip(self.functions.values_mut()) {
+            if functions.get(id).is_none() {
+                continue;
+            }
+            if let Some(entry) = &mut function.entry {
+                entry.static_uses = entry.static_uses.iter().filter_map(|&id| globals.get(id)).collect();
+            }
+            for inst in function.body.iter_mut().flat_map(|body| body.insts.values_mut()) {
+                // A pass has unlinked it, but a scan of the arena must meet no stale id.
+                if renumber(inst).is_none() {
+                    inst.kind = InstKind::Op(Op::Construct);
+                    inst.args.clear();
+                }
+            }
+        }
+        functions.apply(&mut self.functions);
+        globals.apply(&mut self.globals);
     }
 }
 
@@ -100,7 +141,7 @@ impl<'a> Transfer<'a> {
             pipes: SideTable::default(),
             functions: SideTable::default(),
             sources_before,
-            types: FxHashMap::default(),
+            types: FxHashMap::with_capacity_and_hasher(source.types.interned().count(), Default::default()),
             constants: SideTable::default(),
             formats: FxHashMap::default(),
         }
@@ -159,17 +200,19 @@ impl<'a> Transfer<'a> {
         copy
     }
 
+    #[inline]
     pub fn constant(&mut self, id: ConstId) -> ConstId {
-        if let Some(copy) = self.constants[id] {
-            return copy;
-        }
+        self.constants[id].unwrap_or_else(|| self.copy_constant(id))
+    }
+
+    fn copy_constant(&mut self, id: ConstId) -> ConstId {
         let constant = &self.source.constants[id];
         let ty = self.ty(constant.ty);
         let copy = match &constant.kind {
             ConstantKind::Scalar(bits) => self.target.const_bits(ty, *bits),
             ConstantKind::Zero => self.target.const_zero(ty),
             ConstantKind::Parts(parts) => {
-                let parts: Vec<ConstId> = parts.iter().map(|&part| self.constant(part)).collect();
+                let parts: SmallVec<[ConstId; 4]> = parts.iter().map(|&part| self.constant(part)).collect();
                 self.target.const_parts(ty, &parts)
             }
         };
@@ -178,6 +221,7 @@ impl<'a> Transfer<'a> {
     }
 
     /// A local stays as it is.
+    #[inline]
     pub fn value(&mut self, value: Value) -> Value {
         match value {
             Value::Local(_) => value,

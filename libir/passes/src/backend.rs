@@ -129,7 +129,6 @@ pub fn generate_with<B: Backend>(
         let Some(module) = &mut optimized else { break };
         let size = size_of(module);
         optimize(module, Level::O2);
-        module.compact();
         if retries > 0 && size_of(module) >= size {
             break;
         }

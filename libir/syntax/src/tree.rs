@@ -205,6 +205,7 @@ pub enum BinaryOp {
 
 impl Attribute {
     /// The attribute of this name, if the list has one.
+    #[inline]
     pub fn find<'a>(list: &'a [Attribute], name: &str) -> Option<&'a Attribute> {
         list.iter().find(|attribute| attribute.0 == name)
     }
@@ -245,6 +246,7 @@ impl Stmt {
 }
 
 impl Expr {
+    #[inline]
     pub fn span(&self) -> Span {
         use Expr::*;
         match self {
@@ -254,11 +256,13 @@ impl Expr {
         }
     }
 
+    #[inline]
     pub fn word(&self) -> Option<&str> {
         if let Expr::Name(name, _) = self { Some(name) } else { None }
     }
 
     /// The expressions that this one is made of, in the order of the text.
+    #[inline]
     pub fn operands(&self) -> impl Iterator<Item = &Expr> {
         let (first, rest): (Option<&Expr>, &[Expr]) = match self {
             Expr::Bool(..) | Expr::Int(..) | Expr::Float(..) | Expr::Text(..) | Expr::Name(..) => (None, &[]),

@@ -58,7 +58,7 @@ impl Backend for Spirv {
         }
         let code = match job.options.asm {
             true => tools::disassemble(&words)?.into_bytes(),
-            false => words.iter().flat_map(|word| word.to_le_bytes()).collect(),
+            false => words.into_iter().map(u32::to_le_bytes).collect::<Vec<_>>().into_flattened(),
         };
         Ok(Generated { code, reflection })
     }

@@ -7,7 +7,7 @@ use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Report};
 use kiln_passes::Generated;
 
-use crate::{Compiler, Emit, Error, Library, Loaded, Options, Output, Program, guarded};
+use crate::{Compiler, DeferredReflection, Emit, Error, Library, Loaded, Options, Output, Program, guarded};
 
 impl Compiler {
     /// Compiles a file of NZSL, WGSL, WESL, GLSL, SPIR-V or IR.
@@ -46,6 +46,17 @@ impl Compiler {
         self.run(emit, |_| Ok(programs.to_vec()))
     }
 
+    /// [`Compiler::build_linked`], for a binding that writes the JSON only if it is asked to. The output's
+    /// `reflection` is empty.
+    #[doc(hidden)]
+    pub fn build_deferred(
+        &self,
+        programs: &[Program],
+        emit: Emit,
+    ) -> Result<(Output, DeferredReflection), Error> {
+        self.run_deferred(emit, |_| Ok(programs.to_vec()))
+    }
+
     /// `programs`, resolved under the defines and linked. Call it in [`guarded`].
     #[doc(hidden)]
     pub fn load(&self, programs: &[Program], report: &mut Report) -> Result<Loaded, Failed> {
@@ -65,7 +76,16 @@ impl Compiler {
         emit: Emit,
         read: impl FnOnce(&mut Report) -> Result<Vec<Program>, Failed>,
     ) -> Result<Output, Error> {
-        let (output, report) = guarded(|report| {
+        let (output, reflection) = self.run_deferred(emit, read)?;
+        Ok(Output { reflection: reflection.to_json(), ..output })
+    }
+
+    fn run_deferred(
+        &self,
+        emit: Emit,
+        read: impl FnOnce(&mut Report) -> Result<Vec<Program>, Failed>,
+    ) -> Result<(Output, DeferredReflection), Error> {
+        let ((output, reflection), report) = guarded(|report| {
             let (options, library) = self.prepare(report)?;
             let programs = read(report)?;
             let outcome = build(&programs, options, &library, emit, report);
@@ -78,11 +98,8 @@ impl Compiler {
             }
             outcome
         })?;
-        Ok(Output {
-            warnings: kiln_filter::render(&report, MessageFormat::Human, false),
-            diagnostics: kiln_filter::diagnostics_of(&report),
-            ..output
-        })
+        let warnings = kiln_filter::render(&report, MessageFormat::Human, false);
+        Ok((Output { warnings, diagnostics: kiln_filter::diagnostics_of(&report), ..output }, reflection))
     }
 }
 
@@ -93,14 +110,15 @@ fn build(
     library: &kresolve::Library,
     emit: Emit,
     report: &mut Report,
-) -> Result<Output, Failed> {
+) -> Result<(Output, DeferredReflection), Failed> {
     let Loaded { module, dependencies, .. } = load(programs, options, library, report)?;
     let again = || load(programs, options, library, &mut Report::default()).ok().map(|loaded| loaded.module);
     let Generated { code, reflection } = options.emit(module, &again, emit, report)?;
-    let reflection = kiln_filter::reflection_json(&reflection).map_err(|error| report.fail_with(error))?;
+    let deferred = DeferredReflection::new(reflection).map_err(|error| report.fail_with(error))?;
     let built = if dependencies.is_empty() { None } else { std::env::var_os("OUT_DIR").map(PathBuf::from) };
     let rivals = library.rivals_of(&dependencies, built.as_deref().as_slice());
-    Ok(Output { code, reflection, dependencies, warnings: String::new(), diagnostics: Vec::new(), rivals })
+    let (reflection, warnings, diagnostics) = Default::default();
+    Ok((Output { code, reflection, dependencies, warnings, diagnostics, rivals }, deferred))
 }
 
 /// Its dependencies start with the programs' own files.

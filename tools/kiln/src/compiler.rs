@@ -162,8 +162,15 @@ impl Compiler {
     pub fn flags(mut self, flags: impl IntoIterator<Item = impl Into<OsString>>) -> Compiler {
         let mut words = self.unparsed.take().map(|(words, _)| words).unwrap_or_default();
         words.extend(flags.into_iter().map(Into::into));
-        self.unparsed = self.options.apply_flags(&words).err().map(|error| (words, error));
+        // clap has large frames.
+        let applied = kiln_filter::with_deep_stack(|| self.options.apply_flags(&words));
+        self.unparsed = applied.err().map(|error| (words, error));
         self
+    }
+
+    /// Fails now, as each compilation would, if a flag or a define is malformed.
+    pub fn check(&self) -> Result<(), Error> {
+        self.options().map(drop).map_err(Error::of)
     }
 
     /// What the stages are given, unless a flag is wrong.

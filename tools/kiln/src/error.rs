@@ -28,6 +28,12 @@ impl Error {
         }
     }
 
+    /// For a binding whose caller has given a wrong argument.
+    #[doc(hidden)]
+    pub fn of_argument(message: String) -> Error {
+        Error::of(kiln_ir::Diagnostic::error(kiln_ir::codes::E0015, message))
+    }
+
     /// For an error that has no place in a source.
     pub(crate) fn of(error: kiln_ir::Diagnostic) -> Error {
         let mut report = Report::default();

@@ -53,7 +53,7 @@ fn install_hook() {
     });
 }
 
-/// Holds syntax trees, which take as deep a stack to drop as to build, for a host that may drop them on any thread.
+/// Holds trees, which take as deep a stack to drop as to build, for a host that may drop them on any thread.
 pub(crate) struct DeepDrop<T>(Option<T>);
 
 impl<T> DeepDrop<T> {

@@ -65,6 +65,7 @@ pub use {
     guard::guarded,
     kiln_filter::diagnostics_of,
     load::{Input, Loaded},
+    output::DeferredReflection,
     stages::{Checks, Options, Target},
     table::{Row, Table},
 };

@@ -5,6 +5,7 @@ use std::sync::Arc;
 
 use kiln_filter::{Document, InputFile};
 use kiln_ir::{Diagnostic, Failed, Module, OverrideKind, Report, Sources, as_pass};
+use kiln_passes::backend::verify_after;
 use kiln_syntax::SyntaxTree;
 use kparse::Api;
 use kresolve::{Define, Library, Origin, ResolvedWesl, SetOverride, WeslFile};
@@ -103,7 +104,9 @@ impl Options {
 
         let (mut modules, mut set_overrides) = (Vec::new(), Vec::new());
         for (input, defines) in read.into_iter().zip(shares) {
-            let loaded = as_pass("kresolve", || resolve_input(input, library, defines, report))?;
+            let loaded = as_pass("kresolve", || {
+                resolve_input(input, library, defines, self.target.verifies_each(), report)
+            })?;
             modules.push(loaded.module);
             dependencies.extend(loaded.dependencies);
             set_overrides.extend(loaded.set_overrides);
@@ -179,12 +182,19 @@ fn resolve_input(
     input: Input,
     library: &Library,
     defines: Vec<Define>,
+    verifies_each: bool,
     report: &mut Report,
 ) -> Result<Loaded, Failed> {
     match input {
         Input::Tree(tree) => {
-            let kresolve::Resolved { mut module, dependencies } = library.resolve(&tree, &defines, report)?;
-            hand_on(&mut module, report)?;
+            let kresolve::Resolved { module, dependencies } = library.resolve(&tree, &defines, report)?;
+            report.check()?;
+            // The resolver leaves it compact, and its builder has typed each op.
+            let mut verdict = module.verify_built();
+            if verifies_each && verdict.is_ok() {
+                verdict = verify_after("kresolve", &module);
+            }
+            verdict.map_err(|error| report.fail(&module.sources, error))?;
             Ok(Loaded { module, dependencies, set_overrides: Vec::new() })
         }
         Input::Wesl(wesl) => {

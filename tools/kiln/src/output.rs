@@ -2,7 +2,10 @@
 
 use std::path::PathBuf;
 
+use kiln_ir::reflect::Reflection;
+
 use crate::Diagnostic;
+use crate::guard::DeepDrop;
 
 /// The product of one compilation.
 #[derive(Clone, Debug)]
@@ -35,5 +38,21 @@ impl Output {
             println!("cargo::rerun-if-changed={}", path.display().to_string().replace('\n', " "));
         }
         self.warnings.lines().for_each(|line| println!("cargo::warning={line}"));
+    }
+}
+
+/// A reflection that is not yet JSON, which takes a twentieth of a compilation to write.
+pub struct DeferredReflection(DeepDrop<Reflection>);
+
+impl DeferredReflection {
+    /// Fails now if it is too large to write.
+    pub(crate) fn new(reflection: Reflection) -> Result<DeferredReflection, kiln_ir::Diagnostic> {
+        kiln_filter::check_reflection_size(&reflection)
+            .map(|()| DeferredReflection(DeepDrop::new(reflection)))
+    }
+
+    /// What [`Output::reflection`] holds.
+    pub fn to_json(&self) -> String {
+        kiln_filter::with_deep_stack(|| kiln_filter::reflection_json(&self.0)).expect("its size is checked")
     }
 }

@@ -58,6 +58,7 @@ impl Contents {
         self.scalars & 1 << scalar as u8 != 0
     }
 
+    #[inline]
     fn of(scalar: Scalar) -> Contents {
         Contents { scalars: 1 << scalar as u8, ..Contents::default() }
     }
@@ -104,6 +105,12 @@ impl Types {
         let ty = Type(FIRST_INTERNED + self.interned.len() as u32);
         self.interned.insert(kind, self.work_out(kind, plain.unwrap_or(ty)));
         ty
+    }
+
+    /// Makes room for as many as `other` has.
+    pub(crate) fn reserve_like(&mut self, other: &Types) {
+        self.interned.reserve(other.interned.len());
+        self.structs.reserve(other.structs.len());
     }
 
     /// Interns a struct whose offsets are known. [`Types::lay_out_struct`] works them out.
@@ -164,10 +171,12 @@ impl Types {
         overrides.into_iter().flatten()
     }
 
+    #[inline]
     pub fn as_coop_matrix(&self, ty: Type) -> Option<CoopMatrix> {
         if let TypeKind::CoopMatrix(matrix) = self.kind(ty) { Some(matrix) } else { None }
     }
 
+    #[inline]
     pub fn as_struct(&self, ty: Type) -> Option<&Struct> {
         match self.kind(ty) {
             TypeKind::Struct(id) => Some(&self[id]),
@@ -228,10 +237,16 @@ impl Types {
     /// For a pointer, what its pointee holds.
     #[inline]
     pub fn contents(&self, ty: Type) -> Contents {
-        self.facts(ty).contents
+        let ty = ty.as_pointer().map_or(ty, |(_, pointee)| pointee);
+        match ty.as_lanes() {
+            Some((scalar, _)) => Contents::of(scalar),
+            None if ty.is_builtin() || ty.is_pointer() => self.facts(ty).contents,
+            None => self.entry(ty).1.contents,
+        }
     }
 
     /// Whether values of this type can be built, stored, yielded and returned.
+    #[inline]
     pub fn is_data(&self, ty: Type) -> bool {
         let contents = self.contents(ty);
         let is_bound = contents.handles || contents.buffer_array;
@@ -239,6 +254,7 @@ impl Types {
     }
 
     /// How many parts a vector, matrix, fixed array or struct has.
+    #[inline]
     pub fn part_count(&self, ty: Type) -> Option<u32> {
         match self.kind(ty) {
             TypeKind::Vector(_, count) | TypeKind::Matrix(Matrix { columns: count, .. }) => {
@@ -251,6 +267,7 @@ impl Types {
     }
 
     /// The stored type of a lane, a column or an element, and the bytes from one to the next.
+    #[inline]
     pub fn element(&self, ty: Type) -> Option<(Type, u32)> {
         match self.kind(ty) {
             TypeKind::Vector(scalar, _) => Some((scalar.ty(), scalar.bytes())),
@@ -261,16 +278,18 @@ impl Types {
     }
 
     /// The stored type and the byte offset of one part.
+    #[inline]
     pub fn part(&self, ty: Type, index: u32) -> Option<(Type, u32)> {
-        if index >= self.part_count(ty)? {
-            return None;
-        }
-        match self.as_struct(ty) {
-            Some(definition) => {
-                definition.members.get(index as usize).map(|member| (member.ty, member.offset))
+        let (count, element, stride) = match self.kind(ty) {
+            TypeKind::Struct(id) => {
+                return self[id].members.get(index as usize).map(|member| (member.ty, member.offset));
             }
-            None => self.element(ty).map(|(element, stride)| (element, stride.saturating_mul(index))),
-        }
+            TypeKind::Vector(scalar, lanes) => (lanes.into(), scalar.ty(), scalar.bytes()),
+            TypeKind::Matrix(matrix) => (matrix.columns.into(), matrix.column(), matrix.stride),
+            TypeKind::Array { element, length: Length::Fixed(count), stride } => (count, element, stride),
+            _ => return None,
+        };
+        (index < count).then(|| (element, stride.saturating_mul(index)))
     }
 
     /// The type as a message shows it, in NZSL's spelling.
@@ -306,11 +325,13 @@ impl Types {
         }
     }
 
+    #[inline]
     fn are_buffers(&self, element: Type, stride: u32) -> bool {
         stride == 0
             && self.as_struct(element).is_some_and(|it| it.size > 0 || self.contents(element).runtime_array)
     }
 
+    #[inline]
     fn entry(&self, ty: Type) -> (&TypeKind, &Facts) {
         self.interned.get_index((ty.0 - FIRST_INTERNED) as usize).expect("a type of this module")
     }
@@ -392,6 +413,7 @@ impl Types {
 impl std::ops::Index<StructId> for Types {
     type Output = Struct;
 
+    #[inline]
     fn index(&self, id: StructId) -> &Struct {
         &self.structs[id.index()]
     }

@@ -27,8 +27,13 @@ impl Module {
         args: &[Value],
         given: Option<Type>,
     ) -> Result<Option<Type>, TypeError> {
-        let operands: SmallVec<[Type; 4]> = args.iter().map(|&arg| self.type_of(body, arg)).collect();
-        self.result_type_from(body, op, args, &operands, given)
+        let ty = |arg| self.type_of(body, arg);
+        let with = |operands: &[Type]| self.result_type_from(body, op, args, operands, given);
+        match *args {
+            [only] => with(&[ty(only)]),
+            [first, second] => with(&[ty(first), ty(second)]),
+            _ => with(&args.iter().map(|&arg| ty(arg)).collect::<SmallVec<[Type; 4]>>()),
+        }
     }
 
     /// [`Module::result_type`] for one who has the types of the `operands`.

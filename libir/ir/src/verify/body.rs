@@ -20,7 +20,7 @@ impl Verifier<'_> {
             body,
             needs: Needs::default(),
             locals: vec![Visibility::Undefined; body.locals.len()],
-            visible: Vec::new(),
+            visible: Vec::with_capacity(body.locals.len()),
             seen_insts: vec![false; body.insts.len()],
             seen_regions: vec![false; body.regions.len()],
         };
@@ -28,6 +28,20 @@ impl Verifier<'_> {
             Exits { yields: None, in_loop: None, returns: Some(function.result.as_slice()), depth: 0 };
         checker.check_region(Body::ROOT, &function.params, exits).map(|()| checker.needs)
     }
+
+    #[inline]
+    pub(super) fn count_inst(&mut self) -> Verdict {
+        self.insts += 1;
+        require(self.insts <= limits::INSTS, E0904, || {
+            format!("the module is past the limit of {} instructions", limits::INSTS)
+        })
+    }
+}
+
+pub(super) fn check_depth(depth: usize) -> Verdict {
+    require(depth <= limits::REGION_NESTING, E0901, || {
+        format!("control flow is nested past the limit of {} levels", limits::REGION_NESTING)
+    })
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -67,9 +81,7 @@ fn visit_once(seen: &mut [bool], id: impl Id, what: &str) -> Verdict {
 impl BodyChecker<'_, '_> {
     fn check_region(&mut self, id: RegionId, params: &[Type], exits: Exits) -> Verdict {
         visit_once(&mut self.seen_regions, id, "region")?;
-        require(exits.depth <= limits::REGION_NESTING, E0901, || {
-            format!("control flow is nested past the limit of {} levels", limits::REGION_NESTING)
-        })?;
+        check_depth(exits.depth)?;
         let (region, outer) = (&self.body[id], self.visible.len());
         let found = self.declared_types(&region.params)?;
         self.verifier.check_types("the parameters", &found, params)?;
@@ -90,10 +102,7 @@ impl BodyChecker<'_, '_> {
     }
 
     fn check_inst(&mut self, id: InstId, exits: Exits) -> Verdict {
-        self.verifier.insts += 1;
-        require(self.verifier.insts <= limits::INSTS, E0904, || {
-            format!("the module is past the limit of {} instructions", limits::INSTS)
-        })?;
+        self.verifier.count_inst()?;
         let inst = &self.body[id];
         let args = self.operand_types(&inst.args)?;
         let results = self.declared_types(&inst.results)?;

@@ -11,6 +11,7 @@
 //!    in use share a binding unless they are views, and each end of a pipe has one holder.
 
 mod body;
+mod built;
 mod entries;
 mod types;
 
@@ -27,6 +28,19 @@ type Verdict = Result<(), Diagnostic>;
 impl Module {
     /// The first rule that the module breaks, if any.
     pub fn verify(&self) -> Result<(), Diagnostic> {
+        self.verify_with(Verifier::check_body)
+    }
+
+    /// [`Module::verify`] for code that a [`Builder`](crate::Builder) has just made, and so has typed. Of rule 4 it checks
+    /// only what a source can break: the limits, and which types a value may have.
+    pub fn verify_built(&self) -> Result<(), Diagnostic> {
+        self.verify_with(Verifier::check_built_body)
+    }
+
+    fn verify_with<'m>(
+        &'m self,
+        check_body: fn(&mut Verifier<'m>, &Function) -> Result<Needs, Diagnostic>,
+    ) -> Result<(), Diagnostic> {
         let mut verifier = Verifier {
             module: self,
             sound_types: FxHashSet::default(),
@@ -46,8 +60,11 @@ impl Module {
             verifier.check_signature(function).map_err(within("function", &function.name, function.span))?;
         }
         for (id, function) in self.functions.iter() {
-            verifier.needs[id] =
-                verifier.check_body(function).map_err(within("function", &function.name, function.span))?;
+            verifier.needs[id] = check_body(&mut verifier, function).map_err(within(
+                "function",
+                &function.name,
+                function.span,
+            ))?;
         }
         let order = self.order_callees_first(self.functions.ids(), |id| verifier.needs[id].callees.clone());
         verifier.check_no_cycle(&order)?;

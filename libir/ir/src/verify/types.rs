@@ -9,10 +9,12 @@ use crate::{
 
 impl Verifier<'_> {
     /// A type that can be built, yielded and returned.
+    #[inline]
     pub(super) fn check_value_type(&mut self, ty: Type) -> Verdict {
-        if ty.is_builtin() {
-            return Ok(());
-        }
+        if ty.is_builtin() { Ok(()) } else { self.check_compound_value_type(ty) }
+    }
+
+    fn check_compound_value_type(&mut self, ty: Type) -> Verdict {
         let types = &self.module.types;
         require(types.is_data(ty) && types.plain(ty) == ty, E0517, || {
             format!("{} cannot be a value here; it is no plain data", types.display(ty))

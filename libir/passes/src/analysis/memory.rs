@@ -62,6 +62,7 @@ impl Memory {
     }
 
     /// What an op may change, or may let this invocation see changed by others.
+    #[inline]
     pub fn changed_by_op(
         &self,
         module: &Module,
@@ -95,16 +96,18 @@ impl Memory {
         let mut changed = Places::NONE;
         for &id in &body[region].insts {
             let inst = &body[id];
-            if inst.op() == Some(Op::Var) {
-                self.variables[inst.results[0]] = Places(1 << (32 + self.variable_count % 32));
-                self.variable_count += 1;
+            if let Some(op) = inst.op() {
+                if let Op::Var = op {
+                    self.variables[inst.results[0]] = Places(1 << (32 + self.variable_count % 32));
+                    self.variable_count += 1;
+                }
+                changed = changed.union(self.changed_by_op(module, body, effects, inst));
+                continue;
             }
-            let own = inst
-                .regions()
-                .into_iter()
-                .fold(self.changed_by_op(module, body, effects, inst), |own, inner| {
-                    own.union(self.scan(module, body, effects, inner))
-                });
+            let mut own = Places::NONE;
+            for inner in inst.regions() {
+                own = own.union(self.scan(module, body, effects, inner));
+            }
             if matches!(inst.kind, InstKind::Loop { .. }) {
                 self.loops[id] = own;
             }

@@ -176,7 +176,7 @@ type Substitution = SideTable<Local, Option<Value>>;
 struct Inliner {
     facts: SideTable<FuncId, Facts>,
     /// What stands for each callee's locals in its latest copy; kept for its memory.
-    maps: SideTable<FuncId, Substitution>,
+    maps: SideTable<FuncId, Option<Substitution>>,
     /// What stands for the results of the calls that are gone.
     replaced: Substitution,
 }
@@ -207,7 +207,7 @@ impl Inliner {
     /// Appends the body of `callee`, with its own calls expanded, and gives its result.
     fn inline(&mut self, b: &mut Builder, callee: FuncId, call: InstId) -> Option<Value> {
         let source = b.module.functions[callee].body.take()?;
-        let map = &mut self.maps[callee];
+        let map = self.maps[callee].get_or_insert_with(|| source.locals.side_table());
         for (position, &param) in source.params().iter().enumerate() {
             let arg = b.body[call].args[position];
             map[param] = Some(arg);

@@ -160,9 +160,10 @@ impl Level {
     }
 }
 
-/// Runs the pipeline of `level`. All ids may change.
+/// Runs the pipeline of `level`, and compacts the module.
 pub fn optimize(module: &mut Module, level: Level) {
     run_steps(module, level.pipeline());
+    module.compact();
 }
 
 /// For a target whose driver would leave local arrays in memory: unrolls the loops that index them, however
@@ -313,7 +314,7 @@ impl Runner {
                 .for_each(|func| self.is_promoted[func] = false),
             Pass::RemoveUnusedSymbols => {
                 let count = module.functions.len();
-                remove_unused_symbols(module);
+                remove_unused_symbols::remove_in_place(module);
                 if module.functions.len() < count {
                     self.is_promoted = SideTable::default();
                 }

@@ -20,7 +20,11 @@ const PASSED_PER_INST: usize = 16;
 
 /// True if no variable is left.
 pub(super) fn promote_variables(b: &mut Builder) -> bool {
-    let mut survey = Survey { allowance: PASSED_PER_FUNCTION, ..Survey::default() };
+    if !b.body.may_have_op(|op| matches!(op, Op::Var)) {
+        return true;
+    }
+    let pointers = b.body.locals.side_table();
+    let mut survey = Survey { pointers, allowance: PASSED_PER_FUNCTION, ..Survey::default() };
     survey.region(b.module, &b.body, Body::ROOT);
     let promotes_all = survey.variables.iter().all(|variable| variable.qualifies);
     if survey.variables.iter().any(|variable| variable.qualifies) {

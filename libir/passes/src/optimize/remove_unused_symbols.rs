@@ -13,6 +13,16 @@ pub fn remove_unused_symbols(module: &mut Module) {
     }
 }
 
+/// [`remove_unused_symbols`] for a pipeline, whose result is compacted anyway. Only functions and globals change their ids.
+pub(super) fn remove_in_place(module: &mut Module) {
+    let roots: Vec<FuncId> = module.roots().collect();
+    if !roots.is_empty()
+        && let Some(is_reached) = reached_from(module, roots)
+    {
+        module.retain_in_place(is_reached);
+    }
+}
+
 /// Keeps only the functions that `roots` reach, and every global. If any goes, their ids change.
 pub fn keep_reachable_functions(module: &mut Module, roots: impl IntoIterator<Item = FuncId>) {
     let reached = module.callees_first(roots);
@@ -25,6 +35,16 @@ pub fn keep_reachable_functions(module: &mut Module, roots: impl IntoIterator<It
 
 /// Keeps only what `roots` reach. If anything goes, all ids change.
 pub fn keep_reachable(module: &mut Module, roots: impl IntoIterator<Item = FuncId>) {
+    if let Some(is_reached) = reached_from(module, roots) {
+        module.retain(is_reached);
+    }
+}
+
+/// `None` if they reach everything.
+fn reached_from<Roots: IntoIterator<Item = FuncId>>(
+    module: &Module,
+    roots: Roots,
+) -> Option<impl Fn(Symbol) -> bool + use<Roots>> {
     let (mut functions, mut globals) = (module.functions.side_table(), module.globals.side_table());
     let is_new = |is_reached: &mut bool| !std::mem::replace(is_reached, true);
     let mut pending: Vec<FuncId> = roots.into_iter().filter(|&root| is_new(&mut functions[root])).collect();
@@ -49,12 +69,9 @@ pub fn keep_reachable(module: &mut Module, roots: impl IntoIterator<Item = FuncI
             unreached == 0
         });
     }
-    if unreached == 0 {
-        return;
-    }
-    module.retain(|symbol| match symbol {
+    (unreached > 0).then_some(move |symbol| match symbol {
         Symbol::Function(id) => functions[id],
         Symbol::Global(id) => globals[id],
         Symbol::Override(_) | Symbol::Pipe(_) => true,
-    });
+    })
 }

@@ -23,7 +23,12 @@ const MOVED_PIECES: usize = limits::INSTS / 8;
 /// `moved`: the pieces that have counted so far.
 pub(super) fn split_aggregates(module: &mut Module, func: FuncId, moved: &mut usize) {
     let Some(body) = &module.functions[func].body else { return };
-    let mut splitter = Splitter::default();
+    let is_aggregate =
+        |local: Local| body[local].ty.as_pointer().is_some_and(|(_, ty)| ty.as_lanes().is_none());
+    if !body.insts.values().any(|inst| matches!(inst.op(), Some(Op::Var)) && is_aggregate(inst.results[0])) {
+        return;
+    }
+    let mut splitter = Splitter { nodes: Vec::new(), pointers: body.locals.side_table() };
     body.walk(Body::ROOT, &mut |id, _| splitter.survey(module, body, id));
     splitter.pin_costly_variables(moved);
     if splitter.nodes.iter().enumerate().any(|(index, node)| node.variable == index && node.is_splittable()) {
@@ -66,7 +71,6 @@ impl Node {
     }
 }
 
-#[derive(Default)]
 struct Splitter {
     nodes: Vec<Node>,
     pointers: SideTable<Local, Option<usize>>,

@@ -54,13 +54,26 @@ impl Words {
     pub fn push(&mut self, op: Op, ty: Option<Id>, result: Option<Id>, operands: &[Operand]) {
         let start = self.0.len();
         self.0.push(op as u32);
-        for id in [ty, result].into_iter().flatten() {
-            self.0.push(id.0);
-        }
+        self.0.extend(ty.map(|id| id.0));
+        self.0.extend(result.map(|id| id.0));
+        self.finish(start, operands);
+    }
+
+    /// An instruction without a result, whose operands are the words of `head` and then `rest`.
+    fn push_after(&mut self, op: Op, head: &[u32], rest: &[Operand]) {
+        let start = self.0.len();
+        self.0.push(op as u32);
+        self.0.extend(head.iter().copied());
+        self.finish(start, rest);
+    }
+
+    /// Ends the instruction that begins at `start`.
+    #[inline]
+    fn finish(&mut self, start: usize, operands: &[Operand]) {
         for operand in operands {
-            // Most are ids, which need no call.
+            // Most are ids or numbers, which need no call.
             match *operand {
-                Operand::IdRef(id) => self.0.push(id),
+                Operand::IdRef(word) | Operand::LiteralBit32(word) => self.0.push(word),
                 _ => operand.assemble_into(&mut self.0),
             }
         }
@@ -170,9 +183,13 @@ impl Assembly {
 
     /// A type, constant or variable that is distinct from all others.
     pub fn declare(&mut self, op: Op, ty: Option<Id>, operands: Vec<Operand>) -> Id {
+        self.declare_with(op, ty, &operands)
+    }
+
+    fn declare_with(&mut self, op: Op, ty: Option<Id>, operands: &[Operand]) -> Id {
         let id = self.new_id();
         self.limit_operands(operands.len());
-        self.declarations.push(op, ty, Some(id), &operands);
+        self.declarations.push(op, ty, Some(id), operands);
         id
     }
 
@@ -182,7 +199,7 @@ impl Assembly {
         if let Some(&id) = self.declared.get(&key) {
             return id;
         }
-        let id = self.declare(op, ty, key.2.clone());
+        let id = self.declare_with(op, ty, &key.2);
         self.declared.insert(key, id);
         id
     }
@@ -194,21 +211,19 @@ impl Assembly {
     }
 
     pub fn decorate(&mut self, target: Id, decoration: Decoration, values: &[Operand]) {
-        let operands = [&[target.into(), decoration.into()], values].concat();
-        self.decorations.effect(Op::Decorate, &operands);
+        self.decorations.push_after(Op::Decorate, &[target.0, decoration as u32], values);
     }
 
     pub fn decorate_member(&mut self, target: Id, member: u32, decoration: Decoration, values: &[Operand]) {
-        let operands = [&[target.into(), member.into(), decoration.into()], values].concat();
-        self.decorations.effect(Op::MemberDecorate, &operands);
+        self.decorations.push_after(Op::MemberDecorate, &[target.0, member, decoration as u32], values);
     }
 
     pub fn name(&mut self, target: Id, name: &str) {
-        self.names.effect(Op::Name, &[target.into(), string(name)]);
+        self.names.push_after(Op::Name, &[target.0], &[string(name)]);
     }
 
     pub fn name_member(&mut self, target: Id, member: u32, name: &str) {
-        self.names.effect(Op::MemberName, &[target.into(), member.into(), string(name)]);
+        self.names.push_after(Op::MemberName, &[target.0, member], &[string(name)]);
     }
 
     /// All that the module asks of a device.

@@ -170,7 +170,10 @@ impl Writer<'_> {
                 parameters.push(self.u32(self.scope_of(space) as u32).into());
             }
         }
-        (!access.is_empty()).then_some(access.into()).into_iter().chain(parameters).collect()
+        if !access.is_empty() {
+            parameters.insert(0, access.into());
+        }
+        parameters
     }
 
     /// The place behind `pointer`, if it holds real halves for a widened value.
@@ -210,7 +213,10 @@ impl Writer<'_> {
         if let Some(place) = self.place_of_halves(pointer, address, &access) {
             return self.load_from(place);
         }
-        let value = self.op_with(Op::Load, held, [operands![address], access].concat());
+        let value = match access[..] {
+            [] => self.op(Op::Load, held, &[address]),
+            _ => self.op_with(Op::Load, held, [operands![address], access].concat()),
+        };
         self.convert(value, held, ty)
     }
 

@@ -14,12 +14,15 @@ mod subgroups;
 mod templates;
 mod textures;
 
+use std::sync::LazyLock;
+
 use kiln_ir::codes::*;
 use kiln_ir::{
     AtomicOp, Axis, Barrier, Builtin, Combiner, Dimension, Op, PixelPoint, Precision, Scalar, Scan, Scope,
     Signature, Space, Span, Texture,
 };
 use kiln_syntax::{Dialect, Expr, Feature, counted};
+use rustc_hash::FxHashMap;
 
 pub use foreign::translate;
 
@@ -31,7 +34,7 @@ use crate::types::Ty;
 #[derive(Clone, Copy)]
 pub struct Predeclared {
     meaning: Meaning,
-    /// Empty for the types and formats of textures, which are parsed.
+    /// Empty for the types of textures, which are parsed.
     listed_name: &'static str,
     pub dialect: Dialect,
     pub feature: Option<Feature>,
@@ -158,15 +161,10 @@ const fn fence(scope: Scope, [workgroup_memory, storage, textures]: [bool; 3]) -
 
 macro_rules! predeclared {
     ($($dialect:ident { $($($name:literal)|+ => $meaning:expr,)* })*) => {
-        const NAMES: &[(&str, Dialect)] = &[$($($(($name, Dialect::$dialect),)+)*)*];
-
-        fn find_listed(name: &str) -> Option<(Meaning, Dialect, &'static str)> {
+        const LISTED: &[(&str, (Meaning, Dialect))] = {
             use Op::*;
-            match name {
-                $($($($name => Some((const { $meaning }, Dialect::$dialect, $name)),)+)*)*
-                _ => None,
-            }
-        }
+            &[$($($(($name, ($meaning, Dialect::$dialect)),)+)*)*]
+        };
     };
 }
 
@@ -305,8 +303,13 @@ predeclared! {
 }
 
 pub fn find(name: &str) -> Option<Predeclared> {
-    let (meaning, dialect, listed_name) = find_listed(name)
-        .or_else(|| textures::find(name).map(|(meaning, dialect)| (meaning, dialect, "")))?;
+    // Each declaration asks too, so most names that come here are none of these.
+    static BY_NAME: LazyLock<FxHashMap<&str, (Meaning, Dialect)>> =
+        LazyLock::new(|| textures::formats().chain(LISTED.iter().copied()).collect());
+    let (listed_name, (meaning, dialect)) = match BY_NAME.get_key_value(name) {
+        Some((&listed_name, &found)) => (listed_name, found),
+        None => ("", textures::find_type(name)?),
+    };
     let feature = match meaning {
         Meaning::Scalar(Scalar::F64) => Some(Feature::Float64),
         Meaning::Template(Template::Image(shape)) if shape.dimension == Dimension::D1 => {
@@ -319,9 +322,9 @@ pub fn find(name: &str) -> Option<Predeclared> {
 
 /// The names of `dialect`, for "did you mean".
 pub fn names<'n>(dialect: Dialect) -> impl Iterator<Item = &'n str> {
-    NAMES
+    LISTED
         .iter()
-        .filter(move |(_, own)| *own <= dialect)
+        .filter(move |(_, (_, own))| *own <= dialect)
         .map(|(name, _)| *name)
         .chain(textures::common_names())
 }

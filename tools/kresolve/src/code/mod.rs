@@ -33,6 +33,10 @@ use crate::names::Role;
 use crate::resolver::{DeclId, Res, Resolver};
 use crate::term::{Generic, Place, Term, Typed};
 
+/// Of a body's outermost statements, which hold the others.
+const INSTS_PER_STATEMENT: usize = 12;
+const MOST_EXPECTED_INSTS: usize = 1024;
+
 /// What a form of a generic function costs besides its instructions, as so many of them.
 const GENERIC_COST: usize = 64;
 
@@ -195,6 +199,10 @@ impl<'a> Resolver<'a> {
         // A function that the resolver makes has its body from the start.
         let (Some(statements), None) = (&syntax.body, &self.b.module.functions[id].body) else { return };
         (self.b.func, self.b.body) = (id, Body::default());
+        // To grow an arena moves it, so it starts with room for what these statements usually come to.
+        let expected = (INSTS_PER_STATEMENT * statements.len()).min(MOST_EXPECTED_INSTS);
+        self.b.body.insts.reserve(expected);
+        self.b.body.locals.reserve(expected);
         self.b.flags = self.functions[decl].flags;
         (self.frame.function, self.frame.usage) = (Some(id), Usage::of(syntax));
         let errors = self.errors;

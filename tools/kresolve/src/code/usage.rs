@@ -99,6 +99,8 @@ impl<'a> Scan<'a> {
 
     fn expression(&mut self, expr: &Expr) {
         match expr {
+            Expr::Name(..) | Expr::Int(..) | Expr::Float(..) => return,
+            Expr::Member(base, ..) => return self.expression(base),
             Expr::Passed(mode, place, _) if *mode != Mode::In => {
                 self.mark(place, &|usage| usage.is_assigned = true)
             }

@@ -106,6 +106,9 @@ impl Interface {
     }
 
     pub fn builtin_name(self) -> Option<&'static str> {
+        if matches!(self, Interface::None | Interface::Absent | Interface::Location(_)) {
+            return None;
+        }
         BUILTINS.iter().find(|(_, known, _)| *known == self).map(|(name, ..)| *name)
     }
 }

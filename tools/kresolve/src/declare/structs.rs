@@ -26,6 +26,7 @@ impl<'a> Resolver<'a> {
         let mut definition =
             StructDef::new(name.0.clone(), self.locate(name.1), layout.map(|(_, layout)| layout));
         definition.tag = text(attributes, "tag");
+        definition.fields.reserve(fields.len());
         for field in fields {
             let added = self.add_field(&mut definition, field);
             definition.is_incomplete |= self.recover(added).is_none();

@@ -11,7 +11,7 @@ mod control;
 
 use kiln_ir::{
     Body, Builder, ConstId, Effects, Exit, Flags, FunctionEffects, Id, InstId, InstKind, Local, Op, RegionId,
-    SideTable, Type, Value, Values, portable_hash,
+    SideTable, Type, Value, portable_hash, values_of,
 };
 use smallvec::SmallVec;
 
@@ -109,7 +109,7 @@ impl Simplifier<'_> {
         };
         let Some(result) = inst.result() else { return b.append(id) };
         let kind = Kind { op, ty: b.body[result].ty, flags: inst.flags, stretch };
-        let mut args = Values::from_slice(&inst.args);
+        let mut args = values_of(&inst.args);
         match self.reduce(b, kind, &mut args).or_else(|| self.share(b, kind, &args, result)) {
             Some(value) => b.replace_results(id, &[value], &mut self.replaced),
             None => {
@@ -122,7 +122,7 @@ impl Simplifier<'_> {
     /// The value of a new pure op, which is simplified like any other.
     fn emit(&mut self, b: &mut Builder, op: Op, ty: Type, args: &[Value]) -> Value {
         let kind = Kind { op, ty, flags: b.flags.applicable(op, Some(ty)), stretch: 0 };
-        let mut args = Values::from_slice(args);
+        let mut args = values_of(args);
         let found = self
             .reduce(b, kind, &mut args)
             .or_else(|| self.share(b, kind, &args, Local::from_index(b.body.locals.len())));
