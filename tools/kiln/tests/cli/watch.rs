@@ -71,3 +71,17 @@ fn the_source_may_come_late() {
     watcher.wait_for("kiln: failed");
     watcher.save("late.wgsl", WGSL, 7);
 }
+
+#[test]
+fn a_saved_module_may_come_late_and_then_its_source() {
+    let folder = Folder::new();
+    folder.write("lib/notes.ron", "Notes()");
+    let watcher = Watcher::start(folder, "main.nzsl -M lib");
+    watcher.wait_for("kiln: failed");
+    for size in [3, 4] {
+        let tree = kiln_syntax::parse("lib.nzsl", &library(size), &mut Default::default()).unwrap();
+        let saved = kiln_filter::encode(kiln_filter::Document::Tree(tree), kiln_filter::Encoding::Text);
+        watcher.save("lib/lib.ron", str::from_utf8(&saved).unwrap(), size);
+    }
+    watcher.save("lib/lib.nzsl", &library(5), 5);
+}
