@@ -32,7 +32,7 @@ def view_of_ndarray(array: npt.NDArray[Any]) -> View:
 
 def view_of(value: Any) -> View | None:
     """`None` if it is no array."""
-    if isinstance(value, np.ndarray):
+    if isinstance(value, np.ndarray | np.void):
         return view_of_ndarray(np.asarray(value))
     if not hasattr(value, "__dlpack__"):
         return None

@@ -52,12 +52,9 @@ class Buffer(View):
         return values
 
     def write(self, values: npt.ArrayLike) -> None:
-        """Replaces the contents, as an assignment to a NumPy array would."""
+        """Replaces the contents, as an assignment to a NumPy array would, but fields go by their names."""
         staged = np.zeros(self.shape, self.dtype)
-        given = np.asarray(values)
-        if given.dtype.names is not None and given.dtype.names != self.dtype.names:
-            raise bad_request(f"expected the fields {self.dtype.names}, found {given.dtype.names}")
-        staged[...] = values
+        _assign(staged, values)
         self._copy_from(view_of_ndarray(staged))
 
     def __array__(self, dtype: npt.DTypeLike | None = None, copy: bool | None = None) -> npt.NDArray[Any]:
@@ -93,7 +90,29 @@ def zeros(shape: int | Iterable[int], dtype: npt.DTypeLike = np.float32, device:
 
 def array(values: npt.ArrayLike, dtype: npt.DTypeLike | None = None, device: object = "cpu") -> Buffer:
     """A buffer on `device`, with a copy of `values`."""
-    given = np.asarray(values, dtype)
-    buffer = Buffer(given.shape, given.dtype, device)
+    wanted = None if dtype is None else np.dtype(dtype)
+    # NumPy would match fields by their position, and repeat each number to fill a subarray.
+    has_records = isinstance(values, np.ndarray | np.void) and values.dtype.names is not None
+    given = np.asarray(values, None if has_records or wanted is None else wanted.base)
+    if wanted is not None and given.shape[given.ndim - wanted.ndim :] != wanted.shape:
+        raise bad_request(f"expected a shape that ends with {wanted.shape}, found {given.shape}")
+    buffer = Buffer(given.shape, given.dtype if wanted is None else wanted.base, device)
     buffer.write(given)
     return buffer
+
+
+def _assign(target: npt.NDArray[Any], values: Any) -> None:
+    """Fields go by their names, and may lack the target's padding lanes."""
+    names = values.dtype.names if isinstance(values, np.ndarray | np.void) else None
+    if names is None:
+        target[...] = values
+        return
+    if set(names) != set(target.dtype.names or ()):
+        raise bad_request(f"expected the fields {target.dtype.names}, found {names}")
+    for name in names:
+        field, axes = target[name], values.dtype[name].shape
+        if axes[-1:] == (3,) and target.dtype[name].shape == (*axes[:-1], 4) and len(axes) > 1:
+            field = field[..., :3]
+        elif axes != target.dtype[name].shape:
+            raise bad_request(f"expected the shape {target.dtype[name].shape} for `{name}`, found {axes}")
+        _assign(field, values[name])

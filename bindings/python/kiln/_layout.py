@@ -3,6 +3,7 @@
 import functools
 import importlib
 import json
+import math
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from types import SimpleNamespace
@@ -83,9 +84,11 @@ def _runtime_array(kind: Type) -> Type | None:
     return last if last["kind"] == "array" and last["length"] is None else None
 
 
-def _unwrapped(kind: Type) -> Type:
-    """Without the block of one member that GLSL and plain NZSL put around an array or a struct."""
+def _unwrapped(kind: Type, dtype: np.dtype[Any] | None = None) -> Type:
+    """Without the blocks of one member that GLSL and plain NZSL put around an array or a struct, unless `dtype` has them."""
     while kind["kind"] == "struct" and [it["type"]["kind"] for it in kind["members"]] in (["array"], ["struct"]):
+        if dtype is not None and dtype.names == (kind["members"][0]["name"],):
+            break
         kind = kind["members"][0]["type"]
     return kind
 
@@ -143,22 +146,24 @@ class Staged:
 
 def stage(name: str, view: View, described: str | None, has_records: bool, is_on_host: bool) -> Staged | None:
     """A contiguous copy of `view`, laid out as the `described` type if there is one. `None` if it is so already."""
-    if described is None:
-        original = _opaque(view)
+    if described is None or (has_records and _has_layout(_records(view).dtype, described)):
+        if described and _body(described, _records(view).dtype)["kind"] != "array" and math.prod(view._shape) != 1:
+            raise misfit(name, f"expected one record, found the shape {tuple(view._shape)}")
+        if not is_on_host or (original := _opaque(view)).flags.c_contiguous:
+            return None
         copy = np.ascontiguousarray(original)
         return Staged(view_of_ndarray(copy), [(original, copy)])
-    if has_records and _has_layout(view._owner.dtype, described) and view._owner.flags.c_contiguous:
-        return None
     if not is_on_host:
         wanted = "the dtype that `Module.dtype` gives" if has_records else "the padding lanes of its type"
         raise misfit(name, f"an array on a device must have {wanted}")
 
-    original, kind = (view._owner if has_records else _opaque(view)), _unwrapped(json.loads(described))
+    original = _records(view) if has_records else _opaque(view)
+    kind = _body(described, original.dtype)
     axes = () if has_records else _axes(kind["element"] if kind["kind"] == "array" else kind)
     if original.shape[original.ndim - len(axes) :] != axes:
         raise misfit(name, f"expected a shape that ends with {axes}, found {original.shape}")
     outer = original.shape[: original.ndim - len(axes)]
-    count = int(np.prod(outer))
+    count = math.prod(outer)
     if kind["kind"] == "array":
         kind, stride, length = kind["element"], kind["stride"], kind["length"]
     else:
@@ -166,20 +171,33 @@ def stage(name: str, view: View, described: str | None, has_records: bool, is_on
     if length not in (None, count):
         raise misfit(name, f"expected {length} elements, found {count}")
     data = np.zeros(count * stride, np.uint8)
-    strides = tuple(stride * int(np.prod(outer[axis + 1 :])) for axis in range(len(outer)))
+    strides = tuple(stride * math.prod(outer[axis + 1 :]) for axis in range(len(outer)))
     parts = list(_pair(name, original, kind, _Slot(data, 0, outer, strides), has_records)) if count else []
     for part, copy in parts:
         copy[...] = part
     return Staged(view_of_ndarray(data), parts)
 
 
+def _records(view: View) -> Array:
+    return np.asarray(view._owner)
+
+
+@functools.lru_cache(maxsize=256)
+def _body(described: str, dtype: np.dtype[Any]) -> Type:
+    return _unwrapped(json.loads(described), dtype)
+
+
 def _opaque(view: View) -> Array:
-    return np.asarray(SimpleNamespace(__array_interface__=view._interface, view=view))
+    return _described(view._interface, view)
+
+
+def _described(interface: dict[str, Any], owner: object = None) -> Array:
+    return np.asarray(SimpleNamespace(__array_interface__=interface, owner=owner))
 
 
 @functools.lru_cache(maxsize=256)
 def _has_layout(dtype: np.dtype[Any], described: str) -> bool:
-    kind = _unwrapped(json.loads(described))
+    kind = _body(described, dtype)
     if kind["kind"] == "array":
         return dtype == _padded(dtype_of(kind["element"]), kind["stride"])[0]
     return dtype == dtype_of(kind, _length_in(dtype, kind))
@@ -240,11 +258,14 @@ def _pair(path: str, values: Array, kind: Type, slot: _Slot, is_checked: bool) -
             yield from _pair(path, values, part, inner, is_checked)
 
 
-def refuse_overlaps(arrays: list[tuple[str, View, bool, bool]]) -> None:
-    """Each has its name, whether it is written, and whether it is staged. A copy would miss the other's writes."""
+def refuse_overlaps(arrays: list[tuple[str, dict[str, Any], bool, bool]]) -> None:
+    """Each has a name, NumPy's interface, whether it is written, and whether it is copied.
+
+    A copy would miss the other's writes.
+    """
     for index, (name, view, is_written, is_staged) in enumerate(arrays):
         for other_name, other, other_is_written, other_is_staged in arrays[:index]:
             matters = (is_written or other_is_written) and (is_staged or other_is_staged)
-            if matters and np.shares_memory(_opaque(view), _opaque(other)):
+            if matters and np.shares_memory(_described(view), _described(other)):
                 problem = f"it overlaps `{other_name}`, and one of them is strided or lacks its type's padding"
                 raise misfit(name, problem)

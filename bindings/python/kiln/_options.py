@@ -12,7 +12,6 @@ from typing import Any, TypeAlias
 import numpy as np
 
 from ._errors import bad_request
-from ._native import Source
 
 # A string is an expression of the source's language, a sequence is a vector, and `None` leaves the option unset.
 OptionValue: TypeAlias = bool | int | float | str | enum.Enum | Sequence[float] | None
@@ -29,7 +28,6 @@ class Option:
     variants: tuple[str, ...]
 
 
-@functools.lru_cache(maxsize=64)
 def parse(listed: str) -> dict[str, Option]:
     return {
         it["name"]: Option(it["name"], it["kind"], it["type"], it["default"], tuple(it.get("variants", ())))
@@ -56,8 +54,15 @@ def spell(name: str, type_name: str | None, value: object) -> str | None:
     raise bad_request(f"the option `{name}` cannot be {value!r}")
 
 
+_parse_values = functools.lru_cache(maxsize=256)(json.loads)
+
+
 def call_grid(
-    grid: Callable[[dict[str, Any]], object], source: Source, options: Mapping[str, Any], keywords: Mapping[str, Any]
+    grid: Callable[[dict[str, Any]], object], values: str, options: Mapping[str, Any], keywords: Mapping[str, Any]
 ) -> object:
-    defaults = {name: option.default for name, option in parse(source.options).items()}
-    return grid({**defaults, **options, **keywords})
+    """`values` is JSON of what the options have come to. A vector stays as the caller gave it."""
+    given = {**options, **keywords}
+    for name, value in _parse_values(values).items():
+        if given.get(name) is None or isinstance(given[name], str):
+            given[name] = value
+    return grid(given)

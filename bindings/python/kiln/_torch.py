@@ -7,6 +7,7 @@ from typing import Any
 import torch
 
 from ._errors import bad_request
+from ._layout import refuse_overlaps
 from ._native import Kernel
 
 # So that autograd notices when a kernel has overwritten a tensor that it has saved.
@@ -63,6 +64,11 @@ def register(
         arguments = prepared(values)
         made = allocate(arguments)
         written = {key: arguments[key].contiguous() for key in mutated}
+        copied = [
+            key for key, value in zip(types, values, strict=True) if written.get(key, arguments[key]) is not value
+        ]
+        if copied and mutated:
+            _refuse_overlaps(dict(zip(types, values, strict=True)), mutated, copied)
         launch(**arguments | written | made)
         for key, tensor in written.items():
             if tensor is not arguments[key]:
@@ -72,6 +78,25 @@ def register(
     operator = torch.library.custom_op(name, run, mutates_args=mutated, schema=f"({', '.join(declared)}) -> {results}")
     operator.register_fake(lambda *values: returned(allocate(prepared(values))))
     return operator
+
+
+def _refuse_overlaps(arguments: dict[str, Any], mutated: list[str], copied: list[str]) -> None:
+    """A contiguous copy would miss what the kernel writes to another tensor on the same memory."""
+    tensors = {key: value for key, value in arguments.items() if isinstance(value, torch.Tensor)}
+    refuse_overlaps([(key, _outline(tensor), key in mutated, key in copied) for key, tensor in tensors.items()])
+
+
+def _outline(tensor: Any) -> Any:
+    """NumPy's interface for the tensor's addresses, which nothing follows."""
+    size = tensor.element_size()
+    strides = tuple(stride * size for stride in tensor.stride())
+    return {
+        "version": 3,
+        "data": (tensor.data_ptr() or 1, True),
+        "typestr": f"|V{size}",
+        "shape": tuple(tensor.shape),
+        "strides": strides,
+    }
 
 
 def _schema_type(parameter: dict[str, Any]) -> str:

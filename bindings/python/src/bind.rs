@@ -4,7 +4,8 @@ use std::sync::Arc;
 
 use kiln_devices::data::{NdArray, Number, layout, texture};
 use kiln_devices::kernel::{
-    Argument, Arguments, Block, Fit, Parameter, Pointee, Signature, Target, TextureArgument, fit, only_scalar,
+    Argument, Arguments, Block, Fit, Parameter, Pointee, PointeeAccess, Signature, Target, TextureArgument,
+    fit, holds, only_scalar,
 };
 use kiln_devices::{Data, error, parse_sampler};
 use kiln_ir::reflect::DataType;
@@ -17,7 +18,7 @@ use smallvec::SmallVec;
 use crate::failure::{Failure, Result, bad_value};
 use crate::helpers::helper;
 use crate::pack::{Packer, describe};
-use crate::view::{Array, Element, Producer, View};
+use crate::view::{Array, Element, View};
 
 /// An array that a launch uses.
 pub struct Used<'a> {
@@ -184,17 +185,42 @@ impl<'a> Binder<'a> {
             if array.strides.is_some() {
                 return Err(Failure::misfit(name, "an address cannot lead to a strided array"));
             }
+            let access = match self.signature.writes_by_address {
+                false => PointeeAccess::Read,
+                true if array.is_writable => PointeeAccess::Write,
+                true => PointeeAccess::Guarded,
+            };
             let pointee = Pointee {
                 name: if index == 0 { name.into() } else { format!("{name}, address {index}") },
                 offset,
                 memory: array.memory.clone(),
-                scalar: if let Element::Scalar(scalar) = array.element { scalar } else { Scalar::U8 },
-                is_writable: array.is_writable && self.signature.writes_by_address,
+                scalar: self.pointee_scalar(&array).map_err(|problem| Failure::misfit(name, problem))?,
+                access,
             };
-            self.arrays.push(Used { name, array, is_written: pointee.is_writable, staged: None });
+            self.arrays.push(Used { name, array, is_written: access == PointeeAccess::Write, staged: None });
             self.block(resource).pointees.push(pointee);
         }
         Ok(())
+    }
+
+    /// An address has no type, so any scalar will do that the kernel reaches through one. So will bytes and records.
+    fn pointee_scalar(&self, array: &Array) -> Result<Scalar, String> {
+        let wanted = &self.signature.addressed_scalars;
+        match array.element {
+            Element::Record | Element::Scalar(Scalar::U8) => Ok(Scalar::U8),
+            Element::Scalar(found)
+                if wanted.is_empty() || wanted.iter().any(|&it| holds(array.standing_for(found, it), it)) =>
+            {
+                Ok(found)
+            }
+            ref other => {
+                let wanted = error::list(wanted.iter().map(|scalar| scalar.name()));
+                Err(format!(
+                    "the kernel's addresses lead to {wanted}, and this is an array of {}",
+                    element_name(other)
+                ))
+            }
+        }
     }
 
     fn bind_handle(
@@ -273,10 +299,7 @@ impl<'a> Binder<'a> {
     ) -> Result<Arc<Array>> {
         let fit = match &array.element {
             &Element::Scalar(found) => {
-                let is_stand_in = |wanted: &Scalar| {
-                    array.producer == Producer::Torch && found.is_signed() && found.unsigned() == *wanted
-                };
-                let scalar = only_scalar(ty).filter(is_stand_in).unwrap_or(found);
+                let scalar = only_scalar(ty).map_or(found, |wanted| array.standing_for(found, wanted));
                 fit(ty, scalar, &array.shape).map_err(|problem| Failure::misfit(name, problem))?
             }
             Element::Record => Fit::Unpadded,
@@ -348,9 +371,10 @@ impl<'a> Binder<'a> {
         }
         if self.arrays.iter().any(|used| used.staged.is_some()) {
             let on_host = self.arrays.iter().filter(|used| used.array.memory.device().is_none());
-            let described: Vec<_> = on_host
-                .map(|used| (used.name, View(used.array.clone()), used.is_written, used.staged.is_some()))
-                .collect();
+            let describe = |used: &Used| {
+                Ok((used.name.to_owned(), used.array.interface(py)?, used.is_written, used.staged.is_some()))
+            };
+            let described = on_host.map(describe).collect::<PyResult<Vec<_>>>()?;
             helper!(py, "_layout", "refuse_overlaps")?.call1((described,))?;
         }
         Ok(())
@@ -404,9 +428,10 @@ impl<'a> Binder<'a> {
     }
 }
 
-/// Whether the numbers of `array` lie just as those of a `ty` do.
+/// Whether `array` is taken for its bytes, and not number by number.
 fn has_bytes_of(array: &Array, ty: &DataType) -> bool {
-    matches!(array.element, Element::Scalar(scalar) if fit(ty, scalar, &array.shape) == Ok(Fit::Exact))
+    array.element == Element::Record
+        || matches!(array.element, Element::Scalar(scalar) if fit(ty, scalar, &array.shape) == Ok(Fit::Exact))
 }
 
 fn as_array(name: &str, value: &Bound<PyAny>) -> Result<Option<Arc<Array>>> {

@@ -4,7 +4,7 @@ use std::sync::{Mutex, MutexGuard, PoisonError};
 
 use clap::ValueEnum;
 use kiln_devices::{Device, DeviceKind, DeviceOptions, error};
-use kiln_ir::Diagnostic;
+use kiln_ir::{Diagnostic, Report};
 use pyo3::prelude::*;
 
 use crate::failure::Result;
@@ -63,10 +63,10 @@ fn open_devices() -> MutexGuard<'static, Vec<(DeviceName, Device)>> {
     OPEN.lock().unwrap_or_else(PoisonError::into_inner)
 }
 
-/// Has the next launch open the device anew, if `failure` may have broken it. CUDA gives a process no second try.
-pub fn forget_if_broken(device: &Device, failure: &kiln::Error) {
-    let codes = [error::device("").code, error::timed_out("").code].map(|code| code.as_str());
-    if device.kind() != DeviceKind::Cuda && failure.diagnostics().iter().any(|it| codes.contains(&it.code)) {
+/// Has the next launch open the device anew, if the failure in `report` may have broken it. CUDA gives a process no
+/// second try.
+pub fn forget_if_broken(device: &Device, report: &Report) {
+    if device.kind() != DeviceKind::Cuda && report.iter().any(|(cause, _)| error::may_break_device(cause)) {
         open_devices().retain(|(_, open)| open != device);
     }
 }

@@ -6,6 +6,7 @@ use kiln_devices::error;
 use kiln_devices::kernel::{self, Target};
 use pyo3::prelude::*;
 use pyo3::types::{PyDict, PyTuple};
+use rustc_hash::FxHashSet;
 use serde_json::json;
 use smallvec::smallvec;
 
@@ -13,7 +14,7 @@ use crate::failure::Result;
 use crate::grid::Grid;
 use crate::helpers::helper;
 use crate::launch::Launch;
-use crate::source::{Source, Variant};
+use crate::source::{Made, Source, Variant};
 
 /// A compute entry point of a module. `kernel[x, y, z]` and `kernel.over(x, y, z)` give a `Launch`.
 #[pyclass(frozen, module = "kiln")]
@@ -24,9 +25,9 @@ pub struct Kernel {
     #[pyo3(get, name = "_options")]
     pub options: Py<PyDict>,
     /// What runs unless a launch sets options.
-    plain: OnceLock<Arc<kernel::Kernel>>,
-    /// The options that a keyword cannot set, since a parameter has their name.
-    hidden: OnceLock<Vec<String>>,
+    plain: OnceLock<Arc<Made>>,
+    /// The options that a keyword can set: the source's and those that have been set, less the parameters' namesakes.
+    keywords: OnceLock<FxHashSet<String>>,
 }
 
 #[pymethods]
@@ -45,7 +46,7 @@ impl Kernel {
             variant,
             options: options.copy()?.unbind(),
             plain: OnceLock::new(),
-            hidden: OnceLock::new(),
+            keywords: OnceLock::new(),
         })
     }
 
@@ -58,7 +59,7 @@ impl Kernel {
     /// Invocations in a workgroup, along x, y and z.
     #[getter]
     fn workgroup_size(&self, py: Python) -> Result<(u32, u32, u32)> {
-        Ok(self.plain(py)?.workgroup_size(0).into())
+        Ok(self.plain(py)?.kernel.workgroup_size(0).into())
     }
 
     /// A launch of so many workgroups.
@@ -99,7 +100,7 @@ impl Kernel {
 
     /// The parameters that give each resource once, as JSON.
     fn _parameters(&self, py: Python) -> Result<String> {
-        let kernel = self.plain(py)?;
+        let kernel = &self.plain(py)?.kernel;
         let describe = |parameter: &kernel::Parameter| {
             let kind = match parameter.target {
                 Target::Buffer(resource) | Target::Member { resource, .. }
@@ -138,19 +139,21 @@ impl Kernel {
         Kernel::new(self.source.clone_ref(py), self.name().into(), &all, merge)
     }
 
-    /// Whether a parameter has the name of `option`.
-    pub fn hides(&self, py: Python, option: &str) -> bool {
-        if self.hidden.get().is_none() {
-            let signature = self.plain(py).ok().map(|kernel| &kernel.signature);
-            let is_used = |name: &&String| {
-                signature.is_some_and(|it| it.named(name).any(|it| it.target != Target::Unused))
+    pub fn option_keywords(&self, py: Python) -> &FxHashSet<String> {
+        if self.keywords.get().is_none() {
+            let signature = self.plain(py).ok().map(|made| &made.kernel.signature);
+            let is_free = |name: &&String| {
+                signature.is_none_or(|it| it.named(name).all(|it| it.target == Target::Unused))
             };
-            _ = self.hidden.set(self.source.get().option_types.keys().filter(is_used).cloned().collect());
+            let set = self.variant.defines.iter().map(|(name, _)| name);
+            _ = self
+                .keywords
+                .set(self.source.get().option_types.keys().chain(set).filter(is_free).cloned().collect());
         }
-        self.hidden.get().into_iter().flatten().any(|name| name == option)
+        self.keywords.get().expect("it has just been set")
     }
 
-    pub fn plain(&self, py: Python) -> Result<&Arc<kernel::Kernel>> {
+    pub fn plain(&self, py: Python) -> Result<&Arc<Made>> {
         if self.plain.get().is_none() {
             _ = self.plain.set(self.source.get().kernel(py, &self.variant)?);
         }

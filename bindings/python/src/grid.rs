@@ -38,13 +38,20 @@ impl Grid {
         Grid { counts, ..*self }
     }
 
-    pub fn workgroups(&self, kernel: &Kernel, size: [u32; 3], keywords: &Bound<PyDict>) -> Result<[u64; 3]> {
+    /// `values` are those of the options, as JSON.
+    pub fn workgroups(
+        &self,
+        kernel: &Kernel,
+        values: &str,
+        size: [u32; 3],
+        keywords: &Bound<PyDict>,
+    ) -> Result<[u64; 3]> {
         let py = keywords.py();
         let counts = match &self.counts {
             Counts::Fixed(counts) => *counts,
             Counts::Computed(function) => axes(&helper!(py, "_options", "call_grid")?.call1((
                 function,
-                &kernel.source,
+                values,
                 &kernel.options,
                 keywords,
             ))?)?,

@@ -17,7 +17,7 @@ use crate::grid::Grid;
 use crate::helpers::helper;
 use crate::measure;
 use crate::prepared::Prepared;
-use crate::source::Source;
+use crate::source::Made;
 
 /// A kernel with its size. Call it with a keyword for each resource and parameter, and for any option.
 #[pyclass(frozen, module = "kiln")]
@@ -40,9 +40,9 @@ impl Launch {
         }
         let py = values.py();
         let keywords = keywords.cloned().unwrap_or_else(|| PyDict::new(py));
-        let kernel = self.kernel_for(&keywords)?;
-        let prepared = self.prepare(&kernel, &keywords, self.first().source.get().device)?;
-        let Some(obstacle) = kernel.obstacle(&prepared.device, &prepared.binder.arguments) else {
+        let made = self.kernel_for(&keywords)?;
+        let prepared = self.prepare(&made, &keywords, self.first().source.get().device)?;
+        let Some(obstacle) = made.kernel.obstacle(&prepared.device, &prepared.binder.arguments) else {
             return prepared.queue(py).map(|()| None);
         };
         let Ran { outputs, .. } = prepared.run(py, Purpose::Launch, &obstacle)?;
@@ -109,13 +109,14 @@ impl Launch {
     }
 
     /// The kernel under the options among `keywords`.
-    pub fn kernel_for(&self, keywords: &Bound<PyDict>) -> Result<Arc<kernel::Kernel>> {
+    pub fn kernel_for(&self, keywords: &Bound<PyDict>) -> Result<Arc<Made>> {
         let (py, first) = (keywords.py(), self.first());
         let (source, mut variant) = (first.source.get(), None);
-        if !source.option_types.is_empty() {
+        let options = first.option_keywords(py);
+        if !options.is_empty() {
             for (name, value) in keywords {
                 let name = name.cast::<PyString>().map_err(PyErr::from)?.to_str()?;
-                if source.option_types.contains_key(name) && !first.hides(py, name) {
+                if options.contains(name) {
                     source.set(
                         &mut variant.get_or_insert_with(|| first.variant.clone()).defines,
                         name,
@@ -137,17 +138,17 @@ impl Launch {
     /// Without a `device`, that of the arrays runs it.
     pub fn prepare<'a>(
         &self,
-        kernel: &'a kernel::Kernel,
+        Made { kernel, values }: &'a Made,
         keywords: &Bound<PyDict>,
         device: Option<DeviceName>,
     ) -> Result<Prepared<'a>> {
         let (py, first, signature) = (keywords.py(), self.first(), &kernel.signature);
-        let (source, mut binder) = (first.source.get(), Binder::new(signature));
+        let mut binder = Binder::new(signature);
         for (name, value) in keywords {
             let name = name.cast::<PyString>().map_err(PyErr::from)?.to_str()?;
             let mut parameters = signature.named(name).peekable();
-            if parameters.peek().is_none() && !source.option_types.contains_key(name) {
-                return Err(unknown_name(first.name(), name, kernel, source));
+            if parameters.peek().is_none() && !first.option_keywords(py).contains(name) {
+                return Err(unknown_name(py, first, name, kernel));
             }
             for parameter in parameters {
                 binder.bind(parameter, &value)?;
@@ -157,7 +158,12 @@ impl Launch {
 
         let mut workgroups = SmallVec::new();
         for (position, (step, grid)) in self.steps.iter().enumerate() {
-            workgroups.push(grid.workgroups(step.get(), kernel.workgroup_size(position), keywords)?);
+            workgroups.push(grid.workgroups(
+                step.get(),
+                values,
+                kernel.workgroup_size(position),
+                keywords,
+            )?);
         }
         let device = match device {
             Some(name) => name.open(py)?,
@@ -167,11 +173,12 @@ impl Launch {
     }
 }
 
-fn unknown_name(entry: &str, name: &str, kernel: &kernel::Kernel, source: &Source) -> Failure {
+fn unknown_name(py: Python, called: &Kernel, name: &str, kernel: &kernel::Kernel) -> Failure {
+    let entry = called.name();
     let canonical = kernel.signature.parameters.iter().filter(|parameter| parameter.is_canonical);
     let mut error = error::unknown_name(format!("`{entry}` has no resource, parameter or option `{name}`"))
         .note(format!("it takes {}", error::list(canonical.map(|parameter| &parameter.name))));
-    let mut options: Vec<_> = source.option_types.keys().collect();
+    let mut options: Vec<_> = called.option_keywords(py).iter().collect();
     options.sort();
     if !options.is_empty() {
         error = error.note(format!("its options are {}", error::list(options)));

@@ -5,11 +5,12 @@ use kiln_devices::tune::{self, Judge, Trial};
 use kiln_devices::{DeviceKind, KernelCounts, LineCounts};
 use kiln_interp::Counts;
 use kiln_ir::Report;
+use pyo3::exceptions::PyException;
 use pyo3::prelude::*;
 use pyo3::types::PyDict;
 use serde_json::json;
 
-use crate::devices::{DeviceName, forget_if_broken};
+use crate::devices::DeviceName;
 use crate::failure::{Failure, Result};
 use crate::helpers::helper;
 use crate::launch::Launch;
@@ -74,8 +75,14 @@ pub fn tune<'py>(
     };
     let mut all = Vec::new();
     for options in rows {
+        let tried = tuner.try_choice(options, first.variant.merge);
+        if let Some(interrupt) =
+            tried.refusal.as_ref().filter(|error| !error.is_instance_of::<PyException>(py))
+        {
+            return Err(interrupt.clone_ref(py).into());
+        }
         py.check_signals()?;
-        all.push(tuner.try_choice(options, first.variant.merge));
+        all.push(tried);
     }
 
     if first.variant.merge.is_none() && tune::takes_boxes(&first.source.get().settings.options, tuner.device)
@@ -116,28 +123,21 @@ impl<'py> Tuner<'_, 'py> {
     fn run(&mut self, options: &Bound<PyDict>, merge: Option<[u32; 3]>) -> Result<Trial> {
         let py = options.py();
         let launch = self.launch.with(py, options, merge)?;
-        let kernel = launch.kernel_for(self.keywords)?;
-        let prepared = launch.prepare(&kernel, self.keywords, launch.first().source.get().device)?;
+        // A choice counts for more than a keyword.
+        let keywords = self.keywords.copy()?;
+        for name in options.keys() {
+            _ = keywords.del_item(name);
+        }
+        let made = launch.kernel_for(&keywords)?;
+        let prepared = launch.prepare(&made, &keywords, launch.first().source.get().device)?;
         prepared.wait_for_streams(py, "it is timed")?;
         self.device = prepared.device.kind();
-        let (device, workgroups, arguments, judge) =
-            (&prepared.device, &prepared.workgroups, &prepared.binder.arguments, &mut self.judge);
         let mut report = Report::default();
-        let (measured, _) = py.detach(|| {
-            kiln::guarded(|_| {
-                let ran =
-                    kernel.run((device, Purpose::Trial), workgroups, arguments, &mut |_| {}, &mut report);
-                Ok(ran
-                    .and_then(|ran| {
-                        judge.judge(ran.outcome, ran.outputs).map_err(|error| report.fail_with(error))
-                    })
-                    .ok())
-            })
-        })?;
-        if measured.is_none() {
-            forget_if_broken(device, &kiln::Error::from_report(&report));
-        }
-        Ok(Trial { measured, report })
+        let ran = prepared.run_job(py, Purpose::Trial, &mut Vec::new(), &mut report)?;
+        let judged = ran.and_then(|ran| {
+            self.judge.judge(ran.outcome, ran.outputs).map_err(|error| report.fail_with(error))
+        });
+        Ok(Trial { measured: judged.ok(), report })
     }
 
     /// As a `_measure.Trial`.

@@ -1,7 +1,10 @@
 //! Python's values of options, as `-D` spells them.
 
+use kiln::Loaded;
+use kiln_ir::OptionValue;
 use pyo3::prelude::*;
 use pyo3::types::{PyBool, PyInt};
+use serde_json::json;
 
 use crate::helpers::helper;
 
@@ -23,4 +26,16 @@ pub fn set(defines: &mut Defines, name: &str, ty: Option<&str>, value: &Bound<Py
         Err(index) => defines.insert(index, (name.into(), text)),
     }
     Ok(())
+}
+
+/// A JSON object with the value of each option and override in `loaded`.
+pub fn values(Loaded { module, set_overrides, .. }: &Loaded) -> String {
+    let options = module.options.iter().map(|option| (&option.name, option.value.clone()));
+    let set = set_overrides.iter().map(|set| (&set.name, set.ty, Some(set.bits)));
+    let unset = module.named_overrides().map(|(id, item)| (&item.name, item.ty, module.default_bits(id)));
+    let overrides = set.chain(unset).map(|(name, ty, bits)| {
+        (name, ty.as_scalar().zip(bits).map(|(scalar, bits)| OptionValue::of_scalar(scalar, bits)))
+    });
+    let values = options.chain(overrides).map(|(name, value)| (name.to_string(), json!(value)));
+    serde_json::Value::Object(values.collect()).to_string()
 }

@@ -1,15 +1,24 @@
 //! Runs a launch whose arguments have been checked.
 
-use kiln_devices::kernel::{self, Purpose, Ran, Stream};
-use kiln_devices::{Device, error};
+use std::sync::Arc;
+use std::sync::atomic::{AtomicBool, Ordering};
+use std::sync::mpsc::{self, RecvTimeoutError};
+use std::time::Duration;
+
+use kiln_devices::kernel::{self, Purpose, Ran, Run, Stream};
+use kiln_devices::{Device, DeviceKind, error};
+use kiln_ir::reflect::Line;
+use kiln_ir::{Failed, Report};
 use pyo3::prelude::*;
 use smallvec::SmallVec;
 
 use crate::bind::Binder;
 use crate::devices::forget_if_broken;
-use crate::failure::{self, Failure, Result, detached};
+use crate::failure::{self, Result, detached};
 use crate::streams::streams_of;
 use crate::view::Producer;
+
+const SIGNAL_INTERVAL: Duration = Duration::from_millis(50);
 
 pub struct Prepared<'a> {
     pub kernel: &'a kernel::Kernel,
@@ -59,24 +68,60 @@ impl Prepared<'_> {
         Ok(())
     }
 
+    /// Runs the job without the interpreter's lock. The outer error is one that a signal's handler has raised.
+    pub fn run_job(
+        &self,
+        py: Python,
+        purpose: Purpose,
+        lines: &mut Vec<Line>,
+        report: &mut Report,
+    ) -> Result<Result<Ran, Failed>> {
+        let (kernel, arguments, workgroups) = (self.kernel, &self.binder.arguments, &self.workgroups);
+        let interrupt = &Arc::new(AtomicBool::new(false));
+        let run = Run { device: &self.device, purpose, interrupt };
+        let mut work = || {
+            let mut print = |line: &Line| lines.push(line.clone());
+            kiln::guarded(|_| Ok(kernel.run(run, workgroups, arguments, &mut print, report)))
+                .map(|(ran, _)| ran)
+        };
+        let ran = match self.device.kind() {
+            DeviceKind::Cpu => py.detach(|| watching_signals(work, interrupt))??,
+            _ => py.detach(&mut work)?,
+        };
+        if ran.is_err() {
+            forget_if_broken(&self.device, report);
+        }
+        Ok(ran)
+    }
+
     /// Launches and waits. What it prints goes to Python, even if it then fails.
     pub fn run(&self, py: Python, purpose: Purpose, obstacle: &str) -> Result<Ran> {
         self.wait_for_streams(py, obstacle)?;
-        let (kernel, arguments, device, workgroups) =
-            (self.kernel, &self.binder.arguments, &self.device, &self.workgroups);
-        let mut lines = Vec::new();
-        let ran = detached(py, |report| {
-            kernel.run((device, purpose), workgroups, arguments, &mut |line| lines.push(line.clone()), report)
-        });
+        let (mut lines, mut report) = (Vec::new(), Report::default());
+        let ran = self.run_job(py, purpose, &mut lines, &mut report)?;
         failure::show(py, &lines)?;
-        if let Err(Failure::Kiln(error)) = &ran {
-            forget_if_broken(device, error);
-        }
-        let ran = ran?;
+        let ran = ran.map_err(|Failed| kiln::Error::from_report(&report))?;
+        failure::warn(py, &report)?;
         if purpose == Purpose::Launch {
             self.binder.write_back(py)?;
         }
         ran.outcome.check_asserts().map_err(|summary| failure::failed_asserts(py, &lines, &summary))?;
         Ok(ran)
     }
+}
+
+/// Runs `work` on another thread, since only this one may be Python's main thread, which handles Ctrl-C.
+fn watching_signals<T: Send>(work: impl FnOnce() -> T + Send, interrupt: &AtomicBool) -> PyResult<T> {
+    std::thread::scope(|scope| {
+        let (sender, receiver) = mpsc::channel();
+        std::thread::Builder::new().spawn_scoped(scope, move || _ = sender.send(work()))?;
+        loop {
+            match receiver.recv_timeout(SIGNAL_INTERVAL) {
+                Err(RecvTimeoutError::Timeout) => {}
+                outcome => return Ok(outcome.expect("the work catches its panics")),
+            }
+            Python::attach(|py| py.check_signals())
+                .inspect_err(|_| interrupt.store(true, Ordering::Relaxed))?;
+        }
+    })
 }

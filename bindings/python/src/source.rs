@@ -50,6 +50,19 @@ pub struct Variant {
     pub merge: Option<[u32; 3]>,
 }
 
+/// The program under one set of defines.
+struct Resolved {
+    module: Module,
+    /// What each option and override has come to, as JSON.
+    values: Arc<str>,
+}
+
+/// A kernel, with the [values](Resolved::values) of its options.
+pub struct Made {
+    pub kernel: kernel::Kernel,
+    pub values: Arc<str>,
+}
+
 #[pyclass(frozen, module = "kiln._native")]
 pub struct Source {
     compiler: Compiler,
@@ -61,8 +74,8 @@ pub struct Source {
     /// The options, as JSON.
     #[pyo3(get)]
     options: String,
-    modules: RwLock<FxHashMap<Defines, Arc<Module>>>,
-    kernels: RwLock<FxHashMap<Variant, Arc<kernel::Kernel>>>,
+    modules: RwLock<FxHashMap<Defines, Arc<Resolved>>>,
+    kernels: RwLock<FxHashMap<Variant, Arc<Made>>>,
 }
 
 #[pymethods]
@@ -103,8 +116,8 @@ impl Source {
     fn reflect(&self, py: Python, options: &Bound<PyDict>) -> Result<String> {
         let defines = self.defines(options)?;
         detached(py, |report| {
-            let module = self.module(&defines, report)?;
-            let reflection = Reflection { pipes: Pipe::list(&module), ..Reflection::new(&module) };
+            let module = &self.resolve(&defines, report)?.module;
+            let reflection = Reflection { pipes: Pipe::list(module), ..Reflection::new(module) };
             kiln_filter::reflection_json(&reflection).map_err(|error| report.fail_with(error))
         })
     }
@@ -175,32 +188,37 @@ impl Source {
         set.fold(self.compiler.clone(), |compiler, (name, value)| compiler.define(name, value))
     }
 
-    fn module(&self, defines: &Defines, report: &mut Report) -> Result<Arc<Module>, Failed> {
-        if let Some(module) = self.modules.read().unwrap_or_else(PoisonError::into_inner).get(defines) {
-            return Ok(module.clone());
+    fn resolve(&self, defines: &Defines, report: &mut Report) -> Result<Arc<Resolved>, Failed> {
+        if let Some(known) = self.modules.read().unwrap_or_else(PoisonError::into_inner).get(defines) {
+            return Ok(known.clone());
         }
-        let module = Arc::new(self.compiler_for(defines).load(&self.programs, report)?.module);
-        self.modules.write().unwrap_or_else(PoisonError::into_inner).insert(defines.clone(), module.clone());
-        Ok(module)
+        let loaded = self.compiler_for(defines).load(&self.programs, report)?;
+        let resolved = Arc::new(Resolved { values: options::values(&loaded).into(), module: loaded.module });
+        self.modules
+            .write()
+            .unwrap_or_else(PoisonError::into_inner)
+            .insert(defines.clone(), resolved.clone());
+        Ok(resolved)
     }
 
     /// The kernel, if it has been made.
-    fn known_kernel(&self, variant: &Variant) -> Option<Arc<kernel::Kernel>> {
+    fn known_kernel(&self, variant: &Variant) -> Option<Arc<Made>> {
         self.kernels.read().unwrap_or_else(PoisonError::into_inner).get(variant).cloned()
     }
 
-    pub fn kernel(&self, py: Python, variant: &Variant) -> Result<Arc<kernel::Kernel>> {
+    pub fn kernel(&self, py: Python, variant: &Variant) -> Result<Arc<Made>> {
         if let Some(kernel) = self.known_kernel(variant) {
             return Ok(kernel);
         }
         let kernel = detached(py, |report| {
-            let (module, mut settings) = (self.module(&variant.defines, report)?, self.settings.clone());
+            let (resolved, mut settings) = (self.resolve(&variant.defines, report)?, self.settings.clone());
             if let Some(copies) = variant.merge {
                 settings.options.force_box(copies);
             }
             let entries: Vec<&str> = variant.entries.iter().map(String::as_str).collect();
-            kernel::Kernel::new((*module).clone(), &entries, settings)
-                .map_err(|error| report.fail(&module.sources, error))
+            let kernel = kernel::Kernel::new(resolved.module.clone(), &entries, settings);
+            let kernel = kernel.map_err(|error| report.fail(&resolved.module.sources, error))?;
+            Ok(Made { kernel, values: resolved.values.clone() })
         })?;
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
         Ok(kernels.entry(variant.clone()).or_insert_with(|| Arc::new(kernel)).clone())

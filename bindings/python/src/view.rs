@@ -146,9 +146,33 @@ impl Array {
         })
     }
 
+    /// The scalar that its `own` counts as, where a kernel takes `wanted`.
+    pub fn standing_for(&self, own: Scalar, wanted: Scalar) -> Scalar {
+        if self.producer == Producer::Torch && own.is_signed() && own.unsigned() == wanted {
+            wanted
+        } else {
+            own
+        }
+    }
+
     /// Whether one element stands for many.
     pub fn is_broadcast(&self) -> bool {
         self.strides.iter().flatten().zip(&self.shape).any(|(&stride, &extent)| stride == 0 && extent > 1)
+    }
+
+    /// NumPy's `__array_interface__` for an array on the host, with each element as opaque bytes.
+    pub fn interface<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
+        assert!(self.memory.device().is_none());
+        let interface = PyDict::new(py);
+        interface.set_item("version", 3)?;
+        interface.set_item("data", (self.address, !self.is_writable))?;
+        interface.set_item("typestr", format!("|V{}", self.item_bytes))?;
+        interface.set_item("shape", PyTuple::new(py, &self.shape)?)?;
+        interface.set_item(
+            "strides",
+            self.strides.as_ref().map(|strides| PyTuple::new(py, strides)).transpose()?,
+        )?;
+        Ok(interface)
     }
 
     /// Tells its producer that a kernel has written it.
@@ -276,24 +300,17 @@ impl View {
     }
 
     #[getter]
+    fn _shape(&self) -> Vec<u64> {
+        self.0.shape.to_vec()
+    }
+
+    #[getter]
     fn _owner(&self) -> &Py<PyAny> {
         &self.0.owner
     }
 
-    /// NumPy's `__array_interface__` for a view of the host, with each element as opaque bytes.
     #[getter]
     fn _interface<'py>(&self, py: Python<'py>) -> PyResult<Bound<'py, PyDict>> {
-        let array = &self.0;
-        assert!(array.memory.device().is_none());
-        let interface = PyDict::new(py);
-        interface.set_item("version", 3)?;
-        interface.set_item("data", (array.address, !array.is_writable))?;
-        interface.set_item("typestr", format!("|V{}", array.item_bytes))?;
-        interface.set_item("shape", PyTuple::new(py, &array.shape)?)?;
-        interface.set_item(
-            "strides",
-            array.strides.as_ref().map(|strides| PyTuple::new(py, strides)).transpose()?,
-        )?;
-        Ok(interface)
+        self.0.interface(py)
     }
 }

@@ -258,6 +258,54 @@ def test_addresses(device):
     assert memory.tolist() == [0, 2, 4, 3, 0, 2, 4, 6]
 
 
+def test_what_an_address_may_lead_to():
+    launch, y = kiln.compile(ADDRESSES).Main[1], ramp(4)
+    for to, words in [
+        (read_only(ramp(4)), "has written to `to`, and the array is read-only"),
+        (np.zeros(4), "lead to `f32`, and this is an array of f64"),
+        (np.zeros(4, object), "array of objects"),
+        (ramp(8)[::2], "strided"),
+    ]:
+        with pytest.raises(kiln.ArgumentError, match=words):
+            launch(source=y, to=to, n=4)
+
+
+def test_a_modules_own_dtypes_fit():
+    module = kiln.compile(
+        """struct Frame { axes: mat3x3f } struct Row { values: array<f32, 2> } struct List { n: u32, items: array<f32> }
+        @group(0) @binding(0) var<uniform> frame: Frame;
+        @group(0) @binding(1) var<storage, read_write> frames: array<Frame>;
+        @group(0) @binding(2) var<storage, read_write> row: Row;
+        @group(0) @binding(3) var<storage> list: List;
+        @compute @workgroup_size(1) fn main() { frames[1] = frame; row.values[1] = list.items[1]; }""",
+        "wgsl",
+    )
+    frames, row, lists = (
+        np.zeros(4, module.dtype("Frame")),
+        np.zeros((), module.dtype("Row")),
+        np.ones(2, module.dtype("List", 2)),
+    )
+    frames["axes"][3, :, :3] = ramp(3, 3)
+    for frame in (frames[3].copy(), frames[3:].copy()):
+        frames["axes"][2] = 0
+        module.main[1](frame=frame, frames=frames[::2], row=row, list=lists[:1])
+        assert frames["axes"][2, :, :3].tolist() == ramp(3, 3).tolist() and row["values"].tolist() == [0, 1]
+    with pytest.raises(kiln.ArgumentError, match="expected one record"):
+        module.main[1](frame=frame, frames=frames, row=row, list=lists)
+
+
+def test_padded_numbers():
+    text = (
+        "#version 450\nlayout(std140, binding = 0) buffer B { float y[]; }; void main() { y[1] = float(y.length()); }"
+    )
+    launch, flat, padded = kiln.compile(text, "glsl").main[1], ramp(3), ramp(2, 4)
+    launch(y=flat)
+    launch(y=padded)
+    assert (flat[1], padded[1, 0]) == (3, 2)
+    with pytest.raises(kiln.ArgumentError, match="found the shape"):
+        launch(y=ramp(2, 3))
+
+
 def test_what_other_kernels_use_is_ignored():
     text = nzsl(floats("x", "y"), "y[0] = 1.0;", size="1")
     y = ramp(1)

@@ -110,6 +110,24 @@ def test_narrow_scalars_and_addresses(torch):
     assert memory.tolist() == [0, 2, 4, 6]
 
 
+def test_an_address_into_a_buffer(torch):
+    body = "at[f32](to) = x[0] + 5.0; y[0] = x[0];"
+    text = nzsl("x: storage[dyn_array[f32], readonly], y: storage[dyn_array[f32]]", body, "to: address", size="1")
+    x, y = torch.ones(1, device="cuda"), torch.zeros(1, device="cuda")
+    kiln.compile(text).Main[1](x=x, y=y, to=x)
+    assert y.item() == 6
+
+
+def test_an_operator_on_strided_views(torch):
+    text = "#version 450\nlayout(binding = 0) buffer A { float x[]; }; layout(binding = 1) buffer B { float y[]; };\nvoid main() { y[gl_WorkGroupID.x] += x[gl_WorkGroupID.x]; }"
+    add = kiln.compile(text, "glsl").main.as_torch_op("kiln_tests::add", over=lambda given: given["y"].numel())
+    both = torch.arange(4.0, device="cuda").view(2, 2)
+    add(x=both[:, 0], y=both[:, 1])
+    assert both.tolist() == [[0, 1], [2, 5]]
+    with pytest.raises(kiln.ArgumentError, match="overlaps"):
+        add(x=both.T, y=both.T)
+
+
 @pytest.mark.parametrize("prints", [False, True])
 def test_the_callers_stream(torch, prints):
     launch = kiln.compile(nzsl(floats("y"), "y[i] *= 2.0;" + 'print("{}", y[i]);' * prints, size="1")).Main[1]
@@ -225,7 +243,9 @@ def test_jax(saxpy):
     x = jnp.arange(4.0) + 1
     with pytest.raises(kiln.ArgumentError, match="read-only"):
         saxpy[1](a=2.0, x=x, y=jnp.zeros(4))
-    buffer = kiln.zeros(4, device="cuda")
+    buffer, double = kiln.zeros(4, device="cuda"), kiln.compile(ADDRESSES).Main[1]
+    with pytest.raises(kiln.ArgumentError, match="read-only"):
+        double(source=x, to=x, n=4)
     saxpy[1](a=1.0, x=x, y=buffer)
     assert jnp.from_dlpack(buffer).tolist() == [1, 2, 3, 4]
 

@@ -1,5 +1,6 @@
 """Buffers, textures, pipes, threads, and what a run reports."""
 
+import signal
 import subprocess
 import sys
 from concurrent.futures import ThreadPoolExecutor
@@ -57,6 +58,21 @@ def test_buffers_of_structs(device):
     module.step[1](particles=particles)
     module.step[1](particles=particles)
     assert particles.numpy()["position"].tolist() == [[0, 0, 1]] * 2
+
+
+def test_a_buffer_takes_fields_by_name():
+    module = kiln.compile(PARTICLES, "wgsl")
+    given = np.zeros(2, [("id", "u4"), ("velocity", "f4", 2), ("frame", "f4", (3, 3)), ("position", "f4", 3)])
+    given["id"], given["frame"] = [5, 6], np.eye(3)
+    held = kiln.array(given, module.dtype("Particle")).numpy()
+    assert (
+        held["id"].tolist() == [5, 6]
+        and held["frame"][1].tolist() == np.eye(3, 4).tolist()
+        and not held["position"].any()
+    )
+    assert kiln.array(np.eye(2, 4), ("f4", (4,))).numpy().tolist() == np.eye(2, 4).tolist()
+    with pytest.raises(kiln.ArgumentError, match="expected the fields"):
+        kiln.array(given[["id"]], module.dtype("Particle"))
 
 
 def test_a_module_with_a_device_copies_from_others(examples, device):
@@ -163,6 +179,17 @@ def test_faults_are_exceptions():
         kiln.compile(nzsl(floats("y"), "while (y[0] > 0.0) {}"), step_budget=1000).Main[1](y=y)
 
 
+def test_ctrl_c_stops_the_interpreter():
+    y = np.zeros(1, np.uint32)
+    launch = kiln.compile(nzsl("y: storage[u32]", "for k in 0 -> 1000 { atomicAdd(y, 1); }")).Main[1 << 24]
+    previous = signal.signal(signal.SIGALRM, signal.default_int_handler)
+    signal.setitimer(signal.ITIMER_REAL, 0.3)
+    with pytest.raises(KeyboardInterrupt):
+        launch(y=y)
+    signal.signal(signal.SIGALRM, previous)
+    assert y[0] == 0
+
+
 def test_threads_share_a_kernel_and_a_device(saxpy, device):
     def work(factor):
         x, y = np.arange(300, dtype=np.float32), kiln.zeros(300, device=device)
@@ -216,5 +243,6 @@ def test_tune(device):
     assert "wrong" in str(ranking) and not y.numpy().any()
     ranking.best.launch(x=x, y=y, n=16)
     assert y.numpy().tolist() == x.T.tolist()
+    assert launch.tune({"Factor": [1, 2]}, x=x, y=y, n=16, Side=8, Factor=1)[-1].is_wrong
     with pytest.raises(kiln.CompileError):
         launch.tune({"Side": [0]}, x=x, y=y, n=16)

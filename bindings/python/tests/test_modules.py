@@ -118,6 +118,23 @@ def test_overrides_and_macros():
         assert y[0] == expected
 
 
+def test_a_size_sees_what_the_options_have_come_to():
+    wgsl = "override Tile = 2u; override Items = Tile * 2; @compute @workgroup_size(Items) fn main() {}"
+    nzsl_text = nzsl("", "", before="option Tile: u32 = 2; option Items: u32 = Tile * 2;", size="Items")
+    seen = []
+    for module in (kiln.compile(wgsl, "wgsl").main, kiln.compile(nzsl_text).Main):
+        for options in ({}, {"Tile": 1}, {"Items": None}, {"Items": "3"}):
+            module[lambda given: seen.append(given["Items"]) or 1](**options)
+    assert seen == [4, 2, 4, 3] * 2
+
+
+def test_a_macro_that_has_been_given_is_a_keyword():
+    text = "#version 450\nlayout(local_size_x = WIDTH) in; layout(binding = 0) buffer B { uint y[]; };\nvoid main() { y[gl_LocalInvocationIndex] = 1; }"
+    y = np.zeros(3, np.uint32)
+    kiln.compile(text, "glsl", WIDTH=1).main[1](y=y, WIDTH=2)
+    assert y.tolist() == [1, 1, 0]
+
+
 def test_a_variant_is_compiled_once(tmp_path, monkeypatch):
     kernel, x = kiln.compile(SCALE_GLSL, "glsl").main, np.full(1, 3, np.float32)
     kernel[1](x=x, y=x.copy(), gain=2, count=1, SQUARES=1)

@@ -53,6 +53,11 @@ pub fn is_timeout(error: &Diagnostic) -> bool {
     error.code == timed_out("").code
 }
 
+/// Whether the device may be of no use after it.
+pub fn may_break_device(error: &Diagnostic) -> bool {
+    is_timeout(error) || error.code == device("").code
+}
+
 pub fn dropped_entry(name: &str) -> Diagnostic {
     unknown_name(format!("`--entry` has dropped the entry point `{name}`"))
 }

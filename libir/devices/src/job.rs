@@ -1,6 +1,8 @@
 //! What to run, and on which data. The pieces parse from their spelling on the command line.
 
 use std::str::FromStr;
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 use std::time::Duration;
 
 use clap::ValueEnum;
@@ -55,6 +57,8 @@ pub struct Job {
     pub grows_print_buffer: bool,
     /// How long one launch may take on a device.
     pub timeout: Duration,
+    /// Another thread sets this to stop the interpreter.
+    pub interrupt: Option<Arc<AtomicBool>>,
 }
 
 impl Job {
@@ -162,6 +166,7 @@ impl Default for Job {
             print_buffer_bytes: Job::PRINT_BUFFER_BYTES,
             grows_print_buffer: false,
             timeout: Duration::from_secs(Job::TIMEOUT_SECONDS),
+            interrupt: None,
         }
     }
 }

@@ -1,6 +1,7 @@
 //! The host's view of the interpreter: resources, pipes and launches.
 
 use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
 
 use kiln_ir::codes::*;
 use kiln_ir::reflect::{self, MAX_PIPE_CAPACITY, Printed};
@@ -81,6 +82,8 @@ pub struct Machine {
     pub(crate) overrides: OverrideValues,
     programs: SideTable<FuncId, Option<Arc<Program>>>,
     pub(crate) profile: Profile,
+    /// Another thread sets this to end a launch early.
+    pub interrupt: Option<Arc<AtomicBool>>,
 }
 
 /// Each override's default, or the override without one that it depends on.
@@ -119,6 +122,7 @@ impl Machine {
             resources: SideTable::default(),
             programs: SideTable::default(),
             profile: Profile::default(),
+            interrupt: None,
         })
     }
 

@@ -3,6 +3,9 @@
 //! A kernel gets more workgroups at once only when all that run are held up by pipes. So a program that waits for
 //! a later workgroup by other means runs out of steps, as it might hang on a device.
 
+use std::sync::atomic::Ordering::Relaxed;
+
+use kiln_ir::codes::*;
 use kiln_ir::reflect::{End, Printed, Wait};
 use kiln_ir::{Diagnostic, Id};
 use smallvec::SmallVec;
@@ -39,6 +42,9 @@ pub fn run(machine: &mut Machine, kernels: &[Kernel], together: bool) -> Outcome
 fn run_all(device: &mut Device, runners: &mut [Runner]) -> Result<(), Diagnostic> {
     let mut polling = 0;
     while runners.iter().any(|runner| !runner.has_ended()) {
+        if device.machine.interrupt.as_ref().is_some_and(|is_set| is_set.load(Relaxed)) {
+            return Err(Diagnostic::error(E0890, "the launch was interrupted"));
+        }
         let mut round = Effort::default();
         for runner in runners.iter_mut() {
             round += runner.take_turn(device)?;

@@ -4,7 +4,7 @@ use kiln_interp::Sampler;
 use kiln_ir::Scalar;
 
 use super::Memory;
-use crate::{Data, TextureSettings};
+use crate::{Data, Device, TextureSettings};
 
 /// Each has been checked against its type.
 #[derive(Default)]
@@ -39,10 +39,25 @@ pub struct Pointee {
     pub memory: Memory,
     /// By which its values are compared.
     pub scalar: Scalar,
-    pub is_writable: bool,
+    pub access: PointeeAccess,
+}
+
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum PointeeAccess {
+    /// The kernel writes through no address.
+    Read,
+    Write,
+    /// The array is read-only, and only a run can tell whether this is the address that is written through. So it is
+    /// always copied, and must come back as it was.
+    Guarded,
 }
 
 impl Pointee {
+    /// Whether a launch on `device` uses the array itself.
+    pub(super) fn is_addressed_on(&self, device: &Device) -> bool {
+        self.access != PointeeAccess::Guarded && self.memory.is_addressed_on(device)
+    }
+
     /// Puts its own address in its block.
     pub(super) fn store_address(&self, block: &mut [u8]) {
         block[self.offset..][..size_of::<u64>()].copy_from_slice(&self.memory.address.to_le_bytes());
@@ -64,6 +79,10 @@ impl Arguments {
             Some(Argument::Memory(memory)) => Some((resource, memory)),
             _ => None,
         })
+    }
+
+    pub(super) fn pointees(&self) -> impl Iterator<Item = &Pointee> {
+        self.blocks().flat_map(|(_, block)| &block.pointees)
     }
 
     pub(super) fn blocks(&self) -> impl Iterator<Item = (usize, &Block)> + Clone {

@@ -52,7 +52,9 @@ pub fn fit(ty: &DataType, scalar: Scalar, shape: &[u64]) -> Result<Fit, String> 
     if padded != 1 {
         add_axes(&element, &mut axes);
     }
-    let has_axes = !is_record && shape.ends_with(&axes);
+    // Padded numbers have no axes of their own, and rows of them could be taken for numbers with their padding.
+    let has_axes =
+        !is_record && shape.ends_with(&axes) && (!axes.is_empty() || padded == 1 || shape.len() <= 1);
     let fit = if numbers == padded {
         let ends_with_one = || (0..shape.len()).any(|axis| shape[axis..].iter().product::<u64>() == numbers);
         (shape.len() <= 1 || last.is_multiple_of(numbers.max(1)) || has_axes || is_record && ends_with_one())
@@ -73,7 +75,7 @@ pub fn fit(ty: &DataType, scalar: Scalar, shape: &[u64]) -> Result<Fit, String> 
 }
 
 /// Whether `scalar` is how an array holds `wanted`.
-fn holds(scalar: Scalar, wanted: Scalar) -> bool {
+pub fn holds(scalar: Scalar, wanted: Scalar) -> bool {
     match wanted {
         Scalar::Bool => matches!(scalar, Scalar::U32 | Scalar::I32),
         Scalar::Address => matches!(scalar, Scalar::U64 | Scalar::I64),

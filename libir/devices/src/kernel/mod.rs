@@ -20,12 +20,12 @@ use kiln_passes::PrintMode;
 use kiln_passes::lower::{BufferPlace, place_buffers};
 use kiln_passes::optimize::{Level, Setting, resolve_overrides};
 
-pub use self::arguments::{Argument, Arguments, Block, Pointee, TextureArgument};
-pub use self::fit::{Fit, fit, only_scalar};
+pub use self::arguments::{Argument, Arguments, Block, Pointee, PointeeAccess, TextureArgument};
+pub use self::fit::{Fit, fit, holds, only_scalar};
 pub use self::memory::Memory;
 pub use self::queued::{QueuedKernel, Stream};
 pub use self::signature::{Parameter, Signature, Target, Usage};
-pub use self::waited::{Purpose, Ran};
+pub use self::waited::{Purpose, Ran, Run};
 use crate::error::{self, Result};
 use crate::interface::Interface;
 use crate::{Device, DeviceKind, Job, Program, runner};

@@ -5,9 +5,11 @@ use kiln_ir::{Diagnostic, Role};
 use kiln_passes::analysis::WIDEST_ACCESS;
 use kiln_passes::lower::{BufferPlace, Overlap};
 
-use super::{Arguments, Kernel, Memory, fit};
+use super::{Arguments, Kernel, Memory, PointeeAccess, fit};
 use crate::data::layout;
 use crate::error::{self, Result};
+
+const ONLY_STORAGE: &str = "only storage buffers may overlap";
 
 /// Buffers that are bound as one piece of memory. Most have one each.
 pub struct Cluster {
@@ -28,12 +30,21 @@ impl Kernel {
     pub(super) fn place_addressed<'a>(
         &self,
         buffers: impl Iterator<Item = (usize, &'a Memory)> + Clone,
+        arguments: &Arguments,
         places: &mut Vec<(usize, BufferPlace)>,
     ) -> Result<()> {
         for (resource, memory) in buffers.clone() {
             let mut place = BufferPlace { offset: misalignment(memory) as u32, ..BufferPlace::default() };
             for other in buffers.clone() {
                 if self.conflict((resource, memory), other)? {
+                    place.overlap = Overlap::Aliased;
+                }
+            }
+            let usage = &self.signature.resources[resource];
+            for pointee in arguments.pointees().filter(|pointee| pointee.memory.overlaps(memory)) {
+                if pointee.access == PointeeAccess::Write && !usage.resource.space.is_storage() {
+                    return Err(overlap(&usage.resource.name, &pointee.name).note(ONLY_STORAGE));
+                } else if pointee.access == PointeeAccess::Write || usage.is_written {
                     place.overlap = Overlap::Aliased;
                 }
             }
@@ -83,6 +94,11 @@ impl Kernel {
         let too_large = |_| self.misplaced(resource, "the arrays that it overlaps span 4 GiB or more");
         let ends_early = layout::runtime_array(ty).is_some() && own.end() < cluster.memory.end();
         let length = layout::length_of_bytes(ty, own.bytes).ok().filter(|_| ends_early);
+        if length == Some(0) {
+            return Err(
+                self.misplaced(resource, "it overlaps another array, and so needs at least one element")
+            );
+        }
         Ok(BufferPlace {
             offset: (own.address - cluster.start).try_into().map_err(too_large)?,
             length: length.map(u32::try_from).transpose().map_err(too_large)?,
@@ -123,7 +139,7 @@ impl Kernel {
         match usages.iter().position(|usage| !usage.resource.space.is_storage()) {
             None => Ok(true),
             Some(uniform) => Err(overlap(&usages[uniform].resource.name, &usages[1 - uniform].resource.name)
-                .note("only storage buffers may overlap")),
+                .note(ONLY_STORAGE)),
         }
     }
 
@@ -150,9 +166,11 @@ impl Kernel {
             .collect();
         for (resource, block) in arguments.blocks() {
             all.extend(block.parts.iter().map(|(_, memory)| described(resource, memory, Kind::Other)));
-            all.extend(
-                block.pointees.iter().map(|it| (it.name.as_str(), &it.memory, it.is_writable, Kind::Pointee)),
-            );
+        }
+        for pointee in arguments.pointees() {
+            let is_apart = pointee.access == PointeeAccess::Guarded && is_in_place(&pointee.memory);
+            let kind = if is_apart { Kind::Other } else { Kind::Pointee };
+            all.push((&pointee.name, &pointee.memory, pointee.access == PointeeAccess::Write, kind));
         }
         let written =
             arguments.textures.iter().filter_map(|it| Some((it.name.as_str(), it.written_to.as_ref()?)));

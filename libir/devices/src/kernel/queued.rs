@@ -97,7 +97,7 @@ impl Kernel {
                         && value_bytes <= MOST_BYTES_BY_VALUE;
                     (usage.resource.space == Space::PushConstant || is_small)
                         && block.parts.is_empty()
-                        && block.pointees.iter().all(|pointee| pointee.memory.is_addressed_on(device))
+                        && block.pointees.iter().all(|pointee| pointee.is_addressed_on(device))
                 }
             };
             if !is_at_hand {
@@ -125,7 +125,7 @@ impl Kernel {
 
     fn case_of(&self, device: &Device, arguments: &Arguments) -> Result<Case> {
         let mut case = Case { device: device.clone(), places: Vec::new(), by_value: SmallVec::new() };
-        self.place_addressed(arguments.memories(), &mut case.places)?;
+        self.place_addressed(arguments.memories(), arguments, &mut case.places)?;
         let is_uniform =
             |resource: usize| self.signature.resources[resource].resource.space == Space::Uniform;
         if arguments.blocks().any(|(resource, _)| is_uniform(resource)) {

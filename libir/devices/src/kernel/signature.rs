@@ -1,7 +1,7 @@
 //! What a caller may pass to a kernel, by which names.
 
 use kiln_ir::reflect::{DataType, Pipe, Resource};
-use kiln_ir::{Access, Body, GlobalId, Module, Role, SideTable, Space, TextureClass, Value};
+use kiln_ir::{Access, Body, GlobalId, Module, Op, Role, Scalar, SideTable, Space, TextureClass, Value};
 use kiln_passes::analysis::written_globals;
 use rustc_hash::FxHashMap;
 
@@ -17,6 +17,8 @@ pub struct Signature {
     pub results: Vec<(String, DataType)>,
     /// Whether what an address leads to may be written.
     pub writes_by_address: bool,
+    /// All that the code takes an address to lead to. Empty if it only hands addresses on.
+    pub addressed_scalars: Vec<Scalar>,
     by_name: FxHashMap<String, Vec<usize>>,
 }
 
@@ -71,6 +73,7 @@ impl Signature {
             resources,
             results: Vec::new(),
             writes_by_address: writes_by_address(module),
+            addressed_scalars: addressed_scalars(module),
             by_name: FxHashMap::default(),
         };
         signature.add_resources();
@@ -171,8 +174,8 @@ impl Signature {
     }
 }
 
-/// Chooses among the names of one resource: its members' if it is a block of values and all have one, and else the
-/// shortest for the whole.
+/// Chooses among the names of one resource: its members' if it is a block of values and all have one, and else one
+/// for the whole.
 fn mark_canonical(resource: &Resource, names: &mut [(usize, Parameter)]) {
     let is_member = |parameter: &Parameter| matches!(parameter.target, Target::Member { .. });
     let named_members = names.iter().filter(|(_, parameter)| is_member(parameter)).count();
@@ -185,12 +188,9 @@ fn mark_canonical(resource: &Resource, names: &mut [(usize, Parameter)]) {
             .for_each(|parameter| parameter.is_canonical = true);
         return;
     }
-    let mut wholes: Vec<_> = parameters.filter(|parameter| !is_member(parameter)).collect();
-    // An anonymous block goes by its one member, which comes last. A name with a dot is no keyword.
-    if resource.role == Role::Parameters {
-        wholes.reverse();
-    }
-    if let Some(first) = wholes.into_iter().min_by_key(|parameter| parameter.name.contains('.')) {
+    // The source's own name comes first, but one with a dot is no keyword.
+    let wholes = parameters.filter(|parameter| !is_member(parameter));
+    if let Some(first) = wholes.min_by_key(|parameter| parameter.name.contains('.')) {
         first.is_canonical = true;
     }
 }
@@ -282,4 +282,19 @@ fn writes_by_address(module: &Module) -> bool {
         });
     }
     writes
+}
+
+fn addressed_scalars(module: &Module) -> Vec<Scalar> {
+    let mut scalars = Vec::new();
+    for (_, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            if let (Some(Op::Dereference(_)), Some(result)) = (inst.op(), inst.result()) {
+                let (_, referent) = body[result].ty.as_pointer().expect("a pointer");
+                scalars.extend(module.types.contents(referent).scalars());
+            }
+        });
+    }
+    scalars.sort();
+    scalars.dedup();
+    scalars
 }

@@ -1,11 +1,14 @@
 //! A launch as a [`Job`]: on any device, with copies of what is not there.
 
+use std::sync::Arc;
+use std::sync::atomic::AtomicBool;
+
 use kiln_ir::reflect::{DataType, Line};
 use kiln_ir::{Failed, Report, Scalar};
 use kiln_passes::lower::BufferPlace;
 
 use super::placement::{Cluster, misalignment};
-use super::{Arguments, Block, Kernel, Memory, Pointee};
+use super::{Arguments, Block, Kernel, Memory, Pointee, PointeeAccess};
 use crate::data::{Link, layout, texture};
 use crate::error::{self, Result};
 use crate::interface::Interface;
@@ -22,6 +25,15 @@ pub enum Purpose {
     Trial,
     /// On copies, with the interpreter's counts.
     Profile,
+}
+
+/// Where and why a job runs.
+#[derive(Clone, Copy)]
+pub struct Run<'a> {
+    pub device: &'a Device,
+    pub purpose: Purpose,
+    /// Another thread sets this to stop the interpreter.
+    pub interrupt: &'a Arc<AtomicBool>,
 }
 
 pub struct Ran {
@@ -55,6 +67,8 @@ enum Destination<'a> {
     /// With the array that it was read as.
     Texels(&'a Memory, &'a Data),
     Caller,
+    /// Nowhere: it must be what this holds.
+    Unchanged(&'a Memory),
 }
 
 struct JobBuilder<'a> {
@@ -70,18 +84,20 @@ impl Kernel {
     /// Launches each entry point with its counts of workgroups, and waits. No other work on the arguments may be queued.
     pub fn run(
         &self,
-        (device, purpose): (&Device, Purpose),
+        Run { device, purpose, interrupt }: Run,
         workgroups: &[[u64; 3]],
         arguments: &Arguments,
         print: &mut dyn FnMut(&Line),
         report: &mut Report,
     ) -> Result<Ran, Failed> {
-        let job = self.settings.job.clone();
+        let job = Job { interrupt: Some(interrupt.clone()), ..self.settings.job.clone() };
         let mut builder =
             JobBuilder { kernel: self, device, purpose, job, places: Vec::new(), outputs: Vec::new() };
         builder.add_launches(workgroups);
         builder.add_arguments(arguments).map_err(|error| report.fail_with(error))?;
-        let JobBuilder { job, places, outputs, .. } = builder;
+        let JobBuilder { job, places, mut outputs, .. } = builder;
+        // What may fail comes before anything is written back.
+        outputs.sort_by_key(|output| !matches!(output.to, Destination::Unchanged(_)));
 
         let (textures, pointees) = (job.textures.clone(), job.buffers.len());
         let case = Case { device: device.clone(), places, textures, pointees, is_profile: job.profile };
@@ -116,7 +132,7 @@ impl<'a> JobBuilder<'a> {
         kernel.check_copies(arguments, |memory| self.is_addressed(memory))?;
         let (addressed, others): (Vec<_>, Vec<_>) =
             arguments.memories().partition(|(_, memory)| self.is_addressed(memory) && memory.bytes > 0);
-        kernel.place_addressed(addressed.iter().copied(), &mut self.places)?;
+        kernel.place_addressed(addressed.iter().copied(), arguments, &mut self.places)?;
         for (resource, memory) in addressed {
             self.lend(resource, memory, misalignment(memory))?;
         }
@@ -124,8 +140,7 @@ impl<'a> JobBuilder<'a> {
             self.add_cluster(&cluster, &others)?;
         }
 
-        let pointees = arguments.blocks().flat_map(|(_, block)| &block.pointees);
-        let copied = self.copy_pointees(pointees.filter(|it| !self.is_addressed(&it.memory)).collect())?;
+        let copied = self.copy_pointees(arguments.pointees().filter(|it| !self.is_in_place(it)).collect())?;
         for (resource, block) in arguments.blocks() {
             self.add_block(resource, block, &copied)?;
         }
@@ -150,6 +165,10 @@ impl<'a> JobBuilder<'a> {
 
     fn is_addressed(&self, memory: &Memory) -> bool {
         self.purpose == Purpose::Launch && memory.is_addressed_on(self.device)
+    }
+
+    fn is_in_place(&self, pointee: &Pointee) -> bool {
+        self.purpose == Purpose::Launch && pointee.is_addressed_on(self.device)
     }
 
     /// Binds memory that is on the device, from `before` bytes earlier.
@@ -205,17 +224,19 @@ impl<'a> JobBuilder<'a> {
         for (name, run) in &runs {
             self.job.buffers.push((name.clone(), Scalar::U8.name().into()));
             self.job.bindings.push((name.clone(), Data::Memory(run.read()?, Vec::new())));
-            for pointee in
-                pointees.iter().filter(|pointee| pointee.is_writable && run.overlaps(&pointee.memory))
-            {
+            for pointee in pointees.iter().filter(|pointee| run.overlaps(&pointee.memory)) {
                 let ty =
                     layout::array_of(&DataType::Scalar { scalar: pointee.scalar }, pointee.scalar.bytes());
-                let offset = (pointee.memory.address - run.address) as usize;
+                let to = match pointee.access {
+                    PointeeAccess::Read => continue,
+                    PointeeAccess::Write => Destination::Memory(&pointee.memory, ty),
+                    PointeeAccess::Guarded => Destination::Unchanged(&pointee.memory),
+                };
                 self.add_output(
                     name.clone(),
-                    offset,
+                    (pointee.memory.address - run.address) as usize,
                     &pointee.name,
-                    Destination::Memory(&pointee.memory, ty),
+                    to,
                 );
             }
         }
@@ -246,7 +267,7 @@ impl<'a> JobBuilder<'a> {
                     offset: pointee.offset,
                     target: (name.clone(), pointee.memory.address - run.address),
                 });
-            } else if self.is_addressed(&pointee.memory) {
+            } else if self.is_in_place(pointee) {
                 pointee.store_address(&mut bytes);
                 self.forgo_restarts();
             }
@@ -272,6 +293,13 @@ impl Output<'_> {
         let value = &values[self.result];
         let bytes = &value.bytes()[self.offset..];
         let value = match (self.to, value) {
+            (Destination::Unchanged(memory), _) if bytes.starts_with(&memory.read()?) => return Ok(None),
+            (Destination::Unchanged(_), _) => {
+                return Err(error::bad_data(format!(
+                    "the kernel has written to `{}`, and the array is read-only",
+                    self.name
+                )));
+            }
             (Destination::Memory(memory, _), _) if purpose == Purpose::Launch => {
                 return memory.write(bytes).map(|()| None);
             }

@@ -109,8 +109,10 @@ impl<'a> Cpu<'a> {
                 homes[resource] = Home::Global(global);
             }
         }
+        let mut machine = kiln_interp::Machine::new(module, options)?;
+        machine.interrupt.clone_from(&job.interrupt);
         Ok(Cpu {
-            machine: kiln_interp::Machine::new(module, options)?,
+            machine,
             module,
             interface,
             homes,

@@ -148,6 +148,7 @@ fn job(cli: &Cli) -> Result<Job> {
         print_buffer_bytes: cli.print_buffer.unwrap_or(Job::PRINT_BUFFER_BYTES),
         grows_print_buffer: cli.print_buffer.is_none(),
         timeout: Duration::from_secs(cli.timeout),
+        interrupt: None,
     })
 }
 

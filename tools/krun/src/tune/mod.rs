@@ -8,7 +8,7 @@ use std::collections::HashSet;
 
 use indicatif::ProgressBar;
 use kiln::{Row, Table};
-use kiln_ir::{Diagnostic, Failed, Report, Severity};
+use kiln_ir::{Failed, Report, Severity};
 
 use kiln_devices::error;
 use kiln_devices::expectation::Expectation;
@@ -131,9 +131,7 @@ impl Tuner<'_> {
 
     /// Gives later trials a device that works, if this one may have broken it.
     fn recover_from(&mut self, row: &Row, trial: &Trial) {
-        let is_of_device =
-            |error: &&Diagnostic| error::is_timeout(error) || error.code == error::device("").code;
-        let Some(cause) = trial.diagnostics().find(is_of_device) else { return };
+        let Some(cause) = trial.diagnostics().find(|error| error::may_break_device(error)) else { return };
         if !error::is_timeout(cause) {
             // The old one must be closed first, since both would have one context.
             self.device = Err(cause.clone());
