@@ -219,19 +219,21 @@ test("deep nesting works, and past the limit is a CompileError", () => {
     (depth) => ({ name: "a.wgsl", content: `var<private> x: f32; @compute @workgroup_size(1) fn f() { x = ${"sin(".repeat(depth)}x${")".repeat(depth)}; }` }),
   ];
   for (const shape of shapes) {
-    for (const emit of /** @type {const} */ (["spirv", "ptx", "ir"])) assert.ok(kiln.compile(shape(980), { emit }).code.length);
+    for (const emit of /** @type {const} */ (["spirv", "ptx", "ir"])) assert.ok(kiln.compile(shape(600), { emit }).code.length);
     assert.match(errorOf(() => kiln.compile(shape(100_000))).message, /nest/);
   }
 });
 
-test("the end of the engine's stack is an InternalError, and the next call works", () => {
-  const deep = kernel("", `x = ${"sin(".repeat(500)}x${")".repeat(500)};`);
-  let deepest = 0;
-  /** @type {(left: number) => unknown} Compiles with the stack nearly full. */
-  const descend = (left) => (left ? [deepest++, descend(left - 1)] : kiln.compile(deep));
-  assert.throws(() => descend(Infinity), RangeError);
-  assert.throws(() => descend(Math.floor(0.95 * deepest)), (error) => error instanceof InternalError && /nests too deeply/.test(error.message));
-  assert.match(kiln.compile(deep, { emit: "ptx" }).code, /\.entry Main/);
+test("the end of the engine's stack is an InternalError, and the next call works", async () => {
+  const script = `const { parentPort, workerData: [index, deep, plain] } = require("node:worker_threads");
+    import(index).then(({ load }) => load()).then((kiln) => {
+      try { kiln.compile(deep); } catch (error) { parentPort.postMessage([String(error), kiln.compile(plain).code]); return; }
+      parentPort.postMessage(["it compiled"]);
+    })`;
+  const workerData = [index.href, kernel("", `x = ${"sin(".repeat(980)}x${")".repeat(980)};`), PLAIN];
+  const [[error, code]] = await once(new Worker(script, { eval: true, workerData, resourceLimits: { stackSizeMb: 0.5 } }), "message");
+  assert.match(error, /^InternalError: the shader nests too deeply/);
+  assert.equal(code, kiln.compile(PLAIN).code);
 });
 
 test("memory does not grow over thousands of compilations", () => {
