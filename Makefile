@@ -22,7 +22,7 @@ WITH_JUDGES := . .tools/env && export KRUN_VALIDATE=1 &&
 all: release
 
 help:
-	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' Makefile | expand -t 12
+	@sed -n 's/^\([a-z-]*\):.*## /\1\t/p' $(MAKEFILE_LIST) | expand -t 12
 
 release: ## Build the tools, the test harness and the benchmarks, optimised
 	$(CARGO_RELEASE)

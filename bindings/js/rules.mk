@@ -19,5 +19,4 @@ corpus-wasm: release wasm
 	$(WITH_JUDGES) PATH="$$(cd '$(BIN)' && pwd):$$PATH" node testsuite/web/same-bytes.js '$(KILN_WASM)' '$(CORPUS)'
 
 test bless: wasm
-dist: npm playground
 corpus: $(shell test -d '$(CORPUS)' && echo corpus-wasm)
