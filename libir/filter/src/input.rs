@@ -19,7 +19,7 @@ pub struct InputFile {
 }
 
 impl InputFile {
-    /// `-` is stdin. An empty input is an error, unless it is a WGSL file: that language allows it.
+    /// `-` is stdin.
     pub fn read(path: &Path, report: &mut Report) -> Result<InputFile, Failed> {
         let is_stdin = path == "-";
         let name = if is_stdin { STDIN.into() } else { path.display().to_string() };
@@ -28,13 +28,6 @@ impl InputFile {
             Err(cause) => Diagnostic::error(E0001, format!("cannot read `{name}`: {cause}")),
             Ok(bytes) if bytes.is_empty() && is_stdin => {
                 Diagnostic::error(E0002, "the input is empty").note("an earlier stage may have failed")
-            }
-            Ok(bytes)
-                if bytes.is_empty() && path.extension().is_none_or(|it| it != "wgsl" && it != "wesl") =>
-            {
-                let mut sources = Sources::default();
-                let start = Span::new(sources.add(&name, ""), 0..0);
-                return Err(report.fail(&sources, Diagnostic::error(E0002, "the file is empty").at(start)));
             }
             Ok(bytes) if bytes.len() > limits::IR_BYTES => Diagnostic::error(
                 E0900,
@@ -45,8 +38,14 @@ impl InputFile {
         Err(report.fail_with(error))
     }
 
-    /// An input from the bytes of a file, whose text may be in any encoding that [`decode_text`] takes.
+    /// An input from the bytes of a file, whose text may be in any encoding that [`decode_text`] takes. An empty one
+    /// is an error, unless it is WGSL: that language allows it.
     pub fn new(name: String, bytes: Vec<u8>, report: &mut Report) -> Result<InputFile, Failed> {
+        if bytes.is_empty() && Path::new(&name).extension().is_none_or(|it| it != "wgsl" && it != "wesl") {
+            let mut sources = Sources::default();
+            let start = Span::new(sources.add(&name, ""), 0..0);
+            return Err(report.fail(&sources, Diagnostic::error(E0002, "the file is empty").at(start)));
+        }
         // UTF-16 has NUL bytes too, in every ASCII character.
         if is_binary(&bytes) || !bytes.contains(&0) {
             return Ok(InputFile { name, bytes });

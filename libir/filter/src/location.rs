@@ -35,7 +35,7 @@ pub enum Store {
     Callback(Arc<Callback>, Arc<Cache>),
 }
 
-/// Gives the file at a normalised path, or `None` if it has none.
+/// Gives the file at a relative path without `.` and `..`, or `None` if it has none.
 pub type Callback = dyn Fn(&Path) -> io::Result<Option<Vec<u8>>> + Send + Sync;
 
 /// The files that a store has given.
@@ -54,6 +54,15 @@ pub struct Location {
 pub enum FileIdentity {
     OnDisk(PathBuf),
     FromHost(PathBuf),
+}
+
+impl Search {
+    /// The callback's folder of the same name as `folder`, if that is a folder in memory other than its top.
+    pub fn callback_beside(&self, folder: &Location) -> Option<Location> {
+        let callback = self.roots.iter().find(|root| root.is_callback())?;
+        let is_inside = matches!(folder.store, Store::Memory(_)) && normalize(&folder.path) != Path::new("");
+        is_inside.then(|| callback.join(&folder.path))
+    }
 }
 
 impl Store {
@@ -113,7 +122,12 @@ impl Location {
             Store::Disk => Ok(read_regular_file(&self.path, most)?.map(Arc::from)),
             Store::Snapshot(cache) => cache.get_or_read(&self.path, |path| read_regular_file(path, most)),
             Store::Memory(files) => Ok(files.get(&normalize(&self.path)).cloned()),
-            Store::Callback(callback, cache) => cache.get_or_read(&normalize(&self.path), &**callback),
+            Store::Callback(callback, cache) => {
+                let path = normalize(&self.path);
+                // A host may join the path to a folder, which no shader is to leave.
+                let stays_inside = matches!(path.components().next(), Some(Component::Normal(_)));
+                if stays_inside { cache.get_or_read(&path, &**callback) } else { Ok(None) }
+            }
         }
     }
 

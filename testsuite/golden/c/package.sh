@@ -46,6 +46,6 @@ find_package(Kiln REQUIRED)
 kiln_compile(OUTPUT saxpy.spv SOURCES ../moved/share/kiln/examples/saxpy.nzsl)
 add_custom_target(shaders ALL DEPENDS saxpy.spv)
 END
-cmake -S shaders -B shaders/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix" 2>&1 > /dev/null
+cmake -S shaders -B shaders/build -G Ninja -DCMAKE_PREFIX_PATH="$prefix" 2>&1 | grep -v '^--'
 cmake --build shaders/build > /dev/null
 spirv-val shaders/build/saxpy.spv

@@ -53,7 +53,7 @@ impl Packages {
                 None => packages.searched.push(place),
             }
         }
-        let home = packages.place(root);
+        let home = packages.place(root, search);
         (packages, home)
     }
 
@@ -120,7 +120,7 @@ impl Packages {
     }
 
     /// The root belongs to the innermost `-M` that holds it. Without one, its own folder is its package.
-    fn place(&mut self, root: &Location) -> ModulePath {
+    fn place(&mut self, root: &Location, search: &Search) -> ModulePath {
         let named =
             self.all.iter().flat_map(|(id, package)| package.folders.iter().map(move |it| (Some(id), it)));
         let folders = named.chain(self.searched.iter().map(|folder| (None, folder)));
@@ -135,7 +135,9 @@ impl Packages {
                 (root.parent(), vec![name.into()], true)
             }
         };
-        let folders = std::iter::once(first).chain(self.searched.iter().cloned()).collect();
+        let asked_beside = search.callback_beside(&first);
+        let (asked, known): (Vec<_>, Vec<_>) = self.searched.iter().cloned().partition(Location::is_callback);
+        let folders = std::iter::once(first).chain(known).chain(asked_beside).chain(asked).collect();
         ModulePath { package: self.all.push(Package { name: None, folders, is_guessed }), segments }
     }
 }

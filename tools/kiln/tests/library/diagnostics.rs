@@ -38,6 +38,7 @@ fn each_build_gives_its_warnings() {
         assert!(output.warnings.starts_with("warning[W0434]"), "{}", output.warnings);
     }
     assert_fails(compiler.build_linked(&[], Emit::Spirv), "E0002", "no files");
+    assert_fails(compiler.parse_source("a.nzsl", ""), "E0002", "the file is empty");
 }
 
 #[test]

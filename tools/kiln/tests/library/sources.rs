@@ -143,6 +143,22 @@ fn glsl_finds_its_headers_in_memory_and_by_the_loader() {
 }
 
 #[test]
+fn the_loader_is_asked_beside_a_source_but_never_above_the_top() {
+    let (library, asked) =
+        loading(&[("shaders/sizes.wesl", "const rows = 3;"), ("lib/size.h", "#define SIZE 4")]);
+    let compiler = with(library);
+    let wesl = |path| format!("@compute @workgroup_size({path}::sizes::rows) fn main() {{}}");
+    assert_eq!(width(compiler.compile_source("shaders/main.wesl", wesl("package"), Emit::Spirv)), 3);
+    let glsl = |path| GLSL.replace("lib/", path);
+    assert_eq!(width(compiler.compile_source("shaders/a.comp", glsl("../lib/"), Emit::Spirv)), 4);
+    assert!(compiler.compile_source("main.wesl", wesl("super::super"), Emit::Spirv).is_err());
+    for outside in ["../lib/", "/lib/"] {
+        assert_fails(compiler.compile_source("a.comp", glsl(outside), Emit::Spirv), "E0434", "cannot find");
+    }
+    assert_eq!(*asked.lock().unwrap(), [r#"File("shaders/sizes.wesl")"#, r#"File("lib/size.h")"#]);
+}
+
+#[test]
 fn a_name_in_memory_leads_to_the_disk_only_without_a_library() {
     let folder = Folder::new();
     let file = folder.write("sizes.wesl", "const rows = 4;");

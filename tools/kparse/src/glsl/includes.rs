@@ -7,7 +7,7 @@ use std::fmt::Write;
 use std::path::PathBuf;
 use std::sync::Arc;
 
-use kiln_filter::{FileIdentity, Location, Store};
+use kiln_filter::{FileIdentity, Location, Search, Store};
 use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, SourceId, Sources, Span, limits};
 
@@ -38,6 +38,7 @@ pub fn expand(sources: &mut Sources, path: &str, text: &str, options: &Options) 
     let mut expansion = Expansion {
         unit: Unit { files, ..Unit::default() },
         sources,
+        search: &options.search,
         folders: flags.chain(options.search.roots.iter().rev().cloned()).collect(),
         guards: Guards::new(options.defines.iter().map(|define| crate::defines::split(define).0)),
         origins: vec![(root.identity(), root)],
@@ -50,6 +51,7 @@ pub fn expand(sources: &mut Sources, path: &str, text: &str, options: &Options) 
 struct Expansion<'a> {
     unit: Unit,
     sources: &'a mut Sources,
+    search: &'a Search,
     /// The first that has a file wins.
     folders: Vec<Location>,
     guards: Guards,
@@ -135,7 +137,11 @@ impl Expansion<'_> {
     }
 
     fn find(&self, name: &str, beside: Option<Location>) -> Result<Option<(Location, Arc<[u8]>)>> {
-        for file in beside.iter().chain(&self.folders).map(|folder| folder.join(name)) {
+        let asked_beside = beside.as_ref().and_then(|beside| self.search.callback_beside(beside));
+        let (asked, known): (Vec<_>, Vec<_>) = self.folders.iter().partition(|folder| folder.is_callback());
+        for file in
+            beside.iter().chain(known).chain(&asked_beside).chain(asked).map(|folder| folder.join(name))
+        {
             let read = file.read(limits::IR_BYTES).map_err(|cause| {
                 Diagnostic::error(E0001, format!("cannot read `{}`: {cause}", file.path.display()))
             })?;

@@ -21,7 +21,8 @@ use super::{BuiltIn, Origin};
 pub enum Request<'a> {
     /// The NZSL module of this name, such as `Engine.Lighting`: its text, or what `kparse` saved of it.
     Module(&'a str),
-    /// The WESL module or the GLSL header at this path, such as `noise/perlin.wesl`. Its separator is `/`.
+    /// The WESL module or the GLSL header at this path, such as `noise/perlin.wesl`. It is relative, has no
+    /// `..`, and its separator is `/`.
     File(&'a str),
 }
 
