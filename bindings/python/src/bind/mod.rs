@@ -1,24 +1,26 @@
 //! Checks keyword arguments against a kernel's signature.
 
+mod arrays;
+mod textures;
+
 use std::sync::Arc;
 
-use kiln_devices::data::{NdArray, Number, layout, texture};
+use kiln_devices::data::layout;
+use kiln_devices::error;
 use kiln_devices::kernel::{
-    Argument, Arguments, Block, Fit, Parameter, Pointee, PointeeAccess, Signature, Target, TextureArgument,
-    fit, holds, only_scalar,
+    Argument, Arguments, Block, Parameter, Pointee, PointeeAccess, Signature, Target,
 };
-use kiln_devices::{Data, error, parse_sampler};
 use kiln_ir::reflect::DataType;
 use kiln_ir::{Scalar, Space};
 use pyo3::prelude::*;
-use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyTuple};
-use serde_json::json;
+use pyo3::types::{PyDict, PyList, PyTuple};
 use smallvec::SmallVec;
 
-use crate::failure::{Failure, Result, bad_value};
+use self::arrays::{as_array, has_bytes_of};
+use crate::failure::{Failure, Result};
 use crate::helpers::helper;
 use crate::pack::{Packer, describe};
-use crate::view::{Array, Element, View};
+use crate::view::Array;
 
 /// An array that a launch uses.
 pub struct Used<'a> {
@@ -203,163 +205,6 @@ impl<'a> Binder<'a> {
         Ok(())
     }
 
-    /// An address has no type, so any scalar will do that the kernel reaches through one. So will bytes and records.
-    fn pointee_scalar(&self, array: &Array) -> Result<Scalar, String> {
-        let wanted = &self.signature.addressed_scalars;
-        match array.element {
-            Element::Record | Element::Scalar(Scalar::U8) => Ok(Scalar::U8),
-            Element::Scalar(found)
-                if wanted.is_empty() || wanted.iter().any(|&it| holds(array.standing_for(found, it), it)) =>
-            {
-                Ok(found)
-            }
-            ref other => {
-                let wanted = error::list(wanted.iter().map(|scalar| scalar.name()));
-                Err(format!(
-                    "the kernel's addresses lead to {wanted}, and this is an array of {}",
-                    element_name(other)
-                ))
-            }
-        }
-    }
-
-    fn bind_handle(
-        &mut self,
-        parameter: &'a Parameter,
-        path: String,
-        ty: &DataType,
-        value: &Bound<PyAny>,
-    ) -> Result<()> {
-        if let DataType::Array { element, length, .. } = ty {
-            for (index, value) in
-                elements(&path, value, length.map(|length| length as usize))?.iter().enumerate()
-            {
-                self.bind_handle(parameter, format!("{path}[{index}]"), element, value)?;
-            }
-            return Ok(());
-        }
-        let parts = helper!(value.py(), "_textures", "parts")?.call1((value,))?;
-        let (texels, settings, sampler): (Bound<PyAny>, String, Option<String>) = parts.extract()?;
-        let misfit = |problem: String| Failure::misfit(&path, problem);
-        let kind = layout::texture_of(ty);
-        if let Some(words) = &sampler {
-            if matches!(ty, DataType::Texture { .. }) {
-                return Err(misfit(
-                    "this texture has no sampler of its own, so give the `Sampler` by its name".into(),
-                ));
-            }
-            self.arguments.samplers.push((path.clone(), parse_sampler(words).map_err(misfit)?));
-        }
-        let Some(kind) = kind else {
-            let is_sampler = sampler.is_some() && texels.is_none();
-            return if is_sampler {
-                Ok(())
-            } else {
-                Err(misfit(format!("expected a `Sampler`, found {}", describe(value))))
-            };
-        };
-
-        let expected = || misfit(format!("expected an array or a `Texture`, found {}", describe(value)));
-        let array = as_array(&path, &texels)?.ok_or_else(expected)?;
-        let number = match &array.element {
-            &Element::Scalar(scalar)
-                if !scalar.is_float() || scalar.float_format().is_some_and(|it| it.has_arithmetic) =>
-            {
-                Number::of(scalar)
-            }
-            other => return Err(misfit(format!("a texture cannot be made of {}", element_name(other)))),
-        };
-        if parameter.is_written && !texture::holds_texels(number, kind.scalar()) {
-            return Err(misfit(format!(
-                "the kernel writes texels of {}, which {number} cannot take",
-                kind.scalar().name()
-            )));
-        }
-        let array = self.stage(&parameter.name, array, None, parameter.is_written)?;
-        self.arguments.textures.push(TextureArgument {
-            texels: Data::Array(NdArray::new(array.shape.to_vec(), number, array.memory.read()?)),
-            settings: if settings.is_empty() {
-                Default::default()
-            } else {
-                settings.parse().map_err(misfit)?
-            },
-            written_to: parameter.is_written.then(|| array.memory.clone()),
-            name: path,
-        });
-        Ok(())
-    }
-
-    /// `array`, or a copy of it, with exactly the layout of a `ty`.
-    fn conform(
-        &mut self,
-        name: &'a str,
-        array: Arc<Array>,
-        ty: &DataType,
-        is_written: bool,
-    ) -> Result<Arc<Array>> {
-        let fit = match &array.element {
-            &Element::Scalar(found) => {
-                let scalar = only_scalar(ty).map_or(found, |wanted| array.standing_for(found, wanted));
-                fit(ty, scalar, &array.shape).map_err(|problem| Failure::misfit(name, problem))?
-            }
-            Element::Record => Fit::Unpadded,
-            other => {
-                let (ty, found) = (layout::display(layout::unwrapped(ty)), element_name(other));
-                return Err(Failure::misfit(name, format!("expected {ty}, found an array of {found}")));
-            }
-        };
-        let array = self.stage(name, array, (fit == Fit::Unpadded).then_some(ty), is_written)?;
-        let size = array.memory.bytes;
-        layout::length_of_bytes(ty, size).map_err(|problem| Failure::misfit(name, problem))?;
-        if array.memory.device().is_some() && size < layout::size_with(ty, 0) {
-            return Err(Failure::misfit(
-                name,
-                format!("expected {} bytes for {}, found {size}", ty.size(), layout::display(ty)),
-            ));
-        }
-        Ok(array)
-    }
-
-    /// Counts `array` as used. Gives a contiguous copy of it if it is strided, or does not have the `layout`.
-    fn stage(
-        &mut self,
-        name: &'a str,
-        array: Arc<Array>,
-        layout: Option<&DataType>,
-        is_written: bool,
-    ) -> Result<Arc<Array>> {
-        if is_written && (!array.is_writable || array.is_broadcast()) {
-            let what = if array.is_writable { "a broadcast" } else { "read-only" };
-            let error = bad_value(name, format!("the kernel writes it, and the array is {what}"));
-            return Err(error.help("give a copy, or a buffer from `kiln.zeros`, which DLPack shares").into());
-        }
-        if array.strides.is_some() && array.memory.device().is_some() {
-            let error = bad_value(name, "the tensor is strided, and a kernel reads its memory in order");
-            return Err(error.help("make it contiguous first").into());
-        }
-        let (mut bound, mut staged) = (array.clone(), None);
-        if array.strides.is_some() || layout.is_some() {
-            Python::attach(|py| -> Result<()> {
-                let layout = layout.map(|ty| json!(ty).to_string());
-                let arguments = (
-                    name,
-                    View(array.clone()),
-                    layout,
-                    array.element == Element::Record,
-                    array.memory.device().is_none(),
-                );
-                let copy = helper!(py, "_layout", "stage")?.call1(arguments)?;
-                if !copy.is_none() {
-                    bound = copy.getattr("view")?.cast::<View>().map_err(PyErr::from)?.get().0.clone();
-                    staged = Some(copy.unbind());
-                }
-                Ok(())
-            })?;
-        }
-        self.arrays.push(Used { name, array, is_written, staged });
-        Ok(bound)
-    }
-
     /// Fails unless all that the kernel uses has a value, and no copy hides an overlap.
     pub fn finish(&self, py: Python, kernel: &str) -> Result<()> {
         let mut lacking =
@@ -415,45 +260,6 @@ impl<'a> Binder<'a> {
         };
         (!has_value).then(|| parameter.name.clone())
     }
-
-    /// Brings what a launch has written to the user's arrays, and tells their producers.
-    pub fn write_back(&self, py: Python) -> PyResult<()> {
-        for used in self.arrays.iter().filter(|used| used.is_written) {
-            if let Some(staged) = &used.staged {
-                staged.call_method0(py, "write_back")?;
-            }
-            used.array.mark_written(py)?;
-        }
-        Ok(())
-    }
-}
-
-/// Whether `array` is taken for its bytes, and not number by number.
-fn has_bytes_of(array: &Array, ty: &DataType) -> bool {
-    array.element == Element::Record
-        || matches!(array.element, Element::Scalar(scalar) if fit(ty, scalar, &array.shape) == Ok(Fit::Exact))
-}
-
-fn as_array(name: &str, value: &Bound<PyAny>) -> Result<Option<Arc<Array>>> {
-    let is_plain = value.is_instance_of::<PyInt>()
-        || value.is_instance_of::<PyDict>()
-        || value.is_instance_of::<PyTuple>()
-        || value.is_instance_of::<PyList>()
-        || value.is_exact_instance_of::<PyFloat>();
-    if is_plain {
-        return Ok(None);
-    }
-    Array::of(value).map_err(|failure| match failure {
-        Failure::Kiln(error) if error.diagnostics()[0].code != error::bad_data("").code.as_str() => {
-            error.into()
-        }
-        Failure::Kiln(error) => Failure::misfit(name, &error.diagnostics()[0].message),
-        Failure::Python(cause) => {
-            let error = PyErr::from(Failure::misfit(name, "the array cannot be shared through DLPack"));
-            error.set_cause(value.py(), Some(cause));
-            error.into()
-        }
-    })
 }
 
 /// The values for an array of buffers, textures or samplers.
@@ -469,14 +275,6 @@ fn elements<'py>(
         return Err(Failure::misfit(name, format!("expected a list of {count} values")));
     }
     Ok(values)
-}
-
-fn element_name(element: &Element) -> &str {
-    match element {
-        Element::Scalar(scalar) => scalar.name(),
-        Element::Record => "records",
-        Element::Other(name) => name,
-    }
 }
 
 fn lost(name: &str, value: &Bound<PyAny>) -> Failure {
