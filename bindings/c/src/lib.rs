@@ -6,6 +6,9 @@
 
 #![allow(unsafe_code, reason = "this is the boundary with C")]
 
+// A debug build uses the host's `malloc`, where leak checkers can see it.
+#[cfg(not(debug_assertions))]
+mod allocator;
 mod arguments;
 mod call;
 mod compiler;
@@ -17,11 +20,6 @@ mod program;
 mod strings;
 
 use std::ffi::c_char;
-
-/// For Kiln's own memory: the host's `malloc` stays as it is. A debug build uses that, where leak checkers can see it.
-#[cfg(not(debug_assertions))]
-#[global_allocator]
-static ALLOCATOR: mimalloc::MiMalloc = mimalloc::MiMalloc;
 
 #[unsafe(no_mangle)]
 extern "C" fn kiln_version() -> *const c_char {

@@ -101,9 +101,12 @@ impl Builder<'_> {
         let (mut new, mut settled) = (Vec::new(), 0);
         self.open.push(Vec::new());
         for (position, &id) in old.iter().enumerate() {
-            replaced.apply(&mut self.body[id].args);
-            if self.body[id].op().is_none() {
-                for inner in self.body[id].regions() {
+            let inst = &mut self.body[id];
+            if !replaced.is_unwritten() {
+                replaced.apply(&mut inst.args);
+            }
+            if inst.op().is_none() {
+                for inner in inst.regions() {
                     self.rewrite_region(inner, replaced, visit);
                 }
             }

@@ -7,7 +7,9 @@ use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, Failed, Report};
 use kiln_passes::Generated;
 
-use crate::{Compiler, DeferredReflection, Emit, Error, Library, Loaded, Options, Output, Program, guarded};
+use crate::{
+    Compiler, DeferredReflection, Emit, Error, Input, Library, Loaded, Options, Output, Program, guarded,
+};
 
 impl Compiler {
     /// Compiles a file of NZSL, WGSL, WESL, GLSL, SPIR-V or IR.
@@ -61,7 +63,9 @@ impl Compiler {
     #[doc(hidden)]
     pub fn load(&self, programs: &[Program], report: &mut Report) -> Result<Loaded, Failed> {
         let (options, library) = self.prepare(report)?;
-        load(programs, options, &library, report)
+        load(programs, report, |inputs, report| {
+            options.resolve_inputs(inputs, &library, &options.resolve.defines, report)
+        })
     }
 
     /// The options, and the modules as they are now.
@@ -111,8 +115,9 @@ fn build(
     emit: Emit,
     report: &mut Report,
 ) -> Result<(Output, DeferredReflection), Failed> {
-    let Loaded { module, dependencies, .. } = load(programs, options, library, report)?;
-    let again = || load(programs, options, library, &mut Report::default()).ok().map(|loaded| loaded.module);
+    let resolve = |inputs, report: &mut Report| options.resolve_for(emit, inputs, library, report);
+    let Loaded { module, dependencies, .. } = load(programs, report, resolve)?;
+    let again = || load(programs, &mut Report::default(), resolve).ok().map(|loaded| loaded.module);
     let Generated { code, reflection } = options.emit(module, &again, emit, report)?;
     let deferred = DeferredReflection::new(reflection).map_err(|error| report.fail_with(error))?;
     let built = if dependencies.is_empty() { None } else { std::env::var_os("OUT_DIR").map(PathBuf::from) };
@@ -124,9 +129,8 @@ fn build(
 /// Its dependencies start with the programs' own files.
 fn load(
     programs: &[Program],
-    options: &Options,
-    library: &kresolve::Library,
     report: &mut Report,
+    resolve: impl FnOnce(Vec<Input>, &mut Report) -> Result<Loaded, Failed>,
 ) -> Result<Loaded, Failed> {
     if programs.is_empty() {
         return Err(report.fail_with(Diagnostic::error(E0002, "there are no files to link")));
@@ -135,7 +139,7 @@ fn load(
         report.append(program.warnings().clone());
     }
     let inputs = programs.iter().map(|program| program.input().clone()).collect();
-    let mut loaded = options.resolve_inputs(inputs, library, &options.resolve.defines, report)?;
+    let mut loaded = resolve(inputs, report)?;
     loaded.dependencies.splice(..0, programs.iter().filter_map(Program::path).map(PathBuf::from));
     Ok(loaded)
 }

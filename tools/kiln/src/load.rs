@@ -10,8 +10,8 @@ use kiln_syntax::SyntaxTree;
 use kparse::Api;
 use kresolve::{Define, Library, Origin, ResolvedWesl, SetOverride, WeslFile};
 
-use crate::Options;
 use crate::stages::hand_on;
+use crate::{Emit, Options};
 
 /// A file, read as far as it can be before `-D` is known.
 #[derive(Clone)]
@@ -87,6 +87,33 @@ impl Options {
         defines: &[Define],
         report: &mut Report,
     ) -> Result<Loaded, Failed> {
+        self.resolve_and_link(inputs, library, defines, true, report)
+    }
+
+    /// [`Options::resolve_inputs`], for [`Options::emit`] alone. Where the optimiser comes next, NZSL is not compacted:
+    /// no pass of a level heeds what is unlinked, and the module is compacted after them.
+    pub fn resolve_for(
+        &self,
+        emit: Emit,
+        inputs: Vec<Input>,
+        library: &Library,
+        report: &mut Report,
+    ) -> Result<Loaded, Failed> {
+        let goes_to_optimizer = inputs.len() == 1
+            && matches!(emit, Emit::Spirv | Emit::Ptx | Emit::Glsl)
+            && self.optimize.level != kopt::Level::O0
+            && self.optimize.passes.is_empty();
+        self.resolve_and_link(inputs, library, &self.resolve.defines, !goes_to_optimizer, report)
+    }
+
+    fn resolve_and_link(
+        &self,
+        inputs: Vec<Input>,
+        library: &Library,
+        defines: &[Define],
+        compacts: bool,
+        report: &mut Report,
+    ) -> Result<Loaded, Failed> {
         let (mut read, mut dependencies, mut unused) = (Vec::new(), Vec::new(), Vec::new());
         let mut sources = self.parse_sources(&inputs, library, defines, report)?.into_iter();
         for input in inputs {
@@ -104,9 +131,13 @@ impl Options {
 
         let (mut modules, mut set_overrides) = (Vec::new(), Vec::new());
         for (input, defines) in read.into_iter().zip(shares) {
-            let loaded = as_pass("kresolve", || {
-                resolve_input(input, library, defines, self.target.verifies_each(), report)
-            })?;
+            let is_nzsl = matches!(input, Input::Tree(_));
+            let verifies_each = self.target.verifies_each();
+            let mut loaded =
+                as_pass("kresolve", || resolve_input(input, library, defines, verifies_each, report))?;
+            if is_nzsl && compacts {
+                loaded.module.compact();
+            }
             modules.push(loaded.module);
             dependencies.extend(loaded.dependencies);
             set_overrides.extend(loaded.set_overrides);
@@ -178,6 +209,7 @@ impl Options {
     }
 }
 
+/// A module from NZSL is still to be compacted.
 fn resolve_input(
     input: Input,
     library: &Library,
@@ -189,7 +221,7 @@ fn resolve_input(
         Input::Tree(tree) => {
             let kresolve::Resolved { module, dependencies } = library.resolve(&tree, &defines, report)?;
             report.check()?;
-            // The resolver leaves it compact, and its builder has typed each op.
+            // The resolver's builder has typed each op.
             let mut verdict = module.verify_built();
             if verifies_each && verdict.is_ok() {
                 verdict = verify_after("kresolve", &module);

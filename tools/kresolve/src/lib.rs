@@ -88,7 +88,7 @@ impl FromStr for Define {
 
 #[derive(Clone, Debug)]
 pub struct Resolved {
-    /// Compact, but still to be verified, as every stage's output is. The rules that linking can break too are left to
+    /// Still to be compacted and verified, as every stage's output is. The rules that linking can break too are left to
     /// that: a pipe's ends, declared effects, link names.
     pub module: Module,
     /// The files of the imported modules.

@@ -45,6 +45,11 @@ impl<'a, T> Scopes<'a, T> {
     }
 
     pub fn bind(&mut self, name: &'a str, meaning: T) {
+        // Most bodies have a few dozen names, for which the tables would otherwise grow four times.
+        if self.hidden.capacity() == 0 {
+            self.visible.reserve(28);
+            self.hidden.reserve(28);
+        }
         self.hidden.push((name, self.visible.insert(name, meaning)));
     }
 

@@ -36,12 +36,17 @@ pub fn resolve(
         return Err(Failed);
     }
     module.options = options.into();
-    module.retain(|symbol| match symbol {
+    let is_kept = |symbol| match symbol {
         Symbol::Function(id) => kept_functions[id],
         Symbol::Global(id) => kept_globals[id],
         Symbol::Pipe(id) => kept_pipes[id],
         Symbol::Override(_) => true,
-    });
+    };
+    if module.pipes.ids().all(|id| kept_pipes[id]) {
+        module.retain_in_place(is_kept);
+    } else {
+        module.retain(is_kept);
+    }
     Ok(Resolved { module, dependencies })
 }
 

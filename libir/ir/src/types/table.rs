@@ -178,7 +178,10 @@ impl Types {
 
     #[inline]
     pub fn as_struct(&self, ty: Type) -> Option<&Struct> {
-        match self.kind(ty) {
+        if ty.is_builtin() || ty.is_pointer() {
+            return None;
+        }
+        match *self.entry(ty).0 {
             TypeKind::Struct(id) => Some(&self[id]),
             _ => None,
         }
@@ -256,6 +259,9 @@ impl Types {
     /// How many parts a vector, matrix, fixed array or struct has.
     #[inline]
     pub fn part_count(&self, ty: Type) -> Option<u32> {
+        if let Some((_, lanes)) = ty.as_lanes() {
+            return (lanes > 1).then_some(lanes.into());
+        }
         match self.kind(ty) {
             TypeKind::Vector(_, count) | TypeKind::Matrix(Matrix { columns: count, .. }) => {
                 Some(count.into())

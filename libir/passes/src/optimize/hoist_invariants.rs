@@ -11,6 +11,9 @@ use super::speculation::{can_speculate, touches_coop_matrix};
 use crate::analysis::{Counter, LoopShape, Memory, Places};
 
 pub(super) fn hoist_invariants(b: &mut Builder, effects: &FunctionEffects) {
+    if !b.body.insts.values().any(|inst| matches!(inst.kind, InstKind::Loop { .. })) {
+        return;
+    }
     let memory = Memory::new(b.module, &b.body, effects);
     Hoister { effects, memory, loops: Vec::new(), depths: SideTable::default(), holds: None }.region(
         b,

@@ -167,8 +167,9 @@ impl Promoter {
     /// True if the op was on a promoted variable, and is gone.
     fn op(&mut self, b: &mut Builder, id: InstId, op: Op) -> bool {
         let inst = &b.body[id];
-        self.declared += Number::from(op == Op::Var);
-        let pointer = if op == Op::Var { inst.result().map(Value::from) } else { inst.args.first().copied() };
+        let is_var = matches!(op, Op::Var);
+        self.declared += Number::from(is_var);
+        let pointer = if is_var { inst.result().map(Value::from) } else { inst.args.first().copied() };
         let Some((pointer, number)) =
             pointer.and_then(|pointer| Some((pointer, self.survey.number_of(pointer)?)))
         else {

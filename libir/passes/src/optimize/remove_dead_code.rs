@@ -109,7 +109,7 @@ impl Marker<'_> {
             if facts.is_live {
                 return true;
             }
-        } else if op == Op::Store
+        } else if let Op::Store = op
             && let Some(var) = body.root(args[0]).as_local().and_then(|root| body[root].def)
             && body[var].op() == Some(Op::Var)
         {
@@ -117,7 +117,7 @@ impl Marker<'_> {
             return false;
         }
         let effects = self.effects.of_op(self.module, body, op, args);
-        effects.writes && op != Op::Var || effects.convergent && matches!(op, Op::Call(_))
+        effects.writes && !matches!(op, Op::Var) || effects.convergent && matches!(op, Op::Call(_))
     }
 
     fn scan_control(&mut self, id: InstId) {
@@ -182,7 +182,12 @@ impl Marker<'_> {
 
     fn visit_inst(&mut self, id: InstId) {
         let (inst, facts) = (&self.body[id], self.insts[id]);
-        facts.parent.into_iter().chain(facts.next_store).for_each(|other| self.mark_inst(other));
+        if let Some(parent) = facts.parent {
+            self.mark_inst(parent);
+        }
+        if let Some(store) = facts.next_store {
+            self.mark_inst(store);
+        }
         if !matches!(inst.kind, InstKind::Loop { .. }) {
             return self.mark_values(&inst.args);
         }

@@ -77,7 +77,16 @@ struct Splitter {
 }
 
 impl Splitter {
+    #[inline]
     fn survey(&mut self, module: &Module, body: &Body, id: InstId) {
+        let inst = &body[id];
+        // Most instructions have nothing to do with an aggregate.
+        if matches!(inst.op(), Some(Op::Var)) || inst.args.iter().any(|&arg| self.node_of(arg).is_some()) {
+            self.survey_use(module, body, id);
+        }
+    }
+
+    fn survey_use(&mut self, module: &Module, body: &Body, id: InstId) {
         let inst = &body[id];
         let base = inst.args.first().and_then(|&pointer| self.node_of(pointer));
         let part = match (inst.op(), base) {

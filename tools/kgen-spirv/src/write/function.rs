@@ -166,8 +166,12 @@ impl Writer<'_> {
         }
     }
 
-    fn write_prologue(&mut self, func: FuncId, parameters: &[Id]) {
+    /// Gives a variable to each value, other than a vector, that is indexed at run time.
+    fn declare_spills(&mut self) {
         let body = self.body;
+        if !body.may_have_op(|op| matches!(op, IrOp::ExtractDynamic)) {
+            return;
+        }
         body.walk(Body::ROOT, &mut |_, inst| {
             if let (Some(IrOp::ExtractDynamic), &[Value::Local(whole), _]) = (inst.op(), &inst.args[..])
                 && !body[whole].ty.is_vector()
@@ -177,6 +181,11 @@ impl Writer<'_> {
                 self.current.spilled[whole] = Some(self.variable(ty, None));
             }
         });
+    }
+
+    fn write_prologue(&mut self, func: FuncId, parameters: &[Id]) {
+        let body = self.body;
+        self.declare_spills();
         match &self.module.functions[func].entry {
             Some(_) if self.env.is_opencl() => self.begin_kernel(func),
             Some(entry) => self.begin_entry_point(func, entry),

@@ -149,7 +149,7 @@ impl<'m> Writer<'m> {
             body.walk(Body::ROOT, &mut |_, inst| {
                 let Some(op) = inst.op() else { return };
                 self.synchronization.note(op);
-                self.demotes |= op == kiln_ir::Op::Demote;
+                self.demotes |= matches!(op, kiln_ir::Op::Demote);
                 match op {
                     kiln_ir::Op::Dereference(referent) => {
                         has_coherent_address |= referent.coherent || referent.volatile

@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod foreign;
+mod index;
 mod interpolation;
 mod maths;
 mod matrix_functions;
@@ -14,15 +15,12 @@ mod subgroups;
 mod templates;
 mod textures;
 
-use std::sync::LazyLock;
-
 use kiln_ir::codes::*;
 use kiln_ir::{
     AtomicOp, Axis, Barrier, Builtin, Combiner, Dimension, Op, PixelPoint, Precision, Scalar, Scan, Scope,
     Signature, Space, Span, Texture,
 };
 use kiln_syntax::{Dialect, Expr, Feature, counted};
-use rustc_hash::FxHashMap;
 
 pub use foreign::translate;
 
@@ -34,7 +32,7 @@ use crate::types::Ty;
 #[derive(Clone, Copy)]
 pub struct Predeclared {
     meaning: Meaning,
-    /// Empty for the types of textures, which are parsed.
+    /// Empty for the types and formats of textures, which are parsed.
     listed_name: &'static str,
     pub dialect: Dialect,
     pub feature: Option<Feature>,
@@ -303,12 +301,9 @@ predeclared! {
 }
 
 pub fn find(name: &str) -> Option<Predeclared> {
-    // Each declaration asks too, so most names that come here are none of these.
-    static BY_NAME: LazyLock<FxHashMap<&str, (Meaning, Dialect)>> =
-        LazyLock::new(|| textures::formats().chain(LISTED.iter().copied()).collect());
-    let (listed_name, (meaning, dialect)) = match BY_NAME.get_key_value(name) {
-        Some((&listed_name, &found)) => (listed_name, found),
-        None => ("", textures::find_type(name)?),
+    let (listed_name, (meaning, dialect)) = match index::position(name) {
+        Some(position) => LISTED[position],
+        None => ("", textures::find(name)?),
     };
     let feature = match meaning {
         Meaning::Scalar(Scalar::F64) => Some(Feature::Float64),

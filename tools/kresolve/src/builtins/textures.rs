@@ -87,14 +87,18 @@ const METHODS: [(&str, Method, Dialect); 27] = [
 ];
 
 /// A texel format, or the name of a type such as `depth_sampler2D_array`.
-pub fn formats() -> impl Iterator<Item = (&'static str, (Meaning, Dialect))> {
-    FORMATS.into_iter().zip(1..).map(|((name, format), word)| {
-        let later = if format.scalar() == Scalar::F32 { Dialect::Upstream } else { Dialect::Kiln };
-        (name, (Meaning::Word(word), if word == 1 { Dialect::Plain } else { later }))
-    })
-}
-
-pub fn find_type(name: &str) -> Option<(Meaning, Dialect)> {
+pub fn find(name: &str) -> Option<(Meaning, Dialect)> {
+    // The names of formats start with their first channel, and few others do.
+    if name.starts_with(['r', 'b'])
+        && let Some(position) = FORMATS.iter().position(|(known, _)| *known == name)
+    {
+        let later =
+            if FORMATS[position].1.scalar() == Scalar::F32 { Dialect::Upstream } else { Dialect::Kiln };
+        return Some((
+            Meaning::Word(position as u32 + 1),
+            if position == 0 { Dialect::Plain } else { later },
+        ));
+    }
     if let Some(samples @ ("" | "_ms")) = name.strip_prefix("subpass_input") {
         let plain = Texture::new(Dimension::D2, TextureClass::Sampled(Scalar::F32));
         let texture = Texture { multisampled: samples == "_ms", attachment: Some(0), ..plain };

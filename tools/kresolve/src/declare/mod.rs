@@ -15,6 +15,7 @@ use kiln_ir::codes::*;
 use kiln_syntax::{
     Attribute, Expr, Ident, Item, ItemKind, Language, ModuleDecl, Site, Stmt, check_attributes,
 };
+use rustc_hash::FxHashMap;
 
 pub use bindings::ExternalBlock;
 pub use entries::{Entry, Input, Interface, Supply};
@@ -40,7 +41,7 @@ impl<'a> Resolver<'a> {
             name,
             language: Language::of(&syntax.attributes, syntax.span)?,
             source,
-            symbols: Default::default(),
+            symbols: FxHashMap::with_capacity_and_hasher(2 * syntax.items.len(), Default::default()),
             exports: Vec::new(),
             is_root,
             outer: None,

@@ -146,9 +146,10 @@ impl Simplifier<'_> {
     /// An earlier twin of an op. If there is none, `result` will serve the later ones.
     fn share(&mut self, b: &Builder, kind: Kind, args: &[Value], result: Local) -> Option<Value> {
         let swapped = kind.op.is_commutative().then(|| [args[1], args[0]]);
+        let least = swapped.as_ref().map_or(args, |swapped| args.min(swapped));
         let swapped = swapped.as_ref().map_or(args, |swapped| swapped);
         let new = Computed { result, scope: self.scope, stretch: kind.stretch };
-        let earlier = self.computed.find_or_add(portable_hash((kind, args.min(swapped))), args, new)?;
+        let earlier = self.computed.find_or_add(portable_hash((kind, least)), args, new)?;
         let is_twin = self.is_open[earlier.scope as usize]
             && (earlier.stretch, b.body[earlier.result].ty) == (kind.stretch, kind.ty)
             && b.body.def(earlier.result.into()).is_some_and(|twin| {

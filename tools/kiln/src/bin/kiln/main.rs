@@ -134,7 +134,7 @@ impl Cli {
         let options = &self.options;
         let (output, library) = (self.output.output.path.as_deref(), options.library());
         let inputs = options.read(&self.files, report)?;
-        let loaded = options.resolve_inputs(inputs, &library, &options.resolve.defines, report)?;
+        let loaded = options.resolve_for(emit, inputs, &library, report)?;
 
         let target = options.resolve.dep_target.as_deref().map(Path::new).or(output);
         let rule = options.resolve.depfile.as_deref().zip(target).map(|(path, target)| {
