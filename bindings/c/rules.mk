@@ -2,8 +2,9 @@
 
 .PHONY: install-c bench-c
 
-# Its install script knows only Linux's names and tools.
-ifeq ($(shell uname -s),Linux)
+# `C_LIBRARY=` leaves it out. Its install script knows only Linux's names and tools.
+C_LIBRARY ?= $(filter Linux,$(shell uname -s))
+ifneq ($(C_LIBRARY),)
 install: install-c
 bench: bench-c
 endif

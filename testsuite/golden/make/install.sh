@@ -5,6 +5,8 @@ set -eu
 cd "$1"
 built=$(dirname "$(command -v kiln)")
 unset MAKEFLAGS MAKELEVEL
+# A debug build of it takes long to pack, and `golden/c` installs it.
+export C_LIBRARY=
 
 # try PREFIX: compiles an example for every target, and runs it, with only that prefix's tools in reach.
 try() (
