@@ -188,7 +188,7 @@ test("what the WebAssembly lacks is refused by name", () => {
     [PLAIN, { flags: ["-M", "folder"] }, /folder/],
     [PLAIN, { flags: ["--help"] }, /--help/],
     [PLAIN, { bounds: "loose" }, /loose/],
-    ["", {}, /the end of the input/],
+    ["", {}, /the file is empty/],
   ];
   for (const [source, settings, message] of cases) assert.match(errorOf(() => kiln.compile(source, settings)).message, message);
 });

@@ -8,6 +8,8 @@ use super::layout::{self, Run};
 use super::number::Number;
 use super::record::{check_axes, leaves};
 
+const HEADER_STACK_BYTES: usize = 64 << 20;
+
 /// An array in C order and little-endian, whatever its file had.
 #[derive(Clone, Debug, PartialEq)]
 pub struct NdArray {
@@ -22,7 +24,9 @@ impl NdArray {
     }
 
     pub fn read(mut file: &[u8]) -> Result<NdArray, String> {
-        let header = NpyHeader::from_reader(&mut file).map_err(|error| error.to_string())?;
+        // The header's parser asks `stacker` how much stack is left, which sees none on Kiln's own.
+        let header = stacker::grow(HEADER_STACK_BYTES, || NpyHeader::from_reader(&mut file))
+            .map_err(|error| error.to_string())?;
         let (shape, dtype) = (header.shape().to_vec(), header.dtype());
         let item = dtype.num_bytes().filter(|&size| size > 0).ok_or("its elements are not numbers")?;
         let size = shape.iter().fold(item as u64, |size, &extent| size.saturating_mul(extent));
