@@ -1,5 +1,6 @@
 //! From Kiln's diagnostics to Python's exceptions and warnings.
 
+use kiln_devices::error::cannot_bind;
 use kiln_ir::reflect::Line;
 use kiln_ir::{Diagnostic, Failed, Report};
 use pyo3::prelude::*;
@@ -17,12 +18,8 @@ pub enum Failure {
 impl Failure {
     /// A wrong value of the parameter `name`.
     pub fn misfit(name: &str, problem: impl std::fmt::Display) -> Failure {
-        bad_value(name, problem).into()
+        cannot_bind(name, problem).into()
     }
-}
-
-pub fn bad_value(name: &str, problem: impl std::fmt::Display) -> Diagnostic {
-    kiln_devices::error::bad_data(format!("cannot bind `{name}`: {problem}"))
 }
 
 impl From<PyErr> for Failure {

@@ -61,3 +61,8 @@ pub fn may_break_device(error: &Diagnostic) -> bool {
 pub fn dropped_entry(name: &str) -> Diagnostic {
     unknown_name(format!("`--entry` has dropped the entry point `{name}`"))
 }
+
+/// A value that does not fit the resource or parameter `name`.
+pub fn cannot_bind(name: &str, problem: impl std::fmt::Display) -> Diagnostic {
+    bad_data(format!("cannot bind `{name}`: {problem}"))
+}

@@ -12,7 +12,7 @@ use pyo3::types::{PyDict, PyFloat, PyInt, PyList, PyTuple};
 use serde_json::json;
 
 use super::{Binder, Used};
-use crate::failure::{Failure, Result, bad_value};
+use crate::failure::{Failure, Result};
 use crate::helpers::helper;
 use crate::view::{Array, Element, View};
 
@@ -58,11 +58,17 @@ impl<'a> Binder<'a> {
     ) -> Result<Arc<Array>> {
         if is_written && (!array.is_writable || array.is_broadcast()) {
             let what = if array.is_writable { "a broadcast" } else { "read-only" };
-            let error = bad_value(name, format!("the kernel writes it, and the array is {what}"));
+            let error = kiln_devices::error::cannot_bind(
+                name,
+                format!("the kernel writes it, and the array is {what}"),
+            );
             return Err(error.help("give a copy, or a buffer from `kiln.zeros`, which DLPack shares").into());
         }
         if array.strides.is_some() && array.memory.device().is_some() {
-            let error = bad_value(name, "the tensor is strided, and a kernel reads its memory in order");
+            let error = kiln_devices::error::cannot_bind(
+                name,
+                "the tensor is strided, and a kernel reads its memory in order",
+            );
             return Err(error.help("make it contiguous first").into());
         }
         let (mut bound, mut staged) = (array.clone(), None);

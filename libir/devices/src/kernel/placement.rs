@@ -198,15 +198,10 @@ impl Kernel {
     }
 
     fn misplaced(&self, resource: usize, problem: &str) -> Diagnostic {
-        error::bad_data(format!(
-            "cannot bind `{}`: {problem}",
-            self.signature.resources[resource].resource.name
-        ))
+        error::cannot_bind(&self.signature.resources[resource].resource.name, problem)
     }
 }
 
 fn overlap(first: &str, second: &str) -> Diagnostic {
-    error::bad_data(format!(
-        "cannot bind `{first}`: it overlaps `{second}`, and the kernel may write one of them"
-    ))
+    error::cannot_bind(first, format!("it overlaps `{second}`, and the kernel may write one of them"))
 }

@@ -158,7 +158,7 @@ fn read(path: &Path) -> Result<Vec<u8>> {
 }
 
 fn read_data(name: &str, text: &str) -> Result<Data> {
-    Data::parse_for(name, text).map_err(|problem| error::bad_data(format!("cannot bind `{name}`: {problem}")))
+    Data::parse_for(name, text).map_err(|problem| error::cannot_bind(name, problem))
 }
 
 fn read_all(flags: &[Named<String>]) -> Result<Vec<(String, Data)>> {

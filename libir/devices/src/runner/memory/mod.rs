@@ -128,7 +128,7 @@ impl<'a> Memory<'a> {
 
     /// Gives `data` to each place of this name that it fits, or writes it to a pipe.
     fn assign_plain(&mut self, name: &str, data: &Data) -> Result<()> {
-        let misfit = |problem: String| error::bad_data(format!("cannot bind `{name}`: {problem}"));
+        let misfit = |problem: String| error::cannot_bind(name, problem);
         if let Some((pipe, ty)) = self.host_end(name, End::Write)? {
             self.machine.feed(pipe, &data.to_bytes(&ty, u32::MAX.into()).map_err(misfit)?);
             return Ok(());

@@ -86,7 +86,7 @@ impl Memory<'_> {
             return Ok(());
         }
         let checked = layout::length_of_bytes(ty, size);
-        checked.map(drop).map_err(|problem| error::bad_data(format!("cannot bind `{name}`: {problem}")))
+        checked.map(drop).map_err(|problem| error::cannot_bind(name, problem))
     }
 
     /// Whether a part of a resource has a value. An element of several kinds of texture needs one only as one of them.
