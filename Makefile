@@ -3,7 +3,7 @@
 PREFIX ?= /usr/local
 # Not every shell expands the tilde of PREFIX=~/.local.
 override PREFIX := $(patsubst ~/%,$(HOME)/%,$(PREFIX))
-TOOLS := kparse kresolve klink ksplit-samplers kopt kgen-spirv kgen-wgsl kgen-glsl kgen-ptx kreflect kiln krun
+TOOLS := kparse kresolve klink kdiff ksplit-samplers kopt kgen-spirv kgen-wgsl kgen-glsl kgen-ptx kreflect kiln krun
 TARGET_DIR ?= $(or $(CARGO_TARGET_DIR),target)
 DEBUG := $(TARGET_DIR)/debug
 # Given BIN=DIR, a target that would make a release build uses the binaries there.

@@ -7,7 +7,7 @@ use std::time::Duration;
 
 use clap::ValueEnum;
 use kiln_interp::{Address, Compare, Filter, Sampler};
-use kiln_ir::{Scalar, TexelFormat};
+use kiln_ir::{Name, Scalar, TexelFormat};
 
 use crate::{Data, error};
 
@@ -18,6 +18,8 @@ pub struct Job {
     pub bindings: Vec<(String, Data)>,
     /// Buffers that the module does not declare, and only addresses lead to: each name, and the type of an element.
     pub buffers: Vec<(String, String)>,
+    /// What [`Job::add_derivative`] has learnt.
+    pub gradients: Option<Gradients>,
     pub steps: Vec<Step>,
     /// After the steps. Without this or a launch, the only compute entry runs one workgroup.
     pub draw: Option<Draw>,
@@ -142,6 +144,7 @@ impl Default for Job {
         Job {
             bindings: Vec::new(),
             buffers: Vec::new(),
+            gradients: None,
             steps: Vec::new(),
             draw: None,
             results: Vec::new(),
@@ -169,6 +172,22 @@ impl Default for Job {
             interrupt: None,
         }
     }
+}
+
+/// The buffers that a kernel's derivative takes beside the kernel's own.
+#[derive(Clone, Debug)]
+pub struct Gradients {
+    pub entry: Name,
+    pub buffers: Vec<GradientBuffer>,
+}
+
+#[derive(Clone, Debug)]
+pub struct GradientBuffer {
+    pub name: Name,
+    /// The buffer or the parameter, whose size it has.
+    pub of: Name,
+    /// Whether the derivative starts from its value. If not, it is zeros unless the job binds it.
+    pub is_seed: bool,
 }
 
 #[derive(Clone, Debug)]

@@ -19,6 +19,7 @@ mod device;
 mod driver;
 pub mod error;
 pub mod expectation;
+pub mod gradient;
 mod interface;
 mod job;
 pub mod kernel;

@@ -33,6 +33,14 @@ choices! {
         O2 => O2,
     }
 
+    /// Which derivative of a kernel `E` to add.
+    DerivativeMode => kdiff::Mode {
+        /// `E_backward`, which reads the gradients of the outputs, and adds into those of the inputs.
+        Reverse => Reverse,
+        /// `E_forward`, which does all that `E` does, reads the inputs' tangents, and writes the outputs'.
+        Forward => Forward,
+    }
+
     /// What an index out of range does.
     Bounds => kiln_passes::Bounds {
         /// A read gives zero or some value of that array, and a write is dropped. This is the default.

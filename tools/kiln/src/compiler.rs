@@ -9,8 +9,8 @@ use kiln_ir::codes::*;
 use kresolve::Define;
 
 use crate::{
-    Arch, Bounds, Error, GlslVersion, Language, Level, Library, Options, PrintMode, SpirvEnv, Stage,
-    WgslDialect,
+    Arch, Bounds, DerivativeMode, Error, GlslVersion, Language, Level, Library, Options, PrintMode, SpirvEnv,
+    Stage, WgslDialect,
 };
 
 /// Settings for compiling. They are the flags of the `kiln` tool, and give the same bytes.
@@ -87,7 +87,25 @@ impl Compiler {
 
     /// Keeps only the entry point of this name, and what it uses, as `--entry` does.
     pub fn entry(mut self, name: impl Into<String>) -> Compiler {
-        self.options.optimize.entry = Some(name.into());
+        self.options.optimize.entry = vec![name.into()];
+        self
+    }
+
+    /// Adds a kernel's derivative with respect to these buffers or parameters, as `--wrt` and `--mode` do. The kernel
+    /// is the only one, or the [entry](Compiler::entry).
+    pub fn differentiate(
+        mut self,
+        mode: DerivativeMode,
+        wrt: impl IntoIterator<Item = impl Into<String>>,
+    ) -> Compiler {
+        self.options.differentiate.mode = mode.inner();
+        self.options.differentiate.wrt = wrt.into_iter().map(Into::into).collect();
+        self
+    }
+
+    /// What is added to a buffer's binding for that of its gradient, as `--grad-binding` says.
+    pub fn grad_binding(mut self, offset: u32) -> Compiler {
+        self.options.differentiate.grad_binding = offset;
         self
     }
 

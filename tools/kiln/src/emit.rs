@@ -147,7 +147,8 @@ impl Options {
         lang: kreflect::Language,
         report: &mut Report,
     ) -> Result<Generated, Failed> {
-        kopt::keep_chosen_entry(&mut module, &self.optimize, report)?;
+        let chosen = self.optimizer_options(&module);
+        kopt::keep_chosen_entry(&mut module, &chosen, report)?;
         let options = kreflect::Options { lang, style: self.style.clone() };
         let reflection = declared_interface(&module);
         let text = kreflect::describe(&reflection, &options).map_err(|error| report.fail_with(error))?;

@@ -32,7 +32,7 @@ impl Options {
             };
         }
         update_keeping! {
-            parse.includes resolve.modules resolve.defines optimize.passes
+            parse.includes resolve.modules resolve.defines differentiate.wrt optimize.passes
             spirv.coop_shapes spirv.coop_granularities ptx.surface_formats style.derive
         }
         // They may have come in different calls, where clap cannot see it.

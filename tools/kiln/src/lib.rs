@@ -47,7 +47,9 @@ mod stages;
 mod table;
 mod translate;
 
-pub use choices::{Bounds, GlslVersion, Language, Level, PrintMode, SpirvEnv, Stage, WgslDialect};
+pub use choices::{
+    Bounds, DerivativeMode, GlslVersion, Language, Level, PrintMode, SpirvEnv, Stage, WgslDialect,
+};
 pub use compiler::Compiler;
 pub use emit::Emit;
 pub use error::Error;

@@ -1,4 +1,4 @@
-//! From files to one module: `kparse`, `kresolve` and `klink`.
+//! From files to one module: `kparse`, `kresolve`, `klink` and `kdiff`.
 
 use std::path::PathBuf;
 use std::sync::Arc;
@@ -30,6 +30,8 @@ pub struct Loaded {
     pub dependencies: Vec<PathBuf>,
     /// The overrides that `-D` has set, which the module has no more.
     pub set_overrides: Vec<SetOverride>,
+    /// What `--wrt` has added.
+    pub derivative: Option<kdiff::Derivative>,
 }
 
 /// The names among the defines that a source had no use for, each with its message.
@@ -101,6 +103,7 @@ impl Options {
     ) -> Result<Loaded, Failed> {
         let goes_to_optimizer = inputs.len() == 1
             && matches!(emit, Emit::Spirv | Emit::Ptx | Emit::Glsl)
+            && self.differentiate.wrt.is_empty()
             && self.optimize.level != kopt::Level::O0
             && self.optimize.passes.is_empty();
         self.resolve_and_link(inputs, library, &self.resolve.defines, !goes_to_optimizer, report)
@@ -142,7 +145,7 @@ impl Options {
             dependencies.extend(loaded.dependencies);
             set_overrides.extend(loaded.set_overrides);
         }
-        let module = match <[Module; 1]>::try_from(modules) {
+        let mut module = match <[Module; 1]>::try_from(modules) {
             Ok([only]) => only,
             Err(modules) => {
                 let mut linked = as_pass("klink", || klink::link(modules, report))?;
@@ -150,7 +153,8 @@ impl Options {
                 linked
             }
         };
-        Ok(Loaded { module, dependencies, set_overrides })
+        let derivative = self.differentiate(&mut module, report)?;
+        Ok(Loaded { module, dependencies, set_overrides, derivative })
     }
 
     /// `input` as `kparse` would write it.
@@ -227,13 +231,13 @@ fn resolve_input(
                 verdict = verify_after("kresolve", &module);
             }
             verdict.map_err(|error| report.fail(&module.sources, error))?;
-            Ok(Loaded { module, dependencies, set_overrides: Vec::new() })
+            Ok(Loaded { module, dependencies, set_overrides: Vec::new(), derivative: None })
         }
         Input::Wesl(wesl) => {
             let ResolvedWesl { mut module, dependencies, set_overrides } =
                 library.resolve_wesl(&wesl, &defines, report)?;
             hand_on(&mut module, report)?;
-            Ok(Loaded { module, dependencies, set_overrides })
+            Ok(Loaded { module, dependencies, set_overrides, derivative: None })
         }
         Input::Module(mut module) => {
             let options = kresolve::Options { defines, ..Default::default() };
@@ -243,7 +247,7 @@ fn resolve_input(
             } else {
                 hand_on(&mut module, report)?;
             }
-            Ok(Loaded { module: *module, dependencies: Vec::new(), set_overrides })
+            Ok(Loaded { module: *module, dependencies: Vec::new(), set_overrides, derivative: None })
         }
         Input::Source(..) => unreachable!("sources are parsed first"),
     }

@@ -6,8 +6,8 @@ use kgen_ptx::Ptx;
 use kgen_spirv::Spirv;
 use kgen_wgsl::Wgsl;
 use kiln_flags::TargetFlags;
-use kiln_ir::{Failed, Module, Report, Stage};
-use kiln_passes::backend::{Again, Backend, lower_until};
+use kiln_ir::{Failed, Module, Report, Stage, as_pass};
+use kiln_passes::backend::{Again, Backend, lower_until, verify_after};
 use kiln_passes::{Generated, TargetOptions};
 use kparse::GlslStage;
 
@@ -19,6 +19,8 @@ pub struct Options {
     pub parse: kparse::Options,
     #[command(flatten)]
     pub resolve: kresolve::Options,
+    #[command(flatten, next_help_heading = "Differentiating (the first kernel of --entry, or the only one)")]
+    pub differentiate: kdiff::Options,
     #[command(flatten, next_help_heading = "Optimising")]
     pub optimize: kopt::Options,
     #[command(flatten, next_help_heading = "Every target")]
@@ -123,8 +125,36 @@ impl Options {
         options
     }
 
+    /// Does nothing without `--wrt`.
+    pub(crate) fn differentiate(
+        &self,
+        module: &mut Module,
+        report: &mut Report,
+    ) -> Result<Option<kdiff::Derivative>, Failed> {
+        let kernel = self.differentiate.kernel.as_ref().or(self.optimize.entry.first()).cloned();
+        let options = kdiff::Options { kernel, ..self.differentiate.clone() };
+        let derivative = as_pass("kdiff", || kdiff::differentiate(module, &options, report))?;
+        if derivative.is_some() {
+            verify_after("kdiff", module).map_err(|bug| report.fail(&module.sources, bug))?;
+            module.compact();
+        }
+        Ok(derivative)
+    }
+
+    /// The optimiser's options, in which `--entry` keeps a kernel's new derivative along with the kernel.
+    pub(crate) fn optimizer_options(&self, module: &Module) -> kopt::Options {
+        let mut options = self.optimize.clone();
+        if let Some(kernel) = options.entry.first().filter(|_| !self.differentiate.wrt.is_empty()) {
+            let derivative = format!("{kernel}{}", kdiff::suffix(self.differentiate.mode));
+            if module.entry_points().any(|(_, function, _)| function.name == derivative) {
+                options.entry.push(derivative);
+            }
+        }
+        options
+    }
+
     pub fn optimize(&self, module: &mut Module, report: &mut Report) -> Result<(), Failed> {
-        kopt::optimize(module, &self.optimize, report)?;
+        kopt::optimize(module, &self.optimizer_options(module), report)?;
         if self.optimize != (kopt::Options { level: kopt::Level::O0, ..Default::default() }) {
             // Only a bug of ours could break the module here, and `--verify-each` looks for that.
             module.compact();

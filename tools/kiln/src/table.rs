@@ -5,10 +5,10 @@ use std::path::{Path, PathBuf};
 
 use kiln_filter::InputFile;
 use kiln_ir::codes::*;
-use kiln_ir::{Diagnostic, Failed, Module, Report, SourceId, Sources, Span};
+use kiln_ir::{Diagnostic, Failed, Report, SourceId, Sources, Span};
 use kresolve::{Define, Library};
 
-use crate::{Input, Options};
+use crate::{Input, Loaded, Options};
 
 /// What a spreadsheet, or a habit from another tool, puts between settings.
 const SEPARATORS: [char; 6] = [',', ';', '|', ':', '"', '\''];
@@ -56,10 +56,8 @@ impl Table {
     }
 
     /// The source as one module, under `options` that a row has been [applied](Row::apply) to.
-    pub fn load(&self, options: &Options, report: &mut Report) -> Result<Module, Failed> {
-        let loaded =
-            options.resolve_inputs(self.inputs.clone(), &self.library, &options.resolve.defines, report);
-        loaded.map(|loaded| loaded.module)
+    pub fn load(&self, options: &Options, report: &mut Report) -> Result<Loaded, Failed> {
+        options.resolve_inputs(self.inputs.clone(), &self.library, &options.resolve.defines, report)
     }
 }
 

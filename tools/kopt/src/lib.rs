@@ -19,9 +19,9 @@ pub struct Options {
     #[arg(long, value_parser = one_of::<Pass>(), value_name = "A,B", value_delimiter = ',')]
     #[arg(hide_possible_values = true)]
     pub passes: Vec<Pass>,
-    /// Keep only this entry point, and what it uses
-    #[arg(long, value_name = "NAME")]
-    pub entry: Option<String>,
+    /// Keep only these entry points, and what they use
+    #[arg(long, value_name = "NAME,..", value_delimiter = ',', action = clap::ArgAction::Set)]
+    pub entry: Vec<String>,
     /// Verify the IR after every pass, as a debug build always does
     #[arg(long)]
     pub verify_each: bool,
@@ -63,12 +63,18 @@ pub fn optimize_and_verify(
 
 /// What `--entry` does.
 pub fn keep_chosen_entry(module: &mut Module, options: &Options, report: &mut Report) -> Result<(), Failed> {
-    let Some(name) = &options.entry else { return Ok(()) };
-    keep_entry(module, name).map_err(|error| report.fail(&module.sources, error))
+    let mut kept = Vec::new();
+    for name in &options.entry {
+        kept.extend(entries_named(module, name).map_err(|error| report.fail(&module.sources, error))?);
+    }
+    if !kept.is_empty() {
+        keep_reachable(module, kept);
+    }
+    Ok(())
 }
 
 /// Entry points of several stages may share the name; all of them stay.
-fn keep_entry(module: &mut Module, name: &str) -> Result<(), Diagnostic> {
+fn entries_named(module: &Module, name: &str) -> Result<Vec<FuncId>, Diagnostic> {
     let named = module.entry_points().filter(|(_, function, _)| function.name == name);
     let named: Vec<FuncId> = named.map(|(id, ..)| id).collect();
     if named.is_empty() {
@@ -81,6 +87,5 @@ fn keep_entry(module: &mut Module, name: &str) -> Result<(), Diagnostic> {
         };
         return Err(Diagnostic::error(E0611, format!("there is no entry point `{name}`")).note(note));
     }
-    keep_reachable(module, named);
-    Ok(())
+    Ok(named)
 }

@@ -306,6 +306,7 @@ impl Runner<'_> {
         }
         let counts = std::array::from_fn(|axis| counts.get(axis).copied().unwrap_or(1));
         self.interface.check_limits(entry, counts, self.properties)?;
+        self.memory.complete_gradients(entry)?;
         self.memory.require_bound(&[entry])?;
         Ok((!counts.contains(&0)).then_some(Dispatch { entry, workgroups: counts.map(|count| count as u32) }))
     }

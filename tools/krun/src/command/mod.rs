@@ -41,6 +41,11 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     if cli.device == DeviceKind::Cpu && !cli.spelled.level && !cli.profile {
         options.optimize.level = kiln_passes::optimize::Level::O0;
     }
+    if !options.differentiate.wrt.is_empty() {
+        options.differentiate.kernel = cli.kernel_to_differentiate();
+        // The steps may launch other kernels too, such as one that applies the gradient.
+        options.optimize.entry.clear();
+    }
     if let Some(path) = &cli.tune {
         let table = &kiln::Table::read(path, &cli.files, &options, report)?;
         let (job, expectations) = cli.read_data().map_err(|error| report.fail_with(error))?;
@@ -56,11 +61,14 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
         return tune::tune(request, report);
     }
 
-    let kiln::Loaded { module, set_overrides, .. } = options.load(&cli.files, report)?;
+    let kiln::Loaded { module, set_overrides, derivative, .. } = options.load(&cli.files, report)?;
     let (mut job, expectations) = cli.read_data().map_err(|error| report.fail_with(error))?;
     // A wrong path should not wait for the end of a long run.
     check_products(&products(&cli, &[], std::iter::repeat(&[][..])), report)?;
     job.set_overrides = set_overrides;
+    if let Some(derivative) = &derivative {
+        job.add_derivative(derivative, options.differentiate.mode);
+    }
     kiln_devices::warn_of_missing_overrides(&job, &options.resolve.defines, report);
     let device = Device::open(cli.device, &device_options).map_err(|error| report.fail_with(error))?;
     let mut printing = Report::default();
@@ -87,7 +95,7 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
 impl Cli {
     fn read_data(&self) -> Result<(Job, Vec<Expectation>)> {
         let mut job = job(self)?;
-        if let Some(entry) = &self.compiler.optimize.entry {
+        if let Some(entry) = self.compiler.optimize.entry.first() {
             job.default_to(entry);
         }
         let expectation = |Named { name, value }: &Named<String>| {
@@ -97,6 +105,15 @@ impl Cli {
             Ok(Expectation { name: name.clone(), wanted: Wanted::Data(data) })
         };
         Ok((job, self.expect.iter().map(expectation).collect::<Result<_>>()?))
+    }
+
+    /// That of `--entry`; or else the one whose derivative is launched; or else the only one that is launched.
+    fn kernel_to_differentiate(&self) -> Option<String> {
+        let suffix = kdiff::suffix(self.compiler.differentiate.mode);
+        let launched: Vec<&String> = self.steps.launched_entries().collect();
+        let derivative = launched.iter().find(|name| name.ends_with(suffix));
+        let only = launched.first().filter(|&first| launched.iter().all(|name| name == first));
+        self.compiler.optimize.entry.first().or(derivative.or(only).copied()).cloned()
     }
 
     /// What is shown, then what is saved, then what is checked.
@@ -124,6 +141,7 @@ fn job(cli: &Cli) -> Result<Job> {
     Ok(Job {
         bindings: read_all(&cli.bind)?,
         buffers: cli.buffer.iter().map(|named| (named.name.clone(), named.value.clone())).collect(),
+        gradients: None,
         steps: cli.steps.read()?,
         draw: cli.draw.read()?,
         results: cli.results(),

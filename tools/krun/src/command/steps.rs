@@ -66,6 +66,13 @@ impl StepFlags {
         self.0.iter().filter_map(|flag| if let Flag::Set(named) = flag { Some(named) } else { None })
     }
 
+    pub fn launched_entries(&self) -> impl Iterator<Item = &String> {
+        self.0.iter().filter_map(|flag| match flag {
+            Flag::Step(Step::Launch(launch)) => Some(&launch.entry),
+            _ => None,
+        })
+    }
+
     pub fn read(&self) -> Result<Vec<Step>> {
         fn read_to_end(flags: &mut std::slice::Iter<Flag>) -> Result<Vec<Step>> {
             let mut steps = Vec::new();

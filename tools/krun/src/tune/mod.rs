@@ -147,8 +147,11 @@ impl Tuner<'_> {
     fn run(&mut self, row: &Row, steps: &[Step], report: &mut Report) -> Result<Outcome, Failed> {
         let Request { table, options, job, .. } = &mut self.request;
         let options = row.apply(options);
-        let module = table.load(&options, report)?;
+        let kiln::Loaded { module, derivative, .. } = table.load(&options, report)?;
         job.steps = steps.to_vec();
+        if let Some(derivative) = &derivative {
+            job.add_derivative(derivative, options.differentiate.mode);
+        }
         job.defines.clone_from(&options.resolve.defines);
         job.finds_outputs = job.results.is_empty();
         let device = self.device.as_ref().map_err(|error| report.fail_with(error.clone()))?;

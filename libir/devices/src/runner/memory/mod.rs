@@ -1,6 +1,7 @@
 //! Giving values to what the source names, and getting them back.
 
 mod addresses;
+mod gradients;
 mod outputs;
 mod sharing;
 

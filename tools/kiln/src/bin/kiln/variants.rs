@@ -89,7 +89,7 @@ impl Job<'_> {
 
     fn run(&self, row: &Row, report: &mut Report) -> Outcome {
         let options = row.apply(self.options);
-        let load = |report: &mut Report| self.table.load(&options, report);
+        let load = |report: &mut Report| self.table.load(&options, report).map(|loaded| loaded.module);
         let emitted =
             options.emit(load(report)?, &|| load(&mut Report::default()).ok(), self.emit, report)?;
         let reflection =
