@@ -214,6 +214,11 @@ impl Inst {
         if let InstKind::Op(op) = self.kind { Some(op) } else { None }
     }
 
+    /// Whether this is a `Var` that need not be cleared.
+    pub fn is_unset_variable(&self) -> bool {
+        self.op() == Some(Op::Var) && self.args.is_empty() && self.flags.contains(Flags::WRITTEN_FIRST)
+    }
+
     /// See [`Op::callee`].
     #[inline]
     pub fn callee(&self) -> Option<FuncId> {

@@ -20,6 +20,8 @@ impl Effects {
     pub const READ: Effects = Effects { reads: true, ..Effects::PURE };
     pub const WRITE: Effects = Effects { writes: true, ..Effects::READ };
     pub const CONVERGENT: Effects = Effects { convergent: true, ..Effects::PURE };
+    /// Anything but to write.
+    pub const OBSERVE: Effects = Effects { convergent: true, ..Effects::READ };
     /// Anything at all.
     pub const SYNCHRONIZE: Effects = Effects { convergent: true, ..Effects::WRITE };
 
@@ -93,6 +95,7 @@ impl FunctionEffects {
         }
         match op {
             Op::Call(callee) => self.functions[callee],
+            Op::CustomDerivative(derivative) => Effects { writes: false, ..self.functions[derivative] },
             _ if let Some(callee) = op.callee() => self.functions[callee].union(Effects::CONVERGENT),
             Op::Load | Op::CoopLoad(_) | Op::CoopLoadWindow(..)
                 if matches!(source().as_pointer(), Some((Space::Addressed, _)))

@@ -17,6 +17,7 @@ enum Flag {
     AvoidsNan,
     RelaxedPrecision,
     InBounds,
+    WrittenFirst,
 }
 
 impl Flags {
@@ -32,6 +33,8 @@ impl Flags {
     /// On `Index`: whenever memory is reached through this pointer, the index is in range, and below
     /// [`IN_BOUNDS_INDEX`](crate::limits::IN_BOUNDS_INDEX). It gets no guard.
     pub const IN_BOUNDS: Flags = Flags::of(Flag::InBounds);
+    /// On a `Var` with no initial value: no part is loaded before it is stored, so it need not start at zero.
+    pub const WRITTEN_FIRST: Flags = Flags::of(Flag::WrittenFirst);
 
     const fn of(flag: Flag) -> Flags {
         Flags(1 << flag as u8)
@@ -51,13 +54,16 @@ impl Flags {
 
     /// Those that hold for the steps of an expansion too. A guard or a bit trick needs all its 32 bits.
     pub const fn inherited(self) -> Flags {
-        self.without(Flags::RELAXED_PRECISION).without(Flags::IN_BOUNDS)
+        self.without(Flags::RELAXED_PRECISION).without(Flags::IN_BOUNDS).without(Flags::WRITTEN_FIRST)
     }
 
     /// Those that mean something for `op` with such a result.
     pub fn applicable(self, op: Op, result: Option<Type>) -> Flags {
         let Some(result) = result else { return Flags::NONE };
         let mut flags = if op == Op::Index { self } else { self.without(Flags::IN_BOUNDS) };
+        if op != Op::Var {
+            flags = flags.without(Flags::WRITTEN_FIRST);
+        }
         // A cooperative matrix is the only arithmetic result without a scalar in its type's id.
         let is_float = op.is_arithmetic() && result.scalar().is_none_or(Scalar::is_float);
         if !is_float && op != Op::Pack2x16Float {
@@ -96,7 +102,8 @@ impl From<Vec<Flag>> for Flags {
 
 impl From<Flags> for Vec<Flag> {
     fn from(flags: Flags) -> Vec<Flag> {
-        let all = [Flag::Precise, Flag::AvoidsNan, Flag::RelaxedPrecision, Flag::InBounds];
+        let all =
+            [Flag::Precise, Flag::AvoidsNan, Flag::RelaxedPrecision, Flag::InBounds, Flag::WrittenFirst];
         all.into_iter().filter(|&flag| flags.contains(Flags::of(flag))).collect()
     }
 }

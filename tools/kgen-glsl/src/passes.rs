@@ -7,10 +7,11 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{GlobalId, Module, Op, Setting, Value, resolve_overrides};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, BoundsGuards, RuntimeReads, assume_one_device, assume_unordered_lanes, drop_subpasses,
-    flip_y, guard_arithmetic, guard_bounds, hold_textures, inline_interpolations, keep_exits_in_loops,
-    pass_workgroup_counts, protect_compensated_sums, respell_extrema, specialize_pointer_parameters,
-    split_buffer_arrays, split_wide_accesses, widen_arithmetic, widen_scalars, zero_workgroup_memory,
+    ArithmeticGuards, BoundsGuards, RuntimeReads, assume_one_device, assume_unordered_lanes,
+    drop_gradient_ops, drop_subpasses, flip_y, guard_arithmetic, guard_bounds, hold_textures,
+    inline_interpolations, keep_exits_in_loops, pass_workgroup_counts, protect_compensated_sums,
+    respell_extrema, specialize_pointer_parameters, split_buffer_arrays, split_wide_accesses,
+    widen_arithmetic, widen_scalars, zero_workgroup_memory,
 };
 use kiln_passes::optimize::{clean_up_keeping_branches, keep_reachable_functions};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -49,6 +50,7 @@ impl Backend for Glsl {
     type Options = Options;
 
     const PASSES: &[Lowering<Glsl>] = passes! { |module, job|
+        drop_gradient_ops => drop_gradient_ops(module);
         check_choice => {
             job.options.choice.check(module)?;
             job.warn(module, job.target.warn_of_merging());

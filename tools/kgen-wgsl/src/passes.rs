@@ -6,10 +6,10 @@ use kiln_ir::reflect::{Pipe, PrintSite, Reflection};
 use kiln_ir::{Diagnostic, Failed, Module, Op, Output, OverrideKind, Report, Span};
 use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
-    ArithmeticGuards, assume_one_device, assume_unordered_lanes, derive_interpolations, drop_subpasses,
-    expand_ops_and, flip_y, guard_arithmetic, has_varying_field, hold_textures, pass_workgroup_counts,
-    protect_compensated_sums, specialize_pointer_parameters, split_buffer_arrays, split_wide_accesses,
-    widen_arithmetic, widen_scalars, zero_workgroup_memory,
+    ArithmeticGuards, assume_one_device, assume_unordered_lanes, derive_interpolations, drop_gradient_ops,
+    drop_subpasses, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, hold_textures,
+    pass_workgroup_counts, protect_compensated_sums, specialize_pointer_parameters, split_buffer_arrays,
+    split_wide_accesses, widen_arithmetic, widen_scalars, zero_workgroup_memory,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -43,6 +43,7 @@ impl Backend for Wgsl {
     type Options = Options;
 
     const PASSES: &[Lowering<Wgsl>] = passes! { |module, job|
+        drop_gradient_ops => drop_gradient_ops(module);
         assume_unordered_lanes => assume_unordered_lanes(module);
         drop_unreached_functions => lower::drop_unreached_functions(module);
         split_wide_accesses => split_wide_accesses(module);

@@ -108,7 +108,7 @@ impl Twins<'_> {
     fn split_inst(&mut self, b: &mut Builder, id: InstId) -> Rewrite {
         let inst = &b.body[id];
         match (inst.op(), inst.args.first().and_then(|&first| self.twin(first)), inst.result()) {
-            (Some(Op::Call(_)), ..) => {
+            (Some(Op::Call(_) | Op::CustomDerivative(_)), ..) => {
                 b.body[id].args =
                     inst.args.iter().flat_map(|&arg| [Some(arg), self.twin(arg)]).flatten().collect();
             }

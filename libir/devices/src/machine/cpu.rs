@@ -7,7 +7,7 @@ use kiln_interp::{Launch, MAX_LINES, Options, Resource};
 use kiln_ir::reflect::{Printed, Reflection};
 use kiln_ir::{Binding, FuncId, Global, GlobalId, Id, Length, Module, PipeId, Report, Scalar, Space, Type};
 use kiln_passes::PrintMode;
-use kiln_passes::lower::{derive_interpolations, flush_subnormals, split_buffer_arrays};
+use kiln_passes::lower::{derive_interpolations, drop_gradient_ops, flush_subnormals, split_buffer_arrays};
 use kiln_passes::runtime::{MatrixTarget, lower_coop_matrices};
 
 pub use super::cpu_draw::prepare_to_draw;
@@ -39,6 +39,7 @@ pub fn properties() -> Properties {
 
 /// Spells out what the interpreter has no op for, and declares the buffers that only an address may lead to.
 pub fn prepare(module: &mut Module, interface: &Interface, job: &Job) -> Result<()> {
+    drop_gradient_ops(module);
     derive_interpolations(module, true)?;
     kiln_passes::tiles::lower_portably(module, &mut Default::default())?;
     lower_coop_matrices(module, MatrixTarget::INTERPRETER, &mut Default::default())?;

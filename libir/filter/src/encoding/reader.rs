@@ -233,6 +233,7 @@ impl<'w> Reader<'w> {
             "PipeRead" => self.pipes.find(symbol).map(Op::PipeRead),
             "PipeTryWrite" => self.pipes.find(symbol).map(Op::PipeTryWrite),
             "PipeTryRead" => self.pipes.find(symbol).map(Op::PipeTryRead),
+            "CustomDerivative" => self.functions.find(symbol).map(Op::CustomDerivative),
             "CoopMap" => self.functions.find(symbol).map(Op::CoopMap),
             "CoopReduceRows" => self.functions.find(symbol).map(Op::CoopReduceRows),
             "CoopReduceColumns" => self.functions.find(symbol).map(Op::CoopReduceColumns),

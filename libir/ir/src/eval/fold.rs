@@ -16,6 +16,7 @@ impl Module {
     /// the result.
     pub fn fold(&mut self, op: Op, args: &[ConstId], result: Type) -> Option<ConstId> {
         match (op, args) {
+            (crate::gradient_op!(), &[value, ..]) => Some(value),
             (Op::Construct, parts) => (self.types.leaves(result) <= limits::CONSTANT_ELEMENTS)
                 .then(|| self.const_parts(result, parts)),
             (Op::Splat, &[lane]) if result.is_vector() => {

@@ -406,6 +406,13 @@ ops! {
     Warp(WarpOp): Special, SYNCHRONIZE {
         (WarpOp::MultiplyFragments(..)) => CONVERGENT;
     };
+
+    /// `(x)`, of any data: gives `x`, whose derivative is taken to be zero.
+    StopGradient: Special, PURE, moves();
+    /// `(value, arguments..)`: gives `value`, whose tangent is taken to be `function(arguments.., tangents..)`, with a
+    /// tangent for each argument that holds floats. The arguments are data or handles, and nothing here holds a
+    /// cooperative matrix. Only a derivative calls the function, but this op stays where that would read the same.
+    CustomDerivative(FuncId): Special, OBSERVE, moves();
 }
 
 /// Shorthands for the columns.
@@ -421,7 +428,7 @@ impl Op {
         self.row().effects
     }
 
-    /// The function that this op calls, once or for each element.
+    /// The function that this op calls: once, for each element, or in its derivative.
     #[inline]
     pub fn callee(mut self) -> Option<FuncId> {
         self.callee_mut().copied()
@@ -434,7 +441,8 @@ impl Op {
             | Op::CoopMap(callee)
             | Op::CoopReduceRows(callee)
             | Op::CoopReduceColumns(callee)
-            | Op::CoopReduceBlocks(callee) => Some(callee),
+            | Op::CoopReduceBlocks(callee)
+            | Op::CustomDerivative(callee) => Some(callee),
             _ => None,
         }
     }
@@ -483,5 +491,13 @@ macro_rules! extended_matrix_op {
             | $crate::Op::CoopReduceColumns(_)
             | $crate::Op::CoopReduceBlocks(_)
             | $crate::Op::CoopTranspose
+    };
+}
+
+/// A pattern for the ops that give their first operand, and matter only to differentiation.
+#[macro_export]
+macro_rules! gradient_op {
+    () => {
+        $crate::Op::StopGradient | $crate::Op::CustomDerivative(_)
     };
 }

@@ -36,6 +36,12 @@ impl Module {
         }
     }
 
+    /// What the function of an [`Op::CustomDerivative`] takes: the arguments, and a tangent for each that holds floats.
+    pub fn derivative_params(&self, arguments: &[Type]) -> Vec<Type> {
+        let tangents = arguments.iter().filter(|&&ty| self.types.contents(ty).has_floats());
+        arguments.iter().chain(tangents).copied().collect()
+    }
+
     /// [`Module::result_type`] for one who has the types of the `operands`.
     pub(crate) fn result_type_from(
         &self,
@@ -225,6 +231,7 @@ impl Rules<'_> {
                 let condition_fits = condition == Type::BOOL || condition == ty.with_scalar(Scalar::Bool);
                 gives(condition_fits && ty == other && types.is_data(ty), ty)
             }
+            (Op::StopGradient, &[ty]) => gives(types.is_data(ty), ty),
             (Op::Refract, &[ty, normal, ratio]) => gives(
                 ty.is_vector() && is_of(ty, Class::Float) && normal == ty && ratio == ty.scalar()?.ty(),
                 ty,
@@ -343,6 +350,14 @@ impl Rules<'_> {
             (Op::Call(callee), arguments) => {
                 let callee = self.module.functions.get(callee)?;
                 (callee.entry.is_none() && callee.params == arguments).then_some(callee.result)
+            }
+            (Op::CustomDerivative(derivative), &[ty, ref arguments @ ..]) => {
+                let (types, derivative) = (&self.module.types, self.module.functions.get(derivative)?);
+                let is_plain = |&ty: &Type| !ty.is_pointer() && !types.contents(ty).coop_matrices;
+                let fits = derivative.entry.is_none()
+                    && derivative.params[..] == self.module.derivative_params(arguments)
+                    && derivative.result == Some(ty);
+                gives(fits && types.is_data(ty) && self.operands.iter().all(is_plain), ty)
             }
             (Op::Texture(op), &[first, ..]) => {
                 let args = TextureArgs::decode(op, self.module.types.kind(first), self.args)?;
@@ -503,6 +518,17 @@ impl Rules<'_> {
             }
             (_, Signature::Typed, Some(ty)) => {
                 format!("`{name}` cannot make {} from ({operands})", list(&[ty]))
+            }
+            _ if let (Op::CustomDerivative(id), [value, arguments @ ..]) = (self.op, self.operands)
+                && let Some(derivative) = self.module.functions.get(id) =>
+            {
+                format!(
+                    "`{name}` of ({operands}) needs no pointer or cooperative matrix, and `{}` to be a function from \
+                     ({}) to {}",
+                    derivative.name,
+                    list(&self.module.derivative_params(arguments)),
+                    list(&[*value]),
+                )
             }
             _ => format!("`{name}` cannot take ({operands})"),
         })

@@ -123,7 +123,8 @@ impl Verifier<'_> {
                 self.check_initial_value(value, item.ty, 0)
             }
             OverrideKind::Derived(op, args) => {
-                let is_pure = op.effects() == Effects::PURE && !op.reads_stage();
+                let is_pure =
+                    op.effects() == Effects::PURE && !op.reads_stage() && *op != crate::Op::StopGradient;
                 require(is_pure, E0510, || format!("`{}` cannot compute an override", op.name()))?;
                 for &arg in args {
                     self.fixed_value_type(arg, id.index())?;

@@ -5,6 +5,7 @@
 mod choose_handles;
 mod compute_overrides;
 mod driver_faults;
+mod drop_gradient_ops;
 mod drop_subpasses;
 mod expand_ops;
 mod fixed_builtins;
@@ -36,6 +37,7 @@ mod zero_workgroup_memory;
 pub use choose_handles::choose_handles;
 pub use compute_overrides::compute_overrides;
 pub use driver_faults::{has_varying_field, vulkan_miscompiles};
+pub use drop_gradient_ops::drop_gradient_ops;
 pub use drop_subpasses::drop_subpasses;
 pub use expand_ops::{expand_ops, expand_ops_and};
 pub use fixed_builtins::{assume_one_device, assume_unordered_lanes};

@@ -163,7 +163,11 @@ impl Splitter {
             .filter(|&node| self.nodes[node].fate == Fate::Split);
         match (inst.op(), made, used) {
             (Some(Op::Var), Some(node), _) if self.nodes[node].is_splittable() => {
-                self.declare(b, node, inst.args.first().copied(), b.body[inst.results[0]].name.clone());
+                let (initial, name) = (inst.args.first().copied(), b.body[inst.results[0]].name.clone());
+                if inst.is_unset_variable() {
+                    b.flags |= kiln_ir::Flags::WRITTEN_FIRST;
+                }
+                self.declare(b, node, initial, name);
                 Rewrite::Remove
             }
             (_, Some(part), Some(_)) => match self.nodes[part].fate {

@@ -163,9 +163,14 @@ impl Lowering<'_> {
             return Rewrite::Replace(b.zero(ty));
         }
         Rewrite::Replace(match op {
-            Op::Add | Op::Sub | Op::Mul | Op::MatScale | Op::Convert | Op::Splat | Op::CoopMap(_) => {
-                self.elementwise(b, id, tile)
-            }
+            Op::Add
+            | Op::Sub
+            | Op::Mul
+            | Op::MatScale
+            | Op::Convert
+            | Op::Splat
+            | Op::CoopMap(_)
+            | Op::StopGradient => self.elementwise(b, id, tile),
             Op::CoopLength => plan.layout(tile).places(b, self.invocation).count(b),
             Op::CoopExtract | Op::CoopInsert => self.own_element(b, id, tile),
             Op::CoopLoad(_) | Op::CoopLoadWindow(..) => self.load(b, id, tile),

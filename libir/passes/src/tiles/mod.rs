@@ -235,7 +235,8 @@ fn check(module: &Module, func: FuncId, effects: &FunctionEffects) -> Result<[u3
         let values = inst.args.iter().copied().chain(inst.results.iter().map(|&it| it.into()));
         let mut tiles = values.filter_map(|value| tile_of(module, body, value));
         open = open.or_else(|| tiles.find_map(|tile| tile.overrides.into_iter().flatten().next()));
-        let applied = inst.op().filter(|op| !matches!(op, Op::Call(_))).and_then(Op::callee);
+        let applied =
+            inst.op().filter(|op| !matches!(op, Op::Call(_) | Op::CustomDerivative(_))).and_then(Op::callee);
         convergent =
             convergent.or(applied.filter(|&it| effects.of_function(it).convergent).map(|it| (it, inst.span)));
     });

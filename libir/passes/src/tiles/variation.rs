@@ -25,9 +25,16 @@ impl Variation {
                 Some(Op::CoopMap(function)) if !effects.of_function(function).writes => {
                     Rule::operands_and(coordinates_used(module, function))
                 }
-                Some(Op::Add | Op::Sub | Op::Mul | Op::MatScale | Op::Convert | Op::Splat | Op::Select) => {
-                    Rule::operands_and(0)
-                }
+                Some(
+                    Op::Add
+                    | Op::Sub
+                    | Op::Mul
+                    | Op::MatScale
+                    | Op::Convert
+                    | Op::Splat
+                    | Op::Select
+                    | Op::StopGradient,
+                ) => Rule::operands_and(0),
                 Some(_) => Rule::operands_and(ROWS | COLUMNS),
             },
         ))

@@ -144,7 +144,7 @@ fn lacks(version: Version, op: Op, ty: Type) -> bool {
         }
         CopyWait(_) | CoopLoad(_) | CoopStore(_) | CoopMultiplyAdd | Print(_) | Assert(_) => false,
         CoopLength | CoopExtract | CoopInsert => false,
-        kiln_ir::extended_matrix_op!() | Warp(_) => false,
+        kiln_ir::extended_matrix_op!() | kiln_ir::gradient_op!() | Warp(_) => false,
         PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
 }

@@ -140,7 +140,7 @@ spellings! {
     Op::CopyAsync(_) | Op::CopyCommit | Op::CopyWait(_) => Spelling::Lowered,
     Op::CoopLoad(_) | Op::CoopStore(_) | Op::CoopMultiplyAdd | Op::Print(_) | Op::Assert(_) => Spelling::Lowered,
     Op::Dot4I8U8Packed | Op::SubgroupCombineCluster(_) | Op::CoopLength | Op::CoopExtract | Op::CoopInsert => Spelling::Lowered,
-        kiln_ir::extended_matrix_op!() | Op::Warp(_) => Spelling::Lowered,
+        kiln_ir::extended_matrix_op!() | kiln_ir::gradient_op!() | Op::Warp(_) => Spelling::Lowered,
     Op::PipeWrite(_) | Op::PipeRead(_) | Op::PipeTryWrite(_) | Op::PipeTryRead(_) => Spelling::Lowered,
 }
 

@@ -189,6 +189,9 @@ impl<'p> Statements<'p> for FunctionPrinter<'p, '_> {
                     self.barrier_calls(barrier).into_iter().map(|call| Statement::Action(call.into())),
                 );
             }
+            (_, _, Some(variable)) if inst.is_unset_variable() => {
+                block.push(Statement::Line(self.declare_local(variable)));
+            }
             (Some(Op::Var), initial, Some(variable))
                 if initial.iter().all(|&value| module.is_zero(value))
                     && self.is_long_array(variable.into()) =>

@@ -50,6 +50,10 @@ impl Emitter<'_, '_> {
             Bitcast => self.bitcast(args[0], ty),
             Select => self.select_values(args),
             Call(callee) => self.call(callee, args),
+            Var if inst.is_unset_variable() => {
+                let size = self.module.types.size(self.pointee(inst.results[0].into()));
+                smallvec![self.local_memory(size).base]
+            }
             Var => {
                 let stored = self.pointee(inst.results[0].into());
                 smallvec![self.new_variable(stored, args.first().copied()).base]
@@ -95,7 +99,7 @@ impl Emitter<'_, '_> {
             | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float | Unpack4xI8 | Unpack4xU8
             | WorkgroupUniformLoad | QuadBroadcast | QuadSwapX | QuadSwapY | QuadSwapDiagonal
             | CoopLoad(_) | CoopMultiplyAdd | CoopLength | CoopInsert => self.unspellable_value(op, ty),
-            kiln_ir::extended_matrix_op!() => self.unspellable_value(op, ty),
+            kiln_ir::extended_matrix_op!() | kiln_ir::gradient_op!() => self.unspellable_value(op, ty),
         };
         self.flags = Flags::NONE;
         if let Some(result) = inst.result() {

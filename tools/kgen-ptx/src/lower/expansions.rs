@@ -36,7 +36,7 @@ pub fn lacks(op: Op, ty: Type) -> bool {
         MulHigh | And | Or | Xor | Not | Shl | Shr | ReverseBits | Dot4I8Packed | Dot4U8Packed => false,
         CountOnes | CountLeadingZeros | CountTrailingZeros | FirstLeadingBit | FirstTrailingBit => false,
         Dot4I8U8Packed | SubgroupCombineCluster(_) | CoopLength | CoopExtract | CoopInsert => false,
-        kiln_ir::extended_matrix_op!() | Warp(_) => false,
+        kiln_ir::extended_matrix_op!() | kiln_ir::gradient_op!() | Warp(_) => false,
         Select | Convert | Bitcast | Construct | Splat | Extract(_) | Insert(_) | ExtractDynamic => false,
         Swizzle(_) | Var | Dereference(_) | Clock(_) | Member(_) | Index | ArrayLength | Load | Store
         | Atomic(..) | Barrier(_) => false,

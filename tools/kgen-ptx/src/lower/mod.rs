@@ -37,6 +37,7 @@ const ARITHMETIC_GUARDS: ArithmeticGuards = ArithmeticGuards {
 };
 
 pub const PASSES: &[Lowering<Ptx>] = passes! { |module, job|
+    drop_gradient_ops => lower::drop_gradient_ops(module);
     choose_roots => choose_roots(module)?;
     hold_textures => {
         let warnings = lower::hold_textures(module, |_, _, texture| lower::is_beyond_images(texture))?;

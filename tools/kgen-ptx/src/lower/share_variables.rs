@@ -29,6 +29,8 @@ pub fn share_variables(module: &mut Module, func: FuncId) {
     let mut pointers: Vec<Value> = Vec::new();
     module.edit(func, |b| {
         declarations = Some(b.region(|b| {
+            // Each variable that takes a slot sets it.
+            b.flags = kiln_ir::Flags::WRITTEN_FIRST;
             pointers = slots.types.iter().map(|&ty| b.var(ty, None)).collect();
             kiln_ir::Exit::DONE
         }));
@@ -37,7 +39,9 @@ pub fn share_variables(module: &mut Module, func: FuncId) {
         let Some(slot) = b.body[id].result().and_then(|result| slots.of[result]) else {
             return Rewrite::Keep;
         };
-        start_again(b, pointers[slot], b.body[id].args.first().copied());
+        if !b.body[id].is_unset_variable() {
+            start_again(b, pointers[slot], b.body[id].args.first().copied());
+        }
         Rewrite::Replace(pointers[slot])
     });
     module.edit(func, |b| {

@@ -141,6 +141,7 @@ fn lacks(env: Env, op: Op, ty: Type) -> bool {
         | CoopStore(_)
         | CoopMultiplyAdd
         | kiln_ir::extended_matrix_op!()
+        | kiln_ir::gradient_op!()
         | Warp(_)
         | Print(_) => false,
         // Earlier passes have removed these.

@@ -36,6 +36,7 @@ use crate::{Env, Options, Spirv};
 const VULKAN_SUBGROUP_LANES: u32 = 128;
 
 pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
+    drop_gradient_ops => lower::drop_gradient_ops(module);
     assume_unordered_lanes => lower::assume_unordered_lanes(module);
     keep_what_runs => keep_what_runs(module, job.options.env)?;
     drop_static_uses => drop_static_uses(module);

@@ -207,6 +207,12 @@ impl Writer<'_> {
         variable
     }
 
+    pub(super) fn write_unset_var(&mut self, pointer: Type) -> Id {
+        let (space, stored) = pointer.as_pointer().expect("a pointer");
+        let ty = self.memory_type(space, stored);
+        self.variable(ty, None)
+    }
+
     pub(super) fn write_load(&mut self, pointer: Value, ty: Type) -> Id {
         let (address, held) = (self.typed_address(pointer), self.held_type(pointer));
         let access = self.access_operands(pointer, MemoryAccess::MAKE_POINTER_VISIBLE);

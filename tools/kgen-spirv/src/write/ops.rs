@@ -49,6 +49,7 @@ impl Writer<'_> {
             PlaneDistance(planes, index) => self.write_plane_distance(planes, index),
             Clock(scope) => self.write_clock(scope, ty),
             Load if self.module.types.contents(ty).handles => return None,
+            Var if inst.is_unset_variable() => self.write_unset_var(ty),
             Var => self.write_var(ty, args.first().copied()),
             Load => self.write_load(args[0], ty),
             Store => {
@@ -244,7 +245,7 @@ impl Writer<'_> {
             // Removed by `lower_async_copies`, `lower_print` and `lower_pipes`.
             LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | Assert(_) | PipeWrite(_)
             | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => self.not_lowered(op),
-            Warp(_) => self.not_lowered(op),
+            Warp(_) | kiln_ir::gradient_op!() => self.not_lowered(op),
         })
     }
 

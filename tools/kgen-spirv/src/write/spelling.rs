@@ -182,7 +182,7 @@ pub fn spell(op: IrOp, scalar: Scalar, flags: Flags) -> Option<Spelling> {
         | Barrier(_) | Builtin(_) | Call(_) | Texture(_) | Derivative(..) | Demote | Dereference(_)
         | IsHelper | Interpolate(..) | PlaneDistance(..) | Clock(_) | CoopLoad(_) | CoopStore(_)
         | CoopMultiplyAdd | Dot4I8U8Packed | CoopLength | CoopExtract | CoopInsert | Print(_) => return None,
-        kiln_ir::extended_matrix_op!() | Warp(_) => return None,
+        kiln_ir::extended_matrix_op!() | kiln_ir::gradient_op!() | Warp(_) => return None,
     })
 }
 

@@ -90,7 +90,7 @@ pub fn lacks(dialect: Dialect, op: Op, ty: Type) -> bool {
         // Other passes remove these.
         Insert(_) | LoadWide | StoreWide | CopyAsync(_) | CopyCommit | CopyWait(_) | CoopLoad(_)
         | CoopStore(_) | CoopMultiplyAdd | CoopLength | CoopExtract | CoopInsert => false,
-        kiln_ir::extended_matrix_op!() | Warp(_) => false,
+        kiln_ir::extended_matrix_op!() | kiln_ir::gradient_op!() | Warp(_) => false,
         Print(_) | Assert(_) | PipeWrite(_) | PipeRead(_) | PipeTryWrite(_) | PipeTryRead(_) => false,
     }
 }

@@ -25,8 +25,9 @@ pub enum Payload<'a> {
     Symbol(Word<'a>),
 }
 
-const OPS_WITH_SYMBOLS: [&str; 11] = [
+const OPS_WITH_SYMBOLS: [&str; 12] = [
     "Call",
+    "CustomDerivative",
     "CoopMap",
     "CoopReduceRows",
     "CoopReduceColumns",

@@ -120,6 +120,7 @@ impl<'m> Origins<'m> {
                 return if let Loaded::Stored(part) = self.loaded(part) { Some(part) } else { None };
             }
             (Some((Op::Bitcast, &[bits])), _) => return self.before_bitcasts(part, bits),
+            (Some((kiln_ir::gradient_op!(), &[value, ..])), _) => (value, part.indices),
             (Some((Op::Extract(index), &[whole])), _) => (whole, self.within(part.indices, index)?),
             (Some((Op::Splat, &[inner])), _) => (inner, part.indices.split()?.1),
             (Some((Op::Insert(position), &[whole, _])), Some((index, _))) if position != index => {

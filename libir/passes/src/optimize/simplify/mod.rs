@@ -131,7 +131,8 @@ impl Simplifier<'_> {
 
     /// Something simpler for an op; failing that, puts its constant integer last.
     fn reduce(&mut self, b: &mut Builder, Kind { op, ty, .. }: Kind, args: &mut [Value]) -> Option<Value> {
-        if args.iter().all(|arg| arg.as_const().is_some()) && op.effects() == Effects::PURE {
+        let can_fold = || op.effects() == Effects::PURE || matches!(op, Op::CustomDerivative(_));
+        if args.iter().all(|arg| arg.as_const().is_some()) && can_fold() {
             let constants: SmallVec<[ConstId; 4]> = args.iter().filter_map(|arg| arg.as_const()).collect();
             if let Some(folded) = b.module.fold(op, &constants, ty) {
                 return Some(folded.into());

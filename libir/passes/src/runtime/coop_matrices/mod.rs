@@ -186,6 +186,7 @@ impl MatrixOp {
         | Add
         | Sub
         | Mul
+        | StopGradient
         | CoopLength
         | CoopExtract
         | CoopInsert

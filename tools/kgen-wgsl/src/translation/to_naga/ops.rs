@@ -226,7 +226,7 @@ impl FunctionBuilder<'_, '_> {
             | Op::CoopLength
             | Op::CoopExtract
             | Op::CoopInsert => lowered(op),
-            kiln_ir::extended_matrix_op!() | Op::Warp(_) => lowered(op),
+            kiln_ir::extended_matrix_op!() | kiln_ir::gradient_op!() | Op::Warp(_) => lowered(op),
             Op::CoopLoad(_) | Op::CoopStore(_) | Op::CoopMultiplyAdd | Op::Print(_) | Op::Assert(_) => {
                 lowered(op)
             }
