@@ -130,6 +130,7 @@ rules! {
     Kiln "link_name" 1..=1, Text, Function;
     Kiln "effects" 1..=3, Words(&["none", "read", "write", "convergent"]), Function;
     Kiln "inline" 0..=1, Words(&["always", "never"]), Function;
+    Kiln "derivative" 1..=1, Constants, Function;
     Kiln "precise" 0..=0, Constants, Function;
     Kiln "preserve_subnormals" 1..=3, Words(&["f16", "f32", "f64"]), Function;
     Kiln "flush_subnormals" 1..=3, Words(&["f16", "f32", "f64"]), Function;

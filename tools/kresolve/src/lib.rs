@@ -2,7 +2,7 @@
 //!
 //! One walk checks and lowers. Items are declared in order (`declare`); then the bodies of the functions that
 //! the program asks for are lowered from a queue (`code`), a generic one once for each set of arguments.
-//! That is for NZSL. WESL goes to `kiln-wgsl` (`wesl`).
+//! Derivatives are made last (`derivatives`). That is for NZSL. WESL goes to `kiln-wgsl` (`wesl`).
 
 /// Ends the construct at hand with an error.
 macro_rules! fail {
@@ -21,6 +21,7 @@ mod builtins;
 mod code;
 mod declare;
 mod depfile;
+mod derivatives;
 mod library;
 mod literal;
 mod names;

@@ -27,15 +27,18 @@ pub fn resolve(
     resolver.check_pipe_names();
     resolver.check_recursion();
     resolver.check_stages();
+    let roots = resolver.roots();
+    resolver.expand_derivatives();
     resolver.check_applied_functions();
 
-    let kept_functions = resolver.kept_functions();
     let Resolver { diagnostics, errors, dependencies, kept_globals, kept_pipes, options, .. } = resolver;
     diagnostics.into_iter().for_each(|diagnostic| report.add(&module.sources, diagnostic));
     if errors > 0 {
         return Err(Failed);
     }
     module.options = options.into();
+    let mut kept_functions = SideTable::<FuncId, bool>::default();
+    module.callees_first(roots).into_iter().for_each(|id| kept_functions[id] = true);
     let is_kept = |symbol| match symbol {
         Symbol::Function(id) => kept_functions[id],
         Symbol::Global(id) => kept_globals[id],
@@ -168,6 +171,7 @@ impl<'a> Resolver<'a> {
                     continue;
                 }
                 pending.extend(self.instances[id].calls.iter().map(|&(callee, _)| callee));
+                pending.extend(self.instances[id].derivative);
                 if let Some(error) = self.instances[id].misfits[stage as usize].take() {
                     self.report(error.note_at(span, &note));
                 }
@@ -195,8 +199,8 @@ impl<'a> Resolver<'a> {
         }
     }
 
-    /// The root's own functions, the entry points, and all that those call.
-    fn kept_functions(&self) -> SideTable<FuncId, bool> {
+    /// The root's own functions, and the entry points. The output keeps these, and all that they call.
+    fn roots(&self) -> Vec<FuncId> {
         let module = &self.b.module;
         let roots = module.functions.iter().filter(|&(id, function)| {
             let instance = &self.instances[id];
@@ -204,8 +208,6 @@ impl<'a> Resolver<'a> {
                 self.modules[self.functions[instance.decl].module].is_root && instance.origin.is_none();
             function.body.is_some() && (function.entry.is_some() || is_own)
         });
-        let mut kept = SideTable::default();
-        module.callees_first(roots.map(|(id, _)| id)).into_iter().for_each(|id| kept[id] = true);
-        kept
+        roots.map(|(id, _)| id).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use std::path::PathBuf;
 
-use indexmap::IndexSet;
+use indexmap::{IndexMap, IndexSet};
 use kiln_ir::codes::*;
 use kiln_ir::{
     Arena, Builder, Diagnostic, DiagnosticCode, Flags, FuncId, GlobalId, PipeId, Severity, SideTable,
@@ -13,6 +13,7 @@ use rustc_hash::{FxBuildHasher, FxHashMap, FxHashSet};
 
 use crate::code::{Instance, InstanceKey, Loop, Usage};
 use crate::declare::{Block, ExternalBlock, FunctionDecl};
+use crate::derivatives::Placeholder;
 use crate::library::THIS_FILE;
 use crate::names::{Scopes, Symbol};
 use crate::types::{EnumDef, StructDef, Ty};
@@ -89,6 +90,8 @@ pub struct Resolver<'a> {
     pub element_functions: FxHashMap<(String, Vec<Ty>, Flags), FuncId>,
     /// The declared functions that are applied to the elements of a matrix, and where.
     pub applied_functions: Vec<(FuncId, Span)>,
+    /// By the function that is differentiated, and whether in reverse.
+    pub placeholders: IndexMap<(FuncId, bool), Placeholder, FxBuildHasher>,
 
     /// The work done so far, in nodes walked, but for the instructions of the body at hand.
     pub steps: usize,
@@ -168,6 +171,7 @@ impl<'a> Resolver<'a> {
             instance_ids: FxHashMap::default(),
             element_functions: FxHashMap::default(),
             applied_functions: Vec::new(),
+            placeholders: IndexMap::default(),
             steps: 0,
             is_halted: false,
             diagnostics: Vec::new(),

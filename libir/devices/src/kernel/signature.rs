@@ -277,7 +277,8 @@ fn writes_by_address(module: &Module) -> bool {
             |&arg: &Value| matches!(module.type_of(body, arg).as_pointer(), Some((Space::Addressed, _)));
         body.walk(Body::ROOT, &mut |_, inst| {
             let written = inst.op().and_then(|op| op.row().writes).map(|operand| &inst.args[operand]);
-            let is_foreign = inst.callee().is_some_and(|callee| module.functions[callee].body.is_none());
+            let is_foreign = inst.callee().is_some_and(|callee| module.functions[callee].body.is_none())
+                && !matches!(inst.op(), Some(Op::CustomDerivative(_)));
             writes |= is_foreign || written.is_some_and(is_addressed);
         });
     }

@@ -353,11 +353,10 @@ impl Rules<'_> {
             }
             (Op::CustomDerivative(derivative), &[ty, ref arguments @ ..]) => {
                 let (types, derivative) = (&self.module.types, self.module.functions.get(derivative)?);
-                let is_plain = |&ty: &Type| !ty.is_pointer() && !types.contents(ty).coop_matrices;
                 let fits = derivative.entry.is_none()
                     && derivative.params[..] == self.module.derivative_params(arguments)
                     && derivative.result == Some(ty);
-                gives(fits && types.is_data(ty) && self.operands.iter().all(is_plain), ty)
+                gives(fits && types.is_data(ty) && self.are_plain_values(), ty)
             }
             (Op::Texture(op), &[first, ..]) => {
                 let args = TextureArgs::decode(op, self.module.types.kind(first), self.args)?;
@@ -375,6 +374,10 @@ impl Rules<'_> {
             }
             _ => None,
         }
+    }
+
+    fn are_plain_values(&self) -> bool {
+        self.operands.iter().all(|&ty| !ty.is_pointer() && !self.module.types.contents(ty).coop_matrices)
     }
 
     fn on_texture(&self, op: TextureOp, texture: Texture, args: &TextureArgs) -> Typing {
@@ -519,15 +522,14 @@ impl Rules<'_> {
             (_, Signature::Typed, Some(ty)) => {
                 format!("`{name}` cannot make {} from ({operands})", list(&[ty]))
             }
-            _ if let (Op::CustomDerivative(id), [value, arguments @ ..]) = (self.op, self.operands)
-                && let Some(derivative) = self.module.functions.get(id) =>
+            _ if let (Op::CustomDerivative(id), &[value, ref arguments @ ..]) = (self.op, self.operands)
+                && let Some(derivative) =
+                    self.module.functions.get(id).filter(|_| self.are_plain_values()) =>
             {
+                let (params, result) = (list(&self.module.derivative_params(arguments)), list(&[value]));
                 format!(
-                    "`{name}` of ({operands}) needs no pointer or cooperative matrix, and `{}` to be a function from \
-                     ({}) to {}",
-                    derivative.name,
-                    list(&self.module.derivative_params(arguments)),
-                    list(&[*value]),
+                    "`{name}` of ({operands}) needs `{}` to take ({params}) and give {result}",
+                    derivative.name
                 )
             }
             _ => format!("`{name}` cannot take ({operands})"),

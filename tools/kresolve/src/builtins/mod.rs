@@ -2,6 +2,7 @@
 
 mod elementwise;
 mod foreign;
+mod gradients;
 mod index;
 mod interpolation;
 mod maths;
@@ -99,6 +100,9 @@ pub enum Intrinsic {
     CoopTranspose,
     CopyAsync,
     CopyWait,
+    Gradient,
+    Derivative,
+    StopGradient,
     Print,
     Assert,
     ConstAssert,
@@ -295,6 +299,8 @@ predeclared! {
         "coopTranspose" => call(Intrinsic::CoopTranspose),
         "copyAsync" => call(Intrinsic::CopyAsync), "copyCommit" => op(CopyCommit),
         "copyWait" => call(Intrinsic::CopyWait),
+        "gradient" => call(Intrinsic::Gradient), "derivative" => call(Intrinsic::Derivative),
+        "stopGradient" => call(Intrinsic::StopGradient),
         "print" => call(Intrinsic::Print), "assert" => call(Intrinsic::Assert),
         "const_assert" => call(Intrinsic::ConstAssert),
     }
@@ -387,6 +393,9 @@ impl<'a> Resolver<'a> {
             Intrinsic::CoopTranspose => self.coop_transpose(ty, call),
             Intrinsic::CopyAsync => self.copy_async(call),
             Intrinsic::CopyWait => self.copy_wait(call),
+            Intrinsic::Gradient => self.gradient(call),
+            Intrinsic::Derivative => self.derivative(call),
+            Intrinsic::StopGradient => self.stop_gradient(call),
             Intrinsic::Print => self.print(call),
             Intrinsic::Assert => self.assert(call),
             Intrinsic::ConstAssert => self.const_assert(call),

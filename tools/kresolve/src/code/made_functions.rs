@@ -1,4 +1,4 @@
-//! Functions that no declaration spells out, which ops on cooperative matrices apply to elements.
+//! Functions that no declaration spells out: those that ops on cooperative matrices apply to elements, and derivatives.
 
 use std::rc::Rc;
 
@@ -32,6 +32,7 @@ impl Resolver<'_> {
             origin: Some((caller, span)),
             depth,
             calls: Vec::new(),
+            derivative: None,
             misfits: Default::default(),
         });
         self.instances[caller].calls.push((id, span));

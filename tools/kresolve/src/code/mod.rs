@@ -5,6 +5,7 @@ mod access;
 mod addresses;
 mod calls;
 mod constructors;
+mod custom_derivatives;
 mod expressions;
 mod generics;
 mod loops;
@@ -28,7 +29,7 @@ pub use loops::Loop;
 pub use places::describe_space;
 pub use usage::Usage;
 
-use crate::declare::{Entry, Input, Parameter, Passing, Signature, Supply};
+use crate::declare::{Entry, FunctionDecl, Input, Parameter, Passing, Signature, Supply};
 use crate::names::Role;
 use crate::resolver::{DeclId, Res, Resolver};
 use crate::term::{Generic, Place, Term, Typed};
@@ -43,11 +44,13 @@ const GENERIC_COST: usize = 64;
 pub struct Instance {
     pub decl: DeclId,
     generics: Vec<Generic>,
-    signature: Rc<Signature>,
+    pub signature: Rc<Signature>,
     /// The call that first asked for it, and how many generic functions lead to that call.
     pub origin: Option<(FuncId, Span)>,
     depth: usize,
     pub calls: Vec<(FuncId, Span)>,
+    /// What its `[derivative(..)]` names.
+    pub derivative: Option<FuncId>,
     /// For each stage, the error to give if an entry point of that stage reaches this function.
     pub misfits: [Option<Diagnostic>; 3],
 }
@@ -70,7 +73,17 @@ impl<'a> Resolver<'a> {
         let mut next = 0;
         while next < self.instances.len() && !self.is_halted {
             let id = FuncId::from_index(next);
-            let lowered = self.inside(self.functions[self.instances[id].decl].module, |this| {
+            let FunctionDecl { module, derivative, .. } = self.functions[self.instances[id].decl];
+            // A function that the resolver makes has its body from the start, and only borrows its declaration.
+            if let Some(expr) = derivative.filter(|_| self.b.module.functions[id].body.is_none()) {
+                let found = self.inside(module, |this| {
+                    let found = this.find_custom_derivative(id, expr);
+                    this.recover(found);
+                    Ok(())
+                });
+                self.recover(found);
+            }
+            let lowered = self.inside(module, |this| {
                 this.lower_body(id);
                 Ok(())
             });
@@ -173,6 +186,7 @@ impl<'a> Resolver<'a> {
             origin,
             depth,
             calls: Vec::new(),
+            derivative: None,
             misfits,
         });
         self.instance_ids.insert(key, id);

@@ -4,7 +4,7 @@ use std::rc::Rc;
 
 use kiln_ir::codes::*;
 use kiln_ir::{Convention, Effects, Flags, Inline, Space, Span};
-use kiln_syntax::{Attribute, Field, Function, Mode, Site, check_attributes};
+use kiln_syntax::{Attribute, Expr, Field, Function, Mode, Site, check_attributes};
 use rustc_hash::FxHashMap;
 
 use super::{Entry, text, word};
@@ -24,6 +24,8 @@ pub struct FunctionDecl<'a> {
     /// `None` for a generic function, whose signature each use works out.
     pub signature: Option<Rc<Signature>>,
     pub entry: Option<Rc<Entry>>,
+    /// What its `[derivative(..)]` names.
+    pub derivative: Option<&'a Expr>,
     /// An earlier entry point of the same name, for another stage.
     pub namesake: Option<DeclId>,
 }
@@ -73,6 +75,11 @@ impl<'a> Resolver<'a> {
                 fail!(E0261, *span, "`precise` is for a function with a body")
             }
         };
+        let derivative = Attribute::find(attributes, "derivative").and_then(|attribute| attribute.1.first());
+        if let Some(expr) = derivative.filter(|_| entry.is_some()) {
+            let error = error!(E0263, expr.span(), "an entry point cannot have a custom derivative");
+            return Err(error.help("move the code to a function, and give that the attribute").into());
+        }
         let namesake = entry.as_ref().and_then(|entry| self.namesake(&syntax.name.0, entry));
         let id = self.functions.push(FunctionDecl {
             syntax,
@@ -82,6 +89,7 @@ impl<'a> Resolver<'a> {
             flags,
             signature,
             entry,
+            derivative,
             namesake,
         });
         if self.modules[module].is_root {
