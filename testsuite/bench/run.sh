@@ -1,8 +1,9 @@
 #!/usr/bin/env bash
 # Times Kiln's kernels on this machine's GPU, after checking every result: the PTX beside nvcc's, and the SPIR-V
-# beside glslang's, the tiles beside cuBLAS, Triton and PyTorch, and launches from Python beside those two. Needs kiln,
-# krun, glslang and nvcc on PATH, Python with kiln, CuPy, PyTorch and Triton, and 9 GiB on the card. Prints a table for
-# each, and writes the first with tabs to FILE (default: bench-gpu.tsv).
+# beside glslang's, the tiles beside cuBLAS, Triton and PyTorch, the gradients beside hand-written ones, Slang's and
+# PyTorch's, and launches from Python beside Triton's and PyTorch's. Needs kiln, krun, glslang, slangc and nvcc on PATH,
+# Python with kiln, CuPy, PyTorch and Triton, and 16 GiB on the card. Prints a table for each, and writes the first
+# with tabs to FILE (default: bench-gpu.tsv).
 #
 #   testsuite/bench/run.sh [FILE]
 set -euo pipefail
@@ -14,6 +15,8 @@ echo
 python3 -B "$here/plain/vulkan.py" || status=1
 echo
 python3 -B "$here/tiles/race.py" || status=1
+echo
+python3 -B "$here/gradients/race.py" || status=1
 echo
 python3 -B "$here/python/latency.py" || status=1
 exit $status

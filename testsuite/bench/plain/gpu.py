@@ -5,7 +5,7 @@ import json
 import math
 import statistics
 import struct
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -74,25 +74,40 @@ class Problem:
         return lambda: function(tuple(self.kernel.workgroups()), self.kernel.size(), arguments)
 
     def kiln(self, code: Path) -> Launch:
-        """Launches as the reflection beside `code` says."""
-        reflection = json.loads(code.with_suffix(".json").read_text(encoding="utf-8"))
-        entry, counts = reflection["entry_points"][0], self.kernel.workgroups()
-        if unmerged := entry.get("unmerged"):
-            merged = entry["kernel"]["workgroups_per_block"]
-            if math.prod(count // each for count, each in zip(counts, merged, strict=True)) < unmerged["below_blocks"]:
-                entry = unmerged
-        shape = entry["kernel"]
-        arguments = tuple(self._argument(parameter, reflection) for parameter in shape["parameters"])
-        function = cp.RawModule(path=str(code)).get_function(entry["symbol"])
-        grid = tuple(-(-count // each) for count, each in zip(counts, shape["workgroups_per_block"], strict=True))
-        return lambda: function(grid, tuple(shape["block"]), arguments)
+        arrays = list(self.buffers.values())
+        values = b"".join(scalar.tobytes() for scalar in self.scalars)
+        return launch_ptx(code, self.kernel.workgroups(), values, lambda it: arrays[it["binding"]["binding"]])
 
-    def _argument(self, parameter: dict[str, Any], reflection: dict[str, Any]) -> Any:
+
+def launch_ptx(
+    code: Path,
+    counts: Sequence[int],
+    values: bytes,
+    array_of: Callable[[dict[str, Any]], Any],
+    entry_suffix: str = "",
+) -> Launch:
+    """Launches the first entry point whose name has the suffix, as the reflection beside `code` says."""
+    reflection = json.loads(code.with_suffix(".json").read_text(encoding="utf-8"))
+    entry = next(entry for entry in reflection["entry_points"] if entry["name"].endswith(entry_suffix))
+    if unmerged := entry.get("unmerged"):
+        merged = entry["kernel"]["workgroups_per_block"]
+        if math.prod(count // each for count, each in zip(counts, merged, strict=True)) < unmerged["below_blocks"]:
+            entry = unmerged
+
+    def argument(parameter: dict[str, Any]) -> Any:
         if parameter["kind"] == "workgroup_count":
-            return np.uint32(self.kernel.workgroups()[parameter["axis"]])
+            return np.uint32(counts[parameter["axis"]])
         if parameter["kind"] == "value":
-            block = b"".join(scalar.tobytes() for scalar in self.scalars).ljust(parameter["size"], b"\0")
+            block = values.ljust(parameter["size"], b"\0")
             # CuPy passes an array of one record by value.
             return np.array([struct.unpack(f"{len(block) // 4}I", block)], "u4," * (len(block) // 4))
-        array = list(self.buffers.values())[reflection["resources"][parameter["resource"]]["binding"]["binding"]]
+        array = array_of(reflection["resources"][parameter["resource"]])
         return array if parameter["kind"] == "pointer" else np.uint64(array.nbytes)
+
+    shape = entry["kernel"]
+    arguments = tuple(argument(parameter) for parameter in shape["parameters"])
+    function = cp.RawModule(path=str(code)).get_function(entry["symbol"])
+    if shared_bytes := shape["dynamic_shared_bytes"]:
+        function.max_dynamic_shared_size_bytes = shared_bytes
+    grid = tuple(-(-count // each) for count, each in zip(counts, shape["workgroups_per_block"], strict=True))
+    return lambda: function(grid, tuple(shape["block"]), arguments, shared_mem=shared_bytes)
