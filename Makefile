@@ -62,7 +62,7 @@ corpus: release .tools/env ## Check other people's shaders in CORPUS=DIR, and th
 
 fuzz: release .tools/env ## Compare generated programs across passes and devices, at length
 	@# Software devices that share a process can stall each other.
-	$(WITH_JUDGES) status=0; for comparison in passes,levels,speed,languages,spirv,wgsl vulkan webgpu wgpu opencl opengl; do \
+	$(WITH_JUDGES) status=0; for comparison in passes,levels,speed,languages,spirv,wgsl,gradients vulkan webgpu wgpu opencl opengl; do \
 		'$(BIN)/kfuzz' $(SEEDS) $(FUZZ_FLAGS) --compare $$comparison --save '$(TARGET_DIR)/fuzz' || status=1; done; exit $$status
 
 bench: release ## Time the compiler beside its peers; CORPUS=DIR adds the real shaders

@@ -8,6 +8,7 @@ use kiln_filter::{InputFile, MessageFormat};
 use kiln_ir::reflect::{DataType, Line};
 use kiln_ir::{Failed, Module, OverrideKind, Report, Space, TypeKind};
 
+use crate::gradients;
 use crate::inputs::{Contents, Input};
 use crate::program::{Feature, Override, Program, Recipe};
 
@@ -187,7 +188,7 @@ fn first_difference<'a>(expected: &'a [String], found: &'a [String]) -> Option<(
     Some((position, expected, found))
 }
 
-fn file_name(recipe: &Recipe) -> String {
+pub fn file_name(recipe: &Recipe) -> String {
     format!("program.{}", recipe.language.extension())
 }
 
@@ -226,6 +227,13 @@ pub fn save(recipe: &Recipe, folder: &Path, failure: &str) -> std::io::Result<()
     if !failure.is_empty() {
         std::fs::write(folder.join("failure.txt"), failure)?;
     }
+    let write_script = |command: String| {
+        std::fs::write(folder.join("run.sh"), format!("cd \"$(dirname \"$0\")\" && {command} \"$@\"\n"))
+    };
+    if let Some(plan) = &program.plan.gradients {
+        let Ok(case) = gradients::Case::new(recipe, &program.text, plan) else { return Ok(()) };
+        return write_script(case.save(folder, &file, plan.subgroup_size)?);
+    }
     let [x, y, z] = program.plan.launch();
     let mut flags = vec![format!("--launch main:{x},{y},{z} --always-merged")];
     flags.extend(program.needs_guards().then(|| "--bounds safe".into()));
@@ -251,6 +259,5 @@ pub fn save(recipe: &Recipe, folder: &Path, failure: &str) -> std::io::Result<()
         }
         flags.extend(case.sampler(&case.module).map(|(name, words)| format!("--sampler {name}={words}")));
     }
-    let script = format!("cd \"$(dirname \"$0\")\" && krun {file} {} \"$@\"\n", flags.join(" "));
-    std::fs::write(folder.join("run.sh"), script)
+    write_script(format!("krun {file} {}", flags.join(" ")))
 }

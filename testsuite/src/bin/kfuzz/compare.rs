@@ -9,14 +9,15 @@ use std::sync::Mutex;
 
 use clap::{Parser, ValueEnum};
 use kiln::Target;
-use kiln_devices::{Device, DeviceKind, DeviceOptions, Job};
+use kiln_devices::{Device, DeviceKind, DeviceOptions, Job, Outcome};
 use kiln_ir::Module;
 use kiln_passes::Choice;
 use kiln_passes::optimize::{self, Level};
 use kiln_testsuite::judges::{self, Shader};
 
 use crate::case::{self, Case, Results};
-use crate::program::{Feature, Language, Layout, Merging, Override, Program, Recipe};
+use crate::gradients::{self, Differences};
+use crate::program::{Family, Feature, Language, Layout, Merging, Override, Program, Recipe};
 use crate::speed::{Firing, PassList, Stage};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, ValueEnum)]
@@ -45,9 +46,23 @@ pub enum Comparison {
     Judges,
     /// No run: Tint must take our WGSL, and Dawn make its pipeline
     Tint,
+    /// Reverse mode, forward mode and central differences, on the family of the same name
+    Gradients,
 }
 
 impl Comparison {
+    /// Differentiable programs round, so only a comparison of derivatives takes them.
+    pub fn takes(self, family: Family) -> bool {
+        match self {
+            Comparison::Gradients => family == Family::Gradients,
+            _ => self.device().is_some() || family != Family::Gradients,
+        }
+    }
+
+    pub fn device(self) -> Option<DeviceKind> {
+        DeviceKind::from_str(&self.to_string(), false).ok()
+    }
+
     fn applies_to(self, language: Language, program: &Program) -> bool {
         let has = |feature| program.features.contains(&feature);
         let plan = &program.plan;
@@ -92,6 +107,7 @@ impl Comparison {
             Comparison::Opencl => {
                 !has(Feature::Textures) || plan.textures.as_ref().is_some_and(|it| it.picture.levels == 1)
             }
+            Comparison::Gradients => false,
             Comparison::Tint => !plan.has_64_bits,
             _ => true,
         }
@@ -144,7 +160,7 @@ pub fn record_panics() {
     panic::set_hook(Box::new(|info| LAST_PANIC.set(info.to_string())));
 }
 
-fn catching<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
+pub fn catching<T>(work: impl FnOnce() -> Result<T, String>) -> Result<T, String> {
     panic::catch_unwind(AssertUnwindSafe(work)).unwrap_or_else(|_| Err(LAST_PANIC.take()))
 }
 
@@ -164,6 +180,8 @@ pub struct Bench {
     devices: HashMap<&'static str, Device>,
     options: HashMap<String, kiln::Options>,
     firings: BTreeSet<Firing>,
+    /// Of the program which was checked last, if its gradients passed.
+    pub differences: Option<Differences>,
 }
 
 impl Bench {
@@ -173,7 +191,12 @@ impl Bench {
             devices: HashMap::new(),
             options: HashMap::new(),
             firings: BTreeSet::new(),
+            differences: None,
         }
+    }
+
+    pub fn levels(&self) -> &[String] {
+        &self.levels
     }
 
     /// The passes for speed that changed the program which was checked last.
@@ -184,6 +207,10 @@ impl Bench {
     /// One outcome for each comparison that applies to the program.
     pub fn check(&mut self, recipe: &Recipe, comparisons: &[Comparison]) -> Vec<Result<Comparison, Failure>> {
         self.firings.clear();
+        self.differences = None;
+        if recipe.family == Family::Gradients {
+            return gradients::check(self, recipe, comparisons);
+        }
         let reference = catching(|| {
             let case = Case::new(recipe)?;
             let results = self.interpret(&case, case.module.clone())?;
@@ -411,7 +438,7 @@ impl Bench {
                 )?
             }
             _ => {
-                let device = DeviceKind::from_str(&comparison.to_string(), false)?;
+                let device = comparison.device().expect("a comparison with a device");
                 self.run(device, case, module, flags, Job::default())?
             }
         };
@@ -438,7 +465,29 @@ impl Bench {
         job: Job,
     ) -> Result<Results, String> {
         let options = self.options(flags).clone();
-        let device = match self.devices.entry(kind.name()) {
+        case.run(self.device(kind)?, module, &options, job)
+    }
+
+    pub fn run_job(
+        &mut self,
+        kind: DeviceKind,
+        module: Module,
+        flags: &str,
+        job: &Job,
+    ) -> Result<Outcome, String> {
+        let options = self.options(flags).clone();
+        let device = self.device(kind)?;
+        case::reported(|report| device.run(module, &options, job, &mut |_| {}, report))
+    }
+
+    /// What `kopt` makes of `module`.
+    pub fn optimized(&mut self, mut module: Module) -> Result<Module, String> {
+        case::reported(|report| self.options("-O2").optimize(&mut module, report))?;
+        Ok(module)
+    }
+
+    fn device(&mut self, kind: DeviceKind) -> Result<&mut Device, String> {
+        Ok(match self.devices.entry(kind.name()) {
             Entry::Occupied(open) => open.into_mut(),
             Entry::Vacant(closed) => {
                 let _alone = LOADER.lock();
@@ -446,8 +495,7 @@ impl Bench {
                     Device::open(kind, &DeviceOptions::default()).map_err(|error| error.message.clone())?,
                 )
             }
-        };
-        case.run(device, module, &options, job)
+        })
     }
 
     fn options(&mut self, flags: &str) -> &kiln::Options {

@@ -2,6 +2,7 @@
 
 mod case;
 mod compare;
+mod gradients;
 mod inputs;
 mod output;
 mod program;
@@ -17,11 +18,12 @@ use std::sync::atomic::{AtomicU64, Ordering};
 use std::sync::{Mutex, MutexGuard};
 use std::time::{Duration, Instant};
 
-use clap::Parser;
+use clap::{Parser, ValueEnum};
 
 use crate::compare::{Bench, Comparison};
+use crate::gradients::Differences;
 use crate::output::Output;
-use crate::program::{Family, Feature, Language, Recipe};
+use crate::program::{Family, Feature, Form, Language, Recipe};
 use crate::speed::Firing;
 
 /// Compares generated programs across passes, languages, back ends and devices
@@ -33,7 +35,8 @@ struct Cli {
     seeds: Range<u64>,
     #[arg(long, value_enum, value_delimiter = ',', default_value = "nzsl,wgsl,glsl")]
     languages: Vec<Language>,
-    #[arg(long, value_enum, value_delimiter = ',', default_value = "general,grid,memory,data,tiles")]
+    /// By default, all that one of the comparisons takes
+    #[arg(long, value_enum, value_delimiter = ',')]
     families: Vec<Family>,
     /// What to compare with the interpreter's results for the unoptimised program
     #[arg(long, value_enum, value_delimiter = ',', default_value = "passes,speed,languages,spirv,wgsl")]
@@ -69,6 +72,8 @@ fn parse_seeds(text: &str) -> Result<Range<u64>, std::num::ParseIntError> {
 struct Tally {
     programs: u64,
     features: BTreeMap<Feature, u64>,
+    forms: BTreeMap<Form, u64>,
+    differences: BTreeMap<Differences, u64>,
     agreed: BTreeMap<Comparison, u64>,
     /// By name, for `f16` or subgroups.
     refused: BTreeMap<Comparison, u64>,
@@ -88,7 +93,11 @@ struct Run {
 }
 
 fn main() -> ExitCode {
-    let cli = Cli::parse();
+    let mut cli = Cli::parse();
+    if cli.families.is_empty() {
+        let is_wanted = |&family: &Family| cli.compare.iter().any(|comparison| comparison.takes(family));
+        cli.families = Family::value_variants().iter().copied().filter(is_wanted).collect();
+    }
     let run = Run {
         deadline: cli.seconds.map(|seconds| Instant::now() + Duration::from_secs(seconds)),
         next_seed: AtomicU64::new(cli.seeds.start),
@@ -152,10 +161,17 @@ impl Run {
 
     fn try_program(&self, bench: &mut Bench, recipe: &Recipe) {
         self.tally().programs += 1;
-        for feature in recipe.generate().features {
+        let program = recipe.generate();
+        for form in program.forms {
+            *self.tally().forms.entry(form).or_default() += 1;
+        }
+        for feature in program.features {
             *self.tally().features.entry(feature).or_default() += 1;
         }
         let outcomes = bench.check(recipe, &self.cli.compare);
+        if let Some(differences) = bench.differences {
+            *self.tally().differences.entry(differences).or_default() += 1;
+        }
         for &firing in bench.firings() {
             *self.tally().firings.entry(firing).or_default() += 1;
         }
@@ -202,9 +218,17 @@ impl Run {
     fn summarize(&self) {
         let tally = self.tally();
         self.output.say(&format!("{} programs", tally.programs));
-        for feature in Feature::ALL {
-            let count = tally.features.get(&feature).unwrap_or(&0);
-            self.output.say(&format!("  {count} with {}", feature.description()));
+        if self.cli.families != [Family::Gradients] {
+            for feature in Feature::ALL {
+                let count = tally.features.get(&feature).unwrap_or(&0);
+                self.output.say(&format!("  {count} with {}", feature.description()));
+            }
+        }
+        if self.cli.families.contains(&Family::Gradients) {
+            for form in Form::ALL {
+                let count = tally.forms.get(form).unwrap_or(&0);
+                self.output.say(&format!("  {count} with {}", form.description()));
+            }
         }
         if self.cli.compare.contains(&Comparison::Speed) {
             for firing in Firing::all() {
@@ -214,6 +238,12 @@ impl Run {
         }
         for (comparison, count) in &tally.agreed {
             self.output.say(&format!("{count} agree in {comparison}"));
+        }
+        if tally.agreed.contains_key(&Comparison::Gradients) {
+            for differences in Differences::ALL {
+                let count = tally.differences.get(&differences).unwrap_or(&0);
+                self.output.say(&format!("{count} in gradients {}", differences.description()));
+            }
         }
         for (comparison, count) in &tally.refused {
             self.output.say(&format!("{count} are refused in {comparison}, for f16 or subgroups"));

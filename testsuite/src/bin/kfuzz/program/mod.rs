@@ -13,6 +13,7 @@ mod declarations;
 mod expressions;
 mod features;
 mod functions;
+mod gradients;
 mod grid;
 mod loops;
 mod memory;
@@ -36,6 +37,7 @@ use std::collections::{BTreeMap, BTreeSet};
 pub use data::TABLES_BINDING;
 pub use declarations::BUFFERS;
 pub use features::Feature;
+pub use gradients::{Form, GradientPlan, PARAMETER};
 pub use grid::{GRID_BUFFERS, Grid};
 pub use merging::Merging;
 use overrides::Moment;
@@ -76,11 +78,17 @@ pub enum Family {
     Data,
     /// Tiles of any shapes, with known results; only in NZSL
     Tiles,
+    /// Differentiable programs; only in NZSL and WGSL
+    Gradients,
 }
 
 impl Family {
     pub fn has(self, language: Language) -> bool {
-        !matches!(self, Family::Data | Family::Tiles) || language == Language::Nzsl
+        match self {
+            Family::Data | Family::Tiles => language == Language::Nzsl,
+            Family::Gradients => language != Language::Glsl,
+            _ => true,
+        }
     }
 }
 
@@ -105,6 +113,8 @@ pub struct Program {
     pub lengths: BTreeMap<&'static str, u32>,
     /// For a program with tiles, its buffers by binding.
     pub expectations: Vec<Expectation>,
+    /// For a differentiable program, in place of `features`.
+    pub forms: BTreeSet<Form>,
 }
 
 impl Program {
@@ -123,17 +133,22 @@ impl Recipe {
             Family::Memory => format!("memory{}", self.seed),
             Family::Data => format!("data{}", self.seed),
             Family::Tiles => format!("tiles{}", self.seed),
+            Family::Gradients => format!("gradients{}", self.seed),
         }
     }
 
     pub fn generate(&self) -> Program {
         let mut root = Site::new(self.seed);
+        if self.family == Family::Gradients {
+            root = root.child_at(self.language as u64);
+        }
         let plan = match self.family {
             Family::General => Plan::new(&mut root.child()),
             Family::Grid => Plan::over_grid(&mut root.child()),
             Family::Memory => Plan::around_array(&mut root.child()),
             Family::Data => Plan::on_data(&mut root.child()),
             Family::Tiles => Plan::with_tiles(&mut root.child()),
+            Family::Gradients => Plan::differentiable(&mut root.child()),
         };
         let mut generator = Generator {
             language: self.language,
@@ -147,10 +162,16 @@ impl Recipe {
             function_sites: root.child(),
         };
         let mut expectations = Vec::new();
+        let mut forms = BTreeSet::new();
         let (text, lengths) = match (&plan.grid, &plan.data) {
             _ if let Some(tiles) = &plan.tiles => {
                 let text;
                 (text, expectations) = tiles::module(&mut generator, tiles, root.child());
+                (text, BTreeMap::new())
+            }
+            _ if let Some(plan) = &plan.gradients => {
+                let text;
+                (text, forms) = gradients::module(&mut generator, plan, root.child());
                 (text, BTreeMap::new())
             }
             (Some(grid), _) => grid::module(&mut generator, grid, root.child()),
@@ -161,7 +182,7 @@ impl Recipe {
         let features = Feature::all_in(&text, self.language, &plan);
         let set = plan.overrides.as_ref().filter(|overrides| overrides.moment != Moment::Default);
         let settings = set.map(|overrides| overrides.used_by(&text)).unwrap_or_default();
-        Program { text, plan, sites, features, settings, lengths, expectations }
+        Program { text, plan, sites, features, settings, lengths, expectations, forms }
     }
 }
 

@@ -3,6 +3,7 @@
 use super::data::DataPlan;
 use kiln_ir::Scalar;
 
+use super::gradients::GradientPlan;
 use super::grid::Grid;
 use super::memory::{ELEMENTS, element_types};
 use super::merging::Merging;
@@ -55,6 +56,8 @@ pub struct Plan {
     /// Likewise, and the launch.
     pub data: Option<DataPlan>,
     pub tiles: Option<TilePlan>,
+    /// A differentiable program follows only this.
+    pub gradients: Option<GradientPlan>,
 }
 
 impl Plan {
@@ -107,6 +110,7 @@ impl Plan {
             grid: None,
             data: None,
             tiles: None,
+            gradients: None,
         }
     }
 
@@ -168,6 +172,10 @@ impl Plan {
             overrides: None,
             ..Plan::new(site)
         }
+    }
+
+    pub(super) fn differentiable(site: &mut Site) -> Plan {
+        Plan { gradients: Some(GradientPlan::new(site)), textures: None, overrides: None, ..Plan::new(site) }
     }
 
     /// The workgroups along each axis.

@@ -7,6 +7,7 @@
 mod chains;
 mod check;
 mod conversions;
+mod derivatives;
 mod floats;
 mod geometry;
 mod integers;
@@ -56,6 +57,7 @@ pub fn trials(devices: &Devices) -> Vec<Trial> {
         let name = format!("ops/{}::through_naga", scalar.name());
         trials.extend(devices.admit(None, Trial::test(name, move || through_naga(scalar))));
     }
+    trials.extend(derivatives::trials(devices));
     trials
 }
 
