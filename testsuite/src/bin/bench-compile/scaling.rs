@@ -3,9 +3,9 @@
 use std::path::{Path, PathBuf};
 
 use crate::measure::{Bench, Job};
-use crate::wgsl_shapes;
+use crate::{gradient_shapes, wgsl_shapes};
 
-const HEADER: &str = "[nzsl_version(\"1.1\"), feature(kiln)]";
+pub const HEADER: &str = "[nzsl_version(\"1.1\"), feature(kiln)]";
 
 /// Writes a program of the given size into a folder, and gives its main file.
 type Shape = fn(&Bench, &str, usize) -> PathBuf;
@@ -48,6 +48,43 @@ pub fn table(bench: &Bench) {
             );
         }
     }
+}
+
+/// The time of `kdiff`, and the bytes that it adds to the binary IR.
+pub fn gradient_table(bench: &Bench) {
+    println!("\n{:<54} {:>8} {:>8} {:>8} {:>8}", "kdiff", "ms", "times", "KiB", "times");
+    for (index, (what, size, shape)) in gradient_shapes::SHAPES.into_iter().enumerate() {
+        let modules = [size, size * 10].map(|size| {
+            let source = bench.file(&format!("gradient{index}-{size}.nzsl"), &shape(size));
+            let module = source.with_extension("module");
+            Job::new("kparse -b {} | kresolve -o {}", &[&source, &module]).run();
+            module
+        });
+        for mode in ["reverse", "forward"] {
+            let name = format!("{size} to {} {what}, {mode}", size * 10);
+            let [small, large] = modules.each_ref().map(|module| {
+                let words = format!("kdiff --wrt x --mode {mode} {{}} -o {{}}");
+                Job::new(&words, &[module, &module.with_extension(mode)])
+            });
+            if !small.works() || !large.works() {
+                println!("  {name:<52} {:>8}", "FAILED");
+                continue;
+            }
+            let costs = bench.measure_repeated(&[(&small, 10), (&large, 1)], bench.few_rounds());
+            let [small_growth, large_growth] =
+                modules.each_ref().map(|module| kibibytes(&module.with_extension(mode)) - kibibytes(module));
+            println!(
+                "  {name:<52} {:>8.1} {:>8.1} {large_growth:>8.0} {:>8.1}",
+                costs[1].milliseconds(),
+                costs[1].time_over(&costs[0]),
+                large_growth / small_growth
+            );
+        }
+    }
+}
+
+fn kibibytes(file: &Path) -> f64 {
+    file.metadata().expect("a file that a job wrote").len() as f64 / 1024.0
 }
 
 /// Each reads what an earlier one wrote.
