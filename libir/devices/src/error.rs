@@ -36,6 +36,10 @@ errors! {
     /// A result is not what was expected.
     mismatch E0876;
     no_right_row E0877;
+    /// A derivative differs from central differences.
+    wrong_gradient E0878;
+    /// Central differences could confirm nothing of it.
+    unchecked_gradient E0879;
 }
 
 /// "`a`, `b` and `c`".

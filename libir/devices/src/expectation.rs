@@ -5,7 +5,7 @@ use std::borrow::Cow;
 use kiln_ir::Scalar;
 use kiln_ir::reflect::DataType;
 
-use crate::data::layout::{self, Run};
+use crate::data::layout::{self, LaneSpelling};
 use crate::data::{json, texture};
 use crate::error::{self, Result};
 use crate::job::TextureSettings;
@@ -105,7 +105,7 @@ fn compare(name: &str, ty: &DataType, found: &[u8], wanted: &[u8], tolerance: Op
         [found, wanted].map(|bytes| json::decode(&DataType::Scalar { scalar }, &bytes[offset..]));
     let error = error::mismatch(format!(
         "`{name}{}` is {found_text}, expected {wanted_text}; {differing} of {count} values {}",
-        path_to(ty, offset),
+        layout::path_to(ty, offset, LaneSpelling::Index),
         if differing == 1 { "differs" } else { "differ" },
     ));
     if !scalar.is_float() {
@@ -137,16 +137,4 @@ fn median_magnitude(ty: &DataType, bytes: &[u8]) -> f64 {
     });
     let Some(last) = magnitudes.len().checked_sub(1) else { return 0.0 };
     *magnitudes.select_nth_unstable_by(last / 2, f64::total_cmp).1
-}
-
-/// The members and indices that lead to the scalar at `offset` in a `ty`, as in `[2].color[0]`.
-fn path_to(ty: &DataType, offset: usize) -> String {
-    if let DataType::Struct { members, .. } = ty {
-        let started = members.iter().filter(|member| member.offset as usize <= offset);
-        let Some(member) = started.max_by_key(|member| member.offset) else { return String::new() };
-        return format!(".{}{}", member.name, path_to(&member.ty, offset - member.offset as usize));
-    }
-    let Some(run) = Run::of(ty) else { return String::new() };
-    let stride = run.stride.max(1);
-    format!("[{}]{}", offset / stride, path_to(&run.part, offset % stride))
 }

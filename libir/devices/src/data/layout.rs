@@ -128,6 +128,30 @@ pub fn visit_scalars(ty: &DataType, offset: usize, size: usize, visit: &mut dyn 
     }
 }
 
+/// How a path names a lane of a vector.
+#[derive(Clone, Copy, PartialEq, Eq)]
+pub enum LaneSpelling {
+    /// `[1]`, as `--bind` and `--show` take it.
+    Index,
+    /// `.y`, as the source has it.
+    Letter,
+}
+
+/// The members and indices that lead to the scalar at `offset` in a `ty`, as in `[2].color[0]`.
+pub fn path_to(ty: &DataType, offset: usize, lanes: LaneSpelling) -> String {
+    if let DataType::Struct { members, .. } = ty {
+        let started = members.iter().filter(|member| member.offset as usize <= offset);
+        let Some(member) = started.max_by_key(|member| member.offset) else { return String::new() };
+        return format!(".{}{}", member.name, path_to(&member.ty, offset - member.offset as usize, lanes));
+    }
+    let Some(run) = Run::of(ty) else { return String::new() };
+    let stride = run.stride.max(1);
+    match (ty, ["x", "y", "z", "w"].get(offset / stride)) {
+        (DataType::Vector { .. }, Some(letter)) if lanes == LaneSpelling::Letter => format!(".{letter}"),
+        _ => format!("[{}]{}", offset / stride, path_to(&run.part, offset % stride, lanes)),
+    }
+}
+
 /// A run-time array counts as empty.
 pub fn scalar_count(ty: &DataType) -> u64 {
     match ty {

@@ -22,7 +22,7 @@ use kiln_ir::reflect::DataType;
 
 pub use npy::NdArray;
 pub use number::Number;
-use random::Random;
+pub(crate) use random::Random;
 
 /// A value whose type is not known yet.
 #[derive(Clone, Debug, PartialEq)]

@@ -47,6 +47,13 @@ impl Random {
         self.seed = name.bytes().fold(0, |seed, byte| mix(seed ^ u64::from(byte)));
     }
 
+    /// Endless values from -1 to 1, which depend only on `name`.
+    pub fn signed_shares(name: &str) -> impl Iterator<Item = f64> + use<> {
+        let mut random = Random { extents: Vec::new(), range: None, seed: 0 };
+        random.seed_with(name);
+        (0..).map(move |position| f64::from_bits(random.bits(Scalar::F64, position).expect("the range fits")))
+    }
+
     /// Sets each scalar of the `ty` in `bytes`.
     pub fn fill(&self, ty: &DataType, bytes: &mut [u8]) -> Result<(), String> {
         let (mut position, mut outcome) = (0, Ok(()));

@@ -1,7 +1,13 @@
-//! Runs the derivative that `--wrt` has added to a module.
+//! Runs the derivative that `--wrt` has added to a module, and checks it.
+
+mod check;
+mod differences;
+mod experiment;
+mod floats;
 
 use kdiff::{Derivative, Gradient, Mode};
 
+pub use self::check::{Findings, GradientCheck};
 use crate::job::{GradientBuffer, Gradients, Job, Launch, Step};
 
 impl Job {

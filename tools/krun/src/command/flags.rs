@@ -18,7 +18,7 @@ use kiln_devices::{Cull, Job, TextureSettings, Topology, parse_compare, parse_sa
 #[command(
     name = "krun",
     group = clap::ArgGroup::new("timed").args(["time", "tune"]).multiple(true),
-    group = clap::ArgGroup::new("compared").args(["expect", "tune"]).multiple(true),
+    group = clap::ArgGroup::new("compared").args(["expect", "tune", "check_gradient"]).multiple(true),
     after_help = "Example:\n  kparse saxpy.nzsl | kresolve | kopt | krun --device vulkan --launch Saxpy:1 \\\n    \
                   --bind a=2 --bind 'x=[1,2,3]' --bind y=zeros:3 --show y"
 )]
@@ -53,9 +53,16 @@ pub struct Cli {
     /// Fail unless a resource or a pipe ends with this value: a file, or any other that --bind takes
     #[arg(long, value_name = "NAME=FILE", help_heading = "Data")]
     pub(super) expect: Vec<Named<String>>,
-    /// How far a float may be from the expected one, relative to that or to their median [default: by type; 1e-4 for f32]
+    /// How far a float may be from the expected one, relative to that or to their median [default: by type; 1e-4 for f32, and 1e-3 for its gradient]
     #[arg(long, value_name = "SHARE", value_parser = parse_tolerance, requires = "compared", help_heading = "Data")]
     pub(super) tolerance: Option<f64>,
+
+    /// Compare the derivative of --wrt with central differences on cpu, for up to FLOATS of each name [default: 64]
+    #[arg(long, value_name = "FLOATS", requires = "wrt", help_heading = "Data")]
+    #[arg(num_args = 0..=1, require_equals = true, default_missing_value = "64")]
+    #[arg(value_parser = clap::value_parser!(u32).range(1..))]
+    #[arg(conflicts_with_all = ["show", "save", "expect", "tune", "time", "profile", "draw", "dataflow"])]
+    pub(super) check_gradient: Option<u32>,
 
     #[command(flatten)]
     pub(super) steps: StepFlags,

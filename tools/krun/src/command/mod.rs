@@ -18,6 +18,7 @@ use flags::{Destination, DrawFlags, Named};
 
 use kiln_devices::error::{self, Result};
 use kiln_devices::expectation::{Expectation, Wanted};
+use kiln_devices::gradient::{Findings, GradientCheck};
 use kiln_devices::{Data, Device, DeviceKind, DeviceOptions, Outcome, Value};
 use kiln_devices::{Draw, DrawState, Job, Repetitions};
 
@@ -66,11 +67,18 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     // A wrong path should not wait for the end of a long run.
     check_products(&products(&cli, &[], std::iter::repeat(&[][..])), report)?;
     job.set_overrides = set_overrides;
-    if let Some(derivative) = &derivative {
-        job.add_derivative(derivative, options.differentiate.mode);
-    }
     kiln_devices::warn_of_missing_overrides(&job, &options.resolve.defines, report);
     let device = Device::open(cli.device, &device_options).map_err(|error| report.fail_with(error))?;
+    if let Some(derivative) = &derivative {
+        if let Some(sample) = cli.check_gradient {
+            let (sample, tolerance) = (sample as usize, cli.tolerance);
+            let check = GradientCheck { device: &device, options: &options, job: &job, sample, tolerance };
+            let findings = check.run(module, derivative, report);
+            exit_if_hung(&device, report);
+            return write_findings(&findings?, report);
+        }
+        job.add_derivative(derivative, options.differentiate.mode);
+    }
     let mut printing = Report::default();
     let mut print = |line: &Line| {
         let text = format!("{line}\n").into_bytes();
@@ -84,12 +92,26 @@ pub fn run_command(cli: Cli, report: &mut Report) -> Result<(), Failed> {
     };
     let outcome = device.run(module, &options, &job, &mut print, report);
     report.append(printing);
+    exit_if_hung(&device, report);
+    report.check()?;
+    write_outcome(&cli, &job, &expectations, &outcome?, report)
+}
+
+fn exit_if_hung(device: &Device, report: &Report) {
     if device.is_hung() {
         kiln_filter::show(report);
         kiln_devices::exit_at_once();
     }
-    report.check()?;
-    write_outcome(&cli, &job, &expectations, &outcome?, report)
+}
+
+/// A line for each name in `--wrt`, also for one that fails.
+fn write_findings(findings: &[Findings], report: &mut Report) -> Result<(), Failed> {
+    let lines: String = findings.iter().map(|found| format!("{found}\n")).collect();
+    write_stdout(lines.as_bytes(), report)?;
+    for error in findings.iter().filter_map(|found| found.check().err()) {
+        report.fail_with(error);
+    }
+    report.check()
 }
 
 impl Cli {
