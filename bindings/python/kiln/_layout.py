@@ -36,7 +36,7 @@ def scalar_dtype(scalar: str) -> np.dtype[Any]:
     return np.dtype(STAND_INS.get(name) or f"{name[0]}{int(name[1:]) // 8}")
 
 
-def _run(kind: Type) -> tuple[Type, int | None, int]:
+def run_of(kind: Type) -> tuple[Type, int | None, int]:
     """The part, the length and the stride of a vector, a matrix or an array."""
     match kind["kind"]:
         case "vector":
@@ -56,7 +56,7 @@ def dtype_of(kind: Type, length: int | None = None) -> np.dtype[Any]:
         end = max((it["offset"] + dtype.itemsize for it, dtype in zip(members, formats, strict=True)), default=0)
         size = end if _runtime_array(kind) else max(kind["size"], end)
         return _record({it["name"]: (dtype, it["offset"]) for it, dtype in zip(members, formats, strict=True)}, size)
-    part, count, stride = _run(kind)
+    part, count, stride = run_of(kind)
     count = length if count is None else count
     if count is None:
         raise bad_request("the struct ends with a run-time array, so its dtype needs a `length`")
@@ -110,7 +110,7 @@ def find_type(reflection: Mapping[str, Any], name: str) -> Type | None:
 
 def from_bytes(described: str, data: bytes) -> Array:
     """A run-time array of the `described` type, without padding lanes."""
-    part, _, stride = _run(json.loads(described))
+    part, _, stride = run_of(json.loads(described))
     base, shape = _padded(dtype_of(part), stride)
     values = np.frombuffer(bytearray(data), base).reshape(len(data) // stride, *shape)
     lanes = part.get("lanes") or part.get("rows")
@@ -214,7 +214,7 @@ def _axes(kind: Type) -> tuple[int, ...]:
         return ()
     if kind["kind"] == "struct":
         return _axes(kind["members"][0]["type"])
-    part, length, _ = _run(kind)
+    part, length, _ = run_of(kind)
     return (length or 0, *_axes(part))
 
 
@@ -250,7 +250,7 @@ def _pair(path: str, values: Array, kind: Type, slot: _Slot, is_checked: bool) -
         held = dtype if found == "bool" else values.dtype
         yield values, np.ndarray(slot.shape, held, slot.data, slot.offset, slot.strides)
     else:
-        part, length, stride = _run(kind)
+        part, length, stride = run_of(kind)
         if length is None:
             length = values.shape[len(slot.shape)] if values.ndim > len(slot.shape) else 0
         if length:

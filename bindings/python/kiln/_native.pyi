@@ -1,8 +1,9 @@
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any, Self, SupportsIndex, TypeAlias, final
+from typing import Any, Literal, Self, SupportsIndex, TypeAlias, final
 
 import numpy.typing as npt
 
+from ._autograd import Outputs, TorchFunction
 from ._measure import Choices, Profile, Ranking
 from ._options import OptionValue
 
@@ -53,6 +54,22 @@ class Kernel:
 
         Each of `outputs` makes an empty tensor, which the operator returns and does not take.
         """
+
+    def as_torch_function(
+        self,
+        *,
+        over: _Counts | _Grid | None = None,
+        workgroups: _Counts | _Grid | None = None,
+        outputs: Outputs | None = None,
+    ) -> TorchFunction:
+        """The kernel as a function of tensors that `torch.autograd` differentiates, in reverse and in forward mode.
+
+        Each of `outputs` is a shape, or gives a shape or a tensor to take after. The function returns them, and then a
+        changed copy of each argument that the kernel writes.
+        """
+
+    def derivative(self, *wrt: str, mode: Literal["reverse", "forward"] = "reverse") -> Kernel:
+        """The kernel that `kdiff --wrt` would add. It also takes `NAME_grad` for each of `wrt` and for each output."""
 
     def _parameters(self) -> str: ...
 

@@ -10,6 +10,7 @@ use rustc_hash::FxHashSet;
 use serde_json::json;
 use smallvec::smallvec;
 
+use crate::derivative::{self, Differentiation};
 use crate::failure::Result;
 use crate::grid::Grid;
 use crate::helpers::helper;
@@ -40,14 +41,8 @@ impl Kernel {
         options: &Bound<PyDict>,
         merge: Option<[u32; 3]>,
     ) -> PyResult<Kernel> {
-        let variant = Variant { entries: vec![entry], defines: source.get().defines(options)?, merge };
-        Ok(Kernel {
-            source,
-            variant,
-            options: options.copy()?.unbind(),
-            plain: OnceLock::new(),
-            keywords: OnceLock::new(),
-        })
+        let defines = source.get().defines(options)?;
+        Kernel::of(source, Variant { entries: vec![entry], defines, merge, differentiation: None }, options)
     }
 
     /// The entry point's name.
@@ -98,9 +93,30 @@ impl Kernel {
         helper!(kernel.py(), "_torch", "register")?.call(PyTuple::new(kernel.py(), values)?, named)
     }
 
+    /// The kernel as a differentiable function of PyTorch's tensors.
+    #[pyo3(signature = (**named))]
+    fn as_torch_function<'py>(
+        kernel: Bound<'py, Kernel>,
+        named: Option<&Bound<'py, PyDict>>,
+    ) -> PyResult<Bound<'py, PyAny>> {
+        helper!(kernel.py(), "_autograd", "TorchFunction")?.call((&kernel,), named)
+    }
+
+    /// The kernel's derivative with respect to these buffers or parameters.
+    #[pyo3(signature = (*wrt, mode="reverse"))]
+    fn derivative(&self, py: Python, wrt: Vec<String>, mode: &str) -> Result<Kernel> {
+        if self.variant.differentiation.is_some() {
+            return Err(error::bad_request(format!("`{}` is a derivative already", self.name())).into());
+        }
+        let differentiation = Differentiation::new(self.name(), wrt, mode)?;
+        let entries = vec![differentiation.entry()];
+        let variant = Variant { entries, differentiation: Some(differentiation), ..self.variant.clone() };
+        Ok(Kernel::of(self.source.clone_ref(py), variant, self.options.bind(py))?)
+    }
+
     /// The parameters that give each resource once, as JSON.
     fn _parameters(&self, py: Python) -> Result<String> {
-        let kernel = &self.plain(py)?.kernel;
+        let Made { kernel, derivative, .. } = &**self.plain(py)?;
         let describe = |parameter: &kernel::Parameter| {
             let kind = match parameter.target {
                 Target::Buffer(resource) | Target::Member { resource, .. }
@@ -112,12 +128,22 @@ impl Kernel {
                 Target::Handle(_) => "handle",
                 Target::Buffers(_) | Target::Pipe | Target::Unused => "other",
             };
-            json!({ "name": parameter.name, "type": parameter.ty, "kind": kind, "is_written": parameter.is_written })
+            json!({
+                "name": parameter.name,
+                "type": parameter.ty,
+                "kind": kind,
+                "is_written": parameter.is_written,
+                "wrt": derivative::wrt_of(parameter, &kernel.signature),
+            })
         };
         let canonical = kernel.signature.parameters.iter().filter(|parameter| parameter.is_canonical);
         let parameters: Vec<_> = canonical.map(describe).collect();
-        Ok(json!({ "parameters": parameters, "writes_by_address": kernel.signature.writes_by_address })
-            .to_string())
+        let described = json!({
+            "parameters": parameters,
+            "writes_by_address": kernel.signature.writes_by_address,
+            "gradients": derivative.as_ref().map(derivative::gradient_names),
+        });
+        Ok(described.to_string())
     }
 
     fn __repr__(&self, py: Python) -> String {
@@ -128,6 +154,11 @@ impl Kernel {
 }
 
 impl Kernel {
+    fn of(source: Py<Source>, variant: Variant, options: &Bound<PyDict>) -> PyResult<Kernel> {
+        let options = options.copy()?.unbind();
+        Ok(Kernel { source, variant, options, plain: OnceLock::new(), keywords: OnceLock::new() })
+    }
+
     pub fn with(
         &self,
         py: Python,
@@ -136,7 +167,8 @@ impl Kernel {
     ) -> PyResult<Kernel> {
         let all = self.options.bind(py).copy()?;
         options.map(|options| all.update(options.as_mapping())).transpose()?;
-        Kernel::new(self.source.clone_ref(py), self.name().into(), &all, merge)
+        let variant = Variant { defines: self.source.get().defines(&all)?, merge, ..self.variant.clone() };
+        Kernel::of(self.source.clone_ref(py), variant, &all)
     }
 
     pub fn option_keywords(&self, py: Python) -> &FxHashSet<String> {

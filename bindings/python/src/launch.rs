@@ -61,7 +61,9 @@ impl Launch {
     /// Both launches as one, in which the kernels run together and their pipes join them.
     fn __or__(&self, py: Python, other: &Launch) -> Result<Launch> {
         let (first, second) = (self.first(), other.first());
-        if !first.source.is(&second.source) || first.variant.defines != second.variant.defines {
+        let is_alike = first.variant.defines == second.variant.defines
+            && first.variant.differentiation == second.variant.differentiation;
+        if !first.source.is(&second.source) || !is_alike {
             return Err(error::bad_request(
                 "kernels that run together must be of one module, with the same options",
             )
@@ -138,7 +140,7 @@ impl Launch {
     /// Without a `device`, that of the arrays runs it.
     pub fn prepare<'a>(
         &self,
-        Made { kernel, values }: &'a Made,
+        Made { kernel, values, .. }: &'a Made,
         keywords: &Bound<PyDict>,
         device: Option<DeviceName>,
     ) -> Result<Prepared<'a>> {

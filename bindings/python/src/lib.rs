@@ -5,6 +5,7 @@
 //! off the fast path, is in Python, and `helpers` calls it.
 
 mod bind;
+mod derivative;
 mod devices;
 mod dlpack;
 mod entry;

@@ -5,6 +5,7 @@ use std::sync::{Arc, PoisonError, RwLock};
 use std::time::Duration;
 
 use clap::ValueEnum;
+use kdiff::Derivative;
 use kiln::{Compiler, Emit, Library, Program};
 use kiln_devices::kernel::{self, Settings};
 use kiln_devices::{DeviceKind, Job, error};
@@ -15,6 +16,7 @@ use pyo3::types::{PyBytes, PyDict};
 use rustc_hash::FxHashMap;
 use serde_json::json;
 
+use crate::derivative::Differentiation;
 use crate::devices::DeviceName;
 use crate::failure::{Result, detached};
 use crate::helpers::helper;
@@ -48,6 +50,8 @@ pub struct Variant {
     pub entries: Vec<String>,
     pub defines: Defines,
     pub merge: Option<[u32; 3]>,
+    /// What adds the entry, if the source does not have it.
+    pub differentiation: Option<Differentiation>,
 }
 
 /// The program under one set of defines.
@@ -55,12 +59,16 @@ struct Resolved {
     module: Module,
     /// What each option and override has come to, as JSON.
     values: Arc<str>,
+    /// What `--wrt` among the flags has added.
+    derivative: Option<Derivative>,
 }
 
 /// A kernel, with the [values](Resolved::values) of its options.
 pub struct Made {
     pub kernel: kernel::Kernel,
     pub values: Arc<str>,
+    /// The one that its module has been given.
+    pub derivative: Option<Derivative>,
 }
 
 #[pyclass(frozen, module = "kiln._native")]
@@ -166,6 +174,7 @@ impl Request {
                 ..job
             },
             options,
+            gradients: Vec::new(),
         })
     }
 }
@@ -193,7 +202,8 @@ impl Source {
             return Ok(known.clone());
         }
         let loaded = self.compiler_for(defines).load(&self.programs, report)?;
-        let resolved = Arc::new(Resolved { values: options::values(&loaded).into(), module: loaded.module });
+        let values = options::values(&loaded).into();
+        let resolved = Arc::new(Resolved { values, module: loaded.module, derivative: loaded.derivative });
         self.modules
             .write()
             .unwrap_or_else(PoisonError::into_inner)
@@ -215,10 +225,20 @@ impl Source {
             if let Some(copies) = variant.merge {
                 settings.options.force_box(copies);
             }
+            let mut module = resolved.module.clone();
+            let derivative = match &variant.differentiation {
+                Some(asked) => asked.apply(&mut module, &settings.options, report)?,
+                None => resolved.derivative.clone(),
+            };
+            if let Some(Derivative { inputs, outputs, .. }) = &derivative {
+                settings.gradients = inputs.iter().chain(outputs).map(|it| it.name.clone()).collect();
+                // `--entry` has named the kernel to differentiate, and must not drop the one that is launched.
+                settings.options.optimize.entry.clear();
+            }
             let entries: Vec<&str> = variant.entries.iter().map(String::as_str).collect();
-            let kernel = kernel::Kernel::new(resolved.module.clone(), &entries, settings);
+            let kernel = kernel::Kernel::new(module, &entries, settings);
             let kernel = kernel.map_err(|error| report.fail(&resolved.module.sources, error))?;
-            Ok(Made { kernel, values: resolved.values.clone() })
+            Ok(Made { kernel, values: resolved.values.clone(), derivative })
         })?;
         let mut kernels = self.kernels.write().unwrap_or_else(PoisonError::into_inner);
         Ok(kernels.entry(variant.clone()).or_insert_with(|| Arc::new(kernel)).clone())

@@ -126,7 +126,7 @@ impl Options {
     }
 
     /// Does nothing without `--wrt`.
-    pub(crate) fn differentiate(
+    pub fn differentiate(
         &self,
         module: &mut Module,
         report: &mut Report,

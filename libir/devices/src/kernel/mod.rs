@@ -15,7 +15,7 @@ mod waited;
 use std::sync::{Arc, PoisonError, RwLock};
 
 use kiln_ir::reflect::Pipe;
-use kiln_ir::{Failed, GlobalId, Module, Op, Report, Stage, Symbol};
+use kiln_ir::{Failed, GlobalId, Module, Name, Op, Report, Stage, Symbol};
 use kiln_passes::PrintMode;
 use kiln_passes::lower::{BufferPlace, place_buffers};
 use kiln_passes::optimize::{Level, Setting, resolve_overrides};
@@ -55,6 +55,8 @@ pub struct Settings {
     pub job: Job,
     /// Whether the interpreter, too, runs optimised code. The optimiser may remove the very access that is at fault.
     pub optimizes_everywhere: bool,
+    /// The buffers that a derivative has added. Their members have namesakes in the buffers that they are gradients of.
+    pub gradients: Vec<Name>,
 }
 
 impl Kernel {
@@ -84,7 +86,7 @@ impl Kernel {
             .collect::<Result<_>>()?;
         settings.job.dataflow = entries.len() > 1;
         Ok(Kernel {
-            signature: Signature::new(&module, &interface, &entries, &pipes)?,
+            signature: Signature::new(&module, &interface, &entries, &pipes, &settings.gradients)?,
             globals: module.globals.ids().filter(|&id| module.globals[id].is_resource()).collect(),
             prints: settings.options.target.print == PrintMode::Buffer
                 && module.has_op(|op| matches!(op, Op::Print(_) | Op::Assert(_))),

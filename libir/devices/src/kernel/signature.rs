@@ -1,7 +1,9 @@
 //! What a caller may pass to a kernel, by which names.
 
 use kiln_ir::reflect::{DataType, Pipe, Resource};
-use kiln_ir::{Access, Body, GlobalId, Module, Op, Role, Scalar, SideTable, Space, TextureClass, Value};
+use kiln_ir::{
+    Access, Body, GlobalId, Module, Name, Op, Role, Scalar, SideTable, Space, TextureClass, Value,
+};
 use kiln_passes::analysis::written_globals;
 use rustc_hash::FxHashMap;
 
@@ -66,6 +68,7 @@ impl Signature {
         interface: &Interface,
         entries: &[usize],
         pipes: &[Pipe],
+        gradients: &[Name],
     ) -> Result<Signature> {
         let resources = usages(module, interface, entries);
         let mut signature = Signature {
@@ -76,7 +79,7 @@ impl Signature {
             addressed_scalars: addressed_scalars(module),
             by_name: FxHashMap::default(),
         };
-        signature.add_resources();
+        signature.add_resources(gradients);
         signature
             .add_pipes(pipes, |name| entries.iter().any(|&entry| interface.entry(entry).name == name))?;
         let unused = signature.resources.iter().filter(|usage| !usage.is_used);
@@ -108,8 +111,8 @@ impl Signature {
     }
 
     /// Each resource goes by its name in the source. The members of a block go by theirs too, and `Block.name` by
-    /// `name`, unless two would share one.
-    fn add_resources(&mut self) {
+    /// `name`, unless two would share one. The members of `gradients` leave their names to those that they belong to.
+    fn add_resources(&mut self, gradients: &[Name]) {
         let (mut own, mut short) = (Vec::new(), Vec::new());
         for (index, usage) in self.resources.iter().enumerate().filter(|(_, usage)| usage.is_used) {
             let resource = &usage.resource;
@@ -123,6 +126,12 @@ impl Signature {
                 _ => Target::Buffer(index),
             };
             for (name, ty, target, is_own) in names_of(resource, target) {
+                if !is_own
+                    && gradients.contains(&resource.name)
+                    && !resource.name.ends_with(&format!(".{name}"))
+                {
+                    continue;
+                }
                 let parameter =
                     Parameter { name, ty, target, is_written: usage.is_written, is_canonical: false };
                 if is_own { own.push((index, parameter)) } else { short.push((index, parameter)) }
