@@ -22,6 +22,7 @@ suite k2d222/cts webgpu_cts.py --mode execution --cases 3 --params '"const"'
 suite google/dawn tint.py --all
 suite ggml-org/ggml ggml.py
 suite ggml-org/ggml ggml_values.py
+suite ggml-org/ggml ggml_gradients.py
 suite KhronosGroup/SPIRV-Cross spirv_cross.py
 suite SaschaWillems/Vulkan vulkan_samples.py
 suite KhronosGroup/Vulkan-Samples vulkan_samples.py
