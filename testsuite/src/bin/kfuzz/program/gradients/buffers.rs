@@ -7,19 +7,21 @@ use super::types::{MEMBERS, Type};
 use super::{Context, Form, GradientPlan, Writer, mentions};
 use crate::program::site::Site;
 
-/// Each storage buffer with its element, by binding. The first four are only read.
-const BUFFERS: [(&str, &str); 9] = [
+/// Each storage buffer with its element, by binding. The first five are only read.
+const BUFFERS: [(&str, &str); 11] = [
     ("xs", "real"),
     ("points", "real3"),
     ("bodies", "Body"),
+    ("cells", "real"),
     ("picks", "u32"),
     ("ys", "real"),
     ("totals", "real"),
     ("states", "Body"),
+    ("rows", "real"),
     ("sums", "real"),
     ("relay", "real"),
 ];
-const INPUTS: usize = 4;
+const INPUTS: usize = 5;
 
 impl Writer<'_, '_> {
     /// Only what `code` names.
@@ -98,6 +100,12 @@ impl Writer<'_, '_> {
 
     /// A read of an input, if one holds a `wanted`.
     pub(super) fn input(&mut self, site: &mut Site, context: &Context, wanted: Type) -> Option<String> {
+        if wanted == Type::Real
+            && site.chance(15)
+            && let Some(cell) = self.cell(site, context)
+        {
+            return Some(cell);
+        }
         let inputs = [
             (6, "xs", Type::Real),
             (2, "points", Type::Vector(3)),

@@ -12,6 +12,8 @@ pub enum Tile {
     Bins,
     /// The workgroup's part of a storage buffer.
     Relay,
+    /// Holds structs. Most statements use one member of each.
+    Records,
 }
 
 impl Writer<'_, '_> {
@@ -20,6 +22,7 @@ impl Writer<'_, '_> {
             return Vec::new();
         }
         let mut tiles = vec![Tile::Plain("tile"), Tile::Plain("tile"), Tile::Plain("spare")];
+        tiles.push(Tile::Records);
         tiles.extend(self.has_atomics().then_some(Tile::Bins));
         tiles.extend(self.plan.has_relay.then_some(Tile::Relay));
         tiles
@@ -28,18 +31,27 @@ impl Writer<'_, '_> {
     pub(super) fn shared_arrays(&self, code: &str) -> String {
         let size = self.plan.workgroup_size();
         let declare = |name: &str| {
-            let element = if name == "bins" { "atomic<real>" } else { "real" };
+            let element = match name {
+                "bins" => self.spelled("real", "atomic<real>"),
+                "records" => "Body",
+                _ => "real",
+            };
             self.spelled(
-                format!("workgroup_shared {{ {name}: array[real, {size}] }}\n"),
+                format!("workgroup_shared {{ {name}: array[{element}, {size}] }}\n"),
                 format!("var<workgroup> {name}: array<{element}, {size}>;\n"),
             )
         };
-        ["tile", "spare", "bins"].into_iter().filter(|name| mentions(code, name)).map(declare).collect()
+        ["tile", "spare", "bins", "records"]
+            .into_iter()
+            .filter(|name| mentions(code, name))
+            .map(declare)
+            .collect()
     }
 
     fn element(&self, tile: Tile, index: &str) -> String {
         match tile {
             Tile::Plain(name) => format!("{name}[{index}]"),
+            Tile::Records => format!("records[{index}].mass"),
             Tile::Bins => format!("{}bins[{index}]", self.spelled("", "&")),
             Tile::Relay => format!("relay[group * {}u + {index}]", self.plan.workgroup_size()),
         }
@@ -85,6 +97,38 @@ impl Writer<'_, '_> {
         Some(format!("{filling}{barrier}{} {name} = {read};\n{using}{barrier}", self.var()))
     }
 
+    /// Whole structs and their parts, in two halves that take turns, so that one barrier a trip is enough.
+    pub(super) fn shared_records(&mut self, site: &mut Site, context: &mut Context) -> Option<String> {
+        let half = self.plan.workgroup_size() / 2;
+        if !context.is_uniform || !context.free_tiles.contains(&Tile::Records) || half == 0 {
+            return None;
+        }
+        self.note(Form::SharedVectors);
+        let mut inner = Context { may_leave_loop: false, may_return: false, ..context.divergent() };
+        let whole = self.expression(site.child(), &inner, Type::Body, 1);
+        let (trip, name, ty) = (self.fresh_name("c"), self.fresh_name("v"), Type::lanes(site));
+        let ty = if Type::Body.reaches(ty) { ty } else { Type::Row };
+        let other = self.index(site, &inner, half);
+        let source = format!("records[{trip} % 2u * {half}u + {other}]");
+        inner.know(site.id, &source, Type::Body, Kind::ReadOnly);
+        let place = self.part(
+            site,
+            &inner,
+            &format!("records[({trip} + 1u) % 2u * {half}u + local]"),
+            Type::Body,
+            ty,
+        );
+        let (read, value) = (self.part(site, &inner, &source, Type::Body, ty), self.value(site, &inner, ty));
+        let value = if ty.is_lanes() { format!("{read} * (0.7 + 0.3 * {value})") } else { value };
+        let head = self.range(&trip, "0u", site.pick(&["1u", "3u", "config.count"]), "1u");
+        let last = self.index(site, context, 2 * half);
+        context.know(site.id, &name, Type::Body, Kind::ReadOnly);
+        Some(format!(
+            "records[local] = {whole};\nworkgroupBarrier();\n{head}if (local < {half}u) {{\n{place} = {value};\n}}\n\
+             workgroupBarrier();\n}}\nlet {name} = records[{last}];\nworkgroupBarrier();\n"
+        ))
+    }
+
     /// Gives the code, and how many elements it sets.
     fn fill(&mut self, site: &mut Site, context: &Context, tile: Tile) -> (String, u32) {
         if tile == Tile::Bins {
@@ -102,7 +146,7 @@ impl Writer<'_, '_> {
                 (format!("{} = {value};\n", self.element(tile, &format!("({}u - local)", size - 1))), size)
             }
             (3, _) => {
-                let head = self.range(&step, "local", &format!("{size}u"), some);
+                let head = self.range(&step, "local", &format!("{size}u"), &format!("{some}u"));
                 let element = self.element(tile, &step);
                 (
                     format!(

@@ -39,6 +39,7 @@ impl Writer<'_, '_> {
             depth: 3,
             trips: 48,
             is_uniform: plan.has_barriers || plan.has_subgroups,
+            may_return: site.chance(40),
             has_effects: true,
             callable: plan.functions,
             free_tiles: self.all_tiles(),

@@ -93,7 +93,7 @@ impl Writer<'_, '_> {
             }
             4 | 5 => {
                 let (start, step) = (if is_uniform { "group" } else { "local" }, site.number(2..=5));
-                self.range(&i, start, &format!("{count} * {step}u"), step)
+                self.range(&i, start, &format!("{count} * {step}u"), &format!("{step}u"))
             }
             6..=8 if !self.is_nzsl() => {
                 self.note(Form::Continuing);
@@ -104,7 +104,7 @@ impl Writer<'_, '_> {
                 format!("var {i} = 0u;\nloop {{\n")
             }
             6 => format!("let {i} = 0u;\nwhile (true) {{\nif ({i} == {count}) {{\nbreak;\n}}\n{i} += 1u;\n"),
-            _ => self.range(&i, "0u", &count, 1),
+            _ => self.range(&i, "0u", &count, "1u"),
         };
         // Most loops carry something from trip to trip.
         let carrier = &mut site.child_at(300);
@@ -116,10 +116,10 @@ impl Writer<'_, '_> {
     }
 
     /// The head of a counted loop, with its brace.
-    pub(super) fn range(&self, counter: &str, start: &str, end: &str, step: u32) -> String {
+    pub(super) fn range(&self, counter: &str, start: &str, end: &str, step: &str) -> String {
         self.spelled(
-            format!("for {counter} in {start} -> {end} : {step}u {{\n"),
-            format!("for (var {counter} = {start}; {counter} < {end}; {counter} += {step}u) {{\n"),
+            format!("for {counter} in {start} -> {end} : {step} {{\n"),
+            format!("for (var {counter} = {start}; {counter} < {end}; {counter} += {step}) {{\n"),
         )
     }
 }

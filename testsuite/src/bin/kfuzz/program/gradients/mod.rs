@@ -13,6 +13,7 @@ mod expressions;
 mod forms;
 mod functions;
 mod loops;
+mod ownership;
 mod plan;
 mod statements;
 mod types;

@@ -3,6 +3,7 @@
 use kiln_ir::Scalar;
 
 use super::PARAMETER;
+use super::ownership::{MOST_COLUMNS, REACHES, Reach};
 use crate::program::site::Site;
 
 /// What the kernel does with its slots of `ys`.
@@ -29,6 +30,7 @@ pub struct GradientPlan {
     pub(super) writing: Writing,
     /// Whether an invocation's slots are neighbours, or lie a whole launch apart.
     pub(super) slots_adjoin: bool,
+    pub(super) reach: Reach,
     pub(super) has_barriers: bool,
     pub(super) has_subgroups: bool,
     pub(super) has_long_loops: bool,
@@ -76,7 +78,7 @@ impl GradientPlan {
         ]);
         let mut wrt = vec![site.pick(&["xs", "xs", "points", "bodies", "config"])];
         let share = site.pick(&[20, 70, 100]);
-        for name in ["xs", "points", "bodies", "config", PARAMETER] {
+        for name in ["xs", "points", "bodies", "cells", "config", PARAMETER] {
             if site.chance(share) && name != wrt[0] {
                 wrt.push(name);
             }
@@ -92,6 +94,7 @@ impl GradientPlan {
             wrt,
             writing,
             slots_adjoin: site.chance(50),
+            reach: site.pick(REACHES),
             has_barriers: site.chance(45),
             has_subgroups,
             has_long_loops,
@@ -113,6 +116,7 @@ impl GradientPlan {
         match buffer {
             "xs" | "picks" => 2 * self.invocations() + 7,
             "ys" => Self::SLOTS * self.invocations(),
+            "cells" | "rows" => MOST_COLUMNS * (self.invocations() + 1),
             "sums" => Self::SUMS,
             _ => self.invocations(),
         }

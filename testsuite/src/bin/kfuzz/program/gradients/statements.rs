@@ -50,7 +50,7 @@ impl Writer<'_, '_> {
             return String::new();
         }
         let nests = u32::from(context.depth > 0);
-        let forms: [(u32, Statement<Self>); 11] = [
+        let forms: [(u32, Statement<Self>); 13] = [
             (10, Self::declaration),
             (4, Self::integer_statement),
             (24, Self::assignment),
@@ -61,7 +61,9 @@ impl Writer<'_, '_> {
             (11 * nests, Self::branch),
             (4 * nests, Self::switch),
             (20 * nests, Self::any_loop),
+            (10 * nests, Self::sweep),
             (30 * nests, Self::cooperation),
+            (10 * nests, Self::shared_records),
         ];
         loop {
             if let Some(text) = site.weighted(&forms)(self, &mut site, context) {
