@@ -280,7 +280,7 @@ fn holds(comparison: Op, left: i128, right: i128) -> bool {
 }
 
 /// The comparison of integers that holds when `comparison` does not.
-pub(crate) fn negated(comparison: Op) -> Option<Op> {
+pub fn negated(comparison: Op) -> Option<Op> {
     Some(match comparison {
         Op::Eq => Op::Ne,
         Op::Ne => Op::Eq,
@@ -293,7 +293,7 @@ pub(crate) fn negated(comparison: Op) -> Option<Op> {
 }
 
 /// The comparison that gives the same with its operands swapped.
-pub(crate) fn mirrored(comparison: Op) -> Option<Op> {
+pub fn mirrored(comparison: Op) -> Option<Op> {
     Some(match comparison {
         Op::Eq | Op::Ne => comparison,
         Op::Lt => Op::Gt,

@@ -1,5 +1,7 @@
 //! Polynomials modulo 2^32, which is how 32-bit integers add and multiply.
 
+use std::collections::BTreeMap;
+
 use smallvec::SmallVec;
 
 /// Larger polynomials are not made, so that the work for each value is bounded.
@@ -97,6 +99,24 @@ impl Polynomial {
             }
         }
         (product.terms.len() <= MOST_TERMS).then_some(product)
+    }
+
+    /// The factor of each atom that `is_variable`, in the order of the atoms, and the rest. `None` if a term has two.
+    pub fn linear_in(&self, is_variable: impl Fn(Atom) -> bool) -> Option<(Vec<(Atom, Polynomial)>, Polynomial)> {
+        let (mut factors, mut rest) = (BTreeMap::<Atom, Polynomial>::new(), Polynomial::constant(self.constant));
+        for &(monomial, coefficient) in &self.terms {
+            let (mut variable, mut factor) = (None, Polynomial::constant(coefficient));
+            for &atom in monomial.atoms() {
+                if !is_variable(atom) {
+                    factor = factor.times(&Polynomial::atom(atom))?;
+                } else if variable.replace(atom).is_some() {
+                    return None;
+                }
+            }
+            let sum = variable.map_or(&mut rest, |atom| factors.entry(atom).or_default());
+            *sum = std::mem::take(sum).plus(&factor)?;
+        }
+        Some((factors.into_iter().collect(), rest))
     }
 
     /// The constant and the coefficients.

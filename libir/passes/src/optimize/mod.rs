@@ -220,8 +220,8 @@ pub fn speed_up(module: &mut Module, pass: Pass, speed: &mut Speed) {
     run_steps_for_speed(module, &[Step::Then(pass, then)], speed);
 }
 
-/// Runs passes on a kernel that calls nothing, and touches nothing volatile.
-pub(crate) fn run_on_kernel(module: &mut Module, func: FuncId, passes: &[Pass]) {
+/// Runs passes on one function, of which no call and no load has an effect.
+pub fn run_on_function(module: &mut Module, func: FuncId, passes: &[Pass]) {
     let mut runner = Runner { effects: Some(FunctionEffects::default()), ..Runner::default() };
     for &pass in passes {
         runner.run(module, pass, &mut vec![func], &mut Speed::default());

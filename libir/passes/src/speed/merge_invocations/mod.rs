@@ -48,7 +48,7 @@ use super::remarks::Topic;
 use super::share_indices::share_indices;
 use super::version_ranges::version_kernel;
 use super::{Speed, Tuning, Twin};
-use crate::optimize::{Pass, merge_returns, run_on_kernel};
+use crate::optimize::{Pass, merge_returns, run_on_function};
 
 /// Gives whether `func` is now merged.
 pub(super) fn merge_invocations(module: &mut Module, func: FuncId, speed: &mut Speed) -> bool {
@@ -104,10 +104,10 @@ fn merge(
         let workgroups_per_block = layout.workgroups_per_block();
         entry.modes.push(Mode::Merged(Merged { workgroup_size: layout.size, workgroups_per_block }));
     }
-    run_on_kernel(module, func, &[Pass::Simplify, Pass::FoldRanges, Pass::Simplify, Pass::RemoveDeadCode]);
+    run_on_function(module, func, &[Pass::Simplify, Pass::FoldRanges, Pass::Simplify, Pass::RemoveDeadCode]);
     let sharing = Sharing::of_box(module, body_of(module, func), &layout, existence);
     if version_kernel(module, func, &|value| sharing.of(value) != 0) {
-        run_on_kernel(module, func, &[Pass::Simplify, Pass::RemoveDeadCode]);
+        run_on_function(module, func, &[Pass::Simplify, Pass::RemoveDeadCode]);
     }
     let sharing = Sharing::of_box(module, body_of(module, func), &layout, existence);
     obstacles::check_box(module, body_of(module, func), &layout, &sharing, tuning)?;
@@ -115,7 +115,7 @@ fn merge(
     share_indices(module, func);
     masked_loads::share_masked_loads(module, func, &masked_loads);
     let passes = [Pass::Simplify, Pass::ForwardLoads, Pass::HoistInvariants, Pass::RemoveDeadCode];
-    run_on_kernel(module, func, &passes);
+    run_on_function(module, func, &passes);
     put_loads_first(module, func);
     Ok(choice)
 }

@@ -1,0 +1,13 @@
+//! What differentiation needs to know of one function.
+
+mod activity;
+mod cells;
+mod code;
+mod indices;
+mod overlap;
+
+pub(crate) use activity::{Activity, Ends};
+pub(crate) use cells::{Accesses, Cell, Cells};
+pub(crate) use code::{Code, Induction};
+pub(crate) use indices::{Fact, Indices, Symbol};
+pub(crate) use overlap::{Address, Overlap};

@@ -1,0 +1,55 @@
+//! Reverse mode. The new function runs the code forwards as far as it needs the values, and then backwards.
+//!
+//! | Construct | Forwards | Backwards |
+//! |---|---|---|
+//! | an op | kept if a derivative needs its value, which stays in a register | the transpose of its derivative |
+//! | a load | likewise, so no store is ever undone | adds into the cell's shadow |
+//! | a store | kept if a kept load may see it | takes what the shadow holds, and clears it |
+//! | a barrier | kept with the stores that it orders | a barrier, for the shadows |
+//! | a branch | its arm leaves the values in variables | the same arm |
+//! | a call | kept if its result is needed | a call of the callee's derivative, which runs it again |
+//! | a loop | leaves checkpoints, if it must | each trip is run again and then reversed: see [`schedule`] |
+//!
+//! [`plan`] decides all of that, and [`sweep`] builds it.
+
+mod adjoint;
+mod loops;
+mod memory_states;
+mod plan;
+mod primal;
+mod private_views;
+mod schedule;
+mod sharing;
+mod slice;
+mod structure;
+mod sweep;
+mod tape;
+
+use kiln_ir::{Builder, Diagnostic, FuncId, Function, Layout, Member, Module};
+
+use self::plan::{Outcome, Plan};
+use crate::derivatives::{Derivatives, Variant};
+use crate::tangent;
+
+pub(crate) fn differentiate(module: &mut Module, derivatives: &mut Derivatives, variant: &Variant) -> Result<FuncId, Diagnostic> {
+    let mut body = structure::structured_body(module, variant.func);
+    let (subject, plan) = loop {
+        let subject = derivatives.analyse(module, variant, body)?;
+        match Plan::new(module, derivatives, &subject, variant)? {
+            Outcome::Planned(plan) => break (subject, plan),
+            Outcome::NeedsViews(views) => body = private_views::add(module, subject, &views)?,
+        }
+    };
+
+    let original = &module.functions[variant.func];
+    let (name, mut params, span) = (original.name.clone(), original.params.clone(), original.span);
+    let (entry, result) = (original.entry.clone(), original.result);
+    let gradients = variant.wrt.iter().map(|&at| Member::new(format!("d{at}"), tangent::type_of(&mut module.types, params[at])));
+    let gradients: Vec<Member> = gradients.collect();
+    let gradients = (!gradients.is_empty())
+        .then(|| module.types.lay_out_struct(format!("{name}_gradients").into(), gradients, Layout::Std430, None));
+    params.extend(result.map(|ty| tangent::type_of(&mut module.types, ty)));
+    let func = module.functions.push(Function { entry, span, ..Function::new(format!("{name}_backward"), &params, gradients) });
+    sweep::build(Builder::new(module, func), &subject, &plan, derivatives.buffers, &variant.wrt);
+    Ok(func)
+}

@@ -1,0 +1,192 @@
+//! The derivatives of the subgroup ops. The same lanes run each as ran the op.
+
+use kiln_ir::{Builder, Builtin, Combiner, Exit, Op, Scan, Value};
+use smallvec::smallvec;
+
+use super::{Site, Step, Term, one_term, onto, zero_where};
+
+/// A linear map across the lanes of a subgroup.
+#[derive(Clone, Copy)]
+pub(super) enum Exchange {
+    Sum(Group),
+    /// `SubgroupBroadcastFirst`.
+    First,
+    /// A shuffle or a broadcast, and its second operand.
+    Shuffle { op: Op, lane: Value, is_uniform: bool },
+}
+
+/// Whose values a lane combines.
+#[derive(Clone, Copy)]
+pub(super) enum Group {
+    Scan(Scan),
+    /// The size is a constant or an override.
+    Cluster(Value),
+}
+
+impl Group {
+    fn combine(self, b: &mut Builder, combiner: Combiner, value: Value) -> Value {
+        match self {
+            Group::Scan(scan) => b.op(Op::SubgroupCombine(combiner, scan), &[value]),
+            Group::Cluster(size) => b.op(Op::SubgroupCombineCluster(combiner), &[value, size]),
+        }
+    }
+}
+
+pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op) -> Vec<Term> {
+    let (combiner, group) = match op {
+        Op::SubgroupCombine(combiner, scan) => (combiner, Group::Scan(scan)),
+        Op::SubgroupCombineCluster(combiner) => (combiner, Group::Cluster(site.raw(b, 1))),
+        Op::SubgroupBroadcastFirst => return one_term([Step::Exchange(Exchange::First)]),
+        _ => {
+            let shuffle = Exchange::Shuffle { op, lane: site.raw(b, 1), is_uniform: site.has_uniform_lane };
+            return one_term([Step::Exchange(shuffle)]);
+        }
+    };
+    let sum = Step::Exchange(Exchange::Sum(group));
+    if combiner == Combiner::Add {
+        return one_term([sum]);
+    }
+    let x = site.arg(b, 0);
+    let ty = b.type_of(x);
+    match (combiner, group) {
+        // The product of the others is the whole over one's own factor, but for factors that are zero.
+        (Combiner::Mul, _) => {
+            let (is_zero, one) = (b.with_number(Op::Eq, x, 0.0), b.number(ty, 1.0));
+            let factor = b.op(Op::Select, &[is_zero, one, x]);
+            let product = group.combine(b, Combiner::Mul, factor);
+            let zeros = b.convert(is_zero, ty);
+            let zeros = group.combine(b, Combiner::Add, zeros);
+            let [has_none, has_one] = [0.0, 1.0].map(|count| b.with_number(Op::Eq, zeros, count));
+            vec![
+                Term::new([Step::Times(onto(b, Op::Div, 1.0, factor)), sum, Step::Times(product), Step::Keep(has_none)]),
+                Term::new([Step::Keep(is_zero), sum, Step::Times(product), Step::Keep(has_one)]),
+            ]
+        }
+        (_, Group::Scan(scan @ (Scan::Inclusive | Scan::Exclusive))) => running_extreme(b, combiner, scan, x),
+        _ => {
+            let extreme = group.combine(b, combiner, x);
+            let is_extreme = b.op(Op::Eq, &[x, extreme]);
+            let ties = b.convert(is_extreme, ty);
+            let ties = group.combine(b, Combiner::Add, ties);
+            one_term([Step::Keep(is_extreme), sum, Step::Times(onto(b, Op::Div, 1.0, ties))])
+        }
+    }
+}
+
+/// Each lane's result is the value of the last lane, up to it, that has set a record.
+fn running_extreme(b: &mut Builder, combiner: Combiner, scan: Scan, x: Value) -> Vec<Term> {
+    let ty = b.type_of(x);
+    let own = b.builtin(Builtin::SubgroupInvocationIndex);
+    let (counted_from_one, zero) = (b.with_number(Op::Add, own, 1.0), b.u32(0));
+    let mut terms = Vec::new();
+    for (component, x) in (0..).zip(b.parts(x)) {
+        let record = b.op(Op::SubgroupCombine(combiner, Scan::Inclusive), &[x]);
+        let holds_record = b.op(Op::Eq, &[x, record]);
+        let claim = b.op(Op::Select, &[holds_record, counted_from_one, zero]);
+        let holder = b.op(Op::SubgroupCombine(Combiner::Max, scan), &[claim]);
+        let exists = b.op(Op::Ne, &[holder, zero]);
+        let holder = b.with_number(Op::Sub, holder, 1.0);
+        let lane = b.op(Op::Select, &[exists, holder, own]);
+        let shuffle = Step::Exchange(Exchange::Shuffle { op: Op::SubgroupShuffle, lane, is_uniform: false });
+        terms.push(Term::new([Step::Lane(ty, component), shuffle, Step::Keep(exists), Step::IntoLane(ty, component)]));
+    }
+    terms
+}
+
+impl Exchange {
+    pub fn apply(self, b: &mut Builder, value: Value) -> Value {
+        match self {
+            Exchange::Sum(group) => group.combine(b, Combiner::Add, value),
+            Exchange::First => b.op(Op::SubgroupBroadcastFirst, &[value]),
+            Exchange::Shuffle { op, lane, .. } => b.op(op, &[value, lane]),
+        }
+    }
+
+    pub fn apply_transpose(self, b: &mut Builder, value: Value) -> Value {
+        match self {
+            Exchange::Sum(Group::Scan(Scan::All) | Group::Cluster(_)) => self.apply(b, value),
+            Exchange::Sum(Group::Scan(scan)) => sum_from_above(b, value, scan == Scan::Inclusive),
+            Exchange::First => {
+                let is_first = b.op(Op::SubgroupElect, &[]);
+                sum_where(b, value, is_first)
+            }
+            Exchange::Shuffle { op, lane, is_uniform } => {
+                let own = b.builtin(Builtin::SubgroupInvocationIndex);
+                let (there, back) = match op {
+                    Op::SubgroupShuffleXor => (Op::Xor, Op::Xor),
+                    Op::SubgroupShuffleUp => (Op::Sub, Op::Add),
+                    Op::SubgroupShuffleDown => (Op::Add, Op::Sub),
+                    _ if is_uniform || op == Op::SubgroupBroadcast => {
+                        let is_source = b.op(Op::Eq, &[own, lane]);
+                        return sum_where(b, value, is_source);
+                    }
+                    _ => return scatter(b, value, own, lane),
+                };
+                if is_uniform {
+                    let reader = b.op(back, &[own, lane]);
+                    return from_lane(b, value, own, reader);
+                }
+                let source = b.op(there, &[own, lane]);
+                scatter(b, value, own, source)
+            }
+        }
+    }
+}
+
+/// The subgroup's sum where `receives`, and zero in the other lanes.
+fn sum_where(b: &mut Builder, value: Value, receives: Value) -> Value {
+    let total = b.op(Op::SubgroupCombine(Combiner::Add, Scan::All), &[value]);
+    let zero = b.zero(b.type_of(value));
+    b.op(Op::Select, &[receives, total, zero])
+}
+
+/// The value of the lane `reader`, or zero if there is no such lane here.
+fn from_lane(b: &mut Builder, value: Value, own: Value, reader: Value) -> Value {
+    let here = b.bool(true);
+    let lanes = b.op(Op::SubgroupBallot, &[here]);
+    let (word, size) = (b.with_number(Op::Shr, reader, 5.0), b.builtin(Builtin::SubgroupSize));
+    let word = b.with_number(Op::And, word, 3.0);
+    let word = b.op(Op::ExtractDynamic, &[lanes, word]);
+    let bit = b.op(Op::Shr, &[word, reader]);
+    let bit = b.with_number(Op::And, bit, 1.0);
+    let tests = [b.with_number(Op::Eq, bit, 0.0), b.op(Op::Ge, &[reader, size])];
+    let is_absent = b.op(Op::Or, &tests);
+    let lane = b.op(Op::Select, &[is_absent, own, reader]);
+    let moved = b.op(Op::SubgroupShuffle, &[value, lane]);
+    zero_where(b, is_absent, moved)
+}
+
+/// The sum of the lanes above, and with `is_inclusive` its own. The total less a scan from below would lose the digits
+/// of a small sum beside a large one.
+fn sum_from_above(b: &mut Builder, value: Value, is_inclusive: bool) -> Value {
+    let own = b.builtin(Builtin::SubgroupInvocationIndex);
+    sum_of_lanes(b, value, |b, lane| b.op(if is_inclusive { Op::Ge } else { Op::Gt }, &[lane, own]))
+}
+
+/// In each lane, the sum of those whose `target` it is.
+fn scatter(b: &mut Builder, value: Value, own: Value, target: Value) -> Value {
+    sum_of_lanes(b, value, |b, lane| {
+        let theirs = b.op(Op::SubgroupShuffle, &[target, lane]);
+        b.op(Op::Eq, &[theirs, own])
+    })
+}
+
+/// Visits the lanes that are here, and sums the values of those that `counts`.
+fn sum_of_lanes(b: &mut Builder, value: Value, counts: impl FnOnce(&mut Builder, Value) -> Value) -> Value {
+    const NO_LANE: u32 = u32::MAX;
+    let ty = b.type_of(value);
+    let own = b.builtin(Builtin::SubgroupInvocationIndex);
+    let initial = [b.op(Op::SubgroupBroadcastFirst, &[own]), b.zero(ty)];
+    b.repeat(&initial, &[ty], |b, variables| {
+        let (lane, total, none) = (variables[0], variables[1], b.u32(NO_LANE));
+        let is_done = b.op(Op::Eq, &[lane, none]);
+        b.if_then(is_done, |_| Exit::Break(smallvec![total]));
+        let (theirs, is_counted) = (b.op(Op::SubgroupShuffle, &[value, lane]), counts(b, lane));
+        let more = b.op(Op::Add, &[total, theirs]);
+        let total = b.op(Op::Select, &[is_counted, more, total]);
+        let is_later = b.op(Op::Gt, &[own, lane]);
+        let candidate = b.op(Op::Select, &[is_later, own, none]);
+        let next = b.op(Op::SubgroupCombine(Combiner::Min, Scan::All), &[candidate]);
+        Exit::Continue(smallvec![next, total])
+    })[0]
+}
