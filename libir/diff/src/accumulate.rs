@@ -1,6 +1,8 @@
 //! Adds derivatives into memory.
 
-use kiln_ir::{AtomicOp, Builder, Exit, Flags, Global, GlobalId, Length, Op, Ordering, Role, Scalar, Type, Value};
+use kiln_ir::{
+    AtomicOp, Builder, Exit, Flags, Global, GlobalId, Length, Op, Ordering, Role, Scalar, Type, Value,
+};
 use kiln_passes::analysis::AccessPath;
 
 use crate::tangent;

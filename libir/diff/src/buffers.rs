@@ -4,8 +4,8 @@ use std::collections::BTreeMap;
 
 use kiln_ir::codes::*;
 use kiln_ir::{
-    Access, Binding, Body, Builder, Diagnostic, FuncId, Global, GlobalId, Module, Name, Op, Qualifiers, Role, Space,
-    Struct, Type, Value,
+    Access, Binding, Body, Builder, Diagnostic, FuncId, Global, GlobalId, Module, Name, Op, Qualifiers, Role,
+    Space, Struct, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -50,7 +50,9 @@ impl Buffers {
                 if view != representative {
                     buffers.views.insert(view, representative);
                 }
-                if let Cell::Global(id, member) = view && tangent::has_floats(module, type_of(module, view)) {
+                if let Cell::Global(id, member) = view
+                    && tangent::has_floats(module, type_of(module, view))
+                {
                     wanted.entry(id).or_default().push(member);
                 }
             }
@@ -61,7 +63,8 @@ impl Buffers {
             cells.dedup();
         }
         // Those that need a free binding come last, so that they take none that another is due.
-        let (bound, unbound): (Vec<_>, Vec<_>) = wanted.into_iter().partition(|(id, _)| module.globals[*id].binding.is_some());
+        let (bound, unbound): (Vec<_>, Vec<_>) =
+            wanted.into_iter().partition(|(id, _)| module.globals[*id].binding.is_some());
         for (id, mut members) in bound.into_iter().chain(unbound) {
             members.sort_unstable();
             members.dedup();
@@ -86,7 +89,11 @@ impl Buffers {
     pub fn describe(&self, module: &Module) -> [Vec<Gradient>; 2] {
         let gradient = |cell: &Cell| {
             let &(global, member) = self.gradients.get(cell)?;
-            Some(Gradient { of: name_of(module, *cell), name: name_of(module, Cell::Global(global, member)), global })
+            Some(Gradient {
+                of: name_of(module, *cell),
+                name: name_of(module, Cell::Global(global, member)),
+                global,
+            })
         };
         [&self.named, &self.outputs].map(|cells| cells.iter().filter_map(gradient).collect())
     }
@@ -117,7 +124,9 @@ impl Buffers {
     ) -> Result<(), Diagnostic> {
         let original = module.globals[id].clone();
         let cells: Vec<Cell> = members.iter().map(|&member| Cell::Global(id, member)).collect();
-        let is_view = cells.iter().any(|cell| self.views.contains_key(cell) || self.views.values().any(|it| it == cell));
+        let is_view = cells
+            .iter()
+            .any(|cell| self.views.contains_key(cell) || self.views.values().any(|it| it == cell));
         let blank = |name: &Name, ty: Type| Global {
             qualifiers: Qualifiers { view: is_view, ..Qualifiers::default() },
             span: original.span,
@@ -125,11 +134,16 @@ impl Buffers {
         };
         if let Some(Binding { set, binding }) = original.binding {
             let binding = binding.checked_add(request.binding_offset).ok_or_else(|| {
-                Diagnostic::error(E0657, format!("the binding of the gradient of `{}` is too large", original.name))
+                Diagnostic::error(
+                    E0657,
+                    format!("the binding of the gradient of `{}` is too large", original.name),
+                )
             })?;
-            let mut gradient = Global { binding: Some(Binding { set, binding }), ..blank(&original.name, original.ty) };
+            let mut gradient =
+                Global { binding: Some(Binding { set, binding }), ..blank(&original.name, original.ty) };
             if members != [None] {
-                (gradient.ty, gradient.role) = (block_of_gradients(module, original.ty, members), Role::Parameters);
+                (gradient.ty, gradient.role) =
+                    (block_of_gradients(module, original.ty, members), Role::Parameters);
             }
             let global = add_unless_present(module, gradient)?;
             for (position, (&cell, member)) in (0..).zip(cells.iter().zip(members)) {
@@ -138,8 +152,12 @@ impl Buffers {
         } else {
             for &cell in &cells {
                 let mut gradient = blank(&name_of(module, cell), type_of(module, cell));
-                let namesake = module.globals.values().find(|other| other.name == gradient.name && other.ty == gradient.ty);
-                gradient.binding = namesake.and_then(|it| it.binding).or(Some(free_binding(module, request.binding_offset)));
+                let namesake = module
+                    .globals
+                    .values()
+                    .find(|other| other.name == gradient.name && other.ty == gradient.ty);
+                gradient.binding =
+                    namesake.and_then(|it| it.binding).or(Some(free_binding(module, request.binding_offset)));
                 self.gradients.insert(cell, (add_unless_present(module, gradient)?, None));
             }
         }
@@ -181,7 +199,8 @@ fn type_of(module: &Module, cell: Cell) -> Type {
 
 /// What the host calls `name`. Kernels may each have a parameter of one name, so those that are `used` come first.
 fn find(module: &Module, used: &[GlobalId], name: &str) -> Result<Cell, Diagnostic> {
-    let resources = used.iter().copied().chain(module.globals.ids()).filter(|&id| module.globals[id].is_resource());
+    let resources =
+        used.iter().copied().chain(module.globals.ids()).filter(|&id| module.globals[id].is_resource());
     let cells: Vec<Cell> = resources.flat_map(|id| cells_of(module, id)).collect();
     let Some(&cell) = cells.iter().find(|&&cell| name_of(module, cell) == name) else {
         let mut names: Vec<String> = (cells.iter())
@@ -190,13 +209,20 @@ fn find(module: &Module, used: &[GlobalId], name: &str) -> Result<Cell, Diagnost
             .collect();
         names.sort_unstable();
         names.dedup();
-        let note = if names.is_empty() { "none holds floats".into() } else { format!("these hold floats: {}", names.join(", ")) };
+        let note = if names.is_empty() {
+            "none holds floats".into()
+        } else {
+            format!("these hold floats: {}", names.join(", "))
+        };
         return Err(Diagnostic::error(E0656, format!("there is no buffer or parameter `{name}`")).note(note));
     };
-    let (Cell::Global(id, _), ty) = (cell, type_of(module, cell)) else { unreachable!("a resource is a global") };
+    let (Cell::Global(id, _), ty) = (cell, type_of(module, cell)) else {
+        unreachable!("a resource is a global")
+    };
     let error = |message: String| Diagnostic::error(E0656, message).at(module.globals[id].span);
     if module.globals[id].space == Space::Handle {
-        let help = "a sample has a derivative with respect to its coordinates; keep texels that vary in a buffer";
+        let help =
+            "a sample has a derivative with respect to its coordinates; keep texels that vary in a buffer";
         return Err(error(format!("`{name}` is no buffer, so it has no gradient")).help(help));
     }
     if !tangent::has_floats(module, ty) {
@@ -225,7 +251,8 @@ fn written_floats(module: &Module, kernel: FuncId) -> Vec<Cell> {
 /// `cell`, and the cells of the other views of its buffer that are `used`.
 fn views_of(module: &Module, used: &[GlobalId], cell: Cell) -> Vec<Cell> {
     let Cell::Global(id, _) = cell else { return vec![cell] };
-    let others: Vec<GlobalId> = module.views_with(id).filter(|other| *other != id && used.contains(other)).collect();
+    let others: Vec<GlobalId> =
+        module.views_with(id).filter(|other| *other != id && used.contains(other)).collect();
     if others.is_empty() {
         return vec![cell];
     }
@@ -235,17 +262,25 @@ fn views_of(module: &Module, used: &[GlobalId], cell: Cell) -> Vec<Cell> {
 /// A block with the layout of `block`, and the gradients of its `members` alone.
 fn block_of_gradients(module: &mut Module, block: Type, members: &[Option<u32>]) -> Type {
     let original = module.types.as_struct(block).expect("a block is a struct").clone();
-    let mut kept: Vec<_> = members.iter().flatten().map(|&index| original.members[index as usize].clone()).collect();
+    let mut kept: Vec<_> =
+        members.iter().flatten().map(|&index| original.members[index as usize].clone()).collect();
     kept.iter_mut().for_each(|member| member.name = format!("{}_grad", member.name).into());
     let is_open = kept.last().is_some_and(|last| module.types.contents(last.ty).runtime_array);
     let size = if is_open { original.size } else { original.size.next_multiple_of(original.align) };
-    module.types.intern_struct(Struct { name: format!("{}_grad", original.name).into(), members: kept, size, ..original })
+    module.types.intern_struct(Struct {
+        name: format!("{}_grad", original.name).into(),
+        members: kept,
+        size,
+        ..original
+    })
 }
 
 /// The first, in set 0, past the gradients of all that has a binding.
 fn free_binding(module: &Module, offset: u32) -> Binding {
     let is_gradient = |global: &&Global| global.name.ends_with("_grad");
-    let end = |global: &Global| global.binding.filter(|it| it.set == 0).map_or(0, |it| it.binding.saturating_add(1));
+    let end = |global: &Global| {
+        global.binding.filter(|it| it.set == 0).map_or(0, |it| it.binding.saturating_add(1))
+    };
     let of_others = module.globals.values().filter(|global| !is_gradient(global)).map(end).max().unwrap_or(0);
     let of_gradients = module.globals.values().filter(is_gradient).map(end).max().unwrap_or(0);
     Binding { set: 0, binding: of_gradients.max(of_others.saturating_add(offset)) }
@@ -254,14 +289,17 @@ fn free_binding(module: &Module, offset: u32) -> Binding {
 /// The derivatives of several kernels, or of one in both modes, share their buffers.
 fn add_unless_present(module: &mut Module, gradient: Global) -> Result<GlobalId, Diagnostic> {
     let is_same = |other: &Global| {
-        (&other.name, other.ty, other.binding) == (&gradient.name, gradient.ty, gradient.binding) && other.space.is_storage()
+        (&other.name, other.ty, other.binding) == (&gradient.name, gradient.ty, gradient.binding)
+            && other.space.is_storage()
     };
     if let Some((id, _)) = module.globals.iter().find(|(_, other)| is_same(other)) {
         return Ok(id);
     }
     let id = module.globals.push(gradient.clone());
     let names: Vec<Name> = cells_of(module, id).into_iter().map(|cell| name_of(module, cell)).collect();
-    for (other_id, other) in module.globals.iter().filter(|&(other, global)| other != id && global.is_resource()) {
+    for (other_id, other) in
+        module.globals.iter().filter(|&(other, global)| other != id && global.is_resource())
+    {
         let mut theirs = cells_of(module, other_id).into_iter().map(|cell| name_of(module, cell));
         if let Some(name) = theirs.find(|name| names.contains(name)) {
             let message = format!("`{name}` is the name of a gradient, but the module has it already");
@@ -271,8 +309,11 @@ fn add_unless_present(module: &mut Module, gradient: Global) -> Result<GlobalId,
             && other.binding == gradient.binding
             && !(other.qualifiers.view && gradient.qualifiers.view && other.name.ends_with("_grad"))
         {
-            let message = format!("`{}` is at set {set}, binding {binding}, which `{}` needs", other.name, names[0]);
-            return Err(Diagnostic::error(E0657, message).at(other.span).help("move the gradients with `--grad-binding`"));
+            let message =
+                format!("`{}` is at set {set}, binding {binding}, which `{}` needs", other.name, names[0]);
+            return Err(Diagnostic::error(E0657, message)
+                .at(other.span)
+                .help("move the gradients with `--grad-binding`"));
         }
     }
     Ok(id)

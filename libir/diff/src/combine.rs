@@ -6,7 +6,10 @@
 //! | follow the lanes' positions | stays |
 //! | depend on data | a vote finds out whether they are equal |
 
-use kiln_ir::{AtomicOp, Builder, Combiner, Effects, Exit, FuncId, GlobalId, InstId, Module, Op, Scan, Scope, Type, Value};
+use kiln_ir::{
+    AtomicOp, Builder, Combiner, Effects, Exit, FuncId, GlobalId, InstId, Module, Op, Scan, Scope, Type,
+    Value,
+};
 use kiln_passes::analysis::{AccessPath, Polynomial, Uniformity};
 use kiln_passes::runtime::words::when;
 
@@ -27,11 +30,14 @@ struct Row {
 
 pub(crate) fn combine_atomics(module: &mut Module, func: FuncId, is_gradient: &dyn Fn(GlobalId) -> bool) {
     let is_atomic = |op| matches!(op, Op::Atomic(AtomicOp::Add, _));
-    let Some(body) = module.functions[func].body.as_ref().filter(|body| body.may_have_op(is_atomic)) else { return };
+    let Some(body) = module.functions[func].body.as_ref().filter(|body| body.may_have_op(is_atomic)) else {
+        return;
+    };
     let uniformity = Uniformity::new(module, body);
     let code = Code::new(body.clone());
     let indices = Indices::new(module, func, &code);
-    let has_one_lane = module.functions[func].entry.as_ref().is_some_and(|it| it.fixed_workgroup_size() == Some([1; 3]));
+    let has_one_lane =
+        module.functions[func].entry.as_ref().is_some_and(|it| it.fixed_workgroup_size() == Some([1; 3]));
     let mut regions = Vec::new();
     code.body.walk_regions(kiln_ir::Body::ROOT, &mut |region, _| regions.push(region));
     module.edit(func, |b| {
@@ -40,9 +46,12 @@ pub(crate) fn combine_atomics(module: &mut Module, func: FuncId, is_gradient: &d
                 let mut row = Row::default();
                 for id in insts {
                     let inst = &code.body[id];
-                    let is_ours = inst.op().is_some_and(is_atomic) && code.body.root(inst.args[0]).as_global().is_some_and(is_gradient);
+                    let is_ours = inst.op().is_some_and(is_atomic)
+                        && code.body.root(inst.args[0]).as_global().is_some_and(is_gradient);
                     if !is_ours {
-                        let effects = inst.op().map(|op| kiln_ir::FunctionEffects::default().of_op(b.module, &code.body, op, &inst.args));
+                        let effects = inst.op().map(|op| {
+                            kiln_ir::FunctionEffects::default().of_op(b.module, &code.body, op, &inst.args)
+                        });
                         if effects != Some(Effects::PURE) || inst.callee().is_some() {
                             std::mem::take(&mut row).build(b);
                         }
@@ -53,10 +62,21 @@ pub(crate) fn combine_atomics(module: &mut Module, func: FuncId, is_gradient: &d
                         continue;
                     }
                     let path = AccessPath::new(b.module, &code.body, inst.args[0]);
-                    let varying = path.indices().map(|(_, index)| index).filter(|&it| !uniformity.is_uniform(it, Scope::Subgroup));
+                    let varying = path
+                        .indices()
+                        .map(|(_, index)| index)
+                        .filter(|&it| !uniformity.is_uniform(it, Scope::Subgroup));
                     let varying: Vec<Value> = varying.collect();
-                    let key: Vec<Polynomial> = varying.iter().map(|&it| Polynomial { constant: 0, ..indices.of(b.module, it) }).collect();
-                    if has_one_lane || key.iter().flat_map(Polynomial::atoms).any(|atom| indices.symbol(atom) == Symbol::LocalId(0)) {
+                    let key: Vec<Polynomial> = varying
+                        .iter()
+                        .map(|&it| Polynomial { constant: 0, ..indices.of(b.module, it) })
+                        .collect();
+                    if has_one_lane
+                        || key
+                            .iter()
+                            .flat_map(Polynomial::atoms)
+                            .any(|atom| indices.symbol(atom) == Symbol::LocalId(0))
+                    {
                         b.append(id);
                         continue;
                     }
@@ -99,7 +119,8 @@ impl Row {
     fn build_shared(&self, b: &mut Builder) {
         let values: Vec<Value> = self.atomics.iter().map(|&atomic| b.body[atomic].args[1]).collect();
         let counts = values.iter().map(|&value| b.with_number(Op::Ne, value, 0.0)).collect::<Vec<_>>();
-        let counts = counts.into_iter().reduce(|any, counts| b.op(Op::Or, &[any, counts])).expect("an atomic");
+        let counts =
+            counts.into_iter().reduce(|any, counts| b.op(Op::Or, &[any, counts])).expect("an atomic");
         let any_counts = b.op(Op::SubgroupAny, &[counts]);
         when(b, any_counts, |b| {
             let mut totals = Vec::new();

@@ -48,7 +48,9 @@ impl<'a> Derivatives<'a> {
                 Some(Op::Load) => buffers.is_input(Cell::of(module, body, inst.args[0])),
                 _ => false,
             });
-            uses_subgroups[func] = body.has_op(Body::ROOT, |op| is_subgroup_op(op) || op.callee().is_some_and(|it| uses_subgroups[it]));
+            uses_subgroups[func] = body.has_op(Body::ROOT, |op| {
+                is_subgroup_op(op) || op.callee().is_some_and(|it| uses_subgroups[it])
+            });
         }
         Derivatives { mode, buffers, reads_input, uses_subgroups, made: FxHashMap::default() }
     }
@@ -67,11 +69,16 @@ impl<'a> Derivatives<'a> {
     /// | reverse | the gradient of the result | a struct of the gradients of those that vary |
     ///
     /// Also gives the positions of those that vary, which may be more than were asked for.
-    pub fn of(&mut self, module: &mut Module, mut variant: Variant) -> Result<(FuncId, Vec<usize>), Diagnostic> {
+    pub fn of(
+        &mut self,
+        module: &mut Module,
+        mut variant: Variant,
+    ) -> Result<(FuncId, Vec<usize>), Diagnostic> {
         let made = self.made.entry(variant.func).or_default();
         if made.len() >= MOST_VARIANTS && made.iter().all(|(other, _)| *other != variant) {
             let params = &module.functions[variant.func].params;
-            variant.wrt = (0..params.len()).filter(|&position| tangent::has_floats(module, params[position])).collect();
+            variant.wrt =
+                (0..params.len()).filter(|&position| tangent::has_floats(module, params[position])).collect();
             variant.may_be_unused = true;
         }
         if let Some(&(_, derivative)) = made.iter().find(|(other, _)| *other == variant) {
@@ -98,7 +105,10 @@ impl<'a> Derivatives<'a> {
         let note = format!("`{}` is called here", function.name);
         let derivative = match function.body {
             Some(_) => self.of(module, variant).map_err(|error| error.note_at(call.span, note)),
-            None => Err(Diagnostic::error(E0650, format!("the import `{}` has no derivative", function.name)).at(call.span)),
+            None => {
+                Err(Diagnostic::error(E0650, format!("the import `{}` has no derivative", function.name))
+                    .at(call.span))
+            }
         };
         derivative.map_err(|error| match call.args.iter().find(|&&arg| activity.is_active(arg)) {
             Some(&arg) => activity.with_path_to(module, code, arg, error),

@@ -1,8 +1,8 @@
 //! Forward mode: a copy of the code in which each active value has its tangent beside it, and each active cell its shadow.
 
 use kiln_ir::{
-    AtomicOp, Body, Builder, Diagnostic, Exit, Flags, FuncId, Function, Inst, InstId, InstKind, Layout, Local, Locals,
-    Member, Module, Op, RegionId, SideTable, Type, Value, Values,
+    AtomicOp, Body, Builder, Diagnostic, Exit, Flags, FuncId, Function, Inst, InstId, InstKind, Layout,
+    Local, Locals, Member, Module, Op, RegionId, SideTable, Type, Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -14,26 +14,39 @@ use crate::rules::{self, Dependence, Site};
 use crate::shadows::Shadows;
 use crate::tangent;
 
-pub(crate) fn differentiate(module: &mut Module, derivatives: &mut Derivatives, variant: &Variant) -> Result<FuncId, Diagnostic> {
+pub(crate) fn differentiate(
+    module: &mut Module,
+    derivatives: &mut Derivatives,
+    variant: &Variant,
+) -> Result<FuncId, Diagnostic> {
     let original = module.functions[variant.func].clone();
     let subject = derivatives.analyse(module, variant, original.body.clone().expect("a body"))?;
     let mut callees = FxHashMap::default();
     for &id in &subject.code.order {
         let inst = &subject.code.body[id];
-        if let Some(Op::Call(func)) = inst.op() && subject.has_active_result(id) {
+        if let Some(Op::Call(func)) = inst.op()
+            && subject.has_active_result(id)
+        {
             let variant = Variant { func, wrt: subject.active_among(&inst.args), may_be_unused: false };
             callees.insert(id, derivatives.of_callee(module, &subject, id, variant)?);
         }
     }
 
     let mut params = original.params.clone();
-    params.extend(variant.wrt.iter().map(|&position| tangent::type_of(&mut module.types, original.params[position])));
+    params.extend(
+        variant.wrt.iter().map(|&position| tangent::type_of(&mut module.types, original.params[position])),
+    );
     let result = original.result.map(|ty| {
-        let members = vec![Member::new("value", ty), Member::new("tangent", tangent::type_of(&mut module.types, ty))];
+        let members =
+            vec![Member::new("value", ty), Member::new("tangent", tangent::type_of(&mut module.types, ty))];
         module.types.lay_out_struct(format!("{}_dual", original.name).into(), members, Layout::Std430, None)
     });
     let name = format!("{}_forward", original.name);
-    let func = module.functions.push(Function { entry: original.entry, span: original.span, ..Function::new(name, &params, result) });
+    let func = module.functions.push(Function {
+        entry: original.entry,
+        span: original.span,
+        ..Function::new(name, &params, result)
+    });
 
     let mut b = Builder::new(module, func);
     let mut copier = Copier {
@@ -104,9 +117,14 @@ impl<'a> Copier<'a> {
         let (args, of_regions) = match inst.kind {
             InstKind::Loop { body, continuing, .. } => {
                 let (variables, passed) = (&source[body].params[..], &source[continuing].params[..]);
-                (self.pass(b, &inst.args, variables), Targets { yields: variables, breaks: &inst.results, continues: passed })
+                (
+                    self.pass(b, &inst.args, variables),
+                    Targets { yields: variables, breaks: &inst.results, continues: passed },
+                )
             }
-            _ => (smallvec::smallvec![self.primal(inst.args[0])], Targets { yields: &inst.results, ..targets }),
+            _ => {
+                (smallvec::smallvec![self.primal(inst.args[0])], Targets { yields: &inst.results, ..targets })
+            }
         };
         // A loop's two regions must have the same parameters, so a variable has a tangent in both if in either.
         let kind = inst.kind.map_regions(|region| {
@@ -128,14 +146,18 @@ impl<'a> Copier<'a> {
             return activity.is_active(local.into());
         };
         let slot = code.slot(local);
-        code.body[owner].regions().iter().any(|&region| activity.is_active(code.body[region].params[slot].into()))
+        code.body[owner]
+            .regions()
+            .iter()
+            .any(|&region| activity.is_active(code.body[region].params[slot].into()))
     }
 
     /// Those of `locals`, and then those of their tangents.
     fn types_of(&self, b: &mut Builder, locals: &[Local]) -> Vec<Type> {
         let own = locals.iter().map(|&local| self.source()[local].ty);
         let active = locals.iter().filter(|&&local| self.has_tangent(local));
-        own.chain(active.map(|&local| tangent::type_of(&mut b.module.types, self.source()[local].ty))).collect()
+        own.chain(active.map(|&local| tangent::type_of(&mut b.module.types, self.source()[local].ty)))
+            .collect()
     }
 
     fn pass(&self, b: &mut Builder, values: &[Value], to: &[Local]) -> Values {
@@ -162,8 +184,10 @@ impl<'a> Copier<'a> {
         let args: Values = inst.args.iter().map(|&arg| self.primal(arg)).collect();
         b.span = inst.span;
         if let Some((derivative, wrt)) = self.callees.get(&id) {
-            let tangents: Vec<Value> = wrt.iter().map(|&position| self.tangent(b, inst.args[position])).collect();
-            let both = b.call(*derivative, &[&args[..], &tangents].concat()).expect("a result and its tangent");
+            let tangents: Vec<Value> =
+                wrt.iter().map(|&position| self.tangent(b, inst.args[position])).collect();
+            let both =
+                b.call(*derivative, &[&args[..], &tangents].concat()).expect("a result and its tangent");
             let both = b.parts(both);
             return self.bind(b, &inst.results, &both);
         }
@@ -229,7 +253,8 @@ impl<'a> Copier<'a> {
             }
             Op::Select | Op::ExtractDynamic => {
                 let chooser = usize::from(op == Op::ExtractDynamic);
-                let operand = |(at, &arg)| if at == chooser { self.primal(arg) } else { self.tangent(b, arg) };
+                let operand =
+                    |(at, &arg)| if at == chooser { self.primal(arg) } else { self.tangent(b, arg) };
                 let args: Values = inst.args.iter().enumerate().map(operand).collect();
                 b.op(op, &args)
             }
@@ -257,7 +282,9 @@ impl<'a> Copier<'a> {
     }
 
     fn primal(&self, value: Value) -> Value {
-        value.as_local().map_or(value, |local| self.primals[local].expect("a value is copied before its uses"))
+        value
+            .as_local()
+            .map_or(value, |local| self.primals[local].expect("a value is copied before its uses"))
     }
 
     fn tangent(&self, b: &mut Builder, value: Value) -> Value {
@@ -275,7 +302,9 @@ impl<'a> Copier<'a> {
 
     fn shadow(&mut self, b: &mut Builder, pointer: Value) -> Value {
         let primals = &self.primals;
-        let mut fetch = |_: &mut Builder, value: Value| value.as_local().and_then(|local| primals[local]).unwrap_or(value);
+        let mut fetch = |_: &mut Builder, value: Value| {
+            value.as_local().and_then(|local| primals[local]).unwrap_or(value)
+        };
         self.shadows.pointer(b, self.buffers, &self.subject.code.body, pointer, &mut fetch)
     }
 }

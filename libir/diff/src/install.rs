@@ -13,8 +13,14 @@ pub(crate) fn clean_up(scratch: &mut Module, func: FuncId) -> Result<FuncId, Dia
     for (id, body) in scratch.bodies() {
         let function = &scratch.functions[id];
         if depth(body, Body::ROOT) + 8 > limits::REGION_NESTING {
-            let message = format!("`{}` passes the limit of {} levels of nesting", function.name, limits::REGION_NESTING);
-            return Err(Diagnostic::error(E0901, message).at(function.span).note("what follows an early exit is one level deeper"));
+            let message = format!(
+                "`{}` passes the limit of {} levels of nesting",
+                function.name,
+                limits::REGION_NESTING
+            );
+            return Err(Diagnostic::error(E0901, message)
+                .at(function.span)
+                .note("what follows an early exit is one level deeper"));
         }
     }
     let round = [SplitAggregates, PromoteVariables, Simplify, RemoveDeadCode];
@@ -30,7 +36,12 @@ pub(crate) fn clean_up(scratch: &mut Module, func: FuncId) -> Result<FuncId, Dia
 
 /// Adds `func` and its callees to `module`, of which `scratch` began as a copy. The globals of `wanted` come too, used
 /// or not. Gives the ids there.
-pub(crate) fn install(module: &mut Module, scratch: &Module, func: FuncId, wanted: &[GlobalId]) -> (FuncId, Vec<GlobalId>) {
+pub(crate) fn install(
+    module: &mut Module,
+    scratch: &Module,
+    func: FuncId,
+    wanted: &[GlobalId],
+) -> (FuncId, Vec<GlobalId>) {
     // The spans are the same in both, and a transfer into a module with files would move them.
     module.sources = Default::default();
     let known_globals = module.globals.len();
@@ -65,13 +76,17 @@ pub(crate) fn install(module: &mut Module, scratch: &Module, func: FuncId, wante
         let is_same_import = |(_, other): &(FuncId, &kiln_ir::Function)| {
             other.body.is_none() && (&other.name, &other.link_name) == (&function.name, &function.link_name)
         };
-        let import = function.body.is_none().then(|| transfer.target.functions.iter().find(is_same_import)).flatten();
+        let import =
+            function.body.is_none().then(|| transfer.target.functions.iter().find(is_same_import)).flatten();
         transfer.functions[id] = Some(import.map(|(id, _)| id).unwrap_or_else(|| {
             let copy = transfer.copy_function(id);
             transfer.target.functions.push(copy)
         }));
     }
-    let placed = (transfer.functions[func].expect("it is placed"), wanted.iter().filter_map(|&id| transfer.globals[id]).collect());
+    let placed = (
+        transfer.functions[func].expect("it is placed"),
+        wanted.iter().filter_map(|&id| transfer.globals[id]).collect(),
+    );
     if has_changed_space {
         kiln_passes::lower::update_pointers(module);
     }

@@ -22,7 +22,8 @@ pub fn differentiate_kernel(module: &mut Module, request: &Request) -> Result<De
     let first_added = scratch.globals.len();
     let buffers = Buffers::new(&mut scratch, root, request)?;
     let mut derivatives = Derivatives::new(&scratch, root, request.mode, &buffers);
-    let (func, _) = derivatives.of(&mut scratch, Variant { func: root, wrt: Vec::new(), may_be_unused: false })?;
+    let (func, _) =
+        derivatives.of(&mut scratch, Variant { func: root, wrt: Vec::new(), may_be_unused: false })?;
     let gradients = buffers.globals();
     let static_uses = &mut scratch.functions[func].entry.as_mut().expect("a kernel").static_uses;
     if request.mode == Mode::Reverse {
@@ -47,17 +48,31 @@ pub fn differentiate_kernel(module: &mut Module, request: &Request) -> Result<De
 }
 
 fn find_kernel(module: &Module, name: Option<&str>) -> Result<FuncId, Diagnostic> {
-    let kernels: Vec<FuncId> = module.entry_points().filter(|(.., entry)| entry.stage == Stage::Compute).map(|(id, ..)| id).collect();
+    let kernels: Vec<FuncId> = module
+        .entry_points()
+        .filter(|(.., entry)| entry.stage == Stage::Compute)
+        .map(|(id, ..)| id)
+        .collect();
     let names: Vec<String> = kernels.iter().map(|&id| format!("`{}`", module.functions[id].name)).collect();
-    let note = if names.is_empty() { "the module has no kernel".into() } else { format!("the module's kernels are {}", names.join(", ")) };
+    let note = if names.is_empty() {
+        "the module has no kernel".into()
+    } else {
+        format!("the module's kernels are {}", names.join(", "))
+    };
     let error = match (name, &kernels[..]) {
         (None, &[only]) => return Ok(only),
         (None, []) => Diagnostic::error(E0656, "there is no kernel to differentiate"),
-        (None, _) => Diagnostic::error(E0656, "there are several kernels to differentiate").help("choose one with `--entry`"),
-        (Some(name), _) if let Some(&kernel) = kernels.iter().find(|&&id| module.functions[id].name == name) => return Ok(kernel),
+        (None, _) => Diagnostic::error(E0656, "there are several kernels to differentiate")
+            .help("choose one with `--entry`"),
+        (Some(name), _)
+            if let Some(&kernel) = kernels.iter().find(|&&id| module.functions[id].name == name) =>
+        {
+            return Ok(kernel);
+        }
         (Some(name), _) => match module.entry_points().find(|(_, function, _)| function.name == name) {
             Some((_, function, entry)) => {
-                let message = format!("`{name}` is a {} stage, and only a kernel has a gradient", entry.stage.name());
+                let message =
+                    format!("`{name}` is a {} stage, and only a kernel has a gradient", entry.stage.name());
                 Diagnostic::error(E0656, message).at(function.span)
             }
             None => Diagnostic::error(E0611, format!("there is no entry point `{name}`")),

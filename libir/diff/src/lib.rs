@@ -1,6 +1,27 @@
 //! Automatic differentiation, of kernels and of functions. Internal to Kiln.
+//!
+//! The work is done in a copy of the module, which `prepare` simplifies. `analysis` finds what lies on a path from an
+//! input to an output. `forward` or `reverse` builds the derivative from the same `rules`, and `install` moves it back.
 
-use kiln_ir::{Diagnostic, FuncId, GlobalId, Module, Name};
+mod accumulate;
+mod analysis;
+mod buffers;
+mod combine;
+mod derivatives;
+mod forward;
+mod function;
+mod install;
+mod kernel;
+mod prepare;
+mod reverse;
+mod rules;
+mod shadows;
+mod tangent;
+
+use kiln_ir::{GlobalId, Name};
+
+pub use self::function::differentiate_function;
+pub use self::kernel::differentiate_kernel;
 
 /// What is added to a buffer's binding for that of its gradient, unless the user says otherwise.
 pub const GRADIENT_BINDING_OFFSET: u32 = 50;
@@ -43,27 +64,4 @@ pub struct Gradient {
     pub of: Name,
     pub name: Name,
     pub global: GlobalId,
-}
-
-/// Adds the derivative of a kernel, and the buffers for its gradients. All else keeps its id. After an error the module
-/// is as it was.
-pub fn differentiate_kernel(_module: &mut Module, _request: &Request) -> Result<Derivative, Diagnostic> {
-    Err(Diagnostic::bug("not written yet"))
-}
-
-/// Adds the derivative of `func` with respect to its parameters at the positions `wrt`. All else keeps its id.
-///
-/// | Mode | It takes the parameters of `func`, and then | It gives |
-/// |---|---|---|
-/// | `Forward` | a tangent for each of `wrt` | the tangent of the result |
-/// | `Reverse` | the gradient of the result | the gradient of the one in `wrt`, or a struct of those of several |
-///
-/// Each has the type of its value. `func` has a result and a body, and takes no pointers. The derivative writes no memory.
-pub fn differentiate_function(
-    _module: &mut Module,
-    _func: FuncId,
-    _wrt: &[usize],
-    _mode: Mode,
-) -> Result<FuncId, Diagnostic> {
-    Err(Diagnostic::bug("not written yet"))
 }

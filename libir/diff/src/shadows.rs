@@ -41,7 +41,9 @@ impl Shadows {
             (Value::Global(id), _) if b.module.globals[id].space == Space::Workgroup => {
                 (*self.workgroup.entry(id).or_insert_with(|| add_workgroup_shadow(b, id))).into()
             }
-            (Value::Global(id), _) => buffers.gradient_of(b, Cell::Global(id, None)).expect("an active buffer has a gradient"),
+            (Value::Global(id), _) => {
+                buffers.gradient_of(b, Cell::Global(id, None)).expect("an active buffer has a gradient")
+            }
             _ => self.variables[&pointer.as_local().expect("a variable")],
         }
     }

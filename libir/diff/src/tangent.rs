@@ -28,7 +28,11 @@ pub(crate) fn type_of(types: &mut Types, ty: Type) -> Type {
         }
         TypeKind::Struct(id) => {
             let original = types[id].clone();
-            let members = original.members.iter().map(|it| Member::new(it.name.clone(), type_of(types, it.ty))).collect();
+            let members = original
+                .members
+                .iter()
+                .map(|it| Member::new(it.name.clone(), type_of(types, it.ty)))
+                .collect();
             types.lay_out_struct(format!("{}_wide", original.name).into(), members, Layout::Std430, None)
         }
         _ => ty.with_scalar(Scalar::F32),
@@ -62,7 +66,8 @@ pub(crate) fn zero(b: &mut Builder, ty: Type) -> Value {
     if ty.as_lanes().is_some_and(|(scalar, _)| scalar.is_float()) {
         return b.number(ty, -0.0);
     }
-    let count = b.module.types.part_count(ty).filter(|_| b.module.types.leaves(ty) <= 64 && has_floats(b.module, ty));
+    let count =
+        b.module.types.part_count(ty).filter(|_| b.module.types.leaves(ty) <= 64 && has_floats(b.module, ty));
     let Some(count) = count else { return b.zero(ty) };
     let mut parts = Vec::new();
     for index in 0..count {
@@ -75,7 +80,8 @@ pub(crate) fn zero(b: &mut Builder, ty: Type) -> Value {
 /// Whether `value` is a constant that adds nothing.
 pub(crate) fn is_zero(module: &Module, value: Value) -> bool {
     let scalar = value.as_const().and_then(|id| module.constants[id].ty.scalar());
-    module.is_zero(value) || scalar.zip(module.as_splat_bits(value)).is_some_and(|(it, bits)| it.decode(bits) == 0.0)
+    module.is_zero(value)
+        || scalar.zip(module.as_splat_bits(value)).is_some_and(|(it, bits)| it.decode(bits) == 0.0)
 }
 
 /// Visits the scalars and vectors of floats in places of one shape, side by side.

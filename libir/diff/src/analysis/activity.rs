@@ -7,8 +7,8 @@ use std::collections::VecDeque;
 
 use kiln_ir::codes::*;
 use kiln_ir::{
-    AtomicOp, Body, Diagnostic, DiagnosticCode, Exit, FuncId, Id, InstId, InstKind, Local, Module, Op, RegionId,
-    Scalar, SideTable, Span, Type, Value,
+    AtomicOp, Body, Diagnostic, DiagnosticCode, Exit, FuncId, Id, InstId, InstKind, Local, Module, Op,
+    RegionId, Scalar, SideTable, Span, Type, Value,
 };
 use rustc_hash::FxHashMap;
 
@@ -47,7 +47,10 @@ enum Origin {
     Parameter(Local),
     /// A call of a function that reads an input.
     Call(InstId),
-    Edge { from: usize, by: InstId },
+    Edge {
+        from: usize,
+        by: InstId,
+    },
 }
 
 /// An instruction that no derivative can pass. Without `to`, the value goes where the search cannot follow.
@@ -116,7 +119,8 @@ impl Activity {
                 }
                 Some(Origin::Input(cell)) => break format!("{} is read here", cell.name(module, &code.body)),
                 Some(Origin::Parameter(local)) => {
-                    let name = code.body[local].name.as_ref().map_or("a parameter".into(), |it| format!("`{it}`"));
+                    let name =
+                        code.body[local].name.as_ref().map_or("a parameter".into(), |it| format!("`{it}`"));
                     break format!("{name} is used here");
                 }
                 Some(Origin::Call(inst)) => {
@@ -197,7 +201,11 @@ impl<'a> Graph<'a> {
                 InstKind::Op(op) => self.op(id, op),
                 InstKind::Loop { body: first, continuing, .. } => {
                     self.pass(&inst.args, &body[first].params, id);
-                    let targets = LoopTargets { inst: id, results: &inst.results, continuing: &body[continuing].params };
+                    let targets = LoopTargets {
+                        inst: id,
+                        results: &inst.results,
+                        continuing: &body[continuing].params,
+                    };
                     self.region(first, &[], Some(targets));
                     self.region(continuing, &body[first].params, None);
                 }
@@ -237,19 +245,32 @@ impl<'a> Graph<'a> {
         match op {
             Op::Var => {
                 let variable = self.activity.cells.get(&Cell::Variable(inst.results[0]));
-                let variable = variable.map(|&number| Holder { number, has_floats: true, has_integers: true });
+                let variable =
+                    variable.map(|&number| Holder { number, has_floats: true, has_integers: true });
                 self.copy(operands.first().copied().flatten(), variable, id);
             }
             Op::Load | Op::Atomic(AtomicOp::Load, _) => self.load(cell, result, id),
             Op::Store if self.cells.of(id) == Some(Cell::Addressed) => {
                 let help = "a gradient needs a buffer with a binding";
-                self.block(operands[1], None, id, (E0655, "a value that is stored at an address has no gradient"), help);
+                self.block(
+                    operands[1],
+                    None,
+                    id,
+                    (E0655, "a value that is stored at an address has no gradient"),
+                    help,
+                );
             }
             Op::Store => self.copy(operands[1], cell, id),
             Op::Atomic(atomic, _) => self.atomic(id, atomic, &operands[1..], cell, result),
             Op::PipeWrite(_) | Op::PipeTryWrite(_) => {
                 let help = "pass the value through a buffer, and differentiate each kernel by itself";
-                self.block(operands[0], None, id, (E0652, "a gradient cannot come back through a pipe"), help);
+                self.block(
+                    operands[0],
+                    None,
+                    id,
+                    (E0652, "a gradient cannot come back through a pipe"),
+                    help,
+                );
             }
             Op::Call(callee) => self.call(id, callee, &operands, cell, result),
             Op::CustomDerivative(_) => {
@@ -274,8 +295,15 @@ impl<'a> Graph<'a> {
     fn load(&mut self, cell: Option<Holder>, result: Option<Holder>, id: InstId) {
         self.copy(cell, result, id);
         // A view of floats as integers reads their bits.
-        let viewed = self.code.body.root(self.cells.pointer(id)).as_global().map(|global| &self.module.globals[global]);
-        if viewed.is_some_and(|global| global.qualifiers.view && !self.module.types.contents(global.ty).has_floats()) {
+        let viewed = self
+            .code
+            .body
+            .root(self.cells.pointer(id))
+            .as_global()
+            .map(|global| &self.module.globals[global]);
+        if viewed.is_some_and(|global| {
+            global.qualifiers.view && !self.module.types.contents(global.ty).has_floats()
+        }) {
             self.edge(cell, Kind::Float, result, Kind::Bits, id);
         }
     }
@@ -295,7 +323,13 @@ impl<'a> Graph<'a> {
                 AtomicOp::CompareExchange => {
                     self.block(operand, None, id, (E0653, "a compare-exchange has no derivative"), help);
                 }
-                _ => self.block(operand, None, id, (E0653, "which of these atomics wins is not known afterwards"), help),
+                _ => self.block(
+                    operand,
+                    None,
+                    id,
+                    (E0653, "which of these atomics wins is not known afterwards"),
+                    help,
+                ),
             }
         }
         let is_float = result.is_some_and(|result| result.has_floats);
@@ -304,7 +338,8 @@ impl<'a> Graph<'a> {
             self.block(cell, Some(cell), id, (E0653, message), help);
         }
         if is_float {
-            let message = "what an atomic finds depends on the order of the invocations, and has no derivative";
+            let message =
+                "what an atomic finds depends on the order of the invocations, and has no derivative";
             self.block(cell, Some(result), id, (E0653, message), "read the place after a barrier");
         }
         self.edge(cell, Kind::Bits, result, Kind::Bits, id);
@@ -324,7 +359,8 @@ impl<'a> Graph<'a> {
                 self.copy(operand, result, id);
             }
             if self.ends.reads_input[callee] {
-                self.starts.extend(result.and_then(|it| it.node(Kind::Float)).map(|it| (it, Origin::Call(id))));
+                self.starts
+                    .extend(result.and_then(|it| it.node(Kind::Float)).map(|it| (it, Origin::Call(id))));
             }
             return;
         }
@@ -354,7 +390,8 @@ impl<'a> Graph<'a> {
                 }
                 Dependence::Bits if result_type.scalar().is_some_and(Scalar::is_float) => {
                     let message = "this float is made from the bits of another, so it has no derivative";
-                    let help = "use arithmetic and conversions, or stop the gradient before the bits are taken";
+                    let help =
+                        "use arithmetic and conversions, or stop the gradient before the bits are taken";
                     self.block(operand, Some(result), id, (E0654, message), help);
                 }
                 Dependence::Bits => {
@@ -384,7 +421,9 @@ impl<'a> Graph<'a> {
     }
 
     fn edge(&mut self, from: Option<Holder>, from_kind: Kind, to: Option<Holder>, to_kind: Kind, by: InstId) {
-        if let (Some(from), Some(to)) = (from.and_then(|it| it.node(from_kind)), to.and_then(|it| it.node(to_kind))) {
+        if let (Some(from), Some(to)) =
+            (from.and_then(|it| it.node(from_kind)), to.and_then(|it| it.node(to_kind)))
+        {
             self.successors[from].push((to, by));
             self.predecessors[to].push(from);
         }
@@ -434,8 +473,9 @@ impl<'a> Graph<'a> {
         }
 
         let activity = self.activity;
-        let is_on_path =
-            |block: &&Block| activity.varied[block.from].is_some() && block.to.is_none_or(|to| activity.is_useful[to]);
+        let is_on_path = |block: &&Block| {
+            activity.varied[block.from].is_some() && block.to.is_none_or(|to| activity.is_useful[to])
+        };
         // Where a loop of compare-exchanges adds floats, that is the cause, and not the bitcasts around it.
         match self.blocks.iter().filter(is_on_path).min_by_key(|block| block.to.is_some()) {
             None => Ok(activity),

@@ -26,7 +26,9 @@ impl Cell {
             pointer = base;
         }
         match pointer {
-            Value::Global(id) => Cell::Global(id, member.filter(|_| module.globals[id].role == Role::Parameters)),
+            Value::Global(id) => {
+                Cell::Global(id, member.filter(|_| module.globals[id].role == Role::Parameters))
+            }
             Value::Local(local) if !matches!(body[local].ty.as_pointer(), Some((Space::Addressed, _))) => {
                 Cell::Variable(local)
             }
@@ -50,10 +52,13 @@ impl Cell {
     /// As the source calls it.
     pub fn name(self, module: &Module, body: &Body) -> String {
         match self {
-            Cell::Variable(local) => body[local].name.as_ref().map_or("a variable".into(), |name| format!("`{name}`")),
+            Cell::Variable(local) => {
+                body[local].name.as_ref().map_or("a variable".into(), |name| format!("`{name}`"))
+            }
             Cell::Global(id, member) => {
                 let global = &module.globals[id];
-                let member = member.and_then(|index| module.types.as_struct(global.ty)?.members.get(index as usize));
+                let member =
+                    member.and_then(|index| module.types.as_struct(global.ty)?.members.get(index as usize));
                 format!("`{}`", member.map_or(&global.name, |member| &member.name))
             }
             Cell::Addressed => "the memory at an address".into(),
@@ -103,7 +108,8 @@ impl Cells {
             let pointers = inst.args.iter().filter(|&&arg| module.type_of(&code.body, arg).is_pointer());
             let passed = pointers.filter(|_| matches!(op, Op::Call(_))).map(|&pointer| (pointer, true, true));
             let row = op.row();
-            let own = row.reads.or(row.writes).map(|at| (inst.args[at], row.reads.is_some(), row.writes.is_some()));
+            let own =
+                row.reads.or(row.writes).map(|at| (inst.args[at], row.reads.is_some(), row.writes.is_some()));
             for (pointer, reads, writes) in own.into_iter().chain(passed) {
                 let cell = Cell::of(module, &code.body, pointer);
                 let cell = views.get(&cell).copied().unwrap_or(cell);

@@ -3,8 +3,8 @@
 //! The arithmetic of an index is taken not to wrap.
 
 use kiln_ir::{
-    Body, Builtin, Effects, Exit, Extent, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Op, RegionId,
-    SideTable, Value, Values,
+    Body, Builtin, Effects, Exit, Extent, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Op,
+    RegionId, SideTable, Value, Values,
 };
 use kiln_passes::analysis::{Atom, Polynomial, is_index, negated};
 use rustc_hash::FxHashMap;
@@ -66,7 +66,8 @@ impl Indices {
                 indices.intern(symbol(axis));
             }
         }
-        let size = module.functions[func].entry.as_ref().map_or([Extent::Fixed(1); 3], |it| it.workgroup_size);
+        let size =
+            module.functions[func].entry.as_ref().map_or([Extent::Fixed(1); 3], |it| it.workgroup_size);
         indices.workgroup_size = size.map(|extent| match extent {
             Extent::Fixed(size) => Polynomial::constant(size),
             Extent::Override(id) => indices.intern(Symbol::Opaque(Value::Override(id))),
@@ -104,7 +105,8 @@ impl Indices {
 
     /// The latest first.
     pub fn facts_at(&self, inst: InstId) -> impl Iterator<Item = &Fact> {
-        std::iter::successors(self.latest_fact[inst], |&fact| self.facts[fact].1).map(|fact| &self.facts[fact].0)
+        std::iter::successors(self.latest_fact[inst], |&fact| self.facts[fact].1)
+            .map(|fact| &self.facts[fact].0)
     }
 
     /// What follows from `condition` being `holds`.
@@ -119,7 +121,9 @@ impl Indices {
                 {
                     pending.extend([(x, holds), (y, holds)]);
                 }
-                Some((op @ (Op::Lt | Op::Le | Op::Gt | Op::Ge), &[x, y])) if is_index(module.type_of(body, x)) => {
+                Some((op @ (Op::Lt | Op::Le | Op::Gt | Op::Ge), &[x, y]))
+                    if is_index(module.type_of(body, x)) =>
+                {
                     let (x, y) = (self.of(module, x), self.of(module, y));
                     facts.push(match if holds { Some(op) } else { negated(op) } {
                         Some(Op::Lt) => Fact::Less(x, y),
@@ -149,7 +153,8 @@ impl Indices {
         for &param in &body[region].params {
             let counted = code.induction(param).filter(|_| is_index(body[param].ty)).and_then(|induction| {
                 let trip = self.intern(Symbol::Trip(induction.of_loop));
-                let (initial, moved) = (self.of(module, induction.initial), self.of(module, induction.step).times(&trip)?);
+                let (initial, moved) =
+                    (self.of(module, induction.initial), self.of(module, induction.step).times(&trip)?);
                 if induction.op == Op::Add { initial.plus(&moved) } else { initial.minus(&moved) }
             });
             self.define(body, param, counted);
@@ -215,11 +220,16 @@ impl Indices {
             if let Value::Override(_) = operand {
                 self.intern(Symbol::Opaque(operand));
             }
-            if let Some((Op::Builtin(Builtin::WorkgroupId | Builtin::GlobalInvocationId), _)) = body.def_op(operand) {
+            if let Some((Op::Builtin(Builtin::WorkgroupId | Builtin::GlobalInvocationId), _)) =
+                body.def_op(operand)
+            {
                 match user {
                     Some(Op::Extract(axis)) => self.reads_workgroup_id[axis as usize] = true,
                     Some(Op::Swizzle(picked)) => {
-                        picked.lanes().iter().for_each(|&axis| self.reads_workgroup_id[usize::from(axis)] = true);
+                        picked
+                            .lanes()
+                            .iter()
+                            .for_each(|&axis| self.reads_workgroup_id[usize::from(axis)] = true);
                     }
                     _ => self.reads_workgroup_id = [true; 3],
                 }
@@ -228,7 +238,8 @@ impl Indices {
     }
 
     fn op(&mut self, module: &Module, body: &Body, op: Op, args: &[Value], result: Local) {
-        if op.callee().is_none() && FunctionEffects::default().of_op(module, body, op, args) == Effects::PURE {
+        if op.callee().is_none() && FunctionEffects::default().of_op(module, body, op, args) == Effects::PURE
+        {
             let operands = args.iter().map(|&arg| self.leader(arg)).collect();
             let leader = *self.computed.entry((op, operands)).or_insert(result);
             self.leaders[result] = Some(leader).filter(|&leader| body[leader].ty == body[result].ty);

@@ -10,4 +10,4 @@ pub(crate) use activity::{Activity, Ends};
 pub(crate) use cells::{Accesses, Cell, Cells};
 pub(crate) use code::{Code, Induction};
 pub(crate) use indices::{Fact, Indices, Symbol};
-pub(crate) use overlap::{Address, Overlap};
+pub(crate) use overlap::Overlap;

@@ -50,7 +50,9 @@ impl Address {
     /// Whether the two lead into different members or elements, whatever their variable indices are.
     pub fn parts_from(&self, other: &Address) -> bool {
         let differ = |(own, theirs): (&Step, &Step)| match (own, theirs) {
-            (Step::Index(own), Step::Index(theirs)) => own.terms.is_empty() && theirs.terms.is_empty() && own != theirs,
+            (Step::Index(own), Step::Index(theirs)) => {
+                own.terms.is_empty() && theirs.terms.is_empty() && own != theirs
+            }
             _ => own != theirs,
         };
         self.root == other.root && self.steps.iter().zip(&other.steps).any(differ)
@@ -144,13 +146,15 @@ impl Overlap<'_> {
         if !self.cells.orders_buffers && self.are_side_by_side(accesses) {
             return false;
         }
-        let mut pairs = accesses.iter().enumerate().flat_map(|(at, &a)| accesses[at..].iter().map(move |&b| (a, b)));
+        let mut pairs =
+            accesses.iter().enumerate().flat_map(|(at, &a)| accesses[at..].iter().map(move |&b| (a, b)));
         accesses.len() > MOST_COMPARED || pairs.any(|(a, b)| self.may_meet(a, b))
     }
 
     /// Whether two runs of accesses to a buffer, which may be one instruction, may reach one place without a race.
     pub fn may_meet(&self, a: InstId, b: InstId) -> bool {
-        let is_plain = |inst: InstId| !matches!(self.code.body[inst].op(), Some(Op::Texture(_) | Op::Call(_)));
+        let is_plain =
+            |inst: InstId| !matches!(self.code.body[inst].op(), Some(Op::Texture(_) | Op::Call(_)));
         if !is_plain(a) || !is_plain(b) {
             return true;
         }
@@ -158,7 +162,8 @@ impl Overlap<'_> {
         if first.parts_from(&second) {
             return false;
         }
-        let is_repeated = self.code.loops_around(a).any(|it| self.code.extent(it).contains(&self.code.position(b)));
+        let is_repeated =
+            self.code.loops_around(a).any(|it| self.code.extent(it).contains(&self.code.position(b)));
         // A barrier lets another invocation come to the same place.
         if self.cells.orders_buffers {
             return a != b || is_repeated;
@@ -186,7 +191,9 @@ impl Overlap<'_> {
         let mut constants = Vec::new();
         for (address, &access) in addresses.iter().zip(accesses) {
             match address.index_at(depth) {
-                Some(own) if own.terms == index.terms && address.root == addresses[0].root => constants.push(own.constant),
+                Some(own) if own.terms == index.terms && address.root == addresses[0].root => {
+                    constants.push(own.constant)
+                }
                 _ => return false,
             }
             if !self.code.loops_around(access).eq(loops.iter().copied()) {
@@ -207,7 +214,8 @@ impl Overlap<'_> {
         let is_digit = |atom| self.is_trip_within(atom, outermost);
         let is_steady = |atom| self.is_steady_within(atom, outermost);
         self.joint_digits(accesses, &is_digit, &is_steady).is_some_and(|(index, digits)| {
-            let shows = |&inst: &InstId| index.atoms().any(|atom| atom == self.indices.atom(Symbol::Trip(inst)));
+            let shows =
+                |&inst: &InstId| index.atoms().any(|atom| atom == self.indices.atom(Symbol::Trip(inst)));
             loops.iter().all(shows) && self.is_injective(digits)
         })
     }
@@ -259,7 +267,9 @@ impl Overlap<'_> {
                 shared = Some(own);
                 continue;
             };
-            let ids = |numeral: &Numeral| numeral.digits.iter().filter(|digit| !digit.ids.terms.is_empty()).cloned().collect::<Vec<_>>();
+            let ids = |numeral: &Numeral| {
+                numeral.digits.iter().filter(|digit| !digit.ids.terms.is_empty()).cloned().collect::<Vec<_>>()
+            };
             if shared.rest.terms != own.rest.terms || ids(shared) != ids(&own) {
                 return None;
             }
@@ -273,23 +283,35 @@ impl Overlap<'_> {
         let (least, most) = (*constants.iter().min()?, *constants.iter().max()?);
         let step = constants.iter().fold(0, |divisor, constant| gcd(divisor, constant - least));
         if step > 0 {
-            let [weight, range] = [step, (most - least) / step + 1].map(|number| Polynomial::constant(number as u32));
+            let [weight, range] =
+                [step, (most - least) / step + 1].map(|number| Polynomial::constant(number as u32));
             digits.push(Digit { weight, range: Some(range), ids: Polynomial::default() });
         }
         Some((first.index_at(depth)?.clone(), digits))
     }
 
     /// Splits `index` into digits. Those whose sum a test bounds at `access` become one.
-    fn numeral(&self, index: &Polynomial, access: InstId, is_digit: &dyn Fn(Atom) -> bool) -> Option<Numeral> {
+    fn numeral(
+        &self,
+        index: &Polynomial,
+        access: InstId,
+        is_digit: &dyn Fn(Atom) -> bool,
+    ) -> Option<Numeral> {
         let (mut weights, rest) = index.linear_in(is_digit)?;
         let mut ranges: Vec<(Atom, Polynomial)> = Vec::new();
         let mut sums = Vec::new();
         for fact in self.indices.facts_at(access).take(MOST_FACTS) {
             let Fact::Less(sum, bound) = fact else { continue };
             let Some((parts, offset)) = sum.linear_in(is_digit) else { continue };
-            let Some(range) = bound.clone().minus(&offset).filter(|_| !bound.atoms().any(is_digit)) else { continue };
+            let Some(range) = bound.clone().minus(&offset).filter(|_| !bound.atoms().any(is_digit)) else {
+                continue;
+            };
             // An offset that varies, as an outer counter does, only shortens the range.
-            let range = if self.is_never_negative(&offset) && !offset.terms.is_empty() { bound.clone() } else { range };
+            let range = if self.is_never_negative(&offset) && !offset.terms.is_empty() {
+                bound.clone()
+            } else {
+                range
+            };
             match &parts[..] {
                 [] => {}
                 [(atom, step)] if step.as_constant() == Some(1) => ranges.push((*atom, range)),
@@ -297,10 +319,13 @@ impl Overlap<'_> {
             }
         }
         let single = |&(atom, ref weight): &(Atom, Polynomial)| {
-            let tested = ranges.iter().rev().find(|(tested, _)| *tested == atom).map(|(_, range)| range.clone());
+            let tested =
+                ranges.iter().rev().find(|(tested, _)| *tested == atom).map(|(_, range)| range.clone());
             let (natural, is_id) = match self.indices.symbol(atom) {
                 Symbol::LocalId(axis) => (Some(self.indices.workgroup_size[axis].clone()), true),
-                Symbol::WorkgroupId(axis) => (Some(Polynomial::atom(self.indices.atom(Symbol::WorkgroupCount(axis)))), true),
+                Symbol::WorkgroupId(axis) => {
+                    (Some(Polynomial::atom(self.indices.atom(Symbol::WorkgroupCount(axis)))), true)
+                }
                 _ => (None, false),
             };
             let ids = if is_id { Polynomial::atom(atom) } else { Polynomial::default() };
@@ -308,10 +333,13 @@ impl Overlap<'_> {
         };
         let mut digits = Vec::new();
         for (parts, range) in sums {
-            let weight_of = |atom: Atom| weights.iter().find(|(own, _)| *own == atom).map(|(_, weight)| weight.clone());
+            let weight_of =
+                |atom: Atom| weights.iter().find(|(own, _)| *own == atom).map(|(_, weight)| weight.clone());
             let unit = parts.iter().find(|(_, step)| step.as_constant() == Some(1));
             let Some(weight) = unit.and_then(|&(atom, _)| weight_of(atom)) else { continue };
-            let is_multiple = parts.iter().all(|(atom, step)| weight_of(*atom).is_some_and(|own| step.times(&weight) == Some(own)));
+            let is_multiple = parts
+                .iter()
+                .all(|(atom, step)| weight_of(*atom).is_some_and(|own| step.times(&weight) == Some(own)));
             if !is_multiple || !self.is_injective(parts.iter().map(single).collect()) {
                 continue;
             }
@@ -328,7 +356,9 @@ impl Overlap<'_> {
 
     fn is_injective(&self, mut digits: Vec<Digit>) -> bool {
         // A lone digit may count down.
-        if let [only] = &digits[..] && only.weight.as_constant().is_some() {
+        if let [only] = &digits[..]
+            && only.weight.as_constant().is_some()
+        {
             return true;
         }
         let covers = |weight: &Polynomial, span: &Polynomial| {
@@ -337,8 +367,11 @@ impl Overlap<'_> {
         let mut span = Polynomial::constant(1);
         while let [_, _, ..] = digits[..] {
             let lowest = digits.iter().enumerate().find_map(|(position, digit)| {
-                let reach = digit.weight.times(digit.range.as_ref()?).filter(|_| covers(&digit.weight, &span))?;
-                let is_above = |(other, above): (usize, &Digit)| other == position || self.reaches(&above.weight, &reach);
+                let reach =
+                    digit.weight.times(digit.range.as_ref()?).filter(|_| covers(&digit.weight, &span))?;
+                let is_above = |(other, above): (usize, &Digit)| {
+                    other == position || self.reaches(&above.weight, &reach)
+                };
                 digits.iter().enumerate().all(is_above).then_some((position, reach))
             });
             let Some((position, reach)) = lowest else { return false };
@@ -351,12 +384,15 @@ impl Overlap<'_> {
     /// Whether `weight` may belong above `span`. The next round proves it, so a multiple is enough here.
     fn reaches(&self, weight: &Polynomial, span: &Polynomial) -> bool {
         let degree = |polynomial: &Polynomial| polynomial.terms.iter().map(|(it, _)| it.atoms().len()).max();
-        degree(weight) > degree(span) || weight.clone().minus(span).is_some_and(|excess| self.is_never_negative(&excess))
+        degree(weight) > degree(span)
+            || weight.clone().minus(span).is_some_and(|excess| self.is_never_negative(&excess))
     }
 
     pub fn is_never_negative(&self, polynomial: &Polynomial) -> bool {
         let is_unsigned = |atom| match self.indices.symbol(atom) {
-            Symbol::Opaque(value) => self.module.type_of(&self.code.body, value).scalar() == Some(Scalar::U32),
+            Symbol::Opaque(value) => {
+                self.module.type_of(&self.code.body, value).scalar() == Some(Scalar::U32)
+            }
             _ => true,
         };
         polynomial.numbers().all(|number| number as i32 >= 0) && polynomial.atoms().all(is_unsigned)

@@ -38,7 +38,8 @@ pub(super) fn pass_by_value(module: &mut Module, root: FuncId) {
             has_result.then(|| b.extract(results, 0)).into()
         });
         let function = &module.functions[func];
-        let pointers: Vec<usize> = (0..function.params.len()).filter(|&at| function.params[at].is_pointer()).collect();
+        let pointers: Vec<usize> =
+            (0..function.params.len()).filter(|&at| function.params[at].is_pointer()).collect();
         if function.body.is_some() && !pointers.is_empty() {
             formers[func] = Former { has_result: function.result.is_some(), pointers };
             change_signature(module, func, &formers[func].pointers);
@@ -55,7 +56,9 @@ fn change_signature(module: &mut Module, func: FuncId, pointers: &[usize]) {
     let pointee = |position: usize| function.params[position].as_pointer().expect("a pointer").1;
     let stored: Vec<Type> = pointers.iter().map(|&position| pointee(position)).collect();
     let plain: Vec<Type> = stored.iter().map(|&ty| module.types.plain(ty)).collect();
-    let members = (0..).zip(function.result.iter().chain(&plain)).map(|(at, &ty)| Member::new(format!("value_{at}"), ty));
+    let members = (0..)
+        .zip(function.result.iter().chain(&plain))
+        .map(|(at, &ty)| Member::new(format!("value_{at}"), ty));
     let (name, members) = (format!("{}_results", function.name), members.collect());
     let results = module.types.lay_out_struct(name.into(), members, Layout::Std430, None);
 
@@ -76,7 +79,8 @@ fn change_signature(module: &mut Module, func: FuncId, pointers: &[usize]) {
         }
         b.rewrite_exits(|b, exit| {
             let Exit::Return(result) = exit else { return exit };
-            let values: Vec<Value> = result.into_iter().chain(variables.iter().map(|&it| b.load(it))).collect();
+            let values: Vec<Value> =
+                result.into_iter().chain(variables.iter().map(|&it| b.load(it))).collect();
             Exit::Return(Some(b.construct(results, &values)))
         });
     });

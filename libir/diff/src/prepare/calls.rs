@@ -17,8 +17,10 @@ pub(super) fn inline_those_that_share_memory(module: &mut Module) -> Result<(), 
 
 pub(super) fn inline_those_with_effects(module: &mut Module) -> Result<(), Diagnostic> {
     let order = module.callees_first(module.roots());
-    let mut is_written = written_globals(order.iter().filter_map(|&func| module.functions[func].body.as_ref()));
-    let is_any_written = module.globals.ids().any(|id| is_written[id] && module.globals[id].qualifiers.aliased);
+    let mut is_written =
+        written_globals(order.iter().filter_map(|&func| module.functions[func].body.as_ref()));
+    let is_any_written =
+        module.globals.ids().any(|id| is_written[id] && module.globals[id].qualifiers.aliased);
     for (id, global) in module.globals.iter() {
         is_written[id] |= is_any_written && global.qualifiers.aliased;
     }
@@ -26,7 +28,9 @@ pub(super) fn inline_those_with_effects(module: &mut Module) -> Result<(), Diagn
     for (_, body) in module.bodies() {
         body.walk(Body::ROOT, &mut |_, inst| {
             let is_import = inst.callee().is_some_and(|callee| module.functions[callee].body.is_none());
-            for &pointer in inst.args.iter().filter(|&&arg| is_import && module.type_of(body, arg).is_pointer()) {
+            for &pointer in
+                inst.args.iter().filter(|&&arg| is_import && module.type_of(body, arg).is_pointer())
+            {
                 body.root(pointer).as_global().into_iter().for_each(|id| is_written[id] = true);
             }
         });
@@ -37,7 +41,9 @@ pub(super) fn inline_those_with_effects(module: &mut Module) -> Result<(), Diagn
         has_effects[func] = match &function.body {
             None => function.effects.is_none_or(|effects| effects.reads || effects.writes),
             Some(body) => {
-                let touches_shared = |inst: &Inst| inst.args.iter().any(|arg| arg.as_global().is_some_and(|id| is_written[id]));
+                let touches_shared = |inst: &Inst| {
+                    inst.args.iter().any(|arg| arg.as_global().is_some_and(|id| is_written[id]))
+                };
                 discards(body)
                     || body.any(Body::ROOT, &mut |inst| match inst.op() {
                         Some(Op::Call(callee)) => has_effects[callee] || touches_shared(inst),
@@ -57,8 +63,14 @@ fn needs_its_caller(module: &Module, body: &Body, op: Op, inst: &Inst) -> bool {
         Op::Dereference(_) => true,
         // A float's bits are followed within one function only.
         Op::Bitcast => is_float(inst.args[0]) || is_float(inst.results[0].into()),
-        Op::Pack4x8Snorm | Op::Pack4x8Unorm | Op::Pack2x16Snorm | Op::Pack2x16Unorm | Op::Pack2x16Float => true,
-        Op::Unpack4x8Snorm | Op::Unpack4x8Unorm | Op::Unpack2x16Snorm | Op::Unpack2x16Unorm | Op::Unpack2x16Float => true,
+        Op::Pack4x8Snorm | Op::Pack4x8Unorm | Op::Pack2x16Snorm | Op::Pack2x16Unorm | Op::Pack2x16Float => {
+            true
+        }
+        Op::Unpack4x8Snorm
+        | Op::Unpack4x8Unorm
+        | Op::Unpack2x16Snorm
+        | Op::Unpack2x16Unorm
+        | Op::Unpack2x16Float => true,
         _ => op.effects().writes,
     }
 }
@@ -79,8 +91,10 @@ fn aliased_parameters(module: &Module, callees_first: &[FuncId]) -> SideTable<Fu
             let pointers = inst.args.iter().filter(|&&arg| module.type_of(body, arg).is_pointer());
             let roots: Vec<Value> = pointers.map(|&pointer| body.root(pointer)).collect();
             let is_parameter = |root: Value| root.as_local().is_some_and(|local| body[local].def.is_none());
-            let may_meet = |a: Value, b: Value| a == b || may_alias[func] && is_parameter(a) && is_parameter(b);
-            let is_aliased = roots.iter().enumerate().any(|(at, &a)| roots[..at].iter().any(|&b| may_meet(a, b)));
+            let may_meet =
+                |a: Value, b: Value| a == b || may_alias[func] && is_parameter(a) && is_parameter(b);
+            let is_aliased =
+                roots.iter().enumerate().any(|(at, &a)| roots[..at].iter().any(|&b| may_meet(a, b)));
             may_alias[callee] |= is_aliased;
         });
     }

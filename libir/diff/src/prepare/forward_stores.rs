@@ -5,7 +5,9 @@
 //! | `out[i] = 0; for .. { out[i] *= x }` | a load of a variable that mirrors the place |
 //! | `for j { out[j] = exp(x[j]) }; for j { out[j] /= sum }` | the stored expression, with the later loop's counters |
 
-use kiln_ir::{Body, Builder, Effects, Exit, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Op, Rewrite};
+use kiln_ir::{
+    Body, Builder, Effects, Exit, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Op, Rewrite,
+};
 use kiln_ir::{RegionId, Value};
 use kiln_passes::analysis::{LoopExits, Polynomial};
 use rustc_hash::FxHashMap;
@@ -22,9 +24,12 @@ pub(super) fn forward_stores(module: &mut Module, func: FuncId) {
     let cells = Cells::new(module, &code, &FxHashMap::default());
     let is_read_back = |(cell, accesses): &(&crate::analysis::Cell, &Accesses)| {
         let is_aliased = |&inst: &InstId| module.qualifiers_of(&code.body, cells.pointer(inst)).aliased;
-        cell.space(module).is_storage() && !accesses.loads.is_empty() && accesses.stores.first().is_some_and(|it| !is_aliased(it))
+        cell.space(module).is_storage()
+            && !accesses.loads.is_empty()
+            && accesses.stores.first().is_some_and(|it| !is_aliased(it))
     };
-    let read_back: Vec<&Accesses> = cells.accesses.iter().filter(is_read_back).map(|(_, accesses)| accesses).collect();
+    let read_back: Vec<&Accesses> =
+        cells.accesses.iter().filter(is_read_back).map(|(_, accesses)| accesses).collect();
     if read_back.is_empty() || cells.orders_buffers {
         return;
     }
@@ -36,7 +41,11 @@ pub(super) fn forward_stores(module: &mut Module, func: FuncId) {
         for &load in accesses.loads.iter().filter(|load| !mirrored.contains_key(load)) {
             let earlier = code.within(&accesses.stores, 0..code.position(load));
             let mut candidates = earlier.iter().rev().take(MOST_CANDIDATES);
-            recomputed.extend(candidates.find_map(|&store| Recipe::new(overlap, accesses, store, load)).map(|it| (load, it)));
+            recomputed.extend(
+                candidates
+                    .find_map(|&store| Recipe::new(overlap, accesses, store, load))
+                    .map(|it| (load, it)),
+            );
         }
     }
 
@@ -65,7 +74,8 @@ fn find_mirrors(overlap: Overlap, accesses: &Accesses, mirrored: &mut FxHashMap<
             continue;
         }
         let rest = code.position(first)..code.extent_of_region(code.region_of(first)).end;
-        let (loads, stores) = (code.within(&accesses.loads, rest.clone()), code.within(&accesses.stores, rest));
+        let (loads, stores) =
+            (code.within(&accesses.loads, rest.clone()), code.within(&accesses.stores, rest));
         let address = overlap.address(first);
         let is_same = |&access: &InstId| {
             matches!(code.body[access].op(), Some(Op::Load | Op::Store)) && overlap.address(access) == address
@@ -94,7 +104,8 @@ impl Recipe {
         let body = &code.body;
         let (earlier, later) = (code.loops_around(store).next()?, code.loops_around(load).next()?);
         let are_plain = body[store].op() == Some(Op::Store) && body[load].op() == Some(Op::Load);
-        let is_sibling = code.is_under(later, code.region_of(earlier)) && code.loops_around(earlier).eq(code.loops_around(later));
+        let is_sibling = code.is_under(later, code.region_of(earlier))
+            && code.loops_around(earlier).eq(code.loops_around(later));
         if earlier == later || !are_plain || !is_sibling {
             return None;
         }
@@ -122,7 +133,9 @@ impl Recipe {
         // If the load runs, the store has run on that trip.
         let known: Vec<&Fact> = indices.facts_at(load).take(MOST_INSTS).collect();
         let holds = |fact: &Fact| match fact {
-            Fact::Less(x, y) => rename(x).zip(rename(y)).is_some_and(|(x, y)| known.contains(&&Fact::Less(x, y))),
+            Fact::Less(x, y) => {
+                rename(x).zip(rename(y)).is_some_and(|(x, y)| known.contains(&&Fact::Less(x, y)))
+            }
             _ => known.contains(&fact),
         };
         let outside = indices.facts_at(earlier).take(MOST_INSTS).count();
@@ -135,21 +148,33 @@ impl Recipe {
         }
 
         let counts = |&&local: &&Local| {
-            code.induction(local).is_some_and(|it| it.op == Op::Add && module.as_bits(it.step).is_some_and(|step| (1..1 << 31).contains(&step)))
-                && kiln_passes::analysis::is_index(body[local].ty)
+            code.induction(local).is_some_and(|it| {
+                it.op == Op::Add && module.as_bits(it.step).is_some_and(|step| (1..1 << 31).contains(&step))
+            }) && kiln_passes::analysis::is_index(body[local].ty)
         };
         let counter = *body[body[later].regions()[0]].params.iter().find(counts)?;
         let mut recipe = Recipe { store, earlier, counter, insts: Vec::new(), chosen: FxHashMap::default() };
-        let decide = |condition| [true, false].into_iter().find(|&way| indices.facts_of(module, body, condition, way).iter().all(holds));
+        let decide = |condition| {
+            [true, false]
+                .into_iter()
+                .find(|&way| indices.facts_of(module, body, condition, way).iter().all(holds))
+        };
         recipe.gather(overlap, body[store].args[1], &decide)?;
         recipe.insts.sort_by_key(|&inst| code.position(inst));
         Some(recipe)
     }
 
     /// `None` if `value` depends on more than the trip, and what the loop leaves alone.
-    fn gather(&mut self, overlap: Overlap, value: Value, decide: &dyn Fn(Value) -> Option<bool>) -> Option<()> {
+    fn gather(
+        &mut self,
+        overlap: Overlap,
+        value: Value,
+        decide: &dyn Fn(Value) -> Option<bool>,
+    ) -> Option<()> {
         let (code, body) = (overlap.code, &overlap.code.body);
-        let Some(local) = value.as_local().filter(|_| code.is_defined_in(value, self.earlier)) else { return Some(()) };
+        let Some(local) = value.as_local().filter(|_| code.is_defined_in(value, self.earlier)) else {
+            return Some(());
+        };
         let Some(id) = body[local].def else {
             return code.induction(local).filter(|induction| induction.of_loop == self.earlier).map(drop);
         };
@@ -168,11 +193,16 @@ impl Recipe {
         for &inner in &code.order[code.extent(id)] {
             let inst = &body[inner];
             let is_pure = match inst.kind {
-                InstKind::Op(Op::Load) => {
-                    overlap.cells.of(inner).is_some_and(|cell| cell.is_hosts(overlap.module) && overlap.cells.stores(cell).is_empty())
+                InstKind::Op(Op::Load) => overlap.cells.of(inner).is_some_and(|cell| {
+                    cell.is_hosts(overlap.module) && overlap.cells.stores(cell).is_empty()
+                }),
+                InstKind::Op(Op::Call(callee)) => overlap.module.functions[callee]
+                    .body
+                    .as_ref()
+                    .is_some_and(|it| !it.has_op(Body::ROOT, |op| op.effects().convergent)),
+                InstKind::Op(op) => {
+                    FunctionEffects::default().of_op(overlap.module, body, op, &inst.args) == Effects::PURE
                 }
-                InstKind::Op(Op::Call(callee)) => overlap.module.functions[callee].body.as_ref().is_some_and(|it| !it.has_op(Body::ROOT, |op| op.effects().convergent)),
-                InstKind::Op(op) => FunctionEffects::default().of_op(overlap.module, body, op, &inst.args) == Effects::PURE,
                 InstKind::Loop { .. } => false,
                 _ => inst.regions().iter().all(|&arm| matches!(body[arm].exit, Exit::Yield(_))),
             };
@@ -182,7 +212,9 @@ impl Recipe {
             used.extend(inst.args.iter().chain(inst.regions().iter().flat_map(|&arm| body[arm].exit.args())));
         }
         self.insts.push(id);
-        used.into_iter().filter(|&it| !code.is_defined_in(it, id)).try_for_each(|it| self.gather(overlap, it, decide))
+        used.into_iter()
+            .filter(|&it| !code.is_defined_in(it, id))
+            .try_for_each(|it| self.gather(overlap, it, decide))
     }
 
     fn build(&self, b: &mut Builder, code: &Code) -> Value {
@@ -195,12 +227,14 @@ impl Recipe {
         for (slot, &param) in code.body[code.body[self.earlier].regions()[0]].params.iter().enumerate() {
             if let Some(induction) = code.induction(param) {
                 let trip = b.convert(trip, code.body[param].ty);
-                let step = kiln_passes::analysis::LoopShape::new(&b.body, self.earlier).and_then(|it| it.update(slot));
+                let step = kiln_passes::analysis::LoopShape::new(&b.body, self.earlier)
+                    .and_then(|it| it.update(slot));
                 let moved = b.op(Op::Mul, &[trip, step.map_or(induction.step, |update| update.operand)]);
                 map[param] = Some(b.op(induction.op, &[b.body[self.earlier].args[slot], moved]));
             }
         }
-        let mut chosen: Vec<(Local, (RegionId, usize))> = self.chosen.iter().map(|(&local, &arm)| (local, arm)).collect();
+        let mut chosen: Vec<(Local, (RegionId, usize))> =
+            self.chosen.iter().map(|(&local, &arm)| (local, arm)).collect();
         let end = |local: Local| code.extent(code.body[local].def.expect("a branch's result"));
         // Inner branches end first, and of two that end together the inner starts last.
         chosen.sort_by_key(|&(local, _)| (end(local).end, std::cmp::Reverse(end(local).start)));
@@ -228,10 +262,13 @@ fn reaches_every_trip_that_passes(overlap: Overlap, inst: InstId, store: InstId)
     let only_tightens = |fact: &Fact| {
         let Fact::Less(x, y) = fact else { return false };
         let factors = x.clone().minus(y).and_then(|gap| gap.linear_in(|atom| atom == trip));
-        factors.is_some_and(|(factors, _)| factors.iter().all(|(_, factor)| overlap.is_never_negative(factor)))
+        factors
+            .is_some_and(|(factors, _)| factors.iter().all(|(_, factor)| overlap.is_never_negative(factor)))
     };
     let is_early_test = |&leaving: &RegionId| {
-        let Some(test) = code.owner(leaving).filter(|&test| code.region_of(test) == first) else { return false };
+        let Some(test) = code.owner(leaving).filter(|&test| code.region_of(test) == first) else {
+            return false;
+        };
         let InstKind::If { then, .. } = body[test].kind else { return false };
         let staying = indices.facts_of(module, body, body[test].args[0], leaving != then);
         code.extent(test).end <= code.position(store) && staying.iter().all(only_tightens)

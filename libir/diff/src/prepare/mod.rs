@@ -37,14 +37,27 @@ pub(crate) fn prepare(original: &Module, root: FuncId, mode: Mode) -> Result<(Mo
     private_globals::localize(&mut module, root);
     by_value::pass_by_value(&mut module, root);
     let clean_up = [SplitAggregates, PromoteVariables, Simplify, RemoveDeadCode];
-    run_passes(&mut module, &[&[FoldTables][..], &clean_up, &[ScalarizeIndices, Simplify, ForwardLoads, HoistInvariants]].concat());
+    run_passes(
+        &mut module,
+        &[&[FoldTables][..], &clean_up, &[ScalarizeIndices, Simplify, ForwardLoads, HoistInvariants]]
+            .concat(),
+    );
     if mode == Mode::Reverse {
         forward_stores::forward_stores(&mut module, root);
     }
     // What is unrolled needs no checkpoints, and what is hoisted has its gradient summed in a register.
     let mut steps = vec![Step::Then(UnrollLoops, &[Simplify, SplitAggregates, PromoteVariables])];
-    steps.extend([PromoteVariables, ForwardLoads, FoldRanges, Simplify, HoistInvariants, RemoveDeadCode].map(Step::Run));
-    let Ok(()) = run_pipeline(&mut module, &steps, &mut Speed::default(), |_, _| Ok::<_, std::convert::Infallible>(()));
+    steps.extend(
+        [PromoteVariables, ForwardLoads, FoldRanges, Simplify, HoistInvariants, RemoveDeadCode]
+            .map(Step::Run),
+    );
+    let Ok(()) =
+        run_pipeline(
+            &mut module,
+            &steps,
+            &mut Speed::default(),
+            |_, _| Ok::<_, std::convert::Infallible>(()),
+        );
     module.compact();
     Ok((module, root))
 }
@@ -78,7 +91,9 @@ fn lower(module: &mut Module, keeps_prints: bool) -> Result<(), Diagnostic> {
     expand_ops(module, |op, ty| match op {
         Op::WorkgroupUniformLoad => true,
         Op::Reflect | Op::Refract | Op::FaceForward | Op::Determinant | Op::SmoothStep => true,
-        Op::QuadBroadcast | Op::QuadSwapX | Op::QuadSwapY | Op::QuadSwapDiagonal => ty.scalar().is_some_and(|it| it.is_float()),
+        Op::QuadBroadcast | Op::QuadSwapX | Op::QuadSwapY | Op::QuadSwapDiagonal => {
+            ty.scalar().is_some_and(|it| it.is_float())
+        }
         _ => false,
     });
     module.rewrite_ops(|b, op, args, ty| match op {

@@ -25,7 +25,10 @@ impl From<Value> for Adjoint {
 impl Adjoint {
     /// Zero but for one part.
     pub fn of_part(index: u32, part: Adjoint) -> Adjoint {
-        Adjoint { wholes: SmallVec::new(), parts: [(index, part)].into_iter().filter(|(_, it)| !it.is_zero()).collect() }
+        Adjoint {
+            wholes: SmallVec::new(),
+            parts: [(index, part)].into_iter().filter(|(_, it)| !it.is_zero()).collect(),
+        }
     }
 
     pub fn is_zero(&self) -> bool {
@@ -82,7 +85,10 @@ impl Adjoint {
             b.load(copy)
         };
         let wholes = self.wholes.iter().map(|&whole| scale(whole)).collect();
-        Adjoint { wholes, parts: self.parts.iter().map(|(&index, part)| (index, part.times(b, count))).collect() }
+        Adjoint {
+            wholes,
+            parts: self.parts.iter().map(|(&index, part)| (index, part.times(b, count))).collect(),
+        }
     }
 
     /// As one value of the tangent type `ty`.
@@ -93,7 +99,8 @@ impl Adjoint {
             _ if ty.is_builtin() => {
                 let count = b.module.types.part_count(ty).expect("only what has parts is given them");
                 let (part_type, _) = b.module.types.part(ty, 0).expect("a first part");
-                let parts: Vec<Value> = (0..count).map(|index| self.part(b, index).value(b, part_type)).collect();
+                let parts: Vec<Value> =
+                    (0..count).map(|index| self.part(b, index).value(b, part_type)).collect();
                 b.construct(ty, &parts)
             }
             _ => {

@@ -39,9 +39,12 @@ impl Sweeper<'_> {
         };
         let shape = While::of(self.source(), id).expect("a loop");
         let tape = rewind.has_checkpoints().then(|| self.declare_tape(b, &shape, rewind));
-        let save = |this: &Self, b: &mut Builder, trip| tape.iter().for_each(|tape| this.save(b, &shape, rewind, tape, trip));
+        let save = |this: &Self, b: &mut Builder, trip| {
+            tape.iter().for_each(|tape| this.save(b, &shape, rewind, tape, trip))
+        };
         let trips = self.run_loop(b, id, slice, Some(&save)).expect("a count");
-        let count = rewind.count.is_none().then(|| self.declare(b, self.sweep_frame, Type::U32, None, Flags::NONE));
+        let count =
+            rewind.count.is_none().then(|| self.declare(b, self.sweep_frame, Type::U32, None, Flags::NONE));
         count.into_iter().for_each(|count| b.store(count, trips));
         self.records.insert(id, Record { count, tape });
     }
@@ -55,14 +58,20 @@ impl Sweeper<'_> {
             gradients[shape.variable_of_result(slot)].add(b, gradient);
         }
         let mut carries = Carries::new();
-        for at in (0..gradients.len()).filter(|&at| self.subject.activity.is_active(shape.variables[at].into())) {
+        for at in
+            (0..gradients.len()).filter(|&at| self.subject.activity.is_active(shape.variables[at].into()))
+        {
             let ty = tangent::type_of(&mut b.module.types, source[shape.variables[at]].ty);
             let last = gradients[at].value(b, ty);
             let carry = b.var(ty, Some(last));
             carries.push((at, self.name_gradient(b, carry, shape.variables[at])));
         }
         match &schedule.rewind {
-            None => _ = self.repeat_as(b, id, &schedule.trip, false, |this, b, _, _| this.reverse_trip(b, id, &carries)),
+            None => {
+                _ = self.repeat_as(b, id, &schedule.trip, false, |this, b, _, _| {
+                    this.reverse_trip(b, id, &carries)
+                })
+            }
             Some(rewind) => self.rewind(b, id, rewind, &carries),
         }
         for (at, carry) in carries {
@@ -93,7 +102,11 @@ impl Sweeper<'_> {
             Some(count) => self.count_trips(b, count),
             None => b.load(count.expect("the forward code counts")),
         };
-        let most = if rewind.is_in_step { b.op(Op::SubgroupCombine(Combiner::Max, Scan::All), &[count]) } else { count };
+        let most = if rewind.is_in_step {
+            b.op(Op::SubgroupCombine(Combiner::Max, Scan::All), &[count])
+        } else {
+            count
+        };
         let (zero, last) = (b.u32(0), b.with_number(Op::Sub, most, 1.0));
         counted_loop(b, zero, most, &[], shape.unroll, |b, done, _| {
             let trip = b.op(Op::Sub, &[last, done]);
@@ -121,7 +134,15 @@ impl Sweeper<'_> {
     }
 
     /// Runs the trips before `end` again, from the latest checkpoint, as far as this invocation made them.
-    fn refill(&mut self, b: &mut Builder, shape: &While, rewind: &Rewind, tape: &Tape, end: Value, count: Value) {
+    fn refill(
+        &mut self,
+        b: &mut Builder,
+        shape: &While,
+        rewind: &Rewind,
+        tape: &Tape,
+        end: Value,
+        count: Value,
+    ) {
         let start = tape.layout.checkpoint_before(b, end);
         let end = if rewind.is_in_step { b.op(Op::Min, &[end, count]) } else { end };
         let takes_part = rewind.is_in_step.then(|| b.op(Op::Lt, &[start, count]));
@@ -140,10 +161,15 @@ impl Sweeper<'_> {
 
     fn declare_tape(&mut self, b: &mut Builder, shape: &While, rewind: &Rewind) -> Tape {
         let source = self.source();
-        let mut types: Vec<Type> = rewind.variables.iter().map(|&at| source[shape.variables[at]].ty).collect();
+        let mut types: Vec<Type> =
+            rewind.variables.iter().map(|&at| source[shape.variables[at]].ty).collect();
         types.extend(rewind.cells.iter().map(|&cell| self.plan.memory.type_of(b.module, source, cell)));
         let leaves = types.iter().map(|&ty| b.module.types.leaves(ty)).sum();
-        let mut tape = Tape { layout: Layout::new(leaves, rewind.most_trips, self.taped_loops), near: Vec::new(), far: Vec::new() };
+        let mut tape = Tape {
+            layout: Layout::new(leaves, rewind.most_trips, self.taped_loops),
+            near: Vec::new(),
+            far: Vec::new(),
+        };
         for ty in types {
             let (near, far) = tape.layout.arrays(b, ty);
             // At the top of the function, where a target that must clear them does so once.
@@ -191,7 +217,11 @@ impl Sweeper<'_> {
     }
 
     fn hold_variables(&mut self, b: &mut Builder, shape: &While, rewind: &Rewind, values: &[Value]) {
-        rewind.variables.iter().zip(values).for_each(|(&at, &value)| self.hold(b, shape.variables[at], value));
+        rewind
+            .variables
+            .iter()
+            .zip(values)
+            .for_each(|(&at, &value)| self.hold(b, shape.variables[at], value));
     }
 
     fn hold_counters(&mut self, b: &mut Builder, shape: &While, slice: &Slice, trip: Value) {
@@ -208,7 +238,8 @@ impl Sweeper<'_> {
     fn count_trips(&self, b: &mut Builder, count: &Count) -> Value {
         let (initial, bound) = (self.primal(b, count.initial), self.primal(b, count.bound));
         let is_entered = b.op(count.comparison, &[initial, bound]);
-        let ends = if matches!(count.comparison, Op::Lt | Op::Le) { [bound, initial] } else { [initial, bound] };
+        let ends =
+            if matches!(count.comparison, Op::Lt | Op::Le) { [bound, initial] } else { [initial, bound] };
         let distance = b.op(Op::Sub, &ends);
         let unsigned = b.type_of(distance).as_scalar().expect("a counter").unsigned().ty();
         let distance = b.bitcast(distance, unsigned);

@@ -5,8 +5,8 @@
 
 use kiln_ir::codes::*;
 use kiln_ir::{
-    Barrier, Body, Builder, Builtin, Diagnostic, Extent, GlobalId, InstId, InstKind, Length, Module, Op, OverrideId,
-    OverrideKind, RegionId, Scope, Space, Type, TypeKind, Value,
+    Barrier, Body, Builder, Builtin, Diagnostic, Extent, GlobalId, InstId, InstKind, Length, Module, Op,
+    OverrideId, OverrideKind, RegionId, Scope, Space, Type, TypeKind, Value,
 };
 use kiln_passes::lower::extent_value;
 use kiln_passes::runtime::words::{each_index, when};
@@ -42,10 +42,13 @@ impl Planner<'_> {
         let slices = self.plan.schedules.values().map(|schedule| &schedule.trip).chain([&self.plan.forward]);
         let kept: FxHashSet<InstId> = slices.flat_map(|slice| &slice.insts).copied().collect();
         let kept_stores: FxHashMap<Cell, Vec<InstId>> = (self.overlap.cells.accesses.iter())
-            .map(|(&cell, accesses)| (cell, accesses.stores.iter().copied().filter(|it| kept.contains(it)).collect()))
+            .map(|(&cell, accesses)| {
+                (cell, accesses.stores.iter().copied().filter(|it| kept.contains(it)).collect())
+            })
             .collect();
         let (mut states, mut views) = (MemoryStates::default(), Vec::new());
-        for (&inst, schedule) in code.order.iter().filter_map(|inst| self.plan.schedules.get_key_value(inst)) {
+        for (&inst, schedule) in code.order.iter().filter_map(|inst| self.plan.schedules.get_key_value(inst))
+        {
             for &cell in schedule.trip.outer_cells.keys() {
                 let is_carried = schedule.rewind.as_ref().is_some_and(|rewind| rewind.cells.contains(&cell));
                 if !is_carried && !self.may_change_from(inst, &kept_stores[&cell]) {
@@ -53,7 +56,9 @@ impl Planner<'_> {
                 }
                 let is_shared = cell.space(module) == Space::Workgroup;
                 let mut around = std::iter::successors(Some(inst), |&inner| code.parent(inner));
-                let anchor = around.find(|&it| !is_shared || self.is_run_by_all(code.region_of(it))).expect("all run the root");
+                let anchor = around
+                    .find(|&it| !is_shared || self.is_run_by_all(code.region_of(it)))
+                    .expect("all run the root");
                 let is_possible = match (is_carried, anchor == inst) {
                     (true, _) => !is_shared || self.is_run_by_all(code.body[inst].regions()[0]),
                     (false, true) => true,
@@ -89,19 +94,26 @@ impl Planner<'_> {
     fn is_run_by_all(&self, region: RegionId) -> bool {
         let code = self.overlap.code;
         let Some(owner) = code.owner(region) else { return true };
-        let choice = While::of(&code.body, owner).map_or_else(|| code.body[owner].args[0], |shape| shape.condition);
+        let choice =
+            While::of(&code.body, owner).map_or_else(|| code.body[owner].args[0], |shape| shape.condition);
         !code.within(&self.overlap.cells.workgroup_barriers, code.extent_of_region(region)).is_empty()
-            || self.uniformity.is_uniform(choice, Scope::Workgroup) && self.is_run_by_all(code.region_of(owner))
+            || self.uniformity.is_uniform(choice, Scope::Workgroup)
+                && self.is_run_by_all(code.region_of(owner))
     }
 
     fn check_copyable(&self, states: &mut MemoryStates, cell: Cell, inst: InstId) -> Result<(), Diagnostic> {
         let (module, body) = (self.overlap.module, &self.overlap.code.body);
         let is_copyable = match cell {
             Cell::Global(id, _) => {
-                let size = module.functions[self.subject.func].entry.as_ref().map(|entry| entry.workgroup_size);
-                size.and_then(|size| Share::new(module, id, size)).map(|share| states.shares.insert(id, share)).is_some()
+                let size =
+                    module.functions[self.subject.func].entry.as_ref().map(|entry| entry.workgroup_size);
+                size.and_then(|size| Share::new(module, id, size))
+                    .map(|share| states.shares.insert(id, share))
+                    .is_some()
             }
-            Cell::Variable(local) => body[local].ty.as_pointer().is_some_and(|(_, ty)| module.types.is_data(ty)),
+            Cell::Variable(local) => {
+                body[local].ty.as_pointer().is_some_and(|(_, ty)| module.types.is_data(ty))
+            }
             Cell::Addressed => unreachable!("the host's memory is never restored"),
         };
         if is_copyable { Ok(()) } else { Err(needs_length(module, body, cell, inst)) }
@@ -109,7 +121,8 @@ impl Planner<'_> {
 }
 
 pub(super) fn needs_length(module: &Module, body: &Body, cell: Cell, inst: InstId) -> Diagnostic {
-    let message = format!("the gradient of this loop needs a copy of {}, and so its length", cell.name(module, body));
+    let message =
+        format!("the gradient of this loop needs a copy of {}, and so its length", cell.name(module, body));
     let help = "give the override that sizes it with `-D NAME=VALUE`, to `kiln` or `kresolve`";
     Diagnostic::error(E0658, message).at(body[inst].span).help(help)
 }
@@ -126,7 +139,9 @@ impl Share {
             });
             element = inner;
         }
-        let setting = |id: OverrideId| if let OverrideKind::Alias { of, .. } = module.overrides[id].kind { of } else { id };
+        let setting = |id: OverrideId| {
+            if let OverrideKind::Alias { of, .. } = module.overrides[id].kind { of } else { id }
+        };
         let mut sides = workgroup_size.to_vec();
         let mut elements = 1u32;
         for &length in &lengths {
@@ -135,17 +150,26 @@ impl Share {
                 continue;
             };
             // Once the host sets it, the two are equal. Until then each has its own default.
-            let side = sides.iter().position(|side| matches!(*side, Extent::Override(it) if setting(it) == setting(id)))?;
+            let side = sides
+                .iter()
+                .position(|side| matches!(*side, Extent::Override(it) if setting(it) == setting(id)))?;
             let side = module.default_extent(sides.swap_remove(side)).max(1);
             elements = elements.saturating_mul(module.default_extent(length).div_ceil(side).max(1));
         }
-        let fewest: u32 = sides.iter().map(|side| if let Extent::Fixed(size) = *side { size } else { 1 }).product();
+        let fewest: u32 =
+            sides.iter().map(|side| if let Extent::Fixed(size) = *side { size } else { 1 }).product();
         let element = module.types.plain(element);
         module.types.is_data(element).then_some(Share { lengths, element, count: elements.div_ceil(fewest) })
     }
 
     /// Visits the invocation's elements, each with its place in the copy.
-    fn for_each(&self, b: &mut Builder, global: GlobalId, copy: Value, visit: impl Fn(&mut Builder, Value, Value)) {
+    fn for_each(
+        &self,
+        b: &mut Builder,
+        global: GlobalId,
+        copy: Value,
+        visit: impl Fn(&mut Builder, Value, Value),
+    ) {
         let product = |b: &mut Builder, extents: &[Extent]| {
             let one = b.u32(1);
             extents.iter().fold(one, |product, &extent| {

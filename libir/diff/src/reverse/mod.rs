@@ -31,7 +31,11 @@ use self::plan::{Outcome, Plan};
 use crate::derivatives::{Derivatives, Variant};
 use crate::tangent;
 
-pub(crate) fn differentiate(module: &mut Module, derivatives: &mut Derivatives, variant: &Variant) -> Result<FuncId, Diagnostic> {
+pub(crate) fn differentiate(
+    module: &mut Module,
+    derivatives: &mut Derivatives,
+    variant: &Variant,
+) -> Result<FuncId, Diagnostic> {
     let mut body = structure::structured_body(module, variant.func);
     let (subject, plan) = loop {
         let subject = derivatives.analyse(module, variant, body)?;
@@ -44,12 +48,20 @@ pub(crate) fn differentiate(module: &mut Module, derivatives: &mut Derivatives, 
     let original = &module.functions[variant.func];
     let (name, mut params, span) = (original.name.clone(), original.params.clone(), original.span);
     let (entry, result) = (original.entry.clone(), original.result);
-    let gradients = variant.wrt.iter().map(|&at| Member::new(format!("d{at}"), tangent::type_of(&mut module.types, params[at])));
+    let gradients = variant
+        .wrt
+        .iter()
+        .map(|&at| Member::new(format!("d{at}"), tangent::type_of(&mut module.types, params[at])));
     let gradients: Vec<Member> = gradients.collect();
-    let gradients = (!gradients.is_empty())
-        .then(|| module.types.lay_out_struct(format!("{name}_gradients").into(), gradients, Layout::Std430, None));
+    let gradients = (!gradients.is_empty()).then(|| {
+        module.types.lay_out_struct(format!("{name}_gradients").into(), gradients, Layout::Std430, None)
+    });
     params.extend(result.map(|ty| tangent::type_of(&mut module.types, ty)));
-    let func = module.functions.push(Function { entry, span, ..Function::new(format!("{name}_backward"), &params, gradients) });
+    let func = module.functions.push(Function {
+        entry,
+        span,
+        ..Function::new(format!("{name}_backward"), &params, gradients)
+    });
     sweep::build(Builder::new(module, func), &subject, &plan, derivatives.buffers, &variant.wrt);
     Ok(func)
 }

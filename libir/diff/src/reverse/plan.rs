@@ -1,6 +1,8 @@
 //! Decides what the backward code consists of, before any of it is built.
 
-use kiln_ir::{Body, Diagnostic, Exit, FuncId, InstId, InstKind, Local, Module, Op, RegionId, Scope, SideTable, Value};
+use kiln_ir::{
+    Body, Diagnostic, Exit, FuncId, InstId, InstKind, Local, Module, Op, RegionId, Scope, SideTable, Value,
+};
 use kiln_passes::analysis::Uniformity;
 use rustc_hash::FxHashMap;
 
@@ -55,7 +57,12 @@ pub(super) struct Planner<'a> {
 
 impl Plan {
     #[expect(clippy::new_ret_no_self, reason = "planning may end in a request")]
-    pub fn new(module: &mut Module, derivatives: &mut Derivatives, subject: &Subject, variant: &Variant) -> Result<Outcome, Diagnostic> {
+    pub fn new(
+        module: &mut Module,
+        derivatives: &mut Derivatives,
+        subject: &Subject,
+        variant: &Variant,
+    ) -> Result<Outcome, Diagnostic> {
         let code = &subject.code;
         let uniformity = Uniformity::new(module, &code.body);
         let indices = Indices::new(module, subject.func, code);
@@ -65,7 +72,8 @@ impl Plan {
         plan.find_sure_uses(module, subject, variant);
         for &id in code.order.iter().filter(|&&id| code.body[id].op().is_some()) {
             if plan.is_reversed[id] {
-                plan.has_uniform_lane[id] = code.body[id].args.last().is_some_and(|&it| uniformity.is_uniform(it, Scope::Subgroup));
+                plan.has_uniform_lane[id] =
+                    code.body[id].args.last().is_some_and(|&it| uniformity.is_uniform(it, Scope::Subgroup));
                 plan.derive_callee(module, derivatives, subject, id)?;
                 plan.demands.insert(id, demands(module, subject, id));
             }
@@ -73,7 +81,8 @@ impl Plan {
 
         let overlap = Overlap { module, code, cells: &subject.cells, indices: &indices };
         let mut planner = Planner { overlap, subject, derivatives, uniformity: &uniformity, plan };
-        for &id in code.order.iter().rev().filter(|&&id| matches!(code.body[id].kind, InstKind::Loop { .. })) {
+        for &id in code.order.iter().rev().filter(|&&id| matches!(code.body[id].kind, InstKind::Loop { .. }))
+        {
             if planner.plan.is_reversed[id] {
                 let schedule = planner.schedule(id)?;
                 planner.plan.schedules.insert(id, schedule);
@@ -94,18 +103,24 @@ impl Plan {
 
     fn find_reversed(&mut self, module: &Module, subject: &Subject) {
         let Subject { code, cells, activity, .. } = subject;
-        let is_shared = |cell: Cell| activity.is_active_cell(cell) && cell.space(module).is_shared() && !cells.stores(cell).is_empty();
-        let orders_shadows = cells.accesses.keys().any(|&cell| {
-            is_shared(cell) && (!cell.is_hosts(module) || self.sharing.changed.contains(&cell))
-        });
+        let is_shared = |cell: Cell| {
+            activity.is_active_cell(cell) && cell.space(module).is_shared() && !cells.stores(cell).is_empty()
+        };
+        let orders_shadows = cells
+            .accesses
+            .keys()
+            .any(|&cell| is_shared(cell) && (!cell.is_hosts(module) || self.sharing.changed.contains(&cell)));
         for &id in code.order.iter().rev() {
             let inst = &code.body[id];
             let stores_active = || inst.args.last().is_some_and(|&value| activity.is_active(value));
             self.is_reversed[id] |= match (inst.op(), cells.of(id)) {
                 (Some(Op::Barrier(_)), _) => orders_shadows,
-                (Some(Op::Var), _) => stores_active() && activity.is_active_cell(Cell::Variable(inst.results[0])),
+                (Some(Op::Var), _) => {
+                    stores_active() && activity.is_active_cell(Cell::Variable(inst.results[0]))
+                }
                 (Some(op), Some(cell)) if subject.writes_active_floats(module, id) => {
-                    let clears = op.row().reads.is_none() && (!cell.is_hosts(module) || self.sharing.is_consumed(cell));
+                    let clears = op.row().reads.is_none()
+                        && (!cell.is_hosts(module) || self.sharing.is_consumed(cell));
                     clears || stores_active()
                 }
                 _ => subject.has_active_result(id),
@@ -131,7 +146,9 @@ impl Plan {
             let Value::Local(local) = value else { return };
             // A loop that makes no trip is rare enough, and sums of products are common.
             let mut around = std::iter::successors(Some(user), |&inner| {
-                code.owner(inner).filter(|&owner| matches!(body[owner].kind, InstKind::Loop { .. })).map(|it| code.region_of(it))
+                code.owner(inner)
+                    .filter(|&owner| matches!(body[owner].kind, InstKind::Loop { .. }))
+                    .map(|it| code.region_of(it))
             });
             this.is_sure_to_be_used[local] |= around.any(|it| it == code.home(local));
         };
@@ -140,9 +157,11 @@ impl Plan {
             if !self.is_reversed[id] {
                 continue;
             }
-            let sure_results: Vec<usize> = (0..inst.results.len()).filter(|&at| self.is_sure_to_be_used[inst.results[at]]).collect();
+            let sure_results: Vec<usize> =
+                (0..inst.results.len()).filter(|&at| self.is_sure_to_be_used[inst.results[at]]).collect();
             if let Some(shape) = While::of(body, id) {
-                let sure: Vec<usize> = sure_results.iter().map(|&slot| shape.variable_of_result(slot)).collect();
+                let sure: Vec<usize> =
+                    sure_results.iter().map(|&slot| shape.variable_of_result(slot)).collect();
                 sure.iter().for_each(|&at| mark(self, shape.next[at], shape.body));
                 self.find_sure_uses_in(module, subject, shape.body);
                 for (at, &variable) in shape.variables.iter().enumerate() {
@@ -157,7 +176,9 @@ impl Plan {
                 self.find_sure_uses_in(module, subject, arm);
             }
             let is_sure = match (inst.op(), subject.cells.of(id)) {
-                (Some(op), Some(cell)) if op.row().writes.is_some() => cell.space(module) != kiln_ir::Space::Workgroup,
+                (Some(op), Some(cell)) if op.row().writes.is_some() => {
+                    cell.space(module) != kiln_ir::Space::Workgroup
+                }
                 (Some(op), _) => (op == Op::Var || !sure_results.is_empty()) && !rules::picks_an_operand(op),
                 (None, _) => false,
             };
@@ -165,20 +186,30 @@ impl Plan {
         }
     }
 
-    fn derive_callee(&mut self, module: &mut Module, derivatives: &mut Derivatives, subject: &Subject, id: InstId) -> Result<(), Diagnostic> {
+    fn derive_callee(
+        &mut self,
+        module: &mut Module,
+        derivatives: &mut Derivatives,
+        subject: &Subject,
+        id: InstId,
+    ) -> Result<(), Diagnostic> {
         let inst = &subject.code.body[id];
         // For each parameter of the function, the operand that its gradient goes to.
         let (func, operands): (FuncId, Vec<Option<usize>>) = match inst.op() {
             Some(Op::Call(func)) => (func, (0..inst.args.len()).map(Some).collect()),
             // The derivative is linear in its tangents, so its gradient with respect to them is its transpose.
             Some(Op::CustomDerivative(func)) => {
-                let floats = (1..inst.args.len()).filter(|&at| tangent::has_floats(module, module.type_of(&subject.code.body, inst.args[at])));
+                let floats = (1..inst.args.len()).filter(|&at| {
+                    tangent::has_floats(module, module.type_of(&subject.code.body, inst.args[at]))
+                });
                 (func, vec![None; inst.args.len() - 1].into_iter().chain(floats.map(Some)).collect())
             }
             _ => return Ok(()),
         };
-        let wrt = (0..operands.len()).filter(|&at| operands[at].is_some_and(|it| subject.activity.is_active(inst.args[it])));
-        let variant = Variant { func, wrt: wrt.collect(), may_be_unused: !self.is_sure_to_be_used[inst.results[0]] };
+        let wrt = (0..operands.len())
+            .filter(|&at| operands[at].is_some_and(|it| subject.activity.is_active(inst.args[it])));
+        let variant =
+            Variant { func, wrt: wrt.collect(), may_be_unused: !self.is_sure_to_be_used[inst.results[0]] };
         let (func, wrt) = derivatives.of_callee(module, subject, id, variant)?;
         self.callees.insert(id, Callee { func, operands: wrt.into_iter().map(|at| operands[at]).collect() });
         Ok(())
@@ -191,7 +222,10 @@ fn demands(module: &mut Module, subject: &Subject, id: InstId) -> Vec<Value> {
     match inst.op().expect("an op") {
         Op::Barrier(_) | Op::Var => Vec::new(),
         Op::Load | Op::Store | Op::Atomic(..) => {
-            kiln_passes::analysis::AccessPath::new(module, body, inst.args[0]).indices().map(|(_, index)| index).collect()
+            kiln_passes::analysis::AccessPath::new(module, body, inst.args[0])
+                .indices()
+                .map(|(_, index)| index)
+                .collect()
         }
         Op::Call(_) => inst.args.to_vec(),
         Op::CustomDerivative(_) | Op::ExtractDynamic => inst.args[1..].to_vec(),
@@ -233,7 +267,8 @@ impl Planner<'_> {
 
     fn demand_for_loop(&self, slicer: &mut Slicer, id: InstId) {
         let code = self.overlap.code;
-        let (Schedule { trip, rewind, .. }, shape) = (&self.plan.schedules[&id], While::of(&code.body, id).expect("a loop"));
+        let (Schedule { trip, rewind, .. }, shape) =
+            (&self.plan.schedules[&id], While::of(&code.body, id).expect("a loop"));
         for &(local, cause) in &trip.outer_values {
             slicer.demand(local.into(), cause);
         }
@@ -245,7 +280,9 @@ impl Planner<'_> {
         }
         let Some(rewind) = rewind else { return };
         match &rewind.count {
-            Some(count) => [count.initial, count.bound].into_iter().for_each(|value| slicer.demand(value, id)),
+            Some(count) => {
+                [count.initial, count.bound].into_iter().for_each(|value| slicer.demand(value, id))
+            }
             None => slicer.keep(id, id),
         }
         for &at in &rewind.variables {

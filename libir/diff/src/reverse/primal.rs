@@ -100,7 +100,8 @@ impl Sweeper<'_> {
         let inst = &self.source()[id];
         let choice = self.primals(b, &inst.args);
         let kind = inst.kind.map_regions(|arm| b.region(|b| Exit::Yield(fill(self, b, arm))));
-        let results: Vec<Local> = inst.results.iter().copied().filter(|result| slice.locals.contains(result)).collect();
+        let results: Vec<Local> =
+            inst.results.iter().copied().filter(|result| slice.locals.contains(result)).collect();
         let types: Vec<Type> = results.iter().map(|&result| self.source()[result].ty).collect();
         b.span = inst.span;
         for (result, value) in results.into_iter().zip(b.push(kind, choice, &types)) {
@@ -111,7 +112,10 @@ impl Sweeper<'_> {
     /// What `arm` gives for the results of `branch` that `slice` has.
     pub fn yielded(&self, b: &mut Builder, branch: InstId, arm: RegionId, slice: &Slice) -> Values {
         let given = self.source()[branch].results.iter().zip(self.source()[arm].exit.args());
-        given.filter(|(result, _)| slice.locals.contains(result)).map(|(_, &value)| self.primal(b, value)).collect()
+        given
+            .filter(|(result, _)| slice.locals.contains(result))
+            .map(|(_, &value)| self.primal(b, value))
+            .collect()
     }
 
     /// Builds the loop `id` with the variables that `slice` has, around what `trip` builds. If it `counts`, that is
@@ -126,7 +130,8 @@ impl Sweeper<'_> {
     ) -> Values {
         let source = self.source();
         let shape = While::of(source, id).expect("a loop");
-        let kept: Vec<usize> = (0..shape.variables.len()).filter(|&at| slice.locals.contains(&shape.variables[at])).collect();
+        let kept: Vec<usize> =
+            (0..shape.variables.len()).filter(|&at| slice.locals.contains(&shape.variables[at])).collect();
         let mut initial: Values = kept.iter().map(|&at| self.primal(b, shape.initial[at])).collect();
         initial.extend(counts.then(|| b.u32(0)));
         let types: Vec<Type> = initial.iter().map(|&value| b.type_of(value)).collect();
@@ -174,7 +179,8 @@ impl Sweeper<'_> {
         // A derivative may compare a result with an operand.
         let outer = (b.span, std::mem::replace(&mut b.flags, inst.flags.without(Flags::RELAXED_PRECISION)));
         b.span = inst.span;
-        let copy = b.emit(inst.op().expect("an op"), &args, inst.result().map(|result| self.source()[result].ty));
+        let copy =
+            b.emit(inst.op().expect("an op"), &args, inst.result().map(|result| self.source()[result].ty));
         (b.span, b.flags) = outer;
         copy
     }
@@ -194,8 +200,13 @@ impl Sweeper<'_> {
     fn save_demanded(&mut self, b: &mut Builder, arm: RegionId, slice: &Slice) {
         let source = self.source();
         let defined = source[arm].insts.iter().flat_map(|&inst| &source[inst].results);
-        for &local in defined.filter(|&local| slice.demanded.contains(local) && !source[*local].ty.is_pointer()) {
-            let (value, variable) = (self.primal(b, local.into()), self.declare(b, self.sweep_frame, source[local].ty, None, Flags::NONE));
+        for &local in
+            defined.filter(|&local| slice.demanded.contains(local) && !source[*local].ty.is_pointer())
+        {
+            let (value, variable) = (
+                self.primal(b, local.into()),
+                self.declare(b, self.sweep_frame, source[local].ty, None, Flags::NONE),
+            );
             source[local].name.iter().for_each(|name| _ = b.name(variable, name.clone()));
             b.store(variable, value);
             self.held[local] = Some(Held::Saved(variable));

@@ -13,7 +13,11 @@ use crate::analysis::Cell;
 use crate::derivatives::Subject;
 
 /// Gives the new body. Each view is for a branch or a loop that the whole workgroup comes to.
-pub(super) fn add(module: &mut Module, subject: Subject, views: &[(InstId, Cell)]) -> Result<Body, Diagnostic> {
+pub(super) fn add(
+    module: &mut Module,
+    subject: Subject,
+    views: &[(InstId, Cell)],
+) -> Result<Body, Diagnostic> {
     let Subject { func, code, cells, .. } = subject;
     let mut views = views.to_vec();
     views.sort_by_key(|&(inst, cell)| (code.position(inst), cell));
@@ -23,11 +27,15 @@ pub(super) fn add(module: &mut Module, subject: Subject, views: &[(InstId, Cell)
         let atomic = code.within(cells.loads(cell), code.extent(inst)).iter().find(is_atomic);
         if let Some(&obstacle) = code.within(&cells.barriers, code.extent(inst)).first().or(atomic) {
             let name = cell.name(module, &code.body);
-            let message = format!("the gradient needs earlier values of {name}, in code that only part of the workgroup runs");
+            let message = format!(
+                "the gradient needs earlier values of {name}, in code that only part of the workgroup runs"
+            );
             return Err(Diagnostic::error(E0658, message)
                 .at(code.body[inst].span)
                 .note_at(code.body[obstacle].span, "this shares the memory with other invocations meanwhile")
-                .help("let all invocations take the same branches and trips, and test the condition inside"));
+                .help(
+                    "let all invocations take the same branches and trips, and test the condition inside",
+                ));
         }
         if !module.types.is_data(module.globals[global_of(cell)].ty) {
             return Err(needs_length(module, &code.body, cell, inst));
@@ -48,7 +56,8 @@ pub(super) fn add(module: &mut Module, subject: Subject, views: &[(InstId, Cell)
                         let value = b.load(whole);
                         let copy = b.var(b.pointee(whole), Some(value));
                         b.effect(Op::Barrier(Barrier::WORKGROUP), &[]);
-                        let accesses = [cells.loads(cell), cells.stores(cell)].map(|it| code.within(it, code.extent(anchor)));
+                        let accesses = [cells.loads(cell), cells.stores(cell)]
+                            .map(|it| code.within(it, code.extent(anchor)));
                         copies.extend(accesses.concat().into_iter().map(|access| (access, copy)));
                     }
                     b.append(inst);

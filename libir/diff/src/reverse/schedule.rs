@@ -65,7 +65,8 @@ impl Planner<'_> {
             self.demand_for(&mut slicer, shape.body);
             slicer
         };
-        let is_sum = |&variable: &Local| !self.subject.activity.is_active(variable.into()) || sums.contains(&variable);
+        let is_sum =
+            |&variable: &Local| !self.subject.activity.is_active(variable.into()) || sums.contains(&variable);
         if shape.variables.iter().all(is_sum) && self.has_unordered_gradients(inst) {
             let mut slicer = slicer(false);
             slicer.need(shape.condition, inst);
@@ -76,9 +77,12 @@ impl Planner<'_> {
         }
 
         let trip = slicer(true).finish()?;
-        let is_held = |&at: &usize| trip.locals.contains(&shape.variables[at]) && code.induction(shape.variables[at]).is_none();
+        let is_held = |&at: &usize| {
+            trip.locals.contains(&shape.variables[at]) && code.induction(shape.variables[at]).is_none()
+        };
         let variables: Vec<usize> = (0..shape.variables.len()).filter(is_held).collect();
-        let mut cells: Vec<Cell> = trip.outer_cells.keys().copied().filter(|&cell| self.is_carried(cell, inst)).collect();
+        let mut cells: Vec<Cell> =
+            trip.outer_cells.keys().copied().filter(|&cell| self.is_carried(cell, inst)).collect();
         let mut slicer = Slicer::new(self.overlap, &self.subject.activity, Some(inst), true);
         variables.iter().for_each(|&at| slicer.need(shape.next[at], inst));
         cells.iter().for_each(|&cell| slicer.read(cell, inst, code.extent(inst).end, inst));
@@ -92,7 +96,11 @@ impl Planner<'_> {
         let is_in_step = !self.uniformity.is_uniform(shape.condition, Scope::Subgroup)
             && code.within(&self.overlap.cells.workgroup_barriers, code.extent(inst)).is_empty()
             && code.order[code.extent(inst)].iter().any(|&inner| self.needs_other_lanes(inner));
-        Ok(Schedule { trip, sums, rewind: Some(Rewind { variables, cells, advance, count, most_trips, is_in_step }) })
+        Ok(Schedule {
+            trip,
+            sums,
+            rewind: Some(Rewind { variables, cells, advance, count, most_trips, is_in_step }),
+        })
     }
 
     pub fn stores_in(&self, cell: Cell, inst: InstId) -> &[InstId] {
@@ -104,21 +112,33 @@ impl Planner<'_> {
         let (code, cells) = (self.overlap.code, self.overlap.cells);
         let (stores, loads) = (self.stores_in(cell, inst), code.within(cells.loads(cell), code.extent(inst)));
         let is_plain = |&access: &InstId| matches!(code.body[access].op(), Some(Op::Load | Op::Store));
-        let is_alone = cell.space(self.overlap.module) == Space::Function || code.within(&cells.barriers, code.extent(inst)).is_empty();
+        let is_alone = cell.space(self.overlap.module) == Space::Function
+            || code.within(&cells.barriers, code.extent(inst)).is_empty();
         let accesses = [stores, loads].concat();
-        !stores.is_empty() && !(is_alone && accesses.iter().all(is_plain) && self.overlap.are_own_to_each_trip(&accesses, inst))
+        !stores.is_empty()
+            && !(is_alone
+                && accesses.iter().all(is_plain)
+                && self.overlap.are_own_to_each_trip(&accesses, inst))
     }
 
     /// Whether the gradients in memory come out the same in any order of the trips.
     fn has_unordered_gradients(&self, inst: InstId) -> bool {
         let (code, cells) = (self.overlap.code, self.overlap.cells);
-        let writes = code.order[code.extent(inst)].iter().filter(|&&it| self.subject.writes_active_floats(self.overlap.module, it));
+        let writes = code.order[code.extent(inst)]
+            .iter()
+            .filter(|&&it| self.subject.writes_active_floats(self.overlap.module, it));
         let written: FxHashSet<Cell> = writes.filter_map(|&store| cells.of(store)).collect();
         written.into_iter().all(|cell| {
             let is_own = matches!(cell, Cell::Variable(local) if code.is_defined_in(local.into(), inst));
             let is_only_read = cell.is_hosts(self.overlap.module) && !self.plan.sharing.is_consumed(cell);
-            let has_no_loads = code.within(cells.loads(cell), code.extent(inst)).iter().all(|&it| !self.subject.has_active_result(it));
-            let only_adds = self.stores_in(cell, inst).iter().all(|&store| code.body[store].op().is_some_and(|op| op.row().reads.is_some()));
+            let has_no_loads = code
+                .within(cells.loads(cell), code.extent(inst))
+                .iter()
+                .all(|&it| !self.subject.has_active_result(it));
+            let only_adds = self
+                .stores_in(cell, inst)
+                .iter()
+                .all(|&store| code.body[store].op().is_some_and(|op| op.row().reads.is_some()));
             is_own || has_no_loads && (is_only_read || only_adds) || !self.is_carried(cell, inst)
         })
     }
@@ -126,7 +146,9 @@ impl Planner<'_> {
     /// Whether running or reversing `inst` involves the other lanes that run it.
     fn needs_other_lanes(&self, inst: InstId) -> bool {
         match self.overlap.code.body[inst].op() {
-            Some(Op::Call(callee)) => self.derivatives.reads_input(callee) || self.derivatives.uses_subgroups(callee),
+            Some(Op::Call(callee)) => {
+                self.derivatives.reads_input(callee) || self.derivatives.uses_subgroups(callee)
+            }
             Some(Op::Load) if self.subject.has_active_result(inst) => {
                 let is_alike = self.uniformity.is_uniform(self.overlap.cells.pointer(inst), Scope::Subgroup);
                 is_alike && self.plan.sharing.of(inst) == crate::accumulate::Sharing::Shared
@@ -137,8 +159,10 @@ impl Planner<'_> {
 
     /// The variables that each trip only adds to, and uses for nothing else that has a derivative.
     fn sums(&self, shape: &While) -> FxHashSet<Local> {
-        let mut search = SumSearch { planner: self, sources: FxHashMap::default(), spoiled: FxHashSet::default() };
-        let active = shape.variables.iter().filter(|&&variable| self.subject.activity.is_active(variable.into()));
+        let mut search =
+            SumSearch { planner: self, sources: FxHashMap::default(), spoiled: FxHashSet::default() };
+        let active =
+            shape.variables.iter().filter(|&&variable| self.subject.activity.is_active(variable.into()));
         search.sources.extend(active.clone().map(|&variable| (variable, variable)));
         search.trip(shape);
         active.filter(|variable| !search.spoiled.contains(variable)).copied().collect()
@@ -156,28 +180,52 @@ impl Planner<'_> {
         }
         let Some((op, &[x, y])) = body.def_op(condition) else { return (None, None) };
         let op = if holds { Some(op) } else { negated(op) };
-        let is_variable = |value: Value| shape.variables.iter().position(|&variable| value == variable.into());
+        let is_variable =
+            |value: Value| shape.variables.iter().position(|&variable| value == variable.into());
         let (variable, comparison, bound) = match (is_variable(x), is_variable(y)) {
             (Some(variable), _) => (variable, op, y),
             (_, Some(variable)) => (variable, op.and_then(mirrored), x),
             _ => return (None, None),
         };
         let (local, initial) = (shape.variables[variable], shape.initial[variable]);
-        let scalar = body[local].ty.as_scalar().filter(|scalar| scalar.is_integer() && !code.is_defined_in(bound, inst));
-        let (Some(scalar), Some(comparison)) = (scalar, comparison.filter(|&op| negated(op).is_some())) else {
+        let scalar = body[local]
+            .ty
+            .as_scalar()
+            .filter(|scalar| scalar.is_integer() && !code.is_defined_in(bound, inst));
+        let (Some(scalar), Some(comparison)) = (scalar, comparison.filter(|&op| negated(op).is_some()))
+        else {
             return (None, None);
         };
         let counted = LoopShape::new(body, inst).and_then(|it| it.update(variable)).and_then(|update| {
-            let counter = Counter { variable, initial, update, comparison, bound, test: shape.test, leaving: shape.body };
+            let counter = Counter {
+                variable,
+                initial,
+                update,
+                comparison,
+                bound,
+                test: shape.test,
+                leaving: shape.body,
+            };
             counter.trip_count(module, MOST_COUNTED_TRIPS)
         });
         let count = code.induction(local).and_then(|Induction { op, step, .. }| {
-            let step = scalar.with_sign(true).integer(module.as_bits(step)?) * if op == Op::Add { 1 } else { -1 };
-            let approaches = if step > 0 { matches!(comparison, Op::Lt | Op::Le) } else { matches!(comparison, Op::Gt | Op::Ge) };
-            (step != 0 && approaches).then_some(Count { initial, bound, comparison, step: step.unsigned_abs() as u64 })
+            let step =
+                scalar.with_sign(true).integer(module.as_bits(step)?) * if op == Op::Add { 1 } else { -1 };
+            let approaches = if step > 0 {
+                matches!(comparison, Op::Lt | Op::Le)
+            } else {
+                matches!(comparison, Op::Gt | Op::Ge)
+            };
+            (step != 0 && approaches).then_some(Count {
+                initial,
+                bound,
+                comparison,
+                step: step.unsigned_abs() as u64,
+            })
         });
         let from_zero = count.as_ref().filter(|count| scalar.is_unsigned() && count.comparison == Op::Lt);
-        let most = from_zero.and_then(|count| u32::try_from(module.as_bits(bound)?.div_ceil(count.step)).ok());
+        let most =
+            from_zero.and_then(|count| u32::try_from(module.as_bits(bound)?.div_ceil(count.step)).ok());
         (count.filter(|_| is_only_test), counted.or(most))
     }
 }
@@ -202,7 +250,10 @@ impl SumSearch<'_> {
 
     /// `to` has the source that all of `values` have.
     fn join(&mut self, values: &[Value], to: Local) {
-        match self.source(values[0]).filter(|&first| values.iter().all(|&value| self.source(value) == Some(first))) {
+        match self
+            .source(values[0])
+            .filter(|&first| values.iter().all(|&value| self.source(value) == Some(first)))
+        {
             Some(source) => _ = self.sources.insert(to, source),
             None => self.spoil(values),
         }
@@ -211,7 +262,9 @@ impl SumSearch<'_> {
     fn trip(&mut self, shape: &While) {
         self.region(shape.body);
         for (&variable, &next) in shape.variables.iter().zip(shape.next) {
-            if self.source(variable.into()) != self.source(next) && self.planner.subject.activity.is_active(variable.into()) {
+            if self.source(variable.into()) != self.source(next)
+                && self.planner.subject.activity.is_active(variable.into())
+            {
                 self.spoil(&[variable.into(), next]);
             }
         }
@@ -262,7 +315,8 @@ impl SumSearch<'_> {
         inst.regions().into_iter().for_each(|arm| self.region(arm));
         for (slot, &result) in inst.results.iter().enumerate() {
             if self.planner.subject.activity.is_active(result.into()) {
-                let yielded: Vec<Value> = inst.regions().iter().map(|&arm| body[arm].exit.args()[slot]).collect();
+                let yielded: Vec<Value> =
+                    inst.regions().iter().map(|&arm| body[arm].exit.args()[slot]).collect();
                 self.join(&yielded, result);
             }
         }

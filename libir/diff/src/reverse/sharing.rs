@@ -29,19 +29,34 @@ impl SharingPlan {
         let buffers = derivatives.buffers;
         let is_op = |inst: InstId, op: Op| code.body[inst].op() == Some(op);
         let output_stores = buffers.outputs.iter().flat_map(|&cell| cells.stores(cell)).copied();
-        let adds_to_output = output_stores.clone().any(|it| matches!(code.body[it].op(), Some(Op::Atomic(AtomicOp::Add, _))));
+        let adds_to_output =
+            output_stores.clone().any(|it| matches!(code.body[it].op(), Some(Op::Atomic(AtomicOp::Add, _))));
         let mut plain_stores: Vec<InstId> = output_stores.filter(|&store| is_op(store, Op::Store)).collect();
         plain_stores.sort_by_key(|&store| code.position(store));
-        let is_own_launch = module.functions[subject.func].entry.as_ref().is_some_and(|entry| entry.merged().is_none());
-        let calls_readers = code.order.iter().any(|&inst| code.body[inst].callee().is_some_and(|it| derivatives.reads_input(it)));
+        let is_own_launch =
+            module.functions[subject.func].entry.as_ref().is_some_and(|entry| entry.merged().is_none());
+        let calls_readers = code
+            .order
+            .iter()
+            .any(|&inst| code.body[inst].callee().is_some_and(|it| derivatives.reads_input(it)));
 
-        let mut plan = SharingPlan { blind_axes: indices.reads_workgroup_id.map(|reads| !reads && adds_to_output), ..Default::default() };
-        for (&cell, accesses) in cells.accesses.iter().filter(|&(&cell, _)| subject.activity.is_active_cell(cell)) {
-            let loads: Vec<InstId> = accesses.loads.iter().copied().filter(|&load| subject.has_active_result(load)).collect();
+        let mut plan = SharingPlan {
+            blind_axes: indices.reads_workgroup_id.map(|reads| !reads && adds_to_output),
+            ..Default::default()
+        };
+        for (&cell, accesses) in
+            cells.accesses.iter().filter(|&(&cell, _)| subject.activity.is_active_cell(cell))
+        {
+            let loads: Vec<InstId> =
+                accesses.loads.iter().copied().filter(|&load| subject.has_active_result(load)).collect();
             let space = cell.space(module);
             if space.is_buffer() && buffers.outputs.binary_search(&cell).is_ok() {
-                let overwrites = accesses.stores.iter().any(|&store| !matches!(code.body[store].op(), Some(Op::Atomic(AtomicOp::Add, _))));
-                let is_consumed = overwrites && (buffers.is_input(cell) || !loads.is_empty() || overlap.may_revisit(&accesses.stores));
+                let overwrites = accesses
+                    .stores
+                    .iter()
+                    .any(|&store| !matches!(code.body[store].op(), Some(Op::Atomic(AtomicOp::Add, _))));
+                let is_consumed = overwrites
+                    && (buffers.is_input(cell) || !loads.is_empty() || overlap.may_revisit(&accesses.stores));
                 plan.consumed.extend(is_consumed.then_some(cell));
                 plan.changed.extend((is_consumed || !loads.is_empty()).then_some(cell));
             }
@@ -55,7 +70,8 @@ impl SharingPlan {
                 _ => (overlap.are_private(&loads, Some(indices.reads_workgroup_id)), true),
             };
             for &load in &loads {
-                plan.is_private[load] = are_private || is_op(load, Op::Load) && is_stored_too(overlap, load, &accesses.stores);
+                plan.is_private[load] =
+                    are_private || is_op(load, Op::Load) && is_stored_too(overlap, load, &accesses.stores);
                 plan.is_added_once[load] = are_private && is_by_position && plan.blind_axes != [false; 3];
             }
         }
@@ -87,7 +103,9 @@ fn mirrors_a_store(overlap: Overlap, loads: &[InstId], stores: &[InstId]) -> boo
         let place = |load: InstId| {
             let address = overlap.address(load);
             let depth = address.indices().position(|own| own == index);
-            depth.filter(|_| overlap.code.is_under(load, overlap.code.region_of(store))).map(|depth| (address.root(), depth))
+            depth
+                .filter(|_| overlap.code.is_under(load, overlap.code.region_of(store)))
+                .map(|depth| (address.root(), depth))
         };
         place(first).is_some() && loads.iter().all(|&load| place(load) == place(first))
     })
@@ -98,7 +116,9 @@ fn is_stored_too(overlap: Overlap, load: InstId, stores: &[InstId]) -> bool {
     let Overlap { code, cells, .. } = overlap;
     nearby(overlap, stores, load).iter().any(|&store| {
         let mut around = std::iter::successors(Some(load), |&inner| code.parent(inner));
-        let Some(sibling) = around.find(|&inst| code.region_of(inst) == code.region_of(store)) else { return false };
+        let Some(sibling) = around.find(|&inst| code.region_of(inst) == code.region_of(store)) else {
+            return false;
+        };
         let (extent, at) = (code.extent(sibling), code.position(store));
         code.body[store].op() == Some(Op::Store)
             && code.within(&cells.barriers, extent.start.min(at)..extent.end.max(at)).is_empty()

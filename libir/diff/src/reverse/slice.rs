@@ -53,7 +53,12 @@ pub(super) struct Slicer<'a> {
 }
 
 impl<'a> Slicer<'a> {
-    pub fn new(overlap: Overlap<'a>, activity: &'a Activity, scope: Option<InstId>, knows_trip: bool) -> Slicer<'a> {
+    pub fn new(
+        overlap: Overlap<'a>,
+        activity: &'a Activity,
+        scope: Option<InstId>,
+        knows_trip: bool,
+    ) -> Slicer<'a> {
         let (slice, pending, reach) = Default::default();
         Slicer { overlap, activity, scope, knows_trip, slice, pending, reach, keeps_barriers: false }
     }
@@ -82,7 +87,9 @@ impl<'a> Slicer<'a> {
         let declaration = if let Cell::Variable(local) = cell { Some(Value::Local(local)) } else { None };
         let is_declared_in = |inst: InstId| declaration.is_some_and(|it| code.is_defined_in(it, inst));
         match (self.scope, declaration) {
-            (Some(scope), _) if !is_declared_in(scope) => _ = self.slice.outer_cells.entry(cell).or_insert(cause),
+            (Some(scope), _) if !is_declared_in(scope) => {
+                _ = self.slice.outer_cells.entry(cell).or_insert(cause)
+            }
             (_, Some(declaration)) => self.need(declaration, cause),
             _ => {}
         }
@@ -114,8 +121,12 @@ impl<'a> Slicer<'a> {
     pub fn finish(mut self) -> Result<Slice, Diagnostic> {
         while let Some((work, cause)) = self.pending.pop() {
             match work {
-                Work::Value(Value::Local(local)) if self.slice.locals.insert(local) => self.local(local, cause)?,
-                Work::Inst(inst) if Some(inst) != self.scope && self.slice.insts.insert(inst) => self.inst(inst, cause)?,
+                Work::Value(Value::Local(local)) if self.slice.locals.insert(local) => {
+                    self.local(local, cause)?
+                }
+                Work::Inst(inst) if Some(inst) != self.scope && self.slice.insts.insert(inst) => {
+                    self.inst(inst, cause)?
+                }
                 _ => {}
             }
         }
@@ -125,13 +136,18 @@ impl<'a> Slicer<'a> {
     fn path_operands(&self, local: Local) -> Option<&'a [Value]> {
         let Overlap { module, code, .. } = self.overlap;
         let is_handle = module.types.contents(code.body[local].ty).handles;
-        code.body.def_op(local.into()).filter(|_| is_path(&code.body, local, is_handle)).map(|(_, operands)| operands)
+        code.body
+            .def_op(local.into())
+            .filter(|_| is_path(&code.body, local, is_handle))
+            .map(|(_, operands)| operands)
     }
 
     fn keep_barriers(&mut self, cause: InstId) {
         let Overlap { code, cells, .. } = self.overlap;
         if !std::mem::replace(&mut self.keeps_barriers, true) {
-            code.within(&cells.barriers, code.interior(self.scope)).iter().for_each(|&barrier| self.keep(barrier, cause));
+            code.within(&cells.barriers, code.interior(self.scope))
+                .iter()
+                .for_each(|&barrier| self.keep(barrier, cause));
         }
     }
 
@@ -148,20 +164,28 @@ impl<'a> Slicer<'a> {
         let Some(id) = body[local].def.or(code.owner(code.home(local))) else { return Ok(()) };
         self.keep(id, cause);
         match (While::of(body, id), body[local].def) {
-            (Some(shape), Some(_)) => self.need(shape.variables[shape.variable_of_result(code.slot(local))].into(), cause),
-            (Some(shape), None) => match code.induction(local).filter(|_| self.knows_trip && Some(id) == self.scope) {
-                Some(induction) => [induction.initial, induction.step].into_iter().for_each(|it| self.need(it, cause)),
-                None => {
-                    let slot = code.slot(local);
-                    self.need(shape.next[slot], cause);
-                    // Where the trip is known, a checkpoint has the variable.
-                    if !(self.knows_trip && Some(id) == self.scope) {
-                        self.need(shape.initial[slot], cause);
+            (Some(shape), Some(_)) => {
+                self.need(shape.variables[shape.variable_of_result(code.slot(local))].into(), cause)
+            }
+            (Some(shape), None) => {
+                match code.induction(local).filter(|_| self.knows_trip && Some(id) == self.scope) {
+                    Some(induction) => {
+                        [induction.initial, induction.step].into_iter().for_each(|it| self.need(it, cause))
+                    }
+                    None => {
+                        let slot = code.slot(local);
+                        self.need(shape.next[slot], cause);
+                        // Where the trip is known, a checkpoint has the variable.
+                        if !(self.knows_trip && Some(id) == self.scope) {
+                            self.need(shape.initial[slot], cause);
+                        }
                     }
                 }
-            },
+            }
             (None, _) => {
-                if let Some(Op::Atomic(op, _)) = body[id].op() && op != AtomicOp::Load {
+                if let Some(Op::Atomic(op, _)) = body[id].op()
+                    && op != AtomicOp::Load
+                {
                     return Err(self.cannot_repeat(id, E0653, "what this atomic found", cause));
                 }
                 let slot = code.slot(local);
@@ -186,17 +210,20 @@ impl<'a> Slicer<'a> {
             }
             Some(Op::Clock(_)) => return Err(self.cannot_repeat(id, E0655, "the time", cause)),
             Some(Op::Call(callee))
-                if module.functions[callee].body.is_none() && module.functions[callee].effects.is_none_or(|it| it.writes) =>
+                if module.functions[callee].body.is_none()
+                    && module.functions[callee].effects.is_none_or(|it| it.writes) =>
             {
                 let what = format!("what `{}` gave", module.functions[callee].name);
                 let help = "an import is called again only if it is declared to write nothing";
                 return Err(self.cannot_repeat(id, E0650, &what, cause).help(help));
             }
-            Some(op) if op.row().reads.is_some() => match cells.of(id).filter(|&cell| !cells.stores(cell).is_empty()) {
-                Some(cell) if cell.is_hosts(module) => self.read_buffer(cell, id, cause)?,
-                Some(cell) => self.read(cell, id, code.position(id), cause),
-                None => {}
-            },
+            Some(op) if op.row().reads.is_some() => {
+                match cells.of(id).filter(|&cell| !cells.stores(cell).is_empty()) {
+                    Some(cell) if cell.is_hosts(module) => self.read_buffer(cell, id, cause)?,
+                    Some(cell) => self.read(cell, id, code.position(id), cause),
+                    None => {}
+                }
+            }
             _ => {}
         }
         Ok(())
@@ -219,19 +246,32 @@ impl<'a> Slicer<'a> {
             if !may_meet {
                 continue;
             }
-            if code.may_follow(store, load) || code.body[store].op().is_some_and(|op| op.row().reads.is_some()) || is_atomic(store) {
+            if code.may_follow(store, load)
+                || code.body[store].op().is_some_and(|op| op.row().reads.is_some())
+                || is_atomic(store)
+            {
                 let name = cell.name(module, &code.body);
-                let message = format!("the gradient needs the value that is read from {name} here, but the kernel overwrites it");
+                let message = format!(
+                    "the gradient needs the value that is read from {name} here, but the kernel overwrites it"
+                );
                 let error = Diagnostic::error(E0651, message).at(code.body[load].span);
                 let error = self.blame(error.note_at(code.body[store].span, "this overwrites it"), cause);
-                return Err(error.help("read from one buffer and write to another, or keep the value in a variable"));
+                return Err(
+                    error.help("read from one buffer and write to another, or keep the value in a variable")
+                );
             }
             self.replay(store, cause);
         }
         Ok(())
     }
 
-    fn cannot_repeat(&self, inst: InstId, code: kiln_ir::DiagnosticCode, what: &str, cause: InstId) -> Diagnostic {
+    fn cannot_repeat(
+        &self,
+        inst: InstId,
+        code: kiln_ir::DiagnosticCode,
+        what: &str,
+        cause: InstId,
+    ) -> Diagnostic {
         let message = format!("the gradient needs {what}, which the backward kernel cannot get again");
         self.blame(Diagnostic::error(code, message).at(self.overlap.code.body[inst].span), cause)
     }

@@ -4,8 +4,8 @@
 //! all exits but its leading test. The same invocations run each instruction together as before.
 
 use kiln_ir::{
-    Body, Builder, Effects, Exit, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Op, RegionId, SideTable, Type,
-    Unroll, Value, Values,
+    Body, Builder, Effects, Exit, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Op, RegionId,
+    SideTable, Type, Unroll, Value, Values,
 };
 use kiln_passes::analysis::LoopShape;
 use kiln_passes::optimize::{Pass, run_on_function, run_passes};
@@ -64,14 +64,21 @@ pub(super) fn structured_body(module: &mut Module, func: FuncId) -> Body {
     let result = module.functions[func].result;
     let mut b = Builder::new(module, func);
     let (returned, result) = (b.var(Type::BOOL, None), result.map(|ty| b.var(ty, None)));
-    let mut structurer = Structurer { code: &code, jumps: SideTable::default(), map: SideTable::default(), returned, result };
+    let mut structurer =
+        Structurer { code: &code, jumps: SideTable::default(), map: SideTable::default(), returned, result };
     structurer.find_jumps(Body::ROOT);
     for (position, &param) in code.body.params().iter().enumerate() {
         let value = b.param(position);
         structurer.bind(&mut b, &[param], &[value]);
     }
     let root = &code.body[Body::ROOT];
-    structurer.sequence(&mut b, &root.insts, &root.exit, &Then::Store(&[]), &Level { left: returned, in_loop: None });
+    structurer.sequence(
+        &mut b,
+        &root.insts,
+        &root.exit,
+        &Then::Store(&[]),
+        &Level { left: returned, in_loop: None },
+    );
     let result = result.map(|variable| b.load(variable));
     b.finish(Exit::Return(result));
     let passes = [Pass::PromoteVariables, Pass::RemoveDeadCode];
@@ -118,7 +125,12 @@ struct LoopVariables {
 enum Then<'a> {
     Store(&'a [Value]),
     /// They are the results of its branch, after which the code goes on.
-    GoOn { results: &'a [Local], insts: &'a [InstId], exit: &'a Exit, then: &'a Then<'a> },
+    GoOn {
+        results: &'a [Local],
+        insts: &'a [InstId],
+        exit: &'a Exit,
+        then: &'a Then<'a>,
+    },
 }
 
 /// A loop's first branch, if that only decides whether to leave.
@@ -135,17 +147,23 @@ impl<'c> Structurer<'c> {
         let mut all = match body[region].exit {
             Exit::Yield(_) => Jumps::default(),
             Exit::Return(_) | Exit::Discard => Jumps { returns: true, leaves_trip: true },
-            Exit::Break(_) | Exit::Continue(_) | Exit::Unreachable => Jumps { returns: false, leaves_trip: true },
+            Exit::Break(_) | Exit::Continue(_) | Exit::Unreachable => {
+                Jumps { returns: false, leaves_trip: true }
+            }
         };
         for &id in &body[region].insts {
             let mut own = Jumps::default();
             for inner in body[id].regions() {
                 let inner = self.find_jumps(inner);
                 own.returns |= inner.returns;
-                own.leaves_trip |= if let InstKind::Loop { .. } = body[id].kind { inner.returns } else { inner.leaves_trip };
+                own.leaves_trip |=
+                    if let InstKind::Loop { .. } = body[id].kind { inner.returns } else { inner.leaves_trip };
             }
             self.jumps[id] = own;
-            all = Jumps { returns: all.returns || own.returns, leaves_trip: all.leaves_trip || own.leaves_trip };
+            all = Jumps {
+                returns: all.returns || own.returns,
+                leaves_trip: all.leaves_trip || own.leaves_trip,
+            };
         }
         all
     }
@@ -172,9 +190,15 @@ impl<'c> Structurer<'c> {
         let passing = inst.regions().iter().filter(|&&arm| matches!(body[arm].exit, Exit::Yield(_))).count();
         // The invocations in one case of a switch need not run together, so nothing moves into one.
         let takes_rest = passing <= usize::from(matches!(inst.kind, InstKind::If { .. }));
-        let variables: Values = inst.results.iter().filter(|_| !takes_rest).map(|&it| b.var(body[it].ty, None)).collect();
-        let after = if takes_rest { Then::GoOn { results: &inst.results, insts: rest, exit, then } } else { Then::Store(&variables) };
-        let kind = inst.kind.map_regions(|arm| self.region(b, &body[arm].insts, &body[arm].exit, &after, level));
+        let variables: Values =
+            inst.results.iter().filter(|_| !takes_rest).map(|&it| b.var(body[it].ty, None)).collect();
+        let after = if takes_rest {
+            Then::GoOn { results: &inst.results, insts: rest, exit, then }
+        } else {
+            Then::Store(&variables)
+        };
+        let kind =
+            inst.kind.map_regions(|arm| self.region(b, &body[arm].insts, &body[arm].exit, &after, level));
         b.span = inst.span;
         b.push(kind, self.values(&inst.args), &[]);
         if !takes_rest {
@@ -185,7 +209,14 @@ impl<'c> Structurer<'c> {
         }
     }
 
-    fn region(&mut self, b: &mut Builder, insts: &[InstId], exit: &Exit, then: &Then, level: &Level) -> RegionId {
+    fn region(
+        &mut self,
+        b: &mut Builder,
+        insts: &[InstId],
+        exit: &Exit,
+        then: &Then,
+        level: &Level,
+    ) -> RegionId {
         b.region(|b| {
             self.sequence(b, insts, exit, then, level);
             Exit::DONE
@@ -243,13 +274,17 @@ impl<'c> Structurer<'c> {
         let shape = LoopShape::new(body, id).expect("a loop");
         let (params, continuing) = (&body[shape.body].params, &body[shape.continuing]);
         let test = self.leading_test(b.module, id, &shape);
-        let may_stop = self.jumps[id].returns || shape.exits.breaks.len() > usize::from(test.is_some()) || test.is_none();
+        let may_stop = self.jumps[id].returns
+            || shape.exits.breaks.len() > usize::from(test.is_some())
+            || test.is_none();
         b.span = body[id].span;
 
         // A counter stays one: it takes its step even after the last trip.
-        let counters: Vec<usize> = (0..params.len()).filter(|&at| code.induction(params[at]).is_some()).collect();
+        let counters: Vec<usize> =
+            (0..params.len()).filter(|&at| code.induction(params[at]).is_some()).collect();
         let initial = self.values(shape.initial);
-        let variables: Values = (params.iter().zip(&initial)).map(|(&param, &it)| b.var(body[param].ty, Some(it))).collect();
+        let variables: Values =
+            (params.iter().zip(&initial)).map(|(&param, &it)| b.var(body[param].ty, Some(it))).collect();
         let results = self.result_variables(b, id, &shape, &variables);
         let stopped = b.var(Type::BOOL, None);
         let enter = |this: &mut Self, b: &mut Builder, counts: &[Value]| {
@@ -279,7 +314,9 @@ impl<'c> Structurer<'c> {
             let trip = &body[shape.body].insts[test.as_ref().map_or(0, |test| test.head.len() + 1)..];
             self.sequence(b, trip, &body[shape.body].exit, &Then::Store(&[]), &level);
 
-            let changes = |(at, &next): (usize, &Value)| !counters.contains(&at) && next != continuing.params[at].into();
+            let changes = |(at, &next): (usize, &Value)| {
+                !counters.contains(&at) && next != continuing.params[at].into()
+            };
             let has_effect = body.has_op(shape.continuing, |op| op.effects() != Effects::PURE);
             if has_effect || continuing.exit.args().iter().enumerate().any(changes) {
                 let is_running = may_stop.then(|| is_clear(b, stopped));
@@ -299,7 +336,10 @@ impl<'c> Structurer<'c> {
         if let Some(test) = &test {
             let leaving = &body[test.leaving];
             let is_in_place = |(value, result): (&Value, &Value)| {
-                params.iter().zip(&variables).any(|(&param, variable)| *value == param.into() && variable == result)
+                params
+                    .iter()
+                    .zip(&variables)
+                    .any(|(&param, variable)| *value == param.into() && variable == result)
             };
             if !leaving.insts.is_empty() || !leaving.exit.args().iter().zip(&results).all(is_in_place) {
                 let is_running = may_stop.then(|| is_clear(b, stopped));
@@ -321,7 +361,10 @@ impl<'c> Structurer<'c> {
         let stays_if = body[then].exit == Exit::DONE;
         let (staying, leaving) = if stays_if { (then, otherwise) } else { (otherwise, then) };
         let is_simple = |&inst: &InstId| body[inst].op().is_some_and(|op| !op.effects().convergent);
-        if body[staying].exit != Exit::DONE || !body[staying].insts.is_empty() || !body[leaving].insts.iter().all(is_simple) {
+        if body[staying].exit != Exit::DONE
+            || !body[staying].insts.is_empty()
+            || !body[leaving].insts.iter().all(is_simple)
+        {
             return None;
         }
         // After another exit the head runs once more, where an index may be out of range.
@@ -335,20 +378,39 @@ impl<'c> Structurer<'c> {
         };
         let insts = &body[shape.body].insts;
         let head = &insts[..insts.iter().position(|&inst| inst == test)?];
-        head.iter().all(is_harmless).then_some(LeadingTest { head, condition: body[test].args[0], stays_if, leaving })
+        head.iter().all(is_harmless).then_some(LeadingTest {
+            head,
+            condition: body[test].args[0],
+            stays_if,
+            leaving,
+        })
     }
 
     /// Where a result is what a variable had or would get, it shares that variable, so that a sum stays one chain.
-    fn result_variables(&self, b: &mut Builder, id: InstId, shape: &LoopShape, variables: &[Value]) -> Values {
+    fn result_variables(
+        &self,
+        b: &mut Builder,
+        id: InstId,
+        shape: &LoopShape,
+        variables: &[Value],
+    ) -> Values {
         let body = &self.code.body;
         let mut holders = rustc_hash::FxHashMap::default();
-        for (at, &param) in body[shape.body].params.iter().enumerate().filter(|&(_, &it)| self.code.induction(it).is_none()) {
+        for (at, &param) in
+            body[shape.body].params.iter().enumerate().filter(|&(_, &it)| self.code.induction(it).is_none())
+        {
             let passed = shape.exits.continues.iter().map(|&region| body[region].exit.args()[at]);
-            holders.extend(passed.filter(|value| value.as_local().is_some()).chain([param.into()]).map(|value| (value, at)));
+            holders.extend(
+                passed
+                    .filter(|value| value.as_local().is_some())
+                    .chain([param.into()])
+                    .map(|value| (value, at)),
+            );
         }
         let mut is_taken = vec![false; variables.len()];
         let results = body[id].results.iter().enumerate().map(|(slot, &result)| {
-            let mut given = shape.exits.breaks.iter().filter_map(|&region| holders.get(&body[region].exit.args()[slot]));
+            let mut given =
+                shape.exits.breaks.iter().filter_map(|&region| holders.get(&body[region].exit.args()[slot]));
             match given.find(|&&at| !is_taken[at]) {
                 Some(&at) => {
                     is_taken[at] = true;

@@ -1,7 +1,8 @@
 //! Builds the backward function: for the function and for each trip of a loop, the forward code and then the backward.
 
 use kiln_ir::{
-    AtomicOp, Body, Builder, Builtin, Exit, Flags, InstId, InstKind, Local, Op, RegionId, SideTable, Type, Value, Values,
+    AtomicOp, Body, Builder, Builtin, Exit, Flags, InstId, InstKind, Local, Op, RegionId, SideTable, Type,
+    Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -22,7 +23,9 @@ use crate::tangent;
 /// `b` is for the new function, which gives the gradients of the parameters at `wrt`.
 pub(super) fn build(mut b: Builder, subject: &Subject, plan: &Plan, buffers: &Buffers, wrt: &[usize]) {
     let source = &subject.code.body;
-    let has_tape = |schedule: &&super::schedule::Schedule| schedule.rewind.as_ref().is_some_and(|it| it.has_checkpoints());
+    let has_tape = |schedule: &&super::schedule::Schedule| {
+        schedule.rewind.as_ref().is_some_and(|it| it.has_checkpoints())
+    };
     let mut sweeper = Sweeper {
         subject,
         plan,
@@ -44,11 +47,13 @@ pub(super) fn build(mut b: Builder, subject: &Subject, plan: &Plan, buffers: &Bu
     }
     let returned = source[Body::ROOT].exit.args().iter();
     let seeds = returned.map(|&result| (result, b.param(source.params().len()).into())).collect();
-    let result = sweeper.sweep(&mut b, Body::ROOT, &source[Body::ROOT].insts, &plan.forward, seeds, |this, b| {
-        let ty = b.module.functions[b.func].result?;
-        let gradients: Vec<Value> = wrt.iter().map(|&position| this.take_value(b, source.params()[position])).collect();
-        Some(b.typed(Op::Construct, ty, &gradients))
-    });
+    let result =
+        sweeper.sweep(&mut b, Body::ROOT, &source[Body::ROOT].insts, &plan.forward, seeds, |this, b| {
+            let ty = b.module.functions[b.func].result?;
+            let gradients: Vec<Value> =
+                wrt.iter().map(|&position| this.take_value(b, source.params()[position])).collect();
+            Some(b.typed(Op::Construct, ty, &gradients))
+        });
     b.finish(Exit::Return(result));
 }
 
@@ -101,7 +106,9 @@ impl<'a> Sweeper<'a> {
                 let (id, gradients) = (insts[at], this.take_results(b, insts[at]));
                 this.branch(b, id, slice, |this, b, arm| {
                     let seeds = this.seeds_of(arm, &gradients);
-                    this.sweep(b, arm, &this.source()[arm].insts, slice, seeds, |this, b| this.yielded(b, id, arm, slice))
+                    this.sweep(b, arm, &this.source()[arm].insts, slice, seeds, |this, b| {
+                        this.yielded(b, id, arm, slice)
+                    })
                 });
                 this.run(b, &insts[at + 1..], slice, Purpose::Advancing);
             }
@@ -122,23 +129,40 @@ impl<'a> Sweeper<'a> {
             let is_changing = cells.of(id).is_some_and(|cell| !cells.stores(cell).is_empty());
             slice.insts.contains(&id) && (is_changing || matches!(code.body[id].op(), Some(Op::Barrier(_))))
         };
-        (is_branch && !self.plan.memory.snapshots.contains_key(&insts[at]) && !code.order[rest].iter().any(touches_memory)).then_some(at)
+        (is_branch
+            && !self.plan.memory.snapshots.contains_key(&insts[at])
+            && !code.order[rest].iter().any(touches_memory))
+        .then_some(at)
     }
 
-    fn in_frame<T>(&mut self, b: &mut Builder, region: RegionId, seeds: Seeds, fill: impl FnOnce(&mut Self, &mut Builder) -> T) -> T {
+    fn in_frame<T>(
+        &mut self,
+        b: &mut Builder,
+        region: RegionId,
+        seeds: Seeds,
+        fill: impl FnOnce(&mut Self, &mut Builder) -> T,
+    ) -> T {
         self.frame_of[region] = self.frames.len();
         self.frames.push(Vec::new());
         let open = b.begin_region(&[]);
         seeds.into_iter().for_each(|(value, gradient)| self.accumulate(b, value, gradient));
         let result = fill(self, b);
         let code = b.end_region(open, Exit::DONE);
-        let (declarations, code) = (self.frames.pop().expect("this frame"), std::mem::take(&mut b.body[code].insts));
+        let (declarations, code) =
+            (self.frames.pop().expect("this frame"), std::mem::take(&mut b.body[code].insts));
         declarations.into_iter().chain(code).for_each(|inst| b.append(inst));
         result
     }
 
     /// A variable at the start of a frame. `initial` is a constant.
-    pub fn declare(&mut self, b: &mut Builder, frame: usize, ty: Type, initial: Option<Value>, flags: Flags) -> Value {
+    pub fn declare(
+        &mut self,
+        b: &mut Builder,
+        frame: usize,
+        ty: Type,
+        initial: Option<Value>,
+        flags: Flags,
+    ) -> Value {
         let aside = b.begin_region(&[]);
         b.flags = flags;
         let variable = b.var(ty, initial);
@@ -241,7 +265,12 @@ impl<'a> Sweeper<'a> {
                 continue;
             }
             let mut fetch = |b: &mut Builder, value| self.primal(b, value);
-            let mut site = Site { body: source, inst, has_uniform_lane: self.plan.has_uniform_lane[id], fetch: &mut fetch };
+            let mut site = Site {
+                body: source,
+                inst,
+                has_uniform_lane: self.plan.has_uniform_lane[id],
+                fetch: &mut fetch,
+            };
             for term in site.terms(b, operand) {
                 let part = term.pull_back(b, gradient, !self.plan.is_sure_to_be_used[inst.results[0]]);
                 self.accumulate(b, inst.args[operand], part.into());
@@ -251,7 +280,8 @@ impl<'a> Sweeper<'a> {
 
     fn reverse_call(&mut self, b: &mut Builder, id: InstId, gradient: &Adjoint) {
         let (inst, callee) = (&self.source()[id], &self.plan.callees[&id]);
-        let mut args = self.primals(b, &inst.args[usize::from(matches!(inst.op(), Some(Op::CustomDerivative(_))))..]);
+        let mut args =
+            self.primals(b, &inst.args[usize::from(matches!(inst.op(), Some(Op::CustomDerivative(_))))..]);
         let params = b.module.functions[callee.func].params.clone();
         let (&result, params) = params.split_last().expect("the gradient of the result");
         // A custom derivative's tangents, on which its transpose does not depend.
@@ -302,7 +332,8 @@ impl<'a> Sweeper<'a> {
         if let Cell::Variable(local) = Cell::of(b.module, source, pointer)
             && !self.shadows.variables.contains_key(&local)
         {
-            let variable = self.declare_gradient(b, local, source[local].ty.as_pointer().expect("a variable").1);
+            let variable =
+                self.declare_gradient(b, local, source[local].ty.as_pointer().expect("a variable").1);
             self.shadows.variables.insert(local, variable);
         }
         let mut shadows = std::mem::take(&mut self.shadows);
@@ -313,7 +344,9 @@ impl<'a> Sweeper<'a> {
 
     /// Adds to the gradient of `value`.
     pub fn accumulate(&mut self, b: &mut Builder, value: Value, gradient: Adjoint) {
-        let Some(local) = value.as_local().filter(|_| self.subject.activity.is_active(value) && !gradient.is_zero()) else {
+        let Some(local) =
+            value.as_local().filter(|_| self.subject.activity.is_active(value) && !gradient.is_zero())
+        else {
             return;
         };
         if self.frame_of[self.subject.code.home(local)] + 1 == self.frames.len() {

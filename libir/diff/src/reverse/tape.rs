@@ -51,16 +51,22 @@ impl Layout {
     pub fn new(leaves: u64, most_trips: Option<u32>, loops: usize) -> Layout {
         let (leaves, allowance) = (leaves.max(1), LEAVES_OF_ONE.min(LEAVES_OF_ALL / loops as u64));
         let slots = (allowance / leaves).max(FEWEST_SLOTS.min(MOST_LEAVES / leaves)).max(3) as u32;
-        let trip_bits = most_trips.map_or(USUAL_TRIP_BITS, |trips| u64::from(trips).next_power_of_two().ilog2());
+        let trip_bits =
+            most_trips.map_or(USUAL_TRIP_BITS, |trips| u64::from(trips).next_power_of_two().ilog2());
         if most_trips.is_some() && trip_bits <= slots.ilog2() {
             return Layout { near_bits: trip_bits, far: None };
         }
         let near_bits = (slots / 2).ilog2().min(MOST_NEAR_BITS);
         let (room, block_bits) = (slots - (1 << near_bits), trip_bits - near_bits);
-        let mut covering = (1..=MOST_DIGIT_BITS.min(block_bits)).rev().map(|bits| Digits { bits, count: block_bits.div_ceil(bits) });
+        let mut covering = (1..=MOST_DIGIT_BITS.min(block_bits))
+            .rev()
+            .map(|bits| Digits { bits, count: block_bits.div_ceil(bits) });
         // Too few digits cost time with the square of the trips, but only once there are that many.
         let widest_reach = Digits { bits: 1, count: room - 2 };
-        Layout { near_bits, far: Some(covering.find(|digits| digits.slots() <= room).unwrap_or(widest_reach)) }
+        Layout {
+            near_bits,
+            far: Some(covering.find(|digits| digits.slots() <= room).unwrap_or(widest_reach)),
+        }
     }
 
     /// The types of the near and the far array for one part of the state.

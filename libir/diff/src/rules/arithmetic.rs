@@ -4,18 +4,18 @@ use std::f64::consts::{LN_2, PI};
 
 use kiln_ir::{Builder, Op, Value};
 
-use super::{Site, Step, Term, one_term, onto, zero_where};
+use super::{Linear, Site, Term, one_term, onto, zero_where};
 
 pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op, operand: usize) -> Vec<Term> {
     use Op::*;
     match (op, operand) {
         (Add | Fract | QuantizeToF16 | Bitcast, _) | (Sub | Rem | Mod, 0) | (Fma, 2) => one_term([]),
-        (Sub | Neg, _) => one_term([Step::Negate]),
-        (Mul | Fma, _) => one_term([Step::Times(site.arg(b, 1 - operand))]),
-        (Convert, _) => one_term([Step::Convert(site.arg_type(b, 0), site.result_type(b))]),
-        (Splat, _) => one_term([Step::Spread(site.result_type(b))]),
-        (Select, 1) => one_term([Step::Keep(site.raw(b, 0))]),
-        (Select, _) => one_term([Step::Drop(site.raw(b, 0))]),
+        (Sub | Neg, _) => one_term([Linear::Negate]),
+        (Mul | Fma, _) => one_term([Linear::Times(site.arg(b, 1 - operand))]),
+        (Convert, _) => one_term([Linear::Convert(site.arg_type(b, 0), site.result_type(b))]),
+        (Splat, _) => one_term([Linear::Spread(site.result_type(b))]),
+        (Select, 1) => one_term([Linear::Keep(site.raw(b, 0))]),
+        (Select, _) => one_term([Linear::Drop(site.raw(b, 0))]),
         // The first operand that equals the result takes it all.
         (Min | Max | Clamp | Saturate, _) => {
             let result = site.result(b);
@@ -23,7 +23,7 @@ pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op, operand: usize) ->
             one_term((0..operand + usize::from(!is_last)).map(|position| {
                 let candidate = site.arg(b, position);
                 let is_result = b.op(Eq, &[candidate, result]);
-                if position == operand { Step::Keep(is_result) } else { Step::Drop(is_result) }
+                if position == operand { Linear::Keep(is_result) } else { Linear::Drop(is_result) }
             }))
         }
         (Div | Rem | Mod | Sqrt | Rsqrt | Exp | Exp2 | Log | Log2 | Pow | Tan | Asin | Acos, _)
@@ -31,7 +31,7 @@ pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op, operand: usize) ->
             vec![Term::steep(steep_slope(site, b, op, operand))]
         }
         (Abs | Sin | Cos | Atan | Tanh | Asinh | Radians | Degrees | Mix, _) => {
-            one_term([Step::Times(gentle_slope(site, b, op, operand))])
+            one_term([Linear::Times(gentle_slope(site, b, op, operand))])
         }
         _ => geometry(site, b, op, operand),
     }
@@ -178,7 +178,7 @@ fn geometry(site: &mut Site, b: &mut Builder, op: Op, operand: usize) -> Vec<Ter
     use Op::*;
     let ty = site.arg_type(b, operand);
     match (op, operand) {
-        (Dot, _) => one_term([Step::Times(site.arg(b, 1 - operand)), Step::Sum(ty)]),
+        (Dot, _) => one_term([Linear::Times(site.arg(b, 1 - operand)), Linear::Sum(ty)]),
         (Length | Distance, _) => {
             let (mut vector, length) = (site.arg(b, operand), site.result(b));
             if op == Distance {
@@ -188,7 +188,7 @@ fn geometry(site: &mut Site, b: &mut Builder, op: Op, operand: usize) -> Vec<Ter
             let reciprocal = onto(b, Div, 1.0, length);
             let reciprocal = unless_zero(b, length, reciprocal);
             let reciprocal = b.splat(reciprocal, ty);
-            one_term([Step::Times(b.op(Mul, &[vector, reciprocal])), Step::Sum(ty)])
+            one_term([Linear::Times(b.op(Mul, &[vector, reciprocal])), Linear::Sum(ty)])
         }
         (Normalize, _) => {
             let vector = site.arg(b, 0);
@@ -198,19 +198,25 @@ fn geometry(site: &mut Site, b: &mut Builder, op: Op, operand: usize) -> Vec<Ter
             let spread = b.splat(reciprocal, ty);
             let unit = b.op(Mul, &[vector, spread]);
             let shrink = b.op(Neg, &[reciprocal]);
-            let along = [Step::Times(unit), Step::Sum(ty), Step::Times(shrink), Step::Spread(ty), Step::Times(unit)];
-            vec![Term::new([Step::Times(spread)]), Term::new(along)]
+            let along = [
+                Linear::Times(unit),
+                Linear::Sum(ty),
+                Linear::Times(shrink),
+                Linear::Spread(ty),
+                Linear::Times(unit),
+            ];
+            vec![Term::new([Linear::Times(spread)]), Term::new(along)]
         }
-        (Cross, 0) => one_term([Step::Cross(site.arg(b, 1))]),
-        (Cross, _) => one_term([Step::Cross(site.arg(b, 0)), Step::Negate]),
-        (MatMul, 0) => one_term([Step::RightProduct(site.arg(b, 1))]),
-        (MatMul, _) => one_term([Step::LeftProduct(site.arg(b, 0))]),
-        (MatScale, 0) => one_term([Step::ScaleBy(site.arg(b, 1))]),
-        (MatScale, _) => one_term([Step::Scale(site.arg(b, 0))]),
-        (Transpose, _) => one_term([Step::Transpose]),
+        (Cross, 0) => one_term([Linear::Cross(site.arg(b, 1))]),
+        (Cross, _) => one_term([Linear::Cross(site.arg(b, 0)), Linear::Negate]),
+        (MatMul, 0) => one_term([Linear::RightProduct(site.arg(b, 1))]),
+        (MatMul, _) => one_term([Linear::LeftProduct(site.arg(b, 0))]),
+        (MatScale, 0) => one_term([Linear::ScaleBy(site.arg(b, 1))]),
+        (MatScale, _) => one_term([Linear::Scale(site.arg(b, 0))]),
+        (Transpose, _) => one_term([Linear::Transpose]),
         (Inverse, _) => {
             let inverse = site.result(b);
-            one_term([Step::LeftProduct(inverse), Step::RightProduct(inverse), Step::Negate])
+            one_term([Linear::LeftProduct(inverse), Linear::RightProduct(inverse), Linear::Negate])
         }
         _ => unreachable!("`{}` is expanded before it is differentiated", op.name()),
     }

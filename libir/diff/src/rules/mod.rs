@@ -11,14 +11,14 @@
 //! The ops that only build and take apart values, memory and calls are left to each mode.
 
 mod arithmetic;
-mod steps;
+mod linear;
 mod subgroups;
 mod textures;
 
 use kiln_ir::{Body, Builder, Inst, Module, Op, Scalar, Type, Value};
 
-use self::steps::Step;
-pub(crate) use self::steps::Term;
+use self::linear::Linear;
+pub(crate) use self::linear::Term;
 use crate::tangent;
 
 /// How the result of an op depends on one operand.
@@ -47,8 +47,12 @@ pub(crate) fn dependence(module: &Module, body: &Body, inst: &Inst, operand: usi
         StopGradient | Sign | Floor | Ceil | Trunc | Round | Step | FrexpExponent => Dependence::Flat,
         Derivative(..) | Interpolate(..) if is_from_float => Dependence::Unknown,
         Bitcast if from == to => Dependence::Smooth,
-        Bitcast | Pack4x8Snorm | Pack4x8Unorm | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float => Dependence::Bits,
-        Unpack4x8Snorm | Unpack4x8Unorm | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float => Dependence::Bits,
+        Bitcast | Pack4x8Snorm | Pack4x8Unorm | Pack2x16Snorm | Pack2x16Unorm | Pack2x16Float => {
+            Dependence::Bits
+        }
+        Unpack4x8Snorm | Unpack4x8Unorm | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float => {
+            Dependence::Bits
+        }
         _ if is_from_float && is_to_float => Dependence::Smooth,
         _ if is_from_float || is_to_float => Dependence::Flat,
         _ => Dependence::Bits,
@@ -124,6 +128,6 @@ fn zero_where(b: &mut Builder, condition: Value, value: Value) -> Value {
     b.op(Op::Select, &[condition, zero, value])
 }
 
-fn one_term(steps: impl IntoIterator<Item = Step>) -> Vec<Term> {
+fn one_term(steps: impl IntoIterator<Item = Linear>) -> Vec<Term> {
     vec![Term::new(steps)]
 }

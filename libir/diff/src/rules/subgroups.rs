@@ -3,7 +3,7 @@
 use kiln_ir::{Builder, Builtin, Combiner, Exit, Op, Scan, Value};
 use smallvec::smallvec;
 
-use super::{Site, Step, Term, one_term, onto, zero_where};
+use super::{Linear, Site, Term, one_term, onto, zero_where};
 
 /// A linear map across the lanes of a subgroup.
 #[derive(Clone, Copy)]
@@ -12,7 +12,11 @@ pub(super) enum Exchange {
     /// `SubgroupBroadcastFirst`.
     First,
     /// A shuffle or a broadcast, and its second operand.
-    Shuffle { op: Op, lane: Value, is_uniform: bool },
+    Shuffle {
+        op: Op,
+        lane: Value,
+        is_uniform: bool,
+    },
 }
 
 /// Whose values a lane combines.
@@ -36,13 +40,13 @@ pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op) -> Vec<Term> {
     let (combiner, group) = match op {
         Op::SubgroupCombine(combiner, scan) => (combiner, Group::Scan(scan)),
         Op::SubgroupCombineCluster(combiner) => (combiner, Group::Cluster(site.raw(b, 1))),
-        Op::SubgroupBroadcastFirst => return one_term([Step::Exchange(Exchange::First)]),
+        Op::SubgroupBroadcastFirst => return one_term([Linear::Exchange(Exchange::First)]),
         _ => {
             let shuffle = Exchange::Shuffle { op, lane: site.raw(b, 1), is_uniform: site.has_uniform_lane };
-            return one_term([Step::Exchange(shuffle)]);
+            return one_term([Linear::Exchange(shuffle)]);
         }
     };
-    let sum = Step::Exchange(Exchange::Sum(group));
+    let sum = Linear::Exchange(Exchange::Sum(group));
     if combiner == Combiner::Add {
         return one_term([sum]);
     }
@@ -58,8 +62,13 @@ pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op) -> Vec<Term> {
             let zeros = group.combine(b, Combiner::Add, zeros);
             let [has_none, has_one] = [0.0, 1.0].map(|count| b.with_number(Op::Eq, zeros, count));
             vec![
-                Term::new([Step::Times(onto(b, Op::Div, 1.0, factor)), sum, Step::Times(product), Step::Keep(has_none)]),
-                Term::new([Step::Keep(is_zero), sum, Step::Times(product), Step::Keep(has_one)]),
+                Term::new([
+                    Linear::Times(onto(b, Op::Div, 1.0, factor)),
+                    sum,
+                    Linear::Times(product),
+                    Linear::Keep(has_none),
+                ]),
+                Term::new([Linear::Keep(is_zero), sum, Linear::Times(product), Linear::Keep(has_one)]),
             ]
         }
         (_, Group::Scan(scan @ (Scan::Inclusive | Scan::Exclusive))) => running_extreme(b, combiner, scan, x),
@@ -68,7 +77,7 @@ pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op) -> Vec<Term> {
             let is_extreme = b.op(Op::Eq, &[x, extreme]);
             let ties = b.convert(is_extreme, ty);
             let ties = group.combine(b, Combiner::Add, ties);
-            one_term([Step::Keep(is_extreme), sum, Step::Times(onto(b, Op::Div, 1.0, ties))])
+            one_term([Linear::Keep(is_extreme), sum, Linear::Times(onto(b, Op::Div, 1.0, ties))])
         }
     }
 }
@@ -87,8 +96,14 @@ fn running_extreme(b: &mut Builder, combiner: Combiner, scan: Scan, x: Value) ->
         let exists = b.op(Op::Ne, &[holder, zero]);
         let holder = b.with_number(Op::Sub, holder, 1.0);
         let lane = b.op(Op::Select, &[exists, holder, own]);
-        let shuffle = Step::Exchange(Exchange::Shuffle { op: Op::SubgroupShuffle, lane, is_uniform: false });
-        terms.push(Term::new([Step::Lane(ty, component), shuffle, Step::Keep(exists), Step::IntoLane(ty, component)]));
+        let shuffle =
+            Linear::Exchange(Exchange::Shuffle { op: Op::SubgroupShuffle, lane, is_uniform: false });
+        terms.push(Term::new([
+            Linear::Lane(ty, component),
+            shuffle,
+            Linear::Keep(exists),
+            Linear::IntoLane(ty, component),
+        ]));
     }
     terms
 }

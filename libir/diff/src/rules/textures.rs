@@ -4,17 +4,25 @@
 //! along an axis within each half of a texel: a linear filter bends at the centres, and a nearest one jumps at the edges,
 //! where the next level's centres also lie. So two more samples in that half give the slope.
 
-use kiln_ir::{Axis, Body, Builder, Dimension, Module, Op, Precision, SampleLevel, Texture, TextureArgs, TextureOp};
+use kiln_ir::{
+    Axis, Body, Builder, Dimension, Module, Op, Precision, SampleLevel, Texture, TextureArgs, TextureOp,
+};
 use kiln_ir::{Type, Value};
 
-use super::{Dependence, Site, Step, Term, zero_where};
+use super::{Dependence, Linear, Site, Term, zero_where};
 
 /// Where the two samples are taken, in texels from the start of the half. Devices have eight bits for a weight, so
 /// each lies just past a 256th, where those that round and those that truncate agree.
 const NEAR: f64 = 4.25 / 256.0;
 const FAR: f64 = 124.25 / 256.0;
 
-pub(super) fn dependence(module: &Module, body: &Body, op: TextureOp, args: &[Value], operand: usize) -> Dependence {
+pub(super) fn dependence(
+    module: &Module,
+    body: &Body,
+    op: TextureOp,
+    args: &[Value],
+    operand: usize,
+) -> Dependence {
     match op {
         TextureOp::Sample { .. } => {}
         TextureOp::Lod { .. } => return Dependence::Unknown,
@@ -46,7 +54,10 @@ fn role(module: &Module, texture: Type, op: TextureOp, count: usize, operand: us
         Role::Coordinate
     } else if mark == named.level && is_exact {
         Role::Level
-    } else if mark == named.level || mark == named.least_level || named.gradients.is_some_and(|it| it.contains(&marks[operand])) {
+    } else if mark == named.level
+        || mark == named.least_level
+        || named.gradients.is_some_and(|it| it.contains(&marks[operand]))
+    {
         Role::ChoosesLevel
     } else {
         Role::Other
@@ -63,7 +74,7 @@ pub(super) fn terms(site: &mut Site, b: &mut Builder, op: TextureOp, operand: us
     if let Role::Level = role(b.module, first, op, site.inst.args.len(), operand) {
         let level = args.level.expect("an exact level");
         let slope = slope(b, level, |b, level| sample.take(b, TextureArgs { level: Some(level), ..args }));
-        return vec![Term::new([Step::Spread(texel), Step::Times(slope)])];
+        return vec![Term::new([Linear::Spread(texel), Linear::Times(slope)])];
     }
     sample.fix_level(b);
     let coordinate = args.coordinate.expect("a sample's coordinate");
@@ -78,7 +89,8 @@ pub(super) fn terms(site: &mut Site, b: &mut Builder, op: TextureOp, operand: us
             })
             .collect(),
     };
-    let term = |(axis, slope)| Term::new([Step::Lane(ty, axis), Step::Spread(texel), Step::Times(slope)]);
+    let term =
+        |(axis, slope)| Term::new([Linear::Lane(ty, axis), Linear::Spread(texel), Linear::Times(slope)]);
     (0..).zip(slopes).map(term).collect()
 }
 
@@ -95,7 +107,8 @@ impl Sample {
 
     /// The two samples must read the levels that the coordinate's own derivatives choose.
     fn fix_level(&mut self, b: &mut Builder) {
-        let TextureOp::Sample { level: level @ (SampleLevel::Auto | SampleLevel::Bias), .. } = &mut self.op else {
+        let TextureOp::Sample { level: level @ (SampleLevel::Auto | SampleLevel::Bias), .. } = &mut self.op
+        else {
             return;
         };
         *level = SampleLevel::Gradient;
@@ -125,14 +138,25 @@ impl Sample {
     }
 
     /// There are `texels` to each unit of the coordinate, and one starts at `origin`.
-    fn slope_along(&self, b: &mut Builder, coordinate: Value, axis: u32, texels: Value, origin: f64) -> Value {
+    fn slope_along(
+        &self,
+        b: &mut Builder,
+        coordinate: Value,
+        axis: u32,
+        texels: Value,
+        origin: f64,
+    ) -> Value {
         let along = b.extract(coordinate, axis);
         let along = b.with_number(Op::Sub, along, origin);
         let position = b.op(Op::Mul, &[along, texels]);
         let per_texel = slope(b, position, |b, position| {
             let moved = b.op(Op::Div, &[position, texels]);
             let moved = b.with_number(Op::Add, moved, origin);
-            let moved = if b.type_of(coordinate).is_vector() { b.op(Op::Insert(axis), &[coordinate, moved]) } else { moved };
+            let moved = if b.type_of(coordinate).is_vector() {
+                b.op(Op::Insert(axis), &[coordinate, moved])
+            } else {
+                moved
+            };
             self.take(b, TextureArgs { coordinate: Some(moved), ..self.args })
         });
         scaled(b, per_texel, texels)

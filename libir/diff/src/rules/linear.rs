@@ -8,7 +8,7 @@ use super::zero_where;
 use crate::tangent;
 
 #[derive(Clone, Copy)]
-pub(super) enum Step {
+pub(super) enum Linear {
     Negate,
     /// Lane by lane.
     Times(Value),
@@ -41,18 +41,18 @@ pub(super) enum Step {
 
 /// A chain of steps, from an operand to the result.
 pub(crate) struct Term {
-    steps: SmallVec<[Step; 3]>,
+    steps: SmallVec<[Linear; 3]>,
     /// A factor can be infinite where the operands are not.
     is_steep: bool,
 }
 
 impl Term {
-    pub(super) fn new(steps: impl IntoIterator<Item = Step>) -> Term {
+    pub(super) fn new(steps: impl IntoIterator<Item = Linear>) -> Term {
         Term { steps: steps.into_iter().collect(), is_steep: false }
     }
 
     pub(super) fn steep(factor: Value) -> Term {
-        Term { is_steep: factor.as_const().is_none(), ..Term::new([Step::Times(factor)]) }
+        Term { is_steep: factor.as_const().is_none(), ..Term::new([Linear::Times(factor)]) }
     }
 
     /// What the operand's tangent adds to the result's.
@@ -60,7 +60,7 @@ impl Term {
         let value = self.steps.iter().fold(tangent, |value, step| step.apply(b, value));
         match self.steps[..] {
             // As in `1 / exp(x)`, once that has overflowed.
-            [Step::Times(factor)] if self.is_steep => {
+            [Linear::Times(factor)] if self.is_steep => {
                 let [is_idle, is_level] = [tangent, factor].map(|it| b.with_number(Op::Eq, it, 0.0));
                 let is_zero = b.op(Op::Or, &[is_idle, is_level]);
                 zero_where(b, is_zero, value)
@@ -73,24 +73,29 @@ impl Term {
     /// or NaN though no output is.
     pub fn pull_back(&self, b: &mut Builder, gradient: Value, may_be_unused: bool) -> Value {
         let value = self.steps.iter().rev().fold(gradient, |value, step| step.apply_transpose(b, value));
-        let multiplies = self.steps.iter().any(|step| step.factor().is_some_and(|it| it.as_const().is_none()));
-        let crosses_invocations = self.steps.iter().any(|step| matches!(step, Step::Exchange(_)));
+        let multiplies =
+            self.steps.iter().any(|step| step.factor().is_some_and(|it| it.as_const().is_none()));
+        let crosses_invocations = self.steps.iter().any(|step| matches!(step, Linear::Exchange(_)));
         if !(self.is_steep || may_be_unused && multiplies) || crosses_invocations {
             return value;
         }
-        let is_lanewise = self.steps.iter().all(Step::is_lanewise);
-        let is_zero = if is_lanewise { b.with_number(Op::Eq, gradient, 0.0) } else { is_all_zero(b, gradient) };
+        let is_lanewise = self.steps.iter().all(Linear::is_lanewise);
+        let is_zero =
+            if is_lanewise { b.with_number(Op::Eq, gradient, 0.0) } else { is_all_zero(b, gradient) };
         zero_where(b, is_zero, value)
     }
 }
 
-impl Step {
+impl Linear {
     fn is_lanewise(&self) -> bool {
-        matches!(self, Step::Negate | Step::Times(_) | Step::Keep(_) | Step::Drop(_) | Step::Convert(..))
+        matches!(
+            self,
+            Linear::Negate | Linear::Times(_) | Linear::Keep(_) | Linear::Drop(_) | Linear::Convert(..)
+        )
     }
 
     fn factor(&self) -> Option<Value> {
-        use Step::*;
+        use Linear::*;
         match *self {
             Times(it) | Cross(it) | LeftProduct(it) | RightProduct(it) | ScaleBy(it) | Scale(it) => Some(it),
             _ => None,
@@ -99,63 +104,69 @@ impl Step {
 
     fn apply(self, b: &mut Builder, value: Value) -> Value {
         match self {
-            Step::Negate => match b.type_of(value).as_matrix() {
+            Linear::Negate => match b.type_of(value).as_matrix() {
                 Some(matrix) => {
                     let minus_one = b.number(matrix.scalar.ty(), -1.0);
                     b.op(Op::MatScale, &[value, minus_one])
                 }
                 None => b.op(Op::Neg, &[value]),
             },
-            Step::Times(factor) => b.op(Op::Mul, &[value, factor]),
-            Step::Keep(condition) => {
+            Linear::Times(factor) => b.op(Op::Mul, &[value, factor]),
+            Linear::Keep(condition) => {
                 let zero = b.zero(b.type_of(value));
                 b.op(Op::Select, &[condition, value, zero])
             }
-            Step::Drop(condition) => zero_where(b, condition, value),
-            Step::Convert(_, to) => b.convert(value, to),
-            Step::Sum(_) => {
+            Linear::Drop(condition) => zero_where(b, condition, value),
+            Linear::Convert(_, to) => b.convert(value, to),
+            Linear::Sum(_) => {
                 let lanes = b.parts(value);
                 sum(b, lanes)
             }
-            Step::Spread(ty) => b.splat(value, ty),
-            Step::Lane(_, lane) => b.extract(value, lane),
-            Step::IntoLane(ty, lane) => {
+            Linear::Spread(ty) => b.splat(value, ty),
+            Linear::Lane(_, lane) => b.extract(value, lane),
+            Linear::IntoLane(ty, lane) => {
                 let zero = tangent::zero(b, b.type_of(value));
-                let lanes: Vec<Value> = (0..ty.lanes().into()).map(|at: u32| if at == lane { value } else { zero }).collect();
+                let lanes: Vec<Value> =
+                    (0..ty.lanes().into()).map(|at: u32| if at == lane { value } else { zero }).collect();
                 b.construct(ty, &lanes)
             }
-            Step::Cross(right) => b.op(Op::Cross, &[value, right]),
-            Step::LeftProduct(left) => b.op(Op::MatMul, &[left, value]),
-            Step::RightProduct(right) => b.op(Op::MatMul, &[value, right]),
-            Step::Transpose => b.op(Op::Transpose, &[value]),
-            Step::ScaleBy(scalar) => b.op(Op::MatScale, &[value, scalar]),
-            Step::Scale(matrix) => b.op(Op::MatScale, &[matrix, value]),
-            Step::Exchange(exchange) => exchange.apply(b, value),
+            Linear::Cross(right) => b.op(Op::Cross, &[value, right]),
+            Linear::LeftProduct(left) => b.op(Op::MatMul, &[left, value]),
+            Linear::RightProduct(right) => b.op(Op::MatMul, &[value, right]),
+            Linear::Transpose => b.op(Op::Transpose, &[value]),
+            Linear::ScaleBy(scalar) => b.op(Op::MatScale, &[value, scalar]),
+            Linear::Scale(matrix) => b.op(Op::MatScale, &[matrix, value]),
+            Linear::Exchange(exchange) => exchange.apply(b, value),
         }
     }
 
     fn apply_transpose(self, b: &mut Builder, value: Value) -> Value {
         let is_vector = |b: &Builder, value: Value| b.type_of(value).is_vector();
         let transpose = match self {
-            Step::Negate | Step::Times(_) | Step::Keep(_) | Step::Drop(_) | Step::Transpose | Step::ScaleBy(_) => self,
-            Step::Convert(from, to) => Step::Convert(to, from),
-            Step::Sum(ty) => Step::Spread(ty),
-            Step::Spread(ty) => Step::Sum(ty),
-            Step::Lane(ty, lane) => Step::IntoLane(ty, lane),
-            Step::IntoLane(ty, lane) => Step::Lane(ty, lane),
-            Step::Cross(right) => return b.op(Op::Cross, &[right, value]),
-            Step::LeftProduct(row) if is_vector(b, row) => return outer_product(b, row, value),
-            Step::RightProduct(column) if is_vector(b, column) => return outer_product(b, value, column),
-            Step::LeftProduct(matrix) if is_vector(b, value) => Step::RightProduct(matrix),
-            Step::RightProduct(matrix) if is_vector(b, value) => Step::LeftProduct(matrix),
-            Step::LeftProduct(matrix) => Step::LeftProduct(b.op(Op::Transpose, &[matrix])),
-            Step::RightProduct(matrix) => Step::RightProduct(b.op(Op::Transpose, &[matrix])),
-            Step::Scale(matrix) => {
+            Linear::Negate
+            | Linear::Times(_)
+            | Linear::Keep(_)
+            | Linear::Drop(_)
+            | Linear::Transpose
+            | Linear::ScaleBy(_) => self,
+            Linear::Convert(from, to) => Linear::Convert(to, from),
+            Linear::Sum(ty) => Linear::Spread(ty),
+            Linear::Spread(ty) => Linear::Sum(ty),
+            Linear::Lane(ty, lane) => Linear::IntoLane(ty, lane),
+            Linear::IntoLane(ty, lane) => Linear::Lane(ty, lane),
+            Linear::Cross(right) => return b.op(Op::Cross, &[right, value]),
+            Linear::LeftProduct(row) if is_vector(b, row) => return outer_product(b, row, value),
+            Linear::RightProduct(column) if is_vector(b, column) => return outer_product(b, value, column),
+            Linear::LeftProduct(matrix) if is_vector(b, value) => Linear::RightProduct(matrix),
+            Linear::RightProduct(matrix) if is_vector(b, value) => Linear::LeftProduct(matrix),
+            Linear::LeftProduct(matrix) => Linear::LeftProduct(b.op(Op::Transpose, &[matrix])),
+            Linear::RightProduct(matrix) => Linear::RightProduct(b.op(Op::Transpose, &[matrix])),
+            Linear::Scale(matrix) => {
                 let columns = b.parts(matrix).into_iter().zip(b.parts(value));
                 let products = columns.map(|(x, y)| b.op(Op::Dot, &[x, y])).collect();
                 return sum(b, products);
             }
-            Step::Exchange(exchange) => return exchange.apply_transpose(b, value),
+            Linear::Exchange(exchange) => return exchange.apply_transpose(b, value),
         };
         transpose.apply(b, value)
     }
