@@ -84,7 +84,7 @@ impl Sweeper<'_> {
     fn reverse_trip(&mut self, b: &mut Builder, id: InstId, carries: &Carries) {
         let (shape, schedule) = (While::of(self.source(), id).expect("a loop"), &self.plan.schedules[&id]);
         let seeds = carries.iter().map(|&(at, carry)| (shape.next[at], b.load(carry).into())).collect();
-        self.sweep(b, shape.body, &shape.insts(), &schedule.trip, seeds, |this, b| {
+        self.sweep(b, shape.body, &shape.insts(), &schedule.trip, seeds, &|this, b| {
             for &(at, carry) in carries {
                 let gradient = this.take(b, shape.variables[at]);
                 if !schedule.sums.contains(&shape.variables[at]) {

@@ -48,7 +48,7 @@ pub(super) fn build(mut b: Builder, subject: &Subject, plan: &Plan, buffers: &Bu
     let returned = source[Body::ROOT].exit.args().iter();
     let seeds = returned.map(|&result| (result, b.param(source.params().len()).into())).collect();
     let result =
-        sweeper.sweep(&mut b, Body::ROOT, &source[Body::ROOT].insts, &plan.forward, seeds, |this, b| {
+        sweeper.sweep(&mut b, Body::ROOT, &source[Body::ROOT].insts, &plan.forward, seeds, &|this, b| {
             let ty = b.module.functions[b.func].result?;
             let gradients: Vec<Value> =
                 wrt.iter().map(|&position| this.take_value(b, source.params()[position])).collect();
@@ -95,7 +95,7 @@ impl<'a> Sweeper<'a> {
         insts: &[InstId],
         slice: &Slice,
         seeds: Seeds,
-        finish: impl FnOnce(&mut Self, &mut Builder) -> T,
+        finish: &dyn Fn(&mut Self, &mut Builder) -> T,
     ) -> T {
         let outer = std::mem::replace(&mut self.sweep_frame, self.frames.len());
         let result = self.in_frame(b, region, seeds, |this, b| {
@@ -106,7 +106,7 @@ impl<'a> Sweeper<'a> {
                 let (id, gradients) = (insts[at], this.take_results(b, insts[at]));
                 this.branch(b, id, slice, |this, b, arm| {
                     let seeds = this.seeds_of(arm, &gradients);
-                    this.sweep(b, arm, &this.source()[arm].insts, slice, seeds, |this, b| {
+                    this.sweep(b, arm, &this.source()[arm].insts, slice, seeds, &|this, b| {
                         this.yielded(b, id, arm, slice)
                     })
                 });
