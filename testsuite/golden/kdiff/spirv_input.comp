@@ -1,5 +1,5 @@
 // SPIR-V from another compiler, with its variables turned to phis. The slopes of x, x^2 and x^3 at 3 are 1, 6 and 27.
-// RUN: glslang -V %s -o %t/plain.spv > /dev/null && spirv-opt -O %t/plain.spv -o %t/powers.spv
+// RUN: glslang --quiet -V %s -o %t/plain.spv && spirv-opt -O %t/plain.spv -o %t/powers.spv
 // RUN: for device in cpu vulkan; do kparse %t/powers.spv | kresolve | kdiff --wrt bases | krun --device $device --launch main_backward --bind bases=[3,3,3] --bind powers=zeros:3 --bind powers_grad=[1,1,1] --bind bases_grad=zeros:3 --show bases_grad; done
 // RUN: krun %t/powers.spv --wrt bases --mode forward --launch main_forward --bind bases=[3,3,3] --bind powers=zeros:3 --bind powers_grad=zeros:3 --bind bases_grad=[1,1,1] --show powers --show powers_grad
 #version 450

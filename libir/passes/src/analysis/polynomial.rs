@@ -102,8 +102,12 @@ impl Polynomial {
     }
 
     /// The factor of each atom that `is_variable`, in the order of the atoms, and the rest. `None` if a term has two.
-    pub fn linear_in(&self, is_variable: impl Fn(Atom) -> bool) -> Option<(Vec<(Atom, Polynomial)>, Polynomial)> {
-        let (mut factors, mut rest) = (BTreeMap::<Atom, Polynomial>::new(), Polynomial::constant(self.constant));
+    pub fn linear_in(
+        &self,
+        is_variable: impl Fn(Atom) -> bool,
+    ) -> Option<(Vec<(Atom, Polynomial)>, Polynomial)> {
+        let (mut factors, mut rest) =
+            (BTreeMap::<Atom, Polynomial>::new(), Polynomial::constant(self.constant));
         for &(monomial, coefficient) in &self.terms {
             let (mut variable, mut factor) = (None, Polynomial::constant(coefficient));
             for &atom in monomial.atoms() {

@@ -35,7 +35,13 @@ pub fn check(case: &Case) -> Result<Completion, Failed> {
 fn validate(case: &Case) -> Result<(), Failed> {
     let arguments = crate::judged::arguments(case);
     let reflection = tools::run("kiln", arguments.iter().cloned().chain(["--emit=json".into()]), &[])?;
-    for entry in serde_json::from_slice::<kiln_ir::reflect::Reflection>(&reflection)?.entry_points {
+    let entries = serde_json::from_slice::<kiln_ir::reflect::Reflection>(&reflection)?.entry_points;
+    for entry in &entries {
+        // With `--wrt`, to name a kernel keeps its derivative too, and GLSL holds only one.
+        let derivatives = ["backward", "forward"].map(|mode| format!("{}_{mode}", entry.name));
+        if entries.iter().any(|other| derivatives.contains(&other.name.to_string())) {
+            continue;
+        }
         opengl::glslang(&opengl::compile(&arguments, &["--entry", &entry.name])?)?;
     }
     Ok(())

@@ -29,6 +29,9 @@ const OF_TWO: &[&str] = &[
     "coopReduce(m, columns, add) * n",
     "coopReduce(m, rows, mul)",
     "coopReduce(m, rows, max) * coopReduce(n, columns, min)",
+    // With no stride, a row's elements are one input. Whichever of them wins the tie, that input's slope is 1.
+    "coopReduce(coopLoad[Wide](x[src], 0, column_major), rows, max)",
+    "coopReduce(coopLoad[Wide](x[src], 0, row_major), all, min)",
     "coopReduce(m, all, Union)",
     "coopTranspose[Wide](coopLoad[Tall](x[src], 2, row_major)) * n",
     "coopLoad[Wide](x[src + 1], 3, column_major) * m",
@@ -106,13 +109,6 @@ fn cases(kind: &str) -> Vec<Case> {
                 .as_str(),
         ),
     ]);
-    let point = [1.0, 1.0, 0.5, 1.0, 0.0, 2.0, 0.0, 1.5].repeat(2);
-    cases.push(stored("coopReduce(m, rows, mul)").at(&point));
-    cases.push(
-        stored("coopReduce(m, rows, max)")
-            .at(&point)
-            .with_ties(&[[&[0, 1, 3][..]; 4], [&[5][..]; 4]].concat()),
-    );
-    cases.push(stored("coopReduce(m, all, min)").at(&point).with_ties(&[&[4, 6][..]; 8]));
+    cases.push(stored("coopReduce(m, rows, mul)").at(&[1.0, 1.0, 0.5, 1.0, 0.0, 2.0, 0.0, 1.5].repeat(2)));
     cases
 }

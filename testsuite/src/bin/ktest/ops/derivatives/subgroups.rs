@@ -75,7 +75,8 @@ fn zeros_and_ties() -> Vec<Case> {
         at("subgroupMax(a)", [1.0, 1.0, 0.5, 1.0]).with_ties(&[&[0, 1, 3][..]; QUAD]),
         at("subgroupMin(a)", [1.0, 0.5, 0.5, 1.0]).with_ties(&[&[1, 2][..]; QUAD]),
         at("subgroupClusteredMax(a, 2)", [1.0, 1.0, 0.5, 1.0]).with_ties(&[&[0, 1], &[0, 1], &[3], &[3]]),
-        at("subgroupInclusiveMin(a)", [1.0, 1.0, 0.5, 0.5]).with_ties(&[&[0], &[0, 1], &[2], &[2, 3]]),
+        // In a scan, the latest lane that holds the record takes it all.
+        at("subgroupInclusiveMin(a)", [1.0, 1.0, 0.5, 0.5]).with_ties(&[&[0], &[1], &[2], &[3]]),
     ]);
     cases
 }

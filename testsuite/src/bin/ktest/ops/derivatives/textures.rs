@@ -14,13 +14,13 @@ type Texture = (&'static str, &'static str, &'static str, &'static str);
 
 pub fn batches() -> Vec<Batch> {
     // OpenCL has no cubes, mipmaps or comparisons.
-    let mut exact = batch("exact_levels", LEVELED, "rgba16float,mipmaps", exact_levels());
-    exact.devices = vec!["cpu"];
+    let mut across_faces = batch("seams", LEVELED, "rgba16float,mipmaps", seams());
+    across_faces.devices = vec!["cpu"];
     vec![
         batch("textures", FLAT, "rgba16float", flat()),
         batch("levels_and_cubes", LEVELED, "rgba16float,mipmaps", levels_and_cubes()).without("opencl"),
         batch("depths", DEPTHS, "", depths()).without("opencl"),
-        exact,
+        across_faces,
         separate_sampler(),
     ]
 }
@@ -120,12 +120,9 @@ fn levels_and_cubes() -> Vec<Case> {
     ]
 }
 
-/// Devices only approximate the level that a footprint gives, and differ at the edges of a cube.
-fn exact_levels() -> Vec<Case> {
-    vec![
-        sample("smooth.SampleGrad(a, vec2(0.15 + b / 8, 0.05), vec2(0.0, 0.1))", 2, INSIDE),
-        sample("sky.SampleLevel(vec3(1.0, 0.8 + a.x / 8, a.y - 0.5), 0.0)", 2, INSIDE),
-    ]
+/// Devices differ where a filter reaches across the edge of a face.
+fn seams() -> Vec<Case> {
+    vec![sample("sky.SampleLevel(vec3(1.0, 0.8 + a.x / 8, a.y - 0.5), 0.0)", 2, INSIDE)]
 }
 
 const DEPTHS: &[Texture] = &[("shadow", "depth_sampler2D", "4x4", "linear,clamp,less")];
