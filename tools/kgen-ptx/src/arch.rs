@@ -71,7 +71,7 @@ impl Arch {
             _ if self.has_ampere_instructions() => (Some(Cores::Ampere), 99 << 10),
             _ => (self.has_matrix_instructions().then_some(Cores::Turing), 64 << 10),
         };
-        TileTarget { cores, workgroup_bytes }
+        TileTarget { cores, workgroup_bytes, keeps_floats: false }
     }
 
     /// The most workgroup memory that a block can ask for on any card that runs this architecture's code.

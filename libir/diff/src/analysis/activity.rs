@@ -319,7 +319,9 @@ impl<'a> Graph<'a> {
         let help = "add with `atomicAdd` on floats, which has a derivative on every target";
         for &operand in operands {
             match atomic {
-                AtomicOp::Add if self.cells.of(id) != Some(Cell::Addressed) => self.copy(operand, cell, id),
+                AtomicOp::Add | AtomicOp::Store if self.cells.of(id) != Some(Cell::Addressed) => {
+                    self.copy(operand, cell, id)
+                }
                 AtomicOp::CompareExchange => {
                     self.block(operand, None, id, (E0653, "a compare-exchange has no derivative"), help);
                 }

@@ -58,6 +58,28 @@ impl Address {
         self.root == other.root && self.steps.iter().zip(&other.steps).any(differ)
     }
 
+    /// Whether the two are different places, if the values that both depend on are the same.
+    pub fn is_beside(&self, other: &Address) -> bool {
+        let differ = |(own, theirs): (&Step, &Step)| match (own, theirs) {
+            (Step::Index(own), Step::Index(theirs)) => own.terms == theirs.terms && own != theirs,
+            _ => own != theirs,
+        };
+        self.root == other.root && self.steps.iter().zip(&other.steps).any(differ)
+    }
+
+    /// Whether this is `whole`, or a part of it.
+    pub fn is_within(&self, whole: &Address) -> bool {
+        self.root == whole.root && self.steps.starts_with(&whole.steps)
+    }
+
+    /// Whether the two differ in their indices at the most.
+    pub fn has_shape_of(&self, other: &Address) -> bool {
+        let are_alike = |pair| matches!(pair, (&Step::Index(_), &Step::Index(_))) || pair.0 == pair.1;
+        self.root == other.root
+            && self.steps.len() == other.steps.len()
+            && self.steps.iter().zip(&other.steps).all(are_alike)
+    }
+
     /// The first step whose index is no constant.
     fn first_variable(&self) -> Option<usize> {
         self.steps.iter().position(|step| matches!(step, Step::Index(index) if !index.terms.is_empty()))

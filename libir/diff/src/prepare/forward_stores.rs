@@ -12,6 +12,7 @@ use kiln_ir::{RegionId, Value};
 use kiln_passes::analysis::{LoopExits, Polynomial};
 use rustc_hash::FxHashMap;
 
+use super::mirrors::Mirrors;
 use crate::analysis::{Accesses, Cells, Code, Fact, Indices, Overlap, Symbol};
 
 /// How many of the stores before a load are tried.
@@ -35,55 +36,21 @@ pub(super) fn forward_stores(module: &mut Module, func: FuncId) {
     }
     let indices = Indices::new(module, func, &code);
     let overlap = Overlap { module, code: &code, cells: &cells, indices: &indices };
-    let (mut mirrored, mut recomputed) = (FxHashMap::default(), FxHashMap::default());
+    let (mut mirrors, mut recomputed) = (Mirrors::default(), FxHashMap::default());
     for accesses in read_back {
-        find_mirrors(overlap, accesses, &mut mirrored);
-        for &load in accesses.loads.iter().filter(|load| !mirrored.contains_key(load)) {
+        mirrors.find(overlap, accesses);
+        for &load in accesses.loads.iter().filter(|&&load| !mirrors.replaces(load)) {
             let earlier = code.within(&accesses.stores, 0..code.position(load));
             let mut candidates = earlier.iter().rev().take(MOST_CANDIDATES);
-            recomputed.extend(
-                candidates
-                    .find_map(|&store| Recipe::new(overlap, accesses, store, load))
-                    .map(|it| (load, it)),
-            );
+            let recipe = candidates.find_map(|&store| Recipe::new(overlap, accesses, store, load));
+            recomputed.extend(recipe.map(|recipe| (load, recipe)));
         }
     }
-
-    let mut mirrors = FxHashMap::default();
     // Earlier loads may have been replaced, so a recipe reads the operands that the code has by now.
-    module.rewrite(func, |b, id| match (mirrored.get(&id), b.body[id].op()) {
-        (Some(&first), Some(Op::Store)) => {
-            let value = b.body[id].args[1];
-            if first == id {
-                mirrors.insert(id, b.var(b.type_of(value), Some(value)));
-            } else {
-                b.store(mirrors[&first], value);
-            }
-            Rewrite::Keep
-        }
-        (Some(first), _) => Rewrite::Replace(b.load(mirrors[first])),
-        _ => recomputed.get(&id).map_or(Rewrite::Keep, |recipe| Rewrite::Replace(recipe.build(b, &code))),
+    module.rewrite(func, |b, id| match recomputed.get(&id) {
+        Some(recipe) => Rewrite::Replace(recipe.build(b, &code)),
+        None => mirrors.rewrite(b, id),
     });
-}
-
-/// Finds each store after which its region touches no other place of the buffer, and maps those accesses to it.
-fn find_mirrors(overlap: Overlap, accesses: &Accesses, mirrored: &mut FxHashMap<InstId, InstId>) {
-    let code = overlap.code;
-    for &first in &accesses.stores {
-        if mirrored.contains_key(&first) {
-            continue;
-        }
-        let rest = code.position(first)..code.extent_of_region(code.region_of(first)).end;
-        let (loads, stores) =
-            (code.within(&accesses.loads, rest.clone()), code.within(&accesses.stores, rest));
-        let address = overlap.address(first);
-        let is_same = |&access: &InstId| {
-            matches!(code.body[access].op(), Some(Op::Load | Op::Store)) && overlap.address(access) == address
-        };
-        if !loads.is_empty() && stores.iter().chain(loads).all(is_same) {
-            mirrored.extend(stores.iter().chain(loads).map(|&access| (access, first)));
-        }
-    }
 }
 
 /// How to compute again, on a trip of one loop, what the same trip of an earlier loop has stored.

@@ -6,7 +6,9 @@
 mod by_value;
 mod calls;
 mod forward_stores;
+mod mirrors;
 mod private_globals;
+mod sign_bits;
 
 use kiln_ir::{Builder, Diagnostic, FuncId, Module, Op, Rewrite, Role, Type, Value};
 use kiln_passes::lower::{expand_ops, split_wide_accesses};
@@ -18,7 +20,7 @@ use kiln_passes::tiles::{TileTarget, lower_tiles};
 use crate::{Mode, tangent};
 
 /// The gradients of staged factors take up to twice their room again, and every device has 16 KiB.
-const TILES: TileTarget = TileTarget { cores: None, workgroup_bytes: 4 << 10 };
+const TILES: TileTarget = TileTarget { cores: None, workgroup_bytes: 4 << 10, keeps_floats: true };
 
 /// Gives the module, and `root` in it.
 pub(crate) fn prepare(original: &Module, root: FuncId, mode: Mode) -> Result<(Module, FuncId), Diagnostic> {
@@ -42,6 +44,7 @@ pub(crate) fn prepare(original: &Module, root: FuncId, mode: Mode) -> Result<(Mo
         &[&[FoldTables][..], &clean_up, &[ScalarizeIndices, Simplify, ForwardLoads, HoistInvariants]]
             .concat(),
     );
+    sign_bits::respell_sign_changes(&mut module);
     if mode == Mode::Reverse {
         forward_stores::forward_stores(&mut module, root);
     }

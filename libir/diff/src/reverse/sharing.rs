@@ -55,8 +55,15 @@ impl SharingPlan {
                     .stores
                     .iter()
                     .any(|&store| !matches!(code.body[store].op(), Some(Op::Atomic(AtomicOp::Add, _))));
+                let stores_atomically = accesses
+                    .stores
+                    .iter()
+                    .any(|&store| matches!(code.body[store].op(), Some(Op::Atomic(AtomicOp::Store, _))));
                 let is_consumed = overwrites
-                    && (buffers.is_input(cell) || !loads.is_empty() || overlap.may_revisit(&accesses.stores));
+                    && (buffers.is_input(cell)
+                        || stores_atomically
+                        || !loads.is_empty()
+                        || overlap.may_revisit(&accesses.stores));
                 plan.consumed.extend(is_consumed.then_some(cell));
                 plan.changed.extend((is_consumed || !loads.is_empty()).then_some(cell));
             }

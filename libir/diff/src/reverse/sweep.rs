@@ -1,8 +1,8 @@
 //! Builds the backward function: for the function and for each trip of a loop, the forward code and then the backward.
 
 use kiln_ir::{
-    AtomicOp, Body, Builder, Builtin, Exit, Flags, InstId, InstKind, Local, Op, RegionId, SideTable, Type,
-    Value, Values,
+    AtomicOp, Body, Builder, Builtin, Exit, Flags, InstId, InstKind, Local, Op, Ordering, RegionId,
+    SideTable, Type, Value, Values,
 };
 use rustc_hash::FxHashMap;
 
@@ -314,17 +314,23 @@ impl<'a> Sweeper<'a> {
     fn reverse_store(&mut self, b: &mut Builder, id: InstId, op: Op) {
         let (inst, cell) = (&self.source()[id], self.subject.cells.of(id).expect("a store has a cell"));
         let place = self.shadow(b, inst.args[0]);
-        if self.subject.activity.is_active(inst.args[1]) {
-            let gradient = b.load(place);
-            let gradient = tangent::widen(b, gradient);
-            self.accumulate(b, inst.args[1], gradient.into());
-        }
-        let overwrites = matches!(op, Op::Store | Op::Atomic(AtomicOp::Store, _));
-        if overwrites && (!cell.is_hosts(b.module) || self.plan.sharing.is_consumed(cell)) {
-            let ty = b.module.types.plain(b.pointee(place));
-            let zero = if cell.is_hosts(b.module) { b.zero(ty) } else { tangent::zero(b, ty) };
-            b.effect(op, &[place, zero]);
-        }
+        let ty = b.module.types.plain(b.pointee(place));
+        let zero = if cell.is_hosts(b.module) { b.zero(ty) } else { tangent::zero(b, ty) };
+        let gradient = match op {
+            // Of several invocations that store to one place, one gets its gradient.
+            Op::Atomic(AtomicOp::Store, _) => {
+                b.op(Op::Atomic(AtomicOp::Exchange, Ordering::Relaxed), &[place, zero])
+            }
+            _ => {
+                let gradient = b.load(place);
+                if op == Op::Store && (!cell.is_hosts(b.module) || self.plan.sharing.is_consumed(cell)) {
+                    b.store(place, zero);
+                }
+                gradient
+            }
+        };
+        let gradient = tangent::widen(b, gradient);
+        self.accumulate(b, inst.args[1], gradient.into());
     }
 
     fn shadow(&mut self, b: &mut Builder, pointer: Value) -> Value {

@@ -1,8 +1,9 @@
 //! A product as a few short loops, which need little workgroup memory and nothing of subgroups.
 
-use kiln_ir::{Builder, MatrixOrder, Op, Scalar, Type, Unroll, Value};
+use kiln_ir::{Builder, MatrixOrder, Op, Scalar, Unroll, Value};
 
 use super::elements::own_counts;
+use super::exchange;
 use super::held::{Held, array_type, each_element, tabulate};
 use super::kernel::{Lowering, Operand, barrier};
 use super::numbers::{add, below, convert, only_if, plus, scaled_plus, times, within};
@@ -27,7 +28,7 @@ impl Lowering<'_> {
         let pitch = sizes[0] + sizes[1];
         let most = (self.plan.exchange_words / pitch).clamp(1, MOST_STEPS);
         let steps = (1..=most).rfind(|&steps| depth.is_multiple_of(steps)).unwrap_or(1);
-        let words = self.exchange(b, steps * pitch);
+        let words = self.exchange(b, wide, steps * pitch);
         let operands = operands.map(|operand| match operand {
             Operand::Held(held) => Operand::Held(held.indexable(b, false)),
             other => other,
@@ -43,8 +44,7 @@ impl Lowering<'_> {
                 let put = |b: &mut Builder, [own, step]: [Value; 2], value: Value| {
                     let own = plus(b, own, side as u32 * sizes[0]);
                     let index = scaled_plus(b, step, pitch, own);
-                    let (pointer, word) = (within(b, words, index), b.bitcast(value, Type::U32));
-                    b.store(pointer, word);
+                    exchange::put(b, words, index, value);
                 };
                 self.stage_steps(b, operand, side, ([sizes[side], steps], first), wide, put);
             }
@@ -53,9 +53,7 @@ impl Lowering<'_> {
                 let (place, _) = sums.layout.axes[side].place(b, places.first[side], own);
                 let load = |step| {
                     let index = plus(b, place, step * pitch + side as u32 * sizes[0]);
-                    let pointer = within(b, words, index);
-                    let word = b.load(pointer);
-                    b.bitcast(word, wide.ty())
+                    exchange::get(b, words, index, wide)
                 };
                 (0..steps).map(load).collect()
             };

@@ -1,6 +1,6 @@
 //! The ops that move elements between invocations: reductions and transposition.
 
-use kiln_ir::{Body, Builder, CoopMatrix, FuncId, InstId, Module, Op, Scalar, Value};
+use kiln_ir::{Body, Builder, CoopMatrix, FuncId, InstId, Module, Op, Scalar, Type, Value};
 
 use super::elements::own_counts;
 use super::held::{Held, array_type, each_element, part_of, tabulate};
@@ -13,15 +13,21 @@ use super::variation::is_idempotent;
 use super::{extents, tile_of};
 use crate::runtime::words::{arithmetic, choose, each_index, from_words, to_words};
 
-fn put(b: &mut Builder, words: Value, index: Value, value: Value) {
-    let (pointer, word) = (within(b, words, index), to_words(b, value)[0]);
+pub fn put(b: &mut Builder, words: Value, index: Value, value: Value) {
+    let pointer = within(b, words, index);
+    let word =
+        if b.pointee(pointer) == Type::F32 { b.convert(value, Type::F32) } else { to_words(b, value)[0] };
     b.store(pointer, word);
 }
 
-fn get(b: &mut Builder, words: Value, index: Value, scalar: Scalar) -> Value {
+pub fn get(b: &mut Builder, words: Value, index: Value, scalar: Scalar) -> Value {
     let pointer = within(b, words, index);
     let word = b.load(pointer);
-    from_words(b, scalar, &[word], 0)
+    if b.type_of(word) == Type::F32 {
+        b.convert(word, scalar.ty())
+    } else {
+        from_words(b, scalar, &[word], 0)
+    }
 }
 
 /// `[kept, combined]` as a row and a column.
@@ -188,7 +194,7 @@ impl Lowering<'_> {
         let all: u32 = digits.iter().map(|(digit, _)| digit.size).product();
         let holders = (0..all).take_while(|&holder| first_of(holder) < combined.extent).count() as u32;
         let slots = holders.min(self.plan.exchange_words / kept.extent).max(1);
-        let words = self.exchange(b, slots * kept.extent);
+        let words = self.exchange(b, reduction.scalar, slots * kept.extent);
         let holder = digits.iter().rev().fold(b.u32(0), |higher, (digit, _)| {
             let own = digit.of(b, self.invocation);
             scaled_plus(b, higher, digit.size, own)
@@ -238,7 +244,7 @@ impl Lowering<'_> {
         // An odd pitch spreads a column over the banks.
         let pitch = columns | 1;
         let band = rows.min((self.plan.exchange_words / pitch).max(2) & !1);
-        let (words, bands) = (self.exchange(b, band * pitch), rows.div_ceil(band));
+        let (words, bands) = (self.exchange(b, tile.scalar, band * pitch), rows.div_ceil(band));
         let (unrolled, layout) = (self.unrolled && bands == 1, self.plan.layout(tile));
         let (from, to) = (held.layout.places(b, self.invocation), layout.places(b, self.invocation));
         let (held, ty) = (held.indexable(b, unrolled), array_type(b, tile.scalar, layout.count()));

@@ -50,8 +50,8 @@ pub struct Lowering<'a> {
     variation: Variation,
     pipeline: Option<Pipeline>,
     ready: FxHashMap<Local, Operand>,
-    /// The words through which invocations exchange elements, and how many of them are used.
-    exchange: Option<(GlobalId, u32)>,
+    /// The words, and the floats, through which invocations exchange elements, and how many of them are used.
+    exchanges: [Option<(GlobalId, u32)>; 2],
 }
 
 struct Arrays<'a>(&'a Plan);
@@ -98,14 +98,15 @@ pub fn lower_kernel(
         variation,
         pipeline,
         ready: FxHashMap::default(),
-        exchange: None,
+        exchanges: [None; 2],
     };
     module.rewrite(
         func,
         |b, id| if old.insts.get(id).is_some() { lowering.visit(b, id) } else { Rewrite::Keep },
     );
-    if let Some((id, words)) = lowering.exchange {
-        module.globals[id].ty = module.types.array(Type::U32, Length::Fixed(words));
+    for (id, words) in lowering.exchanges.into_iter().flatten() {
+        let held = module.types.innermost_element(module.globals[id].ty);
+        module.globals[id].ty = module.types.array(held, Length::Fixed(words));
     }
     if let Some(entry) = module.functions[func].entry.as_mut().filter(|_| plan.cores.is_some()) {
         entry.subgroup_size = Some(Extent::Fixed(LANES));
@@ -212,11 +213,12 @@ impl Lowering<'_> {
         Workers { index: self.invocation, count: self.plan.invocations }
     }
 
-    /// The array of at least so many words.
-    pub fn exchange(&mut self, b: &mut Builder, words: u32) -> Value {
-        let (id, used) = self
-            .exchange
-            .get_or_insert_with(|| (add_workgroup_array(b.module, "exchange", Scalar::U32, 1), 0));
+    /// An array for at least so many of `scalar`, a word each.
+    pub fn exchange(&mut self, b: &mut Builder, scalar: Scalar, words: u32) -> Value {
+        let holds_floats = self.plan.keeps_floats && scalar.is_float();
+        let held = if holds_floats { Scalar::F32 } else { Scalar::U32 };
+        let (id, used) = self.exchanges[usize::from(holds_floats)]
+            .get_or_insert_with(|| (add_workgroup_array(b.module, "exchange", held, 1), 0));
         *used = words.max(*used);
         (*id).into()
     }

@@ -68,9 +68,11 @@ pub struct TileTarget {
     pub cores: Option<Cores>,
     /// The workgroup memory that a kernel may come to have.
     pub workgroup_bytes: u32,
+    /// Whether floats pass between invocations as floats, and not as words, so that they can be differentiated.
+    pub keeps_floats: bool,
 }
 
-const PORTABLE: TileTarget = TileTarget { cores: None, workgroup_bytes: 16 << 10 };
+const PORTABLE: TileTarget = TileTarget { cores: None, workgroup_bytes: 16 << 10, keeps_floats: false };
 
 /// For each kernel that has some, those that its `CopyPanel`s count.
 pub type TensorMaps = Vec<(Name, Vec<TensorMap>)>;

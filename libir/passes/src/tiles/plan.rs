@@ -56,6 +56,7 @@ pub struct Plan {
     pub buffer_of: FxHashMap<(InstId, usize), usize>,
     pub slice: Option<Slice>,
     pub exchange_words: u32,
+    pub keeps_floats: bool,
     pub positions: Positions,
     /// Why there can be no producers.
     without_producers: Option<&'static str>,
@@ -99,6 +100,7 @@ impl Plan {
             buffer_of: FxHashMap::default(),
             slice: None,
             exchange_words: 0,
+            keeps_floats: target.keeps_floats,
             positions,
             without_producers: None,
             sharing: Sharing::Square,

@@ -1,6 +1,6 @@
 //! A whole matrix in an array, for the ops in which an element comes from other places than its own.
 
-use kiln_ir::{Builder, CoopMatrix, Length, MatrixOrder, Op, Value};
+use kiln_ir::{Builder, CoopMatrix, Length, MatrixOrder, Op, Scalar, Type, Value};
 
 use super::arrays::{Elements, accumulate, for_each};
 use super::places::Share;
@@ -114,6 +114,12 @@ pub fn reduced_lines(op: Op) -> Option<MatrixOrder> {
 /// A shuffle of any scalar, as words, which every target can exchange.
 pub fn shuffle(b: &mut Builder, op: Op, value: Value, selector: Value) -> Value {
     let scalar = b.type_of(value).as_scalar().expect("an element");
+    // As floats, which keep their derivatives.
+    if matches!(scalar, Scalar::F16 | Scalar::F32) {
+        let wide = b.convert(value, Type::F32);
+        let moved = b.op(op, &[wide, selector]);
+        return b.convert(moved, scalar.ty());
+    }
     let words: Vec<Value> = to_words(b, value).into_iter().map(|word| b.op(op, &[word, selector])).collect();
     from_words(b, scalar, &words, 0)
 }
