@@ -15,7 +15,9 @@ use kiln_ir::{
 use super::cycles::Cycles;
 
 /// How many times a function can be differentiated whose custom derivative leads back to it.
-const MOST_ORDERS: usize = 4;
+pub const MOST_ORDERS: usize = 4;
+
+pub type MissingOrders = SideTable<FuncId, Option<FuncId>>;
 
 pub fn wrap(module: &mut Module, id: FuncId, derivative: FuncId) {
     let function = &mut module.functions[id];
@@ -52,7 +54,9 @@ pub fn wrap(module: &mut Module, id: FuncId, derivative: FuncId) {
 ///
 /// The functions of a cycle get a copy for each order, and a `CustomDerivative` names the copy of the next one. The last
 /// names an import, so that a derivative of a still higher order is an error, and never silently that of the body.
-pub fn unroll(module: &mut Module, cycles: &Cycles) {
+/// Gives those imports, each with the function that it belongs to.
+pub fn unroll(module: &mut Module, cycles: &Cycles) -> MissingOrders {
+    let mut missing = MissingOrders::default();
     let mut orders = SideTable::<FuncId, Vec<FuncId>>::default();
     for &id in &cycles.members {
         orders[id].push(id);
@@ -72,12 +76,17 @@ pub fn unroll(module: &mut Module, cycles: &Cycles) {
                 };
                 *callee = match orders[*callee].get(next) {
                     Some(&copy) => copy,
-                    None => add_missing_order(module, id, *callee),
+                    None => {
+                        let import = add_missing_order(module, id, *callee);
+                        missing[import] = Some(id);
+                        import
+                    }
                 };
             }
             module.functions[copy].body = Some(body);
         }
     }
+    missing
 }
 
 /// An import with the signature of `derivative`, which no module can define.

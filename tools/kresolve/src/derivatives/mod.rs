@@ -8,8 +8,9 @@ mod cycles;
 
 use kiln_diff::{Mode, differentiate_function};
 use kiln_ir::codes::*;
-use kiln_ir::{FuncId, SideTable};
+use kiln_ir::{Diagnostic, FuncId, Function, Module, Op, SideTable};
 
+use self::custom::{MOST_ORDERS, MissingOrders};
 use self::cycles::Cycles;
 use crate::resolver::Resolver;
 
@@ -27,16 +28,17 @@ impl Resolver<'_> {
     pub fn expand_derivatives(&mut self) {
         let customs = self.instances.iter().filter_map(|(id, instance)| Some((id, instance.derivative?)));
         let customs: Vec<(FuncId, FuncId)> = customs.collect();
+        let mut missing = MissingOrders::default();
         if self.errors == 0 && !customs.is_empty() {
             for (function, derivative) in customs {
                 custom::wrap(self.b.module, function, derivative);
             }
             let cycles = Cycles::new(self.b.module);
             self.refuse_endless_derivatives(&cycles);
-            custom::unroll(self.b.module, &cycles);
+            missing = custom::unroll(self.b.module, &cycles);
         }
         if self.errors == 0 && !self.placeholders.is_empty() {
-            self.fill_placeholders();
+            self.fill_placeholders(&missing);
         }
     }
 
@@ -54,7 +56,7 @@ impl Resolver<'_> {
         }
     }
 
-    fn fill_placeholders(&mut self) {
+    fn fill_placeholders(&mut self, missing: &MissingOrders) {
         let mut placeholders = SideTable::<FuncId, Option<Placeholder>>::default();
         for &placeholder in self.placeholders.values() {
             placeholders[placeholder.id] = Some(placeholder);
@@ -63,7 +65,7 @@ impl Resolver<'_> {
         for Placeholder { id, primal, sweep } in order.into_iter().filter_map(|id| placeholders[id]) {
             let module = &mut *self.b.module;
             let span = module.functions[id].span;
-            match kiln_ir::as_pass("differentiate", || differentiate_function(module, primal, &[0], sweep)) {
+            match differentiate(module, primal, sweep, missing) {
                 Ok(made) => {
                     let body = module.functions[made].body.clone();
                     let size = body.as_ref().map_or(0, |body| body.insts.len());
@@ -80,4 +82,25 @@ impl Resolver<'_> {
             }
         }
     }
+}
+
+/// Forward mode only calls a custom derivative, and so takes an import that stands for a missing order.
+fn differentiate(
+    module: &mut Module,
+    primal: FuncId,
+    sweep: Mode,
+    missing: &MissingOrders,
+) -> Result<FuncId, Diagnostic> {
+    let old = module.functions.len();
+    let made = kiln_ir::as_pass("differentiate", || differentiate_function(module, primal, &[0], sweep))?;
+    let added = module.functions.values().skip(old).filter_map(|function| function.body.as_ref());
+    let exhausted = added.flat_map(|body| body.insts.values()).find_map(|inst| match inst.op()? {
+        Op::Call(callee) => missing[callee],
+        _ => None,
+    });
+    let Some(Function { name, span, .. }) = exhausted.map(|id| &module.functions[id]) else {
+        return Ok(made);
+    };
+    Err(error!(E0263, *span, "`{name}` has only {MOST_ORDERS} orders of derivatives")
+        .note("its custom derivative leads back to it"))
 }
