@@ -6,10 +6,12 @@ use crate::scaling::HEADER;
 type Shape = fn(usize) -> String;
 
 /// What grows, and from which size.
-pub const SHAPES: [(&str, usize, Shape); 10] = [
+pub const SHAPES: [(&str, usize, Shape); 11] = [
     ("statements in a line", 1000, straight_line),
     ("branches", 500, branches),
     ("loops", 100, loops),
+    // At two sizes, as a limit on a rewrite can hide how it grows below that limit.
+    ("early returns", 40, early_returns),
     ("early returns", 200, early_returns),
     ("exits of one loop", 200, loop_exits),
     ("calls in a chain", 200, call_chain),
