@@ -231,7 +231,7 @@ pub fn save(recipe: &Recipe, folder: &Path, failure: &str) -> std::io::Result<()
         std::fs::write(folder.join("run.sh"), format!("cd \"$(dirname \"$0\")\" && {command} \"$@\"\n"))
     };
     if let Some(plan) = &program.plan.gradients {
-        let Ok(case) = gradients::Case::new(recipe, &program.text, plan) else { return Ok(()) };
+        let Ok(case) = gradients::Case::new(recipe, &program.text, plan, plan.real) else { return Ok(()) };
         return write_script(case.save(folder, &file, plan.subgroup_size)?);
     }
     let [x, y, z] = program.plan.launch();

@@ -16,7 +16,7 @@ use kiln_passes::optimize::{self, Level};
 use kiln_testsuite::judges::{self, Shader};
 
 use crate::case::{self, Case, Results};
-use crate::gradients::{self, Differences};
+use crate::gradients::{self, Verdict};
 use crate::program::{Family, Feature, Language, Layout, Merging, Override, Program, Recipe};
 use crate::speed::{Firing, PassList, Stage};
 
@@ -181,7 +181,7 @@ pub struct Bench {
     options: HashMap<String, kiln::Options>,
     firings: BTreeSet<Firing>,
     /// Of the program which was checked last, if its gradients passed.
-    pub differences: Option<Differences>,
+    pub verdict: Option<Verdict>,
 }
 
 impl Bench {
@@ -191,7 +191,7 @@ impl Bench {
             devices: HashMap::new(),
             options: HashMap::new(),
             firings: BTreeSet::new(),
-            differences: None,
+            verdict: None,
         }
     }
 
@@ -207,7 +207,7 @@ impl Bench {
     /// One outcome for each comparison that applies to the program.
     pub fn check(&mut self, recipe: &Recipe, comparisons: &[Comparison]) -> Vec<Result<Comparison, Failure>> {
         self.firings.clear();
-        self.differences = None;
+        self.verdict = None;
         if recipe.family == Family::Gradients {
             return gradients::check(self, recipe, comparisons);
         }

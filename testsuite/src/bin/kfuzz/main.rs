@@ -21,7 +21,7 @@ use std::time::{Duration, Instant};
 use clap::{Parser, ValueEnum};
 
 use crate::compare::{Bench, Comparison};
-use crate::gradients::Differences;
+use crate::gradients::Verdict;
 use crate::output::Output;
 use crate::program::{Family, Feature, Form, Language, Recipe};
 use crate::speed::Firing;
@@ -73,7 +73,7 @@ struct Tally {
     programs: u64,
     features: BTreeMap<Feature, u64>,
     forms: BTreeMap<Form, u64>,
-    differences: BTreeMap<Differences, u64>,
+    verdicts: BTreeMap<Verdict, u64>,
     agreed: BTreeMap<Comparison, u64>,
     /// By name, for `f16` or subgroups.
     refused: BTreeMap<Comparison, u64>,
@@ -169,8 +169,8 @@ impl Run {
             *self.tally().features.entry(feature).or_default() += 1;
         }
         let outcomes = bench.check(recipe, &self.cli.compare);
-        if let Some(differences) = bench.differences {
-            *self.tally().differences.entry(differences).or_default() += 1;
+        if let Some(verdict) = bench.verdict {
+            *self.tally().verdicts.entry(verdict).or_default() += 1;
         }
         for &firing in bench.firings() {
             *self.tally().firings.entry(firing).or_default() += 1;
@@ -240,9 +240,9 @@ impl Run {
             self.output.say(&format!("{count} agree in {comparison}"));
         }
         if tally.agreed.contains_key(&Comparison::Gradients) {
-            for differences in Differences::ALL {
-                let count = tally.differences.get(&differences).unwrap_or(&0);
-                self.output.say(&format!("{count} in gradients {}", differences.description()));
+            for verdict in Verdict::ALL {
+                let count = tally.verdicts.get(&verdict).unwrap_or(&0);
+                self.output.say(&format!("{count} in gradients {}", verdict.description()));
             }
         }
         for (comparison, count) in &tally.refused {

@@ -7,7 +7,7 @@ use fastrand::Rng;
 use kiln_devices::{Data, DeviceKind, Job};
 use kiln_diff::{GRADIENT_BINDING_OFFSET, Mode, Request};
 use kiln_ir::reflect::DataType;
-use kiln_ir::{Global, Module, Scalar, Space};
+use kiln_ir::{Global, Module, Scalar, Space, codes};
 
 use super::buffers::{Layout, Numbers};
 use crate::case;
@@ -20,6 +20,8 @@ const MOST_STEPS: u64 = 1_000_000_000;
 pub struct Case {
     pub module: Module,
     pub real: Scalar,
+    /// Whether reverse mode may refuse it for a value that is overwritten.
+    may_be_refused: bool,
     workgroups: [u32; 3],
     layouts: BTreeMap<String, Layout>,
     /// What every buffer starts with.
@@ -55,7 +57,9 @@ fn find<'m>(module: &'m Module, name: &str) -> Option<&'m Global> {
 }
 
 impl Case {
-    pub fn new(recipe: &Recipe, text: &str, plan: &GradientPlan) -> Result<Case, String> {
+    /// `real` is the plan's scalar, or `f32`, in which every program can be written.
+    pub fn new(recipe: &Recipe, text: &str, plan: &GradientPlan, real: Scalar) -> Result<Case, String> {
+        let text = text.replace("real = f64", &format!("real = {}", real.name()));
         let module = case::read(&case::file_name(recipe), text.as_bytes(), &[])?;
         let mut layouts = BTreeMap::new();
         let [mut point, mut direction, mut weights, mut earlier] = [const { Numbers::new() }; 4];
@@ -78,7 +82,8 @@ impl Case {
         }
         Ok(Case {
             module,
-            real: plan.real,
+            real,
+            may_be_refused: plan.loses_values,
             workgroups: plan.workgroups,
             layouts,
             point,
@@ -88,18 +93,26 @@ impl Case {
         })
     }
 
-    /// `module`, which is this case's after any journey, with the derivative added.
-    pub fn differentiate(&self, mut module: Module, mode: Mode) -> Result<Module, String> {
+    /// For two ways to sum the same terms, relative to their size.
+    pub fn tolerance(&self) -> f64 {
+        if self.real == Scalar::F64 { 1e-11 } else { 2e-4 }
+    }
+
+    /// `module`, which is this case's after any journey, with the derivative added. `None` for a refusal that is meant.
+    pub fn differentiate(&self, mut module: Module, mode: Mode) -> Result<Option<Module>, String> {
         // The optimiser may have dropped an input.
         let wrt: Vec<String> =
             self.direction.keys().filter(|name| find(&module, name).is_some()).cloned().collect();
         let request = Request { entry: None, wrt: &wrt, mode, binding_offset: GRADIENT_BINDING_OFFSET };
         if let Err(error) = kiln_diff::differentiate_kernel(&mut module, &request) {
+            if self.may_be_refused && mode == Mode::Reverse && error.code == codes::E0651 {
+                return Ok(None);
+            }
             return Err(format!("kdiff refuses: {}\nin {mode:?} mode", error.message));
         }
         kiln_passes::backend::verify_after("kdiff", &module)
             .map_err(|bug| format!("{}\nin {mode:?} mode", bug.message))?;
-        Ok(module)
+        Ok(Some(module))
     }
 
     /// What the gradient buffers hold before a launch of the derivative.

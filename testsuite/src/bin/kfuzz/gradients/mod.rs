@@ -5,48 +5,48 @@
 
 mod buffers;
 mod case;
+mod devices;
 
 use kiln_devices::DeviceKind;
 use kiln_diff::Mode;
-use kiln_ir::{Module, Scalar};
+use kiln_ir::Scalar;
 
 use self::buffers::Numbers;
 pub use self::case::Case;
 use self::case::{Results, Way};
 use crate::compare::{Bench, Comparison, Failure, catching};
-use crate::program::{Form, GradientPlan, Program, Recipe};
-
-const MODES: [Mode; 2] = [Mode::Forward, Mode::Reverse];
+use crate::program::{GradientPlan, Program, Recipe};
 
 /// A shorter step is less likely to cross a kink, and loses more to rounding.
 const STEPS: [f64; 3] = [1e-6, 1e-7, 1e-8];
 /// Where the slopes on the two sides of the point differ by more, there is a kink between the steps.
 const GREATEST_BEND: f64 = 1e-5;
 
-/// What central differences could say of a program that passed.
+/// How far the check of a program that passed could go.
 #[derive(Clone, Copy, PartialEq, Eq, PartialOrd, Ord)]
-pub enum Differences {
-    Agree,
+pub enum Verdict {
+    Complete,
     AtKink,
     TooNarrow,
+    Refused,
 }
 
-impl Differences {
-    pub const ALL: [Differences; 3] = [Differences::Agree, Differences::AtKink, Differences::TooNarrow];
+impl Verdict {
+    pub const ALL: [Verdict; 4] = [Verdict::Complete, Verdict::AtKink, Verdict::TooNarrow, Verdict::Refused];
 
     pub fn description(self) -> &'static str {
         match self {
-            Differences::Agree => "agree with central differences",
-            Differences::AtKink => "are too near a kink for those",
-            Differences::TooNarrow => "are in f32, and too coarse for those",
+            Verdict::Complete => "agree in both modes with central differences",
+            Verdict::AtKink => "are too near a kink for central differences",
+            Verdict::TooNarrow => "are in f32, too narrow for central differences",
+            Verdict::Refused => "overwrite a value that reverse mode needs, and have only forward mode",
         }
     }
 }
 
 /// One program, and what the interpreter gives for it.
-struct Check<'a> {
+struct Check {
     case: Case,
-    program: &'a Program,
     interpreter: Way<'static>,
     outputs: Numbers,
 }
@@ -63,101 +63,78 @@ pub fn check(
         Ok(check) => check,
         Err(message) => return vec![Err(Failure { comparison: None, message })],
     };
+    let applies = |comparison: &&Comparison| {
+        comparison.takes(recipe.family)
+            && comparison.device().is_none_or(|device| devices::can_run(device, &program, &check.case))
+    };
     let outcome = |&comparison: &Comparison| {
         let outcome = match comparison.device() {
-            Some(device) => catching(|| check.on_device(bench, device, recipe.seed)),
-            None => catching(|| check.on_interpreter(bench)),
+            Some(device) => catching(|| devices::check(bench, device, recipe, &program)),
+            None => catching(|| check.on_interpreter(bench)).map(|verdict| bench.verdict = Some(verdict)),
         };
         outcome.map(|()| comparison).map_err(|message| Failure { comparison: Some(comparison), message })
     };
-    comparisons.iter().filter(|comparison| comparison.takes(recipe.family)).map(outcome).collect()
+    comparisons.iter().filter(applies).map(outcome).collect()
 }
 
-impl<'a> Check<'a> {
+impl Check {
     fn new(
         bench: &mut Bench,
         recipe: &Recipe,
-        program: &'a Program,
+        program: &Program,
         plan: &GradientPlan,
-    ) -> Result<Check<'a>, String> {
-        let case = Case::new(recipe, &program.text, plan)?;
+    ) -> Result<Check, String> {
+        let case = Case::new(recipe, &program.text, plan, plan.real)?;
         let interpreter =
             Way { device: DeviceKind::Cpu, flags: "-O0", subgroup_size: Some(plan.subgroup_size) };
         let outputs = case.evaluate(bench, interpreter, &case.point)?;
         if !outputs.values().flatten().all(|number| number.is_finite()) {
             return Err("a result is not finite".into());
         }
-        Ok(Check { case, program, interpreter, outputs })
-    }
-
-    /// For two ways to sum the same terms, relative to their size.
-    fn tolerance(&self) -> f64 {
-        if self.case.real == Scalar::F64 { 1e-11 } else { 2e-4 }
+        Ok(Check { case, interpreter, outputs })
     }
 
     /// Every run is under the race checker.
-    fn on_interpreter(&self, bench: &mut Bench) -> Result<(), String> {
+    fn on_interpreter(&self, bench: &mut Bench) -> Result<Verdict, String> {
         let case = &self.case;
-        let (forward_module, forward) = self.derivative(bench, case.module.clone(), Mode::Forward)?;
-        expect_near("the forward kernel's results differ", &self.outputs, &forward.values, self.tolerance())?;
+        let forward = self.derivative(bench, Mode::Forward)?.expect("only reverse mode may be refused");
+        expect_near("the forward kernel's results differ", &self.outputs, &forward.values, case.tolerance())?;
         let tangents = pick(&case.direction, &case.earlier);
         expect_near("the forward kernel changes its tangents", &tangents, &forward.gradients, 0.0)?;
-        let differences = self.compare_with_differences(bench, &forward.gradients)?;
+        let verdict = self.compare_with_differences(bench, &forward.gradients)?;
 
-        let (backward_module, backward) = self.derivative(bench, case.module.clone(), Mode::Reverse)?;
+        let Some(backward) = self.derivative(bench, Mode::Reverse)? else { return Ok(Verdict::Refused) };
         self.expect_untouched(&backward.values)?;
         self.expect_transposed(&forward.gradients, &backward.gradients)?;
-
-        let optimized = bench.optimized(case.module.clone())?;
-        for (mode, module, expected) in
-            [(Mode::Forward, forward_module, forward), (Mode::Reverse, backward_module, backward)]
-        {
-            let found = self.derivative(bench, optimized.clone(), mode);
-            found
-                .and_then(|(_, found)| self.expect_same(mode, &expected, &found, self.tolerance()))
-                .map_err(|error| format!("with kopt first, {error}"))?;
-            let found = bench
-                .optimized(module)
-                .and_then(|module| case.run_derivative(bench, self.interpreter, &module, mode));
-            found
-                .and_then(|found| self.expect_same(mode, &expected, &found, self.tolerance()))
-                .map_err(|error| format!("with kopt last, {error}"))?;
-        }
-        bench.differences = Some(differences);
-        Ok(())
+        Ok(verdict)
     }
 
-    fn derivative(&self, bench: &mut Bench, module: Module, mode: Mode) -> Result<(Module, Results), String> {
-        let module = self.case.differentiate(module, mode)?;
-        let results = self.case.run_derivative(bench, self.interpreter, &module, mode)?;
-        Ok((module, results))
-    }
-
-    fn on_device(&self, bench: &mut Bench, device: DeviceKind, seed: u64) -> Result<(), String> {
-        let size = if device == DeviceKind::Cuda { 32 } else { 8 };
-        let subgroup_size = self.program.forms.contains(&Form::Subgroups).then_some(size);
-        let bounds = if seed.is_multiple_of(2) { "safe" } else { "unchecked" };
-        for mode in MODES {
-            let module = self.case.differentiate(self.case.module.clone(), mode)?;
-            let expected =
-                self.case.run_derivative(bench, Way { subgroup_size, ..self.interpreter }, &module, mode)?;
-            for level in bench.levels().to_vec() {
-                let flags = &format!("-O{level} --bounds {bounds}");
-                let found =
-                    self.case.run_derivative(bench, Way { device, flags, subgroup_size }, &module, mode);
-                // A device's functions are less exact than its sums.
-                found
-                    .and_then(|found| self.expect_same(mode, &expected, &found, 50.0 * self.tolerance()))
-                    .map_err(|error| format!("{error}\nwith {flags}"))?;
-            }
+    /// Runs one derivative, which the optimiser must not change, whether it comes before `kdiff` or after it.
+    fn derivative(&self, bench: &mut Bench, mode: Mode) -> Result<Option<Results>, String> {
+        let case = &self.case;
+        let Some(module) = case.differentiate(case.module.clone(), mode)? else { return Ok(None) };
+        let expected = case.run_derivative(bench, self.interpreter, &module, mode)?;
+        let variants = [
+            (
+                "first",
+                bench.optimized(case.module.clone()).and_then(|module| case.differentiate(module, mode)),
+            ),
+            ("last", bench.optimized(module).map(Some)),
+        ];
+        for (when, variant) in variants {
+            let Some(variant) = variant.transpose() else { continue };
+            variant
+                .and_then(|module| case.run_derivative(bench, self.interpreter, &module, mode))
+                .and_then(|found| expect_same(case, mode, &expected, &found, case.tolerance()))
+                .map_err(|error| format!("with kopt {when}, {error}"))?;
         }
-        Ok(())
+        Ok(Some(expected))
     }
 
     /// Only the program's own results decide whether there is a kink, so a wrong tangent cannot pass for one.
-    fn compare_with_differences(&self, bench: &mut Bench, tangents: &Numbers) -> Result<Differences, String> {
+    fn compare_with_differences(&self, bench: &mut Bench, tangents: &Numbers) -> Result<Verdict, String> {
         if self.case.real != Scalar::F64 {
-            return Ok(Differences::TooNarrow);
+            return Ok(Verdict::TooNarrow);
         }
         for step in STEPS {
             let (ahead, behind) = (self.outputs_at(bench, step)?, self.outputs_at(bench, -step)?);
@@ -178,12 +155,12 @@ impl<'a> Check<'a> {
                 }
             }
             if is_smooth {
-                return fault.map_or(Ok(Differences::Agree), |fault| {
+                return fault.map_or(Ok(Verdict::Complete), |fault| {
                     Err(format!("forward mode and central differences disagree\n{fault}"))
                 });
             }
         }
-        Ok(Differences::AtKink)
+        Ok(Verdict::AtKink)
     }
 
     fn outputs_at(&self, bench: &mut Bench, step: f64) -> Result<Numbers, String> {
@@ -216,7 +193,7 @@ impl<'a> Check<'a> {
             }
         }
         let [forward, reverse] = sums;
-        if squares.is_finite() && is_within(reverse, forward, self.tolerance() * squares.sqrt()) {
+        if squares.is_finite() && is_within(reverse, forward, self.case.tolerance() * squares.sqrt()) {
             return Ok(());
         }
         Err(format!("reverse and forward mode disagree\nthey give {reverse:e} and {forward:e}"))
@@ -226,8 +203,9 @@ impl<'a> Check<'a> {
     fn expect_untouched(&self, values: &Numbers) -> Result<(), String> {
         for (name, found) in values {
             let (before, after) = (&self.case.point[name], &self.outputs[name]);
-            let is_wrong =
-                |&at: &usize| found[at] != before[at] && !is_within(found[at], after[at], self.tolerance());
+            let is_wrong = |&at: &usize| {
+                found[at] != before[at] && !is_within(found[at], after[at], self.case.tolerance())
+            };
             if let Some(at) = (0..found.len()).find(is_wrong) {
                 let (found, before, after) = (found[at], before[at], after[at]);
                 return Err(format!(
@@ -237,21 +215,21 @@ impl<'a> Check<'a> {
         }
         Ok(())
     }
+}
 
-    fn expect_same(
-        &self,
-        mode: Mode,
-        expected: &Results,
-        found: &Results,
-        tolerance: f64,
-    ) -> Result<(), String> {
-        // In reverse mode, the gradient of an output is working memory.
-        let (what, wanted) = match mode {
-            Mode::Forward => ("tangents differ", &self.case.weights),
-            Mode::Reverse => ("gradients differ", &self.case.direction),
-        };
-        expect_near(what, &pick(&expected.gradients, wanted), &found.gradients, tolerance)
-    }
+fn expect_same(
+    case: &Case,
+    mode: Mode,
+    expected: &Results,
+    found: &Results,
+    tolerance: f64,
+) -> Result<(), String> {
+    // In reverse mode, the gradient of an output is working memory.
+    let (what, wanted) = match mode {
+        Mode::Forward => ("tangents differ", &case.weights),
+        Mode::Reverse => ("gradients differ", &case.direction),
+    };
+    expect_near(what, &pick(&expected.gradients, wanted), &found.gradients, tolerance)
 }
 
 /// `tolerance` is relative to the greatest number of a buffer, since a sum may cancel.

@@ -124,7 +124,8 @@ impl Writer<'_, '_> {
     /// Brings into scope the places outside the function that it may assign.
     fn know_globals(&self, context: &mut Context) {
         if self.plan.writing == Writing::ReadBack {
-            for (number, id) in ["0u", "1u", "(group % 3u)"].into_iter().zip(1..) {
+            let last = if self.plan.loses_values { "(group % 3u)" } else { "2u" };
+            for (number, id) in ["0u", "1u", last].into_iter().zip(1..) {
                 context.know(id, &self.slot(number), Type::Real, Kind::Owned);
             }
         }

@@ -27,6 +27,8 @@ pub struct GradientPlan {
     pub subgroup_size: u32,
     /// Each may go unused. The result always depends on the first.
     pub wrt: Vec<&'static str>,
+    /// Whether it may read an output, and then overwrite it in a way that `kdiff` cannot undo.
+    pub loses_values: bool,
     pub(super) writing: Writing,
     /// Whether an invocation's slots are neighbours, or lie a whole launch apart.
     pub(super) slots_adjoin: bool,
@@ -92,6 +94,7 @@ impl GradientPlan {
             workgroups,
             subgroup_size: site.pick(&[4, 8, 32]),
             wrt,
+            loses_values: site.chance(8),
             writing,
             slots_adjoin: site.chance(50),
             reach: site.pick(REACHES),
