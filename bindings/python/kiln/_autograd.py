@@ -43,6 +43,11 @@ class TorchFunction:
         return f"<kiln function {self._kernel.name}({', '.join(self._inputs)}) -> {', '.join(self._results)}>"
 
     def __call__(self, /, *values: Any, **named: Any) -> Any:
+        # A launch cannot be traced, so the compiler's graph ends here.
+        apply = torch.compiler.disable(self._apply) if torch.compiler.is_compiling() else self._apply
+        return apply(values, named)
+
+    def _apply(self, values: tuple[Any, ...], named: dict[str, Any]) -> Any:
         arguments = self._bind(values, named)
         results = _Node.apply(self, *(arguments[name] for name in self._inputs))
         return results[0] if len(results) == 1 else results
@@ -143,7 +148,9 @@ class TorchFunction:
                     gradients[parameter.wrt] = derivative.zeros_for_value(keyword, call.device)
                 _gradients.write_value(gradients[parameter.wrt], parameter, tangent)
         self._run_derivative(derivative, call, arguments, gradients)
-        return [gradients.get(self._parameters[name].wrt) for name in self._results]
+        wrts = {name: self._parameters[name].wrt for name in self._results}
+        # A member of a block may be a result only because another is written.
+        return [gradients[wrt] if wrt in gradients else call.zeros_like(name, arguments) for name, wrt in wrts.items()]
 
     def _run_derivative(
         self, derivative: "_Derivative", call: "_Call", arguments: dict[str, Any], gradients: dict[str, Any]

@@ -408,7 +408,8 @@ fn host_names(resource: &Resource) -> impl Iterator<Item = &str> {
     direct_names(resource).chain((resource.role != Role::Parameters).then_some(resource.name.as_str()))
 }
 
-fn after_name<'a>(path: &'a str, name: &str) -> Option<&'a str> {
+/// The members and indices that follow `name` in `path`, if that starts with it.
+pub fn after_name<'a>(path: &'a str, name: &str) -> Option<&'a str> {
     path.strip_prefix(name).filter(|rest| rest.is_empty() || rest.starts_with(['.', '[']))
 }
 

@@ -9,6 +9,7 @@ use clap::ValueEnum;
 use kiln_interp::{Address, Compare, Filter, Sampler};
 use kiln_ir::{Name, Scalar, TexelFormat};
 
+use crate::interface::after_name;
 use crate::{Data, error};
 
 /// One run of one module. Names are the source's.
@@ -128,6 +129,11 @@ impl Job {
     pub(crate) fn takes_addresses(&self) -> bool {
         self.bindings.iter().any(|(_, data)| data.has_addresses())
             || self.all_steps().any(|step| matches!(step, Step::Set(_, data) if data.has_addresses()))
+    }
+
+    /// Whether `name`, or a part of it, gets data.
+    pub(crate) fn binds(&self, name: &str) -> bool {
+        self.bound_names().any(|path| after_name(path, name).is_some())
     }
 
     /// All that gets data, or a sampler's settings.

@@ -62,7 +62,7 @@ impl<'a> Experiment<'a> {
             report,
         )?;
 
-        let is_bound = |gradient: &&Gradient| job.bound_names().any(|name| gradient.name == name);
+        let is_bound = |gradient: &&Gradient| job.binds(&gradient.name);
         let given: Vec<&Gradient> = derivative.outputs.iter().filter(is_bound).collect();
         let inputs = derivative.inputs.iter().map(|it| &it.of);
         let mut before = primal.values_before(inputs.chain(given.iter().map(|it| &it.name)), report)?;
@@ -196,6 +196,12 @@ fn weights_of(gradient: &Gradient, output: &Floats, given: Option<&Value>) -> Re
     if weights.len() != count {
         let problem = format!("it has {} floats, and `{}` has {count}", weights.len(), output.name);
         return Err(error::cannot_bind(&gradient.name, problem));
+    }
+    if let Some(weight) = weights.iter().find(|weight| !weight.is_finite()) {
+        return Err(error::cannot_bind(
+            &gradient.name,
+            format!("it holds {weight}, and a check needs finite weights"),
+        ));
     }
     for (weight, _) in weights.iter_mut().zip(&output.values).filter(|(_, value)| !value.is_finite()) {
         *weight = 0.0;

@@ -4,6 +4,7 @@ use super::Memory;
 use crate::Data;
 use crate::data::layout;
 use crate::error::{self, Result};
+use crate::interface::Place;
 use crate::job::GradientBuffer;
 
 impl Memory<'_> {
@@ -23,6 +24,8 @@ impl Memory<'_> {
                 Err(error::cannot_bind(name, format!("it has {found} elements, and `{of}` has {wanted}")))
             }
             (Some(_), _) => Ok(()),
+            // Zeros would replace the members that it has been given.
+            (None, _) if self.is_partly_bound(name) => Ok(()),
             (None, _) if *is_seed => {
                 let count = wanted.map_or("COUNT".into(), |count| count.to_string());
                 let message = format!("`{}` starts from `{name}`, which is not bound", entry.name);
@@ -34,6 +37,12 @@ impl Memory<'_> {
             // Nothing tells its size. The launch reports whichever of the two it needs.
             (None, None) => Ok(()),
         }
+    }
+
+    fn is_partly_bound(&self, name: &str) -> bool {
+        let is_begun =
+            |place: &Place| place.member.is_none() && self.states[place.resource].given.contains(&true);
+        self.interface.places(name).is_ok_and(|places| places.iter().any(is_begun))
     }
 
     /// The `COUNT` of `zeros:COUNT` that has the size of `name`, if that is bound.
