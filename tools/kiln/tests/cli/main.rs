@@ -4,6 +4,7 @@
 
 mod blame;
 mod flags;
+mod gradients;
 mod inputs;
 mod outputs;
 mod variants;

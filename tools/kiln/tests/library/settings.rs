@@ -1,6 +1,9 @@
 //! Typed settings and flags.
 
-use kiln::{Bounds, Compiler, Emit, GlslVersion, Language, Level, PrintMode, SpirvEnv, Stage, WgslDialect};
+use kiln::{
+    Bounds, Compiler, DerivativeMode, Emit, GlslVersion, Language, Level, PrintMode, SpirvEnv, Stage,
+    WgslDialect,
+};
 
 use crate::{Folder, assert_fails, import, lib, width};
 
@@ -45,6 +48,20 @@ fn each_setting_does_what_its_flag_does() {
     let wide = "@group(0) @binding(0) var<storage, read_write> v: u64; @compute @workgroup_size(1) fn f() { v += 1; }";
     let wgpu = plain().language(Language::Wgsl).wgsl_dialect(WgslDialect::Wgpu);
     assert!(wgpu.compile_source("nameless", wide, Emit::Wgsl).unwrap().text().unwrap().contains("u64"));
+}
+
+#[test]
+fn derivatives_are_set_as_by_their_flags() {
+    let source = "@group(0) @binding(0) var<storage> x: f32; @group(0) @binding(1) var<uniform> a: f32;
+        @group(0) @binding(2) var<storage, read_write> y: f32;
+        @compute @workgroup_size(1) fn f() { y = a * x; }";
+    let wgsl = |compiler: Compiler| {
+        compiler.compile_source("f.wgsl", source, Emit::Wgsl).unwrap().text().unwrap().to_owned()
+    };
+    let typed = wgsl(Compiler::new().differentiate(DerivativeMode::Forward, ["x", "a"]).grad_binding(7));
+    assert!(typed.contains("fn f_forward(") && typed.contains("@binding(9)"), "{typed}");
+    let flags = ["--mode=forward", "--wrt=x", "--grad-binding=7", "--wrt=a"];
+    assert_eq!(wgsl(flags.iter().fold(Compiler::new(), |compiler, flag| compiler.flags([flag]))), typed);
 }
 
 #[test]

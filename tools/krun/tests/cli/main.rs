@@ -4,6 +4,8 @@
 
 mod data;
 mod expectations;
+mod gradient_checks;
+mod gradients;
 mod launches;
 mod outputs;
 mod profile;
