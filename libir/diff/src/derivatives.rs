@@ -49,7 +49,7 @@ impl<'a> Derivatives<'a> {
                 _ => false,
             });
             uses_subgroups[func] = body.has_op(Body::ROOT, |op| {
-                is_subgroup_op(op) || op.callee().is_some_and(|it| uses_subgroups[it])
+                op.involves_subgroup() || op.callee().is_some_and(|it| uses_subgroups[it])
             });
         }
         Derivatives { mode, buffers, reads_input, uses_subgroups, made: FxHashMap::default() }
@@ -128,13 +128,6 @@ impl<'a> Derivatives<'a> {
         };
         let activity = Activity::new(module, &code, &cells, &ends)?;
         Ok(Subject { func: variant.func, code, cells, activity })
-    }
-}
-
-pub(crate) fn is_subgroup_op(op: Op) -> bool {
-    match op {
-        Op::Barrier(barrier) => barrier.scope == kiln_ir::Scope::Subgroup,
-        _ => op.effects().convergent && op.callee().is_none() && !op.takes_derivatives(),
     }
 }
 

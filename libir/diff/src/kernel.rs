@@ -2,6 +2,7 @@
 
 use kiln_ir::codes::*;
 use kiln_ir::{Diagnostic, FuncId, GlobalId, Id, Module, Stage};
+use kiln_passes::optimize::{Pass, run_passes};
 
 use crate::buffers::Buffers;
 use crate::derivatives::{Derivatives, Variant};
@@ -38,6 +39,7 @@ pub fn differentiate_kernel(module: &mut Module, request: &Request) -> Result<De
     if request.mode == Mode::Reverse {
         let is_gradient = |id: GlobalId| id.index() >= first_added || gradients.contains(&id);
         scratch.functions.ids().for_each(|func| combine::combine_atomics(&mut scratch, func, &is_gradient));
+        run_passes(&mut scratch, &[Pass::Simplify, Pass::RemoveDeadCode]);
     }
     let [mut inputs, mut outputs] = buffers.describe(&scratch);
     let (func, placed) = install::install(module, &scratch, func, &gradients);

@@ -12,6 +12,7 @@ mod forward;
 mod function;
 mod install;
 mod kernel;
+mod lanes;
 mod prepare;
 mod reverse;
 mod rules;

@@ -230,6 +230,7 @@ impl Subgroup {
                         Builtin::WorkgroupId => workgroup[axis],
                         Builtin::WorkgroupCount => kernel.workgroup_count[axis],
                         Builtin::DeviceIndex => 0,
+                        Builtin::OptionalSubgroups => 1,
                         Builtin::SubgroupSize | Builtin::OrderedLanes => subgroup_size,
                         Builtin::SubgroupInvocationIndex => lane,
                         Builtin::SubgroupIndex => first / subgroup_size,

@@ -266,4 +266,7 @@ builtins! {
     /// The subgroup's size, where each subgroup is sure to hold the next so many local indices, in the order of its
     /// lanes. Elsewhere 1.
     OrderedLanes: U32 x 1 in Compute;
+    /// 1 where subgroup ops that are only there for speed ask nothing more of the device. Elsewhere 0, and what needs
+    /// the 1 is dropped.
+    OptionalSubgroups: U32 x 1 in Compute;
 }

@@ -10,8 +10,8 @@ use kiln_passes::lower::{
     ArithmeticGuards, BoundsGuards, RuntimeReads, assume_one_device, assume_unordered_lanes,
     drop_gradient_ops, drop_subpasses, flip_y, guard_arithmetic, guard_bounds, hold_textures,
     inline_interpolations, keep_exits_in_loops, pass_workgroup_counts, protect_compensated_sums,
-    respell_extrema, specialize_pointer_parameters, split_buffer_arrays, split_wide_accesses,
-    widen_arithmetic, widen_scalars, zero_workgroup_memory,
+    respell_extrema, settle_optional_subgroups, specialize_pointer_parameters, split_buffer_arrays,
+    split_wide_accesses, widen_arithmetic, widen_scalars, zero_workgroup_memory,
 };
 use kiln_passes::optimize::{clean_up_keeping_branches, keep_reachable_functions};
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -56,6 +56,7 @@ impl Backend for Glsl {
             job.warn(module, job.target.warn_of_merging());
         };
         assume_unordered_lanes => assume_unordered_lanes(module);
+        settle_optional_subgroups => settle_optional_subgroups(module, false);
         drop_unreached_functions => keep_reachable_functions(module, Choice::All.entries(module));
         drop_static_uses => lower::drop_static_uses(module);
         split_wide_accesses => split_wide_accesses(module);

@@ -8,8 +8,9 @@ use kiln_passes::backend::{Backend, Job, Lowering, Stop};
 use kiln_passes::lower::{
     ArithmeticGuards, assume_one_device, assume_unordered_lanes, derive_interpolations, drop_gradient_ops,
     drop_subpasses, expand_ops_and, flip_y, guard_arithmetic, has_varying_field, hold_textures,
-    pass_workgroup_counts, protect_compensated_sums, specialize_pointer_parameters, split_buffer_arrays,
-    split_wide_accesses, widen_arithmetic, widen_scalars, zero_workgroup_memory,
+    pass_workgroup_counts, protect_compensated_sums, settle_optional_subgroups,
+    specialize_pointer_parameters, split_buffer_arrays, split_wide_accesses, widen_arithmetic, widen_scalars,
+    zero_workgroup_memory,
 };
 use kiln_passes::optimize::clean_up_keeping_branches;
 use kiln_passes::runtime::{self, PipeTarget, VertexPrints};
@@ -45,6 +46,7 @@ impl Backend for Wgsl {
     const PASSES: &[Lowering<Wgsl>] = passes! { |module, job|
         drop_gradient_ops => drop_gradient_ops(module);
         assume_unordered_lanes => assume_unordered_lanes(module);
+        settle_optional_subgroups => settle_optional_subgroups(module, false);
         drop_unreached_functions => lower::drop_unreached_functions(module);
         split_wide_accesses => split_wide_accesses(module);
         lower_overrides => overrides::lower_overrides(module, job.report)?;

@@ -316,7 +316,12 @@ impl<'a> Graph<'a> {
         cell: Option<Holder>,
         result: Option<Holder>,
     ) {
-        let help = "add with `atomicAdd` on floats, which has a derivative on every target";
+        let help = match atomic {
+            AtomicOp::Min | AtomicOp::Max => {
+                "take the extreme in a reduction, as `subgroupMax` or a loop does"
+            }
+            _ => "to sum floats, use `atomicAdd` on them, which has a derivative",
+        };
         for &operand in operands {
             match atomic {
                 AtomicOp::Add | AtomicOp::Store if self.cells.of(id) != Some(Cell::Addressed) => {
@@ -387,8 +392,14 @@ impl<'a> Graph<'a> {
                 Dependence::Smooth => self.copy(operand, result, id),
                 Dependence::Flat => {}
                 Dependence::Unknown => {
-                    let message = format!("`{}` has no derivative with respect to this operand", op.name());
-                    self.block(operand, Some(result), id, (E0655, &message), "stop the gradient before it");
+                    let message = match op {
+                        Op::Texture(kiln_ir::TextureOp::Sample { .. }) => {
+                            "a sample has no derivative with respect to its bias, its gradients or its least level"
+                        }
+                        Op::Texture(_) => "a level of detail has no derivative",
+                        _ => "a value that is taken from the neighbouring pixels has no derivative",
+                    };
+                    self.block(operand, Some(result), id, (E0655, message), "stop the gradient before it");
                 }
                 Dependence::Bits if result_type.scalar().is_some_and(Scalar::is_float) => {
                     let message = "this float is made from the bits of another, so it has no derivative";

@@ -103,6 +103,11 @@ impl Indices {
         value.as_local().is_none_or(|local| self.is_fixed[local])
     }
 
+    /// Whether neighbouring lanes are all but sure to have different values of `index`.
+    pub fn follows_lane(&self, index: &Polynomial) -> bool {
+        index.atoms().any(|atom| self.symbol(atom) == Symbol::LocalId(0))
+    }
+
     /// The latest first.
     pub fn facts_at(&self, inst: InstId) -> impl Iterator<Item = &Fact> {
         std::iter::successors(self.latest_fact[inst], |&fact| self.facts[fact].1)

@@ -242,7 +242,7 @@ impl Overlap<'_> {
         })
     }
 
-    fn are_in_different_arms(&self, a: InstId, b: InstId) -> bool {
+    pub fn are_in_different_arms(&self, a: InstId, b: InstId) -> bool {
         let mut inner = a;
         while let Some(parent) = self.code.parent(inner) {
             if self.code.interior(Some(parent)).contains(&self.code.position(b)) {

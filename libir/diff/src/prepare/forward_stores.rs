@@ -87,10 +87,17 @@ impl Recipe {
             return None;
         }
 
-        // Nothing else may come between: only the later loop's own stores to the place, after the load.
+        // Nothing else may come between: only the later loop's own stores to the place, after the load or instead of it.
         let between = code.within(&accesses.stores, code.position(earlier)..code.extent(later).end);
-        let own = code.within(between, code.position(load)..code.extent(later).end);
-        if between.len() != own.len() + 1 || own.iter().any(|&other| overlap.address(other) != address) {
+        let own = code.within(between, code.extent(later));
+        let is_harmless = |&other: &InstId| {
+            let is_not_before =
+                code.position(other) > code.position(load) || overlap.are_in_different_arms(other, load);
+            is_not_before
+                && code.loops_around(other).next() == Some(later)
+                && overlap.address(other) == address
+        };
+        if between.len() != own.len() + 1 || !own.iter().all(is_harmless) {
             return None;
         }
         if !overlap.are_own_to_each_trip(&[store], earlier) || !overlap.are_own_to_each_trip(&[load], later) {

@@ -9,6 +9,7 @@ mod forward_stores;
 mod mirrors;
 mod private_globals;
 mod sign_bits;
+mod speculate;
 
 use kiln_ir::{Builder, Diagnostic, FuncId, Module, Op, Rewrite, Role, Type, Value};
 use kiln_passes::lower::{expand_ops, split_wide_accesses};
@@ -61,6 +62,9 @@ pub(crate) fn prepare(original: &Module, root: FuncId, mode: Mode) -> Result<(Mo
             &mut Speed::default(),
             |_, _| Ok::<_, std::convert::Infallible>(()),
         );
+    if mode == Mode::Reverse {
+        speculate::hoist_from_branches(&mut module);
+    }
     module.compact();
     Ok((module, root))
 }

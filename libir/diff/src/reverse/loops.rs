@@ -4,12 +4,12 @@ use kiln_ir::{Builder, Combiner, Exit, Flags, InstId, Local, Op, Scan, Type, Unr
 
 use super::adjoint::Adjoint;
 use super::primal::Purpose;
-use super::schedule::{Count, Rewind};
+use super::schedule::{Count, Lockstep, Rewind};
 use super::slice::Slice;
 use super::structure::{While, repeat, when};
 use super::sweep::Sweeper;
 use super::tape::Layout;
-use crate::tangent;
+use crate::{lanes, tangent};
 
 /// What a loop's forward code leaves for its backward code.
 #[derive(Clone, Default)]
@@ -30,7 +30,7 @@ struct Tape {
 /// A loop's active variables, each with the variable that holds its gradient from trip to trip.
 type Carries = Vec<(usize, Value)>;
 
-impl Sweeper<'_> {
+impl<'a> Sweeper<'a> {
     pub fn record_loop(&mut self, b: &mut Builder, id: InstId, slice: &Slice) {
         let rewind = self.plan.schedules[&id].rewind.as_ref();
         let Some(rewind) = rewind.filter(|rewind| rewind.has_checkpoints() || rewind.count.is_none()) else {
@@ -39,8 +39,10 @@ impl Sweeper<'_> {
         };
         let shape = While::of(self.source(), id).expect("a loop");
         let tape = rewind.has_checkpoints().then(|| self.declare_tape(b, &shape, rewind));
+        let variables: Vec<Value> = rewind.variables.iter().map(|&at| shape.variables[at].into()).collect();
         let save = |this: &Self, b: &mut Builder, trip| {
-            tape.iter().for_each(|tape| this.save(b, &shape, rewind, tape, trip))
+            let values = this.primals(b, &variables);
+            tape.iter().for_each(|tape| this.save(b, rewind, tape, trip, &values));
         };
         let trips = self.run_loop(b, id, slice, Some(&save)).expect("a count");
         let count =
@@ -96,67 +98,163 @@ impl Sweeper<'_> {
     }
 
     fn rewind(&mut self, b: &mut Builder, id: InstId, rewind: &Rewind, carries: &Carries) {
-        let shape = While::of(self.source(), id).expect("a loop");
         let Record { count, tape } = self.records.remove(&id).unwrap_or_default();
         let count = match &rewind.count {
             Some(count) => self.count_trips(b, count),
             None => b.load(count.expect("the forward code counts")),
         };
-        let most = if rewind.is_in_step {
-            b.op(Op::SubgroupCombine(Combiner::Max, Scan::All), &[count])
-        } else {
-            count
+        match tape {
+            Some(tape) if tape.layout.is_in_registers => self.rewind_by_blocks(b, id, &tape, count, carries),
+            tape => self.rewind_by_trips(b, id, tape.as_ref(), count, carries),
+        }
+    }
+
+    fn rewind_of(&self, id: InstId) -> (While<'a>, &'a Rewind) {
+        let rewind = self.plan.schedules[&id].rewind.as_ref();
+        (While::of(self.source(), id).expect("a loop"), rewind.expect("a loop that is rewound"))
+    }
+
+    fn rewind_by_trips(
+        &mut self,
+        b: &mut Builder,
+        id: InstId,
+        tape: Option<&Tape>,
+        count: Value,
+        carries: &Carries,
+    ) {
+        let (shape, rewind) = self.rewind_of(id);
+        let of_subgroup = |b: &mut Builder| b.op(Op::SubgroupCombine(Combiner::Max, Scan::All), &[count]);
+        let most = match rewind.lockstep {
+            Lockstep::No => count,
+            Lockstep::Required => of_subgroup(b),
+            Lockstep::ForSpeed => {
+                let are_offered = lanes::are_offered(b);
+                b.if_else(are_offered, |b| Exit::yielding(&[of_subgroup(b)]), |_| Exit::yielding(&[count]))[0]
+            }
         };
+        let has_made =
+            |b: &mut Builder, trip| (rewind.lockstep != Lockstep::No).then(|| b.op(Op::Lt, &[trip, count]));
         let (zero, last) = (b.u32(0), b.with_number(Op::Sub, most, 1.0));
         counted_loop(b, zero, most, &[], shape.unroll, |b, done, _| {
             let trip = b.op(Op::Sub, &[last, done]);
-            if let Some(tape) = &tape {
-                let following = b.with_number(Op::Add, trip, 1.0);
-                if let Some(ends_block) = tape.layout.starts_block(b, following) {
-                    // The forward code has left the last block in the ring.
-                    let is_earlier = b.op(Op::Ne, &[done, zero]);
-                    let is_due = b.op(Op::And, &[ends_block, is_earlier]);
-                    when(b, Some(is_due), |b| self.refill(b, &shape, rewind, tape, following, count));
-                }
+            let following = b.with_number(Op::Add, trip, 1.0);
+            if let Some(tape) = tape
+                && let Some(ends_block) = tape.layout.starts_block(b, following)
+            {
+                // The forward code has left the last block in the ring.
+                let is_earlier = b.op(Op::Ne, &[done, zero]);
+                let is_due = b.op(Op::And, &[ends_block, is_earlier]);
+                when(b, Some(is_due), |b| {
+                    let (start, end) =
+                        (tape.layout.checkpoint_before(b, following), b.op(Op::Min, &[following, count]));
+                    let takes_part = has_made(b, start);
+                    when(b, takes_part, |b| self.run_again(b, id, tape, start, end));
+                });
             }
-            let takes_part = rewind.is_in_step.then(|| b.op(Op::Lt, &[trip, count]));
-            when(b, takes_part, |b| {
-                if let Some(tape) = &tape {
-                    let slot = tape.layout.near_slot(b, trip);
-                    let values = self.restore(b, rewind, &tape.near, slot);
-                    self.hold_variables(b, &shape, rewind, &values);
+            let takes_part = has_made(b, trip);
+            when(b, takes_part, |b| self.reverse_saved_trip(b, id, tape, trip, carries));
+            Values::new()
+        });
+    }
+
+    /// Each block is run again into a small array, which is only indexed by constants once the loops are unrolled.
+    fn rewind_by_blocks(
+        &mut self,
+        b: &mut Builder,
+        id: InstId,
+        tape: &Tape,
+        count: Value,
+        carries: &Carries,
+    ) {
+        let (shape, rewind) = self.rewind_of(id);
+        let trips = f64::from(1u32 << tape.layout.near_bits);
+        let (zero, size) = (b.u32(0), b.number(Type::U32, trips));
+        let blocks = b.with_number(Op::Add, count, trips - 1.0);
+        let blocks = b.op(Op::Div, &[blocks, size]);
+        counted_loop(b, zero, blocks, &[], Unroll::Never, |b, done, _| {
+            let left = b.op(Op::Sub, &[blocks, done]);
+            let end = b.op(Op::Mul, &[left, size]);
+            let (start, checkpoint) = (b.op(Op::Sub, &[end, size]), tape.layout.checkpoint_before(b, end));
+            let tests = [b.op(Op::Ne, &[done, zero]), b.op(Op::Lt, &[checkpoint, start])];
+            let is_lost = b.op(Op::And, &tests);
+            when(b, Some(is_lost), |b| {
+                let past_start = b.with_number(Op::Add, start, 1.0);
+                self.run_again(b, id, tape, checkpoint, past_start);
+            });
+
+            let slot = tape.layout.far_slot(b, start);
+            let initial = self.restore(b, rewind, &tape.far, slot);
+            let states: Vec<Value> = initial
+                .iter()
+                .map(|&value| {
+                    let (ty, _) = tape.layout.arrays(b, b.type_of(value));
+                    b.var(ty, None)
+                })
+                .collect();
+            counted_loop(b, zero, size, &initial, Unroll::Hint, |b, turn, values| {
+                for (&array, &value) in states.iter().zip(values) {
+                    let place = in_range(b, array, turn);
+                    b.store(place, value);
                 }
-                self.hold_counters(b, &shape, &self.plan.schedules[&id].trip, trip);
-                self.reverse_trip(b, id, carries);
+                let trip = b.op(Op::Add, &[start, turn]);
+                let is_made = b.op(Op::Lt, &[trip, count]);
+                let advanced = b.region(|b| Exit::Yield(self.advance(b, id, trip, values)));
+                let unchanged = b.region(|_| Exit::yielding(values));
+                b.push_if(is_made, advanced, unchanged)
+            });
+            counted_loop(b, zero, size, &[], Unroll::Hint, |b, later, _| {
+                let last = b.with_number(Op::Sub, size, 1.0);
+                let turn = b.op(Op::Sub, &[last, later]);
+                let trip = b.op(Op::Add, &[start, turn]);
+                let is_made = b.op(Op::Lt, &[trip, count]);
+                when(b, Some(is_made), |b| {
+                    let values = self.restore(b, rewind, &states, turn);
+                    self.hold_variables(b, &shape, rewind, &values);
+                    self.reverse_saved_trip(b, id, None, trip, carries);
+                });
+                Values::new()
             });
             Values::new()
         });
     }
 
-    /// Runs the trips before `end` again, from the latest checkpoint, as far as this invocation made them.
-    fn refill(
+    /// Without a tape, what a checkpoint would hold is at hand.
+    fn reverse_saved_trip(
         &mut self,
         b: &mut Builder,
-        shape: &While,
-        rewind: &Rewind,
-        tape: &Tape,
-        end: Value,
-        count: Value,
+        id: InstId,
+        tape: Option<&Tape>,
+        trip: Value,
+        carries: &Carries,
     ) {
-        let start = tape.layout.checkpoint_before(b, end);
-        let end = if rewind.is_in_step { b.op(Op::Min, &[end, count]) } else { end };
-        let takes_part = rewind.is_in_step.then(|| b.op(Op::Lt, &[start, count]));
-        when(b, takes_part, |b| {
-            let slot = tape.layout.far_slot(b, start);
-            let initial = self.restore(b, rewind, &tape.far, slot);
-            counted_loop(b, start, end, &initial, Unroll::Auto, |b, trip, values| {
-                self.hold_variables(b, shape, rewind, values);
-                self.hold_counters(b, shape, &rewind.advance, trip);
-                self.save(b, shape, rewind, tape, trip);
-                self.run(b, &shape.insts(), &rewind.advance, Purpose::Advancing);
-                rewind.variables.iter().map(|&at| self.primal(b, shape.next[at])).collect()
-            });
+        let (shape, rewind) = self.rewind_of(id);
+        if let Some(tape) = tape {
+            let slot = tape.layout.near_slot(b, trip);
+            let values = self.restore(b, rewind, &tape.near, slot);
+            self.hold_variables(b, &shape, rewind, &values);
+        }
+        self.hold_counters(b, &shape, &self.plan.schedules[&id].trip, trip);
+        self.reverse_trip(b, id, carries);
+    }
+
+    /// Runs the trips from `start`, which the far array has, to before `end`, and leaves their checkpoints.
+    fn run_again(&mut self, b: &mut Builder, id: InstId, tape: &Tape, start: Value, end: Value) {
+        let (_, rewind) = self.rewind_of(id);
+        let slot = tape.layout.far_slot(b, start);
+        let initial = self.restore(b, rewind, &tape.far, slot);
+        counted_loop(b, start, end, &initial, Unroll::Auto, |b, trip, values| {
+            self.save(b, rewind, tape, trip, values);
+            self.advance(b, id, trip, values)
         });
+    }
+
+    /// From the variables of one checkpoint to those of the next.
+    fn advance(&mut self, b: &mut Builder, id: InstId, trip: Value, values: &[Value]) -> Values {
+        let (shape, rewind) = self.rewind_of(id);
+        self.hold_variables(b, &shape, rewind, values);
+        self.hold_counters(b, &shape, &rewind.advance, trip);
+        self.run(b, &shape.insts(), &rewind.advance, Purpose::Advancing);
+        rewind.variables.iter().map(|&at| self.primal(b, shape.next[at])).collect()
     }
 
     fn declare_tape(&mut self, b: &mut Builder, shape: &While, rewind: &Rewind) -> Tape {
@@ -165,11 +263,8 @@ impl Sweeper<'_> {
             rewind.variables.iter().map(|&at| source[shape.variables[at]].ty).collect();
         types.extend(rewind.cells.iter().map(|&cell| self.plan.memory.type_of(b.module, source, cell)));
         let leaves = types.iter().map(|&ty| b.module.types.leaves(ty)).sum();
-        let mut tape = Tape {
-            layout: Layout::new(leaves, rewind.most_trips, self.taped_loops),
-            near: Vec::new(),
-            far: Vec::new(),
-        };
+        let mut tape =
+            Tape { layout: Layout::new(leaves, rewind, self.taped_loops), near: Vec::new(), far: Vec::new() };
         for ty in types {
             let (near, far) = tape.layout.arrays(b, ty);
             // At the top of the function, where a target that must clear them does so once.
@@ -177,27 +272,32 @@ impl Sweeper<'_> {
                 let array = self.declare(b, 0, ty, None, Flags::WRITTEN_FIRST);
                 b.name(array, "checkpoints")
             };
-            tape.near.push(declare(near));
+            tape.near.extend((!tape.layout.is_in_registers).then(|| declare(near)));
             tape.far.extend(far.map(declare));
         }
         tape
     }
 
-    fn save(&self, b: &mut Builder, shape: &While, rewind: &Rewind, tape: &Tape, trip: Value) {
-        let slot = tape.layout.near_slot(b, trip);
-        let places: Vec<Value> = tape.near.iter().map(|&array| in_range(b, array, slot)).collect();
-        for (&at, &place) in rewind.variables.iter().zip(&places) {
-            let value = self.primal(b, shape.variables[at].into());
-            b.store(place, value);
+    /// `values` are the variables'.
+    fn save(&self, b: &mut Builder, rewind: &Rewind, tape: &Tape, trip: Value, values: &[Value]) {
+        let store = |b: &mut Builder, arrays: &[Value], slot: Value| {
+            let places: Vec<Value> = arrays.iter().map(|&array| in_range(b, array, slot)).collect();
+            places.iter().zip(values).for_each(|(&place, &value)| b.store(place, value));
+            places
+        };
+        let mut cells = Vec::new();
+        if !tape.layout.is_in_registers {
+            let slot = tape.layout.near_slot(b, trip);
+            let places = store(b, &tape.near, slot);
+            cells = self.beside_cells(b, rewind, &places);
+            self.plan.memory.capture(b, &cells);
         }
-        let cells = self.beside_cells(b, rewind, &places);
-        self.plan.memory.capture(b, &cells);
         let Some(starts_block) = tape.layout.starts_block(b, trip) else { return };
         when(b, Some(starts_block), |b| {
             let slot = tape.layout.far_slot(b, trip);
-            for (&near, &far) in places.iter().zip(&tape.far) {
-                let (value, place) = (b.load(near), in_range(b, far, slot));
-                b.store(place, value);
+            for (&far, &(_, near)) in store(b, &tape.far, slot)[values.len()..].iter().zip(&cells) {
+                let copy = b.load(near);
+                b.store(far, copy);
             }
         });
     }

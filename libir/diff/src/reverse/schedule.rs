@@ -12,10 +12,14 @@ use rustc_hash::{FxHashMap, FxHashSet};
 use super::plan::Planner;
 use super::slice::{Slice, Slicer};
 use super::structure::While;
-use crate::analysis::{Cell, Induction};
+use crate::accumulate::Sharing;
+use crate::analysis::{Cell, Induction, Overlap};
 
 /// A loop's trips are counted out up to this many.
 const MOST_COUNTED_TRIPS: u32 = 1024;
+/// The largest trip, and the largest state, of which a block is unrolled into registers.
+const MOST_LIGHT_INSTS: usize = 96;
+const MOST_LIGHT_LEAVES: u64 = 12;
 
 pub(super) struct Schedule {
     /// What the derivatives of a trip need.
@@ -35,8 +39,19 @@ pub(super) struct Rewind {
     /// Without it, the trips are counted as they run.
     pub count: Option<Count>,
     pub most_trips: Option<u32>,
-    /// Whether the lanes of a subgroup must take each trip together, though they make different numbers.
-    pub is_in_step: bool,
+    pub lockstep: Lockstep,
+    /// Whether a trip costs less to run again than its state does to pass through memory.
+    pub is_light: bool,
+}
+
+/// Whether the lanes of a subgroup take each trip together, though they make different numbers.
+#[derive(Clone, Copy, PartialEq, PartialOrd, Eq, Ord)]
+pub(super) enum Lockstep {
+    No,
+    /// So that they share the addresses of their atomics.
+    ForSpeed,
+    /// The trip has subgroup ops.
+    Required,
 }
 
 /// A loop that goes on for just as long as a counter with a constant step has not passed its bound.
@@ -93,14 +108,29 @@ impl Planner<'_> {
         cells.dedup();
 
         let (count, most_trips) = self.count(inst, &shape);
-        let is_in_step = !self.uniformity.is_uniform(shape.condition, Scope::Subgroup)
-            && code.within(&self.overlap.cells.workgroup_barriers, code.extent(inst)).is_empty()
-            && code.order[code.extent(inst)].iter().any(|&inner| self.needs_other_lanes(inner));
-        Ok(Schedule {
-            trip,
-            sums,
-            rewind: Some(Rewind { variables, cells, advance, count, most_trips, is_in_step }),
-        })
+        let insts = &code.order[code.interior(Some(inst))];
+        let has_equal_trips = self.uniformity.is_uniform(shape.condition, Scope::Subgroup)
+            || !code.within(&self.overlap.cells.workgroup_barriers, code.extent(inst)).is_empty();
+        let lockstep = insts.iter().filter(|_| !has_equal_trips).map(|&inner| self.lockstep_for(inner)).max();
+        let lockstep = lockstep.unwrap_or(Lockstep::No);
+
+        let leaves: u64 = variables
+            .iter()
+            .map(|&at| self.overlap.module.types.leaves(code.body[shape.variables[at]].ty))
+            .sum();
+        let is_plain = |&inner: &InstId| {
+            !matches!(
+                code.body[inner].kind,
+                InstKind::Loop { .. } | InstKind::Op(Op::Call(_) | Op::Barrier(_))
+            )
+        };
+        let is_light = cells.is_empty()
+            && lockstep == Lockstep::No
+            && (2..=MOST_LIGHT_LEAVES).contains(&leaves)
+            && insts.len() <= MOST_LIGHT_INSTS
+            && insts.iter().all(is_plain);
+        let rewind = Rewind { variables, cells, advance, count, most_trips, lockstep, is_light };
+        Ok(Schedule { trip, sums, rewind: Some(rewind) })
     }
 
     pub fn stores_in(&self, cell: Cell, inst: InstId) -> &[InstId] {
@@ -143,17 +173,20 @@ impl Planner<'_> {
         })
     }
 
-    /// Whether running or reversing `inst` involves the other lanes that run it.
-    fn needs_other_lanes(&self, inst: InstId) -> bool {
-        match self.overlap.code.body[inst].op() {
-            Some(Op::Call(callee)) => {
-                self.derivatives.reads_input(callee) || self.derivatives.uses_subgroups(callee)
+    fn lockstep_for(&self, inst: InstId) -> Lockstep {
+        let Overlap { code, indices, .. } = self.overlap;
+        match code.body[inst].op() {
+            Some(Op::Call(callee)) if self.derivatives.uses_subgroups(callee) => Lockstep::Required,
+            Some(op) if op.involves_subgroup() => Lockstep::Required,
+            Some(Op::Call(callee)) if self.derivatives.reads_input(callee) => Lockstep::ForSpeed,
+            Some(Op::Load)
+                if self.subject.has_active_result(inst) && self.plan.sharing.of(inst) == Sharing::Shared =>
+            {
+                let follows_lane =
+                    self.overlap.address(inst).indices().any(|index| indices.follows_lane(index));
+                if follows_lane { Lockstep::No } else { Lockstep::ForSpeed }
             }
-            Some(Op::Load) if self.subject.has_active_result(inst) => {
-                let is_alike = self.uniformity.is_uniform(self.overlap.cells.pointer(inst), Scope::Subgroup);
-                is_alike && self.plan.sharing.of(inst) == crate::accumulate::Sharing::Shared
-            }
-            op => op.is_some_and(crate::derivatives::is_subgroup_op),
+            _ => Lockstep::No,
         }
     }
 

@@ -13,6 +13,8 @@
 
 use kiln_ir::{Builder, Length, Op, Type, Value};
 
+use super::schedule::Rewind;
+
 /// How many scalars the arrays of one loop, and of all a function's loops, should hold.
 const LEAVES_OF_ONE: u64 = 1024;
 const LEAVES_OF_ALL: u64 = 4096;
@@ -21,6 +23,10 @@ const FEWEST_SLOTS: u64 = 16;
 const MOST_LEAVES: u64 = 8192;
 /// The ring is used on every trip, so it should stay in the cache.
 const MOST_NEAR_BITS: u32 = 5;
+/// A block in registers holds at most so many scalars and trips, and is not worth it for a loop this short.
+const REGISTER_LEAVES: u64 = 48;
+const MOST_REGISTER_BITS: u32 = 3;
+const SHORT_TRIP_BITS: u32 = 5;
 const MOST_DIGIT_BITS: u32 = 6;
 /// Digits are provided for this many trips, if there is room.
 const USUAL_TRIP_BITS: u32 = 23;
@@ -31,6 +37,8 @@ pub(super) struct Layout {
     pub near_bits: u32,
     /// `None` if there is only one block.
     far: Option<Digits>,
+    /// Whether the near array is filled anew for each block, in code that is unrolled.
+    pub is_in_registers: bool,
 }
 
 #[derive(Clone, Copy)]
@@ -48,16 +56,31 @@ impl Digits {
 
 impl Layout {
     /// For a state of so many scalars, in a function with so many loops that have checkpoints.
-    pub fn new(leaves: u64, most_trips: Option<u32>, loops: usize) -> Layout {
+    pub fn new(leaves: u64, rewind: &Rewind, loops: usize) -> Layout {
         let (leaves, allowance) = (leaves.max(1), LEAVES_OF_ONE.min(LEAVES_OF_ALL / loops as u64));
         let slots = (allowance / leaves).max(FEWEST_SLOTS.min(MOST_LEAVES / leaves)).max(3) as u32;
         let trip_bits =
-            most_trips.map_or(USUAL_TRIP_BITS, |trips| u64::from(trips).next_power_of_two().ilog2());
-        if most_trips.is_some() && trip_bits <= slots.ilog2() {
-            return Layout { near_bits: trip_bits, far: None };
+            rewind.most_trips.map_or(USUAL_TRIP_BITS, |trips| u64::from(trips).next_power_of_two().ilog2());
+        let is_in_registers =
+            rewind.is_light && trip_bits > SHORT_TRIP_BITS && std::env::var("KD_NOREG").is_err();
+        if rewind.most_trips.is_some() && trip_bits <= slots.ilog2() && !is_in_registers {
+            return Layout { near_bits: trip_bits, far: None, is_in_registers };
         }
-        let near_bits = (slots / 2).ilog2().min(MOST_NEAR_BITS);
-        let (room, block_bits) = (slots - (1 << near_bits), trip_bits - near_bits);
+        let (near_bits, room) = if is_in_registers {
+            (
+                std::env::var("KD_REG")
+                    .map_or((REGISTER_LEAVES / leaves).ilog2().min(MOST_REGISTER_BITS), |v| {
+                        v.parse().unwrap()
+                    }),
+                slots,
+            )
+        } else {
+            let near_bits = (slots / 2)
+                .ilog2()
+                .min(std::env::var("KD_NEAR").map_or(MOST_NEAR_BITS, |v| v.parse().unwrap()));
+            (near_bits, slots - (1 << near_bits))
+        };
+        let block_bits = trip_bits - near_bits;
         let mut covering = (1..=MOST_DIGIT_BITS.min(block_bits))
             .rev()
             .map(|bits| Digits { bits, count: block_bits.div_ceil(bits) });
@@ -65,6 +88,7 @@ impl Layout {
         let widest_reach = Digits { bits: 1, count: room - 2 };
         Layout {
             near_bits,
+            is_in_registers,
             far: Some(covering.find(|digits| digits.slots() <= room).unwrap_or(widest_reach)),
         }
     }

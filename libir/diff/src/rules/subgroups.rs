@@ -4,6 +4,7 @@ use kiln_ir::{Builder, Builtin, Combiner, Exit, Op, Scan, Value};
 use smallvec::smallvec;
 
 use super::{Linear, Site, Term, one_term, onto, zero_where};
+use crate::lanes;
 
 /// A linear map across the lanes of a subgroup.
 #[derive(Clone, Copy)]
@@ -120,7 +121,7 @@ impl Exchange {
     pub fn apply_transpose(self, b: &mut Builder, value: Value) -> Value {
         match self {
             Exchange::Sum(Group::Scan(Scan::All) | Group::Cluster(_)) => self.apply(b, value),
-            Exchange::Sum(Group::Scan(scan)) => sum_from_above(b, value, scan == Scan::Inclusive),
+            Exchange::Sum(Group::Scan(scan)) => sum_from_above(b, value, scan),
             Exchange::First => {
                 let is_first = b.op(Op::SubgroupElect, &[]);
                 sum_where(b, value, is_first)
@@ -139,7 +140,9 @@ impl Exchange {
                 };
                 if is_uniform {
                     let reader = b.op(back, &[own, lane]);
-                    return from_lane(b, value, own, reader);
+                    let here = b.bool(true);
+                    let all = b.op(Op::SubgroupBallot, &[here]);
+                    return receive(b, value, own, reader, all);
                 }
                 let source = b.op(there, &[own, lane]);
                 scatter(b, value, own, source)
@@ -155,53 +158,66 @@ fn sum_where(b: &mut Builder, value: Value, receives: Value) -> Value {
     b.op(Op::Select, &[receives, total, zero])
 }
 
-/// The value of the lane `reader`, or zero if there is no such lane here.
-fn from_lane(b: &mut Builder, value: Value, own: Value, reader: Value) -> Value {
-    let here = b.bool(true);
-    let lanes = b.op(Op::SubgroupBallot, &[here]);
-    let (word, size) = (b.with_number(Op::Shr, reader, 5.0), b.builtin(Builtin::SubgroupSize));
-    let word = b.with_number(Op::And, word, 3.0);
-    let word = b.op(Op::ExtractDynamic, &[lanes, word]);
-    let bit = b.op(Op::Shr, &[word, reader]);
-    let bit = b.with_number(Op::And, bit, 1.0);
-    let tests = [b.with_number(Op::Eq, bit, 0.0), b.op(Op::Ge, &[reader, size])];
-    let is_absent = b.op(Op::Or, &tests);
-    let lane = b.op(Op::Select, &[is_absent, own, reader]);
-    let moved = b.op(Op::SubgroupShuffle, &[value, lane]);
-    zero_where(b, is_absent, moved)
+/// The value of the lane `sender`, or zero if that is not among `senders`.
+fn receive(b: &mut Builder, value: Value, own: Value, sender: Value, senders: Value) -> Value {
+    let is_sent = lanes::is_in(b, senders, sender);
+    let lane = b.op(Op::Select, &[is_sent, sender, own]);
+    let (moved, zero) = (b.op(Op::SubgroupShuffle, &[value, lane]), b.zero(b.type_of(value)));
+    b.op(Op::Select, &[is_sent, moved, zero])
 }
 
-/// The sum of the lanes above, and with `is_inclusive` its own. The total less a scan from below would lose the digits
+/// The sum of the lanes above, and with `Scan::Inclusive` its own. The total less a scan from below would lose the digits
 /// of a small sum beside a large one.
-fn sum_from_above(b: &mut Builder, value: Value, is_inclusive: bool) -> Value {
-    let own = b.builtin(Builtin::SubgroupInvocationIndex);
-    sum_of_lanes(b, value, |b, lane| b.op(if is_inclusive { Op::Ge } else { Op::Gt }, &[lane, own]))
+fn sum_from_above(b: &mut Builder, value: Value, scan: Scan) -> Value {
+    let (own, ty) = (b.builtin(Builtin::SubgroupInvocationIndex), b.type_of(value));
+    let are_all_here = lanes::are_all_here(b);
+    let mirrored = b.region(|b| {
+        let size = b.builtin(Builtin::SubgroupSize);
+        let last = b.with_number(Op::Sub, size, 1.0);
+        let mirror = b.op(Op::Sub, &[last, own]);
+        let turned = b.op(Op::SubgroupShuffle, &[value, mirror]);
+        let sums = b.op(Op::SubgroupCombine(Combiner::Add, scan), &[turned]);
+        Exit::yielding(&[b.op(Op::SubgroupShuffle, &[sums, mirror])])
+    });
+    let lane_by_lane = b.region(|b| {
+        let initial = [b.bool(true), b.zero(ty)];
+        Exit::yielding(&[while_any_waits(b, initial, |b, waits, first, total| {
+            let theirs = b.op(Op::SubgroupShuffle, &[value, first]);
+            let counts = b.op(if scan == Scan::Inclusive { Op::Ge } else { Op::Gt }, &[first, own]);
+            let (more, is_later) = (b.op(Op::Add, &[total, theirs]), b.op(Op::Gt, &[own, first]));
+            [b.op(Op::And, &[waits, is_later]), b.op(Op::Select, &[counts, more, total])]
+        })])
+    });
+    b.push_if(are_all_here, mirrored, lane_by_lane)[0]
 }
 
-/// In each lane, the sum of those whose `target` it is.
+/// In each lane, the sum of those whose `target` it is. All that send equally far do so in one round.
 fn scatter(b: &mut Builder, value: Value, own: Value, target: Value) -> Value {
-    sum_of_lanes(b, value, |b, lane| {
-        let theirs = b.op(Op::SubgroupShuffle, &[target, lane]);
-        b.op(Op::Eq, &[theirs, own])
+    let (distance, sends) = (b.op(Op::Sub, &[target, own]), b.op(Op::Ne, &[target, own]));
+    let kept = zero_where(b, sends, value);
+    while_any_waits(b, [sends, kept], |b, waits, first, total| {
+        let this_far = b.op(Op::SubgroupShuffle, &[distance, first]);
+        let is_due = b.op(Op::Eq, &[distance, this_far]);
+        let sends = b.op(Op::And, &[waits, is_due]);
+        let (senders, sender) = (b.op(Op::SubgroupBallot, &[sends]), b.op(Op::Sub, &[own, this_far]));
+        let received = receive(b, value, own, sender, senders);
+        [b.op(Op::Xor, &[waits, sends]), b.op(Op::Add, &[total, received])]
     })
 }
 
-/// Visits the lanes that are here, and sums the values of those that `counts`.
-fn sum_of_lanes(b: &mut Builder, value: Value, counts: impl FnOnce(&mut Builder, Value) -> Value) -> Value {
-    const NO_LANE: u32 = u32::MAX;
-    let ty = b.type_of(value);
-    let own = b.builtin(Builtin::SubgroupInvocationIndex);
-    let initial = [b.op(Op::SubgroupBroadcastFirst, &[own]), b.zero(ty)];
-    b.repeat(&initial, &[ty], |b, variables| {
-        let (lane, total, none) = (variables[0], variables[1], b.u32(NO_LANE));
-        let is_done = b.op(Op::Eq, &[lane, none]);
-        b.if_then(is_done, |_| Exit::Break(smallvec![total]));
-        let (theirs, is_counted) = (b.op(Op::SubgroupShuffle, &[value, lane]), counts(b, lane));
-        let more = b.op(Op::Add, &[total, theirs]);
-        let total = b.op(Op::Select, &[is_counted, more, total]);
-        let is_later = b.op(Op::Gt, &[own, lane]);
-        let candidate = b.op(Op::Select, &[is_later, own, none]);
-        let next = b.op(Op::SubgroupCombine(Combiner::Min, Scan::All), &[candidate]);
-        Exit::Continue(smallvec![next, total])
+/// Repeats `round` in all lanes, which is given whether this one waits, the first that does, and the total. Gives the
+/// total once none waits.
+fn while_any_waits(
+    b: &mut Builder,
+    initial: [Value; 2],
+    round: impl FnOnce(&mut Builder, Value, Value, Value) -> [Value; 2],
+) -> Value {
+    b.repeat(&initial, &[b.type_of(initial[1])], |b, variables| {
+        let (waits, total) = (variables[0], variables[1]);
+        let any_waits = b.op(Op::SubgroupAny, &[waits]);
+        b.if_else(any_waits, |_| Exit::DONE, |_| Exit::Break(smallvec![total]));
+        let waiting = b.op(Op::SubgroupBallot, &[waits]);
+        let first = lanes::first(b, waiting);
+        Exit::Continue(round(b, waits, first, total)[..].into())
     })[0]
 }

@@ -459,6 +459,15 @@ impl Op {
         self.needs_fragment_stage() && self.effects().convergent
     }
 
+    /// Whether this op works across the invocations of a subgroup.
+    pub fn involves_subgroup(self) -> bool {
+        match self {
+            Op::Barrier(barrier) => barrier.scope == Scope::Subgroup,
+            Op::WorkgroupUniformLoad => false,
+            _ => self.effects().convergent && self.callee().is_none() && !self.takes_derivatives(),
+        }
+    }
+
     /// Whether this op gives an input of the running stage, which no operand shows.
     pub fn reads_stage(self) -> bool {
         matches!(self, Op::Builtin(_) | Op::Interpolate(..) | Op::PlaneDistance(..))

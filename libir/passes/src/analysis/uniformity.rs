@@ -35,7 +35,7 @@ fn rule(module: &Module, body: &Body, inst: &Inst) -> Rule {
         Op::Builtin(Builtin::WorkgroupCount) => 0,
         Op::Builtin(Builtin::WorkgroupId | Builtin::SubgroupSize | Builtin::SubgroupCount) => WORKGROUPS,
         Op::Builtin(Builtin::SubgroupIndex) => SUBGROUPS | WORKGROUPS,
-        Op::Builtin(Builtin::DeviceIndex | Builtin::OrderedLanes) => 0,
+        Op::Builtin(Builtin::DeviceIndex | Builtin::OrderedLanes | Builtin::OptionalSubgroups) => 0,
         Op::Call(_) | Op::CoopExtract | Op::CoopLength => ALL,
         _ if op.reads_stage() => ALL,
         Op::SubgroupAll

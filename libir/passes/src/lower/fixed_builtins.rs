@@ -17,6 +17,23 @@ pub fn assume_unordered_lanes(module: &mut Module) {
     }
 }
 
+/// Keeps the subgroup ops that are only there for speed if every device of the target `has_subgroups`, or if the module
+/// needs them anyway.
+pub fn settle_optional_subgroups(module: &mut Module, has_subgroups: bool) {
+    if !module.has_op(|op| op == Op::Builtin(Builtin::OptionalSubgroups)) {
+        return;
+    }
+    let settled = |value: u32| {
+        let mut copy = module.clone();
+        fix(&mut copy, Builtin::OptionalSubgroups, value);
+        clean_up_keeping_branches(&mut copy);
+        copy
+    };
+    let without =
+        (!has_subgroups).then(|| settled(0)).filter(|without| !without.has_op(Op::involves_subgroup));
+    *module = without.unwrap_or_else(|| settled(1));
+}
+
 /// Gives whether the module reads `builtin`.
 fn fix(module: &mut Module, builtin: Builtin, value: u32) -> bool {
     let is_read = module.has_op(|op| op == Op::Builtin(builtin));

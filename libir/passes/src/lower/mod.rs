@@ -40,7 +40,7 @@ pub use driver_faults::{has_varying_field, vulkan_miscompiles};
 pub use drop_gradient_ops::drop_gradient_ops;
 pub use drop_subpasses::drop_subpasses;
 pub use expand_ops::{expand_ops, expand_ops_and};
-pub use fixed_builtins::{assume_one_device, assume_unordered_lanes};
+pub use fixed_builtins::{assume_one_device, assume_unordered_lanes, settle_optional_subgroups};
 pub use flush_subnormals::{flush_subnormals, functions_under};
 pub use guard_arithmetic::{ArithmeticGuards, guard_arithmetic};
 pub use guard_bounds::{BoundsGuards, RuntimeReads, guard_bounds, guard_bounds_and_arithmetic};

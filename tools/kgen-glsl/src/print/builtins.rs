@@ -172,6 +172,7 @@ fn variable(builtin: Builtin) -> Spelling {
         | Builtin::DrawIndex
         | Builtin::ViewIndex
         | Builtin::DeviceIndex
+        | Builtin::OptionalSubgroups
         | Builtin::OrderedLanes
         | Builtin::FullyCovered => Spelling::Lowered,
     }

@@ -258,6 +258,7 @@ fn bound_subgroup_builtins(module: &mut Module) {
         let warps = size.map(|size| size.iter().product::<u32>().div_ceil(WARP_SIZE));
         let count = match (builtin, warps) {
             (Builtin::SubgroupSize | Builtin::OrderedLanes, _) => return Rewrite::Replace(b.u32(WARP_SIZE)),
+            (Builtin::OptionalSubgroups, _) => return Rewrite::Replace(b.u32(1)),
             (Builtin::SubgroupCount, Some(warps)) => return Rewrite::Replace(b.u32(warps)),
             (Builtin::SubgroupIndex, Some(warps)) => warps,
             (Builtin::SubgroupInvocationIndex, _) => WARP_SIZE,

@@ -38,6 +38,7 @@ const VULKAN_SUBGROUP_LANES: u32 = 128;
 pub const PASSES: &[Lowering<Spirv>] = passes! { |module, job|
     drop_gradient_ops => lower::drop_gradient_ops(module);
     assume_unordered_lanes => lower::assume_unordered_lanes(module);
+    settle_optional_subgroups => lower::settle_optional_subgroups(module, !job.options.env.is_opencl());
     keep_what_runs => keep_what_runs(module, job.options.env)?;
     drop_static_uses => drop_static_uses(module);
     split_wide_accesses => lower::split_wide_accesses(module);

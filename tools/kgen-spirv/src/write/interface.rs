@@ -231,7 +231,7 @@ impl Writer<'_> {
             Builtin::Layer => (BuiltIn::Layer, Some(Capability::Geometry)),
             Builtin::ViewportIndex => (BuiltIn::ViewportIndex, Some(Capability::MultiViewport)),
             Builtin::FullyCovered => (BuiltIn::FullyCoveredEXT, Some(Capability::FragmentFullyCoveredEXT)),
-            Builtin::OrderedLanes => unreachable!("it is fixed"),
+            Builtin::OrderedLanes | Builtin::OptionalSubgroups => unreachable!("it is fixed"),
             Builtin::DeviceIndex => (BuiltIn::DeviceIndex, Some(Capability::DeviceGroup)),
             Builtin::GlobalInvocationId => (BuiltIn::GlobalInvocationId, None),
             Builtin::LocalInvocationId => (BuiltIn::LocalInvocationId, None),

@@ -73,6 +73,7 @@ pub fn builtin_name(builtin: Builtin) -> Option<&'static str> {
         | Builtin::ViewportIndex
         | Builtin::FullyCovered
         | Builtin::DeviceIndex
+        | Builtin::OptionalSubgroups
         | Builtin::OrderedLanes => {
             return None;
         }

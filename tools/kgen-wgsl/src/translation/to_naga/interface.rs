@@ -112,6 +112,7 @@ pub fn builtin(builtin: Builtin) -> (BuiltIn, &'static str) {
         | Builtin::ViewportIndex
         | Builtin::FullyCovered
         | Builtin::DeviceIndex
+        | Builtin::OptionalSubgroups
         | Builtin::OrderedLanes => {
             unreachable!("lowered or refused")
         }
