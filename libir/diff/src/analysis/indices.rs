@@ -4,7 +4,7 @@
 
 use kiln_ir::{
     Body, Builtin, Effects, Exit, Extent, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Op,
-    RegionId, SideTable, Value, Values,
+    OverrideId, OverrideKind, RegionId, SideTable, Value, Values,
 };
 use kiln_passes::analysis::{Atom, Polynomial, is_index, negated};
 use rustc_hash::FxHashMap;
@@ -101,6 +101,19 @@ impl Indices {
     /// Whether `value` is the same for all invocations, at all times.
     pub fn is_fixed(&self, value: Value) -> bool {
         value.as_local().is_none_or(|local| self.is_fixed[local])
+    }
+
+    /// Whether `atom` is a count of workgroups, or is set together with the size of one.
+    pub fn is_positive(&self, module: &Module, atom: Atom) -> bool {
+        let setting = |atom: Atom| match self.symbol(atom) {
+            Symbol::Opaque(Value::Override(id)) if module.default_bits(id) != Some(0) => {
+                Some(setting_of(module, id))
+            }
+            _ => None,
+        };
+        let mut sides = self.workgroup_size.iter().flat_map(Polynomial::atoms);
+        matches!(self.symbol(atom), Symbol::WorkgroupCount(_))
+            || setting(atom).is_some_and(|own| sides.any(|it| setting(it) == Some(own)))
     }
 
     /// Whether neighbouring lanes are all but sure to have different values of `index`.
@@ -302,4 +315,9 @@ impl Indices {
             _ => self.intern(Symbol::LocalId(axis)),
         }
     }
+}
+
+/// The override through which the host sets `id`.
+pub(crate) fn setting_of(module: &Module, id: OverrideId) -> OverrideId {
+    if let OverrideKind::Alias { of, .. } = module.overrides[id].kind { of } else { id }
 }

@@ -9,5 +9,5 @@ mod overlap;
 pub(crate) use activity::{Activity, Ends};
 pub(crate) use cells::{Accesses, Cell, Cells};
 pub(crate) use code::{Code, Induction};
-pub(crate) use indices::{Fact, Indices, Symbol};
+pub(crate) use indices::{Fact, Indices, Symbol, setting_of};
 pub(crate) use overlap::Overlap;

@@ -417,7 +417,14 @@ impl Overlap<'_> {
             }
             _ => true,
         };
-        polynomial.numbers().all(|number| number as i32 >= 0) && polynomial.atoms().all(is_unsigned)
+        let is_positive =
+            |atoms: &[Atom]| atoms.iter().all(|&atom| self.indices.is_positive(self.module, atom));
+        let at_least = polynomial.terms.iter().filter(|(monomial, _)| is_positive(monomial.atoms()));
+        let least = at_least.map(|&(_, coefficient)| i64::from(coefficient)).sum::<i64>()
+            + i64::from(polynomial.constant as i32);
+        least >= 0
+            && polynomial.terms.iter().all(|&(_, coefficient)| coefficient as i32 >= 0)
+            && polynomial.atoms().all(is_unsigned)
     }
 }
 

@@ -6,7 +6,7 @@
 use kiln_ir::codes::*;
 use kiln_ir::{
     Barrier, Body, Builder, Builtin, Diagnostic, Extent, GlobalId, InstId, InstKind, Length, Module, Op,
-    OverrideId, OverrideKind, RegionId, Scope, Space, Type, TypeKind, Value,
+    RegionId, Scope, Space, Type, TypeKind, Value,
 };
 use kiln_passes::lower::extent_value;
 use kiln_passes::runtime::words::{each_index, when};
@@ -14,7 +14,7 @@ use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::plan::Planner;
 use super::structure::While;
-use crate::analysis::Cell;
+use crate::analysis::{Cell, setting_of};
 
 /// An invocation's share is copied by a loop if it has more elements.
 const UNROLLED_ELEMENTS: u32 = 8;
@@ -139,9 +139,7 @@ impl Share {
             });
             element = inner;
         }
-        let setting = |id: OverrideId| {
-            if let OverrideKind::Alias { of, .. } = module.overrides[id].kind { of } else { id }
-        };
+        let setting = |id| setting_of(module, id);
         let mut sides = workgroup_size.to_vec();
         let mut elements = 1u32;
         for &length in &lengths {

@@ -8,12 +8,17 @@ use super::structure::{While, repeat};
 use super::sweep::Sweeper;
 use crate::analysis::Cell;
 
+/// The most ops that are run again for one value.
+const MOST_RECOMPUTED: usize = 12;
+
 /// Where the new code has a value of the source.
 #[derive(Clone, Copy)]
 pub(super) enum Held {
     Value(Value),
     /// In this variable, since its branch has ended.
     Saved(Value),
+    /// Nowhere: it is an index that takes only a few ops to compute again.
+    Recomputed,
 }
 
 /// What forward code is run for.
@@ -35,6 +40,7 @@ impl Sweeper<'_> {
         match self.held[local].expect("the slice has what its instructions need") {
             Held::Value(value) => value,
             Held::Saved(variable) => b.load(variable),
+            Held::Recomputed => self.copy_op(b, source[local].def.expect("an op")).expect("a result"),
         }
     }
 
@@ -203,13 +209,43 @@ impl Sweeper<'_> {
         for &local in
             defined.filter(|&local| slice.demanded.contains(local) && !source[*local].ty.is_pointer())
         {
-            let (value, variable) = (
-                self.primal(b, local.into()),
-                self.declare(b, self.sweep_frame, source[local].ty, None, Flags::NONE),
-            );
+            let mut steps = Vec::new();
+            if self.find_steps_to(local.into(), &mut steps) {
+                steps.into_iter().for_each(|step| self.held[step] = Some(Held::Recomputed));
+                continue;
+            }
+            let value = self.primal(b, local.into());
+            let variable = self.declare(b, self.sweep_frame, source[local].ty, None, Flags::NONE);
             source[local].name.iter().for_each(|name| _ = b.name(variable, name.clone()));
             b.store(variable, value);
             self.held[local] = Some(Held::Saved(variable));
         }
+    }
+
+    /// Whether a few cheap ops on integers lead to `value` from what the backward code can see. That saves a register,
+    /// and later passes still know the index for what it is.
+    fn find_steps_to(&self, value: Value, steps: &mut Vec<Local>) -> bool {
+        use Op::*;
+        let Some(local) = value.as_local() else { return true };
+        let (code, is_integer) =
+            (&self.subject.code, |it: Local| self.source()[it].ty.scalar().is_some_and(|it| !it.is_float()));
+        let branch = code.owner(code.home(local)).filter(|_| code.home(local) != self.swept_region);
+        if !branch.is_some_and(|branch| code.is_under(branch, self.swept_region)) {
+            return true;
+        }
+        steps.push(local);
+        let Some((
+            Add | Sub | Mul | Shl | Shr | And | Bitcast | Extract(_) | Builtin(_) | Lt | Le | Gt | Ge | Eq
+            | Ne,
+            operands,
+        )) = self.source().def_op(value)
+        else {
+            return false;
+        };
+        is_integer(local)
+            && steps.len() <= MOST_RECOMPUTED
+            && operands
+                .iter()
+                .all(|&it| it.as_local().is_none_or(is_integer) && self.find_steps_to(it, steps))
     }
 }

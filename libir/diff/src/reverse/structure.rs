@@ -9,8 +9,13 @@ use kiln_ir::{
 };
 use kiln_passes::analysis::LoopShape;
 use kiln_passes::optimize::{Pass, run_on_function, run_passes};
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::slice::is_path;
 use crate::analysis::Code;
+
+/// What follows a jump goes one level deeper, for so many jumps in a row.
+const MOST_NESTED_JUMPS: usize = 12;
 
 /// `loop (variables) { head; if !condition { break variables }; trip; continue next }`. The head has no effect.
 pub(super) struct While<'c> {
@@ -64,8 +69,14 @@ pub(super) fn structured_body(module: &mut Module, func: FuncId) -> Body {
     let result = module.functions[func].result;
     let mut b = Builder::new(module, func);
     let (returned, result) = (b.var(Type::BOOL, None), result.map(|ty| b.var(ty, None)));
-    let mut structurer =
-        Structurer { code: &code, jumps: SideTable::default(), map: SideTable::default(), returned, result };
+    let mut structurer = Structurer {
+        code: &code,
+        jumps: SideTable::default(),
+        map: SideTable::default(),
+        declared_ahead: FxHashSet::default(),
+        returned,
+        result,
+    };
     structurer.find_jumps(Body::ROOT);
     for (position, &param) in code.body.params().iter().enumerate() {
         let value = b.param(position);
@@ -102,6 +113,8 @@ struct Structurer<'c> {
     code: &'c Code,
     jumps: SideTable<InstId, Jumps>,
     map: SideTable<Local, Option<Value>>,
+    /// The variables that outlive their run of jumps.
+    declared_ahead: FxHashSet<Local>,
     /// Variables, as are the values in [`Level`].
     returned: Value,
     result: Option<Value>,
@@ -170,7 +183,11 @@ impl<'c> Structurer<'c> {
 
     fn sequence(&mut self, b: &mut Builder, insts: &[InstId], exit: &Exit, then: &Then, level: &Level) {
         let body = &self.code.body;
-        let Some(at) = insts.iter().position(|&id| self.jumps[id].leaves_trip) else {
+        let mut jumping = (0..insts.len()).filter(|&at| self.jumps[insts[at]].leaves_trip);
+        if jumping.clone().nth(MOST_NESTED_JUMPS).is_some() {
+            return self.sequence_in_runs(b, insts, exit, then, level);
+        }
+        let Some(at) = jumping.next() else {
             insts.iter().for_each(|&id| self.copy(b, id));
             return self.exit(b, exit, then, level);
         };
@@ -207,6 +224,66 @@ impl<'c> Structurer<'c> {
             let (leaving, staying) = (b.region(|_| Exit::DONE), self.region(b, rest, exit, then, level));
             b.push_if(left, leaving, staying);
         }
+    }
+
+    /// [`Structurer::sequence`] for so many jumps that the code would nest too deeply. Each run of them stands under a
+    /// test of its own, and leaves in variables what later code uses.
+    fn sequence_in_runs(
+        &mut self,
+        b: &mut Builder,
+        insts: &[InstId],
+        exit: &Exit,
+        then: &Then,
+        level: &Level,
+    ) {
+        let (code, body) = (self.code, &self.code.body);
+        let is_path = |local: Local| is_path(body, local, b.module.types.contents(body[local].ty).handles);
+        // For each value, the last of `insts` that needs it.
+        let mut last_uses: FxHashMap<Value, usize> =
+            exit.args().iter().map(|&value| (value, insts.len())).collect();
+        let mut paths = FxHashSet::default();
+        for (at, &id) in insts.iter().enumerate().rev() {
+            let path = body[id].result().filter(|&result| body[id].op().is_some() && is_path(result));
+            let until = path.and_then(|path| last_uses.get(&path.into())).copied().unwrap_or(at);
+            paths.extend(path);
+            let mut note = |value| {
+                _ = last_uses.entry(value).and_modify(|last| *last = until.max(*last)).or_insert(until)
+            };
+            body[id].args.iter().copied().for_each(&mut note);
+            body[id].regions().into_iter().for_each(|inner| body.walk_uses(inner, &mut note));
+        }
+        let jumping: Vec<usize> = (0..insts.len()).filter(|&at| self.jumps[insts[at]].leaves_trip).collect();
+        let mut start = 0;
+        for &end in jumping.iter().step_by(MOST_NESTED_JUMPS).skip(1) {
+            let results = insts[start..end].iter().flat_map(|&id| &body[id].results).copied();
+            let crossing: Vec<Local> =
+                results.filter(|&it| last_uses.get(&it.into()).is_some_and(|&last| last >= end)).collect();
+            let (mut data, mut variables) = (Vec::new(), Values::new());
+            for &local in crossing.iter().filter(|local| !paths.contains(local)) {
+                if let Some((_, ty)) = body[local].ty.as_pointer() {
+                    self.map[local] = Some(b.var(ty, None));
+                    self.declared_ahead.insert(local);
+                } else {
+                    data.push(local);
+                    variables.push(b.var(body[local].ty, None));
+                }
+            }
+            let (goes_on, yields) =
+                (is_clear(b, level.left), Exit::Yield(data.iter().map(|&local| local.into()).collect()));
+            when(b, Some(goes_on), |b| {
+                self.sequence(b, &insts[start..end], &yields, &Then::Store(&variables), level)
+            });
+            let values = load_all(b, &variables);
+            self.bind(b, &data, &values);
+            crossing
+                .iter()
+                .filter(|local| paths.contains(local))
+                .flat_map(|&path| code.body[path].def)
+                .for_each(|id| self.copy(b, id));
+            start = end;
+        }
+        let goes_on = is_clear(b, level.left);
+        when(b, Some(goes_on), |b| self.sequence(b, &insts[start..], exit, then, level));
     }
 
     fn region(
@@ -252,6 +329,9 @@ impl<'c> Structurer<'c> {
     fn copy(&mut self, b: &mut Builder, id: InstId) {
         let (body, inst) = (&self.code.body, &self.code.body[id]);
         match inst.kind {
+            InstKind::Op(Op::Var) if self.declared_ahead.contains(&inst.results[0]) => {
+                store_all(b, &self.values(&[inst.results[0].into()]), &self.values(&inst.args));
+            }
             InstKind::Op(_) => b.append_copy_of_inst(Some(body), id, &mut self.map),
             InstKind::Loop { .. } => self.repeat(b, id),
             _ => {
@@ -395,7 +475,7 @@ impl<'c> Structurer<'c> {
         variables: &[Value],
     ) -> Values {
         let body = &self.code.body;
-        let mut holders = rustc_hash::FxHashMap::default();
+        let mut holders = FxHashMap::default();
         for (at, &param) in
             body[shape.body].params.iter().enumerate().filter(|&(_, &it)| self.code.induction(it).is_none())
         {

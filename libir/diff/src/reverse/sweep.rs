@@ -37,6 +37,7 @@ pub(super) fn build(mut b: Builder, subject: &Subject, plan: &Plan, buffers: &Bu
         frames: Vec::new(),
         frame_of: SideTable::default(),
         sweep_frame: 0,
+        swept_region: Body::ROOT,
         pending: FxHashMap::default(),
         sums: FxHashMap::default(),
         shadows: Shadows::default(),
@@ -72,6 +73,7 @@ pub(super) struct Sweeper<'a> {
     frame_of: SideTable<RegionId, usize>,
     /// The innermost frame that has forward code too.
     pub sweep_frame: usize,
+    pub swept_region: RegionId,
     /// What has been added to a value's gradient in its own region.
     pending: FxHashMap<Local, Adjoint>,
     /// The variable with what has been added in regions further in.
@@ -97,7 +99,8 @@ impl<'a> Sweeper<'a> {
         seeds: Seeds,
         finish: &dyn Fn(&mut Self, &mut Builder) -> T,
     ) -> T {
-        let outer = std::mem::replace(&mut self.sweep_frame, self.frames.len());
+        let outer = (self.sweep_frame, self.swept_region);
+        (self.sweep_frame, self.swept_region) = (self.frames.len(), region);
         let result = self.in_frame(b, region, seeds, |this, b| {
             let turn = this.turning_branch(insts, slice);
             let before = &insts[..turn.unwrap_or(insts.len())];
@@ -115,7 +118,7 @@ impl<'a> Sweeper<'a> {
             this.reverse(b, before);
             finish(this, b)
         });
-        self.sweep_frame = outer;
+        (self.sweep_frame, self.swept_region) = outer;
         result
     }
 
