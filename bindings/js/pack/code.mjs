@@ -1,12 +1,13 @@
 // Finds the calls in a function's code. It knows the instructions that Rust's target uses, and refuses any other.
 
 import { Reader, shortestSigned, unsigned } from "./leb.mjs";
+import { groupLocals } from "./locals.mjs";
 
 const CALL = 0x10;
 const BRANCH_TABLE = 0x0e;
 const PREFIX = 0xfc;
 
-/** @typedef {"unsigned" | "signed" | 4 | 8} Immediate A number in LEB128, or so many bytes. */
+/** @typedef {"unsigned" | "signed" | "local" | "alignment" | 4 | 8} Immediate A number in LEB128, or so many bytes. */
 
 /** @type {[first: number, last: number, Immediate[]][]} An opcode after the prefix has 0xfc00 added. */
 const IMMEDIATES = [
@@ -18,8 +19,9 @@ const IMMEDIATES = [
   [0x0f, 0x0f, []], // return
   [0x11, 0x11, ["unsigned", "unsigned"]], // call_indirect
   [0x1a, 0x1b, []], // drop, select
-  [0x20, 0x24, ["unsigned"]], // locals and globals
-  [0x28, 0x3e, ["unsigned", "unsigned"]], // loads and stores
+  [0x20, 0x22, ["local"]], // local.get, local.set, local.tee
+  [0x23, 0x24, ["unsigned"]], // global.get, global.set
+  [0x28, 0x3e, ["alignment", "unsigned"]], // loads and stores
   [0x3f, 0x40, ["unsigned"]], // memory.size, memory.grow
   [0x41, 0x42, ["signed"]], // integer constants
   [0x43, 0x43, [4]], // f32.const
@@ -35,14 +37,15 @@ const BY_OPCODE = Array(0x10000);
 for (const [first, last, immediates] of IMMEDIATES) BY_OPCODE.fill(immediates, first, last + 1);
 
 /**
- * Cuts a body at each callee's index, and spells its other numbers as briefly as it can.
+ * Cuts a body at each callee's index, and spells its other numbers as briefly and as uniformly as it can.
  * @param {Buffer} body
+ * @param {number} params How many its function has.
  * @returns {{ runs: Buffer[], callees: number[] }} A callee stands between each two runs.
  */
-export function splitAtCalls(body) {
+export function splitAtCalls(body, params) {
   const reader = new Reader(body);
-  reader.list(() => [reader.unsigned(), reader.byte()]);
-  let run = [...body.subarray(0, reader.at)];
+  const { declarations, renumber } = groupLocals(reader, params);
+  let run = declarations;
   const runs = [];
   const callees = [];
   while (!reader.isDone) {
@@ -64,10 +67,29 @@ export function splitAtCalls(body) {
       opcode = (PREFIX << 8) | run[run.length - 1];
     }
     if (!BY_OPCODE[opcode]) throw new Error(`the opcode 0x${opcode.toString(16)} is not in the table of code.mjs`);
-    for (const immediate of BY_OPCODE[opcode]) {
-      if (immediate === "unsigned") run.push(...unsigned(reader.unsigned()));
-      else run.push(...(immediate === "signed" ? shortestSigned(reader.digits()) : reader.take(immediate)));
-    }
+    for (const immediate of BY_OPCODE[opcode]) run.push(...respell(immediate, reader, renumber));
   }
   return { runs: [...runs, Buffer.from(run)], callees };
+}
+
+/**
+ * @param {Immediate} immediate
+ * @param {Reader} reader
+ * @param {(index: number) => number} renumberLocal
+ */
+function respell(immediate, reader, renumberLocal) {
+  switch (immediate) {
+    case "unsigned":
+      return unsigned(reader.unsigned());
+    case "signed":
+      return shortestSigned(reader.digits());
+    case "local":
+      return unsigned(renumberLocal(reader.unsigned()));
+    case "alignment":
+      // It is only a hint, and one byte is right for every access.
+      reader.unsigned();
+      return [0];
+    default:
+      return reader.take(immediate);
+  }
 }

@@ -1,7 +1,7 @@
 // Makes the linker's WebAssembly smaller once it is compressed: `node main.mjs LINKED PACKED`.
 //
 // Generic Rust leaves thousands of functions that are equal or alike, and far apart, while gzip looks back only 32 KiB.
-// This keeps one of each, puts those that are alike side by side, and takes the linker's padding out of their numbers.
+// This keeps one of each, puts those that are alike side by side, and spells their numbers briefly and uniformly.
 
 import { readFileSync, writeFileSync } from "node:fs";
 import { readModule, writeModule } from "./module.mjs";

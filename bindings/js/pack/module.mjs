@@ -9,7 +9,7 @@ import { Reader, list, sized, unsigned } from "./leb.mjs";
  * @typedef {(index: number) => number} Renumber
  */
 
-const SECTION = { custom: 0, imports: 2, functions: 3, exports: 7, start: 8, elements: 9, code: 10 };
+const SECTION = { custom: 0, types: 1, imports: 2, functions: 3, exports: 7, start: 8, elements: 9, code: 10 };
 const HEADER_BYTES = 8;
 /** The kind of an import or an export. */
 const FUNCTION = 0;
@@ -32,8 +32,16 @@ export function readModule(bytes) {
     if (imports.byte() !== FUNCTION) throw new Error(`the import ${name} is no function`);
     imports.unsigned();
   }).length;
+  const signatures = new Reader(sections.get(SECTION.types));
+  const paramsOf = signatures.list(() => {
+    const [, params] = [signatures.byte(), signatures.sized(), signatures.sized()];
+    return params.length;
+  });
   const typeOf = types.list(() => types.unsigned());
-  const functions = code.list((place) => ({ index: imported + place, type: typeOf[place], ...splitAtCalls(code.sized()) }));
+  const functions = code.list((place) => {
+    const type = typeOf[place];
+    return { index: imported + place, type, ...splitAtCalls(code.sized(), paramsOf[type]) };
+  });
   return { header, sections, imported, functions };
 }
 
