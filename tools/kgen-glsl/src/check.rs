@@ -202,7 +202,10 @@ impl<'m> Needs<'m> {
                 let args = TextureArgs::decode(op, self.module.types.kind(ty), &inst.args).expect("verified");
                 self.texture_op(op, self.module.types.as_texture(ty).expect("a texture"), &args, span);
             }
-            Op::Atomic(..) => self.add_if(is_wide_integer, Feature::WideAtomics, span),
+            Op::Atomic(..) => {
+                let is_wide = is_wide_integer || result.or(last) == Some(Scalar::F64.ty());
+                self.add_if(is_wide, Feature::WideAtomics, span)
+            }
             Op::Barrier(_) => self.add(Feature::Fences, span),
             Op::Print(_) => self.add(Feature::NativePrint, span),
             Op::Derivative(_, precision) => {

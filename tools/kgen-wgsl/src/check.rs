@@ -214,6 +214,9 @@ impl Checker<'_> {
             Op::Atomic(_, ordering) if ordering != Ordering::Relaxed => {
                 lacks(E0738, "atomics that acquire or release")
             }
+            Op::Atomic(..) if module.type_of(body, args[0]).as_pointer()?.1 == Scalar::F64.ty() => {
+                lacks(E0738, "atomics on `f64`")
+            }
             Op::Interpolate(_, PixelPoint::Offset) => {
                 lacks(E0739, "interpolation at an offset, where the input is not given at the pixel's centre")
             }
