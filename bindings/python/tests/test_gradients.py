@@ -67,3 +67,15 @@ def test_wrong_requests():
         kernel.derivative("z")[1]()
     with pytest.raises(kiln.ArgumentError, match="needs a value for `y_grad`"):
         kernel.derivative("x")[1](x=ones(64), y=ones(64), x_grad=ones(64))
+
+
+@pytest.mark.parametrize("is_buffer", [False, True])
+def test_an_odd_count_of_halves_that_atomics_add_to(device, is_buffer):
+    source = nzsl(f"w: storage[dyn_array[f16]], {floats('y')}", "y[i] = f32(w[i % 3]) * f32(a);", "a: f16", size="6")
+    given = {"w_grad": np.ones(3, np.float16), "a_grad": np.zeros(1, np.float16)}
+    if is_buffer:
+        given = {name: kiln.array(values, device=device) for name, values in given.items()}
+    backward = kiln.compile(source, device=device).Main.derivative("w", "a")
+    backward[1](w=np.arange(3, dtype=np.float16), a=2.0, y=zeros(6), y_grad=ones(6), **given)
+    found = [(it.numpy() if is_buffer else it).tolist() for it in given.values()]
+    assert found == [[5, 5, 5], [6]]

@@ -167,6 +167,19 @@ impl Interface {
         within(bytes, limits.workgroup_memory_bytes, format_args!("bytes of workgroup memory"))
     }
 
+    /// The bytes that a device gets for a buffer of `size`. A derivative adds to narrow floats by exchanging whole words,
+    /// through the view `NAME_grad_words`, so such a buffer must not end inside one.
+    pub fn padded_size(&self, resource: usize, size: u64) -> u64 {
+        let own = self.resource(resource);
+        let is_word_view =
+            |it: &Resource| it.view && it.binding == own.binding && it.name.ends_with("_grad_words");
+        if own.view && self.reflection.resources.iter().any(is_word_view) {
+            size.next_multiple_of(4)
+        } else {
+            size
+        }
+    }
+
     /// A name for exactly this resource, for a caller that goes by indices. No source can spell it.
     pub fn unique_name(resource: usize) -> String {
         format!("#{resource}")

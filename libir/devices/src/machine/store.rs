@@ -50,7 +50,9 @@ impl<'a, D: Driver> Store<'a, D> {
     }
 
     pub fn lend(&mut self, resource: usize, lent: &Buffer) -> Result<()> {
-        let (source, size) = (self.interface.resource(resource), lent.size());
+        let source = self.interface.resource(resource);
+        // Every allocation has room for the padding.
+        let size = self.interface.padded_size(resource, lent.size());
         let buffer = lent.on(self.driver).map_err(about(source))?;
         self.slots[resource] =
             Slot::Buffer { buffer, size, bound_size: bound_size(self.interface, source, &source.ty, size) };

@@ -77,3 +77,18 @@ fn zeros_do_not_replace_a_member_that_is_bound() {
     folder.run(line).success().stdout("{\"slope\":3.0,\"base\":1.0}\n");
     folder.refuses(&format!("{line} --bind line_grad.slope=1"), "`line_grad.base`");
 }
+
+#[test]
+fn a_gradient_may_end_inside_a_word() {
+    for ty in ["f16", "bf16", "f8e4m3"] {
+        let source = format!(
+            r#"[nzsl_version("1.1"), feature(kiln)] module;
+            [auto_binding] external {{ w: storage[dyn_array[{ty}], readonly], y: storage[dyn_array[f32]] }}
+            [entry(compute), workgroup(6)]
+            fn Main([builtin(global_invocation_indices)] id: vec3[u32]) {{ y[id.x] = f32(w[id.x % 3]); }}"#
+        );
+        let line =
+            "krun a.nzsl --wrt w --bind w=zeros:3 --bind y=zeros:6 --bind y_grad=[1,2,3,1,2,3] --show w_grad";
+        Folder::with("a.nzsl", &source).run(line).success().stdout("[2.0,4.0,6.0]\n");
+    }
+}

@@ -56,7 +56,7 @@ impl Memory<'_> {
     }
 
     /// Makes `bytes` the whole of a buffer. One whose address is taken stays where it is.
-    pub(super) fn put_buffer(&mut self, resource: usize, bytes: Vec<u8>) -> Result<()> {
+    pub(super) fn put_buffer(&mut self, resource: usize, mut bytes: Vec<u8>) -> Result<()> {
         let state = &mut self.states[resource];
         match (state.address, state.size.replace(bytes.len() as u64)) {
             (Some(_), Some(size)) if size == bytes.len() as u64 => self.machine.write(resource, 0, &bytes),
@@ -67,6 +67,7 @@ impl Memory<'_> {
                 )))
             }
             (None, _) => {
+                bytes.resize(self.interface.padded_size(resource, bytes.len() as u64) as usize, 0);
                 self.machine.put(resource, kiln_interp::Resource::Buffer(bytes));
                 Ok(())
             }
