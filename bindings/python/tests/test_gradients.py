@@ -71,6 +71,8 @@ def test_wrong_requests():
 
 @pytest.mark.parametrize("is_buffer", [False, True])
 def test_an_odd_count_of_halves_that_atomics_add_to(device, is_buffer):
+    if device == "opengl":
+        pytest.skip("GLSL has no 16-bit floats")
     source = nzsl(f"w: storage[dyn_array[f16]], {floats('y')}", "y[i] = f32(w[i % 3]) * f32(a);", "a: f16", size="6")
     given = {"w_grad": np.ones(3, np.float16), "a_grad": np.zeros(1, np.float16)}
     if is_buffer:

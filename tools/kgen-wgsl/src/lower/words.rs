@@ -21,8 +21,13 @@ pub fn hold_as_words(module: &mut Module, has_padding: bool) -> Result<(), Diagn
     let mut is_merged = SideTable::<GlobalId, bool>::default();
     let mut groups = Vec::new();
     let mut is_used = SideTable::<GlobalId, bool>::default();
-    for (func, ..) in module.entry_points().filter(|_| module.globals.values().any(|it| it.qualifiers.view)) {
-        module.globals_used_by(func).into_iter().for_each(|id| is_used[id] = true);
+    for (func, _, entry) in
+        module.entry_points().filter(|_| module.globals.values().any(|it| it.qualifiers.view))
+    {
+        // A view that the code has lost is still named, to keep it in the layout.
+        for &id in module.globals_used_by(func).iter().chain(&entry.static_uses) {
+            is_used[id] = true;
+        }
     }
     for id in module.globals.ids() {
         let mut globals = views_of_buffer(module, id);
