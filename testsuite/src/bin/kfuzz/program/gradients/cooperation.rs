@@ -139,7 +139,9 @@ impl Writer<'_, '_> {
         let some = site.number(1..=size);
         let value = self.value(site, &context.divergent(), Type::Real);
         let store = format!("{own} = {value};\n");
-        match (site.number(0..=10), tile) {
+        // These fills store each element once.
+        let last = if tile == Tile::Relay && !self.plan.loses_values { 3 } else { 10 };
+        match (site.number(0..=last), tile) {
             (0, _) => (format!("if (local < {some}u) {{\n{store}}}\n"), some),
             (1, _) => (format!("if (local < {some}u) {{\n{store}}} else {{\n{own} = 0.0;\n}}\n"), size),
             (2, _) => {

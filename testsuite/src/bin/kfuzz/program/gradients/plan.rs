@@ -78,6 +78,7 @@ impl GradientPlan {
             (2, Writing::Accumulated),
             (2, Writing::ReadBack),
         ]);
+        let loses_values = site.chance(8);
         let mut wrt = vec![site.pick(&["xs", "xs", "points", "bodies", "config"])];
         let share = site.pick(&[20, 70, 100]);
         for name in ["xs", "points", "bodies", "cells", "config", PARAMETER] {
@@ -94,7 +95,7 @@ impl GradientPlan {
             workgroups,
             subgroup_size: site.pick(&[4, 8, 32]),
             wrt,
-            loses_values: site.chance(8),
+            loses_values,
             writing,
             slots_adjoin: site.chance(50),
             reach: site.pick(REACHES),

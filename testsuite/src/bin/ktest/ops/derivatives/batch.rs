@@ -1,7 +1,8 @@
 //! The kernel that runs a list of cases, and the Jacobians that the interpreter measures on it.
 //!
 //! Each case has a run of `x` and one of `y`. Each workgroup has a copy of all the runs, so one launch takes every step
-//! of the central differences.
+//! of the central differences. Where the cases are divided among the invocations, each invocation's shares lie side by
+//! side instead. The backward kernel then needs no atomic, and compiles many times faster.
 
 use std::fs;
 use std::ops::Range;
@@ -92,6 +93,24 @@ impl Batch {
         })
     }
 
+    fn is_divided(&self) -> bool {
+        let is_divided = self.cases[0].is_divided;
+        assert!(self.cases.iter().all(|case| case.is_divided == is_divided), "{} has one layout", self.name);
+        is_divided
+    }
+
+    /// For each scalar of one copy of a buffer, its position in the order of the cases.
+    fn layout(&self, buffer: &str) -> Vec<usize> {
+        let runs =
+            Vec::from_iter(self.regions().map(|(_, x, y)| if buffer.starts_with('x') { x } else { y }));
+        let shares = if self.is_divided() { self.invocations } else { 1 };
+        let share = |number: usize| {
+            runs.iter()
+                .flat_map(move |run| run.clone().skip(number * run.len() / shares).take(run.len() / shares))
+        };
+        (0..shares).flat_map(share).collect()
+    }
+
     pub fn module(&self) -> Result<Module, String> {
         self.compiled.get_or_init(|| self.compile(self.real)).clone()
     }
@@ -112,11 +131,12 @@ impl Batch {
     }
 
     fn source(&self, real: Scalar) -> String {
-        let (inputs, outputs) = (self.inputs().len(), self.outputs());
+        let (holder, shares) = if self.is_divided() { ("id.x", self.invocations) } else { ("group.x", 1) };
+        let (inputs, outputs) = (self.inputs().len() / shares, self.outputs() / shares);
         let block = |(case, src, dst): (&Case, Range<usize>, Range<usize>)| {
-            let (src, dst, code) = (src.start, dst.start, &case.code);
+            let (src, dst, code) = (src.start / shares, dst.start / shares, &case.code);
             format!(
-                "{{\nlet src = group.x * {inputs} + {src};\nlet dst = group.x * {outputs} + {dst};\n{code}\n}}\n"
+                "{{\nlet src = {holder} * {inputs} + {src};\nlet dst = {holder} * {outputs} + {dst};\n{code}\n}}\n"
             )
         };
         format!(
@@ -127,7 +147,7 @@ external {{ [binding(0)] x: storage[dyn_array[real], readonly], [binding(1)] y: 
 {}
 [entry(compute), workgroup({})]
 fn main([builtin(workgroup_indices)] group: vec3[u32], [builtin(local_invocation_index)] me: u32,
-    [builtin(subgroup_index)] subgroup: u32)
+    [builtin(global_invocation_indices)] id: vec3[u32], [builtin(subgroup_index)] subgroup: u32)
 {{
 {}}}
 ",
@@ -209,16 +229,23 @@ fn main([builtin(workgroup_indices)] group: vec3[u32], [builtin(local_invocation
         let size = real.bytes() as usize;
         let mut arguments = vec![format!("--save={result}={}", file(result).display())];
         for (name, numbers) in buffers {
-            let bytes =
-                numbers.iter().flat_map(|&number| real.encode(number).to_le_bytes().into_iter().take(size));
+            let layout = self.layout(name);
+            let placed = numbers.chunks(layout.len()).flat_map(|copy| layout.iter().map(|&at| copy[at]));
+            let bytes = placed.flat_map(|number| real.encode(number).to_le_bytes().into_iter().take(size));
             fs::write(file(name), bytes.collect::<Vec<u8>>()).map_err(|cause| cause.to_string())?;
             arguments.push(format!("--bind={name}={}", file(name).display()));
         }
         let arguments = arguments.iter().chain(&self.flags).map(String::as_str).chain(flags.iter().copied());
         tools::run("krun", arguments, &encode(module))?;
-        let bytes = fs::read(file(result)).map_err(|cause| cause.to_string())?;
-        let bits = |bytes: &[u8]| bytes.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
-        Ok(bytes.chunks(size).map(|bytes| real.decode(bits(bytes))).collect())
+
+        let (bytes, layout) =
+            (fs::read(file(result)).map_err(|cause| cause.to_string())?, self.layout(result));
+        let mut numbers = vec![0.0; bytes.len() / size];
+        for (place, bytes) in bytes.chunks(size).enumerate() {
+            let bits = bytes.iter().rev().fold(0, |high, &byte| high << 8 | u64::from(byte));
+            numbers[place - place % layout.len() + layout[place % layout.len()]] = real.decode(bits);
+        }
+        Ok(numbers)
     }
 }
 

@@ -13,6 +13,8 @@ pub struct Case {
     pub name: String,
     /// Reads from `x[src]` on, and writes from `y[dst]` on. `real` is their scalar, and `me` numbers the invocation.
     pub code: String,
+    /// Whether each invocation has an equal share of the inputs and the outputs, at a `src` and a `dst` of its own.
+    pub is_divided: bool,
     pub inputs: Vec<f64>,
     pub outputs: usize,
     /// `None` to take central differences on the interpreter.
@@ -73,7 +75,7 @@ impl Case {
     /// For code that finds its own way in the buffers.
     pub fn new(name: &str, inputs: usize, outputs: usize, code: &str) -> Case {
         let inputs = draw(std::iter::repeat_n(ANY, inputs));
-        Case { name: name.into(), code: code.into(), inputs, outputs, jacobian: None }
+        Case { name: name.into(), code: code.into(), is_divided: false, inputs, outputs, jacobian: None }
     }
 
     /// Each invocation of a quad has its own operands `a`, `b` and `c`. `code` is an expression, after any statements.
@@ -84,7 +86,7 @@ impl Case {
     pub fn among(invocations: usize, code: &str, operands: &[(Shape, Domain)], result: Shape) -> Case {
         let domains = operands.iter().flat_map(|(shape, domain)| vec![domain.clone(); shape.paths().len()]);
         let row: Vec<Domain> = domains.collect();
-        let mut loads = (0..row.len()).map(|at| format!("x[src + me * {} + {at}]", row.len()));
+        let mut loads = (0..row.len()).map(|at| format!("x[src + {at}]"));
         let mut text = String::new();
         for ((shape, _), name) in operands.iter().zip(["a", "b", "c"]) {
             let scalars: Vec<String> = loads.by_ref().take(shape.paths().len()).collect();
@@ -94,12 +96,13 @@ impl Case {
         text += &format!("{statements} let result: {} = {expression};\n", result.name());
         let paths = result.paths();
         for (at, path) in paths.iter().enumerate() {
-            text += &format!("y[dst + me * {} + {at}] = result{path};\n", paths.len());
+            text += &format!("y[dst + {at}] = result{path};\n");
         }
         let shapes: Vec<String> = operands.iter().map(|(shape, _)| shape.name()).collect();
         Case {
             name: format!("`{code}` of {}", shapes.join(", ")),
             code: text,
+            is_divided: true,
             inputs: draw(row.iter().cloned().cycle().take(row.len() * invocations)),
             outputs: paths.len() * invocations,
             jacobian: None,

@@ -42,7 +42,10 @@ Kiln(version: 1, module: (
 pub fn batches() -> Vec<Batch> {
     let mut batches = Vec::new();
     for real in [Scalar::F16, Scalar::F32, Scalar::F64] {
-        batches.push(Batch { declarations: SHARED.into(), ..Batch::new("memory", real, sharing()) });
+        let mut batch = Batch { declarations: SHARED.into(), ..Batch::new("memory", real, sharing()) };
+        // Only these are sure to add an `f64` atomically.
+        batch.devices.retain(|device| real != Scalar::F64 || ["cpu", "opencl", "cuda"].contains(device));
+        batches.push(batch);
     }
     batches.push(Batch { declarations: SHARED.into(), ..Batch::new("atomics", Scalar::F32, atomics()) });
     batches.push(Batch {
