@@ -118,7 +118,7 @@ impl<'a> Derivatives<'a> {
 
     /// `body` is that of the variant's function, or means the same.
     pub fn analyse(&self, module: &Module, variant: &Variant, body: Body) -> Result<Subject, Diagnostic> {
-        let code = Code::new(body);
+        let code = Code::new(module, body);
         let cells = Cells::new(module, &code, &self.buffers.views);
         let ends = Ends {
             parameters: &variant.wrt,

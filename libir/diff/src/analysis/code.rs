@@ -2,7 +2,7 @@
 
 use std::ops::Range;
 
-use kiln_ir::{Body, InstId, InstKind, Local, Op, RegionId, SideTable, Value};
+use kiln_ir::{Body, Builder, InstId, InstKind, Local, Module, Op, RegionId, SideTable, Value};
 use kiln_passes::analysis::LoopShape;
 use rustc_hash::FxHashMap;
 
@@ -24,19 +24,46 @@ struct Site {
     innermost_loop: Option<InstId>,
 }
 
-/// An integer variable of a loop that is `initial + trip * step`, or `initial - trip * step`.
+/// An integer variable of a loop, to which each trip applies `op` and `step`, so that the trip's number tells its value.
 #[derive(Clone, Copy)]
 pub(crate) struct Induction {
     pub of_loop: InstId,
     pub initial: Value,
-    /// `Add` or `Sub`.
+    /// `Add` or `Sub`; `Mul` by a constant power of two; `Shl` or `Shr` by a constant.
     pub op: Op,
     /// Defined outside the loop.
     pub step: Value,
 }
 
+impl Induction {
+    pub fn is_linear(self) -> bool {
+        matches!(self.op, Op::Add | Op::Sub)
+    }
+
+    /// The value after `trips`, a `u32`. `initial` and `step` are those of the code that is being built.
+    pub fn after(self, b: &mut Builder, trips: Value, initial: Value, step: Value) -> Value {
+        let ty = b.type_of(initial);
+        if self.is_linear() {
+            let trips = b.convert(trips, ty);
+            let moved = b.op(Op::Mul, &[trips, step]);
+            return b.op(self.op, &[initial, moved]);
+        }
+        let (width, step) =
+            (ty.as_scalar().expect("an integer").bits(), b.module.as_bits(step).expect("a constant"));
+        let (op, bits) =
+            if self.op == Op::Mul { (Op::Shl, step.ilog2()) } else { (self.op, step as u32 % width) };
+        let trips = b.with_number(Op::Min, trips, width.into());
+        let count = b.with_number(Op::Mul, trips, bits.into());
+        // A shift takes its count modulo the width, so the last bit goes by itself.
+        let most = b.with_number(Op::Min, count, f64::from(width - 1));
+        let rest = b.op(Op::Sub, &[count, most]);
+        let (shifted, last) = (b.op(op, &[initial, most]), b.with_number(Op::Min, rest, 1.0));
+        b.op(op, &[shifted, last])
+    }
+}
+
 impl Code {
-    pub fn new(body: Body) -> Code {
+    pub fn new(module: &Module, body: Body) -> Code {
         let mut code = Code {
             body: Body::default(),
             order: Vec::new(),
@@ -47,7 +74,7 @@ impl Code {
         };
         code.survey(&body, Body::ROOT, None);
         code.body = body;
-        code.inductions = code.order.iter().flat_map(|&id| code.find_inductions(id)).collect();
+        code.inductions = code.order.iter().flat_map(|&id| code.find_inductions(module, id)).collect();
         code
     }
 
@@ -157,14 +184,18 @@ impl Code {
         }
     }
 
-    fn find_inductions(&self, id: InstId) -> Vec<(Local, Induction)> {
+    fn find_inductions(&self, module: &Module, id: InstId) -> Vec<(Local, Induction)> {
         let Some(shape) = LoopShape::new(&self.body, id) else { return Vec::new() };
         let mut found = Vec::new();
         for (variable, &initial) in shape.initial.iter().enumerate() {
             let local = shape.local(variable);
             if self.body[local].ty.as_scalar().is_some_and(|scalar| scalar.is_integer())
                 && let Some(update) = shape.update(variable)
-                && matches!(update.op, Op::Add | Op::Sub)
+                && match (update.op, module.as_bits(update.operand)) {
+                    (Op::Add | Op::Sub, _) | (Op::Shl | Op::Shr, Some(_)) => true,
+                    (Op::Mul, Some(factor)) => factor.is_power_of_two(),
+                    _ => false,
+                }
                 && !self.is_defined_in(update.operand, id)
             {
                 found.push((local, Induction { of_loop: id, initial, op: update.op, step: update.operand }));

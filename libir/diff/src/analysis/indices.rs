@@ -169,12 +169,15 @@ impl Indices {
     fn region(&mut self, module: &Module, code: &Code, region: RegionId, mut known: Option<usize>) -> bool {
         let body = &code.body;
         for &param in &body[region].params {
-            let counted = code.induction(param).filter(|_| is_index(body[param].ty)).and_then(|induction| {
-                let trip = self.intern(Symbol::Trip(induction.of_loop));
-                let (initial, moved) =
-                    (self.of(module, induction.initial), self.of(module, induction.step).times(&trip)?);
-                if induction.op == Op::Add { initial.plus(&moved) } else { initial.minus(&moved) }
-            });
+            let counted = code
+                .induction(param)
+                .filter(|it| it.is_linear() && is_index(body[param].ty))
+                .and_then(|induction| {
+                    let trip = self.intern(Symbol::Trip(induction.of_loop));
+                    let (initial, moved) =
+                        (self.of(module, induction.initial), self.of(module, induction.step).times(&trip)?);
+                    if induction.op == Op::Add { initial.plus(&moved) } else { initial.minus(&moved) }
+                });
             self.define(body, param, counted);
         }
         let mut may_jump = !matches!(body[region].exit, Exit::Yield(_));

@@ -4,13 +4,13 @@
 //! an array, the first elements are cached.
 
 use kiln_ir::{
-    AtomicOp, Barrier, Body, Builder, Builtin, Exit, FuncId, Global, GlobalId, Length, Module, Op, Ordering,
-    Scalar, Space, Type, Value,
+    Barrier, Body, Builder, Builtin, Exit, FuncId, Global, GlobalId, Length, Module, Op, Scalar, Space, Type,
+    Value,
 };
 use kiln_passes::lower::extent_value;
 use kiln_passes::runtime::words::when;
 
-use super::row::{Addition, Part, Row, index, place};
+use super::row::{Addition, Part, Row, add_unless_zero, index, place};
 use crate::tangent;
 
 /// The room that one array gets, that all caches get, and that every device has.
@@ -194,9 +194,7 @@ fn cache_global(module: &mut Module, name: &str, element: Type, length: u32) -> 
     Global { init: Some(module.const_zero(ty).into()), ..Global::new(name, Space::Workgroup, ty) }
 }
 
-/// An element that nothing has added to may be beyond the buffer's end.
 fn move_sum(b: &mut Builder, held: Value, place: Value) {
     let sum = b.load(held);
-    let counts = b.with_number(Op::Ne, sum, 0.0);
-    when(b, counts, |b| b.effect(Op::Atomic(AtomicOp::Add, Ordering::Relaxed), &[place, sum]));
+    add_unless_zero(b, sum, |_| place);
 }

@@ -30,7 +30,7 @@ pub(crate) fn combine_atomics(module: &mut Module, func: FuncId, is_gradient: &d
     let Some(body) = function.body.as_ref().filter(|body| body.may_have_op(is_addition)) else { return };
     let has_one_lane =
         function.entry.as_ref().is_some_and(|entry| entry.fixed_workgroup_size() == Some([1; 3]));
-    let code = Code::new(body.clone());
+    let code = Code::new(module, body.clone());
     let mut combiner = Combiner {
         uniformity: Uniformity::new(module, body),
         indices: Indices::new(module, func, &code),
@@ -135,6 +135,9 @@ impl Combiner<'_> {
             parts.push(match step.selector {
                 Selector::Member(member) => Part::Member(member),
                 Selector::Index(index) if let Some(bits) = module.as_bits(index) => {
+                    if module.types.part_count(step.whole).is_some_and(|count| bits >= count.into()) {
+                        return None;
+                    }
                     Part::Element { base: None, offset: bits as u32 }
                 }
                 Selector::Index(index) => {
@@ -165,7 +168,7 @@ impl Combiner<'_> {
                 && other.additions.len() + row.additions.len() <= MOST_IN_A_ROW
         };
         match waiting.iter_mut().find(has_room) {
-            Some(other) => other.join(row),
+            Some(other) => other.join(b, row),
             None => waiting.push(row),
         }
         while waiting.iter().map(|row| row.additions.len()).sum::<usize>() > MOST_WAITING {
@@ -186,6 +189,8 @@ impl Combiner<'_> {
             }
             Value::Local(result)
         };
+        let adds = row.adds.unwrap_or_else(|| b.bool(true));
+        row.adds = Some(pass(b, adds));
         for addition in &mut row.additions {
             addition.value = pass(b, addition.value);
         }

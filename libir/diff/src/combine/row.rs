@@ -5,7 +5,8 @@
 //! add them with one atomic.
 
 use kiln_ir::{
-    AtomicOp, Builder, Builtin, Combiner, Exit, GlobalId, Op, Ordering, Scan, Span, Type, Value, Values,
+    AtomicOp, Builder, Builtin, Combiner, Exit, Flags, GlobalId, Op, Ordering, Scan, Span, Type, Value,
+    Values,
 };
 use kiln_passes::analysis::Polynomial;
 use kiln_passes::runtime::words::when;
@@ -16,6 +17,7 @@ use crate::lanes;
 const WHOLE_SUBGROUP: u32 = 32;
 /// The lanes of one atomic read their offsets from the nibbles of a word.
 const NIBBLES: usize = 8;
+const IN_ORDER: u32 = 0x7654_3210;
 
 #[derive(Clone, Copy, PartialEq, Eq, Hash)]
 pub(super) enum Part {
@@ -40,9 +42,11 @@ pub(super) struct Row {
     /// The indices that are no constants, and each as a polynomial.
     pub bases: Vec<Value>,
     pub forms: Vec<Polynomial>,
-    /// Whether the bases mean nothing in the lanes that add only zeros.
+    /// Whether this lane has come through a branch with one of the additions. `None` if all lanes have.
+    pub adds: Option<Value>,
+    /// Whether the bases mean nothing in the other lanes, which add zeros.
     pub has_stray_bases: bool,
-    /// Whether they are the same in the other lanes.
+    /// Whether they are the same in the lanes that add.
     pub is_known_shared: bool,
     /// Whether they are the same in the whole launch.
     pub is_everyones: bool,
@@ -55,10 +59,12 @@ impl Row {
     }
 
     /// The bases of `other` differ from these by constants, and those of one of the two are not stray.
-    pub fn join(&mut self, mut other: Row) {
+    pub fn join(&mut self, b: &mut Builder, mut other: Row) {
+        let adds = self.adds.zip(other.adds).map(|(own, theirs)| b.op(Op::Or, &[own, theirs]));
         if self.has_stray_bases {
             std::mem::swap(self, &mut other);
         }
+        self.adds = adds;
         for mut addition in other.additions {
             for part in &mut addition.parts {
                 if let Part::Element { base: Some(base), offset } = part {
@@ -80,8 +86,10 @@ impl Row {
         self.additions
             .sort_by_key(|addition| (addition.root, addition.parts.iter().map(key).collect::<Vec<_>>()));
         let values: Values = self.additions.iter().map(|addition| addition.value).collect();
-        let tests: Vec<Value> = values.iter().map(|&value| b.with_number(Op::Ne, value, 0.0)).collect();
-        let adds = tests.into_iter().reduce(|any, test| b.op(Op::Or, &[any, test])).expect("an addition");
+        let adds = self.adds.unwrap_or_else(|| {
+            let tests: Vec<Value> = values.iter().map(|&value| b.with_number(Op::Ne, value, 0.0)).collect();
+            tests.into_iter().reduce(|any, test| b.op(Op::Or, &[any, test])).expect("an addition")
+        });
         let alone: Values = [adds].into_iter().chain(values).collect();
 
         let are_offered = lanes::are_offered(b);
@@ -92,8 +100,7 @@ impl Row {
         when(b, left[0], |b| {
             caches.add(b, &self, &self.bases, &mut |b, additions| {
                 for (position, addition) in additions {
-                    let place = place(b, addition, &self.bases, &|_, _| None);
-                    b.effect(Op::Atomic(AtomicOp::Add, Ordering::Relaxed), &[place, left[1 + position]]);
+                    add_unless_zero(b, left[1 + position], |b| place(b, addition, &self.bases, &|_, _| None));
                 }
             });
         });
@@ -211,9 +218,13 @@ fn add_by_lanes(b: &mut Builder, additions: &[(usize, Addition)], bases: &[Value
                 let distances =
                     group.iter().filter_map(|(_, other)| distance(&first.parts[depth], &other.parts[depth]));
                 let table = distances.rev().fold(0, |table, distance| table << 4 | distance);
-                let (shift, table) = (b.with_number(Op::Mul, turn, 4.0), (table != 0).then(|| b.u32(table))?);
-                let nibbles = b.op(Op::Shr, &[table, shift]);
-                Some(b.with_number(Op::And, nibbles, 15.0))
+                if table == 0 || table == IN_ORDER & u32::MAX >> (4 * (NIBBLES - count)) {
+                    return (table != 0).then_some(turn);
+                }
+                let operands = [b.u32(table), b.with_number(Op::Mul, turn, 4.0)];
+                let nibbles = b.op(Op::Shr, &operands);
+                let mask = (0..NIBBLES).fold(0, |mask, nibble| mask | table >> (4 * nibble) & 15);
+                Some(b.with_number(Op::And, nibbles, mask.into()))
             });
             b.effect(Op::Atomic(AtomicOp::Add, Ordering::Relaxed), &[place, total]);
         });
@@ -237,7 +248,11 @@ pub(super) fn place(
                 if let Some(further) = further(b, depth) {
                     index = b.op(Op::Add, &[index, further]);
                 }
-                b.index(place, index)
+                let is_fixed = base.is_none() && b.module.types.part_count(b.pointee(place)).is_some();
+                b.flags = if is_fixed { Flags::IN_BOUNDS } else { Flags::NONE };
+                let element = b.index(place, index);
+                b.flags = Flags::NONE;
+                element
             }
         };
     }
@@ -250,4 +265,13 @@ pub(super) fn index(b: &mut Builder, bases: &[Value], base: Option<usize>, offse
     let Some(base) = base else { return offset };
     let base = b.bitcast(bases[base], Type::U32);
     b.op(Op::Add, &[base, offset])
+}
+
+/// A place that gets only zeros may be one that the code never reaches, and out of range.
+pub(super) fn add_unless_zero(b: &mut Builder, value: Value, place: impl FnOnce(&mut Builder) -> Value) {
+    let counts = b.with_number(Op::Ne, value, 0.0);
+    when(b, counts, |b| {
+        let place = place(b);
+        b.effect(Op::Atomic(AtomicOp::Add, Ordering::Relaxed), &[place, value]);
+    });
 }

@@ -9,7 +9,7 @@ use kiln_ir::{
     Body, Builder, Effects, Exit, FuncId, FunctionEffects, InstId, InstKind, Local, Module, Op, Rewrite,
 };
 use kiln_ir::{RegionId, Value};
-use kiln_passes::analysis::{LoopExits, Polynomial};
+use kiln_passes::analysis::{LoopExits, LoopShape, Polynomial};
 use rustc_hash::FxHashMap;
 
 use super::mirrors::Mirrors;
@@ -21,7 +21,7 @@ const MOST_CANDIDATES: usize = 8;
 const MOST_INSTS: usize = 256;
 
 pub(super) fn forward_stores(module: &mut Module, func: FuncId) {
-    let code = Code::new(module.functions[func].body.clone().expect("a body"));
+    let code = Code::new(module, module.functions[func].body.clone().expect("a body"));
     let cells = Cells::new(module, &code, &FxHashMap::default());
     let is_read_back = |(cell, accesses): &(&crate::analysis::Cell, &Accesses)| {
         let is_aliased = |&inst: &InstId| module.qualifiers_of(&code.body, cells.pointer(inst)).aliased;
@@ -196,15 +196,15 @@ impl Recipe {
         let later = counter.of_loop;
         let moved = b.op(Op::Sub, &[self.counter.into(), b.body[later].args[code.slot(self.counter)]]);
         let trip = b.op(Op::Div, &[moved, counter.step]);
+        let trip = b.bitcast(trip, kiln_ir::Type::U32);
 
         let mut map = kiln_ir::SideTable::<Local, Option<Value>>::default();
         for (slot, &param) in code.body[code.body[self.earlier].regions()[0]].params.iter().enumerate() {
             if let Some(induction) = code.induction(param) {
-                let trip = b.convert(trip, code.body[param].ty);
-                let step = kiln_passes::analysis::LoopShape::new(&b.body, self.earlier)
-                    .and_then(|it| it.update(slot));
-                let moved = b.op(Op::Mul, &[trip, step.map_or(induction.step, |update| update.operand)]);
-                map[param] = Some(b.op(induction.op, &[b.body[self.earlier].args[slot], moved]));
+                let update = LoopShape::new(&b.body, self.earlier).and_then(|shape| shape.update(slot));
+                let (initial, step) =
+                    (b.body[self.earlier].args[slot], update.map_or(induction.step, |it| it.operand));
+                map[param] = Some(induction.after(b, trip, initial, step));
             }
         }
         let mut chosen: Vec<(Local, (RegionId, usize))> =

@@ -13,7 +13,7 @@ mod speculate;
 
 use kiln_ir::{Builder, Diagnostic, FuncId, Module, Op, Rewrite, Role, Type, Value};
 use kiln_passes::lower::{expand_ops, split_wide_accesses};
-use kiln_passes::optimize::{Pass, Step, keep_reachable_functions, run_passes, run_pipeline};
+use kiln_passes::optimize::{Pass, Step, keep_reachable_functions, run_keeping_branches, run_passes};
 use kiln_passes::runtime::{MatrixTarget, lower_async_copies, lower_coop_matrices};
 use kiln_passes::speed::Speed;
 use kiln_passes::tiles::{TileTarget, lower_tiles};
@@ -39,12 +39,11 @@ pub(crate) fn prepare(original: &Module, root: FuncId, mode: Mode) -> Result<(Mo
     let root = drop_uncalled(&mut module);
     private_globals::localize(&mut module, root);
     by_value::pass_by_value(&mut module, root);
-    let clean_up = [SplitAggregates, PromoteVariables, Simplify, RemoveDeadCode];
-    run_passes(
-        &mut module,
-        &[&[FoldTables][..], &clean_up, &[ScalarizeIndices, Simplify, ForwardLoads, HoistInvariants]]
-            .concat(),
-    );
+    // A branch shows that what it leaves out has no gradient.
+    let passes =
+        [FoldTables, SplitAggregates, PromoteVariables, Simplify, RemoveDeadCode, ScalarizeIndices, Simplify];
+    run_keeping_branches(&mut module, &passes.map(Step::Run));
+    run_passes(&mut module, &[ForwardLoads, HoistInvariants]);
     sign_bits::respell_sign_changes(&mut module);
     if mode == Mode::Reverse {
         forward_stores::forward_stores(&mut module, root);
@@ -55,13 +54,7 @@ pub(crate) fn prepare(original: &Module, root: FuncId, mode: Mode) -> Result<(Mo
         [PromoteVariables, ForwardLoads, FoldRanges, Simplify, HoistInvariants, RemoveDeadCode]
             .map(Step::Run),
     );
-    let Ok(()) =
-        run_pipeline(
-            &mut module,
-            &steps,
-            &mut Speed::default(),
-            |_, _| Ok::<_, std::convert::Infallible>(()),
-        );
+    run_keeping_branches(&mut module, &steps);
     if mode == Mode::Reverse {
         speculate::hoist_from_branches(&mut module);
     }

@@ -1,6 +1,8 @@
 //! Builds the checkpoints of a loop, and its backward code.
 
-use kiln_ir::{Builder, Combiner, Exit, Flags, InstId, Local, Op, Scan, Type, Unroll, Value, Values};
+use kiln_ir::{
+    Builder, Combiner, Exit, Flags, InstId, Local, Op, Scan, SideTable, Type, Unroll, Value, Values,
+};
 
 use super::adjoint::Adjoint;
 use super::primal::Purpose;
@@ -134,26 +136,29 @@ impl<'a> Sweeper<'a> {
         };
         let has_made =
             |b: &mut Builder, trip| (rewind.lockstep != Lockstep::No).then(|| b.op(Op::Lt, &[trip, count]));
-        let (zero, last) = (b.u32(0), b.with_number(Op::Sub, most, 1.0));
-        counted_loop(b, zero, most, &[], shape.unroll, |b, done, _| {
-            let trip = b.op(Op::Sub, &[last, done]);
-            let following = b.with_number(Op::Add, trip, 1.0);
-            if let Some(tape) = tape
-                && let Some(ends_block) = tape.layout.starts_block(b, following)
-            {
-                // The forward code has left the last block in the ring.
-                let is_earlier = b.op(Op::Ne, &[done, zero]);
-                let is_due = b.op(Op::And, &[ends_block, is_earlier]);
-                when(b, Some(is_due), |b| {
-                    let (start, end) =
-                        (tape.layout.checkpoint_before(b, following), b.op(Op::Min, &[following, count]));
-                    let takes_part = has_made(b, start);
-                    when(b, takes_part, |b| self.run_again(b, id, tape, start, end));
-                });
-            }
-            let takes_part = has_made(b, trip);
-            when(b, takes_part, |b| self.reverse_saved_trip(b, id, tape, trip, carries));
-            Values::new()
+        let reverse_trips = |this: &mut Self, b: &mut Builder, start: Value, end: Value| {
+            let (zero, trips, last) =
+                (b.u32(0), b.op(Op::Sub, &[end, start]), b.with_number(Op::Sub, end, 1.0));
+            counted_loop(b, zero, trips, &[], shape.unroll, |b, done, _| {
+                let trip = b.op(Op::Sub, &[last, done]);
+                let takes_part = has_made(b, trip);
+                when(b, takes_part, |b| this.reverse_saved_trip(b, id, tape, trip, carries));
+                Values::new()
+            });
+        };
+        let Some(tape) = tape.filter(|tape| tape.layout.has_far_array()) else {
+            let first = b.u32(0);
+            return reverse_trips(self, b, first, most);
+        };
+        each_block_backwards(b, tape.layout, most, |b, [start, end], is_earlier| {
+            // The forward code has left the last block in the ring.
+            when(b, Some(is_earlier), |b| {
+                let (checkpoint, end) = (tape.layout.checkpoint_before(b, end), b.op(Op::Min, &[end, count]));
+                let takes_part = has_made(b, checkpoint);
+                when(b, takes_part, |b| self.run_again(b, id, tape, checkpoint, end));
+            });
+            let end = b.op(Op::Min, &[end, most]);
+            reverse_trips(self, b, start, end);
         });
     }
 
@@ -166,53 +171,67 @@ impl<'a> Sweeper<'a> {
         count: Value,
         carries: &Carries,
     ) {
-        let (shape, rewind) = self.rewind_of(id);
-        let trips = f64::from(1u32 << tape.layout.near_bits);
-        let (zero, size) = (b.u32(0), b.number(Type::U32, trips));
-        let blocks = b.with_number(Op::Add, count, trips - 1.0);
-        let blocks = b.op(Op::Div, &[blocks, size]);
-        counted_loop(b, zero, blocks, &[], Unroll::Never, |b, done, _| {
-            let left = b.op(Op::Sub, &[blocks, done]);
-            let end = b.op(Op::Mul, &[left, size]);
-            let (start, checkpoint) = (b.op(Op::Sub, &[end, size]), tape.layout.checkpoint_before(b, end));
-            let tests = [b.op(Op::Ne, &[done, zero]), b.op(Op::Lt, &[checkpoint, start])];
-            let is_lost = b.op(Op::And, &tests);
+        each_block_backwards(b, tape.layout, count, |b, [start, end], is_earlier| {
+            let checkpoint = tape.layout.checkpoint_before(b, end);
+            let is_further_back = b.op(Op::Lt, &[checkpoint, start]);
+            let is_lost = b.op(Op::And, &[is_earlier, is_further_back]);
             when(b, Some(is_lost), |b| {
                 let past_start = b.with_number(Op::Add, start, 1.0);
                 self.run_again(b, id, tape, checkpoint, past_start);
             });
 
-            let slot = tape.layout.far_slot(b, start);
-            let initial = self.restore(b, rewind, &tape.far, slot);
-            let states: Vec<Value> = initial
-                .iter()
-                .map(|&value| {
-                    let (ty, _) = tape.layout.arrays(b, b.type_of(value));
-                    b.var(ty, None)
-                })
-                .collect();
-            counted_loop(b, zero, size, &initial, Unroll::Hint, |b, turn, values| {
-                for (&array, &value) in states.iter().zip(values) {
-                    let place = in_range(b, array, turn);
-                    b.store(place, value);
-                }
-                let trip = b.op(Op::Add, &[start, turn]);
-                let is_made = b.op(Op::Lt, &[trip, count]);
-                let advanced = b.region(|b| Exit::Yield(self.advance(b, id, trip, values)));
-                let unchanged = b.region(|_| Exit::yielding(values));
-                b.push_if(is_made, advanced, unchanged)
-            });
-            counted_loop(b, zero, size, &[], Unroll::Hint, |b, later, _| {
-                let last = b.with_number(Op::Sub, size, 1.0);
-                let turn = b.op(Op::Sub, &[last, later]);
-                let trip = b.op(Op::Add, &[start, turn]);
-                let is_made = b.op(Op::Lt, &[trip, count]);
-                when(b, Some(is_made), |b| {
-                    let values = self.restore(b, rewind, &states, turn);
-                    self.hold_variables(b, &shape, rewind, &values);
-                    self.reverse_saved_trip(b, id, None, trip, carries);
+            // Only the last block can be short. The copy for the others loses its tests.
+            let is_whole = b.op(Op::Le, &[end, count]);
+            let short = b.region(|b| {
+                self.reverse_block(b, id, tape, carries, start, &|b, trip| {
+                    let is_made = b.op(Op::Lt, &[trip, count]);
+                    b.op(Op::Or, &[is_whole, is_made])
                 });
-                Values::new()
+                Exit::DONE
+            });
+            let whole = b.region(|b| b.append_copy(None, short, &mut SideTable::default()));
+            b.push_if(is_whole, whole, short);
+        });
+    }
+
+    fn reverse_block(
+        &mut self,
+        b: &mut Builder,
+        id: InstId,
+        tape: &Tape,
+        carries: &Carries,
+        start: Value,
+        is_made: &dyn Fn(&mut Builder, Value) -> Value,
+    ) {
+        let (shape, rewind) = self.rewind_of(id);
+        let (zero, size) = (b.u32(0), b.u32(1 << tape.layout.near_bits));
+        let slot = tape.layout.far_slot(b, start);
+        let initial = self.restore(b, rewind, &tape.far, slot);
+        let mut states = Vec::new();
+        for &value in &initial {
+            let (ty, _) = tape.layout.arrays(b, b.type_of(value));
+            states.push(b.var(ty, None));
+        }
+        counted_loop(b, zero, size, &initial, Unroll::Hint, |b, turn, values| {
+            for (&array, &value) in states.iter().zip(values) {
+                let place = in_range(b, array, turn);
+                b.store(place, value);
+            }
+            let trip = b.op(Op::Add, &[start, turn]);
+            let is_made = is_made(b, trip);
+            let advanced = b.region(|b| Exit::Yield(self.advance(b, id, trip, values)));
+            let unchanged = b.region(|_| Exit::yielding(values));
+            b.push_if(is_made, advanced, unchanged)
+        });
+        counted_loop(b, zero, size, &[], Unroll::Hint, |b, later, _| {
+            let last = b.with_number(Op::Sub, size, 1.0);
+            let turn = b.op(Op::Sub, &[last, later]);
+            let trip = b.op(Op::Add, &[start, turn]);
+            let is_made = is_made(b, trip);
+            when(b, Some(is_made), |b| {
+                let values = self.restore(b, rewind, &states, turn);
+                self.hold_variables(b, &shape, rewind, &values);
+                self.reverse_saved_trip(b, id, None, trip, carries);
             });
             Values::new()
         });
@@ -242,7 +261,7 @@ impl<'a> Sweeper<'a> {
         let (_, rewind) = self.rewind_of(id);
         let slot = tape.layout.far_slot(b, start);
         let initial = self.restore(b, rewind, &tape.far, slot);
-        counted_loop(b, start, end, &initial, Unroll::Auto, |b, trip, values| {
+        counted_loop(b, start, end, &initial, Unroll::Never, |b, trip, values| {
             self.save(b, rewind, tape, trip, values);
             self.advance(b, id, trip, values)
         });
@@ -328,9 +347,8 @@ impl<'a> Sweeper<'a> {
         let is_needed = |variable: &&Local| slice.locals.contains(variable);
         for &variable in shape.variables.iter().filter(is_needed) {
             let Some(induction) = self.subject.code.induction(variable) else { continue };
-            let (trip, step) = (b.convert(trip, self.source()[variable].ty), self.primal(b, induction.step));
-            let (initial, moved) = (self.primal(b, induction.initial), b.op(Op::Mul, &[trip, step]));
-            let value = b.op(induction.op, &[initial, moved]);
+            let (initial, step) = (self.primal(b, induction.initial), self.primal(b, induction.step));
+            let value = induction.after(b, trip, initial, step);
             self.hold(b, variable, value);
         }
     }
@@ -350,6 +368,25 @@ impl<'a> Sweeper<'a> {
         let (trips, none) = (b.with_number(Op::Add, later, 1.0), b.u32(0));
         b.op(Op::Select, &[is_entered, trips, none])
     }
+}
+
+/// Gives `visit` the first trip of each block that holds some of `trips`, that of the next, and whether it is not the last.
+fn each_block_backwards(
+    b: &mut Builder,
+    layout: Layout,
+    trips: Value,
+    visit: impl FnOnce(&mut Builder, [Value; 2], Value),
+) {
+    let (zero, size) = (b.u32(0), b.u32(1 << layout.near_bits));
+    let rounded_up = b.with_number(Op::Add, trips, f64::from((1u32 << layout.near_bits) - 1));
+    let blocks = b.op(Op::Div, &[rounded_up, size]);
+    counted_loop(b, zero, blocks, &[], Unroll::Never, |b, done, _| {
+        let left = b.op(Op::Sub, &[blocks, done]);
+        let end = b.op(Op::Mul, &[left, size]);
+        let (start, is_earlier) = (b.op(Op::Sub, &[end, size]), b.op(Op::Ne, &[done, zero]));
+        visit(b, [start, end], is_earlier);
+        Values::new()
+    });
 }
 
 fn in_range(b: &mut Builder, array: Value, index: Value) -> Value {

@@ -20,14 +20,17 @@ mod primal;
 mod private_views;
 mod schedule;
 mod sharing;
+mod sinking;
 mod slice;
 mod structure;
+mod sure_uses;
 mod sweep;
 mod tape;
 
 use kiln_ir::{Builder, Diagnostic, FuncId, Function, Layout, Member, Module};
 
 use self::plan::{Outcome, Plan};
+use self::sinking::Originals;
 use crate::derivatives::{Derivatives, Variant};
 use crate::tangent;
 
@@ -36,12 +39,21 @@ pub(crate) fn differentiate(
     derivatives: &mut Derivatives,
     variant: &Variant,
 ) -> Result<FuncId, Diagnostic> {
-    let mut body = structure::structured_body(module, variant.func);
-    let (subject, plan) = loop {
-        let subject = derivatives.analyse(module, variant, body)?;
-        match Plan::new(module, derivatives, &subject, variant)? {
-            Outcome::Planned(plan) => break (subject, plan),
-            Outcome::NeedsViews(views) => body = private_views::add(module, subject, &views)?,
+    let body = structure::structured_body(module, variant.func);
+    let mut subject = derivatives.analyse(module, variant, body)?;
+    let mut originals = Originals::default();
+    for rewrite in [sinking::branch_on_picks, sinking::sink_into_arms] {
+        if let Some(body) = rewrite(module, &subject, &mut originals) {
+            subject = derivatives.analyse(module, variant, body)?;
+        }
+    }
+    let plan = loop {
+        match Plan::new(module, derivatives, &subject, variant, &originals)? {
+            Outcome::Planned(plan) => break plan,
+            Outcome::NeedsViews(views) => {
+                let body = private_views::add(module, &subject, &views)?;
+                subject = derivatives.analyse(module, variant, body)?;
+            }
         }
     };
 

@@ -1,7 +1,7 @@
 //! Decides what the backward code consists of, before any of it is built.
 
 use kiln_ir::{
-    Body, Diagnostic, Exit, FuncId, InstId, InstKind, Local, Module, Op, RegionId, Scope, SideTable, Value,
+    Body, Diagnostic, FuncId, InstId, InstKind, Local, Module, Op, RegionId, Scope, SideTable, Value,
 };
 use kiln_passes::analysis::Uniformity;
 use rustc_hash::FxHashMap;
@@ -9,8 +9,10 @@ use rustc_hash::FxHashMap;
 use super::memory_states::MemoryStates;
 use super::schedule::Schedule;
 use super::sharing::SharingPlan;
+use super::sinking::Originals;
 use super::slice::{Slice, Slicer};
 use super::structure::While;
+use super::sure_uses::sure_uses;
 use crate::analysis::{Cell, Indices, Overlap};
 use crate::derivatives::{Derivatives, Subject, Variant};
 use crate::rules::{self, Dependence, Site};
@@ -30,6 +32,7 @@ pub(super) struct Plan {
     /// What is run before the backward code starts.
     pub forward: Slice,
     pub memory: MemoryStates,
+    pub originals: Originals,
     /// The values that the derivative of each op needs.
     demands: FxHashMap<InstId, Vec<Value>>,
 }
@@ -62,14 +65,19 @@ impl Plan {
         derivatives: &mut Derivatives,
         subject: &Subject,
         variant: &Variant,
+        originals: &Originals,
     ) -> Result<Outcome, Diagnostic> {
         let code = &subject.code;
         let uniformity = Uniformity::new(module, &code.body);
         let indices = Indices::new(module, subject.func, code);
         let overlap = Overlap { module, code, cells: &subject.cells, indices: &indices };
-        let mut plan = Plan { sharing: SharingPlan::new(overlap, subject, derivatives), ..Plan::default() };
+        let mut plan = Plan {
+            sharing: SharingPlan::new(overlap, subject, derivatives),
+            originals: originals.clone(),
+            ..Plan::default()
+        };
         plan.find_reversed(module, subject);
-        plan.find_sure_uses(module, subject, variant);
+        plan.is_sure_to_be_used = sure_uses(module, subject, &plan.is_reversed, !variant.may_be_unused);
         for &id in code.order.iter().filter(|&&id| code.body[id].op().is_some()) {
             if plan.is_reversed[id] {
                 plan.has_uniform_lane[id] =
@@ -88,7 +96,7 @@ impl Plan {
                 planner.plan.schedules.insert(id, schedule);
             }
         }
-        let mut slicer = Slicer::new(overlap, &subject.activity, None, false);
+        let mut slicer = planner.slicer(None, false);
         planner.demand_for(&mut slicer, Body::ROOT);
         planner.plan.forward = slicer.finish()?;
         let views = planner.plan_memory_states()?;
@@ -128,61 +136,6 @@ impl Plan {
             if let Some(parent) = code.parent(id).filter(|_| self.is_reversed[id]) {
                 self.is_reversed[parent] = true;
             }
-        }
-    }
-
-    /// A value that only one arm of a branch or one side of a select uses may be NaN where the other is taken.
-    fn find_sure_uses(&mut self, module: &Module, subject: &Subject, variant: &Variant) {
-        let code = &subject.code;
-        if let Exit::Return(Some(Value::Local(result))) = code.body[Body::ROOT].exit {
-            self.is_sure_to_be_used[result] = !variant.may_be_unused;
-        }
-        self.find_sure_uses_in(module, subject, Body::ROOT);
-    }
-
-    fn find_sure_uses_in(&mut self, module: &Module, subject: &Subject, region: RegionId) {
-        let (code, body) = (&subject.code, &subject.code.body);
-        let mark = |this: &mut Plan, value: Value, user: RegionId| {
-            let Value::Local(local) = value else { return };
-            // A loop that makes no trip is rare enough, and sums of products are common.
-            let mut around = std::iter::successors(Some(user), |&inner| {
-                code.owner(inner)
-                    .filter(|&owner| matches!(body[owner].kind, InstKind::Loop { .. }))
-                    .map(|it| code.region_of(it))
-            });
-            this.is_sure_to_be_used[local] |= around.any(|it| it == code.home(local));
-        };
-        for &id in body[region].insts.iter().rev() {
-            let inst = &body[id];
-            if !self.is_reversed[id] {
-                continue;
-            }
-            let sure_results: Vec<usize> =
-                (0..inst.results.len()).filter(|&at| self.is_sure_to_be_used[inst.results[at]]).collect();
-            if let Some(shape) = While::of(body, id) {
-                let sure: Vec<usize> =
-                    sure_results.iter().map(|&slot| shape.variable_of_result(slot)).collect();
-                sure.iter().for_each(|&at| mark(self, shape.next[at], shape.body));
-                self.find_sure_uses_in(module, subject, shape.body);
-                for (at, &variable) in shape.variables.iter().enumerate() {
-                    if self.is_sure_to_be_used[variable] || sure.contains(&at) {
-                        mark(self, shape.initial[at], region);
-                    }
-                }
-                continue;
-            }
-            for arm in inst.regions() {
-                sure_results.iter().for_each(|&slot| mark(self, body[arm].exit.args()[slot], arm));
-                self.find_sure_uses_in(module, subject, arm);
-            }
-            let is_sure = match (inst.op(), subject.cells.of(id)) {
-                (Some(op), Some(cell)) if op.row().writes.is_some() => {
-                    cell.space(module) != kiln_ir::Space::Workgroup
-                }
-                (Some(op), _) => (op == Op::Var || !sure_results.is_empty()) && !rules::picks_an_operand(op),
-                (None, _) => false,
-            };
-            inst.args.iter().filter(|_| is_sure).for_each(|&arg| mark(self, arg, region));
         }
     }
 
@@ -250,6 +203,11 @@ fn demands(module: &mut Module, subject: &Subject, id: InstId) -> Vec<Value> {
 }
 
 impl Planner<'_> {
+    /// For a loop, or the whole function.
+    pub fn slicer(&self, scope: Option<InstId>, knows_trip: bool) -> Slicer<'_> {
+        Slicer::new(self.overlap, &self.subject.activity, &self.plan.originals, scope, knows_trip)
+    }
+
     /// Asks for all that the backward code of `region` needs of the forward code.
     pub fn demand_for(&self, slicer: &mut Slicer, region: RegionId) {
         let body = &self.overlap.code.body;

@@ -3,6 +3,7 @@
 use kiln_ir::{Builder, Exit, Flags, InstId, InstKind, Local, Op, RegionId, Type, Value, Values};
 use rustc_hash::FxHashMap;
 
+use super::sinking::original;
 use super::slice::{Slice, is_path};
 use super::structure::{While, repeat};
 use super::sweep::Sweeper;
@@ -32,7 +33,7 @@ pub(super) enum Purpose {
 
 impl Sweeper<'_> {
     pub fn primal(&self, b: &mut Builder, value: Value) -> Value {
-        let Value::Local(local) = value else { return value };
+        let Value::Local(local) = original(&self.plan.originals, value) else { return value };
         let source = self.source();
         if is_path(source, local, b.module.types.contents(source[local].ty).handles) {
             return self.copy_op(b, source[local].def.expect("a path is made by an op")).expect("a path");

@@ -9,16 +9,17 @@ use kiln_passes::analysis::AccessPath;
 use rustc_hash::FxHashMap;
 
 use super::memory_states::{global_of, needs_length, start_at_zero};
+use super::sinking::edit_copy;
 use crate::analysis::Cell;
 use crate::derivatives::Subject;
 
 /// Gives the new body. Each view is for a branch or a loop that the whole workgroup comes to.
 pub(super) fn add(
     module: &mut Module,
-    subject: Subject,
+    subject: &Subject,
     views: &[(InstId, Cell)],
 ) -> Result<Body, Diagnostic> {
-    let Subject { func, code, cells, .. } = subject;
+    let Subject { code, cells, .. } = subject;
     let mut views = views.to_vec();
     views.sort_by_key(|&(inst, cell)| (code.position(inst), cell));
     views.dedup();
@@ -43,10 +44,14 @@ pub(super) fn add(
         start_at_zero(module, global_of(cell));
     }
 
-    let original = module.functions[func].body.replace(code.body.clone());
+    Ok(edit_copy(module, subject, |module| redirect(module, subject, &views)))
+}
+
+fn redirect(module: &mut Module, subject: &Subject, views: &[(InstId, Cell)]) {
+    let Subject { func, code, cells, .. } = subject;
     let mut copies = FxHashMap::default();
-    module.edit(func, |b| {
-        for &(anchor, cell) in &views {
+    module.edit(*func, |b| {
+        for &(anchor, cell) in views {
             b.refill(code.region_of(anchor), |b, insts, exit| {
                 for inst in insts {
                     if inst == anchor {
@@ -66,7 +71,7 @@ pub(super) fn add(
             });
         }
     });
-    module.rewrite(func, |b, id| {
+    module.rewrite(*func, |b, id| {
         let Some(&root) = copies.get(&id) else { return Rewrite::Keep };
         let place = AccessPath { root, ..AccessPath::new(b.module, &b.body, b.body[id].args[0]) }.follow(b);
         match b.body[id].args[..] {
@@ -77,5 +82,4 @@ pub(super) fn add(
             _ => Rewrite::Replace(b.load(place)),
         }
     });
-    Ok(std::mem::replace(&mut module.functions[func].body, original).expect("the new body"))
 }

@@ -10,7 +10,7 @@ use kiln_passes::analysis::{Counter, LoopShape, mirrored, negated};
 use rustc_hash::{FxHashMap, FxHashSet};
 
 use super::plan::Planner;
-use super::slice::{Slice, Slicer};
+use super::slice::Slice;
 use super::structure::While;
 use crate::accumulate::Sharing;
 use crate::analysis::{Cell, Induction, Overlap};
@@ -76,7 +76,7 @@ impl Planner<'_> {
         let shape = While::of(&code.body, inst).expect("a loop");
         let sums = self.sums(&shape);
         let slicer = |knows_trip| {
-            let mut slicer = Slicer::new(self.overlap, &self.subject.activity, Some(inst), knows_trip);
+            let mut slicer = self.slicer(Some(inst), knows_trip);
             self.demand_for(&mut slicer, shape.body);
             slicer
         };
@@ -98,7 +98,7 @@ impl Planner<'_> {
         let variables: Vec<usize> = (0..shape.variables.len()).filter(is_held).collect();
         let mut cells: Vec<Cell> =
             trip.outer_cells.keys().copied().filter(|&cell| self.is_carried(cell, inst)).collect();
-        let mut slicer = Slicer::new(self.overlap, &self.subject.activity, Some(inst), true);
+        let mut slicer = self.slicer(Some(inst), true);
         variables.iter().for_each(|&at| slicer.need(shape.next[at], inst));
         cells.iter().for_each(|&cell| slicer.read(cell, inst, code.extent(inst).end, inst));
         let advance = slicer.finish()?;
@@ -241,21 +241,22 @@ impl Planner<'_> {
             };
             counter.trip_count(module, MOST_COUNTED_TRIPS)
         });
-        let count = code.induction(local).and_then(|Induction { op, step, .. }| {
-            let step =
-                scalar.with_sign(true).integer(module.as_bits(step)?) * if op == Op::Add { 1 } else { -1 };
-            let approaches = if step > 0 {
-                matches!(comparison, Op::Lt | Op::Le)
-            } else {
-                matches!(comparison, Op::Gt | Op::Ge)
-            };
-            (step != 0 && approaches).then_some(Count {
-                initial,
-                bound,
-                comparison,
-                step: step.unsigned_abs() as u64,
-            })
-        });
+        let count =
+            code.induction(local).filter(|it| it.is_linear()).and_then(|Induction { op, step, .. }| {
+                let step = scalar.with_sign(true).integer(module.as_bits(step)?)
+                    * if op == Op::Add { 1 } else { -1 };
+                let approaches = if step > 0 {
+                    matches!(comparison, Op::Lt | Op::Le)
+                } else {
+                    matches!(comparison, Op::Gt | Op::Ge)
+                };
+                (step != 0 && approaches).then_some(Count {
+                    initial,
+                    bound,
+                    comparison,
+                    step: step.unsigned_abs() as u64,
+                })
+            });
         let from_zero = count.as_ref().filter(|count| scalar.is_unsigned() && count.comparison == Op::Lt);
         let most =
             from_zero.and_then(|count| u32::try_from(module.as_bits(bound)?.div_ceil(count.step)).ok());

@@ -6,6 +6,7 @@ use kiln_ir::codes::*;
 use kiln_ir::{AtomicOp, Body, Diagnostic, InstId, InstKind, Local, Op, Space, Value};
 use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::sinking::{Originals, original};
 use super::structure::While;
 use crate::analysis::{Activity, Cell, Overlap};
 
@@ -41,6 +42,7 @@ enum Work {
 pub(super) struct Slicer<'a> {
     overlap: Overlap<'a>,
     activity: &'a Activity,
+    originals: &'a Originals,
     /// The loop, or `None` for the function.
     scope: Option<InstId>,
     /// Whether the loop's counters are worked out from the number of the trip.
@@ -56,16 +58,27 @@ impl<'a> Slicer<'a> {
     pub fn new(
         overlap: Overlap<'a>,
         activity: &'a Activity,
+        originals: &'a Originals,
         scope: Option<InstId>,
         knows_trip: bool,
     ) -> Slicer<'a> {
         let (slice, pending, reach) = Default::default();
-        Slicer { overlap, activity, scope, knows_trip, slice, pending, reach, keeps_barriers: false }
+        Slicer {
+            overlap,
+            activity,
+            originals,
+            scope,
+            knows_trip,
+            slice,
+            pending,
+            reach,
+            keeps_barriers: false,
+        }
     }
 
     /// Needs `value` after the code has run.
     pub fn demand(&mut self, value: Value, cause: InstId) {
-        let Value::Local(local) = value else { return };
+        let Value::Local(local) = original(self.originals, value) else { return };
         match self.path_operands(local) {
             Some(operands) => operands.iter().for_each(|&operand| self.demand(operand, cause)),
             None => _ = self.slice.demanded.insert(local),
@@ -74,7 +87,7 @@ impl<'a> Slicer<'a> {
     }
 
     pub fn need(&mut self, value: Value, cause: InstId) {
-        self.pending.push((Work::Value(value), cause));
+        self.pending.push((Work::Value(original(self.originals, value)), cause));
     }
 
     pub fn keep(&mut self, inst: InstId, cause: InstId) {

@@ -65,7 +65,8 @@ impl<'c> While<'c> {
 
 /// The body of `func`, with no exit but the tests of its loops and its last.
 pub(super) fn structured_body(module: &mut Module, func: FuncId) -> Body {
-    let code = Code::new(module.functions[func].body.take().expect("a body"));
+    let body = module.functions[func].body.take().expect("a body");
+    let code = Code::new(module, body);
     let result = module.functions[func].result;
     let mut b = Builder::new(module, func);
     let (returned, result) = (b.var(Type::BOOL, None), result.map(|ty| b.var(ty, None)));

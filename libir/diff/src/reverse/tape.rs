@@ -21,8 +21,7 @@ const LEAVES_OF_ALL: u64 = 4096;
 /// A large state gets this many checkpoints all the same, unless they would hold more than so many scalars.
 const FEWEST_SLOTS: u64 = 16;
 const MOST_LEAVES: u64 = 8192;
-/// The ring is used on every trip, so it should stay in the cache.
-const MOST_NEAR_BITS: u32 = 5;
+const MOST_NEAR_BITS: u32 = 8;
 /// A block in registers holds at most so many scalars and trips, and is not worth it for a loop this short.
 const REGISTER_LEAVES: u64 = 48;
 const MOST_REGISTER_BITS: u32 = 3;
@@ -61,25 +60,16 @@ impl Layout {
         let slots = (allowance / leaves).max(FEWEST_SLOTS.min(MOST_LEAVES / leaves)).max(3) as u32;
         let trip_bits =
             rewind.most_trips.map_or(USUAL_TRIP_BITS, |trips| u64::from(trips).next_power_of_two().ilog2());
-        let is_in_registers =
-            rewind.is_light && trip_bits > SHORT_TRIP_BITS && std::env::var("KD_NOREG").is_err();
+        let is_in_registers = rewind.is_light && trip_bits > SHORT_TRIP_BITS;
         if rewind.most_trips.is_some() && trip_bits <= slots.ilog2() && !is_in_registers {
             return Layout { near_bits: trip_bits, far: None, is_in_registers };
         }
-        let (near_bits, room) = if is_in_registers {
-            (
-                std::env::var("KD_REG")
-                    .map_or((REGISTER_LEAVES / leaves).ilog2().min(MOST_REGISTER_BITS), |v| {
-                        v.parse().unwrap()
-                    }),
-                slots,
-            )
+        let near_bits = if is_in_registers {
+            (REGISTER_LEAVES / leaves).ilog2().min(MOST_REGISTER_BITS)
         } else {
-            let near_bits = (slots / 2)
-                .ilog2()
-                .min(std::env::var("KD_NEAR").map_or(MOST_NEAR_BITS, |v| v.parse().unwrap()));
-            (near_bits, slots - (1 << near_bits))
+            (slots / 2).ilog2().min(MOST_NEAR_BITS)
         };
+        let room = if is_in_registers { slots } else { slots - (1 << near_bits) };
         let block_bits = trip_bits - near_bits;
         let mut covering = (1..=MOST_DIGIT_BITS.min(block_bits))
             .rev()
@@ -97,6 +87,10 @@ impl Layout {
     pub fn arrays(self, b: &mut Builder, ty: Type) -> (Type, Option<Type>) {
         let mut array = |slots: u32| b.module.types.array(ty, Length::Fixed(slots));
         (array(1 << self.near_bits), self.far.map(|digits| array(digits.slots())))
+    }
+
+    pub fn has_far_array(self) -> bool {
+        self.far.is_some()
     }
 
     pub fn near_slot(self, b: &mut Builder, trip: Value) -> Value {

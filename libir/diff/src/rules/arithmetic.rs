@@ -8,6 +8,9 @@ use super::{Linear, Site, Term, one_term, onto, zero_where};
 
 pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op, operand: usize) -> Vec<Term> {
     use Op::*;
+    if matches!(op, Mul | Dot) && site.inst.args[0] == site.inst.args[1] {
+        return if operand == 0 { square(site, b, op) } else { Vec::new() };
+    }
     match (op, operand) {
         (Add | Fract | QuantizeToF16 | Bitcast, _) | (Sub | Rem | Mod, 0) | (Fma, 2) => one_term([]),
         (Sub | Neg, _) => one_term([Linear::Negate]),
@@ -35,6 +38,13 @@ pub(super) fn terms(site: &mut Site, b: &mut Builder, op: Op, operand: usize) ->
         }
         _ => geometry(site, b, op, operand),
     }
+}
+
+/// One term in place of two that are equal.
+fn square(site: &mut Site, b: &mut Builder, op: Op) -> Vec<Term> {
+    let (x, ty) = (site.arg(b, 0), site.result_type(b));
+    let sum = (op == Op::Dot).then_some(Linear::Sum(b.type_of(x)));
+    one_term([Linear::Times(x)].into_iter().chain(sum).chain([Linear::Times(b.number(ty, 2.0))]))
 }
 
 /// Of the functions that can be infinitely steep, or overflow.

@@ -243,6 +243,13 @@ pub fn clean_up_keeping_branches(module: &mut Module) {
     Runner { keeps_branches: true, ..Runner::default() }.run_all(module, CLEAN_UP);
 }
 
+/// Runs `steps`, and makes no selects of branches.
+pub fn run_keeping_branches(module: &mut Module, steps: &[Step]) {
+    let runner = Runner { keeps_branches: true, ..Runner::default() };
+    let Ok(()) =
+        runner.run_steps(module, steps, &mut Speed::default(), |_, _| Ok::<_, std::convert::Infallible>(()));
+}
+
 pub fn run_passes(module: &mut Module, passes: &[Pass]) {
     Runner::default().run_all(module, passes);
 }
@@ -252,23 +259,9 @@ pub fn run_pipeline<E>(
     module: &mut Module,
     steps: &[Step],
     speed: &mut Speed,
-    mut inspect: impl FnMut(Pass, &Module) -> Result<(), E>,
+    inspect: impl FnMut(Pass, &Module) -> Result<(), E>,
 ) -> Result<(), E> {
-    let mut runner = Runner::default();
-    for &step in steps {
-        let (first, rest) = match step {
-            Step::Run(pass) => (pass, &[][..]),
-            Step::Then(pass, rest) => (pass, rest),
-        };
-        let mut functions: Vec<FuncId> = module.functions.ids().collect();
-        for &pass in [first].iter().chain(rest) {
-            if !functions.is_empty() {
-                runner.run(module, pass, &mut functions, speed);
-                inspect(pass, module)?;
-            }
-        }
-    }
-    Ok(())
+    Runner::default().run_steps(module, steps, speed, inspect)
 }
 
 impl std::fmt::Display for Pass {
@@ -289,6 +282,29 @@ struct Runner {
 }
 
 impl Runner {
+    fn run_steps<E>(
+        mut self,
+        module: &mut Module,
+        steps: &[Step],
+        speed: &mut Speed,
+        mut inspect: impl FnMut(Pass, &Module) -> Result<(), E>,
+    ) -> Result<(), E> {
+        for &step in steps {
+            let (first, rest) = match step {
+                Step::Run(pass) => (pass, &[][..]),
+                Step::Then(pass, rest) => (pass, rest),
+            };
+            let mut functions: Vec<FuncId> = module.functions.ids().collect();
+            for &pass in [first].iter().chain(rest) {
+                if !functions.is_empty() {
+                    self.run(module, pass, &mut functions, speed);
+                    inspect(pass, module)?;
+                }
+            }
+        }
+        Ok(())
+    }
+
     fn run_all(mut self, module: &mut Module, passes: &[Pass]) {
         for &pass in passes {
             self.run(module, pass, &mut module.functions.ids().collect(), &mut Speed::default());
