@@ -57,6 +57,11 @@ impl Buffers {
                 }
             }
         }
+        for cell in used.iter().flat_map(|&id| cells_of(module, id)) {
+            let representative = buffers.views.get(&cell).copied().unwrap_or(cell);
+            let others = views_of(module, &used, cell).into_iter().filter(|&view| view != representative);
+            buffers.views.extend(others.map(|view| (view, representative)));
+        }
         for cells in [&mut buffers.inputs, &mut buffers.outputs] {
             cells.iter_mut().for_each(|cell| *cell = buffers.views.get(cell).copied().unwrap_or(*cell));
             cells.sort_unstable();

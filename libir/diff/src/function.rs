@@ -34,7 +34,7 @@ pub fn differentiate_function(
 }
 
 /// A derivative runs the function's code again, or only part of it.
-fn check_effects(module: &Module, func: FuncId) -> Result<(), Diagnostic> {
+pub(crate) fn check_effects(module: &Module, func: FuncId) -> Result<(), Diagnostic> {
     let function = &module.functions[func];
     let body = function.body.as_ref().expect("a body");
     let mut effect = None;

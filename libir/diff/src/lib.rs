@@ -7,6 +7,7 @@ mod accumulate;
 mod analysis;
 mod buffers;
 mod combine;
+mod custom;
 mod derivatives;
 mod forward;
 mod function;

@@ -3,7 +3,7 @@
 //! The text is in `codes/`, with a section `## E0412` for each code: a title, a paragraph, and perhaps an example.
 //! `tests/codes.rs` says how an example is marked, and compiles it.
 
-const PAGES: [&str; 11] = [
+const PAGES: [&str; 12] = [
     include_str!("../codes/files.md"),
     include_str!("../codes/syntax.md"),
     include_str!("../codes/declarations.md"),
@@ -11,6 +11,7 @@ const PAGES: [&str; 11] = [
     include_str!("../codes/readers.md"),
     include_str!("../codes/ir.md"),
     include_str!("../codes/linking.md"),
+    include_str!("../codes/gradients.md"),
     include_str!("../codes/targets.md"),
     include_str!("../codes/running.md"),
     include_str!("../codes/limits.md"),

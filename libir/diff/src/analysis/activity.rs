@@ -294,6 +294,20 @@ impl<'a> Graph<'a> {
 
     fn load(&mut self, cell: Option<Holder>, result: Option<Holder>, id: InstId) {
         self.copy(cell, result, id);
+        for (alias, store) in self.written_aliases(id) {
+            if self.code.may_follow(id, store) {
+                let alias =
+                    Holder { number: self.activity.cells[&alias], has_floats: true, has_integers: false };
+                let message = "this buffer may share its memory with one that the kernel has written, and a gradient cannot follow that";
+                self.block(
+                    Some(alias),
+                    Some(result),
+                    id,
+                    (E0655, message),
+                    "read the value from the buffer that it was written to",
+                );
+            }
+        }
         // A view of floats as integers reads their bits.
         let viewed = self
             .code
@@ -306,6 +320,25 @@ impl<'a> Graph<'a> {
         }) {
             self.edge(cell, Kind::Float, result, Kind::Bits, id);
         }
+    }
+
+    /// The other cells that may be the memory of `load`, each with its first store.
+    fn written_aliases(&self, load: InstId) -> Vec<(Cell, InstId)> {
+        let is_aliased = |cell: Cell| match cell {
+            Cell::Global(id, _) => {
+                self.module.globals[id].qualifiers.aliased && !self.module.globals[id].qualifiers.view
+            }
+            _ => cell == Cell::Addressed,
+        };
+        let Some(own) = self.cells.of(load).filter(|&cell| is_aliased(cell)) else { return Vec::new() };
+        let is_same_global =
+            |cell: Cell| matches!((cell, own), (Cell::Global(a, _), Cell::Global(b, _)) if a == b);
+        let others = self
+            .cells
+            .accesses
+            .iter()
+            .filter(|&(&cell, _)| cell != own && is_aliased(cell) && !is_same_global(cell));
+        others.filter_map(|(&cell, accesses)| Some((cell, *accesses.stores.first()?))).collect()
     }
 
     fn atomic(

@@ -79,6 +79,8 @@ pub(crate) struct Cells {
     pub barriers: Vec<InstId>,
     /// Those of them at which the whole workgroup waits.
     pub workgroup_barriers: Vec<InstId>,
+    /// Whether a barrier that does not wait names workgroup memory, and buffers.
+    pub fences: [bool; 2],
     /// Whether invocations may pass data through buffers.
     pub orders_buffers: bool,
     accessed: SideTable<InstId, Option<(Cell, Value)>>,
@@ -91,6 +93,7 @@ impl Cells {
             accesses: BTreeMap::new(),
             barriers: Vec::new(),
             workgroup_barriers: Vec::new(),
+            fences: [false; 2],
             orders_buffers: false,
             accessed: SideTable::default(),
         };
@@ -102,6 +105,8 @@ impl Cells {
                 if barrier.waits && barrier.scope == Scope::Workgroup {
                     cells.workgroup_barriers.push(id);
                 }
+                cells.fences[0] |= !barrier.waits && barrier.workgroup_memory;
+                cells.fences[1] |= !barrier.waits && barrier.storage;
                 cells.orders_buffers |= barrier.storage;
             }
             // Only imports are left that take pointers, and they may do anything with them.

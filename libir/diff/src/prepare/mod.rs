@@ -18,6 +18,7 @@ use kiln_passes::runtime::{MatrixTarget, lower_async_copies, lower_coop_matrices
 use kiln_passes::speed::Speed;
 use kiln_passes::tiles::{TileTarget, lower_tiles};
 
+use crate::custom::check_custom_derivatives;
 use crate::{Mode, tangent};
 
 /// The gradients of staged factors take up to twice their room again, and every device has 16 KiB.
@@ -59,6 +60,7 @@ pub(crate) fn prepare(original: &Module, root: FuncId, mode: Mode) -> Result<(Mo
         speculate::hoist_from_branches(&mut module);
     }
     module.compact();
+    check_custom_derivatives(&module, root)?;
     Ok((module, root))
 }
 

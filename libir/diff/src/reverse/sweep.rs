@@ -213,7 +213,13 @@ impl<'a> Sweeper<'a> {
     fn reverse_op(&mut self, b: &mut Builder, id: InstId, op: Op) {
         let inst = &self.source()[id];
         match op {
-            Op::Barrier(_) => return b.effect(op, &[]),
+            // A fence counts only before the barrier that waits, which now comes first.
+            Op::Barrier(mut barrier) => {
+                let [fences_workgroup_memory, fences_buffers] = self.subject.cells.fences;
+                barrier.workgroup_memory |= fences_workgroup_memory;
+                barrier.storage |= fences_buffers;
+                return b.effect(Op::Barrier(barrier), &[]);
+            }
             Op::Var => {
                 let shadow = self.shadow(b, inst.results[0].into());
                 let gradient = b.load(shadow);

@@ -19,7 +19,7 @@ use super::schedule::Rewind;
 const LEAVES_OF_ONE: u64 = 1024;
 const LEAVES_OF_ALL: u64 = 4096;
 /// A large state gets this many checkpoints all the same, unless they would hold more than so many scalars.
-const FEWEST_SLOTS: u64 = 16;
+const FEWEST_SLOTS: u64 = 24;
 const MOST_LEAVES: u64 = 8192;
 const MOST_NEAR_BITS: u32 = 8;
 /// A block in registers holds at most so many scalars and trips, and is not worth it for a loop this short.
@@ -64,23 +64,25 @@ impl Layout {
         if rewind.most_trips.is_some() && trip_bits <= slots.ilog2() && !is_in_registers {
             return Layout { near_bits: trip_bits, far: None, is_in_registers };
         }
-        let near_bits = if is_in_registers {
-            (REGISTER_LEAVES / leaves).ilog2().min(MOST_REGISTER_BITS)
-        } else {
-            (slots / 2).ilog2().min(MOST_NEAR_BITS)
+        let with_blocks_of = |near_bits: u32| {
+            let room = if is_in_registers { slots } else { slots - (1 << near_bits) };
+            let block_bits = trip_bits - near_bits;
+            let widths = (1..=MOST_DIGIT_BITS.min(block_bits)).rev();
+            let covering = widths
+                .map(|bits| Digits { bits, count: block_bits.div_ceil(bits) })
+                .find(|it| it.slots() <= room);
+            // Too few digits cost time with the square of the trips, but only once there are that many.
+            let far = Some(covering.unwrap_or(Digits { bits: 1, count: room - 2 }));
+            (Layout { near_bits, far, is_in_registers }, covering.is_some())
         };
-        let room = if is_in_registers { slots } else { slots - (1 << near_bits) };
-        let block_bits = trip_bits - near_bits;
-        let mut covering = (1..=MOST_DIGIT_BITS.min(block_bits))
-            .rev()
-            .map(|bits| Digits { bits, count: block_bits.div_ceil(bits) });
-        // Too few digits cost time with the square of the trips, but only once there are that many.
-        let widest_reach = Digits { bits: 1, count: room - 2 };
-        Layout {
-            near_bits,
-            is_in_registers,
-            far: Some(covering.find(|digits| digits.slots() <= room).unwrap_or(widest_reach)),
+        if is_in_registers {
+            return with_blocks_of((REGISTER_LEAVES / leaves).ilog2().min(MOST_REGISTER_BITS)).0;
         }
+        let mut by_falling_size = (0..=(slots / 2).ilog2().min(MOST_NEAR_BITS)).rev().map(with_blocks_of);
+        by_falling_size
+            .find(|&(layout, covers)| covers || layout.near_bits <= 1)
+            .expect("the least size is taken")
+            .0
     }
 
     /// The types of the near and the far array for one part of the state.
