@@ -1,5 +1,7 @@
 //! Arrays that a workgroup shares. A statement fills one, lets a block read it between two barriers, and frees it.
 
+use super::functions::TRIPS_OF_ENTRY;
+use super::plan::Writing;
 use super::types::Type;
 use super::{Context, Form, Kind, Writer, mentions};
 use crate::program::site::Site;
@@ -71,12 +73,23 @@ impl Writer<'_, '_> {
         }
     }
 
+    /// A second use overwrites the first's values. After the barrier, `kdiff` cannot tell who has written an output.
+    fn may_relay(&self, context: &Context) -> bool {
+        let runs_once = context.result.is_none() && context.trips == TRIPS_OF_ENTRY && context.rate.is_none();
+        let keeps_values =
+            runs_once && !self.forms.contains(&Form::Relay) && self.plan.writing != Writing::ReadBack;
+        keeps_values || self.plan.loses_values
+    }
+
     pub(super) fn cooperation(&mut self, site: &mut Site, context: &mut Context) -> Option<String> {
         if !context.is_uniform || context.free_tiles.is_empty() {
             return None;
         }
-        self.note(Form::SharedArrays);
         let tile = site.pick(&context.free_tiles);
+        if tile == Tile::Relay && !self.may_relay(context) {
+            return None;
+        }
+        self.note(if tile == Tile::Relay { Form::Relay } else { Form::SharedArrays });
         // An exit would skip the last barrier.
         let mut inner = Context { may_leave_loop: false, may_return: false, ..context.clone() };
         inner.free_tiles.retain(|&other| other != tile);

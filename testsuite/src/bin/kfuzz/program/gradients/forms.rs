@@ -35,6 +35,7 @@ forms! {
     EarlyReturns "early returns",
     SharedArrays "shared arrays between barriers",
     SharedVectors "vectors or structs in workgroup memory",
+    Relay "values passed through a buffer",
     TreesAndScans "tree sums or scans",
     SharedAtomics "atomics on workgroup memory",
     Subgroups "subgroup ops",

@@ -5,7 +5,8 @@ use super::types::Type;
 use super::{Context, Form, GradientPlan, Kind, PARAMETER, Writer};
 use crate::program::site::Site;
 
-/// The trips that a function's loops may multiply to, and so what a call counts as.
+/// The most that the trips of nested loops multiply to, but for a long one.
+pub const TRIPS_OF_ENTRY: u32 = 48;
 const TRIPS_OF_FUNCTION: u32 = 6;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -37,7 +38,7 @@ impl Writer<'_, '_> {
         let plan = self.plan;
         let mut context = Context {
             depth: 3,
-            trips: 48,
+            trips: TRIPS_OF_ENTRY,
             is_uniform: plan.has_barriers || plan.has_subgroups,
             may_return: site.chance(40),
             has_effects: true,

@@ -102,7 +102,7 @@ impl GradientPlan {
             has_barriers: site.chance(45),
             has_subgroups,
             has_long_loops,
-            has_relay: site.chance(15),
+            has_relay: site.chance(30),
             functions: site.pick(&[0, 1, 2, 3, 4]),
         }
     }

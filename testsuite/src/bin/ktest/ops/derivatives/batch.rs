@@ -33,6 +33,8 @@ pub struct Batch {
     pub tolerance: f64,
     pub invocations: usize,
     pub devices: Vec<&'static str>,
+    /// The software devices that run it unasked. Their compilers take most of the tests' time.
+    pub routine: &'static [&'static str],
     /// Functions, textures and workgroup memory.
     pub declarations: String,
     /// For `krun`.
@@ -57,6 +59,7 @@ impl Batch {
             invocations: QUAD,
             // GLSL has no `f16`.
             devices: devices::ALL.into_iter().filter(|&it| it != "opengl" || real != Scalar::F16).collect(),
+            routine: if real == Scalar::F32 { &devices::ALL } else { &[] },
             declarations: String::new(),
             flags: Vec::new(),
             foreign: None,

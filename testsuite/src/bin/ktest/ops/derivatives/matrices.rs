@@ -65,6 +65,9 @@ pub fn batches() -> Vec<Batch> {
         let batch = Batch::in_f32(&format!("half_{name}"), vec![product]).without("opengl");
         batches.push(Batch { invocations: 32, tolerance: 1e-2, ..batch });
     }
+    for batch in &mut batches {
+        batch.routine = &["vulkan"];
+    }
     batches
 }
 
@@ -99,16 +102,17 @@ fn cases(kind: &str) -> Vec<Case> {
             "let whole = coopLoad[Square](x[src], 4, row_major);
              coopStore(coopReduce(whole, blocks, Union), y[dst], 2, row_major);",
         ),
-        case(
-            "a way through workgroup memory",
-            8,
-            "coopStore(m * n, staged[0], 2, column_major);
-             $BARRIER
-             coopStore(coopLoad[Wide](staged[0], 4, row_major) * m, y[dst], 4, row_major);"
-                .replace("$BARRIER", if kind == "coop_mat" { "subgroupBarrier();" } else { "" })
-                .as_str(),
-        ),
     ]);
+    // Some drivers for the CPU stop at a subgroup's barrier that the other subgroups skip, so all wait.
+    let [filling, using] = [
+        "coopStore(m * n, staged[0], 2, column_major);",
+        "coopStore(coopLoad[Wide](staged[0], 4, row_major) * m, y[dst], 4, row_major);",
+    ]
+    .map(|code| case("a way through workgroup memory", 8, code));
+    cases.push(Case {
+        code: format!("{{ {} }} workgroupBarrier(); {{ {} }}", filling.code, using.code),
+        ..using
+    });
     cases.push(stored("coopReduce(m, rows, mul)").at(&[1.0, 1.0, 0.5, 1.0, 0.0, 2.0, 0.0, 1.5].repeat(2)));
     cases
 }

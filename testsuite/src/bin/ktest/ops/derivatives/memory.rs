@@ -4,6 +4,7 @@ use kiln_ir::Scalar;
 
 use super::batch::{Batch, Foreign};
 use super::case::Case;
+use crate::devices;
 
 const SHARED: &str =
     "workgroup_shared { passed: array[real, 4], copied: array[real, 8], bins: array[real, 4] }";
@@ -43,6 +44,7 @@ pub fn batches() -> Vec<Batch> {
     let mut batches = Vec::new();
     for real in [Scalar::F16, Scalar::F32, Scalar::F64] {
         let mut batch = Batch { declarations: SHARED.into(), ..Batch::new("memory", real, sharing()) };
+        batch.routine = &devices::ALL;
         // Only these are sure to add an `f64` atomically.
         batch.devices.retain(|device| real != Scalar::F64 || ["cpu", "opencl", "cuda"].contains(device));
         batches.push(batch);

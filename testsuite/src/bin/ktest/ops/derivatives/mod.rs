@@ -21,13 +21,16 @@ use kiln_ir::Module;
 use libtest_mimic::{Failed, Trial};
 
 use self::batch::Batch;
-use crate::devices::{self, Devices};
+use crate::devices::Devices;
 
 pub fn trials(devices: &Devices) -> Vec<Trial> {
     let coverage = Trial::test("ops/derivatives::each_has_a_test", || coverage::check(&batches()));
     let mut trials = Vec::from_iter(devices.admit(None, coverage));
+    let is_thorough = std::env::var("KILN_DERIVATIVES").is_ok_and(|value| value == "all");
     for batch in batches().into_iter().map(Arc::new) {
-        for device in devices::ALL.into_iter().filter(|device| batch.devices.contains(device)) {
+        let is_wanted =
+            |device: &&str| is_thorough || ["cpu", "cuda"].contains(device) || batch.routine.contains(device);
+        for device in batch.devices.iter().copied().filter(is_wanted) {
             let (name, batch) = (format!("ops/derivatives/{}::{device}", batch.name), batch.clone());
             trials.extend(devices.admit(Some(device), Trial::test(name, move || on_device(&batch, device))));
         }

@@ -6,6 +6,7 @@ use super::batch::{Batch, Foreign};
 use super::case::Shape::{Lanes, Matrix};
 use super::case::{ANY, Case, Domain, POSITIVE, SCALAR, UNIT};
 use super::kinks;
+use crate::devices;
 
 /// An op whose own derivative is zero is multiplied by an operand, so that its value is still needed.
 const LANE_BY_LANE: &[(&str, &[Domain])] = &[
@@ -107,7 +108,7 @@ pub fn batches() -> Vec<Batch> {
         batches.push(batch("lanes", lanes.collect()));
         batches.push(batch("geometry", geometry()));
         batches.push(batch("composites", composites()));
-        batches.push(batch("kinks", kinks::cases(real)));
+        batches.push(Batch { routine: &devices::ALL, ..batch("kinks", kinks::cases(real)) });
         if real != Scalar::F64 {
             let cases = TRANSCENDENTAL.iter().enumerate().flat_map(|(row, &(code, domains, function))| {
                 widths(row).map(|lanes| Case::lane_by_lane(code, domains, lanes).with_slopes_of(function))
