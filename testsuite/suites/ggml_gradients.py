@@ -6,6 +6,7 @@ The shaders are unchanged. The widths of the rows reach each of the copies that 
 
 from __future__ import annotations
 
+import json
 import re
 from collections.abc import Callable
 from functools import partial
@@ -32,6 +33,9 @@ from ggml_variants import variants
 from targets import faults
 
 VARIANTS = ("gelu_f32", "gelu_f16", "norm_f32", "rms_norm_f32", "soft_max_f32", "soft_max_f32_f16")
+# The blocks that the shaders declare their arrays in.
+BLOCKS = {"data_a": "A", "data_b": "B", "data_d": "D"}
+SOFT_MAX_BLOCKS = {"data_a": "X", "data_b": "Y", "data_c": "Z", "data_d": "D"}
 # In blocks of 512, these are 1, 2, 3, 4, 5, 9, 11, 14, 18 and 33.
 RMS_NORM_WIDTHS = (7, 600, 1100, 2048, 2500, 4500, 5500, 7000, 9000, 16500)
 # In blocks of 32: 1, 2, 3, 4, 7, 13, 32 and 35. Past 16 blocks, the kernel keeps its powers in the output.
@@ -67,25 +71,56 @@ def prepare(git_dir: Path, scratch: Path, folder: Path) -> None:
             raise SystemExit(text)
 
 
-def check(case: Case, module: Path, device: str, folder: Path) -> Verdict:
+def compiler_flags(case: Case) -> tuple[str, ...]:
+    constants = (f"-D{id}={value}" for id, value in case.launch.constants.items())
+    return (f"--wrt={','.join(case.gradients)}", *constants)
+
+
+def steps(case: Case, folder: Path, *, is_last: bool) -> list[str]:
+    """For krun: the kernel and its derivative. Their results are saved in `folder`, at the end of the run."""
     launch = case.launch
-    plain: list[str | Path] = [module, "--message-format=short", f"--device={device}", *launch.flags(folder)]
-    seed = write(folder / "seed.bin", case.seed.tobytes())
-    flags = [f"--wrt={','.join(case.gradients)}", f"--bind={launch.output}_grad={seed}"]
-    flags += [f"--save={name}_grad={folder}/{name}_grad.npy" for name in case.gradients]
-    verdict = kiln_verdict(*run("krun", *plain, *flags, timeout=600))
-    if verdict != OK:
-        # A device may lack what the shader itself needs, such as 16-bit floats.
-        is_lacking = re.match(r"error\[E(07|0851)", verdict.detail) and kiln_verdict(*run("krun", *plain)) == verdict
-        return NOT_APPLICABLE if is_lacking else verdict
-    errors = {launch.output: launch.error(folder)}
-    for name, expected in case.gradients.items():
-        off = np.abs(np.load(folder / f"{name}_grad.npy").ravel() - expected.ravel())
-        errors[f"{name}_grad"] = np.nan_to_num(off, nan=np.inf).max() / np.abs(expected).max()
-    wrong = [
-        f"{name} is off by {error:.2g} of its greatest" for name, error in errors.items() if error > launch.tolerance
-    ]
+    results = {launch.output: launch.expected, **{f"{name}_grad": launch.inputs[name] for name in case.gradients}}
+    data = {**launch.inputs, f"{launch.output}_grad": case.seed}
+    data |= {name: np.zeros_like(like) for name, like in results.items()}
+    flags = [f"--set={name}={write(folder / f'{name}.bin', array.tobytes())}" for name, array in data.items()]
+    flags += [f"--set=p={json.dumps(launch.parameters)}", f"--launch=main:{launch.workgroups[0]}"]
+    for name in results:
+        kept = name
+        if not is_last:
+            # The next case would overwrite it.
+            kept = f"{name}_{re.sub(r'[^a-z0-9]+', '_', folder.name)}"
+            block = (SOFT_MAX_BLOCKS if launch.variant.startswith("soft_max") else BLOCKS)[name.removesuffix("_grad")]
+            block += "_grad" if name.endswith("_grad") else ""
+            flags += [f"--buffer={kept}=f32", f"--bind={kept}=zeros:1", f"--swap={block},{kept}"]
+        flags.append(f"--save={kept}={folder}/{name}.npy")
+    return flags
+
+
+def compare(case: Case, folder: Path) -> Verdict:
+    launch, wrong = case.launch, []
+    expected = {launch.output: launch.expected, **{f"{name}_grad": it for name, it in case.gradients.items()}}
+    for name, wanted in expected.items():
+        off = np.abs(np.load(folder / f"{name}.npy").ravel().astype(np.float64) - wanted.ravel())
+        error = np.nan_to_num(off, nan=np.inf).max() / np.abs(wanted).max()
+        if error > launch.tolerance:
+            wrong.append(f"{name} is off by {error:.2g} of its greatest")
     return Verdict("wrong", ", ".join(wrong)) if wrong else OK
+
+
+def check(modules: Path, device: str, folder: Path, group: dict[str, Case]) -> dict[str, Verdict]:
+    """The cases have one variant and the same flags. They share a run, since a driver may take a minute to compile it."""
+    *_, last = group.values()
+    command: list[str | Path] = ["krun", modules / f"{last.launch.variant}.kir", "--message-format=short"]
+    command.append(f"--device={device}")
+    flags = [flag for name, case in group.items() for flag in steps(case, folder / name, is_last=case is last)]
+    verdict = kiln_verdict(*run(*command, *compiler_flags(last), *flags, "--timeout=600", timeout=900))
+    if verdict == OK:
+        return {name: compare(case, folder / name) for name, case in group.items()}
+    # A device may lack what the shader itself needs, such as 16-bit floats.
+    if re.match(r"error\[E(07|0851)", verdict.detail):
+        plain = kiln_verdict(*run(*command, *last.launch.flags(folder / "plain")))
+        verdict = NOT_APPLICABLE if plain == verdict else verdict
+    return dict.fromkeys(group, verdict)
 
 
 def main() -> None:
@@ -100,15 +135,15 @@ def main() -> None:
     if not options.prepared:
         prepare(options.git_dir, options.scratch, modules)
 
-    def run_case(device: str, named: tuple[str, Callable[[], Case]]) -> Verdict:
-        case, folder = named[1](), options.scratch / "gradients" / device / named[0]
-        return check(case, modules / f"{case.launch.variant}.kir", device, folder)
-
+    groups: dict[tuple[str, ...], dict[str, Case]] = {}
+    for name, case in ((name, make()) for name, make in cases().items() if re.search(options.only, name)):
+        groups.setdefault((case.launch.variant, *compiler_flags(case)), {})[name] = case
     rows: dict[str, Row] = {}
-    chosen = [it for it in cases().items() if re.search(options.only, it[0])]
     for device in options.devices:
-        for (name, _), verdict in zip(chosen, in_parallel(partial(run_case, device), chosen), strict=True):
-            rows.setdefault(name, {})[device] = verdict
+        work = partial(check, modules, device, options.scratch / "gradients" / device)
+        for verdicts in in_parallel(work, groups.values()):
+            for name, verdict in verdicts.items():
+                rows.setdefault(name, {})[device] = verdict
     report("ggml-gradients", options.scratch, options.devices, rows, {})
     conclude("ggml-gradients", rows, faults(rows, lambda _device, _verdict: False))
 

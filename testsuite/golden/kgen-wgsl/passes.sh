@@ -4,7 +4,7 @@
 set -euo pipefail
 kparse stages.nzsl | kresolve 2> /dev/null | ksplit-samplers > "$1/stages.kir"
 kparse "$CHECKOUT/testsuite/cases/webgpu/atomics.nzsl" | kresolve > "$1/atomics.kir"
-for pass in $(kgen-wgsl --help | tr -d '\n' | grep -o 'possible values: assume_unordered[^]]*' | cut -d: -f2 | tr -d ,); do
+for pass in $(kgen-wgsl --help | tr -d '\n' | grep -o 'possible values: drop_gradient_ops[^]]*' | cut -d: -f2 | tr -d ,); do
   for module in stages atomics; do
     kgen-wgsl "$1/$module.kir" --dump-after "$pass" -t > "$1/dump.ron"
     kopt -O0 "$1/dump.ron" > /dev/null
