@@ -34,7 +34,7 @@ pub struct Options {
     /// For lavapipe, which otherwise loads through a null address that the code has tested for
     #[arg(long)]
     pub vary_addresses: bool,
-    /// For lavapipe, which otherwise stops a subgroup that passes more subgroup barriers than another
+    /// For lavapipe and Intel's CPU runtime, which otherwise stop a subgroup that passes more subgroup barriers than another
     #[arg(long)]
     pub lanes_in_step: bool,
 }

@@ -1,6 +1,6 @@
 //! Makes each subgroup barrier a fence, for a device whose lanes always run in step.
 //!
-//! lavapipe 26.2 treats such a barrier as one of the workgroup, so a subgroup that passes more of them than another never
+//! lavapipe 26.2 and Intel's CPU runtime treat such a barrier as one of the workgroup, so a subgroup that passes more of them than another never
 //! runs to its end.
 
 use kiln_ir::{Barrier, Module, Op, Rewrite, Scope};

@@ -58,8 +58,8 @@ pub fn batches() -> Vec<Batch> {
             invocations: 32,
             ..Batch::in_f32(name, cases(kind))
         };
-        // llvmpipe has no subgroups.
-        batches.push(if kind == "coop_mat" { batch.without("opengl") } else { batch });
+        // llvmpipe has no subgroups, and lavapipe stops at a subgroup barrier that only one of them reaches.
+        batches.push(if kind == "coop_mat" { batch.without("opengl").without("webgpu") } else { batch });
 
         let product = Case::new("a product of halves", 64, 256, &by_one_holder(kind, HALF_PRODUCT));
         let batch = Batch::in_f32(&format!("half_{name}"), vec![product]).without("opengl");
