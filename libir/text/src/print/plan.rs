@@ -154,7 +154,9 @@ impl Planner<'_> {
         let inst = &self.body[id];
         let Some(result) = inst.result() else { return self.place(region, id, None) };
         let uses = self.plan.uses[result];
-        if uses.count == 0 && inst.op().is_some() && !self.effects_of(inst).writes {
+        // A call is written even if it is unused and writes nothing, since it may be convergent.
+        let may_vanish = inst.op().is_some_and(|op| !matches!(op, Op::Call(_)));
+        if uses.count == 0 && may_vanish && !self.effects_of(inst).writes {
             return;
         }
         self.plan.inlined[result] = in_operand || self.can_inline(region, inst, result, uses);
