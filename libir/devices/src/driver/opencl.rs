@@ -248,7 +248,8 @@ impl Driver for OpenCl {
         (options.spirv.env, options.spirv.asm) = (kgen_spirv::Env::OpenCl, false);
         // There a subgroup is the lanes of one vector.
         let is_cpu = self.device.dev_type().is_ok_and(|kind| kind == opencl3::device::CL_DEVICE_TYPE_CPU);
-        options.spirv.lanes_in_step |= is_cpu && self.device.vendor().is_ok_and(|vendor| vendor.starts_with("Intel"));
+        options.spirv.lanes_in_step |=
+            is_cpu && self.device.vendor().is_ok_and(|vendor| vendor.starts_with("Intel"));
         kiln::Target::Spirv
     }
 

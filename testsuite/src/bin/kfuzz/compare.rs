@@ -51,14 +51,6 @@ pub enum Comparison {
 }
 
 impl Comparison {
-    /// Differentiable programs round, so only a comparison of derivatives takes them.
-    pub fn takes(self, family: Family) -> bool {
-        match self {
-            Comparison::Gradients => family == Family::Gradients,
-            _ => self.device().is_some() || family != Family::Gradients,
-        }
-    }
-
     pub fn device(self) -> Option<DeviceKind> {
         DeviceKind::from_str(&self.to_string(), false).ok()
     }

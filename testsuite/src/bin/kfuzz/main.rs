@@ -35,7 +35,7 @@ struct Cli {
     seeds: Range<u64>,
     #[arg(long, value_enum, value_delimiter = ',', default_value = "nzsl,wgsl,glsl")]
     languages: Vec<Language>,
-    /// By default, all that one of the comparisons takes
+    /// By default `gradients` for the comparison of that name, and the rest for any other
     #[arg(long, value_enum, value_delimiter = ',')]
     families: Vec<Family>,
     /// What to compare with the interpreter's results for the unoptimised program
@@ -95,7 +95,10 @@ struct Run {
 fn main() -> ExitCode {
     let mut cli = Cli::parse();
     if cli.families.is_empty() {
-        let is_wanted = |&family: &Family| cli.compare.iter().any(|comparison| comparison.takes(family));
+        // A driver takes seconds to compile a backward kernel, so a device alone does not ask for those.
+        let is_wanted = |&family: &Family| {
+            cli.compare.iter().any(|&it| (it == Comparison::Gradients) == (family == Family::Gradients))
+        };
         cli.families = Family::value_variants().iter().copied().filter(is_wanted).collect();
     }
     let run = Run {

@@ -63,9 +63,9 @@ pub fn check(
         Ok(check) => check,
         Err(message) => return vec![Err(Failure { comparison: None, message })],
     };
-    let applies = |comparison: &&Comparison| {
-        comparison.takes(recipe.family)
-            && comparison.device().is_none_or(|device| devices::can_run(device, &program, &check.case))
+    let applies = |&&comparison: &&Comparison| match comparison.device() {
+        Some(device) => devices::can_run(device, &program, &check.case),
+        None => comparison == Comparison::Gradients,
     };
     let outcome = |&comparison: &Comparison| {
         let outcome = match comparison.device() {
