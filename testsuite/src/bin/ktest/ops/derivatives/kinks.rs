@@ -33,6 +33,8 @@ pub fn cases(real: Scalar) -> Vec<Case> {
         Case::stated("step(a, b) + a", &[([1.0, 1.0], [1.0, 0.0])]),
         Case::stated("fract(a)", &[([1.0], [1.0]), ([0.0], [1.0]), ([-2.0], [1.0])]),
         Case::stated("smoothstep(a, b, c)", &[([0.0, 2.0, 0.0], [0.0; 3]), ([0.0, 2.0, 2.0], [0.0; 3])]),
+        Case::stated("a % b", &[([3.0, 1.5], [1.0, -2.0]), ([0.0, 2.0], [1.0, 0.0])]),
+        Case::stated("real(i32(a)) + real(a < 1) + a", &[([1.0], [1.0])]),
         // A zero gradient times an infinite slope.
         Case::stated("select(a != 0, b / a, b)", &[([0.0, 1.0], [0.0, 1.0])]),
         Case::stated("select(a > 0, rsqrt(a), a)", &[([0.0], [1.0])]),
@@ -42,8 +44,16 @@ pub fn cases(real: Scalar) -> Vec<Case> {
             Case::stated("select(a > 0, log(a), a)", &[([0.0], [1.0])]),
             Case::stated("select(a < 1, asin(a) + atanh(a), a)", &[([1.0], [1.0])]),
             Case::stated("acos(min(a, 1.0))", &[([1.5], [0.0])]),
-            Case::stated("pow(a, b)", &[([0.0, 2.0], [0.0, 0.0]), ([0.0, 1.0], [1.0, 0.0])]),
+            Case::stated(
+                "pow(a, b)",
+                &[([0.0, 2.0], [0.0, 0.0]), ([0.0, 1.0], [1.0, 0.0]), ([0.0, 0.5], [0.0, 0.0])],
+            ),
+            Case::stated("asin(a)", &[([1.0], [0.0]), ([-1.0], [0.0])]),
+            Case::stated("acos(a)", &[([1.0], [0.0]), ([-1.0], [0.0])]),
+            Case::stated("acosh(a)", &[([1.0], [0.0])]),
+            Case::stated("atan2(a, b)", &[([0.0; 2], [0.0; 2])]),
             // Far out, where a careless formula divides infinities.
+            Case::stated("1 / (1 + exp(-a))", &[([100.0], [0.0]), ([-100.0], [0.0])]),
             Case::stated("tanh(a)", &[([100.0], [0.0]), ([-100.0], [0.0])]),
             Case::stated("atan2(a, b)", &[([0.0, 2.0], [0.5, 0.0]), ([2.0, 0.0], [0.0, -0.5])]),
         ]);
