@@ -75,6 +75,12 @@ impl Buffers {
             members.dedup();
             buffers.add_gradients(module, id, &members, request)?;
         }
+        if let Some(own) = buffers.globals().into_iter().find(|id| used.contains(id)) {
+            let message =
+                format!("`{}` would be a gradient, but the kernel uses it itself", module.globals[own].name);
+            let help = "for a second derivative, differentiate a kernel that calls NZSL's `gradient`";
+            return Err(Diagnostic::error(E0657, message).at(module.globals[own].span).help(help));
+        }
         Ok(buffers)
     }
 

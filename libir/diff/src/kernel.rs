@@ -38,7 +38,7 @@ pub fn differentiate_kernel(module: &mut Module, request: &Request) -> Result<De
     let func = install::clean_up(&mut scratch, func)?;
     if request.mode == Mode::Reverse {
         let is_gradient = |id: GlobalId| id.index() >= first_added || gradients.contains(&id);
-        scratch.functions.ids().for_each(|func| combine::combine_atomics(&mut scratch, func, &is_gradient));
+        combine::combine_atomics(&mut scratch, &is_gradient);
         run_passes(&mut scratch, &[Pass::Simplify, Pass::RemoveDeadCode]);
     }
     let [mut inputs, mut outputs] = buffers.describe(&scratch);

@@ -260,6 +260,16 @@ impl<'a> Graph<'a> {
                     help,
                 );
             }
+            Op::Store | Op::Atomic(..) if self.is_integer_view_of_floats(id) => {
+                let (message, help) = (
+                    "this writes floats as their bits, so they have no derivative",
+                    "store through the view that holds floats",
+                );
+                operands[1..]
+                    .iter()
+                    .for_each(|&operand| self.block(operand, None, id, (E0654, message), help));
+                self.block(cell, Some(cell), id, (E0654, message), help);
+            }
             Op::Store => self.copy(operands[1], cell, id),
             Op::Atomic(atomic, _) => self.atomic(id, atomic, &operands[1..], cell, result),
             Op::PipeWrite(_) | Op::PipeTryWrite(_) => {
@@ -294,6 +304,17 @@ impl<'a> Graph<'a> {
 
     fn load(&mut self, cell: Option<Holder>, result: Option<Holder>, id: InstId) {
         self.copy(cell, result, id);
+        let is_shared = |own: Cell| own.space(self.module).is_shared() && !self.cells.stores(own).is_empty();
+        if self.cells.has_handoffs && self.cells.of(id).is_some_and(is_shared) {
+            let message = "this value may be handed over by a flag, which a gradient cannot follow back";
+            self.block(
+                cell,
+                Some(result),
+                id,
+                (E0653, message),
+                "pass it between launches, or across a barrier",
+            );
+        }
         for (alias, store) in self.written_aliases(id) {
             if self.code.may_follow(id, store) {
                 let alias =
@@ -308,18 +329,16 @@ impl<'a> Graph<'a> {
                 );
             }
         }
-        // A view of floats as integers reads their bits.
-        let viewed = self
-            .code
-            .body
-            .root(self.cells.pointer(id))
-            .as_global()
-            .map(|global| &self.module.globals[global]);
-        if viewed.is_some_and(|global| {
-            global.qualifiers.view && !self.module.types.contents(global.ty).has_floats()
-        }) {
+        if self.is_integer_view_of_floats(id) {
             self.edge(cell, Kind::Float, result, Kind::Bits, id);
         }
+    }
+
+    fn is_integer_view_of_floats(&self, access: InstId) -> bool {
+        let has_floats =
+            |id: kiln_ir::GlobalId| self.module.types.contents(self.module.globals[id].ty).has_floats();
+        let root = self.code.body.root(self.cells.pointer(access)).as_global();
+        root.is_some_and(|id| !has_floats(id) && self.module.views_with(id).any(has_floats))
     }
 
     /// The other cells that may be the memory of `load`, each with its first store.

@@ -2,7 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use kiln_ir::{Body, GlobalId, InstId, Local, Module, Op, Role, Scope, SideTable, Space, Value};
+use kiln_ir::{
+    Body, GlobalId, Inst, InstId, Local, Module, Op, Ordering, Role, Scalar, Scope, SideTable, Space, Value,
+};
 use rustc_hash::FxHashMap;
 
 use super::Code;
@@ -83,6 +85,8 @@ pub(crate) struct Cells {
     pub fences: [bool; 2],
     /// Whether invocations may pass data through buffers.
     pub orders_buffers: bool,
+    /// Whether they may do so by a flag, with no barrier that waits. Nothing reverses that.
+    pub has_handoffs: bool,
     accessed: SideTable<InstId, Option<(Cell, Value)>>,
 }
 
@@ -95,6 +99,7 @@ impl Cells {
             workgroup_barriers: Vec::new(),
             fences: [false; 2],
             orders_buffers: false,
+            has_handoffs: has_handoffs(module, code),
             accessed: SideTable::default(),
         };
         for &id in &code.order {
@@ -124,6 +129,7 @@ impl Cells {
                 cells.accessed[id] = Some((cell, pointer));
             }
         }
+        cells.orders_buffers |= cells.has_handoffs;
         cells
     }
 
@@ -144,4 +150,27 @@ impl Cells {
     pub fn loads(&self, cell: Cell) -> &[InstId] {
         self.accesses.get(&cell).map_or(&[], |accesses| &accesses.loads)
     }
+}
+
+fn has_handoffs(module: &Module, code: &Code) -> bool {
+    let (body, uses) = (&code.body, code.body.use_counts());
+    let is_ordered = |op| matches!(op, Op::Atomic(_, ordering) if ordering != Ordering::Relaxed);
+    let is_wide_fence =
+        |op| matches!(op, Op::Barrier(barrier) if barrier.scope == Scope::Device && barrier.storage);
+    let mut reads_flag = |inst: &Inst| {
+        let is_used_integer = inst
+            .result()
+            .is_some_and(|it| uses[it] > 0 && body[it].ty.scalar().is_some_and(Scalar::is_integer));
+        let is_in_buffer =
+            || module.type_of(body, inst.args[0]).as_pointer().is_some_and(|(space, _)| space.is_storage());
+        match inst.op() {
+            Some(Op::Atomic(..)) => is_used_integer && is_in_buffer(),
+            Some(Op::Load) => {
+                is_used_integer && is_in_buffer() && module.qualifiers_of(body, inst.args[0]).is_coherent()
+            }
+            _ => false,
+        }
+    };
+    body.has_op(Body::ROOT, is_ordered)
+        || body.has_op(Body::ROOT, is_wide_fence) && body.any(Body::ROOT, &mut reads_flag)
 }

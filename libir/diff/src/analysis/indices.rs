@@ -73,6 +73,14 @@ impl Indices {
             Extent::Override(id) => indices.intern(Symbol::Opaque(Value::Override(id))),
         });
         indices.region(module, code, Body::ROOT, None);
+        let is_position = |op| matches!(op, Op::Builtin(Builtin::WorkgroupId | Builtin::GlobalInvocationId));
+        let kernel = module.functions[func].entry.as_ref().map(|_| func);
+        let mut callees = module.callees_first(kernel).into_iter().filter(|&callee| callee != func);
+        if callees.any(|callee| {
+            module.functions[callee].body.as_ref().is_none_or(|body| body.has_op(Body::ROOT, is_position))
+        }) {
+            indices.reads_workgroup_id = [true; 3];
+        }
         indices
     }
 

@@ -97,6 +97,8 @@ struct Digit {
     range: Option<Polynomial>,
     /// The ids among the atoms that it stands for, in the proportions that they have in it.
     ids: Polynomial,
+    /// The steps of the trips among them.
+    strides: Vec<Polynomial>,
 }
 
 /// An index, as its digits and the rest.
@@ -307,7 +309,12 @@ impl Overlap<'_> {
         if step > 0 {
             let [weight, range] =
                 [step, (most - least) / step + 1].map(|number| Polynomial::constant(number as u32));
-            digits.push(Digit { weight, range: Some(range), ids: Polynomial::default() });
+            digits.push(Digit {
+                weight,
+                range: Some(range),
+                ids: Polynomial::default(),
+                strides: Vec::new(),
+            });
         }
         Some((first.index_at(depth)?.clone(), digits))
     }
@@ -351,7 +358,7 @@ impl Overlap<'_> {
                 _ => (None, false),
             };
             let ids = if is_id { Polynomial::atom(atom) } else { Polynomial::default() };
-            Digit { weight: weight.clone(), range: natural.or(tested), ids }
+            Digit { weight: weight.clone(), range: natural.or(tested), ids, strides: Vec::new() }
         };
         let mut digits = Vec::new();
         for (parts, range) in sums {
@@ -370,7 +377,10 @@ impl Overlap<'_> {
                 ids = ids.plus(&single(part).ids.times(&part.1)?)?;
             }
             weights.retain(|(atom, _)| parts.iter().all(|(part, _)| part != atom));
-            digits.push(Digit { weight, range: Some(range), ids });
+            let trips =
+                parts.iter().filter(|(atom, _)| matches!(self.indices.symbol(*atom), Symbol::Trip(_)));
+            let strides = trips.map(|(_, step)| step.clone()).collect();
+            digits.push(Digit { weight, range: Some(range), ids, strides });
         }
         digits.extend(weights.iter().map(single));
         Some(Numeral { digits, rest })

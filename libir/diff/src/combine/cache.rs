@@ -66,6 +66,7 @@ impl Caches {
         let mut are_cached = b.bool(true);
         for (position, addition) in row.additions.iter().enumerate() {
             let is_wanted = row.is_everyones
+                && !row.is_read
                 && row.scalar(b) == Type::F32
                 && b.module.globals[addition.root].space.is_buffer();
             let variable =

@@ -12,7 +12,8 @@ mod cache;
 mod row;
 
 use kiln_ir::{
-    AtomicOp, Body, Builder, Exit, FuncId, GlobalId, InstId, InstKind, Module, Op, RegionId, Scope, Value,
+    AtomicOp, Body, Builder, Exit, FuncId, GlobalId, InstId, InstKind, Module, Op, RegionId, Scope,
+    SideTable, Value,
 };
 use kiln_passes::analysis::{AccessPath, Polynomial, Selector, Uniformity};
 
@@ -25,7 +26,27 @@ use crate::tangent;
 const MOST_IN_A_ROW: usize = 16;
 const MOST_WAITING: usize = 32;
 
-pub(crate) fn combine_atomics(module: &mut Module, func: FuncId, is_gradient: &dyn Fn(GlobalId) -> bool) {
+pub(crate) fn combine_atomics(module: &mut Module, is_gradient: &dyn Fn(GlobalId) -> bool) {
+    // An addition to what is also read must be made by its own lane, or one that has it too, and in time.
+    let mut is_read = SideTable::<GlobalId, bool>::default();
+    for (_, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            let operand =
+                inst.op().filter(|&op| !is_addition(op)).and_then(|op| op.row().reads.or(op.row().writes));
+            if let Some(id) = operand.and_then(|operand| body.root(inst.args[operand]).as_global()) {
+                module.views_with(id).chain([id]).for_each(|view| is_read[view] = true);
+            }
+        });
+    }
+    module.functions.ids().for_each(|func| combine_in(module, func, is_gradient, &is_read));
+}
+
+fn combine_in(
+    module: &mut Module,
+    func: FuncId,
+    is_gradient: &dyn Fn(GlobalId) -> bool,
+    is_read: &SideTable<GlobalId, bool>,
+) {
     let function = &module.functions[func];
     let Some(body) = function.body.as_ref().filter(|body| body.may_have_op(is_addition)) else { return };
     let has_one_lane =
@@ -37,6 +58,7 @@ pub(crate) fn combine_atomics(module: &mut Module, func: FuncId, is_gradient: &d
         caches: Caches::new(module, func),
         code: &code,
         is_gradient,
+        is_read,
         has_one_lane,
     };
     module.edit(func, |b| {
@@ -59,6 +81,7 @@ struct Combiner<'a> {
     indices: Indices,
     caches: Caches,
     is_gradient: &'a dyn Fn(GlobalId) -> bool,
+    is_read: &'a SideTable<GlobalId, bool>,
     has_one_lane: bool,
 }
 
@@ -114,13 +137,11 @@ impl Combiner<'_> {
     /// Whether the rows that wait may go on waiting until after `inst`, which the same lanes then reach.
     fn may_pass(&self, waiting: &[Row], inst: InstId) -> bool {
         let body = &self.code.body;
-        let is_waited_for =
-            |root| waiting.iter().flat_map(|row| &row.additions).any(|addition| addition.root == root);
         match body[inst].kind {
             InstKind::Op(Op::Barrier(_) | Op::Call(_)) | InstKind::Loop { .. } => false,
             InstKind::Op(op) => {
                 let is_access = op.row().reads.or(op.row().writes).is_some() && !is_addition(op);
-                !is_access || !self.gradient_at(inst).is_some_and(is_waited_for)
+                !(is_access && self.gradient_at(inst).is_some() && waiting.iter().any(|row| row.is_read))
             }
             _ => body[inst].regions().iter().all(|&arm| matches!(body[arm].exit, Exit::Yield(_))),
         }
@@ -153,7 +174,9 @@ impl Combiner<'_> {
                 }
             });
         }
-        row.additions.push(Addition { root: self.gradient_at(atomic)?, parts, value: inst.args[1] });
+        let root = self.gradient_at(atomic)?;
+        row.is_read = self.is_read[root];
+        row.additions.push(Addition { root, parts, value: inst.args[1] });
         (!self.has_one_lane).then_some(row)
     }
 
@@ -162,7 +185,9 @@ impl Combiner<'_> {
             row.forms.iter().map(|form| Polynomial { constant: 0, ..form.clone() }).collect::<Vec<_>>()
         };
         let has_room = |other: &&mut Row| {
-            let are_alike = terms(other) == terms(&row) && other.scalar(b) == row.scalar(b);
+            let are_alike = terms(other) == terms(&row)
+                && other.is_read == row.is_read
+                && other.scalar(b) == row.scalar(b);
             are_alike
                 && !(other.has_stray_bases && row.has_stray_bases)
                 && other.additions.len() + row.additions.len() <= MOST_IN_A_ROW

@@ -50,6 +50,8 @@ pub(super) struct Row {
     pub is_known_shared: bool,
     /// Whether they are the same in the whole launch.
     pub is_everyones: bool,
+    /// Whether the code does more with these gradients than add to them.
+    pub is_read: bool,
     pub span: Span,
 }
 
@@ -140,7 +142,7 @@ impl Row {
                 }
                 left
             };
-            if values.len() == 1 {
+            if values.len() == 1 || self.is_read {
                 return in_leader(b);
             }
             let size = b.builtin(Builtin::SubgroupSize);

@@ -2,7 +2,8 @@
 //!
 //! A call that stays is run again where its derivative is taken. So it must give the same then, and change nothing.
 
-use kiln_ir::{Body, Diagnostic, Exit, FuncId, Inst, Module, Op, Scalar, SideTable, Space, Value};
+use kiln_ir::codes::*;
+use kiln_ir::{Body, Diagnostic, Exit, FuncId, GlobalId, Inst, Module, Op, Scalar, SideTable, Space, Value};
 use kiln_passes::analysis::written_globals;
 use kiln_passes::optimize::inline_calls;
 
@@ -35,6 +36,7 @@ pub(super) fn inline_those_with_effects(module: &mut Module) -> Result<(), Diagn
             }
         });
     }
+    check_custom_derivatives(module, &is_written)?;
     let mut has_effects = SideTable::<FuncId, bool>::default();
     for &func in &order {
         let function = &module.functions[func];
@@ -54,6 +56,36 @@ pub(super) fn inline_those_with_effects(module: &mut Module) -> Result<(), Diagn
         };
     }
     inline_calls(module, |_, func| has_effects[func])
+}
+
+/// A custom derivative is never inlined, so nothing would keep for it what the memory held.
+fn check_custom_derivatives(
+    module: &Module,
+    is_written: &SideTable<GlobalId, bool>,
+) -> Result<(), Diagnostic> {
+    let mut derivatives = Vec::new();
+    for (_, body) in module.bodies() {
+        body.walk(Body::ROOT, &mut |_, inst| {
+            if let Some(Op::CustomDerivative(func)) = inst.op() {
+                derivatives.push(func);
+            }
+        });
+    }
+    derivatives.sort_unstable();
+    derivatives.dedup();
+    for func in derivatives {
+        if let Some(global) = module.globals_used_by(func).into_iter().find(|&id| is_written[id]) {
+            let function = &module.functions[func];
+            let message = format!(
+                "the derivative `{}` uses `{}`, which changes",
+                function.name, module.globals[global].name
+            );
+            return Err(Diagnostic::error(E0659, message)
+                .at(function.span)
+                .help("pass the value as an argument"));
+        }
+    }
+    Ok(())
 }
 
 fn needs_its_caller(module: &Module, body: &Body, op: Op, inst: &Inst) -> bool {

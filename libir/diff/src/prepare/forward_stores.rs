@@ -123,7 +123,7 @@ impl Recipe {
 
         let counts = |&&local: &&Local| {
             code.induction(local).is_some_and(|it| {
-                it.op == Op::Add && module.as_bits(it.step).is_some_and(|step| (1..1 << 31).contains(&step))
+                it.is_linear() && module.as_bits(it.step).is_some_and(|step| (1..1 << 31).contains(&step))
             }) && kiln_passes::analysis::is_index(body[local].ty)
         };
         let counter = *body[body[later].regions()[0]].params.iter().find(counts)?;
@@ -194,7 +194,8 @@ impl Recipe {
     fn build(&self, b: &mut Builder, code: &Code) -> Value {
         let counter = code.induction(self.counter).expect("a counter");
         let later = counter.of_loop;
-        let moved = b.op(Op::Sub, &[self.counter.into(), b.body[later].args[code.slot(self.counter)]]);
+        let (now, initial) = (self.counter.into(), b.body[later].args[code.slot(self.counter)]);
+        let moved = b.op(Op::Sub, &if counter.op == Op::Add { [now, initial] } else { [initial, now] });
         let trip = b.op(Op::Div, &[moved, counter.step]);
         let trip = b.bitcast(trip, kiln_ir::Type::U32);
 

@@ -233,8 +233,8 @@ impl Planner<'_> {
         for (&cell, &cause) in &trip.outer_cells {
             slicer.read(cell, id, code.position(id), cause);
         }
-        for &(store, cause) in &trip.outer_stores {
-            slicer.replay(store, cause);
+        for (&buffer, &cause) in &trip.outer_buffers {
+            slicer.replay(buffer, cause);
         }
         let Some(rewind) = rewind else { return };
         match &rewind.count {

@@ -24,8 +24,8 @@ pub(super) struct Slice {
     pub outer_values: Vec<(Local, InstId)>,
     /// The variables and the workgroup memory from outside the loop that it reads.
     pub outer_cells: BTreeMap<Cell, InstId>,
-    /// The stores to buffers, before the loop, that it may read.
-    pub outer_stores: Vec<(InstId, InstId)>,
+    /// The buffers in which it may read what the kernel has stored before the loop.
+    pub outer_buffers: BTreeMap<Cell, InstId>,
 }
 
 /// Whether `local` is a pointer or a texture, which is made again wherever it is used.
@@ -121,13 +121,13 @@ impl<'a> Slicer<'a> {
         }
     }
 
-    /// Needs a store to a buffer, which may be before the loop.
-    pub fn replay(&mut self, store: InstId, cause: InstId) {
-        if self.overlap.code.interior(self.scope).contains(&self.overlap.code.position(store)) {
-            self.keep(store, cause);
+    /// Needs `buffer` as the kernel leaves it. All of its stores are made again, once, so that it is left so.
+    pub fn replay(&mut self, buffer: Cell, cause: InstId) {
+        let is_new = !self.slice.outer_buffers.contains_key(&buffer);
+        self.slice.outer_buffers.entry(buffer).or_insert(cause);
+        if is_new && self.scope.is_none() {
+            self.overlap.cells.stores(buffer).iter().for_each(|&store| self.keep(store, cause));
             self.keep_barriers(cause);
-        } else if self.slice.outer_stores.iter().all(|&(other, _)| other != store) {
-            self.slice.outer_stores.push((store, cause));
         }
     }
 
@@ -247,33 +247,35 @@ impl<'a> Slicer<'a> {
         let Overlap { module, code, cells, .. } = self.overlap;
         let stores = cells.stores(cell);
         let is_atomic = |inst: InstId| matches!(code.body[inst].op(), Some(Op::Atomic(..)));
-        let are_many = stores.len() > MOST_COMPARED_STORES;
-        let is_replayed = are_many && self.reach.insert(cell, 0).is_some();
-        let candidates = if is_replayed { &stores[stores.len() - 1..] } else { stores };
-        for &store in candidates.iter().rev() {
-            let may_meet = if is_atomic(load) || are_many {
+        let may_meet = |&&store: &&InstId| {
+            if is_atomic(load) || cells.has_handoffs || stores.len() > MOST_COMPARED_STORES {
                 !self.overlap.address(load).parts_from(&self.overlap.address(store))
             } else {
                 self.overlap.may_meet(load, store)
-            };
-            if !may_meet {
-                continue;
             }
-            if code.may_follow(store, load)
-                || code.body[store].op().is_some_and(|op| op.row().reads.is_some())
-                || is_atomic(store)
-            {
-                let name = cell.name(module, &code.body);
-                let message = format!(
-                    "the gradient needs the value that is read from {name} here, but the kernel overwrites it"
-                );
-                let error = Diagnostic::error(E0651, message).at(code.body[load].span);
-                let error = self.blame(error.note_at(code.body[store].span, "this overwrites it"), cause);
-                return Err(
-                    error.help("read from one buffer and write to another, or keep the value in a variable")
-                );
-            }
-            self.replay(store, cause);
+        };
+        let (before, after) = stores.split_at(stores.partition_point(|&store| !code.may_follow(store, load)));
+        let is_replayed = self.slice.outer_buffers.contains_key(&cell);
+        let reads_own = !is_replayed && before.iter().any(|store| may_meet(&store));
+        // An update cannot be made again, and nor can what another workgroup waits for.
+        let is_unrepeatable = |&&store: &&InstId| {
+            cells.has_handoffs || code.body[store].op().is_none_or(|op| op.row().reads.is_some())
+        };
+        let obstacle =
+            after.iter().find(may_meet).or_else(|| reads_own.then(|| stores.iter().find(is_unrepeatable))?);
+        if let Some(&store) = obstacle {
+            let name = cell.name(module, &code.body);
+            let message = format!(
+                "the gradient needs the value that is read from {name} here, but the kernel overwrites it"
+            );
+            let error = Diagnostic::error(E0651, message).at(code.body[load].span);
+            let error = self.blame(error.note_at(code.body[store].span, "this overwrites it"), cause);
+            return Err(
+                error.help("read from one buffer and write to another, or keep the value in a variable")
+            );
+        }
+        if reads_own {
+            self.replay(cell, cause);
         }
         Ok(())
     }

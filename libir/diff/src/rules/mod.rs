@@ -53,9 +53,20 @@ pub(crate) fn dependence(module: &Module, body: &Body, inst: &Inst, operand: usi
         Unpack4x8Snorm | Unpack4x8Unorm | Unpack2x16Snorm | Unpack2x16Unorm | Unpack2x16Float => {
             Dependence::Bits
         }
+        Convert if is_to_float && is_whole_of_bits(body, inst.args[0]) => Dependence::Bits,
         _ if is_from_float && is_to_float => Dependence::Smooth,
         _ if is_from_float || is_to_float => Dependence::Flat,
         _ => Dependence::Bits,
+    }
+}
+
+/// Such an integer rises with its float, as in a quick logarithm. A hash or an exponent of the bits is flat.
+fn is_whole_of_bits(body: &Body, integer: Value) -> bool {
+    match body.def_op(integer) {
+        Some((Op::Add | Op::Sub, &[Value::Const(_), other] | &[other, Value::Const(_)])) => {
+            is_whole_of_bits(body, other)
+        }
+        defined => matches!(defined, Some((Op::Bitcast, _))),
     }
 }
 
