@@ -51,8 +51,8 @@ fn separate_sampler() -> Batch {
 
 fn batch(name: &str, textures: &[Texture], settings: &str, cases: Vec<Case>) -> Batch {
     let mut batch = Batch::in_f32(name, cases);
-    // A device may filter with weights of 8 bits.
-    batch.tolerance = 2e-2;
+    // A device may filter with weights of 8 bits, and NVIDIA rounds their products too in a volume.
+    batch.tolerance = 6e-2;
     for (&(name, ty, size, sampler), binding) in textures.iter().zip(2..) {
         if !batch.cases.iter().any(|case| case.code.contains(&format!(" {name}."))) {
             continue;
