@@ -42,7 +42,8 @@ pub(crate) fn differentiate(
     let body = structure::structured_body(module, variant.func);
     let mut subject = derivatives.analyse(module, variant, body)?;
     let mut originals = Originals::default();
-    for rewrite in [sinking::branch_on_picks, sinking::sink_into_arms] {
+    // Branches stay where they are made, so picks are moved first.
+    for rewrite in [sinking::sink_into_arms, sinking::branch_on_picks, sinking::sink_into_arms] {
         if let Some(body) = rewrite(module, &subject, &mut originals) {
             subject = derivatives.analyse(module, variant, body)?;
         }

@@ -12,6 +12,9 @@ use crate::analysis::Cell;
 /// The most ops that are run again for one value.
 const MOST_RECOMPUTED: usize = 12;
 
+/// Builds what precedes the trip with a given number.
+type BeforeTrip<'f, S> = dyn Fn(&S, &mut Builder, Value) + 'f;
+
 /// Where the new code has a value of the source.
 #[derive(Clone, Copy)]
 pub(super) enum Held {
@@ -72,7 +75,8 @@ impl Sweeper<'_> {
             }
             // Any branch that is reversed may have a snapshot inside.
             let is_branch = matches!(inst.kind, InstKind::If { .. } | InstKind::Switch { .. });
-            if !slice.insts.contains(&id) && !(is_recorded && is_branch) {
+            let is_needed = slice.insts.contains(&id) || (is_recorded && is_branch);
+            if !is_needed {
                 continue;
             }
             match inst.kind {
@@ -163,7 +167,7 @@ impl Sweeper<'_> {
         b: &mut Builder,
         id: InstId,
         slice: &Slice,
-        before_each_trip: Option<&dyn Fn(&Self, &mut Builder, Value)>,
+        before_each_trip: Option<&BeforeTrip<'_, Self>>,
     ) -> Option<Value> {
         let ends = self.repeat_as(b, id, slice, before_each_trip.is_some(), |this, b, shape, number| {
             before_each_trip.into_iter().zip(number).for_each(|(prepare, number)| prepare(this, b, number));

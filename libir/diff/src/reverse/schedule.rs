@@ -145,10 +145,10 @@ impl Planner<'_> {
         let is_alone = cell.space(self.overlap.module) == Space::Function
             || code.within(&cells.barriers, code.extent(inst)).is_empty();
         let accesses = [stores, loads].concat();
-        !stores.is_empty()
-            && !(is_alone
-                && accesses.iter().all(is_plain)
-                && self.overlap.are_own_to_each_trip(&accesses, inst))
+        let are_apart = || {
+            is_alone && accesses.iter().all(is_plain) && self.overlap.are_own_to_each_trip(&accesses, inst)
+        };
+        !stores.is_empty() && !are_apart()
     }
 
     /// Whether the gradients in memory come out the same in any order of the trips.

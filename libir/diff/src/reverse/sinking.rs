@@ -13,8 +13,9 @@ use kiln_ir::{
     Body, Builder, Effects, Exit, FunctionEffects, InstId, InstKind, Local, Module, Op, RegionId, Rewrite,
 };
 use kiln_ir::{SideTable, Value};
-use rustc_hash::FxHashMap;
+use rustc_hash::{FxHashMap, FxHashSet};
 
+use super::structure::While;
 use crate::analysis::Code;
 use crate::derivatives::Subject;
 
@@ -40,10 +41,14 @@ pub(super) fn branch_on_picks(
             && subject.activity.is_active(operand)
             && operand.as_local().is_some_and(|local| uses[local] == 1)
     };
+    // The first branch of a loop is its test.
+    let loops = subject.code.order.iter().filter_map(|&id| While::of(body, id));
+    let in_heads: FxHashSet<InstId> = loops.flat_map(|shape| shape.head).copied().collect();
     let is_wanted = |id: InstId| {
         matches!(body[id].op(), Some(Op::Min | Op::Max | Op::Saturate | Op::Select))
             && body[body[id].results[0]].ty.as_scalar().is_some()
             && subject.has_active_result(id)
+            && !in_heads.contains(&id)
             && body[id].args.iter().any(is_own_product)
     };
     subject.code.order.iter().any(|&id| is_wanted(id)).then(|| {
@@ -169,9 +174,10 @@ fn copy(
 ) {
     b.refill(region, |b, insts, mut exit| {
         for &id in sunk[region].iter().rev() {
-            let original = b.body[id].results[0];
+            let copied = b.body[id].results[0];
+            let original = original(originals, copied.into());
             b.append_copy_of_inst(None, id, copies);
-            originals.extend(copies[original].and_then(Value::as_local).map(|copy| (copy, original.into())));
+            originals.extend(copies[copied].and_then(Value::as_local).map(|copy| (copy, original)));
         }
         for id in insts {
             copies.apply(&mut b.body[id].args);
