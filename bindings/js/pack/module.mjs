@@ -2,6 +2,7 @@
 
 import { splitAtCalls } from "./code.mjs";
 import { Reader, list, sized, unsigned } from "./leb.mjs";
+import { dropColumns } from "./locations.mjs";
 
 /**
  * @typedef {{ index: number, type: number, runs: Buffer[], callees: number[] }} Func
@@ -9,7 +10,7 @@ import { Reader, list, sized, unsigned } from "./leb.mjs";
  * @typedef {(index: number) => number} Renumber
  */
 
-const SECTION = { custom: 0, types: 1, imports: 2, functions: 3, exports: 7, start: 8, elements: 9, code: 10 };
+const SECTION = { custom: 0, types: 1, imports: 2, functions: 3, exports: 7, start: 8, elements: 9, code: 10, data: 11 };
 const HEADER_BYTES = 8;
 /** The kind of an import or an export. */
 const FUNCTION = 0;
@@ -25,6 +26,7 @@ export function readModule(bytes) {
   while (!reader.isDone) sections.set(reader.byte(), reader.sized());
   sections.delete(SECTION.custom);
   if (sections.has(SECTION.start)) throw new Error("the module has a start function");
+  dropColumns(sections.get(SECTION.data));
 
   const [imports, types, code] = [SECTION.imports, SECTION.functions, SECTION.code].map((id) => new Reader(sections.get(id)));
   const imported = imports.list(() => {
