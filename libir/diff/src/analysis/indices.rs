@@ -181,6 +181,8 @@ impl Indices {
                 .induction(param)
                 .filter(|it| it.is_linear() && is_index(body[param].ty))
                 .and_then(|induction| {
+                    // The step is met here, ahead of the op that uses it.
+                    self.note_operands(body, None, &[induction.step]);
                     let trip = self.intern(Symbol::Trip(induction.of_loop));
                     let (initial, moved) =
                         (self.of(module, induction.initial), self.of(module, induction.step).times(&trip)?);

@@ -19,6 +19,7 @@ use crate::program::{GradientPlan, Program, Recipe};
 
 /// A shorter step is less likely to cross a kink, and loses more to rounding.
 const STEPS: [f64; 3] = [1e-6, 1e-7, 1e-8];
+const LONG_STEP: f64 = 1e-4;
 /// Where the slopes on the two sides of the point differ by more, there is a kink between the steps.
 const GREATEST_BEND: f64 = 1e-5;
 
@@ -154,13 +155,26 @@ impl Check {
                     }
                 }
             }
-            if is_smooth {
-                return fault.map_or(Ok(Verdict::Complete), |fault| {
-                    Err(format!("forward mode and central differences disagree\n{fault}"))
-                });
+            match fault {
+                _ if !is_smooth => {}
+                Some(fault) if !self.agrees_over_long_step(bench, tangents)? => {
+                    return Err(format!("forward mode and central differences disagree\n{fault}"));
+                }
+                _ => return Ok(Verdict::Complete),
             }
         }
         Ok(Verdict::AtKink)
+    }
+
+    /// Thousands of equal terms all round the same way, which can outweigh a short step.
+    fn agrees_over_long_step(&self, bench: &mut Bench, tangents: &Numbers) -> Result<bool, String> {
+        let (ahead, behind) = (self.outputs_at(bench, LONG_STEP)?, self.outputs_at(bench, -LONG_STEP)?);
+        Ok(self.case.weights.keys().all(|name| {
+            self.outputs[name].iter().enumerate().all(|(at, here)| {
+                let slope = (ahead[name][at] - behind[name][at]) / (2.0 * LONG_STEP);
+                is_within(tangents[name][at], slope, (1.0 + here.abs() + slope.abs()) * 1e-7)
+            })
+        }))
     }
 
     fn outputs_at(&self, bench: &mut Bench, step: f64) -> Result<Numbers, String> {
