@@ -189,10 +189,10 @@ impl Recipe {
 /// Something that code can name. `me` and `hash` are in every function: the invocation's number, and what
 /// it has observed so far.
 #[derive(Clone)]
-struct Variable {
+struct Variable<T = Type> {
     id: SiteId,
     text: String,
-    ty: Type,
+    ty: T,
     kind: Kind,
 }
 

@@ -25,27 +25,13 @@ pub use self::forms::Form;
 pub use self::plan::GradientPlan;
 use self::types::Type;
 use super::site::{Site, SiteId};
-use super::{Generator, Language};
+use super::{Generator, Kind, Language};
 
 /// The one parameter that a kernel in NZSL may have.
 pub const PARAMETER: &str = "scale";
 
 /// A value or a place that holds floats.
-#[derive(Clone)]
-struct Variable {
-    id: SiteId,
-    text: String,
-    ty: Type,
-    kind: Kind,
-}
-
-#[derive(Clone, Copy, PartialEq)]
-enum Kind {
-    ReadOnly,
-    Local,
-    /// This invocation's own, but outside function memory.
-    Owned,
-}
+type Variable = super::Variable<Type>;
 
 /// A `u32`. Every function has `me`, `local` and `group`, which number the invocation and its workgroup.
 #[derive(Clone)]
